@@ -1,0 +1,5 @@
+"""Regression with correlated predictors."""
+
+from shrinkreg.errors import ShrinkregError, ShrinkregWarning
+
+__all__ = ["ShrinkregError", "ShrinkregWarning"]

@@ -1,0 +1,34 @@
+"""The array type of the numerical layers, and small operations that respect batch axes."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+EPS = float(np.finfo(float).eps)
+
+
+def times(matrix: Array, vector: Array) -> Array:
+    """`matrix @ vector` for each member: (..., a, b) and (..., b) give (..., a)."""
+    return vector @ matrix.T if matrix.ndim == 2 else np.einsum("...ab,...b->...a", matrix, vector)
+
+
+def dot(a: Array, b: Array) -> Array:
+    """Inner products along the last axis; several times faster than `sum` when that is short."""
+    return np.einsum("...i,...i->...", a, b)
+
+
+def column_norms(matrix: Array) -> Array:
+    return np.sqrt(np.einsum("...ij,...ij->...j", matrix, matrix))
+
+
+def ratio(top: Array | float, bottom: Array) -> Array:
+    """`top / bottom`, and 0 where `bottom` is 0."""
+    return top / np.where(bottom == 0, np.inf, bottom)
+
+
+def side_by_side(*matrices: Array) -> Array:
+    """Join along the last axis, broadcasting the others."""
+    shape = np.broadcast_shapes(*(matrix.shape[:-1] for matrix in matrices))
+    return np.concatenate([np.broadcast_to(m, (*shape, m.shape[-1])) for m in matrices], axis=-1)
