@@ -1,0 +1,49 @@
+"""Tables from files as people save them. pandas and pyarrow load only when a file is read."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from shrinkreg.data.files.options import ReadOptions
+from shrinkreg.data.files.table import Table, find_column
+from shrinkreg.data.files.writing import write_atomically
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+__all__ = [
+    "ReadOptions",
+    "Table",
+    "find_column",
+    "read_blocks",
+    "read_table",
+    "refuse_mistyped",
+    "write_atomically",
+]
+
+Options = ReadOptions | Mapping[str, Any] | None
+
+
+def read_table(path: str | os.PathLike[str], options: Options = None) -> Table:
+    """The whole of a CSV, TSV, Parquet or workbook file."""
+    from shrinkreg.data.files import reading
+
+    return reading.whole(path, ReadOptions.of(options))
+
+
+def read_blocks(
+    path: str | os.PathLike[str], options: Options = None, columns: Iterable[str] | None = None
+) -> Iterator[Table]:
+    """The same rows in blocks of bounded size, with all the columns or only those named."""
+    from shrinkreg.data.files import reading
+
+    return reading.blocks(path, ReadOptions.of(options), columns)
+
+
+def refuse_mistyped(name: str, column: pd.Series) -> None:
+    """Refuse a frame's text column that is numbers but for a few cells: it is not a factor."""
+    from shrinkreg.data.files import reading
+
+    reading.refuse_mistyped(name, column)

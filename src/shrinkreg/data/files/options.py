@@ -1,0 +1,85 @@
+"""What the user can say about a file, to settle what its contents leave open."""
+
+from __future__ import annotations
+
+import codecs
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+from shrinkreg.errors import SpecificationError, listing, unknown
+
+SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
+CHOICES = {
+    "decimal": (".", ","),
+    "date_order": ("dmy", "mdy", "ymd"),
+    "totals": ("drop", "keep"),
+}
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How to read a file. Whatever is left as None is worked out from the file."""
+
+    sheet: str | int | None = None  # a name, or a position counted from 1
+    encoding: str = "utf-8"
+    separator: str | None = None  # one character, or "tab" or "space"
+    decimal: str | None = None  # "." or ","
+    header: int | None = None  # the row of column names, counted from 1; 0 if there is none
+    last_row: int | None = None  # the last row of the table
+    date_order: str | None = None  # "dmy", "mdy" or "ymd"
+    totals: str | None = None  # "drop" or "keep" the rows that look like totals
+    missing: tuple[str, ...] = ()  # further spellings of a missing value, such as "-999"
+    text: tuple[str, ...] = ()  # columns to read as labels, though they look like numbers
+
+    def __post_init__(self) -> None:
+        for name, choices in CHOICES.items():
+            self._check(name, getattr(self, name) in (None, *choices), listing(choices, last="or"))
+        for name in ("header", "last_row"):
+            row = getattr(self, name)
+            self._check(name, row is None or (type(row) is int and row >= 0), "a row's number")
+        self._check("sheet", isinstance(self.sheet, str | int | None), "a name or a position")
+        self._check("encoding", _is_encoding(self.encoding), "one such as 'utf-8' or 'cp1252'")
+        if self.separator is not None:
+            mark = SEPARATOR_NAMES.get(str(self.separator), str(self.separator))
+            usable = len(mark) == 1 and mark.isascii() and mark not in '"\r\n\0'
+            self._check("separator", usable, "one character, 'tab' or 'space'")
+            object.__setattr__(self, "separator", mark)
+        for name in ("missing", "text"):
+            given = getattr(self, name) or ()
+            words = given if isinstance(given, list | tuple | set) else [given]
+            object.__setattr__(self, name, tuple(map(str, words)))
+
+    def _check(self, name: str, valid: bool, expected: str) -> None:
+        if not valid:
+            raise SpecificationError(
+                f"The reading option {name} cannot be {getattr(self, name)!r}. Give {expected}."
+            )
+
+    @classmethod
+    def of(cls, given: ReadOptions | Mapping[str, Any] | None) -> ReadOptions:
+        """Options from a dict of them. A value of None stands for the default."""
+        if isinstance(given, ReadOptions):
+            return given
+        if not isinstance(given, Mapping | None):
+            raise SpecificationError('Give the reading options as a dict: read={"decimal": ","}.')
+        names = [field.name for field in fields(cls)]
+        for name in given or {}:
+            if name not in names:
+                raise SpecificationError(unknown("reading option", name, names))
+        return cls(**{name: value for name, value in (given or {}).items() if value is not None})
+
+
+def _is_encoding(name: str) -> bool:
+    try:
+        "".encode(codecs.lookup(name).name)  # refuses codecs that are not for text
+    except (LookupError, TypeError, ValueError):
+        return False
+    return True
+
+
+def option(name: str, value: str | int) -> str:
+    """An option as it is typed on the command line and in Python, for a message."""
+    typed = f'"{value}"' if isinstance(value, str) else str(value)
+    word = str(value) if str(value).replace("-", "").isalnum() else typed
+    return f'--{name.replace("_", "-")} {word} (in Python, read={{"{name}": {typed}}})'

@@ -1,0 +1,39 @@
+"""Output files that appear whole or not at all."""
+
+import os
+import secrets
+import shutil
+from pathlib import Path
+
+from shrinkreg.errors import DataError
+
+
+def write_atomically(path: str | os.PathLike[str], content: str | bytes) -> None:
+    """Write `content`, text as UTF-8. If that fails, a file already at `path` is left as it was."""
+    data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
+    target = Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own raises on an unknown user)
+    try:
+        if target.exists() and not target.is_file():
+            target.write_bytes(data)  # a pipe or a device, which must not be replaced
+        else:
+            _replace(target.resolve(), data)
+    except FileNotFoundError:
+        raise DataError(f"Cannot write '{path}': there is no folder '{target.parent}'.") from None
+    except OSError as error:
+        raise DataError(f"Cannot write '{path}': {error.strerror or error}.") from None
+
+
+def _replace(target: Path, data: bytes) -> None:
+    if target.exists() and not os.access(target, os.W_OK):
+        raise PermissionError("the file is read-only")
+    draft = target.with_name(f".shrinkreg-{secrets.token_hex(8)}.tmp")
+    try:
+        with draft.open("xb") as file:  # unlike tempfile's, its permissions follow the umask
+            if target.exists():
+                shutil.copymode(target, draft)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
