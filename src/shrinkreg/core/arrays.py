@@ -32,3 +32,13 @@ def side_by_side(*matrices: Array) -> Array:
     """Join along the last axis, broadcasting the others."""
     shape = np.broadcast_shapes(*(matrix.shape[:-1] for matrix in matrices))
     return np.concatenate([np.broadcast_to(m, (*shape, m.shape[-1])) for m in matrices], axis=-1)
+
+
+def weighted_gram(columns: Array, weights: Array) -> Array:
+    """Cᵀ diag(w) C for shared columns (n, r) and each member's weights (..., n)."""
+    n, r = columns.shape
+    if weights.size < n * r:
+        return (columns.T * weights[..., None, :]) @ columns
+    # Many members: one matrix product with the columns' pairwise products serves them all.
+    pairs = (columns[:, :, None] * columns[:, None, :]).reshape(n, r * r)
+    return (weights @ pairs).reshape(*weights.shape[:-1], r, r)

@@ -1,0 +1,1 @@
+"""Diagnose, compare and relate fits."""

@@ -1,0 +1,5 @@
+"""glm bases."""
+
+from shrinkreg.bases.base import Base
+
+BASES: tuple[type[Base], ...] = ()

@@ -1,0 +1,5 @@
+"""robust bases."""
+
+from shrinkreg.bases.base import Base
+
+BASES: tuple[type[Base], ...] = ()

@@ -1,0 +1,206 @@
+"""The canonical problem: independent directions, each with its eigenvalue and coefficient."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from shrinkreg.core.arrays import EPS, Array, column_norms, dot, ratio, side_by_side, times
+from shrinkreg.core.coordinates import ROUNDING, Coordinates
+from shrinkreg.core.factor import Factor, Spread, eliminate
+from shrinkreg.core.spectrum import decompose
+from shrinkreg.core.status import Status
+
+TIED = 1e-9  # eigenvalues this close, relatively, have no eigenvectors of their own
+
+
+@dataclass(frozen=True)
+class Canonical:
+    """All that filters and rules need, and the way back to data units.
+
+    An estimate is `anchor + directions @ (f * alpha)` for filter factors f. A direction that the
+    data do not determine has lam = alpha = 0.
+    """
+
+    lam: Array  # (..., m) eigenvalues, largest first
+    alpha: Array  # (..., m) the base's coefficients, measured from the target
+    rss: Array  # (...) ν σ², where the dispersion is estimated
+    n: Array  # (...) rows of positive weight
+    p: Array  # (...) the rank of the shrunk columns
+    known_dispersion: bool  # σ² is 1 by the model, as for counts and binary responses
+
+    anchor: Array  # (..., 1 + p) the estimate under total shrinkage
+    directions: Array  # (..., 1 + p, m) coefficients per unit of alpha; free ones re-solved
+    free_root: Array  # (..., 1 + p, free) root of the free coefficients' covariance, given the rest
+    vectors: Array  # (..., shrunk, m) the eigenvectors
+    shrunk: list[int]  # the coefficients that the rows of `vectors` stand for
+    inverse_lengths: Array  # (..., shrunk) scaled coefficient × this = coefficient in data units
+    rounding: Array  # (..., m) the singular value that rounding alone could give each direction
+    status: Array
+
+    @property
+    def n_free(self) -> int:
+        return self.free_root.shape[-1]
+
+    @cached_property
+    def nu(self) -> Array:
+        """The residual degrees of freedom."""
+        return self.n - self.n_free - self.p
+
+    @cached_property
+    def sigma2(self) -> Array:
+        """The dispersion; NaN where no degrees of freedom are left to estimate it."""
+        if self.known_dispersion:
+            return np.ones(np.shape(self.rss))
+        return np.asarray(self.rss / np.where(self.nu > 0, self.nu, np.nan))
+
+    @cached_property
+    def complete(self) -> Array:
+        """Whether the base estimate is unique, once constant columns are set aside."""
+        return self.p == (self.inverse_lengths > 0).sum(axis=-1)
+
+    @cached_property
+    def z2(self) -> Array:
+        """(..., m) the sum of squares that each direction explains."""
+        return self.lam * self.alpha**2
+
+    @cached_property
+    def untied(self) -> Canonical:
+        """The same with Σα² spread evenly over tied eigenvalues, for rules that use single α."""
+        if not (self.lam[..., 1:] > (1 - TIED) * self.lam[..., :-1]).any():
+            return self
+        ties = np.isclose(self.lam[..., None], self.lam[..., None, :], rtol=TIED, atol=0)
+        return replace(self, alpha=np.sqrt(times(ties / ties.sum(-1)[..., None], self.alpha**2)))
+
+    def coef(self, factors: Array | float) -> Array:
+        """(..., 1 + p) in data units."""
+        return self.anchor + times(self.directions, factors * self.alpha)
+
+    def bias(self, factors: Array) -> Array:
+        """(..., 1 + p) in data units, taking the base estimate as the truth."""
+        return times(self.directions, (factors - 1) * self.alpha)
+
+    def mse(self, factors: Array) -> Array:
+        """The plug-in mean squared error, in these coordinates."""
+        variance = dot(factors**2, ratio(1, self.lam))
+        return self.sigma2 * variance + dot((1 - factors) ** 2, self.alpha**2)
+
+    def covariance_root(self, factors: Array | float) -> Array:
+        """L with Cov = σ² L Lᵀ. Roots keep the digits that a covariance matrix would cancel."""
+        spread = ratio(factors, np.sqrt(self.lam))
+        return side_by_side(self.free_root, self.directions * spread[..., None, :])
+
+    def components(self, change: Array) -> Array:
+        """(..., m, k): the canonical coordinates of changes (..., 1 + p, k) in the coefficients."""
+        scaled = ratio(change[..., self.shrunk, :], self.inverse_lengths[..., None])
+        return self.vectors.mT @ scaled
+
+    def carry(self, factors: Array, root: Array) -> Array:
+        """The root of the shrunk estimate's covariance, from any such root for the base's."""
+        return root - self.directions @ ((1 - factors)[..., None] * self.components(root))
+
+    def estimable(self, combinations: Array | None = None) -> Array:
+        """Whether one data set determines each row of `combinations`, or else each coefficient."""
+        constant = np.zeros(self.anchor.shape[-1])
+        constant[self.shrunk] = self.inverse_lengths == 0
+        if combinations is None:
+            loadings, known = self.directions, constant == 0
+        else:
+            loadings, known = combinations @ self.directions, np.ones(len(combinations), bool)
+        if self.complete:
+            return known
+        if self.lam.size < len(self.shrunk):  # wide data leave no single coefficient determined
+            return np.zeros_like(known)
+        # Rounding tilts an undetermined direction toward the others; allow ten times that much.
+        tilt = 10 * column_norms((loadings * ratio(1, np.sqrt(self.lam))).T)
+        loose = np.abs(loadings) > tilt[:, None] * self.rounding
+        return known & ~loose[:, self.lam == 0].any(axis=1)
+
+
+def canonical(
+    factor: Factor,
+    coordinates: Coordinates,
+    spread: Spread | None = None,
+    known_dispersion: bool = False,
+) -> Canonical:
+    """Partial out the free columns, scale the rest by `spread` (or their own), and decompose."""
+    width = len(factor.origin)
+    free, shrunk = coordinates.split(width)
+    own = factor.spread
+    scale = coordinates.inverse_lengths(spread or own, factor.count)[..., shrunk]
+    if coordinates.intercept != "free":
+        factor = factor.about(np.zeros(width))
+    f = len(free)
+    root, response = _arranged(factor, free, shrunk, coordinates.target)
+    size = dot(response, response) + factor.rss
+    root, response = eliminate(root, response, f)
+    scaled, rest = root[..., f:, f:] * scale[..., None, :], response[..., f:]
+    u, s, vectors = decompose(scaled)
+
+    # Each column's error: that of its stored values, which follows its size before centring, and
+    # that of the factorisation. No single tolerance can stand in for it.
+    growth = EPS * (width + np.sqrt(factor.count))[..., None]
+    error = ROUNDING * own.raw + growth * (own.centred if 0 in free else own.raw)
+    error = side_by_side(ROUNDING * np.sqrt(own.total)[..., None] * (0 not in free), error)
+    inverse, free_aliased = _inverse(root[..., :f, :f], error[..., free])
+    directions = np.zeros((*vectors.shape[:-2], 1 + width, s.shape[-1]))
+    directions[..., shrunk, :] = slopes = vectors * scale[..., None]
+    directions[..., free, :] = -inverse @ (root[..., :f, f:] @ slopes)
+    rounding = times(np.abs(directions).mT, error) + EPS * s[..., :1]
+    kept = s > rounding
+
+    # A response that varies by rounding only is constant.
+    varies = dot(rest, rest) + factor.rss > ROUNDING**2 * size
+    z = times(u.mT, rest) * kept
+    residual = rest - times(u, z)
+    rank = kept.sum(axis=-1)
+    anchor = np.zeros((*z.shape[:-1], 1 + width))
+    if coordinates.target is not None:
+        anchor[..., shrunk] = coordinates.target[..., shrunk]
+    anchor[..., free] = times(inverse, response[..., :f])
+    free_root = np.zeros((*inverse.shape[:-2], 1 + width, f))
+    free_root[..., free, :] = inverse
+    for change in (anchor[..., None], directions, free_root):  # the intercept, back at zero
+        change[..., 0, :] -= factor.origin @ change[..., 1:, :]
+    return Canonical(
+        lam=s**2 * kept,
+        alpha=ratio(z, s) * varies[..., None],
+        rss=(factor.rss + dot(residual, residual)) * (varies & (factor.count > f + rank)),
+        n=factor.count,
+        p=rank,
+        known_dispersion=known_dispersion,
+        anchor=anchor,
+        directions=directions,
+        free_root=free_root,
+        vectors=vectors,
+        shrunk=shrunk,
+        inverse_lengths=scale,
+        rounding=rounding,
+        status=Status.FREE_ALIASED.where(free_aliased),
+    )
+
+
+def _arranged(
+    factor: Factor, free: list[int], shrunk: list[int], target: Array | None
+) -> tuple[Array, Array]:
+    """The root with its free columns first, and the response less the target's share of it."""
+    root, response = factor.root, factor.response
+    if target is not None:
+        response = response - times(root[..., shrunk], target[..., shrunk])
+    if (missing := len(free) - root.shape[-2]) > 0:  # more free columns than rows
+        root = side_by_side(root.mT, np.zeros(missing)).mT
+        response = side_by_side(response, np.zeros(missing))
+    order = free + shrunk
+    return root if order == list(range(root.shape[-1])) else root[..., order], response
+
+
+def _inverse(triangle: Array, error: Array) -> tuple[Array, Array]:
+    """The inverse of the free columns' factor, and whether they are dependent up to rounding."""
+    if triangle.shape[-1] <= 1:
+        singular = np.abs(triangle) <= error[..., None]
+        return ratio(1, triangle), singular.any(axis=(-2, -1))
+    zero = triangle.diagonal(axis1=-2, axis2=-1) == 0
+    inverse = np.linalg.inv(triangle + zero[..., None] * np.eye(triangle.shape[-1]))
+    return inverse, (zero | (times(np.abs(inverse).mT, error) >= 1)).any(axis=-1)

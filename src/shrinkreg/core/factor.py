@@ -1,0 +1,197 @@
+"""Rows reduced to a small factor that can be merged, and from which every fit follows."""
+
+from __future__ import annotations
+
+import operator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkreg.core.arrays import Array, column_norms, dot, ratio, side_by_side, times
+from shrinkreg.core.rows import Rows, RowSource
+from shrinkreg.errors import DataError
+
+# Cross-products square the condition number. These bound it, squared, after centring and scaling.
+ONE_PASS_CONDITION = 1e5  # leaves 11 digits
+TWO_PASS_CONDITION = 1e12  # a second pass, on columns made nearly orthonormal, restores them all
+SMALL = 20_000  # values; below this Householder's QR costs no more than checking the shortcut
+
+
+class NotFiniteError(DataError):
+    def __init__(self) -> None:
+        super().__init__(
+            "The data hold values that are missing, infinite or too large to square "
+            "(above about 1e150). Remove or rescale them."
+        )
+
+
+class Spread(NamedTuple):
+    """The sizes of the columns under the case weights, which set the coordinates' scale."""
+
+    centred: Array  # (..., p) lengths about the mean
+    raw: Array  # (..., p) lengths about zero
+    total: Array  # (...) the sum of the weights
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A least-squares problem in at most 1 + p rows.
+
+    For coefficients c of the columns [1, x - origin], the weighted sum of squared residuals is
+    |response - root c|² + rss. So rootᵀroot is the information matrix. The first column of `root`
+    is zero below its first row, which makes the rest of `root` a factor of the centred columns.
+    """
+
+    root: Array  # (..., q, 1 + p)
+    response: Array  # (..., q)
+    rss: Array  # (...)
+    count: Array  # (...) rows of positive weight
+    origin: Array  # (p,) near the means, so that a large offset costs no digits
+
+    @staticmethod
+    def of(columns: Array, response: Array, count: Array, origin: Array) -> Factor:
+        """From weighted rows (..., n, 1 + p) and (..., n), by orthogonal transformations."""
+        n, width = columns.shape[-2:]
+        if n <= width:  # already as small as it can be
+            root, response = eliminate(columns, response, 1)
+            return Factor(root, response, np.zeros(response.shape[:-1]), count, origin)
+        if response.ndim >= columns.ndim:  # many responses share the columns
+            q, root = np.linalg.qr(columns)
+            projected = times(q.mT, response)
+            residual = response - times(q, projected)
+            return Factor(root, projected, dot(residual, residual), count, origin)
+        joint = np.linalg.qr(side_by_side(columns, response[..., None]), mode="r")
+        return Factor.of_joint(joint, count, origin)
+
+    @staticmethod
+    def of_joint(joint: Array, count: Array, origin: Array) -> Factor:
+        """From the triangular factor of [1, x - origin, y]."""
+        root, response = joint[..., :-1, :-1], joint[..., :-1, -1]
+        return Factor(root, response, joint[..., -1, -1] ** 2, count, origin)
+
+    def about(self, origin: Array) -> Factor:
+        """The same problem with the columns measured from another origin."""
+        root = self.root.copy()
+        root[..., 0, 1:] += root[..., 0, :1] * (self.origin - origin)
+        return replace(self, root=root, origin=origin)
+
+    def merge(self, other: Factor) -> Factor:
+        """The factor of both sets of rows."""
+        root = side_by_side(self.root.mT, other.about(self.origin).root.mT).mT
+        response = side_by_side(self.response, other.response)
+        both = Factor.of(root, response, self.count + other.count, self.origin)
+        return replace(both, rss=both.rss + self.rss + other.rss)
+
+    @property
+    def means(self) -> Array:
+        return self.origin + ratio(self.root[..., 0, 1:], self.root[..., 0, :1])
+
+    @property
+    def spread(self) -> Spread:
+        centred, ones = column_norms(self.root[..., 1:, 1:]), self.root[..., 0, :1]
+        raw = np.hypot(centred, self.root[..., 0, 1:] + ones * self.origin)
+        return Spread(centred, raw, ones[..., 0] ** 2)
+
+
+def eliminate(matrix: Array, response: Array, columns: int) -> tuple[Array, Array]:
+    """Reflect the rows so that the first `columns` columns become upper triangular."""
+    for j in range(min(columns, matrix.shape[-2])):
+        if not matrix[..., j + 1 :, j].any():
+            continue
+        mirror = matrix[..., j].copy()
+        mirror[..., :j] = 0
+        mirror[..., j] += np.copysign(np.sqrt(dot(mirror, mirror)), mirror[..., j])
+        mirror *= np.sqrt(ratio(2, dot(mirror, mirror)))[..., None]
+        change = mirror[..., None] * (mirror[..., None, :] @ matrix)
+        matrix = np.subtract(matrix, change, out=change)
+        matrix[..., j + 1 :, j] = 0
+        response = response - mirror * dot(mirror, response)[..., None]
+    return matrix, response
+
+
+def factorise(rows: RowSource) -> Factor:
+    """The weighted least-squares factor of `y - offset`, reading each part of the source once."""
+    return rows.reduce_parts(_factorise_part, Factor.merge)
+
+
+@np.errstate(invalid="ignore", over="ignore")
+def _factorise_part(rows: Rows) -> Factor:
+    # Centring on a sample is as good as on the means, and saves a pass.
+    sample = rows[:: max(1, len(rows) // 256)]
+    origin = _mean(sample.matrix.T, sample.weights)
+    level = _mean(_response(sample), sample.weights)
+    batched = any(a is not None and a.ndim > 1 for a in (rows.y, rows.mass, rows.offset))
+    shortcut = not batched and len(rows) * rows.width > SMALL and len(rows) > 2 * rows.width
+    factor = by_cross_products(rows, origin, level) if shortcut else None
+    factor = factor or by_reflections(rows, origin, level)
+    if not np.isfinite(np.vdot(factor.root, factor.root) + factor.rss.sum()):
+        raise NotFiniteError
+    response = factor.response.copy()
+    response[..., 0] += factor.root[..., 0, 0] * level
+    return Factor(factor.root, response, factor.rss, factor.count, origin)
+
+
+def by_reflections(rows: Rows, origin: Array, level: Array) -> Factor:
+    """The careful way: Householder's QR of each block, merged."""
+
+    @np.errstate(invalid="ignore", over="ignore")
+    def of_block(block: Rows) -> Factor:
+        columns = shifted(block, origin)
+        response = _response(block) - level[..., None]
+        if (mass := block.mass) is not None:
+            root = np.sqrt(mass)
+            columns, response = columns * root[..., None], response * root
+        return Factor.of(columns, response, block.count, origin)
+
+    return rows.reduce(of_block, Factor.merge)
+
+
+def by_cross_products(rows: Rows, origin: Array, level: Array) -> Factor | None:
+    """The fast way, by Cholesky; None where the measured conditioning does not allow it."""
+
+    def cross_products(transform: Array | None) -> Array:
+        @np.errstate(invalid="ignore", over="ignore")
+        def of_block(block: Rows) -> Array:
+            joint = shifted(block, origin, spare=1)
+            np.subtract(_response(block), level, out=joint[:, -1])
+            if (mass := block.mass) is not None:
+                joint *= np.sqrt(mass)[:, None]
+            if transform is not None:
+                joint = joint @ transform
+            return joint.T @ joint
+
+        return rows.reduce(of_block, operator.add)
+
+    gram = cross_products(None)
+    if not np.isfinite(gram).all():
+        raise NotFiniteError
+    unit = ratio(1, np.sqrt(gram.diagonal()))
+    smallest, *_, largest = np.linalg.eigvalsh(gram * unit * unit[:, None])
+    if smallest * TWO_PASS_CONDITION <= largest:
+        return None
+    joint = np.linalg.cholesky(gram, upper=True)
+    if smallest * ONE_PASS_CONDITION < largest:
+        joint = np.linalg.cholesky(cross_products(np.linalg.inv(joint)), upper=True) @ joint
+    return Factor.of_joint(joint, rows.count, origin)
+
+
+def shifted(block: Rows, origin: Array, spare: int = 0) -> Array:
+    """[1, x - origin] as doubles, in x's own memory order, with `spare` unset columns after it."""
+    x = block.x[:]
+    shape = (len(x), 1 + block.width + spare)
+    columns = np.empty(shape, order="F" if x.strides[0] < x.strides[1] else "C")
+    columns[:, 0] = 1
+    np.subtract(x, origin, out=columns[:, 1 : 1 + block.width])
+    return columns
+
+
+def _response(rows: Rows) -> Array:
+    return rows.y if rows.offset is None else rows.y - rows.offset
+
+
+def _mean(values: Array, weights: Array | None) -> Array:
+    n = values.shape[-1]
+    if weights is None or weights.ndim > 1 or not weights.any():
+        return np.asarray(values @ np.full(n, 1 / max(n, 1)))
+    return np.asarray(values @ (weights / weights.sum()))

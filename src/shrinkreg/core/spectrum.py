@@ -1,0 +1,47 @@
+"""The singular value decomposition, by the fastest method that keeps the digits."""
+
+import numpy as np
+
+from shrinkreg.core.arrays import Array, column_norms, ratio
+from shrinkreg.core.factor import ONE_PASS_CONDITION
+
+LARGE = 64  # from this order, and in a batch, the symmetric eigenproblem is much the faster
+GRADED = 4  # columns whose lengths differ by more than this factor
+
+
+def decompose(matrix: Array) -> tuple[Array, Array, Array]:
+    """U, s and V with matrix = U diag(s) Vᵀ and s descending, for each member."""
+    if matrix.size == 0 or (matrix.ndim == 2 and min(matrix.shape) < LARGE):
+        return _carefully(matrix)
+    wide = matrix.shape[-2] < matrix.shape[-1]
+    tall = matrix.mT if wide else matrix
+    squares, short = np.linalg.eigh(tall.mT @ tall)
+    s, short = np.sqrt(np.abs(squares[..., ::-1])), np.ascontiguousarray(short[..., ::-1])
+    long = tall @ (short * ratio(1, s)[..., None, :])
+    u, v = (short, long) if wide else (long, short)
+    if (ill := _ill_conditioned(s)).any():
+        u[ill], s[ill], v[ill] = _carefully(matrix[ill])
+    return u, s, v
+
+
+def _ill_conditioned(s: Array) -> Array:
+    return s[..., -1] ** 2 * ONE_PASS_CONDITION <= s[..., 0] ** 2
+
+
+def _carefully(matrix: Array) -> tuple[Array, Array, Array]:
+    u, s, vt = np.linalg.svd(matrix, full_matrices=False)
+    v = vt.mT
+    if matrix.size and matrix.shape[-2] >= matrix.shape[-1] and (ill := _ill_conditioned(s)).any():
+        # Unscaled columns: only Jacobi's method finds the small values to full relative accuracy.
+        norms = column_norms(matrix)
+        graded = norms.max(axis=-1) > GRADED * np.where(norms > 0, norms, np.inf).min(axis=-1)
+        for member in map(tuple, np.argwhere(ill & graded)):
+            u[member], s[member], v[member] = _jacobi(matrix[member])
+    return u, s, v
+
+
+def _jacobi(matrix: Array) -> tuple[Array, Array, Array]:
+    from scipy.linalg.lapack import dgejsv
+
+    s, u, v, work, _, _ = dgejsv(matrix, joba=0, jobr=0, jobp=0)  # 'C': any column scaling
+    return u, s * (work[0] / work[1]), v

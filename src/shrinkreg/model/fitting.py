@@ -1,0 +1,75 @@
+"""`sr.fit`: data and words in, a named result or a clear refusal out."""
+
+from dataclasses import replace
+from typing import Any
+
+from shrinkreg.core.factor import NotFiniteError
+from shrinkreg.data import Design, read_design
+from shrinkreg.errors import EstimationError, SpecificationError, warn
+from shrinkreg.model import messages
+from shrinkreg.model.families import family_of
+from shrinkreg.model.method import Method
+from shrinkreg.model.pipeline import prepare, shrink
+from shrinkreg.model.result import Fit
+from shrinkreg.shrinkage.estimator import Estimator
+
+
+def fit(
+    model: Any,
+    data: Any,
+    estimator: str | Estimator = "adaptive",
+    *,
+    weights: Any = None,
+    offset: Any = None,
+    trials: Any = None,
+    read: Any = None,
+    **options: Any,
+) -> Fit:
+    """Fit a regression whose coefficients stay stable when the predictors are correlated.
+
+        sr.fit("employed ~ .", frame)
+        sr.fit(X, y, "ridge", k="hkb")
+        sr.fit("y ~ .", "data.csv", "jkl(k=sqrt_hkb, base=huber)")
+
+    Args:
+        model, data: a formula (or the response's name) and a frame or path; or X and y.
+        estimator: "adaptive", "none", a name from `shrinkreg list`, or an `sr.Estimator`.
+        weights, offset, trials: a column's name, or a value for each row.
+        read: how to read a file, such as {"sheet": "2024", "decimal": ","}.
+        **options:
+            k, d, ...: the filter's parameters: "auto", a number, a rule's name, or a function.
+            base: "ols", "huber", "logistic", "ar1", ..., or an object from `sr.bases`.
+            scale: "unit" (the correlation form), "sd" or "none".
+            intercept: "free" (not shrunk), "shrunk" or "none".
+            free: columns not to shrink.
+            target: coefficients to shrink toward, in data units.
+            target_fraction: shrink toward this share of the base estimate instead.
+            restrictions: linear equations that the coefficients satisfy, such as "x1 + x2 = 1".
+    """
+    method = Method.of(estimator, options)
+    source = {"weights": weights, "offset": offset, "trials": trials, "read": read}
+    try:  # looking for gaps first would cost a large fit a third of its time
+        result = fit_design(read_design(model, data, check=False, **source), method)
+    except NotFiniteError:
+        result = fit_design(read_design(model, data, **source), method)
+    for message in result.warnings:
+        warn(message)
+    return result
+
+
+def fit_design(design: Design, method: Method) -> Fit:
+    """The same, for data already read. It raises no warnings: they are in the result."""
+    method = suited(method, design)
+    coordinates = method.coordinates(design.names, design.terms)
+    result = Fit(design, method, shrink(prepare(design.rows, method.base, coordinates), method))
+    if cause := messages.refusal(result):
+        raise EstimationError(cause)
+    return result
+
+
+def suited(method: Method, design: Design) -> Method:
+    """The method as the formula has it, once the response is known to suit its base."""
+    if design.response is None:
+        raise SpecificationError('The model has no response. Write it as in "y ~ x1 + x2".')
+    family_of(method.base).check(design, method.base)
+    return method if design.intercept else replace(method, intercept="none")

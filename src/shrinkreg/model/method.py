@@ -1,0 +1,198 @@
+"""A method: every choice that makes an estimator, checked, and apart from any data."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, get_args
+
+import numpy as np
+
+from shrinkreg.bases import BASES, Base
+from shrinkreg.core.arrays import Array
+from shrinkreg.core.coordinates import Coordinates, Intercept, Scale
+from shrinkreg.errors import SpecificationError, listing, unknown
+from shrinkreg.model.paper_names import PAPER_NAMES
+from shrinkreg.model.words import read_call
+from shrinkreg.shrinkage.catalogue import CATALOGUE, GENERAL_FORMS
+from shrinkreg.shrinkage.estimator import Estimator
+from shrinkreg.shrinkage.rules import Rule, resolve
+
+INTERCEPT = "Intercept"
+OPTIONS = ("base", "scale", "intercept", "free", "target", "target_fraction", "restrictions")
+
+
+@dataclass(frozen=True)
+class Method:
+    estimator: Estimator
+    settings: Mapping[str, Rule | Array]  # one for each of the estimator's parameters
+    base: Base
+    scale: Scale = "unit"
+    intercept: Intercept = "free"
+    free: tuple[str, ...] = ()
+    target: Any = None  # a value for each coefficient or each slope, or values by name
+    target_fraction: float = 0.0
+    restrictions: Any = None
+
+    @staticmethod
+    def of(
+        estimator: str | Estimator = "adaptive",
+        options: Mapping[str, Any] | None = None,
+        defaults: Mapping[str, Any] | None = None,
+        own: Iterable[Estimator] = (),
+    ) -> Method:
+        """From the words of `sr.fit`. An option of None is not given.
+
+        `defaults` yield to the string and to `options`. `own` are the user's filters, which the
+        string may then name.
+        """
+        options = _given(options)
+        if isinstance(estimator, str):
+            estimator, options = _look_up(estimator, options, {e.name.lower(): e for e in own})
+        elif not isinstance(estimator, Estimator):
+            raise SpecificationError(
+                f"The estimator must be a name or an sr.Estimator, not {type(estimator).__name__}."
+            )
+        options = _given(defaults) | options
+        for word in options:
+            if word not in OPTIONS and word not in estimator.parameters:
+                raise SpecificationError(_stray_option(estimator, word))
+        free = options.get("free", ())
+        return Method(
+            estimator,
+            {
+                name: resolve(estimator, name, options.get(name, "auto"))
+                for name in estimator.parameters
+            },
+            base_of(options.get("base", "ols")),
+            _one_of("scale", options.get("scale", "unit"), get_args(Scale)),
+            _one_of("intercept", options.get("intercept", "free"), get_args(Intercept)),
+            tuple(
+                map(
+                    str,
+                    free if isinstance(free, Iterable) and not isinstance(free, str) else [free],
+                )
+            ),
+            options.get("target"),
+            _fraction(options),
+            options.get("restrictions"),
+        )
+
+    @property
+    def label(self) -> str:
+        """The filter, its rules and its base as one string, such as "kl(k=hkb, base=huber)"."""
+        words = [
+            f"{name}={setting.name if isinstance(setting, Rule) else f'{setting:g}'}"
+            for name, setting in self.settings.items()
+        ]
+        if self.base.name != "ols":
+            words.append(f"base={self.base.name}")
+        return f"{self.estimator.name}({', '.join(words)})" if words else self.estimator.name
+
+    def coordinates(
+        self, names: Sequence[str], terms: Mapping[str, Sequence[int]] | None = None
+    ) -> Coordinates:
+        """For predictors with these names. A factor's term frees all of its columns."""
+        if not self.free and self.target is None:
+            return Coordinates(self.scale, self.intercept)
+        positions = {name: [j] for j, name in enumerate([INTERCEPT, *names])}
+        positions |= {term: [1 + j for j in columns] for term, columns in (terms or {}).items()}
+        free = {j for name in self.free for j in _find("free", name, positions)}
+        if 0 in free and self.intercept != "free":
+            raise SpecificationError('To leave the intercept free, use intercept="free".')
+        target = None if self.target is None else self._target(len(names), positions)
+        return Coordinates(self.scale, self.intercept, tuple(sorted(free - {0})), target)
+
+    def _target(self, width: int, positions: Mapping[str, list[int]]) -> Array:
+        target = np.zeros(1 + width)
+        try:
+            if hasattr(self.target, "items"):
+                for name, value in self.target.items():
+                    target[_find("target", str(name), positions)] = value
+            elif np.size(self.target) == 1 + width and self.intercept != "none":
+                target[:] = self.target
+            else:
+                target[1:] = self.target
+        except SpecificationError:
+            raise
+        except (TypeError, ValueError):
+            target[0] = np.nan
+        if not np.isfinite(target).all():
+            raise SpecificationError(
+                f"The target must be {width} finite numbers, one for each predictor, or numbers by "
+                "column name."
+            )
+        return target
+
+
+def base_of(base: str | Base) -> Base:
+    """From a name, which may carry the base's settings: "huber(c=1.5)"."""
+    if isinstance(base, Base):
+        return base
+    name, settings = read_call(str(base))
+    if name not in BASES:
+        raise SpecificationError(unknown("base", name, BASES))
+    fields = [field.name for field in dataclasses.fields(BASES[name])]
+    for setting in settings:
+        if setting not in fields:
+            raise SpecificationError(
+                unknown(f"setting of the base '{name}' named", setting, fields)
+            )
+    return BASES[name](**settings)
+
+
+def _given(options: Mapping[str, Any] | None) -> dict[str, Any]:
+    return {word: value for word, value in (options or {}).items() if value is not None}
+
+
+def _look_up(
+    text: str, options: dict[str, Any], own: Mapping[str, Estimator]
+) -> tuple[Estimator, dict[str, Any]]:
+    name, written = read_call(text)
+    if twice := sorted(written.keys() & options.keys()):
+        raise SpecificationError(f"{listing(twice)} is given both in {text!r} and beside it.")
+    options = _given(written) | options
+    if name in own:
+        return own[name], options
+    if name in PAPER_NAMES:
+        name, implied = read_call(PAPER_NAMES[name].meaning)
+        options = implied | options
+    if name in BASES and name not in CATALOGUE:
+        raise SpecificationError(f"'{name}' is a base, not an estimator: use base={name}.")
+    if name not in CATALOGUE:
+        raise SpecificationError(unknown("estimator", name, [*CATALOGUE, *PAPER_NAMES, *own]))
+    general = GENERAL_FORMS.get(name)
+    if general and options.keys() >= set(general.parameters) - set(CATALOGUE[name].parameters):
+        return general, options
+    return CATALOGUE[name], options
+
+
+def _stray_option(estimator: Estimator, word: str) -> str:
+    if word in ("k", "d", "r", "d1", "d2"):
+        takes = listing(estimator.parameters) or 'none: name one that does, such as "ridge"'
+        return f"The estimator '{estimator.name}' has no parameter '{word}'. It takes {takes}."
+    return unknown("option", word, [*estimator.parameters, *OPTIONS, "weights", "offset"])
+
+
+def _one_of(option: str, value: object, choices: tuple[str, ...]) -> Any:
+    if (word := str(value).lower()) not in choices:
+        raise SpecificationError(f"{option} must be {listing(choices, last='or')}, not {value!r}.")
+    return word
+
+
+def _fraction(options: Mapping[str, Any]) -> float:
+    fraction = options.get("target_fraction", 0.0)
+    if not (isinstance(fraction, Real) and 0 <= float(fraction) <= 1):
+        raise SpecificationError(f"target_fraction must be from 0 to 1, not {fraction!r}.")
+    if fraction and "target" in options:
+        raise SpecificationError("Give target or target_fraction, not both.")
+    return float(fraction)
+
+
+def _find(option: str, name: str, positions: Mapping[str, list[int]]) -> list[int]:
+    folded = [known for known in positions if known.casefold() == name.strip().casefold()]
+    if name not in positions and len(folded) != 1:
+        raise SpecificationError(f"In {option}: " + unknown("predictor", name, positions))
+    return positions[name if name in positions else folded[0]]

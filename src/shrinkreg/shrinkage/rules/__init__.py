@@ -1,0 +1,71 @@
+"""Rules choose a filter's parameters from the data. They are keyed by filter and parameter."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from shrinkreg.core.arrays import Array
+from shrinkreg.errors import SpecificationError, unknown
+from shrinkreg.shrinkage.estimator import Estimator
+from shrinkreg.shrinkage.rules.closed_form import K_RULES, LIU_RULES, formula, from_text
+from shrinkreg.shrinkage.rules.criteria import CRITERIA
+from shrinkreg.shrinkage.rules.directions import ITERATED, KIBRIA_LUKMAN, PER_DIRECTION
+from shrinkreg.shrinkage.rules.rule import Criterion, Formula, Loss, Rule, Task
+
+# What a user may give for a parameter: a number, a rule's name, arithmetic, or a function of the
+# canonical problem. An array gives each member of a batch its own number.
+Setting = float | str | Callable[[Any], Any] | Array
+
+# Each group of rules, with the parameter and filter that it is for.
+GROUPS: tuple[tuple[str, tuple[Rule, ...], Callable[[Estimator, str], bool]], ...] = (
+    ("any parameter", CRITERIA, lambda estimator, name: True),
+    ("k or d", PER_DIRECTION, lambda estimator, name: not estimator.domain(name).whole),
+    ("k", K_RULES + KIBRIA_LUKMAN, lambda estimator, name: name.startswith("k")),
+    ("d", LIU_RULES, lambda estimator, name: name.startswith("d")),
+    ("k and d of tp", (ITERATED,), lambda estimator, name: estimator.name == "tp"),
+)
+
+
+@lru_cache(maxsize=256)
+def rules_for(estimator: Estimator, name: str) -> dict[str, Rule]:
+    """The named rules that can choose this parameter of this filter."""
+    rules = {r.name: r for _, group, suits in GROUPS if suits(estimator, name) for r in group}
+    rules["press"] = rules["loo"]
+    if estimator.name == "liu":  # the same minimiser, in a closed form that is not clipped
+        rules["gcv"] = rules["cl"]
+    return rules
+
+
+def resolve(estimator: Estimator, name: str, setting: Setting) -> Rule | Array:
+    """The rule or number that a setting stands for."""
+    if callable(setting):
+        return formula(getattr(setting, "__name__", "function"), "", "", setting)
+    if isinstance(setting, str):
+        rules, word = rules_for(estimator, name), setting.strip().lower()
+        if word in rules:
+            return rules[word]
+        if word.isidentifier() and word not in ("inf", "infinity"):
+            raise SpecificationError(
+                unknown(f"rule for {name} of '{estimator.name}' named", setting, rules)
+                + " `shrinkreg list` shows them all."
+            )
+        try:
+            setting = float(word)
+        except ValueError:
+            return formula(setting, setting, "", from_text(setting))
+    if isinstance(setting, bool) or not isinstance(setting, Real | np.ndarray):
+        raise SpecificationError(
+            f"{name} must be one number, a rule's name or a function, not {setting!r}."
+        )
+    value = np.asarray(setting, dtype=float)
+    if np.isnan(value).any():
+        raise SpecificationError(f"{name} is NaN. Give a number or a rule's name.")
+    if estimator.domain(name).whole and ((value < 0) | (value != np.round(value))).any():
+        raise SpecificationError(f"{name} counts components: give a whole number, not {setting}.")
+    return value
+
+
+__all__ = ["GROUPS", "Criterion", "Formula", "Loss", "Rule", "Setting", "Task", "resolve"]

@@ -1,0 +1,84 @@
+"""Rules that find the best parameter for each direction alone, and then reduce those to one."""
+
+from functools import cache, partial
+
+import numpy as np
+
+from shrinkreg.core.arrays import Array
+from shrinkreg.shrinkage.arithmetic import Arithmetic
+from shrinkreg.shrinkage.catalogue import CATALOGUE
+from shrinkreg.shrinkage.estimator import Estimator, Values
+from shrinkreg.shrinkage.rules.rule import Formula, Task
+from shrinkreg.shrinkage.rules.summaries import SUMMARIES, WORDS, summarise
+from shrinkreg.shrinkage.search import Axis, smallest_root
+
+compiled = cache(Arithmetic)
+
+
+def signal_to_noise(task: Task) -> Array:
+    """w = λδ²/σ², with δ measured from the target, even one that is a share of the estimate."""
+    problem = task.problem.untied
+    return (1 - task.fraction) ** 2 * problem.z2 / problem.sigma2[..., None]
+
+
+def per_direction(task: Task, estimator: Estimator, name: str, others: Values) -> Array:
+    """(..., m): the parameter at which each direction's factor is w / (1 + w), its best."""
+    lam, w = task.problem.lam, signal_to_noise(task)
+    given = {other: value[..., None] for other, value in others.items() if other != name}
+    if name in estimator.roots:
+        return compiled(estimator.roots[name])(lam=lam, w=w, **given)
+    best = 1 - 1 / (1 + w)
+    axis = Axis(estimator.domain(name), lam[..., None, :], w.ndim)
+    return smallest_root(lambda v: estimator(lam, **given, **{name: v}) - best, axis, w.size)
+
+
+def _own(summary: str, task: Task, name: str, others: Values) -> Array:
+    return summarise(summary, per_direction(task, task.estimator, name, others), task.problem)
+
+
+def _kibria_lukman(summary: str, task: Task, name: str, others: Values) -> Array:
+    return summarise(summary, per_direction(task, CATALOGUE["kl"], "k", {}), task.problem)
+
+
+def _iterated(task: Task, name: str, others: Values) -> Array:
+    """Lukman et al.'s k or d. They start from any d that keeps every kᵢ positive: we take half
+    of the bound."""
+    problem, w = task.problem, signal_to_noise(task)
+    start = summarise("min", w / (1 + w), problem) / 2
+    if name == "k":
+        return _own("harmonic", task, "k", {"d": start})
+    k, lam = others["k"][..., None], np.where(problem.lam > 0, problem.lam, np.inf)
+    weight = 1 / (lam * (lam + k) ** 2)
+    d = (weight * (k * w - problem.lam)).sum(axis=-1) / (weight * k * (1 + w)).sum(axis=-1)
+    return np.where(d >= 0, d, start)
+
+
+_SOURCES = {"p_times_sum": "Oladapo et al. 2023, where it is printed as a harmonic mean"}
+
+PER_DIRECTION = tuple(
+    Formula(
+        f"opt_{summary}",
+        f"{WORDS.get(summary, summary)} of the values that are best for single directions",
+        _SOURCES.get(summary, "Hoerl and Kennard 1970; Oladapo et al. 2023"),
+        partial(_own, summary),
+    )
+    for summary in SUMMARIES
+)
+
+KIBRIA_LUKMAN = tuple(
+    Formula(
+        f"kl_{summary}",
+        f"{WORDS.get(summary, summary)} of σ²/(2α² + σ²/λ)",
+        "Kibria and Lukman 2020; Idowu et al. 2023",
+        partial(_kibria_lukman, summary),
+    )
+    for summary in SUMMARIES
+    if summary not in _SOURCES
+)
+
+ITERATED = Formula(
+    "iterated",
+    "k as opt_harmonic from a small d, then d as opt, or that small d if opt is negative",
+    "Lukman et al. 2019",
+    _iterated,
+)

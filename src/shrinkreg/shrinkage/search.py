@@ -1,0 +1,116 @@
+"""Minimising and root-finding over a parameter's whole domain, for every member at once.
+
+Candidates go on a new leading axis. They lie on a fixed lattice, so that a batch equals its
+members, in a variable u that stretches the domain over the real line.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from shrinkreg.core.arrays import Array, ratio
+from shrinkreg.shrinkage.estimator import Domain
+
+STEP = 0.75  # in log k; a filter changes on a scale of 1
+MARGIN = 15.0  # this far past the eigenvalues, a filter is within 1e-6 of its limit
+STENCILS = (0.2, 0.03, 0.003, 1e-4)  # each Newton step uses a finer one
+BISECTIONS = 44
+SLAB = 250_000  # values computed at once
+
+Function = Callable[[Array], Array]
+
+
+class Axis:
+    """The values of one parameter that are worth trying on eigenvalues `lam`."""
+
+    def __init__(self, domain: Domain, lam: Array, leading: int) -> None:
+        self.domain = domain
+        self.shape = (-1,) + (1,) * leading
+        self.directions = lam.shape[-1]
+        low = np.log(np.where(lam > 0, lam, 1).min(axis=-1, initial=1)) - MARGIN
+        high = np.log(lam.max(axis=-1, initial=1)) + MARGIN
+        if np.isfinite(domain.high):
+            low, high = np.maximum(low + 5, -30), np.full_like(high, 10)
+        self.first, self.last = np.floor(low / STEP) * STEP, np.ceil(high / STEP) * STEP
+
+    def lattice(self) -> Array:
+        """u at the lattice's points, with the domain's two ends first and last."""
+        inner = np.arange(self.first.min(), self.last.max() + STEP / 2, STEP)
+        u = np.r_[-np.inf, inner, np.inf].reshape(self.shape)
+        return np.where(np.isfinite(u), np.clip(u, self.first, self.last), u)
+
+    def value(self, u: Array) -> Array:
+        low, high, _ = self.domain
+        return low + (np.exp(u) if np.isinf(high) else (high - low) / (1 + np.exp(-u)))
+
+
+def pick(candidates: Array, index: Array) -> Array:
+    """Each member's candidate at its own `index`."""
+    candidates = np.broadcast_to(candidates, (len(candidates), *index.shape))
+    return np.take_along_axis(candidates, index[None], axis=0)[0]
+
+
+def evaluate(function: Function, candidates: Array, size: int) -> Array:
+    """In slabs, given that one candidate takes `size` values. What is not a number is infinite."""
+    slab = max(1, SLAB // max(size, 1))
+    parts = [function(candidates[i : i + slab]) for i in range(0, len(candidates), slab)]
+    return np.fmin(parts[0] if len(parts) == 1 else np.concatenate(parts), np.inf)
+
+
+def minimise(loss: Function, axis: Axis, size: int) -> Array:
+    """The global minimiser, which may be an end of the domain; NaN if the loss is nowhere finite."""
+    if axis.domain.whole:
+        counts = np.arange(axis.directions + 1.0).reshape(axis.shape)
+        losses = evaluate(loss, counts, size)
+        return np.where(np.isfinite(losses).any(axis=0), losses.argmin(axis=0), np.nan)
+
+    def at(u: Array) -> Array:
+        return evaluate(loss, axis.value(u), size)
+
+    lattice = axis.lattice()
+    losses = at(lattice)
+    best = 1 + losses[1:-1].argmin(axis=0)
+    start, least = pick(lattice, best), pick(losses, best)
+    u = start + _vertex(pick(losses, best - 1), least, pick(losses, best + 1), STEP, STEP / 2)
+    for h in STENCILS:
+        before, here, after = at(u + np.array([-h, 0, h]).reshape(axis.shape))
+        u = u + _vertex(before, here, after, h, STEP / 2)
+    slack = 1e-12 * np.abs(least)
+    u = np.where(here <= least + slack, u, start)
+    least = np.minimum(here, least)
+    u = np.where(losses[-1] <= least + slack, np.inf, u)
+    u = np.where(losses[0] <= np.minimum(least, losses[-1]) + slack, -np.inf, u)
+    return np.where(np.isfinite(losses).any(axis=0), axis.value(u), np.nan)
+
+
+def _vertex(before: Array, here: Array, after: Array, h: float, most: float) -> Array:
+    """The step to the bottom of the parabola through three losses `h` apart."""
+    curvature = before - 2 * here + after
+    step = np.where(
+        curvature > 0, h * (before - after) / (2 * curvature), h * np.sign(before - after)
+    )
+    return np.clip(np.where(np.isfinite(curvature), step, 0), -most, most)
+
+
+def minimise_parabola(loss: Function, axis: Axis) -> Array:
+    """The exact minimiser of a quadratic loss, inside the domain or not."""
+    before, here, after = loss(np.array([-1.0, 0, 1]).reshape(axis.shape))
+    curvature = before - 2 * here + after
+    flat = curvature <= 1e-13 * np.abs(here)  # the parameter has no effect, as d has none at k = 0
+    return ratio(before - after, 2 * curvature * ~flat)
+
+
+def smallest_root(gap: Function, axis: Axis, size: int) -> Array:
+    """The first zero of `gap` in the domain or, without one, the point that comes nearest."""
+    lattice = axis.lattice()
+    gaps = evaluate(gap, axis.value(lattice), size)
+    crossed = (gaps[:-1] * gaps[1:] <= 0) & np.isfinite(gaps[:-1] + gaps[1:])
+    first = crossed.argmax(axis=0)
+    rising = pick(gaps, first) < pick(gaps, first + 1)
+    low, high = (np.clip(pick(lattice, first + i), -100, 100) for i in (0, 1))
+    for _ in range(BISECTIONS):
+        middle = (low + high) / 2
+        above = (gap(axis.value(middle)) > 0) == rising
+        low, high = np.where(above, low, middle), np.where(above, middle, high)
+    nearest = pick(lattice, np.abs(gaps).argmin(axis=0))
+    return axis.value(np.where(crossed.any(axis=0), (low + high) / 2, nearest))
