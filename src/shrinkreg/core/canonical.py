@@ -10,6 +10,7 @@ import numpy as np
 from shrinkreg.core.arrays import EPS, Array, column_norms, dot, ratio, side_by_side, times
 from shrinkreg.core.coordinates import ROUNDING, Coordinates
 from shrinkreg.core.factor import Factor, Spread, eliminate
+from shrinkreg.core.restricted import solutions
 from shrinkreg.core.spectrum import decompose
 from shrinkreg.core.status import Status
 
@@ -29,6 +30,7 @@ class Canonical:
     rss: Array  # (...) ν σ², where the dispersion is estimated
     n: Array  # (...) rows of positive weight
     p: Array  # (...) the rank of the shrunk columns
+    nu: Array  # (...) residual degrees of freedom
     known_dispersion: bool  # σ² is 1 by the model, as for counts and binary responses
 
     anchor: Array  # (..., 1 + p) the estimate under total shrinkage
@@ -39,15 +41,12 @@ class Canonical:
     inverse_lengths: Array  # (..., shrunk) scaled coefficient × this = coefficient in data units
     rounding: Array  # (..., m) the singular value that rounding alone could give each direction
     status: Array
+    n_exact: int = 0  # exact restrictions
+    noise: Array | None = None  # (..., m, k) root of Cov(alpha) / σ², if that is not 1 / lam
 
     @property
     def n_free(self) -> int:
         return self.free_root.shape[-1]
-
-    @cached_property
-    def nu(self) -> Array:
-        """The residual degrees of freedom."""
-        return self.n - self.n_free - self.p
 
     @cached_property
     def sigma2(self) -> Array:
@@ -59,7 +58,7 @@ class Canonical:
     @cached_property
     def complete(self) -> Array:
         """Whether the base estimate is unique, once constant columns are set aside."""
-        return self.p == (self.inverse_lengths > 0).sum(axis=-1)
+        return self.p + self.n_exact == (self.inverse_lengths > 0).sum(axis=-1)
 
     @cached_property
     def z2(self) -> Array:
@@ -84,13 +83,17 @@ class Canonical:
 
     def mse(self, factors: Array) -> Array:
         """The plug-in mean squared error, in these coordinates."""
-        variance = dot(factors**2, ratio(1, self.lam))
+        each = ratio(1, self.lam) if self.noise is None else dot(self.noise, self.noise)
+        variance = dot(factors**2, each)
         return self.sigma2 * variance + dot((1 - factors) ** 2, self.alpha**2)
 
     def covariance_root(self, factors: Array | float) -> Array:
         """L with Cov = σ² L Lᵀ. Roots keep the digits that a covariance matrix would cancel."""
-        spread = ratio(factors, np.sqrt(self.lam))
-        return side_by_side(self.free_root, self.directions * spread[..., None, :])
+        if self.noise is None:
+            shrunk = self.directions * ratio(factors, np.sqrt(self.lam))[..., None, :]
+        else:
+            shrunk = self.directions @ (np.asarray(factors)[..., None] * self.noise)
+        return side_by_side(self.free_root, shrunk)
 
     def components(self, change: Array) -> Array:
         """(..., m, k): the canonical coordinates of changes (..., 1 + p, k) in the coefficients."""
@@ -111,7 +114,7 @@ class Canonical:
             loadings, known = combinations @ self.directions, np.ones(len(combinations), bool)
         if self.complete:
             return known
-        if self.lam.size < len(self.shrunk):  # wide data leave no single coefficient determined
+        if self.lam.size + self.n_exact < len(self.shrunk):  # wide: no coefficient is determined
             return np.zeros_like(known)
         # Rounding tilts an undetermined direction toward the others; allow ten times that much.
         tilt = 10 * column_norms((loadings * ratio(1, np.sqrt(self.lam))).T)
@@ -126,18 +129,67 @@ def canonical(
     known_dispersion: bool = False,
 ) -> Canonical:
     """Partial out the free columns, scale the rest by `spread` (or their own), and decompose."""
+    if not coordinates.exact and not coordinates.stochastic:
+        return _canonical(factor, coordinates, spread, known_dispersion)
+    spread = spread or factor.spread
+
+    def problem_of(factor: Factor, coordinates: Coordinates) -> Canonical:
+        return _canonical(factor, coordinates, spread, known_dispersion)
+
+    problem = problem_of(factor, coordinates)
+    if coordinates.exact:
+        problem = _with_error_of(problem_of(factor, replace(coordinates, exact=None)), problem)
+    if coordinates.stochastic is None:
+        return problem
+    # Theil and Goldberger's mixed estimate: each restriction is one more row of data.
+    matrix, value = coordinates.stochastic
+    sigma = np.sqrt(problem.sigma2)[..., None]
+    unknown = np.isnan(sigma[..., 0])
+    sigma = np.nan_to_num(sigma)
+    rows = Factor(
+        sigma[..., None] * matrix,
+        sigma * value,
+        np.zeros(()),
+        np.asarray(len(value)),
+        factor.origin,
+    )
+    mixed = _with_error_of(problem, problem_of(factor.merge(rows), coordinates))
+    status = problem.status | Status.NO_VARIANCE.where(unknown)
+    if coordinates.pooled or not problem.complete.all():
+        return replace(mixed, status=status)
+    alpha = problem.components((mixed.coef(1.0) - problem.anchor)[..., None])[..., 0]
+    noise = problem.components(mixed.covariance_root(1.0)[..., mixed.n_free :])
+    return replace(problem, alpha=alpha, noise=noise, status=status)
+
+
+def _with_error_of(plain: Canonical, restricted: Canonical) -> Canonical:
+    """σ² comes from the rows alone where it can, so that a false restriction does not spoil it."""
+    rss, nu = (
+        np.where(plain.nu > 0, *pair)
+        for pair in ((plain.rss, restricted.rss), (plain.nu, restricted.nu))
+    )
+    return replace(restricted, rss=rss, nu=nu, n=plain.n)
+
+
+def _canonical(
+    factor: Factor, coordinates: Coordinates, spread: Spread | None, known_dispersion: bool
+) -> Canonical:
     width = len(factor.origin)
     free, shrunk = coordinates.split(width)
     own = factor.spread
     scale = coordinates.inverse_lengths(spread or own, factor.count)[..., shrunk]
+    if coordinates.exact:  # a restriction can move even a constant column's coefficient
+        scale = scale + (scale == 0) * coordinates.exact.matrix[:, shrunk].any(axis=0)
     if coordinates.intercept != "free":
         factor = factor.about(np.zeros(width))
     f = len(free)
-    root, response = _arranged(factor, free, shrunk, coordinates.target)
+    target, allowed = _confined(coordinates, shrunk, scale)
+    root, response = _arranged(factor, free, shrunk, target)
     size = dot(response, response) + factor.rss
     root, response = eliminate(root, response, f)
     scaled, rest = root[..., f:, f:] * scale[..., None, :], response[..., f:]
-    u, s, vectors = decompose(scaled)
+    u, s, vectors = decompose(scaled if allowed is None else scaled @ allowed)
+    vectors = vectors if allowed is None else allowed @ vectors
 
     # Each column's error: that of its stored values, which follows its size before centring, and
     # that of the factorisation. No single tolerance can stand in for it.
@@ -157,8 +209,8 @@ def canonical(
     residual = rest - times(u, z)
     rank = kept.sum(axis=-1)
     anchor = np.zeros((*z.shape[:-1], 1 + width))
-    if coordinates.target is not None:
-        anchor[..., shrunk] = coordinates.target[..., shrunk]
+    if target is not None:
+        anchor[..., shrunk] = target
     anchor[..., free] = times(inverse, response[..., :f])
     free_root = np.zeros((*inverse.shape[:-2], 1 + width, f))
     free_root[..., free, :] = inverse
@@ -170,6 +222,7 @@ def canonical(
         rss=(factor.rss + dot(residual, residual)) * (varies & (factor.count > f + rank)),
         n=factor.count,
         p=rank,
+        nu=factor.count - f - rank,
         known_dispersion=known_dispersion,
         anchor=anchor,
         directions=directions,
@@ -179,7 +232,22 @@ def canonical(
         inverse_lengths=scale,
         rounding=rounding,
         status=Status.FREE_ALIASED.where(free_aliased),
+        n_exact=0 if allowed is None else len(shrunk) - allowed.shape[-1],
     )
+
+
+def _confined(
+    coordinates: Coordinates, shrunk: list[int], scale: Array
+) -> tuple[Array | None, Array | None]:
+    """The shrunk coefficients' target, moved to the nearest point that meets the exact
+    restrictions, and an orthonormal basis of the scaled changes that keep to them."""
+    target = None if coordinates.target is None else coordinates.target[..., shrunk]
+    if coordinates.exact is None:
+        return target, None
+    target = np.zeros(len(shrunk)) if target is None else target
+    matrix, value = coordinates.exact.matrix[:, shrunk], coordinates.exact.value
+    move, allowed = solutions(matrix * scale[..., None, :], value - times(matrix, target))
+    return target + move * scale, allowed
 
 
 def _arranged(
@@ -188,7 +256,7 @@ def _arranged(
     """The root with its free columns first, and the response less the target's share of it."""
     root, response = factor.root, factor.response
     if target is not None:
-        response = response - times(root[..., shrunk], target[..., shrunk])
+        response = response - times(root[..., shrunk], target)
     if (missing := len(free) - root.shape[-2]) > 0:  # more free columns than rows
         root = side_by_side(root.mT, np.zeros(missing)).mT
         response = side_by_side(response, np.zeros(missing))

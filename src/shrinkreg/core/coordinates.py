@@ -1,7 +1,7 @@
 """The coordinates in which shrinkage acts: what is shrunk, on what scale, and toward what."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,13 @@ Intercept = Literal["free", "shrunk", "none"]
 ROUNDING = 8 * EPS  # the relative error of a stored value; a spreadsheet keeps only 15 digits
 
 
+class Equations(NamedTuple):
+    """matrix @ coefficients = value, in data units. Only shrunk slopes take part."""
+
+    matrix: Array  # (equations, 1 + p)
+    value: Array
+
+
 @dataclass(frozen=True)
 class Coordinates:
     """Coefficients are numbered 0 to p everywhere; 0 is the intercept, and stays 0 if absent."""
@@ -22,6 +29,9 @@ class Coordinates:
     intercept: Intercept = "free"
     free: tuple[int, ...] = ()  # coefficients, besides the intercept, that are not shrunk
     target: Array | None = None  # (..., 1 + p) in data units; its free entries are ignored
+    exact: Equations | None = None  # shrinkage stays within these
+    stochastic: Equations | None = None  # true up to independent errors of variance 1
+    pooled: bool = False  # the eigenvalues count what `stochastic` tells, and not only the rows
 
     def split(self, width: int) -> tuple[list[int], list[int]]:
         """The free coefficients and the shrunk ones, for `width` predictors."""

@@ -30,7 +30,8 @@ def cross_validation(prepared: Prepared, task: Task) -> Loss:
 
 def leave_one_out(prepared: Prepared, task: Task) -> Loss:
     rows = prepared.rows.in_memory("The rule 'loo'")
-    if isinstance(prepared.base, LeastSquares) and task.estimator.mixture:
+    plain = isinstance(prepared.base, LeastSquares) and not prepared.coordinates.stochastic
+    if plain and task.estimator.mixture:
         return _by_leverage(task, rows, task.estimator.mixture)
     if len(rows) ** 2 * (rows.width + 1) > MOST_REFITTED:
         raise LimitError(

@@ -11,7 +11,7 @@ from shrinkreg.core.arrays import EPS, Array, ratio
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.status import Status
 from shrinkreg.errors import listing
-from shrinkreg.model.method import INTERCEPT
+from shrinkreg.model.equations import INTERCEPT
 from shrinkreg.shrinkage.catalogue import ADAPTIVE, NONE
 from shrinkreg.shrinkage.rules import Criterion, Rule
 
@@ -110,6 +110,8 @@ def notes(fit: Fit) -> Iterator[str]:
             f"{listing(method.free)} is not shrunk, but shrinking the columns that adjust it moves "
             "it toward its crude, unadjusted estimate."
         )
+    if method.restrictions is not None:
+        yield "The estimates, intervals and tests all take the restrictions to be true."
     if method.target_fraction:
         yield (
             f"The target is {method.target_fraction:g} times the base estimate, which is not prior "
@@ -168,7 +170,9 @@ def _tuning(fit: Fit) -> Iterator[str]:
 
 
 def _wide(problem: Canonical) -> bool:
-    return bool(not problem.complete and problem.n < problem.n_free + len(problem.shrunk))
+    return bool(
+        not problem.complete and problem.n + problem.n_exact < problem.n_free + len(problem.shrunk)
+    )
 
 
 def _nothing_to_explain(problem: Canonical) -> bool:

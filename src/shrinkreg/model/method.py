@@ -14,13 +14,14 @@ from shrinkreg.bases import BASES, Base
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.coordinates import Coordinates, Intercept, Scale
 from shrinkreg.errors import SpecificationError, listing, unknown
+from shrinkreg.model.equations import INTERCEPT
 from shrinkreg.model.paper_names import PAPER_NAMES
+from shrinkreg.model.restrictions import restricted
 from shrinkreg.model.words import read_call
-from shrinkreg.shrinkage.catalogue import CATALOGUE, GENERAL_FORMS
+from shrinkreg.shrinkage.catalogue import ADAPTIVE, CATALOGUE, GENERAL_FORMS
 from shrinkreg.shrinkage.estimator import Estimator
 from shrinkreg.shrinkage.rules import Rule, resolve
 
-INTERCEPT = "Intercept"
 OPTIONS = ("base", "scale", "intercept", "free", "target", "target_fraction", "restrictions")
 
 
@@ -95,7 +96,7 @@ class Method:
         self, names: Sequence[str], terms: Mapping[str, Sequence[int]] | None = None
     ) -> Coordinates:
         """For predictors with these names. A factor's term frees all of its columns."""
-        if not self.free and self.target is None:
+        if not self.free and self.target is None and self.restrictions is None:
             return Coordinates(self.scale, self.intercept)
         positions = {name: [j] for j, name in enumerate([INTERCEPT, *names])}
         positions |= {term: [1 + j for j in columns] for term, columns in (terms or {}).items()}
@@ -103,7 +104,12 @@ class Method:
         if 0 in free and self.intercept != "free":
             raise SpecificationError('To leave the intercept free, use intercept="free".')
         target = None if self.target is None else self._target(len(names), positions)
-        return Coordinates(self.scale, self.intercept, tuple(sorted(free - {0})), target)
+        plain = Coordinates(self.scale, self.intercept, tuple(sorted(free - {0})), target)
+        if self.restrictions is None:
+            return plain
+        # A posterior must weigh what a restriction tells; the literature's filters do not.
+        pooled = dataclasses.replace(plain, pooled=self.estimator is ADAPTIVE)
+        return restricted(pooled, self.restrictions, names)
 
     def _target(self, width: int, positions: Mapping[str, list[int]]) -> Array:
         target = np.zeros(1 + width)

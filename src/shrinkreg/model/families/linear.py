@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from shrinkreg.core.arrays import dot
+from shrinkreg.core.arrays import Array, dot
 from shrinkreg.errors import DataError, listing
 from shrinkreg.model.families.family import Family
 
@@ -37,23 +37,28 @@ class Linear(Continuous):
         total = float(dot(explained, explained) + factor.rss)
         if problem.rss + problem.z2.sum() == 0 or total == 0:
             return {}
-        return {"R²": 1 - _rss(fit) / total, "R² unshrunk": 1 - float(problem.rss) / total}
+        return {
+            "R²": 1 - _rss(fit, fit.solution.coef) / total,
+            "R² unshrunk": 1 - _rss(fit, problem.coef(1.0)) / total,
+        }
 
     def log_likelihood(self, fit: Fit) -> tuple[float, int] | None:
         if fit.solution.problem.rss == 0:
             return None
-        rows, log_weights = fit.design.rows, 0.0
+        rows, rss, log_weights = fit.design.rows, _rss(fit, fit.solution.coef), 0.0
         if getattr(rows, "weights", True) is not None:
             log_weights = rows.reduce_parts(
                 lambda part: 0.0 if part.weights is None else np.log(part.weights).sum(),
                 operator.add,
             )
-        return float(log_weights - fit.n * (np.log(2 * np.pi * _rss(fit) / fit.n) + 1)) / 2, 1
+        return float(log_weights - fit.n * (np.log(2 * np.pi * rss / fit.n) + 1)) / 2, 1
 
 
-def _rss(fit: Fit) -> float:
-    problem = fit.solution.problem
-    return float(problem.rss + dot((1 - fit.solution.tuned.factors) ** 2, problem.z2))
+def _rss(fit: Fit, coef: Array) -> float:
+    factor = fit.solution.prepared.base_fit.information
+    residual = factor.response - factor.root @ np.r_[coef[0] + factor.origin @ coef[1:], coef[1:]]
+    residual = residual[int(fit.method.intercept == "free") :]  # which a free intercept zeroes
+    return float(factor.rss + residual @ residual)
 
 
 FAMILY = Linear()

@@ -1,0 +1,80 @@
+"""Linear equations in the coefficients, written as text: "x1 + 2 * x2 = 1"."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from shrinkreg.core.arrays import Array
+from shrinkreg.errors import SpecificationError, unknown
+
+INTERCEPT = "Intercept"
+NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+
+
+def linear_equations(equations: str | Sequence[str], names: Sequence[str]) -> tuple[Array, Array]:
+    """R (equations, 1 + p) and r in R β = r, for predictors with these names.
+
+    Equations are separated by commas or semicolons, and one without "=" equals 0. A name is
+    written as it stands or in backticks; the longest that fits is taken.
+    """
+    terms = [INTERCEPT, *names]
+    texts = [equations] if isinstance(equations, str) else equations
+    rows = [row for text in texts for row in _read(str(text), terms)]
+    if not rows:
+        raise SpecificationError('No equation is given. Write one as in "x1 + x2 = 1".')
+    return np.array(rows)[:, :-1], 0.0 - np.array(rows)[:, -1]
+
+
+def _read(text: str, terms: list[str]) -> list[Array]:
+    """Each equation's multipliers, then its constant, with everything moved to the left."""
+    rows, sides, pending = [], [], []
+    for token in [*_tokens(text, terms), ";"]:
+        if token not in ("=", ",", ";"):
+            pending.append(token)
+            continue
+        if pending or sides or token == "=":
+            sides.append(_sum(pending, len(terms), text))
+        pending = []
+        if token != "=" and sides:
+            rows += [sides[0] - side for side in sides[1:]] or sides
+            sides = []
+    if not all(row[:-1].any() and np.isfinite(row).all() for row in rows):
+        raise SpecificationError(f"{text!r} must name a coefficient, and use finite numbers.")
+    return rows
+
+
+def _tokens(text: str, terms: list[str]) -> list[int | float | str]:
+    """Operators as text, numbers as floats, and names as their positions."""
+    named = sorted((term for term in terms if term and term in text), key=len, reverse=True)
+    escaped = "|".join(map(re.escape, named)) or "(?!)"
+    pattern = rf"`({escaped})`|({escaped})(?![\w.])|({NUMBER})|([-+*/=,;])=?|([^-+*/=,;\s]+)"
+    folded = [term.casefold() for term in terms]
+    tokens: list[int | float | str] = []
+    for quoted, name, number, operator, other in re.findall(pattern, text):
+        if other and folded.count(word := other.strip("`").casefold()) != 1:
+            raise SpecificationError(f"In {text!r}: " + unknown("coefficient", other, terms))
+        if number or operator:
+            tokens.append(operator or float(number))
+        else:
+            tokens.append(folded.index(word) if other else terms.index(quoted or name))
+    return tokens
+
+
+def _sum(tokens: list[int | float | str], width: int, text: str) -> Array:
+    shape = "".join({int: "x", float: "1"}.get(type(token), str(token)) for token in tokens)
+    term = r"(?:(?:1(?:/1)?\*?)?x(?:[*/]1)?|1(?:/1)?)"
+    if not re.fullmatch(rf"[-+]?{term}(?:[-+]{term})*", shape):
+        raise SpecificationError(
+            f'Cannot read {text!r} as linear equations, such as "x1 + 2 * x2 = 1, x3 = x4".'
+        )
+    row = np.zeros(width + 1)
+    for match in re.finditer(r"[-+]?[^-+]+", shape):
+        position, size = width, -1.0 if match[0][0] == "-" else 1.0
+        for at in range(*match.span()):
+            if isinstance(token := tokens[at], int):
+                position = token
+            elif isinstance(token, float):
+                size *= (1 / token if token else np.inf) if shape[at - 1] == "/" else token
+        row[position] += size
+    return row

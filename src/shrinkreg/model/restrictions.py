@@ -1,0 +1,122 @@
+"""Restrictions on the slopes, from the user's words to the coordinates and the base."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from shrinkreg.bases import Base, BaseFit, LeastSquares
+from shrinkreg.core.arrays import Array, column_norms, ratio, side_by_side
+from shrinkreg.core.coordinates import Coordinates, Equations
+from shrinkreg.core.factor import factorise
+from shrinkreg.core.restricted import solutions
+from shrinkreg.core.rows import Rows, RowSource
+from shrinkreg.errors import SpecificationError, listing
+from shrinkreg.model.equations import INTERCEPT, NUMBER, linear_equations
+
+T = TypeVar("T")
+
+
+def restricted(coordinates: Coordinates, given: Any, names: Sequence[str]) -> Coordinates:
+    """`given` is text such as "x1 + x2 = 1" or "x3 = 0.5 +/- 0.1" (a standard deviation), a list
+    of such, or the matrices (R, r) or (R, r, covariance) with a column of R for each slope."""
+    texts = [given] if isinstance(given, str) else given
+    if isinstance(texts, Sequence) and all(isinstance(text, str) for text in texts):
+        matrix, value, covariance = _from_text(texts, names)
+    else:
+        matrix, value, covariance = _from_matrices(given, len(names))
+    if involved := [j for j in (0, *coordinates.free) if matrix[:, j].any()]:
+        raise SpecificationError(
+            "Restrictions apply to the slopes that are shrunk, and not to "
+            f"{listing([INTERCEPT, *names][j] for j in involved)}. Use an offset for a known part."
+        )
+    sure = covariance.diagonal() == 0
+    exact = Equations(matrix[sure], value[sure]) if sure.any() else None
+    if (
+        exact
+        and np.linalg.matrix_rank(ratio(exact.matrix, column_norms(exact.matrix))) < sure.sum()
+    ):
+        raise SpecificationError("The restrictions repeat or contradict each other. Remove one.")
+    if sure.all():
+        return replace(coordinates, exact=exact)
+    try:
+        whiten = np.linalg.inv(np.linalg.cholesky(covariance[~sure][:, ~sure]))
+    except np.linalg.LinAlgError:
+        raise SpecificationError(
+            "The restrictions' covariance must be positive definite."
+        ) from None
+    stochastic = Equations(whiten @ matrix[~sure], whiten @ value[~sure])
+    return replace(coordinates, exact=exact, stochastic=stochastic)
+
+
+def _from_text(texts: Sequence[str], names: Sequence[str]) -> tuple[Array, Array, Array]:
+    parts = [(np.zeros((0, 1 + len(names))), np.zeros(0), np.zeros(0))]
+    for text in texts:
+        pieces = re.split(rf"(?:\+/-|±)\s*({NUMBER})", text)
+        for equations, sd in zip(pieces[::2], [*pieces[1::2], ""], strict=True):
+            if sd or equations.strip(",; "):
+                matrix, value = linear_equations(equations, names)
+                parts.append((matrix, value, np.r_[np.zeros(len(value) - 1), float(sd or 0)]))
+    matrix, value, sd = map(np.concatenate, zip(*parts, strict=True))
+    return matrix, value, np.diag(sd**2)
+
+
+def _from_matrices(given: Any, width: int) -> tuple[Array, Array, Array]:
+    try:
+        matrix, value, *rest = (np.asarray(part, float) for part in given)
+        value = value.reshape(-1)
+        matrix = matrix.reshape(len(value), width)
+        (covariance,) = rest or [np.zeros(())]
+        if covariance.ndim < 2:
+            covariance = np.diag(np.broadcast_to(covariance, value.shape))
+        if np.isfinite(np.c_[matrix, value, covariance.reshape(len(value), len(value))]).all():
+            return side_by_side(np.zeros(1), matrix), value, covariance
+    except (TypeError, ValueError):
+        pass
+    raise SpecificationError(
+        'Give restrictions as text, such as "x1 + x2 = 1" or "x3 = 0.5 +/- 0.1", or as (R, r) or '
+        f"(R, r, covariance), where R has {width} columns, one for each slope."
+    )
+
+
+def fit_base(rows: RowSource, base: Base, coordinates: Coordinates) -> BaseFit:
+    """The base's fit. An iterative one is found within the exact restrictions, since its weights
+    depend on its estimate; the coordinates then do the rest."""
+    intercept = coordinates.intercept != "none"
+    if coordinates.exact is None or isinstance(base, LeastSquares):
+        return base.fit(rows, intercept)
+    spread = factorise(rows).spread
+    lengths = spread.centred.reshape(-1, rows.width).max(axis=0)
+    lengths[lengths == 0] = 1
+    start, null = solutions(coordinates.exact.matrix[:, 1:] / lengths, coordinates.exact.value)
+    fit = base.fit(_Substituted(rows, start / lengths, null / lengths[:, None]), intercept)
+    back, factor = null.T * lengths, fit.information
+    root = side_by_side(factor.root[..., :1], factor.root[..., 1:] @ back)
+    return replace(
+        fit, information=replace(factor, root=root, origin=factor.origin @ back), spread=spread
+    )
+
+
+@dataclass(frozen=True)
+class _Substituted(RowSource):
+    """The rows for θ, where the slopes are start + null θ."""
+
+    source: RowSource
+    start: Array
+    null: Array
+
+    @property
+    def width(self) -> int:
+        return self.null.shape[1]
+
+    def reduce_parts(self, function: Callable[[Rows], T], merge: Callable[[T, T], T]) -> T:
+        return self.source.reduce_parts(lambda part: function(self._of(part)), merge)
+
+    def in_memory(self, job: str) -> Rows:
+        return self._of(self.source.in_memory(job))
+
+    def _of(self, part: Rows) -> Rows:
+        offset = part.linear_predictor(np.r_[0, self.start])
+        return replace(part, x=part.matrix @ self.null, offset=offset)
