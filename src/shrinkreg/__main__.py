@@ -1,0 +1,3 @@
+from shrinkreg.cli import main
+
+main()

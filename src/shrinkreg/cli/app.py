@@ -1,0 +1,52 @@
+"""The commands, and what happens when one of them stops."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from shrinkreg import __version__
+from shrinkreg.cli import reproduce, studies
+from shrinkreg.cli.groups import flattened
+from shrinkreg.cli.output import refuse
+from shrinkreg.errors import ShrinkregError, ShrinkregWarning
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (studies.simulate, reproduce.reproduce):
+    app.command()(flattened(command))
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"shrinkreg {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def shrinkreg(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Regression with correlated predictors: a diagnosis, stable coefficients, honest intervals.
+
+    Try it on the data that come with it: shrinkreg fit longley employed
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command and exit: 1 after a refusal, 2 for wrong usage, 130 after Ctrl-C."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ShrinkregWarning)  # each is among its result's notes
+            app(arguments, prog_name="shrinkreg")
+    except ShrinkregError as error:
+        refuse(str(error))
+    except MemoryError:
+        refuse("There is not enough memory for this job.")

@@ -1,0 +1,114 @@
+"""Results go to standard output or to a file; notes and refusals go to standard error."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal, NoReturn, TextIO
+
+import typer
+
+from shrinkreg.errors import DataError
+from shrinkreg.render.document import Document
+from shrinkreg.render.document.document import format_of
+
+PANEL = "Output"
+WIDEST = 100  # longer lines are hard to read
+
+
+@dataclass(frozen=True)
+class Output:
+    format: Annotated[
+        Literal["text", "markdown", "latex", "html", "csv", "json"] | None,
+        typer.Option(
+            "--format",
+            "-f",
+            metavar="FORMAT",
+            help="text, markdown, latex, html, csv or json. By default, as the file's name ends.",
+            rich_help_panel=PANEL,
+        ),
+    ] = None
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="Write to this file.", rich_help_panel=PANEL
+        ),
+    ] = None
+
+    def check(self, *inputs: str | Path | None) -> None:
+        """Before the work: refuse a file that cannot be written, or that is one of the inputs."""
+        if self.output is not None:
+            check_target(self.output, inputs)
+            _ = self.format or format_of(self.output)
+
+    def show(self, document: Document) -> None:
+        """A file keeps the notes. Elsewhere they go to standard error, so a pipe cannot hide them."""
+        if self.output is not None:
+            write(self.output, document.to(self.format or format_of(self.output)))
+        elif self.format in (None, "text"):
+            _print(document.without_notes(), sys.stdout)
+        else:
+            _send((document if self.format == "json" else document.without_notes()).to(self.format))
+        if document.notes and document.notes.entries():
+            _put("\n" * (self.output is None), sys.stderr)
+            _print(Document("", notes=document.notes), sys.stderr)
+        if self.output is not None:
+            tell(f"Wrote {self.output}")
+
+
+def check_target(target: Path, inputs: Iterable[str | Path | None]) -> None:
+    target = Path(os.path.expanduser(target))  # noqa: PTH111 (Path's own raises on an unknown user)
+    try:
+        if target.is_dir():
+            raise DataError(f"Cannot write '{target}': it is a folder. Name a file.")
+        if not target.parent.is_dir():
+            raise DataError(f"Cannot write '{target}': there is no folder '{target.parent}'.")
+        for source in (Path(source) for source in inputs if source is not None):
+            if target.is_file() and source.is_file() and target.samefile(source):
+                raise DataError(f"'{target}' is this command's input. Write to another file.")
+    except OSError as error:
+        raise DataError(f"Cannot write '{target}': {error.strerror}.") from None
+
+
+def write(target: Path, content: str) -> None:
+    from shrinkreg.data.files import write_atomically
+
+    write_atomically(target, content)
+
+
+def tell(sentence: str) -> None:
+    """One line on standard error."""
+    _print(Document("", [sentence]), sys.stderr, wrap=False)
+
+
+def refuse(message: str) -> NoReturn:
+    tell(f"Error: {message}")
+    sys.exit(1)
+
+
+def _print(document: Document, stream: TextIO, wrap: bool = True) -> None:
+    terminal = stream.isatty()
+    width = min(max(shutil.get_terminal_size().columns, 40), WIDEST) if terminal else 80
+    colour = terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    _put(
+        document.to_text(width if wrap or terminal else sys.maxsize, colour, stream.encoding),
+        stream,
+    )
+
+
+def _send(content: str) -> None:
+    """A format for programs is UTF-8, whatever the terminal's encoding."""
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    _put(content, sys.stdout)
+
+
+def _put(text: str, stream: TextIO) -> None:
+    try:
+        stream.write(text)
+        stream.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # or exit would flush it again
+        if not isinstance(error, BrokenPipeError):  # which only means that `head` has enough
+            raise DataError(f"Cannot write the result: {error.strerror}.") from None

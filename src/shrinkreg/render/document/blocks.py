@@ -1,0 +1,167 @@
+"""The parts of a document. A plain string is a paragraph."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
+from itertools import groupby
+from numbers import Real
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from shrinkreg.render.document.numbers import Number, brief, number
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# Control characters, and those that reorder the text around them.
+_UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: object) -> str:
+    """One line in which nothing can act on a terminal: an escape is spelt out as \\x1b."""
+    line = re.sub("[\t\n\r\u2028\u2029]+", " ", str(text))
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], line)
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+    level: int = 2  # 1 is the document's title
+
+
+@dataclass(frozen=True)
+class Notes:
+    """A bulleted list. Warnings come first, and stand out."""
+
+    items: Sequence[str]
+    title: str = "Notes"
+    warnings: Sequence[str] = ()
+
+    def entries(self) -> list[tuple[str, bool]]:
+        """Each sentence once, and whether it is a warning."""
+        sentences = dict.fromkeys([*self.warnings, *self.items])
+        return [(sentence, sentence in self.warnings) for sentence in sentences]
+
+
+@dataclass(frozen=True)
+class Facts:
+    """A few labelled figures, set side by side."""
+
+    values: Mapping[str, Any]
+
+    def entries(self) -> list[tuple[str, str]]:
+        return [
+            (label, str(brief(value) if isinstance(value, Real) else value))  # type: ignore[arg-type]
+            for label, value in self.values.items()
+        ]
+
+
+@dataclass(frozen=True)
+class Code:
+    """A command, which is never wrapped."""
+
+    text: str
+
+
+class Cell(NamedTuple):
+    text: str
+    numeric: bool = False
+    marked: bool = False
+
+
+class Column(NamedTuple):
+    group: str  # a heading shared with its neighbours, or ""
+    label: str
+    cells: list[Cell]
+    stub: bool  # it names the rows
+
+    @property
+    def numeric(self) -> bool:
+        return not self.stub and any(cell.numeric for cell in self.cells)
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A frame. Its index is shown if it is named, and columns of two levels have group headings."""
+
+    frame: pd.DataFrame
+    title: str = ""
+    _: KW_ONLY
+    caption: str = ""  # below the table
+    marked: Any = None  # booleans in the frame's shape, or by column: the cells that stand out
+    mark: str = ""  # what a mark means, such as "the least MSE in its row"
+    digits: int = 4
+    formats: Mapping[Hashable, Callable[[Any], Number | str]] = field(default_factory=dict)
+    labels: Mapping[Hashable, str | tuple[str, str]] = field(default_factory=dict)  # or with group
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        """The table as text, which every writer lays out in its own way."""
+        index, columns = self.frame.index, []
+        for level, name in enumerate(index.names if self.has_stub else []):
+            keys = [key[: level + 1] for key in index] if level < index.nlevels - 1 else None
+            cells = [
+                Cell("" if keys and row and keys[row] == keys[row - 1] else _name(value))
+                for row, value in enumerate(index.get_level_values(level))
+            ]
+            columns.append(Column(*self._heading(name), cells, stub=True))
+        for j, name in enumerate(self.frame.columns):
+            cells = [
+                self._cell(name, value, bool(marked))
+                for value, marked in zip(self.frame.iloc[:, j], self._marks(j), strict=True)
+            ]
+            columns.append(Column(*self._heading(name), cells, stub=False))
+        return columns
+
+    @property
+    def has_stub(self) -> bool:
+        index = self.frame.index
+        return any(name is not None for name in index.names) or index.dtype.kind not in "iu"
+
+    @property
+    def rows(self) -> list[tuple[Cell, ...]]:
+        return list(zip(*(column.cells for column in self.columns), strict=True))
+
+    def footnote(self, sign: str) -> str:
+        """The caption, then the meaning of the mark if any cell has one."""
+        used = self.mark and any(cell.marked for column in self.columns for cell in column.cells)
+        return " ".join(filter(None, [f"{sign} {self.mark}." if used else "", self.caption]))
+
+    def _marks(self, j: int) -> Any:
+        import numpy as np
+
+        if self.marked is None or isinstance(self.marked, Mapping):
+            return (self.marked or {}).get(self.frame.columns[j], [False] * len(self.frame))
+        return np.asarray(self.marked)[:, j]
+
+    def _heading(self, name: Hashable) -> tuple[str, str]:
+        label = self.labels.get(name, "" if name is None else name)
+        *groups, last = label if isinstance(label, tuple) else [label]
+        return ", ".join(filter(None, map(_name, groups))), _name(last)
+
+    def _cell(self, name: Hashable, value: Any, marked: bool) -> Cell:
+        import pandas as pd
+
+        if value is None or value is pd.NA or value is pd.NaT:
+            value = ""
+        elif pd.api.types.is_bool(value):
+            value = "yes" if value else "no"
+        elif isinstance(value, Real):
+            shown = self.formats.get(name, lambda figure: number(figure, self.digits))(value)
+            return Cell(printable(shown), True, marked)
+        return Cell(printable(value), isinstance(value, Number), marked)
+
+
+def spans(columns: Sequence[Column]) -> list[tuple[str, int]]:
+    """Each group heading with the number of columns under it; empty if there are none."""
+    runs = [(group, len(list(run))) for group, run in groupby(c.group for c in columns)]
+    return runs if any(group for group, _ in runs) else []
+
+
+def _name(value: Any) -> str:
+    return printable(f"{value:.10g}" if isinstance(value, float) else value)
+
+
+Block = str | Heading | Table | Facts | Notes | Code

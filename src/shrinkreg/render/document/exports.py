@@ -1,0 +1,97 @@
+"""Documents for other programs: CSV and JSON, with every digit."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from shrinkreg.render.document.blocks import Block, Facts, Notes, Table, printable
+from shrinkreg.render.document.numbers import Number
+
+JSON_VERSION = 1
+
+
+def to_csv(tables: list[Table]) -> str:
+    writer = csv.writer(buffer := io.StringIO(), lineterminator="\n")
+    for count, table in enumerate(tables):
+        if len(tables) > 1:
+            writer.writerows([[]] * (count > 0) + [[_inert(table.title)]])
+        names, columns = zip(*_columns(table), strict=True)
+        writer.writerow(map(_inert, names))
+        writer.writerows(zip(*(map(_inert, column) for column in columns), strict=True))
+    return buffer.getvalue()
+
+
+def to_json(
+    title: str, blocks: Iterable[Block | None], data: Mapping[str, Any] | None, notes: Notes | None
+) -> str:
+    content = {"format_version": JSON_VERSION, "title": title}
+    content |= _content(blocks) if data is None else data
+    content["notes"] = [sentence for sentence, _ in notes.entries()] if notes else []
+    return json.dumps(_strict(content), indent=2, allow_nan=False) + "\n"
+
+
+def records(table: Table) -> list[dict[str, Any]]:
+    names, columns = zip(*_columns(table), strict=True)
+    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def _content(blocks: Iterable[Block | None]) -> dict[str, Any]:
+    content: dict[str, Any] = {"text": [], "facts": {}, "tables": []}
+    for block in blocks:
+        match block:
+            case Table():
+                content["tables"].append({"title": block.title, "rows": records(block)})
+            case Facts():
+                content["facts"].update(block.values)
+            case Notes():
+                content["text"] += [sentence for sentence, _ in block.entries()]
+            case str():
+                content["text"].append(block)
+    return content
+
+
+def _columns(table: Table) -> Iterator[tuple[str, list[Any]]]:
+    frame = table.frame
+    for level, name in enumerate(frame.index.names if table.has_stub else []):
+        yield _name(name or "name"), frame.index.get_level_values(level).tolist()
+    for j, name in enumerate(frame.columns):
+        yield _name(name), frame.iloc[:, j].tolist()
+
+
+def _name(name: Any) -> str:
+    return " ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name)
+
+
+def _inert(value: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula; an apostrophe keeps it text."""
+    if type(value) is float:
+        return "" if math.isnan(value) else value
+    if not isinstance(value, str):
+        return _strict(value)
+    text = printable(value)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def _strict(value: Any) -> Any:
+    """In the types that JSON has. A Series is an object by its index, and a frame is its rows."""
+    match value:
+        case str() | int() | None:
+            return value
+        case float():
+            return float(value) if math.isfinite(value) else None if value != value else str(value)
+        case Number():
+            return _strict(value.value)
+        case list() | tuple():
+            return [_strict(item) for item in value]
+    if hasattr(value, "columns"):
+        return _strict(records(Table(value))) if len(value.columns) else []
+    if hasattr(value, "items"):
+        return {_name(key): _strict(item) for key, item in value.items()}
+    if hasattr(value, "tolist"):
+        return _strict(value.tolist())
+    return None if str(value) in ("<NA>", "NaT") else str(value)

@@ -1,0 +1,170 @@
+"""Documents as LaTeX. The output is ASCII, and compiles with pdflatex."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+
+from shrinkreg.render.document.blocks import (
+    Block,
+    Cell,
+    Code,
+    Column,
+    Facts,
+    Heading,
+    Notes,
+    Table,
+    printable,
+    spans,
+)
+from shrinkreg.render.document.symbols import SYMBOLS, greek_name
+
+PREAMBLE = r"""\documentclass{article}
+\usepackage[margin=2cm]{geometry}
+\usepackage{booktabs,longtable}
+\setlength{\parindent}{0pt}
+\setlength{\parskip}{1ex}
+\begin{document}"""
+LINE = 90  # the characters that fit across a page
+LONG = 35  # a table of more rows may break across pages
+
+_SPECIAL = {
+    **{character: "\\" + character for character in "&%$#_{}"},
+    **{"[": "{[}", "]": "{]}", "*": "{*}"},  # which \\ and \item would take as their own
+    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "`": r"\`{}"},
+    **{'"': "''", "“": "``", "”": "''", "‘": "`", "’": "'", "–": "--", "—": "---"},
+    **{"ß": r"\ss{}", "æ": r"\ae{}", "Æ": r"\AE{}", "œ": r"\oe{}", "Œ": r"\OE{}", "ı": r"\i{}"},
+    **{"ø": r"\o{}", "Ø": r"\O{}", "ł": r"\l{}", "Ł": r"\L{}", "£": r"\pounds{}"},
+    **{"€": r"\texteuro{}", "‰": r"\textperthousand{}", "§": r"\S{}"},
+}
+_ACCENTS = dict(
+    zip(
+        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0323\u0327\u0328",
+        "`'^~=u.\"rHvdcc",
+        strict=True,
+    )
+)
+# TeX has no commands for the Greek letters that look like Latin ones.
+_LOOKALIKES = dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", strict=True))
+
+
+def write(blocks: Sequence[Block], standalone: bool) -> str:
+    parts = [part for block in blocks for part in _parts(block) if part]
+    if standalone:
+        return "\n\n".join([PREAMBLE, *parts, "\\end{document}\n"])
+    return "\n\n".join([r"% Needs \usepackage{booktabs,longtable}", *parts]) + "\n"
+
+
+def escape(text: str) -> str:
+    text = re.sub(r"(^|[\s(])'(?=\S)", r"\1‘", printable(text))
+    letters = re.findall(r".[\u0300-\u036f]*|-", unicodedata.normalize("NFC", text))
+    return "".join(
+        "-{}" if letter == following == "-" else _letter(letter)  # or two would make a dash
+        for letter, following in zip(letters, [*letters[1:], ""], strict=False)
+    )
+
+
+def _letter(letter: str) -> str:
+    """One character, with any accents on it."""
+    if letter in _SPECIAL or letter.isascii():
+        return _SPECIAL.get(letter, letter)
+    if letter in SYMBOLS:
+        return rf"\ensuremath{{{{}}{SYMBOLS[letter][1]}}}".replace("{}\\", "\\")
+    if letter in _LOOKALIKES:
+        return _LOOKALIKES[letter]
+    if name := greek_name(letter[0]) if len(letter) == 1 else None:
+        return rf"\ensuremath{{\{name}}}"
+    parts = unicodedata.normalize("NFKD", letter)
+    if script := re.match("<(super|sub)>", unicodedata.decomposition(letter[0])):
+        return rf"\text{script[1]}script{{{escape(parts)}}}"
+    if len(parts) > 1 and parts[-1] in _ACCENTS:
+        return f"\\{_ACCENTS[parts[-1]]}{{{escape(parts[:-1])}}}"
+    if parts.isascii() or (len(parts) == 1 and parts != letter):
+        return escape(parts)
+    return "".join(f"{{[}}U+{ord(character):04X}{{]}}" for character in letter)
+
+
+def _parts(block: Block) -> Iterator[str]:
+    match block:
+        case Heading():
+            yield rf"\{'sub' * (block.level - 1)}section*{{{escape(block.text)}}}"
+        case Table():
+            yield _bold(block.title)
+            yield from ("\n".join(_table(panel)) for panel in _panels(block.columns))
+            if footnote := block.footnote("Bold:"):
+                yield rf"{{\footnotesize {escape(footnote)}\par}}"
+        case Facts():
+            yield "; ".join(f"{escape(name)}~=~{escape(value)}" for name, value in block.entries())
+        case Notes():
+            yield _bold(block.title)
+            items = (
+                r"\item " + r"\textbf{Warning.} " * warning + escape(sentence)
+                for sentence, warning in block.entries()
+            )
+            yield "\n".join([r"\begin{itemize}", *items, r"\end{itemize}"])
+        case Code():
+            yield from (rf"\texttt{{{escape(line)}}}" for line in block.text.splitlines())
+        case _:
+            yield escape(block)
+
+
+def _bold(text: str) -> str:
+    return rf"\textbf{{{escape(text)}}}\nopagebreak" if text else ""
+
+
+def _size(column: Column) -> int:
+    return 2 + max(len(column.label), *(len(cell.text) for cell in column.cells))
+
+
+def _panels(columns: list[Column]) -> list[list[Column]]:
+    """Figures that would run off the page continue in a table below."""
+    stub = [column for column in columns if column.stub]
+    panels = [list(stub)]
+    for column in columns[len(stub) :]:
+        full = sum(min(_size(c), LINE // 3) for c in [*panels[-1], column]) > LINE
+        if full and column.numeric and len(panels[-1]) > len(stub):
+            panels.append(list(stub))
+        panels[-1].append(column)
+    return panels
+
+
+def _layout(columns: list[Column]) -> str:
+    """Long columns of words wrap, and share what the others leave of the line."""
+    sizes = list(map(_size, columns))
+    wraps = [sum(sizes) > LINE and not c.numeric and _size(c) > LINE // 4 for c in columns]
+    wanted = sum(size for size, wrap in zip(sizes, wraps, strict=True) if wrap)
+    left = max(LINE - sum(sizes) + wanted - 3 * sum(wraps), LINE // 4) / LINE
+    return "".join(
+        rf"p{{{left * size / wanted:.2f}\linewidth}}" if wrap else "r" if column.numeric else "l"
+        for column, size, wrap in zip(columns, sizes, wraps, strict=True)
+    )
+
+
+def _table(columns: list[Column]) -> Iterator[str]:
+    kind = "longtable" if len(columns[0].cells) > LONG else "tabular"
+    yield rf"\begin{{{kind}}}{'[l]' * (kind == 'longtable')}{{{_layout(columns)}}}"
+    yield r"\toprule"
+    if groups := spans(columns):
+        heads, rules, start = [], "", 1
+        for group, count in groups:
+            heads.append(rf"\multicolumn{{{count}}}{{c}}{{{escape(group)}}}")
+            rules += rf"\cmidrule(lr){{{start}-{start + count - 1}}}" if group else ""
+            start += count
+        yield rf"{' & '.join(heads)} \\ {rules}"
+    yield rf"{' & '.join(escape(column.label) for column in columns)} \\"
+    yield r"\midrule" + r"\endhead" * (kind == "longtable")
+    for row in zip(*(column.cells for column in columns), strict=True):
+        yield rf"{' & '.join(map(_cell, row))} \\"
+    yield r"\bottomrule"
+    yield rf"\end{{{kind}}}"
+
+
+def _cell(cell: Cell) -> str:
+    text = cell.text
+    if cell.numeric:
+        text = re.sub(r"(?<=\d)e(-?\d+)", _power, text).replace("-", "−")
+    return rf"\textbf{{{escape(text)}}}" if cell.marked else escape(text)
+
+
+def _power(found: re.Match[str]) -> str:
+    return "×10" + found[1].translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))

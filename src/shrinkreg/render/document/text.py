@@ -1,0 +1,198 @@
+"""Documents for a terminal."""
+
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from rich.cells import cell_len
+
+from shrinkreg.render.document.blocks import (
+    Block,
+    Cell,
+    Code,
+    Column,
+    Facts,
+    Heading,
+    Notes,
+    Table,
+    printable,
+    spans,
+)
+from shrinkreg.render.document.symbols import spelt
+
+BOLD, DIM, YELLOW = "1", "2", "33"
+GAP = 2
+NARROWEST = 12  # no column of words is wrapped to less than this
+
+
+@dataclass(frozen=True)
+class Page:
+    width: int = 80
+    colour: bool = False
+    encoding: str = "utf-8"
+
+    def write(self, blocks: Sequence[Block]) -> str:
+        parts = ("\n".join(line.rstrip() for line in self._lines(block)) for block in blocks)
+        return "\n\n".join(parts) + "\n" if blocks else ""
+
+    def _lines(self, block: Block) -> Iterator[str]:
+        match block:
+            case Heading():
+                yield from self._wrap(block.text, BOLD)
+            case Table():
+                yield from self._table(block)
+            case Facts():
+                yield from self._facts(block)
+            case Notes():
+                yield from self._wrap(block.title, BOLD)
+                for sentence, warning in block.entries():
+                    bullet = "! " if warning else self._plain("• ")
+                    yield from self._wrap(sentence, YELLOW * warning, bullet)
+            case Code():
+                yield from (f"  {self._plain(line)}" for line in block.text.splitlines())
+            case _:
+                yield from self._wrap(block)
+
+    def _plain(self, text: str) -> str:
+        text = printable(text)
+        return text if text.isascii() else spelt(text, self.encoding)
+
+    def _styled(self, text: str, style: str) -> str:
+        return f"\x1b[{style}m{text}\x1b[0m" if self.colour and style else text
+
+    def _wrap(self, text: str, style: str = "", bullet: str = "") -> list[str]:
+        lines = textwrap.wrap(
+            self._plain(text),
+            self.width,
+            initial_indent=bullet,
+            subsequent_indent=" " * len(bullet),
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        return [self._styled(line, style) for line in lines]
+
+    def _facts(self, facts: Facts) -> Iterator[str]:
+        line, used = "", 0
+        for label, value in (map(self._plain, entry) for entry in facts.entries()):
+            size = cell_len(f"{label} {value}")
+            if used and used + size > self.width:
+                yield line
+                line, used = "", 0
+            line, used = f"{line}{self._styled(label, DIM)} {value}    ", used + size + 4
+        yield line
+
+    def _table(self, table: Table) -> Iterator[str]:
+        yield from self._wrap(table.title, BOLD)
+        plain = [
+            Column(
+                self._plain(column.group),
+                self._plain(column.label),
+                [cell._replace(text=self._plain(cell.text)) for cell in column.cells],
+                column.stub,
+            )
+            for column in table.columns
+        ]
+        columns = [_aligned(column, on_point=True) for column in plain]
+        if _total(_widths(columns)) > self.width:
+            columns = [_aligned(column, on_point=False) for column in plain]
+        for count, panel in enumerate(self._panels(columns)):
+            yield from [""] * (count > 0)
+            yield from self._panel(panel)
+        yield from self._wrap(table.footnote("*"), DIM)
+
+    def _panels(self, columns: list[Column]) -> list[list[Column]]:
+        """A table that is too wide continues below, with the rows' names repeated."""
+        stub = [column for column in columns if column.stub]
+        panels = [list(stub)]
+        for column in columns[len(stub) :]:
+            wider = [*panels[-1], column]
+            if len(panels[-1]) > len(stub) and _total(self._fitted(wider)) > self.width:
+                panels.append(list(stub))
+            panels[-1].append(column)
+        return panels
+
+    def _fitted(self, columns: list[Column]) -> list[int]:
+        """The widths, once the columns of words have been wrapped as far as is needed."""
+        widths = _widths(columns)
+        least = [
+            width if column.numeric else _narrowest(column, self.width // 3)
+            for column, width in zip(columns, widths, strict=True)
+        ]
+        while _total(widths) > self.width:
+            slack = [width - floor for width, floor in zip(widths, least, strict=True)]
+            if max(slack) <= 0:
+                break
+            widths[slack.index(max(slack))] -= 1
+        return _under_groups(columns, widths)
+
+    def _panel(self, columns: list[Column]) -> Iterator[str]:
+        widths = self._fitted(columns)
+        rule = self._styled(self._plain("─") * _total(widths), DIM)
+        if groups := spans(columns):
+            rest, line = iter(widths), []
+            for group, count in groups:
+                room = _total([next(rest) for _ in range(count)])
+                fill = self._plain("─") if group and count > 1 else " "
+                title = f" {group} " if count > 1 and len(group) + 4 <= room else group
+                line.append(title.center(room, fill) if group and count > 1 else title.rjust(room))
+            yield (" " * GAP).join(line)
+        heads = [Cell(column.label) for column in columns]
+        yield from self._row(heads, columns, widths)
+        yield rule
+        for cells in zip(*(column.cells for column in columns), strict=True):
+            yield from self._row(cells, columns, widths)
+        yield rule
+
+    def _row(
+        self, cells: Sequence[Cell], columns: list[Column], widths: list[int]
+    ) -> Iterator[str]:
+        folded = [
+            [cell.text] if cell_len(cell.text) <= width else textwrap.wrap(cell.text, width)
+            for cell, width in zip(cells, widths, strict=True)
+        ]
+        for pieces in zip_longest(*folded, fillvalue=""):
+            line = []
+            for piece, cell, column, width in zip(pieces, cells, columns, widths, strict=True):
+                space = " " * (width - cell_len(piece))
+                piece = self._styled(piece, BOLD * cell.marked)
+                line.append(space + piece if column.numeric else piece + space)
+            yield (" " * GAP).join(line)
+
+
+def _aligned(column: Column, on_point: bool) -> Column:
+    """With its marks, and padded on the right so that the marks or decimal points line up."""
+    texts = [cell.text + "*" * cell.marked for cell in column.cells]
+    if column.numeric:
+        tails = [
+            len(re.sub(r"^[^.e*%]*", "", text)) if on_point else int(cell.marked)
+            for text, cell in zip(texts, column.cells, strict=True)
+        ]
+        longest = max(tails)
+        texts = [text + " " * (longest - tail) for text, tail in zip(texts, tails, strict=True)]
+    cells = [cell._replace(text=text) for cell, text in zip(column.cells, texts, strict=True)]
+    return column._replace(cells=cells)
+
+
+def _widths(columns: list[Column]) -> list[int]:
+    widths = [max(map(cell_len, [c.label, *(cell.text for cell in c.cells)])) for c in columns]
+    return _under_groups(columns, widths)
+
+
+def _under_groups(columns: list[Column], widths: list[int]) -> list[int]:
+    """Widened where a group's heading is longer than its columns."""
+    start = 0
+    for group, count in spans(columns):
+        widths[start] += max(0, cell_len(group) - _total(widths[start : start + count]))
+        start += count
+    return widths
+
+
+def _narrowest(column: Column, most: int) -> int:
+    words = (word for cell in column.cells for word in cell.text.split())
+    return min(max(NARROWEST, max(map(cell_len, words), default=0)), most)
+
+
+def _total(widths: Sequence[int]) -> int:
+    return sum(widths) + GAP * (len(widths) - 1)

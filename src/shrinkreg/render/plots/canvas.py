@@ -1,0 +1,49 @@
+"""What every plot shares: its axes, its colours, and labels that stay text."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from shrinkreg.render.document.blocks import printable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Okabe and Ito's colours, which the colour-blind can tell apart.
+BLUE, ORANGE, GREEN, RED = "#0072b2", "#e69f00", "#009e73", "#d55e00"
+COLOURS = (BLUE, ORANGE, GREEN, RED, "#cc79a7", "#56b4e9", "#222222")
+GREY, FAINT = "#6b7280", "#d9dde3"
+SIZE = (6.4, 4.0)
+
+
+def drawn(draw: Callable[..., object], result: Any, ax: Axes | None, **options: Any) -> Axes:
+    """Run a plot's function, on a new figure unless there are axes."""
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        ax = plt.figure(figsize=SIZE, layout="constrained").add_subplot()
+        ax.set_gid("shrinkreg")
+    ax.spines[["top", "right"]].set_visible(False)
+    draw(result, ax, **options)
+    return ax
+
+
+def make_room(ax: Axes, rows: int, each: float = 0.24) -> None:
+    """Give a figure of our own the height for this many rows. The user's keeps its size."""
+    if ax.get_gid() == "shrinkreg":
+        ax.get_figure(root=True).set_figheight(1.5 + each * max(rows, 4))  # type: ignore[union-attr]
+
+
+def label(text: object, most: int = 32) -> str:
+    """The user's text, cut to length, with no dollar to start Matplotlib's mathematics."""
+    line = printable(text)
+    if len(line) > most:
+        line = f"{line[: most // 2]}…{line[most // 2 + 1 - most :]}"
+    return line.replace("$", r"\$")
+
+
+def line_style(count: int) -> dict[str, Any]:
+    """The colour and dashes of the line with this number."""
+    turn, colour = divmod(count, len(COLOURS))
+    return {"color": COLOURS[colour], "linestyle": ("-", "--", ":", "-.")[turn % 4]}
