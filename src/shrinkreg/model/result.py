@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from shrinkreg.core.arrays import Array, column_norms
 from shrinkreg.model import messages
 from shrinkreg.model.display import Displayed
 from shrinkreg.model.families import family_of
+from shrinkreg.model.inference import intervals, prediction, tables
 from shrinkreg.model.method import INTERCEPT
 from shrinkreg.shrinkage.catalogue import NONE
 
@@ -19,7 +20,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from shrinkreg.data import Design
-    from shrinkreg.model.families.family import Family
+    from shrinkreg.model.families.family import BaseInference, Family
+    from shrinkreg.model.inference.normal import Normal
     from shrinkreg.model.method import Method
     from shrinkreg.model.pipeline import Solution
 
@@ -54,18 +56,18 @@ class Fit(Displayed):
     @cached_property
     def coef(self) -> pd.Series:
         """In data units."""
-        return self.named(self._determined(self.solution.coef), "coef")
+        return self.named(self.unless_aliased(self.solution.coef), "coef")
 
     @cached_property
     def se(self) -> pd.Series:
         """The sampling spread with the filter held fixed: it ignores both bias and tuning."""
-        return self.named(self._determined(column_norms(self.root.T)), "se")
+        return self.named(self.unless_aliased(column_norms(self.root.T)), "se")
 
     @cached_property
     def cov(self) -> pd.DataFrame:
         import pandas as pd
 
-        root = self._determined(self.root.T).T[self.shown]
+        root = self.unless_aliased(self.root.T).T[self.shown]
         return pd.DataFrame(root @ root.T, self.terms, self.terms)
 
     @cached_property
@@ -79,13 +81,63 @@ class Fit(Displayed):
         return float(self.solution.problem.mse(self.solution.tuned.factors))
 
     @cached_property
+    def mse_matrix(self) -> pd.DataFrame:
+        """The plug-in cov + bias biasᵀ, in data units."""
+        return self.cov + np.outer(self.bias, self.bias)
+
+    @cached_property
     def sigma(self) -> float:
         """The base's error scale; the posterior's, where no degrees of freedom are left."""
-        problem = self.solution.problem
-        if problem.nu > 0 or problem.known_dispersion:
-            return float(np.sqrt(problem.sigma2))
-        posterior = self.solution.prepared.posterior
-        return float(np.sqrt(posterior.weights @ posterior.scatter / max(problem.p, 1)))
+        return float(intervals.sigma(self.solution.prepared))
+
+    @cached_property
+    def base_coef(self) -> pd.Series:
+        """The unshrunk estimate; NaN where there is none."""
+        exists = intervals.has_base(self.solution.prepared) & self.solution.problem.estimable()
+        return self.named(np.where(exists, self.base_normal.estimate, np.nan), "base_coef")
+
+    @cached_property
+    def base_se(self) -> pd.Series:
+        return self.named(np.where(self.determined, self.base_normal.se, np.nan), "base_se")
+
+    @cached_property
+    def p_values(self) -> pd.Series:
+        """The base's, against zero: a test on a shrunk estimate would not hold its level."""
+        return self.named(tables.p_values(self), "p_value")
+
+    def conf_int(self, level: float = 0.95, method: str = "default") -> pd.DataFrame:
+        """Columns `lower` and `upper`. The frame's `attrs["label"]` says what they mean."""
+        return tables.conf_int(self, level, method)
+
+    def table(self, level: float = 0.95, method: str = "default") -> pd.DataFrame:
+        """The shrunk coefficients with their intervals, beside the base's."""
+        return tables.table(self, level, method)
+
+    def predict(self, new: Any, **options: Any) -> pd.Series | pd.DataFrame:
+        return prediction.predict(self, new, **options)
+
+    @cached_property
+    def fitted(self) -> pd.Series:
+        """On the response's scale."""
+        import pandas as pd
+
+        eta = self.design.rows.in_memory("Fitted values").linear_predictor(self.solution.coef)
+        return pd.Series(self.method.base.mean(eta), self.design.index, name="fitted")
+
+    @cached_property
+    def residuals(self) -> pd.Series:
+        """The response less `fitted`."""
+        return (self.design.rows.in_memory("Residuals").y - self.fitted).rename("residual")
+
+    @cached_property
+    def aic(self) -> float:
+        """With effective degrees of freedom; NaN for a base that has no likelihood."""
+        return tables.aic(self)
+
+    @cached_property
+    def statistics(self) -> dict[str, float]:
+        """The figures of the summary, by label."""
+        return tables.statistics(self)
 
     @property
     def df(self) -> float:
@@ -117,10 +169,29 @@ class Fit(Displayed):
     @cached_property
     def root(self) -> Array:
         """L (1 + p, k) with cov = L Lᵀ."""
-        scale = self.sigma * np.sqrt(self.solution.prepared.base_fit.inflation)
-        return scale * self.solution.problem.covariance_root(self.solution.tuned.factors)
+        return intervals.shrunk_normal(self.solution).root
 
-    def _determined(self, values: Array) -> Array:
+    @cached_property
+    def base_normal(self) -> Normal:
+        """The base's estimate and covariance, over all 1 + p coefficients."""
+        return intervals.base_normal(self.solution.prepared)
+
+    @cached_property
+    def determined(self) -> Array:
+        """(1 + p,) whether the base gives the coefficient an interval."""
+        return intervals.determined(self.solution.prepared)
+
+    def own_inference(self, level: float) -> BaseInference | None:
+        """The family's intervals, such as profile ones, which are too dear to find twice."""
+        if level not in self._inferences and self.determined.any():
+            self._inferences[level] = self.family.inference(self, level)
+        return self._inferences.get(level)
+
+    @cached_property
+    def _inferences(self) -> dict[float, BaseInference | None]:
+        return {}
+
+    def unless_aliased(self, values: Array) -> Array:
         """Unshrunk, an aliased column has no coefficient of its own."""
         problem = self.solution.problem
         if self.method.estimator is not NONE or problem.complete:

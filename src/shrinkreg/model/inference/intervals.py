@@ -1,0 +1,94 @@
+"""Intervals for the coefficients of one solution or of a batch."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from shrinkreg.core.arrays import Array, dot
+from shrinkreg.model.inference.mixture import adaptive_mixture
+from shrinkreg.model.inference.normal import Interval, Normal
+
+if TYPE_CHECKING:
+    from shrinkreg.model.pipeline import Prepared, Solution
+
+
+def default_interval(solution: Solution, level: float, base: Interval | None = None) -> Interval:
+    """The base's interval, which holds its level whatever β is, widened to take in the estimate.
+
+    `base` stands in for Wald's. Where the base has no interval, the posterior gives one.
+    """
+    prepared = solution.prepared
+    limits = base or base_normal(prepared).interval(level)
+    if not ((known := determined(prepared)) | constant(prepared)).all():
+        known = known | (solution.status != 0)[..., None]
+        limits = limits if known.all() else limits.where(known, posterior_interval(solution, level))
+    return _but_for_constants(prepared, limits.including(solution.coef))
+
+
+def posterior_interval(solution: Solution, level: float) -> Interval:
+    """Credible intervals under the adaptive prior, whichever filter the solution used."""
+    limits = adaptive_mixture(solution.prepared).marginals().interval(level)
+    return _but_for_constants(solution.prepared, limits)
+
+
+def wald_interval(solution: Solution, level: float) -> Interval:
+    """Estimate ± t se, which ignores both the bias and the tuning."""
+    return _but_for_constants(solution.prepared, shrunk_normal(solution).interval(level))
+
+
+def base_normal(prepared: Prepared) -> Normal:
+    """Meaningful only where `determined`."""
+    return _normal(prepared, prepared.problem.coef(1.0), 1.0)
+
+
+def shrunk_normal(solution: Solution) -> Normal:
+    """With the filter held fixed."""
+    return _normal(solution.prepared, solution.coef, solution.tuned.factors)
+
+
+def sigma(prepared: Prepared) -> Array:
+    """The base's error scale; the posterior's, where no degrees of freedom are left."""
+    problem = prepared.problem
+    if problem.known_dispersion or (problem.nu > 0).all():
+        return np.sqrt(problem.sigma2)
+    guess = dot(prepared.posterior.weights, prepared.posterior.scatter) / np.maximum(problem.p, 1)
+    return np.sqrt(np.where(problem.nu > 0, problem.sigma2, guess))
+
+
+def has_base(prepared: Prepared) -> Array:
+    """(...) whether the base has an estimate, unique or not."""
+    return np.asarray(prepared.base_fit.status) == 0
+
+
+def determined(prepared: Prepared) -> Array:
+    """(..., 1 + p): whether the base gives the coefficient an interval."""
+    problem = prepared.problem
+    usable = has_base(prepared) & ((problem.nu > 0) | problem.known_dispersion)
+    if problem.lam.ndim == 1:
+        return usable[..., None] & problem.estimable()
+    return (usable & problem.complete)[..., None] & ~constant(prepared)
+
+
+def constant(prepared: Prepared) -> Array:
+    """(..., 1 + p): the coefficients of constant columns, of which the data say nothing."""
+    problem = prepared.problem
+    found = np.zeros((*problem.inverse_lengths.shape[:-1], problem.anchor.shape[-1]), bool)
+    found[..., problem.shrunk] = problem.inverse_lengths == 0
+    return found
+
+
+def _normal(prepared: Prepared, estimate: Array, factors: Array | float) -> Normal:
+    problem = prepared.problem
+    scale = sigma(prepared) * np.sqrt(prepared.base_fit.inflation)
+    dof = np.where(problem.nu > 0, problem.nu, np.maximum(problem.p, 1))
+    return Normal(
+        estimate,
+        scale[..., None, None] * problem.covariance_root(factors),
+        np.asarray(np.inf) if problem.known_dispersion else dof,
+    )
+
+
+def _but_for_constants(prepared: Prepared, limits: Interval) -> Interval:
+    return Interval(*(np.where(constant(prepared), np.nan, limit) for limit in limits))

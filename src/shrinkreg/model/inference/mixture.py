@@ -1,0 +1,188 @@
+"""A posterior for the coefficients, as a mixture of normal or t distributions."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from shrinkreg.core.arrays import Array, dot, ratio, times
+from shrinkreg.model.inference.normal import Interval, critical, tail
+
+if TYPE_CHECKING:
+    from shrinkreg.model.pipeline import Prepared
+
+NEGLIGIBLE = 1e-7  # the probability that the components left out may have between them
+TOLERANCE = 1e-4  # of a quantile's last step, in units of the spread; its error is the square
+
+
+class Hidden(NamedTuple):
+    """The whole space of shrunk coefficients, which wide data's directions do not span.
+
+    A unit step in scaled coefficient j adds lengths[j] to it, and free_root @ coupling[:, j].
+    """
+
+    lengths: Array  # (..., 1 + p), 0 for a free coefficient
+    coupling: Array  # (..., free, 1 + p)
+    variances: Array  # (..., G) over σ², in each direction outside `directions`
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """Given component g, and σ = scales[g] √(dof / χ²), the coefficients are
+
+    anchor + directions (means[g] + σ √variances[g] z) + σ free_root z′, for normal z and z′.
+    """
+
+    anchor: Array  # (..., 1 + p)
+    directions: Array  # (..., 1 + p, m)
+    free_root: Array  # (..., 1 + p, free)
+    weights: Array  # (..., G)
+    means: Array  # (..., G, m)
+    variances: Array  # (..., G, m)
+    scales: Array  # (..., G)
+    dof: Array  # (...) infinite where the dispersion is known
+    hidden: Hidden | None = None
+
+    @property
+    def mean(self) -> Array:
+        return self.anchor + times(self.directions, times(self.means.mT, self.weights))
+
+    def marginals(self, combinations: Array | None = None, noise: Array | float = 0.0) -> Marginals:
+        """Of each coefficient, or each row of `combinations`, plus errors of size `noise` σ."""
+        anchor, loadings, free = self.anchor, self.directions, self.free_root
+        if combinations is not None:
+            anchor = times(combinations, anchor)
+            loadings, free = combinations @ loadings, combinations @ free
+        variances = loadings**2 @ self.variances.mT + (dot(free, free) + noise**2)[..., None]
+        if self.hidden is not None:
+            lengths, coupling, unseen = self.hidden
+            if combinations is None:
+                whole = lengths**2 + dot(free @ (coupling @ coupling.mT), free)
+            else:
+                whole = ((combinations * lengths[..., None, :] + free @ coupling) ** 2).sum(axis=-1)
+            outside = np.maximum(whole - dot(loadings, loadings), 0)
+            variances = variances + outside[..., None] * unseen[..., None, :]
+        return Marginals(
+            self.weights[..., None, :],
+            anchor[..., None] + loadings @ self.means.mT,
+            np.sqrt(variances) * self.scales[..., None, :],
+            self.dof[..., None],
+        )
+
+    def sample(self, draws: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Exact draws (draws, 1 + p) of the coefficients, and of σ, for one data set."""
+        g = rng.choice(len(self.weights), draws, p=self.weights / self.weights.sum())
+        sigma = self.scales[g, None]
+        if np.isfinite(self.dof):
+            sigma = sigma * np.sqrt(self.dof / rng.chisquare(self.dof, (draws, 1)))
+        free = rng.standard_normal((draws, self.free_root.shape[1]))
+        alpha = np.sqrt(self.variances[g]) * rng.standard_normal((draws, self.means.shape[1]))
+        change = 0.0
+        if self.hidden is not None:
+            lengths, coupling, unseen = self.hidden
+            steps = np.sqrt(unseen[g, None]) * rng.standard_normal((draws, len(lengths)))
+            alpha -= steps @ ratio(self.directions, lengths[:, None])  # keep what lies outside
+            free += steps @ coupling.T
+            change = steps * lengths
+        change = change + alpha @ self.directions.T + free @ self.free_root.T
+        return self.anchor + self.means[g] @ self.directions.T + sigma * change, sigma[:, 0]
+
+
+class Marginals(NamedTuple):
+    """k scalar mixtures of t distributions."""
+
+    weights: Array  # (..., 1, G)
+    centres: Array  # (..., k, G)
+    scales: Array  # (..., k, G)
+    dof: Array  # (..., 1)
+
+    @property
+    def mean(self) -> Array:
+        return dot(self.weights, self.centres)
+
+    @property
+    def sd(self) -> Array:
+        """Infinite on two degrees of freedom or fewer."""
+        between = dot(self.weights, (self.centres - self.mean[..., None]) ** 2)
+        within = dot(self.weights, self.scales**2) / np.where(self.dof > 2, 1 - 2 / self.dof, 1)
+        return np.where(self.dof > 2, np.sqrt(between + within), np.inf)
+
+    def interval(self, level: float) -> Interval:
+        """Equal-tailed."""
+        mirrored = self._replace(centres=-self.centres)
+        return Interval(self._lower_limit(level), -mirrored._lower_limit(level))
+
+    def _lower_limit(self, level: float) -> Array:
+        """Newton's method on the log of the tail, kept between the components' own limits."""
+        from scipy.special import poch, stdtr
+
+        weights, centres, scales = np.broadcast_arrays(*self[:3])
+        shape = centres.shape[:-1]
+        own = centres - critical(level, self.dof)[..., None] * scales
+        weights, centres, scales, own = (
+            a.reshape(-1, a.shape[-1]) for a in (weights, centres, scales, own)
+        )
+        dof = np.broadcast_to(self.dof, shape).reshape(-1, 1)
+        finite = np.minimum(dof, 1e9)
+        heights = ratio(weights * poch(finite / 2, 0.5) / np.sqrt(np.pi * finite), scales)
+        x, low, high = dot(weights, own), own.min(axis=-1), own.max(axis=-1)
+        unit = ratio(1, heights.sum(axis=-1))
+        left = np.flatnonzero((high > low) & (unit > 0))
+        with np.errstate(all="ignore"):
+            for _ in range(100):
+                if not left.size:
+                    break
+                at, nu = x[left], finite[left]
+                u = (at[:, None] - centres[left]) / scales[left]
+                mass = dot(weights[left], stdtr(dof[left], np.nan_to_num(u)))
+                density = dot(heights[left], np.exp(-(nu + 1) / 2 * np.log1p(u**2 / nu)))
+                excess = np.log(mass / tail(level))
+                low[left], high[left] = np.where(excess < 0, (at, high[left]), (low[left], at))
+                step = at - excess * mass / density
+                inside = (low[left] <= step) & (step <= high[left])
+                x[left] = np.where(inside, step, (low[left] + high[left]) / 2)
+                left = left[np.abs(x[left] - at) > TOLERANCE * unit[left]]
+        return x.reshape(shape)
+
+
+def adaptive_mixture(prepared: Prepared) -> Mixture:
+    """The posterior behind the default estimator."""
+    posterior = prepared.posterior
+    problem = posterior.problem
+    order = np.argsort(-posterior.weights, axis=-1)
+    heavy = np.take_along_axis(posterior.weights, order, -1).cumsum(axis=-1) < 1 - NEGLIGIBLE
+    order = order[..., : heavy.sum(axis=-1).max() + 1]
+
+    def kept(values: Array) -> Array:
+        return np.take_along_axis(np.broadcast_to(values, posterior.weights.shape), order, -1)
+
+    signal = np.broadcast_to(posterior.signal, (*posterior.weights.shape, problem.lam.shape[-1]))
+    signal = np.take_along_axis(signal, order[..., None], -2)
+    factors, lam = signal / (1 + signal), problem.lam[..., None, :]
+    weights, unseen = kept(posterior.weights), kept(posterior.unseen)
+    dof = np.asarray(np.inf if problem.known_dispersion else np.maximum(problem.nu + problem.p, 1))
+    sigma2 = kept(np.ones(1) if problem.known_dispersion else posterior.scatter / dof[..., None])
+    return Mixture(
+        problem.anchor,
+        problem.directions,
+        problem.free_root,
+        weights / weights.sum(axis=-1, keepdims=True),
+        factors * problem.alpha[..., None, :],
+        np.where(lam > 0, ratio(factors, lam), unseen[..., None]),
+        np.sqrt(sigma2 * np.asarray(prepared.base_fit.inflation)[..., None]),
+        dof,
+        hidden_space(prepared, unseen),
+    )
+
+
+def hidden_space(prepared: Prepared, variances: Array) -> Hidden | None:
+    problem, factor = prepared.problem, prepared.base_fit.information
+    if problem.lam.shape[-1] == len(problem.shrunk) or problem.complete.all():
+        return None
+    lengths = np.zeros((*problem.inverse_lengths.shape[:-1], problem.anchor.shape[-1]))
+    lengths[..., problem.shrunk] = problem.inverse_lengths
+    columns = factor.about(np.zeros_like(factor.origin)).root
+    coupling = -(columns @ problem.free_root).mT @ columns * lengths[..., None, :]
+    return Hidden(lengths, coupling, variances)

@@ -1,0 +1,69 @@
+"""An estimate with a normal or t sampling distribution, and the intervals that follow."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkreg.core.arrays import Array, column_norms, times
+from shrinkreg.errors import SpecificationError
+
+
+class Interval(NamedTuple):
+    lower: Array
+    upper: Array
+
+    def including(self, estimate: Array) -> Interval:
+        return Interval(np.minimum(self.lower, estimate), np.maximum(self.upper, estimate))
+
+    def where(self, condition: Array, other: Interval) -> Interval:
+        """These limits where the condition holds, and the other's elsewhere."""
+        return Interval(*(np.where(condition, a, b) for a, b in zip(self, other, strict=True)))
+
+
+def tail(level: float) -> float:
+    """The probability left out on each side."""
+    if not (isinstance(level, Real) and 0 < level < 1):
+        raise SpecificationError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
+    return (1 - level) / 2
+
+
+def critical(level: float, dof: Array | float) -> Array:
+    """The t multiplier; the normal one where `dof` is infinite."""
+    from scipy.special import stdtrit
+
+    distinct, position = np.unique(dof, return_inverse=True)  # a batch seldom has more than one
+    return -stdtrit(distinct, tail(level))[position]
+
+
+@dataclass(frozen=True)
+class Normal:
+    """(estimate - truth) / se is t on `dof` degrees of freedom, for any linear combination."""
+
+    estimate: Array  # (..., k)
+    root: Array  # (..., k, r) the covariance is root rootᵀ
+    dof: Array  # (...)
+
+    @property
+    def se(self) -> Array:
+        return column_norms(self.root.mT)
+
+    def of(self, combinations: Array) -> Normal:
+        """The same for each row of `combinations`."""
+        return Normal(times(combinations, self.estimate), combinations @ self.root, self.dof)
+
+    def interval(self, level: float, noise: Array | float = 0.0) -> Interval:
+        """For the truth, plus an independent error of standard deviation `noise`."""
+        half = critical(level, self.dof)[..., None] * np.hypot(self.se, noise)
+        return Interval(self.estimate - half, self.estimate + half)
+
+    def p_values(self) -> Array:
+        """Two-sided, against zero. There is none without a standard error."""
+        from scipy.special import stdtr
+
+        se = self.se
+        size = np.abs(self.estimate) / np.where(se > 0, se, np.nan)
+        return 2 * stdtr(self.dof[..., None], -size)
