@@ -70,7 +70,7 @@ def load(name: str) -> pd.DataFrame:
     """A data set as a new pandas frame."""
     import pandas as pd
 
-    return pd.read_csv(path(name), float_precision="round_trip")
+    return pd.read_csv(path(name))
 
 
 def _known(name: str) -> str:

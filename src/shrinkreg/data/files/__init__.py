@@ -44,6 +44,6 @@ def read_blocks(
 
 def refuse_mistyped(name: str, column: pd.Series) -> None:
     """Refuse a frame's text column that is numbers but for a few cells: it is not a factor."""
-    from shrinkreg.data.files import reading
+    from shrinkreg.data.files import columns
 
-    reading.refuse_mistyped(name, column)
+    columns.refuse_mistyped(name, column)

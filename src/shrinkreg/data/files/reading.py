@@ -1,33 +1,121 @@
-"""From a path to tidy tables."""
+"""From a path to tidy tables, whatever the format."""
 
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Protocol
 
 import pandas as pd
+import pyarrow as pa
 
+from shrinkreg.data.files.cells import Cells
+from shrinkreg.data.files.header import Header
 from shrinkreg.data.files.options import ReadOptions
 from shrinkreg.data.files.table import Table, find_column
-from shrinkreg.errors import DataError
+from shrinkreg.data.files.tidy import Tidier
+from shrinkreg.errors import DataError, LimitError
+
+MOST_WHOLE_BYTES = 4_000_000_000
+MOST_WHOLE_VALUES = 250_000_000
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+PARQUET = (".parquet", ".pq", ".parq")
+OTHER_FORMATS = (
+    *(".json", ".jsonl", ".xml", ".html", ".pdf", ".docx", ".numbers", ".zip", ".feather"),
+    *(".sav", ".dta", ".sas7bdat", ".rds", ".rdata", ".mat", ".npy", ".pkl"),
+)
 
 
-def whole(path: Any, options: ReadOptions) -> Table:
+class Source(Protocol):
+    """What each format supplies."""
+
+    header: Header
+
+    def blocks(self) -> Iterator[Cells]: ...
+
+
+def whole(path: str | os.PathLike[str], options: ReadOptions) -> Table:
+    """All the blocks as one table."""
+    tables, values = [], 0
+    for table in blocks(path, options, None, whole=True):
+        tables.append(table)
+        values += table.frame.size
+        if values > MOST_WHOLE_VALUES:
+            raise _too_large(f"{MOST_WHOLE_VALUES:,} values")
+    if len(tables) == 1:
+        return tables[0]
+    frame = pd.concat([table.frame for table in tables])
+    for name, kind in tables[0].frame.dtypes.items():
+        if isinstance(kind, pd.CategoricalDtype):  # blocks need not list the same levels
+            frame[name] = frame[name].astype("category")
+    notes = tuple(note for table in tables for note in table.notes)
+    return Table(frame, notes, {k: why for t in reversed(tables) for k, why in t.faults.items()})
+
+
+def blocks(
+    path: str | os.PathLike[str],
+    options: ReadOptions,
+    columns: Iterable[str] | None,
+    whole: bool = False,
+) -> Iterator[Table]:
+    """The file's tables in order. If they are all to be kept, the file must not be too large."""
+    file = Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own raises on an unknown user)
+    wanted = None if columns is None else list(columns)
     try:
-        if Path(path).suffix == ".parquet":
-            frame, first = pd.read_parquet(path), 1
-        else:
-            frame, first = pd.read_csv(path, float_precision="round_trip"), 2
-    except (OSError, ValueError) as error:
-        raise DataError(f"Cannot read '{path}': {error}") from None
-    return Table(frame.set_axis(pd.RangeIndex(first, first + len(frame))))
+        with ExitStack() as stack:
+            source = _open(file, options, wanted, whole, stack)
+            tidier = Tidier(source.header, options, by_hand=file.suffix.lower() not in PARQUET)
+            for table in tidier.tables(source.blocks()):
+                yield table if wanted is None else _only(table, wanted)
+    except FileNotFoundError:
+        raise DataError(f"There is no file '{path}'.") from None
+    except (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        cause = getattr(error, "strerror", None) or str(error).rstrip(".")
+        raise DataError(f"Cannot read '{path}': {cause}.") from None
 
 
-def blocks(path: Any, options: ReadOptions, columns: Any) -> Any:
-    frame = whole(path, options).frame
-    yield Table(frame if columns is None else frame[[find_column(c, frame) for c in columns]])
+def _open(
+    path: Path, options: ReadOptions, wanted: list[str] | None, whole: bool, stack: ExitStack
+) -> Source:
+    suffix = path.suffix.lower()
+    if path.is_dir():
+        raise DataError(f"'{path}' is a folder. Name a file in it.")
+    if path.stat().st_size == 0 and path.is_file():
+        raise DataError(f"'{path}' is empty.")
+    if suffix in OTHER_FORMATS:
+        raise DataError(f"Cannot read {suffix} files. Save the table as CSV, xlsx or Parquet.")
+    if suffix in WORKBOOKS:
+        from shrinkreg.data.files.workbook import Workbook
+
+        return Workbook(path, options)
+    if options.sheet is not None:
+        raise DataError(f"A sheet was asked for, but '{path}' is not a workbook.")
+    if whole and path.stat().st_size > MOST_WHOLE_BYTES:
+        raise _too_large(f"{MOST_WHOLE_BYTES // 10**9} GB")
+    if suffix in PARQUET:
+        from shrinkreg.data.files.parquet import Parquet
+
+        parquet = Parquet(path, wanted and [*wanted, *options.text])
+        stack.callback(parquet.file.close)
+        if whole and parquet.values > MOST_WHOLE_VALUES:
+            raise _too_large(f"{MOST_WHOLE_VALUES:,} values")
+        return parquet
+    from shrinkreg.data.files.delimited import Delimited
+
+    return Delimited(stack.enter_context(path.open("rb")), path, options)
 
 
-def refuse_mistyped(name: str, column: pd.Series) -> None:
-    column = column.dropna()
-    bad = pd.to_numeric(column, errors="coerce").isna()
-    if 0 < bad.mean() < 0.5:
-        raise DataError(f"Column '{name}' holds numbers, but row {bad.idxmax()} does not.")
+def _only(table: Table, wanted: list[str]) -> Table:
+    names = list(dict.fromkeys(find_column(name, table.frame.columns) for name in wanted))
+    faults = {name: why for name, why in table.faults.items() if name in names}
+    return replace(table, frame=table.frame[names], faults=faults)
+
+
+def _too_large(limit: str) -> LimitError:
+    return LimitError(
+        f"This job loads the whole file, which may hold at most {limit}. Use a sample of its rows."
+    )

@@ -1,0 +1,155 @@
+"""Where a table starts among the first rows of a file, and what its columns are called."""
+
+from __future__ import annotations
+
+import re
+import statistics
+import unicodedata
+from dataclasses import dataclass
+
+from shrinkreg.data.files.cells import shown
+from shrinkreg.data.files.columns import MISSING
+from shrinkreg.data.files.numbers import MISSING_NUMBERS, decimal_mark, number
+from shrinkreg.data.files.options import ReadOptions, option
+from shrinkreg.errors import DataError, LimitError, listing
+
+HEAD_ROWS = 100  # rows in which the header is looked for
+MOST_COLUMNS = 100_000
+_EDGE = 50  # of a wide table, this many columns at each end are looked at
+
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|[-%$€£]|°.|[mckµn]?[mgls](/\w+|[23²³])?|kg|mL|units?|years?|days?|USD|EUR|ppm"
+)
+
+
+@dataclass(frozen=True)
+class Header:
+    """The top of a table."""
+
+    names: list[str]  # "" for a column that has none
+    rows: int = 0  # how many rows come before the data
+    mark: str | None = None  # the decimal mark that the first rows agree on
+    notes: tuple[str, ...] = ()
+
+
+def find_header(head: list[list[str]], options: ReadOptions, separator: str | None) -> Header:
+    """The header of the table that starts in `head`, below any title and above any units."""
+    if max(map(len, head), default=0) > MOST_COLUMNS:
+        raise LimitError(f"The file has more than {MOST_COLUMNS:,} columns, which is the limit.")
+    top = _Top(head[: options.last_row])
+    if not top.filled:
+        raise DataError("The file is empty.")
+    row = top.header_row() if options.header is None else options.header - 1
+    if row >= 0 and row not in top.filled:
+        raise DataError(f"Row {row + 1} is empty, so it cannot be the header.")
+    body = [i for i in top.filled if i > row]
+    notes = []
+    if min(top.filled) < row:
+        notes.append(f"Took row {row + 1} as the header, and skipped the text above it.")
+    rows = row + 1
+    if row >= 0 and len(body) > 1 and top.is_units(body[0]):
+        rows = body.pop(0) + 1
+        notes.append(f"Skipped row {rows}, which holds units or labels rather than numbers.")
+    if row < 0:
+        names = [f"x{j + 1}" for j in range(max(len(head[i]) for i in body))]
+    else:
+        names = [clean_name(cell) for cell in head[row]]
+        if separator != "," and _has_row_names([head[i] for i in body], len(names)):
+            names.insert(0, "")
+    sample = (cell for i in body for cell in top.filled[i].values())
+    return Header(names, rows, decimal_mark(sample, separator == ","), tuple(notes))
+
+
+def clean_name(cell: str) -> str:
+    """A column's name on one line. Those that pandas and R make up for a blank are blank again."""
+    name = re.sub(r"\s*[\r\n\u00a0]\s*", " ", unicodedata.normalize("NFC", cell)).strip()
+    return "" if re.fullmatch(r"Unnamed: 0|\.\.\.1", name) else name
+
+
+def _has_row_names(body: list[list[str]], width: int) -> bool:
+    """R writes a name before each row, and no cell above those names."""
+    if not body or any(len(row) != width + 1 for row in body):
+        return False
+    return any(row[-1].strip() for row in body) and len({row[0] for row in body}) == len(body)
+
+
+class _Top:
+    """The first rows, seen as words and numbers. Rows and columns count from 0."""
+
+    def __init__(self, head: list[list[str]]) -> None:
+        self.filled: dict[int, dict[int, str]] = {}  # the cells of each row that is not empty
+        for i, row in enumerate(head):
+            cells = [(j, cell.strip()) for j, cell in enumerate(row) if cell and not cell.isspace()]
+            if cells:
+                self.filled[i] = dict(cells[:_EDGE] + cells[-_EDGE:])
+        self.numbers = {
+            i: {j for j, cell in cells.items() if number(cell)} for i, cells in self.filled.items()
+        }
+        sizes = [len(cells) for cells in self.filled.values()]
+        self.usual = statistics.median_high([size for size in sizes if size > 1] or [1])
+        self.full = [i for i, cells in self.filled.items() if 2 * len(cells) > self.usual]
+        lower = self.full[len(self.full) // 2 :]
+        self.numeric = {
+            j
+            for j in set().union(*(self.numbers[i] for i in lower))
+            if sum(j in self.numbers[i] for i in self.full) >= sum(self._word(i, j) for i in lower)
+        }
+
+    def _word(self, i: int, j: int) -> bool:
+        cell = self.filled[i].get(j)
+        if cell is None or j in self.numbers[i]:
+            return False
+        return cell not in MISSING and cell.casefold() not in MISSING_NUMBERS
+
+    def _words(self, i: int) -> list[str]:
+        """The row's words in the columns that hold numbers."""
+        return [
+            cell for j, cell in self.filled[i].items() if j in self.numeric and self._word(i, j)
+        ]
+
+    def _is_data(self, i: int) -> bool:
+        numbers = len(self.numbers[i] & self.numeric)
+        return numbers > 0 and not self._words(i)
+
+    def is_units(self, i: int) -> bool:
+        """Whether a row has words, and no figures, where numbers belong."""
+        cells = [cell for j, cell in self.filled[i].items() if j in self.numeric]
+        if not cells or any(number(cell) or cell[0].isdigit() for cell in cells):
+            return False
+        only_units = all(_UNIT.fullmatch(cell) for cell in self.filled[i].values())
+        return only_units or len(self._words(i)) > 1
+
+    def header_row(self) -> int:
+        """Of the rows above the data, the one that names the most columns of numbers."""
+        first = next((i for i in self.full if self._is_data(i)), None)
+        if first is None:
+            return self.full[0]
+        rows = [i for i in self.full if i < first]
+        # In a narrow table a line such as "Year, 2024" above the header looks like data.
+        later = [i for i in self.full if first < i < first + 20 and self._outgrows(i)]
+        scores = {i: self._score(i) for i in later[:1] or rows}
+        if not scores:
+            raise DataError(
+                f"Row {first + 1} starts with {shown(next(iter(self.filled[first].values())))} and "
+                f"looks like data, with no column names above it. Use {option('header', 0)} to "
+                f"call the columns x1, x2 and so on, or {option('header', first + 1)} if it holds "
+                "the names."
+            )
+        best = [i for i in scores if scores[i] == max(scores.values())]
+        if len(best) > 1 and self._words(best[0]):
+            raise DataError(
+                f"The column names could be in row {listing([i + 1 for i in best], last='or')}. "
+                f"Say which with an option such as {option('header', best[0] + 1)}."
+            )
+        return best[0]
+
+    def _outgrows(self, i: int) -> bool:
+        """Whether a row is all words, and wider than those above it, which are pairs at most."""
+        above = max(len(cells) for row, cells in self.filled.items() if row < i)
+        return not self.numbers[i] and above <= 2 < len(self.filled[i])
+
+    def _score(self, i: int) -> tuple[bool, int, int]:
+        cells = self.filled[i].values()
+        names = {word for word in self._words(i) if not word[0].isdigit() or word[-1].isalpha()}
+        is_units = all(map(_UNIT.fullmatch, cells))
+        return not is_units, len(names), len(set(cells))

@@ -1,0 +1,160 @@
+"""Rows that sum up other rows. One is left out only on proof; a doubtful one is refused."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+
+import numpy as np
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from shrinkreg.core.arrays import Array
+from shrinkreg.data.files.cells import mask, shown
+from shrinkreg.data.files.columns import Values
+from shrinkreg.data.files.options import option
+from shrinkreg.errors import DataError
+
+TAIL = 12  # rows at the foot of a table that may hold its statistics
+
+_TOTAL = (
+    "(grand |sub-? ?|overall )?(totals?|totaal|totale|totalt|sum|summe|somme|suma|gesamt|"
+    "gesamtergebnis|insgesamt|toplam|razem|итого|всего|合计|合計|总计|합계|Σ)"
+)
+_STATISTIC = (
+    r"(grand |overall )?(mean|average|avg)|median|min|max|minimum|maximum|count|overall|all|"
+    r"s\.?d|st(an)?d(ard)?\.? ?(dev|deviation)?|stdev|variance|mittelwert|moyenne|promedio"
+)
+_LABEL = rf"(?i)(^|[\s(*]){_TOTAL}($|[\s:.)*])|^({_STATISTIC})[:.]?$"
+_IS_TOTAL = re.compile(rf"\W*{_TOTAL}\W*", re.IGNORECASE).fullmatch
+_IS_STATISTIC = re.compile(rf"({_STATISTIC})[:.]?", re.IGNORECASE).fullmatch
+
+
+class Totals:
+    """Follows the sums of the numeric columns down a table, to check its totals against them."""
+
+    def __init__(self, choice: str | None, width: int) -> None:
+        self.choice = choice
+        self.above = np.zeros((2, width))  # each column's sum and count
+        self.section = np.zeros((2, width))  # the same since the last total
+        self.blocks = 0
+
+    def find(self, columns: list[Values], rows: NDArray[np.int64], last: bool) -> list[int]:
+        """The positions of the rows of this block that are not data."""
+        if self.choice == "keep":
+            return []
+        self.blocks += 1
+        numbers = {j: c.array for j, c in enumerate(columns) if _is_numeric(c)}
+        labels = _labels(columns)
+        repeats = Counter(label for label, _ in labels.values())
+        foot = len(rows)  # where the labelled rows that end the table begin
+        while last and foot - 1 in labels and repeats[labels[foot - 1][0]] == 1:
+            foot -= 1
+        found: list[int] = []
+        done = 0
+        with np.errstate(all="ignore"):  # infinite values are refused later, by name
+            for i, (label, misfit) in sorted(labels.items()):
+                certain, at_foot = _IS_TOTAL(label), i >= max(foot, len(rows) - TAIL)
+                if not (certain or at_foot or (repeats[label] == 1 and not _IS_STATISTIC(label))):
+                    continue
+                self._add(numbers, done, i)
+                done = i
+                follows_total = at_foot and i - 1 in found and _IS_STATISTIC(label)
+                if not (self._adds_up(self._row(numbers, i), label) or follows_total):
+                    if not (certain or at_foot):
+                        continue
+                    if not (certain and misfit):
+                        self._doubt(
+                            f"Row {rows[i]} is labelled {shown(label)}, but its numbers are not "
+                            "the sums or means of the rows above it."
+                        )
+                found.append(i)
+                done, self.section = i + 1, np.zeros_like(self.section)
+            self._add(numbers, done, len(rows))
+            if last and not found:
+                found = self._unlabelled(numbers, rows)
+        return found
+
+    def _row(self, numbers: dict[int, Array], i: int) -> Array:
+        row = np.full(self.above.shape[1], np.nan)
+        row[list(numbers)] = [column[i] for column in numbers.values()]
+        return row
+
+    def _add(self, numbers: dict[int, Array], start: int, stop: int) -> None:
+        step = np.zeros_like(self.above)
+        for j, column in numbers.items():
+            part = column[start:stop]
+            if np.isnan(total := part.sum(dtype=float)):
+                part = part[~np.isnan(part)]
+                total = part.sum(dtype=float)
+            step[:, j] = total, len(part)
+        self.above += step
+        self.section += step
+
+    def _adds_up(self, row: Array, label: str) -> bool:
+        """Whether most of a row's numbers are sums, or all are means, of two or more rows."""
+        present = np.isfinite(row) & (row != 0)
+        for sums, counts in (self.above, self.section):
+            is_sum = present & (counts > 1) & np.isclose(row, sums, rtol=1e-3, atol=0)
+            close = np.abs(row - sums / counts) <= np.maximum(_half_unit(row), 1e-9 * np.abs(row))
+            is_mean = present & (counts > 1) & close
+            if 2 * is_sum.sum() > present.sum() or (
+                is_sum.any() and (is_sum | is_mean)[present].all()
+            ):
+                return True
+            if _IS_STATISTIC(label) and is_mean.any() and is_mean[present].all():
+                return True
+        return False
+
+    def _unlabelled(self, numbers: dict[int, Array], rows: NDArray[np.int64]) -> list[int]:
+        """The last row, or else the first, if only its numbers say that it is a total."""
+        for i in [len(rows) - 1, 0][: 2 if self.blocks == 1 else 1]:
+            row = self._row(numbers, i)
+            sums, counts = self.above[0] - row, self.above[1] - 1
+            present = np.isfinite(row) & (row != 0)
+            # Small whole numbers agree by chance.
+            telling = present & (counts > 2) & ((row % 1 != 0) | (np.abs(row) > 20))
+            is_sum = telling & np.isclose(row, sums, rtol=1e-4, atol=0)
+            is_mean = np.isclose(row, sums / counts, rtol=1e-8, atol=0)
+            if is_sum.sum() >= max(2, telling.sum() / 2):
+                self._doubt(f"Row {rows[i]} holds the sums of the other rows.")
+                return [i]
+            if (telling & (row % 0.5 != 0)).sum() > 1 and is_mean[present].all():
+                self._doubt(f"Row {rows[i]} holds the means of the other rows.")
+                return [i]
+        return []
+
+    def _doubt(self, reason: str) -> None:
+        if self.choice != "drop":
+            raise DataError(
+                f"{reason} Leave it out with {option('totals', 'drop')}, or if it is data like "
+                f"the rest, use {option('totals', 'keep')}."
+            )
+
+
+def _is_numeric(column: Values) -> bool:
+    return isinstance(column.array, np.ndarray) and column.array.dtype.kind in "fiu"
+
+
+def _labels(columns: list[Values]) -> dict[int, tuple[str, bool]]:
+    """For each row with a word such as 'Total': the cell, and whether its column is not text."""
+    labels: dict[int, tuple[str, bool]] = {}
+    for column in columns:
+        misfits = isinstance(column.array, np.ndarray)
+        if column.text is None or (misfits and not np.any(column.bad)):
+            continue
+        cells = column.text.unique()
+        words = cells.filter(pc.match_substring_regex(cells, _LABEL))
+        at = np.flatnonzero(mask(pc.is_in(column.text, words))) if len(words) else np.arange(0)
+        for i, label in zip(at.tolist(), column.text.take(at).to_pylist(), strict=True):
+            if i not in labels or _IS_TOTAL(label):
+                labels[i] = label, misfits
+    return labels
+
+
+def _half_unit(row: Array) -> Array:
+    """The most that each number can have changed when it was rounded to the digits that it has."""
+    places = np.full(len(row), 12)
+    for digits in range(11, -1, -1):
+        places[np.round(row, digits) == row] = digits
+    return 0.5001 * 10.0**-places

@@ -1,0 +1,148 @@
+"""Spreadsheets, which must be loaded whole."""
+
+from __future__ import annotations
+
+import re
+import zipfile
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, PasswordError
+
+from shrinkreg.data.files.cells import Cells
+from shrinkreg.data.files.header import HEAD_ROWS, find_header
+from shrinkreg.data.files.numbers import decimal_mark, number
+from shrinkreg.data.files.options import ReadOptions, option
+from shrinkreg.errors import DataError, LimitError, listing, unknown
+
+MOST_BYTES = 200_000_000
+MOST_UNPACKED_BYTES = 1_000_000_000
+MOST_CELLS = 30_000_000  # in the rectangle that a sheet's values span
+BLOCK_CELLS = 1_000_000
+
+_ADVICE = "Save the table as CSV or Parquet, which are read in blocks."
+_DIMENSION = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]+)(\d+)"')
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"[^>/]*>')
+_LIKE_THOUSANDS = re.compile(r"-?[0-9]{1,3}\.[0-9]{3}")
+
+
+class Workbook:
+    """One sheet of a workbook: its header, then its cells in blocks."""
+
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        self.mark = options.decimal or "."
+        try:
+            _check_size(path)
+            with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+                sheet, notes = _choose(book, options.sheet)
+        except PasswordError:
+            raise DataError(f"'{path}' has a password. Save a copy without one.") from None
+        except (CalamineError, zipfile.BadZipFile) as error:
+            raise DataError(
+                f"'{path}' cannot be read as a workbook ({error}). If it is really a text file, "
+                "give it a name that ends in .csv."
+            ) from None
+        self.rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+        head = self._text(0, HEAD_ROWS + (options.header or 0))
+        header = find_header(head, options, separator=None)
+        # A typed number says nothing of how the numbers stored as text are written.
+        stored = (cell for row in self.rows[header.rows : len(head)] for cell in row)
+        texts = [c for c in stored if isinstance(c, str) and not c.isdigit() and number(c)]
+        mark = decimal_mark(texts, comma_separated=False) if texts else "."
+        self.header = replace(header, mark=mark, notes=notes + header.notes)
+
+    def blocks(self) -> Iterator[Cells]:
+        width = len(self.header.names)
+        size = max(BLOCK_CELLS // width, HEAD_ROWS)
+        for start in range(self.header.rows, len(self.rows), size):
+            progress = min((start + size) / len(self.rows), 1.0)
+            yield Cells.of_rows(self._text(start, start + size), width, start + 1, progress)
+
+    def _text(self, start: int, stop: int) -> list[list[str]]:
+        return [[self._cell(value) for value in row] for row in self.rows[start:stop]]
+
+    def _cell(self, value: object) -> str:
+        """A value as text that reads back exactly, so that one clean-up serves all formats."""
+        if isinstance(value, float):
+            text = repr(value).removesuffix(".0")
+            return (text + "0" if _LIKE_THOUSANDS.fullmatch(text) else text).replace(".", self.mark)
+        return value.value if isinstance(value, CellError) else str(value)
+
+
+def _choose(
+    book: CalamineWorkbook, wanted: str | int | None
+) -> tuple[CalamineSheet, tuple[str, ...]]:
+    """The sheet asked for, or else the first visible one that holds a table, with a note."""
+    names = book.sheet_names
+    if wanted is not None:
+        by_position = {str(place): name for place, name in enumerate(names, 1)}
+        by_name = {name.strip().casefold(): name for name in names}
+        name = (by_position | by_name if isinstance(wanted, str) else by_position).get(
+            str(wanted).strip().casefold()
+        )
+        if name is None:
+            raise DataError(unknown("sheet", wanted, names))
+        return book.get_sheet_by_name(name, load_merged_cells=False), ()
+    visible = [
+        about.name
+        for about in book.sheets_metadata
+        if about.visible == type(about.visible).Visible and about.typ == type(about.typ).WorkSheet
+    ]
+    sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in visible]
+    tables = [sheet for sheet in sheets if _holds_table(sheet)] or sheets[:1]
+    if not tables:
+        raise DataError(f"No sheet is visible. Choose one with {option('sheet', 1)}.")
+    if len(tables) > 1:
+        raise DataError(
+            f"The sheets {listing(sheet.name for sheet in tables)} each hold a table. Choose one "
+            f"with an option such as {option('sheet', tables[0].name)}."
+        )
+    return tables[0], (f"Read the sheet '{tables[0].name}'.",) if len(visible) > 1 else ()
+
+
+def _holds_table(sheet: CalamineSheet) -> bool:
+    """Whether three of its first rows have a number beside another value, as notes do not."""
+    if sheet.height < 3:
+        return False
+    rows = ([cell for cell in row if cell != ""] for row in sheet.to_python(nrows=HEAD_ROWS))
+    wide = (row for row in rows if len(row) > 1 and any(number(str(cell)) for cell in row))
+    return len(list(islice(wide, 3))) == 3
+
+
+def _check_size(path: Path) -> None:
+    if path.stat().st_size > MOST_BYTES:
+        raise LimitError(f"A workbook may be at most {MOST_BYTES // 10**6} MB. {_ADVICE}")
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as archive:
+        if sum(part.file_size for part in archive.infolist()) > MOST_UNPACKED_BYTES:
+            limit = MOST_UNPACKED_BYTES // 10**6
+            raise LimitError(f"A workbook may unpack to at most {limit:,} MB. {_ADVICE}")
+        for name in archive.namelist():
+            if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
+                _check_span(archive, name)
+
+
+def _check_span(archive: zipfile.ZipFile, name: str) -> None:
+    """One stray value far from the table makes the reader allocate every cell in between."""
+    with archive.open(name) as part:
+        text = part.read(1 << 20)
+        if (stated := _DIMENSION.search(text)) and _area(*stated.groups()) <= MOST_CELLS:
+            return
+        column, row = b"A", 1  # the stated span also counts cells that are only formatted
+        while text:
+            for letters, digits in _FILLED_CELL.findall(text):
+                column, row = max(column, letters, key=lambda c: (len(c), c)), max(row, int(digits))
+            if _area(column, row) > MOST_CELLS:
+                raise LimitError(
+                    f"A sheet has values as far as column {column.decode()} and row {row:,}, and "
+                    f"may span at most {MOST_CELLS:,} cells. Clear any stray cells. {_ADVICE}"
+                )
+            text = (more := part.read(1 << 20)) and text[-200:] + more
+
+
+def _area(letters: bytes, row: bytes | int) -> int:
+    place = sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters)))
+    return place * int(row)
