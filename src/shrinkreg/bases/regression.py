@@ -1,0 +1,192 @@
+"""A linear regression on an orthonormal basis, for the bases that reweight its residuals.
+
+Coefficients `theta` always have one leading axis, of members, even for a single fit. Case weights
+are inverse variances, so a residual is multiplied by the root of its weight; copies are counts.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from shrinkreg.core.arrays import EPS, Array, dot, side_by_side, times, weighted_gram
+from shrinkreg.core.basis import Basis
+from shrinkreg.core.factor import Factor, factorise, shifted
+from shrinkreg.core.rows import Rows, RowSource
+
+T = TypeVar("T")
+Sums = tuple[Array, ...]
+
+HELD = 400_000  # values; up to here the basis's columns are computed once and kept
+RIDGE = 1e-12  # of the basis's unit information: holds still what a member's rows do not determine
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some rows. The basis's columns are `columns @ transform`, or `columns` if that is None."""
+
+    columns: Array
+    transform: Array | None
+    y: Array  # (..., n) less the offset
+    root: Array | None  # (..., n) of the case weights
+    copies: Array | None  # (..., n), and 0 where the weight is
+
+    @staticmethod
+    def of(rows: Rows, columns: Array, transform: Array | None = None) -> Block:
+        y = rows.y if rows.offset is None else rows.y - rows.offset
+        copies = rows.copies
+        if rows.weights is not None and not rows.weights.all():
+            copies = (rows.weights > 0) * (1.0 if copies is None else copies)
+        root = None if rows.weights is None else np.sqrt(rows.weights)
+        return Block(columns, transform, y, root, copies)
+
+    def take(self, members: Array) -> Block:
+        per_row = (_take(a, members) for a in (self.y, self.root, self.copies))
+        return Block(self.columns, self.transform, *per_row)
+
+    def fitted(self, theta: Array) -> Array:
+        return (theta if self.transform is None else theta @ self.transform.T) @ self.columns.T
+
+    def residuals(self, theta: Array) -> Array:
+        fitted = self.fitted(theta)
+        residuals = np.subtract(self.y, fitted, out=fitted)
+        return residuals if self.root is None else residuals * self.root
+
+    def total(self, values: Array) -> Array:
+        """Σ v over the rows, each as often as it counts."""
+        if self.copies is None:
+            return values @ np.ones(values.shape[-1], self.columns.dtype)
+        return dot(values, self.copies)
+
+    def project(self, values: Array) -> Array:
+        """Σ v q, for the weighted rows q of the basis."""
+        for factor in (self.root, self.copies):
+            values = values if factor is None else values * factor
+        sums = values @ self.columns
+        return sums if self.transform is None else sums @ self.transform
+
+    def gram(self, weights: Array) -> Array:
+        """Σ w q qᵀ."""
+        for factor in (self.root, self.root, self.copies):
+            weights = weights if factor is None else weights * factor
+        columns = self.columns if self.transform is None else self.columns @ self.transform
+        return weighted_gram(columns, weights)
+
+
+@dataclass(frozen=True)
+class Regression:
+    """The rows of some members: one block if they are few, and otherwise read for each sum."""
+
+    data: Block | RowSource
+    basis: Basis
+    orthonormal: bool  # under every member's own weights and copies
+    sizes: Array  # (1 + p,) the columns' lengths about zero, which set the rounding of a fit
+
+    @staticmethod
+    def of(rows: RowSource, intercept: bool, factor: Factor) -> Regression:
+        """`factor` is that of the rows, and gives the basis if all the members share it."""
+        orthonormal = factor.root.ndim == 2
+        if not orthonormal:
+            rows = rows.in_memory("A batch")
+            mass = (
+                np.ones(len(rows)) if rows.mass is None else np.atleast_2d(rows.mass).mean(axis=0)
+            )
+            factor = factorise(Rows(rows.x, np.zeros(len(rows)), mass))
+        elif factor.response.ndim > 1:
+            factor = replace(factor, response=factor.response[0], rss=factor.rss[0])
+        basis, spread = Basis.of(factor, intercept), factor.spread
+        data: Block | RowSource = rows
+        if isinstance(rows, Rows) and len(rows) * rows.width <= HELD:
+            data = Block.of(rows, basis.columns(rows))
+        return Regression(data, basis, orthonormal, np.r_[np.sqrt(spread.total), spread.raw])
+
+    @property
+    def width(self) -> int:
+        return self.basis.transform.shape[1]
+
+    def take(self, members: Array) -> Regression:
+        data = self.data
+        if isinstance(data, Block):
+            data = data.take(members)
+        elif isinstance(data, Rows):
+            per_row = (data.y, data.weights, data.offset, data.copies)
+            data = Rows(data.x, *(_take(a, members) for a in per_row))
+        return Regression(data, self.basis, self.orthonormal, self.sizes)
+
+    def reduce(self, function: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+        if isinstance(self.data, Block):
+            return function(self.data)
+        origin, transform = self.basis.origin, self.basis.transform
+        return self.data.reduce(
+            lambda rows: function(Block.of(rows, shifted(rows, origin), transform)), merge
+        )
+
+    def at(self, theta: Array) -> Residuals:
+        held = self.data.residuals(theta) if isinstance(self.data, Block) else None
+        return Residuals(self, theta, held)
+
+    def least_squares(self, factor: Factor) -> tuple[Array, Array]:
+        """Each member's estimate and rank, from its own factor."""
+        root = self._about_origin(factor).root @ self.basis.transform
+        projected = np.atleast_2d(times(root.mT, factor.response))
+        if self.orthonormal:
+            return projected, np.full(len(projected), self.width)
+        gram = root.mT @ root
+        return solve(gram, projected), (np.linalg.eigvalsh(gram) > RIDGE).sum(axis=-1)
+
+    def rounding(self, theta: Array) -> Array:
+        """The length of the error that rounding puts into the fitted values."""
+        return 8 * EPS * (np.abs(self.basis.coef(theta)) @ self.sizes)
+
+    def centred_on(self, factor: Factor, theta: Array, rss: Array) -> Factor:
+        """The information of `factor`, with the estimate `theta` in place of its own."""
+        factor = self._about_origin(factor)
+        response = times(factor.root @ self.basis.transform, theta)
+        return replace(
+            factor,
+            response=response.reshape(factor.response.shape),
+            rss=rss.reshape(factor.response.shape[:-1]),
+        )
+
+    def _about_origin(self, factor: Factor) -> Factor:
+        same = factor.origin is self.basis.origin
+        return factor if same else factor.about(self.basis.origin)
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """A regression's residuals at `theta`: kept if its rows are, and otherwise found on demand."""
+
+    regression: Regression
+    theta: Array
+    held: Array | None
+
+    def take(self, members: Array) -> Residuals:
+        held = None if self.held is None else self.held[members]
+        return Residuals(self.regression.take(members), self.theta[members], held)
+
+    def reduce(self, function: Callable[[Block, Array], T], merge: Callable[[T, T], T]) -> T:
+        def of_block(block: Block) -> T:
+            return function(block, block.residuals(self.theta) if self.held is None else self.held)
+
+        return self.regression.reduce(of_block, merge)
+
+    def sums(self, function: Callable[[Block, Array], Sums]) -> Sums:
+        """Add up the arrays that `function` makes of each block and its residuals."""
+        return self.reduce(function, lambda a, b: tuple(map(np.add, a, b)))
+
+
+def solve(gram: Array, vectors: Array) -> Array:
+    """gram⁻¹ vectors for each member, where `vectors` is (m, r) or (m, r, k)."""
+    gram = gram + RIDGE * np.eye(gram.shape[-1])
+    if vectors.ndim == 2:
+        return np.linalg.solve(gram, vectors[..., None])[..., 0]
+    return np.linalg.solve(gram, vectors)
+
+
+def _take(values: T, members: Array) -> T:
+    return values[members] if np.ndim(values) > 1 else values  # type: ignore[index, arg-type]

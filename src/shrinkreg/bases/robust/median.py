@@ -1,0 +1,103 @@
+"""The exact median of absolute residuals, in bounded memory where the rows are read in blocks."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkreg.bases.regression import Block, Residuals
+from shrinkreg.core.arrays import Array
+from shrinkreg.core.rows import Rows, RowSource
+
+KEPT = 250_000  # the most residuals that are carried from one part of a source to the next
+BINS = 1 << 16
+INFINITY = int(np.float64(np.inf).view(np.int64))
+
+
+def middle(residuals: Residuals, count: Array, guess: Array | None = None) -> tuple[Array, Array]:
+    """Each member's two middle absolute residuals, which are one and the same if `count` is odd."""
+    source = residuals.regression.data
+    ranks = (count - 1) // 2, count // 2
+    if isinstance(source, Block | Rows):
+        return _ranked(*_sizes(residuals), ranks)
+    low, high = 0, INFINITY
+    if guess is not None and count[0] > KEPT:  # normal errors would put 0.43 KEPT in this range
+        reach = 0.5 * KEPT / count[0]
+        low, high = (int((guess[0] * (1 + d)).view(np.int64)) for d in (-reach, reach))
+    found = _select(residuals, source, np.concatenate(ranks), low, high)
+    return found[:1], found[1:]
+
+
+def _sizes(residuals: Residuals) -> tuple[Array, Array | None]:
+    """The absolute residuals of rows in memory, and their copies."""
+
+    def of_block(block: Block, e: Array) -> list[tuple[Array, Array]]:
+        return [(np.abs(e), np.ones(e.shape[-1], bool) if block.copies is None else block.copies)]
+
+    if residuals.held is not None and isinstance(block := residuals.regression.data, Block):
+        return np.abs(residuals.held), block.copies
+    pieces = zip(*residuals.reduce(of_block, list.__add__), strict=True)
+    sizes, copies = (np.concatenate(piece, axis=-1) for piece in pieces)
+    return sizes, None if (copies == 1).all() else copies
+
+
+def _ranked(sizes: Array, copies: Array | None, ranks: tuple[Array, Array]) -> tuple[Array, Array]:
+    """The values at two ranks, from 0, of each row of `sizes`, which this may reorder."""
+    if copies is None:
+        sizes.sort(axis=-1)  # vectorised, and so no slower than a partition
+        return sizes[:, int(ranks[0][0])], sizes[:, int(ranks[1][0])]
+    order, members = sizes.argsort(axis=-1), np.arange(len(sizes))
+    passed = np.take_along_axis(np.atleast_2d(copies), order, axis=-1).cumsum(axis=-1)
+    low, high = (sizes[members, order[members, (passed > k[:, None]).argmax(-1)]] for k in ranks)
+    return low, high
+
+
+class _Range(NamedTuple):
+    """What one pass learns of the residuals in a range."""
+
+    below: float
+    histogram: Array
+    inside: Array | None  # (2, k) the values and their copies, unless they are too many
+
+    def merge(self, other: _Range) -> _Range:
+        inside = None
+        if self.inside is not None and other.inside is not None:
+            inside = _few(np.hstack([self.inside, other.inside]))
+        return _Range(self.below + other.below, self.histogram + other.histogram, inside)
+
+
+def _few(inside: Array) -> Array | None:
+    return inside if inside.shape[1] <= KEPT else None
+
+
+def _select(residuals: Residuals, source: RowSource, ranks: Array, low: int, high: int) -> Array:
+    """Narrow a range to the values at `ranks`. Positive doubles sort as their bits do."""
+    step = (high - low) // BINS + 1
+
+    def of_part(part: Rows) -> _Range:
+        regression = replace(residuals.regression, data=part)
+        (sizes,), copies = _sizes(regression.at(residuals.theta))
+        copies = np.ones(len(sizes)) if copies is None else copies
+        bits = sizes.view(np.int64)
+        within = (bits >= low) & (bits <= high)
+        histogram = np.bincount((bits[within] - low) // step, copies[within], BINS)
+        inside = _few(np.stack([sizes[within], copies[within]]))
+        return _Range(copies[bits < low].sum(), histogram, inside)
+
+    below, histogram, inside = source.reduce_parts(of_part, _Range.merge)
+    if ranks[0] < below or ranks[-1] >= below + histogram.sum():  # the guess was too far out
+        return _select(residuals, source, ranks, 0, INFINITY)
+    if inside is not None:
+        wanted = ranks[:1] - below, ranks[-1:] - below
+        return np.concatenate(_ranked(inside[:1], inside[1], wanted))[: len(ranks)]
+    bins = np.searchsorted(below + histogram.cumsum(), ranks, side="right")
+    if step == 1:
+        return (low + bins).view(float)
+    return np.concatenate(
+        [
+            _select(residuals, source, ranks[bins == b], low + b * step, low + (b + 1) * step - 1)
+            for b in map(int, np.unique(bins))
+        ]
+    )

@@ -1,0 +1,5 @@
+"""Robust fits."""
+
+from shrinkreg.model.families.linear import Continuous
+
+FAMILY = Continuous()
