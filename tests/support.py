@@ -24,7 +24,7 @@ def dataset(name):
     """A public data set, with the response last."""
     if name in sr.datasets.names():
         return sr.datasets.load(name)
-    return pd.read_csv(shared(f"data/{name}.csv"), float_precision="round_trip")
+    return pd.read_csv(shared(f"data/{name}.csv"))
 
 
 @cache

@@ -200,8 +200,10 @@ def _canonical(
     directions = np.zeros((*vectors.shape[:-2], 1 + width, s.shape[-1]))
     directions[..., shrunk, :] = slopes = vectors * scale[..., None]
     directions[..., free, :] = -inverse @ (root[..., :f, f:] @ slopes)
-    rounding = times(np.abs(directions).mT, error) + EPS * s[..., :1]
-    kept = s > rounding
+    rounding = times(np.abs(directions).mT, error)
+    if scaled.shape[-2] < scaled.shape[-1]:  # a wide matrix's small values have no digits to spare
+        rounding = rounding + EPS * s[..., :1]
+    kept = (s > rounding) & (np.arange(s.shape[-1]) < (scale > 0).sum(axis=-1, keepdims=True))
 
     # A response that varies by rounding only is constant.
     varies = dot(rest, rest) + factor.rss > ROUNDING**2 * size

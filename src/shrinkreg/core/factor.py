@@ -13,7 +13,7 @@ from shrinkreg.core.rows import Rows, RowSource
 from shrinkreg.errors import DataError
 
 # Cross-products square the condition number. These bound it, squared, after centring and scaling.
-ONE_PASS_CONDITION = 1e5  # leaves 11 digits
+ONE_PASS_CONDITION = 1e4  # leaves 12 digits
 TWO_PASS_CONDITION = 1e12  # a second pass, on columns made nearly orthonormal, restores them all
 SMALL = 20_000  # values; below this Householder's QR costs no more than checking the shortcut
 
@@ -167,10 +167,14 @@ def by_cross_products(rows: Rows, origin: Array, level: Array) -> Factor | None:
     if not np.isfinite(gram).all():
         raise NotFiniteError
     unit = ratio(1, np.sqrt(gram.diagonal()))
-    smallest, *_, largest = np.linalg.eigvalsh(gram * unit * unit[:, None])
+    scaled = gram * unit * unit[:, None]
+    smallest, *_, largest = np.linalg.eigvalsh(scaled)
     if smallest * TWO_PASS_CONDITION <= largest:
         return None
     joint = np.linalg.cholesky(gram, upper=True)
+    if smallest * ONE_PASS_CONDITION < largest:
+        # A close fit lowers the least eigenvalue too, but that costs digits of the RSS only.
+        smallest = min(np.linalg.eigvalsh(scaled[:-1, :-1])[0], smallest * largest * 10)
     if smallest * ONE_PASS_CONDITION < largest:
         joint = np.linalg.cholesky(cross_products(np.linalg.inv(joint)), upper=True) @ joint
     return Factor.of_joint(joint, rows.count, origin)

@@ -24,6 +24,7 @@ class Posterior:
     """A mixture of G normal priors. Given one, and σ², α's truth is N(f α, σ² f / λ)."""
 
     problem: Canonical
+    log_prior: Array  # (..., G) log prior probabilities; -inf where a component is unused
     weights: Array  # (..., G) posterior probabilities
     signal: Array  # (..., G, m) t u: each direction's prior variance over its noise
     unseen: Array  # (..., G) prior variance over σ² of a direction that the data do not determine
@@ -57,7 +58,7 @@ def posterior(problem: Canonical) -> Posterior:
     low = LOWEST - np.log(p)
     log_t = low[..., None] + step[..., None] * np.arange(int(np.max((reach - low) / step)) + 1)
     log_r = log_t + np.log(p / np.maximum(problem.n, 1))[..., None]
-    log_prior = 0.5 * log_r - np.logaddexp(0, log_r)
+    log_prior = 0.5 * log_r - np.logaddexp(0, log_r) + np.log(step / np.pi)[..., None]
     log_prior[..., 0] -= np.log(-np.expm1(-step / 2))  # the first point stands for all below it
     log_prior = np.log(SHAPE_PRIOR)[:, None] + log_prior[..., None, :]
     log_prior = np.where((log_t <= reach[..., None])[..., None, :], log_prior, -np.inf)
@@ -73,7 +74,7 @@ def posterior(problem: Canonical) -> Posterior:
     log_weights = _flat(log_prior) - 0.5 * (np.log(variance).sum(axis=-1) + fit)
     weights = np.exp(log_weights - log_weights.max(axis=-1, keepdims=True))
     weights /= weights.sum(axis=-1, keepdims=True)
-    return Posterior(problem, weights, signal, _flat(unseen), scatter)
+    return Posterior(problem, _flat(log_prior), weights, signal, _flat(unseen), scatter)
 
 
 def _flat(by_shape_and_t: Array) -> Array:

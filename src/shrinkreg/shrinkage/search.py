@@ -11,9 +11,12 @@ import numpy as np
 from shrinkreg.core.arrays import Array, ratio
 from shrinkreg.shrinkage.estimator import Domain
 
-STEP = 0.75  # in log k; a filter changes on a scale of 1
+COARSE = 0.75  # steps in log k: a monotone filter changes on a scale of 1
+FINE = 0.25  # one that turns has valleys on both sides of the turn
 MARGIN = 15.0  # this far past the eigenvalues, a filter is within 1e-6 of its limit
-STENCILS = (0.2, 0.03, 0.003, 1e-4)  # each Newton step uses a finer one
+STENCILS = (0.1, 0.02, 0.003, 1e-4)  # each Newton step uses a finer one
+VALLEYS = 3
+ZOOMS = 2
 BISECTIONS = 44
 SLAB = 250_000  # values computed at once
 
@@ -23,19 +26,19 @@ Function = Callable[[Array], Array]
 class Axis:
     """The values of one parameter that are worth trying on eigenvalues `lam`."""
 
-    def __init__(self, domain: Domain, lam: Array, leading: int) -> None:
-        self.domain = domain
+    def __init__(self, domain: Domain, lam: Array, leading: int, step: float = FINE) -> None:
+        self.domain, self.step = domain, step
         self.shape = (-1,) + (1,) * leading
         self.directions = lam.shape[-1]
         low = np.log(np.where(lam > 0, lam, 1).min(axis=-1, initial=1)) - MARGIN
         high = np.log(lam.max(axis=-1, initial=1)) + MARGIN
         if np.isfinite(domain.high):
             low, high = np.maximum(low + 5, -30), np.full_like(high, 10)
-        self.first, self.last = np.floor(low / STEP) * STEP, np.ceil(high / STEP) * STEP
+        self.first, self.last = np.floor(low / step) * step, np.ceil(high / step) * step
 
     def lattice(self) -> Array:
         """u at the lattice's points, with the domain's two ends first and last."""
-        inner = np.arange(self.first.min(), self.last.max() + STEP / 2, STEP)
+        inner = np.arange(self.first.min(), self.last.max() + self.step / 2, self.step)
         u = np.r_[-np.inf, inner, np.inf].reshape(self.shape)
         return np.where(np.isfinite(u), np.clip(u, self.first, self.last), u)
 
@@ -69,27 +72,48 @@ def minimise(loss: Function, axis: Axis, size: int) -> Array:
 
     lattice = axis.lattice()
     losses = at(lattice)
-    best = 1 + losses[1:-1].argmin(axis=0)
-    start, least = pick(lattice, best), pick(losses, best)
-    u = start + _vertex(pick(losses, best - 1), least, pick(losses, best + 1), STEP, STEP / 2)
-    for h in STENCILS:
-        before, here, after = at(u + np.array([-h, 0, h]).reshape(axis.shape))
-        u = u + _vertex(before, here, after, h, STEP / 2)
+    # A narrow valley can be the deepest though its lattice points are not, so descend several.
+    inner = losses[1:-1]
+    valley = (inner * (1 + 1e-9 * np.sign(inner)) < losses[:-2]) & (inner <= losses[2:])
+    count = min(int(valley.sum(axis=0).max()), VALLEYS)
+    starts = np.where(valley, inner, np.inf).argsort(axis=0)[:count] if count > 1 else []
+    u, least = _descend(at, axis, lattice, losses, 1 + inner.argmin(axis=0))
+    for start in starts[1:]:
+        rival, lower = _descend(at, axis, lattice, losses, 1 + start)
+        better = pick(valley, start) & (lower < least - 1e-9 * np.abs(least))
+        u, least = np.where(better, rival, u), np.where(better, lower, least)
     slack = 1e-12 * np.abs(least)
-    u = np.where(here <= least + slack, u, start)
-    least = np.minimum(here, least)
     u = np.where(losses[-1] <= least + slack, np.inf, u)
     u = np.where(losses[0] <= np.minimum(least, losses[-1]) + slack, -np.inf, u)
     return np.where(np.isfinite(losses).any(axis=0), axis.value(u), np.nan)
 
 
-def _vertex(before: Array, here: Array, after: Array, h: float, most: float) -> Array:
+def _descend(
+    at: Function, axis: Axis, lattice: Array, losses: Array, index: Array
+) -> tuple[Array, Array]:
+    """Newton's method from a point of the lattice: where it ends, and the loss there."""
+    start, least = pick(lattice, index), pick(losses, index)
+    step = axis.step
+    for _ in range(ZOOMS if step == FINE else 0):  # such a valley may be far from a parabola
+        step /= 4
+        lattice = start + step * np.arange(-5, 6).reshape(axis.shape)
+        losses = at(lattice)
+        index = 1 + losses[1:-1].argmin(axis=0)
+        start, least = pick(lattice, index), pick(losses, index)
+    u = start + _vertex(pick(losses, index - 1), least, pick(losses, index + 1), step)
+    for h in (h for h in STENCILS if h < step):
+        before, here, after = at(u + np.array([-h, 0, h]).reshape(axis.shape))
+        u = u + _vertex(before, here, after, h)
+    return np.where(here <= least + 1e-12 * np.abs(least), u, start), np.minimum(here, least)
+
+
+def _vertex(before: Array, here: Array, after: Array, h: float) -> Array:
     """The step to the bottom of the parabola through three losses `h` apart."""
     curvature = before - 2 * here + after
     step = np.where(
         curvature > 0, h * (before - after) / (2 * curvature), h * np.sign(before - after)
     )
-    return np.clip(np.where(np.isfinite(curvature), step, 0), -most, most)
+    return np.clip(np.where(np.isfinite(curvature), step, 0), -COARSE / 2, COARSE / 2)
 
 
 def minimise_parabola(loss: Function, axis: Axis) -> Array:

@@ -11,7 +11,7 @@ from shrinkreg.errors import SpecificationError
 from shrinkreg.shrinkage.catalogue import ADAPTIVE, NONE
 from shrinkreg.shrinkage.estimator import Values
 from shrinkreg.shrinkage.rules import Criterion, Formula, Loss, Rule, Task
-from shrinkreg.shrinkage.search import Axis, minimise, minimise_parabola
+from shrinkreg.shrinkage.search import COARSE, FINE, Axis, minimise, minimise_parabola
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,8 @@ def _minimise(
         return loss.function({**found, **_clipped(task, {other: found[other] for other in others})})
 
     leading = max(task.problem.alpha.ndim - 1, *(value.ndim for value in values.values()))
-    axis = Axis(task.estimator.domain(name), task.problem.lam, leading)
+    step = COARSE if task.estimator.mixture or name != "k" else FINE
+    axis = Axis(task.estimator.domain(name), task.problem.lam, leading, step)
     if name == task.estimator.affine and loss.quadratic:
         return {**values, name: minimise_parabola(profile, axis)}
     best = minimise(profile, axis, loss.size * copies)

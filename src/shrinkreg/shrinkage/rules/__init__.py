@@ -16,8 +16,8 @@ from shrinkreg.shrinkage.rules.directions import ITERATED, KIBRIA_LUKMAN, PER_DI
 from shrinkreg.shrinkage.rules.rule import Criterion, Formula, Loss, Rule, Task
 
 # What a user may give for a parameter: a number, a rule's name, arithmetic, or a function of the
-# canonical problem. An array gives each member of a batch its own number.
-Setting = float | str | Callable[[Any], Any] | Array
+# canonical problem.
+Setting = float | str | Callable[[Any], Any]
 
 # Each group of rules, with the parameter and filter that it is for.
 GROUPS: tuple[tuple[str, tuple[Rule, ...], Callable[[Estimator, str], bool]], ...] = (
@@ -56,14 +56,14 @@ def resolve(estimator: Estimator, name: str, setting: Setting) -> Rule | Array:
             setting = float(word)
         except ValueError:
             return formula(setting, setting, "", from_text(setting))
-    if isinstance(setting, bool) or not isinstance(setting, Real | np.ndarray):
+    if isinstance(setting, bool) or not isinstance(setting, Real):
         raise SpecificationError(
             f"{name} must be one number, a rule's name or a function, not {setting!r}."
         )
-    value = np.asarray(setting, dtype=float)
-    if np.isnan(value).any():
+    value = np.asarray(float(setting))
+    if np.isnan(value):
         raise SpecificationError(f"{name} is NaN. Give a number or a rule's name.")
-    if estimator.domain(name).whole and ((value < 0) | (value != np.round(value))).any():
+    if estimator.domain(name).whole and (value < 0 or value != np.round(value)):
         raise SpecificationError(f"{name} counts components: give a whole number, not {setting}.")
     return value
 

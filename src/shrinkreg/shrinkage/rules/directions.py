@@ -10,7 +10,7 @@ from shrinkreg.shrinkage.catalogue import CATALOGUE
 from shrinkreg.shrinkage.estimator import Estimator, Values
 from shrinkreg.shrinkage.rules.rule import Formula, Task
 from shrinkreg.shrinkage.rules.summaries import SUMMARIES, WORDS, summarise
-from shrinkreg.shrinkage.search import Axis, smallest_root
+from shrinkreg.shrinkage.search import COARSE, Axis, smallest_root
 
 compiled = cache(Arithmetic)
 
@@ -28,8 +28,13 @@ def per_direction(task: Task, estimator: Estimator, name: str, others: Values) -
     if name in estimator.roots:
         return compiled(estimator.roots[name])(lam=lam, w=w, **given)
     best = 1 - 1 / (1 + w)
-    axis = Axis(estimator.domain(name), lam[..., None, :], w.ndim)
-    return smallest_root(lambda v: estimator(lam, **given, **{name: v}) - best, axis, w.size)
+    # k is counted in eigenvalues, so that the lattice holds k = λ, where jkl touches 0 and turns.
+    domain = estimator.domain(name)
+    unit = np.where(lam > 0, lam, 1) if domain[:2] == (0, np.inf) else 1
+    axis = Axis(domain, lam[..., None, :], w.ndim, COARSE)
+    return unit * smallest_root(
+        lambda value: estimator(lam, **given, **{name: unit * value}) - best, axis, w.size
+    )
 
 
 def _own(summary: str, task: Task, name: str, others: Values) -> Array:

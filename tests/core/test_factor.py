@@ -1,0 +1,141 @@
+"""The factor against exact arithmetic, by every route."""
+
+from concurrent.futures import ThreadPoolExecutor
+from fractions import Fraction
+
+import mpmath
+import numpy as np
+import pytest
+from support import collinear
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import shrinkreg as sr
+from shrinkreg.core.canonical import canonical
+from shrinkreg.core.coordinates import Coordinates
+from shrinkreg.core.factor import by_cross_products, by_reflections, factorise
+from shrinkreg.core.rows import Rows
+
+EPS = np.finfo(float).eps
+
+
+def exact_least_squares(x, y):
+    """Coefficients and RSS, from cross-products in whole numbers and a 100-digit solve."""
+    joint = np.c_[np.ones(len(y)), x, y]
+    whole = np.array([[int(Fraction(v) * 2**120) for v in row] for row in joint], dtype=object)
+    with mpmath.workdps(100):
+        gram = mpmath.matrix((whole.T @ whole).tolist()) / 2**240
+        q = gram.rows - 1
+        coef = mpmath.lu_solve(gram[:q, :q], gram[:q, q])
+        return np.array(coef.tolist(), float)[:, 0], float(gram[q, q] - (gram[q, :q] * coef)[0])
+
+
+def conditioned(n, p, condition, offset, seed=0):
+    rng = np.random.default_rng(seed)
+    rotation = np.linalg.qr(rng.normal(size=(p, p)))[0]
+    x = rng.normal(size=(n, p)) * np.geomspace(1, 1 / condition, p) @ rotation
+    return x + offset, x @ rng.normal(size=p) + rng.normal(size=n) + offset
+
+
+def solve(factor, **coordinates):
+    return canonical(factor, Coordinates(**coordinates))
+
+
+@pytest.mark.parametrize("offset", [0, 1e3, 1e6])
+@pytest.mark.parametrize("condition", [1, 1e2, 3e2, 1e3, 1e5, 1e7])
+def test_fast_path_is_as_right_as_the_careful_one(condition, offset):
+    x, y = conditioned(4000, 6, condition, offset)
+    coef, rss = exact_least_squares(x, y)
+    rows = Rows(x, y)
+    careful = solve(by_reflections(rows, x.mean(axis=0), np.asarray(y.mean())))
+    chosen = solve(factorise(rows))
+
+    def error(problem):
+        return np.abs(problem.coef(1.0) - coef)[1:].max() / np.abs(coef[1:]).max()
+
+    assert error(careful) < 1000 * EPS * condition
+    assert error(chosen) < max(1000 * EPS * condition, 2e-11)
+    assert chosen.rss == pytest.approx(rss, rel=1e-10)
+
+
+@pytest.mark.parametrize(("condition", "allowed"), [(10, True), (1e4, True), (1e8, False)])
+def test_cross_products_are_used_only_where_they_are_safe(condition, allowed):
+    x, y = conditioned(2000, 6, condition, 0)
+    assert (by_cross_products(Rows(x, y), np.zeros(6), np.asarray(0.0)) is not None) == allowed
+
+
+def test_a_nearly_exact_fit_keeps_its_residual():
+    x, _ = conditioned(4000, 6, 10, 0)
+    y = x.sum(axis=1) + 1e-7 * np.random.default_rng(1).normal(size=4000)
+    assert solve(factorise(Rows(x, y))).rss == pytest.approx(exact_least_squares(x, y)[1], rel=1e-7)
+
+
+@pytest.mark.parametrize("cuts", [[1], [3, 4], [20], [2, 30, 59]])
+def test_merged_parts_equal_the_whole(cuts):
+    x, y = collinear(60, 5)
+    x[:, 0] = 1.7e9 + np.arange(60)
+    rows, edges = Rows(x, y, weights=np.linspace(0.5, 2, 60)), [0, *cuts, 60]
+    merged = factorise(rows[: edges[1]])
+    for start, stop in zip(edges[1:], edges[2:], strict=False):
+        merged = merged.merge(factorise(rows[start:stop]))
+    whole, parts = solve(factorise(rows)), solve(merged)
+    np.testing.assert_allclose(parts.coef(1.0), whole.coef(1.0), rtol=1e-10)
+    np.testing.assert_allclose([parts.rss, parts.n], [whole.rss, 60], rtol=1e-10)
+
+
+@pytest.mark.parametrize("layout", ["C", "F", "float32", "int", "strided"])
+def test_many_blocks_in_any_layout(layout):
+    x, y = collinear(70_000, 6)
+    x = {
+        "C": x,
+        "F": np.asfortranarray(x),
+        "float32": x.astype(np.float32),
+        "int": (x * 100).astype(int),
+        "strided": np.repeat(x, 2, axis=1)[:, ::2],
+    }[layout]
+    expected = np.linalg.lstsq(np.c_[np.ones(len(y)), x.astype(float)], y)[0]
+    np.testing.assert_allclose(sr.fit(x, y, "none").coef, expected, rtol=1e-9)
+
+
+def test_copies_are_repeated_rows():
+    x, y = collinear(20, 3)
+    copies = np.random.default_rng(0).multinomial(20, np.full(20, 0.05), size=3)
+    batch = solve(factorise(Rows(x, y, copies=copies.astype(float))))
+    for member, times in enumerate(copies):
+        alone = solve(factorise(Rows(x.repeat(times, axis=0), y.repeat(times))))
+        np.testing.assert_allclose(batch.coef(0.5)[member], alone.coef(0.5), rtol=1e-9)
+        assert batch.sigma2[member] == pytest.approx(alone.sigma2)
+
+
+def test_a_large_offset_aliases_no_other_column():
+    rng = np.random.default_rng(0)
+    a = rng.normal(size=100)
+    x = np.c_[1e13 + np.arange(100), a, a + 1e-7 * rng.normal(size=100)]
+    assert solve(factorise(Rows(x, rng.normal(size=100)))).p == 3
+
+
+def test_rank_survives_repetition():
+    """Powers to the tenth, as hard as NIST's Filip; twenty merges repeat them a million times."""
+    t = np.linspace(-8.8, -3.1, 82)
+    x = t[:, None] ** np.arange(1, 11)
+    for columns, rank in ((x, 10), (np.c_[x[:, :3], x[:, 0] - 3 * x[:, 2]], 3)):
+        factor = factorise(Rows(columns, np.sin(t)))
+        for _ in range(20):
+            factor = factor.merge(factor)
+        assert solve(factor).p == rank
+
+
+def test_unscaled_columns_in_far_apart_units():
+    x, y = collinear(30, 4)
+    x = x * [1e-6, 1e12, 1, 1e5]
+    coef, _ = exact_least_squares(x, y)
+    np.testing.assert_allclose(sr.fit(x, y, "none", scale="none").coef, coef, rtol=1e-9)
+
+
+def test_concurrent_fits_agree_and_leave_blas_as_it_was():
+    x, y = collinear(60_000, 8)
+    with threadpool_limits(2):
+        before = threadpool_info()
+        with ThreadPoolExecutor(4) as pool:
+            fits = list(pool.map(lambda _: sr.fit(x, y).coef.to_numpy(), range(8)))
+        assert threadpool_info()[: len(before)] == before
+    assert all((coef == fits[0]).all() for coef in fits)
