@@ -1,0 +1,187 @@
+"""Which columns depend on which: a short equation for each dependency, and the groups they form.
+
+Columns are set aside one at a time, the best predicted first, until no VIF is high. Each is one
+dependency. Its equation uses as few of the columns then left as will nearly do.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkreg.analysis.diagnosis.measures import Columns, floored_singular_values
+from shrinkreg.analysis.wording import linear, spelt
+from shrinkreg.core.arrays import Array, dot, ratio
+from shrinkreg.model.messages import HIGH_VIF
+
+MOST_EQUATIONS = 100  # the tightest; nobody reads more
+SLACK = 2  # leaving columns out of an equation may multiply its error variance by this
+RELATED = 0.75  # the least R² of an equation, or r² of a pair, that ties columns together
+
+
+@dataclass(frozen=True)
+class Dependency:
+    """`column` ≈ `intercept` + Σ `slopes`, in data units, rounded as far as does no harm."""
+
+    column: str
+    slopes: Mapping[str, float]
+    intercept: float
+    r2: float  # the share of the column's variation that the equation reproduces
+    error: float  # the root mean square of what it leaves
+    exact: bool
+    columns: tuple[str, ...]  # all that take part, in the model's order
+
+    @property
+    def equation(self) -> str:
+        return self.written()
+
+    def written(self, most: int | None = None) -> str:
+        sign = "=" if self.exact else "≈"
+        if len(self.slopes) > 1 and max(self.slopes.values()) < 0:  # parts of a fixed whole
+            parts = {name: -self.slopes.get(name, -1) for name in self.columns}
+            return f"{linear(parts, 0, most)} {sign} {self.intercept:.15g}"
+        return f"{spelt(self.column)} {sign} {linear(self.slopes, self.intercept, most)}"
+
+    def __str__(self) -> str:
+        return self.equation
+
+
+class Group(NamedTuple):
+    """Columns that are tied together, as positions among those that vary."""
+
+    members: Array
+    redundant: Array  # those of them that were set aside, one for each dependency
+    dependencies: list[Dependency]
+    common: float  # the share of their variation that lies along one direction
+
+
+def find_groups(columns: Columns, names: Sequence[str]) -> list[Group]:
+    """The tightest first."""
+    if columns.wide or not (columns.vif >= HIGH_VIF).any():
+        return []
+    exact, near = _redundant(columns)
+    order, equations = [*exact, *near], {}
+    for i, target in enumerate(order[:MOST_EQUATIONS]):
+        others = np.setdiff1d(np.arange(columns.p), order[: max(i + 1, len(exact))])
+        found = _dependency(columns, names, target, others, i < len(exact))
+        if found.r2 >= RELATED:
+            equations[target] = found
+    position = {name: j for j, name in enumerate(names)}
+    ties = [[position[name] for name in found.columns] for found in equations.values()]
+    groups = []
+    for members in _connected(columns, ties):
+        if dependencies := [equations[j] for j in equations if j in members]:
+            top = np.linalg.eigvalsh(columns.correlations[np.ix_(members, members)])[-1]
+            redundant = np.intersect1d(members, order)
+            groups.append(Group(members, redundant, dependencies, top / len(members)))
+    return sorted(groups, key=lambda group: -group.dependencies[0].r2)
+
+
+def _redundant(columns: Columns) -> tuple[list[int], list[int]]:
+    """The columns that the others determine exactly, and then those that they nearly do."""
+    null = columns.problem.vectors[:, columns.problem.lam == 0]
+    # Of columns that could equally go, the later does: a copy or a total comes after its source.
+    exact = list(_pivots(null, lambda size: size > 1e-8, tie=0.1))
+    rest = np.setdiff1d(np.arange(columns.p), exact)
+    root = (columns.only(rest) if exact else columns).inverse_root
+    return exact, [int(rest[j]) for j in _pivots(root, lambda vif: vif >= HIGH_VIF, tie=1 - 1e-6)]
+
+
+def _pivots(root: Array, large: Callable[[float], bool], tie: float) -> Iterator[int]:
+    """Take the longest row and project it out of the others, for as long as it is large."""
+    root = root.copy()
+    while large((sizes := dot(root, root)).max()):
+        j = int(np.flatnonzero(sizes >= tie * sizes.max())[-1])
+        yield j
+        root -= np.outer(root @ root[j] / sizes[j], root[j])
+
+
+def _dependency(
+    columns: Columns, names: Sequence[str], target: int, others: Array, exact: bool
+) -> Dependency:
+    unit, lengths, problem = columns.unit, columns.lengths, columns.problem
+    y, floor = unit[:, target], 0.0
+    if exact:
+        floor = float(floored_singular_values(problem)[problem.lam == 0].max() / 10) ** 2
+    chosen = np.sort(others[_few(unit[:, others], y, columns.df, floor)])
+    x = unit[:, chosen] * lengths[chosen] / lengths[target]
+    best = np.linalg.lstsq(unit[:, chosen], y, rcond=0)[0] * lengths[target] / lengths[chosen]
+
+    def misfit(slopes: Array) -> float:
+        return float(np.sum((y - x @ slopes) ** 2))
+
+    enough = max(1.1 * misfit(best), floor)
+    slopes = rounded(best, lambda candidate: misfit(candidate) <= enough)
+    left = misfit(slopes)
+    spread = lengths[target] / np.sqrt(columns.factor.spread.total)
+    constant = 0.0
+    if columns.intercept:  # from the rounded slopes, so that the equation holds as it is printed
+        means = columns.factor.means
+        step = np.sqrt(max(left, floor, 1e-26)) * spread
+        constant = round(means[target] - slopes @ means[chosen], -int(np.floor(np.log10(step / 2))))
+    return Dependency(
+        names[target],
+        {names[j]: float(slope) for j, slope in zip(chosen, slopes, strict=True)},
+        float(constant) + 0.0,
+        1.0 if exact else 1 - left,
+        0.0 if exact else float(np.sqrt(left) * spread),
+        exact,
+        tuple(names[j] for j in sorted([target, *chosen])),
+    )
+
+
+def rounded(values: Array, good: Callable[[Array], bool]) -> Array:
+    """To the fewest significant digits at which they are still `good`."""
+    for digits in range(1, 15):
+        if good(candidate := np.array([float(f"{value:.{digits}e}") for value in values])):
+            return candidate
+    return values
+
+
+def _few(x: Array, y: Array, df: float, floor: float) -> list[int]:
+    """Columns of `x` that predict `y` nearly as well as all do: add the best, drop the idle."""
+    full = np.linalg.qr(np.column_stack([x, y]), mode="r")[x.shape[1] :, -1]
+    variance = SLACK * dot(full, full) / max(df - x.shape[1], 1)
+
+    def enough(left: float, used: int) -> bool:
+        return bool(left <= max(variance * (df - used), floor))
+
+    chosen: list[int] = []
+    rest, left = x.copy(), y.copy()
+    while len(chosen) < x.shape[1] and not (chosen and enough(dot(left, left), len(chosen))):
+        gains = ratio((left @ rest) ** 2, dot(rest.T, rest.T))
+        gains[chosen] = -1
+        chosen.append(int(gains.argmax()))
+        along = rest[:, chosen[-1]] / np.linalg.norm(rest[:, chosen[-1]])
+        left -= along * (along @ left)
+        rest -= np.outer(along, along @ rest)
+    rss = float(dot(left, left))
+    root = np.linalg.pinv(x[:, chosen], rcond=0)
+    while len(chosen) > 1:
+        sizes = dot(root, root)
+        costs = (root @ y) ** 2 / sizes
+        j = int(costs.argmin())
+        if not enough(rss := rss + costs[j], len(chosen) - 1):
+            break
+        root = np.delete(root - np.outer(root @ root[j] / sizes[j], root[j]), j, axis=0)
+        del chosen[j]
+    return chosen
+
+
+def _connected(columns: Columns, ties: list[list[int]]) -> list[Array]:
+    """Join the columns of each equation, and each harmed column to those that it moves with."""
+    label = np.arange(columns.p)
+    tied = np.isin(label, [j for tie in ties for j in tie])
+    harmed = columns.vif >= HIGH_VIF
+    pairs = []
+    for j in np.flatnonzero(harmed):
+        pairs.append([j, *np.flatnonzero(harmed & (columns.correlations[j] ** 2 >= RELATED))])
+        if not tied[j] and len(pairs[-1]) <= 2:  # left out of every equation, yet harmed
+            root = columns.inverse_root
+            partial = (root @ root[j]) ** 2 / dot(root, root)
+            partial[j] = 0
+            pairs.append([j, partial.argmax()])
+    for tie in (*ties, *pairs):
+        label[np.isin(label, label[tie])] = label[tie].min()
+    return [np.flatnonzero(label == first) for first in np.unique(label[tied])]

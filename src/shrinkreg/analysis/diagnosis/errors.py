@@ -1,0 +1,87 @@
+"""Tests of least-squares residuals for serial correlation and for unequal variance."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkreg.analysis.diagnosis.unusual import Subfit
+from shrinkreg.core.arrays import Array, column_norms, dot, ratio
+
+EXACT_MOMENTS = 5_000  # rows; beyond this the predictors hardly move Durbin and Watson's law
+TESTED = 20_000  # rows are enough to find any change of variance that matters
+
+
+class Serial(NamedTuple):
+    durbin_watson: float
+    rho: float
+    p: float
+
+
+class Variance(NamedTuple):
+    column: int | None  # what the spread follows best; None for the fitted value
+    ratio: float  # the residuals' size in the top third of that, over the bottom third
+    p: float
+    weights: Array  # that would even the spread out
+
+
+def serial_correlation(fit: Subfit) -> Serial:
+    """Durbin and Watson's test, two-sided, by the beta law with its exact mean and variance."""
+    from scipy.special import betainc
+
+    errors, nu = fit.residual[fit.kept], float(fit.problem.nu)
+    n, steps = len(errors), np.diff(errors)
+    statistic = dot(steps, steps) / dot(errors, errors)
+    mean, variance = 2.0, 4 / n
+    if n <= EXACT_MOMENTS:
+        change = np.diff(fit.basis[fit.kept], axis=0)
+        bend = np.diff(change, axis=0, prepend=0, append=0)
+        trace = 2 * (n - 1) - np.sum(change**2)
+        square = 2 * (3 * n - 4) - 2 * np.sum(bend**2) + np.sum((change.T @ change) ** 2)
+        mean = trace / nu
+        variance = max(2 * (square - trace * mean) / (nu * (nu + 2)), 1e-12)
+    size = mean * (4 - mean) / variance - 1
+    below = betainc(size * mean / 4, size * (1 - mean / 4), statistic / 4)
+    rho = dot(errors[1:], errors[:-1]) / dot(errors, errors)
+    return Serial(float(statistic), float(rho), float(2 * min(below, 1 - below)))
+
+
+def unequal_variance(fit: Subfit) -> Variance:
+    """Glejser's test of the residuals' size against the rank of the fitted value and of each
+    column, with Bonferroni's allowance for trying them all."""
+    from scipy.special import stdtr
+
+    step = max(1, len(fit.rows) // TESTED)
+    rows, kept = fit.rows[::step], fit.kept[::step]
+    slack = 1 - (fit.leverage if step == 1 else np.zeros(len(rows)))
+    kept = kept & (slack > 1e-8)
+    size = np.abs(fit.residual[::step][kept]) / np.sqrt(slack[kept])
+    slopes = fit.problem.coef(1.0)
+    drivers = np.column_stack([rows.matrix, rows.linear_predictor(slopes)])[kept]
+    ranks = np.column_stack([_ranks(driver) for driver in drivers.T])
+    centred = size - size.mean()
+    r = ratio(centred @ ranks, column_norms(ranks) * np.linalg.norm(centred))
+    j = int(np.abs(r).argmax())
+    j = rows.width if abs(r[-1]) > 0.95 * abs(r[j]) and rows.width > 1 else j
+    df, best = len(size) - 2, min(np.abs(r).max(), 1 - 1e-12)
+    p = min(1, 2 * len(r) * stdtr(df, -best * np.sqrt(df / (1 - best**2))))
+
+    driver, (low, high) = drivers[:, j], np.quantile(drivers[:, j], [1 / 3, 2 / 3])
+    bottom, top = driver <= low, driver >= high
+    if low == high:  # mostly one value, as in a dummy
+        top = driver > low if (driver > low).any() else top
+        bottom = ~top if not top.all() else top
+    sizes = np.maximum([size[bottom].mean(), size[top].mean()], 1e-6 * size.mean())
+    ends = driver[bottom].mean(), driver[top].mean()
+    along = np.eye(1, len(slopes), 1 + j)[0] if j < rows.width else slopes
+    source = replace(fit.rows, offset=None) if j < rows.width else fit.rows
+    position = np.concatenate(source.reduce(lambda b: [b.linear_predictor(along)], list.__add__))
+    position = np.clip(ratio(position - ends[0], np.asarray(ends[1] - ends[0])), -1, 2)
+    growth = float(sizes[1] / sizes[0])
+    return Variance(j if j < rows.width else None, growth, float(p), growth ** (-2 * position))
+
+
+def _ranks(values: Array) -> Array:
+    """Centred, with ties sharing theirs."""
+    _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (counts.cumsum() - counts / 2 - len(values) / 2)[which]

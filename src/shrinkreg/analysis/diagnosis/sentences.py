@@ -1,0 +1,291 @@
+"""The diagnosis in plain words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from shrinkreg.analysis.diagnosis.checks import use
+from shrinkreg.analysis.diagnosis.combinations import Combination
+from shrinkreg.analysis.diagnosis.dependencies import Dependency, Group
+from shrinkreg.analysis.wording import capital, count, joined, linear, number, percent, span
+from shrinkreg.data.expressions import variables
+from shrinkreg.errors import listing
+from shrinkreg.model.messages import HIGH_VIF
+
+if TYPE_CHECKING:
+    from shrinkreg.analysis.diagnosis.result import Diagnosis
+
+MODERATE_VIF = 5
+HIGH_INDEX = 30  # Belsley's
+MOST_GROUPS = 6
+MOST_SHOWN = 4  # equations or combinations of one group
+MOST_TERMS = 8
+
+
+class Finding(NamedTuple):
+    topic: str  # "collinearity", "coefficients", "combinations", "rows" or "errors"
+    text: str
+    flagged: bool = False
+
+
+def headline(d: Diagnosis) -> str:
+    advice = [check for check in d.examined if check.brief]
+    if not advice:
+        return _verdict(d)
+    first = advice[0]
+    remedy = f": consider {use(first.base)}." if first.base else "."
+    return f"{_verdict(d)} {first.brief}{remedy}"
+
+
+def _verdict(d: Diagnosis) -> str:
+    vif, harmed = d.varying.vif, d.harmed
+    if d.severity == "wide":
+        return (
+            f"There are more predictors ({d.varying.p:,}) than {d.n:,} rows can determine, so no "
+            "single coefficient is known without shrinkage."
+        )
+    if d.severity == "exact":
+        aliased = _names(d, np.flatnonzero(np.isinf(vif)))
+        return (
+            f"{capital(listing(aliased, 6))} depend exactly on each other, so the data cannot "
+            "tell their effects apart."
+        )
+    if d.severity == "strong":
+        who = listing(harmed) if len(harmed) <= 5 else f"{len(harmed):,} of {len(vif):,} predictors"
+        s = "s" * (len(harmed) > 1)
+        return (
+            f"Strong collinearity makes the standard error{s} of {who} "
+            f"{_inflation(vif[vif >= HIGH_VIF])} times as large as with unrelated predictors."
+        )
+    if len(vif) <= 1:
+        return f"With {'one' if len(vif) else 'no'} predictor that varies there is no collinearity."
+    level = "moderate" if d.severity == "moderate" else "not a problem"
+    return f"Collinearity is {level}: the largest VIF is {number(vif.max(), 2)}."
+
+
+def findings(d: Diagnosis) -> Iterator[Finding]:
+    if constant := d.constant:
+        verb, its = ("is", "its effect") if len(constant) == 1 else ("are", "their effects")
+        text = f"{listing(constant)} {verb} constant, so the data say nothing of {its}."
+        yield Finding("collinearity", text, True)
+    if d.severity == "wide":
+        yield Finding("collinearity", _wide(d), True)
+    elif d.harmed:
+        yield from (Finding("collinearity", text, True) for text in _collinearity(d))
+        yield from (Finding("coefficients", text) for text in _coefficients(d))
+        for found in d.determined[:MOST_GROUPS]:
+            if found:
+                yield Finding("combinations", _combinations(d, found))
+    elif d.varying.p > 1:
+        yield from (Finding("collinearity", text) for text in _mild(d))
+    for check in d.examined:
+        if check.text:
+            topic = "rows" if check.name in ("outliers", "leverage") else "errors"
+            yield Finding(topic, check.text, check.flagged)
+    if passed := [check.name for check in d.examined if not check.text]:
+        names = joined(passed, "or").replace("leverage", "extreme leverage")
+        yield Finding("errors", f"There is no clear sign of {names}.")
+
+
+def _names(d: Diagnosis, positions: Iterable[int]) -> list[str]:
+    return [d.varying_names[j] for j in positions]
+
+
+def _inflation(vif: np.ndarray) -> str:
+    return span(np.sqrt(vif.min()), np.sqrt(vif.max()))
+
+
+def _wide(d: Diagnosis) -> str:
+    lam = d.varying.problem.lam
+    most = int(np.searchsorted(lam.cumsum(), 0.9 * lam.sum())) + 1
+    return (
+        f"With more predictors than rows to determine them, each column is an exact combination of "
+        "others, so there are no VIFs and no least-squares coefficients. The columns span "
+        f"{count(d.varying.problem.p, 'direction')}, and 90% of their variation lies in {most:,}. "
+        "The default estimator and ridge can still predict, but they share an effect out among "
+        "the columns that move together."
+    )
+
+
+def _mild(d: Diagnosis) -> Iterator[str]:
+    columns = d.varying
+    r = np.triu(columns.correlations, 1)
+    i, j = np.unravel_index(np.abs(r).argmax(), r.shape)
+    if columns.vif.max() < 1.005:
+        yield "The predictors are uncorrelated, so none blurs the coefficient of another."
+    else:
+        yield (
+            f"No predictor nearly depends on the others. The closest pair is "
+            f"{listing(_names(d, (i, j)))} (correlation {r[i, j]:.2f}), and the standard error most "
+            f"affected, that of '{d.varying_names[columns.vif.argmax()]}', is "
+            f"{number(np.sqrt(columns.vif.max()), 2 + (columns.vif.max() < 1.2))} times what it would be with "
+            "unrelated predictors."
+        )
+    if columns.intercept and (index := columns.condition["belsley"]) >= HIGH_INDEX:
+        spread = columns.factor.spread
+        steady = d.varying_names[int((spread.centred / spread.raw).argmin())]
+        yield (
+            f"Belsley's condition number is high ({number(index)}) only because columns such as "
+            f"'{steady}' stay far from zero. That blurs the intercept, and no slope."
+        )
+
+
+def _collinearity(d: Diagnosis) -> Iterator[str]:
+    for group in d.groups[:MOST_GROUPS]:
+        yield _group(d, group) + _cause(d, group)
+    if rest := d.groups[MOST_GROUPS:]:
+        members = [name for group in rest for name in _names(d, group.members)]
+        yield f"Looser dependencies tie {listing(members)}, in {count(len(rest), 'more group')}."
+    columns = d.varying
+    if (chance := columns.df / max(columns.df - columns.problem.p + 1, 1)) >= 3:
+        yield (
+            f"With {columns.p:,} predictors on only {d.n:,} rows, even unrelated columns would have "
+            f"VIFs near {number(chance, 2)}. More rows, or fewer predictors, would help."
+        )
+    elif not d.groups:
+        yield f"{listing(d.harmed)} can be predicted well from many other columns taken together."
+
+
+def _group(d: Diagnosis, group: Group) -> str:
+    members, found = _names(d, group.members), group.dependencies
+    if len(group.redundant) == 1:
+        (only,) = found
+        if only.exact and len(only.columns) == 2:
+            (source,) = only.slopes
+            return f"'{only.column}' repeats '{source}': {only.equation}."
+        how = "depend exactly on each other" if only.exact else "nearly depend on each other"
+        if only.exact and only.intercept and max(only.slopes.values()) < 0:
+            how = "add up to a constant, which the intercept already is"
+        return f"{_subject(members)} {how}: {_equation(only)}."
+    near = "" if all(each.exact for each in found) else "near "
+    near = "exact or near " if near and found[0].exact else near
+    text = (
+        f"{_subject(members)} are tied by {len(group.redundant):,} {near}dependencies, so they carry "
+        f"little more information than {count(len(members) - len(group.redundant), 'column')}"
+    )
+    if group.common >= 0.75:
+        text += f"; one common factor carries {percent(group.common)} of their variation"
+    shown = found[: MOST_SHOWN if len(found) <= MOST_SHOWN else 2]
+    lead = "They are" if len(shown) == len(group.redundant) else "The tightest are"
+    lead = "The tightest is" if len(shown) == 1 else lead
+    return f"{text}. {lead} {'; '.join(map(_equation, shown))}."
+
+
+def _subject(members: Sequence[str]) -> str:
+    if len(members) <= 8:
+        return listing(members)
+    return f"{len(members):,} columns ({listing(members, 6)})"
+
+
+def _equation(found: Dependency) -> str:
+    text = found.written(MOST_TERMS)
+    return text if found.exact else f"{text} (R² {percent(found.r2)})"
+
+
+def _cause(d: Diagnosis, group: Group) -> str:
+    """Where the formula made the dependency, and not the data."""
+    owned = set(d.varying.kept[group.members])
+    recipe = d.design.recipe
+    terms = [title for title, columns in d.design.terms.items() if owned & set(columns)]
+    if len(terms) == 1 and np.isfinite(d.varying.vif[group.members]).all():
+        hint = "a commoner baseline level" if recipe.levels else "poly()"
+        return (
+            f" That comes from how '{terms[0]}' is coded, and does not harm the term as a whole "
+            f"(its adjusted GVIF is {number(d.gvif.adjusted[terms[0]], 2)}); {hint} would avoid it."
+        )
+    if len(recipe.terms) != len(d.design.terms):
+        return ""
+    sources = [
+        {name for atom in term for name in variables(atom)}
+        for term, title in zip(recipe.terms, d.design.terms, strict=True)
+        if title in terms
+    ]
+    shared = [v for v in recipe.predictors if sum(v in source for source in sources) > 1]
+    if shared := [name for name in shared if name not in recipe.factors]:
+        return (
+            f" Several of these are built from {listing(shared)}: centring before taking powers "
+            "or products usually removes much of that, and changes no prediction."
+        )
+    return ""
+
+
+def _coefficients(d: Diagnosis) -> Iterator[str]:
+    vif = d.varying.vif
+    if (aliased := np.flatnonzero(np.isinf(vif))).size:
+        yield (
+            f"The coefficients of {listing(_names(d, aliased))} are not determined. Remove "
+            f"{listing((e.column for e in d.dependencies if e.exact))}, or let shrinkage share the "
+            "effect out."
+        )
+    high = np.flatnonzero(np.isfinite(vif) & (vif >= HIGH_VIF))
+    high = high[np.argsort(-vif[high], kind="stable")]
+    if high.size:
+        each = [f"{number(np.sqrt(vif[j]), 2)}-fold for '{d.varying_names[j]}'" for j in high[:6]]
+        if len(high) > 6:
+            each[5] = f"{_inflation(vif[high[5:]])}-fold for {len(high) - 5:,} more"
+        yield f"That inflates the standard error {joined(each)}."
+        yield from _signs(d, high)
+    if safe := d.unharmed:
+        worst = vif[vif < HIGH_VIF].max()
+        size = f"VIF{'s up to' if len(safe) > 1 else ''} {number(worst, 2)}"
+        if worst < MODERATE_VIF:
+            yield f"It leaves {listing(safe)} alone ({size})."
+        else:
+            yield f"It does less harm to {listing(safe)} ({size})."
+    if high.size:
+        yield "Predictions are not harmed, so long as new rows keep to the same pattern."
+
+
+def _signs(d: Diagnosis, high: np.ndarray) -> Iterator[str]:
+    from scipy.special import stdtrit
+
+    columns, problem = d.varying, d.varying.problem
+    if not d.sigma > 0:
+        return
+    slopes, spread = columns.estimates(np.eye(columns.p)[high])
+    critical = stdtrit(np.inf if problem.known_dispersion else problem.nu, 0.975)
+    clear = np.abs(slopes) > critical * d.sigma * spread
+    unsure, sure = _names(d, high[~clear]), _names(d, high[clear])
+    if not unsure:
+        yield "Even so, the data are strong enough to settle the sign of each of those slopes."
+        return
+    text = f"Without shrinkage the data cannot settle even the sign of {listing(unsure, last='or')}"
+    yield text + (f", though they do for {listing(sure)}." if sure else ".")
+    alone = columns.with_response[high]
+    evident = np.abs(alone) * np.sqrt(columns.df) > critical
+    if flipped := _names(d, high[~clear & evident & (slopes * alone < 0)]):
+        one = len(flipped) == 1
+        yield (
+            f"The unshrunk slope{'s' * (not one)} of {listing(flipped)} {'has' if one else 'have'} "
+            f"the opposite sign to {'its' if one else 'their'} plain correlation with "
+            f"'{d.design.response}', which may be no more than this noise."
+        )
+
+
+def _combinations(d: Diagnosis, found: list[Combination]) -> str:
+    def value(each: Combination) -> str:
+        if not d.sigma > 0:
+            return ""
+        error = d.sigma * each.spread
+        digits = int(np.clip(2 + np.log10(max(abs(each.estimate) / error, 1)), 2, 8))
+        return f" = {number(each.estimate, digits)} (s.e. {number(error, 2)})"
+
+    if len(found) > 1:
+        shown = [linear(each.weights, most=MOST_TERMS) + value(each) for each in found[:MOST_SHOWN]]
+        more = f"; and {len(found) - MOST_SHOWN:,} more" * (len(found) > MOST_SHOWN)
+        return f"The data do determine these combinations of the slopes: {'; '.join(shown)}{more}."
+    (only,) = found
+    if set(only.weights.values()) == {1}:
+        return (
+            f"The data do determine the sum of the slopes of {listing(only.weights)}"
+            f"{value(only).replace(' =', ', at')}: the effect of raising them together, by 1 each."
+        )
+    steps = [f"'{name}' by {weight:g}" for name, weight in only.weights.items()]
+    steps[MOST_TERMS:] = ["the others in step"] * (len(steps) > MOST_TERMS)
+    return (
+        "The data do determine their joint effect, when they move together as they usually do: "
+        f"that of changing {joined(steps)}{value(only).replace(' =', ', which is')}."
+    )

@@ -1,0 +1,227 @@
+"""Rows that lie far from the rest, found even where they hide each other.
+
+Several outliers together pull a fit toward themselves, so none stands out. The search therefore
+starts from halves of the data that are likely to be clean, and readmits every row that agrees.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkreg.analysis.diagnosis.measures import floored_singular_values
+from shrinkreg.core.arrays import Array, dot, ratio, side_by_side
+from shrinkreg.core.canonical import Canonical, canonical
+from shrinkreg.core.coordinates import Coordinates
+from shrinkreg.core.factor import Factor, Spread, factorise, shifted
+from shrinkreg.core.rows import Rows
+
+SEARCHED = 2_000  # rows; the rest of a larger sample are judged by the fit to these
+WIDEST_SEARCH = 150  # columns; beyond this only the fit to all the rows is a start
+DISCOVERY_RATE = 0.05  # of the rows called outliers, the share expected to be innocent
+FAR = 0.001  # the chance that any row of normal predictors is called far out
+FEW_VALUES = 6  # a column with no more distinct values is a code, in which no row is far out
+ROUNDS = 12
+
+
+@dataclass(frozen=True)
+class Subfit:
+    """Least squares on the rows that are `kept`, and how every row stands to it."""
+
+    rows: Rows
+    intercept: bool
+    spread: Spread  # of all the rows, so that a column constant in those kept still counts
+    kept: Array
+
+    @staticmethod
+    def of(rows: Rows, intercept: bool) -> Subfit:
+        return Subfit(rows, intercept, factorise(rows).spread, np.ones(len(rows), bool))
+
+    def on(self, kept: Array) -> Subfit:
+        return self if (kept == self.kept).all() else replace(self, kept=kept)
+
+    @cached_property
+    def factor(self) -> Factor:
+        weights = self.kept * (1.0 if self.rows.weights is None else self.rows.weights)
+        return factorise(self.rows if self.kept.all() else replace(self.rows, weights=weights))
+
+    @cached_property
+    def problem(self) -> Canonical:
+        """About the factor's origin, so that a large offset costs the residuals no digits."""
+        if not self.intercept:
+            return canonical(self.factor, Coordinates(intercept="none"), self.spread)
+        problem = canonical(self.factor, Coordinates(), self.spread)
+        root, anchor, directions = (
+            self.factor.root,
+            problem.anchor.copy(),
+            problem.directions.copy(),
+        )
+        anchor[0] = self.factor.response[0] / root[0, 0]
+        directions[0] = -root[0, 1:] @ directions[1:] / root[0, 0]
+        return replace(problem, anchor=anchor, directions=directions)
+
+    def _columns(self, block: Rows) -> Array:
+        return shifted(block, self.factor.origin * self.intercept)
+
+    def residuals(self, rows: Rows) -> Array:
+        """On the scale on which the weights make them equally variable."""
+        coef = self.problem.coef(1.0)
+
+        def of_block(block: Rows) -> list[Array]:
+            y = block.y if block.offset is None else block.y - block.offset
+            errors = y - self._columns(block) @ coef
+            return [errors if block.weights is None else errors * np.sqrt(block.weights)]
+
+        return np.concatenate(rows.reduce(of_block, list.__add__))
+
+    def leverages(self, rows: Rows) -> Array:
+        """Above 1 is possible for a row that is not in the fit."""
+        problem = self.problem
+        root = side_by_side(
+            problem.free_root, problem.directions / floored_singular_values(problem)
+        )
+
+        def of_block(block: Rows) -> list[Array]:
+            scores = self._columns(block) @ root
+            return [dot(scores, scores) * (1 if block.weights is None else block.weights)]
+
+        return np.concatenate(rows.reduce(of_block, list.__add__))
+
+    @cached_property
+    def residual(self) -> Array:
+        return self.residuals(self.rows)
+
+    @cached_property
+    def leverage(self) -> Array:
+        return self.leverages(self.rows)
+
+    @property
+    def basis(self) -> Array:
+        """Columns that are orthonormal over the kept rows."""
+        basis = self._columns(self.rows) @ self.problem.covariance_root(1.0)
+        return basis if self.rows.weights is None else basis * np.sqrt(self.rows.weights)[:, None]
+
+    @cached_property
+    def t(self) -> Array:
+        """Each row's distance from the fit to the other kept rows, in standard errors."""
+        slack = np.where(self.kept, 1 - self.leverage, 1 + self.leverage)
+        squares = ratio(self.residual**2, slack * (slack > 1e-8))
+        rss = self.problem.rss - squares * self.kept
+        variance = rss / np.maximum(self.problem.nu - self.kept, 1)
+        # Where most rows fit exactly, rounding must not make outliers of some of them.
+        variance = np.maximum(variance, 1e-20 * self.problem.z2.sum() / len(self.rows) + 1e-300)
+        return np.sign(self.residual) * np.sqrt(np.minimum(squares, 1e30 * variance) / variance)
+
+
+class Outliers(NamedTuple):
+    rest: Subfit  # the fit without them
+    p: float  # a bound on the chance that normal errors leave any set of this size so far out
+
+
+def far_out(rows: Rows) -> Array:
+    """Whether each row's predictors lie far outside the cloud of the others."""
+    from scipy.special import fdtri
+
+    sample = _sample(rows)
+    measured = np.flatnonzero(
+        (np.diff(np.sort(sample.matrix, axis=0), axis=0) > 0).sum(0) >= FEW_VALUES
+    )
+    x, n = sample.matrix[:, measured], len(sample)
+    if not 0 < 3 * len(measured) < n:
+        return np.zeros(len(rows), bool)
+
+    def limit(fit: Subfit, rows: int) -> float:
+        """Of a new row's leverage, by Hotelling's distribution."""
+        m, p, nu = float(fit.problem.n), float(fit.problem.p), float(fit.problem.nu) + 1
+        return 1 / m + (1 + 1 / m) * p / nu * fdtri(max(p, 1), nu, 1 - FAR / rows)
+
+    fit = Subfit.of(Rows(x, np.zeros(n)), intercept=True)
+    fit = fit.on(_central(x, len(measured)))
+    for _ in range(ROUNDS):
+        fit = fit.on(fit.kept | (fit.leverage <= limit(fit, n)))
+    if n == len(rows):
+        return ~fit.kept
+
+    def of_block(block: Rows) -> list[Array]:
+        return [fit.leverages(Rows(block.x[:][:, measured], block.y)) > limit(fit, len(rows))]
+
+    return np.concatenate(rows.reduce(of_block, list.__add__))
+
+
+def find_outliers(whole: Subfit) -> Outliers:
+    """The set of rows whose removal is hardest to put down to chance; perhaps an empty one."""
+    rows = whole.rows
+    sample = _sample(rows)
+    small = whole if len(sample) == len(rows) else Subfit.of(sample, whole.intercept)
+    starts = [small]
+    if rows.width <= WIDEST_SEARCH and small.problem.nu > 2 * FEW_VALUES - 4:
+        x, y = sample.matrix, sample.y if sample.offset is None else sample.y - sample.offset
+        halves = [small.kept, _central(x, rows.width), _central(y[:, None], rows.width)]
+        starts += [_concentrated(small.on(half)) for half in halves]
+    found = {fit.kept.tobytes(): fit for fit in map(_settled, starts)}.values()
+    best = min(found, key=lambda fit: _log_chance(small, fit))
+    if small is not whole:
+        errors = np.abs(best.residuals(rows))
+        best = _settled(whole.on(errors <= 4 * np.sqrt(best.problem.sigma2) + errors.min()), 1)
+    return Outliers(best, float(np.exp(min(_log_chance(whole, best), 0))))
+
+
+def _sample(rows: Rows) -> Rows:
+    return rows[:: max(1, len(rows) // max(SEARCHED, 10 * rows.width))]
+
+
+def _smallest(sizes: Array, width: int) -> Array:
+    """The half of the rows, and enough more to fit `width` columns, with the least sizes."""
+    half = min((len(sizes) + width + 2) // 2, len(sizes) - 1)
+    return sizes <= np.partition(sizes, half)[half]
+
+
+def _central(x: Array, width: int) -> Array:
+    gaps = np.abs(x - np.median(x, axis=0))
+    scaled = ratio(gaps, np.median(gaps, axis=0))
+    return _smallest(dot(scaled, scaled), width)
+
+
+def _concentrated(fit: Subfit) -> Subfit:
+    """Refit to the half that fits best, as least trimmed squares does, then take in the near."""
+    for _ in range(3):
+        fit = fit.on(_smallest(np.abs(fit.residual), fit.rows.width))
+    errors = np.abs(fit.residual)
+    return fit.on(fit.kept | (errors <= 2.5 * np.median(errors) / 0.6745))
+
+
+def _settled(fit: Subfit, rounds: int = ROUNDS) -> Subfit:
+    """Leave out just the rows that Benjamini and Hochberg's rule rejects, until none changes."""
+    from scipy.special import stdtr
+
+    for _ in range(rounds):
+        size = np.abs(fit.t)
+        suspects = np.flatnonzero(size > 2)
+        most = min(int(fit.problem.nu + (~fit.kept).sum()) // 2, len(suspects))
+        suspects = suspects[np.argsort(-size[suspects])][:most]
+        p = 2 * stdtr(np.maximum(fit.problem.nu - fit.kept[suspects], 1), -size[suspects])
+        rejected = np.flatnonzero(p <= DISCOVERY_RATE * np.arange(1, most + 1) / len(size))
+        kept = np.ones(len(size), bool)
+        kept[suspects[: rejected.max(initial=-1) + 1]] = False
+        if fit is (fit := fit.on(kept)):
+            break
+    return fit
+
+
+def _log_chance(whole: Subfit, rest: Subfit) -> float:
+    """The F test of the rows left out, times the number of such sets: valid for any search."""
+    from scipy.special import betainc, betaln
+
+    n, k = len(rest.kept), int((~rest.kept).sum())
+    a, b = float(rest.problem.nu) / 2, float(whole.problem.nu - rest.problem.nu) / 2
+    if min(a, b) <= 0:
+        return np.inf
+    share = float(np.clip(rest.problem.rss / whole.problem.rss, 1e-300, 1 - 1e-12))
+    if (tail := betainc(a, b, share)) > 1e-300:
+        log_tail = np.log(tail)
+    else:  # the first term of its series
+        log_tail = a * np.log(share) + b * np.log1p(-share) - np.log(a) - betaln(a, b)
+    return float(log_tail - np.log(n + 1) - betaln(k + 1, n - k + 1))
