@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 import statistics
 import unicodedata
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain, islice
 
 from shrinkreg.data.files.cells import shown
 from shrinkreg.data.files.columns import MISSING
@@ -73,15 +75,20 @@ def _has_row_names(body: list[list[str]], width: int) -> bool:
     return any(row[-1].strip() for row in body) and len({row[0] for row in body}) == len(body)
 
 
+def _filled(row: list[str], places: Iterable[int]) -> Iterator[tuple[int, str]]:
+    return ((j, cell) for j in places if (cell := row[j].strip()))
+
+
 class _Top:
     """The first rows, seen as words and numbers. Rows and columns count from 0."""
 
     def __init__(self, head: list[list[str]]) -> None:
         self.filled: dict[int, dict[int, str]] = {}  # the cells of each row that is not empty
         for i, row in enumerate(head):
-            cells = [(j, cell.strip()) for j, cell in enumerate(row) if cell and not cell.isspace()]
-            if cells:
-                self.filled[i] = dict(cells[:_EDGE] + cells[-_EDGE:])
+            places = range(len(row))
+            ends = (islice(_filled(row, order), _EDGE) for order in (places, reversed(places)))
+            if cells := dict(chain(*ends)):
+                self.filled[i] = cells
         self.numbers = {
             i: {j for j, cell in cells.items() if number(cell)} for i, cells in self.filled.items()
         }

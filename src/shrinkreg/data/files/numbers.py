@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from shrinkreg.core.arrays import Array
 from shrinkreg.data.files.cells import Mask, distinct
@@ -21,6 +20,7 @@ MISSING_NUMBERS = frozenset(
     | {"-", "--", "---", "–", "—", "−", "..", "...", "…", ":"}
 )
 
+_COMMA_NOTE = "Read the comma as a decimal mark in {}."
 _ASCII = str.maketrans(
     "０１２３４５６７８９．，＋－％（）−–‒’\u00a0\u202f\u2009", "0123456789.,+-%()---'   "
 )
@@ -39,6 +39,9 @@ _DIGITS = {
     )
     for mark, other, lakhs in [(".", ",", r"|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"), (",", ".", "")]
 }
+
+# Arrow knows only the decimal point, so a point that means anything else is made unreadable.
+_FOR_ARROW = {",": bytes.maketrans(b",.", b".,"), None: bytes.maketrans(b".", b",")}
 
 
 class Number(NamedTuple):
@@ -93,6 +96,15 @@ def decimal_mark(sample: Iterable[str], comma_separated: bool) -> str | None:
     return marks.pop() if len(marks) == 1 else None
 
 
+def _translated(text: pa.ChunkedArray, table: bytes) -> pa.ChunkedArray:
+    chunks = []
+    for chunk in text.chunks:
+        valid, offsets, data = chunk.buffers()
+        buffers = [valid, offsets, pa.py_buffer(bytes(data or b"").translate(table))]
+        chunks.append(pa.Array.from_buffers(text.type, len(chunk), buffers, offset=chunk.offset))
+    return pa.chunked_array(chunks, text.type)
+
+
 class Numbers:
     """Reads one column as numbers, in the same way from block to block."""
 
@@ -104,18 +116,16 @@ class Numbers:
 
     def plain(self, text: pa.ChunkedArray) -> Array | None:
         """The values at Arrow's speed, if every cell is digits and a decimal mark."""
-        if self.mark != "." and pc.any(pc.match_substring(text, ".")).as_py():
-            return None
         if self.symbol == "%":
             return None
-        pointed = pc.replace_substring(text, ",", ".") if self.mark == "," else text
+        pointed = text if self.mark == "." else _translated(text, _FOR_ARROW[self.mark])
         try:
             pointed[:32].cast(pa.float64())  # a cast pays for every cell on which it fails
             values = pointed.cast(pa.float64()).to_numpy()
         except pa.ArrowInvalid:
             return None
-        if self.mark == "," and not pointed.equals(text):
-            self.notes.add("Read the comma as a decimal mark in {}.")
+        if self.mark == "," and _COMMA_NOTE not in self.notes and not pointed.equals(text):
+            self.notes.add(_COMMA_NOTE)
         if text.null_count < len(text):
             self.settled, self.symbol = self.mark is not None, self.symbol or ""
         return values
@@ -164,7 +174,7 @@ class Numbers:
         for cell in (cell for cell, gap in zip(cells, gaps, strict=True) if gap):
             self.notes.add(f"Read '{cell}' as missing in {{}}.")
         for applies, note in [
-            (self.mark == "," and "," in written, "Read the comma as a decimal mark in {}."),
+            (self.mark == "," and "," in written, _COMMA_NOTE),
             (grouping and grouping in written, f"Read '{grouping}' as grouping thousands in {{}}."),
             ("(" in written, "Read numbers in brackets as negative in {}."),
             (self.symbol == "%", "Read percentages as fractions (5% is 0.05) in {}."),

@@ -14,6 +14,7 @@ import pyarrow as pa
 from shrinkreg.core.threads import map_reduce
 from shrinkreg.data.files.cells import Cells, shown
 from shrinkreg.data.files.columns import Column, Values
+from shrinkreg.data.files.dates import Dates
 from shrinkreg.data.files.header import Header
 from shrinkreg.data.files.numbers import number
 from shrinkreg.data.files.options import ReadOptions, option
@@ -24,6 +25,7 @@ from shrinkreg.errors import DataError, listing
 FOOT_ROWS = 60  # the last block has at least this many, so that it holds all totals and footnotes
 THREADED_ROWS = 2000  # shorter columns are read before a thread could be woken
 
+_WORDS = re.compile(r"[^\W\d]|```|\x1a")  # or a closing code fence, or DOS's end of file
 _FOOTNOTE = re.compile(r"(data )?(sources?|notes?|quelle|fuente) ?\d*:|[*#†‡]+ |©", re.IGNORECASE)
 
 
@@ -79,23 +81,9 @@ class Tidier:
 
     def _without_footnotes(self, cells: Cells) -> Cells:
         end = len(cells)
-        while end > max(len(cells) - FOOT_ROWS, 1) and len(self.columns) > 1:
-            filled = [cell for cell in cells.row(end - 1) if cell]
-            alone = (
-                len(filled) == 1 and not number(filled[0]) and re.search(r"[^\W\d]|```", filled[0])
-            )
-            if not (
-                alone or (filled and _FOOTNOTE.match(filled[0]) and self._stands_out(cells, end))
-            ):
-                break
+        while end > max(len(cells) - FOOT_ROWS, 1) and _is_footnote(cells, end - 1):
             end -= 1
         return self._skip(cells, list(range(end, len(cells))), "text below the table")
-
-    def _stands_out(self, cells: Cells, end: int) -> bool:
-        """Whether the row before `end` has words where the first row has a number, or is ragged."""
-        pairs = zip(cells.row(0), cells.row(end - 1), strict=True)
-        numeric = [cell for first, cell in pairs if number(first)]
-        return cells.lengths[end - 1] != len(self.columns) or not all(map(number, numeric))
 
     def _table(self, cells: Cells, last: bool) -> Table:
         values = self._read(cells)
@@ -117,7 +105,8 @@ class Tidier:
                 first, count = int(found.bad.argmax()), int(found.bad.sum())
                 cell = found.text[first].as_py()
                 faults[column.name] = column.fault(cell, cells.rows[first], count)
-                arrays[column.name] = found.text.to_pandas().array
+                if not isinstance(column.kind, Dates):  # a model can still tell dates, to skip them
+                    arrays[column.name] = found.text.to_pandas().array
         frame = pd.DataFrame(arrays, index=pd.Index(cells.rows), copy=False)
         faults |= {name: why for name, why in self.misnamed.items() if name in arrays}
         notes = self._new_notes(set(arrays) - set(faults))
@@ -178,6 +167,21 @@ class Tidier:
                     columns[note].append(column.name)
         notes, self.notes = self.notes, []
         return (*notes, *(note.format(listing(names)) for note, names in columns.items()))
+
+
+def _is_footnote(cells: Cells, position: int) -> bool:
+    row = cells.row(position)
+    filled = [j for j, cell in enumerate(row) if cell]
+    if len(row) == 1 or not filled:
+        return False
+    first = row[filled[0]]
+    if len(filled) == 1:  # a level that other rows have is a row whose other values are missing
+        is_level = cells.columns[filled[0]].index(first).as_py() not in (-1, position)
+        return bool(_WORDS.search(first)) and not (number(first) or is_level)
+    # A remark that holds the separator spills into other cells, but is no row of numbers.
+    numeric = [cell for above, cell in zip(cells.row(0), row, strict=True) if number(above)]
+    spills = cells.lengths[position] != len(row) or not any(map(number, numeric))
+    return bool(_FOOTNOTE.match(first)) and spills
 
 
 def _counts_up(column: pd.Series) -> bool:
