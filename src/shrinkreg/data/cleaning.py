@@ -1,0 +1,193 @@
+"""Which rows of a table can be used, and the account of those that cannot."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from shrinkreg.core.arrays import Array
+from shrinkreg.data.columns import Positions
+from shrinkreg.data.expressions import Expression, Fitted, evaluate
+from shrinkreg.data.frames import SMALL, Frame
+from shrinkreg.data.plan import Plan
+from shrinkreg.errors import DataError
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+@dataclass(frozen=True)
+class Tally:
+    rows: int = 0
+    incomplete: int = 0
+    weightless: int = 0
+    gaps: Counter[str] = field(default_factory=Counter)
+
+    def __add__(self, other: Tally) -> Tally:
+        return Tally(
+            self.rows + other.rows,
+            self.incomplete + other.incomplete,
+            self.weightless + other.weightless,
+            self.gaps + other.gaps,
+        )
+
+    @property
+    def used(self) -> int:
+        return self.rows - self.incomplete - self.weightless
+
+    @property
+    def where(self) -> str:
+        shown = ", ".join(f"{count:,} in '{name}'" for name, count in self.gaps.most_common(8))
+        more = len(self.gaps) - 8
+        return f"{shown}, and others in {counted(more, 'column')}" if more > 0 else shown
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        if not self.incomplete:
+            return ()
+        return (
+            f"Dropped {self.incomplete:,} of {self.rows:,} rows for missing values ({self.where}).",
+        )
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        if not self.weightless:
+            return ()
+        return (f"Left out {counted(self.weightless, 'row')} of zero weight.",)
+
+    def require_rows(self) -> None:
+        if not self.rows:
+            raise DataError("The data have no rows.")
+        if not self.used and self.incomplete:
+            raise DataError(
+                f"No row is complete (missing values: {self.where}). "
+                "Leave out the columns with the most gaps."
+            )
+        if not self.used:
+            raise DataError("Every row has zero weight, so there is nothing to fit.")
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Some rows of a table, read without copying the others."""
+
+    frame: Frame
+    keep: Array | None  # positions, or None for all
+    tally: Tally
+
+    def __len__(self) -> int:
+        return self.frame.length if self.keep is None else len(self.keep)
+
+    @property
+    def index(self) -> Sequence[Any]:
+        if self.keep is None:
+            return self.frame.index
+        return self.keep if self.frame.labels is None else self.frame.labels[self.keep]
+
+    def positions(self, rows: slice = slice(None)) -> Positions:
+        return rows if self.keep is None else self.keep[rows]
+
+    def values(self, expression: Expression, fitted: Fitted, rows: slice = slice(None)) -> Array:
+        positions = self.positions(rows)
+
+        def read(name: str) -> Array:
+            column = self.frame[name]
+            if column.labelled:
+                raise DataError(
+                    f"Column '{name}' holds text, such as '{column.levels[0]}', "
+                    "where numbers are needed."
+                )
+            return column.values[positions]
+
+        return evaluate(expression, read, fitted)
+
+    def finite(self, expression: Expression, fitted: Fitted, label: str) -> Array:
+        values = np.asarray(self.values(expression, fitted), dtype=float)
+        good = np.isfinite(values)
+        if not good.all():
+            raise self.refusal(
+                ~np.atleast_2d(good).all(axis=0),
+                f"'{label}' is infinite or undefined",
+                "Correct the data there, or use another transform.",
+            )
+        return values
+
+    def refusal(self, bad: Array, problem: str, advice: str) -> DataError:
+        rows = np.flatnonzero(bad)
+        index = self.index
+        shown = [str(index[row]) for row in rows[:5]]
+        more = f" and {len(rows) - 5:,} more" if len(rows) > 5 else ""
+        return DataError(
+            f"{problem} in row{'s' * (len(rows) > 1)} {', '.join(shown)}{more}. {advice}"
+        )
+
+
+def clean(frame: Frame, plan: Plan, check: bool = True) -> Sample:
+    """Drop incomplete and weightless rows. Without `check`, large plain predictors are trusted."""
+    names: Iterable[str] = plan.used
+    if not (check or frame.small or plan.computed):
+        predictors = set(plan.atoms).difference(plan.roles.values())
+        names = [name for name in names if name not in predictors or frame[name].labelled]
+    weightless = None
+    for role in ("weights", "trials"):
+        if role in plan.roles:
+            zero = Sample(frame, None, Tally()).values(plan.roles[role], {}) == 0
+            weightless = zero if weightless is None else weightless | zero
+    sample = complete_rows(frame, names, weightless)
+    for role in ("weights", "trials"):
+        if role in plan.roles and (negative := sample.values(plan.roles[role], {}) < 0).any():
+            problem = f"The {role}, '{plan.roles[role]}', are negative"
+            raise sample.refusal(negative, problem, "They must be zero or more.")
+    return sample
+
+
+def complete_rows(frame: Frame, names: Iterable[str], weightless: Array | None = None) -> Sample:
+    """The rows with no gap in these columns. An infinite value in one of them is refused."""
+    suspects = _suspects(frame, names)
+    if not suspects and (weightless is None or not weightless.any()):
+        return Sample(frame, None, Tally(frame.length))
+    candidates = np.ones(frame.length, dtype=bool) if weightless is None else ~weightless
+    usable, gaps = candidates.copy(), Counter[str]()
+    for name in suspects:
+        missing = frame[name].missing() & candidates
+        gaps[name] = int(np.count_nonzero(missing))
+        usable &= ~missing
+        if (infinite := np.isinf(frame[name].values[:]) & candidates).any():
+            raise Sample(frame, None, Tally()).refusal(
+                infinite,
+                f"Column '{name}' is infinite",
+                "Correct those values, or make them missing to drop the rows.",
+            )
+    weighted, keep = int(np.count_nonzero(candidates)), np.flatnonzero(usable)
+    tally = Tally(frame.length, weighted - len(keep), frame.length - weighted, +gaps)
+    return Sample(frame, keep if len(keep) < frame.length else None, tally)
+
+
+def _suspects(frame: Frame, names: Iterable[str]) -> list[str]:
+    """The columns with a missing or an infinite value."""
+    names = list(names)
+    finite: dict[str, bool] = {}
+    if frame.matrix is not None and (frame.small or 4 * len(names) > len(frame.names)):
+        finite = dict(zip(frame.names, finite_columns(frame.matrix).tolist(), strict=True))
+
+    def sound(name: str) -> bool:
+        column = frame[name]
+        values = column.values[:]
+        return bool((values >= 0 if column.labelled else np.isfinite(values)).all())
+
+    return [name for name in names if not (finite[name] if name in finite else sound(name))]
+
+
+def finite_columns(matrix: Array) -> Array:
+    finite = np.ones(matrix.shape[1], dtype=bool)
+    step = max(SMALL // max(matrix.shape[1], 1), 1)
+    for start in range(0, len(matrix) if matrix.dtype.kind == "f" else 0, step):
+        good = np.isfinite(matrix[start : start + step])
+        if not good.all():
+            finite &= good.all(axis=0)
+    return finite

@@ -1,0 +1,178 @@
+"""One column from any library, as numbers or as coded labels, without copying large numbers."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from shrinkreg.core.arrays import Array
+from shrinkreg.errors import DataError
+
+Kind = Literal["number", "boolean", "date", "text", "category"]
+Positions = slice | Array  # an array of positions is increasing
+
+
+@dataclass(frozen=True)
+class ArrowNumbers:
+    """Numbers in several chunks or with nulls, converted a few rows at a time."""
+
+    values: Any
+
+    def __getitem__(self, rows: Positions) -> Array:
+        if isinstance(rows, slice):
+            return self.values[rows].to_numpy(zero_copy_only=False)
+        return self.values.take(rows).to_numpy(zero_copy_only=False)
+
+
+class Column(NamedTuple):
+    """Numbers with NaN where missing (dates in days), or codes into `levels` with -1."""
+
+    values: Array | ArrowNumbers
+    kind: Kind = "number"
+    levels: tuple[str, ...] = ()
+
+    @property
+    def labelled(self) -> bool:
+        return self.kind in ("text", "category")
+
+    def missing(self) -> Array:
+        values = self.values[:]
+        return values < 0 if self.labelled else values != values
+
+    def coded(self, rows: Positions) -> tuple[Array, tuple[str, ...]]:
+        """These rows as codes and levels, whatever the column holds."""
+        if self.labelled:
+            return self.values[rows], self.levels
+        distinct, codes = np.unique(self.values[rows], return_inverse=True)
+        if self.kind == "boolean":
+            distinct = distinct.astype(bool)
+        elif self.kind == "date":
+            seconds = np.round(np.nan_to_num(distinct) * 86400).astype("datetime64[s]")
+            distinct = np.datetime_as_string(seconds, unit="auto")
+        return codes, tuple(map(level_name, distinct.tolist()))
+
+
+def level_name(value: object) -> str:
+    """3 and 3.0 are one level, since a gap or a file format can turn one into the other."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def is_a(value: object, module: str, *types: str) -> bool:
+    """`isinstance`, without importing a library that the user has not imported."""
+    library = sys.modules.get(module)
+    return any(isinstance(value, getattr(library, name, ())) for name in types)
+
+
+def as_column(name: str, values: Any, lazy: bool = False) -> Column:
+    """A NumPy, pandas or Arrow vector. With `lazy`, numbers that need converting wait for it."""
+    if isinstance(values, np.ndarray):
+        return _from_numpy(name, values)
+    if not is_a(values, "pandas", "Series"):
+        return _from_arrow(name, values, lazy)
+    if isinstance(values.dtype, np.dtype):
+        return _from_numpy(name, values.to_numpy())
+    if values.dtype == "category":
+        levels = tuple(map(level_name, values.cat.categories.tolist()))
+        return _labels(values.array.codes, levels, "category")
+    if values.dtype.name.startswith("period"):
+        return _from_numpy(name, values.dt.start_time.to_numpy())
+    if not hasattr(values.array, "__arrow_array__") and values.dtype.kind != "M":
+        return _from_numpy(name, values.to_numpy())
+    import pyarrow as pa
+
+    return _from_arrow(name, pa.array(values), lazy)
+
+
+def _from_numpy(name: str, values: Array) -> Column:
+    kind = values.dtype.kind
+    if isinstance(values, np.ma.MaskedArray):
+        column = _from_numpy(name, values.data)
+        if not np.ma.is_masked(values):
+            return column
+        gap = -1 if column.labelled else np.nan
+        return column._replace(values=np.where(values.mask, gap, column.values[:]))
+    if kind in "fiub":
+        return Column(values, "boolean" if kind == "b" else "number")
+    if kind == "M":
+        seconds = values.astype("datetime64[us]") - np.datetime64(0, "us")
+        return Column(seconds / np.timedelta64(1, "D"), "date")
+    if kind == "m":
+        return Column(values.astype("timedelta64[us]") / np.timedelta64(1, "D"), "date")
+    if kind in "OUST":
+        return _from_objects(name, values.astype(object, copy=False))
+    raise _unusable(name, values.dtype)
+
+
+def _from_objects(name: str, values: Array) -> Column:
+    import pandas as pd
+
+    gaps = pd.isna(values)
+    present = values[~gaps]
+    holds = pd.api.types.infer_dtype(present)
+    try:
+        if holds in ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"):
+            numbers = np.where(gaps, np.nan, values).astype(float)
+            return Column(numbers, "boolean" if holds == "boolean" else "number")
+        if holds in ("date", "datetime", "datetime64"):
+            return as_column(name, pd.Series(pd.to_datetime(values, utc=True)))
+        codes, distinct = pd.factorize(values)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise _unusable(name, type(present[0]).__name__) from error
+    if holds == "complex":
+        raise _unusable(name, holds)
+    return _labels(codes, tuple(map(level_name, distinct)), "text")
+
+
+def _from_arrow(name: str, values: Any, lazy: bool) -> Column:
+    import pyarrow as pa
+
+    kind, types = values.type, pa.types
+    if types.is_floating(kind) or types.is_integer(kind):
+        return Column(ArrowNumbers(values) if lazy and _copies(values) else _numpy(values))
+    if types.is_boolean(kind):
+        return Column(_numpy(values.cast(pa.int8())), "boolean")
+    if types.is_decimal(kind) or types.is_null(kind):
+        return Column(_numpy(values.cast(pa.float64())))
+    if types.is_date(kind) or types.is_timestamp(kind) or types.is_duration(kind):
+        return _from_numpy(name, _numpy(values))
+    if types.is_nested(kind):
+        raise _unusable(name, kind)
+    declared = types.is_dictionary(kind)
+    if not declared:
+        values = values.cast(pa.large_string()) if types.is_string_view(kind) else values
+        values = values.dictionary_encode()
+    if isinstance(values, pa.ChunkedArray):
+        values = values.combine_chunks()
+    codes = _numpy(values.indices.cast(pa.int32()).fill_null(-1))
+    levels = tuple(map(level_name, values.dictionary.to_pylist()))
+    # Polars lists an unordered Categorical's levels as it met them, which declares nothing.
+    return _labels(codes, levels, "category" if declared else "text")
+
+
+def _numpy(values: Any) -> Array:
+    return values.to_numpy(zero_copy_only=False)
+
+
+def _copies(values: Any) -> bool:
+    return values.null_count > 0 or getattr(values, "num_chunks", 1) > 1
+
+
+def _labels(codes: Array, levels: tuple[str, ...], kind: Kind) -> Column:
+    """Levels that read the same are one level, and a blank one is a missing value."""
+    distinct = {level: None for level in levels if level.strip()}
+    if len(distinct) < len(levels):
+        place = {level: code for code, level in enumerate(distinct)}
+        codes = np.array([*(place.get(level, -1) for level in levels), -1])[codes]
+    if not distinct:
+        return Column(np.full(len(codes), np.nan))
+    return Column(codes, kind, tuple(distinct))
+
+
+def _unusable(name: str, kind: object) -> DataError:
+    return DataError(
+        f"Column '{name}' holds values of type {kind}, which are neither real numbers nor "
+        "labels. Convert it, or leave it out of the model."
+    )

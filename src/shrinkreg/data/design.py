@@ -1,0 +1,123 @@
+"""A model's data, ready for the numerical core, with the names that the core does without."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+
+from shrinkreg.core.arrays import Array
+from shrinkreg.core.rows import Rows, RowSource
+from shrinkreg.data.cleaning import Sample
+from shrinkreg.data.learning import Lesson
+from shrinkreg.data.matrix import model_matrix
+from shrinkreg.data.plan import Plan
+from shrinkreg.data.recipe import Recipe
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Origin(Protocol):
+    """Where the rows came from, and what became of those that are not among them."""
+
+    @property
+    def notes(self) -> tuple[str, ...]: ...
+
+    @property
+    def warnings(self) -> tuple[str, ...]: ...
+
+    def sample(self, job: str) -> Sample:
+        """The source rows in use, for a `job` that needs them in memory."""
+
+
+@dataclass(frozen=True)
+class InMemory:
+    rows: Sample
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    def sample(self, job: str) -> Sample:
+        return self.rows
+
+
+@dataclass(frozen=True)
+class Design:
+    rows: RowSource
+    recipe: Recipe
+    origin: Origin
+    response: str | None
+    formula: str
+    levels: tuple[Any, Any] | None = None  # of a two-level response: coded 0, coded 1
+    has_trials: bool = False
+    groups: Array | None = None  # a code from 0 for each row
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.recipe.layout.names
+
+    @property
+    def terms(self) -> Mapping[str, tuple[int, ...]]:
+        """The columns that each term owns."""
+        return self.recipe.layout.terms
+
+    @property
+    def intercept(self) -> bool:
+        return self.recipe.intercept
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.origin.notes
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return self.origin.warnings
+
+    @property
+    def index(self) -> Sequence[Any]:
+        """The labels of the rows used: a frame's index, a file's row numbers, or positions."""
+        return self.origin.sample("Labelling each row").index
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        """The recipe's variables in the rows used, for `recipe.build`. Dates are in days."""
+        import pandas as pd
+
+        sample, columns = self.origin.sample("Changing a variable"), {}
+        for name in self.recipe.variables:
+            column = sample.frame[name]
+            if column.labelled or name in self.recipe.factors:
+                columns[name] = pd.Categorical.from_codes(*column.coded(sample.positions()))
+            else:
+                values = column.values[sample.positions()]
+                columns[name] = values if values.dtype == bool else values.astype(float, copy=False)
+        return pd.DataFrame(columns, index=pd.Index(sample.index), copy=False)
+
+
+def encode(sample: Sample, plan: Plan, lesson: Lesson) -> Rows:
+    """The numbers that a base sees."""
+    response, recipe = plan.response, lesson.recipe
+    if response is None:
+        y = np.zeros(len(sample))
+    elif isinstance(response, str) and lesson.outcomes and sample.frame[response].labelled:
+        codes, levels = sample.frame[response].coded(sample.positions())
+        y = np.array([float(level == lesson.outcomes[1]) for level in levels])[codes]
+    else:
+        y = sample.finite(response, recipe.fitted, plan.label(response))
+    weights, trials = (
+        sample.finite(plan.roles[role], {}, role) if role in plan.roles else None
+        for role in ("weights", "trials")
+    )
+    if trials is not None:
+        if (bad := (y < 0) | (y > trials) | (y != np.round(y))).any():
+            raise sample.refusal(
+                bad,
+                f"The response is not a count between 0 and '{plan.roles['trials']}'",
+                "With trials it is the number of successes, not a proportion.",
+            )
+        y, weights = y / trials, trials if weights is None else weights * trials
+    offset = recipe.offset(sample, plan.roles.get("offset"))
+    return Rows(model_matrix(sample, recipe), y, weights, offset)

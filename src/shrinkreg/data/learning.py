@@ -1,0 +1,163 @@
+"""What a recipe learns from the rows: the levels of factors, and the state of transforms."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shrinkreg.data import limits
+from shrinkreg.data.cleaning import Sample
+from shrinkreg.data.expressions import (
+    LEARNT,
+    Expression,
+    Fitted,
+    degree,
+    operation,
+    parts,
+    variables,
+)
+from shrinkreg.data.frames import Frame
+from shrinkreg.data.plan import Plan
+from shrinkreg.data.polynomials import Recurrence
+from shrinkreg.data.recipe import Recipe
+from shrinkreg.errors import DataError, SpecificationError, listing, unknown
+
+# One pass over the data: apply a function to each block's usable rows, and merge the results.
+Pass = Callable[[Callable[[Sample], Any], Callable[[Any, Any], Any]], Any]
+
+
+class Lesson(NamedTuple):
+    recipe: Recipe
+    outcomes: tuple[Any, Any] | None  # the levels of the response coded 0 and 1
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Seen:
+    levels: dict[str, dict[str, bool]]  # each level, and whether a usable row has it
+    fitted: dict[Expression, Recurrence]
+
+    def merge(self, other: Seen) -> Seen:
+        levels = self.levels | other.levels
+        for name in self.levels.keys() & other.levels.keys():
+            used = {level: True for level, is_used in self.levels[name].items() if is_used}
+            levels[name] = self.levels[name] | other.levels[name] | used
+            limits.check_levels(name, sum(levels[name].values()))
+        fitted = self.fitted | other.fitted
+        for e in self.fitted.keys() & other.fitted.keys():
+            fitted[e] = self.fitted[e].merge(other.fitted[e], degree(e))
+        return Seen(levels, fitted)
+
+
+def learn(plan: Plan, frame: Frame, each_block: Pass) -> Lesson:
+    """`frame` shows the columns' types. A model with nothing to learn makes no pass."""
+
+    def is_factor(e: Expression | None) -> bool:
+        if isinstance(e, str):
+            return not frame.in_matrix(e) and frame[e].labelled
+        return e is not None and operation(e) == "C"
+
+    factors = [e for e in (plan.response, *plan.atoms) if e is not None and is_factor(e)]
+    names = [variables(factor)[0] for factor in factors]
+    waiting = {
+        part: plan.label(e) for e in plan.computed for part in parts(e) if operation(part) in LEARNT
+    }
+    seen = Seen({}, {})
+    while names or waiting:  # more than one round only where learnt transforms are nested
+        ready = {e: waiting[e] for e in waiting if waiting.keys().isdisjoint(parts(e[1]))}  # type: ignore[index]
+        seen = seen.merge(each_block(partial(_look, names, ready, seen.fitted), Seen.merge))
+        for e, label in ready.items():
+            _require_spread(e, seen.fitted[e], label)
+        names, waiting = [], {e: label for e, label in waiting.items() if e not in ready}
+
+    levels = {factor: _ordered(factor, frame, seen) for factor in factors}
+    outcomes, notes = _outcomes(plan, frame, levels.pop(plan.response, None))  # type: ignore[arg-type]
+    recipe = Recipe(
+        plan.terms,
+        plan.intercept,
+        plan.offsets,
+        "offset" in plan.roles,
+        {e: plan.label(e) for e in plan.computed},
+        levels,
+        seen.fitted,
+    )
+    dates = [name for name in plan.used if not frame.in_matrix(name) and frame[name].kind == "date"]
+    notes += tuple(f"'{name}' is counted in days." for name in dates if name in plan.atoms)
+    warnings = tuple(filter(None, map(_lookalikes, levels.items())))
+    return Lesson(recipe, outcomes, notes, warnings)
+
+
+def _look(names: list[str], transforms: dict[Any, str], fitted: Fitted, sample: Sample) -> Seen:
+    if not len(sample):
+        return Seen({}, {})
+    levels = {}
+    for name in names:
+        codes, found = sample.frame[name].coded(sample.positions())
+        used = np.bincount(codes, minlength=len(found)) > 0
+        limits.check_levels(name, int(used.sum()))
+        levels[name] = dict(zip(found, used.tolist(), strict=True))
+    with np.errstate(all="ignore"):
+        learnt = {
+            e: Recurrence.of(sample.finite(e[1], fitted, label) + np.zeros(len(sample)), degree(e))
+            for e, label in transforms.items()
+        }
+    return Seen(levels, learnt)
+
+
+def _require_spread(expression: Expression, found: Recurrence, label: str) -> None:
+    if operation(expression) != "center" and len(found.spreads) < degree(expression):
+        raise DataError(
+            f"'{label}' needs at least {degree(expression) + 1} distinct values, "
+            f"and the data have {len(found.centres)}."
+        )
+
+
+def _ordered(factor: Expression, frame: Frame, seen: Seen) -> tuple[str, ...]:
+    """A categorical's own order, or else a sorted one; then the chosen baseline goes first."""
+    name = variables(factor)[0]
+    levels = [level for level, used in seen.levels[name].items() if used]
+    if frame[name].kind != "category":
+        levels.sort(key=_natural)
+    if baseline := factor[2] if isinstance(factor, tuple) else "":
+        if baseline not in levels:
+            raise SpecificationError(unknown(f"level of '{name}' called", baseline, levels))
+        levels.sort(key=lambda level: level != baseline)
+    return tuple(levels)
+
+
+def _natural(level: str) -> tuple[float, str, str]:
+    number = re.fullmatch(r"-?\d+(\.\d+)?(e[-+]\d+)?", level)
+    return (float(level) if number else np.inf, level.casefold(), level)
+
+
+def _outcomes(
+    plan: Plan, frame: Frame, levels: tuple[str, ...] | None
+) -> tuple[tuple[Any, Any] | None, tuple[str, ...]]:
+    response = plan.response
+    if levels is None:
+        boolean = isinstance(response, str) and frame[response].kind == "boolean"
+        return ((False, True) if boolean else None), ()
+    if len(levels) != 2:
+        raise DataError(
+            f"The response '{response}' must hold numbers or exactly two levels, "
+            f"but it has {len(levels):,}: {listing(levels)}."
+        )
+    zero, one = levels
+    return (zero, one), (f"The response '{response}' is coded 1 for '{one}' and 0 for '{zero}'.",)
+
+
+def _lookalikes(factor: tuple[Expression, tuple[str, ...]]) -> str | None:
+    first: dict[str, str] = {}
+    for level in factor[1]:
+        if (other := first.setdefault(level.strip().casefold(), level)) != level:
+            return (
+                f"'{other}' and '{level}' in column '{variables(factor[0])[0]}' differ only in "
+                "case or spacing, and were fitted as separate levels."
+            )
+    return None

@@ -1,0 +1,33 @@
+"""The stated limits, each checked before the memory that it guards is taken."""
+
+from shrinkreg.errors import LimitError
+
+COLUMNS = 200_000  # of the model, after factors and interactions are expanded
+SQUARE = 10_000  # the core keeps min(rows, columns) × columns values: at most this, squared
+BLOCK_COLUMNS = 4_000  # when the rows come in blocks
+LEVELS = 2_000
+ORDER = 8  # variables in one interaction
+DEGREE = 20
+NESTING = 40  # operations inside one another in a term
+FORMULA_LENGTH = 2_000_000
+
+
+def check_width(columns: int, rows: int = 1) -> None:
+    if columns > COLUMNS:
+        raise LimitError(
+            f"The model would have more than {COLUMNS:,} columns, which is the limit. "
+            "Use fewer predictors, levels or interactions."
+        )
+    if min(rows, columns) * columns > SQUARE**2:
+        raise LimitError(
+            f"The model has {columns:,} columns, and with {rows:,} rows the limit is "
+            f"{max(SQUARE, SQUARE**2 // rows):,}. Use fewer predictors, levels or interactions."
+        )
+
+
+def check_levels(name: str, levels: int) -> None:
+    if levels > LEVELS:
+        raise LimitError(
+            f"'{name}' has more than {LEVELS:,} levels, which is the limit for a factor. "
+            "Group its levels, or leave it out of the formula."
+        )

@@ -1,0 +1,121 @@
+"""The model's columns as a matrix. A large one is computed a block of rows at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from shrinkreg.core.arrays import Array
+from shrinkreg.core.rows import Matrix
+from shrinkreg.data.cleaning import Sample
+from shrinkreg.data.expressions import Expression, variables
+from shrinkreg.data.frames import SMALL
+from shrinkreg.errors import DataError, listing
+
+if TYPE_CHECKING:
+    from shrinkreg.data.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class Selected:
+    """Some rows and columns of an array."""
+
+    array: Array
+    keep: Array | None
+    columns: slice | Array
+    shape: tuple[int, int]
+
+    def __getitem__(self, rows: slice) -> Array:
+        return self.array[rows if self.keep is None else self.keep[rows]][:, self.columns]
+
+
+@dataclass(frozen=True)
+class Stacked:
+    """Separate columns, factors and transforms, side by side."""
+
+    sample: Sample
+    recipe: Recipe
+    codes: Mapping[Expression, Array]
+    shape: tuple[int, int]
+
+    def __getitem__(self, rows: slice) -> Array:
+        frame, positions = self.sample.frame, self.sample.positions(rows)
+        out = np.empty((self.shape[1], len(range(self.shape[0])[rows])))
+        j = 0
+        for (atom, first), *others in self.recipe.layout.products:
+            if not others and isinstance(atom, str) and atom not in self.codes:
+                out[j] = frame[atom].values[positions]
+                j += 1
+                continue
+            block = self._columns(atom, first, rows)
+            for other in others:
+                with np.errstate(all="ignore"):
+                    block = block[:, None] * self._columns(*other, rows)
+                block = block.reshape(block.shape[0] * block.shape[1], -1)
+            out[j : j + len(block)] = block
+            j += len(block)
+        return out.T
+
+    def _columns(self, atom: Expression, first: int, rows: slice) -> Array:
+        if atom in self.codes:
+            return (
+                self.codes[atom][rows] == np.arange(first, len(self.recipe.levels[atom]))[:, None]
+            )
+        return np.atleast_2d(self.sample.values(atom, self.recipe.fitted, rows)).astype(float)
+
+
+def model_matrix(sample: Sample, recipe: Recipe) -> Matrix:
+    frame, shape = sample.frame, (len(sample), len(recipe.layout.names))
+    matrix: Matrix
+    if frame.matrix is not None and recipe.plain:
+        columns = _as_slice([frame.position[name] for name in recipe.predictors])
+        if sample.keep is None and isinstance(columns, slice):
+            return frame.matrix[:, columns]
+        matrix = Selected(frame.matrix, sample.keep, columns, shape)
+    else:
+        for atom in recipe.atoms:
+            if isinstance(atom, str) and atom not in recipe.levels:
+                sample.values(atom, {}, slice(0))  # refuses text
+        codes = {atom: _codes(sample, atom, levels) for atom, levels in recipe.levels.items()}
+        matrix = Stacked(sample, recipe, codes, shape)
+    if shape[0] * shape[1] <= SMALL:
+        matrix = matrix[:]
+    if not recipe.plain:
+        _refuse_undefined(matrix, sample, recipe)
+    return matrix
+
+
+def _as_slice(positions: list[int]) -> slice | Array:
+    start = positions[0] if positions else 0
+    stop = start + len(positions)
+    return slice(start, stop) if positions == list(range(start, stop)) else np.array(positions)
+
+
+def _codes(sample: Sample, atom: Expression, levels: tuple[str, ...]) -> Array:
+    name = variables(atom)[0]
+    codes, found = sample.frame[name].coded(sample.positions())
+    place = {level: code for code, level in enumerate(levels)}
+    recoded = np.array([place.get(level, -1) for level in found], dtype=np.int16)[codes]
+    if (new := recoded < 0).any():
+        unseen = [found[code] for code in np.unique(codes[new])]
+        raise sample.refusal(
+            new,
+            f"Column '{name}' has {'new levels' if unseen[1:] else 'a new level'}, "
+            f"{listing(unseen)},",
+            f"The fit knows only {listing(levels)}.",
+        )
+    return recoded
+
+
+def _refuse_undefined(matrix: Matrix, sample: Sample, recipe: Recipe) -> None:
+    if isinstance(matrix, np.ndarray) and np.isfinite(matrix).all():
+        return
+    for atom in recipe.atoms:
+        if isinstance(atom, tuple) and atom not in recipe.levels:
+            sample.finite(atom, recipe.fitted, recipe.labels[atom])
+    if isinstance(matrix, np.ndarray) and sample.frame.small:
+        name = recipe.layout.names[np.isfinite(matrix).all(axis=0).argmin()]
+        raise DataError(f"'{name}' is too large to compute. Rescale the columns in it.")

@@ -1,0 +1,189 @@
+"""Which column plays which part: a formula and its options, matched to the columns of a table."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from shrinkreg.data import expressions, formula
+from shrinkreg.data.expressions import Expression, operation, variables
+from shrinkreg.data.formula import Atom, Formula, Term
+from shrinkreg.data.frames import Frame
+from shrinkreg.errors import DataError, SpecificationError
+
+_IDENTIFIER = re.compile(
+    r"(?i:|unnamed: ?\d+|__index_level_\d+__|(.*[\W_])?id|id[\W_].*)|.*[a-z]I[Dd]"
+)
+_COUNTER = re.compile(
+    r"(.*[\W_])?(#|no|nr|num|number|index|idx)\.?|s[/.]?n\.?|sno|obs|observation|row|rownames"
+    r"|case|record|sample|subject|patient|participant|respondent|serial",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Plan:
+    response: Expression | None
+    terms: tuple[Term, ...]
+    intercept: bool
+    offsets: tuple[Expression, ...]
+    roles: Mapping[str, str]  # the column of the weights, trials, groups, or of an offset vector
+    labels: Mapping[Expression, str]  # what the user wrote for each transform
+    notes: tuple[str, ...]
+
+    @cached_property
+    def atoms(self) -> tuple[Expression, ...]:
+        """The distinct columns and transforms that the terms multiply."""
+        return tuple({atom: None for term in self.terms for atom in term})
+
+    @cached_property
+    def computed(self) -> tuple[Expression, ...]:
+        """The transforms anywhere in the model."""
+        everything = (self.response, *self.atoms, *self.offsets)
+        return tuple(e for e in everything if isinstance(e, tuple))
+
+    @cached_property
+    def used(self) -> tuple[str, ...]:
+        response = () if self.response is None else (self.response,)
+        everything = (*response, *self.atoms, *self.offsets, *self.roles.values())
+        return tuple({name: None for e in everything for name in variables(e)})
+
+    def label(self, expression: Expression) -> str:
+        return self.labels.get(expression) or str(expression)
+
+    def admit(self, frame: Frame) -> None:
+        """Check the columns in use, and read as numbers those that are numbers written as text."""
+        _admit(frame, self.used, {e[1] for e in self.computed if operation(e) == "C"})  # type: ignore[index]
+
+
+def all_against(response: str | None) -> Formula:
+    """`response ~ .`, whatever characters the name has."""
+    return Formula(None if response is None else Atom(response, response), (None,), "v0")
+
+
+def make_plan(model: Formula, frame: Frame, roles: Mapping[str, Any], whole: bool = True) -> Plan:
+    """Vectors among the `roles` are attached to `frame`, which is `whole` or only a first block."""
+    labels: dict[Expression, str] = {}
+
+    def resolve(atom: Atom) -> Expression:
+        expression = expressions.rename(atom.expression, frame.find)
+        if not variables(expression):
+            raise SpecificationError(f"The term '{atom.text}' uses no column.")
+        if isinstance(expression, tuple):
+            labels.setdefault(expression, atom.text)
+        return expression
+
+    columns, offsets = {}, []
+    for role, value in roles.items():
+        if not isinstance(value, str):
+            name = getattr(value, "name", None) if role == "y" else None
+            columns[role] = frame.attach(name if name and isinstance(name, str) else role, value)
+        elif role == "offset":
+            offsets.append(resolve(_offset(value, frame)))
+        else:
+            columns[role] = frame.find(value)
+    response = resolve(model.response) if model.response else columns.pop("y", None)
+    written = [atom and resolve(atom) for atom in model.atoms]
+    _refuse_misplaced([response, *offsets], labels)
+
+    taken = {*columns.values(), *(variables(response) if response else ())}
+    for expression in (*offsets, *(e for e in written if e and operation(e) in ("C", "offset"))):
+        taken.update(variables(expression))
+    dot = [name for name in frame.names if name not in taken] if None in written else []
+    terms = model.terms([dot if e is None else [e] for e in written])
+    intercept = () in terms[:1]
+    terms = _take_offsets(terms[intercept:], offsets, labels)
+    if (response,) in terms:
+        raise SpecificationError(
+            f"'{labels.get(response, response)}' is the response, so it cannot be a predictor too."  # type: ignore[arg-type]
+        )
+
+    unchosen = {atom for term in terms for atom in term}.difference(written) if dot else ()
+    aside = _set_aside(frame, [name for name in dot if name in unchosen], whole)
+    if aside:
+        terms = [term for term in terms if aside.keys().isdisjoint(term)]
+    notes = tuple(f"Column '{name}' was left out: {why}." for name, why in aside.items())
+    plan = Plan(response, tuple(terms), intercept, tuple(offsets), columns, labels, notes)
+    plan.admit(frame)
+    return plan
+
+
+def _offset(text: str, frame: Frame) -> Atom:
+    if text in frame.position or not re.search(r"[-+*/(`]", text):
+        return Atom(text, text)
+    return Atom(expressions.parse(text), text)
+
+
+def _refuse_misplaced(single: Iterable[Any], labels: Mapping[Expression, str]) -> None:
+    for expression in single:
+        if operation(expression) in ("C", "poly", "powers", "offset"):
+            raise SpecificationError(f"'{labels[expression]}' cannot be a response or an offset.")
+
+
+def _take_offsets(
+    terms: list[Term], offsets: list[Expression], labels: dict[Expression, str]
+) -> list[Term]:
+    found = {e for e in labels if operation(e) == "offset"}
+    for term in terms if found else ():
+        if len(term) > 1 and found.intersection(term):
+            raise SpecificationError("An offset cannot be part of an interaction.")
+        if term[0] in found:
+            offsets.append(inner := term[0][1])  # type: ignore[index]
+            if isinstance(inner, tuple):
+                labels.setdefault(inner, labels[term[0]].partition("(")[2][:-1])
+    return [term for term in terms if term[0] not in found]
+
+
+def _admit(frame: Frame, names: Iterable[str], factors: Iterable[str] = ()) -> None:
+    frame.require(name for name in names if name not in factors)
+    for name in names:
+        if name not in factors and not frame.in_matrix(name):
+            frame.number_text(name)
+
+
+def _set_aside(frame: Frame, names: list[str], whole: bool) -> dict[str, str]:
+    """The columns that '.' should not bring in, each with the reason."""
+    _admit(frame, names)
+    if frame.length < 3 or (frame.matrix is not None and not frame.named):
+        return {}
+    reasons = {name: _not_a_predictor(frame, name, whole) for name in names}
+    return {name: reason for name, reason in reasons.items() if reason}
+
+
+def _not_a_predictor(frame: Frame, name: str, whole: bool) -> str | None:
+    advice = "Name it in the formula to use it"
+    column = frame[name]
+    if column.kind == "date":
+        return f"it holds dates or times. {advice} as a trend, in days"
+    if column.labelled:
+        codes = column.values[:]
+        present = np.count_nonzero(codes >= 0)
+        distinct = np.count_nonzero(np.bincount(codes[codes >= 0]))
+        if present >= 3 and distinct > 0.9 * present:
+            return f"its text is different in {'nearly ' * (distinct < present)}every row"
+        return None
+    if np.isnan(column.values[:1]).all() and column.missing().all():
+        if whole:
+            return "it is empty"
+        raise DataError(
+            f"Column '{name}' is empty in the first {frame.length:,} rows. "
+            "Leave it out of the formula, or name it there to use the rows that have it."
+        )
+    identifier = _IDENTIFIER.fullmatch(name)
+    if column.kind == "number" and (identifier or _COUNTER.fullmatch(name)):
+        values = np.sort(column.values[:][~column.missing()]).astype(float)
+        if np.isfinite(values).all() and (values == np.round(values)).all():
+            steps = np.diff(values)
+            if len(steps) > 1 and steps.min() > 0 and (identifier or np.median(steps) == 1):
+                return f"it numbers the rows. {advice}"
+    return None
+
+
+def read_model(text: str, frame: Frame) -> Formula:
+    """A formula, or the name of the response."""
+    return formula.parse(text) if "~" in text and text not in frame.position else all_against(text)
