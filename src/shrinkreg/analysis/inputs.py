@@ -25,3 +25,9 @@ def on_design(analyse: Callable[[Design], T], model: Any, data: Any, **source: A
 def _refuse_given(arguments: Mapping[str, Any]) -> None:
     if given := [name for name, value in arguments.items() if value is not None]:
         raise SpecificationError(f"A fit brings its own data, so leave out {listing(given)}.")
+
+
+def options_of(fit: Fit | None) -> dict[str, Any]:
+    """The fit's base and coordinates, as `sr.fit` takes them."""
+    words = ("base", "scale", "intercept", "free", "target", "restrictions")
+    return {word: getattr(fit.method, word) for word in words} if fit else {}

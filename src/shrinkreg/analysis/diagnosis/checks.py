@@ -15,7 +15,7 @@ import numpy as np
 
 from shrinkreg.analysis.diagnosis import errors
 from shrinkreg.analysis.diagnosis.measures import Columns
-from shrinkreg.analysis.diagnosis.unusual import Outliers, Subfit, far_out, find_outliers
+from shrinkreg.analysis.diagnosis.unusual import LEVEL, Outliers, Subfit, far_out, find_outliers
 from shrinkreg.analysis.wording import capital, count, number, p_value, rows_named
 from shrinkreg.bases import Base
 from shrinkreg.core.arrays import Array
@@ -24,7 +24,6 @@ from shrinkreg.core.rows import Rows
 from shrinkreg.data import Design
 from shrinkreg.model.messages import HIGH_VIF
 
-LEVEL = 0.01  # of each test
 SUSPECT = 0.05  # outliers that reach only this level are named, without a flag
 LEAST_DF = 5  # residual degrees of freedom
 OUTLIER_COST = 1.1  # times that the outliers must raise σ, unless they move the coefficients
@@ -72,7 +71,7 @@ class RowChecks:
 
     @cached_property
     def _apparent(self) -> Outliers:
-        found = find_outliers(self.whole)
+        found = find_outliers(self.whole, self.far)
         return found if found.p < SUSPECT else Outliers(self.whole, found.p)
 
     @cached_property
@@ -87,7 +86,9 @@ class RowChecks:
         if self._apparent.rest is self.whole or not self._noisy or self._variance.p >= SUSPECT:
             return self._apparent
         weights = self._variance.weights * (1 if self.rows.weights is None else self.rows.weights)
-        found = find_outliers(Subfit.of(replace(self.rows, weights=weights), self.intercept))
+        found = find_outliers(
+            Subfit.of(replace(self.rows, weights=weights), self.intercept), self.far
+        )
         return Outliers(self.whole.on(found.rest.kept | (found.p >= SUSPECT)), found.p)
 
     @property

@@ -6,6 +6,7 @@ starts from halves of the data that are likely to be clean, and readmits every r
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -19,6 +20,7 @@ from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.factor import Factor, Spread, factorise, shifted
 from shrinkreg.core.rows import Rows
 
+LEVEL = 0.01  # of every test of the rows and errors
 SEARCHED = 2_000  # rows; the rest of a larger sample are judged by the fit to these
 WIDEST_SEARCH = 150  # columns; beyond this only the fit to all the rows is a start
 DISCOVERY_RATE = 0.05  # of the rows called outliers, the share expected to be innocent
@@ -151,26 +153,43 @@ def far_out(rows: Rows) -> Array:
     return np.concatenate(rows.reduce(of_block, list.__add__))
 
 
-def find_outliers(whole: Subfit) -> Outliers:
-    """The set of rows whose removal is hardest to put down to chance; perhaps an empty one."""
+def find_outliers(whole: Subfit, far: Array) -> Outliers:
+    """The rows that do not follow the relation in the rest, if any. `far` is from `far_out`."""
     rows = whole.rows
     sample = _sample(rows)
     small = whole if len(sample) == len(rows) else Subfit.of(sample, whole.intercept)
-    starts = [small]
+    near = ~far[:: _step(rows)]
+    starts = [small, small.on(near)]
     if rows.width <= WIDEST_SEARCH and small.problem.nu > 2 * FEW_VALUES - 4:
         x, y = sample.matrix, sample.y if sample.offset is None else sample.y - sample.offset
         halves = [small.kept, _central(x, rows.width), _central(y[:, None], rows.width)]
         starts += [_concentrated(small.on(half)) for half in halves]
-    found = {fit.kept.tobytes(): fit for fit in map(_settled, starts)}.values()
-    best = min(found, key=lambda fit: _log_chance(small, fit))
+    found = _distinct(map(_settled, _distinct(starts)))
+    chances = [_log_chance(small, fit) for fit in found]
+    enough = max(min(chances), np.log(LEVEL))
+    found = [fit for fit, chance in zip(found, chances, strict=True) if chance <= enough]
+    # Two clusters of far-out rows can each make outliers of the other. The near rows decide.
+    errors = [np.abs(fit.residual[near]) for fit in found]
+    limit = 4 * min(map(np.median, errors))
+    best = found[int(np.argmin([np.sum(np.minimum(e, limit) ** 2) for e in errors]))]
     if small is not whole:
-        errors = np.abs(best.residuals(rows))
-        best = _settled(whole.on(errors <= 4 * np.sqrt(best.problem.sigma2) + errors.min()), 1)
+        sizes = np.abs(best.residuals(rows))
+        best = _settled(
+            whole.on(sizes <= max(5 * np.sqrt(best.problem.sigma2), np.median(sizes))), 2
+        )
     return Outliers(best, float(np.exp(min(_log_chance(whole, best), 0))))
 
 
 def _sample(rows: Rows) -> Rows:
-    return rows[:: max(1, len(rows) // max(SEARCHED, 10 * rows.width))]
+    return rows[:: _step(rows)]
+
+
+def _step(rows: Rows) -> int:
+    return max(1, len(rows) // max(SEARCHED, 10 * rows.width))
+
+
+def _distinct(fits: Iterable[Subfit]) -> list[Subfit]:
+    return list({fit.kept.tobytes(): fit for fit in fits}.values())
 
 
 def _smallest(sizes: Array, width: int) -> Array:

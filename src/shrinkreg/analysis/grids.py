@@ -1,0 +1,80 @@
+"""Grids of a filter's parameters."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import product
+from math import prod
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shrinkreg.core.arrays import Array
+from shrinkreg.errors import LimitError, SpecificationError, listing
+from shrinkreg.model.method import Method
+from shrinkreg.shrinkage.estimator import Estimator
+
+MOST_POINTS = 5_000
+REACH = 2  # decades beyond the eigenvalues, past which a filter hardly changes
+
+Grid = dict[str, Array]
+
+
+def is_grid(value: Any) -> bool:
+    return np.iterable(value) and not isinstance(value, str)
+
+
+def make_grid(estimator: Estimator, lam: Array, axes: Mapping[str, Any]) -> Grid:
+    """An axis given as None gets values that span everything the filter can do on `lam`."""
+    if strays := [name for name in axes if name not in estimator.parameters]:
+        takes = listing(estimator.parameters) or "none"
+        raise SpecificationError(
+            f"The estimator '{estimator.name}' has no parameter {listing(strays)}. It takes {takes}."
+        )
+    grid = {
+        name: _default(estimator, name, lam, len(axes))
+        if values is None
+        else _given(estimator, name, values)
+        for name, values in axes.items()
+    }
+    if (points := prod(map(len, grid.values()))) > MOST_POINTS:
+        raise LimitError(
+            f"The grid has {points:,} points, and the limit is {MOST_POINTS:,}. Use fewer values."
+        )
+    return grid
+
+
+def index_of(grid: Grid) -> pd.Index:
+    index = pd.MultiIndex.from_product(grid.values(), names=list(grid))
+    return index if len(grid) > 1 else index.get_level_values(0)
+
+
+def methods_on(grid: Grid, method: Method) -> Iterator[Method]:
+    """The method at each point, in the order of `index_of`."""
+    for point in product(*grid.values()):
+        values = {name: np.asarray(value) for name, value in zip(grid, point, strict=True)}
+        yield replace(method, settings={**method.settings, **values})
+
+
+def _default(estimator: Estimator, name: str, lam: Array, axes: int) -> Array:
+    low, high, whole = estimator.domain(name)
+    if whole:
+        rank = np.count_nonzero(lam)
+        return np.unique(np.linspace(0, rank, min(rank + 1, 201 if axes == 1 else 41)).round())
+    if np.isfinite(high):
+        return np.linspace(low, high, 51 if axes == 1 else 21 if axes == 2 else 6)
+    known = np.r_[lam[lam > 0], [1.0] * (not lam.any())]
+    ends = np.floor(np.log10(known.min())) - REACH, np.ceil(np.log10(known.max())) + REACH - 1
+    return low + np.logspace(*ends, 81 if axes == 1 else 41 if axes == 2 else 13)
+
+
+def _given(estimator: Estimator, name: str, values: Any) -> Array:
+    try:
+        axis = np.array(list(values) if is_grid(values) else [values], dtype=float)
+    except (TypeError, ValueError):
+        axis = np.empty(0)
+    if axis.ndim != 1 or not axis.size or np.isnan(axis).any():
+        raise SpecificationError(f"The values of {name} must be a list of numbers.")
+    if estimator.domain(name).whole and ((axis < 0) | (axis != axis.round())).any():
+        raise SpecificationError(f"{name} counts components: give whole numbers.")
+    return pd.unique(axis)

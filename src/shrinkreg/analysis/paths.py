@@ -1,0 +1,268 @@
+"""`sr.path`: what a filter does to the fit as its parameters vary."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shrinkreg.analysis.expected_error import expected_error
+from shrinkreg.analysis.grids import Grid, index_of, is_grid, make_grid, methods_on
+from shrinkreg.analysis.inputs import on_design, options_of
+from shrinkreg.analysis.sharing import Solver, setting_of
+from shrinkreg.analysis.validation import Folds, Scoring, check_folds
+from shrinkreg.analysis.wording import joined, number
+from shrinkreg.core.arrays import Array, dot, ratio
+from shrinkreg.core.canonical import Canonical
+from shrinkreg.core.rows import Rows
+from shrinkreg.data import Design
+from shrinkreg.errors import EstimationError, SpecificationError
+from shrinkreg.model import messages
+from shrinkreg.model.display import Displayed
+from shrinkreg.model.equations import INTERCEPT
+from shrinkreg.model.fitting import suited
+from shrinkreg.model.folds import FOLDS
+from shrinkreg.model.method import Method
+from shrinkreg.model.pipeline import Solution, shrink
+from shrinkreg.model.result import Fit
+from shrinkreg.shrinkage.estimator import Estimator
+from shrinkreg.shrinkage.rules import Rule, Task
+from shrinkreg.shrinkage.rules.criteria import gcv
+from shrinkreg.shrinkage.search import evaluate
+
+
+def path(
+    model: Any,
+    data: Any = None,
+    estimator: str | Estimator | None = None,
+    *,
+    folds: int = FOLDS,
+    weights: Any = None,
+    offset: Any = None,
+    trials: Any = None,
+    read: Any = None,
+    **options: Any,
+) -> Path:
+    """Trace coefficients, VIFs, MSE and prediction error over a filter's parameters.
+
+        sr.path("employed ~ .", frame)                       # the ridge trace
+        sr.path(X, y, "tp", k=[0.01, 0.1, 1], d=0.5)
+        sr.path(fit)
+
+    Args:
+        model, data: as for `sr.fit`; or a fit, which lends its filter, base and coordinates.
+        estimator: a filter with parameters; ridge by default.
+        folds, weights, offset, trials, read: as for `sr.compare`.
+        **options: those of `sr.fit`. A parameter may be a list of values, or a number to hold it
+            at. Otherwise it runs over its whole range, and its rule gives the point to mark.
+    """
+    fit = model if isinstance(model, Fit) else None
+    if fit and estimator is None:
+        data, estimator = None, data
+    tunable = bool(fit and fit.method.estimator.parameters and estimator is None)
+    method = (
+        fit.method if fit and tunable else Method.of(estimator or "ridge", None, options_of(fit))
+    )
+    lists = {
+        w: v
+        for w, v in options.items()
+        if w in (*method.estimator.parameters, "d1", "d2") and is_grid(v)
+    }
+    options = {word: "auto" if word in lists else value for word, value in options.items()}
+    defaults = options_of(fit) | (
+        {"target_fraction": method.target_fraction or None} if tunable else {}
+    )
+    asked = Method.of(method.estimator if tunable else estimator or "ridge", options, defaults)
+    held = [name for name, setting in asked.settings.items() if not isinstance(setting, Rule)]
+    axes = {name: lists.get(name) for name in asked.estimator.parameters if name not in held}
+    if not axes:
+        raise SpecificationError(
+            f"'{asked.label}' leaves no parameter to vary. Name a filter such as \"ridge\", and give "
+            "k or d as a list of values, or leave it out."
+        )
+    if tunable:  # mark the fit's own choice
+        kept = {name: method.settings[name] for name in axes if options.get(name) in (None, "auto")}
+        asked = replace(asked, settings={**asked.settings, **kept})
+    count = check_folds(folds)
+
+    def analyse(design: Design) -> Path:
+        solver, method = Solver(design, design.rows), suited(asked, design)
+        if fit and not fit.solution.prepared.base_fit.status:
+            solver.ready[setting_of(fit.method)] = fit.solution.prepared
+        marked = Fit(design, method, solver(method))
+        if not marked.solution.problem.lam.size:
+            raise SpecificationError("No coefficient is shrunk, so there is no path.")
+        result = Path(marked, make_grid(method.estimator, marked.solution.problem.lam, axes), count)
+        if not result.exists.any():
+            raise EstimationError(result.why_missing)
+        return result
+
+    source = {"weights": weights, "offset": offset, "trials": trials, "read": read}
+    return on_design(analyse, model, data, **source)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Path(Displayed):
+    """Each table has a row for each point of the grid: NaN where the estimate does not exist."""
+
+    marked: Fit  # at the parameters that the rules choose
+    grid: Grid
+    folds: int
+
+    @property
+    def design(self) -> Design:
+        return self.marked.design
+
+    @property
+    def estimator(self) -> Estimator:
+        return self.marked.method.estimator
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        """Those that vary."""
+        return tuple(self.grid)
+
+    @property
+    def fixed(self) -> dict[str, float]:
+        return {name: v for name, v in self.marked.tuning.items() if name not in self.grid}
+
+    @property
+    def chosen(self) -> dict[str, float]:
+        """The point that the fit, or the rules, chose; empty if they have no answer."""
+        return {} if self.marked.solution.status else {n: self.marked.tuning[n] for n in self.grid}
+
+    @cached_property
+    def coef(self) -> pd.DataFrame:
+        """In data units."""
+        return self._frame(self._coef[:, self.marked.shown], self.marked.terms)
+
+    @cached_property
+    def scaled(self) -> pd.DataFrame:
+        """The shrunk coefficients in the fit's coordinates, where their sizes can be compared."""
+        problem = self._problem
+        return self._frame(
+            ratio(self._coef[:, problem.shrunk], problem.inverse_lengths), self._names
+        )
+
+    @cached_property
+    def vif(self) -> pd.DataFrame:
+        """Marquardt's: each variance over that of an unshrunk, uncorrelated column."""
+        problem = self._problem
+        squares = problem.vectors**2
+        vif = ratio(self._factors**2, problem.lam) @ squares.T * (squares @ problem.lam)
+        return self._frame(np.where(problem.inverse_lengths > 0, vif, np.nan), self._names)
+
+    @cached_property
+    def factors(self) -> pd.DataFrame:
+        return self._frame(self._factors, range(1, self._factors.shape[1] + 1))
+
+    @cached_property
+    @np.errstate(all="ignore")  # GCV is 0/0 where wide data are fitted exactly
+    def table(self) -> pd.DataFrame:
+        """`mse` is the plug-in `variance` + `bias2`; `error` is the posterior's expected one."""
+        problem, f = self._problem, self._factors
+        lost = (1 - f) * (problem.lam > 0)
+        mse, bias2 = problem.mse(f), dot(lost**2, problem.alpha**2)
+        columns = {
+            "df": f.sum(axis=-1),
+            "df_residual": problem.nu + dot(lost, lost),
+            "rss": problem.rss + dot(lost**2, problem.z2),
+            "gcv": gcv(problem, f),
+            "mse": mse,
+            "variance": mse - bias2,
+            "bias2": bias2,
+            "error": expected_error(self.marked.solution.prepared, self._coef).mean,
+            "max_vif": np.fmax.reduce(self.vif.to_numpy(), axis=1),
+        }
+        return self._frame(np.column_stack(list(columns.values())), list(columns))
+
+    @cached_property
+    def cv(self) -> pd.DataFrame:
+        """The held-out loss per row, and the standard error of its gap to the least."""
+        methods = list(methods_on(self.grid, self.marked.method))
+        folds = Folds.of(self.design, self.marked.method.base.ordered, self.folds)
+        cv, _ = folds.score(methods, Scoring.of(self.marked, methods))
+        return self._frame(np.column_stack([cv.mean, cv.gap_se(cv.best())]), ["cv", "cv_se"])
+
+    @cached_property
+    def press(self) -> pd.Series:
+        """The sum of the leave-one-out losses, which the rule `loo` minimises."""
+        prepared, method = self.marked.solution.prepared, self.marked.method
+        loss = prepared.leave_one_out(Task(prepared, self.estimator, method.target_fraction))
+        points = index_of(self.grid).to_frame().to_numpy()
+        fixed = {name: np.asarray(value) for name, value in self.fixed.items()}
+
+        def at(points: Array) -> Array:
+            return loss.function(fixed | dict(zip(self.grid, points.T, strict=True)))
+
+        with np.errstate(all="ignore"):
+            return self._frame(evaluate(at, points, loss.size)[:, None], ["press"])["press"]
+
+    @cached_property
+    def optima(self) -> pd.DataFrame:
+        """The point of the grid at which each criterion is least."""
+        criteria = self.table[["error", "gcv", "mse"]]
+        if isinstance(self.design.rows, Rows):
+            criteria = criteria.assign(cv=self.cv.cv)
+        criteria = criteria.dropna(axis=1, how="all")
+        points = criteria.index.to_frame().iloc[np.nanargmin(criteria.to_numpy(), axis=0)]
+        return points.set_axis(criteria.columns.rename("criterion")).assign(value=criteria.min())
+
+    @cached_property
+    def headline(self) -> str:
+        words = {"error": "the expected coefficient error", "cv": "the cross-validation error"}
+        least = [
+            f"{words[name]} is least at {self._point(row)}"
+            for name, row in self.optima.iterrows()
+            if name in words
+        ]
+        return f"Along the path of '{self.estimator.name}', {joined(least)}."
+
+    @cached_property
+    def notes(self) -> list[str]:
+        notes = [*self.design.warnings, *self.design.notes]
+        if missing := int((~self.exists).sum()):
+            notes.append(f"At {missing:,} of the points there is no estimate. {self.why_missing}")
+        return notes
+
+    @cached_property
+    def exists(self) -> Array:
+        return np.array([not solution.status for solution in self._solutions])
+
+    @property
+    def why_missing(self) -> str:
+        first = int(self.exists.argmin())
+        method = list(methods_on(self.grid, self.marked.method))[first]
+        return messages.refusal(Fit(self.design, method, self._solutions[first])) or ""
+
+    def _point(self, row: pd.Series) -> str:
+        return ", ".join(f"{name} = {number(row[name], 2)}" for name in self.grid)
+
+    @cached_property
+    def _solutions(self) -> list[Solution]:
+        prepared = self.marked.solution.prepared
+        return [shrink(prepared, method) for method in methods_on(self.grid, self.marked.method)]
+
+    @cached_property
+    def _coef(self) -> Array:
+        return np.array([solution.coef for solution in self._solutions])
+
+    @cached_property
+    def _factors(self) -> Array:
+        return np.array([solution.tuned.factors for solution in self._solutions])
+
+    @property
+    def _problem(self) -> Canonical:
+        return self.marked.solution.problem
+
+    @property
+    def _names(self) -> list[str]:
+        names = [INTERCEPT, *self.design.names]
+        return [names[j] for j in self._problem.shrunk]
+
+    def _frame(self, values: Array, columns: Any) -> pd.DataFrame:
+        values = np.where(self.exists[:, None], values, np.nan)
+        return pd.DataFrame(values, index_of(self.grid), columns)

@@ -1,0 +1,33 @@
+"""Many methods on one set of rows, with each base fitted once."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+from shrinkreg.core.rows import RowSource
+from shrinkreg.data import Design
+from shrinkreg.model.method import Method
+from shrinkreg.model.pipeline import Prepared, Solution, prepare, shrink
+from shrinkreg.shrinkage.catalogue import ADAPTIVE
+
+
+def setting_of(method: Method) -> Hashable:
+    """Equal for methods that differ only in their filter and its rules."""
+    pooled = method.restrictions is not None and method.estimator is ADAPTIVE
+    given = id(method.target), id(method.restrictions), pooled
+    return method.base, method.scale, method.intercept, method.free, given
+
+
+@dataclass(frozen=True)
+class Solver:
+    design: Design
+    rows: RowSource  # the design's, or a batch of its folds
+    ready: dict[Hashable, Prepared] = field(default_factory=dict)
+
+    def prepared(self, method: Method) -> Prepared:
+        if (key := setting_of(method)) not in self.ready:
+            coordinates = method.coordinates(self.design.names, self.design.terms)
+            self.ready[key] = prepare(self.rows, method.base, coordinates)
+        return self.ready[key]
+
+    def __call__(self, method: Method) -> Solution:
+        return shrink(self.prepared(method), method)

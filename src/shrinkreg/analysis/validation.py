@@ -1,0 +1,171 @@
+"""Cross-validation of whole methods: scaling, base and tuning are all repeated in every fold."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from numbers import Integral
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkreg.analysis.measure import Measure
+from shrinkreg.analysis.sharing import Solver, setting_of
+from shrinkreg.bases import BaseFit, LeastSquares
+from shrinkreg.core.arrays import Array
+from shrinkreg.core.factor import Factor, factorise
+from shrinkreg.core.rows import BLOCK_VALUES, Rows
+from shrinkreg.core.threads import map_reduce
+from shrinkreg.data import Design
+from shrinkreg.errors import LimitError, SpecificationError
+from shrinkreg.model.folds import folds
+from shrinkreg.model.method import Method
+from shrinkreg.model.pipeline import Prepared
+from shrinkreg.model.result import Fit
+
+TIE = 2.0  # standard errors of the paired gap
+BATCHED = 200_000  # values in the folds that are fitted as one batch
+MOST_MASKED = 30_000_000  # folds × rows
+STRETCH = 10 * BLOCK_VALUES  # values copied at once when rows are sorted into folds
+
+
+class Scoring(NamedTuple):
+    """One loss for all methods, so that their scores can be compared."""
+
+    name: str
+    loss: Callable[[Array, Array], Array]  # of y (n,) and linear predictors (methods, n)
+
+    @staticmethod
+    def of(judge: Fit, methods: Sequence[Method]) -> Scoring:
+        """The judge's own loss or, between different links, the squared error of the mean."""
+        base, scale, probe = judge.method.base, np.asarray(judge.sigma), np.ones(1)
+        bases = [method.base for method in methods]
+        if all(other.mean(probe) == base.mean(probe) for other in set(bases)):
+            names = {"glm": "deviance", "robust": f"the robust loss of '{base.name}'"}
+            return Scoring(
+                names.get(base.family, "squared error"), lambda y, eta: base.loss(y, eta, scale)
+            )
+
+        def squared_error(y: Array, eta: Array) -> Array:
+            return (y - np.array([b.mean(row) for b, row in zip(bases, eta, strict=True)])) ** 2
+
+        return Scoring("squared error", squared_error)
+
+
+def check_folds(count: object) -> int:
+    if isinstance(count, bool) or not isinstance(count, Integral) or int(count) < 2:
+        raise SpecificationError(f"folds must be a whole number from 2 up, not {count!r}.")
+    return int(count)
+
+
+@dataclass(frozen=True)
+class Folds:
+    design: Design
+    rows: Rows
+    ordered: bool
+    train: Array  # (folds, n)
+    held_by: Array  # (n,) the fold that scores each row, or -1
+
+    @staticmethod
+    def of(design: Design, ordered: bool, count: int) -> Folds:
+        rows = design.rows.in_memory("Cross-validation")
+        if min(count, len(rows)) * len(rows) > MOST_MASKED:
+            raise LimitError(
+                f"{count:,} folds of {len(rows):,} rows are too many. Use at most "
+                f"{max(MOST_MASKED // len(rows), 2):,}; with so many rows that changes little."
+            )
+        train, test = folds(rows, ordered, count)
+        return Folds(
+            design, rows, ordered, train, np.where(test.any(axis=0), test.argmax(axis=0), -1)
+        )
+
+    @property
+    def scheme(self) -> str:
+        if self.ordered:
+            return f"forecasts of the later half, in {len(self.train)} steps"
+        one_each = len(self.train) == len(self.rows)
+        return f"{'leave-one-out' if one_each else f'{len(self.train)}-fold'} cross-validation"
+
+    def score(self, methods: Sequence[Method], scoring: Scoring) -> tuple[Measure, Array]:
+        """The held-out loss per row, NaN if any fold has no estimate, and the folds that have none."""
+        coef, failed = [], np.zeros(len(methods), int)
+        for solver in self._solvers(methods):
+            solutions = [solver(method) for method in methods]
+            coef.append(np.stack([np.atleast_2d(s.coef) for s in solutions], axis=1))
+            failed += [np.count_nonzero(s.status) for s in solutions]
+        total, least, squares = self._losses(np.concatenate(coef), scoring)
+        n = np.count_nonzero(self.held_by >= 0)
+        weight = n if self.rows.weights is None else self.rows.weights[self.held_by >= 0].sum()
+        cov = (squares - np.outer(total, total) / n) * n / max(n - 1, 1) / weight**2
+        mean = np.where(failed > 0, np.nan, (least + total) / weight)
+        return Measure(mean, cov, TIE), failed
+
+    def _solvers(self, methods: Sequence[Method]) -> Iterator[Solver]:
+        """Small folds as a batch; large ones singly, which takes each base's fast path."""
+        rows, count = self.rows, len(self.train)
+        step = BATCHED // (len(rows) * (rows.width + 1))
+        if step >= min(count, 4):
+            for first in range(0, count, step):
+                yield Solver(
+                    self.design, replace(rows, copies=1.0 * self.train[first : first + step])
+                )
+            return
+        plain = [m for m in methods if isinstance(m.base, LeastSquares) and m.restrictions is None]
+        if self.ordered or len(rows) < 2 * count * rows.width:
+            plain = []
+        merged = self._merged() if plain else []
+        for fold in range(count):
+            solver = Solver(self.design, replace(rows, copies=1.0 * self.train[fold]))
+            for key, method in {setting_of(m): m for m in plain}.items():
+                coordinates = method.coordinates(self.design.names, self.design.terms)
+                fit = BaseFit(merged[fold])
+                solver.ready[key] = Prepared(solver.rows, method.base, coordinates, fit)
+            yield solver
+
+    def _merged(self) -> list[Factor]:
+        """Every fold's least-squares factor in one pass, from those of the held-out parts."""
+
+        def parts_of(stretch: slice) -> list[Factor | None]:
+            rows, held_by = self.rows[stretch], self.held_by[stretch]
+            masks = (held_by == fold for fold in range(len(self.train)))
+            return [factorise(_chosen(rows, mask)) if mask.any() else None for mask in masks]
+
+        def merge(first: list[Factor | None], second: list[Factor | None]) -> list[Factor | None]:
+            return [a.merge(b) if a and b else a or b for a, b in zip(first, second, strict=True)]
+
+        size = max(STRETCH // (self.rows.width + 1), 4 * len(self.train) * self.rows.width)
+        stretches = [slice(start, start + size) for start in range(0, len(self.rows), size)]
+        parts = [part for part in map_reduce(parts_of, merge, stretches) if part]
+        before = list(accumulate(parts, Factor.merge))
+        after = list(accumulate(parts[::-1], Factor.merge))[::-1]
+        inner = [a.merge(b) for a, b in zip(before, after[2:], strict=False)]
+        return [after[1], *inner, before[-2]]
+
+    def _losses(self, coef: Array, scoring: Scoring) -> tuple[Array, Array, Array]:
+        """Sums and cross-products of each loss over its row's least, which keeps small gaps."""
+        size = max(BLOCK_VALUES * 4 // (self.rows.width + coef.shape[1]), 1)
+
+        @np.errstate(all="ignore")  # a wild estimate may overflow, and then simply ranks last
+        def of_block(start: int) -> tuple[Array, Array, Array]:
+            block, held_by = self.rows[start : start + size], self.held_by[start : start + size]
+            x, eta = block.matrix, np.zeros((len(block), coef.shape[1]))
+            for fold in np.unique(held_by[held_by >= 0]):
+                which = held_by == fold
+                eta[which] = x[which] @ coef[fold, :, 1:].T + coef[fold, :, 0]
+            eta = eta.T if block.offset is None else eta.T + block.offset
+            losses = np.fmin(scoring.loss(block.y, eta), 1e140) * (held_by >= 0)
+            losses = losses if block.weights is None else losses * block.weights
+            least = losses.min(axis=0)
+            losses -= least
+            return losses.sum(axis=1), least.sum(), losses @ losses.T
+
+        def add(a: tuple[Array, ...], b: tuple[Array, ...]) -> tuple[Array, Array, Array]:
+            return a[0] + b[0], a[1] + b[1], a[2] + b[2]
+
+        return map_reduce(of_block, add, range(0, len(self.rows), size))
+
+
+def _chosen(rows: Rows, which: Array) -> Rows:
+    per_row = (rows.y, rows.weights, rows.offset)
+    return Rows(rows.x[:][which], *(a if a is None else a[which] for a in per_row))  # type: ignore[arg-type]
