@@ -1,0 +1,40 @@
+"""Study files: TOML whose keys are the settings of `Study`. Nothing in one is ever evaluated."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from shrinkreg.errors import DataError, SpecificationError
+from shrinkreg.study import checks
+
+VERSION = 1
+LARGEST = "bytes in its file"
+
+
+def read_settings(path: str | os.PathLike[str]) -> dict[str, Any]:
+    try:
+        with (file := Path(path).expanduser()).open("rb") as stream:
+            content = stream.read(checks.LIMITS[LARGEST] + 1)
+        size = max(len(content), file.stat().st_size)
+    except (OSError, RuntimeError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise DataError(f"Cannot read the study '{path}': {cause}.") from None
+    checks.within_limit(LARGEST, size)
+    try:
+        settings = tomllib.loads(content.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise DataError(f"The study '{path}' is not UTF-8 text. Save it as that.") from None
+    except (ValueError, RecursionError) as error:
+        raise SpecificationError(
+            f"The study '{path}' is not valid TOML: {error}. Write one setting on each line, with "
+            'words in quotes, as in n = [50, 100] and beta = "top".'
+        ) from None
+    if (version := settings.pop("version", VERSION)) != VERSION:
+        raise SpecificationError(
+            f"The study '{path}' has version {checks.brief(version)}, and this shrinkreg reads "
+            f"version {VERSION}. Upgrade shrinkreg."
+        )
+    if isinstance(settings.get("x"), str):
+        settings["x"] = file.parent / os.path.expanduser(settings["x"])  # noqa: PTH111 (never raises)
+    return settings

@@ -1,0 +1,240 @@
+"""From a study's settings to its cells."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from itertools import product
+from typing import TYPE_CHECKING, Any, NamedTuple, get_args
+
+from shrinkreg.bases import Base
+from shrinkreg.core.arrays import Array
+from shrinkreg.core.coordinates import Intercept, Scale
+from shrinkreg.data import read_design
+from shrinkreg.errors import SpecificationError, listing, unknown
+from shrinkreg.model.equations import INTERCEPT
+from shrinkreg.model.method import base_of
+from shrinkreg.study import checks
+from shrinkreg.study.cells import DIRECTIONS, Cell
+from shrinkreg.study.predictors import DESIGNS, Correlated, Drawn, Given
+from shrinkreg.study.responses import DISTRIBUTIONS, ERRORS, Gaussian, OwnErrors
+
+if TYPE_CHECKING:
+    from shrinkreg.study.specification import Study
+
+Axis = dict[Any, Any]  # values by the label that the table shows
+
+# A setting, and those that it leaves nothing to decide.
+REPLACES = {
+    "x": ("design", "n", "p", "rho", "correlation"),
+    "correlation": ("design", "p", "rho"),
+    "r2": ("sigma",),
+    "generator": ("errors",),
+}
+
+
+class Slopes(NamedTuple):
+    values: Array
+    beta0: float = 0.0
+
+
+class Grid:
+    """The axes, each checked. `size` is known before the cells are made."""
+
+    def __init__(self, study: Study) -> None:
+        for name, others in REPLACES.items():
+            for other in others:
+                if getattr(study, name) is not None and getattr(study, other) is not None:
+                    raise SpecificationError(f"Give {name} or {other}, not both.")
+        if study.generator is not None and not callable(study.generator):
+            raise SpecificationError("generator must be a Python function (rng, truth) -> y.")
+        self.study = study
+        self.names: tuple[str, ...] = ()
+        self.notes: tuple[str, ...] = ()
+        own = self._own_design()
+        betas = self._betas()
+        given = [len(beta.values) for beta in betas.values() if isinstance(beta, Slopes)]
+        self.axes: dict[str, Axis] = {
+            "design": self._axis("design", "shared", _design),
+            "n": self._numbers("n", 50, lambda name, n: checks.whole(name, n, 2)),
+            "p": self._numbers("p", given[0] if given else 4, checks.whole),
+            "rho": self._numbers("rho", 0.9, checks.correlation),
+            "sigma": self._numbers("sigma", 1, checks.positive),
+            "r2": self._numbers("r2", None, checks.fraction),
+            "beta": betas,
+            "length": self._numbers("length", 1, checks.number),
+            "beta0": self._numbers("beta0", None, checks.number),
+            "errors": self._axis("errors", None, _errors),
+            "outliers": self._numbers("outliers", 0, checks.share),
+            "leverage": self._numbers("leverage", 0, checks.share),
+            "base": self._axis("base", "ols", lambda name, base: base_of(base)),
+            "scale": self._axis("scale", "unit", _one_of(get_args(Scale))),
+            "intercept": self._axis("intercept", "free", _one_of(get_args(Intercept))),
+        } | own
+        self.standardise = "sd" if study.x is not None and not given else "none"
+        if study.standardise is not None:
+            self.standardise = _one_of(get_args(Scale))("standardise", study.standardise)
+        if study.x is not None and self.standardise != "none":
+            self.notes += ("Your X was standardised: beta and its errors are on that scale.",)
+        self.size = math.prod(map(len, self.axes.values()))
+        checks.within_limit("cells", self.size)
+        checks.within_limit("predictors", max(self.axes["p"]))
+        checks.within_limit("values in X", max(self.axes["n"]) * max(self.axes["p"]))
+
+    def _axis(self, name: str, default: Any, read: Callable[[str, Any], Any]) -> Axis:
+        if (value := getattr(self.study, name)) is None and (value := default) is None:
+            return {None: None}
+        axis: Axis = {}
+        for item in checks.listed(name, value):
+            made, label = read(name, item), _label(item)
+            if label in axis and callable(item):  # every lambda has the same name
+                label = f"{label} {len(axis) + 1}"
+            axis[label] = made
+        return axis
+
+    def _numbers(self, name: str, default: Any, read: Callable[[str, Any], Any]) -> Axis:
+        if (value := getattr(self.study, name)) is None and (value := default) is None:
+            return {None: None}
+        return {number: number for number in (read(name, v) for v in checks.listed(name, value))}
+
+    def _own_design(self) -> dict[str, Axis]:
+        """The axes that the user's X or correlation matrix fixes."""
+        study = self.study
+        if study.x is None:
+            if study.columns is not None or study.read is not None:
+                raise SpecificationError("columns and read describe your own X: give x too.")
+            if study.correlation is None:
+                return {}
+            design = Correlated.of(study.correlation)
+            return {"design": {"correlation": design}, "p": {len(design.root): len(design.root)}}
+        if study.columns is None:
+            table = read_design(study.x, read=study.read)
+        else:
+            table = read_design(_formula(study.columns), study.x, read=study.read)
+        rows = table.rows.in_memory("A study")
+        n, p = len(rows), rows.width
+        checks.within_limit("values in X", n * p)
+        x = checks.numbers("x", rows.matrix, (None, None), "a table with at least one predictor")
+        self.names, self.notes = table.names, (*table.warnings, *table.notes)
+        return {"design": {"own": Given(x)}, "n": {checks.whole("n", n, 2): n}, "p": {p: p}}
+
+    def _betas(self) -> Axis:
+        beta = self.study.beta
+        if isinstance(beta, Mapping) and beta and not all(map(checks.is_number, beta.values())):
+            return {str(label): self._beta(item) for label, item in beta.items()}
+        items = checks.listed("beta", beta)
+        items = [beta] if all(map(checks.is_number, items)) else items
+        several = sum(not isinstance(item, str) for item in items) > 1
+        labels = (
+            item if isinstance(item, str) else f"given {i}" if several else "given"
+            for i, item in enumerate(items, 1)
+        )
+        return dict(zip(labels, map(self._beta, items), strict=True))
+
+    def _beta(self, beta: Any) -> str | Slopes:
+        if isinstance(beta, str):
+            if beta not in DIRECTIONS:
+                raise SpecificationError(unknown("direction of beta", beta, DIRECTIONS))
+            return beta
+        beta0 = 0.0
+        if hasattr(beta, "keys") and all(isinstance(key, str) for key in dict(beta)):
+            by_column = dict(beta)  # such as a fit's `coef`
+            beta0 = checks.number("The intercept in beta", by_column.pop(INTERCEPT, 0))
+            if self.names and set(by_column) != set(self.names):
+                raise SpecificationError(
+                    f"beta names {listing(by_column)}, but X has {listing(self.names)}."
+                )
+            beta = [by_column[name] for name in self.names or by_column]
+        must_be = f"a list of slopes, or one of {listing(DIRECTIONS, last='or')}"
+        return Slopes(checks.numbers("beta", beta, (None,), must_be), beta0)
+
+    def cells(self) -> tuple[Cell, ...]:
+        """Without those that differ only in a setting that does not apply to them."""
+        cells: dict[tuple[Any, ...], Cell] = {}
+        for point in product(*self.axes.values()):
+            cell = self._cell(dict(zip(self.axes, point, strict=True)))
+            cells.setdefault(tuple(cell.labels.values()), cell)
+        for name, why in IGNORED.items():
+            varied = len(self.axes[name]) > 1 or name != "sigma"
+            unused = all(cell.labels[name] is None for cell in cells.values())
+            if getattr(self.study, name) is not None and varied and unused:
+                raise SpecificationError(f"{name} would have no effect: {why}. Leave it out.")
+        return tuple(cells.values())
+
+    def _cell(self, labels: dict[str, Any]) -> Cell:
+        values = {name: self.axes[name][label] for name, label in labels.items()}
+        p, beta, base = values["p"], values["beta"], values["base"]
+        if values["design"].uses_rho:
+            values["design"].check(p, values["rho"])
+        else:
+            labels["rho"] = None
+        if isinstance(beta, Slopes):
+            if len(beta.values) != p:
+                raise SpecificationError(
+                    f"beta has {len(beta.values)} values, but there are {p} predictors. Give one "
+                    "slope for each, and any true intercept as beta0."
+                )
+            labels["length"], values["beta"] = None, beta.values
+        if values["beta0"] is None:
+            labels["beta0"] = values["beta0"] = getattr(beta, "beta0", 0.0)
+        if distribution := DISTRIBUTIONS.get(base.name):
+            labels["r2"] = values["r2"] = None
+            if not (distribution.uses_sigma or self.study.generator):
+                labels["sigma"] = None
+        if distribution or self.study.generator:
+            labels["errors"], values["errors"] = None, Gaussian()
+        elif values["errors"] is None:
+            labels["errors"] = base.name if base.name in ERRORS else "normal"
+            values["errors"] = ERRORS[labels["errors"]]()
+        if values["r2"] is not None:
+            labels["sigma"] = None
+        return Cell(
+            labels=labels,
+            standardise=self.standardise,
+            names=self.names or tuple(f"x{j + 1}" for j in range(p)),
+            generator=self.study.generator,
+            seed=self.study.seed,
+            **values,
+        )
+
+
+IGNORED = {
+    "sigma": "a binary or Poisson response has no scale of its own",
+    "r2": "it sets the errors' scale, and this response has none (length sets the signal)",
+    "errors": "this base's response is drawn from its own distribution",
+    "length": "beta's values are given",
+}
+
+
+def _label(item: Any) -> str:
+    if isinstance(item, Base):
+        changed = [f"{k}={v}" for k, v in vars(item).items() if v != getattr(type(item), k, v)]
+        return f"{item.name}({', '.join(changed)})" if changed else item.name
+    return getattr(item, "__name__", "function") if callable(item) else str(item)
+
+
+def _design(name: str, design: Any) -> Any:
+    return Drawn(design) if callable(design) else checks.named(name, design, DESIGNS)
+
+
+def _errors(name: str, errors: Any) -> Any:
+    return OwnErrors(errors) if callable(errors) else checks.named("law of errors", errors, ERRORS)
+
+
+def _one_of(choices: tuple[str, ...]) -> Callable[[str, Any], str]:
+    def read(name: str, word: Any) -> str:
+        if not isinstance(word, str) or word not in choices:
+            hint = " The true intercept's value is beta0." * (name == "intercept")
+            raise SpecificationError(
+                f"{name} must be {listing(choices, last='or')}, not {checks.brief(word)}.{hint}"
+            )
+        return word
+
+    return read
+
+
+def _formula(columns: Any) -> str:
+    """From a formula's right side, such as ". - employed", or from a list of names."""
+    if isinstance(columns, str):
+        return columns if "~" in columns else f"~ {columns}"
+    return "~ " + " + ".join(f"`{name}`" for name in checks.listed("columns", columns))

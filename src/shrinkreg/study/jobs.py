@@ -1,0 +1,218 @@
+"""A job: all the replications of one cell, in batches that any worker can compute alone."""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkreg.bases import BaseFit, LeastSquares
+from shrinkreg.core.arrays import Array, dot
+from shrinkreg.core.coordinates import Coordinates
+from shrinkreg.core.status import Status
+from shrinkreg.core.threads import single_threaded_blas
+from shrinkreg.errors import ShrinkregError, SpecificationError
+from shrinkreg.model.method import Method
+from shrinkreg.model.pipeline import Prepared, Solution, prepare, shrink
+from shrinkreg.shrinkage.rules import Criterion
+from shrinkreg.study import checks
+from shrinkreg.study.cells import Cell
+from shrinkreg.study.field import Entry, Field, target_of
+from shrinkreg.study.responses import DISTRIBUTIONS
+from shrinkreg.study.samples import Population, Replications, block_of, has_statistics
+from shrinkreg.study.scoring import Scoring
+from shrinkreg.study.tally import Measures, Tally
+
+# A batch is large enough to hide Python's overhead, and small enough to stay near the cache.
+ESTIMATES = 400_000  # coefficients of all the estimators
+RESPONSES = 150_000  # values of y, where the rows are drawn
+QUICK_BASES = ("ols", "huber", "bisquare", "logistic", "poisson", "gamma")
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """Everything that decides a cell's results, and nothing else."""
+
+    cell: Cell
+    field: Field
+    scoring: Scoring
+    reps: int
+    draws: int
+    keep: bool
+
+
+class Outcome(NamedTuple):
+    """Of one batch."""
+
+    tally: Tally
+    fixed: Measures  # (M,) what needs no replications; from a draw's first batch only
+    kept: dict[str, Array]  # (M, R, ...)
+
+
+class Contest:
+    """A job made ready to run. Its batches are numbered draw by draw."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.methods = methods_of(job)
+        self.size = self._batch_size()
+        self.per_draw = -(-job.reps // self.size)
+        self._latest: tuple[Population, list[tuple[bytes, Coordinates]]] | None = None
+
+    def __len__(self) -> int:
+        return self.per_draw * self.job.draws
+
+    def _batch_size(self) -> int:
+        """From the job alone, so that no sum depends on the workers."""
+        cell, methods = self.job.cell, self.methods
+        rules = {r.name for m in methods for r in m.settings.values() if isinstance(r, Criterion)}
+        bases = {method.base.name for method in methods}
+        size = block_of(ESTIMATES, max(len(methods), 8) * (cell.p + 1))
+        if rules & {"cv", "loo"} or not bases <= set(QUICK_BASES) or cell.generator:
+            return min(size, block_of(RESPONSES // 8, cell.n))
+        if bases != {"ols"} or not has_statistics(cell):
+            return min(size, block_of(RESPONSES, cell.n))
+        return max(size // 4, 1) if rules or self.job.scoring.level else size
+
+    def reps_of(self, batch: int) -> range:
+        start = batch % self.per_draw * self.size
+        return range(start, min(start + self.size, self.job.reps))
+
+    def run(self, batches: range) -> list[Outcome]:
+        with single_threaded_blas():
+            return [self._run(batch) for batch in batches]
+
+    def _draw(self, draw: int) -> tuple[Population, list[tuple[bytes, Coordinates]]]:
+        """The draw's population, and each method's coordinates with a key that equal ones share."""
+        if (latest := self._latest) is None or latest[0].draw != draw:
+            population = Population(self.job.cell, draw)
+            beta, names = population.truth.beta, self.job.cell.names
+            found = [_aimed(method, beta).coordinates(names) for method in self.methods]
+            self._latest = latest = population, [(pickle.dumps(vars(c)), c) for c in found]
+        return latest
+
+    def _solutions(
+        self, samples: Replications, coordinates: list[tuple[bytes, Coordinates]]
+    ) -> Iterator[Solution]:
+        """Each base is fitted once, and put in canonical form once for each set of coordinates."""
+        fitted: dict[object, Prepared] = {}
+        ready: dict[object, Prepared] = {}
+        for method, (key, where) in zip(self.methods, coordinates, strict=True):
+            base, model = method.base, (method.base, where.intercept == "none")
+            if (base, key) not in ready:
+                if model in fitted:
+                    prepared = Prepared(fitted[model].rows, base, where, fitted[model].base_fit)
+                elif isinstance(base, LeastSquares) and has_statistics(self.job.cell):
+                    factor = samples.population.least_squares(samples.reps)
+                    prepared = Prepared(samples, base, where, BaseFit(factor))
+                else:
+                    prepared = prepare(samples.rows, base, where)
+                ready[base, key] = fitted[model] = prepared
+            yield shrink(ready[base, key], method)
+
+    def _run(self, batch: int) -> Outcome:
+        job, reps = self.job, self.reps_of(batch)
+        population, coordinates = self._draw(batch // self.per_draw)
+        shape = (len(self.methods), len(reps))
+        coef = np.empty((shape[0], job.cell.p + 1, shape[1]))  # sums run along the last axis
+        status, fallback = np.empty(shape, np.uint16), np.zeros(shape, bool)
+        exact = Exact(population, job.scoring.first) if reps.start == 0 else None
+        others, tuning = [], []
+        for i, solution in enumerate(self._solutions(Replications(population, reps), coordinates)):
+            coef[i], status[i] = solution.coef.T, solution.status
+            if not np.isfinite(coef[i].sum()):
+                status[i, (status[i] == 0) & ~np.isfinite(coef[i]).all(axis=0)] = Status.NOT_FINITE
+            ok = status[i] == 0
+            fallback[i] = ok & _without_base(solution.prepared)
+            others.append(job.scoring.others(solution, ok, population))
+            tuning.append(solution.tuned.values)
+            if exact:
+                exact.add(solution, bool(ok.any()))
+
+        kept = _kept(coef, status, tuning) if job.keep else {}
+        if status.any():  # an error of zero adds nothing to any sum
+            np.copyto(coef, population.coef[:, None], where=status[:, None] != 0)
+        errors, scores = job.scoring.errors(coef, population)
+        scores |= {name: np.array([other[name] for other in others]) for name in others[0]}
+        tally = Tally.of(errors, scores, status, job.field.index)
+        tally.sums["fallbacks"] = fallback.sum(axis=-1) if fallback.any() else 0 * tally.count
+        return Outcome(tally, exact.measures() if exact else {}, kept)
+
+
+class Exact:
+    """The MSE of the constant 0, and of each estimator that is linear in y."""
+
+    def __init__(self, population: Population, first: int) -> None:
+        self.population, self.first = population, first
+        self.probed: dict[int, Prepared] = {}
+        self.mse: list[float] = []
+
+    def add(self, solution: Solution, exists: bool) -> None:
+        prepared, factors = solution.prepared, solution.tuned.factors
+        linear = isinstance(prepared.base, LeastSquares) and prepared.coordinates.stochastic is None
+        # Factors without a batch axis do not depend on y.
+        if not (exists and linear and factors.ndim == 1 and (probes := self.population.probes)):
+            self.mse.append(np.nan)
+            return
+        if (key := id(prepared)) not in self.probed:
+            self.probed[key] = replace(prepared, base_fit=BaseFit(probes))
+        coef = self.probed[key].problem.coef(factors)[:, self.first :]
+        bias, spread = coef[0] - self.population.coef[self.first :], coef[1:] - coef[0]
+        self.mse.append(float(dot(bias, bias) + np.vdot(spread, spread)))
+
+    def measures(self) -> Measures:
+        truth = self.population.coef[self.first :]
+        return {"mse_exact": np.array(self.mse), "mse_zero": np.full(len(self.mse), truth @ truth)}
+
+
+def _without_base(prepared: Prepared) -> Array:
+    """Where the base has no unique estimate, so that any other is a fallback."""
+    return (np.asarray(prepared.base_fit.status) != 0) | ~prepared.problem.complete
+
+
+def _kept(coef: Array, status: Array, tuning: list) -> dict[str, Array]:
+    failed = status != 0
+    kept = {"status": status, "coef": np.where(failed[..., None], np.nan, coef.mT)}
+    for i, values in enumerate(tuning):
+        for name, value in values.items():
+            used = kept.setdefault(f"{name}_used", np.full(status.shape, np.nan))
+            used[i] = np.where(failed[i], np.nan, value)
+    return kept
+
+
+def _aimed(method: Method, beta: Array) -> Method:
+    if not isinstance(method.target, str):
+        return method
+    return replace(method, target=target_of(method.target, beta))
+
+
+def methods_of(job: Job) -> list[Method]:
+    shared = {"base": job.cell.base, "scale": job.cell.scale, "intercept": job.cell.intercept}
+    return [entry.method(shared) for entry in job.field.entries]
+
+
+def check_estimators(jobs: Iterable[Job]) -> None:
+    """Refuse now what would otherwise fail in some cell, perhaps the last."""
+    kinds = {(j.cell.base, j.cell.scale, j.cell.intercept, j.cell.p): j for j in jobs}
+    for job in kinds.values():
+        for entry, method in zip(job.field.entries, methods_of(job), strict=True):
+            _check(entry, method, job.cell)
+
+
+def _check(entry: Entry, method: Method, cell: Cell) -> None:
+    try:
+        _aimed(method, np.ones(cell.p)).coordinates(cell.names)
+        needs, drawn = DISTRIBUTIONS.get(method.base.name), cell.distribution
+        if needs and not cell.generator:
+            kind = drawn.kind if drawn else "measured"
+            if kind != needs.kind and (kind, needs.kind) != ("binary", "count"):
+                raise SpecificationError(
+                    f"'{method.base.name}' needs a {needs.kind} response, and the study's base, "
+                    f"'{cell.base.name}', draws a {kind} one. Give the study "
+                    f'base="{method.base.name}".'
+                )
+    except ShrinkregError as error:
+        raise type(error)(f"In the estimator {checks.brief(entry.label)}: {error}") from None

@@ -1,0 +1,176 @@
+"""Designs: the ways to draw X."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.random import Generator
+
+from shrinkreg.core.arrays import Array
+from shrinkreg.errors import SpecificationError
+from shrinkreg.study import checks
+
+
+class Design:
+    uses_rho: ClassVar[bool] = True
+
+    def check(self, p: int, rho: float) -> None:
+        """Refuse what cannot be drawn, before any work starts."""
+
+    def draw(self, rng: Generator, n: int, p: int, rho: float) -> Array:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Normal(Design):
+    """Standard normal columns, of which the first `correlated` (by default all) are mixed."""
+
+    correlated: int | None = None
+
+    def check(self, p: int, rho: float) -> None:
+        if self.correlated is not None and checks.whole("correlated", self.correlated) > p:
+            raise SpecificationError(f"correlated is {self.correlated}, but p is only {p}.")
+
+    def draw(self, rng: Generator, n: int, p: int, rho: float) -> Array:
+        x, m = rng.standard_normal((n, p)), int(self.correlated or p)
+        x[:, :m] = self.mix(rng, x[:, :m], rho)
+        return x
+
+    def mix(self, rng: Generator, z: Array, rho: float) -> Array:
+        raise NotImplementedError
+
+
+class Shared(Normal):
+    """McDonald and Galarneau's. The correlation of two columns is rho², not rho."""
+
+    def mix(self, rng: Generator, z: Array, rho: float) -> Array:
+        return np.sqrt(1 - rho**2) * z + rho * rng.standard_normal((len(z), 1))
+
+
+class SharedLast(Normal):
+    """The same as many papers print it: the last column's own z is the shared factor."""
+
+    def mix(self, rng: Generator, z: Array, rho: float) -> Array:
+        return np.sqrt(1 - rho**2) * z + rho * z[:, -1:]
+
+
+class Autoregressive(Normal):
+    def mix(self, rng: Generator, z: Array, rho: float) -> Array:
+        return autoregressive(z, rho)
+
+
+class Equicorrelated(Normal):
+    def check(self, p: int, rho: float) -> None:
+        super().check(p, rho)
+        if 1 + (self.group(p) - 1) * rho <= 0:
+            raise SpecificationError(
+                f"{self.group(p)} predictors cannot all have the correlation {rho:g} with each "
+                "other. Raise rho."
+            )
+
+    def group(self, p: int) -> int:
+        return int(self.correlated or p)
+
+    def mix(self, rng: Generator, z: Array, rho: float) -> Array:
+        return _equicorrelated(z, rho)
+
+
+@dataclass(frozen=True)
+class Block(Equicorrelated):
+    """Independent groups of `size` columns."""
+
+    size: int = 2
+
+    def group(self, p: int) -> int:
+        return min(checks.whole("size", self.size), super().group(p))
+
+    def mix(self, rng: Generator, z: Array, rho: float) -> Array:
+        size = self.group(z.shape[1])
+        starts = range(0, z.shape[1], size)
+        return np.hstack([_equicorrelated(z[:, j : j + size], rho) for j in starts])
+
+
+class Uniform(Equicorrelated):
+    """Uniform on (0, 1), through the normal copula that gives them the correlation rho."""
+
+    def check(self, p: int, rho: float) -> None:
+        super().check(p, min(rho, 2 * np.sin(np.pi * rho / 6)))
+
+    def draw(self, rng: Generator, n: int, p: int, rho: float) -> Array:
+        from scipy.special import ndtr
+
+        return ndtr(super().draw(rng, n, p, 2 * np.sin(np.pi * rho / 6)))
+
+
+@dataclass(frozen=True, eq=False)
+class Correlated(Design):
+    """Normal, with the user's correlation or covariance matrix."""
+
+    uses_rho = False
+    root: Array
+
+    @staticmethod
+    def of(matrix: Any) -> "Correlated":
+        matrix = checks.numbers("correlation", matrix, (None, None), "a square matrix")
+        if len(matrix) != len(matrix.T) or not np.allclose(matrix, matrix.T):
+            raise SpecificationError("correlation must be a square, symmetric matrix.")
+        checks.within_limit("predictors", len(matrix))
+        try:
+            return Correlated(np.linalg.cholesky(matrix, upper=True))
+        except np.linalg.LinAlgError:
+            raise SpecificationError(
+                "No predictors have this correlation matrix: it is not positive definite "
+                f"(its least eigenvalue is {np.linalg.eigvalsh(matrix)[0]:.3g})."
+            ) from None
+
+    def draw(self, rng: Generator, n: int, p: int, rho: float) -> Array:
+        return rng.standard_normal((n, p)) @ self.root
+
+
+@dataclass(frozen=True, eq=False)
+class Given(Design):
+    """The user's own X."""
+
+    uses_rho = False
+    x: Array
+
+    def draw(self, rng: Generator, n: int, p: int, rho: float) -> Array:
+        return self.x
+
+
+@dataclass(frozen=True)
+class Drawn(Design):
+    """By the user's function."""
+
+    function: Callable[[Generator, int, int, float], Any]
+
+    def draw(self, rng: Generator, n: int, p: int, rho: float) -> Array:
+        x = self.function(rng, n, p, rho)
+        return checks.numbers("The design's X", x, (n, p), f"{n} rows of {p} numbers")
+
+
+DESIGNS: dict[str, type[Design]] = {
+    "shared": Shared,
+    "shared_last": SharedLast,
+    "equicorrelated": Equicorrelated,
+    "ar1": Autoregressive,
+    "block": Block,
+    "uniform": Uniform,
+}
+
+
+def autoregressive(z: Array, rho: float) -> Array:
+    """A stationary series of variance 1 along the last axis, from independent z of variance 1."""
+    series = z * np.sqrt(1 - rho**2)
+    series[..., 0] = z[..., 0]
+    lag = 1
+    while lag < z.shape[-1]:  # the recursion, in log n steps
+        series[..., lag:] += rho**lag * series[..., :-lag]
+        lag *= 2
+    return series
+
+
+def _equicorrelated(z: Array, rho: float) -> Array:
+    mean = z.mean(axis=1, keepdims=True)
+    return np.sqrt(1 - rho) * (z - mean) + np.sqrt(1 + (z.shape[1] - 1) * rho) * mean

@@ -1,0 +1,78 @@
+"""A cell's record: its batches, merged in order and reduced to what the results need."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+import numpy as np
+
+from shrinkreg.core.arrays import Array
+from shrinkreg.study.jobs import Contest, Outcome
+from shrinkreg.study.tally import CAUSES, Average, Tally
+
+# Arrays by "part/name", for D draws, M methods, and G settings of k and d with E estimators each:
+#   means (D, M) and counts (D, M); versus (D, G, E), against the first estimator;
+#   pairs (G, E, E), over all draws; kept (D, M, reps, ...).
+Record = dict[str, Array]
+
+
+class Recorder:
+    """Takes a cell's batches in any order, and holds only those that came before their turn."""
+
+    def __init__(self, contest: Contest) -> None:
+        self.contest = contest
+        self.merged = 0
+        self.early: dict[int, list[Outcome]] = {}
+        self._draw: list[Outcome] = []
+        self._tally: Tally | None = None
+        self._by_draw: dict[str, list[Array]] = defaultdict(list)
+        self._pairs: dict[str, Array | int] = {"both": 0, "beats": 0}
+        self._difference = Average()
+
+    @property
+    def finished(self) -> bool:
+        return self.merged == len(self.contest)
+
+    def add(self, first: int, outcomes: list[Outcome]) -> None:
+        self.early[first] = outcomes
+        while self.merged in self.early:
+            for outcome in self.early.pop(self.merged):
+                self._merge(outcome)
+
+    def _merge(self, outcome: Outcome) -> None:
+        tally = self._tally.merge(outcome.tally) if self._tally else outcome.tally
+        if outcome.fixed or outcome.kept:
+            self._draw.append(outcome)
+        self.merged += 1
+        self._tally = tally
+        if self.merged % self.contest.per_draw == 0:
+            self._close_draw(tally, self._draw)
+            self._tally, self._draw = None, []
+
+    def _close_draw(self, tally: Tally, outcomes: list[Outcome]) -> None:
+        sums, (difference, se) = tally.sums, tally.differences()
+        parts = {
+            "means": tally.means() | outcomes[0].fixed,
+            "counts": {name: sums[name] for name in ("failed", "fallbacks", *CAUSES.values())},
+            "versus": {
+                "difference": difference[..., 0].copy(),
+                "difference_se": se[..., 0].copy(),
+                "beats": sums["beats"][..., 0].copy(),
+                "wins": sums["wins"],
+            },
+            "kept": {
+                name: np.concatenate([outcome.kept[name] for outcome in outcomes], axis=1)
+                for name in outcomes[0].kept
+            },
+        }
+        for part, arrays in parts.items():
+            for name, array in arrays.items():
+                self._by_draw[f"{part}/{name}"].append(array)
+        self._pairs = {name: total + sums[name] for name, total in self._pairs.items()}
+        self._difference.add(difference, se)
+
+    def record(self) -> Record:
+        difference, se = self._difference.result()
+        pairs = self._pairs | {"difference": difference, "difference_se": se}
+        record = {name: np.array(arrays) for name, arrays in self._by_draw.items()}
+        return record | {f"pairs/{name}": np.asarray(array) for name, array in pairs.items()}

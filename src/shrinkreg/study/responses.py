@@ -1,0 +1,171 @@
+"""The ways to draw y: a law for the errors of a measured response, or a base's own distribution.
+
+Each draws a block of replications in one call for each stream, so that a replication's values do
+not depend on how many follow it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from shrinkreg.core.arrays import Array
+from shrinkreg.study import checks
+from shrinkreg.study.predictors import autoregressive
+
+Shape = tuple[int, int]  # replications and rows
+
+
+class Errors:
+    """Errors in units of sigma."""
+
+    def draw(self, rng: Generator, shape: Shape, x: Array) -> Array:
+        raise NotImplementedError
+
+    def covariance(self, basis: Array, x: Array) -> Array | None:
+        """Of the errors' projections on an orthonormal basis, where it is finite and known."""
+        return None
+
+
+@dataclass(frozen=True)
+class Gaussian(Errors):
+    def draw(self, rng: Generator, shape: Shape, x: Array) -> Array:
+        return rng.standard_normal(shape)
+
+    def covariance(self, basis: Array, x: Array) -> Array:
+        return np.eye(basis.shape[1])
+
+
+@dataclass(frozen=True)
+class Student(Errors):
+    df: float = 3
+
+    def __post_init__(self) -> None:
+        checks.number("df", self.df, " of at least 1", lambda df: df >= 1)
+
+    def draw(self, rng: Generator, shape: Shape, x: Array) -> Array:
+        return rng.standard_t(self.df, shape)
+
+    def covariance(self, basis: Array, x: Array) -> Array | None:
+        return self.df / (self.df - 2) * np.eye(basis.shape[1]) if self.df > 2 else None
+
+
+@dataclass(frozen=True)
+class Contaminated(Errors):
+    """Normal, but `scale` times as wide with probability `share`."""
+
+    share: float = 0.1
+    scale: float = 10
+
+    def __post_init__(self) -> None:
+        checks.share("share", self.share)
+        checks.positive("scale", self.scale)
+
+    def draw(self, rng: Generator, shape: Shape, x: Array) -> Array:
+        wide = rng.spawn(1)[0].random(shape) < self.share
+        return rng.standard_normal(shape) * np.where(wide, float(self.scale), 1)
+
+    def covariance(self, basis: Array, x: Array) -> Array:
+        return (1 + self.share * (self.scale**2 - 1)) * np.eye(basis.shape[1])
+
+
+@dataclass(frozen=True)
+class Heteroscedastic(Errors):
+    """Normal, with a variance of mean 1 whose log has this slope on the standardised x1."""
+
+    slope: float = 1
+
+    def __post_init__(self) -> None:
+        checks.number("slope", self.slope)
+
+    def _variance(self, x: Array) -> Array:
+        log = self.slope * (x[:, 0] - x[:, 0].mean()) / (x[:, 0].std() or 1)
+        variance = np.exp(log - log.max())
+        return variance / variance.mean()
+
+    def draw(self, rng: Generator, shape: Shape, x: Array) -> Array:
+        return rng.standard_normal(shape) * np.sqrt(self._variance(x))
+
+    def covariance(self, basis: Array, x: Array) -> Array:
+        return (basis.T * self._variance(x)) @ basis
+
+
+@dataclass(frozen=True)
+class Serial(Errors):
+    """Stationary AR(1), of variance 1."""
+
+    rho: float = 0.5
+
+    def __post_init__(self) -> None:
+        checks.correlation("The errors' rho", self.rho)
+
+    def draw(self, rng: Generator, shape: Shape, x: Array) -> Array:
+        return autoregressive(rng.standard_normal(shape), self.rho)
+
+    def covariance(self, basis: Array, x: Array) -> Array:
+        # Ω = L + Lᵀ - I, where L holds rho^(i - j) on and below the diagonal.
+        start = basis.T.copy()
+        start[:, 1:] /= np.sqrt(1 - self.rho**2)
+        lower = autoregressive(start, self.rho) @ basis
+        return lower + lower.T - np.eye(len(lower))
+
+
+@dataclass(frozen=True)
+class OwnErrors(Errors):
+    function: Callable[[Generator, Shape], Any]
+
+    def draw(self, rng: Generator, shape: Shape, x: Array) -> Array:
+        return checks.numbers("The errors", self.function(rng, shape), shape, f"of shape {shape}")
+
+
+ERRORS: dict[str, type[Errors]] = {
+    "normal": Gaussian,
+    "t": Student,
+    "contaminated": Contaminated,
+    "heteroscedastic": Heteroscedastic,
+    "ar1": Serial,
+}
+
+
+def _binary(rng: Generator, shape: Shape, mean: Array, sigma: float) -> Array:
+    y = rng.random(shape)
+    return np.less(y, mean, out=y)
+
+
+def _poisson(rng: Generator, shape: Shape, mean: Array, sigma: float) -> Array:
+    return rng.poisson(mean, shape).astype(float)
+
+
+def _gamma(rng: Generator, shape: Shape, mean: Array, sigma: float) -> Array:
+    return np.maximum(mean * sigma**2 * rng.standard_gamma(sigma**-2, shape), 1e-300)
+
+
+def _negative_binomial(rng: Generator, shape: Shape, mean: Array, sigma: float) -> Array:
+    return _poisson(rng, shape, np.minimum(_gamma(rng.spawn(1)[0], shape, mean, sigma), 1e18), 0)
+
+
+class Distribution(NamedTuple):
+    kind: str  # of the values that it gives
+    draw: Callable[[Generator, Shape, Array, float], Array]
+    uses_sigma: bool = False  # as the coefficient of variation of a gamma variable
+
+
+# By base. Any other base's response is the linear predictor plus errors.
+DISTRIBUTIONS = {
+    "logistic": Distribution("binary", _binary),
+    "firth": Distribution("binary", _binary),
+    "poisson": Distribution("count", _poisson),
+    "negbin": Distribution("count", _negative_binomial, uses_sigma=True),
+    "gamma": Distribution("positive", _gamma, uses_sigma=True),
+}
+
+
+def with_outliers(rng: Generator, y: Array, count: int, binary: bool) -> Array:
+    """Add 10 max(y) to `count` random rows of each replication, or flip them if y is 0 or 1."""
+    rows = np.argpartition(rng.random(y.shape), count - 1, axis=-1)[:, :count]
+    clean = np.take_along_axis(y, rows, axis=-1)
+    wild = 1 - clean if binary else clean + 10 * y.max(axis=-1, keepdims=True)
+    np.put_along_axis(y, rows, wild, axis=-1)
+    return y

@@ -1,0 +1,202 @@
+"""A study's results, as tidy tables."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from shrinkreg.core.arrays import Array
+from shrinkreg.core.status import Status
+from shrinkreg.errors import SpecificationError, unknown
+from shrinkreg.model.display import Displayed
+from shrinkreg.model.equations import INTERCEPT
+from shrinkreg.study import checks
+from shrinkreg.study.records import Record
+from shrinkreg.study.samples import Population, Truth
+from shrinkreg.study.scoring import MEASURES
+from shrinkreg.study.tally import CAUSES, Average
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from shrinkreg.study.specification import Study
+
+ALWAYS = ("n", "p", "rho", "sigma", "beta")  # other settings are columns where the study sets them
+
+
+class Sample(NamedTuple):
+    """One replication's data, as the estimators saw them."""
+
+    x: Array
+    y: Array
+    truth: Truth
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Simulation(Displayed):
+    """What `sr.simulate` returns. `table` has a row for each cell, k and d, and estimator."""
+
+    study: Study
+    records: tuple[Record, ...]
+    reused: int = 0  # cells that came from the checkpoint
+
+    @cached_property
+    def settings(self) -> list[str]:
+        """The columns that tell one comparison from another."""
+        study = self.study
+        given = [
+            name
+            for name in study.cells[0].labels
+            if name in ALWAYS or getattr(study, name) is not getattr(type(study), name)
+        ]
+        return [*given, *study.field.settings[0]]
+
+    @cached_property
+    def measures(self) -> list[str]:
+        """The columns that have a standard error beside them."""
+        names = [*MEASURES, *self.study.scoring.measures]
+        return [name for name in names if f"means/{name}" in self.records[0]]
+
+    @cached_property
+    def _by_draw(self) -> dict[str, Array]:
+        """Each column as (draws, cells, settings of k and d, estimators)."""
+        means = [name + end for name in self.measures for end in ("", "_se")]
+        means[2:2] = ["mse_exact", "mse_zero"]
+        keys = [
+            *(f"means/{name}" for name in means),
+            *(f"versus/{name}" for name in ("difference", "difference_se", "beats", "wins")),
+            *(f"counts/{name}" for name in ("fallbacks", "failed")),
+        ]
+        return {key.partition("/")[2]: self._stacked(key) for key in keys}
+
+    def _stacked(self, key: str) -> Array:
+        values = np.stack([record[key] for record in self.records], axis=1)
+        return values if key.startswith("versus/") else values[:, :, self.study.field.index]
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """Means and counts over all replications and draws of X."""
+        columns: dict[str, Array] = {}
+        for name, values in self._by_draw.items():
+            if values.dtype.kind in "iu":
+                columns[name] = values.sum(axis=0)
+            elif name not in columns:
+                average, errors = Average(), self._by_draw.get(f"{name}_se")
+                for i, value in enumerate(values):
+                    average.add(value, 0 * value if errors is None else errors[i])
+                columns[name], se = average.result()
+                columns |= {} if errors is None else {f"{name}_se": se}
+        return self._frame(self._keys(), columns)
+
+    @cached_property
+    def by_draw(self) -> pd.DataFrame:
+        """The same columns for each draw of X."""
+        keys = self._keys({"draw": np.arange(self.study.draws)})
+        return self._frame(keys, {k: np.moveaxis(v, 0, -1) for k, v in self._by_draw.items()})
+
+    @cached_property
+    def failures(self) -> pd.DataFrame:
+        """How many replications gave no estimate, by cause."""
+        counts = np.stack([self._stacked(f"counts/{c}").sum(axis=0) for c in CAUSES.values()], -1)
+        frame = self._frame(self._keys({"cause": list(CAUSES.values())}), {"failed": counts})
+        return frame[frame.failed > 0].reset_index(drop=True)
+
+    def paired(self, estimator: str | None = None, against: str | None = None) -> pd.DataFrame:
+        """Differences in squared error, over the `both` replications in which neither failed.
+
+        A negative `difference` favours `estimator`. Without names, it gives every pair.
+        """
+        labels = self.study.field.labels
+        chosen = []
+        for name in (estimator, against):
+            if name is not None and name not in labels:
+                raise SpecificationError(unknown("estimator in this study named", name, labels))
+            chosen.append([i for i, label in enumerate(labels) if name in (None, label)])
+        rows, others = np.ix_(*chosen)
+        columns = {
+            name: np.array([record[f"pairs/{name}"][:, rows, others] for record in self.records])
+            for name in ("difference", "difference_se", "beats", "both")
+        }
+        first, second = ([labels[i] for i in positions] for positions in chosen)
+        frame = self._frame(self._keys({"estimator": first, "against": second}), columns)
+        return frame[frame.estimator != frame.against].reset_index(drop=True)
+
+    @cached_property
+    def estimates(self) -> pd.DataFrame:
+        """Every replication's coefficients and tuning; NaN where `status` says why it has none."""
+        import pandas as pd
+
+        study = self.study
+        if not study.keep:
+            raise SpecificationError("To get every replication's estimates, set keep=True.")
+        names = [INTERCEPT, *max((cell.names for cell in study.cells), key=len)]
+        shape = (len(self.records), *study.field.index.shape, study.draws, study.reps)
+        columns = {key: np.full(shape, np.nan) for key in (*range(len(names)), "status")}
+        for c, record in enumerate(self.records):
+            for key, values in record.items():
+                if (name := key.removeprefix("kept/")) != key:
+                    values = values.swapaxes(0, 1)[study.field.index]
+                    parts = dict(enumerate(np.moveaxis(values, -1, 0))) if name == "coef" else {}
+                    for column, part in (parts or {name: values}).items():
+                        if column not in columns:
+                            columns[column] = np.full(shape, np.nan)
+                        columns[column][c] = part
+        codes, which = np.unique(columns.pop("status").ravel(), return_inverse=True)
+        keys = self._keys({"draw": np.arange(study.draws), "rep": np.arange(study.reps)})
+        keys["status"] = pd.Categorical.from_codes(which, list(map(_status, codes)))
+        taken = {*keys, *columns}
+        titles = {j: f"coef_{name}" if name in taken else name for j, name in enumerate(names)}
+        return self._frame(keys, {titles.get(k, k): v for k, v in columns.items()})  # type: ignore[arg-type]
+
+    def sample(self, rep: int = 0, draw: int = 0, **settings: Any) -> Sample:
+        """One replication's data again, from the cell with these settings, such as n=50."""
+        study = self.study
+        for name, index, count in (("rep", rep, study.reps), ("draw", draw, study.draws)):
+            if checks.whole(name, index, 0) >= count:
+                raise SpecificationError(f"{name} must be from 0 to {count - 1}, not {index}.")
+        for name in settings.keys() - study.cells[0].labels.keys():
+            raise SpecificationError(unknown("setting of a cell", name, study.cells[0].labels))
+        cells = [c for c in study.cells if all(c.labels[k] == v for k, v in settings.items())]
+        if len(cells) != 1:
+            varied = [
+                k for k in study.cells[0].labels if len({c.labels[k] for c in study.cells}) > 1
+            ]
+            raise SpecificationError(
+                f"{len(cells)} cells have these settings. Name one by the values that the table "
+                f"shows for {', '.join(varied or settings)}."
+            )
+        population = Population(cells[0], int(draw))
+        y = population.responses(range(int(rep), int(rep) + 1))[0]
+        return Sample(population.x.copy(), y, population.truth)
+
+    def _keys(self, inner: dict[str, Any] | None = None) -> dict[str, Any]:
+        """The columns that name the rows, with `inner` varying fastest."""
+        import pandas as pd
+
+        cells, field = self.study.cells, self.study.field
+        inner = {"estimator": field.labels} | (inner or {})
+        axes = [
+            {k: [c.labels[k] for c in cells] for k in self.settings if k in cells[0].labels},
+            {k: [point[k] for point in field.settings] for k in field.settings[0]},
+            *({name: values} for name, values in inner.items()),
+        ]
+        shape = (len(cells), len(field.settings), *map(len, inner.values()))
+        keys = {}
+        for axis, positions in zip(axes, np.indices(shape, sparse=True), strict=True):
+            at = np.broadcast_to(positions, shape).ravel()
+            for name, values in axis.items():
+                keys[name] = pd.Index([np.nan if v is None else v for v in values]).take(at)
+        return keys
+
+    @staticmethod
+    def _frame(keys: dict[str, Any], columns: dict[str, Array]) -> pd.DataFrame:
+        import pandas as pd
+
+        return pd.DataFrame(keys | {name: values.ravel() for name, values in columns.items()})
+
+
+def _status(code: float) -> str:
+    return ", ".join(name for cause, name in CAUSES.items() if Status(int(code)) & cause) or "ok"

@@ -1,0 +1,238 @@
+"""The data of a cell: its X and true coefficients, and the responses of any range of replications.
+
+A random stream is keyed by the seed, its purpose, n, p, the draw of X and a block of replications.
+So a replication's data depend on nothing else: not on the other cells, the estimators, `reps` or
+who computes it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+from numpy.random import Generator
+
+from shrinkreg.core.arrays import EPS, Array, column_norms, dot, ratio, side_by_side
+from shrinkreg.core.factor import Factor
+from shrinkreg.core.rows import Rows, RowSource
+from shrinkreg.errors import SpecificationError
+from shrinkreg.study import checks
+from shrinkreg.study.cells import DIRECTIONS, Cell
+from shrinkreg.study.responses import Gaussian, with_outliers
+
+T = TypeVar("T")
+
+BLOCK_VALUES = 32_768  # drawn from one stream, at most
+LEVERAGE = 10  # standard deviations
+
+
+class Purpose(IntEnum):
+    X = 0
+    BETA = 1
+    LEVERAGE = 2
+    RESPONSE = 3
+    OUTLIERS = 4
+    PROJECTION = 5
+    RSS = 6
+
+
+def block_of(values: int, each: int) -> int:
+    """The replications of `each` values that fit in `values`: a power of 2, so that blocks nest."""
+    return 1 << max(values // each, 1).bit_length() - 1
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    """One draw of a cell, as a user's generator and measures see it."""
+
+    x: Array  # (n, p) the predictors from which y is drawn
+    beta: Array  # (p,)
+    beta0: float
+    sigma: float
+    eta: Array  # (n,) beta0 + x @ beta
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """One draw of a cell's X and beta, from which replications are drawn."""
+
+    cell: Cell
+    draw: int
+
+    def _stream(self, purpose: Purpose, block: int = 0) -> Generator:
+        key = (int(purpose), self.cell.n, self.cell.p, self.draw, block)
+        return Generator(np.random.SFC64(np.random.SeedSequence(self.cell.seed, spawn_key=key)))
+
+    @cached_property
+    def truth(self) -> Truth:
+        cell = self.cell
+        x = cell.design.draw(self._stream(Purpose.X), cell.n, cell.p, cell.rho)
+        if cell.standardise != "none":
+            x = _standardised(x) * (np.sqrt(cell.n - 1) if cell.standardise == "sd" else 1)
+        beta = cell.beta
+        if isinstance(beta, str):
+            seen = x - x.mean(axis=0) if cell.intercept == "free" else x
+            beta = DIRECTIONS[beta](self._stream(Purpose.BETA), seen)
+            beta = cell.length * beta / np.linalg.norm(beta)
+        eta = cell.beta0 + x @ beta
+        sigma = cell.sigma if cell.r2 is None else eta.std() * np.sqrt(1 / cell.r2 - 1)
+        for shared in (x, beta, eta):  # by every replication, whatever the user's functions do
+            shared.flags.writeable = False
+        return Truth(x, beta, cell.beta0, float(sigma), eta)
+
+    @cached_property
+    def x(self) -> Array:
+        """The predictors as the estimators see them, leverage outliers included."""
+        x, count = self.truth.x, self.cell.rows_in(self.cell.leverage)
+        if count:
+            rng, x = self._stream(Purpose.LEVERAGE), x.copy()
+            rows = rng.permutation(len(x))[:count]
+            x[rows] += LEVERAGE * x.std(axis=0) * rng.choice([-1, 1], (count, self.cell.p))
+        return x
+
+    @cached_property
+    def coef(self) -> Array:
+        return np.r_[self.truth.beta0, self.truth.beta]
+
+    @cached_property
+    def prediction_root(self) -> Array:
+        """|R e|² is the mean squared error of the linear predictor at the clean rows."""
+        return np.linalg.qr(side_by_side(np.ones(1), self.truth.x), "r") / np.sqrt(self.cell.n)
+
+    @cached_property
+    def _decomposed(self) -> tuple[Array, Array, Array]:
+        """An origin, and the Q and R of [1, x - origin]."""
+        origin = self.x.mean(axis=0)
+        basis, root = np.linalg.qr(side_by_side(np.ones(1), self.x - origin))
+        return origin, basis, root
+
+    def _factor(self, noise: Array, rss: Array) -> Factor:
+        """Least squares, for errors with these projections and residual sum of squares."""
+        origin, basis, root = self._decomposed
+        response = self.truth.sigma * noise + self.truth.eta @ basis
+        return Factor(
+            root, response, self.truth.sigma**2 * rss, np.asarray(1.0 * len(basis)), origin
+        )
+
+    @cached_property
+    def probes(self) -> Factor | None:
+        """Least squares without noise, and then with each column of a root of its covariance.
+
+        An estimator that is linear in y shows its exact bias on the first and variance on the rest.
+        """
+        cell = self.cell
+        if cell.distribution or cell.generator or cell.outliers:
+            return None
+        if (covariance := cell.errors.covariance(self._decomposed[1], self.truth.x)) is None:
+            return None
+        values, vectors = np.linalg.eigh(covariance)
+        noise = np.vstack([np.zeros_like(values), (vectors * np.sqrt(np.abs(values))).T])
+        return self._factor(noise, np.ones(len(noise)))
+
+    def _in_blocks(self, reps: range, size: int, draw: Callable[[int, int], Array]) -> Array:
+        """These replications, given `draw(block, count)` for the first `count` of a block."""
+        parts = [
+            draw(first // size, min(size, reps.stop - first))[max(reps.start - first, 0) :]
+            for first in range(reps.start // size * size, reps.stop, size)
+        ]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def _statistics(self, reps: range) -> tuple[Array, Array]:
+        """Normal errors' projections on the columns, and the sum of squares that is left."""
+        width, size = self.cell.p + 1, block_of(BLOCK_VALUES, self.cell.p + 1)
+
+        def projection(block: int, count: int) -> Array:
+            return self._stream(Purpose.PROJECTION, block).standard_normal((count, width))
+
+        def rss(block: int, count: int) -> Array:
+            return self._stream(Purpose.RSS, block).chisquare(self.cell.n - width, count)
+
+        return self._in_blocks(reps, size, projection), self._in_blocks(reps, size, rss)
+
+    def least_squares(self, reps: range) -> Factor:
+        """Without drawing y, for a cell that `has_statistics`."""
+        return self._factor(*self._statistics(reps))
+
+    def responses(self, reps: range) -> Array:
+        """(replications, n)."""
+        y = self._in_blocks(reps, block_of(BLOCK_VALUES, self.cell.n), self._block)
+        if not has_statistics(self.cell):
+            return y
+        # Give the noise the projections and length that `least_squares` drew, so that all
+        # estimators see the same samples. Its remaining direction is independent of both.
+        (projection, rss), basis = self._statistics(reps), self._decomposed[1]
+        y -= y @ basis @ basis.T
+        y *= self.truth.sigma * np.sqrt(rss / dot(y, y))[:, None]
+        y += self.truth.sigma * projection @ basis.T
+        y += self.truth.eta
+        return y
+
+    def _block(self, block: int, count: int) -> Array:
+        cell, truth = self.cell, self.truth
+        rng, shape = self._stream(Purpose.RESPONSE, block), (count, cell.n)
+        if cell.generator:
+            drawn = [np.array(cell.generator(rng, truth)) for _ in range(count)]
+            y = checks.numbers("The generator's y", drawn, shape, f"{cell.n} numbers at each call")
+        elif cell.distribution:
+            y = cell.distribution.draw(rng, shape, self._mean, truth.sigma)
+        else:
+            y = cell.errors.draw(rng, shape, truth.x)
+            if has_statistics(cell):
+                return y
+            y *= truth.sigma
+            y += truth.eta
+        if not cell.outliers:
+            return y
+        binary = cell.distribution is not None and cell.distribution.kind == "binary"
+        rng = self._stream(Purpose.OUTLIERS, block)
+        return with_outliers(rng, y, cell.rows_in(cell.outliers), binary)
+
+    @cached_property
+    def _mean(self) -> Array:
+        with np.errstate(over="ignore"):
+            mean = self.cell.base.mean(self.truth.eta)
+        if not mean.max() < 1e15:
+            raise SpecificationError(
+                f"The linear predictor reaches {self.truth.eta.max():.3g}, too large to draw a "
+                f"'{self.cell.base.name}' response from. Lower beta or beta0, or standardise X."
+            )
+        return mean
+
+
+def has_statistics(cell: Cell) -> bool:
+    """Whether least squares can be drawn from its sufficient statistics."""
+    disturbed = cell.generator or cell.outliers or cell.leverage
+    normal = cell.base.name == "ols" and isinstance(cell.errors, Gaussian)
+    return normal and not disturbed and cell.n > cell.p + 1
+
+
+@dataclass(frozen=True, eq=False)
+class Replications(RowSource):
+    """A batch of samples whose responses are drawn only if something reads them."""
+
+    population: Population
+    reps: range
+
+    @cached_property
+    def rows(self) -> Rows:
+        return Rows(self.population.x, self.population.responses(self.reps))
+
+    @property
+    def width(self) -> int:
+        return self.population.cell.p
+
+    def reduce_parts(self, function: Callable[[Rows], T], merge: Callable[[T, T], T]) -> T:
+        return function(self.rows)
+
+    def in_memory(self, job: str) -> Rows:
+        return self.rows
+
+
+def _standardised(x: Array) -> Array:
+    centred = x - x.mean(axis=0)
+    lengths = column_norms(centred)
+    return ratio(centred, lengths * (lengths > 8 * EPS * column_norms(x)))

@@ -1,0 +1,116 @@
+"""What is measured in each replication."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shrinkreg.core.arrays import Array
+from shrinkreg.errors import SpecificationError, unknown
+from shrinkreg.model.inference import intervals
+from shrinkreg.model.pipeline import Solution
+from shrinkreg.shrinkage.arithmetic import Arithmetic
+from shrinkreg.study import checks
+from shrinkreg.study.cells import Cell
+from shrinkreg.study.samples import Population, Truth
+
+INTERVALS: dict[str, Callable[[Solution, float], Any]] = {
+    "default": intervals.default_interval,
+    "posterior": intervals.posterior_interval,
+    "wald": intervals.wald_interval,
+}
+MEASURES = ("mse", "bias", "abs_bias", "variance", "prediction", "coverage", "width")
+OTHER_COLUMNS = (
+    "estimator",
+    "draw",
+    "k",
+    "d",
+    "mse_exact",
+    "mse_zero",
+    "difference",
+    "beats",
+    "wins",
+    "fallbacks",
+    "failed",
+)
+
+
+@dataclass(frozen=True)
+class Scoring:
+    measures: Mapping[str, str | Callable[[Array, Truth], Any]]
+    level: float | None
+    interval: str
+    first: int  # the first coefficient that counts: 0 is the intercept
+
+    @staticmethod
+    def of(measures: Any, coverage: Any, interval: Any, score_intercept: Any) -> Scoring:
+        measures = checks.by_name("measures", measures, '{"worst": "max(abs(coef - beta))"}')
+        for name, measure in measures.items():
+            if name in (*MEASURES, *OTHER_COLUMNS, *Cell.__annotations__) or name.endswith("_se"):
+                raise SpecificationError(
+                    f"The measure '{name}' has the name of a column of the results. Rename it."
+                )
+            if isinstance(measure, str):
+                _own(name, measure, np.ones((2, 3)), Truth(np.eye(3), np.ones(3), 0, 1, np.ones(3)))
+            elif not callable(measure):
+                raise SpecificationError(f"The measure '{name}' must be arithmetic or a function.")
+        if not isinstance(interval, str) or interval not in INTERVALS:
+            raise SpecificationError(unknown("interval", interval, INTERVALS))
+        if isinstance(coverage, bool):
+            level = 0.95 if coverage or interval != "default" else None
+        else:
+            level = checks.fraction("coverage", coverage)
+        first = int(not checks.flag("score_intercept", score_intercept))
+        return Scoring(measures, level, interval, first)
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def errors(self, coef: Array, population: Population) -> tuple[Array, dict[str, Array]]:
+        """From estimates (M, 1 + p, R), which it overwrites: the errors that count, and scores."""
+        coef -= population.coef[:, None]
+        errors, fitted = coef[:, self.first :], population.prediction_root @ coef
+        return errors, {
+            "mse": np.einsum("mjr,mjr->mr", errors, errors),
+            "prediction": np.einsum("mjr,mjr->mr", fitted, fitted),
+        }
+
+    def others(self, solution: Solution, ok: Array, population: Population) -> dict[str, Array]:
+        """One estimator's coverage and the user's measures, with zeros where it failed."""
+        scores = {}
+        if self.level is not None:
+            limits = INTERVALS[self.interval](solution, self.level)
+            lower, upper, truth = (a[..., self.first :] for a in (*limits, population.coef))
+            with np.errstate(invalid="ignore"):
+                covered = np.where(np.isnan(lower), np.nan, (lower <= truth) & (truth <= upper))
+                scores["coverage"] = np.where(ok, _mean_of_known(covered), 0)
+                scores["width"] = np.where(ok, _mean_of_known(upper - lower), 0)
+        for name, measure in self.measures.items():
+            scores[name] = np.zeros(len(ok))
+            if ok.any():
+                scores[name][ok] = _own(name, measure, solution.coef[ok, 1:], population.truth)
+        return scores
+
+
+def _mean_of_known(values: Array) -> Array:
+    """Over the coefficients: a constant column has no interval."""
+    return np.nansum(values, axis=-1) / (~np.isnan(values)).sum(axis=-1)
+
+
+def _own(name: str, measure: Any, coef: Array, truth: Truth) -> Array:
+    if isinstance(measure, str):
+        arithmetic, known = Arithmetic(measure), {"coef": coef, "beta": truth.beta}
+        for word in set(arithmetic.variables) - set(known):
+            raise SpecificationError(f"In the measure '{name}': " + unknown("name", word, known))
+        values = arithmetic(**known) + np.zeros((len(coef), 1))
+        values = values[:, 0] if values.shape[1] == 1 else values
+    else:
+        values = np.asarray(measure(coef, truth), dtype=float)
+    if values.shape != (len(coef),):
+        raise SpecificationError(
+            f"The measure '{name}' must give one number for each replication. It gets a row of "
+            "slopes for each, so reduce over those: max(abs(coef - beta)) as arithmetic, or "
+            "abs(coef - truth.beta).max(axis=-1) in a function."
+        )
+    return values
