@@ -8,12 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 
-from shrinkreg.core.arrays import EPS, Array, dot, side_by_side, times, weighted_gram
+from shrinkreg.core.arrays import EPS, Array, dot, times, weighted_gram
 from shrinkreg.core.basis import Basis
 from shrinkreg.core.factor import Factor, factorise, shifted
 from shrinkreg.core.rows import Rows, RowSource
@@ -44,6 +43,10 @@ class Block:
         root = None if rows.weights is None else np.sqrt(rows.weights)
         return Block(columns, transform, y, root, copies)
 
+    @property
+    def basis_columns(self) -> Array:
+        return self.columns if self.transform is None else self.columns @ self.transform
+
     def take(self, members: Array) -> Block:
         per_row = (_take(a, members) for a in (self.y, self.root, self.copies))
         return Block(self.columns, self.transform, *per_row)
@@ -73,8 +76,7 @@ class Block:
         """Σ w q qᵀ."""
         for factor in (self.root, self.root, self.copies):
             weights = weights if factor is None else weights * factor
-        columns = self.columns if self.transform is None else self.columns @ self.transform
-        return weighted_gram(columns, weights)
+        return weighted_gram(self.basis_columns, weights)
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ class Regression:
     data: Block | RowSource
     basis: Basis
     orthonormal: bool  # under every member's own weights and copies
-    sizes: Array  # (1 + p,) the columns' lengths about zero, which set the rounding of a fit
+    lengths: Array  # (1 + p,) the columns' lengths about zero, which set the rounding of a fit
 
     @staticmethod
     def of(rows: RowSource, intercept: bool, factor: Factor) -> Regression:
@@ -108,6 +110,11 @@ class Regression:
     def width(self) -> int:
         return self.basis.transform.shape[1]
 
+    def on(self, rows: Rows) -> Regression:
+        """The same basis, for the same rows under other weights."""
+        data = Block.of(rows, self.data.columns) if isinstance(self.data, Block) else rows
+        return replace(self, data=data, orthonormal=False)
+
     def take(self, members: Array) -> Regression:
         data = self.data
         if isinstance(data, Block):
@@ -115,7 +122,7 @@ class Regression:
         elif isinstance(data, Rows):
             per_row = (data.y, data.weights, data.offset, data.copies)
             data = Rows(data.x, *(_take(a, members) for a in per_row))
-        return Regression(data, self.basis, self.orthonormal, self.sizes)
+        return Regression(data, self.basis, self.orthonormal, self.lengths)
 
     def reduce(self, function: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         if isinstance(self.data, Block):
@@ -140,17 +147,25 @@ class Regression:
 
     def rounding(self, theta: Array) -> Array:
         """The length of the error that rounding puts into the fitted values."""
-        return 8 * EPS * (np.abs(self.basis.coef(theta)) @ self.sizes)
+        return 8 * EPS * (np.abs(self.basis.coef(theta)) @ self.lengths)
 
     def centred_on(self, factor: Factor, theta: Array, rss: Array) -> Factor:
         """The information of `factor`, with the estimate `theta` in place of its own."""
-        factor = self._about_origin(factor)
+        factor, shape = self._about_origin(factor), factor.response.shape
         response = times(factor.root @ self.basis.transform, theta)
-        return replace(
-            factor,
-            response=response.reshape(factor.response.shape),
-            rss=rss.reshape(factor.response.shape[:-1]),
-        )
+        return replace(factor, response=response.reshape(shape), rss=rss.reshape(shape[:-1]))
+
+    def informed(self, factor: Factor, gram: Array) -> Factor:
+        """The rows' `factor`, changed to have the information `gram` on the basis.
+
+        It is multiplied by a well-conditioned triangle, which keeps its rank and its digits.
+        """
+        factor = self._about_origin(factor)
+        root = factor.root @ self.basis.transform
+        inverse = root.mT if self.orthonormal else np.linalg.pinv(root, rtol=np.sqrt(RIDGE))
+        change = inverse.mT @ gram @ inverse + (np.eye(root.shape[-2]) - root @ inverse)
+        change = change.reshape(*factor.response.shape, -1)
+        return replace(factor, root=np.linalg.cholesky(change, upper=True) @ factor.root)
 
     def _about_origin(self, factor: Factor) -> Factor:
         same = factor.origin is self.basis.origin
@@ -179,10 +194,25 @@ class Residuals:
         """Add up the arrays that `function` makes of each block and its residuals."""
         return self.reduce(function, lambda a, b: tuple(map(np.add, a, b)))
 
+    def sizes(self) -> tuple[Array, Array | None]:
+        """The absolute residuals of rows in memory, and their copies."""
+        if self.held is not None and isinstance(block := self.regression.data, Block):
+            return np.abs(self.held), block.copies
+
+        def of_block(block: Block, e: Array) -> list[Sums]:
+            return [
+                (np.abs(e), np.ones(e.shape[-1], bool) if block.copies is None else block.copies)
+            ]
+
+        pieces = zip(*self.reduce(of_block, list.__add__), strict=True)
+        sizes, copies = (np.concatenate(piece, axis=-1) for piece in pieces)
+        return sizes, None if (copies == 1).all() else copies
+
 
 def solve(gram: Array, vectors: Array) -> Array:
     """gram⁻¹ vectors for each member, where `vectors` is (m, r) or (m, r, k)."""
-    gram = gram + RIDGE * np.eye(gram.shape[-1])
+    ridge = RIDGE * np.eye(gram.shape[-1])
+    gram = gram * (1 + ridge) + ridge
     if vectors.ndim == 2:
         return np.linalg.solve(gram, vectors[..., None])[..., 0]
     return np.linalg.solve(gram, vectors)

@@ -21,26 +21,13 @@ def middle(residuals: Residuals, count: Array, guess: Array | None = None) -> tu
     source = residuals.regression.data
     ranks = (count - 1) // 2, count // 2
     if isinstance(source, Block | Rows):
-        return _ranked(*_sizes(residuals), ranks)
+        return _ranked(*residuals.sizes(), ranks)
     low, high = 0, INFINITY
     if guess is not None and count[0] > KEPT:  # normal errors would put 0.43 KEPT in this range
         reach = 0.5 * KEPT / count[0]
         low, high = (int((guess[0] * (1 + d)).view(np.int64)) for d in (-reach, reach))
     found = _select(residuals, source, np.concatenate(ranks), low, high)
     return found[:1], found[1:]
-
-
-def _sizes(residuals: Residuals) -> tuple[Array, Array | None]:
-    """The absolute residuals of rows in memory, and their copies."""
-
-    def of_block(block: Block, e: Array) -> list[tuple[Array, Array]]:
-        return [(np.abs(e), np.ones(e.shape[-1], bool) if block.copies is None else block.copies)]
-
-    if residuals.held is not None and isinstance(block := residuals.regression.data, Block):
-        return np.abs(residuals.held), block.copies
-    pieces = zip(*residuals.reduce(of_block, list.__add__), strict=True)
-    sizes, copies = (np.concatenate(piece, axis=-1) for piece in pieces)
-    return sizes, None if (copies == 1).all() else copies
 
 
 def _ranked(sizes: Array, copies: Array | None, ranks: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -78,7 +65,7 @@ def _select(residuals: Residuals, source: RowSource, ranks: Array, low: int, hig
 
     def of_part(part: Rows) -> _Range:
         regression = replace(residuals.regression, data=part)
-        (sizes,), copies = _sizes(regression.at(residuals.theta))
+        (sizes,), copies = regression.at(residuals.theta).sizes()
         copies = np.ones(len(sizes)) if copies is None else copies
         bits = sizes.view(np.int64)
         within = (bits >= low) & (bits <= high)

@@ -68,3 +68,8 @@ def _share(e: Array, limit: Array) -> Array:
     t = np.minimum(np.abs(e), limit)
     t /= limit
     return np.square(t, out=t)
+
+
+def cutoff(c: float, scale: Array) -> Array:
+    """Each member's limit, as a column. It is positive, so that a zero scale divides nothing."""
+    return np.maximum(c * scale, 1e-150)[..., None]

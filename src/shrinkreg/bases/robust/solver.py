@@ -7,44 +7,25 @@ Huber's equations are piecewise linear, so Newton's method ends on their exact s
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from shrinkreg.bases.regression import Block, Regression, Residuals, Sums, solve
-from shrinkreg.bases.robust.median import middle
-from shrinkreg.bases.robust.psi import Psi
+from shrinkreg.bases.robust.psi import Psi, cutoff
+from shrinkreg.bases.robust.scales import QUARTILE, Scale, ScaleRule
 from shrinkreg.core.arrays import Array, dot, ratio
 from shrinkreg.core.status import Status
 
 TOLERANCE = 1e-8  # of the equations, in standard errors
 NEAR = 0.05  # from here Newton's method stays with the minimum that reweighting was heading for
-QUARTILE = 0.6745  # the median of a standard normal's size, to the customary four digits
-
-
-class Scale(NamedTuple):
-    value: Array
-    middle: tuple[Array, Array] | None = None  # the absolute residuals that it follows, if any
-
-
-# From the residuals, the members' positions in the batch and their last scales, if they have any.
-ScaleRule = Callable[[Residuals, Array, Array | None], Scale]
 
 
 class Estimate(NamedTuple):
     theta: Array
     scale: Array
     status: Array
-
-
-def median_scale(count: Array) -> ScaleRule:
-    def rule(residuals: Residuals, members: Array, last: Array | None) -> Scale:
-        low, high = middle(residuals, count[members], None if last is None else last * QUARTILE)
-        return Scale((low + high) / (2 * QUARTILE), (low, high))
-
-    return rule
 
 
 @dataclass(frozen=True)
@@ -64,7 +45,7 @@ class Equations:
         for iteration in range(iterations + 1):
             residuals = regression.at(theta)
             scale = self.scale(residuals, members, last)
-            last, limit = scale.value, self._limit(scale.value)
+            last, limit = scale.value, cutoff(self.c, scale.value)
             (force,) = residuals.sums(
                 lambda block, e, limit=limit: (block.project(self.psi.influence(e, limit)),)
             )
@@ -83,9 +64,7 @@ class Equations:
                 members, last, force, misfit, back, before, wait = (
                     a[going] for a in (members, last, force, misfit, back, before, wait)
                 )
-                scale = Scale(
-                    last, scale.middle and (scale.middle[0][going], scale.middle[1][going])
-                )
+                scale = scale.take(going)
             worse = misfit >= before
             wait = np.where(worse, 2 + iteration // 4, wait - 1)
             newton = (wait <= 0) & (self.psi.convex | (misfit < NEAR)) & (iteration > 0)
@@ -94,14 +73,11 @@ class Equations:
             theta, back = np.where(worse[:, None], back, theta + step * sound[:, None]), theta
         return result
 
-    def _limit(self, scale: Array) -> Array:
-        return np.maximum(self.c * scale, 1e-150)[:, None]
-
     def _step(
         self, residuals: Residuals, scale: Scale, force: Array, newton: Array
     ) -> tuple[Array, Array]:
         """Newton's step for some members, reweighting's for the rest, and whether it is sound."""
-        psi, limit = self.psi, self._limit(scale.value)
+        psi, limit = self.psi, cutoff(self.c, scale.value)
 
         def of_block(block: Block, e: Array) -> Sums:
             if not newton.any():
@@ -143,7 +119,7 @@ class Equations:
         for step in range(steps):
             residuals = self.regression.take(members).at(theta[members])
             scale[members] = self.scale(residuals, members, scale[members] if step else None).value
-            limit = self._limit(scale[members])
+            limit = cutoff(self.c, scale[members])
 
             def of_block(block: Block, e: Array, limit: Array = limit) -> Sums:
                 weight = self.psi.weight(e, limit)

@@ -1,0 +1,134 @@
+"""A time series reduced, in one pass, to sums from which its GLS fit at any ρ follows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkreg.bases.regression import Block, Regression, solve
+from shrinkreg.core.arrays import Array, dot, side_by_side, times, weighted_gram
+from shrinkreg.core.rows import BLOCK_VALUES, Rows, RowSource
+from shrinkreg.core.threads import map_reduce
+
+FIRST = 0  # the lag of a row that has none before it
+
+
+@dataclass(frozen=True)
+class Series:
+    """Cross-products of the rows z = [basis, residual], kept apart by the lag to the row before.
+
+    For each lag they are of z, of the row z′ before it, and of z − z′. With φ = ρ^lag,
+    (z − φ z′)² = (1 − φ) z² − φ (1 − φ) z′² + φ (z − z′)², which keeps its digits as ρ nears 1.
+    """
+
+    lags: Array  # (L,) FIRST, 1, and any longer ones
+    products: Array  # (members, L, 3, r + 1, r + 1)
+    counts: Array  # (members, L)
+
+    @staticmethod
+    def of(rows: RowSource, regression: Regression, theta: Array, lags: Array | None) -> Series:
+        """About the estimate `theta`. `lags` has one for each row, or is None if all are 1."""
+        distinct = np.array([FIRST, 1]) if lags is None else np.union1d([FIRST, 1], lags)
+
+        def of_part(part: Rows) -> _Stretch:
+            size = max(BLOCK_VALUES // (part.width + 2), 4 * part.width)
+
+            def of_block(start: int) -> _Stretch:
+                piece = part[start : start + size]
+                block = Block.of(piece, regression.basis.columns(piece))
+                steps = np.ones(len(piece), int) if lags is None else lags[start : start + size]
+                return _Stretch.of(_Points.of(block, theta, steps), distinct)
+
+            return map_reduce(of_block, _Stretch.merge, range(0, len(part), size))
+
+        whole = rows.reduce_parts(of_part, _Stretch.merge)
+        first = whole.first._replace(lags=np.array([FIRST]))
+        products, counts = map(np.add, whole.sums, _sums(first, first, distinct))
+        return Series(distinct, products, counts)
+
+    def take(self, members: Array) -> Series:
+        return Series(self.lags, self.products[members], self.counts[members])
+
+    def multipliers(self, rho: Array) -> tuple[Array, Array]:
+        """(members, L, 3) of the products in the whitened sum, and the log-determinant of Ω⁻¹."""
+        phi, precision = carried(rho[:, None], self.lags)
+        multipliers = np.stack([1 - phi, phi * (phi - 1), phi], axis=-1) * precision[..., None]
+        return multipliers, dot(self.counts, np.log(precision))
+
+    def fit(self, rho: Array) -> tuple[Array, Array, Array]:
+        """The information, the change in `theta`, and the residuals' own sums (members, L, 3)."""
+        size, r = len(rho), self.products.shape[-1] - 1
+        flat = self.products.reshape(size, -1, (r + 1) ** 2)
+        whitened = (self.multipliers(rho)[0].reshape(size, 1, -1) @ flat).reshape(size, r + 1, -1)
+        change = solve(whitened[:, :r, :r], whitened[:, :r, r])
+        residual = side_by_side(-change, np.ones(1))
+        squares = times(flat, (residual[:, :, None] * residual[:, None, :]).reshape(size, -1))
+        return whitened[:, :r, :r], change, np.maximum(squares, 0).reshape(size, -1, 3)
+
+
+def carried(rho: Array | float, lags: Array) -> tuple[Array, Array]:
+    """The share of an error that is left after each lag, and the precision of what is new since."""
+    phi = rho**lags * (lags != FIRST)
+    return phi, (1 - rho**2) / (1 - phi**2)
+
+
+class _Points(NamedTuple):
+    """Weighted rows."""
+
+    q: Array  # (n, r), or (members, n, r) if the members' weights differ
+    e: Array  # (members, n)
+    copies: Array  # (..., n)
+    lags: Array  # (n,)
+
+    @staticmethod
+    def of(block: Block, theta: Array, lags: Array) -> _Points:
+        q = block.columns if block.root is None else block.columns * block.root[..., None]
+        copies = np.ones(len(lags)) if block.copies is None else 1.0 * block.copies
+        return _Points(q, block.residuals(theta), copies, lags)
+
+    def at(self, rows: slice | Array) -> _Points:
+        return _Points(
+            self.q[..., rows, :], self.e[:, rows], self.copies[..., rows], self.lags[rows]
+        )
+
+
+class _Stretch(NamedTuple):
+    """The sums over consecutive rows, and the two ends, which pair with their neighbours'."""
+
+    sums: tuple[Array, Array]
+    first: _Points
+    last: _Points
+    distinct: Array
+
+    @staticmethod
+    def of(points: _Points, distinct: Array) -> _Stretch:
+        sums = _sums(points.at(slice(1, None)), points.at(slice(-1)), distinct)
+        return _Stretch(sums, points.at(np.array([0])), points.at(np.array([-1])), distinct)
+
+    def merge(self, later: _Stretch) -> _Stretch:
+        joint = _sums(later.first, self.last, self.distinct)
+        products, counts = (a + b + c for a, b, c in zip(self.sums, joint, later.sums, strict=True))
+        return _Stretch((products, counts), self.first, later.last, self.distinct)
+
+
+def _sums(now: _Points, before: _Points, distinct: Array) -> tuple[Array, Array]:
+    size, r = len(now.e), now.q.shape[-1]
+    products, counts = (
+        np.zeros((size, len(distinct), 3, r + 1, r + 1)),
+        np.zeros((size, len(distinct))),
+    )
+    for i in np.searchsorted(distinct, np.unique(now.lags)):
+        rows = now.lags == distinct[i]
+        a, b = (now, before) if rows.all() else (now.at(rows), before.at(rows))
+        counts[:, i] = a.copies.sum(axis=-1)
+        for j, (q, e) in enumerate([(a.q, a.e), (b.q, b.e), (a.q - b.q, a.e - b.e)]):
+            block, counted = products[:, i, j], e * a.copies
+            if q.ndim == 2 and not a.copies.all():
+                block[:, :r, :r] = weighted_gram(q, a.copies)
+            else:
+                block[:, :r, :r] = (q.mT if q.ndim == 2 else q.mT * a.copies[..., None, :]) @ q
+            block[:, :r, r] = block[:, r, :r] = times(q.mT, counted)
+            block[:, r, r] = dot(counted, e)
+    return products, counts

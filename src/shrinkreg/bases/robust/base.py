@@ -1,0 +1,67 @@
+"""What the robust bases share: their settings, their loss and Huber's covariance."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from shrinkreg.bases.base import Base, BaseFit
+from shrinkreg.bases.regression import Block, Regression, Sums
+from shrinkreg.bases.robust.psi import Psi, cutoff
+from shrinkreg.bases.robust.solver import Estimate
+from shrinkreg.bases.settings import check_count, check_number
+from shrinkreg.core.arrays import Array, ratio
+from shrinkreg.core.factor import Factor
+
+
+@dataclass(frozen=True)
+class RobustBase(Base):
+    """A fit's details hold `scale`, in which `c` is measured, and `exact`: least squares leaves no
+    residual, so that nothing is down-weighted and the fit is least squares' own."""
+
+    family = "robust"
+    psi: ClassVar[Psi]
+
+    c: float
+    iterations: int = 500
+
+    def __post_init__(self) -> None:
+        check_number(self.name, "c", self.c, 0, 1e6)
+        check_count(self.name, "iterations", self.iterations)
+
+    def loss(self, y: Array, eta: Array, scale: Array) -> Array:
+        # Without a scale nothing can be called an outlier.
+        e = y - eta
+        return np.where(scale > 0, self.psi.loss(e, np.fmax(self.c * scale, 1e-150)), e * e)
+
+    def _report(
+        self, regression: Regression, factor: Factor, rank: Array, estimate: Estimate
+    ) -> BaseFit:
+        """The fit with the information of `factor`, the dispersion Â² and the correction κ²."""
+        theta, scale, status = estimate
+        limit, count, batch = cutoff(self.c, scale), factor.count, factor.response.shape[:-1]
+
+        def of_block(block: Block, e: Array) -> Sums:
+            influence, slope = self.psi.influence(e, limit), self.psi.slope(e, limit)
+            return block.total(influence**2), block.total(slope), block.total(slope**2)
+
+        residuals = regression.at(theta)
+        squares, slopes, slopes2 = residuals.sums(of_block)
+        mean = ratio(slopes, count)
+        kappa = 1 + ratio(rank * ratio(slopes2 - slopes * mean, count - 1), slopes * mean)
+        information = regression.centred_on(factor, theta, ratio(squares, mean**2) * (scale > 0))
+        exact = count <= rank
+        if not scale.all():
+            (rss,) = residuals.sums(lambda block, e: (block.total(e * e),))
+            exact |= np.sqrt(rss) <= 16 * regression.rounding(theta)
+        exact = exact.reshape(batch)
+        if exact.any():
+            response = np.where(exact[..., None], factor.response, information.response)
+            rss = np.where(exact, factor.rss, information.rss)
+            information = replace(information, response=response, rss=rss)
+        return BaseFit(
+            information,
+            status=status.reshape(batch) * ~exact,
+            inflation=np.where(exact, 1, kappa.reshape(batch) ** 2),
+            details={"scale": scale.reshape(batch) * ~exact, "exact": exact},
+        )

@@ -1,0 +1,135 @@
+"""Yohai's MM-estimate."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from shrinkreg.bases.base import BaseFit
+from shrinkreg.bases.regression import Regression
+from shrinkreg.bases.robust.base import RobustBase
+from shrinkreg.bases.robust.psi import Biweight, cutoff
+from shrinkreg.bases.robust.scales import BREAKDOWN_C, fixed_scale, s_scale
+from shrinkreg.bases.robust.solver import Equations, Estimate
+from shrinkreg.bases.robust.starts import BEST, best_starts, improved
+from shrinkreg.bases.settings import check_count
+from shrinkreg.core.arrays import Array, dot, ratio
+from shrinkreg.core.factor import Spread, factorise
+from shrinkreg.core.rows import Rows, RowSource
+from shrinkreg.core.status import Status
+
+REMOTE = 1_000  # typical distances from a column's median
+MANY = 20_000  # rows, from which the candidates are told apart on a sample alone
+
+
+@dataclass(frozen=True)
+class MM(RobustBase):
+    """Resists outliers in the response and in the predictors, in up to half of the rows.
+
+    An S-estimate finds the bulk of the data and its scale, and a bisquare M-estimate starts there.
+
+    Args:
+        c: residuals beyond this many scales get no weight. The default keeps 95% of the efficiency
+            of least squares under normal errors; 3.44 keeps 85%, and has less bias.
+        iterations: a fit that has not converged after this many fails.
+        subsets: the number of small sets of rows that the search tries as starts.
+    """
+
+    name = "mm"
+    title = "the MM-estimate"
+    source = "Yohai 1987"
+    psi = Biweight()
+
+    c: float = 4.685061
+    subsets: int = 500
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_count(self.name, "subsets", self.subsets, most=20_000)
+
+    def fit(self, rows: RowSource, intercept: bool) -> BaseFit:
+        rows = rows.in_memory("The base 'mm'")
+        factor = tame = factorise(rows)
+        if (tamed := _tamed(rows)) is not rows:
+            tame = factorise(tamed)
+        regression = Regression.of(tamed, intercept, tame)
+        theta, rank = regression.least_squares(tame)
+        regression = regression.on(rows)
+        count = np.broadcast_to(factor.count, rank.shape)
+        if (count <= rank).all():
+            nothing = np.zeros(len(rank), int)
+            return self._report(regression, factor, rank, Estimate(theta, 1.0 * nothing, nothing))
+
+        start = self._s_estimate(regression, theta, count, rank)
+        equations = Equations(regression, self.psi, self.c, fixed_scale(start.scale), count)
+        theta, scale, status = equations.solve(start.theta, self.iterations)
+        fit = self._report(regression, factor, rank, Estimate(theta, scale, status | start.status))
+
+        # The information leaves out what the estimate does, and the dispersion matches it.
+        batch = factor.response.shape[:-1]
+        weights = self.psi.weight(regression.at(theta).sizes()[0], cutoff(self.c, scale))
+        weights = np.where(scale[:, None] > 0, weights, 1).reshape(*batch, -1)
+        share = (
+            dot(weights, np.ones(len(rows)) if rows.mass is None else _counted(rows)) / factor.count
+        )
+        rss = fit.information.rss * share
+        information = regression.centred_on(factorise(_reweighted(rows, weights)), theta, rss)
+        exact = fit.details["exact"]
+        if exact.all():
+            return fit
+        information = replace(information, count=factor.count)
+        return replace(fit, information=information, spread=_spread(rows, weights, factor.spread))
+
+    def _s_estimate(
+        self, regression: Regression, theta: Array, count: Array, rank: Array
+    ) -> Estimate:
+        """The coefficients whose residuals have the least S-scale."""
+        members = np.arange(len(theta))
+        tried = BEST if count.max() < MANY else 1
+        starts = np.vstack(
+            [
+                best_starts(regression.take(i), theta[i], int(rank[i[0]]), self.subsets)[:tried]
+                for i in members[:, None]
+            ]
+        )
+        each = members.repeat(tried)
+        regression, scale = regression.take(each), s_scale(count[each], rank[each])
+        starts = improved(
+            regression, starts, scale(regression.at(starts), np.arange(len(each)), None).value
+        )
+        equations = Equations(regression, self.psi, BREAKDOWN_C, scale, count[each])
+        found = equations.solve(starts, self.iterations)
+        unfinished = 1 + 1e-6 * (found.status == Status.NOT_CONVERGED)
+        best = members * tried + (found.scale * unfinished).reshape(-1, tried).argmin(axis=-1)
+        return Estimate(*(values[best] for values in found))
+
+
+def _counted(rows: Rows) -> Array:
+    positive = 1.0 if rows.weights is None else 1.0 * (rows.weights > 0)
+    return positive * (np.ones(len(rows)) if rows.copies is None else rows.copies)
+
+
+def _reweighted(rows: Rows, weights: Array) -> Rows:
+    return replace(rows, weights=weights if rows.weights is None else rows.weights * weights)
+
+
+def _tamed(rows: Rows) -> Rows:
+    """The rows, with any that are absurdly remote drawn in: a basis that one of those dominates
+    has no digits left for the rest."""
+    sample = rows[:: max(1, len(rows) // 1000)].matrix
+    centre = np.median(sample, axis=0)
+    distances = np.sort(np.abs(sample - centre), axis=0)
+    # The median of the distances that are not zero, which suits a dummy column too.
+    typical = distances[((distances == 0).sum(axis=0) + len(sample) - 1) // 2, range(rows.width)]
+    unit = ratio(1, REMOTE * typical)
+
+    def of_block(block: Rows) -> list[Array]:
+        return [(np.abs(block.x[:] - centre) * unit).max(axis=-1, initial=1)]
+
+    remoteness = np.concatenate(rows.reduce(of_block, list.__add__))
+    return rows if remoteness.max() == 1 else _reweighted(rows, remoteness**-2.0)
+
+
+def _spread(rows: Rows, weights: Array, whole: Spread) -> Spread:
+    """The columns' sizes in the rows that are not rejected. A bad leverage point would otherwise
+    stretch its column, and so decide how much every coefficient is shrunk."""
+    return whole if weights.all() else factorise(_reweighted(rows, 1.0 * (weights > 0))).spread

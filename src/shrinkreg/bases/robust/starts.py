@@ -1,0 +1,101 @@
+"""Starting points for the S-estimate, among which one is likely to be free of outliers.
+
+They depend on no seed, and on neither the order of the rows and columns nor their units.
+"""
+
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from shrinkreg.bases.regression import Block, Regression, Sums, solve
+from shrinkreg.bases.robust.psi import Biweight, Clipped, cutoff
+from shrinkreg.bases.robust.scales import BREAKDOWN_C, s_scale
+from shrinkreg.core.arrays import Array, dot, ratio
+from shrinkreg.core.rows import Rows
+
+SAMPLE = 1_000  # rows, or ten for each coefficient if that is more
+BEST = 5  # candidates that are followed to their minimum
+COMPONENTS = 20  # the directions of greatest sensitivity, each of which gives three candidates
+# What a rejected row still counts for, where the others leave a coefficient undetermined.
+# Otherwise a rare level of a factor would be rejected whole.
+FAINT = 1e-7
+
+
+def best_starts(regression: Regression, theta: Array, rank: int, subsets: int) -> Array:
+    """(BEST, r) for the rows of one member, whose least-squares estimate is `theta` (1, r)."""
+    sample = _sample(regression, theta)
+    n, small = len(sample.y), replace(regression, data=sample)
+    e = sample.residuals(theta)
+    faint = FAINT * Clipped().weight(e, cutoff(1, np.median(np.abs(e), axis=-1)))
+    weights = faint + np.vstack([_halves(sample, e[0]), _subsets(subsets, n, rank)])
+    theta = theta + solve(sample.gram(weights), sample.project(weights * e))
+    members = np.arange(len(theta))
+    rough = s_scale(np.full(len(theta), n), np.full(len(theta), rank), tolerance=np.inf)
+    scale = None
+    for kept in (len(theta) // 2, len(theta) // 4, BEST):
+        scale = rough(small.at(theta), members, scale).value
+        theta = improved(small, theta, scale)
+        scale = rough(small.at(theta), members, scale).value
+        best = scale.argsort(kind="stable")[: max(kept, BEST)]
+        theta, scale, members = theta[best], scale[best], members[best]
+    return theta
+
+
+def improved(regression: Regression, theta: Array, scale: Array) -> Array:
+    """One reweighting step toward a minimum of the S-scale."""
+    limit = cutoff(BREAKDOWN_C, scale)
+
+    def of_block(block: Block, e: Array) -> Sums:
+        weight = Biweight().weight(e, limit) + FAINT * Clipped().weight(e, limit)
+        return block.gram(weight), block.project(weight * e)
+
+    return theta + solve(*regression.at(theta).sums(of_block))
+
+
+def _sample(regression: Regression, theta: Array) -> Block:
+    """The weighted rows, sorted by residual and leverage, and evenly thinned if they are many."""
+
+    def keys(block: Block, e: Array) -> list[Array]:
+        q, root = block.basis_columns, 1.0 if block.root is None else block.root
+        copies = np.ones(len(q)) if block.copies is None else block.copies
+        return [np.vstack([copies, block.y, dot(q, q) * root**2, np.abs(e)])]
+
+    copies, *columns = np.hstack(regression.at(theta).reduce(keys, list.__add__))
+    # Rounded, so that rows which tie in one key are still ordered by the next.
+    order = np.lexsort([ratio(key, np.abs(key).max()).astype(np.float32) for key in columns])
+    order = np.repeat(order, copies[order].astype(int))
+    size = min(len(order), max(SAMPLE, 10 * regression.width))
+    chosen = order[((np.arange(size) + 0.5) * len(order) / size).astype(int)]
+    data = regression.data
+    if isinstance(data, Block):
+        block, q = data, data.columns[chosen]
+    else:
+        rows = data.in_memory("The base 'mm'")
+        x = np.vstack([rows.x[i : i + 1] for i in chosen])
+        q = regression.basis.columns(Rows(x, np.zeros(size)))
+        block = Block.of(rows, q)
+    root = np.ones(size) if block.root is None else block.root.ravel()[chosen]
+    return Block(q * root[:, None], None, block.y.ravel()[chosen] * root, None, None)
+
+
+def _halves(sample: Block, e: Array) -> Array:
+    """Peña and Yohai's (1999) subsets: all rows, then those least extreme in each way that the fit
+    is sensitive to. They find clusters of outliers where there are too many columns to sample."""
+    u, s, _ = np.linalg.svd(sample.columns, full_matrices=False)
+    u = u[:, s > 1e-10 * s[:1]]
+    leverage = dot(u, u)
+    deleted = ratio(e, (1 - leverage) * (leverage < 1 - 1e-8))
+    z = (u @ np.linalg.eigh((u.T * deleted**2) @ u)[1][:, -COMPONENTS:]).T
+    measures = np.vstack([np.zeros(len(e)), leverage, np.abs(e), z, -z, np.abs(z)])
+    kept = min((len(e) + u.shape[1]) // 2, len(e) - 1)
+    slack = 1e-8 * np.abs(measures).max(axis=-1, keepdims=True)  # rows that tie stay together
+    return measures <= np.sort(measures)[:, kept, None] + slack
+
+
+@lru_cache(8)
+def _subsets(count: int, n: int, size: int) -> Array:
+    """Masks of sets of rows just large enough to fit, as in Salibián-Barrera and Yohai's (2006)
+    fast-S. The bit generator's raw stream is the same in every version of NumPy."""
+    draws = np.random.PCG64(0).random_raw((count, n))
+    return draws <= np.sort(draws)[:, min(max(size, 1), n) - 1, None]

@@ -1,0 +1,5 @@
+"""Feasible GLS."""
+
+from shrinkreg.model.families.linear import Continuous
+
+FAMILY = Continuous()
