@@ -130,6 +130,8 @@ def _on_folds(
     start = times(x, problem.anchor) + (0 if every.offset is None else at_held(every.offset))
     slopes = x @ problem.directions * problem.alpha[..., None, :]
     scale = flat(np.sqrt(task.problem.sigma2)[..., None, None])
+    if every.weights is not None:  # which are inverse variances
+        scale = scale / np.sqrt(np.maximum(at_held(every.weights), 1e-300))
 
     def loss(values: Values) -> Array:
         shape = np.broadcast_shapes(batch, *(value.shape for value in values.values()))

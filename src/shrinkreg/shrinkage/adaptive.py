@@ -7,27 +7,36 @@ the data insist on them. The factors are the posterior mean of t u / (1 + t u) o
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from shrinkreg.core.arrays import EPS, Array, dot, ratio
 from shrinkreg.core.canonical import Canonical
 
-SHAPES = np.array([-3.0, 0, 1, 2, 4])
-SHAPE_PRIOR = np.array([0.001, 0.55, 0.15, 0.10, 0.20])
+SHAPES = np.array([0.0, -6, 1, 8])  # γ, with ridge's first
+SHAPE_PRIOR = np.array([1, 0.1, 0.3, 0.6])  # before each is divided by the length of its β
 FLOOR = 0.003  # keeps two near-duplicate columns from getting huge opposite coefficients
 LOWEST = -7.0  # log(t p) below which every factor is under 0.001
 
 
-@dataclass(frozen=True)
-class Posterior:
-    """A mixture of G normal priors. Given one, and σ², α's truth is N(f α, σ² f / λ)."""
+class Prior(NamedTuple):
+    """G normal priors, by shape and then by t."""
 
-    problem: Canonical
-    log_prior: Array  # (..., G) log prior probabilities; -inf where a component is unused
-    weights: Array  # (..., G) posterior probabilities
+    log_weights: Array  # (..., G); -inf where a component is unused
     signal: Array  # (..., G, m) t u: each direction's prior variance over its noise
     unseen: Array  # (..., G) prior variance over σ² of a direction that the data do not determine
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """A mixture over the prior's components. Given one, and σ², α's truth is N(f α, σ² f / λ)."""
+
+    problem: Canonical
+    log_prior: Array  # these three are the `Prior`
+    signal: Array
+    unseen: Array
+    weights: Array  # (..., G) posterior probabilities
     scatter: Array  # (..., G) σ² is this over a χ² on ν + p degrees of freedom, unless it is known
 
     @cached_property
@@ -36,45 +45,52 @@ class Posterior:
         return _mix(self.weights, self.signal / (1 + self.signal))
 
 
-def posterior(problem: Canonical) -> Posterior:
-    lam, z2 = problem.lam, problem.z2
-    p = np.maximum(problem.p, 1)
-    mean = np.maximum(lam.sum(axis=-1) / p, 1e-300)[..., None]
-    ell = (lam / mean)[..., None, :]
-    u = ell * (ell + FLOOR) ** SHAPES[:, None]  # (..., shapes, m)
-    norm = ratio(p[..., None], u.sum(axis=-1))
-    u *= norm[..., None]
+def prior(problem: Canonical, reach: Array) -> Prior:
+    """On a lattice in log t that ends at `reach`. It is fixed, so a batch equals its members."""
+    lam, p = problem.lam, np.maximum(problem.p, 1)[..., None]
+    ell = ratio(p * lam, lam.sum(axis=-1, keepdims=True))[..., None, :]
+    variance = (ell + FLOOR) ** SHAPES[:, None] * (ell > 0)  # (..., shapes, m), of α
+    variance *= ratio(p, dot(variance, lam[..., None, :]))[..., None]
+    size = variance.sum(axis=-1) / p + 1e-300
+    # A shape that needs longer coefficients for the same signal is that much less probable.
+    by_shape = SHAPE_PRIOR / np.sqrt(size)
+    by_shape /= by_shape.sum(axis=-1, keepdims=True)
 
-    total = z2.sum(axis=-1)
-    rss = np.maximum(problem.rss, EPS**2 * total + 1e-300)
-    df = problem.nu + problem.p
-    noise = 1.0 if problem.known_dispersion else rss / np.maximum(problem.nu, 1)
-    # Past the t at which every direction's prior is wider than its z, the posterior only decays.
-    strength = 1 + z2 * np.asarray((problem.nu > 0) / noise)[..., None]
-    reach = np.log(1 + dot(strength[..., None, :], ratio(1, u)).max(axis=-1))
-    reach = reach + np.where(problem.nu > 0, 2 + 16 / (p + 1), 12)
-
-    step = np.minimum(0.75, np.sqrt(2 / p))
-    low = LOWEST - np.log(p)
-    log_t = low[..., None] + step[..., None] * np.arange(int(np.max((reach - low) / step)) + 1)
-    log_r = log_t + np.log(p / np.maximum(problem.n, 1))[..., None]
-    log_prior = 0.5 * log_r - np.logaddexp(0, log_r) + np.log(step / np.pi)[..., None]
-    log_prior[..., 0] -= np.log(-np.expm1(-step / 2))  # the first point stands for all below it
-    log_prior = np.log(SHAPE_PRIOR)[:, None] + log_prior[..., None, :]
-    log_prior = np.where((log_t <= reach[..., None])[..., None, :], log_prior, -np.inf)
+    step, low = np.minimum(0.75, np.sqrt(2 / p)), LOWEST - np.log(p)
+    log_t = low + step * np.arange(int(np.max((reach[..., None] - low) / step)) + 1)
+    log_r = log_t + np.log(p / np.maximum(problem.n, 1)[..., None])
+    by_t = 0.5 * log_r - np.logaddexp(0, log_r) + np.log(step / np.pi)  # half-Cauchy in √r
+    by_t[..., :1] -= np.log(-np.expm1(-step / 2))  # the first point stands for all below it
+    by_t = np.where(log_t <= reach[..., None], by_t, -np.inf)
 
     t = np.exp(log_t)[..., None, :]
-    signal = t[..., None] * u[..., None, :]
-    signal = signal.reshape(*signal.shape[:-3], -1, lam.shape[-1])
-    unseen = t * (norm * FLOOR**SHAPES / mean)[..., None]
-    variance = 1 + signal
+    signal = t[..., None] * (variance * lam[..., None, :])[..., None, :]
+    return Prior(
+        _flat(np.log(by_shape)[..., None] + by_t[..., None, :]),
+        signal.reshape(*signal.shape[:-3], len(SHAPES) * t.shape[-1], lam.shape[-1]),
+        _flat(t * size[..., None]),
+    )
+
+
+def posterior(problem: Canonical) -> Posterior:
+    z2, nu = problem.z2, problem.nu
+    rss = np.maximum(problem.rss, EPS**2 * z2.sum(axis=-1) + 1e-300)
+    precision = 1.0 if problem.known_dispersion else nu / rss
+
+    # Past the t at which ridge's prior is wider than every z, the posterior only decays.
+    widths = dot(1 + z2 * np.asarray(precision)[..., None], ratio(1, problem.lam))
+    reach = np.log1p(widths * problem.lam.sum(axis=-1) / np.maximum(problem.p, 1))
+    components = prior(problem, reach + np.where(nu > 0, 2 + 16 / (problem.p + 1), 12))
+
+    variance = 1 + components.signal
     misfit = _mix(z2, 1 / variance.mT)
     scatter = rss[..., None] + misfit
-    fit = misfit if problem.known_dispersion else df[..., None] * np.log(scatter)
-    log_weights = _flat(log_prior) - 0.5 * (np.log(variance).sum(axis=-1) + fit)
+    if not problem.known_dispersion:
+        misfit = (nu + problem.p)[..., None] * np.log(scatter)
+    log_weights = components.log_weights - 0.5 * (np.einsum("...i->...", np.log(variance)) + misfit)
     weights = np.exp(log_weights - log_weights.max(axis=-1, keepdims=True))
     weights /= weights.sum(axis=-1, keepdims=True)
-    return Posterior(problem, _flat(log_prior), weights, signal, _flat(unseen), scatter)
+    return Posterior(problem, *components, weights, scatter)
 
 
 def _flat(by_shape_and_t: Array) -> Array:

@@ -28,6 +28,10 @@ class Family:
     def check(self, design: Design, base: Base) -> None:
         """Refuse a response that does not suit the base, naming the base that does."""
 
+    def adapt(self, design: Design, base: Base) -> Base:
+        """The base with any settings that follow from the data."""
+        return base
+
     def cause(self, fit: Fit, status: Status) -> str | None:
         """Why the base failed, with the columns to blame and the way out."""
         return None
