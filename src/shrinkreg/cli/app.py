@@ -1,13 +1,13 @@
 """The commands, and what happens when one of them stops."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import typer
 
 from shrinkreg import __version__
-from shrinkreg.cli import reproduce, studies
+from shrinkreg.cli import analyses, fitting, predicting, reproduce, studies
 from shrinkreg.cli.groups import flattened
 from shrinkreg.cli.output import refuse
 from shrinkreg.errors import ShrinkregError, ShrinkregWarning
@@ -18,8 +18,18 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (studies.simulate, reproduce.reproduce):
-    app.command()(flattened(command))
+COMMANDS: dict[str, Callable[..., None]] = {
+    "report": analyses.report,
+    "fit": fitting.fit,
+    "diagnose": analyses.diagnose,
+    "compare": analyses.compare,
+    "predict": predicting.predict,
+    "simulate": studies.simulate,
+    "reproduce": reproduce.reproduce,
+    "list": analyses.catalogue,
+}
+for name, command in COMMANDS.items():
+    app.command(name)(flattened(command))
 
 
 def _version(asked: bool) -> None:
@@ -31,7 +41,10 @@ def _version(asked: bool) -> None:
 @app.callback()
 def shrinkreg(
     version: Annotated[
-        bool, typer.Option("--version", help="Show the version.", callback=_version, is_eager=True)
+        bool,
+        typer.Option(
+            "--version", metavar=" ", help="Show the version.", callback=_version, is_eager=True
+        ),
     ] = False,
 ) -> None:
     """Regression with correlated predictors: a diagnosis, stable coefficients, honest intervals.

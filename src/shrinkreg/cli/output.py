@@ -13,6 +13,7 @@ import typer
 from shrinkreg.errors import DataError
 from shrinkreg.render.document import Document
 from shrinkreg.render.document.document import format_of
+from shrinkreg.render.flags import as_flags
 
 PANEL = "Output"
 WIDEST = 100  # longer lines are hard to read
@@ -44,7 +45,8 @@ class Output:
             _ = self.format or format_of(self.output)
 
     def show(self, document: Document) -> None:
-        """A file keeps the notes. Elsewhere they go to standard error, so a pipe cannot hide them."""
+        """Notes go to standard error, where a pipe cannot hide them. A file keeps them too."""
+        document = document.reworded(as_flags)
         if self.output is not None:
             write(self.output, document.to(self.format or format_of(self.output)))
         elif self.format in (None, "text"):
@@ -84,7 +86,7 @@ def tell(sentence: str) -> None:
 
 
 def refuse(message: str) -> NoReturn:
-    tell(f"Error: {message}")
+    tell(f"Error: {as_flags(message)}")
     sys.exit(1)
 
 

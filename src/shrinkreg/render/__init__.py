@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 # They are named, not imported, so that printing a fit loads neither Matplotlib nor the studies.
 _VIEWS = {
     "model.result": ("summaries.fit", "plots.fit"),
-    "model.saving": ("summaries.saved", "plots.saved"),
+    "model.saving": ("summaries.saved", None),
+    "model.inference.hypotheses": ("summaries.hypothesis", None),
     "model.bayesian": ("summaries.posterior", "plots.posterior"),
     "analysis.diagnosis": ("summaries.diagnosis", "plots.diagnosis"),
     "analysis.comparison": ("summaries.comparison", "plots.comparison"),
@@ -54,9 +55,9 @@ def plot(result: Any, kind: str | None = None, ax: Axes | None = None, **options
 def _view(result: Any, which: int) -> Any:
     for kind in type(result).__mro__:
         for home, modules in _VIEWS.items():
-            if kind.__module__.startswith(f"shrinkreg.{home}"):
+            if kind.__module__.startswith(f"shrinkreg.{home}") and modules[which]:
                 return import_module(f"{__name__}.{modules[which]}")
-    raise SpecificationError(f"A {type(result).__name__} is not one of shrinkreg's results.")
+    raise SpecificationError(f"A {type(result).__name__} has no {('summary', 'plots')[which]}.")
 
 
 def _check(function: Callable[..., Any], options: dict[str, Any]) -> None:

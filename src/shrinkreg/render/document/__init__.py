@@ -5,7 +5,7 @@ Every string in a document is plain text. Only the writers know markup, and each
 
 from shrinkreg.render.document.blocks import Block, Code, Facts, Heading, Notes, Table
 from shrinkreg.render.document.document import FORMATS, Document
-from shrinkreg.render.document.numbers import Number, fixed, number, p_value, percent
+from shrinkreg.render.document.numbers import Number, brief, fixed, number, p_value, percent
 
 __all__ = [
     "FORMATS",
@@ -17,6 +17,7 @@ __all__ = [
     "Notes",
     "Number",
     "Table",
+    "brief",
     "fixed",
     "number",
     "p_value",

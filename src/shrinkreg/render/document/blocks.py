@@ -44,6 +44,9 @@ class Notes:
         sentences = dict.fromkeys([*self.warnings, *self.items])
         return [(sentence, sentence in self.warnings) for sentence in sentences]
 
+    def reworded(self, change: Callable[[str], str]) -> Notes:
+        return Notes([*map(change, self.items)], self.title, [*map(change, self.warnings)])
+
 
 @dataclass(frozen=True)
 class Facts:
@@ -92,6 +95,7 @@ class Table:
     caption: str = ""  # below the table
     marked: Any = None  # booleans in the frame's shape, or by column: the cells that stand out
     mark: str = ""  # what a mark means, such as "the least MSE in its row"
+    sign: str = "*"  # the mark, where there is no bold type
     digits: int = 4
     formats: Mapping[Hashable, Callable[[Any], Number | str]] = field(default_factory=dict)
     labels: Mapping[Hashable, str | tuple[str, str]] = field(default_factory=dict)  # or with group
@@ -124,10 +128,11 @@ class Table:
     def rows(self) -> list[tuple[Cell, ...]]:
         return list(zip(*(column.cells for column in self.columns), strict=True))
 
-    def footnote(self, sign: str) -> str:
-        """The caption, then the meaning of the mark if any cell has one."""
+    def footnotes(self, sign: str) -> list[str]:
+        """The meaning of the mark, if any cell has one, and the caption."""
         used = self.mark and any(cell.marked for column in self.columns for cell in column.cells)
-        return " ".join(filter(None, [f"{sign} {self.mark}." if used else "", self.caption]))
+        meaning = f"{sign} {self.mark.rstrip('.')}." if used else ""
+        return list(filter(None, [meaning, self.caption]))
 
     def _marks(self, j: int) -> Any:
         import numpy as np

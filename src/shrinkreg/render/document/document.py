@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -51,6 +51,11 @@ class Document:
 
     def without_notes(self) -> Document:
         return replace(self, notes=None)
+
+    def reworded(self, change: Callable[[str], str]) -> Document:
+        """With `change` made to its paragraphs and notes."""
+        blocks = [change(block) if isinstance(block, str) else block for block in self.blocks]
+        return replace(self, blocks=blocks, notes=self.notes and self.notes.reworded(change))
 
     def to_text(self, width: int = 80, colour: bool = False, encoding: str = "utf-8") -> str:
         """For a terminal. Characters that its encoding lacks are spelt out."""

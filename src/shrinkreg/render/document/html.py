@@ -73,7 +73,7 @@ def _parts(block: Block) -> Iterator[str]:
         case Table():
             yield _tag("h3", block.title)
             yield from _table(block)
-            yield _tag("p", block.footnote("Bold:"), ' class="caption"')
+            yield from (_tag("p", text, ' class="caption"') for text in block.footnotes("Bold:"))
         case Facts():
             pairs = (f"<div>{_tag('dt', a)}{_tag('dd', b)}</div>" for a, b in block.entries())
             yield f'<dl class="facts">{"".join(pairs)}</dl>'

@@ -91,7 +91,7 @@ def _parts(block: Block) -> Iterator[str]:
         case Table():
             yield _bold(block.title)
             yield from ("\n".join(_table(panel)) for panel in _panels(block.columns))
-            if footnote := block.footnote("Bold:"):
+            for footnote in block.footnotes("Bold:"):
                 yield rf"{{\footnotesize {escape(footnote)}\par}}"
         case Facts():
             yield "; ".join(f"{escape(name)}~=~{escape(value)}" for name, value in block.entries())

@@ -34,7 +34,7 @@ def _parts(block: Block) -> Iterator[str]:
         case Table():
             yield _bold(block.title)
             yield _table(block)
-            yield escape(block.footnote("Bold:"))
+            yield from map(escape, block.footnotes("Bold:"))
         case Facts():
             yield "; ".join(f"{escape(name)} = {escape(value)}" for name, value in block.entries())
         case Notes():

@@ -17,6 +17,7 @@ SYMBOLS = {
     "√": ("sqrt ", r"\surd"),
     "∝": ("~", r"\propto"),
     "→": ("->", r"\rightarrow"),
+    "†": ("!", r"\dagger"),
     "•": ("-", r"\bullet"),
     "°": ("deg", r"^\circ"),
     "′": ("'", "'"),

@@ -85,6 +85,7 @@ class Page:
 
     def _table(self, table: Table) -> Iterator[str]:
         yield from self._wrap(table.title, BOLD)
+        sign = self._plain(table.sign)
         plain = [
             Column(
                 self._plain(column.group),
@@ -94,13 +95,14 @@ class Page:
             )
             for column in table.columns
         ]
-        columns = [_aligned(column, on_point=True) for column in plain]
+        columns = [_aligned(column, sign, on_point=True) for column in plain]
         if _total(_widths(columns)) > self.width:
-            columns = [_aligned(column, on_point=False) for column in plain]
+            columns = [_aligned(column, sign, on_point=False) for column in plain]
         for count, panel in enumerate(self._panels(columns)):
             yield from [""] * (count > 0)
             yield from self._panel(panel)
-        yield from self._wrap(table.footnote("*"), DIM)
+        for footnote in table.footnotes(sign):
+            yield from self._wrap(footnote)
 
     def _panels(self, columns: list[Column]) -> list[list[Column]]:
         """A table that is too wide continues below, with the rows' names repeated."""
@@ -161,13 +163,13 @@ class Page:
             yield (" " * GAP).join(line)
 
 
-def _aligned(column: Column, on_point: bool) -> Column:
+def _aligned(column: Column, sign: str, on_point: bool) -> Column:
     """With its marks, and padded on the right so that the marks or decimal points line up."""
-    texts = [cell.text + "*" * cell.marked for cell in column.cells]
+    texts = [cell.text + sign * cell.marked for cell in column.cells]
     if column.numeric:
+        on_point = on_point and not any(re.search(r"\de", text) for text in texts)
         tails = [
-            len(re.sub(r"^[^.e*%]*", "", text)) if on_point else int(cell.marked)
-            for text, cell in zip(texts, column.cells, strict=True)
+            cell.marked + on_point * len(re.sub("^[^.%]*", "", cell.text)) for cell in column.cells
         ]
         longest = max(tails)
         texts = [text + " " * (longest - tail) for text, tail in zip(texts, tails, strict=True)]

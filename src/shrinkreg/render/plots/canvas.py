@@ -5,16 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from shrinkreg.render.document import brief
 from shrinkreg.render.document.blocks import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
 
 # Okabe and Ito's colours, which the colour-blind can tell apart.
 BLUE, ORANGE, GREEN, RED = "#0072b2", "#e69f00", "#009e73", "#d55e00"
 COLOURS = (BLUE, ORANGE, GREEN, RED, "#cc79a7", "#56b4e9", "#222222")
 GREY, FAINT = "#6b7280", "#d9dde3"
 SIZE = (6.4, 4.0)
+OURS = "shrinkreg"  # marks the axes of a figure that we made, and so may resize
 
 
 def drawn(draw: Callable[..., object], result: Any, ax: Axes | None, **options: Any) -> Axes:
@@ -23,7 +26,7 @@ def drawn(draw: Callable[..., object], result: Any, ax: Axes | None, **options: 
         import matplotlib.pyplot as plt
 
         ax = plt.figure(figsize=SIZE, layout="constrained").add_subplot()
-        ax.set_gid("shrinkreg")
+        ax.set_gid(OURS)
     ax.spines[["top", "right"]].set_visible(False)
     draw(result, ax, **options)
     return ax
@@ -31,7 +34,7 @@ def drawn(draw: Callable[..., object], result: Any, ax: Axes | None, **options: 
 
 def make_room(ax: Axes, rows: int, each: float = 0.24) -> None:
     """Give a figure of our own the height for this many rows. The user's keeps its size."""
-    if ax.get_gid() == "shrinkreg":
+    if ax.get_gid() == OURS:
         ax.get_figure(root=True).set_figheight(1.5 + each * max(rows, 4))  # type: ignore[union-attr]
 
 
@@ -47,3 +50,36 @@ def line_style(count: int) -> dict[str, Any]:
     """The colour and dashes of the line with this number."""
     turn, colour = divmod(count, len(COLOURS))
     return {"color": COLOURS[colour], "linestyle": ("-", "--", ":", "-.")[turn % 4]}
+
+
+def legend_above(ax: Axes, columns: int = 3) -> None:
+    """Where it can hide no data."""
+    ax.legend(
+        loc="lower right",
+        bbox_to_anchor=(1, 1),
+        ncols=columns,
+        frameon=False,
+        fontsize="small",
+        borderaxespad=0.1,
+        handlelength=1.3,
+        handletextpad=0.4,
+        columnspacing=1,
+    )
+
+
+def say(ax: Axes, sentence: str) -> None:
+    """A small remark above the axes, such as what was left out."""
+    ax.set_title(sentence, loc="left", fontsize="small", color=GREY)
+
+
+def plain_log_ticks(axis: Axis) -> None:
+    """Label a logarithmic axis 0.01, 1, 100, as a table would."""
+    axis.set_major_formatter(lambda value, _: str(brief(float(value), 3)))
+    axis.set_minor_formatter("")
+
+
+def scale_for(axis: Axis, values: Any, span: float = 200) -> None:
+    """Logarithmic where the values are positive and span orders of magnitude."""
+    if 0 < span * values.min() < values.max():
+        axis.axes.set(**{f"{axis.axis_name}scale": "log"})  # type: ignore[attr-defined]
+        plain_log_ticks(axis)

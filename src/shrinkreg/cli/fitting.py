@@ -1,0 +1,122 @@
+"""`shrinkreg fit`."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import shrinkreg as sr
+from shrinkreg.cli.options import (
+    ESTIMATOR,
+    Choice,
+    Coordinates,
+    Digits,
+    File,
+    Intervals,
+    Model,
+    Reading,
+    Response,
+    arguments,
+    locate,
+    numbers_by_name,
+    option,
+)
+from shrinkreg.cli.output import PANEL, Output, check_target, tell
+from shrinkreg.errors import ShrinkregError, SpecificationError, listing
+from shrinkreg.render.document import Document, Notes
+
+MORE = "More results"
+
+
+@dataclass(frozen=True)
+class More:
+    per: Annotated[
+        list[str] | None,
+        option(MORE, "COLUMN=N", "Odds or rate ratios per N units of a column. Repeatable."),
+    ] = None
+    marginal_effects: Annotated[
+        bool, option(MORE, "", "Average marginal effects.", "--marginal-effects")
+    ] = False
+    elasticities: Annotated[bool, option(MORE, "", "Average elasticities.", "--elasticities")] = (
+        False
+    )
+    test: Annotated[
+        list[str] | None, option(MORE, "EQUATION", 'Test, say, "a + b = 0". Repeatable.')
+    ] = None
+
+
+def fit(
+    file: File,
+    model: Model,
+    *,
+    response: Response,
+    choice: Choice,
+    prior: Annotated[
+        str | None,
+        option(ESTIMATOR, "NAME", 'A Bayesian fit instead: adaptive, flat, conjugate, "g(g=50)".'),
+    ] = None,
+    coordinates: Coordinates,
+    intervals: Intervals,
+    more: More,
+    save: Annotated[Path | None, option(PANEL, "FILE", "Keep the fit, for predict.")] = None,
+    digits: Digits = 4,
+    output: Output,
+    reading: Reading,
+) -> None:
+    """Print a short diagnosis, and stable coefficients with intervals."""
+    output.check(data := locate(file))
+    if save is not None:
+        check_target(save, [data])
+        if output.output is not None and output.output.resolve() == save.resolve():
+            raise SpecificationError("--save and --output name the same file. Give each its own.")
+    options = arguments(response, choice, coordinates, intervals, reading)
+    if prior is None:
+        result = fitted = sr.fit(model, data, **options)
+        document = _with_more(fitted, more, digits, intervals.display)
+    else:
+        _refuse_beside_prior(options | intervals.display, more)
+        result = sr.bayes(model, data, prior, **options)
+        fitted, document = result.fit, result.summary(level=intervals.level, digits=digits)
+    document = _with_diagnosis(document, fitted)
+    if save is not None:
+        result.save(save)
+    output.show(document)
+    if save is not None:
+        tell(f"Saved the fit in {save}")
+
+
+def _with_diagnosis(document: Document, fit: Any) -> Document:
+    try:
+        headline = sr.diagnose(fit).headline
+    except ShrinkregError:  # there are no predictors; the fit stands without a diagnosis
+        return document
+    data = {**(document.data or {}), "diagnosis": headline}
+    return replace(document, blocks=[headline, *document.blocks], data=data)
+
+
+def _with_more(fit: Any, more: More, digits: int, display: dict[str, Any]) -> Document:
+    from shrinkreg.render.summaries.fit import summary_with
+
+    level, tables = display["level"], fit.family.tables(fit)
+    if more.per:
+        title = next((title for title in tables if "ratio" in title), "Ratios")
+        tables[title] = sr.ratios(fit, per=numbers_by_name("--per", more.per), level=level)
+    if more.marginal_effects:
+        tables["Average marginal effects"] = sr.marginal_effects(fit, level=level)
+    if more.elasticities:
+        tables["Average elasticities"] = sr.marginal_effects(fit, elasticity=True, level=level)
+    document = summary_with(tables, fit, digits=digits, **display)
+    if not more.test:
+        return document
+    test = fit.test(more.test, level=level).summary(digits=digits)
+    notes = Notes([*fit.notes, *test.notes.items], warnings=fit.warnings)
+    blocks, data = [*document.blocks, *test.blocks], {**(document.data or {}), "test": test.data}
+    return replace(document, blocks=blocks, data=data, notes=notes)
+
+
+def _refuse_beside_prior(options: dict[str, Any], more: More) -> None:
+    words = {"restrictions": "restrict", "method": "interval"}
+    usable = ("base", "weights", "offset", "read", "k", "free", "target", "scale", "intercept")
+    names = [name for name in options if name not in (*usable, "level")]
+    names += [name for name, value in vars(more).items() if value]
+    if flags := [f"--{words.get(name, name).replace('_', '-')}" for name in names]:
+        raise SpecificationError(f"A Bayesian fit (--prior) does not take {listing(flags)}.")

@@ -1,0 +1,180 @@
+"""The options that commands share, and the arguments of the library that they stand for."""
+
+import os
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from shrinkreg import datasets
+from shrinkreg.errors import SpecificationError
+
+DATA, ESTIMATOR, INTERVALS = "The model", "Shrinkage", "Intervals"
+READING = "Reading the file (needed only where a message asks)"
+
+File = Annotated[
+    str,
+    typer.Argument(
+        metavar="FILE", help="CSV, TSV, Excel or Parquet; or a bundled data set, such as longley."
+    ),
+]
+MODEL = 'The response\'s name, or a formula such as "y ~ a + log(b)".'
+Model = Annotated[str, typer.Argument(metavar="MODEL", help=MODEL)]
+
+
+def option(panel: str, value: str, meaning: str, *names: str) -> Any:
+    """`value` is what the help calls the option's value; a switch has none."""
+    return typer.Option(*names, metavar=value or " ", help=meaning, rich_help_panel=panel)
+
+
+def locate(file: str) -> str | Path:
+    """A file of that name comes before a bundled data set."""
+    return datasets.path(file) if file in datasets.names() and not os.path.lexists(file) else file
+
+
+def given(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None and value != []}
+
+
+def numbers_by_name(flag: str, pairs: list[str]) -> dict[str, float]:
+    try:
+        return {name.strip(): float(value) for name, value in (p.rsplit("=", 1) for p in pairs)}
+    except ValueError:
+        raise SpecificationError(
+            f"{flag} takes a column and a number, as in {flag} age=10. Repeat it for each column."
+        ) from None
+
+
+@dataclass(frozen=True)
+class Reading:
+    sheet: Annotated[str | None, option(READING, "NAME", "A sheet's name or position.")] = None
+    encoding: Annotated[str | None, option(READING, "NAME", "If not UTF-8, such as cp1252.")] = None
+    separator: Annotated[str | None, option(READING, "MARK", "A character, tab or space.")] = None
+    decimal: Annotated[str | None, option(READING, "MARK", "The decimal mark: . or ,")] = None
+    header: Annotated[int | None, option(READING, "ROW", "The row of names; 0 for none.")] = None
+    last_row: Annotated[int | None, option(READING, "ROW", "The table's last row.")] = None
+    date_order: Annotated[str | None, option(READING, "ORDER", "dmy, mdy or ymd.")] = None
+    totals: Annotated[str | None, option(READING, "WHAT", "drop or keep rows of totals.")] = None
+    missing: Annotated[
+        list[str] | None, option(READING, "TEXT", "Also means missing, such as -999. Repeatable.")
+    ] = None
+    text: Annotated[
+        list[str] | None, option(READING, "COLUMN", "Read as labels, not numbers. Repeatable.")
+    ] = None
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return given({"read": given(asdict(self)) or None})
+
+
+@dataclass(frozen=True)
+class Response:
+    base: Annotated[
+        str | None,
+        option(
+            DATA,
+            "NAME",
+            "The unshrunk fit: ols (the default); huber, bisquare or mm for outliers; logistic or "
+            "firth for yes/no; poisson or negbin for counts; gamma; ar1 for a time series; "
+            "heteroscedastic.",
+            "--base",
+            "-b",
+        ),
+    ] = None
+    weights: Annotated[str | None, option(DATA, "COLUMN", "Case weights.")] = None
+    offset: Annotated[
+        str | None, option(DATA, "COLUMN", "Added to the linear predictor as it is.")
+    ] = None
+    trials: Annotated[
+        str | None, option(DATA, "COLUMN", "The response counts successes out of these.")
+    ] = None
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return given(asdict(self))
+
+
+@dataclass(frozen=True)
+class Choice:
+    estimator: Annotated[
+        str | None,
+        option(
+            ESTIMATOR,
+            "NAME",
+            'adaptive (the default), none, ridge, "kl(k=0.01)", or any in shrinkreg list.',
+            "--estimator",
+            "-e",
+        ),
+    ] = None
+    k: Annotated[
+        str | None, option(ESTIMATOR, "VALUE", "auto, a number or a rule.", "--k", "-k")
+    ] = None
+    d: Annotated[str | None, option(ESTIMATOR, "VALUE", "The same for d.", "--d", "-d")] = None
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return given(asdict(self))
+
+
+@dataclass(frozen=True)
+class Coordinates:
+    free: Annotated[
+        list[str] | None, option(ESTIMATOR, "COLUMN", "Do not shrink this column. Repeatable.")
+    ] = None
+    target: Annotated[
+        list[str] | None, option(ESTIMATOR, "COLUMN=B", "Shrink toward B, not 0. Repeatable.")
+    ] = None
+    target_fraction: Annotated[
+        float | None, option(ESTIMATOR, "SHARE", "Shrink toward this share of the unshrunk fit.")
+    ] = None
+    restrict: Annotated[
+        list[str] | None,
+        option(ESTIMATOR, "EQUATION", 'Such as "a + b = 1" or "a = 2 +/- 0.1". Repeatable.'),
+    ] = None
+    scale: Annotated[str | None, option(ESTIMATOR, "HOW", "unit (default), sd or none.")] = None
+    intercept: Annotated[
+        str | None, option(ESTIMATOR, "HOW", "free (default), shrunk or none.")
+    ] = None
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        values = asdict(self)
+        values["restrictions"] = values.pop("restrict")
+        return given(values | {"target": self.target and numbers_by_name("--target", self.target)})
+
+
+Level = Annotated[float, option(INTERVALS, "SHARE", "The intervals' level.")]
+Digits = Annotated[
+    int,
+    typer.Option(min=1, max=17, metavar="N", help="Significant digits.", rich_help_panel="Output"),
+]
+
+
+@dataclass(frozen=True)
+class Intervals:
+    level: Level = 0.95
+    interval: Annotated[
+        str | None, option(INTERVALS, "METHOD", "default, posterior, bootstrap or wald.")
+    ] = None
+    draws: Annotated[int | None, option(INTERVALS, "N", "The bootstrap's draws.")] = None
+    seed: Annotated[int | None, option(INTERVALS, "N", "The bootstrap's seed.")] = None
+    cov: Annotated[
+        str | None, option(INTERVALS, "KIND", 'Robust: hc3, hac, "hac(lags=4)" or cluster.')
+    ] = None
+    groups: Annotated[str | None, option(INTERVALS, "COLUMN", "The clusters' labels.")] = None
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """For the fit."""
+        return given({"cov": self.cov, "groups": self.groups})
+
+    @property
+    def display(self) -> dict[str, Any]:
+        """For its summary."""
+        values = {"method": self.interval, "draws": self.draws, "seed": self.seed}
+        return given({"level": self.level, **values})
+
+
+def arguments(*groups: Any) -> dict[str, Any]:
+    return {name: value for group in groups for name, value in group.arguments.items()}

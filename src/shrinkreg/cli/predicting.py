@@ -1,0 +1,68 @@
+"""`shrinkreg predict`."""
+
+import warnings
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+import shrinkreg as sr
+from shrinkreg.cli.options import INTERVALS, Digits, Level, Reading, given, locate, option
+from shrinkreg.cli.output import PANEL, Output
+from shrinkreg.errors import ShrinkregWarning
+from shrinkreg.render.document import Notes
+
+PREDICTION = "Prediction"
+
+
+def predict(
+    saved: Annotated[Path, typer.Argument(metavar="FIT", help="A file from shrinkreg fit --save.")],
+    file: Annotated[str, typer.Argument(metavar="FILE", help="The new rows.")],
+    *,
+    forecast: Annotated[
+        bool,
+        option(PREDICTION, "", "The rows carry on the time series of an ar1 fit.", "--forecast"),
+    ] = False,
+    link: Annotated[
+        bool, option(PREDICTION, "", "Give the linear predictor, such as log odds.", "--link")
+    ] = False,
+    offset: Annotated[
+        str | None, option(PREDICTION, "COLUMN", "The offset, if it is not in the fit's column.")
+    ] = None,
+    interval: Annotated[
+        Literal["prediction", "confidence", "none"] | None,
+        option(
+            INTERVALS,
+            "KIND",
+            "prediction, for a new observation (the default); confidence, for the mean (the "
+            "default for a probability); or none.",
+        ),
+    ] = None,
+    level: Level = 0.95,
+    keep: Annotated[
+        list[str] | None, option(PANEL, "COLUMN", "Copy this column to the result. Repeatable.")
+    ] = None,
+    digits: Digits = 4,
+    output: Output,
+    reading: Reading,
+) -> None:
+    """Predict new rows from a saved fit, with intervals."""
+    from shrinkreg.data.files import find_column, read_table
+    from shrinkreg.render.summaries.predictions import summary
+
+    output.check(saved, data := locate(file))
+    fit, table = sr.load(saved), read_table(data, reading.arguments.get("read"))
+    kept = table.frame[[find_column(name, table.frame) for name in keep or []]]
+    probability = fit.predictor.outcome.law == "binomial"
+    interval = interval or ("confidence" if probability or link else "prediction")
+    options = given({"level": level, "offset": offset, **reading.arguments})
+    with warnings.catch_warnings(record=True) as raised:
+        warnings.simplefilter("always", ShrinkregWarning)
+        if forecast:
+            found = sr.forecast(fit, data, **options)
+        else:
+            kind = None if interval == "none" else interval
+            found = fit.predict(data, kind, scale="link" if link else "response", **options)
+    said = [str(each.message) for each in raised if each.category is ShrinkregWarning]
+    notes = Notes(table.notes, warnings=said)
+    output.show(summary(fit, found, kept, interval, level, link, digits, notes))

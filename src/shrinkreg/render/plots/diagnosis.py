@@ -1,0 +1,85 @@
+"""Plots of a diagnosis."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from shrinkreg.errors import LimitError
+from shrinkreg.model.messages import HIGH_VIF
+from shrinkreg.render.document import brief, number
+from shrinkreg.render.plots.canvas import BLUE, GREY, ORANGE, label, plain_log_ticks, say
+from shrinkreg.render.plots.intervals import name_rows
+from shrinkreg.render.summaries.estimates import leading
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+    from shrinkreg.analysis.diagnosis import Diagnosis
+
+ANNOTATED = 10  # columns of a heat map whose cells have room for a number
+
+
+def vif(diagnosis: Diagnosis, ax: Axes, most: int | None = 30) -> None:
+    """The variance inflation factors, largest first."""
+    values = _worst(diagnosis, ax, most).sort_values(ascending=False)
+    positions = name_rows(ax, values.index)
+    edge = 3 * max(values[np.isfinite(values)].tolist() + [HIGH_VIF])  # noqa: RUF005
+    colours = np.where(values >= HIGH_VIF, ORANGE, BLUE)
+    bars = ax.barh(positions, values.clip(upper=edge) - 1, left=1, height=0.65, color=colours)
+    ax.bar_label(bars, [str(brief(value, 3)) for value in values], padding=3, fontsize="small")
+    ax.axvline(HIGH_VIF, color=GREY, linewidth=0.8, linestyle="--", zorder=0)
+    ax.set(xscale="log", xlim=(1, edge**1.1), xlabel="variance inflation factor")
+    plain_log_ticks(ax.xaxis)
+
+
+def correlations(diagnosis: Diagnosis, ax: Axes, most: int | None = 25) -> None:
+    """The correlations of the predictors, or of the `most` collinear of them."""
+    names = _worst(diagnosis, ax, most).index
+    frame = diagnosis.correlations.loc[names, names]
+    _heat_map(ax, frame, "RdBu", -1, "correlation")
+    ax.set_xticklabels([label(name, 18) for name in names], rotation=45, rotation_mode="xtick")
+
+
+def proportions(diagnosis: Diagnosis, ax: Axes, most: int | None = 25) -> None:
+    """Belsley's shares of each coefficient's variance, for the weakest components."""
+    names, shares = _worst(diagnosis, ax, most).index, diagnosis.proportions
+    kept = shares.columns.isin(names) | ~shares.columns.isin(diagnosis.vif.index)
+    frame = shares.loc[:, kept].iloc[::-1].iloc[:8].T
+    _heat_map(ax, frame, "Oranges", 0, "share of variance")
+    ax.set_xticklabels([str(number(diagnosis.condition_indices[j], 2)) for j in frame])
+    ax.tick_params(axis="x", labelsize="small")
+    ax.set_xlabel("condition index of the component")
+
+
+def _worst(diagnosis: Diagnosis, ax: Axes, most: int | None) -> pd.Series:
+    if diagnosis.severity == "wide":
+        raise LimitError("With more predictors than rows, each is determined by the others.")
+    values = diagnosis.vif.dropna()
+    shown = leading(values, values.to_numpy(), most)
+    if len(shown) < len(values):
+        say(ax, f"the {len(shown)} most collinear of {len(values):,} predictors")
+    return shown
+
+
+def _heat_map(ax: Axes, frame: pd.DataFrame, colours: str, low: float, meaning: str) -> None:
+    values = frame.to_numpy()
+    rows, columns = (np.arange(size + 1) - 0.5 for size in values.shape)
+    mesh = ax.pcolormesh(columns, rows, values, cmap=colours, vmin=low, vmax=1, ec="w", lw=0.5)
+    name_rows(ax, frame.index, each=0.28)
+    ax.set_xticks(range(frame.shape[1]))
+    ax.tick_params(length=0, labelsize="x-small" if len(frame) > 15 else None)
+    ax.spines[:].set_visible(False)
+    if frame.shape[1] > ANNOTATED:
+        ax.figure.colorbar(mesh, ax=ax, label=meaning, shrink=0.7).solids.set_rasterized(False)  # type: ignore[union-attr]
+        return
+    for (i, j), value in np.ndenumerate(values):
+        if abs(value) >= (0.1 if low == 0 else 0):
+            text = f"{value:z.{2 + (0.995 <= abs(value) < 0.9995)}f}".replace("-", "−")
+            ink = "white" if abs(value) > 0.65 else "black"
+            ax.text(j, i, text, ha="center", va="center", color=ink, fontsize="x-small")
+
+
+PLOTS = {"vif": vif, "correlations": correlations, "proportions": proportions}

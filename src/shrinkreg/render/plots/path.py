@@ -1,0 +1,139 @@
+"""Plots along a path of k or d, and over the plane of both."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from shrinkreg.errors import SpecificationError
+from shrinkreg.model.messages import HIGH_VIF
+from shrinkreg.render.document import brief
+from shrinkreg.render.plots.canvas import (
+    BLUE,
+    FAINT,
+    GREY,
+    RED,
+    label,
+    legend_above,
+    line_style,
+    scale_for,
+)
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+    from shrinkreg.analysis.paths import Path
+
+NAMED = 10  # lines in a legend; the rest are drawn faintly
+
+
+def trace(path: Path, ax: Axes) -> None:
+    """The ridge trace, or its like for any filter."""
+    ax.axhline(0, color=GREY, linewidth=0.8)
+    _lines(path, ax, path.scaled, "scaled coefficient")
+
+
+def vif(path: Path, ax: Axes) -> None:
+    ax.axhline(HIGH_VIF, color=GREY, linewidth=0.8)
+    ax.set_yscale("log")
+    _lines(path, ax, path.vif, "variance inflation factor")
+    ax.set_ylim(bottom=max(ax.get_ylim()[0], 0.01))
+
+
+def factors(path: Path, ax: Axes) -> None:
+    _lines(path, ax, path.factors.add_prefix("direction "), "filter factor", by_size=False)
+
+
+def mse(path: Path, ax: Axes) -> None:
+    """The plug-in MSE: with its two parts along one parameter, or as contours over two."""
+    if len(path.parameters) == 2:
+        return _surface(path, ax, path.table.mse, "plug-in MSE")
+    names = {"mse": "plug-in MSE", "variance": "variance", "bias2": "squared bias"}
+    frame = path.table.rename(columns=names | {"error": "posterior error"})
+    ax.set_yscale("log")
+    _lines(path, ax, frame[[*names.values(), "posterior error"]], "squared error", by_size=False)
+    ax.set_ylim(bottom=max(ax.get_ylim()[0], path.table[["mse", "error"]].min(axis=None) / 30))
+    return None
+
+
+def cv(path: Path, ax: Axes) -> None:
+    """The cross-validation error, with a band of one standard error."""
+    loss, se = path.cv.cv, path.cv.cv_se
+    if len(path.parameters) == 2:
+        return _surface(path, ax, loss, "cross-validation error")
+    ax.fill_between(loss.index, (loss - se).clip(loss / 2), loss + se, color=BLUE, alpha=0.15, lw=0)
+    scale_for(ax.yaxis, loss)
+    return _lines(path, ax, loss.to_frame("mean ± se"), "cross-validation error")
+
+
+def _lines(path: Path, ax: Axes, frame: pd.DataFrame, meaning: str, by_size: bool = True) -> None:
+    name = path.parameters[0]
+    if len(path.parameters) > 1:  # cut the plane along the line that the fit lies on
+        other = path.parameters[1]
+        grid = frame.index.unique(other)
+        frame = frame.xs(held := grid[np.abs(grid - path.chosen[other]).argmin()], level=other)
+        ax.set_xlabel(f"{name}, with {other} = {brief(held)}")
+    else:
+        ax.set_xlabel(name)
+    sizes = frame.abs().max().to_numpy() if by_size else -np.arange(frame.shape[1])
+    order = np.argsort(-sizes, kind="stable")
+    if len(order) > NAMED:
+        ax.plot(frame.index, frame.iloc[:, order[NAMED:100]], color=FAINT, linewidth=0.7)
+    named = [
+        ax.plot(frame.index, frame.iloc[:, j], label=label(frame.columns[j], 20), **line_style(i))[
+            0
+        ]
+        for i, j in enumerate(np.sort(order[:NAMED]))
+    ]
+    scale_for(ax.xaxis, frame.index)
+    ax.set_ylabel(meaning)
+    chosen = path.chosen.get(name, np.nan)
+    if frame.index.min() <= chosen <= frame.index.max():
+        text = f"{name} = {brief(chosen, 3)}"
+        named.append(ax.axvline(chosen, color=GREY, linestyle=":", linewidth=1.2, label=text))
+    ax.legend(  # given outright, since Matplotlib would leave out a name that starts with _
+        named,
+        [line.get_label() for line in named],
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
+        frameon=False,
+        fontsize="small",
+        handlelength=1.5,
+    )
+
+
+def _surface(path: Path, ax: Axes, values: pd.Series, meaning: str) -> None:
+    from matplotlib.colors import LogNorm
+
+    grid = plane(ax, values)
+    least, (first, second) = values.min(), values.idxmin()
+    # In multiples of the least, since the floor of the valley is what matters.
+    levels = np.array([1, 1.01, 1.05, 1.2, 1.5, 2, 3, 5, 10, 100])
+    levels = levels[: max(np.searchsorted(levels, values.max() / least) + 1, 2)]
+    colours = {"cmap": "viridis", "norm": LogNorm(1e-3, 100), "extend": "max"}
+    filled = ax.contourf(grid.columns, grid.index, grid / least - 0.997, levels - 0.997, **colours)
+    bar = ax.figure.colorbar(filled, ax=ax, label=f"{meaning} ÷ least, {brief(least, 3)}")
+    bar.set_ticks(levels - 0.997, labels=[f"{level:g}" for level in levels])
+    bar.minorticks_off()
+    marker = {"mec": "black", "linestyle": "", "clip_on": False, "zorder": 3}
+    ax.plot(first, second, "*", color="white", markersize=12, label="least", **marker)
+    chosen = [path.chosen.get(name, np.nan) for name in path.parameters]
+    if grid.columns.min() <= chosen[0] <= grid.columns.max():
+        ax.plot(*chosen, "o", color=RED, label="chosen", **marker)
+    legend_above(ax)
+
+
+def plane(ax: Axes, values: pd.Series) -> pd.DataFrame:
+    """Set up the axes for values indexed by two parameters, and return them as a grid."""
+    grid = values.unstack().T
+    if min(grid.shape) < 2:
+        raise SpecificationError("To plot over two parameters, give two or more values of each.")
+    scale_for(ax.xaxis, grid.columns)
+    scale_for(ax.yaxis, grid.index)
+    ax.set(xlabel=grid.columns.name, ylabel=grid.index.name)
+    return grid
+
+
+PLOTS = {"trace": trace, "mse": mse, "cv": cv, "vif": vif, "factors": factors}

@@ -1,0 +1,159 @@
+"""Checks of a fit's residuals. Each draws a bounded number of points, however many rows it has."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from shrinkreg.core.arrays import Array
+from shrinkreg.errors import EstimationError
+from shrinkreg.render.plots.canvas import BLUE, FAINT, GREY, ORANGE, RED, label, say
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from shrinkreg.model.result import Fit
+
+POINTS = 1000
+EXTREMES = 50  # of the largest residuals, which no sample may leave out
+FAR = 2.5  # standard deviations; the three furthest rows beyond this are named
+MEANING = "standardised residual"
+
+
+def residuals(fit: Fit, ax: Axes) -> None:
+    """Against the fitted values: a bend or a funnel speaks against the model."""
+    if is_binary(fit):
+        return _binned(fit, ax)
+    fitted, errors = fit.fitted.to_numpy(), _standardised(fit)
+    _scatter(fit, ax, fitted, errors)
+    if len(errors) >= 100:
+        known = np.isfinite(errors)
+        ax.plot(*_bins(fitted[known], errors[known])[1], color=ORANGE, linewidth=1.5)
+    ax.set_xlabel("fitted value")
+    return None
+
+
+def sequence(fit: Fit, ax: Axes) -> None:
+    """In the order of the rows: runs on one side show serial correlation."""
+    errors = _standardised(fit)
+    order = np.arange(1, len(errors) + 1)
+    if len(errors) <= 300:
+        ax.plot(order, errors, color=FAINT, linewidth=1)
+    _scatter(fit, ax, order, errors)
+    ax.xaxis.get_major_locator().set_params(integer=True, nbins=6)
+    ax.set_xlabel("position among the rows")
+
+
+def quantiles(fit: Fit, ax: Axes) -> None:
+    """Against the normal distribution: ends that leave the line are heavy tails or outliers."""
+    from scipy.special import ndtri
+
+    errors = _standardised(fit)
+    errors = np.sort(errors[np.isfinite(errors)])
+    expected = ndtri((np.arange(len(errors)) + 0.5) / len(errors))
+    # Evenly spaced along the axis, which keeps every point of the tails.
+    along = np.linspace(expected[0], expected[-1], POINTS // 2)
+    shown = np.unique(expected.searchsorted(along)) if len(errors) > POINTS else slice(None)
+    ax.plot(expected[[0, -1]], expected[[0, -1]], color=GREY, linewidth=0.8)
+    _points(ax, expected[shown], errors[shown])
+    ax.set(xlabel="normal quantile", ylabel=MEANING)
+
+
+def observed(fit: Fit, ax: Axes) -> None:
+    """The response against its fitted value; for a yes-or-no response, the calibration."""
+    fitted, response = fit.fitted.to_numpy(), (fit.fitted + fit.residuals).to_numpy()
+    if is_binary(fit):
+        _points(ax, *_bins(fitted, response, weights=_weights(fit))[1])
+        ax.set(xlabel="predicted probability", ylabel="observed share, in groups of rows")
+    else:
+        shown = _sample(ax, response - fitted)
+        _points(ax, fitted[shown], response[shown])
+        ax.set(xlabel="fitted value", ylabel=label(fit.design.response))
+    ax.plot(*[[fitted.min(), fitted.max()]] * 2, color=GREY, linewidth=0.8, zorder=0)
+
+
+def is_binary(fit: Fit) -> bool:
+    return fit.predictor.outcome.law == "binomial"
+
+
+def _binned(fit: Fit, ax: Axes) -> None:
+    """Residuals of 0 and 1 lie on two lines and show nothing, so average them in groups."""
+    p = fit.fitted.to_numpy()
+    mass, (x, error, variance) = _bins(
+        p, fit.residuals.to_numpy(), p * (1 - p), weights=_weights(fit)
+    )
+    band = 2 * np.sqrt(variance / mass)
+    ax.fill_between(x, -band, band, color=FAINT, alpha=0.6, linewidth=0)
+    ax.axhline(0, color=GREY, linewidth=0.8)
+    _points(ax, x, error)
+    ax.set(xlabel="predicted probability", ylabel="mean residual, in groups of rows")
+
+
+def _bins(x: Array, *others: Array, weights: Array | None = None) -> tuple[Array, list[Array]]:
+    """The weight of each of up to 30 equal groups in the order of x, and the means within them."""
+    weights = np.ones(len(x)) if weights is None else weights
+    order = np.flatnonzero(weights > 0)
+    order = order[np.argsort(x[order])]
+    groups = int(np.clip(np.sqrt(len(order)) / 1.5, min(4, len(order)), 30))
+    starts = np.arange(groups) * len(order) // groups
+    mass = np.add.reduceat(weights[order], starts)
+    return mass, [np.add.reduceat((weights * v)[order], starts) / mass for v in (x, *others)]
+
+
+def _weights(fit: Fit) -> Array | None:
+    return fit.design.rows.in_memory("A plot of the residuals").weights
+
+
+def _standardised(fit: Fit) -> Array:
+    errors = fit.standardised_residuals.to_numpy()
+    if not np.isfinite(errors).any():
+        raise EstimationError("The fit is exact, so it has no residuals to check.")
+    return errors
+
+
+def _sample(ax: Axes, errors: Array) -> Array:
+    if len(errors) <= POINTS:
+        return np.arange(len(errors))
+    say(ax, f"{POINTS:,} of {len(errors):,} rows, with the {EXTREMES} furthest")
+    by_size = np.argpartition(np.nan_to_num(np.abs(errors)), -EXTREMES)
+    ordinary = np.random.default_rng(0).choice(by_size[:-EXTREMES], POINTS - EXTREMES, False)
+    return np.concatenate([ordinary, by_size[-EXTREMES:]])
+
+
+def _scatter(fit: Fit, ax: Axes, x: Array, errors: Array) -> None:
+    shown = _sample(ax, errors)
+    ax.axhline(0, color=GREY, linewidth=0.8)
+    for limit in (-2, 2):
+        ax.axhline(limit, color=FAINT, linewidth=0.8, linestyle="--")
+    _points(ax, x[shown], errors[shown])
+    ax.set_ylabel(MEANING)
+    size = np.nan_to_num(np.abs(errors[shown]))
+    furthest = shown[np.argsort(-size)[:3]]
+    spans, named = (np.ptp(x[shown]) / 8, size.max() / 10), []
+    for i in furthest[np.abs(errors[furthest]) > FAR] if len(errors) <= POINTS else []:
+        if any(
+            (abs(x[i] - x[j]) <= spans[0]) & (abs(errors[i] - errors[j]) < spans[1]) for j in named
+        ):
+            continue  # its name would cover another's
+        named.append(i)
+        side = -1 if x[i] > (x.min() + x.max()) / 2 else 1
+        ax.annotate(
+            f"row {label(fit.design.index[int(i)], 12)}",
+            (x[i], errors[i]),
+            (5 * side, 0),
+            textcoords="offset points",
+            horizontalalignment="left" if side > 0 else "right",
+            verticalalignment="center",
+            fontsize="small",
+            color=RED,
+        )
+
+
+def _points(ax: Axes, x: Array, y: Array) -> None:
+    size, alpha = (5, 0.85) if len(x) <= 100 else (3, 0.5)
+    ax.plot(x, y, "o", color=BLUE, markersize=size, alpha=alpha, markeredgewidth=0)
+    ax.locator_params(nbins=6)
+
+
+PLOTS = {"residuals": residuals, "quantiles": quantiles, "sequence": sequence, "observed": observed}

@@ -1,0 +1,43 @@
+"""What a report is written from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from shrinkreg.analysis.comparison import Comparison, compare
+from shrinkreg.analysis.diagnosis import Diagnosis, diagnose
+from shrinkreg.errors import ShrinkregError
+from shrinkreg.render.summaries.fit import estimates
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from shrinkreg.model.result import Fit
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Analyses:
+    """An analysis that was refused is the reason why, and the rest of the report goes on."""
+
+    fit: Fit
+    table: pd.DataFrame
+    diagnosis: Diagnosis | str
+    comparison: Comparison | str
+
+    @staticmethod
+    def of(fit: Fit, intervals: dict[str, Any]) -> Analyses:
+        table = estimates(fit, **intervals)
+        return Analyses(fit, table, _tried(diagnose, fit), _tried(compare, fit))
+
+
+def _tried(analyse: Callable[[Fit], T], fit: Fit) -> T | str:
+    try:
+        result = analyse(fit)
+        _ = result.headline  # type: ignore[attr-defined]  # results are lazy: this does the work
+    except ShrinkregError as error:
+        return str(error)
+    return result

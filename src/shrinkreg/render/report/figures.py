@@ -1,0 +1,51 @@
+"""Plots as images that live inside the page."""
+
+import base64
+import io
+import re
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from shrinkreg.render.plots.canvas import OURS, drawn
+
+HALF, WIDE = (4.1, 3.1), (5.4, 3.3)  # inches: small enough to stay legible on a phone
+STYLE = {
+    "font.size": 9,
+    "svg.fonttype": "none",  # the browser draws the letters, in any script
+    "svg.hashsalt": "shrinkreg",  # the same data give the same page
+    "axes.edgecolor": "#6b7280",
+    "axes.formatter.useoffset": False,
+}
+FONTS = "system-ui,'Segoe UI',Helvetica,Arial,sans-serif"
+
+
+@dataclass(frozen=True)
+class Figure:
+    uri: str
+    caption: str
+    inches: float
+
+
+def figure(
+    draw: Callable[..., object],
+    result: Any,
+    caption: str,
+    size: tuple[float, float] = HALF,
+    **options: Any,
+) -> Figure:
+    """Drawn without pyplot and without the user's styles, which it leaves as they were."""
+    import matplotlib.figure
+    import matplotlib.style
+
+    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        canvas = matplotlib.figure.Figure(size, layout="constrained")
+        drawn(draw, result, canvas.add_subplot(gid=OURS), **options)
+        metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+        canvas.savefig(buffer := io.StringIO(), format="svg", metadata=metadata)
+    svg = re.sub(r"\s+", " ", buffer.getvalue()[buffer.getvalue().index("<svg") :])
+    svg = re.sub(r"font-family: 'DejaVu Sans'[^;\"]*", f"font-family:{FONTS}", svg)
+    uri = f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
+    return Figure(uri, caption, size[0])

@@ -1,0 +1,133 @@
+"""The body of a report. A part that cannot be made gives way to the reason."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from shrinkreg.errors import ShrinkregError
+from shrinkreg.render import wording
+from shrinkreg.render.document import Block, Notes
+from shrinkreg.render.plots import comparison as comparison_plots
+from shrinkreg.render.plots import diagnosis as diagnosis_plots
+from shrinkreg.render.plots import fit as fit_plots
+from shrinkreg.render.plots import residuals
+from shrinkreg.render.report.figures import WIDE, Figure, figure
+from shrinkreg.render.summaries import comparison as comparison_tables
+from shrinkreg.render.summaries import diagnosis as diagnosis_tables
+from shrinkreg.render.summaries import fit as fit_tables
+
+if TYPE_CHECKING:
+    from shrinkreg.render.report.analyses import Analyses
+
+Part = Block | list[Figure]  # figures in a list stand side by side
+
+ABOUT_COLUMNS = ("collinearity", "coefficients", "combinations")
+ABOUT_ROWS = ("rows", "errors")
+
+
+def of(analyses: Analyses) -> dict[str, list[Part]]:
+    sections = {
+        "Diagnosis": _diagnosis,
+        "Coefficients": _coefficients,
+        "Other estimators": _comparison,
+        "Residual checks": _residuals,
+    }
+    return {title: list(_as_far_as_possible(parts(analyses))) for title, parts in sections.items()}
+
+
+def _as_far_as_possible(parts: Iterator[Part]) -> Iterator[Part]:
+    try:
+        yield from parts
+    except ShrinkregError as error:
+        yield f"The rest of this section could not be made. {error}"
+
+
+def _diagnosis(analyses: Analyses) -> Iterator[Part]:
+    if isinstance(diagnosis := analyses.diagnosis, str):
+        yield f"No diagnosis could be made. {diagnosis}"
+        return
+    yield from diagnosis_tables.paragraphs(diagnosis, ABOUT_COLUMNS)
+    if diagnosis.severity == "wide" or diagnosis.vif.count() < 2:
+        return
+    yield [
+        figure(
+            diagnosis_plots.vif,
+            diagnosis,
+            "How many times the other predictors inflate the variance of each coefficient. Past "
+            "the dashed line at 10, that is usually thought harmful.",
+            most=15,
+        ),
+        figure(
+            diagnosis_plots.correlations,
+            diagnosis,
+            "Correlations between the predictors, from −1 (red) to 1 (blue).",
+            most=15,
+        ),
+    ]
+    yield diagnosis_tables.condition_numbers(diagnosis)
+    yield Notes([note for note in diagnosis.notes if note not in analyses.fit.notes], title="")
+
+
+def _coefficients(analyses: Analyses) -> Iterator[Part]:
+    fit, table = analyses.fit, analyses.table
+    if fit.design.names:
+        caption = (
+            f"The change in {wording.outcome_of(fit)} that goes with a rise of one standard "
+            "deviation (SD) in each predictor. Where a bar crosses zero, the sign is uncertain."
+        )
+        yield [figure(fit_plots.beside, fit, caption, WIDE, table=table, most=40)]
+    yield fit_tables.coefficients(fit, table)
+    yield fit_tables.figures(fit)
+    yield from (fit_tables.family_table(*titled) for titled in fit.family.tables(fit).items())
+    yield Notes([note for note in fit.notes if note not in fit.warnings])
+
+
+def _comparison(analyses: Analyses) -> Iterator[Part]:
+    if isinstance(comparison := analyses.comparison, str):
+        yield f"The estimators could not be compared. {comparison}"
+        return
+    fit = analyses.fit
+    yield comparison.headline
+    yield comparison_tables.ranking(comparison)
+    yield Notes([note for note in comparison.notes if note not in fit.notes], title="")
+    measure = "cv" if comparison.table.cv.notna().any() else "error"
+    meaning = "How well each predicts rows it has not seen" if measure == "cv" else "Expected error"
+    figures = [figure(comparison_plots.PLOTS[measure], comparison, f"{meaning}. Lower is better.")]
+    if wording.is_shrunk(fit) and fit.solution.problem.p > 1:
+        caption = (
+            "What this report's estimator does. It keeps nearly all (1) or none (0) of the "
+            "unshrunk estimate in each direction; the data say least about those on the left."
+        )
+        figures.append(figure(fit_plots.factors, fit, caption))
+    yield figures
+
+
+def _residuals(analyses: Analyses) -> Iterator[Part]:
+    fit, diagnosis = analyses.fit, analyses.diagnosis
+    if not isinstance(diagnosis, str):
+        yield from diagnosis_tables.paragraphs(diagnosis, ABOUT_ROWS)
+    law = fit.predictor.outcome.law
+    plots: dict[Callable[..., Any], str] = {
+        residuals.residuals: "Residuals should form an even band about zero. A bend suggests a "
+        "missing term, and a funnel unequal variance.",
+        residuals.observed: "The response against the model's value for it.",
+    }
+    if law == "binomial":
+        plots = {
+            residuals.residuals: "If the model is right, about 95% of these averages lie within "
+            "the grey band.",
+            residuals.observed: "Points near the line mean that the probabilities can be taken at "
+            "face value, at least in these rows.",
+        }
+    elif law == "normal":
+        plots[residuals.quantiles] = (
+            "Normal errors follow the line. Ends that leave it are heavy tails or outliers."
+        )
+        plots[residuals.sequence] = (
+            "Residuals in the order of the rows. Long runs on one side suggest serial correlation"
+            + (", which this model allows for." if fit.method.base.ordered else ".")
+        )
+    yield [figure(draw, fit, caption) for draw, caption in plots.items()]
+    if not isinstance(diagnosis, str) and diagnosis.checks.p.notna().any():
+        yield diagnosis_tables.checks(diagnosis)

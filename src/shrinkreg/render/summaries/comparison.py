@@ -1,0 +1,68 @@
+"""A comparison: the estimators in order, and on request their coefficients side by side."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from shrinkreg.render.document import Document, Notes, Table, fixed, number
+
+if TYPE_CHECKING:
+    from shrinkreg.analysis.comparison import Comparison
+
+
+def summary(comparison: Comparison, coefficients: bool = False, digits: int = 4) -> Document:
+    """`coefficients` adds the table that papers print: each estimator's coefficients, k and d."""
+    table = comparison.table.rename_axis("estimator")
+    side_by_side = comparison.side_by_side.rename_axis(index="term", columns=None)
+    return Document(
+        f"Estimators compared on {comparison.design.formula}",
+        [
+            comparison.headline,
+            ranking(comparison, digits),
+            Table(side_by_side, "Side by side", digits=digits) if coefficients else None,
+        ],
+        notes=Notes(comparison.notes, warnings=comparison.design.warnings),
+        data={
+            "headline": comparison.headline,
+            "best": comparison.best,
+            "loss": comparison.loss,
+            "scheme": comparison.scheme,
+            "table": table,
+            "coef": dict(comparison.coef.items()),
+            "unavailable": comparison.unavailable,
+        },
+        sheet=side_by_side if coefficients else table,
+    )
+
+
+def ranking(comparison: Comparison, digits: int = 4) -> Table:
+    table = comparison.table.rename_axis("estimator")
+    columns = ["rank", "cv", "cv_se", "error", "error_se", "mse", "df"]
+    captions = {
+        "cv": f"Prediction: {comparison.loss} in {comparison.scheme}, tuned afresh in every fold.",
+        "error": "Coefficients: posterior expected squared error.",
+        "cv_se": "± is the standard error of the gap to the best.",
+        "mse": "The plug-in MSE takes the unshrunk fit as the truth, so it is not used to rank.",
+    }
+    shown = table[columns].dropna(axis=1, how="all")
+    return Table(
+        shown,
+        caption=" ".join(text for name, text in captions.items() if name in shown),
+        marked={"cv": table.cv_tied, "error": table.error_tied},
+        mark="The best, or too close to it to tell apart",
+        digits=digits,
+        formats={
+            "cv_se": lambda se: number(se, 2),
+            "error_se": lambda se: number(se, 2),
+            "error": lambda error: number(error, max(digits - 1, 1)),
+            "mse": lambda mse: number(mse, max(digits - 1, 1)),
+            "df": lambda df: fixed(df, 1),
+        },
+        labels={
+            "cv": ("prediction", "loss"),
+            "cv_se": ("prediction", "±"),
+            "error": ("coefficients", "error"),
+            "error_se": ("coefficients", "±"),
+            "mse": ("plug-in", "MSE"),
+        },
+    )

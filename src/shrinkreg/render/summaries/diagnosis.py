@@ -1,0 +1,149 @@
+"""A diagnosis: the sentences, and then the figures behind them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from shrinkreg.model.messages import HIGH_VIF
+from shrinkreg.render.document import (
+    Block,
+    Document,
+    Notes,
+    Table,
+    brief,
+    fixed,
+    number,
+    p_value,
+)
+from shrinkreg.render.summaries.estimates import LONGEST, leading
+
+if TYPE_CHECKING:
+    from shrinkreg.analysis.diagnosis import Diagnosis
+
+LARGE_SHARE = 0.5  # of a coefficient's variance: Belsley's sign that it takes part
+WEAKEST = 5  # components shown in the short table
+CONDITION_NUMBERS = {
+    "belsley": "Belsley's",
+    "centred": "centred",
+    "raw": "unscaled",
+    "eigenvalue_ratio": "eigenvalue ratio",
+}
+
+
+def summary(diagnosis: Diagnosis, full: bool = False) -> Document:
+    """`full` adds the correlations, every component and the literature's other measures."""
+    wide = diagnosis.severity == "wide"
+    return Document(
+        f"Diagnosis of {diagnosis.design.formula} ({diagnosis.n:,} rows)",
+        [*paragraphs(diagnosis), *([] if wide else _tables(diagnosis, full))],
+        notes=Notes(diagnosis.notes, warnings=diagnosis.design.warnings),
+        data=_words(diagnosis) | ({} if wide else _figures(diagnosis)),
+        sheet=diagnosis.columns.rename_axis("column"),
+    )
+
+
+def paragraphs(diagnosis: Diagnosis, topics: tuple[str, ...] | None = None) -> Iterator[str]:
+    """A paragraph for each topic."""
+    for topic, findings in groupby(diagnosis.findings, lambda finding: finding.topic):
+        if topics is None or topic in topics:
+            yield " ".join(finding.text for finding in findings)
+
+
+def inflation(diagnosis: Diagnosis, rows: int | None = LONGEST) -> Table:
+    vif = diagnosis.vif
+    frame = pd.DataFrame({"vif": vif, "tolerance": diagnosis.tolerance, "widening": vif**0.5})
+    shown = leading(frame.rename_axis("column"), vif.to_numpy(), rows)
+    return Table(
+        shown,
+        "Variance inflation",
+        caption=f"The {len(shown)} largest of {len(frame):,}." * (len(shown) < len(frame)),
+        marked={"vif": shown.vif >= HIGH_VIF},
+        mark=f"{HIGH_VIF} or more: the other predictors nearly determine this one",
+        formats={"tolerance": lambda v: number(v, 3), "widening": lambda v: fixed(v, 1)},
+        labels={"vif": "VIF", "widening": "se inflated by"},
+    )
+
+
+def condition_numbers(diagnosis: Diagnosis) -> Table:
+    condition = diagnosis.condition
+    values = {label: [condition[name]] for name, label in CONDITION_NUMBERS.items()}
+    return Table(pd.DataFrame(values), "Condition numbers")
+
+
+def checks(diagnosis: Diagnosis) -> Table:
+    frame = diagnosis.checks.rename_axis("check")
+    return Table(
+        frame.assign(base=frame.base.where(frame.flagged, "").fillna("")),
+        "Checks of the model",
+        formats={"p": p_value, "statistic": lambda value: brief(value, 3)},
+        labels={"flagged": "concern", "base": "base to try"},
+    )
+
+
+def _tables(diagnosis: Diagnosis, full: bool) -> Iterator[Block]:
+    yield inflation(diagnosis, None if full else LONGEST)
+    if (diagnosis.gvif.df > 1).any():
+        labels = {"gvif": "GVIF", "adjusted": "GVIF^(1/(2 df))"}
+        yield Table(diagnosis.gvif.rename_axis("term"), "Factors, taken whole", labels=labels)
+    yield condition_numbers(diagnosis)
+    if full or diagnosis.severity != "none":
+        yield _proportions(diagnosis, full)
+    if full:
+        yield Table(diagnosis.eigenvalues.rename_axis("component").to_frame("λ"), "Eigenvalues")
+        correlations = diagnosis.correlations.rename_axis("column")
+        yield Table(correlations, "Correlations", formats=dict.fromkeys(correlations, fixed))
+        yield Table(diagnosis.columns.rename_axis("column"), "Measures for each column")
+        overall = diagnosis.overall.rename_axis("measure").to_frame("value")
+        yield Table(overall, "Overall measures")
+        yield Table(diagnosis.combinations.rename_axis("combination"), "Well determined")
+        yield checks(diagnosis)
+        yield Table(
+            leading(diagnosis.unusual, diagnosis.unusual.residual.abs(), 50), "Unusual rows"
+        )
+
+
+def _proportions(diagnosis: Diagnosis, full: bool) -> Table:
+    """Turned on its side, with the weakest component first, so that any number of columns fits."""
+    shares = diagnosis.proportions.iloc[::-1].iloc[: None if full else WEAKEST].T
+    indices = diagnosis.condition_indices[shares.columns]
+    shares = leading(shares, shares.sum(axis=1).to_numpy(), None if full else LONGEST)
+    return Table(
+        shares.rename_axis("coefficient"),
+        "Share of each coefficient's variance, by component",
+        marked=shares >= LARGE_SHARE,
+        mark="Half or more. Two or more marks under a condition index above 30 show a dependency",
+        formats=dict.fromkeys(shares, fixed),
+        labels={j: ("condition index", str(number(index, 3))) for j, index in indices.items()},
+    )
+
+
+def _words(diagnosis: Diagnosis) -> dict[str, Any]:
+    return {
+        "formula": diagnosis.design.formula,
+        "n": diagnosis.n,
+        "severity": diagnosis.severity,
+        "headline": diagnosis.headline,
+        "findings": diagnosis.sentences,
+        "suggested_base": diagnosis.suggested_base,
+    }
+
+
+def _figures(diagnosis: Diagnosis) -> dict[str, Any]:
+    return {
+        "vif": diagnosis.vif,
+        "tolerance": diagnosis.tolerance,
+        "eigenvalues": diagnosis.eigenvalues.tolist(),
+        "condition": diagnosis.condition,
+        "condition_indices": diagnosis.condition_indices.tolist(),
+        "proportions": {name: shares.tolist() for name, shares in diagnosis.proportions.items()},
+        "overall": diagnosis.overall,
+        "dependencies": [
+            {name: getattr(found, name) for name in ("columns", "equation", "r2", "exact")}
+            for found in diagnosis.dependencies
+        ],
+        "checks": diagnosis.checks.rename_axis("check"),
+    }

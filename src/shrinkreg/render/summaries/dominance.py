@@ -1,0 +1,33 @@
+"""The verdict on two fits, by each criterion."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from shrinkreg.render.document import Document, Facts, Notes, Table, percent
+
+if TYPE_CHECKING:
+    from shrinkreg.analysis.dominating import Dominance
+
+
+def summary(dominance: Dominance) -> Document:
+    first, second = dominance.labels
+    table = dominance.table.rename_axis("criterion")
+    return Document(
+        f"{first} (A) against {second} (B)",
+        [
+            " ".join(dominance.sentences),
+            Table(
+                table.dropna(axis=1, how="all"),
+                caption="A wins where the margin is not negative.",
+                formats={"share_a": percent, "share_b": percent},
+                labels={
+                    "share_a": ("posterior draws", "A wins"),
+                    "share_b": ("posterior draws", "B wins"),
+                },
+            ),
+            Facts(dict(zip(("MSE of A", "MSE of B"), dominance.mse, strict=True))),
+        ],
+        notes=Notes(dominance.notes),
+        data={"a": first, "b": second, "table": table, "mse": dominance.mse},
+    )

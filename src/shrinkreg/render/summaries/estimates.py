@@ -1,0 +1,28 @@
+"""The table of estimates with intervals, which fits, posteriors and tests all print."""
+
+import numpy as np
+import pandas as pd
+
+from shrinkreg.render.document import number
+from shrinkreg.render.document.numbers import digits_to_show
+
+LONGEST = 200  # rows of a table that are printed unless all are asked for
+
+
+def resolved(table: pd.DataFrame, columns: list[str], digits: int) -> pd.DataFrame:
+    """With these columns as numbers that show at least two digits of the row's interval.
+
+    Four digits would print an estimate of 1.000003 ± 0.000001, and both its limits, as 1.000.
+    """
+    limits = table[["lower", "upper"]].to_numpy()
+    needed = [digits_to_show(pair, pair[1] - pair[0], digits) for pair in limits.tolist()]
+    return table.assign(
+        **{name: list(map(number, table[name], needed)) for name in columns if name in table}
+    )
+
+
+def leading(table: pd.DataFrame, size: np.ndarray, most: int | None) -> pd.DataFrame:
+    """The `most` rows of greatest size, in their own order."""
+    if most is None or len(table) <= most:
+        return table
+    return table.iloc[np.sort(np.argsort(-np.nan_to_num(size), kind="stable")[:most])]

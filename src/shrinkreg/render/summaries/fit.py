@@ -1,0 +1,168 @@
+"""A fit's summary: the intervals first, and the unshrunk fit beside the shrunk one."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from shrinkreg.analysis.wording import capital
+from shrinkreg.errors import listing
+from shrinkreg.model.equations import INTERCEPT
+from shrinkreg.render import wording
+from shrinkreg.render.document import Document, Facts, Notes, Table, number, p_value
+from shrinkreg.render.scales import deviations
+from shrinkreg.render.summaries.estimates import LONGEST, leading, resolved
+
+if TYPE_CHECKING:
+    from shrinkreg.model.result import Fit
+
+
+def summary(
+    fit: Fit,
+    level: float = 0.95,
+    method: str = "default",
+    digits: int = 4,
+    rows: int | None = LONGEST,
+    draws: int | None = None,
+    seed: int | None = None,
+) -> Document:
+    """`method` is that of the intervals; `draws` and `seed` are the bootstrap's."""
+    intervals = {"level": level, "method": method, "draws": draws, "seed": seed}
+    return summary_with(fit.family.tables(fit), fit, digits, rows, **intervals)
+
+
+def summary_with(
+    further: dict[str, pd.DataFrame],
+    fit: Fit,
+    digits: int = 4,
+    rows: int | None = LONGEST,
+    **intervals: Any,
+) -> Document:
+    """With these further tables, by title."""
+    table = estimates(fit, **intervals)
+    return Document(
+        f"{fit.design.formula}: {wording.estimator_of(fit)}",
+        [
+            coefficients(fit, table, digits, rows),
+            figures(fit),
+            *(family_table(title, frame, digits) for title, frame in further.items()),
+        ],
+        notes=Notes(fit.notes, warnings=fit.warnings),
+        data=_data(fit, table) | {"tables": further},
+        sheet=table.rename(columns={"se": "se_conditional"}),
+    )
+
+
+def estimates(
+    fit: Fit,
+    level: float,
+    method: str = "default",
+    draws: int | None = None,
+    seed: int | None = None,
+) -> pd.DataFrame:
+    resampling = {"draws": draws, "seed": seed}
+    given = {name: value for name, value in resampling.items() if value is not None}
+    return fit.table(level, method, **given).rename_axis("term")
+
+
+def coefficients(
+    fit: Fit, table: pd.DataFrame, digits: int = 4, rows: int | None = LONGEST
+) -> Table:
+    """The table, what its columns mean, and any change of sign."""
+    shrunk, interval = wording.is_shrunk(fit), f"{wording.level_of(table.attrs['level'])} interval"
+    size = (table.coef * deviations(fit)).abs().where(table.index != INTERCEPT, np.inf)
+    shown = leading(table, size.to_numpy(), rows)
+    flipped = sign_changes(shown)
+    beside = shrunk and bool(table.base_coef.notna().any())
+    columns = ["coef", "lower", "upper", "se"] + ["base_coef"] * beside
+    columns += ["p_value"] * bool(table.p_value.notna().any())
+    return Table(
+        resolved(shown, ["coef", "lower", "upper", "base_coef"], digits)[columns],
+        caption=_caption(fit, table, "p_value" in columns)
+        + f" These are the {len(shown)} of {len(table):,} coefficients that are largest per "
+        "standard deviation; CSV and JSON hold them all." * (len(shown) < len(table)),
+        marked={"coef": flipped},
+        mark=about_signs(fit, table),
+        sign="†",
+        formats={"p_value": p_value, "se": lambda se: number(se, max(digits - 1, 1))},
+        labels={
+            "coef": "estimate",
+            "lower": (interval, "lower"),
+            "upper": (interval, "upper"),
+            "se": ("cond.", "se") if shrunk else "se",
+            "base_coef": ("unshrunk", "estimate"),
+            "p_value": ("unshrunk" if shrunk else "", "p"),
+        },
+    )
+
+
+def sign_changes(table: pd.DataFrame) -> np.ndarray:
+    """Among the slopes: the intercept's sign depends on where the columns have their zero."""
+    opposite = np.sign(table.coef) * np.sign(table.base_coef) < 0
+    return opposite.to_numpy() & (table.index != INTERCEPT)
+
+
+def about_signs(fit: Fit, table: pd.DataFrame) -> str:
+    flipped = table[sign_changes(table)]
+    if flipped.empty:
+        return ""
+    sentence = f"Shrinkage reverses the sign of {listing(flipped.index)}."
+    firm = flipped.index[flipped.p_value < 1 - table.attrs["level"]]
+    if firm.empty:
+        those = "that sign" if len(flipped) == 1 else "those signs"
+        return f"{sentence} The data alone do not settle {those}."
+    which = "" if len(firm) == len(flipped) else f" for {listing(firm)}"
+    return (
+        f"{sentence} Take care{which}: {fit.method.base.title} finds the opposite sign "
+        "significant, so the change comes from the shrinkage and not from the data."
+    )
+
+
+def figures(fit: Fit) -> Facts:
+    return Facts({**wording.tuning_of(fit), **fit.statistics})
+
+
+def family_table(title: str, frame: pd.DataFrame, digits: int = 4) -> Table:
+    """A table that the model layer made, such as the odds ratios, with the label it carries."""
+    label = frame.attrs.get("label", "")
+    return Table(
+        frame,
+        title,
+        caption=label and f"{capital(label).rstrip('.')}.",
+        digits=digits,
+        formats={"p_value": p_value},
+    )
+
+
+def _caption(fit: Fit, table: pd.DataFrame, has_p: bool) -> str:
+    caption = f"Intervals: {table.attrs['label']}."
+    if not wording.is_shrunk(fit):
+        return caption
+    return (
+        caption
+        + " The p-values are those of the unshrunk fit." * has_p
+        + " The se is conditional on the amount of shrinkage and ignores bias: do not test with it."
+    )
+
+
+def _data(fit: Fit, table: pd.DataFrame) -> dict[str, Any]:
+    return {
+        "formula": fit.design.formula,
+        "estimator": fit.method.label,
+        "base": fit.method.base.name,
+        "n": fit.n,
+        "coef": table.coef,
+        "interval": {
+            **{name: table.attrs[name] for name in ("level", "method", "label")},
+            "lower": table.lower,
+            "upper": table.upper,
+        },
+        "se_conditional": table.se,
+        "base_coef": table.base_coef,
+        "base_se": table.base_se,
+        "p_value": table.p_value,
+        "tuning": fit.tuning,
+        "statistics": fit.statistics,
+    }

@@ -1,0 +1,52 @@
+"""A Bayesian fit: posterior means with their credible intervals."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from shrinkreg.render import wording
+from shrinkreg.render.document import Document, Facts, Notes, Number, Table, fixed, number
+from shrinkreg.render.summaries.estimates import resolved
+
+if TYPE_CHECKING:
+    from shrinkreg.model.bayesian import BayesianFit
+
+
+def summary(posterior: BayesianFit, level: float = 0.95, digits: int = 4) -> Document:
+    table = posterior.table(level).rename_axis("term")
+    interval = f"{wording.level_of(level)} credible"
+    return Document(
+        f"{posterior.design.formula}: posterior under the {posterior.prior.title}",
+        [
+            Table(
+                resolved(table, ["mean", "lower", "upper"], digits)[
+                    ["mean", "lower", "upper", "sd", "p_positive"]
+                ],
+                caption="Credible intervals state belief under this prior. How often they cover "
+                "the truth depends on what the truth is.",
+                formats={"sd": lambda sd: number(sd, max(digits - 1, 1)), "p_positive": _chance},
+                labels={
+                    "lower": (interval, "lower"),
+                    "upper": (interval, "upper"),
+                    "p_positive": "P(positive)",
+                },
+            ),
+            Facts(posterior.statistics),
+        ],
+        notes=Notes(posterior.notes, warnings=posterior.fit.warnings),
+        data={
+            "formula": posterior.design.formula,
+            "prior": posterior.prior.title,
+            "coef": table["mean"],
+            "interval": {"level": level, "lower": table.lower, "upper": table.upper},
+            "sd": table.sd,
+            "p_positive": table.p_positive,
+            "statistics": posterior.statistics,
+        },
+        sheet=table,
+    )
+
+
+def _chance(p: float) -> Number:
+    """Never rounded to certainty."""
+    return Number(p, "<0.001") if p < 0.001 else Number(p, ">0.999") if p > 0.999 else fixed(p, 3)

@@ -1,0 +1,53 @@
+"""Predictions for new rows."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from shrinkreg.render import wording
+from shrinkreg.render.document import Document, Notes, Table
+
+if TYPE_CHECKING:
+    from shrinkreg.model.saving import SavedFit
+
+MEANINGS = {
+    "prediction": "a new observation",
+    "confidence": "the mean, not for single observations",
+}
+
+
+def summary(
+    fit: SavedFit,
+    found: pd.Series | pd.DataFrame,
+    kept: pd.DataFrame,
+    interval: str,
+    level: float,
+    link: bool,
+    digits: int,
+    notes: Notes,
+) -> Document:
+    """`kept` are columns of the new rows that go along to identify them."""
+    found = pd.DataFrame(found)[["prediction", "lower", "upper"][: 1 if interval == "none" else 3]]
+    table = kept.join(found.set_axis(kept.index), lsuffix=" (given)").rename_axis("row")
+    probability = fit.predictor.outcome.law == "binomial"
+    what = "linear predictor for" if link else "probability of" if probability else "value of"
+    span = f"{wording.level_of(level)} interval"
+    caption = "" if interval == "none" else f"The {span} is for {MEANINGS[interval]}. "
+    return Document(
+        f"Predicted {what} {fit.response}",
+        [
+            Table(
+                table,
+                caption=f"{caption}Rows are numbered as in the file.",
+                digits=digits,
+                formats=dict.fromkeys(
+                    kept, lambda value: "" if value != value else f"{value:.15g}"
+                ),
+                labels={"lower": (span, "lower"), "upper": (span, "upper")},
+            )
+        ],
+        notes=notes,
+        data={"response": fit.response, "interval": interval, "level": level, "predictions": table},
+    )
