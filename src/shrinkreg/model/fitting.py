@@ -8,6 +8,7 @@ from shrinkreg.data import Design, read_design
 from shrinkreg.errors import EstimationError, SpecificationError, warn
 from shrinkreg.model import messages
 from shrinkreg.model.families import family_of
+from shrinkreg.model.inference.sandwich import Covariance
 from shrinkreg.model.method import Method
 from shrinkreg.model.pipeline import prepare, shrink
 from shrinkreg.model.result import Fit
@@ -22,6 +23,8 @@ def fit(
     weights: Any = None,
     offset: Any = None,
     trials: Any = None,
+    cov: str | None = None,
+    groups: Any = None,
     read: Any = None,
     **options: Any,
 ) -> Fit:
@@ -35,6 +38,8 @@ def fit(
         model, data: a formula (or the response's name) and a frame or path; or X and y.
         estimator: "adaptive", "none", a name from `shrinkreg list`, or an `sr.Estimator`.
         weights, offset, trials: a column's name, or a value for each row.
+        cov: a robust covariance: "hc3" (or hc0 to hc2), "hac", "hac(lags=4)" or "cluster".
+        groups: each row's cluster, as a column's name or values. It implies cov="cluster".
         read: how to read a file, such as {"sheet": "2024", "decimal": ","}.
         **options:
             k, d, ...: the filter's parameters: "auto", a number, a rule's name, or a function.
@@ -47,18 +52,27 @@ def fit(
             restrictions: linear equations that the coefficients satisfy, such as "x1 + x2 = 1".
     """
     method = Method.of(estimator, options)
-    source = {"weights": weights, "offset": offset, "trials": trials, "read": read}
-    try:  # looking for gaps first would cost a large fit a third of its time
-        result = fit_design(read_design(model, data, check=False, **source), method)
-    except NotFiniteError:
-        result = fit_design(read_design(model, data, **source), method)
+    covariance = Covariance.of(cov, groups is not None)
+    columns = {"weights": weights, "offset": offset, "trials": trials, "groups": groups}
+    result = fit_data(model, data, method, read=read, **columns)
+    if covariance is not None:
+        result = replace(result, covariance=covariance)
+        _ = result.base_normal  # a refusal belongs here, and not in some later summary
     for message in result.warnings:
         warn(message)
     return result
 
 
+def fit_data(model: Any, data: Any, method: Method, **source: Any) -> Fit:
+    """The same, for a method already checked. It raises no warnings: they are in the result."""
+    try:  # looking for gaps first would cost a large fit a third of its time
+        return fit_design(read_design(model, data, check=False, **source), method)
+    except NotFiniteError:
+        return fit_design(read_design(model, data, **source), method)
+
+
 def fit_design(design: Design, method: Method) -> Fit:
-    """The same, for data already read. It raises no warnings: they are in the result."""
+    """The same, for data already read."""
     method = suited(method, design)
     coordinates = method.coordinates(design.names, design.terms)
     result = Fit(design, method, shrink(prepare(design.rows, method.base, coordinates), method))

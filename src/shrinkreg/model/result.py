@@ -9,28 +9,38 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from shrinkreg.core.arrays import Array, column_norms
-from shrinkreg.model import messages
+from shrinkreg.model import messages, saving
 from shrinkreg.model.display import Displayed
+from shrinkreg.model.equations import INTERCEPT
 from shrinkreg.model.families import family_of
-from shrinkreg.model.inference import intervals, prediction, tables
-from shrinkreg.model.method import INTERCEPT
+from shrinkreg.model.inference import intervals, tables
+from shrinkreg.model.inference.bootstrap import DRAWS, Bootstrap, bootstrap
+from shrinkreg.model.inference.error_models import error_model
+from shrinkreg.model.inference.hypotheses import Hypothesis, wald_test
+from shrinkreg.model.inference.normal import Normal
+from shrinkreg.model.inference.outcomes import linear_predictor
+from shrinkreg.model.inference.prediction import Predictor, Predicts
 from shrinkreg.shrinkage.catalogue import NONE
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from os import PathLike
+
     import pandas as pd
 
     from shrinkreg.data import Design
     from shrinkreg.model.families.family import BaseInference, Family
-    from shrinkreg.model.inference.normal import Normal
+    from shrinkreg.model.inference.sandwich import Covariance
     from shrinkreg.model.method import Method
     from shrinkreg.model.pipeline import Solution
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Fit(Displayed):
+class Fit(Displayed, Predicts):
     design: Design
     method: Method
     solution: Solution
+    covariance: Covariance | None = None  # in place of the base's own
 
     @property
     def family(self) -> Family:
@@ -78,7 +88,10 @@ class Fit(Displayed):
     @property
     def mse(self) -> float:
         """The plug-in MSE, in the fit's coordinates."""
-        return float(self.solution.problem.mse(self.solution.tuned.factors))
+        problem, factors = self.solution.problem, self.solution.tuned.factors
+        if self.covariance is None:
+            return float(problem.mse(factors))
+        return float((problem.components(np.c_[self.root, problem.bias(factors)]) ** 2).sum())
 
     @cached_property
     def mse_matrix(self) -> pd.DataFrame:
@@ -105,29 +118,57 @@ class Fit(Displayed):
         """The base's, against zero: a test on a shrunk estimate would not hold its level."""
         return self.named(tables.p_values(self), "p_value")
 
-    def conf_int(self, level: float = 0.95, method: str = "default") -> pd.DataFrame:
-        """Columns `lower` and `upper`. The frame's `attrs["label"]` says what they mean."""
-        return tables.conf_int(self, level, method)
+    def conf_int(
+        self, level: float = 0.95, method: str = "default", *, draws: int = DRAWS, seed: Any = 0
+    ) -> pd.DataFrame:
+        """Columns `lower` and `upper`. The frame's `attrs["label"]` says what they mean.
 
-    def table(self, level: float = 0.95, method: str = "default") -> pd.DataFrame:
+        Only "default" holds its level whatever the true coefficients are. The other methods are
+        "posterior", "bootstrap" (which takes `draws` and `seed`) and "wald".
+        """
+        return tables.conf_int(self, level, method, draws, seed)
+
+    def table(
+        self, level: float = 0.95, method: str = "default", *, draws: int = DRAWS, seed: Any = 0
+    ) -> pd.DataFrame:
         """The shrunk coefficients with their intervals, beside the base's."""
-        return tables.table(self, level, method)
+        return tables.table(self, self.conf_int(level, method, draws=draws, seed=seed))
 
-    def predict(self, new: Any, **options: Any) -> pd.Series | pd.DataFrame:
-        return prediction.predict(self, new, **options)
+    def bootstrap(self, draws: int = DRAWS, seed: Any = 0) -> Bootstrap:
+        """The coefficients and tuning of the whole method, repeated on resampled data."""
+        return bootstrap(self, draws, seed)
+
+    def test(self, equations: str | Sequence[str], level: float = 0.95) -> Hypothesis:
+        """Test "x1 + x2 = 0", or several equations together: "x1 = x2, x3 = 0"."""
+        return wald_test(self, equations, level)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write what prediction needs as JSON, for `sr.load`."""
+        saving.save(self, path)
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return Predictor.of(self)
 
     @cached_property
     def fitted(self) -> pd.Series:
         """On the response's scale."""
         import pandas as pd
 
-        eta = self.design.rows.in_memory("Fitted values").linear_predictor(self.solution.coef)
+        eta = linear_predictor(self.design.rows.in_memory("Fitted values"), self.solution.coef)
         return pd.Series(self.method.base.mean(eta), self.design.index, name="fitted")
 
     @cached_property
     def residuals(self) -> pd.Series:
         """The response less `fitted`."""
         return (self.design.rows.in_memory("Residuals").y - self.fitted).rename("residual")
+
+    @cached_property
+    def standardised_residuals(self) -> pd.Series:
+        """Pearson's: each over the standard deviation that the model gives its row."""
+        rows = self.design.rows.in_memory("Residuals")
+        spread = error_model(self).outcome().spread(rows, self.fitted.to_numpy())
+        return self.residuals / np.where(spread > 0, spread, np.nan)
 
     @cached_property
     def aic(self) -> float:
@@ -164,16 +205,27 @@ class Fit(Displayed):
     @cached_property
     def notes(self) -> list[str]:
         """Everything that the user should be told, the warnings first."""
-        return [*self.warnings, *messages.notes(self)]
+        robust = [] if self.covariance is None else [self.covariance.note(self)]
+        return [*self.warnings, *messages.notes(self), *robust]
 
     @cached_property
     def root(self) -> Array:
         """L (1 + p, k) with cov = L Lᵀ."""
-        return intervals.shrunk_normal(self.solution).root
+        return self.shrunk_normal.root
+
+    @cached_property
+    def shrunk_normal(self) -> Normal:
+        """The shrunk estimate and its covariance, over all 1 + p coefficients."""
+        if self.covariance is None:
+            return intervals.shrunk_normal(self.solution)
+        root = self.solution.problem.carry(self.solution.tuned.factors, self.base_normal.root)
+        return Normal(self.solution.coef, root, self.base_normal.dof)
 
     @cached_property
     def base_normal(self) -> Normal:
         """The base's estimate and covariance, over all 1 + p coefficients."""
+        if self.covariance is not None:
+            return self.covariance.normal(self)
         return intervals.base_normal(self.solution.prepared)
 
     @cached_property
@@ -183,7 +235,7 @@ class Fit(Displayed):
 
     def own_inference(self, level: float) -> BaseInference | None:
         """The family's intervals, such as profile ones, which are too dear to find twice."""
-        if level not in self._inferences and self.determined.any():
+        if level not in self._inferences and self.covariance is None and self.determined.any():
             self._inferences[level] = self.family.inference(self, level)
         return self._inferences.get(level)
 

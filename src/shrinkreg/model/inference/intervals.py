@@ -33,9 +33,10 @@ def posterior_interval(solution: Solution, level: float) -> Interval:
     return _but_for_constants(solution.prepared, limits)
 
 
-def wald_interval(solution: Solution, level: float) -> Interval:
+def wald_interval(solution: Solution, level: float, normal: Normal | None = None) -> Interval:
     """Estimate ± t se, which ignores both the bias and the tuning."""
-    return _but_for_constants(solution.prepared, shrunk_normal(solution).interval(level))
+    limits = (normal or shrunk_normal(solution)).interval(level)
+    return _but_for_constants(solution.prepared, limits)
 
 
 def base_normal(prepared: Prepared) -> Normal:
@@ -62,13 +63,17 @@ def has_base(prepared: Prepared) -> Array:
     return np.asarray(prepared.base_fit.status) == 0
 
 
+def usable(prepared: Prepared) -> Array:
+    """(...) whether it also has a dispersion, and so a covariance."""
+    return has_base(prepared) & ((prepared.problem.nu > 0) | prepared.problem.known_dispersion)
+
+
 def determined(prepared: Prepared) -> Array:
     """(..., 1 + p): whether the base gives the coefficient an interval."""
     problem = prepared.problem
-    usable = has_base(prepared) & ((problem.nu > 0) | problem.known_dispersion)
     if problem.lam.ndim == 1:
-        return usable[..., None] & problem.estimable()
-    return (usable & problem.complete)[..., None] & ~constant(prepared)
+        return usable(prepared)[..., None] & problem.estimable()
+    return (usable(prepared) & problem.complete)[..., None] & ~constant(prepared)
 
 
 def constant(prepared: Prepared) -> Array:

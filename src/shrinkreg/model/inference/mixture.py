@@ -11,6 +11,7 @@ from shrinkreg.core.arrays import Array, dot, ratio, times
 from shrinkreg.model.inference.normal import Interval, critical, tail
 
 if TYPE_CHECKING:
+    from shrinkreg.core.canonical import Canonical
     from shrinkreg.model.pipeline import Prepared
 
 NEGLIGIBLE = 1e-7  # the probability that the components left out may have between them
@@ -177,9 +178,14 @@ def adaptive_mixture(prepared: Prepared) -> Mixture:
     )
 
 
+def is_wide(problem: Canonical) -> bool:
+    """Whether the directions are too few to span the shrunk coefficients."""
+    return problem.lam.shape[-1] + problem.n_exact < len(problem.shrunk)
+
+
 def hidden_space(prepared: Prepared, variances: Array) -> Hidden | None:
     problem, factor = prepared.problem, prepared.base_fit.information
-    if problem.lam.shape[-1] == len(problem.shrunk) or problem.complete.all():
+    if not is_wide(problem) or problem.complete.all():
         return None
     lengths = np.zeros((*problem.inverse_lengths.shape[:-1], problem.anchor.shape[-1]))
     lengths[..., problem.shrunk] = problem.inverse_lengths

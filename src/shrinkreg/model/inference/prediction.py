@@ -1,47 +1,200 @@
-"""Predictions for new rows, from a record that a fit and a saved file both provide."""
+"""Predictions for new rows, from a record that a fit, a posterior and a saved file all provide."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from shrinkreg.core.arrays import Array, side_by_side
-from shrinkreg.errors import warn
+from shrinkreg.core.arrays import Array, ratio, side_by_side
+from shrinkreg.core.rows import Rows
+from shrinkreg.data.cleaning import counted
+from shrinkreg.errors import DataError, SpecificationError, unknown, warn
 from shrinkreg.model.inference import intervals
-from shrinkreg.model.inference.mixture import adaptive_mixture
+from shrinkreg.model.inference.error_models import error_model
+from shrinkreg.model.inference.mixture import Mixture, adaptive_mixture, is_wide
+from shrinkreg.model.inference.normal import Interval, Normal, tail
+from shrinkreg.model.inference.outcomes import Outcome
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from shrinkreg.bases import Base
+    from shrinkreg.data import Recipe
     from shrinkreg.model.result import Fit
 
+INTERVALS = ("confidence", "prediction")
+SCALES = ("response", "link")
+CHUNK = 500_000  # values in the rows whose intervals are found together
 
-def predict(
-    fit: Fit,
-    new: Any,
-    interval: str | None = None,
-    level: float = 0.95,
-    scale: str = "response",
-    offset: Any = None,
-    read: Any = None,
-) -> pd.Series | pd.DataFrame:
-    import pandas as pd
 
-    rows = fit.design.recipe.build(new, offset=offset, read=read)
-    for message in rows.warnings:
-        warn(message)
-    shift = 0.0 if rows.offset is None else rows.offset
-    eta = fit.solution.coef[0] + rows.x @ fit.solution.coef[1:]
-    mean = fit.method.base.mean if scale == "response" else np.asarray
-    if interval is None:
-        return pd.Series(mean(eta + shift), rows.index, name="prediction")
-    x, prepared = side_by_side(np.ones(1), rows.x), fit.solution.prepared
-    noise = float(interval == "prediction")
-    if intervals.determined(prepared).all():
-        limits = fit.base_normal.of(x).interval(level, noise * fit.sigma)
-    else:
-        limits = adaptive_mixture(prepared).marginals(x, noise).interval(level)
-    columns: Array = mean(np.array([eta, *limits.including(eta)]) + shift)
-    return pd.DataFrame(columns.T, rows.index, ["prediction", "lower", "upper"])
+@dataclass(frozen=True)
+class Predictor:
+    """All that prediction needs. It has `normal` or `mixture`, or both if columns are aliased."""
+
+    recipe: Recipe
+    base: Base
+    coef: Array  # (1 + p,)
+    outcome: Outcome
+    sigma: float  # the σ that the outcome's variance was computed with
+    weight: float  # the mean case weight
+    normal: Normal | None = None  # the base's estimate
+    blind: Array | None = None  # (1 + p, r): `normal` does not determine c if |c @ blind| > se
+    mixture: Mixture | None = None
+
+    @staticmethod
+    def of(fit: Fit) -> Predictor:
+        prepared = fit.solution.prepared
+        problem = prepared.problem
+        normal, blind = None, None
+        if intervals.usable(prepared) and (problem.complete or not is_wide(problem)):
+            normal = fit.base_normal
+        if normal is not None and not problem.complete:
+            null = problem.lam == 0  # with the allowance for rounding of `Canonical.estimable`
+            blind = fit.sigma * ratio(problem.directions[:, null], 10 * problem.rounding[null])
+        return Predictor(
+            fit.design.recipe,
+            fit.method.base,
+            fit.solution.coef,
+            error_model(fit).outcome(),
+            fit.sigma,
+            mean_weight(fit),
+            normal,
+            blind,
+            adaptive_mixture(prepared) if normal is None or blind is not None else None,
+        )
+
+    def unseen(self, x: Array) -> Array:
+        """The rows [1, x] that break a dependency which held in every row of the data."""
+        if self.normal is None or self.blind is None:
+            return np.zeros(len(x), bool)
+        return (np.abs(x @ self.blind) > self.normal.of(x).se[:, None]).any(axis=1)
+
+    def limits(self, x: Array, level: float, noise: Array) -> Interval:
+        """For the linear predictor of the rows [1, x], plus an error of size `noise`."""
+        limits, guessed = np.empty((2, len(x))), np.ones(len(x), bool)
+        if self.normal is not None:
+            limits[:], guessed = self.normal.of(x).interval(level, noise), self.unseen(x)
+        if self.mixture is not None and guessed.any():
+            relative = ratio(noise[guessed], np.asarray(self.sigma))
+            limits[:, guessed] = self.mixture.marginals(x[guessed], relative).interval(level)
+        return Interval(*limits).including(x @ self.coef)
+
+
+class Predicts:
+    """Gives `predict` to a result that has a `predictor`."""
+
+    @property
+    def predictor(self) -> Predictor:
+        raise NotImplementedError
+
+    def predict(
+        self,
+        new: Any,
+        interval: str | None = None,
+        level: float = 0.95,
+        *,
+        scale: str = "response",
+        offset: Any = None,
+        weights: Any = None,
+        read: Any = None,
+    ) -> pd.Series | pd.DataFrame:
+        """Predict each new row: a Series, or with `interval` a frame that adds lower and upper.
+
+        Args:
+            new: a frame, dict, array or file. Named columns are matched by name.
+            interval: "confidence" for the mean, or "prediction" for a new observation.
+            scale: "response", or "link" for the linear predictor.
+            offset: a number, a value for each row, or a column's name.
+            weights: the new rows' case weights, for a prediction interval; by default the mean.
+            read: how to read a file.
+        """
+        import pandas as pd
+
+        model = self.predictor
+        _check(model, interval, level, scale)
+        rows = model.recipe.build(new, offset=offset, read=read)
+        offset = 0.0 if rows.offset is None else rows.offset
+        eta = model.coef[0] + rows.x @ model.coef[1:] + offset
+        to_scale = model.base.mean if scale == "response" else np.asarray
+        with np.errstate(over="ignore"):
+            columns = {"prediction": to_scale(eta)}
+            if interval is not None:
+                weights = _weights(model.weight if weights is None else weights, len(eta))
+                noisy = interval == "prediction" and model.outcome.law == "normal"
+
+                def limits(x: Array, part: Array) -> Array:
+                    block = Rows(x[:, 1:], eta[part], weights[part])
+                    noise = model.outcome.spread(block, block.y) if noisy else np.zeros(len(x))
+                    return np.array(model.limits(x, level, noise))
+
+                link = Interval(*_by_chunks(model, rows.x, eta, limits, 2) + offset)
+                if interval == "prediction" and not noisy:
+                    columns |= model.outcome.about(link, level, weights)._asdict()
+                else:
+                    columns |= Interval(*np.sort(to_scale(np.array(link)), axis=0))._asdict()
+        for message in (*rows.warnings, *_unseen_warning(model, rows.x, eta)):
+            warn(message)
+        index = pd.Index(rows.index)
+        if interval is None:
+            return pd.Series(columns["prediction"], index, name="prediction")
+        return pd.DataFrame(columns, index)
+
+
+def mean_weight(fit: Fit) -> float:
+    base_fit = fit.solution.prepared.base_fit
+    return float((base_fit.spread or base_fit.information.spread).total) / fit.n
+
+
+def _check(model: Predictor, interval: str | None, level: float, scale: str) -> None:
+    tail(level)
+    if interval is not None and interval not in INTERVALS:
+        raise SpecificationError(unknown("interval", interval, INTERVALS))
+    if scale not in SCALES:
+        raise SpecificationError(unknown("scale", scale, SCALES))
+    if interval == "prediction" and model.outcome.law == "binomial":
+        raise SpecificationError(
+            "A new outcome is 0 or 1, so it has no useful prediction interval. "
+            'Use interval="confidence", which is for its probability.'
+        )
+    if interval == "prediction" and scale == "link" and model.outcome.law != "normal":
+        raise SpecificationError(
+            "A prediction interval is on the response's scale, not the link's."
+        )
+
+
+def _weights(given: Any, count: int) -> Array:
+    try:
+        weights = np.broadcast_to(np.asarray(given, dtype=float), count)
+        if (np.isfinite(weights) & (weights > 0)).all():
+            return weights
+    except (TypeError, ValueError):
+        pass
+    raise DataError(f"weights must be a positive number, or one for each of the {count:,} rows.")
+
+
+def _by_chunks(
+    model: Predictor, x: Array, eta: Array, function: Callable[[Array, Array], Array], height: int
+) -> Array:
+    """`function` of the complete rows [1, x] and their positions; NaN for the other rows."""
+    found, complete = np.full((height, len(x)), np.nan), np.flatnonzero(~np.isnan(eta))
+    components = 0 if model.mixture is None else len(model.mixture.weights)
+    step = max(CHUNK // (len(model.coef) + components), 64)
+    for start in range(0, len(complete), step):
+        part = complete[start : start + step]
+        found[:, part] = function(side_by_side(np.ones(1), x[part]), part)
+    return found
+
+
+def _unseen_warning(model: Predictor, x: Array, eta: Array) -> list[str]:
+    if model.blind is None:
+        return []
+    count = int(np.nansum(_by_chunks(model, x, eta, lambda x, _: model.unseen(x), 1)))
+    message = (
+        f"In {counted(count, 'new row')} the aliased columns do not depend on each other as they "
+        "did in the data. The data do not determine those predictions: they rest on how the effect "
+        "was shared out, and their intervals are the posterior's."
+    )
+    return [message] if count else []

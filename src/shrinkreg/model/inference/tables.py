@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,23 +18,25 @@ if TYPE_CHECKING:
     from shrinkreg.model.families.family import BaseInference
     from shrinkreg.model.result import Fit
 
-METHODS = ("default", "posterior", "wald")
+METHODS = ("default", "posterior", "bootstrap", "wald")
 POSTERIOR = "posterior intervals under the adaptive prior, whose coverage depends on β"
 
 
-def conf_int(fit: Fit, level: float, method: str) -> pd.DataFrame:
+def conf_int(fit: Fit, level: float, method: str, draws: int, seed: Any) -> pd.DataFrame:
     import pandas as pd
 
     tail(level)
     if method not in METHODS:
         raise SpecificationError(unknown("interval method", method, METHODS))
+    if method == "bootstrap":
+        return fit.bootstrap(draws, seed).interval(level)
     attrs: dict[str, object] = {"method": method, "level": level}
     if method == "default":
         limits, attrs["label"], attrs["posterior"] = _default(fit, level)
     elif method == "posterior":
         limits, attrs["label"] = intervals.posterior_interval(fit.solution, level), POSTERIOR
     else:
-        limits = intervals.wald_interval(fit.solution, level)
+        limits = intervals.wald_interval(fit.solution, level, fit.shrunk_normal)
         attrs["label"] = "estimate ± t × conditional se, which ignores bias and tuning"
     columns = fit.unless_aliased(np.array(limits)).T[fit.shown]
     frame = pd.DataFrame(columns, fit.terms, ["lower", "upper"])
@@ -50,10 +52,9 @@ def p_values(fit: Fit) -> Array:
     )
 
 
-def table(fit: Fit, level: float, method: str) -> pd.DataFrame:
+def table(fit: Fit, limits: pd.DataFrame) -> pd.DataFrame:
     import pandas as pd
 
-    limits = conf_int(fit, level, method)
     columns = (
         fit.coef,
         limits.lower,
@@ -103,6 +104,8 @@ def _default(fit: Fit, level: float) -> tuple[Interval, str, list[str]]:
 
 
 def _kind(fit: Fit, own: BaseInference | None) -> str:
+    if fit.covariance is not None:
+        return fit.covariance.label
     if own is not None:
         return own.method
     return "t" if np.isfinite(fit.base_normal.dof) else "Wald"

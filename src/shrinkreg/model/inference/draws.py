@@ -1,0 +1,28 @@
+"""What everything that draws at random asks of its arguments."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from shrinkreg.errors import LimitError, SpecificationError
+
+MOST_VALUES = 200_000_000  # draws × coefficients
+
+
+def generator(seed: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise SpecificationError(
+            f"seed must be a whole number from 0, a NumPy generator or None, not {seed!r}."
+        ) from None
+
+
+def require_draws(draws: Any, width: int, least: int) -> None:
+    if not isinstance(draws, Integral) or draws < least:
+        raise SpecificationError(f"draws must be a whole number from {least}, not {draws!r}.")
+    if int(draws) * width > MOST_VALUES:
+        raise LimitError(
+            f"With {width:,} coefficients the limit is {MOST_VALUES // width:,} draws."
+        )

@@ -1,0 +1,247 @@
+"""A fit as a JSON file: what prediction needs, and none of the rows. Loading runs no code."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args
+
+import numpy as np
+
+from shrinkreg import __version__
+from shrinkreg.bases import BASES
+from shrinkreg.core.arrays import Array
+from shrinkreg.data import Recipe
+from shrinkreg.data.files import write_atomically
+from shrinkreg.errors import DataError, LimitError, SpecificationError
+from shrinkreg.model.display import Displayed
+from shrinkreg.model.equations import INTERCEPT
+from shrinkreg.model.inference.mixture import Hidden, Mixture
+from shrinkreg.model.inference.normal import Normal
+from shrinkreg.model.inference.outcomes import Law, Outcome
+from shrinkreg.model.inference.prediction import Predictor, Predicts
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from shrinkreg.model.result import Fit
+
+FORMAT = "shrinkreg fit"
+VERSION = 1
+MOST_BYTES = 2**30
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class SavedFit(Displayed, Predicts):
+    """A fit without its data. It predicts exactly as the original does."""
+
+    formula: str
+    response: str
+    label: str  # the estimator, its rules and its base
+    n: int
+    tuning: dict[str, float]
+    notes: list[str]  # the original's warnings
+    levels: list[str] | None  # of a two-level response: a prediction is the second's probability
+    reported: Array  # (1 + p,) the coefficients that the model has, and the data determine
+    intercept: bool
+    model: Predictor
+
+    @property
+    def predictor(self) -> Predictor:
+        return self.model
+
+    @cached_property
+    def coef(self) -> pd.Series:
+        import pandas as pd
+
+        values = np.where(self.reported, self.model.coef, np.nan)
+        coef = pd.Series(values, [INTERCEPT, *self.model.recipe.layout.names], name="coef")
+        return coef.iloc[int(not self.intercept) :]
+
+
+def save(fit: Fit, path: str | PathLike[str]) -> None:
+    model, design = fit.predictor, fit.design
+    if BASES.get(model.base.name) is not type(model.base):
+        raise SpecificationError("A fit on a base of your own cannot be saved: it would need code.")
+    normal, mixture, outcome = model.normal, model.mixture, model.outcome
+    numbers = sum(
+        a.size for a in (normal and normal.root, mixture and mixture.directions) if a is not None
+    )
+    if 25 * numbers > MOST_BYTES:
+        raise LimitError(
+            f"The fit needs {numbers:,} numbers, and the limit is {MOST_BYTES // 25:,}."
+        )
+    record = {
+        "format": FORMAT,
+        "version": VERSION,
+        "written_by": f"shrinkreg {__version__}",
+        "formula": design.formula,
+        "response": design.response,
+        "levels": design.levels and [str(level) for level in design.levels],
+        "estimator": fit.method.label,
+        "base": {"name": model.base.name, "settings": dataclasses.asdict(model.base)},
+        "n": fit.n,
+        "tuning": {name: _or_null(value) for name, value in fit.tuning.items()},
+        "warnings": fit.warnings,
+        "intercept": fit.method.intercept != "none",
+        "coef": model.coef,
+        "aliased": np.flatnonzero(np.isnan(fit.unless_aliased(model.coef))),
+        "recipe": model.recipe.to_dict(),
+        "outcome": vars(outcome),
+        "sigma": model.sigma,
+        "mean_weight": model.weight,
+        "normal": normal and vars(normal) | {"dof": _or_null(normal.dof)},
+        "blind": model.blind,
+        "mixture": mixture
+        and vars(mixture)
+        | {"dof": _or_null(mixture.dof), "hidden": mixture.hidden and mixture.hidden._asdict()},
+    }
+    lines = (f'"{key}": {_dumps(value)}' for key, value in record.items())
+    write_atomically(path, "{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def load(path: str | PathLike[str]) -> SavedFit:
+    """Read a file written by `fit.save`."""
+    record = _read(path)
+    if not isinstance(record, dict) or record.get("format") != FORMAT:
+        raise DataError(f"'{path}' is not a saved fit. Write one with fit.save, or fit --save.")
+    if record.get("version") != VERSION:
+        raise DataError(
+            f"'{path}' is in version {str(record.get('version'))[:20]} of the format, and this "
+            f"shrinkreg reads version {VERSION}. Upgrade shrinkreg, or save the fit again."
+        )
+    try:
+        return _saved_fit(record)
+    except (LookupError, TypeError, ValueError, OverflowError, AttributeError) as error:
+        reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
+        raise DataError(f"'{path}' is damaged: {reason}. Save the fit again.") from error
+
+
+def _dumps(value: Any) -> str:
+    return json.dumps(value, allow_nan=False, separators=(",", ":"), default=lambda a: a.tolist())
+
+
+def _or_null(value: Array | float) -> float | None:
+    """JSON has no infinity."""
+    return None if np.isinf(value) else float(value)
+
+
+def _read(path: str | PathLike[str]) -> Any:
+    try:
+        file = Path(path).expanduser()
+        if file.stat().st_size > MOST_BYTES:
+            raise LimitError(f"'{path}' is larger than 1 GiB, which is the limit for a saved fit.")
+        content = file.read_bytes()
+    except (OSError, TypeError, RuntimeError) as error:
+        raise DataError(f"Cannot read '{path}': {getattr(error, 'strerror', error)}.") from None
+    try:
+        return json.loads(content)
+    except (ValueError, RecursionError):
+        raise DataError(f"'{path}' is not a saved fit, or is cut short: it is not JSON.") from None
+
+
+def _saved_fit(record: dict[str, Any]) -> SavedFit:
+    model = _predictor(record)
+    reported = np.ones(len(model.coef), bool)
+    reported[[_typed(int, j) for j in record["aliased"]]] = False
+    tuning = record["tuning"]
+    return SavedFit(
+        _typed(str, record["formula"]),
+        _typed(str, record["response"]),
+        _typed(str, record["estimator"]),
+        _typed(int, record["n"]),
+        {
+            name: np.inf if tuning[name] is None else float(_array(tuning, name))
+            for name in _typed(dict, tuning)
+        },
+        _texts(record["warnings"]),
+        None if record["levels"] is None else _texts(record["levels"]),
+        reported,
+        _typed(bool, record["intercept"]),
+        model,
+    )
+
+
+def _predictor(record: dict[str, Any]) -> Predictor:
+    recipe = Recipe.from_dict(record["recipe"])
+    k = 1 + len(recipe.layout.names)
+    normal, mixture, outcome = record["normal"], record["mixture"], record["outcome"]
+    if mixture is None and (normal is None or record["blind"] is not None):
+        raise ValueError("it has nothing to find intervals from")
+    if outcome["law"] not in get_args(Law) or record["base"]["name"] not in BASES:
+        raise ValueError("its base is not known")
+    return Predictor(
+        recipe,
+        BASES[record["base"]["name"]](**record["base"]["settings"]),
+        _array(record, "coef", k),
+        Outcome(
+            outcome["law"],
+            float(_array(outcome, "dispersion", least=0)),
+            None if outcome["log_variance"] is None else _array(outcome, "log_variance", k),
+        ),
+        float(_array(record, "sigma", least=0)),
+        float(_array(record, "mean_weight", least=1e-300)),
+        None
+        if normal is None
+        else Normal(_array(normal, "estimate", k), _array(normal, "root", k, None), _dof(normal)),
+        None if record["blind"] is None else _array(record, "blind", k, None),
+        None if mixture is None else _mixture(mixture, k),
+    )
+
+
+def _mixture(record: dict[str, Any], k: int) -> Mixture:
+    directions, free_root = (_array(record, name, k, None) for name in ("directions", "free_root"))
+    weights = _array(record, "weights", None, least=0)
+    if abs(weights.sum() - 1) > 1e-9:
+        raise ValueError("its 'weights' do not add up to 1")
+    count, m, free, hidden = len(weights), directions.shape[1], free_root.shape[1], record["hidden"]
+    if hidden is not None:
+        hidden = Hidden(
+            _array(hidden, "lengths", k, least=0),
+            _array(hidden, "coupling", free, k),
+            _array(hidden, "variances", count, least=0),
+        )
+    return Mixture(
+        _array(record, "anchor", k),
+        directions,
+        free_root,
+        weights,
+        _array(record, "means", count, m),
+        _array(record, "variances", count, m, least=0),
+        _array(record, "scales", count, least=0),
+        _dof(record),
+        hidden,
+    )
+
+
+def _dof(record: dict[str, Any]) -> Array:
+    return np.asarray(np.inf) if record["dof"] is None else _array(record, "dof", least=1)
+
+
+def _array(record: dict[str, Any], name: str, *shape: int | None, least: float = -np.inf) -> Array:
+    """Finite numbers of this shape, in which None is any length."""
+    values = np.asarray(record[name])
+    if shape[:1] == (0,) and not values.size:  # an empty list does not show its width
+        values = np.zeros([size or 0 for size in shape])
+    sized = values.ndim == len(shape) and all(
+        a in (None, b) for a, b in zip(shape, values.shape, strict=True)
+    )
+    if not (
+        sized and values.dtype.kind in "fi" and (np.isfinite(values) & (values >= least)).all()
+    ):
+        raise ValueError(f"its '{name}' does not hold the numbers that it should")
+    return values.astype(float, copy=False)
+
+
+def _typed(kind: type, value: Any) -> Any:
+    if not isinstance(value, kind):
+        raise TypeError(f"a {type(value).__name__} stands in place of a {kind.__name__}")
+    return value
+
+
+def _texts(values: Any) -> list[str]:
+    return [_typed(str, value) for value in _typed(list, values)]
