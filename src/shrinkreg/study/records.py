@@ -11,9 +11,11 @@ from shrinkreg.study.jobs import Contest, Outcome
 from shrinkreg.study.tally import CAUSES, Average, Tally
 
 # Arrays by "part/name", for D draws, M methods, and G settings of k and d with E estimators each:
-#   means (D, M) and counts (D, M); versus (D, G, E), against the first estimator;
+#   each (D, M); versus (D, G, E), against the first estimator;
 #   pairs (G, E, E), over all draws; kept (D, M, reps, ...).
 Record = dict[str, Array]
+
+COUNTED = ("failed", "fallbacks", *(f"cause/{name}" for name in CAUSES.values()))
 
 
 class Recorder:
@@ -52,8 +54,7 @@ class Recorder:
     def _close_draw(self, tally: Tally, outcomes: list[Outcome]) -> None:
         sums, (difference, se) = tally.sums, tally.differences()
         parts = {
-            "means": tally.means() | outcomes[0].fixed,
-            "counts": {name: sums[name] for name in ("failed", "fallbacks", *CAUSES.values())},
+            "each": tally.means() | outcomes[0].fixed | {name: sums[name] for name in COUNTED},
             "versus": {
                 "difference": difference[..., 0].copy(),
                 "difference_se": se[..., 0].copy(),

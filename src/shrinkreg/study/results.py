@@ -13,10 +13,9 @@ from shrinkreg.core.status import Status
 from shrinkreg.errors import SpecificationError, unknown
 from shrinkreg.model.display import Displayed
 from shrinkreg.model.equations import INTERCEPT
-from shrinkreg.study import checks
+from shrinkreg.study import checks, standings
 from shrinkreg.study.records import Record
 from shrinkreg.study.samples import Population, Truth
-from shrinkreg.study.scoring import MEASURES
 from shrinkreg.study.tally import CAUSES, Average
 
 if TYPE_CHECKING:
@@ -55,26 +54,15 @@ class Simulation(Displayed):
         return [*given, *study.field.settings[0]]
 
     @cached_property
-    def measures(self) -> list[str]:
-        """The columns that have a standard error beside them."""
-        names = [*MEASURES, *self.study.scoring.measures]
-        return [name for name in names if f"means/{name}" in self.records[0]]
-
-    @cached_property
     def _by_draw(self) -> dict[str, Array]:
-        """Each column as (draws, cells, settings of k and d, estimators)."""
-        means = [name + end for name in self.measures for end in ("", "_se")]
-        means[2:2] = ["mse_exact", "mse_zero"]
-        keys = [
-            *(f"means/{name}" for name in means),
-            *(f"versus/{name}" for name in ("difference", "difference_se", "beats", "wins")),
-            *(f"counts/{name}" for name in ("fallbacks", "failed")),
-        ]
-        return {key.partition("/")[2]: self._stacked(key) for key in keys}
+        return {name: self._stacked(name) for name in self.study.scoring.columns}
 
-    def _stacked(self, key: str) -> Array:
-        values = np.stack([record[key] for record in self.records], axis=1)
-        return values if key.startswith("versus/") else values[:, :, self.study.field.index]
+    def _stacked(self, name: str) -> Array:
+        """(draws, cells, settings of k and d, estimators)."""
+        if f"versus/{name}" in self.records[0]:
+            return np.stack([record[f"versus/{name}"] for record in self.records], axis=1)
+        values = np.stack([record[f"each/{name}"] for record in self.records], axis=1)
+        return values[:, :, self.study.field.index]
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -100,9 +88,27 @@ class Simulation(Displayed):
     @cached_property
     def failures(self) -> pd.DataFrame:
         """How many replications gave no estimate, by cause."""
-        counts = np.stack([self._stacked(f"counts/{c}").sum(axis=0) for c in CAUSES.values()], -1)
+        counts = np.stack([self._stacked(f"cause/{c}").sum(axis=0) for c in CAUSES.values()], -1)
         frame = self._frame(self._keys({"cause": list(CAUSES.values())}), {"failed": counts})
         return frame[frame.failed > 0].reset_index(drop=True)
+
+    @cached_property
+    def ranking(self) -> pd.DataFrame:
+        """By `ratio`, the geometric mean over all comparisons of MSE over the first estimator's."""
+        return standings.ranking(self)
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        return standings.notes(self)
+
+    def wide(self, measure: str = "mse") -> pd.DataFrame:
+        """One measure as papers print it: comparisons down, estimators across."""
+        import pandas as pd
+
+        self.study.scoring.require(measure)
+        labels = self.study.field.labels
+        rows = pd.MultiIndex.from_frame(self.table[self.settings].iloc[:: len(labels)])
+        return pd.DataFrame(self.table[measure].to_numpy().reshape(len(rows), -1), rows, labels)
 
     def paired(self, estimator: str | None = None, against: str | None = None) -> pd.DataFrame:
         """Differences in squared error, over the `both` replications in which neither failed.

@@ -22,20 +22,11 @@ INTERVALS: dict[str, Callable[[Solution, float], Any]] = {
     "posterior": intervals.posterior_interval,
     "wald": intervals.wald_interval,
 }
-MEASURES = ("mse", "bias", "abs_bias", "variance", "prediction", "coverage", "width")
-OTHER_COLUMNS = (
-    "estimator",
-    "draw",
-    "k",
-    "d",
-    "mse_exact",
-    "mse_zero",
-    "difference",
-    "beats",
-    "wins",
-    "fallbacks",
-    "failed",
-)
+MEASURES = ("mse", "bias", "abs_bias", "variance", "prediction")
+OF_INTERVALS = ("coverage", "width")
+KNOWN = ("mse_exact", "mse_zero")
+COUNTS = ("beats", "wins", "fallbacks", "failed")
+KEYS = (*Cell.__annotations__, "k", "d", "estimator", "draw")
 
 
 @dataclass(frozen=True)
@@ -49,7 +40,8 @@ class Scoring:
     def of(measures: Any, coverage: Any, interval: Any, score_intercept: Any) -> Scoring:
         measures = checks.by_name("measures", measures, '{"worst": "max(abs(coef - beta))"}')
         for name, measure in measures.items():
-            if name in (*MEASURES, *OTHER_COLUMNS, *Cell.__annotations__) or name.endswith("_se"):
+            taken = (*MEASURES, *OF_INTERVALS, *KNOWN, *COUNTS, *KEYS, "difference")
+            if name in taken or name.endswith("_se"):
                 raise SpecificationError(
                     f"The measure '{name}' has the name of a column of the results. Rename it."
                 )
@@ -65,6 +57,19 @@ class Scoring:
             level = checks.fraction("coverage", coverage)
         first = int(not checks.flag("score_intercept", score_intercept))
         return Scoring(measures, level, interval, first)
+
+    @property
+    def columns(self) -> list[str]:
+        """Those of the results that hold figures, in order."""
+        means = [*MEASURES, *(OF_INTERVALS if self.level else ()), *self.measures, "difference"]
+        paired = [name + end for name in means for end in ("", "_se")]
+        return [*paired[:2], *KNOWN, *paired[2:], *COUNTS]
+
+    def require(self, measure: object) -> None:
+        if measure in OF_INTERVALS and not self.level:
+            raise SpecificationError(f"To measure {measure}, set the study's coverage to true.")
+        if measure not in self.columns:
+            raise SpecificationError(unknown("measure", measure, self.columns))
 
     @np.errstate(over="ignore", invalid="ignore")
     def errors(self, coef: Array, population: Population) -> tuple[Array, dict[str, Array]]:

@@ -44,7 +44,7 @@ class Tally:
         sums["error_loss"] = (errors @ loss[..., None])[..., 0]
         sums["failed"] = reps - count
         for cause, name in CAUSES.items():
-            sums[name] = 0 * count if ok is None else (status & cause != 0).sum(axis=-1)
+            sums[f"cause/{name}"] = 0 * count if ok is None else _count(status & int(cause))
         return Tally(tuple(scores), count, total, scatter, sums)
 
     @np.errstate(over="ignore", invalid="ignore")

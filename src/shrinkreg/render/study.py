@@ -1,0 +1,174 @@
+"""A study's results as a document: the ranking, and a table as the papers print it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from shrinkreg.errors import SpecificationError
+from shrinkreg.render.document import Document, Facts, Notes, Number, Table, brief, number, percent
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from shrinkreg.study import Simulation, Study
+
+ZERO = "constant 0"
+SYMBOLS = {"rho": "ρ", "sigma": "σ", "beta": "β", "beta0": "β₀", "r2": "R²"}
+TITLES = {
+    "mse": "MSE",
+    "mse_exact": "exact MSE",
+    "bias": "length of the bias",
+    "abs_bias": "absolute bias",
+    "prediction": "prediction error",
+    "width": "interval width",
+}
+GREATER_IS_BETTER = ("wins", "beats")
+NO_BEST = ("coverage", "failed", "fallbacks", "mse_zero")
+
+
+def summary(
+    result: Simulation,
+    measure: str = "mse",
+    paper: bool = False,
+    relative: bool = False,
+    se: bool = False,
+    digits: int = 4,
+) -> Document:
+    """`paper` gives the one table alone; `relative` divides it by the first estimator's column."""
+    check_options(result.study, measure, relative, se, digits)
+    table, values = _comparison(result, measure, relative, se, int(digits))
+    notes, study = Notes(result.notes), result.study
+    if paper:
+        return Document("", [table], notes=notes, sheet=values.reset_index())
+    facts = _shared(result) | {"replications": study.reps, "draws of X": study.draws}
+    return Document(
+        study.title or "Monte Carlo study",
+        [Facts(facts | {"seed": str(study.seed)}), _ranking(result), table, _failures(result)],
+        notes=notes,
+        sheet=result.table,
+        data={"reps": study.reps, "draws": study.draws, "seed": study.seed, "table": result.table},
+    )
+
+
+def check_options(study: Study, measure: str, relative: bool, se: bool, digits: int) -> None:
+    """Needs no results, so that a command can refuse before the work."""
+    study.scoring.require(measure)
+    if digits not in range(1, 18):
+        raise SpecificationError(f"digits must be from 1 to 17, not {digits!r}.")
+    if se and (relative or f"{measure}_se" not in study.scoring.columns):
+        raise SpecificationError(
+            f"{'A ratio' if relative else repr(measure)} has no standard error to show."
+        )
+
+
+def varied(result: Simulation) -> list[str]:
+    return [name for name in result.settings if result.table[name].nunique(dropna=False) > 1]
+
+
+def values_of(result: Simulation, measure: str, relative: bool) -> tuple[pd.DataFrame, str]:
+    """A column for each estimator, and for the constant 0 if it has the measure; and a title."""
+    values, title = result.wide(measure), TITLES.get(measure, measure)
+    if measure in ("mse", "mse_exact"):
+        values[ZERO] = result.wide("mse_zero").to_numpy()[:, 0]
+    if relative:
+        values = values.div(values.iloc[:, 0].to_numpy(), axis=0)
+        title += f" relative to {values.columns[0]}"
+    return values, title
+
+
+def shown(value: Any) -> str:
+    return value if isinstance(value, str) else brief(value, 6).text
+
+
+def _shared(result: Simulation) -> dict[str, str]:
+    """The settings that all rows have in common."""
+    first, others = result.table.iloc[0].dropna(), varied(result)
+    names = [name for name in result.settings if name not in others and name in first]
+    return {SYMBOLS.get(name, name): shown(first[name]) for name in names}
+
+
+def _with_stub(frame: pd.DataFrame, keys: pd.DataFrame) -> pd.DataFrame:
+    import pandas as pd
+
+    return frame.set_axis(pd.MultiIndex.from_frame(keys.map(shown).rename(columns=SYMBOLS)))
+
+
+def _comparison(
+    result: Simulation, measure: str, relative: bool, se: bool, digits: int
+) -> tuple[Table, pd.DataFrame]:
+    """The table, and its numbers with a column that names the best."""
+    values, title = values_of(result, measure, relative)
+    labels = list(result.study.field.labels)
+    rank = -values if measure in GREATER_IS_BETTER else values
+    marked = rank.le(rank[labels].min(axis=1).to_numpy(), axis=0) & (measure not in NO_BEST)
+    mark = f"the {'greatest' if measure in GREATER_IS_BETTER else 'least'} in its row"
+    if ZERO in marked and marked[ZERO].any():
+        mark += "; the constant 0 is marked too where it beats every estimator"
+
+    text = values.map(lambda value: number(value, digits))
+    cells = text.to_numpy(copy=True)
+    errors = result.wide(f"{measure}_se") if f"{measure}_se" in result.table else None
+    failed = result.wide("failed").to_numpy() * (measure != "failed")
+    for at in np.ndindex(failed.shape) if se else zip(*failed.nonzero(), strict=True):
+        error = f" ({number(errors.iat[at], 2)})" if se and errors is not None else ""
+        cells[at] = Number(cells[at].value, "†" * bool(failed[at]) + f"{cells[at]}{error}")
+    text[:] = cells
+
+    study, shared = result.study, ", ".join(f"{k} = {v}" for k, v in _shared(result).items())
+    draws = f" for each of {study.draws:,} draws of X" * (study.draws > 1)
+    caption = [f"{shared}{'; ' * bool(shared)}{study.reps:,} replications{draws}."]
+    if se:
+        caption.append("Monte Carlo standard errors are in brackets.")
+    elif measure in ("mse", "prediction", "variance") and errors is not None:
+        shares = (errors / result.wide(measure)).stack().dropna()
+        if len(shares):
+            caption.append(
+                f"The Monte Carlo standard error is typically {percent(shares.median(), 1)} of "
+                f"the {TITLES.get(measure, measure)}, and at most {percent(shares.max(), 1)}."
+            )
+    if failed.any():
+        caption.append("† leaves out replications that gave no estimate.")
+    keys = values.index.to_frame(index=False)[varied(result) or ["beta"]]
+    table = Table(
+        _with_stub(text, keys),
+        title[:1].upper() + title[1:],
+        caption=" ".join(caption),
+        marked=marked.to_numpy(),
+        mark=mark,
+    )
+    best = ["; ".join(np.compress(row, labels)) for row in marked[labels].to_numpy()]
+    return table, values.assign(best=best)
+
+
+def _ranking(result: Simulation) -> Table | None:
+    ranking, labels = result.ranking, result.study.field.labels
+    if len(labels) == 1:
+        return None
+    ratio, by_beta = f"MSE ÷ that of {labels[0]}", [c for c in ranking if c.startswith("ratio_")]
+    ratios = ["ratio", *(by_beta if len(by_beta) > 1 else []), "worst_ratio"]
+    frame = ranking[[*ratios, "best", "wins"]]
+    headings: dict[Any, Any] = {name: (ratio, name.removeprefix("ratio_")) for name in by_beta}
+    return Table(
+        frame,
+        "Ranking",
+        caption=f"Ratios are geometric means over {len(result.table) // len(labels):,} "
+        f"comparisons{', and by β' * (len(by_beta) > 1)}. Best counts those in which the estimator "
+        "has the least MSE, and wins the replications in which it is nearest the truth.",
+        marked={name: frame[name] == frame[name].min() for name in ratios},
+        mark="the least in its column",
+        digits=3,
+        formats={"wins": percent},
+        labels=headings | {"ratio": (ratio, "all"), "worst_ratio": (ratio, "worst")},
+    )
+
+
+def _failures(result: Simulation) -> Table | None:
+    if not result.table.failed.any():
+        return None
+    counts = result.wide("failed")
+    counts = counts.loc[counts.any(axis=1), counts.any()]
+    keys = counts.index.to_frame(index=False)[varied(result) or ["beta"]]
+    total = result.study.reps * result.study.draws
+    return Table(_with_stub(counts, keys), f"Replications without an estimate, of {total:,}")

@@ -1,0 +1,144 @@
+"""Plots of a study's results."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from shrinkreg.errors import SpecificationError, listing, unknown
+from shrinkreg.render.plots.canvas import (
+    COLOURS,
+    FAINT,
+    GREY,
+    label,
+    legend_above,
+    line_style,
+    make_room,
+)
+from shrinkreg.render.study import SYMBOLS, ZERO, shown, values_of, varied
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+    from shrinkreg.study import Simulation
+
+MARKERS = "osD^vP"
+LINEAR = ("coverage", "wins", "beats", "failed", "fallbacks", "difference")
+
+
+def ratios(
+    result: Simulation, ax: Axes, measure: str = "mse", where: Mapping[str, Any] | None = None
+) -> None:
+    """A dot for each comparison and a row for each estimator, coloured by the direction of beta."""
+    values, title = values_of(result, measure, relative=measure not in LINEAR)
+    values = _chosen(result, values, where)
+    order = _typical(values, measure).sort_values(kind="stable").index
+    groups = list(values[order].groupby(level="beta", sort=False))
+    for i, (beta, part) in enumerate(groups):
+        rows = np.arange(len(order)) + 0.7 * ((i + 0.5) / len(groups) - 0.5)
+        ax.plot(
+            part.to_numpy().ravel(),
+            np.tile(rows, len(part)),
+            MARKERS[i % len(MARKERS)],
+            color=COLOURS[i % len(COLOURS)],
+            markersize=4,
+            markeredgewidth=0,
+            alpha=0.8 if len(part) < 30 else 0.4,
+            label=f"β {label(beta)}",
+        )
+    ax.set_yticks(range(len(order)), [label(name) for name in order])
+    ax.set_yticks(np.arange(len(order) - 1) + 0.5, minor=True)
+    ax.tick_params(axis="y", which="both", length=0)
+    ax.grid(axis="y", which="minor", color=FAINT)
+    ax.set(ylim=(len(order) - 0.5, -0.5), xlabel=label(title, 70))
+    if _is_positive(values, measure):
+        ax.axvline(1, color=GREY, linewidth=0.8, zorder=0)
+        _logarithmic(ax, "x")
+    legend_above(ax, 4)
+    make_room(ax, len(order), 0.4)
+
+
+def lines(
+    result: Simulation,
+    ax: Axes,
+    x: str | None = None,
+    measure: str = "mse",
+    relative: bool = False,
+    where: Mapping[str, Any] | None = None,
+) -> None:
+    """A measure against one setting, with bars of two standard errors where a point is one cell."""
+    everything, title = values_of(result, measure, relative)
+    values = _chosen(result, everything, where)
+    keys = values.index.to_frame(index=False)
+    free = [name for name in varied(result) if keys[name].nunique() > 1]
+    x = x or ("rho" if "rho" in free else next(iter(free), "beta"))
+    if x not in result.settings:
+        raise SpecificationError(unknown("setting of this study named", x, result.settings))
+    others = [name for name in free if name != x]
+    numeric = keys[x].dtype.kind in "if"
+    points = values.groupby(level=x, sort=numeric).apply(_typical, measure)
+    errors = None
+    if not (others or relative) and f"{measure}_se" in result.table:
+        errors = _chosen(result, result.wide(f"{measure}_se"), where)
+        errors = 2 * errors.groupby(level=x, sort=numeric).first()
+    at = np.arange(len(points))  # evenly, since grids crowd toward rho = 1
+    for i, name in enumerate(points):
+        style = {"color": GREY, "linestyle": ":"} if name == ZERO else line_style(i)
+        style |= {"marker": "" if name == ZERO and len(at) > 1 else "o", "markersize": 3.5}
+        bars = errors[name] if errors is not None and name in errors else None
+        ax.errorbar(at, points[name], bars, label=" " + label(name, 24), **style)
+    ax.set_xticks(at, [label(shown(value), 20) for value in points.index])
+    ax.set(xlabel=SYMBOLS.get(x, x), ylabel=label(title, 44))
+    if _is_positive(points, measure):
+        _logarithmic(ax, "y")
+    if others:
+        mean = "Mean" if measure in LINEAR else "Geometric mean"
+        over = listing(SYMBOLS.get(name, name) for name in others).replace("'", "")
+        ax.set_title(f"{mean} over {over}", loc="left", fontsize="small", color=GREY)
+    columns = 1 + len(points.columns) // 18
+    ax.legend(
+        loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small", ncols=columns
+    )
+
+
+def _chosen(
+    result: Simulation, values: pd.DataFrame, where: Mapping[str, Any] | None
+) -> pd.DataFrame:
+    for name, wanted in (where or {}).items():
+        if name not in result.settings:
+            raise SpecificationError(unknown("setting of this study named", name, result.settings))
+        found = values.index.get_level_values(name)
+        values = values[found.isin(wanted if isinstance(wanted, list | tuple) else [wanted])]
+        if values.empty:
+            raise SpecificationError(
+                f"No cell has {name} = {wanted!r}. Choose {listing(found.unique(), last='or')}."
+            )
+    return values
+
+
+def _is_positive(values: pd.DataFrame, measure: str) -> bool:
+    return measure not in LINEAR and bool((values > 0).any(axis=None) > (values < 0).any(axis=None))
+
+
+def _typical(values: pd.DataFrame, measure: str) -> pd.Series:
+    with np.errstate(divide="ignore"):
+        return np.exp(np.log(values).mean()) if _is_positive(values, measure) else values.mean()
+
+
+def _logarithmic(ax: Axes, which: str) -> None:
+    """With plain numbers at the ticks."""
+    from matplotlib.ticker import LogLocator, NullFormatter
+
+    getattr(ax, f"set_{which}scale")("log")
+    axis = ax.xaxis if which == "x" else ax.yaxis
+    low, high = axis.get_view_interval()
+    steps = (1.0,) if high > 300 * low else (1, 2, 5) if high > 5 * low else range(1, 10)
+    axis.set_major_locator(LogLocator(subs=list(steps)))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter(NullFormatter())
+
+
+PLOTS = {"ratios": ratios, "lines": lines}
