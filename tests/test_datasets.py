@@ -1,10 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from support import shared
 
 from shrinkreg import ShrinkregError, datasets
 from shrinkreg.data.files import read_table
-from support import shared
 
 SHAPES = {
     "longley": (16, 7),

@@ -69,7 +69,7 @@ def test_the_only_sheet_with_a_table_is_chosen(book):
 
 def test_several_tables_need_a_choice(book):
     path = book(first=ROWS, second=[*ROWS, [7, 8]])
-    with pytest.raises(DataError, match="'first' and 'second'.*--sheet"):
+    with pytest.raises(DataError, match=r"'first' and 'second'.*--sheet"):
         read_table(path)
     assert [len(read_table(path, {"sheet": s}).frame) for s in ("Second", 2, "1")] == [4, 4, 3]
     with pytest.raises(DataError, match="Did you mean 'second'"):

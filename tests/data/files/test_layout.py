@@ -40,6 +40,7 @@ SAME = {
     "details": "Year,2024\nRows,4\nUnit,kg\n" + CLEAN,
     "comments": "# made by a, b and c\n" * 20 + CLEAN,
     "groups": ",inputs,inputs,output\n" + CLEAN,
+    "merged names": "town,inputs,,\n,x,z,y\n" + BODY,
     "units": NAMES + ",kg,m,%\n" + BODY,
     "bracketed units": NAMES + "(name),(kg),(m),(1000 t)\n" + BODY,
     "empty rows": CLEAN.replace("\n", "\n\n , ,,\n"),
@@ -97,6 +98,9 @@ def test_rows_keep_their_numbers_and_what_is_left_out_is_noted(read):
         (CLEAN + "Max,4,70,7\n", "Row 6 is labelled 'Max'"),
         (CLEAN + ",11.25,130,15.5\n", "Row 6 holds the sums"),
         (NAMES + "Britain,11.25,130,15.5\n" + BODY, "Row 2 holds the sums"),
+        (CLEAN + "Yht.,11.25,130,15.5\nKa.,3,33,4\n", "Row 6 holds the sums.*--last-row 5"),
+        (",g,y\n0,a,oops\n1,b,2\n2,a,3\n", "'oops' in row 2"),
+        ("dose,x,y\nlow,1,2\nhigh,3,4\naverage,2,3\n", "Row 4 is labelled 'average'"),
         (CLEAN + ",2.8125,32.5,3.875\n", "Row 6 holds the means"),
         (NAMES + "Ely,1.x,2,3\n" + BODY, "'1.x' in row 2"),
         (NAMES + "Ely,one,,\n" + BODY, "'one' in row 2"),
@@ -123,6 +127,10 @@ def test_what_is_in_doubt_is_refused_with_its_cause(read, text, message):
 )
 def test_options_settle_each_doubt(read, text, options):
     pd.testing.assert_frame_equal(read(text, **options).frame.reset_index(drop=True), FRAME)
+
+
+def test_a_wide_footnote_is_not_the_header_of_a_narrow_table(read):
+    assert read("x,y\n1,2\n3,4\nSource: a, b, c\n").frame.index.tolist() == [2, 3]
 
 
 def test_a_file_without_a_header(read):

@@ -7,7 +7,7 @@ import statistics
 import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 
 from shrinkreg.data.files.cells import shown
 from shrinkreg.data.files.columns import MISSING
@@ -55,7 +55,10 @@ def find_header(head: list[list[str]], options: ReadOptions, separator: str | No
     if row < 0:
         names = [f"x{j + 1}" for j in range(max(len(head[i]) for i in body))]
     else:
-        names = [clean_name(cell) for cell in head[row]]
+        # A name merged over two rows of a header is in the upper one.
+        upper = head[row - 1] if len(top.filled.get(row - 1, ())) > 1 else []
+        pairs = zip(head[row], chain(upper, repeat("")), strict=False)
+        names = [clean_name(cell.strip() or above) for cell, above in pairs]
         if separator != "," and _has_row_names([head[i] for i in body], len(names)):
             names.insert(0, "")
     sample = (cell for i in body for cell in top.filled[i].values())
@@ -151,12 +154,13 @@ class _Top:
         return best[0]
 
     def _outgrows(self, i: int) -> bool:
-        """Whether a row is all words, and wider than those above it, which are pairs at most."""
+        """Whether a row of words starts a table wider than the rows above, which are pairs."""
         above = max(len(cells) for row, cells in self.filled.items() if row < i)
-        return not self.numbers[i] and above <= 2 < len(self.filled[i])
+        width = min(len(self.filled[i]), len(self.filled.get(i + 1, ())))
+        return not self.numbers[i] and above <= 2 < width and self._is_data(i + 1)
 
-    def _score(self, i: int) -> tuple[bool, int, int]:
+    def _score(self, i: int) -> tuple[int, ...]:
         cells = self.filled[i].values()
         names = {word for word in self._words(i) if not word[0].isdigit() or word[-1].isalpha()}
         is_units = all(map(_UNIT.fullmatch, cells))
-        return not is_units, len(names), len(set(cells))
+        return not is_units, len(names), -len(self.numbers[i]), len(set(cells))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
@@ -80,6 +81,6 @@ def _is_encoding(name: str) -> bool:
 
 def option(name: str, value: str | int) -> str:
     """An option as it is typed on the command line and in Python, for a message."""
-    typed = f'"{value}"' if isinstance(value, str) else str(value)
+    typed = json.dumps(value, ensure_ascii=False)
     word = str(value) if str(value).replace("-", "").isalnum() else typed
     return f'--{name.replace("_", "-")} {word} (in Python, read={{"{name}": {typed}}})'

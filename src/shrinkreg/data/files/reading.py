@@ -73,7 +73,7 @@ def blocks(
                 yield table if wanted is None else _only(table, wanted)
     except FileNotFoundError:
         raise DataError(f"There is no file '{path}'.") from None
-    except (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+    except (OSError, UnicodeError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         cause = getattr(error, "strerror", None) or str(error).rstrip(".")
         raise DataError(f"Cannot read '{path}': {cause}.") from None
 

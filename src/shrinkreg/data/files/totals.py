@@ -102,26 +102,29 @@ class Totals:
                 is_sum.any() and (is_sum | is_mean)[present].all()
             ):
                 return True
-            if _IS_STATISTIC(label) and is_mean.any() and is_mean[present].all():
+            # The centre point of an experiment is a mean too, but of round numbers.
+            telling = (present & (row % 0.5 != 0)).sum() > 1
+            if _IS_STATISTIC(label) and telling and is_mean[present].all():
                 return True
         return False
 
     def _unlabelled(self, numbers: dict[int, Array], rows: NDArray[np.int64]) -> list[int]:
         """The last row, or else the first, if only its numbers say that it is a total."""
-        for i in [len(rows) - 1, 0][: 2 if self.blocks == 1 else 1]:
+        last = len(rows) - 1
+        for i in [last, 0] if self.blocks == 1 else [last]:
+            if what := _summary(self._row(numbers, i), self.above):
+                self._doubt(f"Row {rows[i]} holds the {what} of the other rows.")
+                return [i]
+        above = self.above.copy()
+        for i in range(last, max(last - 3, 0), -1):  # other statistics may follow the sums
             row = self._row(numbers, i)
-            sums, counts = self.above[0] - row, self.above[1] - 1
-            present = np.isfinite(row) & (row != 0)
-            # Small whole numbers agree by chance.
-            telling = present & (counts > 2) & ((row % 1 != 0) | (np.abs(row) > 20))
-            is_sum = telling & np.isclose(row, sums, rtol=1e-4, atol=0)
-            is_mean = np.isclose(row, sums / counts, rtol=1e-8, atol=0)
-            if is_sum.sum() >= max(2, telling.sum() / 2):
-                self._doubt(f"Row {rows[i]} holds the sums of the other rows.")
-                return [i]
-            if (telling & (row % 0.5 != 0)).sum() > 1 and is_mean[present].all():
-                self._doubt(f"Row {rows[i]} holds the means of the other rows.")
-                return [i]
+            above -= np.nan_to_num(row), ~np.isnan(row)
+            if _summary(self._row(numbers, i - 1), above) == "sums":
+                raise DataError(
+                    f"Row {rows[i - 1]} holds the sums of the rows above it. End the table before "
+                    f"it with {option('last_row', int(rows[i - 2]))}, or if it is data like the "
+                    f"rest, use {option('totals', 'keep')}."
+                )
         return []
 
     def _doubt(self, reason: str) -> None:
@@ -130,6 +133,17 @@ class Totals:
                 f"{reason} Leave it out with {option('totals', 'drop')}, or if it is data like "
                 f"the rest, use {option('totals', 'keep')}."
             )
+
+
+def _summary(row: Array, whole: Array) -> str | None:
+    """'sums' or 'means' if a row holds those of the others, given the sums and counts of all."""
+    sums, counts = whole[0] - row, whole[1] - 1
+    present = np.isfinite(row) & (row != 0) & (counts > 2)
+    telling = present & ((row % 1 != 0) | (np.abs(row) > 20))  # small whole numbers agree by chance
+    if (telling & (np.abs(row - sums) <= 1e-3 * np.abs(row))).sum() >= max(2, telling.sum() / 2):
+        return "sums"
+    is_mean = np.abs(row - sums / counts) <= 1e-8 * np.abs(row)
+    return "means" if (present & (row % 0.5 != 0)).sum() > 1 and is_mean[present].all() else None
 
 
 def _is_numeric(column: Values) -> bool:

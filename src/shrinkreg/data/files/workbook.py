@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import zipfile
+import zlib
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
@@ -39,7 +40,7 @@ class Workbook:
                 sheet, notes = _choose(book, options.sheet)
         except PasswordError:
             raise DataError(f"'{path}' has a password. Save a copy without one.") from None
-        except (CalamineError, zipfile.BadZipFile) as error:
+        except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
             raise DataError(
                 f"'{path}' cannot be read as a workbook ({error}). If it is really a text file, "
                 "give it a name that ends in .csv."
