@@ -1,0 +1,144 @@
+"""Whether the likelihood has no maximum, and which rows and columns are the cause.
+
+It has none exactly when some direction moves each row's linear predictor only toward its own
+response, and moves at least one (Albert and Anderson 1984). That is a linear programme.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkreg.bases.glm.surface import Surface, add
+from shrinkreg.core.arrays import Array, column_norms, dot
+from shrinkreg.core.rows import Rows
+
+SLACK = 1e-9  # a row may move this far the wrong way, for a direction of length about 1
+CLEAR = 1e-6  # and counts as moved from here
+PRUNED = 8  # up to this many columns are each tested for whether they are needed
+
+Floor = Callable[[Array], Array]
+
+
+class Separation(NamedTuple):
+    rows: int  # those whose fitted mean goes to the boundary
+    complete: bool
+    columns: list[int]  # coefficients, from 1, that suffice to separate them
+
+
+def shown_by(surface: Surface, *directions: Array) -> Array:
+    """For each member, whether one of its `directions` (members, rank) is a proof."""
+    likelihood, stacked = surface.likelihood, np.stack(directions)
+
+    def of_block(block: Rows, columns: Array) -> Array:
+        side, change = likelihood.side(block.y), stacked @ columns.T
+        gain = np.where(side == 0, -np.abs(change), side * change)
+        gain = gain if block.mass is None else gain * (block.mass > 0)
+        return np.stack([-gain.min(axis=-1, initial=0), gain.max(axis=-1, initial=0)])
+
+    worst, best = surface.reduce(of_block, np.maximum)
+    size = np.sqrt(dot(stacked, stacked))
+    return ((worst <= SLACK * size) & (best > CLEAR * size)).any(axis=0)
+
+
+def exists(surface: Surface) -> bool:
+    """For one data set."""
+    return _further(surface, np.zeros(surface.rank)) is not None
+
+
+def describe(surface: Surface) -> Separation:
+    """For one data set that is separated."""
+    widest = np.zeros(surface.rank)
+    while (direction := _further(surface, widest)) is not None:
+        widest += direction
+
+    def counts(block: Rows, columns: Array) -> tuple:
+        limits = _limits(surface, block, columns)
+        used = len(block) if block.mass is None else np.count_nonzero(block.mass)
+        return np.count_nonzero(limits @ widest > CLEAR), used
+
+    separated, used = surface.reduce(counts, add)
+    return Separation(separated, separated == used, _columns(surface, widest))
+
+
+def _limits(surface: Surface, block: Rows, columns: Array) -> Array:
+    """Rows a such that a separating direction d has a·d ≥ 0."""
+    side = surface.likelihood.side(block.y)
+    used = np.ones(len(block), bool) if block.mass is None else block.mass > 0
+    return np.concatenate([columns[used & (side >= 0)], -columns[used & (side <= 0)]])
+
+
+def _further(surface: Surface, known: Array) -> Array | None:
+    """A direction that separates some row which `known` does not."""
+
+    def pull(block: Rows, columns: Array) -> Array:
+        limits = _limits(surface, block, columns)
+        return (limits @ known <= CLEAR) @ limits
+
+    def moves(block: Rows, columns: Array) -> bool:
+        limits = _limits(surface, block, columns)
+        return bool(((limits @ known <= CLEAR) & (limits @ direction > 2 * CLEAR)).any())
+
+    cost, axes = -surface.reduce(pull, np.add), np.eye(surface.rank)
+    direction = _programme(surface, cost, axes, (-1, 1), lambda limits: np.zeros(len(limits)))
+    return direction if direction is not None and surface.reduce(moves, max) else None
+
+
+def _columns(surface: Surface, widest: Array) -> list[int]:
+    """Few columns that separate the same rows: those of least total size, less any not needed."""
+    inverse = surface.basis.inverse
+    has_intercept = inverse[:, 0].any()
+    lengths = np.r_[1.0, column_norms(inverse[int(has_intercept) :, 1:])]
+    axes = inverse / np.where(lengths > 0, lengths, np.inf)
+
+    def sparsest(allowed: list[int]) -> list[int] | None:
+        signed = axes[:, [0, *allowed]]
+        cost = np.tile(np.r_[0, np.ones(len(allowed))], 2)
+        parts = _programme(
+            surface, cost, np.c_[signed, -signed], (0, None), lambda a: 1.0 * (a @ widest > CLEAR)
+        )
+        if parts is None:
+            return None
+        sizes = parts.reshape(2, -1).sum(axis=0)[1:]
+        return [allowed[j] for j in np.argsort(sizes) if sizes[j] > SLACK * sizes.max()]
+
+    every = list(range(1, len(lengths)))
+    needed = sparsest(every)
+    if needed is None:
+        return every
+    for column in list(needed) if 1 < len(needed) <= PRUNED else ():
+        if column in needed:
+            needed = sparsest([j for j in needed if j != column]) or needed
+    return sorted(needed)
+
+
+def _programme(
+    surface: Surface, cost: Array, axes: Array, bounds: tuple, floor: Floor
+) -> Array | None:
+    """Minimise cost·v with limits @ axes @ v ≥ floor, taking in only the rows that prove to bind."""
+    from scipy.optimize import linprog
+
+    most = 200 + 4 * surface.rank
+
+    def worst(candidates: Array) -> Array:
+        shortfall = floor(candidates) - candidates @ direction
+        order = np.argsort(-shortfall)[:most]
+        return candidates[order[shortfall[order] > SLACK * (1 + np.abs(direction).max())]]
+
+    limits, missed = np.empty((0, surface.rank)), None
+    options = {"primal_feasibility_tolerance": 1e-10, "presolve": False}
+    for _ in range(100):
+        result = linprog(cost, -limits @ axes, -floor(limits), bounds=bounds, options=options)
+        if result.status != 0:
+            return None
+        direction = axes @ result.x
+        missed = surface.reduce(
+            lambda block, columns: worst(_limits(surface, block, columns)),
+            lambda first, second: worst(np.concatenate([first, second])),
+        )
+        if not len(missed):
+            return result.x
+        limits = np.concatenate([limits, missed])
+    return None

@@ -1,0 +1,5 @@
+"""Generalised linear models."""
+
+from shrinkreg.model.families.family import Family
+
+FAMILY = Family()
