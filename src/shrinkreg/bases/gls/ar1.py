@@ -25,7 +25,8 @@ class AR1(Base):
     """Exact GLS, which keeps the first row. σ is that of the innovations.
 
     A fit's details hold `rho`; `explosive`, where Prais and Winsten's ρ would pass ±1 and maximum
-    likelihood's is used; and `log_determinant`, of Ω⁻¹ without the case weights.
+    likelihood's is used; `log_determinant`, of Ω⁻¹ without the case weights; and the
+    `durbin_watson` statistic of least squares, from the adjacent rows.
 
     Args:
         rho: "prais_winsten" (iterated), "ml", or a number between -1 and 1.
@@ -37,7 +38,7 @@ class AR1(Base):
     name = "ar1"
     title = "feasible GLS with AR(1) errors"
     source = "Prais and Winsten 1954"
-    family = "gls"
+    family = "gls_series"
     ordered = True
 
     rho: float | str = "prais_winsten"
@@ -70,18 +71,25 @@ class AR1(Base):
         theta, rank = regression.least_squares(factor)
         lags = self.lags(len(rows.in_memory("A time series with gaps"))) if self.gaps else None
         series = Series.of(rows, regression, theta, lags)
-        rss = series.products[:, :, 0, -1, -1].sum(axis=-1)
+        plain = series.products[..., -1, -1]  # the sums of the least-squares residuals
+        rss = plain[..., 0].sum(axis=-1)
         exact = (factor.count <= rank) | (np.sqrt(rss) <= 4 * regression.rounding(theta))
         rho, converged, explosive = self._rho(series, exact)
 
         gram, change, squares = series.fit(rho)
         multipliers, log_determinant = series.multipliers(rho)
-        rss = np.maximum((multipliers * squares).sum(axis=(-2, -1)), 0) * ~exact
-        information = regression.centred_on(regression.informed(factor, gram), theta + change, rss)
+        whitened = np.maximum((multipliers * squares).sum(axis=(-2, -1)), 0) * ~exact
+        information = regression.informed(factor, gram)
+        information = regression.centred_on(information, theta + change, whitened)
         batch = factor.response.shape[:-1]
         if exact.all() and not rho.any():  # its own rounding tells a constant response from others
             information = replace(factor, rss=information.rss)
-        details = {"rho": rho, "explosive": explosive, "log_determinant": log_determinant}
+        details = {
+            "rho": rho,
+            "explosive": explosive,
+            "log_determinant": log_determinant,
+            "durbin_watson": ratio(plain[:, 1, 2] * (factor.count - 1), rss * series.counts[:, 1]),
+        }
         return BaseFit(
             information,
             factor.spread,
@@ -109,7 +117,7 @@ class AR1(Base):
         return lags
 
     def whiten(self, rows: Rows, details: Mapping[str, Any], columns: Array) -> Array:
-        """Columns (n, k) of one data set, transformed so that its errors are independent and equal."""
+        """Columns (n, k) of one data set, transformed to make its errors independent and equal."""
         phi, precision = carried(float(details["rho"]), self.lags(len(rows))[:, None])
         if rows.weights is not None:
             columns = columns * np.sqrt(rows.weights)[:, None]

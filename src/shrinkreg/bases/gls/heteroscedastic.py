@@ -32,7 +32,7 @@ class Heteroscedastic(Base):
     name = "heteroscedastic"
     title = "feasible GLS with unequal variances"
     source = "Harvey 1976"
-    family = "gls"
+    family = "gls_variance"
 
     def fit(self, rows: RowSource, intercept: bool) -> BaseFit:
         factor = factorise(rows)
@@ -61,7 +61,7 @@ class Heteroscedastic(Base):
         return np.exp(-logs) * (1.0 if rows.weights is None else rows.weights)
 
     def whiten(self, rows: Rows, details: Mapping[str, Any], columns: Array) -> Array:
-        """Columns (n, k) of one data set, transformed so that its errors are independent and equal."""
+        """Columns (n, k) of one data set, transformed to make its errors independent and equal."""
         return columns * np.sqrt(self.precision(rows, details))[:, None]
 
     def colour(self, rows: Rows, details: Mapping[str, Any], innovations: Array) -> Array:

@@ -16,8 +16,8 @@ from shrinkreg.core.factor import Factor
 
 @dataclass(frozen=True)
 class RobustBase(Base):
-    """A fit's details hold `scale`, in which `c` is measured, and `exact`: least squares leaves no
-    residual, so that nothing is down-weighted and the fit is least squares' own."""
+    """A fit's details hold its `coef`; the `scale` in which `c` is measured; and `exact`, where
+    least squares leaves no residual, so that nothing is down-weighted and the fit is its own."""
 
     family = "robust"
     psi: ClassVar[Psi]
@@ -63,5 +63,9 @@ class RobustBase(Base):
             information,
             status=status.reshape(batch) * ~exact,
             inflation=np.where(exact, 1, kappa.reshape(batch) ** 2),
-            details={"scale": scale.reshape(batch) * ~exact, "exact": exact},
+            details={
+                "coef": regression.basis.coef(theta).reshape(*batch, -1),
+                "scale": scale.reshape(batch) * ~exact,
+                "exact": exact,
+            },
         )
