@@ -1,5 +1,0 @@
-"""Feasible GLS."""
-
-from shrinkreg.model.families.linear import Continuous
-
-FAMILY = Continuous()
