@@ -17,6 +17,7 @@ __all__ = [
     "ReadOptions",
     "Table",
     "find_column",
+    "joined",
     "read_blocks",
     "read_table",
     "refuse_mistyped",
@@ -30,7 +31,7 @@ def read_table(path: str | os.PathLike[str], options: Options = None) -> Table:
     """The whole of a CSV, TSV, Parquet or workbook file."""
     from shrinkreg.data.files import reading
 
-    return reading.whole(path, ReadOptions.of(options))
+    return reading.joined(reading.blocks(path, ReadOptions.of(options), None, whole=True))
 
 
 def read_blocks(
@@ -40,6 +41,13 @@ def read_blocks(
     from shrinkreg.data.files import reading
 
     return reading.blocks(path, ReadOptions.of(options), columns)
+
+
+def joined(tables: Iterable[Table]) -> Table:
+    """Blocks with the same columns as one table, if that is within the limit."""
+    from shrinkreg.data.files import reading
+
+    return reading.joined(tables)
 
 
 def refuse_mistyped(name: str, column: pd.Series) -> None:

@@ -38,10 +38,10 @@ class Source(Protocol):
     def blocks(self) -> Iterator[Cells]: ...
 
 
-def whole(path: str | os.PathLike[str], options: ReadOptions) -> Table:
-    """All the blocks as one table."""
+def joined(parts: Iterable[Table]) -> Table:
+    """Blocks with the same columns as one table."""
     tables, values = [], 0
-    for table in blocks(path, options, None, whole=True):
+    for table in parts:
         tables.append(table)
         values += table.frame.size
         if values > MOST_WHOLE_VALUES:
