@@ -29,6 +29,7 @@ _HOMES = {
     "model.effects": ("marginal_effects", "ratios"),
     "model.likelihood": ("likelihood_ratio",),
     "model.forecasting": ("forecast",),
+    "model.families.robust": ("robust_weights",),
     "analysis.diagnosis": ("diagnose",),
     "analysis.comparison": ("compare",),
     "analysis.dominating": ("dominance",),

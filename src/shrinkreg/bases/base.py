@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar
 
 from shrinkreg.core.arrays import Array
@@ -32,6 +32,13 @@ class Base(ABC):
     family: ClassVar[str]  # the module of `model.families` that interprets its fits
     known_dispersion: ClassVar[bool] = False
     ordered: ClassVar[bool] = False  # the rows are a time series
+
+    @property
+    def label(self) -> str:
+        """The name with any settings that the user changed, such as "huber(c=2)"."""
+        values = ((f.name, getattr(self, f.name), f) for f in fields(self) if f.repr)
+        changed = ", ".join(f"{name}={value}" for name, value, f in values if value != f.default)
+        return f"{self.name}({changed})" if changed else self.name
 
     @abstractmethod
     def fit(self, rows: RowSource, intercept: bool) -> BaseFit:

@@ -89,7 +89,7 @@ class Method:
             for name, setting in self.settings.items()
         ]
         if self.base.name != "ols":
-            words.append(f"base={self.base.name}")
+            words.append(f"base={self.base.label}")
         return f"{self.estimator.name}({', '.join(words)})" if words else self.estimator.name
 
     def coordinates(

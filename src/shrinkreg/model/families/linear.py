@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from shrinkreg.core.arrays import Array, dot
+from shrinkreg.core.rows import RowSource
 from shrinkreg.errors import DataError, listing
 from shrinkreg.model.families.family import Family
 
@@ -45,13 +46,18 @@ class Linear(Continuous):
     def log_likelihood(self, fit: Fit) -> tuple[float, int] | None:
         if fit.solution.problem.rss == 0:
             return None
-        rows, rss, log_weights = fit.design.rows, _rss(fit, fit.solution.coef), 0.0
-        if getattr(rows, "weights", True) is not None:
-            log_weights = rows.reduce_parts(
-                lambda part: 0.0 if part.weights is None else np.log(part.weights).sum(),
-                operator.add,
-            )
-        return float(log_weights - fit.n * (np.log(2 * np.pi * rss / fit.n) + 1)) / 2, 1
+        variance = _rss(fit, fit.solution.coef) / fit.n
+        return float(
+            log_weights(fit.design.rows) - fit.n * np.log(2 * np.pi * np.e * variance)
+        ) / 2, 1
+
+
+def log_weights(rows: RowSource) -> float:
+    """Σ log w, which a weighted normal likelihood includes."""
+    return rows.reduce_parts(
+        lambda part: 0.0 if part.weights is None else float(np.log(part.weights).sum()),
+        operator.add,
+    )
 
 
 def _rss(fit: Fit, coef: Array) -> float:
