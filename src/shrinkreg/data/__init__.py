@@ -1,7 +1,7 @@
 """From files, frames, arrays and formulas to named rows, and the recipe that repeats the trip."""
 
 from shrinkreg.data.design import Design
-from shrinkreg.data.inputs import read_design
+from shrinkreg.data.inputs import array_design, read_design
 from shrinkreg.data.recipe import NewRows, Recipe
 
-__all__ = ["Design", "NewRows", "Recipe", "read_design"]
+__all__ = ["Design", "NewRows", "Recipe", "array_design", "read_design"]

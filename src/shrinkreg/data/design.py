@@ -102,7 +102,7 @@ def encode(sample: Sample, plan: Plan, lesson: Lesson) -> Rows:
     response, recipe = plan.response, lesson.recipe
     if response is None:
         y = np.zeros(len(sample))
-    elif isinstance(response, str) and lesson.outcomes and sample.frame[response].labelled:
+    elif isinstance(response, str) and lesson.outcomes and isinstance(lesson.outcomes[0], str):
         codes, levels = sample.frame[response].coded(sample.positions())
         y = np.array([float(level == lesson.outcomes[1]) for level in levels])[codes]
     else:

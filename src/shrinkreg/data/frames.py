@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -70,6 +70,8 @@ class Frame:
             return self.matrix[:, self.position[name]]
         if isinstance(self.source, list):
             return self.source[self.position[name]]
+        if len(self.position) < len(self.names):
+            self._require_unique([name])
         label = self._source_labels[self.position[name]]
         return self.source[label]
 
@@ -77,15 +79,28 @@ class Frame:
     def _source_labels(self) -> list[Any]:
         return self.source.columns.tolist()
 
-    def require(self, names: Iterable[str]) -> None:
-        """Refuse any of these columns that cannot be told from another, or was misread."""
-        names = list(names)
-        if len(self.position) < len(self.names):
-            counts = Counter(self.names)
-            if twice := next((name for name in names if counts[name] > 1), None):
-                raise DataError(f"{counts[twice]} columns are named '{twice}'. Rename all but one.")
+    def has_dates(self, name: str) -> bool:
+        return not self.in_matrix(name) and self[name].kind == "date"
+
+    def admit(self, names: Sequence[str], text: Container[str | None] = ()) -> None:
+        """Refuse a column that is ambiguous or was misread. Those not meant as `text` may be
+        numbers written as text.
+        """
+        self._require_unique(names)
         if self.table is not None:
-            self.table.require([name for name in names if name in self.position])
+            own = (self.names[self.position[name]] for name in names if name in self.position)
+            self.table.require(own)
+        for name in names:
+            if name not in text and not self.in_matrix(name):
+                self._number_text(name)
+
+    def _require_unique(self, names: Sequence[str]) -> None:
+        if len(set(self.names)) < len(self.names):
+            counts = Counter(self.names)
+            if twice := [name for name in names if counts[name] > 1]:
+                raise DataError(
+                    f"{counts[twice[0]]} columns are named '{twice[0]}'. Rename all but one."
+                )
 
     def alias(self, sources: Mapping[str, str]) -> None:
         """Let each of these columns answer to another name."""
@@ -106,7 +121,7 @@ class Frame:
         self._columns[name] = as_column(name, values)
         return name
 
-    def number_text(self, name: str) -> None:
+    def _number_text(self, name: str) -> None:
         """Read a text column as numbers if all of it is, and refuse it if nearly all of it is."""
         column = self[name]
         if column.kind != "text" or self.table is not None:
@@ -160,11 +175,15 @@ def as_frame(data: Any) -> Frame:
     return _from_array(data)
 
 
-def _from_pandas(data: Any) -> Frame:
+def column_names(data: Any) -> tuple[str, ...]:
+    """A pandas frame's column labels, as text."""
     labels = data.columns.tolist()
-    names = tuple(".".join(map(str, n)) if isinstance(n, tuple) else str(n) for n in labels)
-    frame = Frame(names, data, len(data), data.index, _one_array(data))
-    frame.named = labels != list(range(len(labels)))
+    return tuple(".".join(map(str, n)) if isinstance(n, tuple) else str(n) for n in labels)
+
+
+def _from_pandas(data: Any) -> Frame:
+    frame = Frame(column_names(data), data, len(data), data.index, _one_array(data))
+    frame.named = data.columns.dtype.kind != "i" or [*data.columns] != [*range(data.shape[1])]
     return frame
 
 

@@ -2,21 +2,32 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from shrinkreg.core.arrays import Array
-from shrinkreg.core.rows import Rows
-from shrinkreg.data import files, limits
+from shrinkreg.core.rows import Rows, RowSource
+from shrinkreg.data import limits
+from shrinkreg.data.blocks.block import Block, Source, located
+from shrinkreg.data.blocks.distributed import open_dask
+from shrinkreg.data.blocks.iterators import open_frames
+from shrinkreg.data.blocks.paths import open_paths
+from shrinkreg.data.blocks.stream import Stream
 from shrinkreg.data.cleaning import Sample, Tally, clean, finite_columns
-from shrinkreg.data.design import Design, InMemory, encode
+from shrinkreg.data.columns import is_a
+from shrinkreg.data.design import Design, InMemory, Origin, encode
+from shrinkreg.data.formula import Formula
 from shrinkreg.data.frames import SMALL, Frame, as_frame, default_names, is_path
-from shrinkreg.data.learning import learn
-from shrinkreg.data.plan import Plan, all_against, make_plan, read_model
+from shrinkreg.data.learning import Lesson, learn
+from shrinkreg.data.plan import Plan, columns_needed, make_plan, read_model
 from shrinkreg.data.recipe import Recipe
-from shrinkreg.errors import SpecificationError
+from shrinkreg.errors import LimitError, SpecificationError
+
+_PATH = r".*[/\\].*\.\w+"  # ~/data.csv is not a formula
 
 
 def read_design(
@@ -39,15 +50,48 @@ def read_design(
     given = {"weights": weights, "offset": offset, "trials": trials, "groups": groups}
     roles = {role: value for role, value in given.items() if value is not None}
     if not roles and _ready(model, data, check):
-        return _from_arrays(model, data)
+        return array_design(model, data)
     if isinstance(model, str) and data is not None:
         text = model
-    elif isinstance(model, str) and "~" in model[1:]:
+    elif isinstance(model, str) and "~" in model and not re.fullmatch(_PATH, model):
         raise SpecificationError(f"The formula '{model}' needs data: a frame or a file's path.")
     else:
         text, data, roles = None, model, roles if data is None else {"y": data, **roles}
-    frame = as_frame(files.read_table(data, read) if is_path(data) else data)
-    plan = make_plan(all_against(None) if text is None else read_model(text, frame), frame, roles)
+    formula = read_model(text)
+    first, source = _open(data, formula, roles, read)
+    with located(first.where):
+        frame = as_frame(first.data)
+        plan = make_plan(formula, frame, {**roles, **first.vectors}, whole=source is None)
+    if source is None:
+        # An iterator cannot be handed over a second time, so it is always checked.
+        return _in_memory(frame, plan, text, check or isinstance(data, Iterator))
+    stream = Stream(source, plan, frame)
+    return _design(stream, stream, plan, stream.lesson, text)
+
+
+def _open(
+    data: Any, formula: Formula, roles: dict[str, Any], read: Any
+) -> tuple[Block, Source | None]:
+    """All the data as one block; or the first block, and a source of them all."""
+    vectors = {role: value for role, value in roles.items() if not isinstance(value, str)}
+    item = data[0] if isinstance(data, list | tuple) and data else data
+    if is_path(data) or (is_path(item) and not vectors and all(map(is_path, data))):
+        load = bool(vectors) or "groups" in roles
+        return open_paths(data, read, columns_needed(formula, roles), load)
+    if is_a(data, "dask.array", "Array") or is_a(data, "dask.dataframe", "DataFrame", "Series"):
+        return open_dask(data, vectors)
+    if isinstance(data, Iterator) or (item is not data and hasattr(item, "columns")):
+        first, source = open_frames(data)
+        if source and vectors:
+            raise LimitError(
+                f"With an iterator of frames, '{next(iter(vectors))}' must be one of their "
+                "columns, given by its name."
+            )
+        return first, source
+    return Block(data), None
+
+
+def _in_memory(frame: Frame, plan: Plan, text: str | None, check: bool) -> Design:
     sample = clean(frame, plan, check)
     sample.tally.require_rows()
     lesson = learn(plan, frame, lambda function, merge: function(sample))
@@ -57,26 +101,29 @@ def read_design(
         (*frame.notes, *plan.notes, *lesson.notes, *sample.tally.notes),
         (*sample.tally.warnings, *lesson.warnings),
     )
-    groups = plan.roles.get("groups")
-    if groups is not None:
-        groups = np.unique(frame[groups].values[sample.positions()], return_inverse=True)[1]
+    groups = None
+    if "groups" in plan.roles:
+        labels = frame[plan.roles["groups"]].values[sample.positions()]
+        groups = np.unique(labels, return_inverse=True)[1]
+    return _design(encode(sample, plan, lesson), origin, plan, lesson, text, groups)
+
+
+def _design(
+    rows: RowSource,
+    origin: Origin,
+    plan: Plan,
+    lesson: Lesson,
+    text: str | None,
+    groups: Array | None = None,
+) -> Design:
+    response = None if plan.response is None else plan.label(plan.response)
+    if text is None or "~" not in text:
+        name = response or ""
+        text = f"{name} ~ ." if not name or name.isidentifier() else f"`{name}` ~ ."
+    trials = "trials" in plan.roles
     return Design(
-        encode(sample, plan, lesson),
-        lesson.recipe,
-        origin,
-        None if plan.response is None else plan.label(plan.response),
-        _formula(text, plan),
-        lesson.outcomes,
-        "trials" in roles,
-        groups,
+        rows, lesson.recipe, origin, response, text.strip(), lesson.outcomes, trials, groups
     )
-
-
-def _formula(text: str | None, plan: Plan) -> str:
-    if text is not None and "~" in text and text != plan.response:
-        return text.strip()
-    name = str(plan.response or "")
-    return f"{name} ~ .".lstrip() if not name or name.isidentifier() else f"`{name}` ~ ."
 
 
 def _ready(x: Any, y: Any, check: bool) -> bool:
@@ -93,13 +140,15 @@ def _ready(x: Any, y: Any, check: bool) -> bool:
     )
 
 
-def _from_arrays(x: Array, y: Array) -> Design:
+def array_design(x: Array, y: Array, names: tuple[str, ...] | None = None) -> Design:
+    """From arrays of finite numbers, taken as they are: nothing is checked or set aside."""
     n, p = x.shape
     limits.check_width(p, n)
-    origin = InMemory(Sample(Frame(default_names(p), None, n, matrix=x), None, Tally(n)))
-    return Design(Rows(x, np.asarray(y, dtype=float)), _plain_recipe(p), origin, "y", "y ~ .")
+    names = names or default_names(p)
+    origin = InMemory(Sample(Frame(names, None, n, matrix=x), None, Tally(n)))
+    return Design(Rows(x, np.asarray(y, dtype=float)), _plain_recipe(names), origin, "y", "y ~ .")
 
 
 @lru_cache(maxsize=16)
-def _plain_recipe(width: int) -> Recipe:
-    return Recipe(tuple(zip(default_names(width))))
+def _plain_recipe(names: tuple[str, ...]) -> Recipe:
+    return Recipe(tuple(zip(names)))

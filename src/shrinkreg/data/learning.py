@@ -87,15 +87,13 @@ def learn(plan: Plan, frame: Frame, each_block: Pass) -> Lesson:
         levels,
         seen.fitted,
     )
-    dates = [name for name in plan.used if not frame.in_matrix(name) and frame[name].kind == "date"]
-    notes += tuple(f"'{name}' is counted in days." for name in dates if name in plan.atoms)
+    dates = [name for name in plan.used if frame.has_dates(name) and name not in recipe.factors]
+    notes += tuple(f"'{name}' is counted in days." for name in dates)
     warnings = tuple(filter(None, map(_lookalikes, levels.items())))
     return Lesson(recipe, outcomes, notes, warnings)
 
 
 def _look(names: list[str], transforms: dict[Any, str], fitted: Fitted, sample: Sample) -> Seen:
-    if not len(sample):
-        return Seen({}, {})
     levels = {}
     for name in names:
         codes, found = sample.frame[name].coded(sample.positions())

@@ -25,6 +25,14 @@ def check_width(columns: int, rows: int = 1) -> None:
         )
 
 
+def check_block_width(columns: int) -> None:
+    if columns > BLOCK_COLUMNS:
+        raise LimitError(
+            f"The model has {columns:,} columns, and for data read in blocks the limit is "
+            f"{BLOCK_COLUMNS:,}. Use fewer predictors, levels or interactions."
+        )
+
+
 def check_levels(name: str, levels: int) -> None:
     if levels > LEVELS:
         raise LimitError(

@@ -56,9 +56,15 @@ class Plan:
     def label(self, expression: Expression) -> str:
         return self.labels.get(expression) or str(expression)
 
-    def admit(self, frame: Frame) -> None:
-        """Check the columns in use, and read as numbers those that are numbers written as text."""
-        _admit(frame, self.used, {e[1] for e in self.computed if operation(e) == "C"})  # type: ignore[index]
+    def attach(self, frame: Frame, vectors: Mapping[str, Any]) -> None:
+        """Add a later block's vectors under the names that the first block's were given."""
+        for role, vector in vectors.items():
+            frame.attach(str(self.response) if role == "y" else self.roles[role], vector)
+
+    def admit(self, frame: Frame, text: Iterable[str] = ()) -> None:
+        """Check the columns in use. Any but factors and `text` may be numbers written as text."""
+        factors = (variables(e)[0] for e in self.computed if operation(e) == "C")
+        frame.admit(self.used, {*factors, *text, self.roles.get("groups")})
 
 
 def all_against(response: str | None) -> Formula:
@@ -139,17 +145,10 @@ def _take_offsets(
     return [term for term in terms if term[0] not in found]
 
 
-def _admit(frame: Frame, names: Iterable[str], factors: Iterable[str] = ()) -> None:
-    frame.require(name for name in names if name not in factors)
-    for name in names:
-        if name not in factors and not frame.in_matrix(name):
-            frame.number_text(name)
-
-
 def _set_aside(frame: Frame, names: list[str], whole: bool) -> dict[str, str]:
     """The columns that '.' should not bring in, each with the reason."""
-    _admit(frame, names)
-    if frame.length < 3 or (frame.matrix is not None and not frame.named):
+    frame.admit([name for name in names if not frame.has_dates(name)])
+    if frame.matrix is not None and not frame.named:
         return {}
     reasons = {name: _not_a_predictor(frame, name, whole) for name in names}
     return {name: reason for name, reason in reasons.items() if reason}
@@ -165,7 +164,7 @@ def _not_a_predictor(frame: Frame, name: str, whole: bool) -> str | None:
         present = np.count_nonzero(codes >= 0)
         distinct = np.count_nonzero(np.bincount(codes[codes >= 0]))
         if present >= 3 and distinct > 0.9 * present:
-            return f"its text is different in {'nearly ' * (distinct < present)}every row"
+            return f"its text is different in {'nearly ' if distinct < present else ''}every row"
         return None
     if np.isnan(column.values[:1]).all() and column.missing().all():
         if whole:
@@ -184,6 +183,15 @@ def _not_a_predictor(frame: Frame, name: str, whole: bool) -> str | None:
     return None
 
 
-def read_model(text: str, frame: Frame) -> Formula:
-    """A formula, or the name of the response."""
-    return formula.parse(text) if "~" in text and text not in frame.position else all_against(text)
+def read_model(text: str | None) -> Formula:
+    """A formula, or the name of the response, or nothing."""
+    return formula.parse(text) if text and "~" in text else all_against(text)
+
+
+def columns_needed(model: Formula, roles: Mapping[str, Any]) -> list[str] | None:
+    """The names as written, or None if the table itself must be seen to know."""
+    if None in model.atoms or isinstance(roles.get("offset"), str):
+        return None
+    atoms = (atom for atom in (model.response, *model.atoms) if atom)
+    names = [name for atom in atoms for name in variables(atom.expression)]
+    return [*names, *(name for name in roles.values() if isinstance(name, str))] or None

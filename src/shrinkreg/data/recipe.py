@@ -124,12 +124,8 @@ class Recipe:
                 f"and the fit uses {len(wanted):,}: {listing(wanted)}."
             )
         else:
-            sources = {name: frame.find(name) for name in wanted}
-            frame.require(source for name, source in sources.items() if name not in factors)
-            frame.alias(sources)
-        for name in wanted:
-            if name not in factors and not frame.in_matrix(name):
-                frame.number_text(name)
+            frame.alias({name: frame.find(name) for name in wanted})
+        frame.admit(wanted, factors)
         return frame
 
     def to_dict(self) -> dict[str, Any]:

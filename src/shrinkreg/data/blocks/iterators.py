@@ -1,0 +1,102 @@
+"""An iterator of frames, which can be read only once."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from shrinkreg.data.blocks.block import Block, located, require_same_columns, stacked
+from shrinkreg.data.blocks.passes import Spool, reduce_in_order
+from shrinkreg.data.columns import is_a
+from shrinkreg.data.frames import column_names
+from shrinkreg.errors import DataError
+
+T = TypeVar("T")
+
+GATHERED_VALUES = 1_000_000  # small frames are joined up to this: each block has a fixed cost
+
+
+def open_frames(frames: Iterable[Any]) -> tuple[Block, Frames | None]:
+    """The first block, and the source of them all unless that is the only one."""
+    blocks = _gathered(frames)
+    first = next(blocks, None)
+    if first is None:
+        raise DataError("The iterator gave no frames. If it has been used already, make a new one.")
+    if first.progress == 1:
+        return replace(first, where=""), None
+    return first, Frames(first, blocks)
+
+
+class Frames:
+    def __init__(self, first: Block, rest: Iterator[Block]) -> None:
+        self._waiting, self._rest = [first], rest
+        self._spool, self._lock = Spool(), threading.Lock()
+        self._passes, self._intact = 0, True
+
+    def reduce(
+        self,
+        function: Callable[[Block], T],
+        merge: Callable[[T, T], T],
+        columns: Sequence[str],
+        again: bool = False,
+    ) -> T:
+        with self._lock:
+            self._passes += 1
+            return reduce_in_order(self._blocks(set(columns)), function, merge, self._passes)
+
+    def _blocks(self, columns: set[str]) -> Iterator[Block]:
+        if not self._intact:  # a generator that has raised would seem merely to have ended
+            raise DataError("Reading the iterator was cut short. Fit again with a new one.")
+        yield from self._spool
+        while True:
+            self._intact = False
+            block = self._waiting.pop() if self._waiting else next(self._rest, None)
+            if block is not None:
+                used = [name in columns for name in column_names(block.data)]
+                block = block if all(used) else replace(block, data=block.data.loc[:, used])
+                self._spool.append(block)
+            self._intact = True
+            if block is None:
+                return
+            yield block
+
+
+def _gathered(frames: Iterable[Any]) -> Iterator[Block]:
+    def block(progress: float | None) -> Block:
+        start = number - len(held) + 1
+        where = f"frames {start} to {number}" if start < number else f"frame {number}"
+        return Block(stacked(held), where, progress=progress)
+
+    held: list[Any] = []
+    columns, values = None, 0
+    for number, given in enumerate(frames, 1):
+        with located(f"frame {number}"):
+            held.append(_own_copy(given))
+        del given
+        columns = held[0].columns if columns is None else columns
+        if not columns.equals(held[-1].columns):
+            require_same_columns(columns, held[-1].columns, f"frame {number}")
+        values += held[-1].size
+        if values >= GATHERED_VALUES:
+            yield block(None)
+            held, values = [], 0
+    if held:
+        yield block(1.0)
+
+
+def _own_copy(frame: Any) -> Any:
+    """As pandas, and copied: the iterator may refill its buffer while we compute."""
+    import pandas as pd
+
+    if isinstance(frame, pd.DataFrame):
+        return frame.copy()
+    if is_a(frame, "polars", "DataFrame") or is_a(frame, "pyarrow", "Table", "RecordBatch"):
+        return frame.to_pandas()
+    if not isinstance(frame, Mapping):
+        raise DataError(f"An iterator must give frames, but this gave a {type(frame).__name__}.")
+    try:
+        return pd.DataFrame(dict(frame))
+    except ValueError:
+        raise DataError("A dict must hold columns of equal length.") from None

@@ -1,0 +1,124 @@
+"""One file, or several with the same columns, loaded if they are small and else read in blocks."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+import shutil
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import Any, TypeVar
+
+from shrinkreg.data import files, limits
+from shrinkreg.data.blocks.block import Block, located, require_same_columns
+from shrinkreg.data.blocks.passes import Spool, reduce_in_order
+from shrinkreg.errors import DataError
+
+T = TypeVar("T")
+
+LOADED_VALUES = 30_000_000  # up to this a file is loaded, so that every job can be done on it
+
+
+def open_paths(
+    given: Any, options: Any, columns: Sequence[str] | None, load: bool
+) -> tuple[Block, Files | None]:
+    """The first block and the source of them all; or, if small or to `load`, all as one block."""
+    paths = [
+        path
+        for item in (given if isinstance(given, list | tuple) else [given])
+        for path in _expand(item)
+    ]
+    blocks = _read(paths, options, columns)
+    first = next(blocks)
+    frame = first.data.frame
+    values = frame.size / (first.progress or 1.0)  # a pipe does not say how long it is
+    if load or values <= LOADED_VALUES or frame.shape[1] > limits.BLOCK_COLUMNS:
+        tables = (_labelled(block) for block in chain([first], blocks))
+        return Block(files.joined(tables)), None
+    return first, Files(paths, options, 8 * values, [first], blocks)
+
+
+def _expand(pattern: Any) -> list[str]:
+    path = os.path.expanduser(pattern)  # noqa: PTH111 (Path's own raises on an unknown user)
+    if not re.search(r"[*?[]", path) or os.path.exists(path):  # noqa: PTH110
+        return [path]
+    matches = glob.glob(path, recursive=True)  # noqa: PTH207 (Path's takes no absolute pattern)
+    if not matches:
+        raise DataError(f"No file matches '{pattern}'.")
+    # The order matters to a time series, so part2 comes before part10.
+    return sorted(matches, key=lambda name: (re.sub(r"\d+", lambda m: m[0].zfill(20), name), name))
+
+
+def _read(paths: list[str], options: Any, columns: Sequence[str] | None) -> Iterator[Block]:
+    sizes = [max(size, 1) for size, _ in _versions(paths)]
+    done, total, names = 0, sum(sizes), None
+    for path, size in zip(paths, sizes, strict=True):
+        where = f"'{path}'" if paths[1:] else ""
+        with located(where):
+            for table in files.read_blocks(path, options, columns):
+                names = table.frame.columns if names is None else names
+                require_same_columns(names, table.frame.columns, where)
+                yield Block(table, where, progress=(done + size * table.progress) / total)
+        done += size
+
+
+def _labelled(block: Block) -> files.Table:
+    """Among several files, a row is known by its file and its number."""
+    table = block.data
+    if not block.where:
+        return table
+    import pandas as pd
+
+    index = pd.MultiIndex.from_product([[block.where[1:-1]], table.frame.index])
+    faults = {name: f"In {block.where}: {why}" for name, why in table.faults.items()}
+    return replace(table, frame=table.frame.set_axis(index), faults=faults)
+
+
+def _versions(paths: list[str]) -> list[tuple[int, int]]:
+    found = (Path(path).stat() if os.path.isfile(path) else None for path in paths)  # noqa: PTH113
+    return [(status.st_size, status.st_mtime_ns) if status else (0, 0) for status in found]
+
+
+class Files:
+    """Parsing is slow, so a job of several passes keeps the parsed blocks, if there is room."""
+
+    def __init__(
+        self, paths: list[str], options: Any, size: float, read: list[Block], rest: Iterator[Block]
+    ) -> None:
+        self._paths, self._options, self._bytes = list(map(os.path.abspath, paths)), options, size
+        self._versions = _versions(paths)
+        self._read, self._rest = read, rest
+        self._spool: Spool | None = None
+        self._passes, self._lock = 0, threading.Lock()
+
+    def reduce(
+        self,
+        function: Callable[[Block], T],
+        merge: Callable[[T, T], T],
+        columns: Sequence[str],
+        again: bool = False,
+    ) -> T:
+        with self._lock:
+            self._passes += 1
+            blocks = self._spool or self._parsed(columns, keep=again or self._passes > 1)
+            return reduce_in_order(blocks, function, merge, self._passes)
+
+    def _parsed(self, columns: Sequence[str], keep: bool) -> Iterator[Block]:
+        if _versions(self._paths) != self._versions:
+            raise DataError("The data's file has changed or gone since it was read. Fit again.")
+        roomy = keep and shutil.disk_usage(tempfile.gettempdir()).free > 2 * self._bytes
+        spool = Spool() if roomy else None
+        for block in self._begun() if self._read else _read(self._paths, self._options, columns):
+            if spool:
+                spool.append(block)
+            yield block
+        self._spool = spool
+
+    def _begun(self) -> Iterator[Block]:
+        yield self._read.pop()
+        yield from self._rest

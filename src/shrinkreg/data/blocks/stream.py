@@ -1,0 +1,96 @@
+"""A source of blocks as a row source: each block takes the steps that a frame in memory does."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+from shrinkreg.core.factor import NotFiniteError
+from shrinkreg.core.rows import Rows, RowSource
+from shrinkreg.data import limits
+from shrinkreg.data.blocks.block import Block, Source, located
+from shrinkreg.data.cleaning import Sample, Tally, clean
+from shrinkreg.data.design import encode
+from shrinkreg.data.frames import Frame, as_frame
+from shrinkreg.data.learning import Lesson, learn
+from shrinkreg.data.plan import Plan
+from shrinkreg.errors import DataError
+
+T = TypeVar("T")
+
+
+class _Outcome(NamedTuple):
+    results: tuple[Any, ...]  # one, or none while no row has been usable
+    tally: Tally
+    notes: tuple[str, ...]
+
+
+class Stream(RowSource):
+    """The design's rows and also their origin, since only a pass can say what was dropped."""
+
+    def __init__(self, source: Source, plan: Plan, first: Frame) -> None:
+        if "groups" in plan.roles:
+            self.in_memory("Grouping the rows")
+        self._source, self._plan = source, plan
+        self._text = frozenset(name for name in plan.used if first[name].labelled)
+        self._columns = [name for name in plan.used if name in first.position]
+        self._seen = _Outcome((), Tally(), first.notes)
+        self.lesson = learn(plan, first, partial(self._pass, again=True))
+        limits.check_block_width(self.width)
+
+    @property
+    def width(self) -> int:
+        return len(self.lesson.recipe.layout.names)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (*self._seen.notes, *self._plan.notes, *self.lesson.notes, *self._seen.tally.notes)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return (*self._seen.tally.warnings, *self.lesson.warnings)
+
+    def sample(self, job: str) -> Any:
+        return self.in_memory(job)  # which refuses
+
+    def reduce_parts(self, function: Callable[[Rows], T], merge: Callable[[T, T], T]) -> T:
+        try:
+            return self._pass(partial(_on_rows, function, self._plan, self.lesson), merge)
+        except NotFiniteError as error:
+            # Its callers would read the data again to check them, which has been done, and
+            # which would give them only what is left of an iterator.
+            raise DataError(str(error)) from None
+
+    def _pass(
+        self, function: Callable[[Sample], T], merge: Callable[[T, T], T], again: bool = False
+    ) -> T:
+        on_block = partial(_on_block, function, self._plan, self._text)
+        outcome = self._source.reduce(on_block, partial(_merge, merge), self._columns, again)
+        outcome.tally.require_rows()
+        if not self._seen.tally.rows:
+            self._seen = outcome._replace(results=())
+        elif outcome.tally.used != self._seen.tally.used:
+            raise DataError("The data changed from one pass over them to the next. Fit again.")
+        return outcome.results[0]
+
+
+def _on_block(
+    function: Callable[[Sample], Any], plan: Plan, text: frozenset[str], block: Block
+) -> _Outcome:
+    with located(block.where):
+        frame = as_frame(block.data)
+        plan.attach(frame, block.vectors)
+        plan.admit(frame, text)
+        sample = clean(frame, plan)
+        return _Outcome((function(sample),) if len(sample) else (), sample.tally, frame.notes)
+
+
+def _on_rows(function: Callable[[Rows], T], plan: Plan, lesson: Lesson, sample: Sample) -> T:
+    return function(encode(sample, plan, lesson))
+
+
+def _merge(merge: Callable[[Any, Any], Any], a: _Outcome, b: _Outcome) -> _Outcome:
+    results = a.results + b.results
+    notes = tuple(dict.fromkeys(a.notes + b.notes))
+    return _Outcome((merge(*results),) if results[1:] else results, a.tally + b.tally, notes)
