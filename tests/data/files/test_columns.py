@@ -84,6 +84,11 @@ def test_other_columns_settle_the_decimal_mark(read):
     assert read('a,b\n"1,234",0.5\n"2,000",1.5\n').frame["a"].tolist() == [1234, 2000]
 
 
+def test_columns_that_may_differ_in_their_marks_are_not_guessed(read):
+    with pytest.raises(DataError, match="could be 9408 or 9"):
+        read("a;b\n9,408;5.3e+12\n11,246;6.8e+12\n")
+
+
 def test_one_stray_comma_does_not_make_thousands_of_the_decimals(column):
     with pytest.raises(DataError, match="decimal mark"):
         column("1.234", "2.345", "3,5", separator=",")

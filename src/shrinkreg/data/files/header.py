@@ -62,7 +62,7 @@ def find_header(head: list[list[str]], options: ReadOptions, separator: str | No
         if separator != "," and _has_row_names([head[i] for i in body], len(names)):
             names.insert(0, "")
     sample = (cell for i in body for cell in top.filled[i].values())
-    return Header(names, rows, decimal_mark(sample, separator == ","), tuple(notes))
+    return Header(names, rows, decimal_mark(sample, separator), tuple(notes))
 
 
 def clean_name(cell: str) -> str:

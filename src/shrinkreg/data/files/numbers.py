@@ -86,13 +86,16 @@ def _votes(numbers: Iterable[Number | None]) -> Counter[str]:
     return Counter(next(iter(n.readings)) for n in numbers if n and len(n.readings) == 1)
 
 
-def decimal_mark(sample: Iterable[str], comma_separated: bool) -> str | None:
+def decimal_mark(sample: Iterable[str], separator: str | None) -> str | None:
     """The decimal mark that a sample of a file's cells agrees on, if any."""
     numbers = {cell: number(cell) for cell in sample if "." in cell or "," in cell}
     marks = set(_votes(numbers.values()))
     # Those who group thousands with points do not separate cells with commas.
-    if comma_separated and any(n and "," not in cell for cell, n in numbers.items()):
+    if separator == "," and any(n and "," not in cell for cell, n in numbers.items()):
         marks.add(".")
+    # Semicolons hint at decimal commas: enough to doubt that 1,234 is over a thousand.
+    if separator == ";" and marks and any(n and "." not in cell for cell, n in numbers.items()):
+        marks.add(",")
     return marks.pop() if len(marks) == 1 else None
 
 

@@ -51,7 +51,7 @@ class Workbook:
         # A typed number says nothing of how the numbers stored as text are written.
         stored = (cell for row in self.rows[header.rows : len(head)] for cell in row)
         texts = [c for c in stored if isinstance(c, str) and not c.isdigit() and number(c)]
-        mark = decimal_mark(texts, comma_separated=False) if texts else "."
+        mark = decimal_mark(texts, separator=None) if texts else "."
         self.header = replace(header, mark=mark, notes=notes + header.notes)
 
     def blocks(self) -> Iterator[Cells]:
