@@ -16,7 +16,7 @@ def times(matrix: Array, vector: Array) -> Array:
 
 def dot(a: Array, b: Array) -> Array:
     """Inner products along the last axis; several times faster than `sum` when that is short."""
-    return np.einsum("...i,...i->...", a, b)
+    return a @ b if a.ndim == b.ndim == 1 else np.einsum("...i,...i->...", a, b)
 
 
 def column_norms(matrix: Array) -> Array:
@@ -30,8 +30,11 @@ def ratio(top: Array | float, bottom: Array) -> Array:
 
 def side_by_side(*matrices: Array) -> Array:
     """Join along the last axis, broadcasting the others."""
-    shape = np.broadcast_shapes(*(matrix.shape[:-1] for matrix in matrices))
-    return np.concatenate([np.broadcast_to(m, (*shape, m.shape[-1])) for m in matrices], axis=-1)
+    shapes = {matrix.shape[:-1] for matrix in matrices}
+    if len(shapes) > 1:
+        shape = np.broadcast_shapes(*shapes)
+        matrices = tuple(np.broadcast_to(m, (*shape, m.shape[-1])) for m in matrices)
+    return np.concatenate(matrices, axis=-1)
 
 
 def weighted_gram(columns: Array, weights: Array) -> Array:
