@@ -85,5 +85,8 @@ def suited(method: Method, design: Design) -> Method:
     """The method as the formula has it, once the response is known to suit its base."""
     if design.response is None:
         raise SpecificationError('The model has no response. Write it as in "y ~ x1 + x2".')
-    family_of(method.base).check(design, method.base)
+    family = family_of(method.base)
+    family.check(design, method.base)
+    if (base := family.adapt(design, method.base)) is not method.base:
+        method = replace(method, base=base)
     return method if design.intercept else replace(method, intercept="none")

@@ -142,9 +142,12 @@ class Fit(Displayed, Predicts):
         """Test "x1 + x2 = 0", or several equations together: "x1 = x2, x3 = 0"."""
         return wald_test(self, equations, level)
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write what prediction needs as JSON, for `sr.load`."""
-        saving.save(self, path)
+    def save(self, path: str | PathLike[str], *, last_row: bool = False) -> None:
+        """Write what prediction needs as JSON, for `sr.load`.
+
+        The file holds no row of the data, unless `last_row` adds the one that `sr.forecast` needs.
+        """
+        saving.save(self, path, last_row)
 
     @cached_property
     def predictor(self) -> Predictor:

@@ -20,6 +20,7 @@ from shrinkreg.data.files import write_atomically
 from shrinkreg.errors import DataError, LimitError, SpecificationError
 from shrinkreg.model.display import Displayed
 from shrinkreg.model.equations import INTERCEPT
+from shrinkreg.model.forecasting import SeriesEnd
 from shrinkreg.model.inference.mixture import Hidden, Mixture
 from shrinkreg.model.inference.normal import Normal
 from shrinkreg.model.inference.outcomes import Law, Outcome
@@ -49,10 +50,20 @@ class SavedFit(Displayed, Predicts):
     reported: Array  # (1 + p,) the coefficients that the model has, and the data determine
     intercept: bool
     model: Predictor
+    last_row: SeriesEnd | None
 
     @property
     def predictor(self) -> Predictor:
         return self.model
+
+    @property
+    def series_end(self) -> SeriesEnd:
+        if self.last_row is None:
+            raise SpecificationError(
+                "A forecast starts from the last row of the data, which this file does not hold. "
+                "Save the fit with last_row=True, or use `predict`."
+            )
+        return self.last_row
 
     @cached_property
     def coef(self) -> pd.Series:
@@ -63,10 +74,12 @@ class SavedFit(Displayed, Predicts):
         return coef.iloc[int(not self.intercept) :]
 
 
-def save(fit: Fit, path: str | PathLike[str]) -> None:
+def save(fit: Fit, path: str | PathLike[str], last_row: bool) -> None:
     model, design = fit.predictor, fit.design
     if BASES.get(model.base.name) is not type(model.base):
         raise SpecificationError("A fit on a base of your own cannot be saved: it would need code.")
+    if last_row and not model.base.ordered:
+        raise SpecificationError('last_row is for forecasts, which need base="ar1".')
     normal, mixture, outcome = model.normal, model.mixture, model.outcome
     numbers = sum(
         a.size for a in (normal and normal.root, mixture and mixture.directions) if a is not None
@@ -99,6 +112,7 @@ def save(fit: Fit, path: str | PathLike[str]) -> None:
         "mixture": mixture
         and vars(mixture)
         | {"dof": _or_null(mixture.dof), "hidden": mixture.hidden and mixture.hidden._asdict()},
+        "last_row": SeriesEnd.of(fit)._asdict() if last_row else None,
     }
     lines = (f'"{key}": {_dumps(value)}' for key, value in record.items())
     write_atomically(path, "{\n" + ",\n".join(lines) + "\n}\n")
@@ -163,6 +177,21 @@ def _saved_fit(record: dict[str, Any]) -> SavedFit:
         reported,
         _typed(bool, record["intercept"]),
         model,
+        None if record["last_row"] is None else _series_end(record["last_row"], len(model.coef)),
+    )
+
+
+def _series_end(record: dict[str, Any], k: int) -> SeriesEnd:
+    if not abs(rho := float(_array(record, "rho"))) < 1:
+        raise ValueError("its 'rho' is not between -1 and 1")
+    return SeriesEnd(
+        rho,
+        float(_array(record, "rho_variance", least=0)),
+        _array(record, "x", k),
+        float(_array(record, "y")),
+        float(_array(record, "weight", least=1e-300)),
+        _typed(int, record["trailing"]),
+        _typed(str, record["next_label"]),
     )
 
 

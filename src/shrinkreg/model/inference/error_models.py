@@ -113,7 +113,7 @@ BY_FAMILY = {"linear": Additive, "robust": Robust, "gls": Whitened, "glm": Expon
 
 
 def error_model(fit: Fit) -> ErrorModel:
-    return BY_FAMILY[fit.method.base.family](fit)
+    return BY_FAMILY[fit.method.base.family.partition("_")[0]](fit)
 
 
 def _in_basis(rows: Rows, basis: Array) -> Array:

@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from shrinkreg.core.arrays import Array, dot, ratio, times
-from shrinkreg.model.inference.normal import Interval, critical, tail
+from shrinkreg.model.inference.marginals import Marginals
 
 if TYPE_CHECKING:
     from shrinkreg.core.canonical import Canonical
     from shrinkreg.model.pipeline import Prepared
 
 NEGLIGIBLE = 1e-7  # the probability that the components left out may have between them
-TOLERANCE = 1e-4  # of a quantile's last step, in units of the spread; its error is the square
 
 
 class Hidden(NamedTuple):
@@ -89,63 +88,6 @@ class Mixture:
             change = steps * lengths
         change = change + alpha @ self.directions.T + free @ self.free_root.T
         return self.anchor + self.means[g] @ self.directions.T + sigma * change, sigma[:, 0]
-
-
-class Marginals(NamedTuple):
-    """k scalar mixtures of t distributions."""
-
-    weights: Array  # (..., 1, G)
-    centres: Array  # (..., k, G)
-    scales: Array  # (..., k, G)
-    dof: Array  # (..., 1)
-
-    @property
-    def mean(self) -> Array:
-        return dot(self.weights, self.centres)
-
-    @property
-    def sd(self) -> Array:
-        """Infinite on two degrees of freedom or fewer."""
-        between = dot(self.weights, (self.centres - self.mean[..., None]) ** 2)
-        within = dot(self.weights, self.scales**2) / np.where(self.dof > 2, 1 - 2 / self.dof, 1)
-        return np.where(self.dof > 2, np.sqrt(between + within), np.inf)
-
-    def interval(self, level: float) -> Interval:
-        """Equal-tailed."""
-        mirrored = self._replace(centres=-self.centres)
-        return Interval(self._lower_limit(level), -mirrored._lower_limit(level))
-
-    def _lower_limit(self, level: float) -> Array:
-        """Newton's method on the log of the tail, kept between the components' own limits."""
-        from scipy.special import poch, stdtr
-
-        weights, centres, scales = np.broadcast_arrays(*self[:3])
-        shape = centres.shape[:-1]
-        own = centres - critical(level, self.dof)[..., None] * scales
-        weights, centres, scales, own = (
-            a.reshape(-1, a.shape[-1]) for a in (weights, centres, scales, own)
-        )
-        dof = np.broadcast_to(self.dof, shape).reshape(-1, 1)
-        finite = np.minimum(dof, 1e9)
-        heights = ratio(weights * poch(finite / 2, 0.5) / np.sqrt(np.pi * finite), scales)
-        x, low, high = dot(weights, own), own.min(axis=-1), own.max(axis=-1)
-        unit = ratio(1, heights.sum(axis=-1))
-        left = np.flatnonzero((high > low) & (unit > 0))
-        with np.errstate(all="ignore"):
-            for _ in range(100):
-                if not left.size:
-                    break
-                at, nu = x[left], finite[left]
-                u = (at[:, None] - centres[left]) / scales[left]
-                mass = dot(weights[left], stdtr(dof[left], np.nan_to_num(u)))
-                density = dot(heights[left], np.exp(-(nu + 1) / 2 * np.log1p(u**2 / nu)))
-                excess = np.log(mass / tail(level))
-                low[left], high[left] = np.where(excess < 0, (at, high[left]), (low[left], at))
-                step = at - excess * mass / density
-                inside = (low[left] <= step) & (step <= high[left])
-                x[left] = np.where(inside, step, (low[left] + high[left]) / 2)
-                left = left[np.abs(x[left] - at) > TOLERANCE * unit[left]]
-        return x.reshape(shape)
 
 
 def adaptive_mixture(prepared: Prepared) -> Mixture:

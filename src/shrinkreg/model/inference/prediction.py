@@ -80,7 +80,7 @@ class Predictor:
         if self.mixture is not None and guessed.any():
             relative = ratio(noise[guessed], np.asarray(self.sigma))
             limits[:, guessed] = self.mixture.marginals(x[guessed], relative).interval(level)
-        return Interval(*limits).including(x @ self.coef)
+        return Interval(*limits)
 
 
 class Predicts:
@@ -122,7 +122,7 @@ class Predicts:
         with np.errstate(over="ignore"):
             columns = {"prediction": to_scale(eta)}
             if interval is not None:
-                weights = _weights(model.weight if weights is None else weights, len(eta))
+                weights = new_weights(model.weight if weights is None else weights, len(eta))
                 noisy = interval == "prediction" and model.outcome.law == "normal"
 
                 def limits(x: Array, part: Array) -> Array:
@@ -130,7 +130,7 @@ class Predicts:
                     noise = model.outcome.spread(block, block.y) if noisy else np.zeros(len(x))
                     return np.array(model.limits(x, level, noise))
 
-                link = Interval(*_by_chunks(model, rows.x, eta, limits, 2) + offset)
+                link = Interval(*_by_chunks(model, rows.x, eta, limits, 2) + offset).including(eta)
                 if interval == "prediction" and not noisy:
                     columns |= model.outcome.about(link, level, weights)._asdict()
                 else:
@@ -165,7 +165,7 @@ def _check(model: Predictor, interval: str | None, level: float, scale: str) -> 
         )
 
 
-def _weights(given: Any, count: int) -> Array:
+def new_weights(given: Any, count: int) -> Array:
     try:
         weights = np.broadcast_to(np.asarray(given, dtype=float), count)
         if (np.isfinite(weights) & (weights > 0)).all():

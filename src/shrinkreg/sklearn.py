@@ -1,0 +1,165 @@
+"""scikit-learn estimators, for pipelines, grid searches and cross-validation."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+try:
+    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+    from sklearn.utils.multiclass import check_classification_targets
+    from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+except ImportError as error:
+    raise ImportError(
+        'shrinkreg.sklearn needs scikit-learn 1.6 or later: pip install "shrinkreg[sklearn]".'
+    ) from error
+
+from shrinkreg.core.arrays import Array
+from shrinkreg.core.factor import NotFiniteError
+from shrinkreg.core.rows import Rows
+from shrinkreg.data import array_design
+from shrinkreg.errors import DataError, SpecificationError, listing, warn
+from shrinkreg.model.fitting import fit_design
+from shrinkreg.model.method import Method
+
+BINARY = ("logistic", "firth")
+FLOATS = (np.float64, np.float32)
+
+
+class _Shrinkage(BaseEstimator):
+    def __init__(
+        self,
+        estimator: Any = "adaptive",
+        *,
+        k: Any = None,
+        d: Any = None,
+        base: Any = None,
+        scale: str | None = None,
+        intercept: str | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.k = k
+        self.d = d
+        self.base = base
+        self.scale = scale
+        self.intercept = intercept
+        self.options = options
+
+    def _method(self, binary: bool) -> Method:
+        given = {word: getattr(self, word) for word in ("k", "d", "base", "scale", "intercept")}
+        defaults = {"base": BINARY[0]} if binary else {}
+        options = {word: value for word, value in given.items() if value is not None}
+        method = Method.of(self.estimator, (self.options or {}) | options, defaults)
+        if (method.base.name in BINARY) != binary:
+            other = "ShrinkageRegressor" if binary else "ShrinkageClassifier"
+            raise SpecificationError(f"The base '{method.base.name}' needs a {other}.")
+        return method
+
+    def _validated(self, X: Any, y: Any, **options: Any) -> tuple[Array, Array]:
+        # The fit meets any gap in X anyway, and a search for one would cost a third of its time.
+        return validate_data(
+            self, X, y, dtype=FLOATS, ensure_all_finite=False, ensure_min_samples=2, **options
+        )
+
+    def _fit(self, X: Array, y: Array, sample_weight: Any, method: Method) -> Array:
+        """The 1 + p coefficients."""
+        rows = _rows(X, np.asarray(y, dtype=float), sample_weight, method.base.ordered)
+        names = getattr(self, "feature_names_in_", None)
+        design = array_design(rows.x[:], rows.y, None if names is None else tuple(names))
+        try:
+            self.result_ = fit_design(replace(design, rows=rows), method)
+        except NotFiniteError:
+            validate_data(self, X, reset=False)  # for scikit-learn's own words
+            raise
+        for message in self.result_.warnings:
+            warn(message)
+        self.tuning_ = self.result_.tuning
+        return self.result_.solution.coef
+
+    def _linear_predictor(self, X: Any) -> Array:
+        check_is_fitted(self, "coef_")
+        return (
+            validate_data(self, X, dtype=FLOATS, reset=False) @ self.coef_.ravel() + self.intercept_
+        )
+
+
+class ShrinkageRegressor(RegressorMixin, _Shrinkage):
+    """`sr.fit` for a measured or counted response.
+
+    The parameters are those of `sr.fit`, with its defaults where they are None; `options` holds
+    any others, such as {"free": ["dose"]}. After fitting there are `coef_`, `intercept_`,
+    `tuning_`, and `result_`, the whole `sr.Fit`.
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        method = self._method(binary=False)
+        coef = self._fit(*self._validated(X, y, y_numeric=True), sample_weight, method)
+        self.intercept_, self.coef_ = float(coef[0]), coef[1:].copy()
+        return self
+
+    def predict(self, X: Any) -> Array:
+        eta = self._linear_predictor(X)
+        return self.result_.method.base.mean(eta)
+
+
+class ShrinkageClassifier(ClassifierMixin, _Shrinkage):
+    """`sr.fit` for two classes, on the base "logistic" or "firth". See `ShrinkageRegressor`."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        method = self._method(binary=True)
+        X, y = self._validated(X, y)
+        check_classification_targets(y)
+        self.classes_ = np.unique(y)
+        if len(self.classes_) > 2:
+            raise DataError(
+                f"Only binary classification is supported, and y has {listing(self.classes_.tolist())}. "
+                "Wrap the classifier in OneVsRestClassifier."
+            )
+        events = y == self.classes_[-1]
+        used = events if sample_weight is None else events[_weights(sample_weight, X) > 0]
+        if used.all() or not used.any():
+            raise DataError("The rows of positive weight hold one class only, and two are needed.")
+        coef = self._fit(X, events, sample_weight, method)
+        self.intercept_, self.coef_ = coef[:1].copy(), coef[None, 1:].copy()
+        return self
+
+    def decision_function(self, X: Any) -> Array:
+        """The log odds of `classes_[1]`."""
+        return self._linear_predictor(X)
+
+    def predict(self, X: Any) -> Array:
+        events = self.decision_function(X) > 0
+        return self.classes_[events.astype(int)]
+
+    def predict_log_proba(self, X: Any) -> Array:
+        return -np.logaddexp(0, self.decision_function(X)[:, None] * [1, -1])
+
+    def predict_proba(self, X: Any) -> Array:
+        return np.exp(self.predict_log_proba(X))
+
+
+def _weights(sample_weight: Any, X: Array) -> Array:
+    weights = _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)
+    if not weights.any():
+        raise DataError("Every sample weight is zero, so there is nothing to fit.")
+    return weights
+
+
+def _rows(X: Array, y: Array, sample_weight: Any, ordered: bool) -> Rows:
+    """Whole weights count repeats of a row, as scikit-learn expects. Others are only relative."""
+    if sample_weight is None:
+        return Rows(X, y)
+    weights = _weights(sample_weight, X)
+    if not weights.all():
+        X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
+    if not ordered and (weights == np.round(weights)).all():
+        return Rows(X, y, copies=weights)
+    return Rows(X, y, weights / weights.mean())
