@@ -14,6 +14,7 @@ from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.rows import RowSource
 from shrinkreg.model import holdout
 from shrinkreg.model.method import Method
+from shrinkreg.model.restrictions import fit_base
 from shrinkreg.shrinkage.adaptive import Posterior, posterior
 from shrinkreg.shrinkage.rules import Loss, Task
 from shrinkreg.shrinkage.tuning import Tuned, tune
@@ -65,7 +66,7 @@ class Solution:
 
 
 def prepare(rows: RowSource, base: Base, coordinates: Coordinates) -> Prepared:
-    return Prepared(rows, base, coordinates, base.fit(rows, coordinates.intercept != "none"))
+    return Prepared(rows, base, coordinates, fit_base(rows, base, coordinates))
 
 
 def shrink(prepared: Prepared, method: Method) -> Solution:
@@ -74,5 +75,6 @@ def shrink(prepared: Prepared, method: Method) -> Solution:
     status = prepared.status | tuned.status
     factors = np.nan_to_num(tuned.factors, posinf=0, neginf=0) if status.any() else tuned.factors
     coef = prepared.problem.coef(factors)
-    coef = prepared.base.settle(prepared.rows, prepared.base_fit, prepared.coordinates, coef)
+    if prepared.coordinates.stochastic or not (factors == 1).all():
+        coef = prepared.base.settle(prepared.rows, prepared.base_fit, prepared.coordinates, coef)
     return Solution(prepared, tuned, coef, np.broadcast_to(status, coef.shape[:-1]))

@@ -1,27 +1,28 @@
-"""What the generalised linear bases share: the way from rows to an estimate and its information."""
+"""What the generalised linear bases share."""
 
 from __future__ import annotations
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from shrinkreg.bases.base import Base, BaseFit
-from shrinkreg.bases.glm import cholesky, separation, starts
-from shrinkreg.bases.glm.likelihood import Likelihood, total
-from shrinkreg.bases.glm.newton import Objective, Summit, maximise
-from shrinkreg.bases.glm.surface import Surface, batch_shape, gram, members_of
-from shrinkreg.core.arrays import Array, ratio, side_by_side
+from shrinkreg.bases.glm import cholesky
+from shrinkreg.bases.glm.climb import Ground, climb, information
+from shrinkreg.bases.glm.likelihood import Likelihood
+from shrinkreg.bases.glm.newton import Objective, Summit
+from shrinkreg.bases.glm.settling import settled
+from shrinkreg.bases.glm.surface import Surface, batch_shape
+from shrinkreg.core.arrays import Array
 from shrinkreg.core.coordinates import Coordinates
-from shrinkreg.core.factor import Factor, NotFiniteError, Spread, factorise
-from shrinkreg.core.rows import Rows, RowSource
-from shrinkreg.core.status import Status
+from shrinkreg.core.rows import RowSource
 
 
 @dataclass(frozen=True)
 class GeneralisedLinear(Base):
+    """A fit's `details` hold its `surface`, whose likelihood has any parameter of its own set."""
+
     family = "glm"
     known_dispersion = True
 
@@ -30,31 +31,47 @@ class GeneralisedLinear(Base):
     def likelihood(self) -> Likelihood:
         """The response's distribution, before any parameter of its own is estimated."""
 
+    def estimate(self, ground: Ground) -> tuple[Surface, Summit, Array]:
+        """The estimate and status of each member, on the surface that gives its information."""
+        return ground.surface, *climb(ground)
+
+    def objective(self, surface: Surface) -> Objective:
+        """What the estimate maximises."""
+        return surface
+
+    def retuned(self, surface: Surface, theta: Array) -> Surface:
+        """With the likelihood's own parameters at their best for these coefficients."""
+        return surface
+
+    def fit(self, rows: RowSource, intercept: bool) -> BaseFit:
+        ground = Ground.of(rows, self.likelihood, intercept)
+        surface, summit, status = self.estimate(ground)
+        root, pearson = summit.root, summit.pearson
+        if not surface.likelihood.canonical or self.objective(surface) is not surface:
+            point = surface.at(summit.theta, expected=True)
+            root, pearson = cholesky.solve(point.curvature, point.score)[0], point.pearson
+        shape = batch_shape(rows)
+        return BaseFit(
+            information(surface, root, summit.theta, pearson, ground.count),
+            ground.spread,
+            status.reshape(shape),
+            details={"surface": surface, **surface.likelihood.parameters(shape)},
+        )
+
+    def settle(self, rows: RowSource, fit: BaseFit, coordinates: Coordinates, coef: Array) -> Array:
+        likelihood = fit.details["surface"].likelihood
+        return settled(rows, likelihood, coordinates, coef, np.asarray(fit.status) == 0)
+
+    def whole_surface(self, rows: RowSource, fit: BaseFit, coordinates: Coordinates) -> Surface:
+        """The fit's surface over all the columns, even if it was found within restrictions."""
+        surface = fit.details["surface"]
+        if coordinates.exact is None:
+            return surface
+        whole = Ground.of(rows, self.likelihood, coordinates.intercept != "none").surface
+        return replace(whole, likelihood=surface.likelihood)
+
     def mean(self, eta: Array) -> Array:
         return self.likelihood.mean(eta)
 
     def loss(self, y: Array, eta: Array, scale: Array) -> Array:
         return self.likelihood.deviance(y, eta)
-
-    def fit(self, rows: RowSource, intercept: bool) -> BaseFit:
-        shape = batch_shape(rows)
-        shared = rows
-        if isinstance(rows, Rows) and shape:
-            shared = Rows(rows.x, np.zeros(len(rows)), starts.shared_mass(rows))
-        factor = factorise(shared)
-        surface = Surface.of(rows, self.likelihood, factor, intercept)
-        start = starts.projected_guess(surface, *shape or (1,))
-        start = starts.in_single_precision(surface, start)
-        summit = maximise(
-            surface, start, lambda m, *directions: separation.shown_by(surface.take(m), *directions)
-        )
-        status = Status.SEPARATED.where(summit.unbounded) | Status.NOT_CONVERGED.where(~summit.converged & ~summit.unbounded)
-        root, theta, rss, status = (a.reshape(shape + a.shape[1:]) for a in (summit.root, summit.theta, summit.pearson, status))
-        count = rows.count if shape else factor.count
-        return BaseFit(surface.basis.factor(root, theta, rss, count), factor.spread, status, details={"surface": surface})
-
-    def settle(self, rows: RowSource, fit: BaseFit, coordinates: Coordinates, coef: Array) -> Array:
-        if coordinates.intercept == "free" and not coordinates.free:
-            coef = coef.copy()
-            coef[..., 0] += self.likelihood.level(rows.y, rows.linear_predictor(coef), rows.mass)
-        return coef

@@ -23,6 +23,7 @@ class Terms(NamedTuple):
 class Likelihood(ABC):
     """With a log link, unless a subclass says otherwise. Arrays are (members, rows)."""
 
+    ratio: ClassVar[str] = "rate ratio"  # what exp(coefficient) is called
     canonical: ClassVar[bool] = True  # the curvature does not depend on the response
 
     def mean(self, eta: Array) -> Array:
@@ -47,13 +48,21 @@ class Likelihood(ABC):
         """The expected curvature: the working weight."""
         return self.mean_slope(eta)
 
-    def level(self, y: Array, eta: Array, mass: Array | None) -> Array | None:
-        """The constant that is best added to `eta`, where there is a shortcut to it."""
-        return None
+    def weight_slopes(self, eta: Array) -> tuple[Array, Array]:
+        """w′/w and w″/w for the working weight w of a canonical link."""
+        return np.ones_like(eta), np.ones_like(eta)
+
+    def level(self, y: Array, eta: Array, mass: Array | None) -> Array:
+        """The constant best added to `eta`, which it may overwrite; NaN without a shortcut."""
+        return np.full(eta.shape[:-1], np.nan)
 
     @abstractmethod
     def deviance(self, y: Array, eta: Array) -> Array:
         """Each row's, from the saturated model."""
+
+    @abstractmethod
+    def log_density(self, y: Array, eta: Array, weights: Array, dispersion: float) -> Array:
+        """Each row's log-likelihood in full, given its positive weight."""
 
     def side(self, y: Array) -> Array:
         """+1 or -1 where a row's likelihood rises for ever as η goes that way, and else 0."""
@@ -62,6 +71,10 @@ class Likelihood(ABC):
     @abstractmethod
     def draw(self, eta: Array, rng: np.random.Generator, weights: Array | None = None) -> Array:
         """Responses with this linear predictor."""
+
+    def parameters(self, shape: tuple[int, ...]) -> dict[str, Array]:
+        """Its own, by name, for a batch of this shape."""
+        return {}
 
     def take(self, members: Array) -> Self:
         """For some members of a batch."""

@@ -10,6 +10,8 @@ from shrinkreg.core.arrays import Array
 
 
 class Binomial(Likelihood):
+    ratio = "odds ratio"
+
     def mean(self, eta: Array) -> Array:
         return 1 / (1 + np.exp(np.minimum(-eta, 700)))
 
@@ -38,9 +40,12 @@ class Binomial(Likelihood):
         weight *= mean
         return np.subtract(y, mean, out=mean), weight
 
+    def weight_slopes(self, eta: Array) -> tuple[Array, Array]:
+        return -np.tanh(eta / 2), 1 - 6 * self.mean_slope(eta)
+
     @np.errstate(all="ignore")
-    def level(self, y: Array, eta: Array, mass: Array | None) -> Array | None:
-        """Halley's method on the factor that multiplies the odds, which needs no new exponentials."""
+    def level(self, y: Array, eta: Array, mass: Array | None) -> Array:
+        """Newton's method on a factor for the odds, which needs no new exponentials."""
         events, odds = total(y, mass), np.exp(eta, out=eta)
         mean, shift = np.empty_like(odds), np.zeros(odds.shape[:-1])
         for _ in range(8):
@@ -56,6 +61,10 @@ class Binomial(Likelihood):
     def deviance(self, y: Array, eta: Array) -> Array:
         cost = np.log1p(np.exp(-np.abs(eta))) + np.maximum(eta, 0) - y * eta
         return 2 * (cost + (x_log_x(y) + x_log_x(1 - y)))
+
+    def log_density(self, y: Array, eta: Array, weights: Array, dispersion: float) -> Array:
+        """That of the single trials, so that grouping them does not change it."""
+        return weights * (y * eta - np.logaddexp(0, eta))
 
     def side(self, y: Array) -> Array:
         return 1.0 * (y == 1) - (y == 0)

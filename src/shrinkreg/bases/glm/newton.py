@@ -70,7 +70,10 @@ def maximise(
         if better.all():
             here, step, least = trial, newton, point.cost
         else:
-            here, least = np.where(better[:, None], trial, here), np.where(better, point.cost, least)
+            here, least = (
+                np.where(better[:, None], trial, here),
+                np.where(better, point.cost, least),
+            )
             step = np.where(better[:, None], newton, step / 2)
         hopeless = np.zeros(len(active), bool)
         if unbounded and iteration >= PATIENCE and (length > 1e-3).any():
@@ -78,11 +81,7 @@ def maximise(
         done = converged | hopeless
         if found is None or done.any() or iteration == iterations - 1:
             now = Summit(here + step, root, least, point.score, point.pearson, converged, hopeless)
-            if found is None:
-                found = now if done.all() else Summit(*map(np.array, now))
-            else:
-                for whole, part in zip(found, now, strict=True):
-                    whole[active] = part
+            found = now if found is None else patched(found, active, now)
         if done.all():
             break
         if done.any():
@@ -91,6 +90,14 @@ def maximise(
             objective = objective.take(left)
     assert found is not None
     return found
+
+
+def patched(summit: Summit, members: Array, newer: Summit) -> Summit:
+    """With some members' results replaced."""
+    copy = Summit(*map(np.array, summit))
+    for whole, part in zip(copy, newer, strict=True):
+        whole[members] = part
+    return copy
 
 
 @dataclass(frozen=True)

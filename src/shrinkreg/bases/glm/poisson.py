@@ -9,7 +9,7 @@ from shrinkreg.bases.glm.likelihood import Likelihood, Terms, total, x_log_x
 from shrinkreg.core.arrays import Array
 
 
-class PoissonCounts(Likelihood):
+class Counts(Likelihood):
     def guess(self, y: Array) -> Array:
         return np.log(y + 0.5)
 
@@ -22,11 +22,16 @@ class PoissonCounts(Likelihood):
         return y - mean, mean
 
     @np.errstate(all="ignore")
-    def level(self, y: Array, eta: Array, mass: Array | None) -> Array | None:
-        return np.log(total(y, mass) / total(np.exp(eta, out=eta), mass))
+    def level(self, y: Array, eta: Array, mass: Array | None) -> Array:
+        return np.log(total(y, mass) / total(self.mean(eta), mass))
 
     def deviance(self, y: Array, eta: Array) -> Array:
         return 2 * (x_log_x(y) - y * (eta + 1) + self.mean(eta))
+
+    def log_density(self, y: Array, eta: Array, weights: Array, dispersion: float) -> Array:
+        from scipy.special import gammaln
+
+        return weights * (y * eta - self.mean(eta) - gammaln(y + 1))
 
     def draw(self, eta: Array, rng: np.random.Generator, weights: Array | None = None) -> Array:
         return 1.0 * rng.poisson(np.minimum(self.mean(eta), 1e18))
@@ -40,4 +45,4 @@ class Poisson(GeneralisedLinear):
 
     @property
     def likelihood(self) -> Likelihood:
-        return PoissonCounts()
+        return Counts()

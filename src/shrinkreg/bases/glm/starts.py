@@ -66,7 +66,9 @@ def in_single_precision(surface: Surface, start: Array) -> Array:
             break
         if going.sum() <= 0.6 * len(active):  # worth the copying
             active, theta, likelihood = active[going], theta[going], likelihood.take(going)
-            y, mass, offset = (a if a is None or a.ndim == 1 else a[going] for a in (y, mass, offset))
+            y, mass, offset = (
+                a if a is None or a.ndim == 1 else a[going] for a in (y, mass, offset)
+            )
     return found
 
 

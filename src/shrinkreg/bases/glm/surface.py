@@ -93,7 +93,7 @@ class Surface:
         )
         return Point(cost, score @ transform, transform.T @ curvature @ transform, pearson)
 
-    def take(self, members: Array) -> Surface:
+    def take(self, members: Any) -> Surface:
         rows = members_of(self.rows, members)
         return replace(self, rows=rows, likelihood=self.likelihood.take(members))
 

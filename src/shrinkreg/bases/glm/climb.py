@@ -1,0 +1,101 @@
+"""From rows to the top of their likelihood, or to the reason why there is none."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkreg.bases.glm import cholesky, large, separation, starts
+from shrinkreg.bases.glm.likelihood import Likelihood
+from shrinkreg.bases.glm.newton import Summit, maximise, patched
+from shrinkreg.bases.glm.spread import measure
+from shrinkreg.bases.glm.surface import Surface, batch_shape, gram
+from shrinkreg.core.arrays import Array, side_by_side
+from shrinkreg.core.factor import Factor, Spread, factorise
+from shrinkreg.core.rows import Rows, RowSource
+from shrinkreg.core.status import Status
+
+
+class Ground(NamedTuple):
+    """A surface, with what is known of its rows before any fit."""
+
+    surface: Surface
+    spread: Spread
+    count: Array
+    sample: Rows | None = None
+
+    @staticmethod
+    def of(rows: RowSource, likelihood: Likelihood, intercept: bool) -> Ground:
+        if (sample := large.sample(rows)) is not None:
+            factor = factorise(sample)
+            surface = Surface.of(rows, likelihood, factor, intercept)
+            if surface.mild and surface.rank == rows.width + intercept:  # then so have all the rows
+                return Ground(surface, *measure(rows, factor.origin, factor.spread), sample)
+        shared = rows
+        if isinstance(rows, Rows) and batch_shape(rows):
+            shared = Rows(rows.x, np.zeros(len(rows)), starts.shared_mass(rows))
+        factor = factorise(shared)
+        surface = Surface.of(rows, likelihood, factor, intercept)
+        if isinstance(rows, Rows) and shared is not rows and rows.mass is not None:
+            return Ground(surface, *measure(rows, factor.origin, factor.spread))
+        return Ground(surface, factor.spread, factor.count, sample)
+
+    @property
+    def members(self) -> int:
+        return (batch_shape(self.surface.rows) or (1,))[0]
+
+    def start(self) -> Array:
+        if self.sample is not None:
+            return large.start(self.surface, self.sample, float(self.spread.total))
+        guess = starts.projected_guess(self.surface, self.members)
+        return starts.in_single_precision(self.surface, guess)
+
+
+def climb(ground: Ground) -> tuple[Summit, Array]:
+    """Each member's maximum likelihood estimate and status."""
+    surface = ground.surface
+    summit, status = _judged(surface, ground.start())
+    if (stuck := np.flatnonzero(status == Status.NOT_CONVERGED)).size:  # perhaps a bad start
+        again = surface.take(stuck)
+        second, status[stuck] = _judged(again, starts.projected_guess(again, len(stuck)))
+        summit = patched(summit, stuck, second)
+    return summit, status
+
+
+def _judged(surface: Surface, start: Array) -> tuple[Summit, Array]:
+    """A short Newton step on a curvature of full rank proves that the maximum exists: it corrects
+    the residuals into a solution of the dual programme. Only other endings need looking into."""
+
+    def unbounded(members: Array, *directions: Array) -> Array:
+        return separation.shown_by(surface.take(members), *directions)
+
+    summit = maximise(surface, start, unbounded)
+    status = Status.SEPARATED.where(summit.unbounded)
+    rank = np.count_nonzero(cholesky.pivots(summit.root), axis=-1)
+    doubtful = np.flatnonzero(~summit.unbounded & ~(summit.converged & (rank == surface.rank)))
+    if doubtful.size and surface.held is not None:
+        # A resample or fold can leave columns aliased that are not so in the whole.
+        doubted = surface.take(doubtful)
+        if (mass := doubted.rows.in_memory("").mass) is not None and mass.ndim > 1:
+            plain, _ = cholesky.solve(gram(surface.held, mass), start[doubtful])
+            aliased = rank[doubtful] == np.count_nonzero(cholesky.pivots(plain), axis=-1)
+            doubtful = doubtful[~(aliased & summit.converged[doubtful])]
+    for member in doubtful:
+        separated = separation.exists(surface.take(member))
+        status[member] = Status.SEPARATED if separated else Status.NOT_CONVERGED
+    return summit, status
+
+
+def information(surface: Surface, root: Array, theta: Array, rss: Array, count: Array) -> Factor:
+    """The members' results as a least-squares problem, in the shape of their rows' batch."""
+    rows = surface.rows
+    if not batch_shape(rows):
+        root, theta, rss = root[0], theta[0], rss[0]
+    factor = surface.basis.factor(root, theta, np.asarray(rss), count)
+    most = len(rows) if isinstance(rows, Rows) else int(count)
+    if (missing := min(most, 1 + rows.width) - surface.rank) <= 0:
+        return factor
+    # Rows of zeros give aliased columns their directions, with eigenvalue 0.
+    root, response = (side_by_side(a, np.zeros(missing)) for a in (factor.root.mT, factor.response))
+    return Factor(root.mT, response, factor.rss, count, factor.origin)

@@ -1,0 +1,126 @@
+"""Firth's bias-reduced fit: the likelihood times Jeffreys' prior. It exists under separation."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkreg.bases.base import BaseFit
+from shrinkreg.bases.glm import cholesky, starts
+from shrinkreg.bases.glm.climb import Ground
+from shrinkreg.bases.glm.generalised import GeneralisedLinear
+from shrinkreg.bases.glm.likelihood import Likelihood
+from shrinkreg.bases.glm.logistic import Binomial
+from shrinkreg.bases.glm.newton import Objective, Point, Summit, maximise, maximise_along
+from shrinkreg.bases.glm.poisson import Counts
+from shrinkreg.bases.glm.surface import Surface, add, gram, predictor
+from shrinkreg.core.arrays import Array, dot
+from shrinkreg.core.coordinates import Coordinates
+from shrinkreg.core.rows import Rows, RowSource
+from shrinkreg.core.status import Status
+from shrinkreg.errors import SpecificationError, unknown
+
+MODELS: dict[str, Likelihood] = {"logistic": Binomial(), "poisson": Counts()}
+EXACT = 3_000_000  # rows × columns³, up to which the penalty's exact curvature is worth its cost
+
+
+@dataclass(frozen=True)
+class Jeffreys:
+    """The log-likelihood plus half the log-determinant of the information."""
+
+    surface: Surface
+
+    @property
+    def exact(self) -> bool:
+        held = self.surface.held
+        return held is not None and held.size * self.surface.rank**2 <= EXACT
+
+    @property
+    def tolerance(self) -> float:
+        return self.surface.tolerance * (1 if self.exact else 0.01)  # the last step gains less
+
+    def at(self, theta: Array) -> Point:
+        plain, likelihood, exact = self.surface.at(theta), self.surface.likelihood, self.exact
+        root, _ = cholesky.solve(plain.curvature, plain.score)
+        dead = cholesky.pivots(root) == 0
+        root = root + dead[..., None] * np.eye(theta.shape[1])
+        whiten = np.linalg.inv(root) * ~dead[:, None, :]
+
+        def of_block(block: Rows, columns: Array) -> tuple:
+            eta = predictor(block, columns, theta)
+            weight = likelihood.information(eta) * (1 if block.mass is None else block.mass)
+            tilt, bend = likelihood.weight_slopes(eta)
+            whitened = columns @ whiten
+            leverage = weight * dot(whitened, whitened)
+            score = (leverage * tilt) @ columns / 2
+            rough = gram(columns, leverage * (tilt**2 - bend) / 2)  # as if leverages were fixed
+            if not exact:
+                return score, rough, rough
+            pairs = (columns[:, :, None] * columns[:, None, :]).reshape(len(columns), -1)
+            skew = (columns.T * (weight * tilt)[:, None, :]) @ pairs
+            skew = skew.reshape(*whiten.shape, whiten.shape[-1])  # the information's derivative
+            skew = (whiten.mT[:, None] @ skew @ whiten[:, None]).reshape(*theta.shape, len(pairs.T))
+            return (
+                score,
+                rough,
+                (skew @ skew.mT - (columns.T * (leverage * bend)[:, None]) @ columns) / 2,
+            )
+
+        score, rough, curvature = self.surface.reduce(of_block, add)
+        curvature = plain.curvature + curvature
+        if exact:  # the objective is not concave everywhere
+            concave = cholesky.pivots(cholesky.solve(curvature, score)[0]).astype(bool) | dead
+            curvature = np.where(
+                concave.all(axis=1)[:, None, None], curvature, plain.curvature + rough
+            )
+        # A direction whose information has vanished counts as having a very small one.
+        volume = np.log(np.where(dead, 1e-20, cholesky.pivots(root))).sum(axis=-1)
+        return Point(plain.cost - volume, plain.score + score, curvature, plain.pearson)
+
+    def take(self, members: Array) -> Jeffreys:
+        return Jeffreys(self.surface.take(members))
+
+
+@dataclass(frozen=True)
+class Firth(GeneralisedLinear):
+    """`model` is "logistic" or "poisson"."""
+
+    name = "firth"
+    title = "Firth's regression"
+    source = "Firth 1993"
+
+    model: str = "logistic"
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.model, str) or self.model not in MODELS:
+            raise SpecificationError(
+                unknown("model for the base 'firth' named", self.model, MODELS)
+            )
+
+    @property
+    def likelihood(self) -> Likelihood:
+        return MODELS[self.model]
+
+    def objective(self, surface: Surface) -> Objective:
+        return Jeffreys(surface)
+
+    def estimate(self, ground: Ground) -> tuple[Surface, Summit, Array]:
+        surface = ground.surface
+        # Without many rows, the maximum likelihood estimate may be far off, or at infinity.
+        start = ground.start() if ground.sample else starts.projected_guess(surface, ground.members)
+        summit = maximise(Jeffreys(surface), start, iterations=500)
+        return surface, summit, Status.NOT_CONVERGED.where(~summit.converged)
+
+    def settle(self, rows: RowSource, fit: BaseFit, coordinates: Coordinates, coef: Array) -> Array:
+        """Under the same penalty, so that no shrinkage gives Firth's estimate."""
+        if not (free := coordinates.split(rows.width)[0]):
+            return coef
+        surface = self.whole_surface(rows, fit, coordinates)
+        members = coef.reshape(-1, coef.shape[-1])
+        start, axes = surface.theta(members), surface.theta(np.eye(members.shape[1])[free]).T
+        directions, triangle = np.linalg.qr(axes)
+        moved = maximise_along(Jeffreys(surface), start, directions).theta - start
+        members = members.copy()
+        members[:, free] += moved @ directions @ np.linalg.pinv(triangle, rtol=0).T
+        return members.reshape(coef.shape)

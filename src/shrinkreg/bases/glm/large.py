@@ -1,0 +1,113 @@
+"""Many rows: fit a sample, and let its curvature steer passes that need only the gradient."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from shrinkreg.bases.glm import starts
+from shrinkreg.bases.glm.newton import maximise
+from shrinkreg.bases.glm.surface import Surface, add, batch_shape
+from shrinkreg.core.arrays import Array
+from shrinkreg.core.rows import Rows, RowSource
+
+# The sample's error, and so the gain of a pass, depends on its rows for each column only.
+AMPLE, FEWEST = 300, 12
+SMALLEST = 150_000  # values; below this the sample costs more than it saves
+MOST_KEPT = 2_000_000  # values in a sample that has to be gathered from a file
+PASSES = 25
+
+
+def sample(rows: RowSource) -> Rows | None:
+    """Evenly spaced rows, or None where a sample would not pay."""
+    r = rows.width + 1
+    if not isinstance(rows, Rows):
+        size = min(max(AMPLE * r, 4000), MOST_KEPT // r)
+        return rows.reduce_parts(
+            lambda part: (_gathered(part, size), len(part)), lambda a, b: _joined(a, b, size)
+        )[0]
+    size = min(max(AMPLE * r, 4000), len(rows) // 5)
+    if batch_shape(rows) or len(rows) * r < SMALLEST or size < FEWEST * r:
+        return None
+    return rows[:: _prime_from(len(rows) // size)]
+
+
+def _prime_from(least: int) -> int:
+    """A stride that does not keep step with the weeks, months or panels of sorted data."""
+    return next(k for k in range(least, 2 * least) if all(k % j for j in range(2, min(k, 14))))
+
+
+def _gathered(rows: Rows, size: int) -> Rows:
+    """About `size` rows, copied so as not to keep the rest alive."""
+    step = max(len(rows) // max(size, 1), 1)
+    thin = rows[::step]
+    chosen = np.linspace(0, len(thin) - 1, min(size, len(thin))).astype(int)
+    x, y, mass, offset = (a if a is None else a[chosen] for a in _arrays(thin))
+    return Rows(x, y, mass, offset)
+
+
+def _joined(first: tuple[Rows, int], second: tuple[Rows, int], size: int) -> tuple[Rows, int]:
+    n = first[1] + second[1]
+    a, b = (_arrays(_gathered(rows, -(-size * m // max(n, 1)))) for rows, m in (first, second))
+    x, y, mass, offset = (
+        u if u is None else np.concatenate([u, v]) for u, v in zip(a, b, strict=True)
+    )
+    return Rows(x, y, mass, offset), n
+
+
+def _arrays(rows: Rows) -> tuple:
+    return rows.matrix, rows.y, rows.mass, rows.offset
+
+
+@np.errstate(all="ignore")
+def start(whole: Surface, part: Rows, size: float) -> Array:
+    """Near the maximum for rows of total weight `size`, by BFGS from the fit to `part` of them."""
+    few = replace(whole, rows=part, tolerance=0.1)
+    summit = maximise(few, starts.projected_guess(few, 1), iterations=10)
+    if not (summit.converged.all() and summit.root[0].diagonal().all()):
+        return starts.projected_guess(whole, 1)
+    inverse = np.linalg.inv(summit.root[0])
+    inverse = inverse @ inverse.T * ((len(part) if part.mass is None else part.mass.sum()) / size)
+    theta = summit.theta[0]
+    score = _gradient(whole, theta)
+    for _ in range(PASSES):
+        step = inverse @ score
+        if not step @ step < 4:
+            break
+        moved = _gradient(whole, theta + step)
+        if not moved @ inverse @ moved < score @ step:
+            break
+        change, bend = score - moved, (score - moved) @ step
+        turned = inverse @ change / bend
+        inverse += np.outer(step, step * (1 + change @ turned) / bend - turned)
+        inverse -= np.outer(turned, step)
+        theta, score, ahead = theta + step, moved, inverse @ moved
+        # The next step will fall short by about as much as this one did.
+        if (ahead @ ahead) / np.sqrt(step @ step) < whole.tolerance / 3:
+            return (theta + ahead)[None]
+    return theta[None]
+
+
+def _gradient(surface: Surface, theta: Array) -> Array:
+    """One pass that, where it is safe, reads the rows as they are stored."""
+    likelihood, basis = surface.likelihood, surface.basis
+
+    @np.errstate(all="ignore")
+    def score(block: Rows, eta: Array) -> Array:
+        if block.offset is not None:
+            eta += block.offset
+        score = likelihood.slopes(block.y, eta[None])[0][0]
+        return score if block.mass is None else score * block.mass
+
+    if not surface.mild:
+        return surface.reduce(lambda block, q: score(block, q @ theta) @ q, np.add)
+    coef = basis.coef(theta)
+
+    def of_block(block: Rows) -> tuple:
+        x = block.matrix
+        each = score(block, x @ coef[1:] + coef[0])
+        return each.sum(), each @ x
+
+    level, slopes = surface.rows.reduce(of_block, add)
+    return np.r_[level, slopes - level * basis.origin] @ basis.transform

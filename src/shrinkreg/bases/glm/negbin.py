@@ -1,0 +1,142 @@
+"""Negative binomial regression, for counts with variance μ + μ²/θ."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from shrinkreg.bases.glm.climb import Ground, climb
+from shrinkreg.bases.glm.generalised import GeneralisedLinear
+from shrinkreg.bases.glm.likelihood import Likelihood, Terms, total, x_log_x
+from shrinkreg.bases.glm.newton import Summit, maximise, patched
+from shrinkreg.bases.glm.poisson import Counts
+from shrinkreg.bases.glm.surface import Surface
+from shrinkreg.core.arrays import Array, ratio
+from shrinkreg.core.rows import Rows
+from shrinkreg.core.status import Status
+from shrinkreg.errors import SpecificationError
+
+POISSON = 1e-30  # the 1/θ that stands for none
+FAINT = 1e-5  # extra variance, as a share of Poisson's, that rounding would hide from the search
+ROUNDS = 60
+
+
+@dataclass(frozen=True, eq=False)
+class SpreadCounts(Likelihood):
+    canonical = False
+    excess: Any = POISSON  # 1/θ: a number, or (members, 1)
+
+    def guess(self, y: Array) -> Array:
+        return Counts().guess(y)
+
+    def terms(self, y: Array, eta: Array) -> Terms:
+        mean = self.mean(eta)
+        extra = self.excess * mean
+        damping = 1 / (1 + extra)
+        cost = (y + 1 / self.excess) * np.log1p(extra) - y * eta
+        return Terms((y - mean) * damping, (1 + self.excess * y) * mean * damping**2, cost)
+
+    def information(self, eta: Array) -> Array:
+        mean = self.mean(eta)
+        return mean / (1 + self.excess * mean)
+
+    def deviance(self, y: Array, eta: Array) -> Array:
+        gap = np.log1p(self.excess * self.mean(eta)) - np.log1p(self.excess * y)
+        return 2 * (x_log_x(y) - y * eta + (y + 1 / self.excess) * gap)
+
+    def log_density(self, y: Array, eta: Array, weights: Array, dispersion: float) -> Array:
+        from scipy.special import betaln
+
+        # log Γ(y + θ) - log Γ(θ) - log y!, in a form that survives a huge θ
+        ways = -betaln(1 / self.excess, y + 1) - np.log(y + 1 / self.excess)
+        return weights * (ways + y * np.log(self.excess) - self.terms(y, eta).cost)
+
+    def draw(self, eta: Array, rng: np.random.Generator, weights: Array | None = None) -> Array:
+        frailty = rng.gamma(1 / self.excess, self.excess, eta.shape)
+        return Counts().draw(eta + np.log(np.maximum(frailty, 1e-300)), rng)
+
+    def take(self, members: Array) -> SpreadCounts:
+        return SpreadCounts(self.excess[members]) if np.size(self.excess) > 1 else self
+
+    def parameters(self, shape: tuple[int, ...]) -> dict[str, Array]:
+        theta = np.where(self.excess > POISSON, 1 / self.excess, np.inf).reshape(-1)
+        return {"theta": np.broadcast_to(theta, shape or (1,)).reshape(shape)}
+
+
+@dataclass(frozen=True)
+class NegativeBinomial(GeneralisedLinear):
+    """θ is estimated by maximum likelihood unless it is given."""
+
+    name = "negbin"
+    title = "negative binomial regression"
+    source = "Lawless 1987"
+
+    theta: float | None = None
+
+    def __post_init__(self) -> None:
+        given = self.theta
+        if given is not None and not (isinstance(given, Real) and 1e-10 < given < 1e30):
+            raise SpecificationError(
+                f"theta must be a positive number, or left out to be estimated, not {given!r}."
+            )
+
+    @property
+    def likelihood(self) -> Likelihood:
+        return SpreadCounts(1 / self.theta) if self.theta else SpreadCounts()
+
+    def estimate(self, ground: Ground) -> tuple[Surface, Summit, Array]:
+        """From Poisson's fit, by turns. The two estimates are nearly independent, so few do."""
+        surface = ground.surface
+        summit, status = climb(ground if self.theta else _as_poisson(ground))
+        if self.theta:
+            return surface, summit, status
+        excess, active = np.full((len(status), 1), POISSON), np.flatnonzero(status == 0)
+        for _ in range(ROUNDS):
+            if not active.size:
+                break
+            part = replace(surface.take(active), likelihood=SpreadCounts(excess[active]))
+            better = _better_excess(part, summit.theta[active], excess[active])
+            moved = np.abs(np.log(better / excess[active]))[:, 0]
+            excess[active] = better
+            step = maximise(replace(part, likelihood=SpreadCounts(better)), summit.theta[active])
+            summit = patched(summit, active, step)
+            # Where the counts are nearly Poisson, θ is vague and its value matters little.
+            active = active[(moved > 1e-8 / np.minimum(better[:, 0] * 100, 1)) | ~step.converged]
+        status[active] = Status.NOT_CONVERGED
+        return replace(surface, likelihood=SpreadCounts(excess)), summit, status
+
+    def retuned(self, surface: Surface, theta: Array) -> Surface:
+        if self.theta:
+            return surface
+        excess = np.zeros((len(theta), 1)) + getattr(surface.likelihood, "excess", POISSON)
+        return replace(surface, likelihood=SpreadCounts(_better_excess(surface, theta, excess)))
+
+
+def _as_poisson(ground: Ground) -> Ground:
+    return ground._replace(surface=replace(ground.surface, likelihood=Counts()))
+
+
+def _better_excess(surface: Surface, theta: Array, excess: Array) -> Array:
+    """One Newton step in log(1/θ); from Poisson, the estimate by moments."""
+    from scipy.special import digamma
+
+    likelihood, h = surface.likelihood, 1e-3
+    begun = excess[:, 0] > POISSON
+    sizes = 1 / np.where(begun[:, None], excess, 1) * np.exp([0, -h])[:, None, None]
+
+    def of_block(block: Rows, eta: Array) -> tuple:
+        y, mass, mean = block.y, block.mass, likelihood.mean(eta)
+        moments = (total(a, mass) for a in ((y - mean) ** 2 - y, mean**2, mean))
+        if not begun.any():
+            return *moments, np.array([[0.0], [-1.0]])
+        score = digamma(y + sizes) - digamma(sizes) - np.log1p(mean / sizes)
+        return *moments, -sizes[..., 0] * total(score + (mean - y) / (mean + sizes), mass)
+
+    surplus, squares, means, (slope, ahead) = surface.sums(of_block, theta)
+    bend = (slope - ahead) / h
+    step = np.clip(np.where(bend > 0, ratio(slope, bend), np.sign(slope)), -1.5, 1.5)
+    found = np.where(begun, excess[:, 0] * np.exp(step), ratio(surplus, squares))
+    return np.where(found * squares > FAINT * means, np.minimum(found, 1e10), POISSON)[:, None]

@@ -1,0 +1,59 @@
+"""The free coefficients of greatest likelihood, with the shrunk ones as an offset."""
+
+from __future__ import annotations
+
+import operator
+from dataclasses import replace
+
+import numpy as np
+
+from shrinkreg.bases.glm.climb import Ground
+from shrinkreg.bases.glm.likelihood import Likelihood
+from shrinkreg.bases.glm.newton import maximise
+from shrinkreg.bases.glm.surface import Surface, members_of
+from shrinkreg.core.arrays import Array
+from shrinkreg.core.basis import Basis
+from shrinkreg.core.coordinates import Coordinates
+from shrinkreg.core.mapped import mapped
+from shrinkreg.core.rows import Rows, RowSource
+
+
+def settled(
+    rows: RowSource, likelihood: Likelihood, coordinates: Coordinates, coef: Array, wanted: Array
+) -> Array:
+    """`coef` with its free entries re-solved, in the `wanted` members at least."""
+    intercept, free = coordinates.intercept == "free", sorted(coordinates.free)
+    if not intercept and not free:
+        return coef
+    found = np.array(coef).reshape(-1, coef.shape[-1])
+    left = np.broadcast_to(wanted, coef.shape[:-1]).reshape(-1)
+    if not free and isinstance(rows, Rows):
+        shift = likelihood.level(rows.y, _narrowed(rows, found, []).offset, rows.mass)
+        solved = np.isfinite(shift)
+        found[:, 0] += np.where(solved, shift, 0)
+        left = left & ~solved
+    if (members := np.flatnonzero(left)).size:
+        fixed, likelihood = found[members], likelihood.take(members)
+        narrow = mapped(members_of(rows, members), lambda r: _narrowed(r, fixed, free), len(free))
+        if free:
+            surface = Ground.of(narrow, likelihood, intercept).surface
+        else:
+            surface = Surface(narrow, likelihood, Basis(np.zeros(0), np.eye(1), np.eye(1)))
+        theta = maximise(surface, np.zeros((len(members), surface.rank))).theta
+        found[np.ix_(members, [0, *free])] += surface.basis.coef(theta)
+    return found.reshape(coef.shape)
+
+
+def _narrowed(rows: Rows, coef: Array, free: list[int]) -> Rows:
+    """The free columns alone, with the whole linear predictor of `coef` as their offset."""
+    columns = [j - 1 for j in free]
+
+    def of_block(block: Rows) -> list[tuple[Array, Array]]:
+        x = block.matrix
+        eta = coef[:, 1:] @ x.T
+        eta += coef[:, :1] if block.offset is None else coef[:, :1] + block.offset
+        return [(x[:, columns].T, eta)]
+
+    pieces = rows.reduce(of_block, operator.add)
+    x, eta = pieces[0] if len(pieces) == 1 else map(np.hstack, zip(*pieces, strict=True))
+    return replace(rows, x=x.T, offset=eta[0] if len(eta) == 1 else eta)
