@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -84,7 +84,7 @@ class Sample:
         return self.frame.length if self.keep is None else len(self.keep)
 
     @property
-    def index(self) -> Sequence[Any]:
+    def index(self) -> Any:
         if self.keep is None:
             return self.frame.index
         return self.keep if self.frame.labels is None else self.frame.labels[self.keep]
@@ -111,7 +111,7 @@ class Sample:
         good = np.isfinite(values)
         if not good.all():
             raise self.refusal(
-                ~np.atleast_2d(good).all(axis=0),
+                np.atleast_2d(~good).sum(axis=0),
                 f"'{label}' is infinite or undefined",
                 "Correct the data there, or use another transform.",
             )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -58,6 +59,12 @@ class Column(NamedTuple):
 def level_name(value: object) -> str:
     """3 and 3.0 are one level, since a gap or a file format can turn one into the other."""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def natural_order(level: str) -> tuple[float, str, str]:
+    """A key that sorts numbers by size, then words whatever their case."""
+    number = re.fullmatch(r"-?\d+(\.\d+)?(e[-+]\d+)?", level)
+    return (float(level) if number else np.inf, level.casefold(), level)
 
 
 def is_a(value: object, module: str, *types: str) -> bool:
@@ -148,7 +155,9 @@ def _from_arrow(name: str, values: Any, lazy: bool) -> Column:
         values = values.combine_chunks()
     codes = _numpy(values.indices.cast(pa.int32()).fill_null(-1))
     levels = tuple(map(level_name, values.dictionary.to_pylist()))
-    # Polars lists an unordered Categorical's levels as it met them, which declares nothing.
+    if declared and not kind.ordered:  # listed as they were met, which must not pick the baseline
+        order = sorted(range(len(levels)), key=lambda code: natural_order(levels[code]))
+        codes, levels = np.append(np.argsort(order), -1)[codes], tuple(levels[i] for i in order)
     return _labels(codes, levels, "category" if declared else "text")
 
 

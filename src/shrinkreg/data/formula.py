@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -63,12 +63,20 @@ def parse(text: str) -> Formula:
             "Put a name with spaces or symbols in backticks, and give a number of trials "
             "with trials=."
         )
-    atoms, words = [], []
+    atoms: list[Atom | None] = []
+    words = []
     for token in right:
         words.append(token if isinstance(token, str) else f"v{len(atoms)}")
         if not isinstance(token, str):
             atoms.append(token)
     return Formula(response, tuple(atoms), " ".join(words))  # type: ignore[arg-type]
+
+
+def parse_offset(text: str, columns: Container[str]) -> Atom:
+    """The `offset` option: a column's name, or an expression such as log(exposure)."""
+    if text in columns or not re.search(r"[-+*/(`]", text):
+        return Atom(text, text)
+    return Atom(expressions.parse(text), text)
 
 
 def _tokens(text: str) -> list[str | Atom | None]:
@@ -135,8 +143,8 @@ def _add_up(skeleton: str, atoms: dict[str, Terms]) -> Terms:
 
 @lru_cache(maxsize=64)
 def _syntax_tree(skeleton: str) -> Any:
-    from formulaic.errors import FormulaicError
-    from formulaic.parser import DefaultFormulaParser
+    from formulaic.errors import FormulaicError  # type: ignore[import-untyped]
+    from formulaic.parser import DefaultFormulaParser  # type: ignore[import-untyped]
 
     try:
         if skeleton:

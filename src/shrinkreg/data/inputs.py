@@ -27,7 +27,7 @@ from shrinkreg.data.plan import Plan, columns_needed, make_plan, read_model
 from shrinkreg.data.recipe import Recipe
 from shrinkreg.errors import LimitError, SpecificationError
 
-_PATH = r".*[/\\].*\.\w+"  # ~/data.csv is not a formula
+_PATH = r"(?!.*(\s~|~\s)).*[/\\].*\.\w+"  # ~/data.csv is not a formula
 
 
 def read_design(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +11,7 @@ import numpy as np
 
 from shrinkreg.data import limits
 from shrinkreg.data.cleaning import Sample
+from shrinkreg.data.columns import natural_order
 from shrinkreg.data.expressions import (
     LEARNT,
     Expression,
@@ -121,17 +121,12 @@ def _ordered(factor: Expression, frame: Frame, seen: Seen) -> tuple[str, ...]:
     name = variables(factor)[0]
     levels = [level for level, used in seen.levels[name].items() if used]
     if frame[name].kind != "category":
-        levels.sort(key=_natural)
+        levels.sort(key=natural_order)
     if baseline := factor[2] if isinstance(factor, tuple) else "":
         if baseline not in levels:
             raise SpecificationError(unknown(f"level of '{name}' called", baseline, levels))
         levels.sort(key=lambda level: level != baseline)
     return tuple(levels)
-
-
-def _natural(level: str) -> tuple[float, str, str]:
-    number = re.fullmatch(r"-?\d+(\.\d+)?(e[-+]\d+)?", level)
-    return (float(level) if number else np.inf, level.casefold(), level)
 
 
 def _outcomes(

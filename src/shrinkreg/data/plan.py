@@ -90,10 +90,12 @@ def make_plan(model: Formula, frame: Frame, roles: Mapping[str, Any], whole: boo
             name = getattr(value, "name", None) if role == "y" else None
             columns[role] = frame.attach(name if name and isinstance(name, str) else role, value)
         elif role == "offset":
-            offsets.append(resolve(_offset(value, frame)))
+            offsets.append(resolve(formula.parse_offset(value, frame.position)))
         else:
             columns[role] = frame.find(value)
     response = resolve(model.response) if model.response else columns.pop("y", None)
+    if "y" in roles and (twin := str(getattr(roles["y"], "name", None))) in frame.position:
+        _refuse_twin(frame, twin, str(response))
     written = [atom and resolve(atom) for atom in model.atoms]
     _refuse_misplaced([response, *offsets], labels)
 
@@ -119,16 +121,16 @@ def make_plan(model: Formula, frame: Frame, roles: Mapping[str, Any], whole: boo
     return plan
 
 
-def _offset(text: str, frame: Frame) -> Atom:
-    if text in frame.position or not re.search(r"[-+*/(`]", text):
-        return Atom(text, text)
-    return Atom(expressions.parse(text), text)
-
-
 def _refuse_misplaced(single: Iterable[Any], labels: Mapping[Expression, str]) -> None:
     for expression in single:
         if operation(expression) in ("C", "poly", "powers", "offset"):
             raise SpecificationError(f"'{labels[expression]}' cannot be a response or an offset.")
+
+
+def _refuse_twin(frame: Frame, predictor: str, response: str) -> None:
+    a, b = frame[predictor], frame[response]
+    if a.levels == b.levels and np.array_equal(a.values[:], b.values[:], equal_nan=True):
+        raise DataError(f"The response '{predictor}' is among the columns of X. Drop it from X.")
 
 
 def _take_offsets(

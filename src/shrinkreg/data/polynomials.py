@@ -11,12 +11,12 @@ from shrinkreg.core.arrays import EPS, Array
 
 
 class Recurrence(NamedTuple):
-    """The three-term recurrence of the polynomials that are orthonormal on `count` values.
+    """The three-term recurrence of the polynomials that are orthonormal on `size` values.
 
     It is cut short where the values are too few and distinct to support a higher degree.
     """
 
-    count: float
+    size: float
     centres: tuple[float, ...]
     spreads: tuple[float, ...]  # one fewer
 
@@ -26,8 +26,9 @@ class Recurrence(NamedTuple):
         count = float(weights.sum())
         mean = float(weights @ x) / count
         noise, x = 4 * EPS * float(np.abs(x).max()), x - mean
-        previous, current = 0.0, np.sqrt(weights / count)
-        centres, spreads = [float(x * current @ current)], []
+        previous, current = np.zeros(1), np.sqrt(weights / count)
+        centres = [float(x * current @ current)]
+        spreads: list[float] = []
         for _ in range(degree):
             following = (x - centres[-1]) * current - previous
             spread = math.sqrt(following @ following)
@@ -39,14 +40,14 @@ class Recurrence(NamedTuple):
         return cls(count, tuple(mean + centre for centre in centres), tuple(spreads))
 
     def merge(self, other: Recurrence, degree: int) -> Recurrence:
-        """Each side's Gauss quadrature has the same moments as its values, as far as they matter."""
+        """Each side's Gauss quadrature has the moments of its values, as far as they matter."""
         nodes, weights = np.concatenate([self._quadrature(), other._quadrature()], axis=1)
-        return Recurrence.of(nodes, degree, weights)._replace(count=self.count + other.count)
+        return Recurrence.of(nodes, degree, weights)._replace(size=self.size + other.size)
 
     def _quadrature(self) -> Array:
         jacobi = np.diag(np.subtract(self.centres, self.mean)) + np.diag(self.spreads, -1)
         nodes, vectors = np.linalg.eigh(jacobi)
-        return np.array([nodes + self.mean, self.count * vectors[0] ** 2])
+        return np.array([nodes + self.mean, self.size * vectors[0] ** 2])
 
     @property
     def mean(self) -> float:
@@ -54,11 +55,11 @@ class Recurrence(NamedTuple):
 
     @property
     def sd(self) -> float:
-        return self.spreads[0] * math.sqrt(self.count / (self.count - 1))
+        return self.spreads[0] * math.sqrt(self.size / (self.size - 1))
 
     def orthonormal(self, x: Array) -> Array:
         """(degree, n): the columns of R's poly()."""
-        columns = [np.zeros_like(x), np.full_like(x, self.count**-0.5)]
+        columns = [np.zeros_like(x), np.full_like(x, self.size**-0.5)]
         for centre, before, spread in zip(
             self.centres, (0.0, *self.spreads), self.spreads, strict=False
         ):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +15,7 @@ from shrinkreg.data import expressions, files, limits
 from shrinkreg.data.cleaning import Sample, complete_rows, counted
 from shrinkreg.data.coding import Layout, Levels, lay_out
 from shrinkreg.data.expressions import LEARNT, Expression, Fitted, operation
-from shrinkreg.data.formula import Term
+from shrinkreg.data.formula import Term, parse_offset
 from shrinkreg.data.frames import Frame, as_frame, is_path
 from shrinkreg.data.matrix import model_matrix
 from shrinkreg.data.polynomials import Recurrence
@@ -70,7 +70,7 @@ class Recipe:
         """The levels of each source column that enters as a factor, the baseline first."""
         return {expressions.variables(e)[0]: levels for e, levels in self.levels.items()}
 
-    def offset(self, sample: Sample, given: str | None) -> Array | None:
+    def offset(self, sample: Sample, given: str | None = None) -> Array | None:
         """The model's own offsets, plus the column `given`."""
         offsets = self.offsets if given is None else (*self.offsets, given)
         values = [sample.finite(e, self.fitted, self.labels.get(e, str(e))) for e in offsets]
@@ -79,27 +79,20 @@ class Recipe:
     def build(self, new: Any, *, offset: Any = None, read: Any = None) -> NewRows:
         """The model's columns for a frame, a dict, an array or a file.
 
-        `offset` is a number, a vector or a column's name, and stands in for the fit's own.
+        `offset` is a number, a vector, a column or an expression, and stands in for the fit's own.
         """
         if offset is None and self.needs_offset:
             raise DataError("The fit was given an offset, so new rows need one too: pass offset=.")
-        if offset is not None and self.offsets and not self.needs_offset:
-            bare = Recipe(
-                self.terms, self.intercept, (), True, self.labels, self.levels, self.fitted
-            )
-            return bare.build(new, offset=offset, read=read)
-        frame = self._matched(new, read)
+        own = offset is None or self.needs_offset
+        recipe = self if own else replace(self, offsets=())
+        frame = recipe._matched(new, read)
         if offset is not None:
-            if isinstance(offset, int | float):
-                offset = np.full(frame.length, offset)
-            offset = (
-                frame.find(offset) if isinstance(offset, str) else frame.attach("offset", offset)
-            )
-        sample = complete_rows(
-            frame, self.variables if offset is None else (*self.variables, offset)
-        )
+            given = _given_offset(offset, frame)
+            labels = {**self.labels, given: offset} if isinstance(given, tuple) else self.labels
+            recipe = replace(self, offsets=(*recipe.offsets, given), labels=labels)
+        sample = complete_rows(frame, recipe.variables)
         x = np.asarray(model_matrix(sample, self)[:], dtype=float)
-        offsets = self.offset(sample, offset)
+        offsets = recipe.offset(sample)
         if sample.keep is None:
             return NewRows(x, offsets, frame.index, ())
         warning = (
@@ -188,6 +181,18 @@ class Recipe:
         limits.check_width(len(self.layout.names))
 
 
+def _given_offset(offset: Any, frame: Frame) -> Expression:
+    if not isinstance(offset, str):
+        return frame.attach(
+            "offset", np.full(frame.length, offset) if np.isscalar(offset) else offset
+        )
+    given = expressions.rename(parse_offset(offset, frame.position).expression, frame.find)
+    special = {*LEARNT, *expressions.WHOLE_TERMS, "powers"}
+    if not expressions.variables(given) or special & {*map(operation, expressions.parts(given))}:
+        raise DataError(f"'{offset}' cannot be the offset of new rows. Pass its values instead.")
+    return given
+
+
 def _sources(items: Sequence[Expression]) -> tuple[str, ...]:
     return tuple({name: None for item in items for name in expressions.variables(item)})
 
@@ -210,8 +215,8 @@ def _of(kind: type, value: Any) -> Any:
 
 def _recurrence(count: Any, centres: Any, spreads: Any) -> Recurrence:
     state = Recurrence(float(count), tuple(map(float, centres)), tuple(map(float, spreads)))
-    finite = all(map(math.isfinite, (state.count, *state.centres, *state.spreads)))
-    sized = state.count >= len(state.centres) == len(state.spreads) + 1
+    finite = all(map(math.isfinite, (state.size, *state.centres, *state.spreads)))
+    sized = state.size >= len(state.centres) == len(state.spreads) + 1
     if not (finite and sized and min(state.spreads, default=1) > 0):
         raise ValueError("a transform's state is not valid")
     return state

@@ -48,8 +48,8 @@ def located(where: str) -> Iterator[None]:
 def require_same_columns(first: Iterable[Any], other: Iterable[Any], where: str) -> None:
     if odd := set(first).symmetric_difference(other):
         raise DataError(
-            f"The columns of {where} differ from the first one's in {listing(sorted(map(str, odd)))}. "
-            "All the parts of the data must have the same columns."
+            f"The columns of {where} differ from the first one's in "
+            f"{listing(sorted(map(str, odd)))}. All parts of the data must have the same columns."
         )
 
 

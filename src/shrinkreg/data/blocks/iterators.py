@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from shrinkreg.data.blocks.block import Block, located, require_same_columns, stacked
 from shrinkreg.data.blocks.passes import Spool, reduce_in_order
-from shrinkreg.data.columns import is_a
+from shrinkreg.data.columns import is_a, natural_order
 from shrinkreg.data.frames import column_names
 from shrinkreg.errors import DataError
 
@@ -93,7 +93,12 @@ def _own_copy(frame: Any) -> Any:
     if isinstance(frame, pd.DataFrame):
         return frame.copy()
     if is_a(frame, "polars", "DataFrame") or is_a(frame, "pyarrow", "Table", "RecordBatch"):
-        return frame.to_pandas()
+        copy = frame.to_pandas()
+        for name, kind in copy.dtypes.items():  # such levels are listed as they were met
+            if kind == "category" and not kind.ordered:
+                levels = sorted(kind.categories, key=lambda level: natural_order(str(level)))
+                copy[name] = copy[name].cat.reorder_categories(levels)
+        return copy
     if not isinstance(frame, Mapping):
         raise DataError(f"An iterator must give frames, but this gave a {type(frame).__name__}.")
     try:

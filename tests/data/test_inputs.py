@@ -1,0 +1,211 @@
+"""Every container gives the same rows, and whatever is dropped or set aside is reported."""
+
+import datetime
+import decimal
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from shrinkreg.data import array_design, read_design
+from shrinkreg.errors import DataError, SpecificationError
+
+CONTAINERS = {
+    "pandas": lambda f: f,
+    "nullable": lambda f: f.convert_dtypes(),
+    "arrow-backed": lambda f: f.convert_dtypes(dtype_backend="pyarrow"),
+    "objects": lambda f: f.astype(object),
+    "categorical": lambda f: f.astype({"soil": "category"}),
+    "polars": pl.from_pandas,
+    "polars categorical": lambda f: pl.from_pandas(f).cast({"soil": pl.Categorical}),
+    "lazy polars": lambda f: pl.from_pandas(f).lazy(),
+    "arrow": lambda f: pa.Table.from_pandas(f, preserve_index=False),
+    "lists": lambda f: f.to_dict("list"),
+    "records": lambda f: f.to_dict("records"),
+}
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+def test_containers_agree_and_report_their_gaps(farm, container):
+    farm.loc[[1003, 1005], "a"] = np.nan
+    farm.loc[[1005, 1009], "soil"] = None
+    design = read_design("y ~ .", CONTAINERS[container](farm))
+    kept = farm.dropna()
+    dummies = np.c_[kept.soil == "loam", kept.soil == "sand", kept.crop == "rye", kept.wet]
+    assert design.names == ("a", "b", "plots", "soil[loam]", "soil[sand]", "crop[rye]", "wet")
+    assert_array_equal(design.rows.matrix, np.c_[kept[["a", "b", "plots"]], dummies])
+    assert_array_equal(design.rows.y, kept.y)
+    assert design.warnings == ("Dropped 3 of 120 rows for missing values (2 in 'a', 2 in 'soil').",)
+    assert_array_equal(np.asarray(design.index) % 1000, kept.index % 1000)
+    assert_array_equal(design.recipe.build(design.frame).x, design.rows.matrix)
+
+
+def test_arrays_lists_and_masks():
+    x, y = np.arange(8).reshape(4, 2), np.array([1, 3, 2, 5])
+    assert read_design(x, y).rows.x is x
+    assert read_design(x.tolist(), y[:, None]).names == ("x1", "x2")
+    assert read_design(pd.Series(x[:, 0], name="dose"), y).names == ("dose",)
+    assert read_design(x).response is None
+    assert array_design(x, y, ("id", "b")).names == ("id", "b")
+    design = read_design(np.ma.masked_equal(x, 2), [1, 3, None, 5])
+    assert design.rows.matrix.tolist() == [[0, 1], [6, 7]]
+    assert "1 in 'y', 1 in 'x1'" in design.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "words"),
+    [
+        ([[1, 2], [3]], [1, 2], "differ in length"),
+        (np.ones((3, 2)), [1, 2], "2 values, but the data have 3 rows"),
+        (np.ones((3, 2)), np.ones((3, 2)), "one value for each row"),
+        (np.ones((3, 2, 2)), np.ones(3), "3 dimensions"),
+        (np.ones((0, 2)), np.ones(0), "no rows"),
+        (np.ones((2, 2), complex), np.ones(2), "complex"),
+        (np.array([[1, np.inf], [2, 3]]), np.ones(2), "'x2' is infinite in row 0"),
+        (np.eye(2), np.full(2, np.nan), "No row is complete"),
+        (pd.DataFrame(np.eye(2), columns=["a", "a"]), [1, 2], "2 columns are named 'a'"),
+        (pd.DataFrame({"a": [[1], [2]]}), [1, 2], "type list"),
+        (pd.DataFrame({"a": [1, 2]}), pd.Series([1, 2], [1, 0]), "index of 'y' differs"),
+        (pd.DataFrame({"a": [1, 2], "z": [3, 5]}), pd.Series([3, 5], name="z"), "among the"),
+    ],
+)
+def test_bad_arrays(x, y, words):
+    with pytest.raises(DataError, match=words):
+        read_design(x, y)
+
+
+def test_a_formula_needs_data():
+    with pytest.raises(SpecificationError, match="needs data"):
+        read_design("y ~ a / b.c")
+
+
+def test_zero_weights_remove_rows_whatever_they_hold(farm):
+    farm["w"] = np.where(farm.soil == "clay", 0, farm.b)
+    farm.loc[farm.w == 0, ["a", "y"]] = [np.inf, np.nan]
+    design = read_design("y ~ a + soil", farm, weights="w", groups="crop")
+    kept = farm[farm.w > 0]
+    assert design.names == ("a", "soil[sand]")
+    assert_array_equal(design.rows.weights, kept.w)
+    assert_array_equal(design.groups, pd.factorize(kept.crop)[0])
+    assert design.notes == (f"Left out {len(farm) - len(kept)} rows of zero weight.",)
+    assert not design.warnings
+    with pytest.raises(DataError, match="negative in row 1002"):
+        read_design("b ~ plots", farm, weights=np.where(farm.index == 1002, -1, 1))
+
+
+def test_trials_and_offsets(farm):
+    farm["hits"] = farm.plots // 2
+    design = read_design("hits ~ a", farm, trials="plots", weights=farm.b, offset="log(b)")
+    assert design.has_trials
+    assert_allclose(design.rows.y, farm.hits / farm.plots)
+    assert_allclose(design.rows.weights, farm.b * farm.plots)
+    assert_allclose(design.rows.offset, np.log(farm.b))
+    with pytest.raises(DataError, match="not a count"):
+        read_design("I(hits / plots) ~ a", farm, trials="plots")
+    with pytest.raises(DataError, match="not a count"):
+        read_design("plots ~ a", farm, trials="hits")
+
+
+def test_two_level_responses(farm):
+    assert read_design("wet ~ a", farm).levels == (False, True)
+    design = read_design("crop ~ a", farm)
+    assert design.levels == ("oats", "rye")
+    assert_array_equal(design.rows.y, farm.crop == "rye")
+    declared = pd.Categorical(farm.crop, ["rye", "unused", "oats"])
+    assert read_design(farm[["a"]], declared).levels == ("rye", "oats")
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "aside"),
+    [
+        ("farm", [f"farm {chr(200 + i)}" for i in range(120)], True),
+        ("Unnamed: 0", range(120), True),
+        ("plotID", np.arange(120)[::-1] * 7, True),
+        ("No.", range(1, 121), True),
+        ("sown", pd.date_range("2020", periods=120, tz="UTC"), True),
+        ("blank", None, True),
+        ("year", range(1900, 2020), False),
+        ("acid", range(120), False),
+        ("NO", np.arange(120) * 3, False),
+        ("index", np.linspace(0, 1, 120), False),
+    ],
+)
+def test_row_labels_stay_out_of_the_dot(farm, name, values, aside):
+    farm[name] = values
+    design = read_design("y", farm)
+    assert (name not in design.terms) == aside == any(name in note for note in design.notes)
+    assert not read_design(f"y ~ . - `{name}`", farm).notes
+    if values is not None:
+        assert name in read_design(f"y ~ . + `{name}`", farm).terms
+
+
+def test_dates_decimals_and_numbers_in_text():
+    frame = {
+        "y": [decimal.Decimal("1.5"), 2, 3],
+        "day": [datetime.date(1970, 1, 3), None, datetime.date(1970, 2, 1)],
+        "dose": ["1.5", "2", "1e1"],
+    }
+    design = read_design("Y ~ day + dose", frame)
+    assert design.rows.matrix.tolist() == [[2, 1.5], [31, 10]]
+    assert design.rows.y.tolist() == [1.5, 3]
+    assert design.notes == ("'day' is counted in days.",)
+
+
+def test_a_mistyped_cell_is_refused_with_its_row(farm):
+    farm["a"] = farm.a.astype(object)
+    farm.loc[1017, "a"] = "1.2.3"
+    with pytest.raises(DataError, match="row 1017"):
+        read_design("y ~ .", farm)
+    assert read_design("y ~ b", farm).names == ("b",)
+
+
+def test_levels_that_look_alike_are_pointed_out(farm):
+    farm.loc[1000, "soil"] = "Clay "
+    assert "'Clay '" in read_design("y ~ soil", farm).warnings[0]
+
+
+def _with_gap(x):
+    x = x.copy()
+    x[5, 5] = np.nan
+    return x
+
+
+LARGE = {
+    "float32": lambda x: np.asfortranarray(x, dtype=np.float32),
+    "gap": _with_gap,
+    "one block": lambda x: pd.DataFrame(x).add_prefix("v"),
+    "mixed": lambda x: pd.DataFrame(x).add_prefix("v").astype({"v3": np.float32}),
+    "nullable": lambda x: pd.DataFrame(_with_gap(x)).astype("Float64"),
+    "chunked": lambda x: pa.concat_tables(
+        pa.table(list(half.T), list(map(str, range(50)))) for half in np.split(x, 2)
+    ),
+    "polars": pl.DataFrame,
+}
+
+
+@pytest.mark.parametrize("form", LARGE)
+def test_large_predictors_are_not_copied(form):
+    x = np.random.default_rng(0).integers(0, 99, (60_000, 50)).astype(float)
+    given, y = LARGE[form](x), x[:, 0] + 1
+    read_design(given, y)  # loads the libraries
+    arrow = pa.total_allocated_bytes()
+    tracemalloc.start()
+    design = read_design(given, y)
+    peak = tracemalloc.get_traced_memory()[1] + pa.total_allocated_bytes() - arrow
+    tracemalloc.stop()
+    assert peak < 0.1 * x.nbytes
+    used = np.asarray(design.index)
+    assert len(used) == len(x) - (form in ("gap", "nullable"))
+    assert_array_equal(design.rows[3::700].matrix, x[used[3::700]])
+    assert_array_equal(design.rows[29_990:30_010].matrix, x[used[29_990:30_010]])
+
+
+def test_unchecked_reading_trusts_only_the_predictors():
+    x, y = _with_gap(np.ones((60_000, 10))), np.ones(60_000)
+    y[9] = np.nan
+    assert len(read_design(x, y, check=False).rows) == 59_999
+    assert len(read_design(x, y).rows) == 59_998
