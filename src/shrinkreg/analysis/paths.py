@@ -12,7 +12,7 @@ import pandas as pd
 from shrinkreg.analysis.expected_error import expected_error
 from shrinkreg.analysis.grids import Grid, index_of, is_grid, make_grid, methods_on
 from shrinkreg.analysis.inputs import on_design, options_of
-from shrinkreg.analysis.sharing import Solver, setting_of
+from shrinkreg.analysis.sharing import Solver
 from shrinkreg.analysis.validation import Folds, Scoring, check_folds
 from shrinkreg.analysis.wording import joined, number
 from shrinkreg.core.arrays import Array, dot, ratio
@@ -89,9 +89,7 @@ def path(
     count = check_folds(folds)
 
     def analyse(design: Design) -> Path:
-        solver, method = Solver(design, design.rows), suited(asked, design)
-        if fit and not fit.solution.prepared.base_fit.status:
-            solver.ready[setting_of(fit.method)] = fit.solution.prepared
+        solver, method = Solver.of(design, fit), suited(asked, design)
         marked = Fit(design, method, solver(method))
         if not marked.solution.problem.lam.size:
             raise SpecificationError("No coefficient is shrunk, so there is no path.")

@@ -1,12 +1,16 @@
 """Many methods on one set of rows, with each base fitted once."""
 
+from __future__ import annotations
+
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
+from shrinkreg.bases import Base
 from shrinkreg.core.rows import RowSource
 from shrinkreg.data import Design
 from shrinkreg.model.method import Method
 from shrinkreg.model.pipeline import Prepared, Solution, prepare, shrink
+from shrinkreg.model.result import Fit
 from shrinkreg.shrinkage.catalogue import ADAPTIVE
 
 
@@ -17,11 +21,23 @@ def setting_of(method: Method) -> Hashable:
     return method.base, method.scale, method.intercept, method.free, given
 
 
+def caution(base: Base) -> int:
+    """Higher for a base that assumes less, and so can stand in for the truth beside another."""
+    order = ("ols", "logistic", "poisson", "", "heteroscedastic", "ar1", "huber", "bisquare", "mm")
+    return order.index(base.name if base.name in order else "")
+
+
 @dataclass(frozen=True)
 class Solver:
     design: Design
     rows: RowSource  # the design's, or a batch of its folds
     ready: dict[Hashable, Prepared] = field(default_factory=dict)
+
+    @staticmethod
+    def of(design: Design, earlier: Fit | None) -> Solver:
+        """For all the rows, starting from what an earlier fit to them has done."""
+        ready = {setting_of(earlier.method): earlier.solution.prepared} if earlier else {}
+        return Solver(design, design.rows, ready)
 
     def prepared(self, method: Method) -> Prepared:
         if (key := setting_of(method)) not in self.ready:

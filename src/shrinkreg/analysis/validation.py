@@ -34,23 +34,25 @@ class Scoring(NamedTuple):
     """One loss for all methods, so that their scores can be compared."""
 
     name: str
-    loss: Callable[[Array, Array], Array]  # of y (n,) and linear predictors (methods, n)
+    loss: Callable[[Rows, Array], Array]  # of linear predictors (methods, n), before the weights
 
     @staticmethod
     def of(judge: Fit, methods: Sequence[Method]) -> Scoring:
         """The judge's own loss or, between different links, the squared error of the mean."""
-        base, scale, probe = judge.method.base, np.asarray(judge.sigma), np.ones(1)
+        base, sigma, probe = judge.method.base, np.asarray(judge.sigma), np.ones(1)
         bases = [method.base for method in methods]
-        if all(other.mean(probe) == base.mean(probe) for other in set(bases)):
-            names = {"glm": "deviance", "robust": f"the robust loss of '{base.name}'"}
-            return Scoring(
-                names.get(base.family, "squared error"), lambda y, eta: base.loss(y, eta, scale)
-            )
 
-        def squared_error(y: Array, eta: Array) -> Array:
-            return (y - np.array([b.mean(row) for b, row in zip(bases, eta, strict=True)])) ** 2
+        def own(rows: Rows, eta: Array) -> Array:
+            scale = sigma if rows.weights is None else sigma / np.sqrt(rows.weights)
+            return base.loss(rows.y, eta, scale)
 
-        return Scoring("squared error", squared_error)
+        def of_means(rows: Rows, eta: Array) -> Array:
+            return (rows.y - np.array([b.mean(e) for b, e in zip(bases, eta, strict=True)])) ** 2
+
+        if any(other.mean(probe) != base.mean(probe) for other in set(bases)):
+            return Scoring("squared error", of_means)
+        names = {"glm": "deviance", "robust": f"the robust loss of '{base.name}'"}
+        return Scoring(names.get(base.family, "squared error"), own)
 
 
 def check_folds(count: object) -> int:
@@ -154,7 +156,7 @@ class Folds:
                 which = held_by == fold
                 eta[which] = x[which] @ coef[fold, :, 1:].T + coef[fold, :, 0]
             eta = eta.T if block.offset is None else eta.T + block.offset
-            losses = np.fmin(scoring.loss(block.y, eta), 1e140) * (held_by >= 0)
+            losses = np.fmin(scoring.loss(block, eta), 1e140) * (held_by >= 0)
             losses = losses if block.weights is None else losses * block.weights
             least = losses.min(axis=0)
             losses -= least

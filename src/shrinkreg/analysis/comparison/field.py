@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from shrinkreg.analysis.inputs import options_of
-from shrinkreg.analysis.sharing import setting_of
+from shrinkreg.analysis.sharing import caution, setting_of
 from shrinkreg.errors import LimitError, SpecificationError
 from shrinkreg.model.method import OPTIONS, Method
 from shrinkreg.model.result import Fit
@@ -36,7 +36,7 @@ DEFAULT = (
 
 class Field(NamedTuple):
     methods: dict[str, Method]
-    judge: Method  # the default estimator, whose base gives the loss and the posterior
+    judges: list[Method]  # the default estimator on each base; the first that exists judges all
 
     @staticmethod
     def of(estimators: Any, options: Mapping[str, Any], fit: Fit | None) -> Field:
@@ -63,9 +63,9 @@ class Field(NamedTuple):
         if fit and not any(_same(fit.method, method) for method in methods.values()):
             label = fit.method.label
             methods[f"{label}, as fitted" if label in methods else label] = fit.method
-        if "base" not in shared:
-            judge = replace(judge, base=max((m.base for m in methods.values()), key=_caution))
-        return Field(methods, judge)
+        bases = [judge.base] if "base" in shared else [method.base for method in methods.values()]
+        bases = sorted(dict.fromkeys(bases), key=caution, reverse=True)
+        return Field(methods, [replace(judge, base=base) for base in bases])
 
 
 def _labelled(estimators: Any) -> list[tuple[str, Entry]]:
@@ -119,9 +119,3 @@ def _same(a: Method, b: Method) -> bool:
         setting_of(b),
         b.target_fraction,
     ) and all(a.settings[name] == b.settings[name] for name in a.settings)
-
-
-def _caution(base: Any) -> int:
-    """Among several bases, the one that assumes least is the fair judge of all."""
-    order = ("ols", "logistic", "poisson", "heteroscedastic", "ar1", "huber", "bisquare", "mm")
-    return order.index(base.name) if base.name in order else 3

@@ -12,14 +12,21 @@ import pandas as pd
 from shrinkreg.analysis.comparison.field import Field
 from shrinkreg.analysis.expected_error import expected_error
 from shrinkreg.analysis.measure import Measure, ranks
-from shrinkreg.analysis.sharing import Solver, setting_of
+from shrinkreg.analysis.sharing import Solver
 from shrinkreg.analysis.validation import Folds, Scoring
 from shrinkreg.analysis.wording import number
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.factor import NotFiniteError
 from shrinkreg.core.rows import Rows
 from shrinkreg.data import Design
-from shrinkreg.errors import DataError, EstimationError, LimitError, SpecificationError, listing
+from shrinkreg.errors import (
+    DataError,
+    EstimationError,
+    LimitError,
+    ShrinkregError,
+    SpecificationError,
+    listing,
+)
 from shrinkreg.model import messages
 from shrinkreg.model.display import Displayed
 from shrinkreg.model.fitting import suited
@@ -42,29 +49,18 @@ class Comparison(Displayed):
     def of(design: Design, field: Field, folds: int, earlier: Fit | None) -> Comparison:
         if not design.names:
             raise SpecificationError("The model has no predictors, so all estimators agree.")
-        solver = Solver(design, design.rows)
-        if earlier and not earlier.solution.prepared.base_fit.status:
-            solver.ready[setting_of(earlier.method)] = earlier.solution.prepared
-
-        def fitted(method: Method) -> Fit:
-            method = suited(method, design)
-            fit = Fit(design, method, solver(method))
-            if cause := messages.refusal(fit):
-                raise EstimationError(cause)
-            return fit
-
-        judge, fits, unavailable = fitted(field.judge), {}, {}
+        solver = Solver.of(design, earlier)
+        found = [_attempt(solver, judge) for judge in field.judges]
+        judge = next((fit for fit in found if isinstance(fit, Fit)), found[0])
+        if not isinstance(judge, Fit):
+            raise judge
         if not judge.sigma > 0 and not judge.solution.problem.z2.any():
             raise DataError(
                 f"The response '{design.response}' is constant: there is nothing to predict."
             )
-        for label, method in field.methods.items():
-            try:
-                fits[label] = fitted(method)
-            except NotFiniteError:
-                raise
-            except (DataError, EstimationError, LimitError) as refusal:
-                unavailable[label] = str(refusal)
+        tried = {label: _attempt(solver, method) for label, method in field.methods.items()}
+        fits = {label: fit for label, fit in tried.items() if isinstance(fit, Fit)}
+        unavailable = {label: str(why) for label, why in tried.items() if label not in fits}
         if not fits:
             raise EstimationError(
                 f"None of the estimators exists. {next(iter(unavailable.values()))}"
@@ -157,7 +153,7 @@ class Comparison(Displayed):
         if any(method.estimator is ADAPTIVE for method in methods):
             yield (
                 "The expected error is taken over the posterior behind 'adaptive', so it favours "
-                "that estimator and the `auto` rules. Cross-validation favours none."
+                "that estimator and the `auto` rules. Cross-validation has no such favourite."
             )
 
     @cached_property
@@ -190,3 +186,15 @@ class Comparison(Displayed):
         each = [fit.tuning for fit in self.fits.values()]
         names = dict.fromkeys(["k", "d", *(name for tuning in each for name in tuning)])
         return {name: [tuning.get(name, np.nan) for tuning in each] for name in names}
+
+
+def _attempt(solver: Solver, method: Method) -> Fit | ShrinkregError:
+    """The fit, or the reason that it does not exist on these data."""
+    try:
+        method = suited(method, solver.design)
+        fit = Fit(solver.design, method, solver(method))
+    except NotFiniteError:
+        raise
+    except (DataError, EstimationError, LimitError) as refusal:
+        return refusal
+    return EstimationError(cause) if (cause := messages.refusal(fit)) else fit

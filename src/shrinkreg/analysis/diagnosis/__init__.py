@@ -10,8 +10,8 @@ from shrinkreg.bases import Base, LeastSquares
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.data import Design
 from shrinkreg.errors import SpecificationError
-from shrinkreg.model.families import family_of
-from shrinkreg.model.method import base_of
+from shrinkreg.model.fitting import suited
+from shrinkreg.model.method import Method, base_of
 from shrinkreg.model.pipeline import prepare
 from shrinkreg.model.result import Fit
 
@@ -49,13 +49,12 @@ def diagnose(
             )
         if fit and chosen == fit.method.base:
             return Diagnosis(design, fit.solution.prepared)
+        examined = chosen
         if not isinstance(chosen, LeastSquares):  # whose information is that of the columns alone
-            if design.response is None:
-                raise SpecificationError(f"The base '{chosen.name}' needs a response.")
-            family_of(chosen).check(design, chosen)
+            examined = suited(Method.of("none", {"base": chosen}), design).base
         intercept = fit.method.intercept != "none" if fit else design.intercept
         coordinates = Coordinates(intercept="free" if intercept else "none")
-        return Diagnosis(design, prepare(design.rows, chosen, coordinates))
+        return Diagnosis(design, prepare(design.rows, examined, coordinates))
 
     source = {"weights": weights, "offset": offset, "trials": trials, "read": read}
     return on_design(analyse, model, data, **source)

@@ -27,6 +27,7 @@ from shrinkreg.model.messages import HIGH_VIF
 SUSPECT = 0.05  # outliers that reach only this level are named, without a flag
 LEAST_DF = 5  # residual degrees of freedom
 OUTLIER_COST = 1.1  # times that the outliers must raise σ, unless they move the coefficients
+HIGH_PULL = 3
 STRONG_RHO = 0.2
 SPREAD_RATIO = 1.5
 OVERDISPERSION = 1.3
@@ -120,9 +121,11 @@ class RowChecks:
         before, after = (float(np.sqrt(fit.problem.sigma2)) for fit in (whole, rest))
         shift = (whole.residual - rest.residual)[rest.kept]
         matters = before > OUTLIER_COST * after or shift @ shift > (rest.problem.p + 4) * after**2
-        remedy = "mm" if (out & self.far).any() else "huber"
+        remedy = "mm" if (out & self.far).any() or rest.pull > HIGH_PULL else "huber"
         named, them = rows_named(self.labels(out)), "it" if one else "them"
         text = f"{capital(named)} {'does' if one else 'do'} not follow the relation in the others"
+        if not matters and p >= LEVEL:
+            return check
         if not matters:
             return check._replace(text=f"{text}, but {'has' if one else 'have'} little effect.")
         left = number(after) if self._noisy else "0"
@@ -132,7 +135,7 @@ class RowChecks:
         if p >= LEVEL:
             text += f" That may be chance ({p_value(p)}); compare the fit with {use('mm')}."
             return check._replace(text=text)
-        if (masked := int((np.abs(whole.t[out]) < 2).sum())) and not one:
+        if 2 * (masked := int((np.abs(whole.t[out]) < 2).sum())) > out.sum() > 1:
             text += (
                 f" They mask each other: {masked} of them have ordinary least-squares residuals."
             )
@@ -140,8 +143,7 @@ class RowChecks:
             return check._replace(flagged=True, text=f"{text} The base in use resists {them}.")
         why = ""
         if remedy == "mm":
-            who = "It is" if one else "They are" if self.far[out].all() else "Some are"
-            why = f" {who} also far out in the predictors, where Huber's estimate is no protection."
+            why = f" {'It has' if one else 'They have'} high leverage too, so Huber's estimate is no protection."
         text += f"{why} Check {them} for mistakes, or use {use(remedy)}."
         brief = f"{capital(named)} {'is an outlier' if one else 'are outliers'}"
         return check._replace(flagged=True, base=remedy, text=text, brief=brief)

@@ -72,6 +72,7 @@ def find_groups(columns: Columns, names: Sequence[str]) -> list[Group]:
     groups = []
     for members in _connected(columns, ties):
         if dependencies := [equations[j] for j in equations if j in members]:
+            dependencies.sort(key=lambda found: -found.r2)
             top = np.linalg.eigvalsh(columns.correlations[np.ix_(members, members)])[-1]
             redundant = np.intersect1d(members, order)
             groups.append(Group(members, redundant, dependencies, top / len(members)))

@@ -10,7 +10,7 @@ import numpy as np
 from shrinkreg.analysis.diagnosis.checks import use
 from shrinkreg.analysis.diagnosis.combinations import Combination
 from shrinkreg.analysis.diagnosis.dependencies import Dependency, Group
-from shrinkreg.analysis.wording import capital, count, joined, linear, number, percent, span
+from shrinkreg.analysis.wording import count, joined, linear, number, percent, span
 from shrinkreg.data.expressions import variables
 from shrinkreg.errors import listing
 from shrinkreg.model.messages import HIGH_VIF
@@ -19,10 +19,12 @@ if TYPE_CHECKING:
     from shrinkreg.analysis.diagnosis.result import Diagnosis
 
 MODERATE_VIF = 5
+CROWDED = 3  # the VIF from chance alone that is worth a mention
 HIGH_INDEX = 30  # Belsley's
 MOST_GROUPS = 6
 MOST_SHOWN = 4  # equations or combinations of one group
 MOST_TERMS = 8
+MOST_NAMED = 6
 
 
 class Finding(NamedTuple):
@@ -50,15 +52,21 @@ def _verdict(d: Diagnosis) -> str:
     if d.severity == "exact":
         aliased = _names(d, np.flatnonzero(np.isinf(vif)))
         return (
-            f"{capital(listing(aliased, 6))} depend exactly on each other, so the data cannot "
+            f"{_subject(aliased)} depend exactly on each other, so the data cannot "
             "tell their effects apart."
         )
     if d.severity == "strong":
-        who = listing(harmed) if len(harmed) <= 5 else f"{len(harmed):,} of {len(vif):,} predictors"
+        who = (
+            f"{'all' if len(harmed) == len(vif) else f'{len(harmed):,} of'} {len(vif):,} predictors"
+        )
+        who = listing(harmed) if len(harmed) <= 5 else who
+        cause = (
+            "Strong collinearity" if d.groups or _by_chance(d) < CROWDED else "Having so few rows"
+        )
         s = "s" * (len(harmed) > 1)
         return (
-            f"Strong collinearity makes the standard error{s} of {who} "
-            f"{_inflation(vif[vif >= HIGH_VIF])} times as large as with unrelated predictors."
+            f"{cause} makes the standard error{s} of {who} "
+            f"{_inflation(vif[vif >= HIGH_VIF])} times as large as with uncorrelated predictors."
         )
     if len(vif) <= 1:
         return f"With {'one' if len(vif) else 'no'} predictor that varies there is no collinearity."
@@ -76,9 +84,8 @@ def findings(d: Diagnosis) -> Iterator[Finding]:
     elif d.harmed:
         yield from (Finding("collinearity", text, True) for text in _collinearity(d))
         yield from (Finding("coefficients", text) for text in _coefficients(d))
-        for found in d.determined[:MOST_GROUPS]:
-            if found:
-                yield Finding("combinations", _combinations(d, found))
+        if found := [each for group in d.determined for each in group]:
+            yield Finding("combinations", _combinations(d, found))
     elif d.varying.p > 1:
         yield from (Finding("collinearity", text) for text in _mild(d))
     for check in d.examined:
@@ -96,6 +103,11 @@ def _names(d: Diagnosis, positions: Iterable[int]) -> list[str]:
 
 def _inflation(vif: np.ndarray) -> str:
     return span(np.sqrt(vif.min()), np.sqrt(vif.max()))
+
+
+def _by_chance(d: Diagnosis) -> float:
+    """About the VIF that independent columns would have."""
+    return d.varying.df / max(d.varying.df - float(d.varying.problem.p) + 1, 1)
 
 
 def _wide(d: Diagnosis) -> str:
@@ -122,7 +134,7 @@ def _mild(d: Diagnosis) -> Iterator[str]:
             f"{listing(_names(d, (i, j)))} (correlation {r[i, j]:.2f}), and the standard error most "
             f"affected, that of '{d.varying_names[columns.vif.argmax()]}', is "
             f"{number(np.sqrt(columns.vif.max()), 2 + (columns.vif.max() < 1.2))} times what it would be with "
-            "unrelated predictors."
+            "uncorrelated predictors."
         )
     if columns.intercept and (index := columns.condition["belsley"]) >= HIGH_INDEX:
         spread = columns.factor.spread
@@ -139,10 +151,9 @@ def _collinearity(d: Diagnosis) -> Iterator[str]:
     if rest := d.groups[MOST_GROUPS:]:
         members = [name for group in rest for name in _names(d, group.members)]
         yield f"Looser dependencies tie {listing(members)}, in {count(len(rest), 'more group')}."
-    columns = d.varying
-    if (chance := columns.df / max(columns.df - columns.problem.p + 1, 1)) >= 3:
+    if (chance := _by_chance(d)) >= CROWDED:
         yield (
-            f"With {columns.p:,} predictors on only {d.n:,} rows, even unrelated columns would have "
+            f"With {d.varying.p:,} predictors on only {d.n:,} rows, even unrelated columns would have "
             f"VIFs near {number(chance, 2)}. More rows, or fewer predictors, would help."
         )
     elif not d.groups:
@@ -215,17 +226,19 @@ def _cause(d: Diagnosis, group: Group) -> str:
 def _coefficients(d: Diagnosis) -> Iterator[str]:
     vif = d.varying.vif
     if (aliased := np.flatnonzero(np.isinf(vif))).size:
+        spare, extra = [e.column for e in d.dependencies if e.exact], len(vif) - d.varying.problem.p
         yield (
-            f"The coefficients of {listing(_names(d, aliased))} are not determined. Remove "
-            f"{listing((e.column for e in d.dependencies if e.exact))}, or let shrinkage share the "
-            "effect out."
+            f"The coefficients of {_subject(_names(d, aliased))} are not determined. Remove "
+            f"{listing(spare) if len(spare) == extra else f'{extra:,} of them'}, or let shrinkage "
+            "share the effect out."
         )
     high = np.flatnonzero(np.isfinite(vif) & (vif >= HIGH_VIF))
     high = high[np.argsort(-vif[high], kind="stable")]
     if high.size:
-        each = [f"{number(np.sqrt(vif[j]), 2)}-fold for '{d.varying_names[j]}'" for j in high[:6]]
-        if len(high) > 6:
-            each[5] = f"{_inflation(vif[high[5:]])}-fold for {len(high) - 5:,} more"
+        shown = high if len(high) <= MOST_NAMED else high[:2]
+        each = [f"{number(np.sqrt(vif[j]), 2)}-fold for '{d.varying_names[j]}'" for j in shown]
+        if (rest := high[len(shown) :]).size:
+            each.append(f"{_inflation(vif[rest])}-fold for {len(rest):,} more")
         yield f"That inflates the standard error {joined(each)}."
         yield from _signs(d, high)
     if safe := d.unharmed:
@@ -252,14 +265,19 @@ def _signs(d: Diagnosis, high: np.ndarray) -> Iterator[str]:
     if not unsure:
         yield "Even so, the data are strong enough to settle the sign of each of those slopes."
         return
-    text = f"Without shrinkage the data cannot settle even the sign of {listing(unsure, last='or')}"
-    yield text + (f", though they do for {listing(sure)}." if sure else ".")
+    text = "Without shrinkage the data cannot settle even the sign of"
+    if len(high) > MOST_NAMED:
+        yield f"{text} {len(unsure):,} of those {len(high):,} slopes ({listing(unsure, MOST_NAMED)})."
+    else:
+        yield f"{text} {listing(unsure, last='or')}" + (
+            f", though they do for {listing(sure)}." if sure else "."
+        )
     alone = columns.with_response[high]
     evident = np.abs(alone) * np.sqrt(columns.df) > critical
     if flipped := _names(d, high[~clear & evident & (slopes * alone < 0)]):
         one = len(flipped) == 1
         yield (
-            f"The unshrunk slope{'s' * (not one)} of {listing(flipped)} {'has' if one else 'have'} "
+            f"The unshrunk slope{'s' * (not one)} of {listing(flipped, MOST_NAMED)} {'has' if one else 'have'} "
             f"the opposite sign to {'its' if one else 'their'} plain correlation with "
             f"'{d.design.response}', which may be no more than this noise."
         )
@@ -274,18 +292,24 @@ def _combinations(d: Diagnosis, found: list[Combination]) -> str:
         return f" = {number(each.estimate, digits)} (s.e. {number(error, 2)})"
 
     if len(found) > 1:
-        shown = [linear(each.weights, most=MOST_TERMS) + value(each) for each in found[:MOST_SHOWN]]
-        more = f"; and {len(found) - MOST_SHOWN:,} more" * (len(found) > MOST_SHOWN)
-        return f"The data do determine these combinations of the slopes: {'; '.join(shown)}{more}."
+        short = [each for each in found if len(each.weights) <= MOST_TERMS][:MOST_SHOWN]
+        if not short:
+            return (
+                f"The data do determine {len(found):,} combinations of those slopes, each too long "
+                "to write here; they are in the table of combinations."
+            )
+        shown = "; ".join(linear(each.weights) + value(each) for each in short)
+        more = f"; and {len(found) - len(short):,} more" * (len(found) > len(short))
+        return f"The data do determine these combinations of the slopes: {shown}{more}."
     (only,) = found
     if set(only.weights.values()) == {1}:
         return (
-            f"The data do determine the sum of the slopes of {listing(only.weights)}"
+            f"The data do determine the sum of the slopes of {_subject(list(only.weights))}"
             f"{value(only).replace(' =', ', at')}: the effect of raising them together, by 1 each."
         )
     steps = [f"'{name}' by {weight:g}" for name, weight in only.weights.items()]
     steps[MOST_TERMS:] = ["the others in step"] * (len(steps) > MOST_TERMS)
     return (
-        "The data do determine their joint effect, when they move together as they usually do: "
-        f"that of changing {joined(steps)}{value(only).replace(' =', ', which is')}."
+        "The data do determine the joint effect of moving the columns as they usually move: "
+        f"{joined(steps)}{value(only).replace(' =', '. That effect is')}."
     )

@@ -101,6 +101,20 @@ class Subfit:
         return self.leverages(self.rows)
 
     @property
+    def pull(self) -> float:
+        """How hard the rows left out would still tilt the slopes if their residuals were clipped,
+        as Huber's are, over what as many rows scattered among the rest would."""
+        signs, problem = np.sign(self.residual) * ~self.kept, self.problem
+        signs = signs if self.rows.weights is None else signs * np.sqrt(self.rows.weights)
+
+        def of_block(block: Rows) -> Array:
+            return block.y @ self._columns(block)
+
+        total = Rows(self.rows.x, signs).reduce(of_block, np.add)
+        tilt = total @ problem.covariance_root(1.0)[:, problem.n_free :]
+        return float(dot(tilt, tilt) * problem.nu / max(problem.p * (~self.kept).sum(), 1))
+
+    @property
     def basis(self) -> Array:
         """Columns that are orthonormal over the kept rows."""
         basis = self._columns(self.rows) @ self.problem.covariance_root(1.0)

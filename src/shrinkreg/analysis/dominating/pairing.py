@@ -1,0 +1,213 @@
+"""Two fits on common ground: one set of coordinates, and one truth."""
+
+from __future__ import annotations
+
+import operator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from shrinkreg.analysis.dominating.criteria import Difference, Moments
+from shrinkreg.analysis.sharing import caution
+from shrinkreg.core.arrays import EPS, Array
+from shrinkreg.core.canonical import Canonical, canonical
+from shrinkreg.core.coordinates import Coordinates
+from shrinkreg.core.rows import Rows
+from shrinkreg.errors import EstimationError, SpecificationError, listing, unknown
+from shrinkreg.model.equations import INTERCEPT
+from shrinkreg.model.result import Fit
+
+# Bases whose covariances are all right under one model for the errors, by the name of that model.
+MODELS = dict.fromkeys(("ols", "huber", "bisquare", "mm"), "independent") | {"firth": "logistic"}
+# What a base's covariance leaves out, where a sandwich covariance would put it back.
+MENDED = {("ols", "ar1"): "HAC", ("ols", "heteroscedastic"): "HC3", ("poisson", "negbin"): "HC3"}
+
+
+@dataclass(frozen=True)
+class Pair:
+    fits: tuple[Fit, Fit]
+    given: Array | None  # (1 + p,) the true coefficients
+    sigmas: tuple[float, float] | None  # the true error scales
+
+    @staticmethod
+    def of(a: Fit, b: Fit, beta: Any, sigma: Any) -> Pair:
+        for fit in (a, b):
+            if not isinstance(fit, Fit):
+                raise SpecificationError(
+                    f"dominance takes two results of sr.fit, not {type(fit).__name__}."
+                )
+        _require_same_data(a, b)
+        _require_valid_covariances(a, b)
+        pair = Pair((a, b), None, _true_sigmas(a, b, sigma))
+        if not pair.ground.p:
+            raise SpecificationError("Neither fit shrinks any coefficient that the data determine.")
+        if not all(fit.sigma > 0 for fit in pair.fits):
+            raise EstimationError(
+                "The fits leave no error, so they have no mean squared error to compare."
+            )
+        return (
+            pair if beta is None else replace(pair, given=_true_beta(beta, a, pair.ground.shrunk))
+        )
+
+    @cached_property
+    def reference(self) -> Fit:
+        """The fit whose base stands in for the truth: the one that assumes less."""
+        return max(self.fits, key=lambda f: (f.method.restrictions is None, caution(f.method.base)))
+
+    @cached_property
+    def ground(self) -> Canonical:
+        """Over the coefficients that either fit shrinks. The rest only follow from those."""
+        a, b = (fit.solution.prepared.coordinates for fit in self.fits)
+        coordinates = Coordinates(
+            a.scale if a.scale == b.scale else "unit",
+            a.intercept if a.intercept == b.intercept else "shrunk",
+            tuple(set(a.free) & set(b.free)),
+        )
+        prepared = self.reference.solution.prepared
+        fit = prepared.base_fit
+        return canonical(fit.information, coordinates, fit.spread, prepared.base.known_dispersion)
+
+    @property
+    def truth(self) -> Array:
+        return self.reference.base_normal.estimate if self.given is None else self.given
+
+    def difference(
+        self,
+        factors: tuple[Array, Array] | None = None,
+        beta: Array | None = None,
+        ratio: Array | float = 1.0,
+    ) -> Difference:
+        """At the fits' own filter factors or others; at the truth, or at draws (..., 1 + p) of it
+        that each come with their σ, as a `ratio` to the estimate."""
+        factors = factors or (
+            self.fits[0].solution.tuned.factors,
+            self.fits[1].solution.tuned.factors,
+        )
+        beta = self.truth if beta is None else beta
+        a, b = (self._moments(side, factors[side], beta, ratio) for side in (0, 1))
+        lam = self.ground.lam[self.ground.lam > 0]
+        # Passing through data units costs digits in proportion to the condition number.
+        return Difference(a, b, self._unit**2 / lam, 1e3 * EPS * np.sqrt(lam[0] / lam[-1]))
+
+    def _moments(self, side: int, factors: Array, beta: Array, ratio: Array | float) -> Moments:
+        fit = self.fits[side]
+        root = self._standardised(fit.solution.problem.carry(factors, fit.base_normal.root))
+        root *= self.sigmas[side] / fit.sigma if self.sigmas else 1
+        bias = self._standardised(np.atleast_2d(_bias(fit, factors, beta)).T) / ratio
+        return Moments(root @ root.T, bias.T.reshape(*beta.shape[:-1], -1))
+
+    @cached_property
+    def _unit(self) -> float:
+        return (
+            self.sigmas[self.reference is not self.fits[0]] if self.sigmas else self.reference.sigma
+        )
+
+    def _standardised(self, change: Array) -> Array:
+        lam = self.ground.lam
+        return (self.ground.components(change) * np.sqrt(lam)[:, None])[lam > 0] / self._unit
+
+
+def _bias(fit: Fit, factors: Array, beta: Array) -> Array:
+    """(..., 1 + p), if the true coefficients are `beta`."""
+    problem, prepared = fit.solution.problem, fit.solution.prepared
+    coordinates = prepared.coordinates
+    if problem.complete and coordinates.exact is None:
+        gap = problem.components((beta - problem.anchor)[..., None])[..., 0]
+        return ((factors - 1) * gap) @ problem.directions.T
+    # Where the base is itself biased, the mean of the estimate is the fit to data without noise.
+    factor = prepared.base_fit.information
+    response = beta @ factor.about(np.zeros_like(factor.origin)).root.T
+    noiseless = replace(factor, response=response, rss=np.full(beta.shape[:-1], factor.rss))
+    return (
+        canonical(noiseless, replace(coordinates, stochastic=None), prepared.base_fit.spread).coef(
+            factors
+        )
+        - beta
+    )
+
+
+def _require_same_data(a: Fit, b: Fit) -> None:
+    if not a.terms.equals(b.terms):
+        odd = a.terms.symmetric_difference(b.terms)
+        why = f"only one has {listing(odd)}" if len(odd) else "theirs are in different orders"
+        raise SpecificationError(f"The two fits must have the same coefficients, but {why}.")
+    if a.design is not b.design and not np.allclose(_totals(a), _totals(b), rtol=1e-10, atol=0):
+        raise SpecificationError(
+            "The two fits must be to the same rows, response, weights and offset, and these differ."
+        )
+
+
+def _totals(fit: Fit) -> Array:
+    """Sums that any change to the data would almost surely change."""
+
+    def of_block(block: Rows) -> Array:
+        size = np.abs(block.y if block.offset is None else block.y - block.offset)
+        weights = np.ones(len(block)) if block.weights is None else block.weights
+        x = np.abs(block.matrix)
+        return np.r_[
+            len(block), weights @ x, (weights * size) @ x, weights @ np.maximum(block.y, 0)
+        ]
+
+    return fit.design.rows.reduce(of_block, operator.add)
+
+
+def _require_valid_covariances(a: Fit, b: Fit) -> None:
+    for fit in (a, b):
+        if fit.solution.prepared.base_fit.status:
+            raise EstimationError(
+                f"'{fit.method.label}' is not a filter of a base estimate here, because "
+                f"{fit.method.base.title} has none. Use sr.compare."
+            )
+    for fit, other in ((a, b), (b, a)):
+        names = fit.method.base.name, other.method.base.name
+        if names in MENDED:
+            if fit.covariance is None:
+                raise SpecificationError(
+                    f"If '{names[1]}' suits the errors, the covariance that '{names[0]}' reports is "
+                    f"wrong, so the two cannot be compared. Refit '{fit.method.label}' with "
+                    f'cov="{MENDED[names]}", or use sr.compare.'
+                )
+            return
+    if len({MODELS.get(name, name) for name in names}) > 1:
+        raise SpecificationError(
+            f"The bases {listing(names[::-1])} rest on different models, so their covariances "
+            "cannot both be right. Use sr.compare."
+        )
+
+
+def _true_sigmas(a: Fit, b: Fit, sigma: Any) -> tuple[float, float] | None:
+    if sigma is None:
+        return None
+    if a.method.base.known_dispersion:
+        raise SpecificationError(f"The base '{a.method.base.name}' has no σ: leave sigma out.")
+    if isinstance(sigma, Real) and a.method.base != b.method.base:
+        raise SpecificationError(
+            "Each base has its own error scale, so give sigma as a pair: one for each fit."
+        )
+    pair = tuple(sigma) if np.iterable(sigma) else (sigma, sigma)
+    if len(pair) != 2 or not all(isinstance(s, Real) and 0 < float(s) < np.inf for s in pair):
+        raise SpecificationError(f"sigma must be a positive number, or two, not {sigma!r}.")
+    return float(pair[0]), float(pair[1])
+
+
+def _true_beta(beta: Any, fit: Fit, needed: list[int]) -> Array:
+    names = [INTERCEPT, *fit.design.names]
+    if hasattr(beta, "items"):
+        given = {str(name): value for name, value in beta.items()}
+    else:
+        values = list(np.ravel(np.asarray(beta, dtype=object)))
+        if len(values) not in (len(names) - 1, len(fit.terms)):
+            raise SpecificationError(
+                f"beta has {len(values)} values, but the fits have {len(names) - 1} slopes."
+            )
+        given = dict(zip(names[-len(values) :], values, strict=True))
+    for name in given.keys() - set(names):
+        raise SpecificationError("In beta: " + unknown("coefficient", name, names))
+    if missing := [names[j] for j in needed if names[j] not in given]:
+        raise SpecificationError(f"beta has no value for {listing(missing)}.")
+    if not all(isinstance(value, Real) and np.isfinite(float(value)) for value in given.values()):
+        raise SpecificationError("beta must hold finite numbers.")
+    return np.array([given.get(name, 0.0) for name in names], dtype=float)
