@@ -3,11 +3,11 @@
 import io
 import os
 import sys
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from datetime import timedelta
 from pathlib import Path
+from time import monotonic
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -151,11 +151,11 @@ def progress_bar(title: str = "Simulating") -> Iterator[Callable[[int, int], Non
 
 
 def _progress_lines(title: str) -> Callable[[int, int], None]:
-    start, due = time.monotonic(), float(QUIET)
+    start, due = monotonic(), float(QUIET)
 
     def report(done: int, total: int) -> None:
         nonlocal due
-        if 0 < done < total and (spent := time.monotonic() - start) >= due:
+        if 0 < done < total and (spent := monotonic() - start) >= due:
             left = timedelta(seconds=round(spent * (total - done) / done))
             tell(f"{title}: {done / total:.0%} done, about {left} left.")
             due = spent + min(spent, 60)

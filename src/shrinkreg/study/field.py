@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shrinkreg.core.arrays import Array
-from shrinkreg.errors import ShrinkregError, SpecificationError, unknown
+from shrinkreg.errors import ShrinkregError, SpecificationError, listing, unknown
 from shrinkreg.model.method import OPTIONS, Method
 from shrinkreg.model.words import read_call
 from shrinkreg.shrinkage.arithmetic import Arithmetic
@@ -59,7 +59,7 @@ class Field:
         axes = {name: checks.listed(name, v) for name, v in grid.items() if v is not None}
         size = len(written) * math.prod(map(len, axes.values()))
         checks.within_limit("estimators × values of k and d", size)
-        takes = [set(e.method({}).estimator.parameters) - set(e.options) for e in written]
+        takes = [_parameters(entry, named_rules) - set(entry.options) for entry in written]
         for name, values in axes.items():
             if not any(name in parameters for parameters in takes):
                 raise SpecificationError(
@@ -82,6 +82,15 @@ class Field:
             tuple(distinct.values()),
             np.reshape([position[key] for key in keys], (len(points), -1)),
         )
+
+
+def _parameters(entry: Entry, rules: Mapping[str, Any]) -> set[str]:
+    try:
+        return set(entry.method({}).estimator.parameters)
+    except SpecificationError as error:
+        if not rules or "no rule" not in str(error):
+            raise
+        raise SpecificationError(f"{error} The study's own are {listing(rules)}.") from None
 
 
 def target_of(text: str, beta: Array) -> Array:

@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ VERSION = 1
 LARGEST = "bytes in its file"
 
 
-def read_settings(path: str | os.PathLike[str]) -> dict[str, Any]:
+def read_settings(path: str | os.PathLike[str], known: Container[str]) -> dict[str, Any]:
     try:
         with (file := Path(path).expanduser()).open("rb") as stream:
             content = stream.read(checks.LIMITS[LARGEST] + 1)
@@ -35,6 +36,13 @@ def read_settings(path: str | os.PathLike[str]) -> dict[str, Any]:
             f"The study '{path}' has version {checks.brief(version)}, and this shrinkreg reads "
             f"version {VERSION}. Upgrade shrinkreg."
         )
+    for table in ("estimators", "filters", "rules", "measures", "beta", "read"):
+        for key, value in settings[table].items() if isinstance(settings.get(table), dict) else ():
+            if key in known and not isinstance(value, str | dict):
+                raise SpecificationError(
+                    f"In '{path}', {key} comes after [{table}], so TOML reads it as part of that. "
+                    "Move it above the first heading in brackets."
+                )
     if isinstance(settings.get("x"), str):
         settings["x"] = file.parent / os.path.expanduser(settings["x"])  # noqa: PTH111 (never raises)
     return settings

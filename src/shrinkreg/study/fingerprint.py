@@ -4,12 +4,14 @@ It errs one way only: two equal definitions may differ, which costs time, but ne
 """
 
 import dataclasses
+import dis
 import hashlib
 import pickle
 import sys
 import sysconfig
 from collections.abc import Iterator
-from functools import cache
+from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from types import CodeType, FunctionType, MappingProxyType, ModuleType, SimpleNamespace
 from typing import Any
@@ -20,7 +22,6 @@ PACKAGE = Path(__file__).parents[1]
 INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
 
-@cache
 def _code_of_package() -> bytes:
     """The maths itself, which a researcher may be editing between runs."""
     digest = hashlib.sha256(np.__version__.encode())
@@ -30,11 +31,17 @@ def _code_of_package() -> bytes:
     return digest.digest()
 
 
+CODE = _code_of_package()  # as it was when imported
+
+
 def fingerprint(value: object) -> str | None:
     """None if `value` holds something whose state cannot be read, such as an open file."""
-    digest = hashlib.sha256(_code_of_package())
+    digest = hashlib.sha256(CODE)
+    describer = _Describer(SimpleNamespace(write=digest.update))
     try:
-        _Describer(SimpleNamespace(write=digest.update)).dump(value)
+        describer.dump(value)
+        while members := describer.unread_members():
+            describer.dump(members)
     except Exception:  # an object's own __reduce__ may raise anything
         return None
     return digest.hexdigest()
@@ -46,8 +53,18 @@ class _Describer(pickle.Pickler):
     def __init__(self, sink: Any) -> None:
         super().__init__(sink, protocol=4)
         self.fast = True  # no references back, which would tell equal objects from identical ones
-        self.seen: dict[int, tuple[int, object]] = {}
+        self.seen: dict[object, int] = {}
         self.words: set[str] = set()  # the names that the user's code mentions
+        self.modules: dict[ModuleType, set[str]] = {}  # the user's, with the members already read
+
+    def unread_members(self) -> list[tuple[str, object]]:
+        """Of the user's modules, whatever any of their code names."""
+        members = []
+        for module, read in self.modules.items():
+            fresh = self.words & vars(module).keys() - read
+            members += [(name, vars(module)[name]) for name in sorted(fresh)]
+            read |= fresh
+        return members
 
     def persistent_id(self, value: Any) -> Any:
         if isinstance(value, set | frozenset):  # whose order changes from run to run
@@ -57,41 +74,45 @@ class _Describer(pickle.Pickler):
             return [value.co_code, value.co_consts, value.co_exceptiontable, *names]
         if isinstance(value, FunctionType | ModuleType | type):
             return self._definition(value)
-        if isinstance(value, staticmethod | classmethod | property):
-            return [type(value).__name__, getattr(value, "__func__", None) or value.fget]  # type: ignore[union-attr]
+        if isinstance(value, property):
+            return [value.fget]
+        if isinstance(value, cached_property):
+            return [value.func]
         if isinstance(value, MappingProxyType):
             return dict(value)
-        if callable(value) and not isinstance(value, np.ufunc) and hasattr(value, "__wrapped__"):
-            return [type(value).__qualname__, value.__wrapped__]  # as from functools.cache
+        if hasattr(value, "cache_info") or isinstance(value, staticmethod | classmethod):
+            return [type(value), value.__wrapped__]
         if dataclasses.is_dataclass(value) and type(value).__module__.startswith("shrinkreg."):
             fields = dataclasses.fields(value)  # without what it has cached
             return [type(value), *(getattr(value, field.name) for field in fields)]
         return None
 
     def _definition(self, value: Any) -> Any:
-        home = value.__name__ if isinstance(value, ModuleType) else value.__module__
-        if _is_installed(str(home)) and not getattr(value, "__closure__", None):
+        if isinstance(value, FunctionType):  # a wrapper's __module__ is that of what it wraps
+            home = str(value.__globals__.get("__name__"))
+        else:
+            home = str(value.__name__ if isinstance(value, ModuleType) else value.__module__)
+        installed = _is_installed(home)
+        if installed and not getattr(value, "__closure__", None):
             version = getattr(sys.modules.get(home.partition(".")[0]), "__version__", "")
             return f"{home}:{getattr(value, '__qualname__', '')}:{version}"
-        if isinstance(value, ModuleType):  # only what some code has named, which it does first
-            used = sorted(self.words & vars(value).keys())
-            fresh = [name for name in used if hash((id(value), name)) not in self.seen]
-            self.seen |= {hash((id(value), name)): (0, value) for name in fresh}
-            return [home, {name: vars(value)[name] for name in fresh}]
-        if id(value) in self.seen:
-            return self.seen[id(value)][0]
-        self.seen[id(value)] = len(self.seen), value
+        if isinstance(value, ModuleType):
+            self.modules.setdefault(value, set())
+            return home
+        if value in self.seen:
+            return self.seen[value]
+        self.seen[value] = len(self.seen)
         if isinstance(value, type):
-            members = {k: v for k, v in vars(value).items() if _is_behaviour(k, v)}
-            return [value.__qualname__, value.__bases__, members]
-        self.words |= (names := set(_names(value.__code__)))
-        used = [] if _is_installed(str(home)) else sorted(names & value.__globals__.keys())
-        imported = [sys.modules[name] for name in sorted(names) if _is_users(name)]
+            members = {k: v for k, v in sorted(vars(value).items()) if _is_behaviour(k, v)}
+            return [value.__name__, value.__bases__, members]
+        names = [] if installed else sorted(set(_names(value.__code__)))
+        self.words.update(names)
         return [
             value.__code__,
-            (value.__defaults__, value.__kwdefaults__, vars(value), imported),
+            (value.__defaults__, value.__kwdefaults__, vars(value)),
             [cell.cell_contents for cell in value.__closure__ or ()],
-            {name: value.__globals__[name] for name in used},
+            {name: value.__globals__[name] for name in names if name in value.__globals__},
+            [] if installed else [import_module(name) for name in _imports(value.__code__)],
         ]
 
 
@@ -109,14 +130,16 @@ def _names(code: CodeType) -> Iterator[str]:
             yield constant
 
 
-def _is_users(module: str) -> bool:
-    """A module that a function may import for itself."""
-    return module in sys.modules and not _is_installed(module)
+def _imports(code: CodeType) -> Iterator[str]:
+    """The modules that a function imports for itself."""
+    yield from (step.argval for step in dis.get_instructions(code) if step.opname == "IMPORT_NAME")
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _imports(constant)
 
 
 def _is_installed(module: str) -> bool:
     package = module.partition(".")[0]
-    if package == "shrinkreg" or package in sys.stdlib_module_names:
-        return True
-    file = getattr(sys.modules.get(module), "__file__", None) or ""
-    return module != "__main__" and file.startswith(INSTALLED)
+    if (file := getattr(sys.modules.get(module), "__file__", None)) is None:
+        return package in sys.stdlib_module_names
+    return package == "shrinkreg" or (module != "__main__" and file.startswith(INSTALLED))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkreg.bases import BaseFit, LeastSquares
+from shrinkreg.bases import Base, BaseFit, LeastSquares
 from shrinkreg.core.arrays import Array, dot
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.status import Status
@@ -21,7 +21,7 @@ from shrinkreg.shrinkage.rules import Criterion
 from shrinkreg.study import checks
 from shrinkreg.study.cells import Cell
 from shrinkreg.study.field import Entry, Field, target_of
-from shrinkreg.study.responses import DISTRIBUTIONS
+from shrinkreg.study.responses import DISTRIBUTIONS, KINDS
 from shrinkreg.study.samples import Population, Replications, block_of, has_statistics
 from shrinkreg.study.scoring import Scoring
 from shrinkreg.study.tally import Measures, Tally
@@ -109,6 +109,8 @@ class Contest:
                     factor = samples.population.least_squares(samples.reps)
                     prepared = Prepared(samples, base, where, BaseFit(factor))
                 else:
+                    if self.job.cell.generator:
+                        _require_suited(base, samples.rows.y)
                     prepared = prepare(samples.rows, base, where)
                 ready[base, key] = fitted[model] = prepared
             yield shrink(ready[base, key], method)
@@ -116,6 +118,8 @@ class Contest:
     def _run(self, batch: int) -> Outcome:
         job, reps = self.job, self.reps_of(batch)
         population, coordinates = self._draw(batch // self.per_draw)
+        if batch == 0:
+            population.require_repeatable()
         shape = (len(self.methods), len(reps))
         coef = np.empty((shape[0], job.cell.p + 1, shape[1]))  # sums run along the last axis
         status, fallback = np.empty(shape, np.uint16), np.zeros(shape, bool)
@@ -166,6 +170,14 @@ class Exact:
     def measures(self) -> Measures:
         truth = self.population.coef[self.first :]
         return {"mse_exact": np.array(self.mse), "mse_zero": np.full(len(self.mse), truth @ truth)}
+
+
+def _require_suited(base: Base, y: Array) -> None:
+    if (needs := DISTRIBUTIONS.get(base.name)) and not KINDS[needs.kind](y).all():
+        raise SpecificationError(
+            f"'{base.name}' needs a {needs.kind} response, and the generator gave "
+            f"{y[~KINDS[needs.kind](y)][0]:g}."
+        )
 
 
 def _without_base(prepared: Prepared) -> Array:

@@ -152,6 +152,12 @@ class Distribution(NamedTuple):
     uses_sigma: bool = False  # as the coefficient of variation of a gamma variable
 
 
+KINDS: dict[str, Callable[[Array], Array]] = {
+    "binary": lambda y: (y == 0) | (y == 1),
+    "count": lambda y: (y >= 0) & (y == np.round(y)),
+    "positive": lambda y: y > 0,
+}
+
 # By base. Any other base's response is the linear predictor plus errors.
 DISTRIBUTIONS = {
     "logistic": Distribution("binary", _binary),

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import os
 import queue
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import nullcontext
+from itertools import islice
 from typing import Any
 
+from shrinkreg.core.threads import single_threaded_blas
 from shrinkreg.errors import SpecificationError
 from shrinkreg.study.checkpoint import Checkpoint
 from shrinkreg.study.jobs import Contest, Job
@@ -18,6 +21,7 @@ from shrinkreg.study.specification import Study
 from shrinkreg.study.workers import Workers, workers_of
 
 PARCEL = 0.05  # seconds of work sent at once: enough to hide the sending, and quick to stop
+WARM = 0.1  # seconds before the pace says anything
 AHEAD = 3  # parcels in hand for each worker
 
 
@@ -44,67 +48,66 @@ def simulate(
         raise SpecificationError("simulate takes an sr.Study, or the path of a study file.")
     if progress is not None and not callable(progress):
         raise SpecificationError("progress must be a function, such as lambda done, total: ...")
-    with (
-        workers_of(executor, workers) as pool,
-        nullcontext() if checkpoint is None else Checkpoint(checkpoint) as saved,
-    ):
+    pool = workers_of(executor, workers, study.jobs)
+    with nullcontext() if checkpoint is None else Checkpoint(checkpoint) as saved:
         records = saved.reusable(study.jobs) if saved else {}
-        reused, left = len(records), [job for job in study.jobs if job not in records]
-        for job, record in _run(left, pool, progress or (lambda done, total: None)):
+
+        def finish(job: Job, record: Record) -> None:
             records[job] = record
             if saved:
                 saved.store(job, record)
+
+        reused, left = len(records), [job for job in study.jobs if job not in records]
+        with single_threaded_blas():
+            _run(left, pool, finish, progress or (lambda done, total: None))
     return Simulation(study, tuple(records[job] for job in study.jobs), reused)
 
 
 def _run(
-    jobs: list[Job], pool: Workers, progress: Callable[[int, int], object]
-) -> Iterator[tuple[Job, Record]]:
-    """Each cell as it finishes. Only a few parcels exist at a time, so memory stays flat."""
-    done, total = 0, sum(job.reps * job.draws for job in jobs)
-    pace = Pace()
-    parcels = _parcels(jobs, pace)
+    jobs: list[Job],
+    pool: Workers,
+    finish: Callable[[Job, Record], None],
+    progress: Callable[[int, int], object],
+) -> None:
+    """Only a few parcels of batches exist at a time, so memory stays flat."""
+    done, total, start = 0, sum(job.reps * job.draws for job in jobs), time.perf_counter()
+    pace: dict[Job, float] = {}  # seconds for one batch
+    parcels = _parcels(jobs, pace, pool.count)
     running: dict[Future, tuple[Recorder, range]] = {}
     finished: queue.SimpleQueue[Future] = queue.SimpleQueue()
-    early = 0
-    progress(done, total)
+    early = 0  # parcels that wait for an earlier one
     try:
-        while True:
-            while len(running) + early < AHEAD * pool.count and (parcel := next(parcels, None)):
-                future = pool.submit(parcel[0].contest, parcel[1])
-                running[future] = parcel
+        progress(done, total)
+        while done < total:
+            for recorder, batches in islice(parcels, AHEAD * pool.count - len(running) - early):
+                future = pool.submit(recorder.contest, batches)
+                running[future] = recorder, batches
                 future.add_done_callback(finished.put)
-            if not running:
-                return
             recorder, batches = running.pop(future := _next(finished))
-            outcomes, pace.seconds[recorder.contest.job] = pool.result(future)
+            contest = recorder.contest
+            outcomes, pace[contest.job] = pool.result(future)
             early -= len(recorder.early)
             recorder.add(batches.start, outcomes)
             early += len(recorder.early)
             if recorder.finished:
-                yield recorder.contest.job, recorder.record()
-            done += sum(len(recorder.contest.reps_of(batch)) for batch in batches)
+                finish(contest.job, recorder.record())
+            done += sum(len(contest.reps_of(batch)) for batch in batches)
             progress(done, total)
+            if (spent := time.perf_counter() - start) > WARM:
+                pool.expect(spent * (total - done) / done)
     finally:
-        for future in running:
-            future.cancel()
+        pool.stop(running)
 
 
-class Pace:
-    """How many batches make a parcel. That decides who computes a batch, never its numbers."""
-
-    def __init__(self) -> None:
-        self.seconds: dict[Job, float] = {}  # for one batch
-
-    def batches(self, job: Job) -> int:
-        return max(1, int(PARCEL / max(self.seconds.get(job, PARCEL), 1e-3)))
-
-
-def _parcels(jobs: Iterable[Job], pace: Pace) -> Iterator[tuple[Recorder, range]]:
+def _parcels(
+    jobs: Iterable[Job], pace: dict[Job, float], workers: int
+) -> Iterator[tuple[Recorder, range]]:
+    """Timings decide who computes a batch, and never its numbers."""
     for job in jobs:
         recorder, first = Recorder(Contest(job)), 0
         while (left := len(recorder.contest) - first) > 0:
-            size = min(pace.batches(job), -(-left // 4))  # the last are small, so none runs alone
+            size = int(PARCEL / max(pace.get(job, PARCEL), 1e-3))
+            size = max(1, min(size, left // workers))  # the last are small, so none runs alone
             yield recorder, range(first, first + size)
             first += size
 

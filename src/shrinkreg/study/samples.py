@@ -22,7 +22,8 @@ from shrinkreg.core.rows import Rows, RowSource
 from shrinkreg.errors import SpecificationError
 from shrinkreg.study import checks
 from shrinkreg.study.cells import DIRECTIONS, Cell
-from shrinkreg.study.responses import Gaussian, with_outliers
+from shrinkreg.study.predictors import Drawn
+from shrinkreg.study.responses import Gaussian, OwnErrors, with_outliers
 
 T = TypeVar("T")
 
@@ -190,6 +191,17 @@ class Population:
         binary = cell.distribution is not None and cell.distribution.kind == "binary"
         rng = self._stream(Purpose.OUTLIERS, block)
         return with_outliers(rng, y, cell.rows_in(cell.outliers), binary)
+
+    def require_repeatable(self) -> None:
+        """Batches redraw X apart from each other, and a process's copy of a generator repeats."""
+        cell, twin = self.cell, Population(self.cell, self.draw)
+        if isinstance(cell.design, Drawn) or isinstance(cell.errors, OwnErrors) or cell.generator:
+            same_x = np.array_equal(self.x, twin.x)
+            if not (same_x and np.array_equal(self._block(0, 1), twin._block(0, 1))):
+                raise SpecificationError(
+                    f"Your function for {'y or its errors' if same_x else 'the design'} gave two "
+                    "results from one seed. Draw only from the rng that it is passed."
+                )
 
     @cached_property
     def _mean(self) -> Array:

@@ -20,6 +20,14 @@ from shrinkreg.study.scoring import Scoring
 
 USUAL = ("none", "adaptive", "ridge(k=hkb)", "ridge(k=gcv)", "liu(d=opt)", "kl(k=opt_min)")
 
+# What other tools call a setting, where spelling alone would suggest the wrong one.
+SYNONYMS = {
+    **dict.fromkeys(("replications", "replicates", "iterations", "nsim", "runs"), "reps"),
+    **dict.fromkeys(("methods", "models"), "estimators"),
+    **dict.fromkeys(("noise", "sd"), "sigma"),
+    **{"data": "x", "family": "base", "random_state": "seed", "sample_size": "n", "name": "title"},
+}
+
 
 class _Spelt(type):
     """Refuses a misspelt setting with the nearest right one, in Python as in a file."""
@@ -32,7 +40,12 @@ class _Spelt(type):
         known = [field.name for field in dataclasses.fields(cls)]  # type: ignore[arg-type]
         for word in settings:
             if word not in known:
-                raise SpecificationError(unknown("study setting", word, known))
+                meant = SYNONYMS.get(word.lower())
+                raise SpecificationError(
+                    f"There is no study setting '{word}'. Did you mean '{meant}'?"
+                    if meant
+                    else unknown("study setting", word, known)
+                )
         return super().__call__(**settings)
 
 
@@ -128,7 +141,7 @@ class Study(metaclass=_Spelt):
     @staticmethod
     def load(path: str | os.PathLike[str]) -> Study:
         """From a TOML file whose keys are these settings."""
-        return Study(**read_settings(path))
+        return Study(**read_settings(path, Study.__annotations__))
 
     def replace(self, **changes: Any) -> Study:
         """The same study with some settings changed."""

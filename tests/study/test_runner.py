@@ -1,0 +1,155 @@
+"""The same numbers from any workers, in flat memory, and a clean stop."""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+import threading
+import tracemalloc
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import shrinkreg as sr
+
+
+def mixed(**changes):
+    mine = sr.Estimator("mine", lambda lam, k: lam / (lam + 2 * k))
+    settings = {
+        "n": [300, 400],
+        "rho": [0.8, 0.99],
+        "beta": "random",
+        "errors": "t(df=5)",
+        "estimators": ["none", "adaptive", (mine, {"k": lambda c: c.sigma2})],
+        "measures": {"first": lambda coef, truth: coef[:, 0]},
+        "reps": 600,
+        "draws": 2,
+    }
+    return sr.Study(**settings | changes)
+
+
+@pytest.fixture(scope="module")
+def expected():
+    return sr.simulate(mixed(), workers=1).table
+
+
+def assert_identical(table, expected):
+    pd.testing.assert_frame_equal(table, expected, check_exact=True)
+
+
+def test_workers_and_the_order_of_cells_change_no_bit(expected):
+    assert_identical(sr.simulate(mixed(), workers=5).table, expected)
+    table = sr.simulate(mixed(n=[400, 20, 300], rho=[0.99, 0.8])).table.query("n > 20")
+    assert_identical(table.sort_values(["n", "rho"], kind="stable", ignore_index=True), expected)
+    assert not np.isin(sr.simulate(mixed(seed=1, n=300)).table.mse, expected.mse).any()
+
+
+def test_other_estimators_do_not_change_the_samples():
+    alone = sr.Study(beta="top", estimators="kl(k=hkb)", reps=300)
+    crowd = alone.replace(estimators=["none(base=huber)", "ridge(k=loo)", "kl(k=hkb)"])
+    assert sr.simulate(crowd).table.mse[2] == pytest.approx(sr.simulate(alone).table.mse[0], 1e-12)
+
+
+def test_a_process_pool_takes_lambdas_and_is_left_open(expected):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        assert_identical(sr.simulate(mixed(), executor=pool).table, expected)
+        lock = threading.Lock()
+        with pytest.raises(sr.SpecificationError, match="cannot be sent"):
+            sr.simulate(mixed(measures={"m": lambda coef, truth: lock}), executor=pool)
+        with pytest.raises(sr.EstimationError, match="worker process died"):
+            sr.simulate(mixed(measures={"m": lambda coef, truth: os._exit(1)}), executor=pool)
+
+
+SCRIPT = """
+import os, time, shrinkreg as sr
+from shrinkreg.study import runner, workers
+
+runner.WARM = workers.LONG = 0
+start = workers.Cores._start_processes
+
+def start_and_wait(self):
+    start(self)
+    deadline = time.monotonic() + 30
+    while self.executor is self.threads and time.monotonic() < deadline:
+        time.sleep(0.02)
+
+workers.Cores._start_processes = start_and_wait
+here = os.getpid()
+study = sr.Study(
+    estimators=[(sr.Estimator("mine", lambda lam, k: lam / (lam + k)), {"k": lambda c: c.sigma2})],
+    measures={"away": lambda coef, truth: 0 * coef[:, 0] + (os.getpid() != here)},
+    reps=50,
+    draws=4,
+)
+alone, both = (sr.simulate(study, workers=count).table for count in (1, 2))
+print(alone.mse.equals(both.mse), alone.away.any(), both.away.any())
+"""
+
+
+def test_a_long_study_moves_to_processes_from_a_script_with_no_main_guard(tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    done = subprocess.run([sys.executable, tmp_path / "script.py"], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("True False True\n", "")
+
+
+def test_a_dask_cluster_survives_the_loss_of_a_worker(expected, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    flag = tmp_path / "died"
+
+    def first(coef, truth):
+        if len(truth.x) == 400 and not flag.exists():
+            flag.touch()
+            os._exit(1)  # the worker's process dies with tasks in hand
+        return coef[:, 0]
+
+    with (
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            local_directory=tmp_path,
+            silence_logs=60,
+        ) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        table = sr.simulate(mixed(measures={"first": first}), executor=client).table
+    assert flag.exists()
+    assert_identical(table, expected)
+
+
+def test_memory_does_not_grow_with_replications():
+    def peak(reps):
+        tracemalloc.start()
+        sr.simulate(sr.Study(beta="top", estimators=["none", "kl(k=hkb)"], reps=reps), workers=1)
+        try:
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert peak(400_000) < 1.2 * peak(20_000)
+
+
+def test_progress_runs_from_nothing_to_the_total():
+    seen = []
+    sr.simulate(mixed(n=300), progress=lambda done, total: seen.append((done, total)))
+    assert seen == sorted(seen)
+    assert (seen[0], seen[-1]) == ((0, 2400), (2400, 2400))
+
+
+def test_an_interrupt_leaves_no_work_behind():
+    def interrupt(done, total):
+        if done:
+            raise KeyboardInterrupt
+
+    with ThreadPoolExecutor(1) as pool, pytest.raises(KeyboardInterrupt):  # waits for what is left
+        sr.simulate(mixed(reps=10**9), executor=pool, progress=interrupt)
+
+
+@pytest.mark.parametrize("options", [{"workers": 0}, {"executor": 2}, {"progress": "yes"}])
+def test_bad_options_are_refused(options):
+    with pytest.raises(sr.SpecificationError, match=next(iter(options))):
+        sr.simulate(mixed(), **options)
