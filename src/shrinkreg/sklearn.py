@@ -16,6 +16,7 @@ except ImportError as error:
         'shrinkreg.sklearn needs scikit-learn 1.6 or later: pip install "shrinkreg[sklearn]".'
     ) from error
 
+from shrinkreg.bases.glm.logistic import Binomial
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.factor import NotFiniteError
 from shrinkreg.core.rows import Rows
@@ -24,7 +25,6 @@ from shrinkreg.errors import DataError, SpecificationError, listing, warn
 from shrinkreg.model.fitting import fit_design
 from shrinkreg.model.method import Method
 
-BINARY = ("logistic", "firth")
 FLOATS = (np.float64, np.float32)
 
 
@@ -50,10 +50,10 @@ class _Shrinkage(BaseEstimator):
 
     def _method(self, binary: bool) -> Method:
         given = {word: getattr(self, word) for word in ("k", "d", "base", "scale", "intercept")}
-        defaults = {"base": BINARY[0]} if binary else {}
+        defaults = {"base": "logistic"} if binary else {}
         options = {word: value for word, value in given.items() if value is not None}
         method = Method.of(self.estimator, (self.options or {}) | options, defaults)
-        if (method.base.name in BINARY) != binary:
+        if isinstance(getattr(method.base, "likelihood", None), Binomial) != binary:
             other = "ShrinkageRegressor" if binary else "ShrinkageClassifier"
             raise SpecificationError(f"The base '{method.base.name}' needs a {other}.")
         return method
@@ -120,8 +120,8 @@ class ShrinkageClassifier(ClassifierMixin, _Shrinkage):
         self.classes_ = np.unique(y)
         if len(self.classes_) > 2:
             raise DataError(
-                f"Only binary classification is supported, and y has {listing(self.classes_.tolist())}. "
-                "Wrap the classifier in OneVsRestClassifier."
+                "Only binary classification is supported. The classes are "
+                f"{listing(self.classes_.tolist())}: wrap the classifier in OneVsRestClassifier."
             )
         events = y == self.classes_[-1]
         used = events if sample_weight is None else events[_weights(sample_weight, X) > 0]

@@ -126,7 +126,7 @@ class BayesianFit(Displayed, Predicts):
         return frame
 
     def sample(self, draws: int = 4000, seed: Any = 0, sigma: bool = False) -> pd.DataFrame:
-        """Exact, independent draws of the coefficients; with `sigma`, of σ too, as a last column."""
+        """Exact, independent draws of the coefficients; with `sigma`, a last column holds σ."""
         import pandas as pd
 
         require_draws(draws, len(self.mixture.anchor), least=1)

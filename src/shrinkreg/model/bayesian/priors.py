@@ -86,7 +86,7 @@ class Conjugate(Prior):
             return self._as_rows(prepared)
         problem = prepared.problem
         k = self.k or ratio(problem.lam.sum() / problem.n, (problem.inverse_lengths > 0).sum()) or 1
-        return _given_signal(prepared, problem.lam / k, 1 / k, self.shape, self.rate)
+        return _given_signal(prepared, problem.lam / k, 1 / float(k), self.shape, self.rate)
 
     def _as_rows(self, prepared: Prepared) -> tuple[Mixture, float]:
         """The prior is worth one more row of data for each coefficient; the rest is flat."""

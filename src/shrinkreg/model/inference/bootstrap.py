@@ -19,6 +19,7 @@ from shrinkreg.model.inference.normal import Interval, critical
 from shrinkreg.model.inference.resampling import resampler
 from shrinkreg.model.inference.sandwich import require_base
 from shrinkreg.model.pipeline import shrink
+from shrinkreg.shrinkage.catalogue import NONE
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,7 +32,7 @@ BATCH_VALUES = 4_000_000
 TOLERATED = 0.01  # the share of failed draws past which the intervals come with a warning
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Bootstrap:
     """The draws that gave an estimate, indexed by their number, and an account of the others."""
 
@@ -57,6 +58,9 @@ class Bootstrap:
             f"bootstrap percentiles of {len(self.coef) + self.failed:,} re-tuned draws "
             f"({self.scheme}){failed}; they ignore the bias of shrinkage"
         )
+
+    def __repr__(self) -> str:
+        return f"{self.interval().assign(se=self.se)}\n95% {self.label}"
 
     def interval(self, level: float = 0.95) -> pd.DataFrame:
         import pandas as pd
@@ -92,7 +96,10 @@ def bootstrap(fit: Fit, draws: int, seed: Any) -> Bootstrap:
     def batch(job: tuple[int, np.random.Generator]) -> list[Array]:
         solution = shrink(source.prepare(*job), fit.method)
         tuning = (np.broadcast_to(solution.tuned.values[name], job[0]) for name in fit.tuning)
-        return [np.column_stack([solution.status, solution.coef, *tuning])]
+        # Unshrunk, a draw that misses all the rows of a rare level has no coefficient for it.
+        lost = (solution.problem.p < fit.solution.problem.p) & (fit.method.estimator is NONE)
+        status = solution.status | Status.NOT_UNIQUE.where(lost)
+        return [np.column_stack([status, solution.coef, *tuning])]
 
     jobs = list(zip(counts, generator(seed).spawn(len(counts)), strict=True))
     found = np.concatenate(map_reduce(batch, operator.add, jobs))

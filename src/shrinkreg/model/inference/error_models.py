@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from shrinkreg.bases.glm.gamma import Amounts
+from shrinkreg.bases.glm.likelihood import Likelihood
+from shrinkreg.bases.glm.logistic import Binomial
+from shrinkreg.bases.glm.negbin import SpreadCounts
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Rows
 from shrinkreg.model.inference.outcomes import Outcome
@@ -24,7 +29,7 @@ class Scores(NamedTuple):
 
 
 @dataclass(frozen=True)
-class ErrorModel:
+class ErrorModel(ABC):
     fit: Fit
 
     @property
@@ -39,12 +44,12 @@ class ErrorModel:
         """At the base's estimate."""
         return rows.linear_predictor(self.fit.solution.problem.coef(1.0))
 
-    def outcome(self) -> Outcome:
-        raise NotImplementedError
+    @abstractmethod
+    def outcome(self) -> Outcome: ...
 
+    @abstractmethod
     def scores(self, rows: Rows, basis: Array) -> Scores:
         """In the coordinates of `basis` (1 + p, r)."""
-        raise NotImplementedError
 
 
 class Additive(ErrorModel):
@@ -93,20 +98,27 @@ class Exponential(ErrorModel):
     """A generalised linear model's response."""
 
     @property
-    def likelihood(self) -> Any:
-        return self.base.likelihood
+    def likelihood(self) -> Likelihood:
+        """With its own parameter, if it has one, as fitted."""
+        likelihood = self.details["surface"].likelihood
+        if isinstance(likelihood, Amounts):
+            return Amounts(shape=1 / max(self.fit.sigma**2, 1e-30))
+        return likelihood
 
     def outcome(self) -> Outcome:
-        if self.base.name == "negbin":
-            return Outcome("negbin", 1 / float(self.details["theta"]))
-        if self.base.name == "gamma":
-            return Outcome("gamma", self.fit.sigma**2)
-        return Outcome("poisson" if self.base.name == "poisson" else "binomial")
+        match self.base.likelihood:
+            case Binomial():
+                return Outcome("binomial")
+            case Amounts():
+                return Outcome("gamma", self.fit.sigma**2)
+            case SpreadCounts():
+                return Outcome("negbin", 1 / float(self.details["theta"]))
+        return Outcome("poisson")
 
     def scores(self, rows: Rows, basis: Array) -> Scores:
-        score, curvature, _ = self.likelihood.terms(rows.y, self.eta(rows))
+        score, curvature, _ = self.likelihood.terms(rows.y, self.eta(rows)[None])
         weights = 1.0 if rows.weights is None else rows.weights
-        return Scores(_in_basis(rows, basis), score * weights, curvature * weights)
+        return Scores(_in_basis(rows, basis), score[0] * weights, curvature[0] * weights)
 
 
 BY_FAMILY = {"linear": Additive, "robust": Robust, "gls": Whitened, "glm": Exponential}

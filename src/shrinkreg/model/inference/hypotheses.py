@@ -120,8 +120,8 @@ def _rank(matrix: Array) -> int:
 
 
 def _written(row: Array, value: float, names: list[str]) -> str:
-    terms = [
-        f"{'-' if row[j] < 0 else '+'} {'' if abs(row[j]) == 1 else f'{abs(row[j]):g} * '}{names[j]}"
-        for j in np.flatnonzero(row)
-    ]
-    return f"{' '.join(terms).removeprefix('+ ')} = {value:g}"
+    def term(j: int) -> str:
+        size = "" if abs(row[j]) == 1 else f"{abs(row[j]):g} * "
+        return f"{'-' if row[j] < 0 else '+'} {size}{names[j]}"
+
+    return f"{' '.join(map(term, np.flatnonzero(row))).removeprefix('+ ')} = {value:g}"

@@ -79,7 +79,7 @@ class Mixture:
             sigma = sigma * np.sqrt(self.dof / rng.chisquare(self.dof, (draws, 1)))
         free = rng.standard_normal((draws, self.free_root.shape[1]))
         alpha = np.sqrt(self.variances[g]) * rng.standard_normal((draws, self.means.shape[1]))
-        change = 0.0
+        change = np.zeros(1)
         if self.hidden is not None:
             lengths, coupling, unseen = self.hidden
             steps = np.sqrt(unseen[g, None]) * rng.standard_normal((draws, len(lengths)))

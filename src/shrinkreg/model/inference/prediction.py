@@ -10,6 +10,7 @@ import numpy as np
 
 from shrinkreg.core.arrays import Array, ratio, side_by_side
 from shrinkreg.core.rows import Rows
+from shrinkreg.data import Recipe
 from shrinkreg.data.cleaning import counted
 from shrinkreg.errors import DataError, SpecificationError, unknown, warn
 from shrinkreg.model.inference import intervals
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from shrinkreg.bases import Base
-    from shrinkreg.data import Recipe
     from shrinkreg.model.result import Fit
 
 INTERVALS = ("confidence", "prediction")
@@ -86,9 +86,7 @@ class Predictor:
 class Predicts:
     """Gives `predict` to a result that has a `predictor`."""
 
-    @property
-    def predictor(self) -> Predictor:
-        raise NotImplementedError
+    predictor: Predictor
 
     def predict(
         self,
@@ -108,7 +106,7 @@ class Predicts:
             interval: "confidence" for the mean, or "prediction" for a new observation.
             scale: "response", or "link" for the linear predictor.
             offset: a number, a value for each row, or a column's name.
-            weights: the new rows' case weights, for a prediction interval; by default the mean.
+            weights: case weights, given likewise, for a prediction interval; by default the mean.
             read: how to read a file.
         """
         import pandas as pd
@@ -122,7 +120,9 @@ class Predicts:
         with np.errstate(over="ignore"):
             columns = {"prediction": to_scale(eta)}
             if interval is not None:
-                weights = new_weights(model.weight if weights is None else weights, len(eta))
+                weights = new_weights(
+                    model.weight if weights is None else weights, len(eta), new, read
+                )
                 noisy = interval == "prediction" and model.outcome.law == "normal"
 
                 def limits(x: Array, part: Array) -> Array:
@@ -165,7 +165,10 @@ def _check(model: Predictor, interval: str | None, level: float, scale: str) -> 
         )
 
 
-def new_weights(given: Any, count: int) -> Array:
+def new_weights(given: Any, count: int, new: Any = None, read: Any = None) -> Array:
+    """From a number, a value for each row, or the name of a column of `new`."""
+    if isinstance(given, str) and new is not None:
+        given = Recipe(((given,),)).build(new, read=read).x[:, 0]
     try:
         weights = np.broadcast_to(np.asarray(given, dtype=float), count)
         if (np.isfinite(weights) & (weights > 0)).all():

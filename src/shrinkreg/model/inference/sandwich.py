@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import operator
 from dataclasses import dataclass
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -42,7 +41,7 @@ class Covariance:
         if grouped != (kind == "cluster"):
             raise SpecificationError('cov="cluster" and groups= go together: give both or neither.')
         lags = settings.pop("lags", None) if kind == "hac" else None
-        if settings or not (lags is None or (isinstance(lags, Integral) and int(lags) >= 0)):
+        if settings or not (lags is None or (isinstance(lags, int) and lags >= 0)):
             raise SpecificationError(
                 f'Cannot use {cov!r}. The only setting is a whole number of lags: "hac(lags=4)".'
             )

@@ -1,121 +1,27 @@
-"""A fit as a JSON file: what prediction needs, and none of the rows. Loading runs no code."""
+"""From a file that cannot be trusted to a saved fit, or a refusal."""
 
 from __future__ import annotations
 
-import dataclasses
 import json
-from dataclasses import dataclass
-from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
-from shrinkreg import __version__
 from shrinkreg.bases import BASES
 from shrinkreg.core.arrays import Array
 from shrinkreg.data import Recipe
-from shrinkreg.data.files import write_atomically
-from shrinkreg.errors import DataError, LimitError, SpecificationError
-from shrinkreg.model.display import Displayed
-from shrinkreg.model.equations import INTERCEPT
+from shrinkreg.errors import DataError, LimitError
 from shrinkreg.model.forecasting import SeriesEnd
 from shrinkreg.model.inference.mixture import Hidden, Mixture
 from shrinkreg.model.inference.normal import Normal
 from shrinkreg.model.inference.outcomes import Law, Outcome
-from shrinkreg.model.inference.prediction import Predictor, Predicts
+from shrinkreg.model.inference.prediction import Predictor
+from shrinkreg.model.saving.saved import FORMAT, MOST_BYTES, VERSION, SavedFit
 
 if TYPE_CHECKING:
-    import pandas as pd
-
-    from shrinkreg.model.result import Fit
-
-FORMAT = "shrinkreg fit"
-VERSION = 1
-MOST_BYTES = 2**30
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class SavedFit(Displayed, Predicts):
-    """A fit without its data. It predicts exactly as the original does."""
-
-    formula: str
-    response: str
-    label: str  # the estimator, its rules and its base
-    n: int
-    tuning: dict[str, float]
-    notes: list[str]  # the original's warnings
-    levels: list[str] | None  # of a two-level response: a prediction is the second's probability
-    reported: Array  # (1 + p,) the coefficients that the model has, and the data determine
-    intercept: bool
-    model: Predictor
-    last_row: SeriesEnd | None
-
-    @property
-    def predictor(self) -> Predictor:
-        return self.model
-
-    @property
-    def series_end(self) -> SeriesEnd:
-        if self.last_row is None:
-            raise SpecificationError(
-                "A forecast starts from the last row of the data, which this file does not hold. "
-                "Save the fit with last_row=True, or use `predict`."
-            )
-        return self.last_row
-
-    @cached_property
-    def coef(self) -> pd.Series:
-        import pandas as pd
-
-        values = np.where(self.reported, self.model.coef, np.nan)
-        coef = pd.Series(values, [INTERCEPT, *self.model.recipe.layout.names], name="coef")
-        return coef.iloc[int(not self.intercept) :]
-
-
-def save(fit: Fit, path: str | PathLike[str], last_row: bool) -> None:
-    model, design = fit.predictor, fit.design
-    if BASES.get(model.base.name) is not type(model.base):
-        raise SpecificationError("A fit on a base of your own cannot be saved: it would need code.")
-    if last_row and not model.base.ordered:
-        raise SpecificationError('last_row is for forecasts, which need base="ar1".')
-    normal, mixture, outcome = model.normal, model.mixture, model.outcome
-    numbers = sum(
-        a.size for a in (normal and normal.root, mixture and mixture.directions) if a is not None
-    )
-    if 25 * numbers > MOST_BYTES:
-        raise LimitError(
-            f"The fit needs {numbers:,} numbers, and the limit is {MOST_BYTES // 25:,}."
-        )
-    record = {
-        "format": FORMAT,
-        "version": VERSION,
-        "written_by": f"shrinkreg {__version__}",
-        "formula": design.formula,
-        "response": design.response,
-        "levels": design.levels and [str(level) for level in design.levels],
-        "estimator": fit.method.label,
-        "base": {"name": model.base.name, "settings": dataclasses.asdict(model.base)},
-        "n": fit.n,
-        "tuning": {name: _or_null(value) for name, value in fit.tuning.items()},
-        "warnings": fit.warnings,
-        "intercept": fit.method.intercept != "none",
-        "coef": model.coef,
-        "aliased": np.flatnonzero(np.isnan(fit.unless_aliased(model.coef))),
-        "recipe": model.recipe.to_dict(),
-        "outcome": vars(outcome),
-        "sigma": model.sigma,
-        "mean_weight": model.weight,
-        "normal": normal and vars(normal) | {"dof": _or_null(normal.dof)},
-        "blind": model.blind,
-        "mixture": mixture
-        and vars(mixture)
-        | {"dof": _or_null(mixture.dof), "hidden": mixture.hidden and mixture.hidden._asdict()},
-        "last_row": SeriesEnd.of(fit)._asdict() if last_row else None,
-    }
-    lines = (f'"{key}": {_dumps(value)}' for key, value in record.items())
-    write_atomically(path, "{\n" + ",\n".join(lines) + "\n}\n")
+    pass
 
 
 def load(path: str | PathLike[str]) -> SavedFit:
@@ -133,15 +39,6 @@ def load(path: str | PathLike[str]) -> SavedFit:
     except (LookupError, TypeError, ValueError, OverflowError, AttributeError) as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise DataError(f"'{path}' is damaged: {reason}. Save the fit again.") from error
-
-
-def _dumps(value: Any) -> str:
-    return json.dumps(value, allow_nan=False, separators=(",", ":"), default=lambda a: a.tolist())
-
-
-def _or_null(value: Array | float) -> float | None:
-    """JSON has no infinity."""
-    return None if np.isinf(value) else float(value)
 
 
 def _read(path: str | PathLike[str]) -> Any:

@@ -1,0 +1,72 @@
+"""From a fit to a file. A change to the record is a new version of the format."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from shrinkreg import __version__
+from shrinkreg.bases import BASES
+from shrinkreg.core.arrays import Array
+from shrinkreg.data.files import write_atomically
+from shrinkreg.errors import LimitError, SpecificationError
+from shrinkreg.model.forecasting import SeriesEnd
+from shrinkreg.model.saving.saved import FORMAT, MOST_BYTES, VERSION
+
+if TYPE_CHECKING:
+    from shrinkreg.model.result import Fit
+
+
+def save(fit: Fit, path: str | PathLike[str], last_row: bool) -> None:
+    model, design = fit.predictor, fit.design
+    if BASES.get(model.base.name) is not type(model.base):
+        raise SpecificationError("A fit on a base of your own cannot be saved: it would need code.")
+    if last_row and not model.base.ordered:
+        raise SpecificationError('last_row is for forecasts, which need base="ar1".')
+    normal, mixture, outcome = model.normal, model.mixture, model.outcome
+    numbers = (normal.root.size if normal else 0) + (mixture.directions.size if mixture else 0)
+    if 25 * numbers > MOST_BYTES:
+        raise LimitError(
+            f"The fit needs {numbers:,} numbers, and the limit is {MOST_BYTES // 25:,}."
+        )
+    record = {
+        "format": FORMAT,
+        "version": VERSION,
+        "written_by": f"shrinkreg {__version__}",
+        "formula": design.formula,
+        "response": design.response,
+        "levels": design.levels and [str(level) for level in design.levels],
+        "estimator": fit.method.label,
+        "base": {"name": model.base.name, "settings": dataclasses.asdict(model.base)},
+        "n": fit.n,
+        "tuning": {name: _or_null(value) for name, value in fit.tuning.items()},
+        "warnings": fit.warnings,
+        "intercept": fit.method.intercept != "none",
+        "coef": model.coef,
+        "aliased": np.flatnonzero(np.isnan(fit.unless_aliased(model.coef))),
+        "recipe": model.recipe.to_dict(),
+        "outcome": vars(outcome),
+        "sigma": model.sigma,
+        "mean_weight": model.weight,
+        "normal": normal and vars(normal) | {"dof": _or_null(normal.dof)},
+        "blind": model.blind,
+        "mixture": mixture
+        and vars(mixture)
+        | {"dof": _or_null(mixture.dof), "hidden": mixture.hidden and mixture.hidden._asdict()},
+        "last_row": SeriesEnd.of(fit)._asdict() if last_row else None,
+    }
+    lines = (f'"{key}": {_dumps(value)}' for key, value in record.items())
+    write_atomically(path, "{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def _dumps(value: Any) -> str:
+    return json.dumps(value, allow_nan=False, separators=(",", ":"), default=lambda a: a.tolist())
+
+
+def _or_null(value: Array | float) -> float | None:
+    """JSON has no infinity."""
+    return None if np.isinf(value) else float(value)
