@@ -1,6 +1,7 @@
 """The words that describe an estimator."""
 
 import contextlib
+import pickle
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from support import collinear
 
 import shrinkreg as sr
 from shrinkreg.model.equations import linear_equations
+from shrinkreg.model.fitting import fit_design
 from shrinkreg.model.method import Method
 from shrinkreg.model.paper_names import PAPER_NAMES
 
@@ -73,12 +75,59 @@ def test_equations_take_any_column_name():
 
 NAMES = st.sampled_from(["ridge", "tp", "pcr", "none", "mtpe", "ntpkl", "adaptive", "jkl", "x"])
 KEYS = st.sampled_from(
-    "k d r d1 base scale intercept free target target_fraction restrictions".split()
+    [
+        "k",
+        "d",
+        "r",
+        "d1",
+        "base",
+        "scale",
+        "intercept",
+        "free",
+        "target",
+        "target_fraction",
+        "restrictions",
+    ]
 )
 ATOMS = st.sampled_from(
     [
-        *"0 1 -1 0.5 1e999 -1e999 1e308 1j None True inf nan auto hkb gcv loo x1 x2 sd none".split(),
-        *"huber huber(c=0) huber(c=x) ar1(rho=2) lam sigma2 sum(lam) 9**9**9 b'' ... '' [] {}".split(),
+        *[
+            "0",
+            "1",
+            "-1",
+            "0.5",
+            "1e999",
+            "-1e999",
+            "1e308",
+            "1j",
+            "None",
+            "True",
+            "inf",
+            "nan",
+            "auto",
+            "hkb",
+            "gcv",
+            "loo",
+            "x1",
+            "x2",
+            "sd",
+            "none",
+        ],
+        *[
+            "huber",
+            "huber(c=0)",
+            "huber(c=x)",
+            "ar1(rho=2)",
+            "lam",
+            "sigma2",
+            "sum(lam)",
+            "9**9**9",
+            "b''",
+            "...",
+            "''",
+            "[]",
+            "{}",
+        ],
         *["'x1 = x2'", "'x1 = 1 +/- 0'", "'x1 = 1/0'", "{**a}", "f(*a)", "9" * 400],
     ]
 )
@@ -105,3 +154,13 @@ CALLS = st.builds(
 def test_any_string_gives_a_finite_fit_or_a_refusal(text):
     with contextlib.suppress(sr.ShrinkregError):
         assert np.isfinite(sr.fit(X, Y, text).coef).all()
+
+
+@pytest.mark.parametrize(
+    "estimator", ["adaptive", "none", "kl(k=hk)", "ntpkl(d1=0.2, d2=gcv)", "ridge(k=sigma2 / n)"]
+)
+def test_a_method_survives_pickling(estimator):
+    fit = sr.fit(X, Y, estimator)
+    method = pickle.loads(pickle.dumps(fit.method))
+    assert method.estimator is fit.method.estimator
+    assert (fit_design(fit.design, method).coef == fit.coef).all()

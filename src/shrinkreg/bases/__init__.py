@@ -2,10 +2,28 @@
 
 from shrinkreg.bases import glm, gls, robust
 from shrinkreg.bases.base import Base, BaseFit
+from shrinkreg.bases.glm import Firth, Gamma, Logistic, NegativeBinomial, Poisson
+from shrinkreg.bases.gls import AR1, Heteroscedastic
 from shrinkreg.bases.ols import LeastSquares
+from shrinkreg.bases.robust import MM, Bisquare, Huber
 
 BASES: dict[str, type[Base]] = {
     base.name: base for base in (LeastSquares, *robust.BASES, *glm.BASES, *gls.BASES)
 }
 
-__all__ = ["BASES", "Base", "BaseFit", "LeastSquares"]
+__all__ = [
+    "AR1",
+    "BASES",
+    "MM",
+    "Base",
+    "BaseFit",
+    "Bisquare",
+    "Firth",
+    "Gamma",
+    "Heteroscedastic",
+    "Huber",
+    "LeastSquares",
+    "Logistic",
+    "NegativeBinomial",
+    "Poisson",
+]

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from shrinkreg.core.arrays import EPS, Array, column_norms, dot, ratio, side_by_side, times
+from shrinkreg.core.caching import cached_property
 from shrinkreg.core.coordinates import ROUNDING, Coordinates
 from shrinkreg.core.factor import Factor, Spread, eliminate
 from shrinkreg.core.restricted import solutions
@@ -60,12 +60,17 @@ class Canonical:
         """Whether the base estimate is unique, once constant columns are set aside."""
         return self.p + self.n_exact == (self.inverse_lengths > 0).sum(axis=-1)
 
+    @property
+    def wide(self) -> Array:
+        """Whether it is for want of rows that the base estimate is not unique."""
+        return ~self.complete & (self.n + self.n_exact < self.n_free + len(self.shrunk))
+
     @cached_property
     def z2(self) -> Array:
         """(..., m) the sum of squares that each direction explains."""
         return self.lam * self.alpha**2
 
-    @cached_property
+    @property
     def untied(self) -> Canonical:
         """The same with Σα² spread evenly over tied eigenvalues, for rules that use single α."""
         if not (self.lam[..., 1:] > (1 - TIED) * self.lam[..., :-1]).any():

@@ -36,8 +36,8 @@ def refusal(fit: Fit) -> str | None:
         return cause
     if Status.NOT_CONVERGED in status:
         return f"The base, {fit.method.base.title}, did not converge. Look for extreme values."
-    if Status.NOT_UNIQUE in status or (fit.method.estimator is NONE and _wide(problem)):
-        remove = "use fewer predictors" if _wide(problem) else "remove a column"
+    if Status.NOT_UNIQUE in status:
+        remove = "use fewer predictors" if problem.wide else "remove a column"
         return (
             f"{dependence(problem, fit.design.names)} So {fit.method.base.title} has no unique "
             f"estimate, and '{label}' needs one. {WAY_OUT}, or {remove}."
@@ -124,7 +124,7 @@ def notes(fit: Fit) -> Iterator[str]:
 
 def dependence(problem: Canonical, predictors: Sequence[str]) -> str:
     """Why the base estimate is not unique, with the columns that take part."""
-    if _wide(problem):
+    if problem.wide:
         return (
             f"There are more predictors ({len(predictors):,}) than the rows ({int(problem.n):,}) "
             "can determine."
@@ -167,12 +167,6 @@ def _tuning(fit: Fit) -> Iterator[str]:
             yield f"The rule '{rule.name}' finds its optimum at the edge, {name} = {value:g}."
     if fit.method.estimator is ADAPTIVE and fit.solution.problem.p > 1 and fit.df < 0.5:
         yield "The predictors explain little here, so the slopes are shrunk almost entirely."
-
-
-def _wide(problem: Canonical) -> bool:
-    return bool(
-        not problem.complete and problem.n + problem.n_exact < problem.n_free + len(problem.shrunk)
-    )
 
 
 def _nothing_to_explain(problem: Canonical) -> bool:

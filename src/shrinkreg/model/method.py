@@ -92,6 +92,17 @@ class Method:
             words.append(f"base={self.base.label}")
         return f"{self.estimator.name}({', '.join(words)})" if words else self.estimator.name
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Listed filters and rules are pickled by name, since they are compared by identity."""
+        fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        fields["settings"] = {
+            name: rule.name if isinstance(rule, Rule) and rule.definition else rule
+            for name, rule in self.settings.items()
+        }
+        if self.estimator in (*CATALOGUE.values(), *GENERAL_FORMS.values()):
+            fields["estimator"] = self.estimator.name
+        return _unpickled, (fields,)
+
     def coordinates(
         self, names: Sequence[str], terms: Mapping[str, Sequence[int]] | None = None
     ) -> Coordinates:
@@ -131,6 +142,14 @@ class Method:
                 "column name."
             )
         return target
+
+
+def _unpickled(fields: dict[str, Any]) -> Method:
+    estimator, settings = fields["estimator"], fields["settings"]
+    if isinstance(estimator, str):
+        estimator, _ = _look_up(estimator, settings, {})
+    rules = {n: resolve(estimator, n, s) if isinstance(s, str) else s for n, s in settings.items()}
+    return Method(**fields | {"estimator": estimator, "settings": rules})
 
 
 def base_of(base: str | Base) -> Base:

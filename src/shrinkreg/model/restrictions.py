@@ -1,9 +1,9 @@
 """Restrictions on the slopes, from the user's words to the coordinates and the base."""
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -11,12 +11,11 @@ from shrinkreg.bases import Base, BaseFit, LeastSquares
 from shrinkreg.core.arrays import Array, column_norms, ratio, side_by_side
 from shrinkreg.core.coordinates import Coordinates, Equations
 from shrinkreg.core.factor import factorise
+from shrinkreg.core.mapped import mapped
 from shrinkreg.core.restricted import solutions
 from shrinkreg.core.rows import Rows, RowSource
 from shrinkreg.errors import SpecificationError, listing
 from shrinkreg.model.equations import INTERCEPT, NUMBER, linear_equations
-
-T = TypeVar("T")
 
 
 def restricted(coordinates: Coordinates, given: Any, names: Sequence[str]) -> Coordinates:
@@ -91,32 +90,15 @@ def fit_base(rows: RowSource, base: Base, coordinates: Coordinates) -> BaseFit:
     lengths = spread.centred.reshape(-1, rows.width).max(axis=0)
     lengths[lengths == 0] = 1
     start, null = solutions(coordinates.exact.matrix[:, 1:] / lengths, coordinates.exact.value)
-    fit = base.fit(_Substituted(rows, start / lengths, null / lengths[:, None]), intercept)
+
+    def substituted(part: Rows) -> Rows:
+        """The rows for θ, where the scaled slopes are start + null θ."""
+        offset = part.linear_predictor(np.r_[0, start / lengths])
+        return replace(part, x=part.matrix @ (null / lengths[:, None]), offset=offset)
+
+    fit = base.fit(mapped(rows, substituted, null.shape[1]), intercept)
     back, factor = null.T * lengths, fit.information
     root = side_by_side(factor.root[..., :1], factor.root[..., 1:] @ back)
     return replace(
         fit, information=replace(factor, root=root, origin=factor.origin @ back), spread=spread
     )
-
-
-@dataclass(frozen=True)
-class _Substituted(RowSource):
-    """The rows for θ, where the slopes are start + null θ."""
-
-    source: RowSource
-    start: Array
-    null: Array
-
-    @property
-    def width(self) -> int:
-        return self.null.shape[1]
-
-    def reduce_parts(self, function: Callable[[Rows], T], merge: Callable[[T, T], T]) -> T:
-        return self.source.reduce_parts(lambda part: function(self._of(part)), merge)
-
-    def in_memory(self, job: str) -> Rows:
-        return self._of(self.source.in_memory(job))
-
-    def _of(self, part: Rows) -> Rows:
-        offset = part.linear_predictor(np.r_[0, self.start])
-        return replace(part, x=part.matrix @ self.null, offset=offset)

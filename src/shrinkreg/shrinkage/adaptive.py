@@ -6,12 +6,12 @@ the data insist on them. The factors are the posterior mean of t u / (1 + t u) o
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from shrinkreg.core.arrays import EPS, Array, dot, ratio
+from shrinkreg.core.caching import cached_property
 from shrinkreg.core.canonical import Canonical
 
 SHAPES = np.array([0.0, -6, 1, 8])  # γ, with ridge's first

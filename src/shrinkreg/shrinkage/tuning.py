@@ -26,7 +26,7 @@ class Tuned:
 def tune(task: Task, settings: Mapping[str, Rule | Array]) -> Tuned:
     problem, estimator = task.problem, task.estimator
     if estimator is NONE or not problem.lam.size:
-        return Tuned(1.0 * (problem.lam > 0), {}, {}, np.asarray(0))
+        return Tuned(1.0 * (problem.lam > 0), {}, {}, Status.NOT_UNIQUE.where(problem.wide))
     if estimator is ADAPTIVE:
         factors = task.fraction + (1 - task.fraction) * task.source.posterior.factors
         status = Status.NOT_UNIQUE.where(~problem.complete & (task.fraction != 0))

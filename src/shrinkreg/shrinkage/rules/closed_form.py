@@ -1,6 +1,7 @@
 """The literature's formulas for ridge's k and Liu's d, and the user's own."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -8,7 +9,8 @@ from shrinkreg.core.arrays import Array, dot, ratio, times
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.errors import SpecificationError, unknown
 from shrinkreg.shrinkage.arithmetic import Arithmetic
-from shrinkreg.shrinkage.rules.rule import Formula
+from shrinkreg.shrinkage.estimator import Values
+from shrinkreg.shrinkage.rules.rule import Formula, Task
 from shrinkreg.shrinkage.rules.summaries import WORDS, summarise
 
 Function = Callable[[Canonical], Array]
@@ -18,7 +20,11 @@ VARIABLES = ("lam", "alpha", "sigma2", "n", "p", "nu")  # of a rule that is writ
 
 def formula(name: str, definition: str, source: str, function: Function) -> Formula:
     """A rule that depends on the problem alone, whichever filter it tunes."""
-    return Formula(name, definition, source, lambda task, *_: function(task.problem.untied))
+    return Formula(name, definition, source, partial(_on_problem, function))
+
+
+def _on_problem(function: Function, task: Task, name: str, others: Values) -> Array:
+    return function(task.problem.untied)
 
 
 def from_text(text: str) -> Function:

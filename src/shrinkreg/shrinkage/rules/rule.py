@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from shrinkreg.core.arrays import Array
+from shrinkreg.core.caching import cached_property
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.shrinkage.adaptive import Posterior
 from shrinkreg.shrinkage.estimator import Estimator, Values
