@@ -166,6 +166,8 @@ def by_cross_products(rows: Rows, origin: Array, level: Array) -> Factor | None:
     gram = cross_products(None)
     if not np.isfinite(gram).all():
         raise NotFiniteError
+    stand_in = np.diag(np.r_[np.zeros(len(gram) - 1), gram[-1, -1] == 0])  # for a y of zeros
+    gram += stand_in
     unit = ratio(1, np.sqrt(gram.diagonal()))
     scaled = gram * unit * unit[:, None]
     smallest, *_, largest = np.linalg.eigvalsh(scaled)
@@ -176,8 +178,9 @@ def by_cross_products(rows: Rows, origin: Array, level: Array) -> Factor | None:
         # A close fit lowers the least eigenvalue too, but that costs digits of the RSS only.
         smallest = min(np.linalg.eigvalsh(scaled[:-1, :-1])[0], smallest * largest * 10)
     if smallest * ONE_PASS_CONDITION < largest:
-        joint = np.linalg.cholesky(cross_products(np.linalg.inv(joint)), upper=True) @ joint
-    return Factor.of_joint(joint, rows.count, origin)
+        gram = cross_products(np.linalg.inv(joint)) + stand_in
+        joint = np.linalg.cholesky(gram, upper=True) @ joint
+    return Factor.of_joint(joint - stand_in, rows.count, origin)
 
 
 def shifted(block: Rows, origin: Array, spare: int = 0) -> Array:

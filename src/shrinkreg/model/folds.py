@@ -1,5 +1,7 @@
 """Cross-validation folds, as the copies of each row that a fold trains on and is scored on."""
 
+import operator
+
 import numpy as np
 
 from shrinkreg.core.arrays import Array, dot
@@ -29,6 +31,8 @@ def _ranks(rows: Rows) -> Array:
     keys = [rows.y]
     if (np.diff(np.sort(rows.y), axis=-1) == 0).any():
         plain = Rows(rows.x, np.zeros(len(rows)))
-        columns = Basis.of(factorise(plain), intercept=True).columns(plain)
-        keys.insert(0, np.broadcast_to(dot(columns, columns).astype(np.float32), rows.y.shape))
+        basis = Basis.of(factorise(plain), intercept=True)
+        blocks = plain.reduce(lambda block: [dot(c := basis.columns(block), c)], operator.add)
+        leverage = np.concatenate(blocks).astype(np.float32)  # so that rounding breaks no tie
+        keys.insert(0, np.broadcast_to(leverage, rows.y.shape))
     return np.lexsort(keys).argsort(axis=-1)

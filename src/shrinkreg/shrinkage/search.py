@@ -61,7 +61,7 @@ def evaluate(function: Function, candidates: Array, size: int) -> Array:
 
 
 def minimise(loss: Function, axis: Axis, size: int) -> Array:
-    """The global minimiser, which may be an end of the domain; NaN if the loss is nowhere finite."""
+    """The global minimiser, perhaps an end of the domain; NaN if the loss is nowhere finite."""
     if axis.domain.whole:
         counts = np.arange(axis.directions + 1.0).reshape(axis.shape)
         losses = evaluate(loss, counts, size)
