@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shrinkreg.bases.base import BaseFit
 from shrinkreg.bases.glm import cholesky, large, separation, starts
 from shrinkreg.bases.glm.likelihood import Likelihood
 from shrinkreg.bases.glm.newton import Summit, maximise, patched
 from shrinkreg.bases.glm.spread import measure
 from shrinkreg.bases.glm.surface import Surface, batch_shape, gram
-from shrinkreg.core.arrays import Array, side_by_side
+from shrinkreg.core.arrays import Array, dot, side_by_side
 from shrinkreg.core.factor import Factor, Spread, factorise
 from shrinkreg.core.rows import Rows, RowSource
 from shrinkreg.core.status import Status
@@ -87,13 +88,21 @@ def _judged(surface: Surface, start: Array) -> tuple[Summit, Array]:
     return summit, status
 
 
+def linearised(surface: Surface, theta: Array, fit: BaseFit) -> Factor:
+    """The least-squares problem of a scoring step from `theta`, for the rows of `fit`."""
+    point = surface.at(theta, expected=True)
+    root, step = cholesky.solve(point.curvature, point.score)
+    rss = np.maximum(point.pearson - dot(step, point.score), 0)
+    return information(surface, root, theta + step, rss, fit.information.count)
+
+
 def information(surface: Surface, root: Array, theta: Array, rss: Array, count: Array) -> Factor:
     """The members' results as a least-squares problem, in the shape of their rows' batch."""
     rows = surface.rows
     if not batch_shape(rows):
         root, theta, rss = root[0], theta[0], rss[0]
     factor = surface.basis.factor(root, theta, np.asarray(rss), count)
-    most = len(rows) if isinstance(rows, Rows) else int(count)
+    most = len(rows) if isinstance(rows, Rows) else int(count.max())
     if (missing := min(most, 1 + rows.width) - surface.rank) <= 0:
         return factor
     # Rows of zeros give aliased columns their directions, with eigenvalue 0.

@@ -12,8 +12,9 @@ from shrinkreg.bases.glm.climb import Ground
 from shrinkreg.bases.glm.generalised import GeneralisedLinear
 from shrinkreg.bases.glm.likelihood import Likelihood
 from shrinkreg.bases.glm.logistic import Binomial
-from shrinkreg.bases.glm.newton import Objective, Point, Summit, maximise, maximise_along
+from shrinkreg.bases.glm.newton import Objective, Point, Summit, maximise
 from shrinkreg.bases.glm.poisson import Counts
+from shrinkreg.bases.glm.settling import along_free
 from shrinkreg.bases.glm.surface import Surface, add, gram, predictor
 from shrinkreg.core.arrays import Array, dot
 from shrinkreg.core.coordinates import Coordinates
@@ -114,13 +115,6 @@ class Firth(GeneralisedLinear):
 
     def settle(self, rows: RowSource, fit: BaseFit, coordinates: Coordinates, coef: Array) -> Array:
         """Under the same penalty, so that no shrinkage gives Firth's estimate."""
-        if not (free := coordinates.split(rows.width)[0]):
-            return coef
-        surface = self.whole_surface(rows, fit, coordinates)
-        members = coef.reshape(-1, coef.shape[-1])
-        start, axes = surface.theta(members), surface.theta(np.eye(members.shape[1])[free]).T
-        directions, triangle = np.linalg.qr(axes)
-        moved = maximise_along(Jeffreys(surface), start, directions).theta - start
-        members = members.copy()
-        members[:, free] += moved @ directions @ np.linalg.pinv(triangle, rtol=0).T
-        return members.reshape(coef.shape)
+        surface, free = self.whole_surface(rows, fit, coordinates), coordinates.split(rows.width)[0]
+        found, _ = along_free(Jeffreys(surface), surface, coef.reshape(-1, coef.shape[-1]), free)
+        return found.reshape(coef.shape)

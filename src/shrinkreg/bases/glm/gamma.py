@@ -12,6 +12,7 @@ from shrinkreg.core.arrays import Array
 @dataclass(frozen=True)
 class Amounts(Likelihood):
     ratio = "mean ratio"
+    dispersed = True
     canonical = False
     shape: float = 2.0  # for drawing only: the estimate does not depend on it
 

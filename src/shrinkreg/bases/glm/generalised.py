@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -21,10 +22,13 @@ from shrinkreg.core.rows import RowSource
 
 @dataclass(frozen=True)
 class GeneralisedLinear(Base):
-    """A fit's `details` hold its `surface`, whose likelihood has any parameter of its own set."""
+    """A fit's `details` hold its `surface`, whose likelihood has any parameter of its own set,
+    and its `information`: the sum of the working weights, roughly, over the number of columns."""
 
     family = "glm"
     known_dispersion = True
+    # With less `information` than this, the default estimator uses the penalised likelihood.
+    scarce: ClassVar[float] = 0.0
 
     @property
     @abstractmethod
@@ -39,10 +43,6 @@ class GeneralisedLinear(Base):
         """What the estimate maximises."""
         return surface
 
-    def retuned(self, surface: Surface, theta: Array) -> Surface:
-        """With the likelihood's own parameters at their best for these coefficients."""
-        return surface
-
     def fit(self, rows: RowSource, intercept: bool) -> BaseFit:
         ground = Ground.of(rows, self.likelihood, intercept)
         surface, summit, status = self.estimate(ground)
@@ -51,12 +51,10 @@ class GeneralisedLinear(Base):
             point = surface.at(summit.theta, expected=True)
             root, pearson = cholesky.solve(point.curvature, point.score)[0], point.pearson
         shape = batch_shape(rows)
-        return BaseFit(
-            information(surface, root, summit.theta, pearson, ground.count),
-            ground.spread,
-            status.reshape(shape),
-            details={"surface": surface, **surface.likelihood.parameters(shape)},
-        )
+        each = np.einsum("mij,mij->m", root, root).reshape(shape) / max(surface.rank, 1) ** 2
+        details = {"surface": surface, "information": each, **surface.likelihood.parameters(shape)}
+        factor = information(surface, root, summit.theta, pearson, ground.count)
+        return BaseFit(factor, ground.spread, status.reshape(shape), details=details)
 
     def settle(self, rows: RowSource, fit: BaseFit, coordinates: Coordinates, coef: Array) -> Array:
         likelihood = fit.details["surface"].likelihood

@@ -93,12 +93,12 @@ def _gradient(surface: Surface, theta: Array) -> Array:
     """One pass that, where it is safe, reads the rows as they are stored."""
     likelihood, basis = surface.likelihood, surface.basis
 
-    @np.errstate(all="ignore")
     def score(block: Rows, eta: Array) -> Array:
         if block.offset is not None:
             eta += block.offset
-        score = likelihood.slopes(block.y, eta[None])[0][0]
-        return score if block.mass is None else score * block.mass
+        with np.errstate(all="ignore"):
+            score = likelihood.slopes(block.y, eta[None])[0][0]
+            return score if block.mass is None else score * block.mass
 
     if not surface.mild:
         return surface.reduce(lambda block, q: score(block, q @ theta) @ q, np.add)

@@ -24,6 +24,7 @@ class Likelihood(ABC):
     """With a log link, unless a subclass says otherwise. Arrays are (members, rows)."""
 
     ratio: ClassVar[str] = "rate ratio"  # what exp(coefficient) is called
+    dispersed: ClassVar[bool] = False  # the variance has a factor that the fit does not involve
     canonical: ClassVar[bool] = True  # the curvature does not depend on the response
 
     def mean(self, eta: Array) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from shrinkreg.bases.glm.generalised import GeneralisedLinear
 from shrinkreg.bases.glm.likelihood import LARGEST, Likelihood, Terms, total, x_log_x
-from shrinkreg.core.arrays import Array
+from shrinkreg.core.arrays import Array, dot
 
 
 class Binomial(Likelihood):
@@ -45,18 +45,21 @@ class Binomial(Likelihood):
 
     @np.errstate(all="ignore")
     def level(self, y: Array, eta: Array, mass: Array | None) -> Array:
-        """Newton's method on a factor for the odds, which needs no new exponentials."""
+        """Halley's method on a factor for the odds, which needs no new exponentials."""
         events, odds = total(y, mass), np.exp(eta, out=eta)
         mean, shift = np.empty_like(odds), np.zeros(odds.shape[:-1])
-        for _ in range(8):
+        for _ in range(6):
             np.divide(odds, np.add(odds, np.exp(-shift)[..., None], out=mean), out=mean)
             weighted = mean if mass is None else mean * mass
-            first, second = total(weighted, None), np.einsum("...i,...i->...", weighted, mean)
-            step = (events - first) / (first - second)
+            first, second = total(weighted, None), dot(weighted, mean)
+            third = dot(weighted * mean, mean)
+            gap, slope = events - first, first - second
+            bend = np.clip(gap * (slope - 2 * (second - third)) / (2 * slope**2), -0.5, 0.5)
+            step = gap / (slope * (1 + bend))
             shift += np.clip(step, -2, 2)
-            if not (np.abs(step) > 1e-5).any():
+            if not (np.abs(step) > 1e-3).any():  # the error left is a twelfth of its cube
                 break
-        return np.where(np.abs(step) <= 1e-5, shift, np.nan)
+        return np.where(np.abs(step) <= 1e-3, shift, np.nan)
 
     def deviance(self, y: Array, eta: Array) -> Array:
         cost = np.log1p(np.exp(-np.abs(eta))) + np.maximum(eta, 0) - y * eta
@@ -82,6 +85,7 @@ class Logistic(GeneralisedLinear):
     name = "logistic"
     title = "logistic regression"
     source = "Cox 1958"
+    scarce = 20.0
 
     @property
     def likelihood(self) -> Likelihood:

@@ -93,7 +93,7 @@ class NegativeBinomial(GeneralisedLinear):
         summit, status = climb(ground if self.theta else _as_poisson(ground))
         if self.theta:
             return surface, summit, status
-        excess, active = np.full((len(status), 1), POISSON), np.flatnonzero(status == 0)
+        excess, active = np.full((len(status), 1), POISSON), np.arange(len(status))
         for _ in range(ROUNDS):
             if not active.size:
                 break
@@ -101,18 +101,14 @@ class NegativeBinomial(GeneralisedLinear):
             better = _better_excess(part, summit.theta[active], excess[active])
             moved = np.abs(np.log(better / excess[active]))[:, 0]
             excess[active] = better
-            step = maximise(replace(part, likelihood=SpreadCounts(better)), summit.theta[active])
+            part = replace(part, likelihood=SpreadCounts(better))
+            step = maximise(part, summit.theta[active], iterations=4)
             summit = patched(summit, active, step)
             # Where the counts are nearly Poisson, θ is vague and its value matters little.
-            active = active[(moved > 1e-8 / np.minimum(better[:, 0] * 100, 1)) | ~step.converged]
-        status[active] = Status.NOT_CONVERGED
+            moving = moved > 1e-7 / np.minimum(better[:, 0] * 100, 1)
+            active = active[moving | ~step.converged & (status[active] == 0)]
+        status[active[status[active] == 0]] = Status.NOT_CONVERGED
         return replace(surface, likelihood=SpreadCounts(excess)), summit, status
-
-    def retuned(self, surface: Surface, theta: Array) -> Surface:
-        if self.theta:
-            return surface
-        excess = np.zeros((len(theta), 1)) + getattr(surface.likelihood, "excess", POISSON)
-        return replace(surface, likelihood=SpreadCounts(_better_excess(surface, theta, excess)))
 
 
 def _as_poisson(ground: Ground) -> Ground:

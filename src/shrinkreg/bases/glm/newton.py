@@ -36,12 +36,11 @@ class Objective(Protocol):
 
 
 class Summit(NamedTuple):
-    """Where each member stopped. All but `theta` are from just before the last step."""
+    """Where each member stopped. `root` and `pearson` are from just before the last step."""
 
     theta: Array
     root: Array  # of the curvature
     cost: Array
-    score: Array
     pearson: Array
     converged: Array
     unbounded: Array
@@ -52,8 +51,12 @@ def maximise(
     start: Array,
     unbounded: Callable[[Array, Array, Array], Array] | None = None,
     iterations: int = ITERATIONS,
+    gain: float = 0.0,
 ) -> Summit:
-    """`unbounded(members, theta, step)` may prove that some have no maximum, and so stop them."""
+    """`unbounded(members, theta, step)` may prove that some have no maximum, and so stop them.
+
+    A member also stops once its step promises to raise the objective by less than half of `gain`.
+    """
     members, r = start.shape
     active, found = np.arange(members), None
     here, step, least = start, np.zeros((members, r)), np.full(members, np.inf)
@@ -63,7 +66,8 @@ def maximise(
         root, newton = cholesky.solve(point.curvature, point.score)
         length = np.sqrt(dot(newton, newton))
         better = point.cost <= least + 1e-11 * (np.abs(least) + 1)
-        converged = better & (length <= objective.tolerance)
+        promise = dot(newton, point.score)
+        converged = better & ((length <= objective.tolerance) | (np.abs(promise) < gain))
         if length.max() > LONGEST:
             longest = LONGEST + np.sqrt(dot(trial, trial))
             newton = newton * (longest / np.maximum(length, longest))[:, None]
@@ -80,7 +84,8 @@ def maximise(
             hopeless = unbounded(active, here, step) & ~converged
         done = converged | hopeless
         if found is None or done.any() or iteration == iterations - 1:
-            now = Summit(here + step, root, least, point.score, point.pearson, converged, hopeless)
+            cost = least - np.where(converged, promise / 2, 0)
+            now = Summit(here + step, root, cost, point.pearson, converged, hopeless)
             found = now if found is None else patched(found, active, now)
         if done.all():
             break
@@ -125,9 +130,12 @@ class Restricted:
         return Restricted(self.whole.take(members), self.anchor[members], self.directions[members])
 
 
-def maximise_along(objective: Objective, anchor: Array, directions: Array) -> Summit:
+def maximise_along(
+    objective: Objective, anchor: Array, directions: Array, iterations: int = ITERATIONS
+) -> Summit:
     """From `anchor`, moving only in `directions`. The summit's `theta` is in the whole space."""
     directions = np.broadcast_to(directions, (len(anchor), *directions.shape[-2:]))
     restricted = Restricted(objective, anchor, directions)
-    summit = maximise(restricted, np.zeros((len(anchor), directions.shape[-1])))
+    start = np.zeros((len(anchor), directions.shape[-1]))
+    summit = maximise(restricted, start, iterations=iterations)
     return summit._replace(theta=restricted.position(summit.theta))

@@ -17,6 +17,7 @@ from shrinkreg.core.rows import Rows
 
 SLACK = 1e-9  # a row may move this far the wrong way, for a direction of length about 1
 CLEAR = 1e-6  # and counts as moved from here
+NAMED = 40  # more columns than this separate completely by their number, and none is to blame
 PRUNED = 8  # up to this many columns are each tested for whether they are needed
 
 Floor = Callable[[Array], Array]
@@ -60,7 +61,9 @@ def describe(surface: Surface) -> Separation:
         return np.count_nonzero(limits @ widest > CLEAR), used
 
     separated, used = surface.reduce(counts, add)
-    return Separation(separated, separated == used, _columns(surface, widest))
+    complete = bool(separated == used)
+    named = not complete or surface.rank <= NAMED
+    return Separation(int(separated), complete, _columns(surface, widest) if named else [])
 
 
 def _limits(surface: Surface, block: Rows, columns: Array) -> Array:

@@ -7,15 +7,19 @@ from dataclasses import replace
 
 import numpy as np
 
+from shrinkreg.bases.glm import cholesky
 from shrinkreg.bases.glm.climb import Ground
 from shrinkreg.bases.glm.likelihood import Likelihood
-from shrinkreg.bases.glm.newton import maximise
+from shrinkreg.bases.glm.newton import Objective, maximise, maximise_along
+from shrinkreg.bases.glm.starts import projected_guess
 from shrinkreg.bases.glm.surface import Surface, members_of
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.basis import Basis
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.mapped import mapped
 from shrinkreg.core.rows import Rows, RowSource
+
+DRIFT = 30  # iterations; a separated fit moves by 1 in each, and at 37 rounding hides its slope
 
 
 def settled(
@@ -42,6 +46,24 @@ def settled(
         theta = maximise(surface, np.zeros((len(members), surface.rank))).theta
         found[np.ix_(members, [0, *free])] += surface.basis.coef(theta)
     return found.reshape(coef.shape)
+
+
+def along_free(
+    objective: Objective, surface: Surface, coef: Array, free: list[int], afresh: bool = False
+) -> tuple[Array, Array]:
+    """The same for (members, 1 + p) on an objective over all the columns, and whether it has a
+    maximum there. `afresh` ignores the free entries' present values."""
+    if not free:
+        return coef, np.ones(len(coef), bool)
+    given, axes = surface.theta(coef), surface.theta(np.eye(coef.shape[1])[free]).T
+    directions, triangle = np.linalg.qr(axes)
+    start = given
+    if afresh:
+        start = given + (projected_guess(surface, len(coef)) - given) @ directions @ directions.T
+    summit = maximise_along(objective, start, directions, DRIFT)
+    coef = coef.copy()
+    coef[:, free] += (summit.theta - given) @ directions @ np.linalg.pinv(triangle, rtol=0).T
+    return coef, summit.converged & cholesky.pivots(summit.root).all(axis=-1)
 
 
 def _narrowed(rows: Rows, coef: Array, free: list[int]) -> Rows:

@@ -1,5 +1,7 @@
 """The columns' sizes under the case weights, without the cost of factorising them."""
 
+from functools import partial
+
 import numpy as np
 
 from shrinkreg.bases.glm.surface import add
@@ -14,16 +16,7 @@ def measure(rows: RowSource, origin: Array, rough: Spread) -> tuple[Spread, Arra
     """Each member's spread, and its count of rows. `rough` is the spread of a sample."""
     centre = origin if (rough.raw > NEAR_ZERO * rough.centred).any() else None
 
-    @np.errstate(invalid="ignore", over="ignore")
-    def of_block(block: Rows) -> tuple:
-        x, mass = block.matrix if centre is None else block.x[:] - centre, block.mass
-        if mass is None:
-            mass, squares = np.ones(len(x)), np.einsum("ij,ij->j", x, x)
-        else:
-            squares = mass @ (x * x)
-        return mass.sum(axis=-1), mass @ x, squares, block.count
-
-    total, sums, squares, count = rows.reduce(of_block, add)
+    total, sums, squares, count = rows.reduce(partial(_moments, centre=centre), add)
     if not np.isfinite(squares).all():
         raise NotFiniteError
     total = np.asarray(total)
@@ -32,3 +25,13 @@ def measure(rows: RowSource, origin: Array, rough: Spread) -> tuple[Spread, Arra
     centred *= centred > 1e-11 * squares  # a resample can leave a column constant
     mean = mean if centre is None else mean + centre
     return Spread(np.sqrt(centred), np.sqrt(centred + total[..., None] * mean**2), total), count
+
+
+@np.errstate(invalid="ignore", over="ignore")
+def _moments(block: Rows, centre: Array | None) -> tuple:
+    x, mass = block.matrix if centre is None else block.x[:] - centre, block.mass
+    if mass is None:
+        mass, squares = np.ones(len(x)), np.einsum("ij,ij->j", x, x)
+    else:
+        squares = mass @ (x * x)
+    return mass.sum(axis=-1), mass @ x, squares, block.count

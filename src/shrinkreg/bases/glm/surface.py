@@ -18,6 +18,7 @@ from shrinkreg.core.rows import Rows, RowSource
 T = TypeVar("T")
 
 HELD = 100_000  # values; up to this many, the basis's columns are computed once and kept
+CACHED = 16_000  # values in each array of a batch's rows, so that several stay in the cache
 MILD = 1e3  # columns this nearly dependent still leave nine digits in their cross-products
 
 
@@ -70,6 +71,11 @@ class Surface:
 
     def at(self, theta: Array, expected: bool = False) -> Point:
         """With the observed curvature, or the `expected` one, which is the information."""
+        size = len(theta) if self.held is None else max(CACHED // max(len(self.held), 1), 64)
+        if len(theta) > 1.5 * size:
+            parts = (slice(first, first + size) for first in range(0, len(theta), size))
+            points = [self.take(part).at(theta[part], expected) for part in parts]
+            return Point(*map(np.concatenate, zip(*points, strict=True)))
         likelihood, origin, transform = self.likelihood, self.basis.origin, self.basis.transform
         spare, coef = self.held is None, theta @ transform.T if self.mild else theta
 

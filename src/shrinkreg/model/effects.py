@@ -1,0 +1,185 @@
+"""Coefficients on the scales that people report: ratios, marginal effects and elasticities."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from numbers import Real
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from shrinkreg.bases.glm import GeneralisedLinear
+from shrinkreg.core.arrays import Array
+from shrinkreg.errors import DataError, SpecificationError, unknown
+from shrinkreg.model.inference.normal import Interval, Normal, tail
+from shrinkreg.shrinkage.catalogue import NONE
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from shrinkreg.model.result import Fit
+
+STEP = 1e-4  # in standard deviations: a central difference is then good to about eight digits
+
+
+def ratios(fit: Fit, per: Any = None, level: float = 0.95) -> pd.DataFrame:
+    """Odds, rate or mean ratios, with the fit's default intervals and p-values.
+
+    `per` is the rise in a predictor that its ratio refers to: a number or "sd", for every
+    predictor or by name, as in {"age": 10, "income": "sd"}. The default is 1.
+    """
+    import pandas as pd
+
+    base, names = fit.method.base, list(fit.design.names)
+    if not isinstance(base, GeneralisedLinear):
+        raise SpecificationError(
+            f"The coefficients of {base.title} are differences, not logs of ratios. Ratios need a "
+            "base such as logistic or poisson; for this one, see the marginal effects."
+        )
+    table, units = fit.table(level), _units(fit, per)
+    slopes = table.iloc[len(table) - len(names) :]
+    with np.errstate(over="ignore"):
+        ratio, *limits = np.exp(slopes[["coef", "lower", "upper"]].to_numpy().T * units)
+    lower, upper = np.sort(limits, axis=0)
+    columns = {"ratio": ratio, "lower": lower, "upper": upper, "p_value": slopes.p_value.to_numpy()}
+    frame = pd.DataFrame(
+        columns if per is None else {"per": units, **columns}, pd.Index(names, name="term")
+    )
+    frame.attrs = {
+        "level": level,
+        "label": f"{base.likelihood.ratio}s, with {table.attrs['label']}",
+    }
+    return frame
+
+
+def _units(fit: Fit, per: Any) -> Array:
+    names, spread = fit.design.names, fit.solution.prepared.base_fit.spread
+    if not isinstance(per, Mapping):
+        per = dict.fromkeys(names, 1 if per is None else per)
+    units, position = np.ones(len(names)), {name: j for j, name in enumerate(names)}
+    for name, unit in per.items():
+        if (j := position.get(name)) is None:
+            raise SpecificationError("In per: " + unknown("predictor", name, names))
+        if isinstance(unit, str) and unit == "sd" and spread:
+            units[j] = spread.centred[j] / np.sqrt(spread.total * (1 - 1 / max(fit.n, 2)))
+        elif isinstance(unit, Real) and 0 < abs(float(unit)) < np.inf:
+            units[j] = float(unit)
+        else:
+            raise SpecificationError(f'per must be "sd" or a number other than 0, not {unit!r}.')
+    return units
+
+
+class Contrast(NamedTuple):
+    """Two settings of one variable, and what the difference between them is multiplied by."""
+
+    label: str
+    variable: str
+    low: Any
+    high: Any
+    scale: Array | float = 1.0
+
+
+def marginal_effects(fit: Fit, elasticity: bool = False, level: float = 0.95) -> pd.DataFrame:
+    """Each variable's effect on the expected response, averaged over the rows.
+
+    The effect is a slope; for a factor or a 0/1 variable, the change from its baseline. It passes
+    through every transform and interaction that uses the variable, with the offset held fixed.
+    With `elasticity`, it is the percentage change for a rise of 1%, for numeric variables only.
+    The intervals and p-values are the base's, by the delta method.
+    """
+    import pandas as pd
+
+    tail(level)
+    contrasts = list(_contrasts(fit, elasticity))
+    predictor, coef = fit.predictor, fit.solution.coef
+    normal = predictor.normal
+    both = coef[None] if normal is None else np.stack([coef, normal.estimate])
+    effects, gradients = _averaged(fit, contrasts, both, elasticity)
+
+    estimate, limits, p = effects[0], np.full((2, len(contrasts)), np.nan), np.nan * effects[0]
+    guessed, label = np.ones(len(contrasts), bool), "posterior intervals"
+    if normal is not None:
+        delta = Normal(effects[1], gradients[1] @ normal.root, normal.dof)
+        guessed = predictor.unseen(gradients[1])
+        limits[:], p = delta.interval(level), np.where(guessed, np.nan, delta.p_values())
+        label = f"the delta-method intervals of {fit.method.base.title}"
+    if fit.method.estimator is NONE:
+        estimate = np.where(guessed, np.nan, estimate)
+    elif normal is not None:
+        label += ", widened to take in the shrunk estimate"
+        label += "; posterior intervals where there is no p-value" * bool(guessed.any())
+    if predictor.mixture is not None and guessed.any():
+        about = predictor.mixture.marginals(gradients[0, guessed]).interval(level)
+        limits[:, guessed] = np.array(about) + (estimate - gradients[0] @ coef)[guessed]
+
+    name = "elasticity" if elasticity else "effect"
+    columns = {name: estimate, **Interval(*limits).including(estimate)._asdict(), "p_value": p}
+    frame = pd.DataFrame(columns, pd.Index([each.label for each in contrasts], name="variable"))
+    title = "average elasticities" if elasticity else "average marginal effects"
+    frame.attrs = {"level": level, "label": f"{title}, with {label}"}
+    return frame
+
+
+def _contrasts(fit: Fit, elasticity: bool) -> Iterator[Contrast]:
+    recipe, frame = fit.design.recipe, fit.design.frame
+    factors = recipe.factors
+    for name in recipe.predictors:
+        if name in factors:
+            baseline, *levels = factors[name]
+            for each in () if elasticity else levels:
+                yield Contrast(f"{name}[{each}]", name, baseline, each)
+            continue
+        values = frame[name].to_numpy(float)
+        if ((values == 0) | (values == 1)).all():
+            if not elasticity:
+                yield Contrast(name, name, np.zeros(len(values)), np.ones(len(values)))
+            continue
+        step, least = values.std() or abs(values[0]), values.min()
+        step = STEP * (np.minimum(values, step) if least > 0 else step)  # logs and roots stay real
+        low, high = np.maximum(values - step, 0 if least == 0 else -np.inf), values + step
+        yield Contrast(name, name, low, high, (values if elasticity else 1) / (high - low))
+
+
+def _averaged(fit: Fit, contrasts: list[Contrast], coef: Array, logs: bool) -> tuple[Array, Array]:
+    """For each row of `coef`, the contrasts in the mean or its log, and their gradients."""
+    base, rows = fit.method.base, fit.design.rows.in_memory("Marginal effects")
+    x, eta = rows.matrix, rows.linear_predictor(coef)
+    share = 1 / len(x) if rows.weights is None else rows.weights / rows.weights.sum()
+    if logs and not ((base.mean(eta) > 0).all() or (base.mean(eta) < 0).all()):
+        raise DataError(
+            f"The fitted values of '{fit.design.response}' pass through 0, so percentage changes "
+            "in them have no meaning. Use marginal effects in place of elasticities."
+        )
+
+    def response(eta: Array) -> tuple[Array, Array]:
+        mean = base.mean(eta)
+        linked = isinstance(base, GeneralisedLinear)
+        slope = base.likelihood.mean_slope(eta) if linked else np.ones_like(eta)  # type: ignore[attr-defined]
+        return (np.log(np.abs(mean)), slope / mean) if logs else (mean, slope)
+
+    effects = np.zeros((len(coef), len(contrasts)))
+    gradients = np.zeros((*effects.shape, coef.shape[1]))
+    for k, contrast in enumerate(contrasts):
+        weights, sides = share * contrast.scale * np.ones(len(x)), []
+        for sign, setting in ((-1, contrast.low), (1, contrast.high)):
+            columns, change = _change(fit, x, contrast.variable, setting)
+            value, slope = response(eta + coef[:, 1 + columns] @ change.T)
+            gradients[:, k, 1 + columns] += sign * (slope * weights) @ change
+            sides.append(np.array([value, slope]))
+        value, slope = (sides[1] - sides[0]) * weights
+        effects[:, k] = value.sum(axis=-1)
+        gradients[:, k] += np.c_[slope.sum(axis=-1), slope @ x]
+    return effects, gradients
+
+
+def _change(fit: Fit, x: Array, variable: str, setting: Any) -> tuple[Array, Array]:
+    """The columns that move when a variable takes this setting, and by how much."""
+    design = fit.design
+    if design.recipe.plain:
+        columns = np.array([design.recipe.predictors.index(variable)])
+        return columns, setting[:, None] - x[:, columns]
+    frame = design.frame.copy(deep=False)
+    frame[variable] = setting
+    change = design.recipe.build(frame, offset=0).x - x
+    columns = np.flatnonzero(change.any(axis=0))
+    return columns, change[:, columns]
