@@ -8,25 +8,26 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from shrinkreg.core.arrays import EPS, Array, dot, times, weighted_gram
 from shrinkreg.core.basis import Basis
-from shrinkreg.core.factor import Factor, factorise, shifted
+from shrinkreg.core.factor import Factor, factorise
 from shrinkreg.core.rows import Rows, RowSource
 
 T = TypeVar("T")
 Sums = tuple[Array, ...]
 
 HELD = 400_000  # values; up to here the basis's columns are computed once and kept
+CANCELLATION = 1e4  # the most by which uncentred columns may exceed the basis made of them
 RIDGE = 1e-12  # of the basis's unit information: holds still what a member's rows do not determine
 
 
 @dataclass(frozen=True)
 class Block:
-    """Some rows. The basis's columns are `columns @ transform`, or `columns` if that is None."""
+    """Some rows. The basis's columns are `[1, columns] @ transform`, or without one `columns`."""
 
     columns: Array
     transform: Array | None
@@ -45,14 +46,21 @@ class Block:
 
     @property
     def basis_columns(self) -> Array:
-        return self.columns if self.transform is None else self.columns @ self.transform
+        if self.transform is None:
+            return self.columns
+        columns = self.columns @ self.transform[1:]
+        return np.add(columns, self.transform[0], out=columns)
 
     def take(self, members: Array) -> Block:
         per_row = (_take(a, members) for a in (self.y, self.root, self.copies))
         return Block(self.columns, self.transform, *per_row)
 
     def fitted(self, theta: Array) -> Array:
-        return (theta if self.transform is None else theta @ self.transform.T) @ self.columns.T
+        if self.transform is None:
+            return theta @ self.columns.T
+        coef = theta @ self.transform.T
+        fitted = coef[:, 1:] @ self.columns.T
+        return np.add(fitted, coef[:, :1], out=fitted)
 
     def residuals(self, theta: Array) -> Array:
         fitted = self.fitted(theta)
@@ -62,7 +70,7 @@ class Block:
     def total(self, values: Array) -> Array:
         """Σ v over the rows, each as often as it counts."""
         if self.copies is None:
-            return values @ np.ones(values.shape[-1], self.columns.dtype)
+            return values @ np.ones(values.shape[-1])
         return dot(values, self.copies)
 
     def project(self, values: Array) -> Array:
@@ -70,7 +78,9 @@ class Block:
         for factor in (self.root, self.copies):
             values = values if factor is None else values * factor
         sums = values @ self.columns
-        return sums if self.transform is None else sums @ self.transform
+        if self.transform is None:
+            return sums
+        return sums @ self.transform[1:] + values.sum(axis=-1, keepdims=True) * self.transform[0]
 
     def gram(self, weights: Array) -> Array:
         """Σ w q qᵀ."""
@@ -79,14 +89,14 @@ class Block:
         return weighted_gram(self.basis_columns, weights)
 
 
-@dataclass(frozen=True)
-class Regression:
+class Regression(NamedTuple):
     """The rows of some members: one block if they are few, and otherwise read for each sum."""
 
     data: Block | RowSource
     basis: Basis
     orthonormal: bool  # under every member's own weights and copies
     lengths: Array  # (1 + p,) the columns' lengths about zero, which set the rounding of a fit
+    grain: Array  # (...) the least response that is not 0: it sets the rounding of a fit near 0
 
     @staticmethod
     def of(rows: RowSource, intercept: bool, factor: Factor) -> Regression:
@@ -104,7 +114,11 @@ class Regression:
         data: Block | RowSource = rows
         if isinstance(rows, Rows) and len(rows) * rows.width <= HELD:
             data = Block.of(rows, basis.columns(rows))
-        return Regression(data, basis, orthonormal, np.r_[np.sqrt(spread.total), spread.raw])
+        lengths, grain = (
+            np.r_[np.sqrt(spread.total), spread.raw],
+            rows.reduce_parts(_least, np.minimum),
+        )
+        return Regression(data, basis, orthonormal, lengths, np.where(grain < np.inf, grain, 0))
 
     @property
     def width(self) -> int:
@@ -113,7 +127,7 @@ class Regression:
     def on(self, rows: Rows) -> Regression:
         """The same basis, for the same rows under other weights."""
         data = Block.of(rows, self.data.columns) if isinstance(self.data, Block) else rows
-        return replace(self, data=data, orthonormal=False)
+        return self._replace(data=data, orthonormal=False)
 
     def take(self, members: Array) -> Regression:
         data = self.data
@@ -122,15 +136,23 @@ class Regression:
         elif isinstance(data, Rows):
             per_row = (data.y, data.weights, data.offset, data.copies)
             data = Rows(data.x, *(_take(a, members) for a in per_row))
-        return Regression(data, self.basis, self.orthonormal, self.lengths)
+        grain = self.grain[members] if self.grain.ndim else self.grain
+        return Regression(data, self.basis, self.orthonormal, self.lengths, grain)
 
     def reduce(self, function: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         if isinstance(self.data, Block):
             return function(self.data)
         origin, transform = self.basis.origin, self.basis.transform
-        return self.data.reduce(
-            lambda rows: function(Block.of(rows, shifted(rows, origin), transform)), merge
-        )
+        # Subtracting the origin costs more than the sums do, so leave it where digits are to spare.
+        if in_place := (self.lengths @ np.abs(transform)).max(initial=0) < CANCELLATION:
+            transform = self.basis.coef(np.eye(self.width)).T
+
+        def of_rows(rows: Rows) -> T:
+            return function(
+                Block.of(rows, rows.matrix if in_place else rows.x[:] - origin, transform)
+            )
+
+        return self.data.reduce(of_rows, merge)
 
     def at(self, theta: Array) -> Residuals:
         held = self.data.residuals(theta) if isinstance(self.data, Block) else None
@@ -147,7 +169,8 @@ class Regression:
 
     def rounding(self, theta: Array) -> Array:
         """The length of the error that rounding puts into the fitted values."""
-        return 8 * EPS * (np.abs(self.basis.coef(theta)) @ self.lengths)
+        size = np.abs(self.basis.coef(theta)) @ self.lengths + self.grain * self.lengths[0]
+        return 8 * EPS * size
 
     def centred_on(self, factor: Factor, theta: Array, rss: Array) -> Factor:
         """The information of `factor`, with the estimate `theta` in place of its own."""
@@ -185,8 +208,10 @@ class Residuals:
         return Residuals(self.regression.take(members), self.theta[members], held)
 
     def reduce(self, function: Callable[[Block, Array], T], merge: Callable[[T, T], T]) -> T:
+        theta, held = self.theta, self.held  # what is sent to a cluster must not hold the source
+
         def of_block(block: Block) -> T:
-            return function(block, block.residuals(self.theta) if self.held is None else self.held)
+            return function(block, block.residuals(theta) if held is None else held)
 
         return self.regression.reduce(of_block, merge)
 
@@ -216,6 +241,11 @@ def solve(gram: Array, vectors: Array) -> Array:
     if vectors.ndim == 2:
         return np.linalg.solve(gram, vectors[..., None])[..., 0]
     return np.linalg.solve(gram, vectors)
+
+
+def _least(rows: Rows) -> Array:
+    sizes = np.abs(rows.y if rows.offset is None else rows.y - rows.offset)
+    return (sizes if sizes.all() else np.where(sizes > 0, sizes, np.inf)).min(axis=-1)
 
 
 def _take(values: T, members: Array) -> T:

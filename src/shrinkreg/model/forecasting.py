@@ -12,7 +12,7 @@ from shrinkreg.core.rows import Rows
 from shrinkreg.data.cleaning import counted
 from shrinkreg.errors import SpecificationError, warn
 from shrinkreg.model.families.gls_series import rho, rho_variance
-from shrinkreg.model.inference.normal import tail
+from shrinkreg.model.inference.normal import Interval, tail
 from shrinkreg.model.inference.prediction import new_weights
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ def forecast(
     end = fit.series_end if hasattr(fit, "series_end") else SeriesEnd.of(fit)
     rows = model.recipe.build(new, offset=offset, read=read)
     horizon = _start(end, start, rows.index) + np.arange(len(rows.x))
-    weights = new_weights(model.weight if weights is None else weights, len(horizon))
+    weights = new_weights(model.weight if weights is None else weights, len(horizon), new, read)
 
     # Taking the last row's share out of each new one leaves an ordinary prediction.
     carried = end.rho**horizon * np.sqrt(end.weight / weights)
@@ -101,9 +101,10 @@ def forecast(
     limits[:, complete] = model.limits(x[complete], level, noise[complete])
     for message in rows.warnings:
         warn(message)
-    lower, upper = limits + shift
-    columns = {"horizon": horizon, "prediction": x @ model.coef + shift}
-    return pd.DataFrame(columns | {"lower": lower, "upper": upper}, pd.Index(rows.index))
+    centre = x @ model.coef + shift
+    interval = Interval(*limits + shift).including(centre)
+    columns = {"horizon": horizon, "prediction": centre, **interval._asdict()}
+    return pd.DataFrame(columns, pd.Index(rows.index))
 
 
 def _variance(end: SeriesEnd, horizon: Array) -> Array:

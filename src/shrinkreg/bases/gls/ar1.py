@@ -70,7 +70,7 @@ class AR1(Base):
         regression = Regression.of(rows, intercept, factor)
         theta, rank = regression.least_squares(factor)
         lags = self.lags(len(rows.in_memory("A time series with gaps"))) if self.gaps else None
-        series = Series.of(rows, regression, theta, lags)
+        series = Series.of(rows, regression.basis, theta, lags)
         plain = series.products[..., -1, -1]  # the sums of the least-squares residuals
         rss = plain[..., 0].sum(axis=-1)
         exact = (factor.count <= rank) | (np.sqrt(rss) <= 4 * regression.rounding(theta))

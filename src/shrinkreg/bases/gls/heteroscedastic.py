@@ -1,8 +1,8 @@
 """Feasible GLS for errors whose variance is log-linear in the predictors."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -11,9 +11,8 @@ from shrinkreg.core.arrays import Array, dot, ratio
 from shrinkreg.core.canonical import canonical
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.factor import factorise
+from shrinkreg.core.mapped import mapped
 from shrinkreg.core.rows import Rows, RowSource
-
-T = TypeVar("T")
 
 MEAN_LOG_SQUARE = -1.2704  # of a standard normal
 NEGLIGIBLE = 1e-14  # of the mean squared residual: such a row is fitted exactly
@@ -47,12 +46,12 @@ class Heteroscedastic(Base):
             counted = None if part.weights is None else 1.0 * (part.weights > 0)
             return Rows(part.x, logs, counted, None, part.copies)
 
-        of_logs = factorise(_Mapped(rows, log_squares))
+        of_logs = factorise(mapped(rows, log_squares))
         variance = canonical(of_logs, Coordinates())
         gamma = variance.coef(1.0)
         gamma[..., 0] = -dot(gamma[..., 1:], of_logs.means)
         details = {"log_variance": gamma, "variance_fit": variance}
-        weighted = _Mapped(rows, lambda part: replace(part, weights=self.precision(part, details)))
+        weighted = mapped(rows, lambda part: replace(part, weights=self.precision(part, details)))
         return BaseFit(factorise(weighted), factor.spread, details=details)
 
     def precision(self, rows: Rows, details: Mapping[str, Any]) -> Array:
@@ -67,21 +66,6 @@ class Heteroscedastic(Base):
     def colour(self, rows: Rows, details: Mapping[str, Any], innovations: Array) -> Array:
         """Errors (..., n) with the fitted covariance, from independent ones of equal variance."""
         return ratio(innovations, np.sqrt(self.precision(rows, details)))
-
-
-@dataclass(frozen=True)
-class _Mapped(RowSource):
-    """A source whose parts are changed as they are read."""
-
-    source: RowSource
-    change: Callable[[Rows], Rows]
-
-    @property
-    def width(self) -> int:
-        return self.source.width
-
-    def reduce_parts(self, function: Callable[[Rows], T], merge: Callable[[T, T], T]) -> T:
-        return self.source.reduce_parts(lambda part: function(self.change(part)), merge)
 
 
 def _linear(rows: Rows, coef: Array) -> Array:

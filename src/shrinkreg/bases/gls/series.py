@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkreg.bases.regression import Block, Regression, solve
+from shrinkreg.bases.regression import Block, solve
 from shrinkreg.core.arrays import Array, dot, side_by_side, times, weighted_gram
+from shrinkreg.core.basis import Basis
 from shrinkreg.core.rows import BLOCK_VALUES, Rows, RowSource
 from shrinkreg.core.threads import map_reduce
 
@@ -28,7 +29,7 @@ class Series:
     counts: Array  # (members, L)
 
     @staticmethod
-    def of(rows: RowSource, regression: Regression, theta: Array, lags: Array | None) -> Series:
+    def of(rows: RowSource, basis: Basis, theta: Array, lags: Array | None) -> Series:
         """About the estimate `theta`. `lags` has one for each row, or is None if all are 1."""
         distinct = np.array([FIRST, 1]) if lags is None else np.union1d([FIRST, 1], lags)
 
@@ -37,7 +38,7 @@ class Series:
 
             def of_block(start: int) -> _Stretch:
                 piece = part[start : start + size]
-                block = Block.of(piece, regression.basis.columns(piece))
+                block = Block.of(piece, basis.columns(piece))
                 steps = np.ones(len(piece), int) if lags is None else lags[start : start + size]
                 return _Stretch.of(_Points.of(block, theta, steps), distinct)
 

@@ -53,7 +53,9 @@ class RobustBase(Base):
         exact = count <= rank
         if not scale.all():
             (rss,) = residuals.sums(lambda block, e: (block.total(e * e),))
-            exact |= np.sqrt(rss) <= 16 * regression.rounding(theta)
+            rounding = regression.rounding(theta)
+            exact |= np.sqrt(rss) <= 16 * rounding
+            theta = theta * (np.linalg.norm(theta, axis=-1) > 1e3 * rounding)[:, None]  # y = 0
         exact = exact.reshape(batch)
         if exact.any():
             response = np.where(exact[..., None], factor.response, information.response)

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from shrinkreg.bases.regression import Block, Residuals
+from shrinkreg.bases.regression import Block, Regression, Residuals
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Rows, RowSource
 
 KEPT = 250_000  # the most residuals that are carried from one part of a source to the next
+SHORT = 200  # rows, which are sorted as fast as they are partitioned
 BINS = 1 << 16
 INFINITY = int(np.float64(np.inf).view(np.int64))
 
@@ -33,8 +33,12 @@ def middle(residuals: Residuals, count: Array, guess: Array | None = None) -> tu
 def _ranked(sizes: Array, copies: Array | None, ranks: tuple[Array, Array]) -> tuple[Array, Array]:
     """The values at two ranks, from 0, of each row of `sizes`, which this may reorder."""
     if copies is None:
-        sizes.sort(axis=-1)  # vectorised, and so no slower than a partition
-        return sizes[:, int(ranks[0][0])], sizes[:, int(ranks[1][0])]
+        below, above = int(ranks[0][0]), int(ranks[1][0])
+        if sizes.shape[-1] < SHORT:
+            sizes.sort(axis=-1)
+            return sizes[:, below].copy(), sizes[:, above].copy()
+        sizes.partition(above, axis=-1)  # at one rank only, which NumPy vectorises
+        return sizes[:, : below + 1].max(axis=-1), sizes[:, above].copy()
     order, members = sizes.argsort(axis=-1), np.arange(len(sizes))
     passed = np.take_along_axis(np.atleast_2d(copies), order, axis=-1).cumsum(axis=-1)
     low, high = (sizes[members, order[members, (passed > k[:, None]).argmax(-1)]] for k in ranks)
@@ -61,11 +65,11 @@ def _few(inside: Array) -> Array | None:
 
 def _select(residuals: Residuals, source: RowSource, ranks: Array, low: int, high: int) -> Array:
     """Narrow a range to the values at `ranks`. Positive doubles sort as their bits do."""
-    step = (high - low) // BINS + 1
+    step, theta = (high - low) // BINS + 1, residuals.theta
+    _, *rest = residuals.regression  # all but the source, which must not be sent to a cluster
 
     def of_part(part: Rows) -> _Range:
-        regression = replace(residuals.regression, data=part)
-        (sizes,), copies = regression.at(residuals.theta).sizes()
+        (sizes,), copies = Regression(part, *rest).at(theta).sizes()
         copies = np.ones(len(sizes)) if copies is None else copies
         bits = sizes.view(np.int64)
         within = (bits >= low) & (bits <= high)

@@ -12,8 +12,8 @@ from shrinkreg.bases.robust.scales import BREAKDOWN_C, fixed_scale, s_scale
 from shrinkreg.bases.robust.solver import Equations, Estimate
 from shrinkreg.bases.robust.starts import BEST, best_starts, improved
 from shrinkreg.bases.settings import check_count
-from shrinkreg.core.arrays import Array, dot, ratio
-from shrinkreg.core.factor import Spread, factorise
+from shrinkreg.core.arrays import Array, ratio
+from shrinkreg.core.factor import Factor, Spread, factorise
 from shrinkreg.core.rows import Rows, RowSource
 from shrinkreg.core.status import Status
 
@@ -31,7 +31,7 @@ class MM(RobustBase):
         c: residuals beyond this many scales get no weight. The default keeps 95% of the efficiency
             of least squares under normal errors; 3.44 keeps 85%, and has less bias.
         iterations: a fit that has not converged after this many fails.
-        subsets: the number of small sets of rows that the search tries as starts.
+        subsets: the most small sets of rows that the search tries as starts.
     """
 
     name = "mm"
@@ -48,35 +48,38 @@ class MM(RobustBase):
 
     def fit(self, rows: RowSource, intercept: bool) -> BaseFit:
         rows = rows.in_memory("The base 'mm'")
-        factor = tame = factorise(rows)
-        if (tamed := _tamed(rows)) is not rows:
-            tame = factorise(tamed)
-        regression = Regression.of(tamed, intercept, tame)
-        theta, rank = regression.least_squares(tame)
-        regression = regression.on(rows)
-        count = np.broadcast_to(factor.count, rank.shape)
-        if (count <= rank).all():
-            nothing = np.zeros(len(rank), int)
-            return self._report(regression, factor, rank, Estimate(theta, 1.0 * nothing, nothing))
+        factor = factorise(rows)
+        if (tamed := _tamed(rows)) is not None:
+            fit = self._fit(rows, intercept, factor, tamed, factorise(tamed))
+            if not np.all(fit.status & Status.NOT_CONVERGED):  # else the remote rows do belong
+                return fit
+        return self._fit(rows, intercept, factor, rows, factor)
 
-        start = self._s_estimate(regression, theta, count, rank)
-        equations = Equations(regression, self.psi, self.c, fixed_scale(start.scale), count)
-        theta, scale, status = equations.solve(start.theta, self.iterations)
-        fit = self._report(regression, factor, rank, Estimate(theta, scale, status | start.status))
+    def _fit(
+        self, rows: Rows, intercept: bool, factor: Factor, tamed: Rows, of_tamed: Factor
+    ) -> BaseFit:
+        """The basis and the first estimate come from the rows as `tamed` weighs them."""
+        regression = Regression.of(tamed, intercept, of_tamed)
+        theta, rank = regression.least_squares(of_tamed)
+        regression, count = regression.on(rows), np.broadcast_to(factor.count, rank.shape)
+        estimate = Estimate(theta, np.zeros(len(rank)), np.zeros(len(rank), int))
+        if (count > rank).any():
+            start = self._s_estimate(regression, theta, count, rank)
+            equations = Equations(regression, self.psi, self.c, fixed_scale(start.scale), count)
+            estimate = equations.solve(start.theta, self.iterations)
+            estimate = estimate._replace(status=estimate.status | start.status)
+        fit = self._report(regression, factor, rank, estimate)
+        if fit.details["exact"].all():
+            return fit
 
         # The information leaves out what the estimate does, and the dispersion matches it.
-        batch = factor.response.shape[:-1]
-        weights = self.psi.weight(regression.at(theta).sizes()[0], cutoff(self.c, scale))
-        weights = np.where(scale[:, None] > 0, weights, 1).reshape(*batch, -1)
-        share = (
-            dot(weights, np.ones(len(rows)) if rows.mass is None else _counted(rows)) / factor.count
-        )
-        rss = fit.information.rss * share
-        information = regression.centred_on(factorise(_reweighted(rows, weights)), theta, rss)
-        exact = fit.details["exact"]
-        if exact.all():
-            return fit
-        information = replace(information, count=factor.count)
+        theta, scale, _ = estimate
+        sizes, copies = regression.at(theta).sizes()
+        weights = np.where(scale[:, None] > 0, self.psi.weight(sizes, cutoff(self.c, scale)), 1)
+        mean = (weights if copies is None else weights * copies).sum(axis=-1) / count
+        weights = weights.reshape(*factor.response.shape[:-1], -1)
+        weighted = replace(factorise(_reweighted(rows, weights)), count=factor.count)
+        information = regression.centred_on(weighted, theta, fit.information.rss * mean)
         return replace(fit, information=information, spread=_spread(rows, weights, factor.spread))
 
     def _s_estimate(
@@ -103,18 +106,13 @@ class MM(RobustBase):
         return Estimate(*(values[best] for values in found))
 
 
-def _counted(rows: Rows) -> Array:
-    positive = 1.0 if rows.weights is None else 1.0 * (rows.weights > 0)
-    return positive * (np.ones(len(rows)) if rows.copies is None else rows.copies)
-
-
 def _reweighted(rows: Rows, weights: Array) -> Rows:
     return replace(rows, weights=weights if rows.weights is None else rows.weights * weights)
 
 
-def _tamed(rows: Rows) -> Rows:
-    """The rows, with any that are absurdly remote drawn in: a basis that one of those dominates
-    has no digits left for the rest."""
+def _tamed(rows: Rows) -> Rows | None:
+    """The rows with those that are absurdly remote drawn in, if there are any: a basis that one of
+    those dominates has no digits left for the rest."""
     sample = rows[:: max(1, len(rows) // 1000)].matrix
     centre = np.median(sample, axis=0)
     distances = np.sort(np.abs(sample - centre), axis=0)
@@ -126,7 +124,7 @@ def _tamed(rows: Rows) -> Rows:
         return [(np.abs(block.x[:] - centre) * unit).max(axis=-1, initial=1)]
 
     remoteness = np.concatenate(rows.reduce(of_block, list.__add__))
-    return rows if remoteness.max() == 1 else _reweighted(rows, remoteness**-2.0)
+    return None if remoteness.max() == 1 else _reweighted(rows, remoteness**-2.0)
 
 
 def _spread(rows: Rows, weights: Array, whole: Spread) -> Spread:

@@ -2,12 +2,14 @@
 
 Reweighted least squares is safe but slow. So a member leaves it for Newton's method, on the
 coefficients and the scale together, and goes back for a while if a step makes matters worse.
-Huber's equations are piecewise linear, so Newton's method ends on their exact solution.
+Huber's equations are piecewise linear, so Newton's method ends on their exact solution. They are
+also convex, so the first steps can do without a matrix: on the basis it is nearly the identity.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +20,12 @@ from shrinkreg.bases.robust.scales import QUARTILE, Scale, ScaleRule
 from shrinkreg.core.arrays import Array, dot, ratio
 from shrinkreg.core.status import Status
 
-TOLERANCE = 1e-8  # of the equations, in standard errors
+TOLERANCE = 1e-9  # of the scale: the step still to take, in the fitted value of a typical row
+# Misfits: the length of the equations' left side, which is about a step's in standard errors.
 NEAR = 0.05  # from here Newton's method stays with the minimum that reweighting was heading for
+FAR = 0.05  # down to here the identity serves as well as the true matrix,
+ROUGH_STEPS = 6  # or for this many steps
+PATIENCE = 30  # steps, after which reweighting may be going round in circles, and is damped
 
 
 class Estimate(NamedTuple):
@@ -37,49 +43,88 @@ class Equations:
     count: Array  # (members,)
 
     def solve(self, theta: Array, iterations: int) -> Estimate:
-        size = len(theta)
+        size, regression = len(theta), self.regression
         result = Estimate(theta.copy(), np.zeros(size), np.full(size, int(Status.NOT_CONVERGED)))
-        members, regression, last = np.arange(size), self.regression, None
-        back, before = theta, np.full(size, np.inf)  # where a Newton step began, and its misfit
-        wait = np.zeros(size)
+        members, last, back = np.arange(size), None, theta
+        rough = np.full(size, self.psi.convex and regression.orthonormal)
+        newton, before, wait = np.zeros(size, bool), np.full(size, np.inf), np.zeros(size)
         for iteration in range(iterations + 1):
             residuals = regression.at(theta)
             scale = self.scale(residuals, members, last)
-            last, limit = scale.value, cutoff(self.c, scale.value)
-            (force,) = residuals.sums(
-                lambda block, e, limit=limit: (block.project(self.psi.influence(e, limit)),)
+            last = scale.value
+            force, slope = residuals.sums(
+                partial(_force, self.psi, cutoff(self.c, last), rough.any())
             )
-            rounding = regression.rounding(theta)
-            zero = last * np.sqrt(self.count[members]) <= 8 * rounding
-            misfit = ratio(np.sqrt(dot(force, force)), last)
-            done = zero | (misfit <= TOLERANCE + ratio(rounding, last))
-            result.theta[members], result.scale[members] = theta, last * ~zero
-            result.status[members[done]] = Status.ZERO_SCALE.where(zero[done])
-            if done.all() or iteration == iterations:
-                break
-            if done.any():
+            rounding, length = regression.rounding(theta), np.sqrt(dot(force, force))
+            zero = self._is_zero(last, rounding, members)
+            done = zero | (length <= TOLERANCE * last * np.sqrt(self.count[members]) + rounding)
+            if done.any() or iteration == iterations:
+                result.theta[members], result.scale[members] = theta, last * ~zero
+                result.status[members[done]] = Status.ZERO_SCALE.where(zero[done])
+                if done.all() or iteration == iterations:
+                    break
                 going = np.flatnonzero(~done)
-                residuals = residuals.take(going)
-                regression, theta = residuals.regression, residuals.theta
-                members, last, force, misfit, back, before, wait = (
-                    a[going] for a in (members, last, force, misfit, back, before, wait)
+                residuals, scale = residuals.take(going), scale.take(going)
+                regression, theta, last = residuals.regression, residuals.theta, scale.value
+                state = (members, force, slope, length, back, rough, newton, before, wait)
+                members, force, slope, length, back, rough, newton, before, wait = (
+                    values[going] for values in state
                 )
-                scale = scale.take(going)
-            worse = misfit >= before
+
+            misfit = length / last
+            worse = newton & (misfit >= before)
             wait = np.where(worse, 2 + iteration // 4, wait - 1)
-            newton = (wait <= 0) & (self.psi.convex | (misfit < NEAR)) & (iteration > 0)
-            step, sound = self._step(residuals, scale, force, newton)
-            before = np.where(newton, misfit * sound, np.inf)
-            theta, back = np.where(worse[:, None], back, theta + step * sound[:, None]), theta
+            # With many rows a matrix is dear, and the identity is close enough to converge fast.
+            quick = (misfit < before / 5) & (residuals.held is None)
+            rough &= quick | ((misfit > FAR) & (iteration < ROUGH_STEPS))
+            newton = ~rough & (wait <= 0) & ((self.psi.convex and iteration > 0) | (misfit < NEAR))
+            if rough.any():
+                step = (
+                    force
+                    * (self.count[members] / np.maximum(slope, 0.6 * self.count[members]))[:, None]
+                )
+                if len(rest := np.flatnonzero(~rough)):
+                    step[rest] = self._step(
+                        residuals.take(rest), scale.take(rest), force[rest], newton[rest]
+                    )
+            else:
+                step = self._step(residuals, scale, force, newton)
+            if iteration >= PATIENCE:
+                step[~newton] /= 2
+            # Half of a bad step is still progress, unless it may have crossed to another minimum.
+            retreat = (back + theta) / 2 if self.psi.convex else back
+            theta, back, before = np.where(worse[:, None], retreat, theta + step), theta, misfit
         return result
 
-    def _step(
-        self, residuals: Residuals, scale: Scale, force: Array, newton: Array
-    ) -> tuple[Array, Array]:
-        """Newton's step for some members, reweighting's for the rest, and whether it is sound."""
+    def reweight(self, theta: Array, steps: int, tolerance: float) -> Estimate:
+        """Plain reweighting, until the residuals change by less than a share `tolerance`."""
+        theta, members, scale = theta.copy(), np.arange(len(theta)), np.zeros(len(theta))
+
+        def sums(psi: Psi, limit: Array, block: Block, e: Array) -> Sums:
+            weight = psi.weight(e, limit)
+            return block.gram(weight), block.project(weight * e), block.total(e * e)
+
+        for step in range(steps):
+            residuals = self.regression.take(members).at(theta[members])
+            scale[members] = self.scale(residuals, members, scale[members] if step else None).value
+            limit = cutoff(self.c, scale[members])
+            gram, force, squares = residuals.sums(partial(sums, self.psi, limit))
+            change = solve(gram, force)
+            theta[members] += change
+            members = members[dot(change, change) > tolerance**2 * squares]
+            if not len(members):
+                break
+        zero = self._is_zero(scale, self.regression.rounding(theta), np.arange(len(theta)))
+        return Estimate(theta, scale * ~zero, Status.ZERO_SCALE.where(zero))
+
+    def _is_zero(self, scale: Array, rounding: Array, members: Array) -> Array:
+        return scale * np.sqrt(self.count[members]) <= 8 * rounding
+
+    def _step(self, residuals: Residuals, scale: Scale, force: Array, newton: Array) -> Array:
+        """Newton's step for some members, and reweighting's for the rest."""
         psi, limit = self.psi, cutoff(self.c, scale.value)
 
-        def of_block(block: Block, e: Array) -> Sums:
+        def sums(block: Block, e: Array) -> Sums:
             if not newton.any():
                 return (block.gram(psi.weight(e, limit)),)
             slope = psi.slope(e, limit)
@@ -87,49 +132,39 @@ class Equations:
                 slope[~newton] = psi.weight(e[~newton], limit[~newton])
             if scale.middle is None:
                 return (block.gram(slope),)
-            size = np.abs(e)
-            central = (size >= scale.middle[0][:, None]) & (size <= scale.middle[1][:, None])
-            central = central.astype(float)
-            return (
-                block.gram(slope),
-                block.project(psi.influence(e, limit) - slope * e),
-                block.project(np.copysign(central, e)),
-                block.total(central),
-            )
+            pull, central = psi.influence(e, limit), np.abs(e)
+            pull -= slope * e
+            low, high = (size[:, None] for size in scale.middle)
+            np.copyto(central, (central >= low) & (central <= high))
+            count = block.total(central)
+            drift = block.project(np.copysign(central, e, out=central))
+            return block.gram(slope), block.project(pull), drift, count
 
-        gram, *coupling = residuals.sums(of_block)
-        sound = np.ones(len(force), bool)
-        if not psi.convex and newton.any():
-            sound[newton] = np.linalg.eigvalsh(gram[newton])[:, 0] > -1e-9
+        gram, *coupling = residuals.sums(sums)
+        if not psi.convex and newton.any():  # Newton's method would as soon find a saddle
+            force = force * _positive(gram)[:, None]
         if not coupling:
-            return solve(gram, force), sound
-        # The scale moves the equations by `pull` and follows the coefficients by `drift`.
-        pull, drift, central = coupling
-        drift = -ratio(drift, (central * QUARTILE * scale.value)[:, None])
+            return solve(gram, force)
+        # The log of the scale moves the equations by `pull`, and follows the estimate by `drift`.
+        pull, drift, count = coupling
+        drift = -ratio(drift, (count * QUARTILE * scale.value)[:, None])
         solved = solve(gram, np.stack([force, pull], axis=-1))
         step, response = solved[..., 0], solved[..., 1]
-        feedback = dot(drift, response)
-        change = np.clip(dot(drift, step) / np.maximum(1 - feedback, 0.05), -1, 1)
-        return step + response * change[:, None], sound
+        change = dot(drift, step) / np.maximum(1 - dot(drift, response), 0.05)
+        return step + response * change.clip(-1, 1)[:, None]
 
-    def reweight(self, theta: Array, steps: int, tolerance: float) -> Estimate:
-        """Plain reweighting, until the residuals change by less than a share `tolerance`."""
-        theta, members = theta.copy(), np.arange(len(theta))
-        scale = np.zeros(len(theta))
-        for step in range(steps):
-            residuals = self.regression.take(members).at(theta[members])
-            scale[members] = self.scale(residuals, members, scale[members] if step else None).value
-            limit = cutoff(self.c, scale[members])
 
-            def of_block(block: Block, e: Array, limit: Array = limit) -> Sums:
-                weight = self.psi.weight(e, limit)
-                return block.gram(weight), block.project(weight * e), block.total(e * e)
+def _force(psi: Psi, limit: Array, with_slope: bool, block: Block, e: Array) -> Sums:
+    """The equations' left side and, if asked, Σψ′ for Huber's ψ."""
+    influence = psi.influence(e, limit)
+    slope = block.total(1.0 * (influence == e)) if with_slope else np.zeros(len(e))
+    return block.project(influence), slope
 
-            gram, force, squares = residuals.sums(of_block)
-            change = solve(gram, force)
-            theta[members] += change
-            members = members[dot(change, change) > tolerance**2 * squares]
-            if not len(members):
-                break
-        zero = scale * np.sqrt(self.count) <= 8 * self.regression.rounding(theta)
-        return Estimate(theta, scale * ~zero, Status.ZERO_SCALE.where(zero))
+
+def _positive(gram: Array) -> Array:
+    """Whether each matrix is positive semi-definite."""
+    try:
+        np.linalg.cholesky(gram + 1e-9 * np.eye(gram.shape[-1]))  # far quicker, and seldom fails
+    except np.linalg.LinAlgError:
+        return np.linalg.eigvalsh(gram)[:, 0] > -1e-9
+    return np.ones(len(gram), bool)

@@ -3,7 +3,6 @@
 They depend on no seed, and on neither the order of the rows and columns nor their units.
 """
 
-from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -17,17 +16,18 @@ from shrinkreg.core.rows import Rows
 SAMPLE = 1_000  # rows, or ten for each coefficient if that is more
 BEST = 5  # candidates that are followed to their minimum
 COMPONENTS = 20  # the directions of greatest sensitivity, each of which gives three candidates
-# What a rejected row still counts for, where the others leave a coefficient undetermined.
-# Otherwise a rare level of a factor would be rejected whole.
 FAINT = 1e-7
 
 
 def best_starts(regression: Regression, theta: Array, rank: int, subsets: int) -> Array:
     """(BEST, r) for the rows of one member, whose least-squares estimate is `theta` (1, r)."""
     sample = _sample(regression, theta)
-    n, small = len(sample.y), replace(regression, data=sample)
+    n, small = len(sample.y), regression._replace(data=sample)
     e = sample.residuals(theta)
-    faint = FAINT * Clipped().weight(e, cutoff(1, np.median(np.abs(e), axis=-1)))
+    faint = _faint(sample, e, cutoff(1, np.median(np.abs(e), axis=-1)))
+    subsets = min(
+        subsets, max(100, 5 << min(rank, 20))
+    )  # one is clean, 99 times in 100, up to half bad
     weights = faint + np.vstack([_halves(sample, e[0]), _subsets(subsets, n, rank)])
     theta = theta + solve(sample.gram(weights), sample.project(weights * e))
     members = np.arange(len(theta))
@@ -47,19 +47,29 @@ def improved(regression: Regression, theta: Array, scale: Array) -> Array:
     limit = cutoff(BREAKDOWN_C, scale)
 
     def of_block(block: Block, e: Array) -> Sums:
-        weight = Biweight().weight(e, limit) + FAINT * Clipped().weight(e, limit)
+        weight = Biweight().weight(e, limit) + _faint(block, e, limit)
         return block.gram(weight), block.project(weight * e)
 
     return theta + solve(*regression.at(theta).sums(of_block))
+
+
+def _faint(block: Block, e: Array, limit: Array) -> Array:
+    """What a rejected row still counts for, however remote it is. It settles any coefficient that
+    the other rows leave open: otherwise a rare level of a factor would be rejected whole."""
+    return Clipped().weight(e, limit) * (FAINT / np.maximum(_leverage(block), 1))
+
+
+def _leverage(block: Block) -> Array:
+    q = block.basis_columns
+    return dot(q, q) if block.root is None else dot(q, q) * block.root**2
 
 
 def _sample(regression: Regression, theta: Array) -> Block:
     """The weighted rows, sorted by residual and leverage, and evenly thinned if they are many."""
 
     def keys(block: Block, e: Array) -> list[Array]:
-        q, root = block.basis_columns, 1.0 if block.root is None else block.root
-        copies = np.ones(len(q)) if block.copies is None else block.copies
-        return [np.vstack([copies, block.y, dot(q, q) * root**2, np.abs(e)])]
+        copies = np.ones(e.shape) if block.copies is None else block.copies
+        return [np.vstack([copies, block.y, _leverage(block), np.abs(e)])]
 
     copies, *columns = np.hstack(regression.at(theta).reduce(keys, list.__add__))
     # Rounded, so that rows which tie in one key are still ordered by the next.

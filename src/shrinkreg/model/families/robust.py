@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from shrinkreg.model.result import Fit
 
 OUTLYING = 2.5  # scales, beyond which one normal error in eighty lies
-LISTED = 15
+LISTED = 10
 HIGH_LEVERAGE = 0.2, 3  # above this, and above this many times the mean
 
 
@@ -64,8 +64,9 @@ class Robust(Continuous):
     def statistics(self, fit: Fit) -> dict[str, float]:
         if not (scale := _scale(fit)):
             return {}
+        coef = _coef(fit)
         outlying = fit.design.rows.reduce(
-            lambda block: int((np.abs(_residuals(fit, block)) > OUTLYING * scale).sum()),
+            lambda block: int((np.abs(_residuals(coef, block)) > OUTLYING * scale).sum()),
             operator.add,
         )
         return {"robust scale": scale, "outlying rows": outlying}
@@ -114,17 +115,21 @@ def _scale(fit: Fit) -> float:
 
 
 def _coef(fit: Fit) -> Array:
-    """The estimate that set the weights, which knows nothing of any restrictions."""
-    return fit.solution.prepared.base_fit.details["coef"]
+    """The estimate that set the weights: within exact restrictions, but before any others."""
+    prepared = fit.solution.prepared
+    if prepared.coordinates.exact is not None:
+        return prepared.problem.coef(1.0)
+    return prepared.base_fit.details["coef"]
 
 
-def _residuals(fit: Fit, block: Rows) -> Array:
-    e = block.y - block.linear_predictor(_coef(fit))
+def _residuals(coef: Array, block: Rows) -> Array:
+    e = block.y - block.linear_predictor(coef)
     return e if block.weights is None else e * np.sqrt(block.weights)
 
 
 def _all_residuals(fit: Fit, rows: Rows) -> Array:
-    return np.concatenate(rows.reduce(lambda block: [_residuals(fit, block)], operator.add))
+    coef = _coef(fit)
+    return np.concatenate(rows.reduce(lambda block: [_residuals(coef, block)], operator.add))
 
 
 def _rows(labels: list[object]) -> str:
