@@ -18,7 +18,7 @@ def expected_error(prepared: Prepared, coef: Array) -> Measure:
     within = noise @ mixture.variances
     between = (mixture.means - mixture.weights @ mixture.means) * np.sqrt(mixture.weights)[:, None]
     unseen = 0.0 if mixture.hidden is None else float(noise @ mixture.hidden.variances)
-    hidden = np.count_nonzero(problem.inverse_lengths) - len(within)
+    hidden = int(np.count_nonzero(problem.inverse_lengths)) - len(within)
 
     gaps = ratio((coef - mixture.mean)[:, problem.shrunk], problem.inverse_lengths)
     inside = gaps @ problem.vectors

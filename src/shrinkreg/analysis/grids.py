@@ -29,7 +29,7 @@ def make_grid(estimator: Estimator, lam: Array, axes: Mapping[str, Any]) -> Grid
     if strays := [name for name in axes if name not in estimator.parameters]:
         takes = listing(estimator.parameters) or "none"
         raise SpecificationError(
-            f"The estimator '{estimator.name}' has no parameter {listing(strays)}. It takes {takes}."
+            f"The filter '{estimator.name}' has no parameter {listing(strays)}. It takes {takes}."
         )
     grid = {
         name: _default(estimator, name, lam, len(axes))

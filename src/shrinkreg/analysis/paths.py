@@ -26,12 +26,15 @@ from shrinkreg.model.equations import INTERCEPT
 from shrinkreg.model.fitting import suited
 from shrinkreg.model.folds import FOLDS
 from shrinkreg.model.method import Method
-from shrinkreg.model.pipeline import Solution, shrink
+from shrinkreg.model.pipeline import shrink
 from shrinkreg.model.result import Fit
 from shrinkreg.shrinkage.estimator import Estimator
 from shrinkreg.shrinkage.rules import Rule, Task
 from shrinkreg.shrinkage.rules.criteria import gcv
 from shrinkreg.shrinkage.search import evaluate
+from shrinkreg.shrinkage.tuning import Tuned, tune
+
+UNASKED = 2_000_000  # rows × points, up to which a GLM's optima include cross-validation's
 
 
 def path(
@@ -80,8 +83,8 @@ def path(
     axes = {name: lists.get(name) for name in asked.estimator.parameters if name not in held}
     if not axes:
         raise SpecificationError(
-            f"'{asked.label}' leaves no parameter to vary. Name a filter such as \"ridge\", and give "
-            "k or d as a list of values, or leave it out."
+            f"'{asked.label}' leaves no parameter to vary. Name a filter such as 'ridge', and "
+            "give k or d as a list of values, or leave it out."
         )
     if tunable:  # mark the fit's own choice
         kept = {name: method.settings[name] for name in axes if options.get(name) in (None, "auto")}
@@ -135,7 +138,9 @@ class Path(Displayed):
     @cached_property
     def coef(self) -> pd.DataFrame:
         """In data units."""
-        return self._frame(self._coef[:, self.marked.shown], self.marked.terms)
+        prepared = self.marked.solution.prepared
+        coef = np.array([shrink(prepared, method).coef for method in self._methods])
+        return self._frame(coef[:, self.marked.shown], self.marked.terms)
 
     @cached_property
     def scaled(self) -> pd.DataFrame:
@@ -180,16 +185,14 @@ class Path(Displayed):
     @cached_property
     def cv(self) -> pd.DataFrame:
         """The held-out loss per row, and the standard error of its gap to the least."""
-        methods = list(methods_on(self.grid, self.marked.method))
         folds = Folds.of(self.design, self.marked.method.base.ordered, self.folds)
-        cv, _ = folds.score(methods, Scoring.of(self.marked, methods))
+        cv = folds.score(self._methods, Scoring.of(self.marked, self._methods)).loss
         return self._frame(np.column_stack([cv.mean, cv.gap_se(cv.best())]), ["cv", "cv_se"])
 
     @cached_property
     def press(self) -> pd.Series:
         """The sum of the leave-one-out losses, which the rule `loo` minimises."""
-        prepared, method = self.marked.solution.prepared, self.marked.method
-        loss = prepared.leave_one_out(Task(prepared, self.estimator, method.target_fraction))
+        loss = self.marked.solution.prepared.leave_one_out(self._task)
         points = index_of(self.grid).to_frame().to_numpy()
         fixed = {name: np.asarray(value) for name, value in self.fixed.items()}
 
@@ -203,7 +206,8 @@ class Path(Displayed):
     def optima(self) -> pd.DataFrame:
         """The point of the grid at which each criterion is least."""
         criteria = self.table[["error", "gcv", "mse"]]
-        if isinstance(self.design.rows, Rows):
+        rows, glm = self.design.rows, self.marked.method.base.family == "glm"
+        if isinstance(rows, Rows) and not (glm and len(rows) * len(criteria) > UNASKED):
             criteria = criteria.assign(cv=self.cv.cv)
         criteria = criteria.dropna(axis=1, how="all")
         points = criteria.index.to_frame().iloc[np.nanargmin(criteria.to_numpy(), axis=0)]
@@ -228,29 +232,40 @@ class Path(Displayed):
 
     @cached_property
     def exists(self) -> Array:
-        return np.array([not solution.status for solution in self._solutions])
+        status = self.marked.solution.prepared.status
+        return np.array([not (status | tuned.status) for tuned in self._tuned])
 
     @property
     def why_missing(self) -> str:
-        first = int(self.exists.argmin())
-        method = list(methods_on(self.grid, self.marked.method))[first]
-        return messages.refusal(Fit(self.design, method, self._solutions[first])) or ""
+        method = self._methods[int(self.exists.argmin())]
+        solution = shrink(self.marked.solution.prepared, method)
+        return messages.refusal(Fit(self.design, method, solution)) or ""
 
     def _point(self, row: pd.Series) -> str:
         return ", ".join(f"{name} = {number(row[name], 2)}" for name in self.grid)
 
     @cached_property
-    def _solutions(self) -> list[Solution]:
-        prepared = self.marked.solution.prepared
-        return [shrink(prepared, method) for method in methods_on(self.grid, self.marked.method)]
+    def _methods(self) -> list[Method]:
+        return list(methods_on(self.grid, self.marked.method))
 
     @cached_property
-    def _coef(self) -> Array:
-        return np.array([solution.coef for solution in self._solutions])
+    def _task(self) -> Task:
+        return Task(
+            self.marked.solution.prepared, self.estimator, self.marked.method.target_fraction
+        )
+
+    @cached_property
+    def _tuned(self) -> list[Tuned]:
+        return [tune(self._task, method.settings) for method in self._methods]
 
     @cached_property
     def _factors(self) -> Array:
-        return np.array([solution.tuned.factors for solution in self._solutions])
+        return np.where(self.exists[:, None], [tuned.factors for tuned in self._tuned], 0)
+
+    @cached_property
+    def _coef(self) -> Array:
+        """Right for the shrunk coefficients. A GLM's free ones take a pass over the rows each."""
+        return self._problem.coef(self._factors)
 
     @property
     def _problem(self) -> Canonical:

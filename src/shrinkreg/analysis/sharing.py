@@ -36,8 +36,9 @@ class Solver:
     @staticmethod
     def of(design: Design, earlier: Fit | None) -> Solver:
         """For all the rows, starting from what an earlier fit to them has done."""
-        ready = {setting_of(earlier.method): earlier.solution.prepared} if earlier else {}
-        return Solver(design, design.rows, ready)
+        if earlier is None or earlier.solution.prepared.base_fit.status:
+            return Solver(design, design.rows)
+        return Solver(design, design.rows, {setting_of(earlier.method): earlier.solution.prepared})
 
     def prepared(self, method: Method) -> Prepared:
         if (key := setting_of(method)) not in self.ready:

@@ -16,6 +16,7 @@ from shrinkreg.bases import BaseFit, LeastSquares
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.factor import Factor, factorise
 from shrinkreg.core.rows import BLOCK_VALUES, Rows
+from shrinkreg.core.spectrum import LARGE
 from shrinkreg.core.threads import map_reduce
 from shrinkreg.data import Design
 from shrinkreg.errors import LimitError, SpecificationError
@@ -28,6 +29,12 @@ TIE = 2.0  # standard errors of the paired gap
 BATCHED = 200_000  # values in the folds that are fitted as one batch
 MOST_MASKED = 30_000_000  # folds × rows
 STRETCH = 10 * BLOCK_VALUES  # values copied at once when rows are sorted into folds
+
+
+class Scores(NamedTuple):
+    loss: Measure  # held out, per row
+    failed: Array  # (methods,) the folds in which it has no estimate; any makes its loss NaN
+    dropped: int  # folds in which no method has one, and which count for none
 
 
 class Scoring(NamedTuple):
@@ -89,39 +96,52 @@ class Folds:
         one_each = len(self.train) == len(self.rows)
         return f"{'leave-one-out' if one_each else f'{len(self.train)}-fold'} cross-validation"
 
-    def score(self, methods: Sequence[Method], scoring: Scoring) -> tuple[Measure, Array]:
-        """The held-out loss per row, NaN if any fold has no estimate, and the folds that have none."""
-        coef, failed = [], np.zeros(len(methods), int)
+    def score(self, methods: Sequence[Method], scoring: Scoring) -> Scores:
+        coef, statuses = [], []
         for solver in self._solvers(methods):
             solutions = [solver(method) for method in methods]
             coef.append(np.stack([np.atleast_2d(s.coef) for s in solutions], axis=1))
-            failed += [np.count_nonzero(s.status) for s in solutions]
-        total, least, squares = self._losses(np.concatenate(coef), scoring)
-        n = np.count_nonzero(self.held_by >= 0)
-        weight = n if self.rows.weights is None else self.rows.weights[self.held_by >= 0].sum()
+            statuses.append(np.stack([np.atleast_1d(s.status) for s in solutions], axis=1))
+        fails = np.concatenate(statuses) != 0
+        dropped = fails.all(axis=1) & (2 * fails.all(axis=1).sum() <= len(fails))
+        held_by = np.where(dropped[self.held_by], -1, self.held_by)
+        total, least, squares = replace(self, held_by=held_by)._losses(
+            np.concatenate(coef), scoring
+        )
+        n, failed = int((held_by >= 0).sum()), fails[~dropped].sum(axis=0)
+        weight = n if self.rows.weights is None else self.rows.weights[held_by >= 0].sum()
         cov = (squares - np.outer(total, total) / n) * n / max(n - 1, 1) / weight**2
         mean = np.where(failed > 0, np.nan, (least + total) / weight)
-        return Measure(mean, cov, TIE), failed
+        return Scores(Measure(mean, cov, TIE), failed, int(dropped.sum()))
 
     def _solvers(self, methods: Sequence[Method]) -> Iterator[Solver]:
         """Small folds as a batch; large ones singly, which takes each base's fast path."""
         rows, count = self.rows, len(self.train)
-        step = BATCHED // (len(rows) * (rows.width + 1))
-        if step >= min(count, 4):
+        step, wide = BATCHED // (len(rows) * (rows.width + 1)), len(rows) < 2 * rows.width
+        if wide and not self.ordered and (step < count or rows.width >= LARGE):
+            # Rows of zeros would leave the factor singular, and its decomposition slow.
+            yield from (Solver(self.design, _chosen(rows, train)) for train in self.train)
+        elif step >= min(count, 4):
             for first in range(0, count, step):
-                yield Solver(
-                    self.design, replace(rows, copies=1.0 * self.train[first : first + step])
-                )
-            return
-        plain = [m for m in methods if isinstance(m.base, LeastSquares) and m.restrictions is None]
-        if self.ordered or len(rows) < 2 * count * rows.width:
-            plain = []
-        merged = self._merged() if plain else []
-        for fold in range(count):
-            solver = Solver(self.design, replace(rows, copies=1.0 * self.train[fold]))
-            for key, method in {setting_of(m): m for m in plain}.items():
+                yield self._on(self.train[first : first + step])
+        else:
+            yield from self._singly(methods)
+
+    def _on(self, train: Array) -> Solver:
+        return Solver(self.design, replace(self.rows, copies=1.0 * train))
+
+    def _singly(self, methods: Sequence[Method]) -> Iterator[Solver]:
+        plain = {
+            setting_of(m): m
+            for m in methods
+            if isinstance(m.base, LeastSquares) and m.restrictions is None
+        }
+        factors = self._merged() if plain and not self.ordered else []
+        for fold, train in enumerate(self.train):
+            solver = self._on(train)
+            for key, method in plain.items() if factors else ():
                 coordinates = method.coordinates(self.design.names, self.design.terms)
-                fit = BaseFit(merged[fold])
+                fit = BaseFit(factors[fold])
                 solver.ready[key] = Prepared(solver.rows, method.base, coordinates, fit)
             yield solver
 

@@ -38,7 +38,7 @@ def compare(
             label. By default, the best known of each kind.
         folds: their number; as many as the rows gives leave-one-out.
         weights, offset, trials, read: as for `sr.fit`.
-        **options: those of `sr.fit`, for each estimator that takes them and has no value of its own.
+        **options: those of `sr.fit`, for each estimator that takes them and lacks its own.
     """
     fit = model if isinstance(model, Fit) else None
     if fit and estimators is None:

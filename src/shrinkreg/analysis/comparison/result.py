@@ -13,9 +13,8 @@ from shrinkreg.analysis.comparison.field import Field
 from shrinkreg.analysis.expected_error import expected_error
 from shrinkreg.analysis.measure import Measure, ranks
 from shrinkreg.analysis.sharing import Solver
-from shrinkreg.analysis.validation import Folds, Scoring
+from shrinkreg.analysis.validation import Folds, Scores, Scoring
 from shrinkreg.analysis.wording import number
-from shrinkreg.core.arrays import Array
 from shrinkreg.core.factor import NotFiniteError
 from shrinkreg.core.rows import Rows
 from shrinkreg.data import Design
@@ -72,7 +71,7 @@ class Comparison(Displayed):
         """Best first. Each `_se` is that of the gap to the best on that measure, which is what
         decides a tie. `mse` is the papers' plug-in MSE, and takes no part in the ranking."""
         coef = np.array([fit.solution.coef for fit in self.fits.values()])
-        cv, error = self._scores[0], expected_error(self.judge.solution.prepared, coef)
+        cv, error = self._scores.loss, expected_error(self.judge.solution.prepared, coef)
         # Collinear data often leave prediction tied, and then the coefficients' error decides.
         every, rank = np.arange(len(self.fits)), ranks(cv, error)
         columns: dict[str, object] = {"rank": rank}
@@ -139,7 +138,10 @@ class Comparison(Displayed):
         if self._folds is None:
             why = "too few rows" if isinstance(self.design.rows, Rows) else "data read in blocks"
             yield f"Cross-validation cannot be run on {why}, so the expected error alone ranks."
-        failed = dict(zip(self.fits, self._scores[1], strict=True))
+        scores = self._scores
+        if scores.dropped:
+            yield f"In {scores.dropped} of the folds no estimator exists, so the rest alone are scored."
+        failed = dict(zip(self.fits, scores.failed, strict=True))
         for count in sorted(set(failed.values()) - {0}):
             labels = [label for label in failed if failed[label] == count]
             yield (
@@ -147,13 +149,16 @@ class Comparison(Displayed):
                 "cannot be cross-validated, and so ranks below the rest."
             )
         if len({method.base for method in methods}) > 1:
-            yield f"The bases differ. All are judged by {self.loss}, and by the posterior under '{self.judge.method.base.name}'."
+            yield (
+                f"The bases differ. All are judged by {self.loss}, and by the posterior under "
+                f"'{self.judge.method.base.name}'."
+            )
         if len({(m.scale, m.intercept, m.free) for m in methods}) > 1:
             yield "The coordinates differ, so the plug-in MSEs are on different scales."
         if any(method.estimator is ADAPTIVE for method in methods):
             yield (
                 "The expected error is taken over the posterior behind 'adaptive', so it favours "
-                "that estimator and the `auto` rules. Cross-validation has no such favourite."
+                "that estimator and the rule 'auto'. Cross-validation has no such favourite."
             )
 
     @cached_property
@@ -169,12 +174,11 @@ class Comparison(Displayed):
         return Scoring.of(self.judge, [fit.method for fit in self.fits.values()])
 
     @cached_property
-    def _scores(self) -> tuple[Measure, Array]:
+    def _scores(self) -> Scores:
         if self._folds is None:
             count = len(self.fits)
-            return Measure(np.full(count, np.nan), np.zeros((count, count)), 0), np.zeros(
-                count, int
-            )
+            unknown = Measure(np.full(count, np.nan), np.zeros((count, count)), 0)
+            return Scores(unknown, np.zeros(count, int), 0)
         return self._folds.score([fit.method for fit in self.fits.values()], self._scoring)
 
     @cached_property

@@ -16,7 +16,7 @@ import numpy as np
 from shrinkreg.analysis.diagnosis import errors
 from shrinkreg.analysis.diagnosis.measures import Columns
 from shrinkreg.analysis.diagnosis.unusual import LEVEL, Outliers, Subfit, far_out, find_outliers
-from shrinkreg.analysis.wording import capital, count, number, p_value, rows_named
+from shrinkreg.analysis.wording import capital, number, p_value, rows_named
 from shrinkreg.bases import Base
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.factor import Factor
@@ -143,7 +143,8 @@ class RowChecks:
             return check._replace(flagged=True, text=f"{text} The base in use resists {them}.")
         why = ""
         if remedy == "mm":
-            why = f" {'It has' if one else 'They have'} high leverage too, so Huber's estimate is no protection."
+            why = " It has" if one else " They have"
+            why += " high leverage too, so Huber's estimate is no protection."
         text += f"{why} Check {them} for mistakes, or use {use(remedy)}."
         brief = f"{capital(named)} {'is an outlier' if one else 'are outliers'}"
         return check._replace(flagged=True, base=remedy, text=text, brief=brief)
@@ -184,7 +185,8 @@ class RowChecks:
         if self.base.ordered:
             return check._replace(flagged=True, text=f"{text}, which the base in use allows for.")
         if steps.min() >= 0 or steps.max() <= 0:
-            text += f", as happens when rows are sorted by the response. If they are a time series instead, use {use('ar1')}."
+            text += ", as happens when rows are sorted by the response."
+            text += f" If they are a time series instead, use {use('ar1')}."
             return check._replace(text=text)
         text += (
             f". If the rows are in time order, the intervals cannot be trusted: use {use('ar1')}. "
@@ -236,8 +238,8 @@ def counted(design: Design, rows: Rows) -> Check | None:
     if not (y.min() == 0 < y.max() and y.mean() < 10 and (y == np.round(y)).all()):
         return None
     text = (
-        f"The response '{design.response}' takes small whole values, with {count((y == 0).sum(), 'zero')}. "
-        f"If they count events, {use('poisson')} suits them better."
+        f"The response '{design.response}' takes small whole values, from zero up. If they count "
+        f"events, {use('poisson')} suits them better."
     )
     return Check("response", np.nan, np.nan, text=text)
 

@@ -38,15 +38,15 @@ def well_determined(columns: Columns, group: Group, names: Sequence[str]) -> lis
                 break
         weights = np.sign(simpler)
         if inflation(weights) > most:
-            weights = rounded(simpler, lambda w, most=most: inflation(w) <= most)  # type: ignore[misc]
+            weights = rounded(simpler, inflation, most)
         full = np.zeros((1, columns.p))
         full[0, members] = weights
         (estimate,), (spread,) = columns.estimates(full)
         used = np.flatnonzero(full[0])
         gain = np.linalg.norm(full[0, used] / columns.lengths[used] * columns.vif[used] ** 0.5)
         if inflation(weights) < HIGH_VIF and gain >= LEAST_GAIN * spread:
-            used = sorted(used, key=lambda j: full[0, j] < 0)  # type: ignore[assignment]
-            named = {names[j]: float(full[0, j]) for j in used}
+            used = used[np.argsort(full[0, used] < 0, kind="stable")]
+            named = {names[j]: float(full[0, j]) for j in used.tolist()}
             found.append(Combination(named, float(estimate), float(spread), float(gain / spread)))
     return found
 

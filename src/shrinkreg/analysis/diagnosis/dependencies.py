@@ -6,13 +6,13 @@ dependency. Its equation uses as few of the columns then left as will nearly do.
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from shrinkreg.analysis.diagnosis.measures import Columns, floored_singular_values
 from shrinkreg.analysis.wording import linear, spelt
-from shrinkreg.core.arrays import Array, dot, ratio
+from shrinkreg.core.arrays import Array, dot
 from shrinkreg.model.messages import HIGH_VIF
 
 MOST_EQUATIONS = 100  # the tightest; nobody reads more
@@ -64,7 +64,7 @@ def find_groups(columns: Columns, names: Sequence[str]) -> list[Group]:
     order, equations = [*exact, *near], {}
     for i, target in enumerate(order[:MOST_EQUATIONS]):
         others = np.setdiff1d(np.arange(columns.p), order[: max(i + 1, len(exact))])
-        found = _dependency(columns, names, target, others, i < len(exact))
+        found = _dependency(columns, names, target, others, 1 / near.get(target, np.inf))
         if found.r2 >= RELATED:
             equations[target] = found
     position = {name: j for j, name in enumerate(names)}
@@ -79,41 +79,41 @@ def find_groups(columns: Columns, names: Sequence[str]) -> list[Group]:
     return sorted(groups, key=lambda group: -group.dependencies[0].r2)
 
 
-def _redundant(columns: Columns) -> tuple[list[int], list[int]]:
-    """The columns that the others determine exactly, and then those that they nearly do."""
+def _redundant(columns: Columns) -> tuple[list[int], dict[int, float]]:
+    """The columns that the others determine exactly; then those that they nearly do, with VIFs."""
     null = columns.problem.vectors[:, columns.problem.lam == 0]
     # Of columns that could equally go, the later does: a copy or a total comes after its source.
-    exact = list(_pivots(null, lambda size: size > 1e-8, tie=0.1))
+    exact = [j for j, _ in _pivots(null, 1e-8, tie=0.1)]
     rest = np.setdiff1d(np.arange(columns.p), exact)
     root = (columns.only(rest) if exact else columns).inverse_root
-    return exact, [int(rest[j]) for j in _pivots(root, lambda vif: vif >= HIGH_VIF, tie=1 - 1e-6)]
+    return exact, {int(rest[j]): vif for j, vif in _pivots(root, HIGH_VIF, tie=1 - 1e-6)}
 
 
-def _pivots(root: Array, large: Callable[[float], bool], tie: float) -> Iterator[int]:
-    """Take the longest row and project it out of the others, for as long as it is large."""
+def _pivots(root: Array, least: float, tie: float) -> Iterator[tuple[int, float]]:
+    """Take the longest row and project it out of the others, while its square is that large."""
     root = root.copy()
-    while large((sizes := dot(root, root)).max()):
+    while (sizes := dot(root, root)).max() >= least:
         j = int(np.flatnonzero(sizes >= tie * sizes.max())[-1])
-        yield j
+        yield j, float(sizes[j])
         root -= np.outer(root @ root[j] / sizes[j], root[j])
 
 
 def _dependency(
-    columns: Columns, names: Sequence[str], target: int, others: Array, exact: bool
+    columns: Columns, names: Sequence[str], target: int, others: Array, tolerance: float
 ) -> Dependency:
+    """`tolerance` is the share of the target's variation that all the others leave."""
     unit, lengths, problem = columns.unit, columns.lengths, columns.problem
-    y, floor = unit[:, target], 0.0
+    y, floor, exact = unit[:, target], 0.0, tolerance == 0
     if exact:
         floor = float(floored_singular_values(problem)[problem.lam == 0].max() / 10) ** 2
-    chosen = np.sort(others[_few(unit[:, others], y, columns.df, floor)])
+    chosen = np.sort(others[_few(unit[:, others], y, tolerance, columns.df, floor)])
     x = unit[:, chosen] * lengths[chosen] / lengths[target]
     best = np.linalg.lstsq(unit[:, chosen], y, rcond=0)[0] * lengths[target] / lengths[chosen]
 
     def misfit(slopes: Array) -> float:
         return float(np.sum((y - x @ slopes) ** 2))
 
-    enough = max(1.1 * misfit(best), floor)
-    slopes = rounded(best, lambda candidate: misfit(candidate) <= enough)
+    slopes = rounded(best, misfit, max(1.1 * misfit(best), floor))
     left = misfit(slopes)
     spread = lengths[target] / np.sqrt(columns.factor.spread.total)
     constant = 0.0
@@ -132,31 +132,34 @@ def _dependency(
     )
 
 
-def rounded(values: Array, good: Callable[[Array], bool]) -> Array:
-    """To the fewest significant digits at which they are still `good`."""
+def rounded(values: Array, cost: Callable[[Array], float], most: float) -> Array:
+    """To the fewest significant digits, from two up, at which they cost no more than `most`."""
     for digits in range(1, 15):
-        if good(candidate := np.array([float(f"{value:.{digits}e}") for value in values])):
+        candidate = np.array([float(f"{value:.{digits}e}") for value in values])
+        if cost(candidate) <= most:
             return candidate
     return values
 
 
-def _few(x: Array, y: Array, df: float, floor: float) -> list[int]:
+def _few(x: Array, y: Array, tolerance: float, df: float, floor: float) -> list[int]:
     """Columns of `x` that predict `y` nearly as well as all do: add the best, drop the idle."""
-    full = np.linalg.qr(np.column_stack([x, y]), mode="r")[x.shape[1] :, -1]
-    variance = SLACK * dot(full, full) / max(df - x.shape[1], 1)
+    variance = SLACK * tolerance / max(df - x.shape[1], 1)
 
-    def enough(left: float, used: int) -> bool:
+    def enough(left: Array | float, used: int) -> bool:
         return bool(left <= max(variance * (df - used), floor))
 
     chosen: list[int] = []
-    rest, left = x.copy(), y.copy()
+    basis, left, lengths = np.empty((0, len(y))), y.copy(), np.ones(x.shape[1])
     while len(chosen) < x.shape[1] and not (chosen and enough(dot(left, left), len(chosen))):
-        gains = ratio((left @ rest) ** 2, dot(rest.T, rest.T))
+        gains = (left @ x) ** 2 / np.maximum(lengths, 1e-14)
         gains[chosen] = -1
         chosen.append(int(gains.argmax()))
-        along = rest[:, chosen[-1]] / np.linalg.norm(rest[:, chosen[-1]])
+        along = x[:, chosen[-1]]
+        for _ in range(2):  # twice is enough to make it orthogonal
+            along = along - basis @ along @ basis
+        along /= np.linalg.norm(along)
+        basis, lengths = np.vstack([basis, along]), lengths - (along @ x) ** 2
         left -= along * (along @ left)
-        rest -= np.outer(along, along @ rest)
     rss = float(dot(left, left))
     root = np.linalg.pinv(x[:, chosen], rcond=0)
     while len(chosen) > 1:
@@ -175,7 +178,7 @@ def _connected(columns: Columns, ties: list[list[int]]) -> list[Array]:
     label = np.arange(columns.p)
     tied = np.isin(label, [j for tie in ties for j in tie])
     harmed = columns.vif >= HIGH_VIF
-    pairs = []
+    pairs: list[Any] = []
     for j in np.flatnonzero(harmed):
         pairs.append([j, *np.flatnonzero(harmed & (columns.correlations[j] ** 2 >= RELATED))])
         if not tied[j] and len(pairs[-1]) <= 2:  # left out of every equation, yet harmed

@@ -61,7 +61,7 @@ def _verdict(d: Diagnosis) -> str:
         )
         who = listing(harmed) if len(harmed) <= 5 else who
         cause = (
-            "Strong collinearity" if d.groups or _by_chance(d) < CROWDED else "Having so few rows"
+            "Strong collinearity" if _by_chance(d) < CROWDED or d.groups else "Having so few rows"
         )
         s = "s" * (len(harmed) > 1)
         return (
@@ -116,25 +116,25 @@ def _wide(d: Diagnosis) -> str:
     return (
         f"With more predictors than rows to determine them, each column is an exact combination of "
         "others, so there are no VIFs and no least-squares coefficients. The columns span "
-        f"{count(d.varying.problem.p, 'direction')}, and 90% of their variation lies in {most:,}. "
-        "The default estimator and ridge can still predict, but they share an effect out among "
-        "the columns that move together."
+        f"{count(int(d.varying.problem.p), 'direction')}, and 90% of their variation lies in "
+        f"{most:,}. The default estimator and ridge can still predict, but they share an effect "
+        "out among the columns that move together."
     )
 
 
 def _mild(d: Diagnosis) -> Iterator[str]:
     columns = d.varying
     r = np.triu(columns.correlations, 1)
-    i, j = np.unravel_index(np.abs(r).argmax(), r.shape)
+    i, j = divmod(int(np.abs(r).argmax()), len(r))
     if columns.vif.max() < 1.005:
         yield "The predictors are uncorrelated, so none blurs the coefficient of another."
     else:
+        worst = np.sqrt(columns.vif.max())
         yield (
-            f"No predictor nearly depends on the others. The closest pair is "
-            f"{listing(_names(d, (i, j)))} (correlation {r[i, j]:.2f}), and the standard error most "
+            "No predictor nearly depends on the others. The closest pair is "
+            f"{listing(_names(d, (i, j)))} (correlation {r[i, j]:.2f}). The standard error most "
             f"affected, that of '{d.varying_names[columns.vif.argmax()]}', is "
-            f"{number(np.sqrt(columns.vif.max()), 2 + (columns.vif.max() < 1.2))} times what it would be with "
-            "uncorrelated predictors."
+            f"{number(worst, 2 + (worst < 1.1))} times as large as with uncorrelated predictors."
         )
     if columns.intercept and (index := columns.condition["belsley"]) >= HIGH_INDEX:
         spread = columns.factor.spread
@@ -153,8 +153,8 @@ def _collinearity(d: Diagnosis) -> Iterator[str]:
         yield f"Looser dependencies tie {listing(members)}, in {count(len(rest), 'more group')}."
     if (chance := _by_chance(d)) >= CROWDED:
         yield (
-            f"With {d.varying.p:,} predictors on only {d.n:,} rows, even unrelated columns would have "
-            f"VIFs near {number(chance, 2)}. More rows, or fewer predictors, would help."
+            f"With {d.varying.p:,} predictors on only {d.n:,} rows, even unrelated columns would "
+            f"have VIFs near {number(chance, 2)}. More rows, or fewer predictors, would help."
         )
     elif not d.groups:
         yield f"{listing(d.harmed)} can be predicted well from many other columns taken together."
@@ -174,8 +174,8 @@ def _group(d: Diagnosis, group: Group) -> str:
     near = "" if all(each.exact for each in found) else "near "
     near = "exact or near " if near and found[0].exact else near
     text = (
-        f"{_subject(members)} are tied by {len(group.redundant):,} {near}dependencies, so they carry "
-        f"little more information than {count(len(members) - len(group.redundant), 'column')}"
+        f"{_subject(members)} are tied by {len(group.redundant):,} {near}dependencies, so they "
+        f"carry little more information than {count(len(members) - len(group.redundant), 'column')}"
     )
     if group.common >= 0.75:
         text += f"; one common factor carries {percent(group.common)} of their variation"
@@ -267,7 +267,8 @@ def _signs(d: Diagnosis, high: np.ndarray) -> Iterator[str]:
         return
     text = "Without shrinkage the data cannot settle even the sign of"
     if len(high) > MOST_NAMED:
-        yield f"{text} {len(unsure):,} of those {len(high):,} slopes ({listing(unsure, MOST_NAMED)})."
+        named = listing(unsure, MOST_NAMED)
+        yield f"{text} {len(unsure):,} of those {len(high):,} slopes ({named})."
     else:
         yield f"{text} {listing(unsure, last='or')}" + (
             f", though they do for {listing(sure)}." if sure else "."
@@ -275,11 +276,12 @@ def _signs(d: Diagnosis, high: np.ndarray) -> Iterator[str]:
     alone = columns.with_response[high]
     evident = np.abs(alone) * np.sqrt(columns.df) > critical
     if flipped := _names(d, high[~clear & evident & (slopes * alone < 0)]):
-        one = len(flipped) == 1
+        slope, has, its = (
+            ("slope", "has", "its") if len(flipped) == 1 else ("slopes", "have", "their")
+        )
         yield (
-            f"The unshrunk slope{'s' * (not one)} of {listing(flipped, MOST_NAMED)} {'has' if one else 'have'} "
-            f"the opposite sign to {'its' if one else 'their'} plain correlation with "
-            f"'{d.design.response}', which may be no more than this noise."
+            f"The unshrunk {slope} of {listing(flipped, MOST_NAMED)} {has} the opposite sign to "
+            f"{its} plain correlation with '{d.design.response}', which may be just this noise."
         )
 
 

@@ -6,6 +6,7 @@ starts from halves of the data that are likely to be clean, and readmits every r
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -110,7 +111,7 @@ class Subfit:
         def of_block(block: Rows) -> Array:
             return block.y @ self._columns(block)
 
-        total = Rows(self.rows.x, signs).reduce(of_block, np.add)
+        total = Rows(self.rows.x, signs).reduce(of_block, operator.add)
         tilt = total @ problem.covariance_root(1.0)[:, problem.n_free :]
         return float(dot(tilt, tilt) * problem.nu / max(problem.p * (~self.kept).sum(), 1))
 

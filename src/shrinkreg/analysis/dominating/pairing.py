@@ -166,8 +166,8 @@ def _require_valid_covariances(a: Fit, b: Fit) -> None:
         if names in MENDED:
             if fit.covariance is None:
                 raise SpecificationError(
-                    f"If '{names[1]}' suits the errors, the covariance that '{names[0]}' reports is "
-                    f"wrong, so the two cannot be compared. Refit '{fit.method.label}' with "
+                    f"If '{names[1]}' suits the errors, the covariance that '{names[0]}' reports "
+                    f"is wrong, so the two cannot be compared. Refit '{fit.method.label}' with "
                     f'cov="{MENDED[names]}", or use sr.compare.'
                 )
             return

@@ -114,8 +114,8 @@ class Dominance(Displayed):
             return f"'{a}' and '{b}' have the same MSE matrix."
         if matrix != "neither":
             return (
-                f"'{matrix}' beats '{b if matrix == a else a}' in the MSE-matrix sense: it estimates "
-                "every combination of the coefficients at least as well."
+                f"'{matrix}' beats '{b if matrix == a else a}' in the MSE-matrix sense: it "
+                "estimates every combination of the coefficients at least as well."
             )
         text = f"Neither '{a}' nor '{b}' is the better for every combination of the coefficients"
         if scalar == "tie":
@@ -138,17 +138,19 @@ class Dominance(Displayed):
         if self.pair.given is None:
             (matrix_a, scalar_a), (matrix_b, scalar_b) = table.share_a, table.share_b
             yield (
-                f"But β is uncertain. Over its posterior, '{a}' has the smaller MSE in {scalar_a:.0%} "
-                f"of draws and '{b}' in {scalar_b:.0%}; in the matrix sense they win in "
-                f"{matrix_a:.0%} and {matrix_b:.0%}."
+                f"But β is uncertain. Over its posterior, '{a}' has the smaller MSE in "
+                f"{scalar_a:.0%} of draws and '{b}' in {scalar_b:.0%}; in the matrix sense they "
+                f"win in {matrix_a:.0%} and {matrix_b:.0%}."
             )
         if self._leader and self.pair.ground.p <= WIDEST_REGION:
             region = self.region()
             winner = self.pair.fits[0].method.estimator.name
+            varying = joined(region.index.names) + (
+                " vary" if region.index.nlevels > 1 else " varies"
+            )
             yield (
-                f"As {joined(region.index.names)} {'vary' if region.index.nlevels > 1 else 'varies'}, "
-                f"the first fit, '{winner}', wins in the matrix sense {_where(region['matrix'])}, and "
-                f"in the scalar sense {_where(region['scalar'])}."
+                f"As {varying}, the first fit, '{winner}', wins in the matrix sense "
+                f"{_where(region['matrix'])}, and in the scalar sense {_where(region['scalar'])}."
             )
 
     def _notes(self) -> Iterator[str]:
@@ -157,13 +159,13 @@ class Dominance(Displayed):
         rules = any(isinstance(s, Rule) for method in methods for s in method.settings.values())
         if rules or any(method.estimator is ADAPTIVE for method in methods):
             yield (
-                "The filters are held fixed, as in the theorems, though they were chosen from these "
-                "data. sr.compare and sr.simulate count the cost of that choice."
+                "The filters are held fixed, as in the theorems, though they were chosen from "
+                "these data. sr.compare and sr.simulate count the cost of that choice."
             )
         if methods[0].base != methods[1].base:
             yield (
-                "The bases differ. Each is taken to be unbiased, with the covariance that it reports, "
-                f"and '{pair.reference.method.base.name}' sets the units and stands in for the truth."
+                "The bases differ. Each is taken to be unbiased, with the covariance that it "
+                f"reports, and '{pair.reference.method.base.name}' stands in for the truth."
             )
         if methods[0].scale != methods[1].scale:
             yield "The fits are on different scales, so the scalar MSE is in the correlation form."

@@ -1,0 +1,193 @@
+import numpy as np
+import pandas as pd
+import pytest
+from support import FIXTURES, collinear
+
+import shrinkreg as sr
+from shrinkreg.analysis import validation
+from shrinkreg.analysis.measure import Measure, ranks
+from shrinkreg.core.rows import Rows
+from shrinkreg.data.blocks import iterators
+from shrinkreg.model.folds import folds
+from shrinkreg.model.inference.mixture import adaptive_mixture
+
+FIELD = ["adaptive", "none", "ridge(k=hkb)", "tp"]
+
+
+def refitted(x, y, estimator, ordered=False, weights=None, **options):
+    """The held-out rows and their linear predictors, from sr.fit on each fold's own rows."""
+    eta = np.full(len(y), np.nan)
+    for train, test in zip(*folds(Rows(x, y), ordered), strict=True):
+        kept = None if weights is None else weights[train]
+        coef = sr.fit(x[train], y[train], estimator, weights=kept, **options).solution.coef
+        eta[test] = coef[0] + x[test] @ coef[1:]
+    return eta
+
+
+@pytest.mark.parametrize("batched", [200_000, 0])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_cross_validation_repeats_everything_in_every_fold(batched, weighted, monkeypatch):
+    monkeypatch.setattr(validation, "BATCHED", batched)
+    monkeypatch.setattr(validation, "STRETCH", 100)
+    x, y = collinear(n=205, p=3, sigma=5)
+    weights = 1.0 + np.arange(205) % 3 if weighted else None
+    share = np.ones(205) if weights is None else weights / weights.mean()
+    table = sr.compare(x, y, FIELD, weights=weights).table
+    losses = {e: share * (y - refitted(x, y, e, weights=weights)) ** 2 for e in FIELD}
+    best = losses[table.cv.idxmin()]
+    for estimator, loss in losses.items():
+        assert table.cv[estimator] == pytest.approx(loss.mean(), rel=1e-7)
+        assert table.cv_se[estimator] == pytest.approx(
+            (loss - best).std(ddof=1) / 205**0.5, rel=1e-3
+        )
+
+
+def test_a_time_series_is_forecast_in_order():
+    x, y = collinear(n=40)
+    comparison = sr.compare(x, y, ["ridge(k=0.1, base=ar1)", "none"])
+    for label in comparison.fits:
+        errors = y - refitted(x, y, label, ordered=True)
+        assert comparison.table.cv[label] == pytest.approx(np.mean(errors[20:] ** 2), rel=1e-6)
+
+
+def test_a_glm_is_scored_by_deviance():
+    x, y = collinear(n=150, p=3, sigma=6)
+    y = 1.0 * (y > np.median(y))
+    comparison = sr.compare(x, y, ["adaptive", "liu"], base="logistic")
+    for label in comparison.fits:
+        eta = refitted(x, y, label, base="logistic")
+        deviance = 2 * (np.logaddexp(0, eta) - y * eta)
+        assert comparison.table.cv[label] == pytest.approx(deviance.mean(), rel=1e-5)
+
+
+def test_a_robust_base_wins_among_outliers_by_a_robust_loss():
+    x, y = collinear(n=80)
+    y[::8] += 60
+    comparison = sr.compare(x, y, ["adaptive", "adaptive(base=huber)", "none(base=logistic)"])
+    assert list(comparison.table["rank"].items()) == [("adaptive(base=huber)", 1), ("adaptive", 2)]
+    assert "robust" in comparison.loss and list(comparison.unavailable) == ["none(base=logistic)"]
+
+
+@pytest.mark.parametrize("shape", [(30, 4), (12, 25)])
+def test_expected_error_agrees_with_posterior_draws(shape):
+    x, y = collinear(*shape, rho=0.95)
+    comparison = sr.compare(x, y, ["adaptive", "ridge(k=0.001)", "ridge(k=5)"])
+    mixture = adaptive_mixture(comparison.fits["adaptive"].solution.prepared)
+    truth = mixture.sample(40_000, np.random.default_rng(0))[0][:, 1:]
+    lengths = np.linalg.norm(x - x.mean(axis=0), axis=0)
+    errors = {
+        e: (((c[1:].to_numpy() - truth) * lengths) ** 2).sum(1) for e, c in comparison.coef.items()
+    }
+    variance = np.sum((mixture.marginals().sd[1:] * lengths) ** 2)
+    assert comparison.table.error["adaptive"] == pytest.approx(variance)
+    for label, row in comparison.table.iterrows():
+        gap = row.error - comparison.table.error["adaptive"]
+        drawn = (errors[label] - errors["adaptive"]).mean()
+        assert gap == pytest.approx(drawn, abs=4 * row.error_se / 200 + 1e-9)
+        assert row.error_se == pytest.approx(
+            (errors[label] - errors["adaptive"]).std(), rel=0.03, abs=1e-9
+        )
+
+
+def test_wide_folds_agree_with_refits():
+    x, y = collinear(n=20, p=70)
+    comparison = sr.compare(x, y, ["adaptive", "ridge(k=hkb)"])
+    assert "more predictors" in comparison.unavailable["ridge(k=hkb)"]
+    with pytest.warns(sr.ShrinkregWarning):
+        errors = y - refitted(x, y, "adaptive")
+    assert comparison.table.cv["adaptive"] == pytest.approx(np.mean(errors**2), rel=1e-6)
+
+
+def test_ties_are_ties():
+    x, y = collinear()
+    table = sr.compare(x, y, ["kl", "dk", "ridge(k=1000)"]).table
+    assert table["rank"].to_dict() == {"kl": 1, "dk": 1, "ridge(k=1000)": 3}
+    assert "does not matter" in sr.compare(*collinear(n=3000, rho=0.2)).headline
+    cv = Measure(np.array([1.0, 1.1, 1.1, 3, np.nan]), np.eye(5) / 100, 2)
+    error = Measure(np.array([5.0, 1, 1.01, 0, 0]), np.eye(5) / 100, 0.5)
+    assert list(ranks(cv, error)) == [3, 1, 1, 4, 5]
+
+
+def test_row_order_and_units_change_nothing():
+    x, y = collinear()
+    order = np.random.default_rng(0).permutation(40)
+    a, b = (
+        sr.compare(x, y).table,
+        sr.compare(x[order, ::-1] * [1, 10, 100, 0.1] + 7, y[order]).table,
+    )
+    pd.testing.assert_frame_equal(
+        a[["rank", "cv", "error"]], b.loc[a.index, ["rank", "cv", "error"]], rtol=1e-5
+    )
+
+
+def test_the_side_by_side_table_of_idowu_et_al():
+    options = {"k": 0.9, "scale": "none", "intercept": "none"}
+    table = sr.compare(
+        "employed", sr.datasets.load("longley"), ["none", "ridge", "kl"], **options
+    ).side_by_side
+    np.testing.assert_allclose(table.loc["MSE"], [17095.15, 15027.25, 13122.26], rtol=1e-5)
+    np.testing.assert_allclose(table.loc["deflator"], [-52.9936, -49.3576, -45.7216], atol=1e-4)
+    assert list(table.loc["k"][1:]) == [0.9, 0.9] and "d" not in table.index
+
+
+def test_a_fit_joins_the_field_and_lends_its_options():
+    x, y = collinear()
+    fit = sr.fit(x, y, "kl", k="hkb", base="huber", free="x1")
+    expected = sr.compare(x, y, ["none", "kl(k=hkb)"], base="huber", free="x1").table
+    table = sr.compare(fit, ["none"]).table
+    np.testing.assert_allclose(table[["cv", "error"]], expected[["cv", "error"]])
+    assert len(sr.compare(sr.fit(x, y, "ridge")).fits) == len(sr.compare(x, y).fits)
+
+
+def test_the_users_own_estimators():
+    x, y = collinear()
+    mine = sr.Estimator("mine", lambda lam, k: lam / (lam + k))
+    table = sr.compare(x, y, [mine, "mine(k=0.1)", (mine, {"k": "hkb"}), "ridge(k=hkb)"]).table
+    assert table.cv["mine(k=hkb)"] == pytest.approx(table.cv["ridge(k=hkb)"])
+    assert list(sr.compare(x, y, {"A": mine, "B": "kl"}).coef) == ["A", "B"]
+
+
+def test_estimators_that_do_not_exist_are_listed_with_the_reason():
+    aliased = sr.compare("y", FIXTURES / "cases/duplicate.csv")
+    assert "'length_copy' repeats 'length'" in aliased.unavailable["kl"]
+    separated = sr.compare("y", FIXTURES / "cases/separation_quasi.csv", base="logistic")
+    assert list(separated.table.index) == ["adaptive"] and "'flag'" in separated.unavailable["none"]
+    assert np.isfinite(separated.table[["cv", "error"]]).all(axis=None)
+
+
+def test_failure_in_a_fold_is_told_and_ranks_last():
+    x, y = collinear()
+    x = np.c_[x, x[:, 0] + (np.arange(40) == 0)]  # aliased without the first row
+    comparison = sr.compare(x, y, ["kl(k=0.1)", "ridge(k=50)"])
+    assert list(comparison.table.cv.isna().items()) == [("ridge(k=50)", False), ("kl(k=0.1)", True)]
+    assert any("In 1 of the folds there is no estimate" in note for note in comparison.notes)
+    alike = sr.compare(x, y, ["kl(k=0.1)", "liu(d=0.5)"])
+    assert alike.table.cv.notna().all() and "no estimator exists" in alike.notes[-1]
+
+
+def test_blocks_are_ranked_by_expected_error(monkeypatch):
+    monkeypatch.setattr(iterators, "GATHERED_VALUES", 10)
+    x, y = collinear()
+    frame = pd.DataFrame(x).add_prefix("x").assign(y=y)
+    comparison = sr.compare("y", iter([frame[:20], frame[20:]]), FIELD)
+    assert comparison.table.cv.isna().all() and "read in blocks" in comparison.notes[0]
+    np.testing.assert_allclose(
+        comparison.table.error, sr.compare(x, y, FIELD).table.error.sort_values()
+    )
+
+
+@pytest.mark.parametrize(
+    ("estimators", "options", "message"),
+    [
+        ([], {}, "at least one"),
+        (["rigde"], {}, "Did you mean 'ridge'"),
+        ([3], {}, "not int"),
+        (None, {"folds": 1}, "folds must"),
+        (None, {"scael": "sd"}, "Did you mean 'scale'"),
+        (["ridge"], {"d": 0.5}, "no parameter 'd'"),
+        ([sr.Estimator("f", "1"), sr.Estimator("f", "0.5")], {}, "both called 'f'"),
+    ],
+)
+def test_refusals(estimators, options, message):
+    with pytest.raises(sr.SpecificationError, match=message):
+        sr.compare(*collinear(), estimators, **options)
