@@ -139,3 +139,15 @@ def test_concurrent_fits_agree_and_leave_blas_as_it_was():
             fits = list(pool.map(lambda _: sr.fit(x, y).coef.to_numpy(), range(8)))
         assert threadpool_info()[: len(before)] == before
     assert all((coef == fits[0]).all() for coef in fits)
+
+
+@pytest.mark.parametrize("intercept", ["free", "none"])
+def test_a_column_of_zeros_in_one_member_is_set_aside(intercept):
+    x, y = collinear(120, 3)
+    copies = np.ones((2, 120))
+    copies[1, :2] = 0
+    problem = solve(
+        factorise(Rows(np.c_[x, np.arange(120) < 2], y, copies=copies)), intercept=intercept
+    )
+    assert problem.p.tolist() == [4, 3]
+    assert problem.coef(1.0)[1, -1] == 0

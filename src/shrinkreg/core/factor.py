@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkreg.core.arrays import Array, column_norms, dot, ratio, side_by_side, times
+from shrinkreg.core.arrays import EPS, Array, column_norms, dot, ratio, side_by_side, times
 from shrinkreg.core.rows import Rows, RowSource
 from shrinkreg.errors import DataError
 
@@ -91,7 +91,10 @@ class Factor:
     def spread(self) -> Spread:
         centred, ones = column_norms(self.root[..., 1:, 1:]), self.root[..., 0, :1]
         raw = np.hypot(centred, self.root[..., 0, 1:] + ones * self.origin)
-        return Spread(centred, raw, ones[..., 0] ** 2)
+        # A column that is zero in all of a member's rows is left with the rounding of its shift.
+        noise = 8 * EPS * np.sqrt(self.count)[..., None] * np.abs(self.root[..., 0, 1:])
+        seen = raw > noise
+        return Spread(centred * seen, raw * seen, ones[..., 0] ** 2)
 
 
 def eliminate(matrix: Array, response: Array, columns: int) -> tuple[Array, Array]:
