@@ -14,6 +14,7 @@ from shrinkreg.data.files.table import find_column
 
 BLOCK_VALUES = 4_000_000
 FEWEST_BLOCK_ROWS = 1000
+ONE_BLOCK_VALUES = 30_000_000  # so few will be loaded, and joining blocks costs as much as reading
 
 
 class Parquet:
@@ -38,7 +39,8 @@ class Parquet:
     def blocks(self) -> Iterator[Cells]:
         if not self.values:
             return
-        size = max(BLOCK_VALUES // len(self.stored_names), FEWEST_BLOCK_ROWS)
+        values = self.values if self.values <= ONE_BLOCK_VALUES else BLOCK_VALUES
+        size = max(values // len(self.stored_names), FEWEST_BLOCK_ROWS)
         done = 0
         for batch in self.file.iter_batches(size, columns=list(dict.fromkeys(self.stored_names))):
             columns = [_plain(pa.chunked_array([column])) for column in batch.columns]
