@@ -104,9 +104,7 @@ class Regression(NamedTuple):
         orthonormal = factor.root.ndim == 2
         if not orthonormal:
             rows = rows.in_memory("A batch")
-            mass = (
-                np.ones(len(rows)) if rows.mass is None else np.atleast_2d(rows.mass).mean(axis=0)
-            )
+            mass = None if rows.mass is None else np.atleast_2d(rows.mass).mean(axis=0)
             factor = factorise(Rows(rows.x, np.zeros(len(rows)), mass))
         elif factor.response.ndim > 1:
             factor = replace(factor, response=factor.response[0], rss=factor.rss[0])
@@ -114,10 +112,8 @@ class Regression(NamedTuple):
         data: Block | RowSource = rows
         if isinstance(rows, Rows) and len(rows) * rows.width <= HELD:
             data = Block.of(rows, basis.columns(rows))
-        lengths, grain = (
-            np.r_[np.sqrt(spread.total), spread.raw],
-            rows.reduce_parts(_least, np.minimum),
-        )
+        lengths = np.r_[np.sqrt(spread.total), spread.raw]
+        grain = rows.reduce_parts(_least, np.minimum)
         return Regression(data, basis, orthonormal, lengths, np.where(grain < np.inf, grain, 0))
 
     @property
@@ -148,9 +144,8 @@ class Regression(NamedTuple):
             transform = self.basis.coef(np.eye(self.width)).T
 
         def of_rows(rows: Rows) -> T:
-            return function(
-                Block.of(rows, rows.matrix if in_place else rows.x[:] - origin, transform)
-            )
+            columns = rows.matrix if in_place else rows.x[:] - origin
+            return function(Block.of(rows, columns, transform))
 
         return self.data.reduce(of_rows, merge)
 

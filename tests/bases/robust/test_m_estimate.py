@@ -102,7 +102,7 @@ def test_a_zero_scale_is_refused_with_the_plane(base):
 
 def test_too_few_rows_for_the_median_are_sent_to_mm():
     x, y = (a[:6] for a in collinear(60, 3))
-    with pytest.raises(sr.EstimationError, match='most of the 6 rows. Use base="mm"'):
+    with pytest.raises(sr.EstimationError, match=r'most of the 6 rows\. Use base="mm"'):
         sr.fit(x, y, base="huber")
     assert sr.fit(x, y, base="mm").sigma > 0.1
 

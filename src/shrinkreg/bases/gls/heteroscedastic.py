@@ -46,13 +46,17 @@ class Heteroscedastic(Base):
             counted = None if part.weights is None else 1.0 * (part.weights > 0)
             return Rows(part.x, logs, counted, None, part.copies)
 
-        of_logs = factorise(mapped(rows, log_squares))
+        of_logs = factorise(mapped(rows, log_squares, rows.width))
         variance = canonical(of_logs, Coordinates())
         gamma = variance.coef(1.0)
         gamma[..., 0] = -dot(gamma[..., 1:], of_logs.means)
         details = {"log_variance": gamma, "variance_fit": variance}
-        weighted = mapped(rows, lambda part: replace(part, weights=self.precision(part, details)))
-        return BaseFit(factorise(weighted), factor.spread, details=details)
+
+        def weighted(part: Rows) -> Rows:
+            return replace(part, weights=self.precision(part, details))
+
+        information = factorise(mapped(rows, weighted, rows.width))
+        return BaseFit(information, factor.spread, details=details)
 
     def precision(self, rows: Rows, details: Mapping[str, Any]) -> Array:
         """σ² over each row's variance."""

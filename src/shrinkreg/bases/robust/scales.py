@@ -39,7 +39,7 @@ def fixed_scale(scale: Array) -> ScaleRule:
 
 
 def s_scale(count: Array, rank: Array, tolerance: float = 1e-7) -> ScaleRule:
-    """The scale at which the bisquare losses, each at most 1, sum to half the degrees of freedom."""
+    """The scale at which the bisquare losses, each at most 1, sum to half of ν."""
 
     def rule(residuals: Residuals, members: Array, last: Array | None) -> Scale:
         scale = median_scale(count)(residuals, members, None).value if last is None else last

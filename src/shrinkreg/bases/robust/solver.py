@@ -25,6 +25,7 @@ TOLERANCE = 1e-9  # of the scale: the step still to take, in the fitted value of
 NEAR = 0.05  # from here Newton's method stays with the minimum that reweighting was heading for
 FAR = 0.05  # down to here the identity serves as well as the true matrix,
 ROUGH_STEPS = 6  # or for this many steps
+LEAST_SLOPE = 0.6  # a rough step is divided by the mean ψ′, but by no less, lest it overshoot
 PATIENCE = 30  # steps, after which reweighting may be going round in circles, and is damped
 
 
@@ -32,6 +33,35 @@ class Estimate(NamedTuple):
     theta: Array
     scale: Array
     status: Array
+
+
+class _Course(NamedTuple):
+    """The last step of each member that is still going. One that was neither rough nor Newton's
+    was a reweighting."""
+
+    members: Array
+    theta: Array  # where it began
+    misfit: Array  # there
+    rough: Array  # it took the identity for the matrix
+    newton: Array
+    wait: Array  # steps until Newton's method is tried again
+
+    @staticmethod
+    def begin(theta: Array, rough: bool) -> _Course:
+        first = (np.full(len(theta), value) for value in (np.inf, rough, False, 0))
+        return _Course(np.arange(len(theta)), theta, *first)
+
+    def onward(
+        self, residuals: Residuals, misfit: Array, iteration: int, convex: bool
+    ) -> tuple[_Course, Array]:
+        """The kind of the next step, and whether the last one must be taken back instead."""
+        worse = self.newton & (misfit >= self.misfit)
+        wait = np.where(worse, 2 + iteration // 4, self.wait - 1)
+        # With many rows a matrix is dear, and the identity is close enough to converge fast.
+        quick = (misfit < self.misfit / 5) & (residuals.held is None)
+        rough = self.rough & (quick | ((misfit > FAR) & (iteration < ROUGH_STEPS)))
+        newton = ~rough & (wait <= 0) & ((convex and iteration > 0) | (misfit < NEAR))
+        return _Course(self.members, residuals.theta, misfit, rough, newton, wait), worse
 
 
 @dataclass(frozen=True)
@@ -43,57 +73,40 @@ class Equations:
     count: Array  # (members,)
 
     def solve(self, theta: Array, iterations: int) -> Estimate:
-        size, regression = len(theta), self.regression
+        size, regression, last = len(theta), self.regression, None
         result = Estimate(theta.copy(), np.zeros(size), np.full(size, int(Status.NOT_CONVERGED)))
-        members, last, back = np.arange(size), None, theta
-        rough = np.full(size, self.psi.convex and regression.orthonormal)
-        newton, before, wait = np.zeros(size, bool), np.full(size, np.inf), np.zeros(size)
+        course = _Course.begin(theta, rough=self.psi.convex and regression.orthonormal)
         for iteration in range(iterations + 1):
-            residuals = regression.at(theta)
+            members, residuals = course.members, regression.at(theta)
             scale = self.scale(residuals, members, last)
-            last = scale.value
-            force, slope = residuals.sums(
-                partial(_force, self.psi, cutoff(self.c, last), rough.any())
-            )
-            rounding, length = regression.rounding(theta), np.sqrt(dot(force, force))
-            zero = self._is_zero(last, rounding, members)
-            done = zero | (length <= TOLERANCE * last * np.sqrt(self.count[members]) + rounding)
+            limit, count = cutoff(self.c, scale.value), self.count[members]
+            force, slope = residuals.sums(partial(_force, self.psi, limit, course.rough.any()))
+            length, rounding = np.sqrt(dot(force, force)), regression.rounding(theta)
+            zero = _is_zero(scale.value, count, rounding)
+            done = zero | (length <= TOLERANCE * scale.value * np.sqrt(count) + rounding)
             if done.any() or iteration == iterations:
-                result.theta[members], result.scale[members] = theta, last * ~zero
+                result.theta[members], result.scale[members] = theta, scale.value * ~zero
                 result.status[members[done]] = Status.ZERO_SCALE.where(zero[done])
                 if done.all() or iteration == iterations:
                     break
                 going = np.flatnonzero(~done)
                 residuals, scale = residuals.take(going), scale.take(going)
-                regression, theta, last = residuals.regression, residuals.theta, scale.value
-                state = (members, force, slope, length, back, rough, newton, before, wait)
-                members, force, slope, length, back, rough, newton, before, wait = (
-                    values[going] for values in state
-                )
+                force, slope, length, count = (a[going] for a in (force, slope, length, count))
+                course = _Course(*(values[going] for values in course))
 
-            misfit = length / last
-            worse = newton & (misfit >= before)
-            wait = np.where(worse, 2 + iteration // 4, wait - 1)
-            # With many rows a matrix is dear, and the identity is close enough to converge fast.
-            quick = (misfit < before / 5) & (residuals.held is None)
-            rough &= quick | ((misfit > FAR) & (iteration < ROUGH_STEPS))
-            newton = ~rough & (wait <= 0) & ((self.psi.convex and iteration > 0) | (misfit < NEAR))
-            if rough.any():
-                step = (
-                    force
-                    * (self.count[members] / np.maximum(slope, 0.6 * self.count[members]))[:, None]
-                )
-                if len(rest := np.flatnonzero(~rough)):
-                    step[rest] = self._step(
-                        residuals.take(rest), scale.take(rest), force[rest], newton[rest]
-                    )
-            else:
-                step = self._step(residuals, scale, force, newton)
-            if iteration >= PATIENCE:
-                step[~newton] /= 2
+            regression, theta, last = residuals.regression, residuals.theta, scale.value
             # Half of a bad step is still progress, unless it may have crossed to another minimum.
-            retreat = (back + theta) / 2 if self.psi.convex else back
-            theta, back, before = np.where(worse[:, None], retreat, theta + step), theta, misfit
+            retreat = (course.theta + theta) / 2 if self.psi.convex else course.theta
+            course, worse = course.onward(residuals, length / last, iteration, self.psi.convex)
+            step = force / np.maximum(slope / count, LEAST_SLOPE)[:, None]
+            if not course.rough.any():
+                step = self._step(residuals, scale, force, course.newton)
+            elif len(rest := np.flatnonzero(~course.rough)):
+                newton = course.newton[rest]
+                step[rest] = self._step(residuals.take(rest), scale.take(rest), force[rest], newton)
+            if iteration >= PATIENCE:
+                step[~course.newton] /= 2
+            theta = np.where(worse[:, None], retreat, theta + step)
         return result
 
     def reweight(self, theta: Array, steps: int, tolerance: float) -> Estimate:
@@ -114,11 +127,8 @@ class Equations:
             members = members[dot(change, change) > tolerance**2 * squares]
             if not len(members):
                 break
-        zero = self._is_zero(scale, self.regression.rounding(theta), np.arange(len(theta)))
+        zero = _is_zero(scale, self.count, self.regression.rounding(theta))
         return Estimate(theta, scale * ~zero, Status.ZERO_SCALE.where(zero))
-
-    def _is_zero(self, scale: Array, rounding: Array, members: Array) -> Array:
-        return scale * np.sqrt(self.count[members]) <= 8 * rounding
 
     def _step(self, residuals: Residuals, scale: Scale, force: Array, newton: Array) -> Array:
         """Newton's step for some members, and reweighting's for the rest."""
@@ -152,6 +162,10 @@ class Equations:
         step, response = solved[..., 0], solved[..., 1]
         change = dot(drift, step) / np.maximum(1 - dot(drift, response), 0.05)
         return step + response * change.clip(-1, 1)[:, None]
+
+
+def _is_zero(scale: Array, count: Array, rounding: Array) -> Array:
+    return scale * np.sqrt(count) <= 8 * rounding
 
 
 def _force(psi: Psi, limit: Array, with_slope: bool, block: Block, e: Array) -> Sums:

@@ -25,9 +25,8 @@ def best_starts(regression: Regression, theta: Array, rank: int, subsets: int) -
     n, small = len(sample.y), regression._replace(data=sample)
     e = sample.residuals(theta)
     faint = _faint(sample, e, cutoff(1, np.median(np.abs(e), axis=-1)))
-    subsets = min(
-        subsets, max(100, 5 << min(rank, 20))
-    )  # one is clean, 99 times in 100, up to half bad
+    # Of 5 × 2^rank subsets one is clean 99 times in 100, though half of the rows are not.
+    subsets = min(subsets, max(100, 5 * 2**rank))
     weights = faint + np.vstack([_halves(sample, e[0]), _subsets(subsets, n, rank)])
     theta = theta + solve(sample.gram(weights), sample.project(weights * e))
     members = np.arange(len(theta))

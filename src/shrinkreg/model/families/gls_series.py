@@ -57,8 +57,8 @@ class TimeSeries(Continuous):
         if Status.NOT_CONVERGED not in status:
             return None
         return (
-            f"The estimate of ρ did not converge in {counted(_base(fit).iterations, 'step')}. Allow "
-            'more, as in base="ar1(iterations=10000)", or give ρ, as in base="ar1(rho=0.5)".'
+            f"The estimate of ρ did not converge in {counted(_base(fit).iterations, 'step')}. "
+            'Allow more, as in base="ar1(iterations=10000)", or give ρ, as in base="ar1(rho=0.5)".'
         )
 
     def warnings(self, fit: Fit) -> list[str]:
@@ -75,7 +75,7 @@ class TimeSeries(Continuous):
             )
         if _detail(fit, "explosive"):
             found.append(
-                "The residuals drift without returning, and Prais and Winsten's ρ passes "
+                "The residuals grow instead of dying away, and Prais and Winsten's ρ passes "
                 f"{np.sign(rho(fit)):g}. Maximum likelihood's {rho(fit):.3f} is used instead. The "
                 "regression may be spurious: fit the changes from each period to the next."
             )
@@ -86,7 +86,7 @@ class TimeSeries(Continuous):
         if gaps:
             notes.append(
                 f"The series has {counted(sum(missing for _, missing in gaps), 'missing period')} "
-                f"in {counted(len(gaps), 'gap')}. Rows k periods apart are given the correlation ρᵏ."
+                f"in {counted(len(gaps), 'gap')}. Errors k periods apart get the correlation ρ^k."
             )
         if skip := _skip(fit.design):
             notes.append(
@@ -102,8 +102,8 @@ class TimeSeries(Continuous):
             )
         if fit.n * (1 - abs(value)) < SHORT:
             notes.append(
-                "The intervals take ρ as known. In a series this short it tends to be "
-                "underestimated, so they are somewhat too narrow."
+                "The intervals take ρ as known. In a series this short it is uncertain, so they "
+                "are somewhat too narrow."
             )
         return notes
 

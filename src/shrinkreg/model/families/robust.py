@@ -162,26 +162,30 @@ def _zero_scale(fit: Fit) -> str:
     heading = f"The robust scale is zero, so {base.title} has no weights or standard errors"
     if 2 * rank > fit.n and base.name != "mm":
         return (
-            f"{heading}: {rank:,} coefficients can pass exactly through most of the {fit.n:,} rows. "
-            'Use base="mm", which allows for that, or fewer predictors.'
+            f"{heading}: {rank:,} coefficients can pass exactly through most of the {fit.n:,} "
+            'rows. Use base="mm", which allows for that, or fewer predictors.'
         )
     spread = fit.solution.prepared.base_fit.information.spread
     sizes = np.abs(coef) * np.r_[1, spread.raw / np.sqrt(spread.total)]
-    kept = sizes > 1e-9 * sizes.max()
-    names = ["", *(f" {name}" for name in fit.design.names)]
-    terms = [f"{coef[j]:.6g}{names[j]}" for j in np.flatnonzero(kept)]
-    plane = " + ".join(terms or ["0"]).replace("+ -", "- ")
-    where = f"{fit.design.response} = {plane}" if len(terms) <= 8 else "one plane"
-    found = f"most rows lie exactly on {where}"
+    plane = _equation(fit, coef * (sizes > 1e-9 * sizes.max()))
+    found = f"most rows lie exactly on {plane}"
     if isinstance(rows, Rows):
         e = np.abs(_all_residuals(fit, rows))
-        off = _labels(fit, e > 1e3 * max(np.median(e), EPS * sizes.sum()))
-        if off:
-            found = f"{fit.n - len(off):,} of {fit.n:,} rows lie exactly on {where} (all but {_rows(off)})"
+        if off := _labels(fit, e > 1e3 * max(np.median(e), EPS * sizes.sum())):
+            on = f"{fit.n - len(off):,} of {fit.n:,} rows"
+            found = f"{on} lie exactly on {plane} (all but {_rows(off)})"
     return (
         f"{heading}: {found}. If that is the answer, no regression is needed. If the response is "
         'mostly one value, or is rounded, use base="ols" or a model for counts.'
     )
+
+
+def _equation(fit: Fit, coef: Array) -> str:
+    names = ["", *(f" {name}" for name in fit.design.names)]
+    terms = [f"{coef[j]:.6g}{names[j]}" for j in np.flatnonzero(coef)] or ["0"]
+    if len(terms) > 8:
+        return "one plane"
+    return f"{fit.design.response} = " + " + ".join(terms).replace("+ -", "- ")
 
 
 FAMILY = Robust()
