@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkreg.bases import Base, BaseFit, LeastSquares
+from shrinkreg.bases import Base, BaseFit, Heteroscedastic, LeastSquares
 from shrinkreg.core.arrays import Array, column_norms, ratio, side_by_side
 from shrinkreg.core.coordinates import Coordinates, Equations
 from shrinkreg.core.factor import factorise
@@ -82,9 +82,10 @@ def _from_matrices(given: Any, width: int) -> tuple[Array, Array, Array]:
 
 def fit_base(rows: RowSource, base: Base, coordinates: Coordinates) -> BaseFit:
     """The base's fit. An iterative one is found within the exact restrictions, since its weights
-    depend on its estimate; the coordinates then do the rest."""
+    depend on its estimate; the coordinates then do the rest. A variance function needs every
+    predictor, so it is estimated without them."""
     intercept = coordinates.intercept != "none"
-    if coordinates.exact is None or isinstance(base, LeastSquares):
+    if coordinates.exact is None or isinstance(base, LeastSquares | Heteroscedastic):
         return base.fit(rows, intercept)
     spread = factorise(rows).spread
     lengths = spread.centred.reshape(-1, rows.width).max(axis=0)
