@@ -136,18 +136,25 @@ def test_the_exact_mse_is_the_textbook_formula():
     np.testing.assert_allclose(result.table.mse_zero, 1)
 
 
-def test_coverage_is_that_of_the_fits_intervals():
-    study = sr.Study(n=12, p=3, beta="bottom", estimators="ridge(k=1)", coverage=0.8, reps=12)
-    result = sr.simulate(study)
+@pytest.mark.parametrize("base", ["ols", "huber", "poisson"])
+def test_coverage_is_that_of_the_fits_intervals(base):
+    study = sr.Study(n=25, p=3, beta="bottom", base=base, estimators="ridge(k=1)", coverage=0.8)
+    result = sr.simulate(study.replace(reps=8))
     covered, widths = [], []
-    for x, y, truth in map(result.sample, range(12)):
-        lower, upper = sr.fit(x, y, "ridge", k=1).conf_int(0.8).iloc[1:].to_numpy().T
+    for x, y, truth in map(result.sample, range(8)):
+        lower, upper = sr.fit(x, y, "ridge", k=1, base=base).conf_int(0.8).iloc[1:].to_numpy().T
         covered.append((lower <= truth.beta) & (truth.beta <= upper))
         widths.append(upper - lower)
     assert result.table.coverage[0] == pytest.approx(np.mean(covered))
     assert result.table.width[0] == pytest.approx(np.mean(widths))
-    wald = sr.simulate(study.replace(interval="wald", reps=500)).table
-    assert wald.coverage[0] < 0.5  # it ignores the bias
+
+
+def test_the_default_interval_holds_its_level_where_walds_ignores_the_bias():
+    study = sr.Study(n=12, p=3, beta="bottom", estimators=["none", "ridge(k=1)"], coverage=True)
+    table = sr.simulate(study).table
+    assert abs(table.coverage[0] - 0.95) < 4 * table.coverage_se[0]
+    assert table.coverage[1] >= table.coverage[0]
+    assert sr.simulate(study.replace(interval="wald")).table.coverage[1] < 0.6
 
 
 def test_own_filters_and_rules_as_functions_or_arithmetic_match_the_catalogue():

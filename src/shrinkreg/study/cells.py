@@ -25,7 +25,7 @@ def _eigenvector(x: Array, last: bool) -> Array:
 # Each gives a direction for beta from X, which is centred if the model has an intercept.
 DIRECTIONS: dict[str, Callable[[Generator, Array], Array]] = {
     "top": lambda rng, x: _eigenvector(x, last=False),
-    "random": lambda rng, x: rng.standard_normal(x.shape[1]),
+    "random": lambda rng, x: rng.standard_normal((x.shape[1],)),
     "sparse": lambda rng, x: np.eye(1, x.shape[1])[0],
     "bottom": lambda rng, x: _eigenvector(x, last=True),
     "equal": lambda rng, x: np.ones(x.shape[1]),

@@ -17,6 +17,7 @@ from shrinkreg.core.threads import single_threaded_blas
 from shrinkreg.errors import ShrinkregError, SpecificationError
 from shrinkreg.model.method import Method
 from shrinkreg.model.pipeline import Prepared, Solution, prepare, shrink
+from shrinkreg.shrinkage.catalogue import ADAPTIVE
 from shrinkreg.shrinkage.rules import Criterion
 from shrinkreg.study import checks
 from shrinkreg.study.cells import Cell
@@ -26,10 +27,11 @@ from shrinkreg.study.samples import Population, Replications, block_of, has_stat
 from shrinkreg.study.scoring import Scoring
 from shrinkreg.study.tally import Measures, Tally
 
-# A batch is large enough to hide Python's overhead, and small enough to stay near the cache.
+# A batch is large enough to hide Python's overhead, and small enough to stop promptly.
 ESTIMATES = 400_000  # coefficients of all the estimators
-RESPONSES = 150_000  # values of y, where the rows are drawn
-QUICK_BASES = ("ols", "huber", "bisquare", "logistic", "poisson", "gamma")
+RESPONSES = 500_000  # values of y, where the rows are drawn
+QUICK_BASES = {"ols", "huber", "bisquare", "logistic", "poisson", "gamma"}
+REFITS = {"cv", "loo"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,12 +72,14 @@ class Contest:
         cell, methods = self.job.cell, self.methods
         rules = {r.name for m in methods for r in m.settings.values() if isinstance(r, Criterion)}
         bases = {method.base.name for method in methods}
+        searches = bool(rules) or any(method.estimator is ADAPTIVE for method in methods)
         size = block_of(ESTIMATES, max(len(methods), 8) * (cell.p + 1))
-        if rules & {"cv", "loo"} or not bases <= set(QUICK_BASES) or cell.generator:
-            return min(size, block_of(RESPONSES // 8, cell.n))
-        if bases != {"ols"} or not has_statistics(cell):
-            return min(size, block_of(RESPONSES, cell.n))
-        return max(size // 4, 1) if rules or self.job.scoring.level else size
+        if bases == {"ols"} and has_statistics(cell) and not rules & REFITS:
+            return max(size // 4, 1) if searches or self.job.scoring.level else size
+        level, iterated = self.job.scoring.level, bases & DISTRIBUTIONS.keys()
+        slow = rules & REFITS or bases - QUICK_BASES or cell.generator or (searches and iterated)
+        values = RESPONSES // (128 if level and iterated else 16 if slow else 1)
+        return min(size, block_of(values, cell.n + cell.p**2 // 4))
 
     def reps_of(self, batch: int) -> range:
         start = batch % self.per_draw * self.size
@@ -124,14 +128,15 @@ class Contest:
         coef = np.empty((shape[0], job.cell.p + 1, shape[1]))  # sums run along the last axis
         status, fallback = np.empty(shape, np.uint16), np.zeros(shape, bool)
         exact = Exact(population, job.scoring.first) if reps.start == 0 else None
-        others, tuning = [], []
+        coverage, others, tuning = job.scoring.coverage(population), [], []
         for i, solution in enumerate(self._solutions(Replications(population, reps), coordinates)):
             coef[i], status[i] = solution.coef.T, solution.status
             if not np.isfinite(coef[i].sum()):
                 status[i, (status[i] == 0) & ~np.isfinite(coef[i]).all(axis=0)] = Status.NOT_FINITE
             ok = status[i] == 0
-            fallback[i] = ok & _without_base(solution.prepared)
-            others.append(job.scoring.others(solution, ok, population))
+            fallback[i] = ok & (solution.fallback | ~solution.problem.complete)
+            covered = coverage.scores(solution, ok) if coverage else {}
+            others.append(covered | job.scoring.own(solution, ok, population))
             tuning.append(solution.tuned.values)
             if exact:
                 exact.add(solution, bool(ok.any()))
@@ -178,11 +183,6 @@ def _require_suited(base: Base, y: Array) -> None:
             f"'{base.name}' needs a {needs.kind} response, and the generator gave "
             f"{y[~KINDS[needs.kind](y)][0]:g}."
         )
-
-
-def _without_base(prepared: Prepared) -> Array:
-    """Where the base has no unique estimate, so that any other is a fallback."""
-    return (np.asarray(prepared.base_fit.status) != 0) | ~prepared.problem.complete
 
 
 def _kept(coef: Array, status: Array, tuning: list) -> dict[str, Array]:

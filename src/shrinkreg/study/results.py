@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -46,11 +47,12 @@ class Simulation(Displayed):
     def settings(self) -> list[str]:
         """The columns that tell one comparison from another."""
         study = self.study
-        given = [
-            name
-            for name in study.cells[0].labels
-            if name in ALWAYS or getattr(study, name) is not getattr(type(study), name)
-        ]
+
+        def is_set(name: str) -> bool:
+            value, default = getattr(study, name), getattr(type(study), name)
+            return checks.is_list(value) or value != default
+
+        given = [name for name in study.cells[0].labels if name in ALWAYS or is_set(name)]
         return [*given, *study.field.settings[0]]
 
     @cached_property
@@ -140,22 +142,20 @@ class Simulation(Displayed):
             raise SpecificationError("To get every replication's estimates, set keep=True.")
         names = [INTERCEPT, *max((cell.names for cell in study.cells), key=len)]
         shape = (len(self.records), *study.field.index.shape, study.draws, study.reps)
-        columns = {key: np.full(shape, np.nan) for key in (*range(len(names)), "status")}
-        for c, record in enumerate(self.records):
-            for key, values in record.items():
-                if (name := key.removeprefix("kept/")) != key:
-                    values = values.swapaxes(0, 1)[study.field.index]
-                    parts = dict(enumerate(np.moveaxis(values, -1, 0))) if name == "coef" else {}
-                    for column, part in (parts or {name: values}).items():
-                        if column not in columns:
-                            columns[column] = np.full(shape, np.nan)
-                        columns[column][c] = part
-        codes, which = np.unique(columns.pop("status").ravel(), return_inverse=True)
+        coef = np.full((len(names), *shape), np.nan)
+        others: dict[str, Array] = defaultdict(lambda: np.full(shape, np.nan))
+        for cell, record in enumerate(self.records):
+            for key in (key for key in record if key.startswith("kept/")):
+                values = record[key].swapaxes(0, 1)[study.field.index]
+                if key == "kept/coef":
+                    coef[: values.shape[-1], cell] = np.moveaxis(values, -1, 0)
+                else:
+                    others[key.removeprefix("kept/")][cell] = values
+        codes, which = np.unique(others.pop("status").ravel(), return_inverse=True)
         keys = self._keys({"draw": np.arange(study.draws), "rep": np.arange(study.reps)})
         keys["status"] = pd.Categorical.from_codes(which, list(map(_status, codes)))
-        taken = {*keys, *columns}
-        titles = {j: f"coef_{name}" if name in taken else name for j, name in enumerate(names)}
-        return self._frame(keys, {titles.get(k, k): v for k, v in columns.items()})  # type: ignore[arg-type]
+        names = [f"coef_{name}" if name in keys or name in others else name for name in names]
+        return self._frame(keys, dict(zip(names, coef, strict=True)) | others)
 
     def sample(self, rep: int = 0, draw: int = 0, **settings: Any) -> Sample:
         """One replication's data again, from the cell with these settings, such as n=50."""

@@ -46,7 +46,7 @@ def simulate(
         study = Study.load(study)
     if not isinstance(study, Study):
         raise SpecificationError("simulate takes an sr.Study, or the path of a study file.")
-    if progress is not None and not callable(progress):
+    if progress and not callable(progress):
         raise SpecificationError("progress must be a function, such as lambda done, total: ...")
     pool = workers_of(executor, workers, study.jobs)
     with nullcontext() if checkpoint is None else Checkpoint(checkpoint) as saved:

@@ -10,13 +10,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 from numpy.random import Generator
 
 from shrinkreg.core.arrays import EPS, Array, column_norms, dot, ratio, side_by_side
+from shrinkreg.core.caching import cached_property
 from shrinkreg.core.factor import Factor
 from shrinkreg.core.rows import Rows, RowSource
 from shrinkreg.errors import SpecificationError

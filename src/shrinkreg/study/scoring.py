@@ -10,18 +10,13 @@ import numpy as np
 
 from shrinkreg.core.arrays import Array
 from shrinkreg.errors import SpecificationError, unknown
-from shrinkreg.model.inference import intervals
 from shrinkreg.model.pipeline import Solution
 from shrinkreg.shrinkage.arithmetic import Arithmetic
 from shrinkreg.study import checks
 from shrinkreg.study.cells import Cell
+from shrinkreg.study.coverage import INTERVALS, Coverage
 from shrinkreg.study.samples import Population, Truth
 
-INTERVALS: dict[str, Callable[[Solution, float], Any]] = {
-    "default": intervals.default_interval,
-    "posterior": intervals.posterior_interval,
-    "wald": intervals.wald_interval,
-}
 MEASURES = ("mse", "bias", "abs_bias", "variance", "prediction")
 OF_INTERVALS = ("coverage", "width")
 KNOWN = ("mse_exact", "mse_zero")
@@ -81,26 +76,19 @@ class Scoring:
             "prediction": np.einsum("mjr,mjr->mr", fitted, fitted),
         }
 
-    def others(self, solution: Solution, ok: Array, population: Population) -> dict[str, Array]:
-        """One estimator's coverage and the user's measures, with zeros where it failed."""
+    def coverage(self, population: Population) -> Coverage | None:
+        if self.level is None:
+            return None
+        return Coverage(self.interval, self.level, population.coef, self.first)
+
+    def own(self, solution: Solution, ok: Array, population: Population) -> dict[str, Array]:
+        """The user's measures of one estimator, with zeros where it failed."""
         scores = {}
-        if self.level is not None:
-            limits = INTERVALS[self.interval](solution, self.level)
-            lower, upper, truth = (a[..., self.first :] for a in (*limits, population.coef))
-            with np.errstate(invalid="ignore"):
-                covered = np.where(np.isnan(lower), np.nan, (lower <= truth) & (truth <= upper))
-                scores["coverage"] = np.where(ok, _mean_of_known(covered), 0)
-                scores["width"] = np.where(ok, _mean_of_known(upper - lower), 0)
         for name, measure in self.measures.items():
             scores[name] = np.zeros(len(ok))
             if ok.any():
                 scores[name][ok] = _own(name, measure, solution.coef[ok, 1:], population.truth)
         return scores
-
-
-def _mean_of_known(values: Array) -> Array:
-    """Over the coefficients: a constant column has no interval."""
-    return np.nansum(values, axis=-1) / (~np.isnan(values)).sum(axis=-1)
 
 
 def _own(name: str, measure: Any, coef: Array, truth: Truth) -> Array:

@@ -8,8 +8,10 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
+
+import numpy as np
 
 from shrinkreg.core.threads import cores
 from shrinkreg.errors import EstimationError, SpecificationError
@@ -40,7 +42,10 @@ class Workers:
     def result(self, future: Future) -> Timed:
         try:
             return future.result()
-        except BrokenExecutor as error:
+        except Exception as error:
+            # Dask gives up on a task only after several workers have died of it.
+            if not isinstance(error, BrokenExecutor) and type(error).__name__ != "KilledWorker":
+                raise
             raise EstimationError(
                 "A worker process died, perhaps for lack of memory. Try fewer workers; with a "
                 "checkpoint, a new run keeps the cells that were finished."
@@ -131,7 +136,17 @@ def _deaf_to_interrupts() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
+@cache
+def _retain_memory() -> None:
+    """Freeing one large block, never touched, makes glibc keep freed memory up to twice its size.
+
+    Otherwise each batch's arrays go back to the system and fault in again: a third of the time.
+    """
+    np.empty(30_000_000, np.uint8)
+
+
 def _timed(contest: Contest, batches: range) -> Timed:
+    _retain_memory()
     start = time.perf_counter()
     return contest.run(batches), (time.perf_counter() - start) / len(batches)
 
