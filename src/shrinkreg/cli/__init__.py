@@ -3,6 +3,25 @@
 Each command imports the library inside its function, so that `--help` loads none of it.
 """
 
-from shrinkreg.cli.app import main
+import sys
+import warnings
+from collections.abc import Sequence
 
-__all__ = ["main"]
+from shrinkreg.errors import ShrinkregError, ShrinkregWarning
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command and exit: 1 after a refusal, 2 for wrong usage, 130 after Ctrl-C."""
+    try:
+        from shrinkreg.cli.app import app
+        from shrinkreg.cli.output import refuse
+
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ShrinkregWarning)  # each is among its result's notes
+            app(arguments, prog_name="shrinkreg")
+    except ShrinkregError as error:
+        refuse(str(error))
+    except MemoryError:
+        refuse("There is not enough memory for this job.")
+    except KeyboardInterrupt:
+        sys.exit(130)

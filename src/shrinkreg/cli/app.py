@@ -1,7 +1,6 @@
-"""The commands, and what happens when one of them stops."""
+"""The commands, in the order of the help."""
 
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -9,8 +8,6 @@ import typer
 from shrinkreg import __version__
 from shrinkreg.cli import analyses, fitting, predicting, reproduce, studies
 from shrinkreg.cli.groups import flattened
-from shrinkreg.cli.output import refuse
-from shrinkreg.errors import ShrinkregError, ShrinkregWarning
 
 app = typer.Typer(
     add_completion=False,
@@ -51,15 +48,3 @@ def shrinkreg(
 
     Try it on the data that come with it: shrinkreg fit longley employed
     """
-
-
-def main(arguments: Sequence[str] | None = None) -> None:
-    """Run a command and exit: 1 after a refusal, 2 for wrong usage, 130 after Ctrl-C."""
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ShrinkregWarning)  # each is among its result's notes
-            app(arguments, prog_name="shrinkreg")
-    except ShrinkregError as error:
-        refuse(str(error))
-    except MemoryError:
-        refuse("There is not enough memory for this job.")

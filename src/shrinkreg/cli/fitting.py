@@ -70,18 +70,19 @@ def fit(
             raise SpecificationError("--save and --output name the same file. Give each its own.")
     options = arguments(response, choice, coordinates, intervals, reading)
     if prior is None:
-        result = fitted = sr.fit(model, data, **options)
+        fitted = sr.fit(model, data, **options)
         document = _with_more(fitted, more, digits, intervals.display)
     else:
-        _refuse_beside_prior(options | intervals.display, more)
-        result = sr.bayes(model, data, prior, **options)
-        fitted, document = result.fit, result.summary(level=intervals.level, digits=digits)
+        _refuse_beside_prior(options | intervals.display, {**vars(more), "save": save})
+        posterior = sr.bayes(model, data, prior, **options)
+        fitted, document = posterior.fit, posterior.summary(level=intervals.level, digits=digits)
     document = _with_diagnosis(document, fitted)
     if save is not None:
-        result.save(save)
+        fitted.save(save, last_row=fitted.method.base.ordered)
     output.show(document)
     if save is not None:
-        tell(f"Saved the fit in {save}")
+        last_row = ", with the last row of the data for forecasts" * fitted.method.base.ordered
+        tell(f"Saved the fit in {save}{last_row}")
 
 
 def _with_diagnosis(document: Document, fit: Any) -> Document:
@@ -94,12 +95,10 @@ def _with_diagnosis(document: Document, fit: Any) -> Document:
 
 
 def _with_more(fit: Any, more: More, digits: int, display: dict[str, Any]) -> Document:
-    from shrinkreg.render.summaries.fit import summary_with
+    from shrinkreg.render.summaries.fit import further_tables, summary_with
 
-    level, tables = display["level"], fit.family.tables(fit)
-    if more.per:
-        title = next((title for title in tables if "ratio" in title), "Ratios")
-        tables[title] = sr.ratios(fit, per=numbers_by_name("--per", more.per), level=level)
+    level = display["level"]
+    tables = further_tables(fit, level, numbers_by_name("--per", more.per or []))
     if more.marginal_effects:
         tables["Average marginal effects"] = sr.marginal_effects(fit, level=level)
     if more.elasticities:
@@ -113,10 +112,10 @@ def _with_more(fit: Any, more: More, digits: int, display: dict[str, Any]) -> Do
     return replace(document, blocks=blocks, data=data, notes=notes)
 
 
-def _refuse_beside_prior(options: dict[str, Any], more: More) -> None:
+def _refuse_beside_prior(options: dict[str, Any], more: dict[str, Any]) -> None:
     words = {"restrictions": "restrict", "method": "interval"}
     usable = ("base", "weights", "offset", "read", "k", "free", "target", "scale", "intercept")
     names = [name for name in options if name not in (*usable, "level")]
-    names += [name for name, value in vars(more).items() if value]
+    names += [name for name, value in more.items() if value]
     if flags := [f"--{words.get(name, name).replace('_', '-')}" for name in names]:
         raise SpecificationError(f"A Bayesian fit (--prior) does not take {listing(flags)}.")

@@ -9,7 +9,8 @@ from typing import Any
 
 def flattened(command: Callable[..., None]) -> Callable[..., None]:
     """The command as Typer must see it: a dataclass parameter becomes an option for each field."""
-    groups, parameters = {}, []
+    groups = {}
+    parameters: list[inspect.Parameter] = []
     for name, parameter in inspect.signature(command).parameters.items():
         if isinstance(group := parameter.annotation, type) and dataclasses.is_dataclass(group):
             groups[name] = group

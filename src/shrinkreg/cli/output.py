@@ -1,10 +1,12 @@
 """Results go to standard output or to a file; notes and refusals go to standard error."""
 
+import glob
 import os
 import shutil
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Literal, NoReturn, TextIO
 
@@ -67,8 +69,10 @@ def check_target(target: Path, inputs: Iterable[str | Path | None]) -> None:
             raise DataError(f"Cannot write '{target}': it is a folder. Name a file.")
         if not target.parent.is_dir():
             raise DataError(f"Cannot write '{target}': there is no folder '{target.parent}'.")
-        for source in (Path(source) for source in inputs if source is not None):
-            if target.is_file() and source.is_file() and target.samefile(source):
+        names = [os.path.expanduser(name) for name in inputs if name is not None]  # noqa: PTH111
+        matches = (match for name in names for match in glob.iglob(name, recursive=True))  # noqa: PTH207
+        for source in chain(names, matches) if target.is_file() else ():
+            if os.path.isfile(source) and target.samefile(source):  # noqa: PTH113
                 raise DataError(f"'{target}' is this command's input. Write to another file.")
     except OSError as error:
         raise DataError(f"Cannot write '{target}': {error.strerror}.") from None

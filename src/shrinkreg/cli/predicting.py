@@ -9,10 +9,11 @@ import typer
 import shrinkreg as sr
 from shrinkreg.cli.options import INTERVALS, Digits, Level, Reading, given, locate, option
 from shrinkreg.cli.output import PANEL, Output
-from shrinkreg.errors import ShrinkregWarning
+from shrinkreg.errors import ShrinkregWarning, SpecificationError
 from shrinkreg.render.document import Notes
 
 PREDICTION = "Prediction"
+CARRY_ON = "If these rows follow the fitted ones in time, --forecast also uses the last residual."
 
 
 def predict(
@@ -23,6 +24,10 @@ def predict(
         bool,
         option(PREDICTION, "", "The rows carry on the time series of an ar1 fit.", "--forecast"),
     ] = False,
+    start: Annotated[
+        int | None,
+        option(PREDICTION, "N", "Periods from the last fitted row to the first new one."),
+    ] = None,
     link: Annotated[
         bool, option(PREDICTION, "", "Give the linear predictor, such as log odds.", "--link")
     ] = False,
@@ -50,19 +55,23 @@ def predict(
     from shrinkreg.data.files import find_column, read_table
     from shrinkreg.render.summaries.predictions import summary
 
+    if forecast and (link or interval == "confidence"):
+        raise SpecificationError("A forecast is of a new observation: drop --link and --interval.")
+    if start is not None and not forecast:
+        raise SpecificationError("--start goes with --forecast.")
     output.check(saved, data := locate(file))
     fit, table = sr.load(saved), read_table(data, reading.arguments.get("read"))
     kept = table.frame[[find_column(name, table.frame) for name in keep or []]]
-    probability = fit.predictor.outcome.law == "binomial"
+    base, probability = fit.predictor.base, fit.predictor.outcome.law == "binomial"
     interval = interval or ("confidence" if probability or link else "prediction")
-    options = given({"level": level, "offset": offset, **reading.arguments})
+    options = given({"level": level, "offset": offset})
     with warnings.catch_warnings(record=True) as raised:
         warnings.simplefilter("always", ShrinkregWarning)
         if forecast:
-            found = sr.forecast(fit, data, **options)
+            found = sr.forecast(fit, table, start=start, **options)
         else:
             kind = None if interval == "none" else interval
-            found = fit.predict(data, kind, scale="link" if link else "response", **options)
+            found = fit.predict(table, kind, scale="link" if link else "response", **options)
     said = [str(each.message) for each in raised if each.category is ShrinkregWarning]
-    notes = Notes(table.notes, warnings=said)
+    notes = Notes([*table.notes, *[CARRY_ON] * (base.ordered and not forecast)], warnings=said)
     output.show(summary(fit, found, kept, interval, level, link, digits, notes))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -21,7 +21,9 @@ _UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\ud
 
 def printable(text: object) -> str:
     """One line in which nothing can act on a terminal: an escape is spelt out as \\x1b."""
-    line = re.sub("[\t\n\r\u2028\u2029]+", " ", str(text))
+    if (line := str(text)).isprintable():
+        return line
+    line = re.sub("[\t\n\r\u2028\u2029]+", " ", line)
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], line)
 
 
@@ -97,8 +99,8 @@ class Table:
     mark: str = ""  # what a mark means, such as "the least MSE in its row"
     sign: str = "*"  # the mark, where there is no bold type
     digits: int = 4
-    formats: Mapping[Hashable, Callable[[Any], Number | str]] = field(default_factory=dict)
-    labels: Mapping[Hashable, str | tuple[str, str]] = field(default_factory=dict)  # or with group
+    formats: Mapping[Any, Callable[[Any], Number | str]] = field(default_factory=dict)
+    labels: Mapping[Any, str | tuple[str, str]] = field(default_factory=dict)  # or with group
 
     @cached_property
     def columns(self) -> list[Column]:
@@ -112,10 +114,9 @@ class Table:
             ]
             columns.append(Column(*self._heading(name), cells, stub=True))
         for j, name in enumerate(self.frame.columns):
-            cells = [
-                self._cell(name, value, bool(marked))
-                for value, marked in zip(self.frame.iloc[:, j], self._marks(j), strict=True)
-            ]
+            show = self.formats.get(name, partial(number, digits=self.digits))
+            pairs = zip(self.frame.iloc[:, j].tolist(), self._marks(j), strict=True)
+            cells = [_cell(value, show, bool(marked)) for value, marked in pairs]
             columns.append(Column(*self._heading(name), cells, stub=False))
         return columns
 
@@ -146,17 +147,18 @@ class Table:
         *groups, last = label if isinstance(label, tuple) else [label]
         return ", ".join(filter(None, map(_name, groups))), _name(last)
 
-    def _cell(self, name: Hashable, value: Any, marked: bool) -> Cell:
+
+def _cell(value: Any, show: Callable[[Any], Number | str], marked: bool) -> Cell:
+    if not isinstance(value, float):
         import pandas as pd
 
         if value is None or value is pd.NA or value is pd.NaT:
-            value = ""
-        elif pd.api.types.is_bool(value):
-            value = "yes" if value else "no"
-        elif isinstance(value, Real):
-            shown = self.formats.get(name, lambda figure: number(figure, self.digits))(value)
-            return Cell(printable(shown), True, marked)
-        return Cell(printable(value), isinstance(value, Number), marked)
+            return Cell("")
+        if pd.api.types.is_bool(value):
+            return Cell("yes" if value else "no", False, marked)
+        if not isinstance(value, Real):
+            return Cell(printable(value), isinstance(value, Number), marked)
+    return Cell(printable(show(value)), True, marked)
 
 
 def spans(columns: Sequence[Column]) -> list[tuple[str, int]]:

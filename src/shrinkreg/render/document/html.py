@@ -29,7 +29,9 @@ border-top:1.5px solid;border-bottom:1.5px solid;table-layout:auto}
 .shrinkreg thead th{vertical-align:bottom;font-weight:600}
 .shrinkreg thead tr:last-child{border-bottom:1px solid}
 .shrinkreg tbody th{font-weight:400}
-.shrinkreg .group{text-align:center;border-bottom:1px solid #8888}
+.shrinkreg .group{text-align:center;
+background:linear-gradient(#8888,#8888) bottom/88% 1px no-repeat}
+.shrinkreg sup{line-height:0}
 .shrinkreg .number{text-align:right}.shrinkreg td.number{white-space:nowrap}
 .shrinkreg .marked{font-weight:700;background:#e69f0026}
 .shrinkreg .caption{font-size:.88em;opacity:.8}
@@ -94,7 +96,8 @@ def _table(table: Table) -> Iterator[str]:
     yield '<div class="scroll"><table><thead>'
     if groups := spans(table.columns):
         heads = (
-            f'<th colspan="{count}"{_classes(group=bool(group))}>{escape(group)}</th>'
+            f'<th colspan="{count}"{_classes(group=bool(group) and count > 1, number=count == 1)}>'
+            f"{escape(group)}</th>"
             for group, count in groups
         )
         yield f"<tr>{''.join(heads)}</tr>"

@@ -30,7 +30,7 @@ LONG = 35  # a table of more rows may break across pages
 _SPECIAL = {
     **{character: "\\" + character for character in "&%$#_{}"},
     **{"[": "{[}", "]": "{]}", "*": "{*}"},  # which \\ and \item would take as their own
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
+    **{"\\": r"\textbackslash{}", "~": r"\ensuremath{\sim}", "^": r"\textasciicircum{}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "`": r"\`{}"},
     **{'"': "''", "“": "``", "”": "''", "‘": "`", "’": "'", "–": "--", "—": "---"},
     **{"ß": r"\ss{}", "æ": r"\ae{}", "Æ": r"\AE{}", "œ": r"\oe{}", "Œ": r"\OE{}", "ı": r"\i{}"},
@@ -44,6 +44,7 @@ _ACCENTS = dict(
         strict=True,
     )
 )
+_MATHS_ACCENTS = {"\u0301": "acute", "\u0302": "hat", "\u0303": "tilde", "\u0304": "bar"}
 # TeX has no commands for the Greek letters that look like Latin ones.
 _LOOKALIKES = dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", strict=True))
 
@@ -77,6 +78,8 @@ def _letter(letter: str) -> str:
     parts = unicodedata.normalize("NFKD", letter)
     if script := re.match("<(super|sub)>", unicodedata.decomposition(letter[0])):
         return rf"\text{script[1]}script{{{escape(parts)}}}"
+    if len(parts) == 2 and greek_name(parts[0]) and parts[1] in _MATHS_ACCENTS:
+        return rf"\ensuremath{{\{_MATHS_ACCENTS[parts[1]]}{{{escape(parts[0])}}}}}"
     if len(parts) > 1 and parts[-1] in _ACCENTS:
         return f"\\{_ACCENTS[parts[-1]]}{{{escape(parts[:-1])}}}"
     if parts.isascii() or (len(parts) == 1 and parts != letter):
@@ -147,8 +150,10 @@ def _table(columns: list[Column]) -> Iterator[str]:
     if groups := spans(columns):
         heads, rules, start = [], "", 1
         for group, count in groups:
-            heads.append(rf"\multicolumn{{{count}}}{{c}}{{{escape(group)}}}")
-            rules += rf"\cmidrule(lr){{{start}-{start + count - 1}}}" if group else ""
+            heads.append(
+                rf"\multicolumn{{{count}}}{{{'c' if count > 1 else 'r'}}}{{{escape(group)}}}"
+            )
+            rules += rf"\cmidrule(lr){{{start}-{start + count - 1}}}" if group and count > 1 else ""
             start += count
         yield rf"{' & '.join(heads)} \\ {rules}"
     yield rf"{' & '.join(escape(column.label) for column in columns)} \\"

@@ -31,9 +31,9 @@ PUNCTUATION = {"–": "-", "—": "--", "─": "-", "…": "...", "‘": "'", "�
 
 def greek_name(character: str) -> str | None:
     """As TeX spells it: "lambda", "Sigma"."""
-    if not ("α" <= character <= "ω" or "Α" <= character <= "Ω"):
+    if not ("α" <= character <= "ω" or "Α" <= character <= "Ρ" or "Σ" <= character <= "Ω"):
         return None
-    name = unicodedata.name(character, "?").split()[-1].lower().replace("lamda", "lambda")
+    name = unicodedata.name(character).split()[-1].lower().replace("lamda", "lambda")
     return name.title() if character.isupper() else name
 
 

@@ -76,7 +76,7 @@ class Page:
     def _facts(self, facts: Facts) -> Iterator[str]:
         line, used = "", 0
         for label, value in (map(self._plain, entry) for entry in facts.entries()):
-            size = cell_len(f"{label} {value}")
+            size = _length(f"{label} {value}")
             if used and used + size > self.width:
                 yield line
                 line, used = "", 0
@@ -90,15 +90,19 @@ class Page:
             Column(
                 self._plain(column.group),
                 self._plain(column.label),
-                [cell._replace(text=self._plain(cell.text)) for cell in column.cells],
+                [
+                    c if c.text.isascii() else c._replace(text=self._plain(c.text))
+                    for c in column.cells
+                ],
                 column.stub,
             )
             for column in table.columns
         ]
         columns = [_aligned(column, sign, on_point=True) for column in plain]
+        panels = [columns]
         if _total(_widths(columns)) > self.width:
-            columns = [_aligned(column, sign, on_point=False) for column in plain]
-        for count, panel in enumerate(self._panels(columns)):
+            panels = self._panels([_aligned(column, sign, on_point=False) for column in plain])
+        for count, panel in enumerate(panels):
             yield from [""] * (count > 0)
             yield from self._panel(panel)
         for footnote in table.footnotes(sign):
@@ -109,11 +113,17 @@ class Page:
         stub = [column for column in columns if column.stub]
         panels = [list(stub)]
         for column in columns[len(stub) :]:
-            wider = [*panels[-1], column]
-            if len(panels[-1]) > len(stub) and _total(self._fitted(wider)) > self.width:
-                panels.append(list(stub))
+            if len(panels[-1]) > len(stub) and self._overflows([*panels[-1], column]):
+                body = panels[-1][len(stub) :]
+                kin = body[len(body) - spans([*body, column])[-1][1] + 1 :] if column.group else []
+                kin = [] if self._overflows([*stub, *kin, column]) else kin
+                del panels[-1][len(panels[-1]) - len(kin) :]  # a group moves whole, if it can
+                panels.append([*stub, *kin])
             panels[-1].append(column)
         return panels
+
+    def _overflows(self, columns: list[Column]) -> bool:
+        return _total(self._fitted(columns)) > self.width
 
     def _fitted(self, columns: list[Column]) -> list[int]:
         """The widths, once the columns of words have been wrapped as far as is needed."""
@@ -136,30 +146,29 @@ class Page:
             rest, line = iter(widths), []
             for group, count in groups:
                 room = _total([next(rest) for _ in range(count)])
-                fill = self._plain("─") if group and count > 1 else " "
-                title = f" {group} " if count > 1 and len(group) + 4 <= room else group
+                fill = self._plain("─") if len(group) + 4 <= room else " "
+                title = f" {group} " if count > 1 and len(group) + 2 <= room else group
                 line.append(title.center(room, fill) if group and count > 1 else title.rjust(room))
             yield (" " * GAP).join(line)
         heads = [Cell(column.label) for column in columns]
-        yield from self._row(heads, columns, widths)
+        right = [column.numeric for column in columns]
+        yield from self._row(heads, right, widths)
         yield rule
         for cells in zip(*(column.cells for column in columns), strict=True):
-            yield from self._row(cells, columns, widths)
+            yield from self._row(cells, right, widths)
         yield rule
 
-    def _row(
-        self, cells: Sequence[Cell], columns: list[Column], widths: list[int]
-    ) -> Iterator[str]:
+    def _row(self, cells: Sequence[Cell], right: list[bool], widths: list[int]) -> Iterator[str]:
         folded = [
-            [cell.text] if cell_len(cell.text) <= width else textwrap.wrap(cell.text, width)
+            [cell.text] if _length(cell.text) <= width else textwrap.wrap(cell.text, width)
             for cell, width in zip(cells, widths, strict=True)
         ]
         for pieces in zip_longest(*folded, fillvalue=""):
             line = []
-            for piece, cell, column, width in zip(pieces, cells, columns, widths, strict=True):
-                space = " " * (width - cell_len(piece))
+            for piece, cell, flush, width in zip(pieces, cells, right, widths, strict=True):
+                space = " " * (width - _length(piece))
                 piece = self._styled(piece, BOLD * cell.marked)
-                line.append(space + piece if column.numeric else piece + space)
+                line.append(space + piece if flush else piece + space)
             yield (" " * GAP).join(line)
 
 
@@ -167,18 +176,19 @@ def _aligned(column: Column, sign: str, on_point: bool) -> Column:
     """With its marks, and padded on the right so that the marks or decimal points line up."""
     texts = [cell.text + sign * cell.marked for cell in column.cells]
     if column.numeric:
-        on_point = on_point and not any(re.search(r"\de", text) for text in texts)
+        on_point = on_point and not re.search(r"\de", " ".join(texts))
         tails = [
-            cell.marked + on_point * len(re.sub("^[^.%]*", "", cell.text)) for cell in column.cells
+            cell.marked + on_point * len(cell.text.lstrip("0123456789,-<>–∞"))
+            for cell in column.cells
         ]
         longest = max(tails)
         texts = [text + " " * (longest - tail) for text, tail in zip(texts, tails, strict=True)]
-    cells = [cell._replace(text=text) for cell, text in zip(column.cells, texts, strict=True)]
+    cells = [Cell(text, *cell[1:]) for cell, text in zip(column.cells, texts, strict=True)]
     return column._replace(cells=cells)
 
 
 def _widths(columns: list[Column]) -> list[int]:
-    widths = [max(map(cell_len, [c.label, *(cell.text for cell in c.cells)])) for c in columns]
+    widths = [max(map(_length, [c.label, *(cell.text for cell in c.cells)])) for c in columns]
     return _under_groups(columns, widths)
 
 
@@ -186,14 +196,19 @@ def _under_groups(columns: list[Column], widths: list[int]) -> list[int]:
     """Widened where a group's heading is longer than its columns."""
     start = 0
     for group, count in spans(columns):
-        widths[start] += max(0, cell_len(group) - _total(widths[start : start + count]))
+        widths[start] += max(0, _length(group) - _total(widths[start : start + count]))
         start += count
     return widths
 
 
 def _narrowest(column: Column, most: int) -> int:
     words = (word for cell in column.cells for word in cell.text.split())
-    return min(max(NARROWEST, max(map(cell_len, words), default=0)), most)
+    return min(max(NARROWEST, max(map(_length, words), default=0)), most)
+
+
+def _length(text: str) -> int:
+    """The columns that text takes on a terminal, where some letters take two."""
+    return len(text) if text.isascii() else cell_len(text)
 
 
 def _total(widths: Sequence[int]) -> int:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from shrinkreg.render.document import brief
 from shrinkreg.render.document.blocks import printable
 
@@ -72,14 +74,17 @@ def say(ax: Axes, sentence: str) -> None:
     ax.set_title(sentence, loc="left", fontsize="small", color=GREY)
 
 
-def plain_log_ticks(axis: Axis) -> None:
-    """Label a logarithmic axis 0.01, 1, 100, as a table would."""
+def log_scale(axis: Axis, span: float = np.inf) -> None:
+    """Labelled 0.01, 1, 100, as a table would be. A short `span` gets 2 and 5 too."""
+    from matplotlib.ticker import LogLocator, NullLocator
+
+    axis.axes.set(**{f"{axis.axis_name}scale": "log"})  # type: ignore[attr-defined]
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5)) if span < 100 else LogLocator(numticks=6))
+    axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(lambda value, _: str(brief(float(value), 3)))
-    axis.set_minor_formatter("")
 
 
 def scale_for(axis: Axis, values: Any, span: float = 200) -> None:
     """Logarithmic where the values are positive and span orders of magnitude."""
     if 0 < span * values.min() < values.max():
-        axis.axes.set(**{f"{axis.axis_name}scale": "log"})  # type: ignore[attr-defined]
-        plain_log_ticks(axis)
+        log_scale(axis, values.max() / values.min())

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from shrinkreg.errors import LimitError
 from shrinkreg.render.plots.canvas import BLUE, FAINT, GREY, legend_above, scale_for
 from shrinkreg.render.plots.intervals import name_rows
@@ -36,8 +38,11 @@ def _dots(comparison: Comparison, ax: Axes, column: str, meaning: str) -> None:
     for chosen, colour, name in ((tied, BLUE, "best, or tied"), (~tied, GREY, "behind")):
         if chosen.any():
             ax.plot(values[chosen], positions[chosen], "o", color=colour, markersize=5, label=name)
-    scale_for(ax.xaxis, values)
-    ax.locator_params(axis="x", **{"nbins": 5} if ax.get_xscale() == "linear" else {})
+    scale_for(ax.xaxis, values, span=20)
+    if ax.get_xscale() == "linear":
+        ax.locator_params(axis="x", nbins=4)
+    if np.ptp(ax.get_xlim()) < 0.02 * values.min():  # do not magnify differences that are nothing
+        ax.set_xlim(0.99 * values.min(), 1.01 * values.max())
     ax.grid(axis="x", color=FAINT, linewidth=0.5)
     ax.set(xlabel=meaning, axisbelow=True)
     legend_above(ax)

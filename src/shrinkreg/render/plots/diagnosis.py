@@ -9,7 +9,7 @@ import numpy as np
 from shrinkreg.errors import LimitError
 from shrinkreg.model.messages import HIGH_VIF
 from shrinkreg.render.document import brief, number
-from shrinkreg.render.plots.canvas import BLUE, GREY, ORANGE, label, plain_log_ticks, say
+from shrinkreg.render.plots.canvas import BLUE, GREY, ORANGE, label, log_scale, say
 from shrinkreg.render.plots.intervals import name_rows
 from shrinkreg.render.summaries.estimates import leading
 
@@ -19,28 +19,33 @@ if TYPE_CHECKING:
 
     from shrinkreg.analysis.diagnosis import Diagnosis
 
-ANNOTATED = 10  # columns of a heat map whose cells have room for a number
+ANNOTATED = 8  # columns of a heat map whose cells have room for a number
 
 
 def vif(diagnosis: Diagnosis, ax: Axes, most: int | None = 30) -> None:
     """The variance inflation factors, largest first."""
     values = _worst(diagnosis, ax, most).sort_values(ascending=False)
     positions = name_rows(ax, values.index)
-    edge = 3 * max(values[np.isfinite(values)].tolist() + [HIGH_VIF])  # noqa: RUF005
+    edge = 3 * max([HIGH_VIF, *values[np.isfinite(values)]])
     colours = np.where(values >= HIGH_VIF, ORANGE, BLUE)
     bars = ax.barh(positions, values.clip(upper=edge) - 1, left=1, height=0.65, color=colours)
     ax.bar_label(bars, [str(brief(value, 3)) for value in values], padding=3, fontsize="small")
     ax.axvline(HIGH_VIF, color=GREY, linewidth=0.8, linestyle="--", zorder=0)
-    ax.set(xscale="log", xlim=(1, edge**1.1), xlabel="variance inflation factor")
-    plain_log_ticks(ax.xaxis)
+    log_scale(ax.xaxis, edge)
+    ax.set(xlim=(1, edge**1.1), xlabel="variance inflation factor")
 
 
 def correlations(diagnosis: Diagnosis, ax: Axes, most: int | None = 25) -> None:
     """The correlations of the predictors, or of the `most` collinear of them."""
     names = _worst(diagnosis, ax, most).index
     frame = diagnosis.correlations.loc[names, names]
-    _heat_map(ax, frame, "RdBu", -1, "correlation")
-    ax.set_xticklabels([label(name, 18) for name in names], rotation=45, rotation_mode="xtick")
+    if len(names) <= 8 and max(map(len, names), default=0) <= 14:
+        _heat_map(ax, frame, "RdBu", -1, "correlation")
+        ax.set_xticklabels(map(label, names), rotation=45, rotation_mode="anchor", ha="right")
+    else:  # the names would leave the map no room, so the columns go by the rows' numbers
+        numbered = frame.set_axis([f"{name} ({j})" for j, name in enumerate(names, 1)])
+        _heat_map(ax, numbered, "RdBu", -1, "correlation")
+        ax.set_xticklabels(map(str, range(1, len(names) + 1)))
 
 
 def proportions(diagnosis: Diagnosis, ax: Axes, most: int | None = 25) -> None:
@@ -68,12 +73,14 @@ def _heat_map(ax: Axes, frame: pd.DataFrame, colours: str, low: float, meaning: 
     values = frame.to_numpy()
     rows, columns = (np.arange(size + 1) - 0.5 for size in values.shape)
     mesh = ax.pcolormesh(columns, rows, values, cmap=colours, vmin=low, vmax=1, ec="w", lw=0.5)
-    name_rows(ax, frame.index, each=0.28)
+    name_rows(ax, frame.index, each=0.24)
     ax.set_xticks(range(frame.shape[1]))
-    ax.tick_params(length=0, labelsize="x-small" if len(frame) > 15 else None)
+    ax.tick_params(length=0, labelsize="x-small" if len(frame) > ANNOTATED else None)
     ax.spines[:].set_visible(False)
     if frame.shape[1] > ANNOTATED:
-        ax.figure.colorbar(mesh, ax=ax, label=meaning, shrink=0.7).solids.set_rasterized(False)  # type: ignore[union-attr]
+        bar = ax.figure.colorbar(mesh, ax=ax, location="bottom", aspect=30, pad=0.02)
+        bar.set_ticks([low, (low + 1) / 2, 1])
+        bar.set_label(meaning)
         return
     for (i, j), value in np.ndenumerate(values):
         if abs(value) >= (0.1 if low == 0 else 0):

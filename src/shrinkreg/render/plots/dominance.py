@@ -12,16 +12,16 @@ if TYPE_CHECKING:
 
     from shrinkreg.analysis.dominating import Dominance
 
-VERDICTS = {"loses": FAINT, "wins in MSE": "#8ec5e6", "wins in MSE matrix": BLUE}
+VERDICTS = {"no better": FAINT, "wins in MSE": "#8ec5e6", "wins in MSE matrix": BLUE}
 
 
-def region(dominance: Dominance, ax: Axes, k: Any = None, d: Any = None) -> None:
-    """The verdict on the first fit's filter, as its parameters vary."""
+def region(dominance: Dominance, ax: Axes, **grids: Any) -> None:
+    """The verdict on the first fit's filter, as its parameters vary: k=values, d=values."""
     from matplotlib.colors import ListedColormap
 
-    table = dominance.region(k=k, d=d)
+    table = dominance.region(**grids)
     verdict = table.scalar.astype(int).mask(table.matrix, 2)
-    style = {"cmap": ListedColormap(list(VERDICTS.values())), "vmin": 0, "vmax": 2}
+    style: dict[str, Any] = {"cmap": ListedColormap(list(VERDICTS.values())), "vmin": 0, "vmax": 2}
     if table.index.nlevels == 2:
         grid = plane(ax, verdict)
         ax.pcolormesh(grid.columns, grid.index, grid, **style)

@@ -54,10 +54,10 @@ def factors(fit: Fit, ax: Axes) -> None:
 
 
 def _along_path(draw: Callable[..., None]) -> Callable[..., None]:
-    def plot(fit: Fit, ax: Axes, estimator: Any = None, k: Any = None, d: Any = None) -> None:
+    def plot(fit: Fit, ax: Axes, estimator: Any = None, **grids: Any) -> None:
         from shrinkreg.analysis import paths
 
-        draw(paths.path(fit, estimator=estimator, k=k, d=d), ax)
+        draw(paths.path(fit, estimator=estimator, **grids), ax)
 
     return plot
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from shrinkreg.render.plots.canvas import (
     label,
     legend_above,
     line_style,
+    log_scale,
     scale_for,
 )
 
@@ -37,7 +38,7 @@ def trace(path: Path, ax: Axes) -> None:
 
 def vif(path: Path, ax: Axes) -> None:
     ax.axhline(HIGH_VIF, color=GREY, linewidth=0.8)
-    ax.set_yscale("log")
+    log_scale(ax.yaxis)
     _lines(path, ax, path.vif, "variance inflation factor")
     ax.set_ylim(bottom=max(ax.get_ylim()[0], 0.01))
 
@@ -52,7 +53,7 @@ def mse(path: Path, ax: Axes) -> None:
         return _surface(path, ax, path.table.mse, "plug-in MSE")
     names = {"mse": "plug-in MSE", "variance": "variance", "bias2": "squared bias"}
     frame = path.table.rename(columns=names | {"error": "posterior error"})
-    ax.set_yscale("log")
+    log_scale(ax.yaxis)
     _lines(path, ax, frame[[*names.values(), "posterior error"]], "squared error", by_size=False)
     ax.set_ylim(bottom=max(ax.get_ylim()[0], path.table[["mse", "error"]].min(axis=None) / 30))
     return None
@@ -64,7 +65,7 @@ def cv(path: Path, ax: Axes) -> None:
     if len(path.parameters) == 2:
         return _surface(path, ax, loss, "cross-validation error")
     ax.fill_between(loss.index, (loss - se).clip(loss / 2), loss + se, color=BLUE, alpha=0.15, lw=0)
-    scale_for(ax.yaxis, loss)
+    scale_for(ax.yaxis, loss, span=5)
     return _lines(path, ax, loss.to_frame("mean ± se"), "cross-validation error")
 
 
@@ -95,7 +96,7 @@ def _lines(path: Path, ax: Axes, frame: pd.DataFrame, meaning: str, by_size: boo
         named.append(ax.axvline(chosen, color=GREY, linestyle=":", linewidth=1.2, label=text))
     ax.legend(  # given outright, since Matplotlib would leave out a name that starts with _
         named,
-        [line.get_label() for line in named],
+        [str(line.get_label()) for line in named],
         loc="upper left",
         bbox_to_anchor=(1, 1),
         frameon=False,
@@ -112,12 +113,12 @@ def _surface(path: Path, ax: Axes, values: pd.Series, meaning: str) -> None:
     # In multiples of the least, since the floor of the valley is what matters.
     levels = np.array([1, 1.01, 1.05, 1.2, 1.5, 2, 3, 5, 10, 100])
     levels = levels[: max(np.searchsorted(levels, values.max() / least) + 1, 2)]
-    colours = {"cmap": "viridis", "norm": LogNorm(1e-3, 100), "extend": "max"}
+    colours: dict[str, Any] = {"cmap": "viridis", "norm": LogNorm(1e-3, 100), "extend": "max"}
     filled = ax.contourf(grid.columns, grid.index, grid / least - 0.997, levels - 0.997, **colours)
     bar = ax.figure.colorbar(filled, ax=ax, label=f"{meaning} ÷ least, {brief(least, 3)}")
     bar.set_ticks(levels - 0.997, labels=[f"{level:g}" for level in levels])
     bar.minorticks_off()
-    marker = {"mec": "black", "linestyle": "", "clip_on": False, "zorder": 3}
+    marker: dict[str, Any] = {"mec": "black", "linestyle": "", "clip_on": False, "zorder": 3}
     ax.plot(first, second, "*", color="white", markersize=12, label="least", **marker)
     chosen = [path.chosen.get(name, np.nan) for name in path.parameters]
     if grid.columns.min() <= chosen[0] <= grid.columns.max():

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from shrinkreg.model.result import Fit
 
 POINTS = 1000
-EXTREMES = 50  # of the largest residuals, which no sample may leave out
 FAR = 2.5  # standard deviations; the three furthest rows beyond this are named
 MEANING = "standardised residual"
 
@@ -37,12 +36,20 @@ def residuals(fit: Fit, ax: Axes) -> None:
 def sequence(fit: Fit, ax: Axes) -> None:
     """In the order of the rows: runs on one side show serial correlation."""
     errors = _standardised(fit)
-    order = np.arange(1, len(errors) + 1)
+    order = _rows_along(fit, ax)
     if len(errors) <= 300:
         ax.plot(order, errors, color=FAINT, linewidth=1)
     _scatter(fit, ax, order, errors)
-    ax.xaxis.get_major_locator().set_params(integer=True, nbins=6)
-    ax.set_xlabel("position among the rows")
+
+
+def weights(fit: Fit, ax: Axes) -> None:
+    """The weight that a robust base gave each row."""
+    from shrinkreg.model.families.robust import robust_weights
+
+    given = robust_weights(fit).weight.to_numpy()
+    shown = _sample(ax, 1 - given)
+    _points(ax, _rows_along(fit, ax)[shown], given[shown])
+    ax.set(ylabel="robust weight", ylim=(-0.05, 1.05))
 
 
 def quantiles(fit: Fit, ax: Axes) -> None:
@@ -64,7 +71,7 @@ def observed(fit: Fit, ax: Axes) -> None:
     """The response against its fitted value; for a yes-or-no response, the calibration."""
     fitted, response = fit.fitted.to_numpy(), (fit.fitted + fit.residuals).to_numpy()
     if is_binary(fit):
-        _points(ax, *_bins(fitted, response, weights=_weights(fit))[1])
+        _points(ax, *_bins(fitted, response, weights=_case_weights(fit))[1])
         ax.set(xlabel="predicted probability", ylabel="observed share, in groups of rows")
     else:
         shown = _sample(ax, response - fitted)
@@ -77,11 +84,20 @@ def is_binary(fit: Fit) -> bool:
     return fit.predictor.outcome.law == "binomial"
 
 
+def _rows_along(fit: Fit, ax: Axes) -> Array:
+    """The rows' own numbers if they have them in order, and else their positions."""
+    labels = fit.residuals.index
+    numbered = labels.dtype.kind in "iu" and labels.is_monotonic_increasing
+    ax.set_xlabel("row" if numbered else "position among the rows")
+    ax.locator_params(axis="x", integer=True)
+    return labels.to_numpy() if numbered else np.arange(1, len(labels) + 1)
+
+
 def _binned(fit: Fit, ax: Axes) -> None:
     """Residuals of 0 and 1 lie on two lines and show nothing, so average them in groups."""
     p = fit.fitted.to_numpy()
     mass, (x, error, variance) = _bins(
-        p, fit.residuals.to_numpy(), p * (1 - p), weights=_weights(fit)
+        p, fit.residuals.to_numpy(), p * (1 - p), weights=_case_weights(fit)
     )
     band = 2 * np.sqrt(variance / mass)
     ax.fill_between(x, -band, band, color=FAINT, alpha=0.6, linewidth=0)
@@ -101,7 +117,7 @@ def _bins(x: Array, *others: Array, weights: Array | None = None) -> tuple[Array
     return mass, [np.add.reduceat((weights * v)[order], starts) / mass for v in (x, *others)]
 
 
-def _weights(fit: Fit) -> Array | None:
+def _case_weights(fit: Fit) -> Array | None:
     return fit.design.rows.in_memory("A plot of the residuals").weights
 
 
@@ -115,10 +131,10 @@ def _standardised(fit: Fit) -> Array:
 def _sample(ax: Axes, errors: Array) -> Array:
     if len(errors) <= POINTS:
         return np.arange(len(errors))
-    say(ax, f"{POINTS:,} of {len(errors):,} rows, with the {EXTREMES} furthest")
-    by_size = np.argpartition(np.nan_to_num(np.abs(errors)), -EXTREMES)
-    ordinary = np.random.default_rng(0).choice(by_size[:-EXTREMES], POINTS - EXTREMES, False)
-    return np.concatenate([ordinary, by_size[-EXTREMES:]])
+    say(ax, f"{POINTS:,} of {len(errors):,} rows, favouring the furthest")
+    # Ranks that take every one of the furthest rows and then thin out, so no false gap appears.
+    ranks = np.arange(POINTS) + (len(errors) - POINTS) * np.linspace(0, 1, POINTS) ** 4
+    return np.argsort(-np.nan_to_num(np.abs(errors)))[ranks.astype(int)]
 
 
 def _scatter(fit: Fit, ax: Axes, x: Array, errors: Array) -> None:
@@ -128,14 +144,17 @@ def _scatter(fit: Fit, ax: Axes, x: Array, errors: Array) -> None:
         ax.axhline(limit, color=FAINT, linewidth=0.8, linestyle="--")
     _points(ax, x[shown], errors[shown])
     ax.set_ylabel(MEANING)
-    size = np.nan_to_num(np.abs(errors[shown]))
-    furthest = shown[np.argsort(-size)[:3]]
-    spans, named = (np.ptp(x[shown]) / 8, size.max() / 10), []
-    for i in furthest[np.abs(errors[furthest]) > FAR] if len(errors) <= POINTS else []:
-        if any(
-            (abs(x[i] - x[j]) <= spans[0]) & (abs(errors[i] - errors[j]) < spans[1]) for j in named
-        ):
-            continue  # its name would cover another's
+    if len(errors) <= POINTS:
+        _name_furthest(fit, ax, x, np.nan_to_num(errors))
+
+
+def _name_furthest(fit: Fit, ax: Axes, x: Array, errors: Array) -> None:
+    named: list[int] = []
+    for i in np.argsort(-np.abs(errors))[:3]:
+        beside = np.abs(x[named] - x[i]) <= np.ptp(x) / 5
+        level = np.abs(errors[named] - errors[i]) < np.ptp(errors) / 15
+        if abs(errors[i]) <= FAR or (beside & level).any():  # its name would cover another's
+            continue
         named.append(i)
         side = -1 if x[i] > (x.min() + x.max()) / 2 else 1
         ax.annotate(
@@ -156,4 +175,10 @@ def _points(ax: Axes, x: Array, y: Array) -> None:
     ax.locator_params(nbins=6)
 
 
-PLOTS = {"residuals": residuals, "quantiles": quantiles, "sequence": sequence, "observed": observed}
+PLOTS = {
+    "residuals": residuals,
+    "quantiles": quantiles,
+    "sequence": sequence,
+    "observed": observed,
+    "weights": weights,
+}

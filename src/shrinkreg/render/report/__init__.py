@@ -64,7 +64,7 @@ def report(
         call = Call(model, data, {"estimator": estimator, **options}, display)
     analyses = Analyses.of(fit, intervals)
     found = Document("", finding(analyses)).reworded(call.reword).blocks
-    title = title or f"What goes with {fit.design.response}"
+    title = title or f"Regression report: {fit.design.response}"
     return Report(analyses, call, title, tuple(found), sections.of(analyses))  # type: ignore[arg-type]
 
 

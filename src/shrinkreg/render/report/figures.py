@@ -11,12 +11,14 @@ from typing import Any
 from shrinkreg.render.plots.canvas import OURS, drawn
 
 HALF, WIDE = (4.1, 3.1), (5.4, 3.3)  # inches: small enough to stay legible on a phone
+DENSE = 200  # more points than this take less room as pixels
 STYLE = {
     "font.size": 9,
     "svg.fonttype": "none",  # the browser draws the letters, in any script
     "svg.hashsalt": "shrinkreg",  # the same data give the same page
     "axes.edgecolor": "#6b7280",
     "axes.formatter.useoffset": False,
+    "axes.formatter.limits": (-5, 7),
 }
 FONTS = "system-ui,'Segoe UI',Helvetica,Arial,sans-serif"
 
@@ -42,10 +44,12 @@ def figure(
     with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         canvas = matplotlib.figure.Figure(size, layout="constrained")
-        drawn(draw, result, canvas.add_subplot(gid=OURS), **options)
+        for line in drawn(draw, result, canvas.add_subplot(gid=OURS), **options).lines:
+            line.set_rasterized(len(line.get_xydata()) > DENSE)  # type: ignore[arg-type]
         metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-        canvas.savefig(buffer := io.StringIO(), format="svg", metadata=metadata)
+        canvas.savefig(buffer := io.StringIO(), format="svg", dpi=170, metadata=metadata)
     svg = re.sub(r"\s+", " ", buffer.getvalue()[buffer.getvalue().index("<svg") :])
     svg = re.sub(r"font-family: 'DejaVu Sans'[^;\"]*", f"font-family:{FONTS}", svg)
+    svg = re.sub(r'<path d="[^"]*', lambda path: re.sub(r"(\.\d)\d+", r"\1", path[0]), svg)
     uri = f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
     return Figure(uri, caption, size[0])

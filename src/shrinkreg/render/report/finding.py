@@ -11,9 +11,9 @@ from shrinkreg.analysis.wording import capital, count
 from shrinkreg.errors import listing
 from shrinkreg.model.equations import INTERCEPT
 from shrinkreg.render import wording
-from shrinkreg.render.document import Block, Notes, brief
+from shrinkreg.render.document import Block, Notes, brief, number
 from shrinkreg.render.document.numbers import digits_to_show
-from shrinkreg.render.scales import deviations
+from shrinkreg.render.scales import deviations, indicators
 from shrinkreg.render.summaries.fit import about_signs
 
 if TYPE_CHECKING:
@@ -39,7 +39,8 @@ def finding(analyses: Analyses) -> Iterator[Block]:
     if asked["method"] != "default":
         yield f"This rests on the default intervals. The table has {asked['method']} ones."
     if not isinstance(diagnosis, str):
-        yield diagnosis.headline
+        joint = [each.text for each in diagnosis.findings if each.topic == "combinations"]
+        yield " ".join([diagnosis.headline, *joint[: int(clear.empty)]])
     yield " ".join(filter(None, [_shrinkage(fit), about_signs(fit, table)]))
 
 
@@ -50,7 +51,11 @@ def _verdict(fit: Fit, slopes: pd.DataFrame, clear: pd.DataFrame) -> str:
     noun = "predictor" if total == len(fit.design.terms) else "term"
     others = ", with the others held fixed" * (total > 1)
     if clear.empty:
-        who = f"None of the {total:,} {noun}s is" if total > 1 else f"'{slopes.index[0]}' is not"
+        who = (
+            f"No single one of the {total:,} {noun}s is"
+            if total > 1
+            else f"'{slopes.index[0]}' is not"
+        )
         verdict = f"{who} clearly linked to {response}{others}."
     else:
         who = (
@@ -65,17 +70,19 @@ def _verdict(fit: Fit, slopes: pd.DataFrame, clear: pd.DataFrame) -> str:
         0.5, len(clear) / 4
     ):
         verdict += f" With so many, about {max(round(by_chance), 1)} could seem so by chance."
-    if total > 1 and (share := fit.statistics.get("R² unshrunk")) and fit.n > 2 * total:
-        explained = min(max(fit.statistics.get("R²", share), 0), 0.999)
+    if "R²" in fit.statistics and fit.method.intercept != "none" and 1 < total < fit.n / 2:
+        explained = min(max(fit.statistics["R²"], 0), 0.999)
+        together = (
+            "Yet together they" if clear.empty and explained > 0.3 else f"Together the {total:,}"
+        )
         verdict += (
-            f" Together the {total:,} account for {explained:.{int(explained > 0.99)}%} of its "
-            "variation."
+            f" {together} account for {explained:.{int(explained > 0.99)}%} of its variation."
         )
     if len(clear) > SPELT_OUT:
         verdict += " The strongest links are these."
     if guessed := slopes.attrs.get("posterior"):
-        which = "them" if len(guessed) >= total else listing(guessed, most=4)
-        verdict += f" The data cannot single out the effect of {which}: that rests on the prior."
+        which = "any of them" if len(guessed) >= total else listing(guessed, 4, "or")
+        verdict += f" The data alone cannot give the effect of {which}, so that rests on a prior."
     return verdict
 
 
@@ -90,21 +97,22 @@ def _effect(fit: Fit, row: Any, level: str) -> str:
         change = f"{response} {'higher' if row.coef > 0 else 'lower'} by {size}"
     else:
         with np.errstate(over="ignore"):
-            size, low, high, unshrunk = _figures(np.exp(values))
+            size, low, high, unshrunk = _figures(np.exp(values), nothing=1)
         change = f"{size} times the {_quantity(fit, law)}"
-    before = f"; {unshrunk} without shrinkage" * (unshrunk != size and not np.isnan(row.base_coef))
+    before = f"; {unshrunk} without shrinkage" * bool(
+        abs(row.base_coef - row.coef) > 0.05 * abs(row.coef)
+    )
     return capital(f"{cause} goes with {change} ({level} interval {low} to {high}{before}).")
 
 
 def _step(fit: Fit, name: str) -> tuple[float, str]:
     """The change in a predictor to speak of: 1, unless that is far from its usual spread."""
-    if name not in fit.design.terms:
-        return (
-            1.0,
-            f"'{name}', against the reference level," if "[" in name else f"a unit of '{name}'",
-        )
+    factor, bracket, _ = name.partition("[")
+    if bracket and ":" not in name and factor in fit.design.recipe.factors and fit.design.intercept:
+        return 1.0, f"'{name}', against the reference level,"
     spread = deviations(fit)[name]
-    step = 1.0 if 0.2 <= spread < 20 or not spread else 10 ** np.floor(np.log10(2 * spread) - 0.5)
+    usual = 0.2 <= spread < 20 or not spread or indicators(fit)[name]
+    step = 1.0 if usual else 10 ** np.floor(np.log10(2 * spread) - 0.5)
     return step, f"a rise of {brief(step)} in '{name}'"
 
 
@@ -115,9 +123,11 @@ def _quantity(fit: Fit, law: str) -> str:
     return f"odds that '{response}' is '{levels[1]}'" if levels else f"odds of '{response}'"
 
 
-def _figures(values: np.ndarray) -> list[str]:
-    digits = digits_to_show(values, abs(values[2] - values[1]), least=3)
-    return [str(brief(float(value), digits)) for value in values]
+def _figures(values: np.ndarray, nothing: float = 0) -> list[str]:
+    """With the digits to tell an estimate's limits from each other, and from no effect."""
+    gaps = np.abs([values[2] - values[1], *(values[:3] - nothing)])
+    digits = digits_to_show(values[:1], gaps.min() if nothing else gaps[0], least=3)
+    return [str(number(float(value), digits)) for value in values]
 
 
 def _shrinkage(fit: Fit) -> str:
@@ -126,8 +136,8 @@ def _shrinkage(fit: Fit) -> str:
         return ""
     if np.abs(fit.solution.tuned.factors[:directions] - 1).max() < 0.05:
         return "Shrinkage changes little here: the data determine the coefficients well."
+    slopes = count(len(fit.solution.problem.shrunk), "coefficient")
     return (
-        "The estimates are shrunk, which accepts some bias in return for less noise. The "
-        f"{count(directions, 'slope')} now {'use' if directions > 1 else 'uses'} {fit.df:.1f} "
-        "effective degrees of freedom."
+        "The estimates are shrunk, which accepts some bias in return for less noise: "
+        f"{fit.df:.1f} effective degrees of freedom are spent on {slopes}."
     )

@@ -40,7 +40,7 @@ def _model(fit: Fit) -> Iterator[str]:
     yield (
         f"We modelled '{design.response}' on {predictors}"
         f"{', without an intercept,' * (fit.method.intercept == 'none')} in "
-        f"{count(fit.n, 'row')}, by {base.title}{_cited(base.source)}."
+        f"{count(fit.n, 'row')}, by {base.title}{_cited(base.source) * (base.name != 'ols')}."
     )
     if equations := fit.method.restrictions:
         equations = [equations] if isinstance(equations, str) else equations

@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING, Any
 from shrinkreg import datasets
 from shrinkreg.bases import Base
 from shrinkreg.core.rows import Rows
+from shrinkreg.model.method import OPTIONS
 from shrinkreg.render.flags import as_flags
-from shrinkreg.shrinkage.catalogue import CATALOGUE
+from shrinkreg.shrinkage.catalogue import CATALOGUE, GENERAL_FORMS
 from shrinkreg.shrinkage.rules import Rule
 
 if TYPE_CHECKING:
@@ -44,19 +45,23 @@ class Call:
 
     @staticmethod
     def of_fit(fit: Fit, display: Mapping[str, Any]) -> Call:
-        method, rows = fit.method, fit.design.rows
-        named = method.estimator.name in CATALOGUE
+        """The call that would make this fit, as far as the fit remembers it."""
+        method, design, cov = fit.method, fit.design, fit.covariance
+        if not isinstance(rows := design.rows, Rows):
+            return Call(UNKNOWN, None, {}, display)
+        named = method.estimator in (*CATALOGUE.values(), *GENERAL_FORMS.values())
         options = {"estimator": method.estimator.name if named else UNKNOWN}
-        for name, setting in method.settings.items():
-            options[name] = setting.name if isinstance(setting, Rule) else float(setting)
-        for name in ("base", "scale", "intercept", "free", "target", "target_fraction"):
-            options[name] = getattr(method, name)
-        options["restrictions"] = method.restrictions
-        if isinstance(rows, Rows):
-            roles = {"weights": rows.weights, "offset": rows.offset}
-            roles["trials"] = roles.pop("weights") if fit.design.has_trials else None
-            options |= {role: UNKNOWN for role, values in roles.items() if values is not None}
-        return Call(fit.design.formula, UNKNOWN, options, display)
+        options |= {name: _setting(setting) for name, setting in method.settings.items()}
+        options |= {name: getattr(method, name) for name in OPTIONS}
+        options["cov"] = cov and cov.kind + f"(lags={cov.lags})" * (cov.lags is not None)
+        outside_formula = len(design.recipe.offsets) > design.formula.count("offset(")
+        vectors = {
+            "trials" if design.has_trials else "weights": rows.weights is not None,
+            "offset": design.recipe.needs_offset or outside_formula,
+            "groups": design.groups is not None,
+        }
+        options |= {role: UNKNOWN for role, used in vectors.items() if used}
+        return Call(design.formula, UNKNOWN, options, display)
 
     @property
     def file(self) -> str | None:
@@ -83,7 +88,7 @@ class Call:
         return " ".join(map(quoted, ["shrinkreg", "report", *arguments, *words]))
 
     def python(self, output: str) -> str:
-        source = ["X", "y"]
+        source = ["fit"] if self.data is None else ["X", "y"]
         if isinstance(self.model, str):
             source = [repr(self.model), repr(os.fspath(self.data)) if self.file else "data"]
         words = [f"{name}={_literal(value) or name}" for name, value in self._given.items()]
@@ -91,7 +96,8 @@ class Call:
 
     @property
     def _given(self) -> dict[str, Any]:
-        return _set({**self.options, **self.display})
+        options = sorted(self.options.items(), key=lambda pair: (pair[0] != "estimator", pair[0]))
+        return _set({**dict(options), **self.display})
 
 
 def quoted(word: str) -> str:
@@ -136,3 +142,9 @@ def _literal(value: Any) -> str | None:
     return (
         repr(value) if isinstance(value, str) else str(value) if isinstance(value, Real) else None
     )
+
+
+def _setting(setting: Any) -> Any:
+    if not isinstance(setting, Rule):
+        return float(setting)
+    return setting.name if setting.definition else UNKNOWN  # the user's own function has none

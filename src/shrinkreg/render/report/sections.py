@@ -56,13 +56,13 @@ def _diagnosis(analyses: Analyses) -> Iterator[Part]:
             diagnosis,
             "How many times the other predictors inflate the variance of each coefficient. Past "
             "the dashed line at 10, that is usually thought harmful.",
-            most=15,
+            most=12,
         ),
         figure(
             diagnosis_plots.correlations,
             diagnosis,
             "Correlations between the predictors, from −1 (red) to 1 (blue).",
-            most=15,
+            most=12,
         ),
     ]
     yield diagnosis_tables.condition_numbers(diagnosis)
@@ -79,7 +79,8 @@ def _coefficients(analyses: Analyses) -> Iterator[Part]:
         yield [figure(fit_plots.beside, fit, caption, WIDE, table=table, most=40)]
     yield fit_tables.coefficients(fit, table)
     yield fit_tables.figures(fit)
-    yield from (fit_tables.family_table(*titled) for titled in fit.family.tables(fit).items())
+    for title, frame in fit_tables.further_tables(fit, table.attrs["level"]).items():
+        yield fit_tables.family_table(title, frame)
     yield Notes([note for note in fit.notes if note not in fit.warnings])
 
 
@@ -90,17 +91,21 @@ def _comparison(analyses: Analyses) -> Iterator[Part]:
     fit = analyses.fit
     yield comparison.headline
     yield comparison_tables.ranking(comparison)
-    yield Notes([note for note in comparison.notes if note not in fit.notes], title="")
+    notes = [note for note in comparison.notes if note not in fit.notes]
+    yield Notes([comparison_tables.key(comparison), *notes], title="")
     measure = "cv" if comparison.table.cv.notna().any() else "error"
     meaning = "How well each predicts rows it has not seen" if measure == "cv" else "Expected error"
     figures = [figure(comparison_plots.PLOTS[measure], comparison, f"{meaning}. Lower is better.")]
     if wording.is_shrunk(fit) and fit.solution.problem.p > 1:
         caption = (
-            "What this report's estimator does. It keeps nearly all (1) or none (0) of the "
-            "unshrunk estimate in each direction; the data say least about those on the left."
+            "How much of the unshrunk estimate this report's estimator keeps in each direction. "
+            "The data say least about the directions on the left."
         )
         figures.append(figure(fit_plots.factors, fit, caption))
     yield figures
+    if fit.solution.problem.p > 1:
+        caption = "The slopes as ridge shrinkage grows. Those that swing are the unstable ones."
+        yield [figure(fit_plots.PLOTS["trace"], fit, caption, WIDE, estimator="ridge")]
 
 
 def _residuals(analyses: Analyses) -> Iterator[Part]:
@@ -128,6 +133,9 @@ def _residuals(analyses: Analyses) -> Iterator[Part]:
             "Residuals in the order of the rows. Long runs on one side suggest serial correlation"
             + (", which this model allows for." if fit.method.base.ordered else ".")
         )
+    if fit.method.base.family == "robust":
+        del plots[residuals.sequence]
+        plots[residuals.weights] = "Rows near 0 were treated as outliers, and count for little."
     yield [figure(draw, fit, caption) for draw, caption in plots.items()]
     if not isinstance(diagnosis, str) and diagnosis.checks.p.notna().any():
         yield diagnosis_tables.checks(diagnosis)

@@ -66,3 +66,10 @@ def ranking(comparison: Comparison, digits: int = 4) -> Table:
             "mse": ("plug-in", "MSE"),
         },
     )
+
+
+def key(comparison: Comparison) -> str:
+    """The short names spelt out, for a reader who has no catalogue."""
+    estimators = (fit.method.estimator for fit in comparison.fits.values())
+    titles = {e.name: e.title for e in estimators if e.title.lower() not in ("", e.name)}
+    return f"Key: {'; '.join(f'{name}, {title}' for name, title in titles.items())}."

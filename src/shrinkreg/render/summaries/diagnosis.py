@@ -47,10 +47,11 @@ def summary(diagnosis: Diagnosis, full: bool = False) -> Document:
 
 
 def paragraphs(diagnosis: Diagnosis, topics: tuple[str, ...] | None = None) -> Iterator[str]:
-    """A paragraph for each topic."""
+    """A paragraph for each group of collinear columns, and for each other topic."""
     for topic, findings in groupby(diagnosis.findings, lambda finding: finding.topic):
         if topics is None or topic in topics:
-            yield " ".join(finding.text for finding in findings)
+            texts = [finding.text for finding in findings]
+            yield from texts if topic == "collinearity" else [" ".join(texts)]
 
 
 def inflation(diagnosis: Diagnosis, rows: int | None = LONGEST) -> Table:
@@ -77,7 +78,7 @@ def condition_numbers(diagnosis: Diagnosis) -> Table:
 def checks(diagnosis: Diagnosis) -> Table:
     frame = diagnosis.checks.rename_axis("check")
     return Table(
-        frame.assign(base=frame.base.where(frame.flagged, "").fillna("")),
+        frame.fillna({"base": ""}) if frame.base.notna().any() else frame.drop(columns="base"),
         "Checks of the model",
         formats={"p": p_value, "statistic": lambda value: brief(value, 3)},
         labels={"flagged": "concern", "base": "base to try"},

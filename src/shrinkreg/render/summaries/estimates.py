@@ -5,8 +5,13 @@ import pandas as pd
 
 from shrinkreg.render.document import number
 from shrinkreg.render.document.numbers import digits_to_show
+from shrinkreg.render.wording import level_of
 
 LONGEST = 200  # rows of a table that are printed unless all are asked for
+
+
+def interval_labels(level: float, kind: str = "interval") -> dict[str, tuple[str, str]]:
+    return {end: (f"{level_of(level)} {kind}", end) for end in ("lower", "upper")}
 
 
 def resolved(table: pd.DataFrame, columns: list[str], digits: int) -> pd.DataFrame:

@@ -11,9 +11,9 @@ from shrinkreg.analysis.wording import capital
 from shrinkreg.errors import listing
 from shrinkreg.model.equations import INTERCEPT
 from shrinkreg.render import wording
-from shrinkreg.render.document import Document, Facts, Notes, Table, number, p_value
+from shrinkreg.render.document import Document, Facts, Notes, Table, brief, number, p_value
 from shrinkreg.render.scales import deviations
-from shrinkreg.render.summaries.estimates import LONGEST, leading, resolved
+from shrinkreg.render.summaries.estimates import LONGEST, interval_labels, leading, resolved
 
 if TYPE_CHECKING:
     from shrinkreg.model.result import Fit
@@ -30,7 +30,7 @@ def summary(
 ) -> Document:
     """`method` is that of the intervals; `draws` and `seed` are the bootstrap's."""
     intervals = {"level": level, "method": method, "draws": draws, "seed": seed}
-    return summary_with(fit.family.tables(fit), fit, digits, rows, **intervals)
+    return summary_with(further_tables(fit, level), fit, digits, rows, **intervals)
 
 
 def summary_with(
@@ -55,6 +55,19 @@ def summary_with(
     )
 
 
+def further_tables(
+    fit: Fit, level: float, per: dict[str, float] | None = None
+) -> dict[str, pd.DataFrame]:
+    """The base's own, with any odds or rate ratios at this level and for these units."""
+    from shrinkreg.model.effects import ratios
+
+    tables = fit.family.tables(fit)
+    title = next((title for title, frame in tables.items() if "ratio" in frame), None)
+    if per or (title and tables[title].attrs["level"] != level):
+        tables[title or "Ratios"] = ratios(fit, per=per, level=level).drop(columns="p_value")
+    return tables
+
+
 def estimates(
     fit: Fit,
     level: float,
@@ -71,7 +84,7 @@ def coefficients(
     fit: Fit, table: pd.DataFrame, digits: int = 4, rows: int | None = LONGEST
 ) -> Table:
     """The table, what its columns mean, and any change of sign."""
-    shrunk, interval = wording.is_shrunk(fit), f"{wording.level_of(table.attrs['level'])} interval"
+    shrunk = wording.is_shrunk(fit)
     size = (table.coef * deviations(fit)).abs().where(table.index != INTERCEPT, np.inf)
     shown = leading(table, size.to_numpy(), rows)
     flipped = sign_changes(shown)
@@ -89,8 +102,7 @@ def coefficients(
         formats={"p_value": p_value, "se": lambda se: number(se, max(digits - 1, 1))},
         labels={
             "coef": "estimate",
-            "lower": (interval, "lower"),
-            "upper": (interval, "upper"),
+            **interval_labels(table.attrs["level"]),
             "se": ("cond.", "se") if shrunk else "se",
             "base_coef": ("unshrunk", "estimate"),
             "p_value": ("unshrunk" if shrunk else "", "p"),
@@ -127,12 +139,17 @@ def figures(fit: Fit) -> Facts:
 def family_table(title: str, frame: pd.DataFrame, digits: int = 4) -> Table:
     """A table that the model layer made, such as the odds ratios, with the label it carries."""
     label = frame.attrs.get("label", "")
+    labels: dict[str, Any] = {"p_value": "p"}
+    if "level" in frame.attrs:
+        frame = resolved(frame, ["ratio", "effect", "lower", "upper"], digits)
+        labels |= interval_labels(frame.attrs["level"])
     return Table(
         frame,
         title,
         caption=label and f"{capital(label).rstrip('.')}.",
         digits=digits,
-        formats={"p_value": p_value},
+        formats={"p_value": p_value, "per": brief},
+        labels=labels,
     )
 
 

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from shrinkreg.render import wording
 from shrinkreg.render.document import Document, Facts, Notes, Table, p_value
-from shrinkreg.render.summaries.estimates import resolved
+from shrinkreg.render.summaries.estimates import interval_labels, resolved
 
 if TYPE_CHECKING:
     from shrinkreg.model.inference.hypotheses import Hypothesis
@@ -14,7 +13,8 @@ if TYPE_CHECKING:
 
 def summary(hypothesis: Hypothesis, digits: int = 4) -> Document:
     table = hypothesis.table.rename_axis("hypothesis")
-    interval = f"{wording.level_of(table.attrs.get('level', 0.95))} interval"
+    (name, statistic), *others = hypothesis.statistics.items()
+    name = f"all together, {name}" if len(table) > 1 else name
     columns = ["coef", "lower", "upper", "base_coef"]
     return Document(
         "Test",
@@ -24,13 +24,12 @@ def summary(hypothesis: Hypothesis, digits: int = 4) -> Document:
                 formats={"p_value": p_value},
                 labels={
                     "coef": "estimate",
-                    "lower": (interval, "lower"),
-                    "upper": (interval, "upper"),
+                    **interval_labels(hypothesis.level),
                     "base_coef": ("unshrunk", "estimate"),
                     "p_value": ("unshrunk", "p"),
                 },
             ),
-            Facts(hypothesis.statistics),
+            Facts({name: statistic, **dict(others)}),
         ],
         notes=Notes(hypothesis.notes),
         data={"table": table, "statistics": hypothesis.statistics},

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from shrinkreg.render import wording
 from shrinkreg.render.document import Document, Facts, Notes, Number, Table, fixed, number
-from shrinkreg.render.summaries.estimates import resolved
+from shrinkreg.render.summaries.estimates import interval_labels, resolved
 
 if TYPE_CHECKING:
     from shrinkreg.model.bayesian import BayesianFit
@@ -14,7 +13,6 @@ if TYPE_CHECKING:
 
 def summary(posterior: BayesianFit, level: float = 0.95, digits: int = 4) -> Document:
     table = posterior.table(level).rename_axis("term")
-    interval = f"{wording.level_of(level)} credible"
     return Document(
         f"{posterior.design.formula}: posterior under the {posterior.prior.title}",
         [
@@ -26,8 +24,7 @@ def summary(posterior: BayesianFit, level: float = 0.95, digits: int = 4) -> Doc
                 "the truth depends on what the truth is.",
                 formats={"sd": lambda sd: number(sd, max(digits - 1, 1)), "p_positive": _chance},
                 labels={
-                    "lower": (interval, "lower"),
-                    "upper": (interval, "upper"),
+                    **interval_labels(level, "credible"),
                     "p_positive": "P(positive)",
                 },
             ),

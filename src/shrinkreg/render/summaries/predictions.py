@@ -8,6 +8,7 @@ import pandas as pd
 
 from shrinkreg.render import wording
 from shrinkreg.render.document import Document, Notes, Table
+from shrinkreg.render.summaries.estimates import interval_labels
 
 if TYPE_CHECKING:
     from shrinkreg.model.saving import SavedFit
@@ -29,14 +30,17 @@ def summary(
     notes: Notes,
 ) -> Document:
     """`kept` are columns of the new rows that go along to identify them."""
-    found = pd.DataFrame(found)[["prediction", "lower", "upper"][: 1 if interval == "none" else 3]]
-    table = kept.join(found.set_axis(kept.index), lsuffix=" (given)").rename_axis("row")
+    found = pd.DataFrame(found)
+    if interval == "none":
+        found = found.drop(columns=["lower", "upper"], errors="ignore")
+    kept = kept.rename(columns={name: f"{name} (given)" for name in ["row", *found]})
+    table = pd.concat([kept, found.set_axis(kept.index)], axis=1).rename_axis("row")
     probability = fit.predictor.outcome.law == "binomial"
     what = "linear predictor for" if link else "probability of" if probability else "value of"
     span = f"{wording.level_of(level)} interval"
     caption = "" if interval == "none" else f"The {span} is for {MEANINGS[interval]}. "
     return Document(
-        f"Predicted {what} {fit.response}",
+        f"Predicted {what} {fit.response}" + (f" = {fit.levels[1]}" if fit.levels else ""),
         [
             Table(
                 table,
@@ -45,7 +49,7 @@ def summary(
                 formats=dict.fromkeys(
                     kept, lambda value: "" if value != value else f"{value:.15g}"
                 ),
-                labels={"lower": (span, "lower"), "upper": (span, "upper")},
+                labels=interval_labels(level),
             )
         ],
         notes=notes,
