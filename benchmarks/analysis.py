@@ -76,7 +76,7 @@ def faulty(fault, n, p, rng):
     return x, x @ rng.normal(1, 1, p) + errors
 
 
-def alarms(replications=1000):
+def alarms(replications=400):
     """How often a base is advised: any on clean data, and a right one where there is a fault."""
     remedies = {
         "none": None,
@@ -92,7 +92,7 @@ def alarms(replications=1000):
         rates = []
         for n, p in SHAPES:
             rng = np.random.default_rng([n, p, 1])
-            count = replications if right is None else replications // 5
+            count = replications if right is None else replications // 4
             advice = [sr.diagnose(*faulty(fault, n, p, rng)).suggested_base for _ in range(count)]
             rates.append(np.mean([base in right if right else bool(base) for base in advice]))
         print(f"| {fault} |", " | ".join(f"{rate:.1%}" for rate in rates), "|", flush=True)

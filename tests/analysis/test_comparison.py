@@ -89,6 +89,13 @@ def test_expected_error_agrees_with_posterior_draws(shape):
         )
 
 
+@pytest.mark.parametrize("n", [25, 60])
+def test_a_small_glm_is_judged_by_the_penalised_posterior(n):
+    x, y = collinear(n=n, sigma=3)
+    table = sr.compare(x, 1.0 * (y > np.median(y)), base="logistic").table
+    assert table.error.idxmin() == "adaptive"
+
+
 def test_wide_folds_agree_with_refits():
     x, y = collinear(n=20, p=70)
     comparison = sr.compare(x, y, ["adaptive", "ridge(k=hkb)"])

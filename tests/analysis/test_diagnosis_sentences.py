@@ -172,6 +172,7 @@ def test_overdispersed_counts_call_for_negbin():
     wild = rng.poisson(mean * rng.gamma(2, 0.5, 200))
     assert sr.diagnose(x, wild, base="poisson").suggested_base == "negbin"
     assert sr.diagnose(x, rng.poisson(mean), base="poisson").suggested_base is None
+    assert sr.diagnose(x, rng.poisson(np.exp(x[:, 0]))).suggested_base == "poisson"
 
 
 @pytest.mark.parametrize("n", [2, 3, 4, 6, 9, 14])

@@ -44,9 +44,7 @@ def test_every_base_agrees_with_compare(base):
     assert path.parameters == ("k",) and path.fixed == {"d": 0.3}
     np.testing.assert_allclose(path.coef, comparison.coef.T)
     np.testing.assert_allclose(path.cv, table[["cv", "cv_se"]])
-    np.testing.assert_allclose(
-        path.table.error, table.error, rtol=0.2 if base == "logistic" else 1e-9
-    )
+    np.testing.assert_allclose(path.table.error, table.error, rtol=1e-9)
 
 
 def test_the_optima_lie_beside_the_rules_choices():

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shrinkreg.analysis.expected_error import expected_error
 from shrinkreg.analysis.grids import Grid, index_of, is_grid, make_grid, methods_on
 from shrinkreg.analysis.inputs import on_design, options_of
+from shrinkreg.analysis.posterior import expected_error
 from shrinkreg.analysis.sharing import Solver
 from shrinkreg.analysis.validation import Folds, Scoring, check_folds
 from shrinkreg.analysis.wording import joined, number

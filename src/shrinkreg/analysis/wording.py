@@ -37,6 +37,12 @@ def joined(phrases: Sequence[str], last: str = "and") -> str:
     return f" {last} ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))
 
 
+def columns_named(members: Sequence[str]) -> str:
+    if len(members) <= 8:
+        return listing(members)
+    return f"{len(members):,} columns ({listing(members, 6)})"
+
+
 def rows_named(labels: list[object]) -> str:
     """ "rows 1 to 10 and 21": runs of consecutive numbers are joined."""
     if not all(isinstance(label, int) for label in labels):

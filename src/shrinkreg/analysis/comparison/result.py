@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from shrinkreg.analysis.comparison.field import Field
-from shrinkreg.analysis.expected_error import expected_error
 from shrinkreg.analysis.measure import Measure, ranks
+from shrinkreg.analysis.posterior import expected_error
 from shrinkreg.analysis.sharing import Solver
 from shrinkreg.analysis.validation import Folds, Scores, Scoring
 from shrinkreg.analysis.wording import number
@@ -117,9 +117,9 @@ class Comparison(Displayed):
             return f"The choice does not matter here: all {len(table)} estimators are tied."
         lead = f"{listing(first)} tie for first" if len(first) > 1 else f"'{self.best}' ranks first"
         unshrunk = [label for label in table.index if self.fits[label].method.estimator is NONE]
-        other = next((label for label in unshrunk if label not in first), None)
-        if other is None:
+        if not unshrunk or unshrunk[0] in first:
             return f"{lead}." + " Shrinkage gains nothing clear here." * bool(unshrunk)
+        other = unshrunk[0]
         best, row = table.iloc[0], table.loc[other]
         error = f"{number(row.error / best.error, 2)} times the expected coefficient error"
         if np.isnan(row.cv):
@@ -140,7 +140,7 @@ class Comparison(Displayed):
             yield f"Cross-validation cannot be run on {why}, so the expected error alone ranks."
         scores = self._scores
         if scores.dropped:
-            yield f"In {scores.dropped} of the folds no estimator exists, so the rest alone are scored."
+            yield f"In {scores.dropped} of the folds no estimator exists; the rest are scored."
         failed = dict(zip(self.fits, scores.failed, strict=True))
         for count in sorted(set(failed.values()) - {0}):
             labels = [label for label in failed if failed[label] == count]

@@ -6,7 +6,6 @@ that neither a small sample nor a huge one raises false alarms.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -98,13 +97,14 @@ class RowChecks:
         problem = self._apparent.rest.problem
         return bool(problem.nu >= LEAST_DF and problem.rss > 1e-20 * problem.z2.sum())
 
-    def all(self) -> Iterator[Check]:
-        if self.testable:
-            yield self._outliers()
-        yield self._leverage()
+    def all(self) -> list[Check]:
+        found = [self._outliers(), self._leverage()] if self.testable else [self._leverage()]
         if self.testable and self._noisy:
-            yield self._serial_correlation()
-            yield self._unequal_variance()
+            found += [self._serial_correlation(), self._unequal_variance()]
+        # Counts have outliers and unequal variances by nature, and that is the better explanation.
+        skewed = any(check.base not in (None, "ar1") for check in found)
+        counts = counted(self.design, self.rows, skewed) if self.measured else None
+        return [counts, *found] if counts else found
 
     def labels(self, which: Array) -> list[object]:
         index = self.design.index
@@ -232,7 +232,7 @@ def two_valued(design: Design, rows: Rows | None) -> Check | None:
     return Check("response", np.nan, np.nan, True, "logistic", text, f"The response is {kind}")
 
 
-def counted(design: Design, rows: Rows) -> Check | None:
+def counted(design: Design, rows: Rows, skewed: bool) -> Check | None:
     """Small counts under a base that takes them for a quantity."""
     y = rows.y
     if not (y.min() == 0 < y.max() and y.mean() < 10 and (y == np.round(y)).all()):
@@ -241,7 +241,11 @@ def counted(design: Design, rows: Rows) -> Check | None:
         f"The response '{design.response}' takes small whole values, from zero up. If they count "
         f"events, {use('poisson')} suits them better."
     )
-    return Check("response", np.nan, np.nan, text=text)
+    if not skewed:
+        return Check("response", np.nan, np.nan, text=text)
+    return Check(
+        "response", np.nan, np.nan, True, "poisson", text, "The response looks like counts"
+    )
 
 
 def overdispersion(base: Base, information: Factor, nu: float) -> Check:

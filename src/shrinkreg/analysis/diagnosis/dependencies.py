@@ -115,7 +115,7 @@ def _dependency(
 
     slopes = rounded(best, misfit, max(1.1 * misfit(best), floor))
     left = misfit(slopes)
-    spread = lengths[target] / np.sqrt(columns.factor.spread.total)
+    spread = lengths[target] / np.sqrt(columns.factor.spread.total or np.nan)
     constant = 0.0
     if columns.intercept:  # from the rounded slopes, so that the equation holds as it is printed
         means = columns.factor.means

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,9 +12,9 @@ import pandas as pd
 from shrinkreg.analysis.diagnosis import checks, sentences
 from shrinkreg.analysis.diagnosis.checks import Check, RowChecks
 from shrinkreg.analysis.diagnosis.combinations import Combination, well_determined
+from shrinkreg.analysis.diagnosis.consequences import MODERATE_VIF
 from shrinkreg.analysis.diagnosis.dependencies import Dependency, Group, find_groups
 from shrinkreg.analysis.diagnosis.measures import Columns
-from shrinkreg.analysis.diagnosis.sentences import MODERATE_VIF
 from shrinkreg.analysis.wording import linear
 from shrinkreg.bases import Base, LeastSquares
 from shrinkreg.core.arrays import Array
@@ -201,6 +201,9 @@ class Diagnosis(Displayed):
         names = self.design.names
         return [names[j] for j in self.varying.kept]
 
+    def names_at(self, positions: Iterable[int]) -> list[str]:
+        return [self.varying_names[j] for j in positions]
+
     @cached_property
     def groups(self) -> list[Group]:
         return find_groups(self.varying, self.varying_names)
@@ -224,10 +227,7 @@ class Diagnosis(Displayed):
         if counts and nu > 0 and not self._failed:
             found.append(checks.overdispersion(self.base, self.prepared.base_fit.information, nu))
         if rows is not None:
-            found += [
-                *rows.all(),
-                checks.counted(self.design, rows.rows) if rows.measured else None,
-            ]
+            found += rows.all()
         return [check for check in found if check]
 
     @cached_property

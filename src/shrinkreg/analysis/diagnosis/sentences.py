@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from shrinkreg.analysis.diagnosis import consequences
 from shrinkreg.analysis.diagnosis.checks import use
-from shrinkreg.analysis.diagnosis.combinations import Combination
+from shrinkreg.analysis.diagnosis.consequences import MOST_SHOWN, MOST_TERMS, inflation
 from shrinkreg.analysis.diagnosis.dependencies import Dependency, Group
-from shrinkreg.analysis.wording import count, joined, linear, number, percent, span
+from shrinkreg.analysis.wording import columns_named, count, joined, number, percent
 from shrinkreg.data.expressions import variables
 from shrinkreg.errors import listing
 from shrinkreg.model.messages import HIGH_VIF
@@ -18,13 +19,9 @@ from shrinkreg.model.messages import HIGH_VIF
 if TYPE_CHECKING:
     from shrinkreg.analysis.diagnosis.result import Diagnosis
 
-MODERATE_VIF = 5
 CROWDED = 3  # the VIF from chance alone that is worth a mention
 HIGH_INDEX = 30  # Belsley's
 MOST_GROUPS = 6
-MOST_SHOWN = 4  # equations or combinations of one group
-MOST_TERMS = 8
-MOST_NAMED = 6
 
 
 class Finding(NamedTuple):
@@ -50,9 +47,9 @@ def _verdict(d: Diagnosis) -> str:
             "single coefficient is known without shrinkage."
         )
     if d.severity == "exact":
-        aliased = _names(d, np.flatnonzero(np.isinf(vif)))
+        aliased = d.names_at(np.flatnonzero(np.isinf(vif)))
         return (
-            f"{_subject(aliased)} depend exactly on each other, so the data cannot "
+            f"{columns_named(aliased)} depend exactly on each other, so the data cannot "
             "tell their effects apart."
         )
     if d.severity == "strong":
@@ -66,7 +63,7 @@ def _verdict(d: Diagnosis) -> str:
         s = "s" * (len(harmed) > 1)
         return (
             f"{cause} makes the standard error{s} of {who} "
-            f"{_inflation(vif[vif >= HIGH_VIF])} times as large as with uncorrelated predictors."
+            f"{inflation(vif[vif >= HIGH_VIF])} times as large as with uncorrelated predictors."
         )
     if len(vif) <= 1:
         return f"With {'one' if len(vif) else 'no'} predictor that varies there is no collinearity."
@@ -83,9 +80,9 @@ def findings(d: Diagnosis) -> Iterator[Finding]:
         yield Finding("collinearity", _wide(d), True)
     elif d.harmed:
         yield from (Finding("collinearity", text, True) for text in _collinearity(d))
-        yield from (Finding("coefficients", text) for text in _coefficients(d))
+        yield from (Finding("coefficients", text) for text in consequences.harm(d))
         if found := [each for group in d.determined for each in group]:
-            yield Finding("combinations", _combinations(d, found))
+            yield Finding("combinations", consequences.combinations(d, found))
     elif d.varying.p > 1:
         yield from (Finding("collinearity", text) for text in _mild(d))
     for check in d.examined:
@@ -95,14 +92,6 @@ def findings(d: Diagnosis) -> Iterator[Finding]:
     if passed := [check.name for check in d.examined if not check.text]:
         names = joined(passed, "or").replace("leverage", "extreme leverage")
         yield Finding("errors", f"There is no clear sign of {names}.")
-
-
-def _names(d: Diagnosis, positions: Iterable[int]) -> list[str]:
-    return [d.varying_names[j] for j in positions]
-
-
-def _inflation(vif: np.ndarray) -> str:
-    return span(np.sqrt(vif.min()), np.sqrt(vif.max()))
 
 
 def _by_chance(d: Diagnosis) -> float:
@@ -132,7 +121,7 @@ def _mild(d: Diagnosis) -> Iterator[str]:
         worst = np.sqrt(columns.vif.max())
         yield (
             "No predictor nearly depends on the others. The closest pair is "
-            f"{listing(_names(d, (i, j)))} (correlation {r[i, j]:.2f}). The standard error most "
+            f"{listing(d.names_at((i, j)))} (correlation {r[i, j]:.2f}). The standard error most "
             f"affected, that of '{d.varying_names[columns.vif.argmax()]}', is "
             f"{number(worst, 2 + (worst < 1.1))} times as large as with uncorrelated predictors."
         )
@@ -149,7 +138,7 @@ def _collinearity(d: Diagnosis) -> Iterator[str]:
     for group in d.groups[:MOST_GROUPS]:
         yield _group(d, group) + _cause(d, group)
     if rest := d.groups[MOST_GROUPS:]:
-        members = [name for group in rest for name in _names(d, group.members)]
+        members = [name for group in rest for name in d.names_at(group.members)]
         yield f"Looser dependencies tie {listing(members)}, in {count(len(rest), 'more group')}."
     if (chance := _by_chance(d)) >= CROWDED:
         yield (
@@ -161,7 +150,7 @@ def _collinearity(d: Diagnosis) -> Iterator[str]:
 
 
 def _group(d: Diagnosis, group: Group) -> str:
-    members, found = _names(d, group.members), group.dependencies
+    members, found = d.names_at(group.members), group.dependencies
     if len(group.redundant) == 1:
         (only,) = found
         if only.exact and len(only.columns) == 2:
@@ -170,12 +159,13 @@ def _group(d: Diagnosis, group: Group) -> str:
         how = "depend exactly on each other" if only.exact else "nearly depend on each other"
         if only.exact and only.intercept and max(only.slopes.values()) < 0:
             how = "add up to a constant, which the intercept already is"
-        return f"{_subject(members)} {how}: {_equation(only)}."
+        return f"{columns_named(members)} {how}: {_equation(only)}."
     near = "" if all(each.exact for each in found) else "near "
     near = "exact or near " if near and found[0].exact else near
     text = (
-        f"{_subject(members)} are tied by {len(group.redundant):,} {near}dependencies, so they "
-        f"carry little more information than {count(len(members) - len(group.redundant), 'column')}"
+        f"{columns_named(members)} are tied by {len(group.redundant):,} {near}dependencies, so "
+        "they carry little more information than "
+        f"{count(len(members) - len(group.redundant), 'column')}"
     )
     if group.common >= 0.75:
         text += f"; one common factor carries {percent(group.common)} of their variation"
@@ -183,12 +173,6 @@ def _group(d: Diagnosis, group: Group) -> str:
     lead = "They are" if len(shown) == len(group.redundant) else "The tightest are"
     lead = "The tightest is" if len(shown) == 1 else lead
     return f"{text}. {lead} {'; '.join(map(_equation, shown))}."
-
-
-def _subject(members: Sequence[str]) -> str:
-    if len(members) <= 8:
-        return listing(members)
-    return f"{len(members):,} columns ({listing(members, 6)})"
 
 
 def _equation(found: Dependency) -> str:
@@ -221,97 +205,3 @@ def _cause(d: Diagnosis, group: Group) -> str:
             "or products usually removes much of that, and changes no prediction."
         )
     return ""
-
-
-def _coefficients(d: Diagnosis) -> Iterator[str]:
-    vif = d.varying.vif
-    if (aliased := np.flatnonzero(np.isinf(vif))).size:
-        spare, extra = [e.column for e in d.dependencies if e.exact], len(vif) - d.varying.problem.p
-        yield (
-            f"The coefficients of {_subject(_names(d, aliased))} are not determined. Remove "
-            f"{listing(spare) if len(spare) == extra else f'{extra:,} of them'}, or let shrinkage "
-            "share the effect out."
-        )
-    high = np.flatnonzero(np.isfinite(vif) & (vif >= HIGH_VIF))
-    high = high[np.argsort(-vif[high], kind="stable")]
-    if high.size:
-        shown = high if len(high) <= MOST_NAMED else high[:2]
-        each = [f"{number(np.sqrt(vif[j]), 2)}-fold for '{d.varying_names[j]}'" for j in shown]
-        if (rest := high[len(shown) :]).size:
-            each.append(f"{_inflation(vif[rest])}-fold for {len(rest):,} more")
-        yield f"That inflates the standard error {joined(each)}."
-        yield from _signs(d, high)
-    if safe := d.unharmed:
-        worst = vif[vif < HIGH_VIF].max()
-        size = f"VIF{'s up to' if len(safe) > 1 else ''} {number(worst, 2)}"
-        if worst < MODERATE_VIF:
-            yield f"It leaves {listing(safe)} alone ({size})."
-        else:
-            yield f"It does less harm to {listing(safe)} ({size})."
-    if high.size:
-        yield "Predictions are not harmed, so long as new rows keep to the same pattern."
-
-
-def _signs(d: Diagnosis, high: np.ndarray) -> Iterator[str]:
-    from scipy.special import stdtrit
-
-    columns, problem = d.varying, d.varying.problem
-    if not d.sigma > 0:
-        return
-    slopes, spread = columns.estimates(np.eye(columns.p)[high])
-    critical = stdtrit(np.inf if problem.known_dispersion else problem.nu, 0.975)
-    clear = np.abs(slopes) > critical * d.sigma * spread
-    unsure, sure = _names(d, high[~clear]), _names(d, high[clear])
-    if not unsure:
-        yield "Even so, the data are strong enough to settle the sign of each of those slopes."
-        return
-    text = "Without shrinkage the data cannot settle even the sign of"
-    if len(high) > MOST_NAMED:
-        named = listing(unsure, MOST_NAMED)
-        yield f"{text} {len(unsure):,} of those {len(high):,} slopes ({named})."
-    else:
-        yield f"{text} {listing(unsure, last='or')}" + (
-            f", though they do for {listing(sure)}." if sure else "."
-        )
-    alone = columns.with_response[high]
-    evident = np.abs(alone) * np.sqrt(columns.df) > critical
-    if flipped := _names(d, high[~clear & evident & (slopes * alone < 0)]):
-        slope, has, its = (
-            ("slope", "has", "its") if len(flipped) == 1 else ("slopes", "have", "their")
-        )
-        yield (
-            f"The unshrunk {slope} of {listing(flipped, MOST_NAMED)} {has} the opposite sign to "
-            f"{its} plain correlation with '{d.design.response}', which may be just this noise."
-        )
-
-
-def _combinations(d: Diagnosis, found: list[Combination]) -> str:
-    def value(each: Combination) -> str:
-        if not d.sigma > 0:
-            return ""
-        error = d.sigma * each.spread
-        digits = int(np.clip(2 + np.log10(max(abs(each.estimate) / error, 1)), 2, 8))
-        return f" = {number(each.estimate, digits)} (s.e. {number(error, 2)})"
-
-    if len(found) > 1:
-        short = [each for each in found if len(each.weights) <= MOST_TERMS][:MOST_SHOWN]
-        if not short:
-            return (
-                f"The data do determine {len(found):,} combinations of those slopes, each too long "
-                "to write here; they are in the table of combinations."
-            )
-        shown = "; ".join(linear(each.weights) + value(each) for each in short)
-        more = f"; and {len(found) - len(short):,} more" * (len(found) > len(short))
-        return f"The data do determine these combinations of the slopes: {shown}{more}."
-    (only,) = found
-    if set(only.weights.values()) == {1}:
-        return (
-            f"The data do determine the sum of the slopes of {_subject(list(only.weights))}"
-            f"{value(only).replace(' =', ', at')}: the effect of raising them together, by 1 each."
-        )
-    steps = [f"'{name}' by {weight:g}" for name, weight in only.weights.items()]
-    steps[MOST_TERMS:] = ["the others in step"] * (len(steps) > MOST_TERMS)
-    return (
-        "The data do determine the joint effect of moving the columns as they usually move: "
-        f"{joined(steps)}{value(only).replace(' =', '. That effect is')}."
-    )

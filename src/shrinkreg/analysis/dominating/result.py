@@ -13,11 +13,11 @@ import pandas as pd
 from shrinkreg.analysis.dominating.criteria import Difference
 from shrinkreg.analysis.dominating.pairing import Pair
 from shrinkreg.analysis.grids import index_of, make_grid
+from shrinkreg.analysis.posterior import posterior_of
 from shrinkreg.analysis.wording import joined, number
 from shrinkreg.core.arrays import Array
 from shrinkreg.errors import SpecificationError
 from shrinkreg.model.display import Displayed
-from shrinkreg.model.inference.mixture import adaptive_mixture
 from shrinkreg.model.result import Fit
 from shrinkreg.shrinkage.catalogue import ADAPTIVE
 from shrinkreg.shrinkage.rules import Rule, Task
@@ -165,7 +165,8 @@ class Dominance(Displayed):
         if methods[0].base != methods[1].base:
             yield (
                 "The bases differ. Each is taken to be unbiased, with the covariance that it "
-                f"reports, and '{pair.reference.method.base.name}' stands in for the truth."
+                f"reports, and '{pair.reference.method.base.name}' stands in for the truth. "
+                "The ratio of their error scales is taken as known."
             )
         if methods[0].scale != methods[1].scale:
             yield "The fits are on different scales, so the scalar MSE is in the correlation form."
@@ -186,7 +187,7 @@ class Dominance(Displayed):
         if pair.given is not None:
             return np.full((2, 2), np.nan)
         prepared = pair.reference.solution.prepared
-        beta, sigma = adaptive_mixture(prepared).sample(DRAWS, np.random.default_rng(0))
+        beta, sigma = posterior_of(prepared)[0].sample(DRAWS, np.random.default_rng(0))
         estimate = pair.reference.sigma * np.sqrt(prepared.base_fit.inflation)
         drawn = pair.difference(None, beta, 1.0 if pair.sigmas else sigma / estimate)
         return np.mean([_wins(drawn), _wins(drawn.reversed())], axis=-1)

@@ -1,18 +1,37 @@
-"""How far estimates are from the true coefficients, on average over the adaptive posterior."""
+"""What the default estimator's posterior says of the truth, and of other estimates."""
+
+from dataclasses import replace
 
 import numpy as np
 
 from shrinkreg.analysis.measure import Measure
 from shrinkreg.core.arrays import Array, dot, ratio
-from shrinkreg.model.inference.mixture import adaptive_mixture
-from shrinkreg.model.pipeline import Prepared
+from shrinkreg.core.canonical import Canonical
+from shrinkreg.core.status import Status
+from shrinkreg.model.inference.mixture import Mixture, adaptive_mixture
+from shrinkreg.model.method import Method
+from shrinkreg.model.pipeline import Prepared, shrink
 
 TIE = 0.5  # posterior standard deviations; the worse one is still nearer the truth 31% of the time
 
 
+def posterior_of(prepared: Prepared) -> tuple[Mixture, Canonical]:
+    """The posterior whose mean is the default estimate, and the directions that it is stated in."""
+    default = Method.of("adaptive")
+    solution = shrink(prepared, default) if prepared.base.family == "glm" else None
+    if solution is None or not solution.penalised:
+        return adaptive_mixture(prepared), prepared.problem
+    if not solution.fallback:
+        # The base estimate is too far out to expand about, so go on as if there were none.
+        fit = replace(prepared.base_fit, status=int(Status.SEPARATED))
+        solution = shrink(replace(prepared, base_fit=fit), default)
+    mixture = adaptive_mixture(solution.prepared)
+    return replace(mixture, anchor=mixture.anchor + solution.coef - mixture.mean), solution.problem
+
+
 def expected_error(prepared: Prepared, coef: Array) -> Measure:
     """The squared error of estimates (methods, 1 + p), in the coordinates of `prepared`."""
-    problem, mixture = prepared.posterior.problem, adaptive_mixture(prepared)
+    mixture, problem = posterior_of(prepared)
     # σ² has no posterior mean on two degrees of freedom or fewer; take that on three.
     noise = mixture.weights * mixture.scales**2 / (1 - 2 / np.maximum(mixture.dof, 3))
     within = noise @ mixture.variances

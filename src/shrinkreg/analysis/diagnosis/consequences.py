@@ -1,0 +1,120 @@
+"""What collinearity does to the coefficients, in plain words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from shrinkreg.analysis.diagnosis.combinations import Combination
+from shrinkreg.analysis.wording import columns_named, joined, linear, number, span
+from shrinkreg.core.arrays import Array
+from shrinkreg.errors import listing
+from shrinkreg.model.messages import HIGH_VIF
+
+if TYPE_CHECKING:
+    from shrinkreg.analysis.diagnosis.result import Diagnosis
+
+MODERATE_VIF = 5
+MOST_SHOWN = 4  # equations or combinations in one sentence
+MOST_TERMS = 8
+MOST_NAMED = 6
+
+
+def inflation(vif: Array) -> str:
+    return span(np.sqrt(vif.min()), np.sqrt(vif.max()))
+
+
+def harm(d: Diagnosis) -> Iterator[str]:
+    vif = d.varying.vif
+    if (aliased := np.flatnonzero(np.isinf(vif))).size:
+        spare, extra = [e.column for e in d.dependencies if e.exact], len(vif) - d.varying.problem.p
+        yield (
+            f"The coefficients of {columns_named(d.names_at(aliased))} are not determined. Remove "
+            f"{listing(spare) if len(spare) == extra else f'{extra:,} of them'}, or let shrinkage "
+            "share the effect out."
+        )
+    high = np.flatnonzero(np.isfinite(vif) & (vif >= HIGH_VIF))
+    high = high[np.argsort(-vif[high], kind="stable")]
+    if high.size:
+        shown = high if len(high) <= MOST_NAMED else high[:2]
+        each = [f"{number(np.sqrt(vif[j]), 2)}-fold for '{d.varying_names[j]}'" for j in shown]
+        if (rest := high[len(shown) :]).size:
+            each.append(f"{inflation(vif[rest])}-fold for {len(rest):,} more")
+        yield f"That inflates the standard error {joined(each)}."
+        yield from _signs(d, high)
+    if safe := d.unharmed:
+        worst = vif[vif < HIGH_VIF].max()
+        size = f"VIF{'s up to' if len(safe) > 1 else ''} {number(worst, 2)}"
+        if worst < MODERATE_VIF:
+            yield f"It leaves {listing(safe)} alone ({size})."
+        else:
+            yield f"It does less harm to {listing(safe)} ({size})."
+    if high.size:
+        yield "Predictions are not harmed, so long as new rows keep to the same pattern."
+
+
+def _signs(d: Diagnosis, high: Array) -> Iterator[str]:
+    from scipy.special import stdtrit
+
+    columns, problem = d.varying, d.varying.problem
+    if not d.sigma > 0:
+        return
+    slopes, spread = columns.estimates(np.eye(columns.p)[high])
+    critical = stdtrit(np.inf if problem.known_dispersion else problem.nu, 0.975)
+    clear = np.abs(slopes) > critical * d.sigma * spread
+    unsure, sure = d.names_at(high[~clear]), d.names_at(high[clear])
+    if not unsure:
+        yield "Even so, the data are strong enough to settle the sign of each of those slopes."
+        return
+    text = "Without shrinkage the data cannot settle even the sign of"
+    if len(high) > MOST_NAMED:
+        named = listing(unsure, MOST_NAMED)
+        yield f"{text} {len(unsure):,} of those {len(high):,} slopes ({named})."
+    else:
+        yield f"{text} {listing(unsure, last='or')}" + (
+            f", though they do for {listing(sure)}." if sure else "."
+        )
+    alone = columns.with_response[high]
+    evident = np.abs(alone) * np.sqrt(columns.df) > critical
+    if flipped := d.names_at(high[~clear & evident & (slopes * alone < 0)]):
+        slope, has, its = (
+            ("slope", "has", "its") if len(flipped) == 1 else ("slopes", "have", "their")
+        )
+        yield (
+            f"The unshrunk {slope} of {listing(flipped, MOST_NAMED)} {has} the opposite sign to "
+            f"{its} plain correlation with '{d.design.response}', which may be just this noise."
+        )
+
+
+def combinations(d: Diagnosis, found: list[Combination]) -> str:
+    def value(each: Combination) -> str:
+        if not d.sigma > 0:
+            return ""
+        error = d.sigma * each.spread
+        digits = int(np.clip(2 + np.log10(max(abs(each.estimate) / error, 1)), 2, 8))
+        return f" = {number(each.estimate, digits)} (s.e. {number(error, 2)})"
+
+    if len(found) > 1:
+        short = [each for each in found if len(each.weights) <= MOST_TERMS][:MOST_SHOWN]
+        if not short:
+            return (
+                f"The data do determine {len(found):,} combinations of those slopes, each too long "
+                "to write here; they are in the table of combinations."
+            )
+        shown = "; ".join(linear(each.weights) + value(each) for each in short)
+        more = f"; and {len(found) - len(short):,} more" * (len(found) > len(short))
+        return f"The data do determine these combinations of the slopes: {shown}{more}."
+    (only,) = found
+    if set(only.weights.values()) == {1}:
+        return (
+            f"The data do determine the sum of the slopes of {columns_named(list(only.weights))}"
+            f"{value(only).replace(' =', ', at')}: the effect of raising them together, by 1 each."
+        )
+    steps = [f"'{name}' by {weight:g}" for name, weight in only.weights.items()]
+    steps[MOST_TERMS:] = ["the others in step"] * (len(steps) > MOST_TERMS)
+    return (
+        "The data do determine the joint effect of moving the columns as they usually move: "
+        f"{joined(steps)}{value(only).replace(' =', '. That effect is')}."
+    )
