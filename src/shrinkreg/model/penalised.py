@@ -27,10 +27,11 @@ if TYPE_CHECKING:
 
 MANY_COLUMNS = 50  # with more, dozens of fits are worth their time only close to separation
 REACH = 12.0  # log(t p / n) at which the lattice ends: a linear predictor of several hundred
-NEGLIGIBLE = 5.0  # a walk along t ends once the log posterior is this far below the best
+PLAUSIBLE = 5.0  # the linear predictor's standard deviation, past which the prior falls faster
+NEGLIGIBLE = 4.0  # a walk along t ends once the log posterior is this far below the best
 FORESIGHT = 3.0  # or would still be so after rising as it does for this much more of log t
 FINEST = 0.5  # the least step in log t
-GAIN = 0.01  # a component's fit is done when Newton's step promises less than half of this
+GAIN = 0.5  # a component's fit is done when Newton's step promises less than half of this
 
 
 class Penalised(NamedTuple):
@@ -68,9 +69,15 @@ def penalise(prepared: Prepared, surface: Surface, members: Array) -> Penalised:
     anchor[:, free] = 0
     anchor, exists = along_free(surface, surface, anchor, free, afresh=True)
     theta = surface.theta(anchor)
-    null = canonical(linearised(surface, theta, fit), coordinates, fit.spread, True)
+    factor = linearised(surface, theta, fit)
+    null = canonical(factor, coordinates, fit.spread, True)
     null = replace(null, n=np.broadcast_to(observations(prepared), null.p.shape))
     components = prior(null, REACH + np.log(np.maximum(null.n, 1) / np.maximum(null.p, 1)))
+    # Under separation only the prior's tail bounds the estimate, and a half-Cauchy has no mean.
+    information = ((factor.root @ surface.basis.transform) ** 2).sum(axis=(-2, -1)) / surface.rank
+    variance = ratio(components.signal.sum(axis=-1), information[..., None])  # of the predictor
+    tapered = components.log_weights - np.log1p(variance / PLAUSIBLE**2)
+    components = components._replace(log_weights=tapered)
 
     def flat(values: Array, axes: int) -> Array:
         own = values.shape[values.ndim - axes :]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -31,8 +32,12 @@ class Ground(NamedTuple):
         if (sample := large.sample(rows)) is not None:
             factor = factorise(sample)
             surface = Surface.of(rows, likelihood, factor, intercept)
-            if surface.mild and surface.rank == rows.width + intercept:  # then so have all the rows
-                return Ground(surface, *measure(rows, factor.origin, factor.spread), sample)
+            if (
+                surface.stored and surface.rank == rows.width + intercept
+            ):  # then so have all the rows
+                spread, count = measure(rows, factor.origin, factor.spread)
+                surface = replace(surface, tolerance=large.tolerance(count))
+                return Ground(surface, spread, count, sample)
         shared = rows
         if isinstance(rows, Rows) and batch_shape(rows):
             shared = Rows(rows.x, np.zeros(len(rows)), starts.shared_mass(rows))

@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from shrinkreg.bases.glm import starts
-from shrinkreg.bases.glm.newton import maximise
-from shrinkreg.bases.glm.surface import Surface, add, batch_shape
+from shrinkreg.bases.glm.newton import TOLERANCE, maximise
+from shrinkreg.bases.glm.surface import HELD, Surface, batch_shape, predictor
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Rows, RowSource
 
@@ -31,6 +31,11 @@ def sample(rows: RowSource) -> Rows | None:
     if batch_shape(rows) or len(rows) * r < SMALLEST or size < FEWEST * r:
         return None
     return rows[:: _prime_from(len(rows) // size)]
+
+
+def tolerance(count: Array) -> float:
+    """Looser with many rows, where a pass is dear, but still five times as tight as R's."""
+    return TOLERANCE * float(np.clip(count / 2000, 1, 30))
 
 
 def _prime_from(least: int) -> int:
@@ -63,7 +68,8 @@ def _arrays(rows: Rows) -> tuple:
 @np.errstate(all="ignore")
 def start(whole: Surface, part: Rows, size: float) -> Array:
     """Near the maximum for rows of total weight `size`, by BFGS from the fit to `part` of them."""
-    few = replace(whole, rows=part, tolerance=0.1)
+    held = whole.basis.columns(part) if len(part) * part.width <= HELD else None
+    few = replace(whole, rows=part, held=held, tolerance=0.1)
     summit = maximise(few, starts.projected_guess(few, 1), iterations=10)
     if not (summit.converged.all() and summit.root[0].diagonal().all()):
         return starts.projected_guess(whole, 1)
@@ -84,30 +90,28 @@ def start(whole: Surface, part: Rows, size: float) -> Array:
         inverse -= np.outer(turned, step)
         theta, score, ahead = theta + step, moved, inverse @ moved
         # The next step will fall short by about as much as this one did.
-        if (ahead @ ahead) / np.sqrt(step @ step) < whole.tolerance / 3:
+        if (ahead @ ahead) / np.sqrt(step @ step) < whole.tolerance / 2:
             return (theta + ahead)[None]
     return theta[None]
 
 
 def _gradient(surface: Surface, theta: Array) -> Array:
-    """One pass that, where it is safe, reads the rows as they are stored."""
-    likelihood, basis = surface.likelihood, surface.basis
+    """One pass, in single precision where that is quicker."""
+    likelihood, stored = surface.likelihood, surface.stored
 
     def score(block: Rows, eta: Array) -> Array:
-        if block.offset is not None:
-            eta += block.offset
         with np.errstate(all="ignore"):
-            score = likelihood.slopes(block.y, eta[None])[0][0]
-            return score if block.mass is None else score * block.mass
+            each = likelihood.slopes(block.y, eta.astype("f"))[0][0]
+            return each if block.mass is None else each * block.mass
 
-    if not surface.mild:
-        return surface.reduce(lambda block, q: score(block, q @ theta) @ q, np.add)
-    coef = basis.coef(theta)
+    if stored is None:
+        return surface.reduce(lambda b, q: score(b, predictor(b, q, theta[None])) @ q, np.add)
+    coef = (stored.transform @ theta)[None]
 
-    def of_block(block: Rows) -> tuple:
-        x = block.matrix
-        each = score(block, x @ coef[1:] + coef[0])
-        return each.sum(), each @ x
+    def of_block(block: Rows) -> Array:
+        x, sums = stored.x(block), np.empty(coef.size)
+        each = score(block, stored.predictor(block, x, coef))
+        sums[0], sums[1:] = each.sum(), each @ x
+        return sums
 
-    level, slopes = surface.rows.reduce(of_block, add)
-    return np.r_[level, slopes - level * basis.origin] @ basis.transform
+    return surface.rows.reduce(of_block, np.add) @ stored.transform

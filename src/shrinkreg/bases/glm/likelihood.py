@@ -13,7 +13,7 @@ LARGEST = 150.0  # exponents stop here, so that a wild row of weight 0 still add
 
 
 class Terms(NamedTuple):
-    """Each row's share, before its weight. The arrays are new, and the caller may overwrite them."""
+    """Each row's share, before its weight. The caller may overwrite the arrays."""
 
     score: Array  # the log-likelihood's slope in the linear predictor
     curvature: Array  # minus its second derivative

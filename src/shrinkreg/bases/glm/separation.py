@@ -120,7 +120,7 @@ def _columns(surface: Surface, widest: Array) -> list[int]:
 def _programme(
     surface: Surface, cost: Array, axes: Array, bounds: tuple, floor: Floor
 ) -> Array | None:
-    """Minimise cost·v with limits @ axes @ v ≥ floor, taking in only the rows that prove to bind."""
+    """Minimise cost·v with limits @ axes @ v ≥ floor, adding rows as they prove to bind."""
     from scipy.optimize import linprog
 
     most = 200 + 4 * surface.rank
@@ -130,7 +130,7 @@ def _programme(
         order = np.argsort(-shortfall)[:most]
         return candidates[order[shortfall[order] > SLACK * (1 + np.abs(direction).max())]]
 
-    limits, missed = np.empty((0, surface.rank)), None
+    limits = np.empty((0, surface.rank))
     options = {"primal_feasibility_tolerance": 1e-10, "presolve": False}
     for _ in range(100):
         result = linprog(cost, -limits @ axes, -floor(limits), bounds=bounds, options=options)

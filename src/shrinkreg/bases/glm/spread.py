@@ -30,8 +30,9 @@ def measure(rows: RowSource, origin: Array, rough: Spread) -> tuple[Spread, Arra
 @np.errstate(invalid="ignore", over="ignore")
 def _moments(block: Rows, centre: Array | None) -> tuple:
     x, mass = block.matrix if centre is None else block.x[:] - centre, block.mass
-    if mass is None:
+    if mass is None and x.shape[1] > 30:
         mass, squares = np.ones(len(x)), np.einsum("ij,ij->j", x, x)
     else:
+        mass = np.ones(len(x)) if mass is None else mass
         squares = mass @ (x * x)
     return mass.sum(axis=-1), mass @ x, squares, block.count

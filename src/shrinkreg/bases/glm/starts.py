@@ -10,6 +10,7 @@ from shrinkreg.core.rows import Rows
 
 ROUGH_STEPS = 8
 NEAR = 1e-3  # one more step from here reaches the limit of single precision
+CACHED, FEWEST = 100_000, 256  # values and members at a time
 MOST_PAIRS = 4_000_000  # values in the columns' pairwise products
 
 
@@ -36,16 +37,20 @@ def shared_mass(rows: Rows) -> Array | None:
 
 @np.errstate(all="ignore")
 def in_single_precision(surface: Surface, start: Array) -> Array:
-    """Newton's steps with no safeguards, at a third of the cost, for a batch that shares columns."""
+    """Newton's steps with no safeguards, at a third of the cost, for a batch."""
     (members, r), columns = start.shape, surface.held
     if columns is None or members < 4 * r or columns.size * r > MOST_PAIRS:
         return start
+    if members > 1.5 * (size := max(CACHED // len(columns), FEWEST)):
+        parts = (slice(first, first + size) for first in range(0, members, size))
+        return np.concatenate([in_single_precision(surface.take(m), start[m]) for m in parts])
     rows, likelihood = surface.rows.in_memory(""), surface.likelihood
     y, mass, offset = (a if a is None else a.astype("f") for a in (rows.y, rows.mass, rows.offset))
     across = np.ascontiguousarray(columns.T, "f")
     upper, lower = np.triu_indices(r)
-    pairs, square = across[upper] * across[lower], np.empty((r, r), int)
+    pairs, square = across[upper] * across[lower], np.empty((r, r + 1), int)
     square[upper, lower] = square[lower, upper] = np.arange(len(pairs))
+    square[:, r] = len(pairs) + np.arange(r)
 
     found, active = start.copy(), np.arange(members)
     theta = start.astype("f")
@@ -57,7 +62,7 @@ def in_single_precision(surface: Surface, start: Array) -> Array:
         if mass is not None:
             score *= mass
             weight *= mass
-        step = _eliminated((pairs @ weight.T)[square], across @ score.T).T
+        step = _eliminated(np.concatenate([pairs @ weight.T, across @ score.T])[square]).T
         theta += step
         length = dot(step, step)
         near, going = length <= NEAR**2, (length > NEAR**2) & (length < 100)
@@ -72,9 +77,8 @@ def in_single_precision(surface: Surface, start: Array) -> Array:
     return found
 
 
-def _eliminated(matrix: Array, vector: Array) -> Array:
-    """Gauss-Jordan elimination in place, for (r, r, members) and (r, members)."""
-    system = np.concatenate([matrix, vector[:, None]], axis=1)
+def _eliminated(system: Array) -> Array:
+    """Gauss-Jordan elimination in place, of augmented matrices (r, r + 1, members)."""
     for j in range(len(system)):
         row = system[j, j + 1 :] / system[j, j]
         system[:, j + 1 :] -= system[:, j, None] * row

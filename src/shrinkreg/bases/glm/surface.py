@@ -4,22 +4,39 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
 from shrinkreg.bases.glm.likelihood import Likelihood, total
 from shrinkreg.bases.glm.newton import TOLERANCE, Point
-from shrinkreg.core.arrays import Array, column_norms, times, weighted_gram
+from shrinkreg.core.arrays import Array, column_norms, dot, side_by_side, times, weighted_gram
 from shrinkreg.core.basis import Basis
-from shrinkreg.core.factor import Factor, shifted
+from shrinkreg.core.factor import Factor
 from shrinkreg.core.rows import Rows, RowSource
 
 T = TypeVar("T")
+Source = TypeVar("Source", bound=RowSource)
 
 HELD = 100_000  # values; up to this many, the basis's columns are computed once and kept
-CACHED = 16_000  # values in each array of a batch's rows, so that several stay in the cache
+CACHED = 24_000  # values in each array of a batch's rows, so that several stay in the cache
 MILD = 1e3  # columns this nearly dependent still leave nine digits in their cross-products
+
+
+class Stored(NamedTuple):
+    """[1, x - shift] @ transform is the basis. Summing first saves a product for every row."""
+
+    shift: Array | None
+    transform: Array
+
+    def x(self, block: Rows) -> Array:
+        return block.matrix if self.shift is None else block.x[:] - self.shift
+
+    def predictor(self, block: Rows, x: Array, coef: Array) -> Array:
+        eta = predictor(block, x, coef[:, 1:])
+        eta += coef[:, :1]
+        return eta
 
 
 @dataclass(frozen=True)
@@ -30,7 +47,7 @@ class Surface:
     likelihood: Likelihood
     basis: Basis
     held: Array | None = None  # (n, rank) the basis's columns
-    mild: bool = False  # sums may be taken over the columns as they are, and transformed after
+    stored: Stored | None = None  # where sums over the columns as they are keep enough digits
     tolerance: float = TOLERANCE
 
     @staticmethod
@@ -41,9 +58,13 @@ class Surface:
         basis = Basis(basis.origin, basis.transform * size, basis.inverse / size)
         if isinstance(rows, Rows) and (batch_shape(rows) or len(rows) * rows.width <= HELD):
             return Surface(rows, likelihood, basis, basis.columns(rows))
-        lengths = spread.centred if intercept else spread.raw
-        inflation = column_norms(basis.transform[1:].T) * lengths / size
-        return Surface(rows, likelihood, basis, mild=bool(inflation.max(initial=0) < MILD))
+        gains = column_norms(basis.transform[1:].T) / size
+        stored = None
+        if (gains * spread.raw).max(initial=0) < MILD:
+            stored = Stored(None, basis.coef(np.eye(basis.transform.shape[1])).T)
+        elif intercept and (gains * spread.centred).max() < MILD:
+            stored = Stored(basis.origin, basis.transform)
+        return Surface(rows, likelihood, basis, stored=stored)
 
     @property
     def rank(self) -> int:
@@ -63,45 +84,66 @@ class Surface:
 
     def sums(self, function: Callable[[Rows, Array], tuple], theta: Array) -> tuple:
         """Add up what `function` makes of each block and its linear predictor."""
-        if self.held is not None:
-            rows = self.rows.in_memory("")
-            return function(rows, predictor(rows, self.held, theta))
-        origin, coef = self.basis.origin, theta @ self.basis.transform.T
-        return self.rows.reduce(lambda b: function(b, predictor(b, shifted(b, origin), coef)), add)
+        if self.held is not None or (stored := self.stored) is None:
+            return self.reduce(lambda block, q: function(block, predictor(block, q, theta)), add)
+        coef = theta @ stored.transform.T
+        return self.rows.reduce(lambda b: function(b, stored.predictor(b, stored.x(b), coef)), add)
 
     def at(self, theta: Array, expected: bool = False) -> Point:
         """With the observed curvature, or the `expected` one, which is the information."""
-        size = len(theta) if self.held is None else max(CACHED // max(len(self.held), 1), 64)
-        if len(theta) > 1.5 * size:
-            parts = (slice(first, first + size) for first in range(0, len(theta), size))
-            points = [self.take(part).at(theta[part], expected) for part in parts]
-            return Point(*map(np.concatenate, zip(*points, strict=True)))
-        likelihood, origin, transform = self.likelihood, self.basis.origin, self.basis.transform
-        spare, coef = self.held is None, theta @ transform.T if self.mild else theta
+        likelihood, stored = self.likelihood, self.stored
+        if self.held is not None:
+            return self._held_at(self.held, theta, expected)
+        if stored is None:
+            return Point(*self.reduce(partial(_point, likelihood, theta, expected), add))
+        transform = stored.transform
+        coef = theta @ transform.T
 
-        def of_block(block: Rows, columns: Array) -> tuple:
-            eta, mass = predictor(block, columns, coef), block.mass
-            score, weight, cost = likelihood.terms(block.y, eta)
-            if expected:
-                weight = likelihood.information(eta)
-            cost = total(cost, mass)
-            standardised = np.divide(score, np.maximum(weight, 1e-100, out=eta), out=eta)
-            if mass is not None:
-                score *= mass
-                weight *= mass
-            gradient, pearson = score @ columns, np.einsum("mi,mi->m", score, standardised)
-            return cost, gradient, gram(columns, weight, spare), pearson
+        def of_block(block: Rows) -> tuple:
+            x = stored.x(block)
+            eta = stored.predictor(block, x, coef)
+            cost, score, weight, pearson = _weighted(likelihood, block, eta, expected)
+            firsts = np.stack([score, weight])
+            return cost, firsts.sum(axis=-1), firsts @ x, gram(x, weight), pearson
 
-        if not self.mild:
-            return Point(*self.reduce(of_block, add))
-        cost, score, curvature, pearson = self.rows.reduce(
-            lambda block: of_block(block, shifted(block, origin)), add
-        )
+        cost, levels, slopes, inner, pearson = self.rows.reduce(of_block, add)
+        score, border = side_by_side(levels[..., None], slopes)
+        curvature = np.empty((*border.shape, border.shape[1]))
+        curvature[:, 0], curvature[:, :, 0], curvature[:, 1:, 1:] = border, border, inner
         return Point(cost, score @ transform, transform.T @ curvature @ transform, pearson)
+
+    def _held_at(self, columns: Array, theta: Array, expected: bool) -> Point:
+        rows, size = self.rows.in_memory(""), max(CACHED // max(len(columns), 1), 2 * self.rank)
+        if len(theta) <= 1.5 * size:
+            return _point(self.likelihood, theta, expected, rows, columns)
+        parts = (slice(first, first + size) for first in range(0, len(theta), size))
+        points = [
+            _point(self.likelihood.take(m), theta[m], expected, members_of(rows, m), columns)
+            for m in parts
+        ]
+        return Point(*map(np.concatenate, zip(*points, strict=True)))
 
     def take(self, members: Any) -> Surface:
         rows = members_of(self.rows, members)
         return replace(self, rows=rows, likelihood=self.likelihood.take(members))
+
+
+def _point(likelihood: Likelihood, theta: Array, expected: bool, block: Rows, q: Array) -> Point:
+    eta = predictor(block, q, theta)
+    cost, score, weight, pearson = _weighted(likelihood, block, eta, expected)
+    return Point(cost, score @ q, gram(q, weight), pearson)
+
+
+def _weighted(likelihood: Likelihood, block: Rows, eta: Array, expected: bool) -> tuple:
+    """The cost, each row's score and curvature times its weight, and χ². It overwrites `eta`."""
+    (score, weight, cost), mass = likelihood.terms(block.y, eta), block.mass
+    if expected:
+        weight = likelihood.information(eta)
+    standardised = np.divide(score, np.add(weight, 1e-100, out=eta), out=eta)
+    if mass is not None:
+        score *= mass
+        weight *= mass
+    return total(cost, mass), score, weight, dot(score, standardised)
 
 
 def predictor(block: Rows, columns: Array, theta: Array) -> Array:
@@ -111,11 +153,11 @@ def predictor(block: Rows, columns: Array, theta: Array) -> Array:
     return eta
 
 
-def gram(columns: Array, weights: Array, overwrite: bool = False) -> Array:
+def gram(columns: Array, weights: Array) -> Array:
     """(members, r, r) for weights (members, n) that are not negative."""
     if len(weights) > 1:
         return weighted_gram(columns, weights)
-    scaled = np.multiply(columns, np.sqrt(weights).T, out=columns if overwrite else None)
+    scaled = columns * np.sqrt(weights).T
     return (scaled.T @ scaled)[None]  # BLAS sees the symmetry, and does half the work
 
 
@@ -131,7 +173,7 @@ def batch_shape(rows: RowSource) -> tuple[int, ...]:
     return max((a.shape[:-1] for a in per_row if a is not None), default=())
 
 
-def members_of(rows: RowSource, members: Any) -> RowSource:
+def members_of(rows: Source, members: Any) -> Source:
     """Some members of a batch, or one. What they all share stays as it is."""
     if not isinstance(rows, Rows):
         return rows
@@ -139,4 +181,4 @@ def members_of(rows: RowSource, members: Any) -> RowSource:
         a if a is None or a.ndim == 1 else a[members if len(a) > 1 else 0]
         for a in (rows.y, rows.weights, rows.offset, rows.copies)
     )
-    return Rows(rows.x, np.asarray(y), *rest)
+    return cast(Source, Rows(rows.x, np.asarray(y), *rest))

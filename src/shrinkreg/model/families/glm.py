@@ -142,16 +142,16 @@ def _can_be_overdispersed(fit: Fit) -> bool:
 
 def _overdispersion(fit: Fit) -> Iterator[str]:
     problem = fit.solution.problem
-    if not _can_be_overdispersed(fit) or problem.rss < OVERDISPERSED * problem.nu:
+    if fit.covariance or not _can_be_overdispersed(fit) or problem.rss < OVERDISPERSED * problem.nu:
         return
     from scipy.special import chdtrc
 
     if chdtrc(problem.nu, problem.rss) < 0.001:
-        sandwich = 'cov="HC3"'
+        remedy = 'cov="HC3"' if _binomial(fit) else use("negbin")
         yield (
-            f"Overdispersion: '{fit.design.response}' varies {problem.rss / problem.nu:.3g} times as "
-            f"much as {fit.method.base.title} allows, so that model's intervals and p-values are too "
-            f"small. Use {sandwich if _binomial(fit) else use('negbin')}."
+            f"Overdispersion: '{fit.design.response}' varies {problem.rss / problem.nu:.3g} times "
+            f"as much as {fit.method.base.title} allows, so that model's intervals and p-values "
+            f"are too small. Use {remedy}."
         )
 
 
@@ -161,9 +161,9 @@ def _few_events(fit: Fit) -> Iterator[str]:
     if rarer < FEW_EVENTS * predictors:
         plain = fit.method.estimator is NONE and not isinstance(fit.method.base, Firth)
         yield (
-            f"The rarer outcome occurs {rarer:,.6g} times, which is {rarer / predictors:.2g} events "
-            f"per variable. Below about {FEW_EVENTS}, maximum likelihood overstates effects"
-            + (f": prefer the default estimator, or {use('firth')}." if plain else ".")
+            f"The rarer outcome occurs {rarer:,.6g} times, which is {rarer / predictors:.2g} "
+            f"events per variable. Below about {FEW_EVENTS}, maximum likelihood overstates "
+            "effects" + (f": prefer the default estimator, or {use('firth')}." if plain else ".")
         )
 
 
