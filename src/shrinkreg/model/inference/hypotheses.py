@@ -120,7 +120,7 @@ def _rank(matrix: Array) -> int:
 
 
 def _written(row: Array, value: float, names: list[str]) -> str:
-    def term(j: int) -> str:
+    def term(j: np.intp) -> str:
         size = "" if abs(row[j]) == 1 else f"{abs(row[j]):g} * "
         return f"{'-' if row[j] < 0 else '+'} {size}{names[j]}"
 

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from shrinkreg.core.arrays import Array, ratio, side_by_side
 from shrinkreg.core.rows import Rows
+from shrinkreg.core.threads import map_reduce
 from shrinkreg.data import Recipe
 from shrinkreg.data.cleaning import counted
 from shrinkreg.errors import DataError, SpecificationError, unknown, warn
@@ -27,7 +29,7 @@ if TYPE_CHECKING:
 
 INTERVALS = ("confidence", "prediction")
 SCALES = ("response", "link")
-CHUNK = 500_000  # values in the rows whose intervals are found together
+CHUNK = 100_000  # values in the rows whose intervals are found together
 
 
 @dataclass(frozen=True)
@@ -73,8 +75,11 @@ class Predictor:
         return (np.abs(x @ self.blind) > self.normal.of(x).se[:, None]).any(axis=1)
 
     def limits(self, x: Array, level: float, noise: Array) -> Interval:
-        """For the linear predictor of the rows [1, x], plus an error of size `noise`."""
-        limits, guessed = np.empty((2, len(x))), np.ones(len(x), bool)
+        """For the linear predictor of the rows [1, x], plus an error of size `noise`.
+
+        An incomplete row is all NaN, and so are its limits.
+        """
+        limits, guessed = np.full((2, len(x)), np.nan), ~np.isnan(x[:, -1])
         if self.normal is not None:
             limits[:], guessed = self.normal.of(x).interval(level, noise), self.unseen(x)
         if self.mixture is not None and guessed.any():
@@ -83,13 +88,16 @@ class Predictor:
         return Interval(*limits)
 
 
+class HasPredictor(Protocol):
+    @property
+    def predictor(self) -> Predictor: ...
+
+
 class Predicts:
     """Gives `predict` to a result that has a `predictor`."""
 
-    predictor: Predictor
-
     def predict(
-        self,
+        self: HasPredictor,
         new: Any,
         interval: str | None = None,
         level: float = 0.95,
@@ -120,22 +128,17 @@ class Predicts:
         with np.errstate(over="ignore"):
             columns = {"prediction": to_scale(eta)}
             if interval is not None:
-                weights = new_weights(
-                    model.weight if weights is None else weights, len(eta), new, read
-                )
+                weights = model.weight if weights is None else weights
+                weights = new_weights(weights, len(eta), new, read)
                 noisy = interval == "prediction" and model.outcome.law == "normal"
-
-                def limits(x: Array, part: Array) -> Array:
-                    block = Rows(x[:, 1:], eta[part], weights[part])
-                    noise = model.outcome.spread(block, block.y) if noisy else np.zeros(len(x))
-                    return np.array(model.limits(x, level, noise))
-
-                link = Interval(*_by_chunks(model, rows.x, eta, limits, 2) + offset).including(eta)
+                noise = model.outcome.spread(Rows(rows.x, eta, weights), eta) if noisy else 0 * eta
+                found = _by_chunks(model, rows.x, lambda x, at: model.limits(x, level, noise[at]))
+                link = Interval(*found + offset).including(eta)
                 if interval == "prediction" and not noisy:
                     columns |= model.outcome.about(link, level, weights)._asdict()
                 else:
-                    columns |= Interval(*np.sort(to_scale(np.array(link)), axis=0))._asdict()
-        for message in (*rows.warnings, *_unseen_warning(model, rows.x, eta)):
+                    columns |= Interval(*map(to_scale, link))._asdict()
+        for message in (*rows.warnings, *_unseen_warning(model, rows.x)):
             warn(message)
         index = pd.Index(rows.index)
         if interval is None:
@@ -178,23 +181,22 @@ def new_weights(given: Any, count: int, new: Any = None, read: Any = None) -> Ar
     raise DataError(f"weights must be a positive number, or one for each of the {count:,} rows.")
 
 
-def _by_chunks(
-    model: Predictor, x: Array, eta: Array, function: Callable[[Array, Array], Array], height: int
-) -> Array:
-    """`function` of the complete rows [1, x] and their positions; NaN for the other rows."""
-    found, complete = np.full((height, len(x)), np.nan), np.flatnonzero(~np.isnan(eta))
+def _by_chunks(model: Predictor, x: Array, function: Callable[[Array, slice], Any]) -> Array:
+    """`function` of the rows [1, x] and their range, in cache-sized chunks and in threads."""
     components = 0 if model.mixture is None else len(model.mixture.weights)
     step = max(CHUNK // (len(model.coef) + components), 64)
-    for start in range(0, len(complete), step):
-        part = complete[start : start + step]
-        found[:, part] = function(side_by_side(np.ones(1), x[part]), part)
-    return found
+    parts = [slice(start, start + step) for start in range(0, max(len(x), 1), step)]
+
+    def of_part(part: slice) -> list[Any]:
+        return [function(side_by_side(np.ones(1), x[part]), part)]
+
+    return np.concatenate(map_reduce(of_part, operator.iadd, parts), axis=-1)
 
 
-def _unseen_warning(model: Predictor, x: Array, eta: Array) -> list[str]:
+def _unseen_warning(model: Predictor, x: Array) -> list[str]:
     if model.blind is None:
         return []
-    count = int(np.nansum(_by_chunks(model, x, eta, lambda x, _: model.unseen(x), 1)))
+    count = int(_by_chunks(model, x, lambda rows, _: model.unseen(rows)).sum())
     message = (
         f"In {counted(count, 'new row')} the aliased columns do not depend on each other as they "
         "did in the data. The data do not determine those predictions: they rest on how the effect "

@@ -1,0 +1,122 @@
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from scipy import stats
+from support import collinear
+
+import shrinkreg as sr
+from shrinkreg.core.rows import Rows
+from shrinkreg.model.inference import intervals
+from shrinkreg.model.inference.marginals import Marginals
+from shrinkreg.model.method import Method
+from shrinkreg.model.pipeline import prepare, shrink
+from shrinkreg.shrinkage.catalogue import CATALOGUE
+
+X, Y = collinear()
+W = np.linspace(0.5, 3, len(Y))
+
+
+def test_unshrunk_inference_is_that_of_statsmodels():
+    fit, peer = sr.fit(X, Y, "none", weights=W), sm.WLS(Y, sm.add_constant(X), W).fit()
+    np.testing.assert_allclose(fit.conf_int(0.9), peer.conf_int(0.1))
+    np.testing.assert_allclose(fit.p_values, peer.pvalues)
+    np.testing.assert_allclose(fit.base_se, peer.bse)
+    np.testing.assert_allclose(fit.residuals, peer.resid)
+    np.testing.assert_allclose(fit.standardised_residuals, peer.resid_pearson)
+    assert fit.aic == pytest.approx(peer.aic + 2)  # statsmodels does not count σ
+
+
+@pytest.mark.parametrize("name", CATALOGUE)
+def test_the_default_is_the_least_interval_that_holds_the_bases_and_the_estimate(name):
+    table, peer = sr.fit(X, Y, name).table(), sm.OLS(Y, sm.add_constant(X)).fit()
+    np.testing.assert_allclose(table.lower, np.minimum(peer.conf_int()[:, 0], table.coef))
+    np.testing.assert_allclose(table.upper, np.maximum(peer.conf_int()[:, 1], table.coef))
+    np.testing.assert_allclose(table.base_coef, peer.params)
+    np.testing.assert_allclose(table.p_value, peer.pvalues)
+
+
+def test_heavy_shrinkage_widens_the_interval_and_says_so():
+    fit = sr.fit(X, Y, "ridge", k=100)
+    limits = fit.conf_int()
+    assert (limits.lower == fit.coef).any()
+    assert "widened" in limits.attrs["label"]
+
+
+def test_wald_and_the_mse_matrix_follow_ridges_formulas():
+    fit = sr.fit(X, Y, "ridge", k=2.0, scale="none", intercept="none")
+    peer = sm.OLS(Y, X).fit()
+    inverse = np.linalg.inv(X.T @ X + 2 * np.eye(4))
+    cov, bias = peer.scale * inverse @ X.T @ X @ inverse, -2 * inverse @ peer.params
+    np.testing.assert_allclose(fit.mse_matrix, cov + np.outer(bias, bias))
+    half = stats.t.ppf(0.975, 36) * np.sqrt(cov.diagonal())
+    np.testing.assert_allclose(fit.conf_int(method="wald").upper, fit.coef + half)
+
+
+def test_aliased_terms_alone_fall_back_on_the_posterior():
+    with pytest.warns(sr.ShrinkregWarning, match="aliased"):
+        fit = sr.fit(np.c_[X, X[:, 0]], Y)
+    table, aliased = fit.table(), ["x1", "x5"]
+    assert table.attrs["posterior"] == aliased
+    assert list(table.index[table.p_value.isna()]) == aliased
+    posterior = fit.conf_int(method="posterior")
+    np.testing.assert_allclose(table.lower[aliased], posterior.lower[aliased])
+    np.testing.assert_allclose(table.base_se["x2"], sr.fit(X, Y).base_se["x2"])
+
+
+@pytest.mark.filterwarnings("ignore::shrinkreg.ShrinkregWarning")
+def test_wide_and_separated_data_get_labelled_posterior_intervals():
+    for fit in (
+        sr.fit(*collinear(12, 20)),
+        sr.fit(X, 1.0 * (X[:, 0] > X[:, 0].mean()), base="logistic"),
+    ):
+        table = fit.table()
+        assert table.attrs["label"].startswith("posterior")
+        assert (table.lower < table.coef).all() and (table.coef < table.upper).all()
+        assert table[["base_coef", "base_se", "p_value"]].isna().all(axis=None)
+
+
+@pytest.mark.filterwarnings("ignore::shrinkreg.ShrinkregWarning")
+@pytest.mark.parametrize("method", ["default", "posterior", "wald", "bootstrap"])
+def test_a_constant_column_has_no_interval(method):
+    limits = sr.fit(np.c_[X, np.full(len(X), 0.1)], Y).conf_int(method=method, draws=50)
+    assert list(limits.index[limits.isna().any(axis=1)]) == ["x5"]
+
+
+@pytest.mark.parametrize("shape", [(40, 4), (10, 14)])
+@pytest.mark.parametrize("kind", ["default", "posterior", "wald"])
+def test_a_batch_equals_its_members(kind, shape):
+    x, y = collinear(*shape)
+    batch = y + np.random.default_rng(1).normal(size=(3, len(y)))
+    method = Method.of()
+
+    def limits(y):
+        solution = shrink(prepare(Rows(x, y), method.base, method.coordinates([])), method)
+        return getattr(intervals, f"{kind}_interval")(solution, 0.9)
+
+    np.testing.assert_allclose(limits(batch), np.stack([limits(y) for y in batch], 1), atol=1e-4)
+
+
+@pytest.mark.parametrize("dof", [1.0, 7.0, np.inf])
+@pytest.mark.parametrize("level", [0.5, 0.95, 0.9999])
+def test_a_mixtures_limits_leave_the_right_tails(dof, level):
+    rng = np.random.default_rng(0)
+    weights = rng.dirichlet(np.full(6, 0.3))
+    centres, scales = rng.normal(0, 5, (200, 6)), rng.lognormal(0, 3, (200, 6))
+    lower, upper = Marginals(weights[None], centres, scales, np.array([dof])).interval(level)
+    for tails in (lower[:, None] - centres, centres - upper[:, None]):
+        np.testing.assert_allclose(
+            stats.t.cdf(tails / scales, dof) @ weights, (1 - level) / 2, rtol=1e-3
+        )
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"level": 95}, "between 0 and 1"),
+        ({"level": "x"}, "level"),
+        ({"method": "postrior"}, "'posterior'"),
+    ],
+)
+def test_bad_arguments_are_named(options, message):
+    with pytest.raises(sr.SpecificationError, match=message):
+        sr.fit(X, Y).conf_int(**options)

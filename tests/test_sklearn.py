@@ -1,0 +1,73 @@
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
+from support import collinear
+
+import shrinkreg as sr
+from shrinkreg.sklearn import ShrinkageClassifier, ShrinkageRegressor
+
+X, Y = collinear(60)
+LABELS = np.where(Y + np.random.default_rng(0).normal(0, 6, 60) > Y.mean(), "yes", "no")
+
+
+@pytest.mark.filterwarnings("ignore::shrinkreg.ShrinkregWarning", "ignore:Skipping check")
+@pytest.mark.parametrize("adapter", [ShrinkageRegressor, ShrinkageClassifier])
+def test_scikit_learns_own_checks(adapter):
+    results = check_estimator(adapter(), on_fail=None)
+    assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []
+    check_dataframe_column_names_consistency(adapter.__name__, adapter())
+
+
+@pytest.mark.parametrize("weights", [None, np.arange(60) % 3, np.linspace(0.5, 1.5, 60)])
+def test_ridge_is_scikit_learns(weights):
+    ours = ShrinkageRegressor("ridge", k=3.0, scale="none").fit(X, Y, weights)
+    np.testing.assert_allclose(ours.predict(X), Ridge(3.0).fit(X, Y, weights).predict(X))
+
+
+def test_the_classifier_is_sr_fit():
+    model = ShrinkageClassifier().fit(X, LABELS)
+    expected = sr.fit(X, LABELS == "yes", base="logistic").predict(X)
+    np.testing.assert_allclose(model.predict_proba(X)[:, 1], expected)
+    assert list(model.predict(X)) == list(np.where(expected > 0.5, "yes", "no"))
+
+
+def test_k_and_d_can_be_searched_in_a_pipeline():
+    grid = {"shrinkageregressor__k": [0.01, 1e4, "hkb"], "shrinkageregressor__d": [0.1, 0.2]}
+    search = GridSearchCV(make_pipeline(StandardScaler(), ShrinkageRegressor("tp")), grid, cv=3)
+    assert len(set(search.fit(X, Y).cv_results_["mean_test_score"])) == 6
+    assert search.best_params_["shrinkageregressor__k"] != 1e4
+
+
+@pytest.mark.parametrize("estimator", ["adaptive", "none", "kl(k=hkb)", "ridge(k=cv)"])
+def test_a_fitted_adapter_survives_pickling(estimator):
+    model = ShrinkageRegressor(estimator).fit(X, Y)
+    copy = pickle.loads(pickle.dumps(model))
+    np.testing.assert_array_equal(copy.predict(X), model.predict(X))
+    assert copy.result_.bootstrap(20).coef.equals(model.result_.bootstrap(20).coef)
+
+
+def test_feature_names_reach_the_result_and_no_column_is_set_aside():
+    frame = pd.DataFrame(X, columns=list("abcd")).assign(id=np.arange(60))
+    model = ShrinkageRegressor(options={"free": "b"}).fit(frame, Y)
+    assert list(model.result_.coef.index) == ["Intercept", *frame]
+    np.testing.assert_allclose(model.result_.predict(frame), model.predict(frame))
+
+
+def test_a_base_of_the_other_kind_is_refused():
+    with pytest.raises(sr.SpecificationError, match="needs a ShrinkageClassifier"):
+        ShrinkageRegressor(base="logistic").fit(X, Y)
+
+
+def test_without_scikit_learn_the_message_says_what_to_install():
+    code = "import sys; sys.modules['sklearn'] = None; import shrinkreg.sklearn"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert 'pip install "shrinkreg[sklearn]"' in done.stderr
