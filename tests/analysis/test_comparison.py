@@ -42,6 +42,22 @@ def test_cross_validation_repeats_everything_in_every_fold(batched, weighted, mo
         )
 
 
+def test_each_fit_is_that_of_sr_fit():
+    x, y = collinear(rho=0.97, sigma=2)
+    for label, fit in sr.compare(x, y).fits.items():
+        alone = sr.fit(x, y, label)
+        np.testing.assert_allclose(fit.coef, alone.coef, rtol=1e-6)
+        assert fit.unclipped == pytest.approx(alone.unclipped, rel=1e-5)
+
+
+def test_rows_with_gaps_are_dropped_from_large_predictors():
+    x, y = collinear(n=8000)
+    x[5, 1] = np.nan
+    comparison = sr.compare(x, y, ["none", "ridge"])
+    assert comparison.fits["none"].n == sr.diagnose(x, y).n == 7999
+    assert comparison.table.cv.notna().all()
+
+
 def test_a_time_series_is_forecast_in_order():
     x, y = collinear(n=40)
     comparison = sr.compare(x, y, ["ridge(k=0.1, base=ar1)", "none"])

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from shrinkreg.bases import Base
+import numpy as np
+
+from shrinkreg.bases import Base, LeastSquares
 from shrinkreg.core.rows import RowSource
 from shrinkreg.data import Design
 from shrinkreg.model.method import Method
 from shrinkreg.model.pipeline import Prepared, Solution, prepare, shrink
 from shrinkreg.model.result import Fit
 from shrinkreg.shrinkage.catalogue import ADAPTIVE
+from shrinkreg.shrinkage.rules import Criterion
 
 
 def setting_of(method: Method) -> Hashable:
@@ -32,13 +35,16 @@ class Solver:
     design: Design
     rows: RowSource  # the design's, or a batch of its folds
     ready: dict[Hashable, Prepared] = field(default_factory=dict)
+    twin: Solver | None = None  # a batch whose first member is these same rows
+    solved: dict[int, tuple[Method, Solution]] = field(default_factory=dict)  # by the method's id
 
     @staticmethod
-    def of(design: Design, earlier: Fit | None) -> Solver:
+    def of(design: Design, earlier: Fit | None, twin: Solver | None = None) -> Solver:
         """For all the rows, starting from what an earlier fit to them has done."""
-        if earlier is None or earlier.solution.prepared.base_fit.status:
-            return Solver(design, design.rows)
-        return Solver(design, design.rows, {setting_of(earlier.method): earlier.solution.prepared})
+        solver = Solver(design, design.rows, twin=twin)
+        if earlier and not earlier.solution.prepared.base_fit.status:
+            solver.ready[setting_of(earlier.method)] = earlier.solution.prepared
+        return solver
 
     def prepared(self, method: Method) -> Prepared:
         if (key := setting_of(method)) not in self.ready:
@@ -47,4 +53,22 @@ class Solver:
         return self.ready[key]
 
     def __call__(self, method: Method) -> Solution:
-        return shrink(self.prepared(method), method)
+        if id(method) not in self.solved:
+            solution = self._borrowed(method) or shrink(self.prepared(method), method)
+            self.solved[id(method)] = method, solution
+        return self.solved[id(method)][1]
+
+    def _borrowed(self, method: Method) -> Solution | None:
+        """On small data a search costs the same for a batch as for one, so the twin's serves."""
+        searched = any(isinstance(rule, Criterion) for rule in method.settings.values())
+        if not (self.twin and searched and isinstance(method.base, LeastSquares)):
+            return None
+        prepared, batch = self.prepared(method), self.twin(method)
+        if batch.status[0] or not prepared.problem.complete:
+            return None
+        values, unclipped = (
+            {name: np.asarray(np.ravel(value)[0]) for name, value in found.items()}
+            for found in (batch.tuned.values, batch.tuned.unclipped)
+        )
+        solution = shrink(prepared, replace(method, settings=values))
+        return replace(solution, tuned=replace(solution.tuned, unclipped=unclipped))

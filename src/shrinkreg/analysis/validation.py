@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import accumulate
 from numbers import Integral
 from typing import NamedTuple
@@ -96,18 +97,25 @@ class Folds:
         one_each = len(self.train) == len(self.rows)
         return f"{'leave-one-out' if one_each else f'{len(self.train)}-fold'} cross-validation"
 
+    @cached_property
+    def together(self) -> Solver | None:
+        """All the rows and then each fold, as one batch, where that is small."""
+        rows = self.rows
+        if (len(self.train) + 1) * len(rows) * (rows.width + 1) > BATCHED or rows.width >= LARGE:
+            return None
+        return self._on(np.vstack([np.ones(len(rows)), self.train]))
+
     def score(self, methods: Sequence[Method], scoring: Scoring) -> Scores:
         coef, statuses = [], []
         for solver in self._solvers(methods):
             solutions = [solver(method) for method in methods]
             coef.append(np.stack([np.atleast_2d(s.coef) for s in solutions], axis=1))
             statuses.append(np.stack([np.atleast_1d(s.status) for s in solutions], axis=1))
-        fails = np.concatenate(statuses) != 0
+        every, fails = (np.concatenate(parts)[-len(self.train) :] for parts in (coef, statuses))
+        fails = fails != 0
         dropped = fails.all(axis=1) & (2 * fails.all(axis=1).sum() <= len(fails))
         held_by = np.where(dropped[self.held_by], -1, self.held_by)
-        total, least, squares = replace(self, held_by=held_by)._losses(
-            np.concatenate(coef), scoring
-        )
+        total, least, squares = replace(self, held_by=held_by)._losses(every, scoring)
         n, failed = int((held_by >= 0).sum()), fails[~dropped].sum(axis=0)
         weight = n if self.rows.weights is None else self.rows.weights[held_by >= 0].sum()
         cov = (squares - np.outer(total, total) / n) * n / max(n - 1, 1) / weight**2
@@ -118,7 +126,9 @@ class Folds:
         """Small folds as a batch; large ones singly, which takes each base's fast path."""
         rows, count = self.rows, len(self.train)
         step, wide = BATCHED // (len(rows) * (rows.width + 1)), len(rows) < 2 * rows.width
-        if wide and not self.ordered and (step < count or rows.width >= LARGE):
+        if self.together:
+            yield self.together
+        elif wide and not self.ordered:
             # Rows of zeros would leave the factor singular, and its decomposition slow.
             yield from (Solver(self.design, _chosen(rows, train)) for train in self.train)
         elif step >= min(count, 4):

@@ -42,13 +42,17 @@ class Comparison(Displayed):
     fits: dict[str, Fit]
     unavailable: dict[str, str]  # the estimators that do not exist on these data, and why
     judge: Fit  # the default estimator, on the base that gives the loss and the posterior
-    folds: int
+    folds: Folds | None
 
     @staticmethod
-    def of(design: Design, field: Field, folds: int, earlier: Fit | None) -> Comparison:
+    def of(design: Design, field: Field, count: int, earlier: Fit | None) -> Comparison:
         if not design.names:
             raise SpecificationError("The model has no predictors, so all estimators agree.")
-        solver = Solver.of(design, earlier)
+        folds = None
+        if isinstance(design.rows, Rows) and len(design.rows) >= FEWEST_ROWS:
+            ordered = any(m.base.ordered for m in (*field.judges, *field.methods.values()))
+            folds = Folds.of(design, ordered, count)
+        solver = Solver.of(design, earlier, folds.together if folds else None)
         found = [_attempt(solver, judge) for judge in field.judges]
         judge = next((fit for fit in found if isinstance(fit, Fit)), found[0])
         if not isinstance(judge, Fit):
@@ -105,7 +109,7 @@ class Comparison(Displayed):
 
     @property
     def scheme(self) -> str:
-        return self._folds.scheme if self._folds else "no cross-validation"
+        return self.folds.scheme if self.folds else "no cross-validation"
 
     @cached_property
     def headline(self) -> str:
@@ -135,7 +139,7 @@ class Comparison(Displayed):
 
     def _cautions(self) -> Iterator[str]:
         methods = [fit.method for fit in self.fits.values()]
-        if self._folds is None:
+        if self.folds is None:
             why = "too few rows" if isinstance(self.design.rows, Rows) else "data read in blocks"
             yield f"Cross-validation cannot be run on {why}, so the expected error alone ranks."
         scores = self._scores
@@ -162,24 +166,16 @@ class Comparison(Displayed):
             )
 
     @cached_property
-    def _folds(self) -> Folds | None:
-        rows = self.design.rows
-        if not isinstance(rows, Rows) or len(rows) < FEWEST_ROWS:
-            return None
-        ordered = any(fit.method.base.ordered for fit in (self.judge, *self.fits.values()))
-        return Folds.of(self.design, ordered, self.folds)
-
-    @cached_property
     def _scoring(self) -> Scoring:
         return Scoring.of(self.judge, [fit.method for fit in self.fits.values()])
 
     @cached_property
     def _scores(self) -> Scores:
-        if self._folds is None:
+        if self.folds is None:
             count = len(self.fits)
             unknown = Measure(np.full(count, np.nan), np.zeros((count, count)), 0)
             return Scores(unknown, np.zeros(count, int), 0)
-        return self._folds.score([fit.method for fit in self.fits.values()], self._scoring)
+        return self.folds.score([fit.method for fit in self.fits.values()], self._scoring)
 
     @cached_property
     def _mse(self) -> list[float]:
