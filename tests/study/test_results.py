@@ -33,7 +33,7 @@ def result():
         keep=True,
     )
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(jobs, "ESTIMATES", 2048)  # so that many batches are merged
+        patch.setattr(jobs, "ESTIMATES", 256)  # so that many batches are merged
         return sr.simulate(study)
 
 

@@ -103,7 +103,7 @@ def target_of(text: str, beta: Array) -> Array:
 
 def _shown(setting: Any) -> Any:
     if checks.is_number(setting):
-        return float(setting) if abs(setting) < 1e300 else math.inf
+        return float(min(max(setting, -1e300), 1e300))
     return getattr(setting, "__name__", None) if callable(setting) else str(setting)
 
 
@@ -163,11 +163,14 @@ def _call(name: str, options: Mapping[str, Any]) -> str:
 
 
 def _ruled(options: Mapping[str, Any], rules: Mapping[str, Any]) -> dict[str, Any]:
-    """With the user's own rules in place of their names."""
-    return {
-        word: rules.get(value, value) if word not in OPTIONS and isinstance(value, str) else value
-        for word, value in options.items()
-    }
+    """With the user's own rules in place of their names, and numbers as doubles."""
+
+    def setting(value: Any) -> Any:
+        if isinstance(value, str):
+            return rules.get(value, value)
+        return _shown(value) if checks.is_number(value) else value
+
+    return {word: value if word in OPTIONS else setting(value) for word, value in options.items()}
 
 
 def _rules(rules: Any) -> dict[str, Any]:

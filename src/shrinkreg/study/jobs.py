@@ -28,7 +28,7 @@ from shrinkreg.study.scoring import Scoring
 from shrinkreg.study.tally import Measures, Tally
 
 # A batch is large enough to hide Python's overhead, and small enough to stop promptly.
-ESTIMATES = 400_000  # coefficients of all the estimators
+ESTIMATES = 400_000  # coefficients of all the estimators; more, if that leaves few replications
 RESPONSES = 500_000  # values of y, where the rows are drawn
 QUICK_BASES = {"ols", "huber", "bisquare", "logistic", "poisson", "gamma"}
 REFITS = {"cv", "loo"}
@@ -73,7 +73,8 @@ class Contest:
         rules = {r.name for m in methods for r in m.settings.values() if isinstance(r, Criterion)}
         bases = {method.base.name for method in methods}
         searches = bool(rules) or any(method.estimator is ADAPTIVE for method in methods)
-        size = block_of(ESTIMATES, max(len(methods), 8) * (cell.p + 1))
+        width = max(len(methods), 8) * (cell.p + 1)
+        size = max(block_of(ESTIMATES, width), min(block_of(10 * ESTIMATES, width), 512))
         if bases == {"ols"} and has_statistics(cell) and not rules & REFITS:
             return max(size // 4, 1) if searches or self.job.scoring.level else size
         level, iterated = self.job.scoring.level, bases & DISTRIBUTIONS.keys()
