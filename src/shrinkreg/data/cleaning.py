@@ -171,16 +171,18 @@ def complete_rows(frame: Frame, names: Iterable[str], weightless: Array | None =
 def _suspects(frame: Frame, names: Iterable[str]) -> list[str]:
     """The columns with a missing or an infinite value."""
     names = list(names)
-    finite: dict[str, bool] = {}
+    finite = None
     if frame.matrix is not None and (frame.small or 4 * len(names) > len(frame.names)):
-        finite = dict(zip(frame.names, finite_columns(frame.matrix).tolist(), strict=True))
+        finite = finite_columns(frame.matrix).tolist()
 
     def sound(name: str) -> bool:
+        if finite and name in frame.position:
+            return finite[frame.position[name]]
         column = frame[name]
         values = column.values[:]
         return bool((values >= 0 if column.labelled else np.isfinite(values)).all())
 
-    return [name for name in names if not (finite[name] if name in finite else sound(name))]
+    return [name for name in names if not sound(name)]
 
 
 def finite_columns(matrix: Array) -> Array:

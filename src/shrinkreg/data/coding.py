@@ -39,20 +39,24 @@ def lay_out(
     spanned = {frozenset[Expression]()} if intercept else set()
     products: list[Product] = []
     names: list[str] = []
-    titles, spans, plain = [], [], set()
+    spans: list[tuple[int, ...]] = []
+    titles, plain = [], set()
     for term in terms:
         start = len(names)
         if len(term) == 1 and isinstance(term[0], str) and term[0] not in levels:
-            spanned.add(frozenset(term))
+            if levels:
+                spanned.add(frozenset(term))
             products.append(((term[0], 0),))
             names.append(term[0])
             plain.add(start)
-        else:
-            for piece in _new_products(term, levels, spanned):
-                parts = [suffixes(*part) for part in piece]
-                limits.check_width(len(names) + math.prod(map(len, parts)))
-                products.append(piece)
-                names.extend(map(":".join, product(*parts)))
+            titles.append(term[0])
+            spans.append((start,))
+            continue
+        for piece in _new_products(term, levels, spanned):
+            parts = [suffixes(*part) for part in piece]
+            limits.check_width(len(names) + math.prod(map(len, parts)))
+            products.append(piece)
+            names.extend(map(":".join, product(*parts)))
         titles.append(":".join(map(label, term)))
         spans.append(tuple(range(start, len(names))))
     limits.check_width(len(names))

@@ -11,7 +11,7 @@ import numpy as np
 
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Rows, RowSource
-from shrinkreg.data.cleaning import Sample
+from shrinkreg.data.cleaning import Sample, Tally
 from shrinkreg.data.learning import Lesson
 from shrinkreg.data.matrix import model_matrix
 from shrinkreg.data.plan import Plan
@@ -30,6 +30,9 @@ class Origin(Protocol):
     @property
     def warnings(self) -> tuple[str, ...]: ...
 
+    @property
+    def tally(self) -> Tally: ...
+
     def sample(self, job: str) -> Sample:
         """The source rows in use, for a `job` that needs them in memory."""
 
@@ -39,6 +42,10 @@ class InMemory:
     rows: Sample
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+
+    @property
+    def tally(self) -> Tally:
+        return self.rows.tally
 
     def sample(self, job: str) -> Sample:
         return self.rows

@@ -124,7 +124,8 @@ class Frame:
     def _number_text(self, name: str) -> None:
         """Read a text column as numbers if all of it is, and refuse it if nearly all of it is."""
         column = self[name]
-        if column.kind != "text" or self.table is not None:
+        # A file's reader has seen to this, unless files that disagree have been joined.
+        if column.kind != "text" or (self.table and self._values(name).dtype != object):
             return
         try:
             numbers = np.array([*map(float, column.levels), np.nan])
@@ -192,7 +193,7 @@ def _one_array(data: Any) -> Array | None:
     kinds = set(data.dtypes.tolist())
     if not data.size or not all(isinstance(k, np.dtype) and k.kind in "fiu" for k in kinds):
         return None
-    if data.size <= SMALL:
+    if data.size <= SMALL or len(data) <= data.shape[1]:  # a wide fit needs a copy in any case
         return data.to_numpy()
     first = data.iloc[:2]
     return data.to_numpy() if np.shares_memory(first.to_numpy(), first.to_numpy()) else None

@@ -5,6 +5,7 @@ from shrinkreg.errors import LimitError
 COLUMNS = 200_000  # of the model, after factors and interactions are expanded
 SQUARE = 10_000  # the core keeps min(rows, columns) × columns values: at most this, squared
 BLOCK_COLUMNS = 4_000  # when the rows come in blocks
+LOADABLE = 250_000_000  # values of a file that has to be loaded whole
 LEVELS = 2_000
 ORDER = 8  # variables in one interaction
 DEGREE = 20
@@ -30,6 +31,15 @@ def check_block_width(columns: int) -> None:
         raise LimitError(
             f"The model has {columns:,} columns, and for data read in blocks the limit is "
             f"{BLOCK_COLUMNS:,}. Use fewer predictors, levels or interactions."
+        )
+
+
+def check_loadable(values: float) -> None:
+    if values > LOADABLE:
+        raise LimitError(
+            f"The file has about {values:,.0f} values, and at most {LOADABLE:,} can be loaded. It "
+            f"can be read in blocks only with at most {BLOCK_COLUMNS:,} columns, no groups, and "
+            "the response and any weights among its own columns."
         )
 
 

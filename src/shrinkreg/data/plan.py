@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -150,8 +151,13 @@ def _take_offsets(
 def _set_aside(frame: Frame, names: list[str], whole: bool) -> dict[str, str]:
     """The columns that '.' should not bring in, each with the reason."""
     frame.admit([name for name in names if not frame.has_dates(name)])
-    if frame.matrix is not None and not frame.named:
-        return {}
+    if frame.matrix is not None:  # a wide one is sifted quickly
+        gaps = np.isnan(frame.matrix[:1]).any(axis=0).tolist()
+        names = [
+            name
+            for name in (names if frame.named else ())
+            if gaps[frame.position[name]] or _IDENTIFIER.fullmatch(name) or _COUNTER.fullmatch(name)
+        ]
     reasons = {name: _not_a_predictor(frame, name, whole) for name in names}
     return {name: reason for name, reason in reasons.items() if reason}
 
@@ -168,7 +174,7 @@ def _not_a_predictor(frame: Frame, name: str, whole: bool) -> str | None:
         if present >= 3 and distinct > 0.9 * present:
             return f"its text is different in {'nearly ' if distinct < present else ''}every row"
         return None
-    if np.isnan(column.values[:1]).all() and column.missing().all():
+    if any(map(math.isnan, column.values[:1])) and column.missing().all():
         if whole:
             return "it is empty"
         raise DataError(

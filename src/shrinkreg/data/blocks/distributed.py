@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from shrinkreg.core.threads import single_threaded_blas
 from shrinkreg.data.blocks.block import Block, stacked
 from shrinkreg.data.blocks.passes import progress_bar
 from shrinkreg.data.columns import is_a
@@ -96,7 +97,7 @@ class DaskBlocks:
         results = [job.apply(block) for block in self._blocks]
         while len(results) > 1:
             results = [job.combine(*results[i : i + 8]) for i in range(0, len(results), 8)]
-        with progress_bar(self._passes):
+        with single_threaded_blas(), progress_bar(self._passes):
             return results[0].compute()
 
 

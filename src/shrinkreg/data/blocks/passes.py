@@ -12,6 +12,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
+from shrinkreg.core.threads import single_threaded_blas
 from shrinkreg.data.blocks.block import Block
 from shrinkreg.errors import LimitError
 
@@ -33,7 +34,7 @@ def reduce_in_order(
     worker, context = ThreadPoolExecutor(1, "shrinkreg-blocks"), contextvars.copy_context()
     running: list[Future[T]] = []
     try:
-        with progress_bar(number) as advance:
+        with single_threaded_blas(), progress_bar(number) as advance:
             for block in blocks:
                 done = [future.result() for future in running]
                 running = [worker.submit(context.run, step, block, *done)]

@@ -38,6 +38,7 @@ def open_paths(
     frame = first.data.frame
     values = frame.size / (first.progress or 1.0)  # a pipe does not say how long it is
     if load or values <= LOADED_VALUES or frame.shape[1] > limits.BLOCK_COLUMNS:
+        limits.check_loadable(values)
         tables = (_labelled(block) for block in chain([first], blocks))
         return Block(files.joined(tables)), None
     return first, Files(paths, options, 8 * values, [first], blocks)

@@ -44,12 +44,16 @@ class Stream(RowSource):
         return len(self.lesson.recipe.layout.names)
 
     @property
+    def tally(self) -> Tally:
+        return self._seen.tally
+
+    @property
     def notes(self) -> tuple[str, ...]:
-        return (*self._seen.notes, *self._plan.notes, *self.lesson.notes, *self._seen.tally.notes)
+        return (*self._seen.notes, *self._plan.notes, *self.lesson.notes, *self.tally.notes)
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        return (*self._seen.tally.warnings, *self.lesson.warnings)
+        return (*self.tally.warnings, *self.lesson.warnings)
 
     def sample(self, job: str) -> Any:
         return self.in_memory(job)  # which refuses
@@ -68,9 +72,9 @@ class Stream(RowSource):
         on_block = partial(_on_block, function, self._plan, self._text)
         outcome = self._source.reduce(on_block, partial(_merge, merge), self._columns, again)
         outcome.tally.require_rows()
-        if not self._seen.tally.rows:
+        if not self.tally.rows:
             self._seen = outcome._replace(results=())
-        elif outcome.tally.used != self._seen.tally.used:
+        elif outcome.tally.used != self.tally.used:
             raise DataError("The data changed from one pass over them to the next. Fit again.")
         return outcome.results[0]
 
