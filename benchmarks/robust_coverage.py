@@ -36,9 +36,7 @@ def unequal(n, slope, rng):
 
 
 if __name__ == "__main__":
-    print(
-        f"n, ρ or slope, slopes covered, error over least squares', forecasts 1 and {AHEAD} ahead"
-    )
+    print(f"n, ρ or slope, coverage, error over least squares', forecasts 1 and {AHEAD} ahead")
     for draw, values in ((series, (0.5, 0.9)), (unequal, (0, 1))):
         for n, value in itertools.product((30, 100, 500), values):
             rng = np.random.default_rng([2027, n])

@@ -21,6 +21,7 @@ T = TypeVar("T")
 Sums = tuple[Array, ...]
 
 HELD = 400_000  # values; up to here the basis's columns are computed once and kept
+PAIRS = 2_000_000  # values in the columns' pairwise products, past which members go one by one
 CANCELLATION = 1e4  # the most by which uncentred columns may exceed the basis made of them
 RIDGE = 1e-12  # of the basis's unit information: holds still what a member's rows do not determine
 
@@ -86,7 +87,10 @@ class Block:
         """Σ w q qᵀ."""
         for factor in (self.root, self.root, self.copies):
             weights = weights if factor is None else weights * factor
-        return weighted_gram(self.basis_columns, weights)
+        columns = self.basis_columns
+        if columns.size * columns.shape[1] > PAIRS:
+            return np.stack([weighted_gram(columns, member) for member in weights])
+        return weighted_gram(columns, weights)
 
 
 class Regression(NamedTuple):

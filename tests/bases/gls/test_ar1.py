@@ -121,6 +121,11 @@ def test_dates_out_of_order_are_refused():
         sr.fit("y ~ a + b", frame.set_index("month").sort_values("a"), base="ar1")
 
 
+def test_years_that_run_backward_are_warned_of():
+    with pytest.warns(sr.ShrinkregWarning, match="'year' runs backward"):
+        sr.fit("employed ~ gnp", dataset("longley")[::-1], base="ar1")
+
+
 def test_periods_taken_out_beforehand_are_pointed_out():
     frame = series().assign(month=pd.period_range("2020-01", periods=60, freq="M")).drop([9, 10])
     assert "'month' are uneven" in " ".join(sr.fit("y ~ a + b", frame, base="ar1").notes)

@@ -53,7 +53,7 @@ def _root(
 ) -> tuple[Array, Array]:
     """Follow `step` to where it is zero, with secants to hasten it and a bracket to hold it."""
     result, converged = rho.copy(), np.zeros(len(rho), bool)
-    members, last_rho, last = np.arange(len(rho)), rho, np.zeros(len(rho))
+    members, last_rho, last = np.arange(len(rho)), rho, np.zeros_like(rho)
     for _ in range(iterations):
         value = step(series, rho)
         low, high = np.where(value > 0, rho, low), np.where(value > 0, high, rho)

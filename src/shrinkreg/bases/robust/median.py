@@ -66,7 +66,7 @@ def _few(inside: Array) -> Array | None:
 def _select(residuals: Residuals, source: RowSource, ranks: Array, low: int, high: int) -> Array:
     """Narrow a range to the values at `ranks`. Positive doubles sort as their bits do."""
     step, theta = (high - low) // BINS + 1, residuals.theta
-    _, *rest = residuals.regression  # all but the source, which must not be sent to a cluster
+    rest = residuals.regression[1:]  # all but the source, which must not be sent to a cluster
 
     def of_part(part: Rows) -> _Range:
         (sizes,), copies = Regression(part, *rest).at(theta).sizes()

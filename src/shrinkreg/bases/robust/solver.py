@@ -80,7 +80,9 @@ class Equations:
             members, residuals = course.members, regression.at(theta)
             scale = self.scale(residuals, members, last)
             limit, count = cutoff(self.c, scale.value), self.count[members]
-            force, slope = residuals.sums(partial(_force, self.psi, limit, course.rough.any()))
+            force, slope = residuals.sums(
+                partial(_force, self.psi, limit, bool(course.rough.any()))
+            )
             length, rounding = np.sqrt(dot(force, force)), regression.rounding(theta)
             zero = _is_zero(scale.value, count, rounding)
             done = zero | (length <= TOLERANCE * scale.value * np.sqrt(count) + rounding)

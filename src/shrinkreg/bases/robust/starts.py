@@ -3,6 +3,7 @@
 They depend on no seed, and on neither the order of the rows and columns nor their units.
 """
 
+import operator
 from functools import lru_cache
 
 import numpy as np
@@ -15,6 +16,7 @@ from shrinkreg.core.rows import Rows
 
 SAMPLE = 1_000  # rows, or ten for each coefficient if that is more
 BEST = 5  # candidates that are followed to their minimum
+WIDE = 30  # coefficients, from which a subset is dear and seldom clean, so that fewer are tried
 COMPONENTS = 20  # the directions of greatest sensitivity, each of which gives three candidates
 FAINT = 1e-7
 
@@ -27,6 +29,8 @@ def best_starts(regression: Regression, theta: Array, rank: int, subsets: int) -
     faint = _faint(sample, e, cutoff(1, np.median(np.abs(e), axis=-1)))
     # Of 5 × 2^rank subsets one is clean 99 times in 100, though half of the rows are not.
     subsets = min(subsets, max(100, 5 * 2**rank))
+    if rank > WIDE:
+        subsets = 1 + subsets * WIDE**2 // rank**2
     weights = faint + np.vstack([_halves(sample, e[0]), _subsets(subsets, n, rank)])
     theta = theta + solve(sample.gram(weights), sample.project(weights * e))
     members = np.arange(len(theta))
@@ -70,7 +74,7 @@ def _sample(regression: Regression, theta: Array) -> Block:
         copies = np.ones(e.shape) if block.copies is None else block.copies
         return [np.vstack([copies, block.y, _leverage(block), np.abs(e)])]
 
-    copies, *columns = np.hstack(regression.at(theta).reduce(keys, list.__add__))
+    copies, *columns = np.hstack(regression.at(theta).reduce(keys, operator.add))
     # Rounded, so that rows which tie in one key are still ordered by the next.
     order = np.lexsort([ratio(key, np.abs(key).max()).astype(np.float32) for key in columns])
     order = np.repeat(order, copies[order].astype(int))

@@ -68,6 +68,11 @@ class TimeSeries(Continuous):
                 "Data read in blocks do not keep the places of dropped rows, so the rows on either "
                 "side are taken as adjacent. In a frame, the gaps are allowed for."
             )
+        if year := _falling_year(design):
+            found.append(
+                f"'{year}' runs backward, but the rows are taken as earliest first. Forecasts and "
+                "cross-validation would start from the wrong end: reverse the rows."
+            )
         if fit.solution.problem.nu <= 0 and isinstance(_base(fit).rho, str):
             found.append(
                 "Every row can be fitted exactly, so there are no residuals to estimate ρ from. "
@@ -184,6 +189,19 @@ def _disorder(design: Design) -> str | None:
         return f"{name} run backward"
     row = design.origin.sample("ar1").frame.index[int(np.argmax(steps < 0)) + 1]
     return f"{name} go back in time at row {row}"
+
+
+def _falling_year(design: Design) -> str | None:
+    """Yearly tables seldom hold dates, and are often published with the latest year first."""
+    if not isinstance(design.rows, Rows):
+        return None
+    frame = design.origin.sample("ar1").frame
+    for name in frame.names:
+        if name.casefold() == "year" and frame[name].kind == "number":
+            steps = np.diff(frame[name].values[:].astype(float))
+            if (steps <= 0).all() and steps.any():
+                return name
+    return None
 
 
 def _skip(design: Design) -> str | None:
