@@ -87,6 +87,12 @@ def test_further_tables(run):
     assert found["test"]["table"][0]["coef"] == pytest.approx(found["coef"]["mitoses"])
 
 
+def test_csv_loses_neither_the_diagnosis_nor_a_table_that_was_asked_for(run):
+    _, out, err = run("fit", "breast_biopsy", "malignant", "--test", "mitoses = 0", "-f", "csv")
+    assert "--base logistic" in " ".join(err.split())
+    assert [part.splitlines()[0] for part in out.split("\n\n")] == ["Coefficients", "Tests"]
+
+
 def test_every_reading_option_has_a_flag(run):
     assert vars(Reading()).keys() == {field.name for field in dataclasses.fields(ReadOptions)}
     frame = LONGLEY.rename(columns={"gnp": "größe"})

@@ -98,6 +98,21 @@ class TestWords:
         report = sr.report(x, np.random.default_rng(1).normal(size=200))
         assert report.finding[0].startswith("No single one of the 4 predictors is clearly linked")
 
+    def test_aliased_columns_are_said_to_rest_on_a_prior(self):
+        x, y = collinear(p=1)
+        frame = pd.DataFrame({"x": x[:, 0], "a": np.arange(40) % 2, "y": y})
+        with pytest.warns(sr.ShrinkregWarning, match="aliased"):
+            report = sr.report("y", frame.assign(b=1 - frame.a))
+        assert "no intervals for 'a' and 'b', so they rest on a prior" in report.finding[0]
+
+    def test_a_rare_indicator_is_told_per_whole_step(self):
+        x, y = collinear(n=400, p=1)
+        flag = np.arange(400) < 6
+        frame = pd.DataFrame({"x": x[:, 0] / 1000, "flag": 1.0 * flag, "y": y + 9 * flag})
+        text = words(sr.report("y", frame).to_html())
+        assert "A rise of 1 in 'flag'" in text
+        assert "A rise of 0.001 in 'x'" in text
+
     def test_a_binary_response_is_told_in_odds(self):
         frame = sr.datasets.load("breast_biopsy")
         report = sr.report("malignant ~ mitoses", frame, "none", base="logistic")

@@ -31,7 +31,7 @@ MORE = "More results"
 class More:
     per: Annotated[
         list[str] | None,
-        option(MORE, "COLUMN=N", "Odds or rate ratios per N units of a column. Repeatable."),
+        option(MORE, "COLUMN=N", "Odds or rate ratios per N units, or per sd. Repeatable."),
     ] = None
     marginal_effects: Annotated[
         bool, option(MORE, "", "Average marginal effects.", "--marginal-effects")
@@ -76,7 +76,7 @@ def fit(
         _refuse_beside_prior(options | intervals.display, {**vars(more), "save": save})
         posterior = sr.bayes(model, data, prior, **options)
         fitted, document = posterior.fit, posterior.summary(level=intervals.level, digits=digits)
-    document = _with_diagnosis(document, fitted)
+    document = _with_diagnosis(document, fitted, as_note=output.form == "csv")
     if save is not None:
         fitted.save(save, last_row=fitted.method.base.ordered)
     output.show(document)
@@ -85,11 +85,13 @@ def fit(
         tell(f"Saved the fit in {save}{last_row}")
 
 
-def _with_diagnosis(document: Document, fit: Any) -> Document:
+def _with_diagnosis(document: Document, fit: Any, as_note: bool) -> Document:
     try:
         headline = sr.diagnose(fit).headline
     except ShrinkregError:  # there are no predictors; the fit stands without a diagnosis
         return document
+    if as_note and (notes := document.notes):  # CSV has no place for a sentence
+        return replace(document, notes=replace(notes, items=[headline, *notes.items]))
     data = {**(document.data or {}), "diagnosis": headline}
     return replace(document, blocks=[headline, *document.blocks], data=data)
 
@@ -98,18 +100,21 @@ def _with_more(fit: Any, more: More, digits: int, display: dict[str, Any]) -> Do
     from shrinkreg.render.summaries.fit import further_tables, summary_with
 
     level = display["level"]
-    tables = further_tables(fit, level, numbers_by_name("--per", more.per or []))
+    tables = further_tables(fit, level, numbers_by_name("--per", more.per or [], "sd"))
     if more.marginal_effects:
         tables["Average marginal effects"] = sr.marginal_effects(fit, level=level)
     if more.elasticities:
         tables["Average elasticities"] = sr.marginal_effects(fit, elasticity=True, level=level)
     document = summary_with(tables, fit, digits=digits, **display)
-    if not more.test:
-        return document
+    sheets = {"Coefficients": document.sheet, **tables}
+    if not more.test:  # CSV is the coefficients alone, unless more was asked for
+        return replace(document, sheet=sheets) if any(vars(more).values()) else document
     test = fit.test(more.test, level=level).summary(digits=digits)
     notes = Notes([*fit.notes, *test.notes.items], warnings=fit.warnings)
     blocks, data = [*document.blocks, *test.blocks], {**(document.data or {}), "test": test.data}
-    return replace(document, blocks=blocks, data=data, notes=notes)
+    return replace(
+        document, blocks=blocks, data=data, notes=notes, sheet=sheets | {"Tests": test.sheet}
+    )
 
 
 def _refuse_beside_prior(options: dict[str, Any], more: dict[str, Any]) -> None:

@@ -37,9 +37,11 @@ def given(values: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None and value != []}
 
 
-def numbers_by_name(flag: str, pairs: list[str]) -> dict[str, float]:
+def numbers_by_name(flag: str, pairs: list[str], word: str | None = None) -> dict[str, Any]:
+    """`word` may stand in place of a number."""
     try:
-        return {name.strip(): float(value) for name, value in (p.rsplit("=", 1) for p in pairs)}
+        split = (map(str.strip, pair.rsplit("=", 1)) for pair in pairs)
+        return {name: value if value == word else float(value) for name, value in split}
     except ValueError:
         raise SpecificationError(
             f"{flag} takes a column and a number, as in {flag} age=10. Repeat it for each column."

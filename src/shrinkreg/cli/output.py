@@ -44,17 +44,21 @@ class Output:
         """Before the work: refuse a file that cannot be written, or that is one of the inputs."""
         if self.output is not None:
             check_target(self.output, inputs)
-            _ = self.format or format_of(self.output)
+            _ = self.form
+
+    @property
+    def form(self) -> str:
+        return self.format or ("text" if self.output is None else format_of(self.output))
 
     def show(self, document: Document) -> None:
         """Notes go to standard error, where a pipe cannot hide them. A file keeps them too."""
         document = document.reworded(as_flags)
         if self.output is not None:
-            write(self.output, document.to(self.format or format_of(self.output)))
-        elif self.format in (None, "text"):
+            write(self.output, document.to(self.form))
+        elif self.form == "text":
             _print(document.without_notes(), sys.stdout)
         else:
-            _send((document if self.format == "json" else document.without_notes()).to(self.format))
+            _send((document if self.form == "json" else document.without_notes()).to(self.form))
         if document.notes and document.notes.entries():
             _put("\n" * (self.output is None), sys.stderr)
             _print(Document("", notes=document.notes), sys.stderr)

@@ -35,7 +35,7 @@ class Document:
     _: KW_ONLY
     notes: Notes | None = None  # at the end; a command sends them to standard error
     data: Mapping[str, Any] | None = None  # the JSON, where the tables and sentences will not do
-    sheet: pd.DataFrame | None = None  # the CSV, where the tables will not do
+    sheet: pd.DataFrame | dict[str, pd.DataFrame] | None = None  # the same for the CSV
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "blocks", tuple(filter(_shows, self.blocks)))
@@ -74,7 +74,10 @@ class Document:
 
     def to_csv(self) -> str:
         """At full precision. Several tables follow one another, each under its title."""
-        return exports.to_csv(self.tables if self.sheet is None else [Table(self.sheet)])
+        if self.sheet is None:
+            return exports.to_csv(self.tables)
+        frames = self.sheet if isinstance(self.sheet, dict) else {"": self.sheet}
+        return exports.to_csv([Table(frame, title) for title, frame in frames.items()])
 
     def to_json(self) -> str:
         """Strict JSON at full precision: NaN is null, and an infinity is "inf" or "-inf"."""

@@ -26,9 +26,11 @@ def residuals(fit: Fit, ax: Axes) -> None:
         return _binned(fit, ax)
     fitted, errors = fit.fitted.to_numpy(), _standardised(fit)
     _scatter(fit, ax, fitted, errors)
-    if len(errors) >= 100:
+    if len(errors) >= 100 and fit.predictor.outcome.law == "normal":
         known = np.isfinite(errors)
-        ax.plot(*_bins(fitted[known], errors[known])[1], color=ORANGE, linewidth=1.5)
+        tamed = errors[known].clip(-FAR, FAR)  # so that the running mean shows bends, not outliers
+        ax.plot(*_bins(fitted[known], tamed)[1], color=ORANGE, label="running mean")
+        ax.legend(loc="lower right", frameon=False, fontsize="small")
     ax.set_xlabel("fitted value")
     return None
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from shrinkreg.render.plots.canvas import OURS, drawn
 
-HALF, WIDE = (4.1, 3.1), (5.4, 3.3)  # inches: small enough to stay legible on a phone
+HALF, WIDE = (4.1, 3.1), (5.0, 3.1)  # inches: small enough to stay legible on a phone
 DENSE = 200  # more points than this take less room as pixels
 STYLE = {
     "font.size": 9,

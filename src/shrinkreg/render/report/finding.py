@@ -78,11 +78,11 @@ def _verdict(fit: Fit, slopes: pd.DataFrame, clear: pd.DataFrame) -> str:
         verdict += (
             f" {together} account for {explained:.{int(explained > 0.99)}%} of its variation."
         )
+    if guessed := [name for name in slopes.attrs["posterior"] if name != INTERCEPT]:
+        which = "here" if len(guessed) == total else f"for {listing(guessed, most=4)}"
+        verdict += f" The unshrunk fit has no intervals {which}, so they rest on a prior."
     if len(clear) > SPELT_OUT:
         verdict += " The strongest links are these."
-    if guessed := slopes.attrs.get("posterior"):
-        which = "any of them" if len(guessed) >= total else listing(guessed, 4, "or")
-        verdict += f" The data alone cannot give the effect of {which}, so that rests on a prior."
     return verdict
 
 
@@ -131,12 +131,13 @@ def _figures(values: np.ndarray, nothing: float = 0) -> list[str]:
 
 
 def _shrinkage(fit: Fit) -> str:
-    directions = int(fit.solution.problem.p)
-    if not wording.is_shrunk(fit) or not directions:
+    problem = fit.solution.problem
+    if not wording.is_shrunk(fit) or not problem.alpha.any():
         return ""
-    if np.abs(fit.solution.tuned.factors[:directions] - 1).max() < 0.05:
-        return "Shrinkage changes little here: the data determine the coefficients well."
-    slopes = count(len(fit.solution.problem.shrunk), "coefficient")
+    kept = fit.solution.tuned.factors[problem.lam > 0]
+    if fit.determined[fit.shown].all() and np.abs(kept - 1).max() < 0.05:
+        return "Shrinkage changes the coefficients very little here."
+    slopes = count(len(problem.shrunk), "coefficient")
     return (
         "The estimates are shrunk, which accepts some bias in return for less noise: "
         f"{fit.df:.1f} effective degrees of freedom are spent on {slopes}."

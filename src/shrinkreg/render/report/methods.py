@@ -62,9 +62,9 @@ def _shrinkage(fit: Fit) -> Iterator[str]:
     )
     if estimator is ADAPTIVE:
         yield (
-            "The estimator was adaptive: a posterior mean over priors that range from ridge "
-            "regression (Hoerl and Kennard 1970) to dropping the weak principal components (Massy "
-            "1965), with the kind and amount of shrinkage learnt from the data."
+            "The estimator was adaptive: it learns the kind and amount of shrinkage from the data, "
+            "by weighing normal priors that range from ridge regression (Hoerl and Kennard 1970) "
+            "to dropping the weak principal components (Massy 1965)."
         )
     else:
         formula = f", with filter factors {estimator.formula}" * bool(estimator.formula)
@@ -91,7 +91,8 @@ def _inference(analyses: Analyses) -> Iterator[str]:
     if not isinstance(comparison, str) and comparison.table.cv.notna().any():
         yield (
             f"We compared {len(comparison.table)} estimators by {comparison.loss} in "
-            f"{comparison.scheme} (Stone 1974), repeating the tuning inside every fold."
+            f"{comparison.scheme}{' (Stone 1974)' * ('cross' in comparison.scheme)}, repeating the "
+            "tuning inside every fold."
         )
 
 

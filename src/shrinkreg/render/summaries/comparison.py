@@ -15,7 +15,7 @@ def summary(comparison: Comparison, coefficients: bool = False, digits: int = 4)
     table = comparison.table.rename_axis("estimator")
     side_by_side = comparison.side_by_side.rename_axis(index="term", columns=None)
     return Document(
-        f"Estimators compared on {comparison.design.formula}",
+        f"Estimators compared: {comparison.design.formula}",
         [
             comparison.headline,
             ranking(comparison, digits),

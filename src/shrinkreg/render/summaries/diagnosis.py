@@ -38,7 +38,7 @@ def summary(diagnosis: Diagnosis, full: bool = False) -> Document:
     """`full` adds the correlations, every component and the literature's other measures."""
     wide = diagnosis.severity == "wide"
     return Document(
-        f"Diagnosis of {diagnosis.design.formula} ({diagnosis.n:,} rows)",
+        f"Diagnosis of {diagnosis.n:,} rows: {diagnosis.design.formula}",
         [*paragraphs(diagnosis), *([] if wide else _tables(diagnosis, full))],
         notes=Notes(diagnosis.notes, warnings=diagnosis.design.warnings),
         data=_words(diagnosis) | ({} if wide else _figures(diagnosis)),
@@ -81,7 +81,7 @@ def checks(diagnosis: Diagnosis) -> Table:
         frame.fillna({"base": ""}) if frame.base.notna().any() else frame.drop(columns="base"),
         "Checks of the model",
         formats={"p": p_value, "statistic": lambda value: brief(value, 3)},
-        labels={"flagged": "concern", "base": "base to try"},
+        labels={"flagged": "found", "base": "base to try"},
     )
 
 

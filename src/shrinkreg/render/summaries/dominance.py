@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from shrinkreg.render.document import Document, Facts, Notes, Table, percent
+from shrinkreg.render.document import Document, Notes, Table, percent
 
 if TYPE_CHECKING:
     from shrinkreg.analysis.dominating import Dominance
@@ -18,7 +18,7 @@ def summary(dominance: Dominance) -> Document:
         [
             " ".join(dominance.sentences),
             Table(
-                table.dropna(axis=1, how="all"),
+                table.dropna(axis=1, how="all").replace({"winner": {first: "A", second: "B"}}),
                 caption="A wins where the margin is not negative.",
                 formats={"share_a": percent, "share_b": percent},
                 labels={
@@ -26,7 +26,6 @@ def summary(dominance: Dominance) -> Document:
                     "share_b": ("posterior draws", "B wins"),
                 },
             ),
-            Facts(dict(zip(("MSE of A", "MSE of B"), dominance.mse, strict=True))),
         ],
         notes=Notes(dominance.notes),
         data={"a": first, "b": second, "table": table, "mse": dominance.mse},

@@ -43,7 +43,7 @@ def summary_with(
     """With these further tables, by title."""
     table = estimates(fit, **intervals)
     return Document(
-        f"{fit.design.formula}: {wording.estimator_of(fit)}",
+        f"{capital(wording.estimator_of(fit))}: {fit.design.formula}",
         [
             coefficients(fit, table, digits, rows),
             figures(fit),
@@ -56,7 +56,7 @@ def summary_with(
 
 
 def further_tables(
-    fit: Fit, level: float, per: dict[str, float] | None = None
+    fit: Fit, level: float, per: dict[str, Any] | None = None
 ) -> dict[str, pd.DataFrame]:
     """The base's own, with any odds or rate ratios at this level and for these units."""
     from shrinkreg.model.effects import ratios
@@ -64,7 +64,9 @@ def further_tables(
     tables = fit.family.tables(fit)
     title = next((title for title, frame in tables.items() if "ratio" in frame), None)
     if per or (title and tables[title].attrs["level"] != level):
-        tables[title or "Ratios"] = ratios(fit, per=per, level=level).drop(columns="p_value")
+        tables[title or "Ratios"] = ratios(fit, per=per or None, level=level).drop(
+            columns="p_value"
+        )
     return tables
 
 

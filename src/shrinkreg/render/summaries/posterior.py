@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 def summary(posterior: BayesianFit, level: float = 0.95, digits: int = 4) -> Document:
     table = posterior.table(level).rename_axis("term")
     return Document(
-        f"{posterior.design.formula}: posterior under the {posterior.prior.title}",
+        f"Posterior under the {posterior.prior.title}: {posterior.design.formula}",
         [
             Table(
                 resolved(table, ["mean", "lower", "upper"], digits)[

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 def summary(saved: SavedFit, digits: int = 4) -> Document:
     table = saved.coef.rename_axis("term").to_frame("coef")
     return Document(
-        f"{saved.formula}: {saved.label}, as saved",
+        f"{saved.label}, as saved: {saved.formula}",
         [Table(table, digits=digits, labels={"coef": "estimate"})],
         notes=Notes(saved.notes),
         data={"formula": saved.formula, "estimator": saved.label, "coef": saved.coef},
