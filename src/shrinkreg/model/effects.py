@@ -134,7 +134,7 @@ def _contrasts(fit: Fit, elasticity: bool) -> Iterator[Contrast]:
             if not elasticity:
                 yield Contrast(name, name, np.zeros(len(values)), np.ones(len(values)))
             continue
-        step, least = values.std() or abs(values[0]), values.min()
+        step, least = max(values.std(), 1e-9 * np.abs(values).max()), values.min()
         step = STEP * (np.minimum(values, step) if least > 0 else step)  # logs and roots stay real
         low, high = np.maximum(values - step, 0 if least == 0 else -np.inf), values + step
         yield Contrast(name, name, low, high, (values if elasticity else 1) / (high - low))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from shrinkreg.bases.glm import GeneralisedLinear, cholesky
-from shrinkreg.bases.glm.climb import linearised
+from shrinkreg.bases.glm.climb import linearised, total_weight
 from shrinkreg.bases.glm.newton import Objective, Point, Restricted, maximise
 from shrinkreg.bases.glm.settling import along_free
 from shrinkreg.bases.glm.surface import Surface, batch_shape
@@ -31,7 +31,7 @@ PLAUSIBLE = 5.0  # the linear predictor's standard deviation, past which the pri
 NEGLIGIBLE = 4.0  # a walk along t ends once the log posterior is this far below the best
 FORESIGHT = 3.0  # or would still be so after rising as it does for this much more of log t
 FINEST = 0.5  # the least step in log t
-GAIN = 0.5  # a component's fit is done when Newton's step promises less than half of this
+GAIN = 0.1  # a component's fit is done when Newton's step promises less than half of this
 
 
 class Penalised(NamedTuple):
@@ -74,8 +74,8 @@ def penalise(prepared: Prepared, surface: Surface, members: Array) -> Penalised:
     null = replace(null, n=np.broadcast_to(observations(prepared), null.p.shape))
     components = prior(null, REACH + np.log(np.maximum(null.n, 1) / np.maximum(null.p, 1)))
     # Under separation only the prior's tail bounds the estimate, and a half-Cauchy has no mean.
-    information = ((factor.root @ surface.basis.transform) ** 2).sum(axis=(-2, -1)) / surface.rank
-    variance = ratio(components.signal.sum(axis=-1), information[..., None])  # of the predictor
+    information = total_weight(surface, factor)[..., None]
+    variance = ratio(components.signal.sum(axis=-1), information)  # of the linear predictor
     tapered = components.log_weights - np.log1p(variance / PLAUSIBLE**2)
     components = components._replace(log_weights=tapered)
 

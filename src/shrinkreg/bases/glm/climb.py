@@ -101,6 +101,13 @@ def linearised(surface: Surface, theta: Array, fit: BaseFit) -> Factor:
     return information(surface, root, theta + step, rss, fit.information.count)
 
 
+def total_weight(surface: Surface, factor: Factor) -> Array:
+    """The sum of the working weights behind `factor`; without an intercept, roughly that."""
+    if surface.basis.inverse[:, 0].any():
+        return factor.root[..., 0, 0] ** 2
+    return ((factor.root @ surface.basis.transform) ** 2).sum(axis=(-2, -1)) / max(surface.rank, 1)
+
+
 def information(surface: Surface, root: Array, theta: Array, rss: Array, count: Array) -> Factor:
     """The members' results as a least-squares problem, in the shape of their rows' batch."""
     rows = surface.rows

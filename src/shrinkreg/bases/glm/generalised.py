@@ -10,7 +10,7 @@ import numpy as np
 
 from shrinkreg.bases.base import Base, BaseFit
 from shrinkreg.bases.glm import cholesky
-from shrinkreg.bases.glm.climb import Ground, climb, information
+from shrinkreg.bases.glm.climb import Ground, climb, information, total_weight
 from shrinkreg.bases.glm.likelihood import Likelihood
 from shrinkreg.bases.glm.newton import Objective, Summit
 from shrinkreg.bases.glm.settling import settled
@@ -23,7 +23,7 @@ from shrinkreg.core.rows import RowSource
 @dataclass(frozen=True)
 class GeneralisedLinear(Base):
     """A fit's `details` hold its `surface`, whose likelihood has any parameter of its own set,
-    and its `information`: the sum of the working weights, roughly, over the number of columns."""
+    and its `information`: the sum of the working weights over the number of columns."""
 
     family = "glm"
     known_dispersion = True
@@ -51,9 +51,9 @@ class GeneralisedLinear(Base):
             point = surface.at(summit.theta, expected=True)
             root, pearson = cholesky.solve(point.curvature, point.score)[0], point.pearson
         shape = batch_shape(rows)
-        each = np.einsum("mij,mij->m", root, root).reshape(shape) / max(surface.rank, 1) ** 2
-        details = {"surface": surface, "information": each, **surface.likelihood.parameters(shape)}
         factor = information(surface, root, summit.theta, pearson, ground.count)
+        each = total_weight(surface, factor) / max(surface.rank, 1)
+        details = {"surface": surface, "information": each, **surface.likelihood.parameters(shape)}
         return BaseFit(factor, ground.spread, status.reshape(shape), details=details)
 
     def settle(self, rows: RowSource, fit: BaseFit, coordinates: Coordinates, coef: Array) -> Array:

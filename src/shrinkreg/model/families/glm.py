@@ -19,6 +19,7 @@ from shrinkreg.model.families.family import BaseInference, Family
 from shrinkreg.model.families.glm_response import use
 from shrinkreg.model.inference.normal import critical
 from shrinkreg.model.likelihood import Measures, measures
+from shrinkreg.model.penalised import observations
 from shrinkreg.shrinkage.catalogue import ADAPTIVE, NONE
 
 if TYPE_CHECKING:
@@ -74,14 +75,14 @@ class Generalised(Family):
         return found
 
     def statistics(self, fit: Fit) -> dict[str, float]:
-        found, problem, figures = _measures(fit), fit.solution.problem, {}
+        found, figures = _measures(fit), {}
         if _binomial(fit):
             figures["events"] = found.events
         figures["deviance"] = found.deviance
         if "theta" in _details(fit):
             figures["θ"] = float(_details(fit)["theta"])
         elif _can_be_overdispersed(fit):
-            figures["Pearson χ²/df"] = float(problem.rss / problem.nu)
+            figures["Pearson χ²/df"] = _dispersion(fit)[0]
         return figures
 
     def tables(self, fit: Fit) -> dict[str, pd.DataFrame]:
@@ -102,6 +103,8 @@ class Generalised(Family):
             return None
         axes = surface.basis.coef(np.eye(surface.rank)).T
         wanted = fit.determined & axes.any(axis=1)
+        if not wanted.any():
+            return None
         start = surface.theta(fit.solution.problem.coef(1.0))
         profile = Profile(base.objective(surface), surface, start, axes[wanted])
         found = np.full((3, len(wanted)), np.nan)
@@ -140,16 +143,26 @@ def _can_be_overdispersed(fit: Fit) -> bool:
     return bool(free and problem.known_dispersion and problem.nu > 0 and not fit.solution.fallback)
 
 
-def _overdispersion(fit: Fit) -> Iterator[str]:
+def _dispersion(fit: Fit) -> tuple[float, float]:
+    """Pearson's χ² over its degrees of freedom, and those. Weights other than trials count rows."""
     problem = fit.solution.problem
-    if fit.covariance or not _can_be_overdispersed(fit) or problem.rss < OVERDISPERSED * problem.nu:
+    repeats = 0 if fit.design.has_trials else observations(fit.solution.prepared) - problem.n
+    df = float(problem.nu + max(float(repeats), 0))
+    return float(problem.rss) / df, df
+
+
+def _overdispersion(fit: Fit) -> Iterator[str]:
+    if fit.covariance or not _can_be_overdispersed(fit):
+        return
+    ratio, df = _dispersion(fit)
+    if ratio < OVERDISPERSED:
         return
     from scipy.special import chdtrc
 
-    if chdtrc(problem.nu, problem.rss) < 0.001:
-        remedy = 'cov="HC3"' if _binomial(fit) else use("negbin")
+    if chdtrc(df, ratio * df) < 0.001:
+        remedy = 'cov="hc3"' if _binomial(fit) else use("negbin")
         yield (
-            f"Overdispersion: '{fit.design.response}' varies {problem.rss / problem.nu:.3g} times "
+            f"Overdispersion: '{fit.design.response}' varies {ratio:.3g} times "
             f"as much as {fit.method.base.title} allows, so that model's intervals and p-values "
             f"are too small. Use {remedy}."
         )
