@@ -1,0 +1,45 @@
+"""Phrases about a fit that its summary, its plots and the report share."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from shrinkreg.render.document import brief
+from shrinkreg.shrinkage.catalogue import ADAPTIVE, NONE
+from shrinkreg.shrinkage.rules import Rule
+
+if TYPE_CHECKING:
+    from shrinkreg.model.result import Fit
+
+
+def is_shrunk(fit: Fit) -> bool:
+    return fit.method.estimator is not NONE
+
+
+def estimator_of(fit: Fit) -> str:
+    """Such as "Kibria-Lukman shrinkage of least squares"."""
+    estimator, base = fit.method.estimator, fit.method.base.title
+    if estimator is NONE:
+        return f"{base}, not shrunk"
+    kind = "adaptive" if estimator is ADAPTIVE else estimator.title or f"'{estimator.name}'"
+    return f"{kind} shrinkage of {base}"
+
+
+def tuning_of(fit: Fit) -> dict[str, str]:
+    """Each parameter's value, with the rule that chose it."""
+    settings = fit.method.settings
+    return {
+        name: f"{brief(value)}" + (f" ({rule.name})" if isinstance(rule, Rule) else "")
+        for name, value in fit.tuning.items()
+        for rule in [settings[name]]
+    }
+
+
+def outcome_of(fit: Fit) -> str:
+    """What a slope is a change in."""
+    law, response = fit.predictor.outcome.law, str(fit.design.response)
+    return {"normal": response, "binomial": "log odds"}.get(law, f"log {response}")
+
+
+def level_of(level: float) -> str:
+    return f"{100 * level:.6g}%"
