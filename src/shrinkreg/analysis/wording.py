@@ -46,7 +46,8 @@ def columns_named(members: Sequence[str]) -> str:
 def rows_named(labels: list[object]) -> str:
     """ "rows 1 to 10 and 21": runs of consecutive numbers are joined."""
     if not all(isinstance(label, int) for label in labels):
-        return f"row{'s' * (len(labels) > 1)} {listing(map(str, labels))}"
+        names = (str(label).removesuffix(" 00:00:00") for label in labels)  # a date needs no time
+        return f"row{'s' * (len(labels) > 1)} {listing(names)}"
     runs: list[list[int]] = []
     for label in labels:
         assert isinstance(label, int)
