@@ -11,11 +11,13 @@ errors. R adds up squared errors on one core, and its start-up is not counted.
 | default   | none, adaptive                | none, as R has no such method |
 
 Huber stops by MASS::rlm's own rule on both sides, except in the "converged" row, where ours goes on
-to the exact solution.
+to the exact solution. Most rows take under a second and so run in threads; the "long" ones move to
+processes, whose start is counted.
 """
 
 import shutil
 import subprocess
+import sys
 import time
 from functools import partial
 from pathlib import Path
@@ -49,11 +51,13 @@ def in_r(base, n, reps, shrink):
 
 def jobs():
     if not shutil.which("Rscript"):
-        raise SystemExit("This benchmark needs R with MASS.")
+        print("Skipping the studies: their peer needs R with MASS.", file=sys.stderr)
+        return
     for name, (base, function, goal, reps, r_reps) in BASES.items():
         rows = [(n, "3 filters", base, FILTERS, reps, goal) for n in (50, 100, 250)]
+        rows.append((100, "3 filters, long", base, FILTERS, 12 * reps, goal))
         rows.append((100, "base", base, ["none"], reps, goal))
-        rows.append((100, "default", base, ["none", "adaptive"], 20_000, 2))
+        rows.append((100, "default", base, ["none", "adaptive"], reps // 10, 2))
         if name == "huber":
             rows.append((100, "3 filters, converged", name, FILTERS, reps, goal))
         for n, what, words, estimators, count, target in rows:

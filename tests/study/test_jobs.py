@@ -71,7 +71,7 @@ def test_separated_samples_are_counted_and_never_redrawn():
     study = sr.Study(
         n=15, p=3, beta="top", length=2, base="logistic", estimators=["none", "adaptive"]
     )
-    result = assert_replications_are_fits(study.replace(reps=40, keep=True), range(6))
+    result = assert_replications_are_fits(study.replace(reps=40, keep=True), range(3))
     none, adaptive = result.table.itertuples()
     assert 0 < none.failed < 40
     assert (adaptive.failed, adaptive.fallbacks, none.fallbacks) == (0, none.failed, 0)

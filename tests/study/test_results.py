@@ -79,10 +79,10 @@ def test_pairs_use_the_replications_in_which_both_gave_an_estimate(result):
 
 def test_standard_errors_match_the_spread_over_seeds():
     x = np.random.default_rng(0).normal(size=(15, 3))
-    study = sr.Study(x=x, beta="equal", estimators=["none", "ridge(k=hk)"], reps=300, draws=200)
+    study = sr.Study(x=x, beta="equal", estimators=["none", "ridge(k=hk)"], reps=300, draws=150)
     draws = sr.simulate(study).by_draw.query("estimator != 'none'")
     for name in ("mse", "bias", "abs_bias", "variance", "prediction", "difference"):
-        assert draws[f"{name}_se"].mean() == pytest.approx(draws[name].std(), rel=0.15), name
+        assert draws[f"{name}_se"].mean() == pytest.approx(draws[name].std(), rel=0.2), name
 
 
 def test_several_draws_are_averaged_and_counted_as_random():

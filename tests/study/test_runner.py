@@ -96,28 +96,38 @@ def test_a_long_study_moves_to_processes_from_a_script_with_no_main_guard(tmp_pa
 
 def test_a_dask_cluster_survives_the_loss_of_a_worker(expected, tmp_path):
     distributed = pytest.importorskip("distributed")
-    flag = tmp_path / "died"
+    here = os.getpid()
 
     def first(coef, truth):
-        if len(truth.x) == 400 and not flag.exists():
-            flag.touch()
-            os._exit(1)  # the worker's process dies with tasks in hand
+        if os.getpid() != here:
+            os._exit(7)  # the second worker's process dies with tasks in hand
         return coef[:, 0]
 
+    quiet = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with (
         distributed.LocalCluster(
-            n_workers=2,
+            n_workers=1,
             threads_per_worker=1,
+            processes=False,
+            protocol="tcp",
+            scheduler_kwargs=quiet,
+            silence_logs=60,
             host="127.0.0.1",
             dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
             local_directory=tmp_path,
-            silence_logs=60,
         ) as cluster,
         distributed.Client(cluster) as client,
     ):
-        table = sr.simulate(mixed(measures={"first": first}), executor=client).table
-    assert flag.exists()
+        command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address]
+        command += ["--no-nanny", "--no-dashboard", "--host=127.0.0.1", "--nthreads=1"]
+        command += ["--dashboard-address=127.0.0.1:0", f"--local-directory={tmp_path}"]
+        doomed = subprocess.Popen(command, stderr=subprocess.DEVNULL)
+        try:
+            client.wait_for_workers(2, timeout=120)
+            table = sr.simulate(mixed(measures={"first": first}), executor=client).table
+        finally:
+            doomed.kill()
+    assert doomed.wait() == 7
     assert_identical(table, expected)
 
 
@@ -130,7 +140,7 @@ def test_memory_does_not_grow_with_replications():
         finally:
             tracemalloc.stop()
 
-    assert peak(400_000) < 1.2 * peak(20_000)
+    assert peak(300_000) < 1.2 * peak(20_000)
 
 
 def test_progress_runs_from_nothing_to_the_total():

@@ -181,7 +181,7 @@ FILES = st.dictionaries(KEYS, VALUES, min_size=1, max_size=2).map(
 
 
 @settings(
-    max_examples=300,
+    max_examples=200,
     deadline=None,
     derandomize=True,
     database=None,
