@@ -1,0 +1,10 @@
+"""Five published papers, run again.
+
+Each has a study file, its printed tables as CSV, and a module with its example and claims.
+"""
+
+from shrinkreg.study.papers.library import PAPERS, paper_named
+from shrinkreg.study.papers.reproduction import Reproduction
+from shrinkreg.study.papers.running import reproduce
+
+__all__ = ["PAPERS", "Reproduction", "paper_named", "reproduce"]

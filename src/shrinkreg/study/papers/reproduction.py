@@ -1,0 +1,141 @@
+"""What a run says of a paper: its printed values beside ours, and a verdict on each claim."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shrinkreg.model.display import Displayed
+from shrinkreg.study.papers.claims import Outcome
+from shrinkreg.study.papers.examples import Example
+from shrinkreg.study.papers.paper import Paper
+from shrinkreg.study.results import Simulation
+
+ELSEWHERE = ("random", "bottom")  # the other directions of beta
+LEVEL = 0.95
+ZERO = "constant 0"
+
+Tables = dict[str, pd.DataFrame]  # by measure: cases down, estimators across
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Reproduction(Displayed):
+    """What `sr.reproduce` returns.
+
+    In `claims` and `ranking` the sources are "printed", "ours" (the paper's β), and our runs with
+    β "random" and on the last eigenvector, "bottom".
+    """
+
+    paper: Paper
+    example: Example | None  # None without its data
+    simulation: Simulation
+    elsewhere: Simulation
+    changes: Mapping[str, Any]  # to the paper's study
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """Each printed value beside the median and central 95% of ours over the draws of X."""
+        keys, parts = list(self.paper.keys), []
+        for measure in self.paper.measures or ["mse"]:
+            by_draw = self._sources["ours"][measure].stack().unstack("draw", sort=False)
+            # At these plotting positions, a further draw falls inside with the stated probability.
+            levels = [0.5, (1 - LEVEL) / 2, (1 + LEVEL) / 2]
+            spread = np.quantile(by_draw, levels, axis=1, method="weibull")
+            part = pd.DataFrame(spread.T, by_draw.index, ["median", "lower", "upper"])
+            part.insert(0, "printed", self._printed_as_read(measure))
+            if measure == "relative":  # the reference's is 1, which would pass for agreement
+                part = part.drop(self.simulation.study.field.labels[0], level="estimator")
+            parts.append(part.reset_index().assign(measure=measure))
+        table = pd.concat(parts, ignore_index=True)
+        inside = table.printed.between(table.lower, table.upper).astype("boolean")
+        return table[["measure", *keys, "estimator", "printed", "median", "lower", "upper"]].assign(
+            inside=inside.where(table.printed.notna()), ratio=table["median"] / table.printed
+        )
+
+    @cached_property
+    def agreement(self) -> pd.DataFrame:
+        """By measure and estimator: printed values, the share inside, and ours over them."""
+        return (
+            self.table.dropna(subset="printed")
+            .groupby(["measure", "estimator"], sort=False)
+            .agg(values=("ratio", "size"), inside=("inside", "mean"), ratio=("ratio", "median"))
+            .astype({"inside": float})
+        )
+
+    @property
+    def expected(self) -> float:
+        """The share inside, if the paper ran our design. Few draws cannot span a central 95%."""
+        draws = self.simulation.study.draws
+        return min(LEVEL, (draws - 1) / (draws + 1))
+
+    @cached_property
+    def claims(self) -> pd.DataFrame:
+        """By claim and source: the verdict, the share of cases for it, and the median ratio."""
+        rows = [
+            (claim.text, source, *outcome)
+            for claim in self.paper.claims
+            for source, tables in self._sources.items()
+            if (outcome := claim.judge(tables[claim.measure]))
+        ]
+        frame = pd.DataFrame(rows, columns=["claim", "source", *Outcome._fields])
+        return frame.set_index(["claim", "source"])
+
+    @cached_property
+    def ranking(self) -> pd.DataFrame:
+        """By source, the geometric mean of each estimator's MSE over the first one's."""
+        means = {}
+        for source, tables in self._sources.items():
+            ratios = tables["relative"]
+            if "mse_zero" in tables:
+                zero = tables["mse_zero"].iloc[:, 0] / tables["mse"].iloc[:, 0]
+                ratios = ratios.assign(**{ZERO: zero})
+            means[source] = np.exp(np.log(ratios).mean())
+        return pd.DataFrame(means).sort_values("ours", kind="stable").rename_axis("estimator")
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """What a reader should know of this run."""
+        said = []
+        if self.changes:
+            changed = ", ".join(f"{name} = {value}" for name, value in self.changes.items())
+            said.append(f"The study was changed: {changed}.")
+        if (table := self.simulation.table).failed.any():
+            total = self.simulation.study.reps * self.simulation.study.draws
+            said.append(
+                f"In the worst design, {table.failed.max() / total:.2%} of the replications gave "
+                f"no estimate ({', '.join(self.simulation.failures.cause.unique())}). They are "
+                "left out, and not redrawn."
+            )
+        return tuple(said)
+
+    @cached_property
+    def _sources(self) -> dict[str, Tables]:
+        moved = self.elsewhere.by_draw
+        sources = {"ours": self._widened(self.simulation.by_draw)}
+        sources |= {beta: self._widened(moved[moved.beta == beta]) for beta in ELSEWHERE}
+        if self.paper.printed:
+            run = sources["ours"]["mse"].index.droplevel("draw").unique()
+            printed = {m: t[t.index.isin(run)] for m, t in self.paper.printed.items()}
+            sources = {"printed": printed} | sources
+        for tables in sources.values():
+            tables["relative"] = tables["mse"].div(tables["mse"].iloc[:, 0], axis=0)
+        return sources
+
+    def _widened(self, by_draw: pd.DataFrame) -> Tables:
+        labels = pd.Index(self.simulation.study.field.labels, name="estimator")
+        wide = by_draw.pivot(
+            index=[*self.paper.keys, "draw"],
+            columns="estimator",
+            values=(measures := ["mse", "abs_bias", "mse_zero"]),
+        )
+        return {measure: wide[measure].reindex(columns=labels) for measure in measures}
+
+    def _printed_as_read(self, measure: str) -> pd.Series | float:
+        if not self.paper.printed:
+            return np.nan
+        table = self._sources["printed"][measure]
+        again = {ours: table[column] for ours, column in self.paper.readings.items()}
+        return table.assign(**again).rename_axis(columns="estimator").stack()

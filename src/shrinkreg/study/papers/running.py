@@ -1,0 +1,67 @@
+"""`sr.reproduce`: a paper's example, its study, and the same study with other directions of β."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from shrinkreg.errors import SpecificationError, unknown
+from shrinkreg.study.papers.examples import Source
+from shrinkreg.study.papers.library import paper_named
+from shrinkreg.study.papers.reproduction import ELSEWHERE, Reproduction
+from shrinkreg.study.results import Simulation
+from shrinkreg.study.runner import simulate
+from shrinkreg.study.specification import Study
+
+FEWER = 5  # the other directions get no interval, so they take this many times fewer draws
+
+
+def reproduce(
+    name: str,
+    *,
+    draws: int | None = None,
+    data: Any = None,
+    read: Any = None,
+    workers: int | None = None,
+    executor: Any = None,
+    progress: Callable[[int, int], object] | None = None,
+    **changes: Any,
+) -> Reproduction:
+    """Run a paper's example and simulation again, and judge each of its claims by the result.
+
+        sr.reproduce("idowu2023")
+        sr.reproduce("oladapo2023", data="apple_juice.csv", draws=100)
+        sr.reproduce("jegede2022", n=50, p=3)
+
+    Args:
+        name: "idowu2023", "lukman2019", "oladapo2023", "jegede2022" or "adepoju2017".
+        draws: of X, which the papers draw once and do not publish. Each has its own default.
+        data, read: a file or frame for an example whose data are not shipped, and how to read it.
+        workers, executor, progress: as for `sr.simulate`.
+        **changes: to the study: reps, seed, standardise, or a setting that its tables vary.
+    """
+    paper = paper_named(name)
+    allowed = ["reps", "seed", "standardise", *paper.keys]
+    for word in changes.keys() - set(allowed):
+        raise SpecificationError(unknown(f"setting of {paper.name} named", word, allowed))
+    if data is not None and not paper.needs:
+        raise SpecificationError(f"The example of {paper.name} takes no data. Leave them out.")
+
+    study = paper.study.replace(draws=paper.draws if draws is None else draws, **changes)
+    length = 1 if isinstance(study.beta, str) else float(np.linalg.norm(study.beta))
+    moved = study.replace(
+        beta=ELSEWHERE, length=length, p=study.p or len(study.beta), draws=-(-study.draws // FEWER)
+    )
+    example = None if paper.needs and data is None else paper.example(Source(data, read))
+
+    def run(part: Study, before: int) -> Simulation:
+        def report(done: int, _: int) -> object:
+            return progress and progress(before + done, _size(study) + _size(moved))
+
+        return simulate(part, workers=workers, executor=executor, progress=report)
+
+    return Reproduction(paper, example, run(study, 0), run(moved, _size(study)), changes)
+
+
+def _size(study: Study) -> int:
+    return len(study.cells) * study.draws * study.reps
