@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from shrinkreg.render.catalogue import catalogue
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)(?: title=(\S+))?\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -42,3 +44,8 @@ def test_links_lead_somewhere(page):
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_catalogue_page_is_current():
+    page = (ROOT / "docs" / "catalogue.md").read_text(encoding="utf-8")
+    assert page.strip() == catalogue().to_markdown().strip(), "shrinkreg list -o docs/catalogue.md"

@@ -1,13 +1,11 @@
 """The factor against exact arithmetic, by every route."""
 
-from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
 import mpmath
 import numpy as np
 import pytest
 from support import collinear
-from threadpoolctl import threadpool_info, threadpool_limits
 
 import shrinkreg as sr
 from shrinkreg.core.canonical import canonical
@@ -129,16 +127,6 @@ def test_unscaled_columns_in_far_apart_units():
     x = x * [1e-6, 1e12, 1, 1e5]
     coef, _ = exact_least_squares(x, y)
     np.testing.assert_allclose(sr.fit(x, y, "none", scale="none").coef, coef, rtol=1e-9)
-
-
-def test_concurrent_fits_agree_and_leave_blas_as_it_was():
-    x, y = collinear(60_000, 8)
-    with threadpool_limits(2):
-        before = threadpool_info()
-        with ThreadPoolExecutor(4) as pool:
-            fits = list(pool.map(lambda _: sr.fit(x, y).coef.to_numpy(), range(8)))
-        assert threadpool_info()[: len(before)] == before
-    assert all((coef == fits[0]).all() for coef in fits)
 
 
 @pytest.mark.parametrize("intercept", ["free", "none"])

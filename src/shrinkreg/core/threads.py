@@ -29,6 +29,17 @@ class _BlasLimit:
         self.users = 0
         self.limiter: Any = None
 
+    def change(self, users: int) -> None:
+        from threadpoolctl import OpenBLASController
+
+        if self.users == 0:
+            self.limiter = self.controller.limit(limits=1, user_api="blas")
+        self.users += users
+        if self.users == 0:
+            self.limiter.restore_original_limits()
+        # Until this thread lets go, threadpoolctl silently ignores the changes of all others.
+        OpenBLASController.clear_controlling_thread()
+
 
 _blas_limit = cache(_BlasLimit)
 _lock = threading.Lock()
@@ -37,17 +48,12 @@ _lock = threading.Lock()
 @contextmanager
 def single_threaded_blas() -> Iterator[None]:
     with _lock:
-        limit = _blas_limit()
-        if limit.users == 0:
-            limit.limiter = limit.controller.limit(limits=1, user_api="blas")
-        limit.users += 1
+        _blas_limit().change(+1)
     try:
         yield
     finally:
         with _lock:
-            limit.users -= 1
-            if limit.users == 0:
-                limit.limiter.restore_original_limits()
+            _blas_limit().change(-1)
 
 
 @cache
