@@ -25,6 +25,8 @@ from shrinkreg.shrinkage.catalogue import CATALOGUE
 LEVEL, FLOOR = 0.95, 0.935
 DIRECTIONS = ("leading", "random", "sparse", "last")
 BATCH = 1000
+# Searching these two filters' k and d together would take four fifths of the time.
+ESTIMATORS = [f"{name}(k=hkb)" if name in ("ntpkl", "mtpkl1") else name for name in CATALOGUE]
 
 
 def cells(sizes, correlations, strengths):
@@ -125,7 +127,7 @@ def least_squares(replications=5000):
     """The default interval of every estimator."""
     tally = Tally()
     for cell, beta, prepared, own in batches("ols", linear_cells(), replications):
-        for name in CATALOGUE:
+        for name in ESTIMATORS:
             solution = shrink(prepared, Method.of(name))
             tally.add(f"`{name}`", cell, beta, intervals.default_interval(solution, LEVEL), own)
     tally.show("Estimator")
@@ -165,7 +167,7 @@ def bases(replications=1000):
         count = replications // 4 if base == "mm" else replications
         for cell, beta, prepared, own in batches(base, cells([(100, 4)], [0.95], [0.25, 1]), count):
             solutions = {
-                name: shrink(prepared, Method.of(name, {"base": base})) for name in CATALOGUE
+                name: shrink(prepared, Method.of(name, {"base": base})) for name in ESTIMATORS
             }
             good = np.all([s.status == 0 for s in solutions.values()], axis=0)
             own = np.array(own)[:, good]
@@ -176,7 +178,7 @@ def bases(replications=1000):
                 if name == "adaptive":
                     shown.add(f"`{base}`, default", cell, beta, limits, own)
         least = shown.summary(f"`{base}`, its own")[0]
-        for name in CATALOGUE:
+        for name in ESTIMATORS:
             held &= all(
                 (c >= least[cell]).all() for cell, c in tally.summary((base, name))[0].items()
             )

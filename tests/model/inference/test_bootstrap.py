@@ -87,3 +87,11 @@ def test_failed_draws_are_counted_and_reported():
 def test_bad_arguments_are_named(options, message):
     with pytest.raises(sr.ShrinkregError, match=message):
         sr.fit(X, Y).bootstrap(**options)
+
+
+def test_trials_are_redrawn_as_binomial_counts():
+    dose = np.arange(6.0)[:, None]
+    fit = sr.fit(
+        dose, np.array([4, 9, 17, 26, 31, 37]), "none", base="logistic", trials=np.full(6, 40)
+    )
+    np.testing.assert_allclose(fit.bootstrap(500).se, fit.se, rtol=0.12)

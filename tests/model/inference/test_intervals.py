@@ -120,3 +120,11 @@ def test_a_mixtures_limits_leave_the_right_tails(dof, level):
 def test_bad_arguments_are_named(options, message):
     with pytest.raises(sr.SpecificationError, match=message):
         sr.fit(X, Y).conf_int(**options)
+
+
+def test_a_small_glms_default_is_its_profile_interval():
+    y = 1.0 * np.random.default_rng(0).poisson(0.8, len(Y))
+    x, upper = sm.add_constant(X), sr.fit(X, y, base="poisson").conf_int().upper
+    best = sm.GLM(y, x, sm.families.Poisson()).fit()
+    held = sm.GLM(y, x[:, :-1], sm.families.Poisson(), offset=upper.x4 * x[:, -1]).fit()
+    assert held.deviance - best.deviance == pytest.approx(stats.chi2.ppf(0.95, 1), abs=1e-3)

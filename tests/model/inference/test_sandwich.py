@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 from scipy import optimize
@@ -138,3 +139,19 @@ def test_refusals(options, message):
 def test_wide_data_have_no_residuals_to_use():
     with pytest.raises(sr.EstimationError, match="needs the residuals"):
         sr.fit(*collinear(10, 14), cov="hc3")
+
+
+@pytest.mark.parametrize("base", ["ols", "poisson", "huber"])
+def test_an_exact_restriction_gives_the_covariance_of_the_smaller_model(base):
+    y = RESPONSES["poisson"][0]
+    tied = sr.fit(X, y, "none", base=base, cov="hc3", restrictions="x1 = x2")
+    smaller = sr.fit(np.c_[X[:, 0] + X[:, 1], X[:, 2]], y, "none", base=base, cov="hc3")
+    np.testing.assert_allclose(tied.se, smaller.se.iloc[[0, 1, 1, 2]], rtol=1e-5)
+
+
+@pytest.mark.parametrize("base", ["ols", "poisson"])
+def test_hc3_works_on_rows_read_in_blocks(base):
+    frame = pd.DataFrame(X, columns=list("abc")).assign(y=RESPONSES["poisson"][0])
+    blocks = (frame[start : start + 20] for start in range(0, 60, 20))
+    streamed, whole = (sr.fit("y ~ .", data, base=base, cov="hc3") for data in (blocks, frame))
+    np.testing.assert_allclose(streamed.table(), whole.table(), rtol=1e-5)

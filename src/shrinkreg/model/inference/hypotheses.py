@@ -86,6 +86,10 @@ def wald_test(fit: Fit, equations: str | Sequence[str], level: float) -> Hypothe
         f"Wald's test on {fit.method.base.title}{robust}. A test on the shrunk estimate would not "
         "hold its level."
     )
+    if np.isinf(base.dof) and fit.covariance is None:
+        note += (
+            " In a small sample, `sr.likelihood_ratio` is the more accurate test of whole terms."
+        )
     shrunk = matrix @ fit.solution.coef
     return Hypothesis(labels, value, shrunk, base, level, statistic, rank, float(p), [note])
 
