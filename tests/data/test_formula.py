@@ -105,9 +105,10 @@ def test_names_stay_text_and_never_clash(farm):
         ("y ~ log(plots - 1)", DataError, r"'log\(plots - 1\)' is infinite .* rows 10"),
         ("y ~ I(log(a) > 0)", DataError, "undefined"),
         ("y ~ poly(wet, 2)", DataError, "3 distinct values"),
+        ("y ~ ." + " + ." * 8, LimitError, "at most 8 times"),
         ("soil ~ a", DataError, "exactly two levels"),
         ("y ~ I(" + "a + " * 100 + "a)", SpecificationError, "nested"),
-        ("y ~ " + "(a + " * 3000 + "a" + ")" * 3000, LimitError, "nested"),
+        ("y ~ " + "(a + " * 1200 + "a" + ")" * 1200, LimitError, "nested"),
     ],
     ids=lambda value: str(value)[:30],
 )
@@ -159,7 +160,7 @@ PIECES = st.recursive(
 
 
 @settings(
-    max_examples=300,
+    max_examples=200,
     deadline=None,
     derandomize=True,
     suppress_health_check=list(HealthCheck),

@@ -69,6 +69,7 @@ def test_arrays_lists_and_masks():
         (np.eye(2), np.full(2, np.nan), "No row is complete"),
         (pd.DataFrame(np.eye(2), columns=["a", "a"]), [1, 2], "2 columns are named 'a'"),
         (pd.DataFrame({"a": [[1], [2]]}), [1, 2], "type list"),
+        (pd.DataFrame({"a": pd.interval_range(0, 2)}), [1, 2], "interval"),
         (pd.DataFrame({"a": [1, 2]}), pd.Series([1, 2], [1, 0]), "index of 'y' differs"),
         (pd.DataFrame({"a": [1, 2], "z": [3, 5]}), pd.Series([3, 5], name="z"), "among the"),
     ],
@@ -202,6 +203,15 @@ def test_large_predictors_are_not_copied(form):
     assert len(used) == len(x) - (form in ("gap", "nullable"))
     assert_array_equal(design.rows[3::700].matrix, x[used[3::700]])
     assert_array_equal(design.rows[29_990:30_010].matrix, x[used[29_990:30_010]])
+
+
+def test_a_long_frame_is_learnt_in_pieces_with_the_same_result():
+    x = 1e6 + np.arange(120_000.0) ** 0.5
+    frame = pd.DataFrame({"y": x, "x": x, "k": np.arange(len(x)) // 50_000})
+    columns = read_design("y ~ poly(x, 4) + C(k)", frame).rows.matrix
+    basis = np.linalg.qr(np.vander((x - x.mean()) / x.std(), 5, increasing=True))[0]
+    assert_allclose(np.abs(columns[:, :4]), np.abs(basis[:, 1:]), atol=1e-11)
+    assert columns[:, 4:].sum(axis=0).tolist() == [50_000, 20_000]
 
 
 def test_unchecked_reading_trusts_only_the_predictors():

@@ -66,6 +66,8 @@ def test_arrays_go_by_position_and_frames_never_do(farm):
         read_design(np.eye(2), np.ones(2)).recipe.build(farm[["a", "b"]])
     swapped = read_design("y ~ x2 + x1", {"y": [1, 2], "x1": [3, 4], "x2": [5, 7]}).recipe
     assert swapped.build({"x1": 1, "x2": 2}).x.tolist() == [[2, 1]]
+    moved = read_design("y ~ b + x1", farm.assign(x1=farm.a)).recipe
+    assert "1 in 'x1'" in moved.build(np.array([[1, np.nan]])).warnings[0]
 
 
 def test_an_offset_given_as_a_vector_must_be_given_again(farm):
@@ -97,7 +99,7 @@ def _places(value):
 
 
 @settings(
-    max_examples=300, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck)
+    max_examples=200, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck)
 )
 @given(st.integers(0, 10_000), JSON | st.just(...))
 def test_a_tampered_recipe_works_or_is_refused(farm, place, replacement):

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,8 @@ from shrinkreg.data.expressions import Expression, Fitted, evaluate
 from shrinkreg.data.frames import SMALL, Frame
 from shrinkreg.data.plan import Plan
 from shrinkreg.errors import DataError
+
+PIECE_ROWS = 50_000
 
 
 def counted(count: int, noun: str) -> str:
@@ -89,6 +91,12 @@ class Sample:
             return self.frame.index
         return self.keep if self.frame.labels is None else self.frame.labels[self.keep]
 
+    def pieces(self) -> Iterator[Sample]:
+        """The same rows a few at a time, for work that makes several copies of a column."""
+        for start in range(0, len(self), PIECE_ROWS):
+            rows = np.arange(start, min(start + PIECE_ROWS, len(self)))
+            yield replace(self, keep=rows if self.keep is None else self.keep[rows])
+
     def positions(self, rows: slice = slice(None)) -> Positions:
         return rows if self.keep is None else self.keep[rows]
 
@@ -121,7 +129,7 @@ class Sample:
         rows = np.flatnonzero(bad)
         index = self.index
         shown = [str(index[row]) for row in rows[:5]]
-        more = f" and {len(rows) - 5:,} more" if len(rows) > 5 else ""
+        more = " and others" if len(rows) > 5 else ""
         return DataError(
             f"{problem} in row{'s' * (len(rows) > 1)} {', '.join(shown)}{more}. {advice}"
         )
@@ -164,6 +172,7 @@ def complete_rows(frame: Frame, names: Iterable[str], weightless: Array | None =
                 "Correct those values, or make them missing to drop the rows.",
             )
     weighted, keep = int(np.count_nonzero(candidates)), np.flatnonzero(usable)
+    keep = keep.astype(np.int32) if frame.length < 2**31 else keep
     tally = Tally(frame.length, weighted - len(keep), frame.length - weighted, +gaps)
     return Sample(frame, keep if len(keep) < frame.length else None, tally)
 

@@ -145,7 +145,7 @@ def _from_arrow(name: str, values: Any, lazy: bool) -> Column:
         return Column(_numpy(values.cast(pa.float64())))
     if types.is_date(kind) or types.is_timestamp(kind) or types.is_duration(kind):
         return _from_numpy(name, _numpy(values))
-    if types.is_nested(kind):
+    if types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
         raise _unusable(name, kind)
     declared = types.is_dictionary(kind)
     if not declared:

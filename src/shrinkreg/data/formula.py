@@ -55,6 +55,8 @@ def parse(text: str) -> Formula:
     tokens = _tokens(text.rstrip())
     if tokens.count("~") != 1:
         raise SpecificationError("A formula has exactly one '~', as in 'y ~ a + b'.")
+    if tokens.count(None) > limits.DOTS:
+        raise LimitError(f"A formula can use '.' at most {limits.DOTS} times.")
     left, right = tokens[: tokens.index("~")], tokens[tokens.index("~") + 1 :]
     response = left[0] if left else None
     if len(left) > 1 or (left and not isinstance(response, Atom)):

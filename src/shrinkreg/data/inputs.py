@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -94,7 +94,9 @@ def _open(
 def _in_memory(frame: Frame, plan: Plan, text: str | None, check: bool) -> Design:
     sample = clean(frame, plan, check)
     sample.tally.require_rows()
-    lesson = learn(plan, frame, lambda function, merge: function(sample))
+    lesson = learn(
+        plan, frame, lambda function, merge: reduce(merge, map(function, sample.pieces()))
+    )
     limits.check_width(len(lesson.recipe.layout.names), len(sample))
     origin = InMemory(
         sample,

@@ -8,6 +8,7 @@ BLOCK_COLUMNS = 4_000  # when the rows come in blocks
 LOADABLE = 250_000_000  # values of a file that has to be loaded whole
 LEVELS = 2_000
 ORDER = 8  # variables in one interaction
+DOTS = 8  # in one formula, where each may stand for every column
 DEGREE = 20
 NESTING = 40  # operations inside one another in a term
 FORMULA_LENGTH = 2_000_000

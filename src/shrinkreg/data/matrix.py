@@ -115,7 +115,8 @@ def _refuse_undefined(matrix: Matrix, sample: Sample, recipe: Recipe) -> None:
         return
     for atom in recipe.atoms:
         if isinstance(atom, tuple) and atom not in recipe.levels:
-            sample.finite(atom, recipe.fitted, recipe.labels[atom])
+            for piece in sample.pieces():
+                piece.finite(atom, recipe.fitted, recipe.labels[atom])
     if isinstance(matrix, np.ndarray) and sample.frame.small:
         name = recipe.layout.names[np.isfinite(matrix).all(axis=0).argmin()]
         raise DataError(f"'{name}' is too large to compute. Rescale the columns in it.")

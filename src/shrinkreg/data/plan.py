@@ -152,7 +152,7 @@ def _set_aside(frame: Frame, names: list[str], whole: bool) -> dict[str, str]:
     """The columns that '.' should not bring in, each with the reason."""
     frame.admit([name for name in names if not frame.has_dates(name)])
     if frame.matrix is not None:  # a wide one is sifted quickly
-        gaps = np.isnan(frame.matrix[:1]).any(axis=0).tolist()
+        gaps = np.isnan(frame.matrix[:1]).sum(axis=0).tolist()
         names = [
             name
             for name in (names if frame.named else ())

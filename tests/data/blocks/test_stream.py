@@ -1,6 +1,7 @@
 """Data read in blocks give the fit that the same data give in memory."""
 
 import io
+import pickle
 import sqlite3
 import sys
 import tempfile
@@ -131,6 +132,22 @@ def test_an_iterator_is_never_fitted_in_part(farm):
         sr.fit("y ~ a", pieces(farm))
     with pytest.raises(DataError, match="no frames"):
         read_design("y ~ a", iter([]))
+
+
+def test_a_pickled_fit_predicts_without_its_rows(farm):
+    fit = sr.fit("y ~ a + soil", pieces(farm))
+    copy = pickle.loads(pickle.dumps(fit))
+    assert_allclose(copy.predict(farm), fit.predict(farm))
+    with pytest.raises(DataError, match="pickled"):
+        copy.design.rows.reduce(len, int.__add__)
+
+
+def test_small_files_that_disagree_are_not_joined_into_a_factor(farm, tmp_path, monkeypatch):
+    monkeypatch.undo()
+    pattern = saved(farm, tmp_path)
+    farm[:5].assign(a="much").to_csv(tmp_path / "part99.csv", index=False)
+    with pytest.raises(DataError, match=r"'much' in row .*part99"):
+        sr.fit("y", pattern)
 
 
 def test_the_spool_leaves_nothing_and_names_its_failure(farm, tmp_path, monkeypatch):

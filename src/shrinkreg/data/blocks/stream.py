@@ -32,12 +32,17 @@ class Stream(RowSource):
     def __init__(self, source: Source, plan: Plan, first: Frame) -> None:
         if "groups" in plan.roles:
             self.in_memory("Grouping the rows")
-        self._source, self._plan = source, plan
+        self._source: Source | None = source
+        self._plan = plan
         self._text = frozenset(name for name in plan.used if first[name].labelled)
         self._columns = [name for name in plan.used if name in first.position]
         self._seen = _Outcome((), Tally(), first.notes)
         self.lesson = learn(plan, first, partial(self._pass, again=True))
         limits.check_block_width(self.width)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickled fit, or a function on its way to a worker, leaves the data behind."""
+        return vars(self) | {"_source": None}
 
     @property
     def width(self) -> int:
@@ -69,6 +74,10 @@ class Stream(RowSource):
     def _pass(
         self, function: Callable[[Sample], T], merge: Callable[[T, T], T], again: bool = False
     ) -> T:
+        if self._source is None:
+            raise DataError(
+                "A pickled fit does not carry data that were read in blocks. Fit again."
+            )
         on_block = partial(_on_block, function, self._plan, self._text)
         outcome = self._source.reduce(on_block, partial(_merge, merge), self._columns, again)
         outcome.tally.require_rows()
