@@ -51,7 +51,7 @@ def example(_: Source) -> Example:
                 "they may be squared biases.",
             ),
         ],
-        "The paper has no worked example. Like it, the third row averages draws from the posterior.",
+        "The paper has no worked example. The third row averages posterior draws, as it does.",
     )
 
 

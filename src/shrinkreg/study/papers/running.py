@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from shrinkreg.errors import SpecificationError, unknown
-from shrinkreg.study.papers.examples import Source
+from shrinkreg.errors import ShrinkregError, SpecificationError, unknown
+from shrinkreg.study.papers.examples import Example, Source
 from shrinkreg.study.papers.library import paper_named
+from shrinkreg.study.papers.paper import Paper
 from shrinkreg.study.papers.reproduction import ELSEWHERE, Reproduction
 from shrinkreg.study.results import Simulation
 from shrinkreg.study.runner import simulate
@@ -52,7 +53,7 @@ def reproduce(
     moved = study.replace(
         beta=ELSEWHERE, length=length, p=study.p or len(study.beta), draws=-(-study.draws // FEWER)
     )
-    example = None if paper.needs and data is None else paper.example(Source(data, read))
+    example = _example(paper, Source(data, read))
 
     def run(part: Study, before: int) -> Simulation:
         def report(done: int, _: int) -> object:
@@ -61,6 +62,15 @@ def reproduce(
         return simulate(part, workers=workers, executor=executor, progress=report)
 
     return Reproduction(paper, example, run(study, 0), run(moved, _size(study)), changes)
+
+
+def _example(paper: Paper, source: Source) -> Example | None:
+    if not paper.needs:
+        return paper.example(source)
+    try:
+        return None if source.data is None else paper.example(source)
+    except ShrinkregError as error:
+        raise type(error)(f"{error} The example needs {paper.needs}.") from None
 
 
 def _size(study: Study) -> int:
