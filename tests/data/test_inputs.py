@@ -130,7 +130,15 @@ def test_two_level_responses(farm):
         ("sown", pd.date_range("2020", periods=120, tz="UTC"), True),
         ("blank", None, True),
         ("year", range(1900, 2020), False),
-        ("acid", range(120), False),
+        ("acid", range(5, 125), False),
+        ("Date", range(45000, 45120), True),
+        ("days since date", np.arange(120) % 30, False),
+        ("patient_id", np.arange(120) // 2, True),
+        ("has_id", np.arange(120) % 2, False),
+        ("Sample No", np.arange(120) * 3, True),
+        ("case", np.arange(120) % 5, False),
+        ("Remarks", ["ok", "ok", "rain"] * 40, True),
+        ("%", np.arange(120) * 2, False),
         ("NO", np.arange(120) * 3, False),
         ("index", np.linspace(0, 1, 120), False),
     ],
@@ -142,6 +150,16 @@ def test_row_labels_stay_out_of_the_dot(farm, name, values, aside):
     assert not read_design(f"y ~ . - `{name}`", farm).notes
     if values is not None:
         assert name in read_design(f"y ~ . + `{name}`", farm).terms
+
+
+def test_doubtful_columns_get_a_true_note(farm):
+    farm["X"], farm["block"] = range(1, 121), None
+    farm.loc[[1000, 1040, 1080], "block"] = list("ABC")
+    for frame in (farm, farm[["y", "X"]]):
+        design = read_design("y", frame)
+        assert "X" in design.names
+        assert "'X' counts the rows" in design.notes[0]
+    assert "only 3 of 120 rows" in read_design("y", farm).notes[1]
 
 
 def test_dates_decimals_and_numbers_in_text():

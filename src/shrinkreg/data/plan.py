@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,16 +13,8 @@ from shrinkreg.data import expressions, formula
 from shrinkreg.data.expressions import Expression, operation, variables
 from shrinkreg.data.formula import Atom, Formula, Term
 from shrinkreg.data.frames import Frame
+from shrinkreg.data.screening import screen
 from shrinkreg.errors import DataError, SpecificationError
-
-_IDENTIFIER = re.compile(
-    r"(?i:|unnamed: ?\d+|__index_level_\d+__|(.*[\W_])?id|id[\W_].*)|.*[a-z]I[Dd]"
-)
-_COUNTER = re.compile(
-    r"(.*[\W_])?(#|no|nr|num|number|index|idx)\.?|s[/.]?n\.?|sno|obs|observation|row|rownames"
-    r"|case|record|sample|subject|patient|participant|respondent|serial",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -113,10 +103,9 @@ def make_plan(model: Formula, frame: Frame, roles: Mapping[str, Any], whole: boo
         )
 
     unchosen = {atom for term in terms for atom in term}.difference(written) if dot else ()
-    aside = _set_aside(frame, [name for name in dot if name in unchosen], whole)
+    aside, notes = screen(frame, [name for name in dot if name in unchosen], whole)
     if aside:
-        terms = [term for term in terms if aside.keys().isdisjoint(term)]
-    notes = tuple(f"Column '{name}' was left out: {why}." for name, why in aside.items())
+        terms = [term for term in terms if aside.isdisjoint(term)]
     plan = Plan(response, tuple(terms), intercept, tuple(offsets), columns, labels, notes)
     plan.admit(frame)
     return plan
@@ -146,49 +135,6 @@ def _take_offsets(
             if isinstance(inner, tuple):
                 labels.setdefault(inner, labels[term[0]].partition("(")[2][:-1])
     return [term for term in terms if term[0] not in found]
-
-
-def _set_aside(frame: Frame, names: list[str], whole: bool) -> dict[str, str]:
-    """The columns that '.' should not bring in, each with the reason."""
-    frame.admit([name for name in names if not frame.has_dates(name)])
-    if frame.matrix is not None:  # a wide one is sifted quickly
-        gaps = np.isnan(frame.matrix[:1]).sum(axis=0).tolist()
-        names = [
-            name
-            for name in (names if frame.named else ())
-            if gaps[frame.position[name]] or _IDENTIFIER.fullmatch(name) or _COUNTER.fullmatch(name)
-        ]
-    reasons = {name: _not_a_predictor(frame, name, whole) for name in names}
-    return {name: reason for name, reason in reasons.items() if reason}
-
-
-def _not_a_predictor(frame: Frame, name: str, whole: bool) -> str | None:
-    advice = "Name it in the formula to use it"
-    column = frame[name]
-    if column.kind == "date":
-        return f"it holds dates or times. {advice} as a trend, in days"
-    if column.labelled:
-        codes = column.values[:]
-        present = np.count_nonzero(codes >= 0)
-        distinct = np.count_nonzero(np.bincount(codes[codes >= 0]))
-        if present >= 3 and distinct > 0.9 * present:
-            return f"its text is different in {'nearly ' if distinct < present else ''}every row"
-        return None
-    if any(map(math.isnan, column.values[:1])) and column.missing().all():
-        if whole:
-            return "it is empty"
-        raise DataError(
-            f"Column '{name}' is empty in the first {frame.length:,} rows. "
-            "Leave it out of the formula, or name it there to use the rows that have it."
-        )
-    identifier = _IDENTIFIER.fullmatch(name)
-    if column.kind == "number" and (identifier or _COUNTER.fullmatch(name)):
-        values = np.sort(column.values[:][~column.missing()]).astype(float)
-        if np.isfinite(values).all() and (values == np.round(values)).all():
-            steps = np.diff(values)
-            if len(steps) > 1 and steps.min() > 0 and (identifier or np.median(steps) == 1):
-                return f"it numbers the rows. {advice}"
-    return None
 
 
 def read_model(text: str | None) -> Formula:

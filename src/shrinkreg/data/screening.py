@@ -1,0 +1,115 @@
+"""The columns that '.' should not bring into a model unnoticed: labels, dates and remarks."""
+
+from __future__ import annotations
+
+import math
+import re
+
+import numpy as np
+
+from shrinkreg.core.arrays import Array
+from shrinkreg.data.frames import Frame
+from shrinkreg.errors import DataError
+
+# Each is matched to a column's name as lower-case words, so "PlotID" and "plot_id" are "plot id".
+IDENTIFIER = r"|unnamed \d+|index level \d+|(.* )?id|id .*|zip|(zip|post|postal) ?code|phone|sku"
+UNIT = r"(sample|subject|patient|participant|respondent|record|case|serial)( (no|nr|num|number|#))?"
+COUNTER = r"(.* )?(#|no|nr|num|number|index|idx)|s ?no?|obs|observation|row|rownames|run"
+DATE = r"(.* )?(date|datetime|timestamp|datum|fecha|dob)( .*)?"
+REMARK = r"(remark|comment|note)s?"
+TIME = r"(.* )?(t|time|trend|(day|week|month|quarter|year|period|hour)s?)( .*)?"
+_TELLING = re.compile("|".join([IDENTIFIER, UNIT, COUNTER, DATE]))
+_WORD, _HUMP = re.compile(r"#|[^\W_]+"), re.compile(r"(?<=[a-z])(?=[A-Z])")
+
+ADVICE = "Name it in the formula to use it"
+
+
+def screen(frame: Frame, names: list[str], whole: bool) -> tuple[set[str], tuple[str, ...]]:
+    """The columns to leave out, and notes. The frame is `whole`, or only a first block."""
+    frame.admit([name for name in names if not frame.has_dates(name)])
+    if frame.matrix is not None:  # a wide one is sifted quickly
+        first = frame.matrix[:1]
+        odd = (np.isnan(first) | (first == 0) | (first == 1)).sum(axis=0).tolist()
+        names = [
+            name
+            for name in (names if frame.named else ())
+            if odd[frame.position[name]] or _TELLING.fullmatch(_words(name))
+        ]
+    aside, notes = set(), []
+    for name in names:
+        if reason := _reason(frame, name, whole):
+            aside.add(name)
+            notes.append(f"Column '{name}' was left out: {reason}.")
+        elif _counts_rows(frame, name):
+            notes.append(
+                f"Column '{name}' counts the rows, and is fitted as a predictor. "
+                "If it only labels them, subtract it in the formula."
+            )
+    return aside, tuple(notes)
+
+
+def _words(name: str) -> str:
+    """A name of symbols alone, such as %, is kept as it is."""
+    return " ".join(_WORD.findall(_HUMP.sub(" ", name).lower())) or name.strip()
+
+
+def _reason(frame: Frame, name: str, whole: bool) -> str | None:
+    column, words = frame[name], _words(name)
+    if column.kind == "date":
+        return f"it holds dates or times. {ADVICE} as a trend, in days"
+    if column.labelled:
+        return (
+            f"it holds remarks. {ADVICE}"
+            if re.fullmatch(REMARK, words)
+            else _text(column.values[:])
+        )
+    if any(map(math.isnan, column.values[:1])) and column.missing().all():
+        if whole:
+            return "it is empty"
+        raise DataError(
+            f"Column '{name}' is empty in the first {frame.length:,} rows. "
+            "Leave it out of the formula, or name it there to use the rows that have it."
+        )
+    if column.kind == "number" and frame.length and _TELLING.fullmatch(words):
+        return _numbers(words, np.sort(column.values[:][~column.missing()]).astype(float))
+    return None
+
+
+def _text(codes: Array) -> str | None:
+    present = codes[codes >= 0]
+    distinct = np.count_nonzero(np.bincount(present))
+    if len(present) < 3 or distinct <= 0.9 * len(present):
+        return None
+    if 2 * len(present) <= len(codes):
+        return (
+            f"it has text in only {len(present):,} of {len(codes):,} rows. "
+            "If those head groups of rows, fill them down"
+        )
+    return f"its text is different in {'nearly ' if distinct < len(present) else ''}every row"
+
+
+def _numbers(words: str, ordered: Array) -> str | None:
+    if re.fullmatch(DATE, words) and ordered[0] > 10_000:  # 20240131, or a count of days or seconds
+        return f"it holds dates, written as numbers. {ADVICE}"
+    if not (np.isfinite(ordered).all() and (ordered == np.round(ordered)).all()):
+        return None
+    steps = np.diff(ordered)
+    if np.count_nonzero(steps) < 2:
+        return None
+    if not steps.all():
+        repeats = words and re.fullmatch(IDENTIFIER, words)
+        return f"it holds identifiers. {ADVICE}, inside C() for groups" if repeats else None
+    counter = re.fullmatch(COUNTER, words) and np.median(steps) == 1
+    if counter or re.fullmatch(f"{IDENTIFIER}|{UNIT}", words):
+        return f"it numbers the rows. {ADVICE}"
+    return None
+
+
+def _counts_rows(frame: Frame, name: str) -> bool:
+    """Whether it runs 1, 2, 3, ... or 0, 1, 2, ... under a name that does not suggest time."""
+    column = frame[name]
+    if column.kind != "number" or frame.length < 10 or not frame.named:
+        return False
+    if column.values[:3].tolist() not in ([0, 1, 2], [1, 2, 3]) or re.fullmatch(TIME, _words(name)):
+        return False
+    return bool((np.diff(column.values[:]) == 1).all())
