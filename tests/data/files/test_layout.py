@@ -1,5 +1,6 @@
 import gzip
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -102,6 +103,11 @@ def test_rows_keep_their_numbers_and_what_is_left_out_is_noted(read):
         (",g,y\n0,a,oops\n1,b,2\n2,a,3\n", "'oops' in row 2"),
         ("dose,x,y\nlow,1,2\nhigh,3,4\naverage,2,3\n", "Row 4 is labelled 'average'"),
         (CLEAN + ",2.8125,32.5,3.875\n", "Row 6 holds the means"),
+        (CLEAN + "\n,2.813,32.5,3.88\n", "Row 7 holds the means"),
+        (CLEAN + "Ka.,2.813,32.5,3.88\nKh.,1.1,26,2.4\n", "Row 6 holds the means.*--last-row 5"),
+        (CLEAN + "Total,11.25,130,15.5\n,2.813,32.5,3.88\n", "Row 7 holds the means"),
+        (CLEAN + "LSD (0.05),0.4,3,1\n", "Row 6 is labelled 'LSD"),
+        (CLEAN + "\ntown,low,high,n\nAyr,1,2,3\n", "'low' in row 7.*--last-row 5"),
         (NAMES + "Ely,1.x,2,3\n" + BODY, "'1.x' in row 2"),
         (NAMES + "Ely,one,,\n" + BODY, "'one' in row 2"),
         (CLEAN.replace("Cork", "Córk").encode("cp1252"), "Row 4 is not text.*--encoding"),
@@ -162,6 +168,39 @@ def test_no_real_row_is_taken_for_anything_else(read, text):
     names, *rows = text.splitlines()
     frame = read(text).frame
     assert (frame.columns.tolist(), len(frame)) == (names.split(","), len(rows))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN + "Means,2.81,32.5,3.88\nSEm ±,0.6,13,1.2\nCV (%),41,81,61\nLSD (0.05),1,9,2\n",
+        CLEAN + "National average,2.81,32.5,3.88\n",
+        NAMES + "(1),(2),(3),(4)\n" + BODY,
+    ],
+)
+def test_the_furniture_of_a_published_table_is_not_data(read, text):
+    pd.testing.assert_frame_equal(read(text).frame.reset_index(drop=True), FRAME)
+
+
+def test_several_rows_of_labels_may_follow_the_header(read):
+    text = NAMES + "Where?,How old?,How far?,How much?\nqa,qb,qc,qd\n" + BODY
+    assert read(text, header=1).frame.index.tolist() == [4, 5, 6, 7]
+
+
+def test_coarse_data_near_their_means_are_data(read):
+    assert len(read("x,y\n0.1,0.4\n0.3,0.2\n0.3,0.4\n0.1,0.2\n0.2,0.3\n").frame) == 5
+    rng = np.random.default_rng(0)
+    for _ in range(50):
+        frame = pd.DataFrame(rng.normal(5, 0.2, (15, 2)).round(1), columns=["x", "y"])
+        assert len(read(frame.to_csv(index=False)).frame) == 15
+
+
+def test_a_number_that_looks_like_a_code_for_missing_is_pointed_out(read):
+    text = CLEAN + "Ely,-999,99,3\nFife,2,45,5\n"
+    (note,) = read(text).notes
+    assert "'x' has -999" in note
+    assert "--missing -999" in note
+    assert not read(text, missing="-999").notes
 
 
 def test_a_firm_called_total_can_be_kept(read):

@@ -49,7 +49,7 @@ def find_header(head: list[list[str]], options: ReadOptions, separator: str | No
     if min(top.filled) < row:
         notes.append(f"Took row {row + 1} as the header, and skipped the text above it.")
     rows = row + 1
-    if row >= 0 and len(body) > 1 and top.is_units(body[0]):
+    while row >= 0 and len(body) > 1 and top.is_units(body[0]):
         rows = body.pop(0) + 1
         notes.append(f"Skipped row {rows}, which holds units or labels rather than numbers.")
     if row < 0:
@@ -122,7 +122,10 @@ class _Top:
         return numbers > 0 and not self._words(i)
 
     def is_units(self, i: int) -> bool:
-        """Whether a row has words, and no figures, where numbers belong."""
+        """Whether a row has words, and no figures, where numbers belong; or is (1), (2), (3)."""
+        written = [cell for _, cell in sorted(self.filled[i].items())]
+        if len(written) > 2 and written == [f"({j + 1})" for j in range(len(written))]:
+            return True
         cells = [cell for j, cell in self.filled[i].items() if j in self.numeric]
         if not cells or any(number(cell) or cell[0].isdigit() for cell in cells):
             return False

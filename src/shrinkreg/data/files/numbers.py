@@ -20,6 +20,8 @@ MISSING_NUMBERS = frozenset(
     | {"-", "--", "---", "–", "—", "−", "..", "...", "…", ":"}
 )
 
+_NINES = frozenset(sign * (10**digits - 1) for digits in range(2, 8) for sign in (1, -1))
+
 _COMMA_NOTE = "Read the comma as a decimal mark in {}."
 _ASCII = str.maketrans(
     "０１２３４５６７８９．，＋－％（）−–‒’\u00a0\u202f\u2009", "0123456789.,+-%()---'   "
@@ -97,6 +99,15 @@ def decimal_mark(sample: Iterable[str], separator: str | None) -> str | None:
     if separator == ";" and marks and any(n and "." not in cell for cell, n in numbers.items()):
         marks.add(",")
     return marks.pop() if len(marks) == 1 else None
+
+
+def likely_code(values: Array) -> int | None:
+    """A number such as -999 that lies so far from the others that it may stand for missing."""
+    for extreme in _NINES.intersection([np.fmin.reduce(values), np.fmax.reduce(values)]):
+        rest = values[np.isfinite(values) & (values != extreme)]
+        if len(rest) >= 5 and 0 < 2 * np.ptp(rest) < np.abs(rest - extreme).min():
+            return int(extreme)
+    return None
 
 
 def _translated(text: pa.ChunkedArray, table: bytes) -> pa.ChunkedArray:

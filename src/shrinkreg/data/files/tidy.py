@@ -12,11 +12,11 @@ import pandas as pd
 import pyarrow as pa
 
 from shrinkreg.core.threads import map_reduce
-from shrinkreg.data.files.cells import Cells, shown
+from shrinkreg.data.files.cells import Cells, Mask, shown
 from shrinkreg.data.files.columns import Column, Values
 from shrinkreg.data.files.dates import Dates
 from shrinkreg.data.files.header import Header
-from shrinkreg.data.files.numbers import number
+from shrinkreg.data.files.numbers import likely_code, number
 from shrinkreg.data.files.options import ReadOptions, option
 from shrinkreg.data.files.table import Table, find_column
 from shrinkreg.data.files.totals import Totals
@@ -102,15 +102,24 @@ class Tidier:
                 continue
             arrays[column.name] = found.array
             if found.text is not None and found.bad is not None and found.bad.any():
-                first, count = int(found.bad.argmax()), int(found.bad.sum())
-                cell = found.text[first].as_py()
-                faults[column.name] = column.fault(cell, cells.rows[first], count)
+                faults[column.name] = _fault(column, found.text, found.bad, cells.rows)
                 if not isinstance(column.kind, Dates):  # a model can still tell dates, to skip them
                     arrays[column.name] = found.text.to_pandas().array
+            elif self.by_hand and column.kind is column.numbers:
+                self._note_code(column.name, found.array)
         frame = pd.DataFrame(arrays, index=pd.Index(cells.rows), copy=False)
         faults |= {name: why for name, why in self.misnamed.items() if name in arrays}
         notes = self._new_notes(set(arrays) - set(faults))
         return Table(frame, notes, faults, 1.0 if last else cells.progress)
+
+    def _note_code(self, name: str, values: np.ndarray) -> None:
+        code = likely_code(values)
+        if code is not None and (str(code), name) not in self.noted:
+            self.noted.add((str(code), name))
+            self.notes.append(
+                f"Column '{name}' has {code}, far from its other values, and it was read as a "
+                f"number. If it stands for a missing value, use {option('missing', str(code))}."
+            )
 
     def _read(self, cells: Cells) -> list[Values]:
         def read(j: int) -> list[Values]:
@@ -167,6 +176,14 @@ class Tidier:
                     columns[note].append(column.name)
         notes, self.notes = self.notes, []
         return (*notes, *(note.format(listing(names)) for note, names in columns.items()))
+
+
+def _fault(column: Column, text: pa.ChunkedArray, bad: Mask, rows: np.ndarray) -> str:
+    first = int(bad.argmax())
+    fault = column.fault(text[first].as_py(), rows[first], int(bad.sum()))
+    if first and rows[first] > rows[first - 1] + 1:  # after a gap, it may start another table
+        fault += f" If the table ends above it, use {option('last_row', int(rows[first - 1]))}."
+    return fault
 
 
 def _is_footnote(cells: Cells, position: int) -> bool:

@@ -16,14 +16,17 @@ from shrinkreg.data.files.options import option
 from shrinkreg.errors import DataError
 
 TAIL = 12  # rows at the foot of a table that may hold its statistics
+BY_CHANCE = 1e-4  # the most likely that an ordinary row may be to pass for the means
 
 _TOTAL = (
     "(grand |sub-? ?|overall )?(totals?|totaal|totale|totalt|sum|summe|somme|suma|gesamt|"
     "gesamtergebnis|insgesamt|toplam|razem|итого|всего|合计|合計|总计|합계|Σ)"
 )
 _STATISTIC = (
-    r"(grand |overall )?(mean|average|avg)|median|min|max|minimum|maximum|count|overall|all|"
-    r"s\.?d|st(an)?d(ard)?\.? ?(dev|deviation)?|stdev|variance|mittelwert|moyenne|promedio"
+    r"((grand|overall|general|national|weighted) )?(means?|averages?|avg)( values?| ?± ?\w+)?|"
+    r"median|min|max|minimum|maximum|count|overall|all|mittelwert|moyenne|promedio|média|"
+    r"s\.?d|st(an)?d(ard)?\.? ?(dev|deviation|err|error)?|stdev|variance|s\.?e\.?m( ?\(?±\)?)?|"
+    r"c\.?v\.? ?\(?%\)?|l\.?s\.?d\.?( ?\(.*\)| ?0?\.05| ?5 ?%)?"
 )
 _LABEL = rf"(?i)(^|[\s(*]){_TOTAL}($|[\s:.)*])|^({_STATISTIC})[:.]?$"
 _IS_TOTAL = re.compile(rf"\W*{_TOTAL}\W*", re.IGNORECASE).fullmatch
@@ -35,8 +38,8 @@ class Totals:
 
     def __init__(self, choice: str | None, width: int) -> None:
         self.choice = choice
-        self.above = np.zeros((2, width))  # each column's sum and count
-        self.section = np.zeros((2, width))  # the same since the last total
+        self.above = np.zeros((3, width))  # each column's count, sum and sum of squares
+        self.section = np.zeros((3, width))  # the same since the last total
         self.blocks = 0
 
     def find(self, columns: list[Values], rows: NDArray[np.int64], last: bool) -> list[int]:
@@ -71,8 +74,8 @@ class Totals:
                 found.append(i)
                 done, self.section = i + 1, np.zeros_like(self.section)
             self._add(numbers, done, len(rows))
-            if last and not found:
-                found = self._unlabelled(numbers, rows)
+            if last:
+                found += self._unlabelled(numbers, rows, done if found else 0)
         return found
 
     def _row(self, numbers: dict[int, Array], i: int) -> Array:
@@ -83,21 +86,20 @@ class Totals:
     def _add(self, numbers: dict[int, Array], start: int, stop: int) -> None:
         step = np.zeros_like(self.above)
         for j, column in numbers.items():
-            part = column[start:stop]
-            if np.isnan(total := part.sum(dtype=float)):
+            part = column[start:stop].astype(float, copy=False)
+            if np.isnan(total := part.sum()):
                 part = part[~np.isnan(part)]
-                total = part.sum(dtype=float)
-            step[:, j] = total, len(part)
+                total = part.sum()
+            step[:, j] = len(part), total, np.einsum("i,i", part, part)
         self.above += step
         self.section += step
 
     def _adds_up(self, row: Array, label: str) -> bool:
         """Whether most of a row's numbers are sums, or all are means, of two or more rows."""
         present = np.isfinite(row) & (row != 0)
-        for sums, counts in (self.above, self.section):
+        for counts, sums, _ in (self.above, self.section):
             is_sum = present & (counts > 1) & np.isclose(row, sums, rtol=1e-3, atol=0)
-            close = np.abs(row - sums / counts) <= np.maximum(_half_unit(row), 1e-9 * np.abs(row))
-            is_mean = present & (counts > 1) & close
+            is_mean = present & (counts > 1) & (np.abs(row - sums / counts) <= _rounding(row))
             if 2 * is_sum.sum() > present.sum() or (
                 is_sum.any() and (is_sum | is_mean)[present].all()
             ):
@@ -108,23 +110,27 @@ class Totals:
                 return True
         return False
 
-    def _unlabelled(self, numbers: dict[int, Array], rows: NDArray[np.int64]) -> list[int]:
-        """The last row, or else the first, if only its numbers say that it is a total."""
-        last = len(rows) - 1
-        for i in [last, 0] if self.blocks == 1 else [last]:
-            if what := _summary(self._row(numbers, i), self.above):
-                self._doubt(f"Row {rows[i]} holds the {what} of the other rows.")
-                return [i]
-        above = self.above.copy()
-        for i in range(last, max(last - 3, 0), -1):  # other statistics may follow the sums
-            row = self._row(numbers, i)
-            above -= np.nan_to_num(row), ~np.isnan(row)
-            if _summary(self._row(numbers, i - 1), above) == "sums":
+    def _unlabelled(
+        self, numbers: dict[int, Array], rows: NDArray[np.int64], start: int
+    ) -> list[int]:
+        """A row from `start` on, at the foot or at the top, that only its numbers give away."""
+        last, above = len(rows) - 1, self.above
+        for i in range(last, max(last - TAIL, start - 1, 0), -1):
+            above = _less(above, row := self._row(numbers, i))
+            if not (what := _summary(row, above)):
+                continue
+            if i < last:  # other statistics follow it
                 raise DataError(
-                    f"Row {rows[i - 1]} holds the sums of the rows above it. End the table before "
-                    f"it with {option('last_row', int(rows[i - 2]))}, or if it is data like the "
+                    f"Row {rows[i]} holds the {what} of the rows above it. End the table before "
+                    f"it with {option('last_row', int(rows[i - 1]))}, or if it is data like the "
                     f"rest, use {option('totals', 'keep')}."
                 )
+            self._doubt(f"Row {rows[i]} holds the {what} of the other rows.")
+            return [i]
+        row = self._row(numbers, 0)
+        if self.blocks == 1 and not start and (what := _summary(row, _less(self.above, row))):
+            self._doubt(f"Row {rows[0]} holds the {what} of the other rows.")
+            return [0]
         return []
 
     def _doubt(self, reason: str) -> None:
@@ -135,15 +141,24 @@ class Totals:
             )
 
 
-def _summary(row: Array, whole: Array) -> str | None:
-    """'sums' or 'means' if a row holds those of the others, given the sums and counts of all."""
-    sums, counts = whole[0] - row, whole[1] - 1
+def _less(moments: Array, row: Array) -> Array:
+    """The counts, sums and sums of squares without this row."""
+    return moments - np.nan_to_num([~np.isnan(row), row, row**2])
+
+
+def _summary(row: Array, others: Array) -> str | None:
+    """'sums' or 'means' if a row holds those of the rows whose moments are given."""
+    counts, sums, squares = others
     present = np.isfinite(row) & (row != 0) & (counts > 2)
     telling = present & ((row % 1 != 0) | (np.abs(row) > 20))  # small whole numbers agree by chance
     if (telling & (np.abs(row - sums) <= 1e-3 * np.abs(row))).sum() >= max(2, telling.sum() / 2):
         return "sums"
-    is_mean = np.abs(row - sums / counts) <= 1e-8 * np.abs(row)
-    return "means" if (present & (row % 0.5 != 0)).sum() > 1 and is_mean[present].all() else None
+    means, rounding = sums / counts, _rounding(row)
+    telling = present & (row % 0.5 != 0)  # the centre point of an experiment has round numbers
+    if telling.sum() < 2 or (np.abs(row - means) > rounding)[present].any():
+        return None
+    chances = np.fmin(rounding / np.sqrt(squares / counts - means**2), 1)
+    return "means" if chances[telling].prod() < BY_CHANCE else None
 
 
 def _is_numeric(column: Values) -> bool:
@@ -166,9 +181,9 @@ def _labels(columns: list[Values]) -> dict[int, tuple[str, bool]]:
     return labels
 
 
-def _half_unit(row: Array) -> Array:
+def _rounding(row: Array) -> Array:
     """The most that each number can have changed when it was rounded to the digits that it has."""
     places = np.full(len(row), 12)
     for digits in range(11, -1, -1):
         places[np.round(row, digits) == row] = digits
-    return 0.5001 * 10.0**-places
+    return np.maximum(0.5001 * 10.0**-places, 1e-9 * np.abs(row))
