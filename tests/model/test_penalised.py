@@ -34,7 +34,8 @@ def test_the_walk_agrees_with_fitting_every_component(strength):
     solution = solve(x, y)
     surface = solution.prepared.base_fit.details["surface"]
     fresh = prepare(Rows(x, y), Logistic(), Coordinates())
-    _, _, null, prior, _ = penalised.penalise(fresh, surface, np.asarray(True))
+    estimate = penalised.penalise(fresh, surface, np.asarray(True))
+    null, prior = estimate.null, estimate.prior
     modes, evidence = [], []
     for signal in prior.signal:
         axes = np.c_[null.free_root, null.directions * np.sqrt(signal / null.lam)]
@@ -47,6 +48,7 @@ def test_the_walk_agrees_with_fitting_every_component(strength):
         modes.append(axes @ v)
         evidence.append(fit - np.linalg.slogdet(hessian)[1] / 2)
     weights = np.exp(prior.log_weights + evidence - max(evidence))
+    weights /= 1 + prior.signal.sum(axis=1) / (len(y) * y.var()) / 25
     expected = (weights @ modes / weights.sum())[1:] * x.std(axis=0)
     assert solution.penalised
     assert_allclose(

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 MANY_COLUMNS = 50  # with more, dozens of fits are worth their time only close to separation
 REACH = 12.0  # log(t p / n) at which the lattice ends: a linear predictor of several hundred
-PLAUSIBLE = 5.0  # the linear predictor's standard deviation, past which the prior falls faster
+PLAUSIBLE = 5.0  # the linear predictor's standard deviation, past which errors count as relative
 NEGLIGIBLE = 4.0  # a walk along t ends once the log posterior is this far below the best
 FORESIGHT = 3.0  # or would still be so after rising as it does for this much more of log t
 FINEST = 0.5  # the least step in log t
@@ -39,9 +39,15 @@ class Penalised(NamedTuple):
 
     found: Array
     coef: Array
+    mean: Array  # the posterior's, which under separation lies further out
     null: Canonical  # the problem on which the prior is laid out
     prior: Prior
     weights: Array  # (..., G) posterior probabilities
+    shares: Array  # (..., G) of the components in `coef`
+
+    def factors(self, problem: Canonical) -> Array:
+        """The filter on `problem` that comes nearest to the estimate."""
+        return replace(self.posterior(problem), weights=self.shares).factors
 
     def posterior(self, problem: Canonical) -> Posterior:
         """The same mixture, with each prior's variances carried to the directions of `problem`."""
@@ -73,11 +79,14 @@ def penalise(prepared: Prepared, surface: Surface, members: Array) -> Penalised:
     null = canonical(factor, coordinates, fit.spread, True)
     null = replace(null, n=np.broadcast_to(observations(prepared), null.p.shape))
     components = prior(null, REACH + np.log(np.maximum(null.n, 1) / np.maximum(null.p, 1)))
-    # Under separation only the prior's tail bounds the estimate, and a half-Cauchy has no mean.
+    # Under separation only the prior's tail bounds the posterior, and a half-Cauchy has no mean.
+    # So the estimate minimises an error that becomes relative for implausibly large effects.
     information = total_weight(surface, factor)[..., None]
     variance = ratio(components.signal.sum(axis=-1), information)  # of the linear predictor
-    tapered = components.log_weights - np.log1p(variance / PLAUSIBLE**2)
-    components = components._replace(log_weights=tapered)
+    discount = 1 / (1 + variance / PLAUSIBLE**2)
+    # Only intervals need the whole tail, and they come from here only under separation.
+    early = np.where(np.asarray(fit.status == Status.SEPARATED)[..., None], 1, discount)
+    guide = components._replace(log_weights=components.log_weights + np.log(early))
 
     def flat(values: Array, axes: int) -> Array:
         own = values.shape[values.ndim - axes :]
@@ -86,16 +95,24 @@ def penalise(prepared: Prepared, surface: Surface, members: Array) -> Penalised:
     found = (flat(members & (null.status == 0), 0) & exists).reshape(shape)
     # Along these, a unit step is one standard error of the fit without slopes.
     axes = flat(null.covariance_root(1.0), 2)
-    lattice = Prior(*(flat(a, n) for a, n in zip(components, (1, 2, 1), strict=True)))
+    lattice = Prior(*(flat(a, n) for a, n in zip(guide, (1, 2, 1), strict=True)))
     z2, chosen = flat(null.z2, 1), np.flatnonzero(found)
-    weights, moves = np.ones(lattice.log_weights.shape), np.zeros(axes.shape[::2])
+    weights, moves = (
+        np.ones(lattice.log_weights.shape),
+        np.zeros((*lattice.signal.shape[:2], axes.shape[2])),
+    )
     if chosen.size:
         objective = Restricted(surface, theta, surface.theta(axes.mT).mT).take(chosen)
         lattice = Prior(*(a[chosen] for a in lattice))
         weights[chosen], moves[chosen] = _walk(objective, lattice, z2[chosen])
-    weights /= weights.sum(axis=-1, keepdims=True)
-    coef = anchor + times(axes, moves)
-    return Penalised(found, coef.reshape(*shape, -1), null, components, weights.reshape(*shape, -1))
+
+    def mixed(weights: Array) -> tuple[Array, Array]:
+        weights = weights / weights.sum(axis=-1, keepdims=True)
+        coef = anchor + times(axes, times(moves.mT, weights))
+        return coef.reshape(*shape, -1), weights.reshape(*shape, -1)
+
+    (coef, shares), (mean, weights) = mixed(weights * flat(discount / early, 1)), mixed(weights)
+    return Penalised(found, coef, mean, null, components, weights, shares)
 
 
 def observations(prepared: Prepared) -> Array:
@@ -158,7 +175,7 @@ class _UnderPrior:
 
 
 def _walk(objective: Restricted, lattice: Prior, z2: Array) -> tuple[Array, Array]:
-    """Unnormalised weights (members, G), and the mean of the components' modes (members, k).
+    """Unnormalised weights (members, G), and the components' modes (members, G, k).
 
     Few components matter. For each shape, one walker goes up in t and one down, from where the
     score test points; each fit starts from the one before.
@@ -177,15 +194,14 @@ def _walk(objective: Restricted, lattice: Prior, z2: Array) -> tuple[Array, Arra
     before, kept = np.full(len(t), -np.inf), np.zeros((len(t), k))
     mode, old_scales = np.zeros((len(t), k)), np.ones((len(t), k))
     log_weights, best = np.full((members, size), -np.inf), np.full(members, -np.inf)
-    going, visited = np.ones(len(t), bool), []
+    going, modes = np.ones(len(t), bool), np.zeros((members, size, k))
     while True:
         g = shape * length + np.clip(t, 0, length - 1)
         going &= (t >= 0) & (t < length) & np.isfinite(lattice.log_weights[member, g])
         if not going.any():
             break
-        member, shape, step, t, g, before, kept, mode, old_scales = (
-            a[going] for a in (member, shape, step, t, g, before, kept, mode, old_scales)
-        )
+        member, shape, step, t, g = (a[going] for a in (member, shape, step, t, g))
+        before, kept, mode, old_scales = (a[going] for a in (before, kept, mode, old_scales))
         scales = side_by_side(np.ones(free), np.sqrt(lattice.signal[member, g]))
         growth = ratio(scales, old_scales)
         start = mode * growth / (1 + kept * (growth**2 - 1))  # as if the likelihood were quadratic
@@ -194,13 +210,9 @@ def _walk(objective: Restricted, lattice: Prior, z2: Array) -> tuple[Array, Arra
         now = lattice.log_weights[member, g] - summit.cost - np.log(pivots).sum(axis=-1)
         log_weights[member, g] = now
         np.maximum.at(best, member, now)
-        visited.append((member, g, summit.theta * scales))
+        modes[member, g] = summit.theta * scales
         hope = np.maximum(now - before, 0) * FORESIGHT / (np.abs(step) * spacing[member])
         going = now + hope > best[member] - NEGLIGIBLE
         t, before, mode, old_scales = t + step, now, summit.theta, scales
         kept = np.maximum(1 - pivots**-2, 0)
-
-    weights, mean = np.exp(log_weights - best[:, None]), np.zeros((members, k))
-    member, g, modes = map(np.concatenate, zip(*visited, strict=True))
-    np.add.at(mean, member, weights[member, g, None] * modes)
-    return weights, mean / weights.sum(axis=-1, keepdims=True)
+    return np.exp(log_weights - best[:, None]), modes

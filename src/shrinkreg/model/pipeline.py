@@ -127,10 +127,10 @@ def _penalised(solution: Solution) -> Solution:
     estimate = penalised.penalise(prepared, surface, wanted)
     found = estimate.found
     if (replaced := found & (fit.status == Status.SEPARATED)).any():
-        working = penalised.working_problem(prepared, surface, estimate.coef, replaced)
+        working = penalised.working_problem(prepared, surface, estimate.mean, replaced)
         fit = replace(fit, information=working)
         prepared = Linearised(rows, base, coordinates, fit, replaced, estimate)
-    factors = estimate.posterior(prepared.problem).factors
+    factors = estimate.factors(prepared.problem)
     return Solution(
         prepared,
         replace(

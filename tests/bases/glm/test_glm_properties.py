@@ -92,6 +92,12 @@ def test_a_resample_that_loses_a_column_is_aliased_and_not_separated(base):
     assert_allclose(found.coef[1], [*solve(Rows(x[4:, :2], y[4:]), base).coef, 0], 1e-5, 1e-9)
 
 
+def test_each_resample_of_wide_data_has_its_own_rank():
+    x, y = sample("gamma", n=8, p=12)
+    copies = np.random.default_rng(0).poisson(2.0, (600, 8)) * 1.0
+    assert_allclose(solve(Rows(x, y, copies=copies), "gamma").problem.p, (copies > 0).sum(1) - 1)
+
+
 @every_base
 def test_units_origin_and_order_change_nothing(base):
     x, y = sample(base)

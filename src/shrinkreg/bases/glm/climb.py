@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,7 +18,8 @@ from shrinkreg.core.rows import Rows, RowSource
 from shrinkreg.core.status import Status
 
 
-class Ground(NamedTuple):
+@dataclass(frozen=True)
+class Ground:
     """A surface, with what is known of its rows before any fit."""
 
     surface: Surface

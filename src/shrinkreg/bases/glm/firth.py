@@ -16,7 +16,7 @@ from shrinkreg.bases.glm.newton import Objective, Point, Summit, maximise
 from shrinkreg.bases.glm.poisson import Counts
 from shrinkreg.bases.glm.settling import along_free
 from shrinkreg.bases.glm.surface import Surface, add, gram, predictor
-from shrinkreg.core.arrays import Array, dot
+from shrinkreg.core.arrays import Array, dot, weighted_gram
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.rows import Rows, RowSource
 from shrinkreg.core.status import Status
@@ -44,9 +44,7 @@ class Jeffreys:
     def at(self, theta: Array) -> Point:
         plain, likelihood, exact = self.surface.at(theta), self.surface.likelihood, self.exact
         root, _ = cholesky.solve(plain.curvature, plain.score)
-        dead = cholesky.pivots(root) == 0
-        root = root + dead[..., None] * np.eye(theta.shape[1])
-        whiten = np.linalg.inv(root) * ~dead[:, None, :]
+        dead, whiten = cholesky.pivots(root) == 0, cholesky.inverse(root)
 
         def of_block(block: Rows, columns: Array) -> tuple:
             eta = predictor(block, columns, theta)
@@ -55,26 +53,22 @@ class Jeffreys:
             whitened = columns @ whiten
             leverage = weight * dot(whitened, whitened)
             score = (leverage * tilt) @ columns / 2
-            rough = gram(columns, leverage * (tilt**2 - bend) / 2)  # as if leverages were fixed
-            if not exact:
-                return score, rough, rough
+            if not exact:  # as if the leverages were fixed
+                return score, gram(columns, leverage * (tilt**2 - bend) / 2)
             pairs = (columns[:, :, None] * columns[:, None, :]).reshape(len(columns), -1)
             skew = (columns.T * (weight * tilt)[:, None, :]) @ pairs
             skew = skew.reshape(*whiten.shape, whiten.shape[-1])  # the information's derivative
             skew = (whiten.mT[:, None] @ skew @ whiten[:, None]).reshape(*theta.shape, len(pairs.T))
-            return (
-                score,
-                rough,
-                (skew @ skew.mT - (columns.T * (leverage * bend)[:, None]) @ columns) / 2,
-            )
+            return score, (skew @ skew.mT - weighted_gram(columns, leverage * bend)) / 2
 
-        score, rough, curvature = self.surface.reduce(of_block, add)
+        score, curvature = self.surface.reduce(of_block, add)
         curvature = plain.curvature + curvature
-        if exact:  # the objective is not concave everywhere
-            concave = cholesky.pivots(cholesky.solve(curvature, score)[0]).astype(bool) | dead
-            curvature = np.where(
-                concave.all(axis=1)[:, None, None], curvature, plain.curvature + rough
+        if exact:  # the objective is not concave everywhere: turn its upward bends down
+            bent = (~cholesky.pivots(cholesky.solve(curvature, score)[0]).astype(bool) & ~dead).any(
+                1
             )
+            values, vectors = np.linalg.eigh(curvature[bent])
+            curvature[bent] = vectors * np.abs(values)[:, None, :] @ vectors.mT
         # A direction whose information has vanished counts as having a very small one.
         volume = np.log(np.where(dead, 1e-20, cholesky.pivots(root))).sum(axis=-1)
         return Point(plain.cost - volume, plain.score + score, curvature, plain.pearson)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from dataclasses import replace
 
 import numpy as np
@@ -48,17 +49,15 @@ def _gathered(rows: Rows, size: int) -> Rows:
     step = max(len(rows) // max(size, 1), 1)
     thin = rows[::step]
     chosen = np.linspace(0, len(thin) - 1, min(size, len(thin))).astype(int)
-    x, y, mass, offset = (a if a is None else a[chosen] for a in _arrays(thin))
-    return Rows(x, y, mass, offset)
+    kept: list = [a if a is None else a[chosen] for a in _arrays(thin)]
+    return Rows(*kept)
 
 
 def _joined(first: tuple[Rows, int], second: tuple[Rows, int], size: int) -> tuple[Rows, int]:
     n = first[1] + second[1]
     a, b = (_arrays(_gathered(rows, -(-size * m // max(n, 1)))) for rows, m in (first, second))
-    x, y, mass, offset = (
-        u if u is None else np.concatenate([u, v]) for u, v in zip(a, b, strict=True)
-    )
-    return Rows(x, y, mass, offset), n
+    both: list = [u if u is None else np.concatenate([u, v]) for u, v in zip(a, b, strict=True)]
+    return Rows(*both), n
 
 
 def _arrays(rows: Rows) -> tuple:
@@ -114,4 +113,4 @@ def _gradient(surface: Surface, theta: Array) -> Array:
         sums[0], sums[1:] = each.sum(), each @ x
         return sums
 
-    return surface.rows.reduce(of_block, np.add) @ stored.transform
+    return surface.rows.reduce(of_block, operator.add) @ stored.transform

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -77,7 +77,7 @@ class Likelihood(ABC):
         """Its own, by name, for a batch of this shape."""
         return {}
 
-    def take(self, members: Array) -> Self:
+    def take(self, members: Any) -> Self:
         """For some members of a batch."""
         return self
 

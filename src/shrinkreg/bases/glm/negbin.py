@@ -58,7 +58,7 @@ class SpreadCounts(Likelihood):
         frailty = rng.gamma(1 / self.excess, self.excess, eta.shape)
         return Counts().draw(eta + np.log(np.maximum(frailty, 1e-300)), rng)
 
-    def take(self, members: Array) -> SpreadCounts:
+    def take(self, members: Any) -> SpreadCounts:
         return SpreadCounts(self.excess[members]) if np.size(self.excess) > 1 else self
 
     def parameters(self, shape: tuple[int, ...]) -> dict[str, Array]:
@@ -102,7 +102,7 @@ class NegativeBinomial(GeneralisedLinear):
             moved = np.abs(np.log(better / excess[active]))[:, 0]
             excess[active] = better
             part = replace(part, likelihood=SpreadCounts(better))
-            step = maximise(part, summit.theta[active], iterations=4)
+            step = maximise(part, summit.theta[active], gain=1e-16)  # which ends a drift too
             summit = patched(summit, active, step)
             # Where the counts are nearly Poisson, θ is vague and its value matters little.
             moving = moved > 1e-7 / np.minimum(better[:, 0] * 100, 1)
@@ -112,7 +112,7 @@ class NegativeBinomial(GeneralisedLinear):
 
 
 def _as_poisson(ground: Ground) -> Ground:
-    return ground._replace(surface=replace(ground.surface, likelihood=Counts()))
+    return replace(ground, surface=replace(ground.surface, likelihood=Counts()))
 
 
 def _better_excess(surface: Surface, theta: Array, excess: Array) -> Array:

@@ -85,7 +85,9 @@ def maximise(
         done = converged | hopeless
         if found is None or done.any() or iteration == iterations - 1:
             cost = least - np.where(converged, promise / 2, 0)
-            now = Summit(here + step, root, cost, point.pearson, converged, hopeless)
+            now = Summit(
+                here + step * converged[:, None], root, cost, point.pearson, converged, hopeless
+            )
             found = now if found is None else patched(found, active, now)
         if done.all():
             break

@@ -10,8 +10,8 @@ from shrinkreg.bases.glm.starts import projected_guess
 from shrinkreg.bases.glm.surface import Surface
 from shrinkreg.core.arrays import Array, dot
 
-ROUNDS = 40
-TOLERANCE = 1e-7  # in the signed root of the likelihood ratio
+ROUNDS = 60
+TOLERANCE = 1e-6  # in the signed root of the likelihood ratio
 
 
 class Profile:
@@ -27,10 +27,13 @@ class Profile:
         """Twice the log-likelihood lost by holding each at zero."""
         guess = projected_guess(self.surface, 1)
         start = guess - self.axes * (self.axes @ guess[0] / dot(self.axes, self.axes))[:, None]
-        return self._loss(start, self.others)[0]
+        loss, _ = self._loss(start, self.others)
+        if (failed := np.isnan(loss)).any():  # far-out rows can make that a worse start than none
+            loss[failed], _ = self._loss(0 * start[failed], self.others[failed])
+        return loss
 
     def limits(self, critical: float) -> Array:
-        """(2, k): where the root of that loss reaches `critical`, by the secant method."""
+        """(2, k): where the root of that loss reaches `critical`, by secants within a bracket."""
         centre, k = self.top.theta[0], len(self.axes)
         curvature = self.top.root[0].T @ self.top.root[0]
         paths = cholesky.solve(np.broadcast_to(curvature, (k, *curvature.shape)), self.axes)[1]
@@ -38,21 +41,24 @@ class Profile:
         # Each limit's displacement per standard error, and how many of those it lies out.
         paths = np.concatenate([-paths, paths]) / np.tile(se, 2)[:, None]
         out, last_out, last_root = np.full(2 * k, critical / 2), np.zeros(2 * k), np.zeros(2 * k)
-        active = np.arange(2 * k)
+        inside, outside, active = np.zeros(2 * k), np.full(2 * k, np.inf), np.arange(2 * k)
         for _ in range(ROUNDS):
             here = out[active]
-            loss, theta = self._loss(
-                centre + paths[active] * here[:, None], self.others[active % k]
-            )
+            start = centre + paths[active] * here[:, None]
+            loss, theta = self._loss(start, self.others[active % k])
             root = np.sqrt(loss)
+            near, known = root < 2 * critical, ~np.isnan(root)
+            paths[active[near]] = ((theta - centre) / here[:, None])[near]
+            low = inside[active] = np.where(root < critical, here, inside[active])
+            high = outside[active] = np.where(root >= critical, here, outside[active])
             with np.errstate(divide="ignore", invalid="ignore"):
                 slope = (root - last_root[active]) / (here - last_out[active])
-                ahead = np.clip(here + (critical - root) / slope, here / 3, here * 3)
-            out[active] = np.where(np.isnan(root), here / 2, np.where(slope > 0, ahead, here))
-            reached = active[~np.isnan(root)]
-            paths[reached] = ((theta - centre) / here[:, None])[~np.isnan(root)]
-            last_out[reached], last_root[reached] = here[~np.isnan(root)], root[~np.isnan(root)]
-            if not (active := active[~(np.abs(root - critical) < TOLERANCE)]).size:
+                ahead = np.minimum(here + (critical - root) / slope, 3 * here)
+            halfway = (low + np.minimum(high, np.where(known, 3 * here, here))) / 2
+            done = (np.abs(root - critical) < TOLERANCE) | (high - low < TOLERANCE * low)
+            out[active] = np.select([(low < ahead) & (ahead < high), done], [ahead, here], halfway)
+            last_out[active[known]], last_root[active[known]] = here[known], root[known]
+            if not (active := active[~done]).size:
                 break
         out[active] = np.nan
         return self.axes @ centre + out.reshape(2, k) * [[-1], [1]] * se
@@ -60,4 +66,5 @@ class Profile:
     def _loss(self, start: Array, directions: Array) -> tuple[Array, Array]:
         summit = maximise_along(self.objective, start, directions)
         loss = 2 * np.maximum(summit.cost - self.top.cost, 0)
-        return np.where(summit.converged, loss, np.nan), summit.theta
+        found = summit.converged & cholesky.pivots(summit.root).all(axis=-1)
+        return np.where(found, loss, np.nan), summit.theta

@@ -32,7 +32,7 @@ def settled(
     found = np.array(coef).reshape(-1, coef.shape[-1])
     left = np.broadcast_to(wanted, coef.shape[:-1]).reshape(-1)
     if not free and isinstance(rows, Rows):
-        shift = likelihood.level(rows.y, _narrowed(rows, found, []).offset, rows.mass)
+        shift = likelihood.level(rows.y, np.asarray(_narrowed(rows, found, []).offset), rows.mass)
         solved = np.isfinite(shift)
         found[:, 0] += np.where(solved, shift, 0)
         left = left & ~solved
@@ -44,7 +44,7 @@ def settled(
         else:
             surface = Surface(narrow, likelihood, Basis(np.zeros(0), np.eye(1), np.eye(1)))
         theta = maximise(surface, np.zeros((len(members), surface.rank))).theta
-        found[np.ix_(members, [0, *free])] += surface.basis.coef(theta)
+        found[members[:, None], np.array([0, *free])] += surface.basis.coef(theta)
     return found.reshape(coef.shape)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from shrinkreg.bases.glm.surface import Surface, add
+from shrinkreg.bases.glm.surface import Surface, add, members_of, predictor
 from shrinkreg.core.arrays import Array, dot
 from shrinkreg.core.rows import Rows
 
@@ -45,7 +45,8 @@ def in_single_precision(surface: Surface, start: Array) -> Array:
         parts = (slice(first, first + size) for first in range(0, members, size))
         return np.concatenate([in_single_precision(surface.take(m), start[m]) for m in parts])
     rows, likelihood = surface.rows.in_memory(""), surface.likelihood
-    y, mass, offset = (a if a is None else a.astype("f") for a in (rows.y, rows.mass, rows.offset))
+    mass, offset = (a if a is None else a.astype("f") for a in (rows.mass, rows.offset))
+    rows = Rows(rows.x, rows.y.astype("f"), mass, offset)
     across = np.ascontiguousarray(columns.T, "f")
     upper, lower = np.triu_indices(r)
     pairs, square = across[upper] * across[lower], np.empty((r, r + 1), int)
@@ -55,13 +56,11 @@ def in_single_precision(surface: Surface, start: Array) -> Array:
     found, active = start.copy(), np.arange(members)
     theta = start.astype("f")
     for _ in range(ROUGH_STEPS):
-        eta = theta @ across
-        if offset is not None:
-            eta += offset
-        score, weight = likelihood.slopes(y, eta)
-        if mass is not None:
-            score *= mass
-            weight *= mass
+        eta = predictor(rows, across.T, theta)
+        score, weight = likelihood.slopes(rows.y, eta)
+        if rows.weights is not None:
+            score *= rows.weights
+            weight *= rows.weights
         step = _eliminated(np.concatenate([pairs @ weight.T, across @ score.T])[square]).T
         theta += step
         length = dot(step, step)
@@ -71,9 +70,7 @@ def in_single_precision(surface: Surface, start: Array) -> Array:
             break
         if going.sum() <= 0.6 * len(active):  # worth the copying
             active, theta, likelihood = active[going], theta[going], likelihood.take(going)
-            y, mass, offset = (
-                a if a is None or a.ndim == 1 else a[going] for a in (y, mass, offset)
-            )
+            rows = members_of(rows, going)
     return found
 
 

@@ -75,7 +75,7 @@ class Surface:
         level = coef[..., :1] + coef[..., 1:] @ self.basis.origin[:, None]
         return times(self.basis.inverse, np.concatenate([level, coef[..., 1:]], axis=-1))
 
-    def reduce(self, function: Callable[[Rows, Array], T], merge: Callable[[T, T], T]) -> T:
+    def reduce(self, function: Callable[[Rows, Array], T], merge: Callable[..., Any]) -> T:
         """Apply `function` to each block with its columns on the basis."""
         if self.held is not None:
             return function(self.rows.in_memory(""), self.held)

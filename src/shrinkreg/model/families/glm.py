@@ -110,8 +110,10 @@ class Generalised(Family):
         found = np.full((3, len(wanted)), np.nan)
         found[:2, wanted] = profile.limits(float(critical(level, np.inf)))
         found[2, wanted] = chdtrc(1, profile.statistics())
-        penalised = "penalised " if isinstance(base, Firth) else ""
-        return BaseInference(found[0], found[1], found[2], f"{penalised}profile likelihood")
+        method = "penalised profile likelihood" if isinstance(base, Firth) else "profile likelihood"
+        if np.isnan(found[:, wanted]).any():
+            method += " (Wald, where that could not be followed)"
+        return BaseInference(found[0], found[1], found[2], method)
 
 
 def _separation(fit: Fit) -> str:
