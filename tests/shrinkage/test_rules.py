@@ -156,3 +156,11 @@ def test_the_user_s_own_rule():
     assert fit.tuning == pytest.approx(sr.fit(X, Y, "ridge", k="hk").tuning)
     with pytest.raises(sr.SpecificationError, match="one number"):
         sr.fit(X, Y, "ridge", k=lambda c: c.sigma2 / c.alpha**2)
+
+
+def test_a_default_in_the_user_s_function_is_kept_unless_given():
+    power = sr.Estimator("power", lambda lam, k, c=1, xp=np: xp.power(lam / (lam + k), c))
+    assert sr.fit(X, Y, power).tuning == pytest.approx(sr.fit(X, Y, "ridge").tuning | {"c": 1})
+    assert sr.fit(X, Y, power, c=2).tuning["c"] == 2
+    with pytest.raises(sr.SpecificationError, match="at most 3"):
+        sr.fit(X, Y, sr.Estimator("many", "(lam + a + b) / (lam + c + e)"))

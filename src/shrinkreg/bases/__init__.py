@@ -7,9 +7,8 @@ from shrinkreg.bases.gls import AR1, Heteroscedastic
 from shrinkreg.bases.ols import LeastSquares
 from shrinkreg.bases.robust import MM, Bisquare, Huber
 
-BASES: dict[str, type[Base]] = {
-    base.name: base for base in (LeastSquares, *robust.BASES, *glm.BASES, *gls.BASES)
-}
+_ALL: tuple[type[Base], ...] = (LeastSquares, *robust.BASES, *glm.BASES, *gls.BASES)
+BASES = {base.name: base for base in _ALL}
 
 __all__ = [
     "AR1",

@@ -271,7 +271,7 @@ def _arranged(
     return root if order == list(range(root.shape[-1])) else root[..., order], response
 
 
-def _inverse(triangle: Array, error: Array) -> tuple[Array, Array]:
+def _inverse(triangle: Array, error: Array) -> tuple[Array, Array | np.bool]:
     """The inverse of the free columns' factor, and whether they are dependent up to rounding."""
     if triangle.shape[-1] <= 1:
         singular = np.abs(triangle) <= error[..., None]

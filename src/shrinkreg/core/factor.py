@@ -62,7 +62,7 @@ class Factor:
             residual = response - times(q, projected)
             return Factor(root, projected, dot(residual, residual), count, origin)
         joint = np.linalg.qr(side_by_side(columns, response[..., None]), mode="r")
-        return Factor.of_joint(joint, count, origin)
+        return Factor.of_joint(np.asarray(joint), count, origin)
 
     @staticmethod
     def of_joint(joint: Array, count: Array, origin: Array) -> Factor:

@@ -17,6 +17,6 @@ class Status(IntFlag):
     NO_VARIANCE = auto()  # the rule needs σ², and the data give none
     NOT_FINITE = auto()  # the rule or filter gave no number
 
-    def where(self, condition: Array | bool) -> Array:
+    def where(self, condition: Array | np.bool | bool) -> Array:
         """This status for the members that meet `condition`; join several with `|`."""
         return np.asarray(condition) * int(self)

@@ -28,7 +28,9 @@ def linear_equations(equations: str | Sequence[str], names: Sequence[str]) -> tu
 
 def _read(text: str, terms: list[str]) -> list[Array]:
     """Each equation's multipliers, then its constant, with everything moved to the left."""
-    rows, sides, pending = [], [], []
+    rows: list[Array] = []
+    sides: list[Array] = []
+    pending = []
     for token in [*_tokens(text, terms), ";"]:
         if token not in ("=", ",", ";"):
             pending.append(token)

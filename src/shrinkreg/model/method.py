@@ -64,7 +64,7 @@ class Method:
         return Method(
             estimator,
             {
-                name: resolve(estimator, name, options.get(name, "auto"))
+                name: resolve(estimator, name, options.get(name, estimator.defaults[name]))
                 for name in estimator.parameters
             },
             base_of(options.get("base", "ols")),
@@ -149,7 +149,7 @@ def _unpickled(fields: dict[str, Any]) -> Method:
     if isinstance(estimator, str):
         estimator, _ = _look_up(estimator, settings, {})
     rules = {n: resolve(estimator, n, s) if isinstance(s, str) else s for n, s in settings.items()}
-    return Method(**fields | {"estimator": estimator, "settings": rules})
+    return dataclasses.replace(Method(**fields), estimator=estimator, settings=rules)
 
 
 def base_of(base: str | Base) -> Base:

@@ -74,13 +74,22 @@ class Estimator:
         return self.filter
 
     @cached_property
-    def parameters(self) -> tuple[str, ...]:
-        """The filter's arguments after the eigenvalues, k first, as rules take them."""
+    def defaults(self) -> dict[str, float | str]:
+        """Each parameter's setting when none is given: "auto", or the function's own number."""
         if isinstance(self.function, Arithmetic):
-            names = self.function.variables
-        else:
-            names = tuple(inspect.signature(self.function).parameters)[1:]
-        return tuple(sorted(names, key=lambda name: name != "k"))
+            return dict.fromkeys(self.function.variables, "auto")
+        arguments = list(inspect.signature(self.function).parameters.values())[1:]
+        return {
+            argument.name: "auto" if argument.default is argument.empty else argument.default
+            for argument in arguments
+            if argument.kind in (argument.POSITIONAL_OR_KEYWORD, argument.KEYWORD_ONLY)
+            and (argument.default is argument.empty or type(argument.default) in (int, float))
+        }
+
+    @cached_property
+    def parameters(self) -> tuple[str, ...]:
+        """k comes first, as rules take them."""
+        return tuple(sorted(self.defaults, key=lambda name: name != "k"))
 
     @property
     def formula(self) -> str:

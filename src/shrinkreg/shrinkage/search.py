@@ -76,9 +76,8 @@ def minimise(loss: Function, axis: Axis, size: int) -> Array:
     inner = losses[1:-1]
     valley = (inner * (1 + 1e-9 * np.sign(inner)) < losses[:-2]) & (inner <= losses[2:])
     count = min(int(valley.sum(axis=0).max()), VALLEYS)
-    starts = np.where(valley, inner, np.inf).argsort(axis=0)[:count] if count > 1 else []
     u, least = _descend(at, axis, lattice, losses, 1 + inner.argmin(axis=0))
-    for start in starts[1:]:
+    for start in np.where(valley, inner, np.inf).argsort(axis=0)[1:count] if count > 1 else ():
         rival, lower = _descend(at, axis, lattice, losses, 1 + start)
         better = pick(valley, start) & (lower < least - 1e-9 * np.abs(least))
         u, least = np.where(better, rival, u), np.where(better, lower, least)

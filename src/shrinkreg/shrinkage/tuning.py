@@ -7,11 +7,13 @@ import numpy as np
 
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.status import Status
-from shrinkreg.errors import SpecificationError
+from shrinkreg.errors import SpecificationError, listing
 from shrinkreg.shrinkage.catalogue import ADAPTIVE, NONE
 from shrinkreg.shrinkage.estimator import Values
 from shrinkreg.shrinkage.rules import Criterion, Formula, Loss, Rule, Task
 from shrinkreg.shrinkage.search import COARSE, FINE, Axis, minimise, minimise_parabola
+
+MOST_SEARCHED = 3  # parameters at once; the work is exponential in their number
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,11 @@ def _choose(task: Task, settings: Mapping[str, Rule | Array]) -> Values:
     if "k" in rules and isinstance(rules.get(estimator.redundant or ""), Criterion):
         del rules[estimator.redundant or ""]
     criteria = {name: rule for name, rule in rules.items() if isinstance(rule, Criterion)}
+    if len(criteria) > MOST_SEARCHED:
+        raise SpecificationError(
+            f"'{estimator.name}' leaves {listing(criteria)} to be searched for, and at most "
+            f"{MOST_SEARCHED} can be. Give numbers for the others."
+        )
     if len(criteria) == len(rules):
         losses = {rule: rule.loss(task) for rule in set(criteria.values())}
         order = sorted(criteria, key=lambda name: (name == estimator.affine, name == "k"))

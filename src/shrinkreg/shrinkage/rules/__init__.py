@@ -44,7 +44,8 @@ def resolve(estimator: Estimator, name: str, setting: Setting) -> Rule | Array:
     if callable(setting):
         return formula(getattr(setting, "__name__", "function"), "", "", setting)
     if isinstance(setting, str):
-        rules, word = rules_for(estimator, name), setting.strip().lower()
+        rules, text = rules_for(estimator, name), setting.strip()
+        word = text.lower()
         if word in rules:
             return rules[word]
         if word.isidentifier() and word not in ("inf", "infinity"):
@@ -55,7 +56,7 @@ def resolve(estimator: Estimator, name: str, setting: Setting) -> Rule | Array:
         try:
             setting = float(word)
         except ValueError:
-            return formula(setting, setting, "", from_text(setting))
+            return formula(text, text, "", from_text(text))
     if isinstance(setting, bool) or not isinstance(setting, Real):
         raise SpecificationError(
             f"{name} must be one number, a rule's name or a function, not {setting!r}."
