@@ -77,6 +77,27 @@ def test_a_flat_prior_gives_least_squares(run):
     assert "'--save'" in run("fit", "longley", "employed", "--prior", "g", "--save", "f.json").err
 
 
+def test_a_fit_is_not_saved_over_a_table(run, tmp_path):
+    (table := tmp_path / "results.csv").write_text("mine")
+    code, _, err = run("fit", "longley", "employed", "--save", table)
+    assert (code, table.read_text()) == (1, "mine")
+    assert "--output" in err
+
+
+@pytest.mark.parametrize("command", ["fit", "diagnose"])
+def test_rows_are_said_to_be_the_files(run, command):
+    out = " ".join(run(command, "hawkins_bradu_kass", "y").out.split())
+    assert "2 to 11" in out
+    assert "numbered as in the file" in out
+
+
+@pytest.mark.parametrize("command", [[], ["fit"], ["simulate"]])
+def test_the_help_shows_no_value_beside_a_switch(run, command):
+    out = run(*command, "--help").out
+    assert "Show this message" in out
+    assert "<bool>" not in out
+
+
 def test_further_tables(run):
     flags = ["-b", "logistic", "--per", "mitoses=3", "--marginal-effects", "--test", "mitoses = 0"]
     found = as_json(run, "fit", "breast_biopsy", "malignant", *flags)

@@ -124,6 +124,34 @@ class TestWords:
             assert author in text
         assert "Massy" not in text.partition("References")[2]
 
+    def test_the_methods_tell_of_weights_offsets_and_lost_rows(self):
+        frame = LONGLEY.assign(gnp=LONGLEY.gnp.where(LONGLEY.year > 1948))
+        with pytest.warns(sr.ShrinkregWarning, match="Dropped 2"):
+            report = sr.report("employed ~ gnp + offset(deflator)", frame, weights="year")
+        assert (
+            "case weights ('year'). The model had an offset. We left out 2 further rows"
+        ) in words(report.to_html())
+
+    def test_an_interval_that_ends_at_its_estimate_is_explained(self):
+        assert "stretched" in sr.report("employed", LONGLEY).finding[-1]
+        assert "stretched" not in str(sr.report("employed", LONGLEY, "none"))
+
+    def test_an_overwhelming_link_is_not_put_down_to_chance(self):
+        rng = np.random.default_rng(3)
+        x = rng.normal(size=(200, 10))
+        noise = rng.normal(size=200)
+        noise -= x @ np.linalg.lstsq(x, noise)[0]
+        strong, weak = (sr.report(x, size * x[:, 0] + noise).finding[0] for size in (5, 0.17))
+        assert strong.startswith("1 of the 10")
+        assert "chance" not in strong
+        assert "about 1 could seem so by chance" in weak
+
+    def test_notes_give_advice_in_the_words_of_the_command(self):
+        page = sr.report("stack_loss", sr.datasets.path("stack_loss"), base="heteroscedastic")
+        text = words(page.to_html())
+        assert "--cov hc3" in text
+        assert 'cov="hc3"' not in text
+
     def test_a_section_that_cannot_be_made_says_why(self, monkeypatch):
         def refused(fit):
             raise sr.LimitError("Too few rows.")

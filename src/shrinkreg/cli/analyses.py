@@ -26,6 +26,7 @@ from shrinkreg.cli.options import (
 )
 from shrinkreg.cli.output import PANEL, Output, check_target, tell
 from shrinkreg.render.document import Document, Notes
+from shrinkreg.render.flags import as_in_the_file
 
 
 def diagnose(
@@ -41,7 +42,8 @@ def diagnose(
 ) -> None:
     """Say which predictors are collinear, and what that harms."""
     output.check(data := locate(file))
-    output.show(sr.diagnose(model, data, **arguments(response, reading)).summary(full=full))
+    diagnosis = sr.diagnose(model, data, **arguments(response, reading))
+    output.show(diagnosis.summary(full=full).reworded(as_in_the_file))
 
 
 def compare(

@@ -7,9 +7,10 @@ import typer
 
 from shrinkreg import __version__
 from shrinkreg.cli import analyses, fitting, predicting, reproduce, studies
-from shrinkreg.cli.groups import flattened
+from shrinkreg.cli.groups import Command, Program, flattened
 
 app = typer.Typer(
+    cls=Program,
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -26,7 +27,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "list": analyses.catalogue,
 }
 for name, command in COMMANDS.items():
-    app.command(name)(flattened(command))
+    app.command(name, cls=Command)(flattened(command))
 
 
 def _version(asked: bool) -> None:
@@ -39,9 +40,7 @@ def _version(asked: bool) -> None:
 def shrinkreg(
     version: Annotated[
         bool,
-        typer.Option(
-            "--version", metavar=" ", help="Show the version.", callback=_version, is_eager=True
-        ),
+        typer.Option("--version", help="Show the version.", callback=_version, is_eager=True),
     ] = False,
 ) -> None:
     """Regression with correlated predictors: a diagnosis, stable coefficients, honest intervals.

@@ -23,6 +23,7 @@ from shrinkreg.cli.options import (
 from shrinkreg.cli.output import PANEL, Output, check_target, tell
 from shrinkreg.errors import ShrinkregError, SpecificationError, listing
 from shrinkreg.render.document import Document, Notes
+from shrinkreg.render.flags import as_in_the_file
 
 MORE = "More results"
 
@@ -57,7 +58,9 @@ def fit(
     coordinates: Coordinates,
     intervals: Intervals,
     more: More,
-    save: Annotated[Path | None, option(PANEL, "FILE", "Keep the fit, for predict.")] = None,
+    save: Annotated[
+        Path | None, option(PANEL, "FILE", "Keep the fit as JSON, for predict.")
+    ] = None,
     digits: Digits = 4,
     output: Output,
     reading: Reading,
@@ -66,6 +69,11 @@ def fit(
     output.check(data := locate(file))
     if save is not None:
         check_target(save, [data])
+        if save.suffix.lower() != ".json":  # or a slip for --output would put JSON over a table
+            raise SpecificationError(
+                f"--save keeps the fit for predict, so '{save}' should end in .json. To write the "
+                "table of results, use --output."
+            )
         if output.output is not None and output.output.resolve() == save.resolve():
             raise SpecificationError("--save and --output name the same file. Give each its own.")
     options = arguments(response, choice, coordinates, intervals, reading)
@@ -87,7 +95,7 @@ def fit(
 
 def _with_diagnosis(document: Document, fit: Any, as_note: bool) -> Document:
     try:
-        headline = sr.diagnose(fit).headline
+        headline = as_in_the_file(sr.diagnose(fit).headline)
     except ShrinkregError:  # there are no predictors; the fit stands without a diagnosis
         return document
     if as_note and (notes := document.notes):  # CSV has no place for a sentence

@@ -1,10 +1,30 @@
-"""Options that several commands share are declared once, as the fields of a dataclass."""
+"""Between our commands and Typer: shared options are the fields of a dataclass."""
 
 import dataclasses
 import functools
 import inspect
 from collections.abc import Callable
 from typing import Any
+
+from typer.core import TyperCommand, TyperGroup
+
+
+def _bare_switches(parameters: list[Any]) -> list[Any]:
+    """Or the help would show <bool> beside each, as if it took a value."""
+    for parameter in parameters:
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    return parameters
+
+
+class Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _bare_switches(super().get_params(ctx))
+
+
+class Program(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _bare_switches(super().get_params(ctx))
 
 
 def flattened(command: Callable[..., None]) -> Callable[..., None]:

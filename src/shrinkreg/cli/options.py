@@ -25,7 +25,7 @@ Model = Annotated[str, typer.Argument(metavar="MODEL", help=MODEL)]
 
 def option(panel: str, value: str, meaning: str, *names: str) -> Any:
     """`value` is what the help calls the option's value; a switch has none."""
-    return typer.Option(*names, metavar=value or " ", help=meaning, rich_help_panel=panel)
+    return typer.Option(*names, metavar=value, help=meaning, rich_help_panel=panel)
 
 
 def locate(file: str) -> str | Path:

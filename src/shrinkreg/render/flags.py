@@ -4,9 +4,15 @@ import re
 
 _OPTION = re.compile(r'\b(base|scale|intercept|cov|interval)="([\w()=.]+)"(?: \(--\1 \2\))?')
 _IN_PYTHON = re.compile(r" \(in Python, read=\{.*?\}\)")
+_NAMES_ROWS = re.compile(r"\b[Rr]ows? \(?\d[^.]* (?:outliers?|far from|not follow)")
 
 
 def as_flags(text: str) -> str:
     """base="mm" becomes --base mm."""
     text = _OPTION.sub(r"--\1 \2", _IN_PYTHON.sub("", text))
     return text.replace("`diagnose`", "`shrinkreg diagnose`")
+
+
+def as_in_the_file(text: str) -> str:
+    """Row 2 of a file is the first row of data, which a reader would otherwise take for row 1."""
+    return f"{text} Rows are numbered as in the file." if _NAMES_ROWS.search(text) else text

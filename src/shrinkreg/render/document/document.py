@@ -54,8 +54,13 @@ class Document:
 
     def reworded(self, change: Callable[[str], str]) -> Document:
         """With `change` made to its paragraphs and notes."""
-        blocks = [change(block) if isinstance(block, str) else block for block in self.blocks]
-        return replace(self, blocks=blocks, notes=self.notes and self.notes.reworded(change))
+
+        def changed(block: Any) -> Any:
+            if isinstance(block, Notes):
+                return block.reworded(change)
+            return change(block) if isinstance(block, str) else block
+
+        return replace(self, blocks=map(changed, self.blocks), notes=changed(self.notes))
 
     def to_text(self, width: int = 80, colour: bool = False, encoding: str = "utf-8") -> str:
         """For a terminal. Characters that its encoding lacks are spelt out."""

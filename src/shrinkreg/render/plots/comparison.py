@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 def cv(comparison: Comparison, ax: Axes) -> None:
     """Each estimator's cross-validated loss."""
-    _dots(comparison, ax, "cv", f"cross-validated {comparison.loss}")
+    _dots(comparison, ax, "cv", f"cross-validated {comparison.loss.removeprefix('the ')}")
 
 
 def error(comparison: Comparison, ax: Axes) -> None:

@@ -29,7 +29,9 @@ def vif(diagnosis: Diagnosis, ax: Axes, most: int | None = 30) -> None:
     edge = 3 * max([HIGH_VIF, *values[np.isfinite(values)]])
     colours = np.where(values >= HIGH_VIF, ORANGE, BLUE)
     bars = ax.barh(positions, values.clip(upper=edge) - 1, left=1, height=0.65, color=colours)
-    ax.bar_label(bars, [str(brief(value, 3)) for value in values], padding=3, fontsize="small")
+    backing = {"facecolor": ax.get_facecolor(), "linewidth": 0, "pad": 1}  # hides the dashed line
+    texts = [str(brief(value, 3)) for value in values]
+    ax.bar_label(bars, texts, padding=3, fontsize="small", bbox=backing)
     ax.axvline(HIGH_VIF, color=GREY, linewidth=0.8, linestyle="--", zorder=0)
     log_scale(ax.xaxis, edge)
     ax.set(xlim=(1, edge**1.1), xlabel="variance inflation factor")

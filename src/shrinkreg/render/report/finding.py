@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from shrinkreg.analysis.wording import capital, count
+from shrinkreg.analysis.wording import capital
 from shrinkreg.errors import listing
 from shrinkreg.model.equations import INTERCEPT
 from shrinkreg.render import wording
@@ -32,58 +32,50 @@ def finding(analyses: Analyses) -> Iterator[Block]:
     clear = slopes[((slopes.lower > 0) | (slopes.upper < 0)) & (slopes.lower < slopes.upper)]
     sizes = (clear.coef * deviations(fit)[clear.index]).abs()
     clear = clear.iloc[np.argsort(-sizes.to_numpy(), kind="stable")]
-    yield _verdict(fit, slopes, clear)
+    yield " ".join(_verdict(fit, slopes, clear))
     level = wording.level_of(table.attrs["level"])
-    effects = [_effect(fit, row, level) for row in clear.iloc[:SPELT_OUT].itertuples()]
-    yield Notes(effects, title="")
+    told = clear.iloc[:SPELT_OUT]
+    yield Notes([_effect(fit, row, level) for row in told.itertuples()], title="")
     if asked["method"] != "default":
         yield f"This rests on the default intervals. The table has {asked['method']} ones."
     if not isinstance(diagnosis, str):
         joint = [each.text for each in diagnosis.findings if each.topic == "combinations"]
         yield " ".join([diagnosis.headline, *joint[: int(clear.empty)]])
-    yield " ".join(filter(None, [_shrinkage(fit), about_signs(fit, table)]))
+    yield " ".join(filter(None, [_shrinkage(fit, told), about_signs(fit, table)]))
 
 
-def _verdict(fit: Fit, slopes: pd.DataFrame, clear: pd.DataFrame) -> str:
+def _verdict(fit: Fit, slopes: pd.DataFrame, clear: pd.DataFrame) -> Iterator[str]:
     response, total = f"'{fit.design.response}'", len(slopes)
     if not total:
-        return f"The model has no predictors, so it estimates only the level of {response}."
-    noun = "predictor" if total == len(fit.design.terms) else "term"
+        yield f"The model has no predictors, so it estimates only the level of {response}."
+        return
     others = ", with the others held fixed" * (total > 1)
-    if clear.empty:
-        who = (
-            f"No single one of the {total:,} {noun}s is"
-            if total > 1
-            else f"'{slopes.index[0]}' is not"
-        )
-        verdict = f"{who} clearly linked to {response}{others}."
-    else:
-        who = (
-            f"'{clear.index[0]}' is"
-            if total == 1
-            else f"{'Both' if total == 2 else f'All {total:,}'} {noun}s are"
-            if len(clear) == total
-            else f"{len(clear):,} of the {count(total, noun)} {'is' if len(clear) == 1 else 'are'}"
-        )
-        verdict = f"{who} clearly linked to {response}{others}."
-    if len(clear) and (by_chance := total * (1 - slopes.attrs["level"])) >= max(
-        0.5, len(clear) / 4
-    ):
-        verdict += f" With so many, about {max(round(by_chance), 1)} could seem so by chance."
+    yield f"{_who(fit, slopes, len(clear))} clearly linked to {response}{others}."
+    risk = 1 - slopes.attrs["level"]
+    doubtful = (~(clear.p_value < risk / total)).sum()  # those that Bonferroni would not pass
+    if doubtful and total * risk >= max(0.5, len(clear) / 4):
+        yield f"Among so many, about {max(round(total * risk), 1)} could seem so by chance."
     if "R²" in fit.statistics and fit.method.intercept != "none" and 1 < total < fit.n / 2:
-        explained = min(max(fit.statistics["R²"], 0), 0.999)
-        together = (
-            "Yet together they" if clear.empty and explained > 0.3 else f"Together the {total:,}"
-        )
-        verdict += (
-            f" {together} account for {explained:.{int(explained > 0.99)}%} of its variation."
-        )
+        share = min(max(fit.statistics["R²"], 0), 0.999)
+        they = "Yet together they" if clear.empty and share > 0.3 else f"Together the {total:,}"
+        yield f"{they} account for {share:.{int(share > 0.99)}%} of its variation."
     if guessed := [name for name in slopes.attrs["posterior"] if name != INTERCEPT]:
         which = "here" if len(guessed) == total else f"for {listing(guessed, most=4)}"
-        verdict += f" The unshrunk fit has no intervals {which}, so they rest on a prior."
+        yield f"The unshrunk fit has no intervals {which}, so they rest on a prior."
     if len(clear) > SPELT_OUT:
-        verdict += " The strongest links are these."
-    return verdict
+        yield "The strongest links are these."
+
+
+def _who(fit: Fit, slopes: pd.DataFrame, clear: int) -> str:
+    total = len(slopes)
+    nouns = "predictors" if total == len(fit.design.terms) else "terms"
+    if total == 1:
+        return f"'{slopes.index[0]}' is{'' if clear else ' not'}"
+    if not clear:
+        return f"No single one of the {total:,} {nouns} is"
+    if clear == total:
+        return f"Both {nouns} are" if total == 2 else f"All {total:,} {nouns} are"
+    return f"{clear:,} of the {total:,} {nouns} {'is' if clear == 1 else 'are'}"
 
 
 def _effect(fit: Fit, row: Any, level: str) -> str:
@@ -130,15 +122,14 @@ def _figures(values: np.ndarray, nothing: float = 0) -> list[str]:
     return [str(number(float(value), digits)) for value in values]
 
 
-def _shrinkage(fit: Fit) -> str:
+def _shrinkage(fit: Fit, told: pd.DataFrame) -> str:
     problem = fit.solution.problem
     if not wording.is_shrunk(fit) or not problem.alpha.any():
         return ""
     kept = fit.solution.tuned.factors[problem.lam > 0]
     if fit.determined[fit.shown].all() and np.abs(kept - 1).max() < 0.05:
         return "Shrinkage changes the coefficients very little here."
-    slopes = count(len(problem.shrunk), "coefficient")
-    return (
-        "The estimates are shrunk, which accepts some bias in return for less noise: "
-        f"{fit.df:.1f} effective degrees of freedom are spent on {slopes}."
-    )
+    sentence = "The estimates are shrunk, which accepts some bias in return for less noise."
+    if ((told.coef == told.lower) | (told.coef == told.upper)).any():
+        sentence += " An interval that ends at its estimate was stretched to reach it."
+    return sentence

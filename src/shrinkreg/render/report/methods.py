@@ -20,11 +20,16 @@ if TYPE_CHECKING:
     from shrinkreg.render.report.repeating import Call
 
 SCALES = {"unit": "scaled to unit length", "sd": "scaled to unit variance", "none": "not scaled"}
+ROLES = {
+    "weights": "The rows had case weights",
+    "trials": "The response counted successes out of each row's trials",
+    "offset": "The model had an offset",
+}
 
 
 def of(analyses: Analyses, call: Call, output: str) -> Iterator[Block]:
     fit = analyses.fit
-    sentences = [*_model(fit), *_shrinkage(fit), *_inference(analyses)]
+    sentences = [*_model(fit), *_rows(fit, call), *_shrinkage(fit), *_inference(analyses)]
     yield (paragraph := " ".join([*sentences, f"We used shrinkreg {__version__}."]))
     if command := call.command(output):
         yield from ("This command makes the report again:", Code(command))
@@ -45,6 +50,17 @@ def _model(fit: Fit) -> Iterator[str]:
     if equations := fit.method.restrictions:
         equations = [equations] if isinstance(equations, str) else equations
         yield f"The coefficients were restricted by {listing(equations)}."
+
+
+def _rows(fit: Fit, call: Call) -> Iterator[str]:
+    """What a reader must know of the rows to repeat the fit."""
+    recipe = fit.design.recipe
+    for role, sentence in ROLES.items():
+        value = call.options.get(role)
+        if value is not None or (role == "offset" and (recipe.offsets or recipe.needs_offset)):
+            yield f"{sentence} ('{value}')." if isinstance(value, str) else f"{sentence}."
+    if dropped := fit.design.origin.tally.incomplete:
+        yield f"We left out {count(dropped, 'further row')} with missing values."
 
 
 def _shrinkage(fit: Fit) -> Iterator[str]:

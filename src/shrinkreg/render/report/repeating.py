@@ -14,7 +14,7 @@ from shrinkreg import datasets
 from shrinkreg.bases import Base
 from shrinkreg.core.rows import Rows
 from shrinkreg.model.method import OPTIONS
-from shrinkreg.render.flags import as_flags
+from shrinkreg.render.flags import as_flags, as_in_the_file
 from shrinkreg.shrinkage.catalogue import CATALOGUE, GENERAL_FORMS
 from shrinkreg.shrinkage.rules import Rule
 
@@ -72,6 +72,7 @@ class Call:
 
     def reword(self, text: str) -> str:
         """Advice in the words of the way that repeats the report."""
+        text = as_in_the_file(text) if self.file else text
         return as_flags(text) if self.command("") else text
 
     def command(self, output: str) -> str | None:

@@ -72,4 +72,4 @@ def key(comparison: Comparison) -> str:
     """The short names spelt out, for a reader who has no catalogue."""
     estimators = (fit.method.estimator for fit in comparison.fits.values())
     titles = {e.name: e.title for e in estimators if e.title.lower() not in ("", e.name)}
-    return f"Key: {'; '.join(f'{name}, {title}' for name, title in titles.items())}."
+    return f"Key: {'; '.join(f'{name} = {title}' for name, title in titles.items())}."

@@ -38,7 +38,7 @@ def summary(diagnosis: Diagnosis, full: bool = False) -> Document:
     """`full` adds the correlations, every component and the literature's other measures."""
     wide = diagnosis.severity == "wide"
     return Document(
-        f"Diagnosis of {diagnosis.n:,} rows: {diagnosis.design.formula}",
+        f"Diagnosis of {diagnosis.n:,} rows: {diagnosis.design.formula}".removesuffix(": ~ ."),
         [*paragraphs(diagnosis), *([] if wide else _tables(diagnosis, full))],
         notes=Notes(diagnosis.notes, warnings=diagnosis.design.warnings),
         data=_words(diagnosis) | ({} if wide else _figures(diagnosis)),
@@ -72,7 +72,8 @@ def inflation(diagnosis: Diagnosis, rows: int | None = LONGEST) -> Table:
 def condition_numbers(diagnosis: Diagnosis) -> Table:
     condition = diagnosis.condition
     values = {label: [condition[name]] for name, label in CONDITION_NUMBERS.items()}
-    return Table(pd.DataFrame(values), "Condition numbers")
+    caption = "Belsley's, which counts the intercept, suggests harm from about 30."
+    return Table(pd.DataFrame(values), "Condition numbers", caption=caption)
 
 
 def checks(diagnosis: Diagnosis) -> Table:

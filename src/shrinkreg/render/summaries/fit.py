@@ -122,7 +122,7 @@ def about_signs(fit: Fit, table: pd.DataFrame) -> str:
     flipped = table[sign_changes(table)]
     if flipped.empty:
         return ""
-    sentence = f"Shrinkage reverses the sign of {listing(flipped.index)}."
+    sentence = f"Shrinkage reverses the sign of {listing(flipped.index, most=5)}."
     firm = flipped.index[flipped.p_value < 1 - table.attrs["level"]]
     if firm.empty:
         those = "that sign" if len(flipped) == 1 else "those signs"
@@ -140,7 +140,7 @@ def figures(fit: Fit) -> Facts:
 
 def family_table(title: str, frame: pd.DataFrame, digits: int = 4) -> Table:
     """A table that the model layer made, such as the odds ratios, with the label it carries."""
-    label = frame.attrs.get("label", "")
+    label = capital(frame.attrs.get("label", "")).removeprefix(f"{title}, ")
     labels: dict[str, Any] = {"p_value": "p"}
     if "level" in frame.attrs:
         frame = resolved(frame, ["ratio", "effect", "lower", "upper"], digits)
