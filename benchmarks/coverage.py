@@ -187,17 +187,20 @@ def bases(replications=1000):
 
 
 def fallbacks(replications=1000):
-    """Default intervals where the base has none, and they are the posterior's."""
+    """Where the base has no interval: the default's, and the posterior's that it widens."""
     tally = Tally()
     for label, base, grid in (
         ("least squares, 20 × 30", "ols", cells([(20, 30)], [0.8], [1, 9])),
-        ("separated logistic samples, 25 × 5", "logistic", cells([(25, 5)], [0.8], [9, 25])),
+        ("least squares, 15 × 60", "ols", cells([(15, 60)], [0.3], [1, 49])),
+        ("separated logistic, 25 × 5", "logistic", cells([(25, 5)], [0.8], [9, 25])),
     ):
         for cell, beta, prepared, _ in batches(base, grid, replications):
             solution = shrink(prepared, Method.of("adaptive", {"base": base}))
             chosen = (solution.status == 0) & ~intervals.usable(solution.prepared)
-            limits = np.array(intervals.default_interval(solution, LEVEL))[:, chosen]
-            tally.add(label, cell, beta, limits, limits)
+            default = np.array(intervals.default_interval(solution, LEVEL))[:, chosen]
+            posterior = np.array(intervals.posterior_interval(solution, LEVEL))[:, chosen]
+            tally.add(f"{label}, `default`", cell, beta, default, posterior)
+            tally.add(f"{label}, `posterior`", cell, beta, posterior, posterior)
     tally.show("Data")
     return True
 

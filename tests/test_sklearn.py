@@ -1,6 +1,8 @@
+import gc
 import pickle
 import subprocess
 import sys
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -52,14 +54,34 @@ def test_a_fitted_adapter_survives_pickling(estimator):
     model = ShrinkageRegressor(estimator).fit(X, Y)
     copy = pickle.loads(pickle.dumps(model))
     np.testing.assert_array_equal(copy.predict(X), model.predict(X))
-    assert copy.result_.bootstrap(20).coef.equals(model.result_.bootstrap(20).coef)
 
 
-def test_feature_names_reach_the_result_and_no_column_is_set_aside():
+@pytest.mark.parametrize("base", ["ols", "huber", "ar1", "logistic"])
+def test_a_fitted_adapter_holds_nothing_of_the_rows(base):
+    x, y = collinear(2000)
+    alive = weakref.ref(x := x.copy())
+    if base == "logistic":
+        model = ShrinkageClassifier().fit(x, np.sin(y) > 0)
+    else:
+        model = ShrinkageRegressor(base=base).fit(x, y)
+    del x
+    gc.collect()
+    assert alive() is None
+    assert len(pickle.dumps(model)) < 1000
+
+
+def test_feature_names_can_be_freed_and_no_column_is_set_aside():
     frame = pd.DataFrame(X, columns=list("abcd")).assign(id=np.arange(60))
     model = ShrinkageRegressor(options={"free": "b"}).fit(frame, Y)
-    assert list(model.result_.coef.index) == ["Intercept", *frame]
-    np.testing.assert_allclose(model.result_.predict(frame), model.predict(frame))
+    np.testing.assert_allclose(model.coef_, sr.fit(frame.to_numpy(), Y, free="x2").coef[1:])
+    model.set_params(options=None).fit(X, Y)
+    assert model.n_features_in_ == 4 and not hasattr(model, "feature_names_in_")
+
+
+@pytest.mark.parametrize("weights", [-np.ones(60), np.ones(59), np.full(60, np.nan), 0])
+def test_bad_weights_are_refused(weights):
+    with pytest.raises(ValueError, match="weight"):
+        ShrinkageRegressor().fit(X, Y, weights)
 
 
 def test_a_base_of_the_other_kind_is_refused():

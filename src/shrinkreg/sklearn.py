@@ -10,7 +10,7 @@ import numpy as np
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
     from sklearn.utils.multiclass import check_classification_targets
-    from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+    from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 except ImportError as error:
     raise ImportError(
         'shrinkreg.sklearn needs scikit-learn 1.6 or later: pip install "shrinkreg[sklearn]".'
@@ -59,25 +59,31 @@ class _Shrinkage(BaseEstimator):
         return method
 
     def _validated(self, X: Any, y: Any, **options: Any) -> tuple[Array, Array]:
+        if _plain(X, y):  # scikit-learn's checks would take as long as a small fit
+            self.n_features_in_ = X.shape[1]
+            vars(self).pop("feature_names_in_", None)
+            return X, y
         # The fit meets any gap in X anyway, and a search for one would cost a third of its time.
         return validate_data(
             self, X, y, dtype=FLOATS, ensure_all_finite=False, ensure_min_samples=2, **options
         )
 
     def _fit(self, X: Array, y: Array, sample_weight: Any, method: Method) -> Array:
-        """The 1 + p coefficients."""
-        rows = _rows(X, np.asarray(y, dtype=float), sample_weight, method.base.ordered)
+        """The 1 + p coefficients. The fit is let go, so that no pickle can carry the data."""
         names = getattr(self, "feature_names_in_", None)
-        design = array_design(rows.x[:], rows.y, None if names is None else tuple(names))
+        design = array_design(X, y, None if names is None else tuple(names))
+        if sample_weight is not None:
+            rows = _weighted(X, y.astype(float), _weights(sample_weight, X), method.base.ordered)
+            design = replace(array_design(rows.x[:], rows.y, design.names), rows=rows)
         try:
-            self.result_ = fit_design(replace(design, rows=rows), method)
+            fit = fit_design(design, method)
         except NotFiniteError:
-            validate_data(self, X, reset=False)  # for scikit-learn's own words
+            check_array(X, estimator=self, input_name="X")  # for scikit-learn's own words
             raise
-        for message in self.result_.warnings:
+        for message in fit.warnings:
             warn(message)
-        self.tuning_ = self.result_.tuning
-        return self.result_.solution.coef
+        self.base_, self.tuning_, self.df_ = fit.method.base, fit.tuning, fit.df
+        return fit.solution.coef
 
     def _linear_predictor(self, X: Any) -> Array:
         check_is_fitted(self, "coef_")
@@ -91,7 +97,7 @@ class ShrinkageRegressor(RegressorMixin, _Shrinkage):
 
     The parameters are those of `sr.fit`, with its defaults where they are None; `options` holds
     any others, such as {"free": ["dose"]}. After fitting there are `coef_`, `intercept_`,
-    `tuning_`, and `result_`, the whole `sr.Fit`.
+    `tuning_`, `df_` and `base_`, and nothing of the data. For intervals, use `sr.fit`.
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -102,7 +108,7 @@ class ShrinkageRegressor(RegressorMixin, _Shrinkage):
 
     def predict(self, X: Any) -> Array:
         eta = self._linear_predictor(X)
-        return self.result_.method.base.mean(eta)
+        return self.base_.mean(eta)
 
 
 class ShrinkageClassifier(ClassifierMixin, _Shrinkage):
@@ -116,7 +122,8 @@ class ShrinkageClassifier(ClassifierMixin, _Shrinkage):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         method = self._method(binary=True)
         X, y = self._validated(X, y)
-        check_classification_targets(y)
+        if y.dtype.kind not in "bi":
+            check_classification_targets(y)
         self.classes_ = np.unique(y)
         if len(self.classes_) > 2:
             raise DataError(
@@ -146,18 +153,32 @@ class ShrinkageClassifier(ClassifierMixin, _Shrinkage):
         return np.exp(self.predict_log_proba(X))
 
 
-def _weights(sample_weight: Any, X: Array) -> Array:
-    weights = _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)
+def _plain(X: Any, y: Any) -> bool:
+    """Whether these are arrays that validation would return as they are."""
+    return (
+        type(X) is type(y) is np.ndarray
+        and X.ndim == 2
+        and X.dtype in FLOATS
+        and len(X) > 1
+        and X.size > 0
+        and y.shape == X.shape[:1]
+        and y.dtype.kind in "fib"
+        and bool(np.isfinite(y).all())
+    )
+
+
+def _weights(given: Any, X: Array) -> Array:
+    given = np.full(len(X), given) if np.isscalar(given) else given
+    weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weights.shape != X.shape[:1] or (weights < 0).any():
+        raise DataError(f"sample_weight must be {len(X):,} numbers, none of them negative.")
     if not weights.any():
         raise DataError("Every sample weight is zero, so there is nothing to fit.")
     return weights
 
 
-def _rows(X: Array, y: Array, sample_weight: Any, ordered: bool) -> Rows:
+def _weighted(X: Array, y: Array, weights: Array, ordered: bool) -> Rows:
     """Whole weights count repeats of a row, as scikit-learn expects. Others are only relative."""
-    if sample_weight is None:
-        return Rows(X, y)
-    weights = _weights(sample_weight, X)
     if not weights.all():
         X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
     if not ordered and (weights == np.round(weights)).all():

@@ -1,30 +1,22 @@
 """Every analysis starts from data, as `sr.fit` takes them, or from a fit already made."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, TypeVar
 
-from shrinkreg.core.factor import NotFiniteError
-from shrinkreg.data import Design, read_design
+from shrinkreg.data import Design
 from shrinkreg.errors import SpecificationError, listing
+from shrinkreg.model.fitting import on_data
 from shrinkreg.model.result import Fit
 
 T = TypeVar("T")
 
 
 def on_design(analyse: Callable[[Design], T], model: Any, data: Any, **source: Any) -> T:
-    """Run `analyse` on the data, searching them for gaps only if it meets one."""
-    if isinstance(model, Fit):
-        _refuse_given({"data": data, **source})
-        return analyse(model.design)
-    try:
-        return analyse(read_design(model, data, check=False, **source))
-    except NotFiniteError:
-        return analyse(read_design(model, data, **source))
-
-
-def _refuse_given(arguments: Mapping[str, Any]) -> None:
-    if given := [name for name, value in arguments.items() if value is not None]:
+    if not isinstance(model, Fit):
+        return on_data(analyse, model, data, **source)
+    if given := [name for name, value in {"data": data, **source}.items() if value is not None]:
         raise SpecificationError(f"A fit brings its own data, so leave out {listing(given)}.")
+    return analyse(model.design)
 
 
 def options_of(fit: Fit | None) -> dict[str, Any]:

@@ -69,11 +69,7 @@ def path(
     method = (
         fit.method if fit and tunable else Method.of(estimator or "ridge", None, options_of(fit))
     )
-    lists = {
-        w: v
-        for w, v in options.items()
-        if w in (*method.estimator.parameters, "d1", "d2") and is_grid(v)
-    }
+    lists = {w: v for w, v in options.items() if w in method.estimator.parameters and is_grid(v)}
     options = {word: "auto" if word in lists else value for word, value in options.items()}
     defaults = options_of(fit) | (
         {"target_fraction": method.target_fraction or None} if tunable else {}

@@ -1,7 +1,8 @@
 """`sr.fit`: data and words in, a named result or a clear refusal out."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from shrinkreg.core.factor import NotFiniteError
 from shrinkreg.data import Design, read_design
@@ -9,10 +10,13 @@ from shrinkreg.errors import EstimationError, SpecificationError, warn
 from shrinkreg.model import messages
 from shrinkreg.model.families import family_of
 from shrinkreg.model.inference.sandwich import Covariance
+from shrinkreg.model.keeping import kept
 from shrinkreg.model.method import Method
 from shrinkreg.model.pipeline import prepare, shrink
 from shrinkreg.model.result import Fit
 from shrinkreg.shrinkage.estimator import Estimator
+
+T = TypeVar("T")
 
 
 def fit(
@@ -65,14 +69,19 @@ def fit(
 
 def fit_data(model: Any, data: Any, method: Method, **source: Any) -> Fit:
     """The same, for a method already checked. It raises no warnings: they are in the result."""
-    try:  # looking for gaps first would cost a large fit a third of its time
-        return fit_design(read_design(model, data, check=False, **source), method)
+    return on_data(lambda design: fit_design(design, method), model, data, **source)
+
+
+def on_data(job: Callable[[Design], T], model: Any, data: Any, **source: Any) -> T:
+    """Search for gaps only if `job` meets one, as that would cost a large fit a third more."""
+    try:
+        return job(kept(read_design(model, data, check=False, **source)))
     except NotFiniteError:
-        return fit_design(read_design(model, data, **source), method)
+        return job(kept(read_design(model, data, **source)))
 
 
 def fit_design(design: Design, method: Method) -> Fit:
-    """The same, for data already read."""
+    """Fit data that are already read."""
     method = suited(method, design)
     coordinates = method.coordinates(design.names, design.terms)
     result = Fit(design, method, shrink(prepare(design.rows, method.base, coordinates), method))

@@ -61,7 +61,7 @@ class Fit(Displayed, Predicts):
     def named(self, values: Array, name: str) -> pd.Series:
         import pandas as pd
 
-        return pd.Series(values[self.shown], self.terms, name=name)
+        return pd.Series(values[self.shown], self.terms, name=name, copy=True)
 
     @cached_property
     def coef(self) -> pd.Series:
@@ -87,7 +87,7 @@ class Fit(Displayed, Predicts):
 
     @property
     def mse(self) -> float:
-        """The plug-in MSE, in the fit's coordinates."""
+        """The plug-in MSE, in the fit's coordinates; NaN if no degrees of freedom are left."""
         problem, factors = self.solution.problem, self.solution.tuned.factors
         if self.covariance is None:
             return float(problem.mse(factors))
@@ -164,7 +164,7 @@ class Fit(Displayed, Predicts):
     @cached_property
     def residuals(self) -> pd.Series:
         """The response less `fitted`."""
-        return (self.design.rows.in_memory("Residuals").y - self.fitted).rename("residual")
+        return (self.design.rows.in_memory("Residuals")[:].y - self.fitted).rename("residual")
 
     @cached_property
     def standardised_residuals(self) -> pd.Series:

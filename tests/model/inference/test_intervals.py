@@ -59,8 +59,29 @@ def test_aliased_terms_alone_fall_back_on_the_posterior():
     assert table.attrs["posterior"] == aliased
     assert list(table.index[table.p_value.isna()]) == aliased
     posterior = fit.conf_int(method="posterior")
-    np.testing.assert_allclose(table.lower[aliased], posterior.lower[aliased])
+    assert (table.lower <= posterior.lower)[aliased].all()
+    assert (table.upper >= posterior.upper)[aliased].all()
     np.testing.assert_allclose(table.base_se["x2"], sr.fit(X, Y).base_se["x2"])
+
+
+@pytest.mark.filterwarnings("ignore::shrinkreg.ShrinkregWarning")
+def test_either_of_two_copies_may_have_all_the_effect_or_none():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(200, 20))
+    limits = sr.fit(np.c_[x, x[:, 0]], 5 * x[:, 0] + rng.normal(size=200)).conf_int()
+    assert (limits.lower[["x1", "x21"]] <= 0).all() and (limits.upper[["x1", "x21"]] > 5).all()
+
+
+@pytest.mark.filterwarnings("ignore::shrinkreg.ShrinkregWarning")
+def test_wide_intervals_hold_a_lone_slope_that_the_posterior_misses():
+    rng, hits = np.random.default_rng(1), {"default": 0, "posterior": 0}
+    x = rng.normal(size=(20, 40)) + 2 * rng.normal(size=(20, 1))
+    for noise in rng.normal(size=(40, 20)):
+        fit = sr.fit(x, x[:, 0] + noise)
+        for method in hits:
+            lower, upper = fit.conf_int(method=method).loc["x1"]
+            hits[method] += lower < 1 < upper
+    assert hits["default"] >= 36 and hits["posterior"] < 10
 
 
 @pytest.mark.filterwarnings("ignore::shrinkreg.ShrinkregWarning")
@@ -70,7 +91,8 @@ def test_wide_and_separated_data_get_labelled_posterior_intervals():
         sr.fit(X, 1.0 * (X[:, 0] > X[:, 0].mean()), base="logistic"),
     ):
         table = fit.table()
-        assert table.attrs["label"].startswith("posterior")
+        assert table.attrs["label"].startswith("widened posterior")
+        assert "not guaranteed" in table.attrs["label"]
         assert (table.lower < table.coef).all() and (table.coef < table.upper).all()
         assert table[["base_coef", "base_se", "p_value"]].isna().all(axis=None)
 

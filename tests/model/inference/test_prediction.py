@@ -11,6 +11,17 @@ NEW = collinear(seed=0)[0][:6] + 0.5
 FRAME = pd.DataFrame(X, columns=list("abcd")).assign(y=Y)
 
 
+def test_without_new_rows_the_fitted_ones_are_predicted(tmp_path):
+    frame = FRAME.assign(w=np.linspace(1, 3, 40), o=np.sin(Y)).set_axis(range(100, 140))
+    for make in sr.fit, sr.bayes:
+        fit = make("y ~ a + b", frame, weights="w", offset="o")
+        expected = fit.predict(frame, "prediction", weights="w")
+        pd.testing.assert_frame_equal(fit.predict(interval="prediction"), expected)
+    sr.fit(X, Y).save(tmp_path / "fit.json")
+    with pytest.raises(sr.SpecificationError, match="holds no rows"):
+        sr.load(tmp_path / "fit.json").predict()
+
+
 def test_least_squares_agrees_with_statsmodels():
     weights = np.linspace(1, 3, 40)
     fit, peer = sr.fit(X, Y, "none", weights=weights), sm.WLS(Y, sm.add_constant(X), weights).fit()

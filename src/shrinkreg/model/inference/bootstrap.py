@@ -18,6 +18,7 @@ from shrinkreg.model.inference.draws import generator, require_draws
 from shrinkreg.model.inference.normal import Interval, critical
 from shrinkreg.model.inference.resampling import resampler
 from shrinkreg.model.inference.sandwich import require_base
+from shrinkreg.model.keeping import ChangedError, Watched
 from shrinkreg.model.pipeline import shrink
 from shrinkreg.shrinkage.catalogue import NONE
 
@@ -90,6 +91,7 @@ def bootstrap(fit: Fit, draws: int, seed: Any) -> Bootstrap:
     require_draws(draws, len(fit.solution.coef), least=20)
     require_base(fit, "The bootstrap", 'Use method="posterior".')
     source = resampler(fit)
+    _require_unchanged(fit)
     size = int(np.clip(BATCH_VALUES // source.size, source.least, BATCH))
     counts = np.diff(np.r_[0:draws:size, draws])
 
@@ -115,6 +117,15 @@ def bootstrap(fit: Fit, draws: int, seed: Any) -> Bootstrap:
         source.scheme,
         float(fit.base_normal.dof),
     )
+
+
+def _require_unchanged(fit: Fit) -> None:
+    """The watch on large data sees only some rows. One more fit, among so many, sees them all."""
+    prepared, rows = fit.solution.prepared, fit.design.rows
+    if isinstance(getattr(rows, "x", None), Watched):
+        then = intervals.base_normal(prepared)
+        if (np.abs(prepared.on(rows).problem.coef(1.0) - then.estimate) > 1e-3 * then.se).any():
+            raise ChangedError
 
 
 def _cause(code: int) -> str:

@@ -6,24 +6,26 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from shrinkreg.core.arrays import Array, dot
+from shrinkreg.core.arrays import Array, dot, ratio, times
 from shrinkreg.model.inference.mixture import adaptive_mixture
-from shrinkreg.model.inference.normal import Interval, Normal
+from shrinkreg.model.inference.normal import Interval, Normal, critical
 
 if TYPE_CHECKING:
     from shrinkreg.model.pipeline import Prepared, Solution
+
+UNSEEN = 1e-10  # a share of a coefficient that is only rounding
 
 
 def default_interval(solution: Solution, level: float, base: Interval | None = None) -> Interval:
     """The base's interval, which holds its level whatever β is, widened to take in the estimate.
 
-    `base` stands in for Wald's. Where the base has no interval, the posterior gives one.
+    `base` stands in for Wald's. Where the base has no interval, `_fallback` gives one.
     """
     prepared = solution.prepared
     limits = base or base_normal(prepared).interval(level)
     if not ((known := determined(prepared)) | constant(prepared)).all():
         known = known | (solution.status != 0)[..., None]
-        limits = limits if known.all() else limits.where(known, posterior_interval(solution, level))
+        limits = limits if known.all() else limits.where(known, _fallback(solution, level))
     return _but_for_constants(prepared, limits.including(solution.coef))
 
 
@@ -82,6 +84,26 @@ def constant(prepared: Prepared) -> Array:
     found = np.zeros((*problem.inverse_lengths.shape[:-1], problem.anchor.shape[-1]), bool)
     found[..., problem.shrunk] = problem.inverse_lengths == 0
     return found
+
+
+def _fallback(solution: Solution, level: float) -> Interval:
+    """The posterior's interval, widened for the case that the prior is wrong about this slope.
+
+    The data show a share of a slope, mixed with the others. Dividing by that share removes its own
+    shrinkage (Bühlmann 2013), and the others count as noise, as large as the unshrunk estimate's
+    components. The target is taken in too, where the data cannot reject it.
+    """
+    problem, base = solution.problem, base_normal(solution.prepared)
+    seen = times(problem.vectors**2, 1.0 * (problem.lam > 0)).clip(max=1)
+    size = dot(problem.alpha, problem.alpha) / np.maximum(problem.p, 1)
+    share, others = np.ones_like(base.estimate), np.zeros_like(base.estimate)
+    share[..., problem.shrunk] = seen * (seen > UNSEEN)
+    others[..., problem.shrunk] = problem.inverse_lengths**2 * seen * (1 - seen) * size[..., None]
+    centre = problem.anchor + ratio(base.estimate - problem.anchor, share)
+    half = critical(level, base.dof)[..., None] * ratio(np.sqrt(base.se**2 + others), share)
+    wider = Interval(centre - half, centre + half)
+    wider = wider.including(np.where(share < 1 - UNSEEN, problem.anchor, centre))
+    return wider.union(posterior_interval(solution, level))
 
 
 def _normal(prepared: Prepared, estimate: Array, factors: Array | float) -> Normal:

@@ -17,7 +17,10 @@ class Interval(NamedTuple):
     upper: Array
 
     def including(self, estimate: Array) -> Interval:
-        return Interval(np.minimum(self.lower, estimate), np.maximum(self.upper, estimate))
+        return self.union(Interval(estimate, estimate))
+
+    def union(self, other: Interval) -> Interval:
+        return Interval(np.minimum(self.lower, other.lower), np.maximum(self.upper, other.upper))
 
     def where(self, condition: Array, other: Interval) -> Interval:
         """These limits where the condition holds, and the other's elsewhere."""
@@ -35,6 +38,8 @@ def critical(level: float, dof: Array | float) -> Array:
     """The t multiplier; the normal one where `dof` is infinite."""
     from scipy.special import stdtrit
 
+    if np.ndim(dof) == 0:
+        return np.asarray(-stdtrit(dof, tail(level)))
     distinct, position = np.unique(dof, return_inverse=True)  # a batch seldom has more than one
     return -stdtrit(distinct, tail(level))[position]
 
@@ -57,8 +62,15 @@ class Normal:
 
     def interval(self, level: float, noise: Array | float = 0.0) -> Interval:
         """For the truth, plus an independent error of standard deviation `noise`."""
-        half = critical(level, self.dof)[..., None] * np.hypot(self.se, noise)
+        half = critical(level, self.dof)[..., None] * np.sqrt(self.se**2 + noise**2)
         return Interval(self.estimate - half, self.estimate + half)
+
+    def row_interval(self, x: Array, level: float, noise: Array) -> Interval:
+        """The same for each row [1, x], in one product and without building those rows."""
+        matrix = np.c_[self.estimate, self.root].T
+        values = matrix[:, 1:] @ x.T
+        values += matrix[:, :1]
+        return Normal(values[0], values[1:].T, self.dof).interval(level, noise)
 
     def p_values(self) -> Array:
         """Two-sided, against zero. There is none without a standard error."""

@@ -12,9 +12,9 @@ import numpy as np
 from shrinkreg.core.arrays import Array, ratio, side_by_side
 from shrinkreg.core.rows import Rows
 from shrinkreg.core.threads import map_reduce
-from shrinkreg.data import Recipe
-from shrinkreg.data.cleaning import counted
-from shrinkreg.errors import DataError, SpecificationError, unknown, warn
+from shrinkreg.data import Design, Recipe
+from shrinkreg.data.recipe import NewRows
+from shrinkreg.errors import DataError, SpecificationError, counted, unknown, warn
 from shrinkreg.model.inference import intervals
 from shrinkreg.model.inference.error_models import error_model
 from shrinkreg.model.inference.mixture import Mixture, adaptive_mixture, is_wide
@@ -68,14 +68,15 @@ class Predictor:
             adaptive_mixture(prepared) if normal is None or blind is not None else None,
         )
 
-    def unseen(self, x: Array) -> Array:
-        """The rows [1, x] that break a dependency which held in every row of the data."""
+    def unseen(self, combinations: Array) -> Array:
+        """Those, such as rows [1, x], that break a dependency which held in all the data."""
         if self.normal is None or self.blind is None:
-            return np.zeros(len(x), bool)
-        return (np.abs(x @ self.blind) > self.normal.of(x).se[:, None]).any(axis=1)
+            return np.zeros(len(combinations), bool)
+        se = self.normal.of(combinations).se
+        return (np.abs(combinations @ self.blind) > se[:, None]).any(axis=1)
 
     def limits(self, x: Array, level: float, noise: Array) -> Interval:
-        """For the linear predictor of the rows [1, x], plus an error of size `noise`.
+        """For the combinations `x` of the coefficients, plus an error of size `noise`.
 
         An incomplete row is all NaN, and so are its limits.
         """
@@ -86,6 +87,12 @@ class Predictor:
             relative = ratio(noise[guessed], np.asarray(self.sigma))
             limits[:, guessed] = self.mixture.marginals(x[guessed], relative).interval(level)
         return Interval(*limits)
+
+    def row_limits(self, x: Array, level: float, noise: Array) -> Interval:
+        """The same for the rows [1, x]."""
+        if self.normal is not None and self.mixture is None:
+            return self.normal.row_interval(x, level, noise)
+        return self.limits(_with_ones(x), level, noise)
 
 
 class HasPredictor(Protocol):
@@ -98,7 +105,7 @@ class Predicts:
 
     def predict(
         self: HasPredictor,
-        new: Any,
+        new: Any = None,
         interval: str | None = None,
         level: float = 0.95,
         *,
@@ -110,7 +117,8 @@ class Predicts:
         """Predict each new row: a Series, or with `interval` a frame that adds lower and upper.
 
         Args:
-            new: a frame, dict, array or file. Named columns are matched by name.
+            new: a frame, dict, array or file. Named columns are matched by name. By default,
+                the rows that were fitted.
             interval: "confidence" for the mean, or "prediction" for a new observation.
             scale: "response", or "link" for the linear predictor.
             offset: a number, a value for each row, or a column's name.
@@ -121,7 +129,11 @@ class Predicts:
 
         model = self.predictor
         _check(model, interval, level, scale)
-        rows = model.recipe.build(new, offset=offset, read=read)
+        if new is None:
+            rows, own = _fitted_rows(getattr(self, "design", None), offset)
+            weights = own if weights is None else weights
+        else:
+            rows = model.recipe.build(new, offset=offset, read=read)
         offset = 0.0 if rows.offset is None else rows.offset
         eta = model.coef[0] + rows.x @ model.coef[1:] + offset
         to_scale = model.base.mean if scale == "response" else np.asarray
@@ -132,7 +144,7 @@ class Predicts:
                 weights = new_weights(weights, len(eta), new, read)
                 noisy = interval == "prediction" and model.outcome.law == "normal"
                 noise = model.outcome.spread(Rows(rows.x, eta, weights), eta) if noisy else 0 * eta
-                found = _by_chunks(model, rows.x, lambda x, at: model.limits(x, level, noise[at]))
+                found = _by_chunks(model, rows.x, lambda x, i: model.row_limits(x, level, noise[i]))
                 link = Interval(*found + offset).including(eta)
                 if interval == "prediction" and not noisy:
                     columns |= model.outcome.about(link, level, weights)._asdict()
@@ -143,12 +155,22 @@ class Predicts:
         index = pd.Index(rows.index)
         if interval is None:
             return pd.Series(columns["prediction"], index, name="prediction")
-        return pd.DataFrame(columns, index)
+        return pd.DataFrame(columns, index, copy=False)
 
 
 def mean_weight(fit: Fit) -> float:
     base_fit = fit.solution.prepared.base_fit
     return float((base_fit.spread or base_fit.information.spread).total) / fit.n
+
+
+def _fitted_rows(design: Design | None, offset: Any) -> tuple[NewRows, Array | None]:
+    """With their case weights."""
+    if design is None:
+        raise SpecificationError("A saved fit holds no rows, so give it some to predict.")
+    if offset is not None:
+        raise SpecificationError("offset= is for new rows, so give those too.")
+    rows = design.rows.in_memory("Predicting the fitted rows")
+    return NewRows(rows.matrix, rows.offset, design.index, ()), rows.weights
 
 
 def _check(model: Predictor, interval: str | None, level: float, scale: str) -> None:
@@ -182,21 +204,25 @@ def new_weights(given: Any, count: int, new: Any = None, read: Any = None) -> Ar
 
 
 def _by_chunks(model: Predictor, x: Array, function: Callable[[Array, slice], Any]) -> Array:
-    """`function` of the rows [1, x] and their range, in cache-sized chunks and in threads."""
+    """`function` of the rows and their range, in cache-sized chunks and in threads."""
     components = 0 if model.mixture is None else len(model.mixture.weights)
     step = max(CHUNK // (len(model.coef) + components), 64)
     parts = [slice(start, start + step) for start in range(0, max(len(x), 1), step)]
 
     def of_part(part: slice) -> list[Any]:
-        return [function(side_by_side(np.ones(1), x[part]), part)]
+        return [function(x[part], part)]
 
     return np.concatenate(map_reduce(of_part, operator.iadd, parts), axis=-1)
+
+
+def _with_ones(x: Array) -> Array:
+    return side_by_side(np.ones(1), x)
 
 
 def _unseen_warning(model: Predictor, x: Array) -> list[str]:
     if model.blind is None:
         return []
-    count = int(_by_chunks(model, x, lambda rows, _: model.unseen(rows)).sum())
+    count = int(_by_chunks(model, x, lambda rows, _: model.unseen(_with_ones(rows))).sum())
     message = (
         f"In {counted(count, 'new row')} the aliased columns do not depend on each other as they "
         "did in the data. The data do not determine those predictions: they rest on how the effect "

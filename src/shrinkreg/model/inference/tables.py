@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 METHODS = ("default", "posterior", "bootstrap", "wald")
 POSTERIOR = "posterior intervals under the adaptive prior, whose coverage depends on β"
+FALLBACK = "widened posterior intervals"
+NO_GUARANTEE = "they rest on a prior, and their level is not guaranteed"
 
 
 def conf_int(fit: Fit, level: float, method: str, draws: int, seed: Any) -> pd.DataFrame:
@@ -94,12 +96,12 @@ def _default(fit: Fit, level: float) -> tuple[Interval, str, list[str]]:
     guessed = list(fit.terms[lacking[fit.shown]])
     title = fit.method.base.title
     if not fit.determined[fit.shown].any():
-        return limits, f"{POSTERIOR}, since {title} has none", guessed
+        return limits, f"{FALLBACK}, since {title} has none: {NO_GUARANTEE}", guessed
     label = f"the {_kind(fit, own)} intervals of {title}"
     if fit.method.estimator is not NONE:
         label += ", widened to take in the shrunk estimate"
     if guessed:
-        label += f"; posterior intervals for {listing(guessed)}, where it has none"
+        label += f"; {FALLBACK} for {listing(guessed)}, where it has none: {NO_GUARANTEE}"
     return limits, label, guessed
 
 

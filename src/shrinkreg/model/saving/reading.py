@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any, get_args
 
 import numpy as np
 
@@ -19,9 +19,6 @@ from shrinkreg.model.inference.normal import Normal
 from shrinkreg.model.inference.outcomes import Law, Outcome
 from shrinkreg.model.inference.prediction import Predictor
 from shrinkreg.model.saving.saved import FORMAT, MOST_BYTES, VERSION, SavedFit
-
-if TYPE_CHECKING:
-    pass
 
 
 def load(path: str | PathLike[str]) -> SavedFit:

@@ -1,0 +1,72 @@
+"""A result reads its rows long after the fit, by when the user may have changed them in place."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from shrinkreg.core.arrays import Array
+from shrinkreg.core.rows import Rows
+from shrinkreg.data import Design
+from shrinkreg.errors import DataError
+
+COPIED = 300_000  # values: a copy of more would cost a fit its lead in time and memory
+WATCHED = 256  # rows
+
+
+class ChangedError(DataError):
+    def __init__(self) -> None:
+        super().__init__(
+            "The data were changed in place after the fit, and were too large for it to keep a "
+            "copy. Fit again, or pass a copy of the data."
+        )
+
+
+def kept(design: Design) -> Design:
+    """With its own copy of small data, and a watch on large data."""
+    rows = design.rows
+    if not isinstance(rows, Rows):
+        return design
+    if len(rows) * (1 + rows.width) <= COPIED:
+        return replace(design, rows=Rows(*_copied(rows[:])))  # type: ignore[arg-type]
+    step = -(-len(rows) // WATCHED)
+    return replace(design, rows=replace(rows, x=Watched(rows, step, _copied(rows[::step]))))
+
+
+@dataclass(frozen=True)
+class Watched:
+    """Predictors that refuse to be read once a sampled row, in any column, is not as it was."""
+
+    rows: Rows
+    step: int
+    sample: list[Array | None]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.rows.x.shape
+
+    def __getitem__(self, which: slice) -> Array:
+        block, (start, stop, stride) = self.rows[which], which.indices(len(self.rows))
+        if stride == 1:
+            first, last = -(-start // self.step), -(-stop // self.step)
+            for now, then in zip(_arrays(block), self.sample, strict=True):
+                if now is not None and then is not None:
+                    _require_same(now[first * self.step - start :: self.step], then[first:last])
+        return block.x[:]
+
+
+def _require_same(now: Array, then: Array) -> None:
+    if now.tobytes() == then.tobytes():
+        return
+    # A transformed column is computed anew at each reading, and need not round alike.
+    if not np.allclose(now, then, rtol=1e-14, atol=0, equal_nan=True):
+        raise ChangedError
+
+
+def _arrays(rows: Rows) -> list[Array | None]:
+    return [rows.x[:], rows.y, rows.weights, rows.offset, rows.copies]
+
+
+def _copied(rows: Rows) -> list[Array | None]:
+    return [a if a is None else a.copy(order="K") for a in _arrays(rows)]
