@@ -39,6 +39,10 @@ def warn(message: str) -> None:
     warnings.warn(message, ShrinkregWarning, stacklevel=level)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def listing(items: Iterable[object], most: int = 8, last: str = "and") -> str:
     """Items as a phrase: "'a', 'b' and 'c'", cut short after `most`."""
     words = [f"'{item}'" if isinstance(item, str) else str(item) for item in items]

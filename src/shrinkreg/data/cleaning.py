@@ -14,13 +14,9 @@ from shrinkreg.data.columns import Positions
 from shrinkreg.data.expressions import Expression, Fitted, evaluate
 from shrinkreg.data.frames import SMALL, Frame
 from shrinkreg.data.plan import Plan
-from shrinkreg.errors import DataError
+from shrinkreg.errors import DataError, counted
 
 PIECE_ROWS = 50_000
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 @dataclass(frozen=True)

@@ -12,14 +12,14 @@ import numpy as np
 
 from shrinkreg.core.arrays import Array
 from shrinkreg.data import expressions, files, limits
-from shrinkreg.data.cleaning import Sample, complete_rows, counted
+from shrinkreg.data.cleaning import Sample, complete_rows
 from shrinkreg.data.coding import Layout, Levels, lay_out
 from shrinkreg.data.expressions import LEARNT, Expression, Fitted, operation
 from shrinkreg.data.formula import Term, parse_offset
 from shrinkreg.data.frames import Frame, as_frame, is_path
 from shrinkreg.data.matrix import model_matrix
 from shrinkreg.data.polynomials import Recurrence
-from shrinkreg.errors import DataError, ShrinkregError, listing
+from shrinkreg.errors import DataError, ShrinkregError, counted, listing
 
 VERSION = 1
 

@@ -9,8 +9,7 @@ import numpy as np
 
 from shrinkreg.core.arrays import Array, side_by_side
 from shrinkreg.core.rows import Rows
-from shrinkreg.data.cleaning import counted
-from shrinkreg.errors import SpecificationError, warn
+from shrinkreg.errors import SpecificationError, counted, warn
 from shrinkreg.model.families.gls_series import rho, rho_variance
 from shrinkreg.model.inference.normal import Interval, tail
 from shrinkreg.model.inference.prediction import new_weights

@@ -11,8 +11,7 @@ from shrinkreg.bases.gls import AR1
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Rows
 from shrinkreg.core.status import Status
-from shrinkreg.data.cleaning import counted
-from shrinkreg.errors import DataError, SpecificationError
+from shrinkreg.errors import DataError, SpecificationError, counted
 from shrinkreg.model.families.linear import Continuous, Linear
 from shrinkreg.model.inference.outcomes import Outcome
 

@@ -11,8 +11,7 @@ from shrinkreg.bases.robust.base import RobustBase
 from shrinkreg.core.arrays import EPS, Array, dot, side_by_side
 from shrinkreg.core.rows import Rows
 from shrinkreg.core.status import Status
-from shrinkreg.data.cleaning import counted
-from shrinkreg.errors import SpecificationError, listing
+from shrinkreg.errors import SpecificationError, counted, listing
 from shrinkreg.model.families.linear import Continuous
 
 if TYPE_CHECKING:
