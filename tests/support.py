@@ -1,6 +1,7 @@
 """Data for the tests: seeded samples, reference values, and the optional folder of public data."""
 
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, reduce
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 import pytest
 
 import shrinkreg as sr
+from shrinkreg.core.rows import Rows, RowSource
 
 FIXTURES = Path(__file__).parent / "fixtures"
 SHARED = Path(__file__).parents[2] / "shared"
@@ -50,3 +52,19 @@ def collinear(n=40, p=4, rho=0.9, sigma=1.0, seed=0):
     z = np.sqrt(1 - rho) * rng.normal(size=(n, p)) + np.sqrt(rho) * rng.normal(size=(n, 1))
     y = 2 + z @ rng.normal(1, 1, p) + sigma * rng.normal(size=n)
     return z * rng.uniform(0.5, 5, p) + rng.normal(0, 3, p), y
+
+
+@dataclass
+class InParts(RowSource):
+    """Rows that can be had only `size` at a time, as those of a large file can."""
+
+    rows: Rows
+    size: int
+
+    @property
+    def width(self):
+        return self.rows.width
+
+    def reduce_parts(self, function, merge):
+        starts = range(0, len(self.rows), self.size)
+        return reduce(merge, (function(self.rows[i : i + self.size]) for i in starts))

@@ -1,20 +1,18 @@
 """Properties of every base that reweights or whitens least squares."""
 
 import pickle
-from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from support import FIXTURES, collinear
+from support import FIXTURES, InParts, collinear
 
 import shrinkreg as sr
 from shrinkreg.bases import BASES, regression
 from shrinkreg.bases.robust import median
 from shrinkreg.core.factor import NotFiniteError
-from shrinkreg.core.rows import Rows, RowSource
+from shrinkreg.core.rows import Rows
 from shrinkreg.model.method import Method, base_of
 from shrinkreg.model.pipeline import prepare, shrink
 from shrinkreg.shrinkage.catalogue import CATALOGUE
@@ -40,20 +38,6 @@ def solved(rows, base, estimator="ridge(k=0.05)", **options):
     parts = (solution.coef, problem.sigma2[..., None], problem.lam)
     parts += (np.asarray(prepared.base_fit.inflation)[..., None],)
     return np.concatenate([np.broadcast_to(a, (*batch, a.shape[-1])) for a in parts], axis=-1)
-
-
-@dataclass
-class InParts(RowSource):
-    rows: Rows
-    size: int
-
-    @property
-    def width(self):
-        return self.rows.width
-
-    def reduce_parts(self, function, merge):
-        starts = range(0, len(self.rows), self.size)
-        return reduce(merge, (function(self.rows[i : i + self.size]) for i in starts))
 
 
 @pytest.mark.parametrize("base", NAMES)

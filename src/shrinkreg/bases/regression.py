@@ -53,8 +53,8 @@ class Block:
         return np.add(columns, self.transform[0], out=columns)
 
     def take(self, members: Array) -> Block:
-        per_row = (_take(a, members) for a in (self.y, self.root, self.copies))
-        return Block(self.columns, self.transform, *per_row)
+        root, copies = _take(self.root, members), _take(self.copies, members)
+        return Block(self.columns, self.transform, _take(self.y, members), root, copies)
 
     def fitted(self, theta: Array) -> Array:
         if self.transform is None:
@@ -117,7 +117,7 @@ class Regression(NamedTuple):
         if isinstance(rows, Rows) and len(rows) * rows.width <= HELD:
             data = Block.of(rows, basis.columns(rows))
         lengths = np.r_[np.sqrt(spread.total), spread.raw]
-        grain = rows.reduce_parts(_least, np.minimum)
+        grain = rows.reduce_parts(_least, lambda a, b: np.minimum(a, b))
         return Regression(data, basis, orthonormal, lengths, np.where(grain < np.inf, grain, 0))
 
     @property
@@ -134,8 +134,8 @@ class Regression(NamedTuple):
         if isinstance(data, Block):
             data = data.take(members)
         elif isinstance(data, Rows):
-            per_row = (data.y, data.weights, data.offset, data.copies)
-            data = Rows(data.x, *(_take(a, members) for a in per_row))
+            per_row = (_take(a, members) for a in (data.weights, data.offset, data.copies))
+            data = Rows(data.x, _take(data.y, members), *per_row)
         grain = self.grain[members] if self.grain.ndim else self.grain
         return Regression(data, self.basis, self.orthonormal, self.lengths, grain)
 

@@ -1,18 +1,16 @@
 """What must hold for every generalised linear base."""
 
 import pickle
-from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from support import collinear
+from support import InParts, collinear
 
 import shrinkreg as sr
 from shrinkreg.bases.glm import NegativeBinomial, large
 from shrinkreg.core.factor import NotFiniteError
-from shrinkreg.core.rows import Rows, RowSource
+from shrinkreg.core.rows import Rows
 from shrinkreg.model.method import Method, base_of
 from shrinkreg.model.pipeline import prepare, shrink
 from shrinkreg.shrinkage.catalogue import CATALOGUE
@@ -33,20 +31,6 @@ def solve(rows, base, estimator="ridge(k=0.05)", **options):
     method = Method.of(estimator, {"base": base, **options})
     coordinates = method.coordinates([f"x{j + 1}" for j in range(rows.width)])
     return shrink(prepare(rows, method.base, coordinates), method)
-
-
-@dataclass
-class InParts(RowSource):
-    rows: Rows
-    size: int
-
-    @property
-    def width(self):
-        return self.rows.width
-
-    def reduce_parts(self, function, merge):
-        starts = range(0, len(self.rows), self.size)
-        return reduce(merge, (function(self.rows[i : i + self.size]) for i in starts))
 
 
 @every_base
