@@ -152,6 +152,31 @@ class TestWords:
         assert "--cov hc3" in text
         assert 'cov="hc3"' not in text
 
+    def test_rounding_in_an_exact_fit_is_not_a_finding(self):
+        rng = np.random.default_rng(0)
+        for _ in range(4):
+            x = rng.normal(size=(60, 4)) + 5
+            verdict = sr.report(x, 1 - x[:, 0], "none").finding[0]
+            assert verdict.startswith("1 of the 4")
+            assert "over 99.9%" in verdict
+
+    @pytest.mark.parametrize(
+        ("terms", "told"),
+        [
+            ("x + g", "Having 'b' for 'g', rather than 'a', goes with 'y' higher by 3"),
+            ("log(x) + g", "A rise of 1 in 'log(x)'"),
+            ("x * g", "The term 'x' is one part of an effect"),
+            ("x + I(x**2) + g", "The term 'x' is one part of an effect"),
+            ("poly(x, 2) + g", "The term 'poly(x, 2)[1]' is one part of an effect"),
+        ],
+    )
+    def test_a_term_that_cannot_change_alone_is_not_told_as_if_it_could(self, terms, told):
+        rng = np.random.default_rng(0)
+        x, second = rng.uniform(1, 5, 80), np.arange(80) % 2
+        y = 2 * x + 3.005 * second + rng.normal(0, 0.001, 80)
+        frame = pd.DataFrame({"x": x, "g": np.where(second, "b", "a"), "y": y})
+        assert told in " ".join(sr.report(f"y ~ {terms}", frame, "none").finding[1].items)
+
     def test_a_section_that_cannot_be_made_says_why(self, monkeypatch):
         def refused(fit):
             raise sr.LimitError("Too few rows.")

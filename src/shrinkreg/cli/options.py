@@ -86,7 +86,7 @@ class Response:
     ] = None
     weights: Annotated[str | None, option(DATA, "COLUMN", "Case weights.")] = None
     offset: Annotated[
-        str | None, option(DATA, "COLUMN", "Added to the linear predictor as it is.")
+        str | None, option(DATA, "COLUMN", 'Added to the linear predictor: "log(years)".')
     ] = None
     trials: Annotated[
         str | None, option(DATA, "COLUMN", "The response counts successes out of these.")
