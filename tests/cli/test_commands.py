@@ -151,6 +151,16 @@ def test_predict_from_a_saved_fit(run):
     assert found.year.to_dict() == {2: 1960, 3: 1961, 4: 1962}
 
 
+def test_predict_leaves_ids_and_levels_as_they_were_written(run):
+    ids = [f"00{10**19 + i}" for i in range(16)]
+    LONGLEY.assign(ref=ids, site=["01", "02"] * 8).to_csv("a.csv", index=False)
+    run("fit", "a.csv", "employed ~ gnp + site", "--text", "site", "--save", "fit.json")
+    _, out, _ = run("predict", "fit.json", "a.csv", "--keep", "ref", "--keep", "GNP", "-f", "csv")
+    found = pd.read_csv(io.StringIO(out), dtype={"ref": str})
+    assert found.ref.tolist() == ids
+    assert found.prediction.notna().all()
+
+
 def test_predict_says_once_which_rows_it_could_not_do(run):
     run("fit", "longley", "employed", "--save", "fit.json")
     LONGLEY.assign(gnp=LONGLEY.gnp.where(LONGLEY.year > 1947)).to_csv("new.csv", index=False)

@@ -1,8 +1,10 @@
 """`shrinkreg predict`."""
 
+import re
 import warnings
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -60,8 +62,10 @@ def predict(
     if start is not None and not forecast:
         raise SpecificationError("--start goes with --forecast.")
     output.check(saved, data := locate(file))
-    fit, table = sr.load(saved), read_table(data, reading.arguments.get("read"))
-    kept = table.frame[[find_column(name, table.frame) for name in keep or []]]
+    fit, keep = sr.load(saved), keep or []
+    reading = replace(reading, text=[*(reading.text or []), *_labels(fit.predictor.recipe, keep)])
+    table = read_table(data, reading.arguments.get("read"))
+    kept = table.frame[list(dict.fromkeys(find_column(name, table.frame) for name in keep))]
     base, probability = fit.predictor.base, fit.predictor.outcome.law == "binomial"
     interval = interval or ("confidence" if probability or link else "prediction")
     options = given({"level": level, "offset": offset})
@@ -75,3 +79,13 @@ def predict(
     said = [str(each.message) for each in raised if each.category is ShrinkregWarning]
     notes = Notes([*table.notes, *[CARRY_ON] * (base.ordered and not forecast)], warnings=said)
     output.show(summary(fit, found, kept, interval, level, link, digits, notes))
+
+
+def _labels(recipe: Any, keep: list[str]) -> list[str]:
+    """The columns to read as they are written, so that an ID or a level 007 does not become 7."""
+    used = {name.casefold() for name in recipe.variables}
+    padded = re.compile(r"0\d").match
+    return [
+        *(name for name in keep if name.casefold() not in used),
+        *(name for name, levels in recipe.factors.items() if any(map(padded, levels))),
+    ]
