@@ -61,7 +61,7 @@ class _Shrinkage(BaseEstimator):
     def _validated(self, X: Any, y: Any, **options: Any) -> tuple[Array, Array]:
         if _plain(X, y):  # scikit-learn's checks would take as long as a small fit
             self.n_features_in_ = X.shape[1]
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
             return X, y
         # The fit meets any gap in X anyway, and a search for one would cost a third of its time.
         return validate_data(

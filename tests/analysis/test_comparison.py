@@ -214,3 +214,12 @@ def test_blocks_are_ranked_by_expected_error(monkeypatch):
 def test_refusals(estimators, options, message):
     with pytest.raises(sr.SpecificationError, match=message):
         sr.compare(*collinear(), estimators, **options)
+
+
+def test_a_clustered_fit_is_validated_by_whole_clusters():
+    x, y = collinear(48)
+    groups = np.arange(48) // 6
+    held = [groups == g for g in range(8)]
+    errors = [y[h] - sr.fit(x[~h], y[~h]).predict(x[h]) for h in held]
+    found = sr.compare(sr.fit(x, y, groups=groups), ["adaptive"])
+    assert found.table.cv["adaptive"] == pytest.approx(np.mean(np.square(errors)))

@@ -146,3 +146,10 @@ def test_refusals():
         sr.diagnose(sr.fit(x, y), weights=np.ones(40))
     with pytest.raises(sr.DataError):
         sr.diagnose(x, y, base="logistic")
+
+
+@pytest.mark.parametrize("base", ["ols", "huber"])
+def test_a_restriction_is_not_taken_for_collinearity(base):
+    x, y = collinear()
+    restricted = sr.diagnose(sr.fit(x, y, base=base, restrictions="x1 = x2"))
+    np.testing.assert_allclose(restricted.vif, sr.diagnose(x, y, base=base).vif)

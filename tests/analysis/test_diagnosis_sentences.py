@@ -193,3 +193,12 @@ def test_wording():
     assert rows_named(["Ohio"]) == "row 'Ohio'"
     assert linear({"a b": -1, "c": 0.5}, 2) == "2 - `a b` + 0.5*c"
     assert [percent(s) for s in (0.92, 0.9861, 0.99614)] == ["92%", "99%", "99.61%"]
+
+
+def test_the_words_claim_no_more_than_the_data_show():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(200, 2)) + 3.3 * rng.normal(size=(200, 1))
+    found = sr.diagnose(x, rng.binomial(6, 0.4, 200))
+    assert found.severity == "moderate" and found.sentences[0].startswith("The predictors overlap")
+    assert found.suggested_base is None and 'consider base="poisson"' in found.headline
+    assert "Predictions" not in " ".join(sr.diagnose(x + 100 * x[:, :1]).sentences)

@@ -37,9 +37,19 @@ def test_nor_the_result_of_an_analysis():
     pd.testing.assert_frame_equal(found.table, sr.compare(*sample(60)[:2], ["none", "ridge"]).table)
 
 
+@pytest.mark.parametrize("form", [np.asarray, pd.DataFrame, lambda x: dict(enumerate(x.T))])
+def test_nor_marginal_effects(form):
+    x, y, _ = sample(60, "logistic")
+    expected = sr.marginal_effects(sr.fit(x.copy(), y, base="logistic"))
+    data = form(x)
+    fit = sr.fit(data, y, base="logistic")
+    data[0] *= 3
+    np.testing.assert_allclose(sr.marginal_effects(fit), expected, rtol=1e-6)
+
+
 @pytest.mark.parametrize("changed", range(3))
 def test_large_data_are_not_copied_and_a_change_is_refused(changed):
-    x, y, weights = arrays = sample(70_000)
+    x, y, weights = arrays = sample(80_000)
     new = x[:5].copy()
     fit, expected = (sr.fit(x, y, weights=weights) for _ in range(2))
     assert np.shares_memory(fit.design.rows.x[:], x)
@@ -51,7 +61,7 @@ def test_large_data_are_not_copied_and_a_change_is_refused(changed):
 
 
 def test_the_bootstrap_of_large_data_notices_one_changed_cell():
-    x, y, _ = sample(70_000)
+    x, y, _ = sample(80_000)
     fit = sr.fit(x, y)
     assert len(fit.bootstrap(20).coef) == 20
     y[1] += 1000

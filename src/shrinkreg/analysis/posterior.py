@@ -34,10 +34,11 @@ def expected_error(prepared: Prepared, coef: Array) -> Measure:
     mixture, problem = posterior_of(prepared)
     # σ² has no posterior mean on two degrees of freedom or fewer; take that on three.
     noise = mixture.weights * mixture.scales**2 / (1 - 2 / np.maximum(mixture.dof, 3))
-    within = noise @ mixture.variances
-    between = (mixture.means - mixture.weights @ mixture.means) * np.sqrt(mixture.weights)[:, None]
+    m = problem.lam.size  # any further directions are those that restrictions forbid
+    within, means = noise @ mixture.variances[:, :m], mixture.means[:, :m]
+    between = (means - mixture.weights @ means) * np.sqrt(mixture.weights)[:, None]
     unseen = 0.0 if mixture.hidden is None else float(noise @ mixture.hidden.variances)
-    hidden = int(np.count_nonzero(problem.inverse_lengths)) - len(within)
+    hidden = int(np.count_nonzero(problem.inverse_lengths)) - m - problem.n_exact
 
     gaps = ratio((coef - mixture.mean)[:, problem.shrunk], problem.inverse_lengths)
     inside = gaps @ problem.vectors

@@ -85,7 +85,11 @@ class Folds:
                 f"{count:,} folds of {len(rows):,} rows are too many. Use at most "
                 f"{max(MOST_MASKED // len(rows), 2):,}; with so many rows that changes little."
             )
-        train, test = folds(rows, ordered, count)
+        if design.groups is None or ordered:
+            train, test = folds(rows, ordered, count)
+        else:  # a row's own cluster would give its error away
+            test = design.groups % count == np.arange(min(count, design.groups.max() + 1))[:, None]
+            train = ~test
         return Folds(
             design, rows, ordered, train, np.where(test.any(axis=0), test.argmax(axis=0), -1)
         )
@@ -94,6 +98,8 @@ class Folds:
     def scheme(self) -> str:
         if self.ordered:
             return f"forecasts of the later half, in {len(self.train)} steps"
+        if self.design.groups is not None:
+            return f"{len(self.train)}-fold cross-validation, by whole clusters"
         one_each = len(self.train) == len(self.rows)
         return f"{'leave-one-out' if one_each else f'{len(self.train)}-fold'} cross-validation"
 

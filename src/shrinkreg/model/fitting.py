@@ -10,7 +10,7 @@ from shrinkreg.errors import EstimationError, SpecificationError, warn
 from shrinkreg.model import messages
 from shrinkreg.model.families import family_of
 from shrinkreg.model.inference.sandwich import Covariance
-from shrinkreg.model.keeping import kept
+from shrinkreg.model.keeping import kept, snapshot
 from shrinkreg.model.method import Method
 from shrinkreg.model.pipeline import prepare, shrink
 from shrinkreg.model.result import Fit
@@ -74,6 +74,7 @@ def fit_data(model: Any, data: Any, method: Method, **source: Any) -> Fit:
 
 def on_data(job: Callable[[Design], T], model: Any, data: Any, **source: Any) -> T:
     """Search for gaps only if `job` meets one, as that would cost a large fit a third more."""
+    model, data = (model, snapshot(data)) if isinstance(model, str) else (snapshot(model), data)
     try:
         return job(kept(read_design(model, data, check=False, **source)))
     except NotFiniteError:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Rows
 from shrinkreg.data import Design
+from shrinkreg.data.columns import is_a
 from shrinkreg.errors import DataError
 
 COPIED = 300_000  # values: a copy of more would cost a fit its lead in time and memory
@@ -23,8 +26,17 @@ class ChangedError(DataError):
         )
 
 
+def snapshot(data: Any) -> Any:
+    """A small table, copied: marginal effects go back to its variables."""
+    if is_a(data, "pandas", "DataFrame", "Series"):
+        return data.copy(deep=data.size <= COPIED)
+    if isinstance(data, Mapping) and sum(getattr(c, "size", 0) for c in data.values()) <= COPIED:
+        return {name: snapshot(column) for name, column in data.items()}
+    return data.copy(order="K") if isinstance(data, np.ndarray) and data.size <= COPIED else data
+
+
 def kept(design: Design) -> Design:
-    """With its own copy of small data, and a watch on large data."""
+    """With its own copy of small rows, whatever they came from, or a watch on large ones."""
     rows = design.rows
     if not isinstance(rows, Rows):
         return design

@@ -203,7 +203,8 @@ class Fit(Displayed, Predicts):
 
     @cached_property
     def warnings(self) -> list[str]:
-        return list(messages.warnings(self))
+        robust = [] if self.covariance is None else self.covariance.warnings(self)
+        return [*messages.warnings(self), *robust]
 
     @cached_property
     def notes(self) -> list[str]:

@@ -54,6 +54,7 @@ def test_the_sum_of_aliased_slopes_can_be_tested_but_not_one_of_them():
         ({"groups": np.arange(40) % 3}, "x1, x2, x3", "too few clusters"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:The clusters show nothing")
 def test_refusals(options, text, message):
     with pytest.raises(sr.ShrinkregError, match=message):
         sr.fit(X, Y, **options).test(text)

@@ -85,6 +85,20 @@ def test_wide_intervals_hold_a_lone_slope_that_the_posterior_misses():
 
 
 @pytest.mark.filterwarnings("ignore::shrinkreg.ShrinkregWarning")
+def test_a_wide_posterior_keeps_to_exact_restrictions():
+    x, y = collinear(12, 20)
+    fit = sr.fit(x, y, restrictions="x1 = 0.5, x2 + x3 = 1")
+    for method in "default", "posterior":
+        np.testing.assert_allclose(fit.conf_int(method=method).loc["x1"], 0.5, atol=1e-5)
+    mixture = fit.predictor.mixture
+    draws = mixture.sample(4000, np.random.default_rng(0))[0]
+    np.testing.assert_allclose(draws[:, 2] + draws[:, 3], 1)
+    above = draws > mixture.marginals().interval(0.8).upper
+    np.testing.assert_allclose(above.mean(axis=0)[2:], 0.1, atol=0.02)
+    assert np.isfinite(sr.compare(fit, ["ridge(k=1)"], folds=2).table.error).all()
+
+
+@pytest.mark.filterwarnings("ignore::shrinkreg.ShrinkregWarning")
 def test_wide_and_separated_data_get_labelled_posterior_intervals():
     for fit in (
         sr.fit(*collinear(12, 20)),

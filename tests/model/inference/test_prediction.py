@@ -123,3 +123,11 @@ def test_refusals(options, message):
     fit = sr.fit(X, np.arange(40) % 2, base="logistic")
     with pytest.raises(sr.ShrinkregError, match=message):
         fit.predict(NEW, **options)
+
+
+@pytest.mark.parametrize("base", ["poisson", "negbin", "gamma"])
+def test_far_from_the_data_an_outcome_is_no_surer_than_its_mean(base):
+    fit = sr.fit(X, 1 + np.random.default_rng(0).poisson(3, 40), base=base)
+    far = X.mean(axis=0) + np.outer([30, 1e5, -1e5], [1, 0, 0, 0])
+    mean, outcome = (fit.predict(far, kind) for kind in ("confidence", "prediction"))
+    assert (outcome.upper >= mean.upper - 1).all() and (outcome.lower <= mean.lower + 1).all()

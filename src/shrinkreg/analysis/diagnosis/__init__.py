@@ -47,7 +47,8 @@ def diagnose(
             raise SpecificationError(
                 "The model has no predictors, so there is nothing to diagnose."
             )
-        if fit and chosen == fit.method.base:
+        # A restriction ties columns together that the data may not.
+        if fit and chosen == fit.method.base and fit.method.restrictions is None:
             return Diagnosis(design, fit.solution.prepared)
         examined = chosen
         if not isinstance(chosen, LeastSquares):  # whose information is that of the columns alone

@@ -242,7 +242,8 @@ def counted(design: Design, rows: Rows, skewed: bool) -> Check | None:
         f"events, {use('poisson')} suits them better."
     )
     if not skewed:
-        return Check("response", np.nan, np.nan, text=text)
+        brief = f"If the response counts events, consider {use('poisson')}"
+        return Check("response", np.nan, np.nan, text=text, brief=brief)
     return Check(
         "response", np.nan, np.nan, True, "poisson", text, "The response looks like counts"
     )

@@ -51,7 +51,7 @@ def harm(d: Diagnosis) -> Iterator[str]:
             yield f"It leaves {listing(safe)} alone ({size})."
         else:
             yield f"It does less harm to {listing(safe)} ({size})."
-    if high.size:
+    if high.size and d.design.response is not None:
         yield "Predictions are not harmed, so long as new rows keep to the same pattern."
 
 

@@ -34,7 +34,7 @@ def headline(d: Diagnosis) -> str:
     advice = [check for check in d.examined if check.brief]
     if not advice:
         return _verdict(d)
-    first = advice[0]
+    first = next((check for check in advice if check.flagged), advice[0])
     remedy = f": consider {use(first.base)}." if first.base else "."
     return f"{_verdict(d)} {first.brief}{remedy}"
 
@@ -119,8 +119,11 @@ def _mild(d: Diagnosis) -> Iterator[str]:
         yield "The predictors are uncorrelated, so none blurs the coefficient of another."
     else:
         worst = np.sqrt(columns.vif.max())
+        lead = "No predictor nearly depends on the others"
+        if d.severity == "moderate":
+            lead = f"The predictors overlap, though no VIF reaches {HIGH_VIF}"
         yield (
-            "No predictor nearly depends on the others. The closest pair is "
+            f"{lead}. The closest pair is "
             f"{listing(d.names_at((i, j)))} (correlation {r[i, j]:.2f}). The standard error most "
             f"affected, that of '{d.varying_names[columns.vif.argmax()]}', is "
             f"{number(worst, 2 + (worst < 1.1))} times as large as with uncorrelated predictors."

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from shrinkreg.core.arrays import Array, dot, ratio, times
+from shrinkreg.core.arrays import Array, dot, ratio, side_by_side, times
 from shrinkreg.model.inference.marginals import Marginals
 
 if TYPE_CHECKING:
@@ -107,7 +107,7 @@ def adaptive_mixture(prepared: Prepared) -> Mixture:
     weights, unseen = kept(posterior.weights), kept(posterior.unseen)
     dof = np.asarray(np.inf if problem.known_dispersion else np.maximum(problem.nu + problem.p, 1))
     sigma2 = kept(np.ones(1) if problem.known_dispersion else posterior.scatter / dof[..., None])
-    return Mixture(
+    mixture = Mixture(
         problem.anchor,
         problem.directions,
         problem.free_root,
@@ -117,6 +117,24 @@ def adaptive_mixture(prepared: Prepared) -> Mixture:
         np.sqrt(sigma2 * np.asarray(prepared.base_fit.inflation)[..., None]),
         dof,
         hidden_space(prepared, unseen),
+    )
+    return _restricted(mixture, prepared)
+
+
+def _restricted(mixture: Mixture, prepared: Prepared) -> Mixture:
+    """What exact restrictions forbid leaves the hidden space, as directions with no variance."""
+    if mixture.hidden is None or (exact := prepared.coordinates.exact) is None:
+        return mixture
+    lengths, coupling, _ = mixture.hidden
+    none = np.zeros(prepared.problem.n_exact)
+    normals = np.linalg.svd(exact.matrix * lengths[..., None, :], full_matrices=False)[2]
+    normals = normals.mT[..., : len(none)]
+    forbidden = lengths[..., None] * normals + mixture.free_root @ (coupling @ normals)
+    return replace(
+        mixture,
+        directions=side_by_side(mixture.directions, forbidden),
+        means=side_by_side(mixture.means, none),
+        variances=side_by_side(mixture.variances, none),
     )
 
 

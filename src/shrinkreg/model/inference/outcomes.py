@@ -40,11 +40,13 @@ class Outcome:
             variance = mean * (self.law != "gamma") + self.dispersion * mean**2
         return np.sqrt(variance if rows.weights is None else variance / rows.weights)
 
+    @np.errstate(all="ignore")
     def about(self, link: Interval, level: float, weights: Array) -> Interval:
         """Limits for a count or a gamma outcome, from those for the log of its mean.
 
         The mean's uncertainty is taken to be gamma, as it is exactly for a sample without
-        predictors. A count is then negative binomial, and a gamma outcome F.
+        predictors. A count is then negative binomial, and a gamma outcome F. Far from the data
+        that understates the tails, so the limits take in those of the mean.
         """
         from scipy import stats
 
@@ -57,4 +59,7 @@ class Outcome:
         else:
             size = 1 / (self.dispersion + (1 + self.dispersion) / (1 / variance + 0.5))
             law = stats.nbinom(size, size / (size + mean * (1 + variance / 2)))
-        return Interval(law.ppf(tail(level)), law.isf(tail(level)))
+        low, high = np.exp(link)
+        if self.law != "gamma":
+            low, high = np.ceil(low), np.floor(high)
+        return Interval(np.fmin(law.ppf(tail(level)), low), np.fmax(law.isf(tail(level)), high))

@@ -67,6 +67,15 @@ class Covariance:
             )
         return f"Standard errors allow for unequal variances ({self.label})."
 
+    def warnings(self, fit: Fit) -> list[str]:
+        if self.kind != "cluster" or fit.base_normal.root.any(axis=0).all():
+            return []
+        return [
+            "The clusters show nothing of the error in some directions: there are no more of them "
+            "than coefficients, or a term singles one out, as a fixed effect does. Such a term's "
+            "standard error is too small, and so are its interval and p-value."
+        ]
+
     def normal(self, fit: Fit) -> Normal:
         """The base's estimate, with this covariance in place of its own."""
         self._check(fit)
@@ -100,7 +109,8 @@ class Covariance:
             meat = summed(lambda scores: _by_row(scores, inverse, power, fit.sigma))
             meat *= small_sample if self.kind == "hc1" else 1
         values, vectors = np.linalg.eigh(meat)
-        return Normal(own.estimate, basis @ (inverse @ vectors * np.sqrt(values.clip(0))), dof)
+        values *= values > 1e-13 * max(values.max(initial=0), fit.sigma**2)
+        return Normal(own.estimate, basis @ (inverse @ vectors * np.sqrt(values)), dof)
 
     def _rows(self, fit: Fit) -> Rows:
         return fit.design.rows.in_memory(f"The {self.label} covariance")
