@@ -55,7 +55,7 @@ PAPER = Paper(
     citation="Jegede, Lukman, Ayinde and Odeniyi (2022). Jackknife Kibria-Lukman M-estimator: "
     "simulation and application. Journal of the Nigerian Society of Physical Sciences 4, 251–264.",
     keys=("p", "outliers", "n", "sigma", "rho"),
-    draws=4,
+    draws=3,
     example=example,
     needs=IRAQ_NEEDS,
     readings={"jkl_defined": "jkl_printed", "jkl_m_defined": "jkl_m_printed"},

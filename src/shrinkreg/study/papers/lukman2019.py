@@ -82,7 +82,7 @@ PAPER = Paper(
     ),
     remarks=(
         "Our copy of the paper lacks its equations and tables, so no printed MSE is compared, and "
-        "the rules for k and d are derived from its prose.",
+        "the rules for k and d, which decide who is best, are derived from its prose.",
         "The paper's target is 0.95 times least squares (names that end in _data). Treating that "
         "as fixed gives the MSE of the target 0.95 β, which takes knowing the truth (_as_if). The "
         "truly fixed target is our own guess of 0.5 for each slope (_fixed).",
