@@ -43,7 +43,8 @@ def example(source: Source) -> Example:
             examples.least("RJKL as printed has the least MSE.", PRINTED[-1:], mse[[*PRINTED]]),
             examples.least("RJKL as defined has the least MSE.", DEFINED[-1:], mse[[*DEFINED]]),
         ],
-        "The MSE is the plug-in one.",
+        "The MSE is the plug-in one. We have not seen these data, so a difference may come from "
+        "our reading of the paper.",
         examples.other_data(design, TABLE_9["ols"][:-1], fits["ols"]),
     )
 
