@@ -72,7 +72,7 @@ def inflation(diagnosis: Diagnosis, rows: int | None = LONGEST) -> Table:
 def condition_numbers(diagnosis: Diagnosis) -> Table:
     condition = diagnosis.condition
     values = {label: [condition[name]] for name, label in CONDITION_NUMBERS.items()}
-    caption = "Belsley's, which counts the intercept, suggests harm from about 30."
+    caption = "Belsley's suggests harm from about 30."
     return Table(pd.DataFrame(values), "Condition numbers", caption=caption)
 
 
