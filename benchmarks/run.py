@@ -21,6 +21,7 @@ TOPICS = {
     "analysis": "Diagnose and compare",
     "bootstrap": "Inference",
     "simulation": "Simulation",
+    "papers": "The papers, for one draw of X",
     "commands": "Start-up and commands",
 }
 
