@@ -7,24 +7,16 @@ import numpy as np
 from shrinkreg.analysis.measure import Measure
 from shrinkreg.core.arrays import Array, dot, ratio
 from shrinkreg.core.canonical import Canonical
-from shrinkreg.core.status import Status
-from shrinkreg.model.inference.mixture import Mixture, adaptive_mixture
-from shrinkreg.model.method import Method
-from shrinkreg.model.pipeline import Prepared, shrink
+from shrinkreg.model.inference.mixture import Mixture, adaptive_mixture, penalised_default
+from shrinkreg.model.pipeline import Prepared
 
 TIE = 0.5  # posterior standard deviations; the worse one is still nearer the truth 31% of the time
 
 
 def posterior_of(prepared: Prepared) -> tuple[Mixture, Canonical]:
     """The posterior whose mean is the default estimate, and the directions that it is stated in."""
-    default = Method.of("adaptive")
-    solution = shrink(prepared, default) if prepared.base.family == "glm" else None
-    if solution is None or not solution.penalised:
+    if (solution := penalised_default(prepared)) is None or not solution.penalised:
         return adaptive_mixture(prepared), prepared.problem
-    if not solution.fallback:
-        # The base estimate is too far out to expand about, so go on as if there were none.
-        fit = replace(prepared.base_fit, status=int(Status.SEPARATED))
-        solution = shrink(replace(prepared, base_fit=fit), default)
     mixture = adaptive_mixture(solution.prepared)
     return replace(mixture, anchor=mixture.anchor + solution.coef - mixture.mean), solution.problem
 

@@ -6,6 +6,7 @@ from support import collinear
 
 import shrinkreg as sr
 from shrinkreg.core.rows import Rows
+from shrinkreg.model.fitting import fit_data
 from shrinkreg.model.inference import intervals
 from shrinkreg.model.inference.marginals import Marginals
 from shrinkreg.model.method import Method
@@ -164,3 +165,13 @@ def test_a_small_glms_default_is_its_profile_interval():
     best = sm.GLM(y, x, sm.families.Poisson()).fit()
     held = sm.GLM(y, x[:, :-1], sm.families.Poisson(), offset=upper.x4 * x[:, -1]).fit()
     assert held.deviance - best.deviance == pytest.approx(stats.chi2.ppf(0.95, 1), abs=1e-3)
+
+
+def test_a_small_glms_posterior_intervals_hold_its_estimate():
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        x = 0.6 * rng.normal(size=(50, 6)) + rng.normal(size=(50, 1))
+        y = 1.0 * (rng.logistic(x @ rng.normal(0, 1.2, 6)) > 0)
+        fit = fit_data(x, y, Method.of("adaptive(base=logistic)"))
+        lower, upper = fit.conf_int(method="posterior").to_numpy().T
+        assert ((lower < fit.coef) & (fit.coef < upper)).all()

@@ -14,7 +14,8 @@ import numpy as np
 
 from shrinkreg.analysis.diagnosis import errors
 from shrinkreg.analysis.diagnosis.measures import Columns
-from shrinkreg.analysis.diagnosis.unusual import LEVEL, Outliers, Subfit, far_out, find_outliers
+from shrinkreg.analysis.diagnosis.subfit import Subfit
+from shrinkreg.analysis.diagnosis.unusual import LEVEL, Outliers, far_out, find_outliers
 from shrinkreg.analysis.wording import capital, number, p_value, rows_named
 from shrinkreg.bases import Base
 from shrinkreg.core.arrays import Array

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkreg.analysis.diagnosis.unusual import Subfit
+from shrinkreg.analysis.diagnosis.subfit import Subfit
 from shrinkreg.core.arrays import Array, column_norms, dot, ratio
 
 EXACT_MOMENTS = 5_000  # rows; beyond this the predictors hardly move Durbin and Watson's law

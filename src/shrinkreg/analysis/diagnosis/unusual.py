@@ -6,19 +6,13 @@ starts from halves of the data that are likely to be clean, and readmits every r
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from shrinkreg.analysis.diagnosis.measures import floored_singular_values
-from shrinkreg.core.arrays import Array, dot, ratio, side_by_side
-from shrinkreg.core.canonical import Canonical, canonical
-from shrinkreg.core.coordinates import Coordinates
-from shrinkreg.core.factor import Factor, Spread, factorise, shifted
+from shrinkreg.analysis.diagnosis.subfit import Subfit
+from shrinkreg.core.arrays import Array, dot, ratio
 from shrinkreg.core.rows import Rows
 
 LEVEL = 0.01  # of every test of the rows and errors
@@ -28,109 +22,6 @@ DISCOVERY_RATE = 0.05  # of the rows called outliers, the share expected to be i
 FAR = 0.001  # the chance that any row of normal predictors is called far out
 FEW_VALUES = 6  # a column with no more distinct values is a code, in which no row is far out
 ROUNDS = 12
-
-
-@dataclass(frozen=True)
-class Subfit:
-    """Least squares on the rows that are `kept`, and how every row stands to it."""
-
-    rows: Rows
-    intercept: bool
-    spread: Spread  # of all the rows, so that a column constant in those kept still counts
-    kept: Array
-
-    @staticmethod
-    def of(rows: Rows, intercept: bool) -> Subfit:
-        return Subfit(rows, intercept, factorise(rows).spread, np.ones(len(rows), bool))
-
-    def on(self, kept: Array) -> Subfit:
-        return self if (kept == self.kept).all() else replace(self, kept=kept)
-
-    @cached_property
-    def factor(self) -> Factor:
-        weights = self.kept * (1.0 if self.rows.weights is None else self.rows.weights)
-        return factorise(self.rows if self.kept.all() else replace(self.rows, weights=weights))
-
-    @cached_property
-    def problem(self) -> Canonical:
-        """About the factor's origin, so that a large offset costs the residuals no digits."""
-        if not self.intercept:
-            return canonical(self.factor, Coordinates(intercept="none"), self.spread)
-        problem = canonical(self.factor, Coordinates(), self.spread)
-        root, anchor, directions = (
-            self.factor.root,
-            problem.anchor.copy(),
-            problem.directions.copy(),
-        )
-        anchor[0] = self.factor.response[0] / root[0, 0]
-        directions[0] = -root[0, 1:] @ directions[1:] / root[0, 0]
-        return replace(problem, anchor=anchor, directions=directions)
-
-    def _columns(self, block: Rows) -> Array:
-        return shifted(block, self.factor.origin * self.intercept)
-
-    def residuals(self, rows: Rows) -> Array:
-        """On the scale on which the weights make them equally variable."""
-        coef = self.problem.coef(1.0)
-
-        def of_block(block: Rows) -> list[Array]:
-            y = block.y if block.offset is None else block.y - block.offset
-            errors = y - self._columns(block) @ coef
-            return [errors if block.weights is None else errors * np.sqrt(block.weights)]
-
-        return np.concatenate(rows.reduce(of_block, list.__add__))
-
-    def leverages(self, rows: Rows) -> Array:
-        """Above 1 is possible for a row that is not in the fit."""
-        problem = self.problem
-        root = side_by_side(
-            problem.free_root, problem.directions / floored_singular_values(problem)
-        )
-
-        def of_block(block: Rows) -> list[Array]:
-            scores = self._columns(block) @ root
-            return [dot(scores, scores) * (1 if block.weights is None else block.weights)]
-
-        return np.concatenate(rows.reduce(of_block, list.__add__))
-
-    @cached_property
-    def residual(self) -> Array:
-        return self.residuals(self.rows)
-
-    @cached_property
-    def leverage(self) -> Array:
-        return self.leverages(self.rows)
-
-    @property
-    def pull(self) -> float:
-        """How hard the rows left out would still tilt the slopes if their residuals were clipped,
-        as Huber's are, over what as many rows scattered among the rest would."""
-        signs, problem = np.sign(self.residual) * ~self.kept, self.problem
-        signs = signs if self.rows.weights is None else signs * np.sqrt(self.rows.weights)
-
-        def of_block(block: Rows) -> Array:
-            return block.y @ self._columns(block)
-
-        total = Rows(self.rows.x, signs).reduce(of_block, operator.add)
-        tilt = total @ problem.covariance_root(1.0)[:, problem.n_free :]
-        return float(dot(tilt, tilt) * problem.nu / max(problem.p * (~self.kept).sum(), 1))
-
-    @property
-    def basis(self) -> Array:
-        """Columns that are orthonormal over the kept rows."""
-        basis = self._columns(self.rows) @ self.problem.covariance_root(1.0)
-        return basis if self.rows.weights is None else basis * np.sqrt(self.rows.weights)[:, None]
-
-    @cached_property
-    def t(self) -> Array:
-        """Each row's distance from the fit to the other kept rows, in standard errors."""
-        slack = np.where(self.kept, 1 - self.leverage, 1 + self.leverage)
-        squares = ratio(self.residual**2, slack * (slack > 1e-8))
-        rss = self.problem.rss - squares * self.kept
-        variance = rss / np.maximum(self.problem.nu - self.kept, 1)
-        # Where most rows fit exactly, rounding must not make outliers of some of them.
-        variance = np.maximum(variance, 1e-20 * self.problem.z2.sum() / len(self.rows) + 1e-300)
-        return np.sign(self.residual) * np.sqrt(np.minimum(squares, 1e30 * variance) / variance)
 
 
 class Outliers(NamedTuple):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from shrinkreg.core.arrays import Array, dot, ratio, times
-from shrinkreg.model.inference.mixture import adaptive_mixture
+from shrinkreg.model.inference.mixture import adaptive_mixture, penalised_default
 from shrinkreg.model.inference.normal import Interval, Normal, critical
 
 if TYPE_CHECKING:
@@ -31,6 +31,8 @@ def default_interval(solution: Solution, level: float, base: Interval | None = N
 
 def posterior_interval(solution: Solution, level: float) -> Interval:
     """Credible intervals under the adaptive prior, whichever filter the solution used."""
+    if not solution.fallback.all():
+        solution = penalised_default(solution.prepared) or solution
     limits = adaptive_mixture(solution.prepared).marginals().interval(level)
     return _but_for_constants(solution.prepared, limits)
 
@@ -103,7 +105,7 @@ def _fallback(solution: Solution, level: float) -> Interval:
     half = critical(level, base.dof)[..., None] * ratio(np.sqrt(base.se**2 + others), share)
     wider = Interval(centre - half, centre + half)
     wider = wider.including(np.where(share < 1 - UNSEEN, problem.anchor, centre))
-    return wider.union(posterior_interval(solution, level))
+    return wider.union(adaptive_mixture(solution.prepared).marginals().interval(level))
 
 
 def _normal(prepared: Prepared, estimate: Array, factors: Array | float) -> Normal:
