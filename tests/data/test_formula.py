@@ -175,3 +175,38 @@ def test_any_formula_gives_finite_rows_or_a_refusal(farm, left, right):
         assert len({*design.names, "Intercept"}) == design.rows.width + 1
         recipe = design.recipe.from_dict(design.recipe.to_dict())
         assert_allclose(recipe.build(farm).x, design.rows.matrix)
+
+
+@pytest.mark.parametrize(
+    ("in_r", "ours"),
+    [
+        ("as.factor(plots)", "C(plots)"),
+        ("relevel(factor(soil), ref = 'sand')", "C(soil, base='sand')"),
+        ("relevel(soil, 'loam')", "C(soil, base='loam')"),
+        ("poly(a, 2, raw = T)", "a + I(a^2)"),
+        ("log(b, 2) + log(plots, base = 10)", "log2(b) + log10(plots)"),
+        ("sin(2 * pi * b)", "sin(6.283185307179586 * b)"),
+    ],
+)
+def test_what_r_users_type(farm, in_r, ours):
+    found, expected = (read_design(f"y ~ {right}", farm).rows.matrix for right in (in_r, ours))
+    assert_allclose(found, expected)
+
+
+def test_a_column_called_pi_is_not_the_number(farm):
+    assert_allclose(read_design("y ~ I(2 * pi)", farm.assign(pi=farm.a)).rows.x[:, 0], 2 * farm.a)
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("y ~ (a + b - 1)^2", "outside any brackets"),
+        ("y ~ a + (0 + soil)", "outside any brackets"),
+        ("y ~ a + (1 | soil)", "Random effects"),
+        ("cbind(plots, b) ~ a", "trials="),
+        ("y ~ I(soil == 'clay')", "for a factor write C"),
+    ],
+)
+def test_what_r_allows_and_we_do_not(farm, text, advice):
+    with pytest.raises(SpecificationError, match=advice):
+        read_design(text, farm)

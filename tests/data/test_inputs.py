@@ -237,3 +237,53 @@ def test_unchecked_reading_trusts_only_the_predictors():
     y[9] = np.nan
     assert len(read_design(x, y, check=False).rows) == 59_999
     assert len(read_design(x, y).rows) == 59_998
+
+
+def test_text_is_read_as_it_was_meant(farm):
+    codes = farm.assign(soil=["2023_1", "2023_2", "2024_1"] * 40)
+    assert read_design("y ~ soil", codes).names == ("soil[2023_2]", "soil[2024_1]")
+    x = farm[["a", "b"]].to_numpy()
+    assert_allclose(read_design(x.astype("S"), farm.y).rows.matrix, x)
+
+
+def test_polars_columns_that_arrow_lacks(farm):
+    frame = pl.from_pandas(farm).with_columns(
+        pl.col("plots").cast(pl.Int128), soil=pl.Series(farm.soil.tolist(), dtype=pl.Object)
+    )
+    design, expected = (read_design("y ~ plots + soil", data) for data in (frame, farm))
+    assert design.names == expected.names
+    assert_allclose(design.rows.matrix, expected.rows.matrix)
+
+
+def test_lists_of_rows_keep_their_masks_and_names(farm):
+    x = np.ma.masked_greater(farm[["a", "b"]].to_numpy(), 2.9)
+    assert len(read_design(list(x), farm.y).rows) == (~x.mask.any(axis=1)).sum() < 120
+    assert read_design("y ~ a", list(farm.itertuples())).names == ("a",)
+
+
+def test_the_response_left_in_x_is_refused_however_it_is_given(farm):
+    table = farm[["a", "b", "y"]]
+    for y in (table[["b"]], pl.from_pandas(table).lazy().select("b"), table.y.to_numpy()):
+        with pytest.raises(DataError, match="among the columns of X"):
+            read_design(table, y)
+
+
+def test_slips_in_the_arguments_are_named(farm):
+    with pytest.raises(SpecificationError, match="formula and then its data"):
+        read_design(farm, "y ~ a")
+    with pytest.raises(DataError, match="trials are not a whole number"):
+        read_design("plots ~ a", farm, trials=9.5)
+
+
+def test_a_multiindex_column_with_one_level_is_known_by_it(farm):
+    names = pd.MultiIndex.from_tuples([("x", "a"), ("y", "")])
+    assert read_design("y", farm[["a", "y"]].set_axis(names, axis=1)).names == ("x.a",)
+
+
+def test_runs_of_numbers_are_screened_like_other_columns(farm):
+    x = np.random.default_rng(0).normal(size=(120, 30))
+    x[5, 7], x[:, 28], x[:, 29] = np.nan, np.nan, np.arange(120) + 5
+    wide = pd.DataFrame(x, columns=[*(f"v{j}" for j in range(29)), "id"], index=farm.index)
+    design = read_design("y", pd.concat([farm[["soil"]], wide, farm[["y"]]], axis=1))
+    assert_allclose(design.rows.matrix[:, 2:], np.delete(x, 5, axis=0)[:, :28])
+    assert ["empty" in design.notes[0], "numbers the rows" in design.notes[1]] == [True, True]

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from shrinkreg.data import Recipe, read_design
-from shrinkreg.errors import DataError, ShrinkregError
+from shrinkreg.errors import DataError, LimitError, ShrinkregError
 
 FORMULA = "y ~ poly(a, 2) + scale(b) * soil + C(plots, 2) + wet + offset(log(b))"
 
@@ -121,3 +121,24 @@ def test_a_tampered_recipe_works_or_is_refused(farm, place, replacement):
 def test_other_things_are_not_recipes(saved):
     with pytest.raises(DataError, match="damaged"):
         Recipe.from_dict(saved)
+
+
+def test_one_row_as_a_series_serves_a_model_of_one_variable(farm):
+    assert read_design("y ~ a", farm).recipe.build(farm.iloc[3]).x.tolist() == [[farm.a.iloc[3]]]
+
+
+def test_dates_are_not_taken_for_the_numbers_that_were_fitted(farm):
+    days = pd.date_range("2020", periods=120)
+    saved = read_design("y ~ a + day", farm.assign(day=days)).recipe.to_dict()
+    recipe = Recipe.from_dict(saved)
+    assert recipe.build({"a": 1, "day": days[:1]}).x.tolist() == [[1, 18262]]
+    with pytest.raises(DataError, match="'a' holds dates, but held numbers"):
+        recipe.build({"a": days, "day": days})
+    with pytest.raises(DataError, match="Convert its text to dates"):
+        recipe.build({"a": 1, "day": "2020-01-05"})
+
+
+def test_too_many_new_rows_are_refused_before_their_columns_are_built():
+    recipe = read_design("y ~ C(g)", {"g": np.arange(1001), "y": np.ones(1001)}).recipe
+    with pytest.raises(LimitError, match="at most 250,000 new rows"):
+        recipe.build({"g": np.zeros(250_001)})

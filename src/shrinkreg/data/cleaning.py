@@ -25,6 +25,8 @@ class Tally:
     incomplete: int = 0
     weightless: int = 0
     gaps: Counter[str] = field(default_factory=Counter)
+    leading: int = 0  # rows dropped before the first that is used
+    trailing: int = 0  # and after the last
 
     def __add__(self, other: Tally) -> Tally:
         return Tally(
@@ -32,6 +34,8 @@ class Tally:
             self.incomplete + other.incomplete,
             self.weightless + other.weightless,
             self.gaps + other.gaps,
+            self.leading if self.used else self.rows + other.leading,
+            other.trailing if other.used else self.trailing + other.rows,
         )
 
     @property
@@ -136,7 +140,7 @@ def clean(frame: Frame, plan: Plan, check: bool = True) -> Sample:
     names: Iterable[str] = plan.used
     if not (check or frame.small or plan.computed):
         predictors = set(plan.atoms).difference(plan.roles.values())
-        names = [name for name in names if name not in predictors or frame[name].labelled]
+        names = [name for name in names if name not in predictors or frame.has_labels(name)]
     weightless = None
     for role in ("weights", "trials"):
         if role in plan.roles:
@@ -169,7 +173,8 @@ def complete_rows(frame: Frame, names: Iterable[str], weightless: Array | None =
             )
     weighted, keep = int(np.count_nonzero(candidates)), np.flatnonzero(usable)
     keep = keep.astype(np.int32) if frame.length < 2**31 else keep
-    tally = Tally(frame.length, weighted - len(keep), frame.length - weighted, +gaps)
+    ends = (int(keep[0]), frame.length - 1 - int(keep[-1])) if len(keep) else (frame.length,) * 2
+    tally = Tally(frame.length, weighted - len(keep), frame.length - weighted, +gaps, *ends)
     return Sample(frame, keep if len(keep) < frame.length else None, tally)
 
 

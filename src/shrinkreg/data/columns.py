@@ -58,6 +58,8 @@ class Column(NamedTuple):
 
 def level_name(value: object) -> str:
     """3 and 3.0 are one level, since a gap or a file format can turn one into the other."""
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
@@ -74,9 +76,14 @@ def is_a(value: object, module: str, *types: str) -> bool:
 
 
 def as_column(name: str, values: Any, lazy: bool = False) -> Column:
-    """A NumPy, pandas or Arrow vector. With `lazy`, numbers that need converting wait for it."""
+    """A NumPy, pandas, Polars or Arrow vector. With `lazy`, numbers are converted when read."""
     if isinstance(values, np.ndarray):
         return _from_numpy(name, values)
+    if is_a(values, "polars", "Series"):
+        if values.dtype.is_object():
+            return _from_numpy(name, values.to_numpy())
+        wide = str(values.dtype).endswith("Int128")  # which Arrow lacks
+        values = (values.cast(float) if wide else values).to_arrow()
     if not is_a(values, "pandas", "Series"):
         return _from_arrow(name, values, lazy)
     if isinstance(values.dtype, np.dtype):

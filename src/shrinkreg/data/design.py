@@ -119,6 +119,8 @@ def encode(sample: Sample, plan: Plan, lesson: Lesson) -> Rows:
         for role in ("weights", "trials")
     )
     if trials is not None:
+        if (bad := trials != np.round(trials)).any():
+            raise sample.refusal(bad, "The trials are not a whole number", "They are a count.")
         if (bad := (y < 0) | (y > trials) | (y != np.round(y))).any():
             raise sample.refusal(
                 bad,

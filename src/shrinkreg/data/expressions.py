@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -37,7 +37,13 @@ OPERATORS: dict[type, tuple[str, Callable[..., Any]]] = {
 }
 BINARY = dict(OPERATORS.values())
 LEARNT = ("center", "scale", "poly")  # these keep what they learn from the rows that were fitted
-WHOLE_TERMS = ("C", "factor", "poly", "offset")  # these cannot stand inside another transform
+WHOLE_TERMS = (
+    "C",
+    "factor",
+    "relevel",
+    "poly",
+    "offset",
+)  # these cannot stand inside another transform
 ALLOWED = (*FUNCTIONS, "I", "center", "scale", *WHOLE_TERMS)
 
 NAME = r"`[^`]*`|[^\W\d][\w.]*"
@@ -53,7 +59,7 @@ def parse(text: str) -> Expression:
     def disguise(match: re.Match[str]) -> str:
         """Any column's name becomes one that Python's grammar accepts."""
         if match[3] is None or match[4]:
-            return repr(match[1][1:-1]) if match[1] else match[0].removeprefix("np.")
+            return repr(match[1][1:-1]) if match[1] else re.sub(r"^(np|as)\.", "", match[0])
         names.append(match[3].strip("`"))
         return f"_{len(names) - 1}"
 
@@ -81,6 +87,16 @@ class _Reader:
         match node:
             case ast.Call(ast.Name("C" | "factor"), [ast.Name() as column, *rest], keywords):
                 return ("C", self.number(column), self.baseline(rest, keywords))
+            case ast.Call(
+                ast.Name("relevel"),
+                [
+                    (ast.Name() as column)
+                    | ast.Call(ast.Name("factor"), [ast.Name() as column], []),
+                    *rest,
+                ],
+                keywords,
+            ):
+                return ("C", self.number(column), self.baseline(rest, keywords))
             case ast.Call(ast.Name("poly"), [operand, *rest], keywords):
                 return self.poly(self.number(operand), rest, keywords)
             case ast.Call(ast.Name("offset"), [operand], []):
@@ -104,6 +120,14 @@ class _Reader:
             case ast.BinOp(a, op, b) | ast.Compare(a, [op], [b]) if type(op) in OPERATORS:
                 symbol = OPERATORS[type(op)][0]
                 return (symbol, self.number(a, depth + 1), self.number(b, depth + 1))
+            case ast.Call(ast.Name("log"), [operand, base], []) | ast.Call(
+                ast.Name("log"), [operand], [ast.keyword("base", base)]
+            ):
+                return ("/", *(("log", self.number(e, depth + 2)) for e in (operand, base)))
+            case ast.Constant(str()):
+                raise _refusal(self.text, "only numbers can be compared; for a factor write C(x)")
+            case ast.Call(ast.Name("cbind")):
+                raise SpecificationError("Make the successes the response, and give trials=.")
             case ast.Call(ast.Name(name)) if name not in ALLOWED:
                 raise SpecificationError(unknown("transform", name, ALLOWED))
             case ast.Call(ast.Name(name)) if name in WHOLE_TERMS:
@@ -144,10 +168,10 @@ class _Reader:
         match [*rest, *given.values()]:
             case [ast.Constant(int(degree))] if (
                 1 <= degree <= limits.DEGREE
-                and flag in ("true", "false")
+                and flag in ("true", "t", "false", "f")
                 and {*given} <= {"degree"}
             ):
-                return ("powers" if flag == "true" else "poly", operand, float(degree))
+                return ("powers" if flag in ("true", "t") else "poly", operand, float(degree))
         raise _refusal(
             self.text, f"write poly(x, 2) or poly(x, 2, raw=True), up to degree {limits.DEGREE}"
         )
@@ -171,12 +195,14 @@ def variables(expression: Expression) -> list[str]:
     return [part for part in parts(expression) if isinstance(part, str)]
 
 
-def rename(expression: Expression, find: Callable[[str], str]) -> Expression:
+def rename(expression: Expression, find: Callable[[str], str], names: Container[str]) -> Expression:
+    """With the table's own `names`. In arithmetic, pi is the number unless it is one of them."""
     if not isinstance(expression, tuple):
         return find(expression) if isinstance(expression, str) else expression
     if expression[0] == "C":
         return ("C", find(expression[1]), expression[2])
-    return (expression[0], *(rename(operand, find) for operand in expression[1:]))
+    operands = (math.pi if e == "pi" and e not in names else e for e in expression[1:])
+    return (expression[0], *(rename(operand, find, names) for operand in operands))
 
 
 def degree(expression: Expression) -> int:

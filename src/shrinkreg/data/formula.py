@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Container, Iterable, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from shrinkreg.data import expressions, limits
@@ -65,6 +66,7 @@ def parse(text: str) -> Formula:
             "Put a name with spaces or symbols in backticks, and give a number of trials "
             "with trials=."
         )
+    _refuse_bracketed_intercept(right)
     atoms: list[Atom | None] = []
     words = []
     for token in right:
@@ -72,6 +74,15 @@ def parse(text: str) -> Formula:
         if not isinstance(token, str):
             atoms.append(token)
     return Formula(response, tuple(atoms), " ".join(words))  # type: ignore[arg-type]
+
+
+def _refuse_bracketed_intercept(tokens: list[str | Atom | None]) -> None:
+    """R takes (a + b - 1) to have no intercept, but the 1 would be subtracted from a + b alone."""
+    depth = 0
+    for before, token in pairwise(["~", *tokens]):
+        depth += (token == "(") - (token == ")")
+        if depth and before not in ("^", "**") and (token == "0" or (before, token) == ("-", "1")):
+            raise SpecificationError("To fit no intercept, put '- 1' outside any brackets.")
 
 
 def parse_offset(text: str, columns: Container[str]) -> Atom:
@@ -86,10 +97,16 @@ def _tokens(text: str) -> list[str | Atom | None]:
     at = 0
     while match := _TOKEN.match(text, at):
         at = match.end()
+        if match["other"] == "|":
+            raise SpecificationError(
+                "Random effects, such as (1 | g), are not fitted. Write C(g) for an effect of "
+                "each group, or give groups= for clustered standard errors."
+            )
         if match["other"]:
             raise SpecificationError(
                 f"The formula cannot be read at '{text[match.start('other') :][:30]}'. "
-                "Put a column's name in backticks if it has symbols or starts with a digit."
+                "Put a column's name in backticks if it has symbols or starts with a digit, and "
+                "a comparison inside I(...)."
             )
         if match["call"]:
             at = _end_of_call(text, at)

@@ -6,6 +6,7 @@ import os
 from collections import Counter
 from collections.abc import Container, Mapping, Sequence
 from functools import cached_property, lru_cache
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,11 @@ import numpy as np
 from shrinkreg.core.arrays import Array
 from shrinkreg.data import files, limits
 from shrinkreg.data.columns import Column, as_column, is_a
+from shrinkreg.data.vectors import as_array, as_vector, is_number, is_single, same_labels
 from shrinkreg.errors import DataError
 
 SMALL = 500_000  # values: below this a copy is harmless, and faster than avoiding one
+RUN = 20  # columns
 
 
 class Frame:
@@ -34,6 +37,7 @@ class Frame:
         self.length = length
         self.labels = labels  # a pandas index, or None where rows have only positions
         self.matrix = matrix  # all the columns, where they already form one real array
+        self.runs: dict[int, Array] = {}  # else, by position, those that form part of one
         self.table: files.Table | None = None  # the file that these rows were read from
         self.named = True  # False where the names are ours: x1, x2, ...
         self._columns: dict[str, Column] = {}
@@ -57,8 +61,25 @@ class Frame:
     def find(self, name: str) -> str:
         return name if name in self.position else files.find_column(name, self.names)
 
-    def in_matrix(self, name: str) -> bool:
-        return self.matrix is not None and name in self.position
+    def types(self) -> dict[str, Any]:
+        """Each column's type in its own library, which needs no column converted."""
+        if self.matrix is not None:
+            return {}
+        if not isinstance(self.source, list):
+            return dict(zip(self.names, self.source.dtypes, strict=True))
+        kinds = (c.dtype if hasattr(c, "dtype") else c.type for c in self.source)
+        return dict(zip(self.names, kinds, strict=True))
+
+    def plain(self, name: str) -> bool:
+        """Whether it is known to hold numbers without being looked at."""
+        place = self.position.get(name)
+        return place is not None and (self.matrix is not None or place in self.runs)
+
+    def has_dates(self, name: str) -> bool:
+        return not self.plain(name) and self[name].kind == "date"
+
+    def has_labels(self, name: str) -> bool:
+        return not self.plain(name) and self[name].labelled
 
     def __getitem__(self, name: str) -> Column:
         if name not in self._columns:
@@ -72,15 +93,12 @@ class Frame:
             return self.source[self.position[name]]
         if len(self.position) < len(self.names):
             self._require_unique([name])
-        label = self._source_labels[self.position[name]]
-        return self.source[label]
+        place = self.position[name]
+        return self.runs[place] if place in self.runs else self.source[self._source_labels[place]]
 
     @cached_property
     def _source_labels(self) -> list[Any]:
         return self.source.columns.tolist()
-
-    def has_dates(self, name: str) -> bool:
-        return not self.in_matrix(name) and self[name].kind == "date"
 
     def admit(self, names: Sequence[str], text: Container[str | None] = ()) -> None:
         """Refuse a column that is ambiguous or was misread. Those not meant as `text` may be
@@ -91,7 +109,7 @@ class Frame:
             own = (self.names[self.position[name]] for name in names if name in self.position)
             self.table.require(own)
         for name in names:
-            if name not in text and not self.in_matrix(name):
+            if name not in text and not self.plain(name):
                 self._number_text(name)
 
     def _require_unique(self, names: Sequence[str]) -> None:
@@ -109,13 +127,13 @@ class Frame:
     def attach(self, name: str, values: Any) -> str:
         """Add a vector given beside the table, and return the name that it is kept under."""
         labels = values.index if is_a(values, "pandas", "Series", "DataFrame") else None
-        values = as_vector(name, values)
+        values = as_vector(name, np.full(self.length, values) if is_number(values) else values)
         if len(values) != self.length:
             raise DataError(
                 f"'{name}' has {len(values):,} values, but the data have {self.length:,} rows."
             )
         if labels is not None and self.table is None:
-            self.labels = _same_labels(name, self.labels, labels)
+            self.labels = same_labels(name, self.labels, labels)
         while name in self.position or name in self._columns:
             name += "_"
         self._columns[name] = as_column(name, values)
@@ -127,8 +145,8 @@ class Frame:
         # A file's reader has seen to this, unless files that disagree have been joined.
         if column.kind != "text" or (self.table and self._values(name).dtype != object):
             return
-        try:
-            numbers = np.array([*map(float, column.levels), np.nan])
+        try:  # Python alone would read the code 2024_1 as 20241
+            numbers = np.array([*(float(x.replace("_", "?")) for x in column.levels), np.nan])
             self._columns[name] = Column(numbers[column.values[:]])
         except ValueError:
             if any(character.isdigit() for level in column.levels for character in level):
@@ -165,27 +183,43 @@ def as_frame(data: Any) -> Frame:
     if is_a(data, "polars", "LazyFrame"):
         data = data.collect()
     if is_a(data, "polars", "DataFrame"):
-        columns = [column.to_arrow() for column in data.get_columns()]
-        return Frame(tuple(data.columns), columns, data.height)
+        return Frame(tuple(data.columns), data.get_columns(), data.height)
     if is_a(data, "pyarrow", "Table", "RecordBatch"):
         return Frame(tuple(data.column_names), list(data.columns), data.num_rows)
-    if isinstance(data, list | tuple) and data and isinstance(data[0], Mapping):
+    if isinstance(data, list | tuple) and data and _is_record(data[0]):
         import pandas as pd
 
         return _from_pandas(pd.DataFrame(list(data)))
     return _from_array(data)
 
 
+def _is_record(row: Any) -> bool:
+    return isinstance(row, Mapping) or hasattr(row, "_fields") or is_a(row, "pandas", "Series")
+
+
 def column_names(data: Any) -> tuple[str, ...]:
     """A pandas frame's column labels, as text."""
     labels = data.columns.tolist()
-    return tuple(".".join(map(str, n)) if isinstance(n, tuple) else str(n) for n in labels)
+    return tuple(".".join(map(str, n)).rstrip(".") if type(n) is tuple else str(n) for n in labels)
 
 
 def _from_pandas(data: Any) -> Frame:
     frame = Frame(column_names(data), data, len(data), data.index, _one_array(data))
     frame.named = data.columns.dtype.kind != "i" or [*data.columns] != [*range(data.shape[1])]
+    frame.runs = {} if frame.matrix is not None else _runs(data)
     return frame
+
+
+def _runs(data: Any) -> dict[int, Array]:
+    """Adjacent columns of one type are taken together: pandas is slow to give them one by one."""
+    runs: dict[int, Array] = {}
+    start = 0
+    for _, same in groupby(data.dtypes.tolist(), key=lambda kind: getattr(kind, "num", None)):
+        stop = start + len(list(same))
+        if stop - start >= RUN and (array := _one_array(data.iloc[:, start:stop])) is not None:
+            runs.update(enumerate(array.T, start))
+        start = stop
+    return runs
 
 
 def _one_array(data: Any) -> Array | None:
@@ -205,8 +239,8 @@ def _from_mapping(data: Mapping[Any, Any]) -> Frame:
     columns = []
     for name, values in zip(names, data.values(), strict=True):
         if is_a(values, "pandas", "Series"):
-            labels = _same_labels(name, labels, values.index)
-        single = isinstance(values, str) or not hasattr(values, "__len__")
+            labels = same_labels(name, labels, values.index)
+        single = is_single(values)
         columns.append((single, as_vector(name, [values] if single else values)))
     lengths = {len(v): name for name, (single, v) in zip(names, columns, strict=True) if not single}
     if len(lengths) > 1:
@@ -217,9 +251,7 @@ def _from_mapping(data: Mapping[Any, Any]) -> Frame:
 
 
 def _from_array(data: Any) -> Frame:
-    if hasattr(data, "toarray"):
-        raise DataError("X is a sparse matrix, and only dense data are fitted. Pass X.toarray().")
-    array = _as_array("X", data)
+    array = as_array("X", data)
     if array.dtype.names and array.ndim == 1:
         return _from_mapping({name: array[name] for name in array.dtype.names})
     if array.ndim not in (1, 2):
@@ -233,44 +265,3 @@ def _from_array(data: Any) -> Frame:
         frame = Frame(names, list(array.T), len(array))
     frame.named = False
     return frame
-
-
-def as_vector(name: str, values: Any) -> Any:
-    """One value a row, as something that `as_column` takes."""
-    if is_a(values, "pandas", "DataFrame") and values.shape[1] == 1:
-        return values.iloc[:, 0]
-    if is_a(values, "polars", "DataFrame") and values.width == 1:
-        values = values.to_series()
-    if is_a(values, "polars", "Series"):
-        return values.to_arrow()
-    if is_a(values, "pandas", "Series") or is_a(values, "pyarrow", "Array", "ChunkedArray"):
-        return values
-    if is_a(values, "pandas", "Categorical"):
-        import pandas as pd
-
-        return pd.Series(values)
-    array = _as_array(name, values)
-    if array.ndim != 1 and array.shape[1:] != (1,):
-        raise DataError(
-            f"'{name}' must have one value for each row, but its shape is {array.shape}."
-        )
-    return array.reshape(-1)
-
-
-def _as_array(name: str, values: Any) -> Array:
-    try:
-        array = values if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
-    except (ValueError, TypeError) as error:
-        raise DataError(f"The rows of '{name}' differ in length.") from error
-    # NumPy would turn the numbers and NaNs beside a string into strings too.
-    return np.array(values, dtype=object) if array.dtype.kind == "U" else array
-
-
-def _same_labels(name: str, ours: Any, theirs: Any) -> Any:
-    if ours is not None and not ours.equals(theirs):
-        raise DataError(
-            f"The index of '{name}' differs from that of the other data, so the rows could be "
-            "paired by label or by position. Use .reindex(...) for the first, or .to_numpy() "
-            "for the second."
-        )
-    return theirs

@@ -25,6 +25,7 @@ from shrinkreg.data.frames import SMALL, Frame, as_frame, default_names, is_path
 from shrinkreg.data.learning import Lesson, learn
 from shrinkreg.data.plan import Plan, columns_needed, make_plan, read_model
 from shrinkreg.data.recipe import Recipe
+from shrinkreg.data.vectors import is_number, only_column
 from shrinkreg.errors import LimitError, SpecificationError
 
 _PATH = r"(?!.*(\s~|~\s)).*[/\\].*\.\w+"  # ~/data.csv is not a formula
@@ -43,9 +44,9 @@ def read_design(
 ) -> Design:
     """A formula or a response's name with its data, or predictors with their response.
 
-    `weights`, `offset`, `trials` and `groups` are vectors or names of columns. `read` says how to
-    read a file. Without `check`, large predictors are not searched for missing and infinite
-    values: a caller that meets one calls again.
+    `weights`, `offset`, `trials` and `groups` are vectors, numbers or names of columns. `read`
+    says how to read a file. Without `check`, large predictors are not searched for missing and
+    infinite values: a caller that meets one calls again.
     """
     given = {"weights": weights, "offset": offset, "trials": trials, "groups": groups}
     roles = {role: value for role, value in given.items() if value is not None}
@@ -55,8 +56,14 @@ def read_design(
         text = model
     elif isinstance(model, str) and "~" in model and not re.fullmatch(_PATH, model):
         raise SpecificationError(f"The formula '{model}' needs data: a frame or a file's path.")
+    elif is_number(data) or (isinstance(data, str) and "~" in data):
+        raise SpecificationError("Give a formula and then its data, or X and then y's values.")
     else:
-        text, data, roles = None, model, roles if data is None else {"y": data, **roles}
+        text, data, roles = (
+            None,
+            model,
+            roles if data is None else {"y": only_column(data), **roles},
+        )
     formula = read_model(text)
     first, source = _open(data, formula, roles, read)
     with located(first.where):
@@ -73,7 +80,11 @@ def _open(
     data: Any, formula: Formula, roles: dict[str, Any], read: Any
 ) -> tuple[Block, Source | None]:
     """All the data as one block; or the first block, and a source of them all."""
-    vectors = {role: value for role, value in roles.items() if not isinstance(value, str)}
+    vectors = {
+        role: value
+        for role, value in roles.items()
+        if not (isinstance(value, str) or is_number(value))
+    }
     item = data[0] if isinstance(data, list | tuple) and data else data
     if is_path(data) or (is_path(item) and not vectors and all(map(is_path, data))):
         load = bool(vectors) or "groups" in roles

@@ -48,6 +48,8 @@ class Seen:
         for name in self.levels.keys() & other.levels.keys():
             used = {level: True for level, is_used in self.levels[name].items() if is_used}
             levels[name] = self.levels[name] | other.levels[name] | used
+            if self.levels[name].keys() != other.levels[name].keys():  # no one declared order
+                levels[name] = dict(sorted(levels[name].items(), key=lambda x: natural_order(x[0])))
             limits.check_levels(name, sum(levels[name].values()))
         fitted = self.fitted | other.fitted
         for e in self.fitted.keys() & other.fitted.keys():
@@ -60,7 +62,7 @@ def learn(plan: Plan, frame: Frame, each_block: Pass) -> Lesson:
 
     def is_factor(e: Expression | None) -> bool:
         if isinstance(e, str):
-            return not frame.in_matrix(e) and frame[e].labelled
+            return frame.has_labels(e)
         return e is not None and operation(e) == "C"
 
     factors = [e for e in (plan.response, *plan.atoms) if e is not None and is_factor(e)]
@@ -78,6 +80,7 @@ def learn(plan: Plan, frame: Frame, each_block: Pass) -> Lesson:
 
     levels = {factor: _ordered(factor, frame, seen) for factor in factors}
     outcomes, notes = _outcomes(plan, frame, levels.pop(plan.response, None))  # type: ignore[arg-type]
+    dates = tuple(name for name in plan.used if frame.has_dates(name) and name not in seen.levels)
     recipe = Recipe(
         plan.terms,
         plan.intercept,
@@ -86,8 +89,8 @@ def learn(plan: Plan, frame: Frame, each_block: Pass) -> Lesson:
         {e: plan.label(e) for e in plan.computed},
         levels,
         seen.fitted,
+        dates,
     )
-    dates = [name for name in plan.used if frame.has_dates(name) and name not in recipe.factors]
     notes += tuple(f"'{name}' is counted in days." for name in dates)
     warnings = tuple(filter(None, map(_lookalikes, levels.items())))
     return Lesson(recipe, outcomes, notes, warnings)
@@ -148,9 +151,9 @@ def _outcomes(
 def _lookalikes(factor: tuple[Expression, tuple[str, ...]]) -> str | None:
     first: dict[str, str] = {}
     for level in factor[1]:
-        if (other := first.setdefault(level.strip().casefold(), level)) != level:
+        if (other := first.setdefault(level.strip().casefold().lstrip("0"), level)) != level:
             return (
                 f"'{other}' and '{level}' in column '{variables(factor[0])[0]}' differ only in "
-                "case or spacing, and were fitted as separate levels."
+                "case, spacing or leading zeros, and were fitted as separate levels."
             )
     return None

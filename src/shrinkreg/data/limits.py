@@ -5,7 +5,8 @@ from shrinkreg.errors import LimitError
 COLUMNS = 200_000  # of the model, after factors and interactions are expanded
 SQUARE = 10_000  # the core keeps min(rows, columns) × columns values: at most this, squared
 BLOCK_COLUMNS = 4_000  # when the rows come in blocks
-LOADABLE = 250_000_000  # values of a file that has to be loaded whole
+LOADED = 30_000_000  # values: up to this a file is loaded, so that every job can be done on it
+LOADABLE = 250_000_000  # values of a file that is loaded whole, or of the columns of new rows
 LEVELS = 2_000
 ORDER = 8  # variables in one interaction
 DOTS = 8  # in one formula, where each may stand for every column
@@ -41,6 +42,14 @@ def check_loadable(values: float) -> None:
             f"The file has about {values:,.0f} values, and at most {LOADABLE:,} can be loaded. It "
             f"can be read in blocks only with at most {BLOCK_COLUMNS:,} columns, no groups, and "
             "the response and any weights among its own columns."
+        )
+
+
+def check_new_rows(rows: int, columns: int) -> None:
+    if rows * columns > LOADABLE:
+        raise LimitError(
+            f"With {columns:,} columns in the model, at most {LOADABLE // columns:,} new rows can "
+            "be taken at once. Give them in parts."
         )
 
 

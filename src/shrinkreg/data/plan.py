@@ -14,6 +14,7 @@ from shrinkreg.data.expressions import Expression, operation, variables
 from shrinkreg.data.formula import Atom, Formula, Term
 from shrinkreg.data.frames import Frame
 from shrinkreg.data.screening import screen
+from shrinkreg.data.vectors import is_number
 from shrinkreg.errors import DataError, SpecificationError
 
 
@@ -26,6 +27,7 @@ class Plan:
     roles: Mapping[str, str]  # the column of the weights, trials, groups, or of an offset vector
     labels: Mapping[Expression, str]  # what the user wrote for each transform
     notes: tuple[str, ...]
+    constants: Mapping[str, float]  # the roles that have one value for all the rows
 
     @cached_property
     def atoms(self) -> tuple[Expression, ...]:
@@ -49,7 +51,7 @@ class Plan:
 
     def attach(self, frame: Frame, vectors: Mapping[str, Any]) -> None:
         """Add a later block's vectors under the names that the first block's were given."""
-        for role, vector in vectors.items():
+        for role, vector in {**self.constants, **vectors}.items():
             frame.attach(str(self.response) if role == "y" else self.roles[role], vector)
 
     def admit(self, frame: Frame, text: Iterable[str] = ()) -> None:
@@ -68,7 +70,7 @@ def make_plan(model: Formula, frame: Frame, roles: Mapping[str, Any], whole: boo
     labels: dict[Expression, str] = {}
 
     def resolve(atom: Atom) -> Expression:
-        expression = expressions.rename(atom.expression, frame.find)
+        expression = expressions.rename(atom.expression, frame.find, frame.position)
         if not variables(expression):
             raise SpecificationError(f"The term '{atom.text}' uses no column.")
         if isinstance(expression, tuple):
@@ -85,7 +87,7 @@ def make_plan(model: Formula, frame: Frame, roles: Mapping[str, Any], whole: boo
         else:
             columns[role] = frame.find(value)
     response = resolve(model.response) if model.response else columns.pop("y", None)
-    if "y" in roles and (twin := str(getattr(roles["y"], "name", None))) in frame.position:
+    if "y" in roles and (twin := str(getattr(roles["y"], "name", None) or "y")) in frame.position:
         _refuse_twin(frame, twin, str(response))
     written = [atom and resolve(atom) for atom in model.atoms]
     _refuse_misplaced([response, *offsets], labels)
@@ -106,7 +108,10 @@ def make_plan(model: Formula, frame: Frame, roles: Mapping[str, Any], whole: boo
     aside, notes = screen(frame, [name for name in dot if name in unchosen], whole)
     if aside:
         terms = [term for term in terms if aside.isdisjoint(term)]
-    plan = Plan(response, tuple(terms), intercept, tuple(offsets), columns, labels, notes)
+    constants = {role: value for role, value in roles.items() if is_number(value)}
+    plan = Plan(
+        response, tuple(terms), intercept, tuple(offsets), columns, labels, notes, constants
+    )
     plan.admit(frame)
     return plan
 
@@ -119,7 +124,11 @@ def _refuse_misplaced(single: Iterable[Any], labels: Mapping[Expression, str]) -
 
 def _refuse_twin(frame: Frame, predictor: str, response: str) -> None:
     a, b = frame[predictor], frame[response]
-    if a.levels == b.levels and np.array_equal(a.values[:], b.values[:], equal_nan=True):
+    if (
+        a is not b
+        and a.levels == b.levels
+        and np.array_equal(a.values[:], b.values[:], equal_nan=True)
+    ):
         raise DataError(f"The response '{predictor}' is among the columns of X. Drop it from X.")
 
 
@@ -148,4 +157,6 @@ def columns_needed(model: Formula, roles: Mapping[str, Any]) -> list[str] | None
         return None
     atoms = (atom for atom in (model.response, *model.atoms) if atom)
     names = [name for atom in atoms for name in variables(atom.expression)]
+    if "pi" in names:
+        return None
     return [*names, *(name for name in roles.values() if isinstance(name, str))] or None

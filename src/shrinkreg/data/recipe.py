@@ -14,6 +14,7 @@ from shrinkreg.core.arrays import Array
 from shrinkreg.data import expressions, files, limits
 from shrinkreg.data.cleaning import Sample, complete_rows
 from shrinkreg.data.coding import Layout, Levels, lay_out
+from shrinkreg.data.columns import is_a
 from shrinkreg.data.expressions import LEARNT, Expression, Fitted, operation
 from shrinkreg.data.formula import Term, parse_offset
 from shrinkreg.data.frames import Frame, as_frame, is_path
@@ -41,6 +42,7 @@ class Recipe:
     labels: Mapping[Expression, str] = field(default_factory=dict)
     levels: Levels = field(default_factory=dict)
     fitted: Fitted = field(default_factory=dict)
+    dates: tuple[str, ...] = ()  # the columns that are counted in days
 
     @cached_property
     def layout(self) -> Layout:
@@ -90,6 +92,8 @@ class Recipe:
             given = _given_offset(offset, frame)
             labels = {**self.labels, given: offset} if isinstance(given, tuple) else self.labels
             recipe = replace(self, offsets=(*recipe.offsets, given), labels=labels)
+        if not self.plain:
+            limits.check_new_rows(frame.length, len(self.layout.names))
         sample = complete_rows(frame, recipe.variables)
         x = np.asarray(model_matrix(sample, self)[:], dtype=float)
         offsets = recipe.offset(sample)
@@ -106,7 +110,8 @@ class Recipe:
         """The new data with this recipe's variables under their own names."""
         wanted, factors = self.variables, self.factors
         frame = as_frame(files.read_table(new, read) if is_path(new) else new)
-        if len(wanted) > 1 and len(frame.names) == 1 and np.ndim(new) == 1:  # one row
+        labelled = is_a(new, "pandas", "Series") and any(name in new for name in wanted)
+        if len(frame.names) == 1 and (len(wanted) > 1 or labelled) and np.ndim(new) == 1:  # a row
             frame = as_frame(dict(new) if hasattr(new, "keys") else [list(new)])
         if not frame.named and len(frame.names) == len(wanted):
             found = frame.position.keys() == set(wanted)
@@ -119,6 +124,13 @@ class Recipe:
         else:
             frame.alias({name: frame.find(name) for name in wanted})
         frame.admit(wanted, factors)
+        for name in wanted:
+            if name in self.dates and frame.has_labels(name):
+                raise DataError(
+                    f"Column '{name}' held dates in the fit. Convert its text to dates."
+                )
+            if frame.has_dates(name) and name not in self.dates and name not in factors:
+                raise DataError(f"Column '{name}' holds dates, but held numbers in the fit.")
         return frame
 
     def to_dict(self) -> dict[str, Any]:
@@ -132,6 +144,7 @@ class Recipe:
             "labels": _lists(tuple(self.labels.items())),
             "levels": _lists(tuple(self.levels.items())),
             "fitted": _lists(tuple(self.fitted.items())),
+            "dates": list(self.dates),
         }
 
     @classmethod
@@ -149,6 +162,7 @@ class Recipe:
                 {restore(e): _of(str, label) for e, label in saved["labels"]},
                 {restore(e): tuple(_of(str, x) for x in _of(list, v)) for e, v in saved["levels"]},
                 {restore(e): _recurrence(*state) for e, state in saved["fitted"]},
+                tuple(_of(str, name) for name in _of(list, saved.get("dates", []))),
             )
             recipe._validate()
         except ShrinkregError:
@@ -183,10 +197,9 @@ class Recipe:
 
 def _given_offset(offset: Any, frame: Frame) -> Expression:
     if not isinstance(offset, str):
-        return frame.attach(
-            "offset", np.full(frame.length, offset) if np.isscalar(offset) else offset
-        )
-    given = expressions.rename(parse_offset(offset, frame.position).expression, frame.find)
+        return frame.attach("offset", offset)
+    written = parse_offset(offset, frame.position).expression
+    given = expressions.rename(written, frame.find, frame.position)
     special = {*LEARNT, *expressions.WHOLE_TERMS, "powers"}
     if not expressions.variables(given) or special & {*map(operation, expressions.parts(given))}:
         raise DataError(f"'{offset}' cannot be the offset of new rows. Pass its values instead.")

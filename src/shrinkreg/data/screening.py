@@ -27,14 +27,7 @@ ADVICE = "Name it in the formula to use it"
 def screen(frame: Frame, names: list[str], whole: bool) -> tuple[set[str], tuple[str, ...]]:
     """The columns to leave out, and notes. The frame is `whole`, or only a first block."""
     frame.admit([name for name in names if not frame.has_dates(name)])
-    if frame.matrix is not None:  # a wide one is sifted quickly
-        first = frame.matrix[:1]
-        odd = (np.isnan(first) | (first == 0) | (first == 1)).sum(axis=0).tolist()
-        names = [
-            name
-            for name in (names if frame.named else ())
-            if odd[frame.position[name]] or _TELLING.fullmatch(_words(name))
-        ]
+    names = [name for name in names if not frame.plain(name) or _worth_a_look(frame, name)]
     aside, notes = set(), []
     for name in names:
         if reason := _reason(frame, name, whole):
@@ -46,6 +39,15 @@ def screen(frame: Frame, names: list[str], whole: bool) -> tuple[set[str], tuple
                 "If it only labels them, subtract it in the formula."
             )
     return aside, tuple(notes)
+
+
+def _worth_a_look(frame: Frame, name: str) -> bool:
+    """A quick sifting, for wide tables: by a column's name and its first number."""
+    if not (frame.named and frame.length):
+        return False
+    place = frame.position[name]
+    first = frame.runs[place].item(0) if frame.matrix is None else frame.matrix.item(0, place)
+    return first in (0, 1) or math.isnan(first) or bool(_TELLING.fullmatch(_words(name)))
 
 
 def _words(name: str) -> str:
@@ -71,7 +73,13 @@ def _reason(frame: Frame, name: str, whole: bool) -> str | None:
             "Leave it out of the formula, or name it there to use the rows that have it."
         )
     if column.kind == "number" and frame.length and _TELLING.fullmatch(words):
-        return _numbers(words, np.sort(column.values[:][~column.missing()]).astype(float))
+        ordered = np.sort(column.values[:][~column.missing()]).astype(float)
+        if not whole and re.fullmatch(IDENTIFIER, words) and _few_whole_numbers(ordered):
+            raise DataError(
+                f"The first {frame.length:,} rows do not show whether column '{name}' holds "
+                f"identifiers. {ADVICE}, or subtract it there."
+            )
+        return _numbers(words, ordered)
     return None
 
 
@@ -86,6 +94,10 @@ def _text(codes: Array) -> str | None:
             "If those head groups of rows, fill them down"
         )
     return f"its text is different in {'nearly ' if distinct < len(present) else ''}every row"
+
+
+def _few_whole_numbers(ordered: Array) -> bool:
+    return bool(np.count_nonzero(np.diff(ordered)) < 2 and (ordered == np.round(ordered)).all())
 
 
 def _numbers(words: str, ordered: Array) -> str | None:

@@ -35,15 +35,10 @@ class SeriesEnd(NamedTuple):
 
     @staticmethod
     def of(fit: Fit) -> SeriesEnd:
-        design, trailing, label = fit.design, 0, ""
+        design, trailing, label = fit.design, fit.design.origin.tally.trailing, ""
         last = design.rows.reduce_parts(lambda part: part[len(part) - 1 :], lambda _, later: later)
-        if isinstance(design.rows, Rows):
-            sample = design.origin.sample("A forecast")
-            if (
-                sample.keep is not None
-                and (after := int(sample.keep[-1]) + 1) < sample.frame.length
-            ):
-                trailing, label = sample.frame.length - after, str(sample.frame.index[after])
+        if trailing and isinstance(design.rows, Rows):
+            label = str(design.origin.sample("A forecast").frame.index[-trailing])
         return SeriesEnd(
             rho(fit),
             rho_variance(fit),

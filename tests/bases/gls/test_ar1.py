@@ -1,5 +1,7 @@
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
@@ -132,13 +134,30 @@ def test_periods_taken_out_beforehand_are_pointed_out():
     assert "skip from 8 to 11" in " ".join(sr.fit("y", frame.iloc[:, :3], base="ar1").notes)
 
 
-def test_rows_dropped_from_blocks_are_not_joined_in_silence(monkeypatch):
+def test_blocks_may_lose_rows_at_their_ends_only(monkeypatch):
+    def fitted(frame):
+        blocks = (frame[start : start + 5] for start in range(0, 60, 5))
+        with pytest.warns(sr.ShrinkregWarning, match="Dropped 13"):
+            return [sr.fit("y ~ a + b", data, base="ar1") for data in (frame, blocks)]
+
     monkeypatch.setattr("shrinkreg.data.blocks.iterators.GATHERED_VALUES", 0)
     frame = series()
-    frame.loc[20, "a"] = np.nan
-    with pytest.warns(sr.ShrinkregWarning) as caught:
-        sr.fit("y ~ .", iter([frame[:30], frame[30:]]), base="ar1")
-    assert any("taken as adjacent" in str(warning.message) for warning in caught)
+    frame.loc[[*range(6), *range(53, 60)], "y"] = np.nan
+    whole, fit = fitted(frame)
+    assert_allclose(fit.coef, whole.coef)
+    assert_allclose(sr.forecast(fit, frame[53:], start=1), sr.forecast(whole, frame[53:]))
+    with pytest.raises(sr.SpecificationError, match="end with 7 rows"):
+        sr.forecast(fit, frame[:2])
+    frame.loc[[19, 20], "a"] = np.nan
+    with pytest.raises(sr.LimitError, match="2 missing periods needs all the rows"):
+        sr.fit("y ~ a + b", iter([frame[:20], frame[20:]]), base="ar1")
+
+
+@pytest.mark.parametrize("table", [pl.from_pandas, pa.table, dict])
+def test_dates_are_checked_in_every_kind_of_table(table):
+    frame = series().assign(day=pd.date_range("2020", periods=60)[::-1])
+    with pytest.raises(sr.DataError, match="'day' run backward"):
+        sr.fit("y ~ a + b", table(frame), base="ar1")
 
 
 def test_a_series_with_no_adjacent_rows_is_refused():

@@ -15,8 +15,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import shrinkreg as sr
-from shrinkreg.data import files, read_design
-from shrinkreg.data.blocks import distributed, iterators, paths
+from shrinkreg.data import files, limits, read_design
+from shrinkreg.data.blocks import distributed, iterators
 from shrinkreg.errors import DataError, LimitError
 
 FORMULA = "y ~ poly(a, 3) + scale(center(b)^2) * soil + C(plots)"
@@ -24,7 +24,7 @@ FORMULA = "y ~ poly(a, 3) + scale(center(b)^2) * soil + C(plots)"
 
 @pytest.fixture(autouse=True)
 def nothing_is_small(monkeypatch):
-    monkeypatch.setattr(paths, "LOADED_VALUES", 0)
+    monkeypatch.setattr(limits, "LOADED", 0)
     monkeypatch.setattr(iterators, "GATHERED_VALUES", 100)
     monkeypatch.setattr(distributed, "HEAD_ROWS", 20)
 
@@ -171,6 +171,34 @@ def test_refusals_say_which_block(farm, tmp_path):
     farm.loc[1026, "a"] = np.inf
     with pytest.raises(DataError, match=r"part9.csv': Column 'a' is infinite in row 3"):
         sr.fit("y", saved(farm, tmp_path))
+
+
+def test_a_first_block_that_misleads_is_not_believed(farm):
+    with pytest.raises(DataError, match="whether column 'store_id' holds identifiers"):
+        sr.fit("y", pieces(farm.assign(store_id=np.arange(120) // 30)))
+    dated = farm.assign(a=pd.date_range("2020", periods=120))
+    with pytest.raises(DataError, match="In frame 2: Column 'a' holds dates in only some"):
+        sr.fit("y ~ a", iter([farm, dated]))
+
+
+def test_blocks_with_categories_of_their_own_share_a_baseline(farm):
+    late = farm.sort_values("soil", ascending=False)
+    blocks = (piece.astype({"soil": "category"}) for piece in pieces(late))
+    assert read_design("y ~ soil", blocks).names == ("soil[loam]", "soil[sand]")
+
+
+def test_codes_that_one_file_reads_as_numbers_are_pointed_out(farm, tmp_path):
+    farm["soil"] = ["01", "A", "B", "C", "D"] * 20 + ["01"] * 20
+    with pytest.warns(sr.ShrinkregWarning, match="'01' and '1' in column 'soil'"):
+        sr.fit("y ~ soil", saved(farm, tmp_path))
+
+
+@pytest.mark.parametrize("source", ["frame", "csv", "iterator", "dask"])
+def test_one_number_of_trials_serves_every_row(farm, source, tmp_path):
+    farm["plots"] = np.random.default_rng(0).binomial(10, 0.4, 120)
+    data = farm if source == "frame" else SOURCES[source](farm, tmp_path)
+    expected = sr.fit("plots ~ a", farm, base="logistic", trials=np.full(120, 10))
+    assert_allclose(sr.fit("plots ~ a", data, base="logistic", trials=10).coef, expected.coef)
 
 
 def test_a_file_that_changes_between_passes_is_refused(farm, tmp_path):

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeVar
+from functools import reduce
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
@@ -23,15 +24,21 @@ class Block:
     progress: float | None = None  # the share of the source read so far
 
 
+@dataclass(frozen=True)
+class Task(Generic[T]):
+    """One pass: a result from each block, merged in order."""
+
+    apply: Callable[[Block], T]
+    merge: Callable[[T, T], T]
+    columns: Sequence[str]  # all that it needs
+    again: bool  # another pass is sure to follow
+
+    def combine(self, *results: T) -> T:
+        return reduce(self.merge, results)
+
+
 class Source(Protocol):
-    def reduce(
-        self,
-        function: Callable[[Block], T],
-        merge: Callable[[T, T], T],
-        columns: Sequence[str],
-        again: bool = False,
-    ) -> T:
-        """One pass in order, which needs only `columns`. `again` says that another will follow."""
+    def run(self, task: Task[T]) -> T: ...
 
 
 @contextmanager

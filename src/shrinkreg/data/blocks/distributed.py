@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import reduce
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
 
 from shrinkreg.core.threads import single_threaded_blas
-from shrinkreg.data.blocks.block import Block, stacked
+from shrinkreg.data.blocks.block import Block, Task, stacked
 from shrinkreg.data.blocks.passes import progress_bar
 from shrinkreg.data.columns import is_a
 from shrinkreg.errors import DataError
@@ -83,27 +82,13 @@ class DaskBlocks:
     def __init__(self, blocks: list[Any]) -> None:
         self._blocks, self._passes = blocks, 0
 
-    def reduce(
-        self,
-        function: Callable[[Block], T],
-        merge: Callable[[T, T], T],
-        columns: Sequence[str],
-        again: bool = False,
-    ) -> T:
+    def run(self, task: Task[T]) -> T:
         import dask
 
         self._passes += 1
-        job = dask.delayed(_Job(function, merge), traverse=False)  # sent once, not with each task
+        job = dask.delayed(task, traverse=False)  # sent once, not with each block
         results = [job.apply(block) for block in self._blocks]
         while len(results) > 1:
             results = [job.combine(*results[i : i + 8]) for i in range(0, len(results), 8)]
         with single_threaded_blas(), progress_bar(self._passes):
             return results[0].compute()
-
-
-class _Job:
-    def __init__(self, function: Callable[[Block], Any], merge: Callable[[Any, Any], Any]) -> None:
-        self.apply, self.merge = function, merge
-
-    def combine(self, *results: Any) -> Any:
-        return reduce(self.merge, results)

@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
-from shrinkreg.data.blocks.block import Block, located, require_same_columns, stacked
-from shrinkreg.data.blocks.passes import Spool, reduce_in_order
+from shrinkreg.data.blocks.block import Block, Task, located, require_same_columns, stacked
+from shrinkreg.data.blocks.passes import InOrder, Spool
 from shrinkreg.data.columns import is_a, natural_order
 from shrinkreg.data.frames import column_names
 from shrinkreg.errors import DataError
 
-T = TypeVar("T")
-
 GATHERED_VALUES = 1_000_000  # small frames are joined up to this: each block has a fixed cost
 
 
-def open_frames(frames: Iterable[Any]) -> tuple[Block, Frames | None]:
+def open_frames(frames: Iterable[Any]) -> tuple[Block, InOrder | None]:
     """The first block, and the source of them all unless that is the only one."""
     blocks = _gathered(frames)
     first = next(blocks, None)
@@ -26,27 +23,18 @@ def open_frames(frames: Iterable[Any]) -> tuple[Block, Frames | None]:
         raise DataError("The iterator gave no frames. If it has been used already, make a new one.")
     if first.progress == 1:
         return replace(first, where=""), None
-    return first, Frames(first, blocks)
+    return first, InOrder(_Frames(first, blocks).read)
 
 
-class Frames:
+class _Frames:
+    """Each block is spooled as it is first read."""
+
     def __init__(self, first: Block, rest: Iterator[Block]) -> None:
         self._waiting, self._rest = [first], rest
-        self._spool, self._lock = Spool(), threading.Lock()
-        self._passes, self._intact = 0, True
+        self._spool, self._intact = Spool(), True
 
-    def reduce(
-        self,
-        function: Callable[[Block], T],
-        merge: Callable[[T, T], T],
-        columns: Sequence[str],
-        again: bool = False,
-    ) -> T:
-        with self._lock:
-            self._passes += 1
-            return reduce_in_order(self._blocks(set(columns)), function, merge, self._passes)
-
-    def _blocks(self, columns: set[str]) -> Iterator[Block]:
+    def read(self, task: Task[Any]) -> Iterator[Block]:
+        columns = set(task.columns)
         if not self._intact:  # a generator that has raised would seem merely to have ended
             raise DataError("Reading the iterator was cut short. Fit again with a new one.")
         yield from self._spool

@@ -6,42 +6,43 @@ import contextvars
 import pickle
 import sys
 import tempfile
+import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from shrinkreg.core.threads import single_threaded_blas
-from shrinkreg.data.blocks.block import Block
+from shrinkreg.data.blocks.block import Block, Task
 from shrinkreg.errors import LimitError
 
 T = TypeVar("T")
 
 
-def reduce_in_order(
-    blocks: Iterable[Block], function: Callable[[Block], T], merge: Callable[[T, T], T], number: int
-) -> T:
-    """Compute on each block while the next is read.
+class InOrder:
+    """A source that computes on each block while the next is read.
 
     The reading stays in the caller's thread, which a database cursor, for one, insists on.
     """
 
-    def step(block: Block, *before: T) -> T:
-        result = function(block)
-        return merge(before[0], result) if before else result
+    def __init__(self, read: Callable[[Task[Any]], Iterable[Block]]) -> None:
+        self._read, self._passes, self._lock = read, 0, threading.Lock()
 
-    worker, context = ThreadPoolExecutor(1, "shrinkreg-blocks"), contextvars.copy_context()
-    running: list[Future[T]] = []
-    try:
-        with single_threaded_blas(), progress_bar(number) as advance:
-            for block in blocks:
-                done = [future.result() for future in running]
-                running = [worker.submit(context.run, step, block, *done)]
-                advance(block.progress)
-            return running[0].result()
-    finally:
-        worker.shutdown()
+    def run(self, task: Task[T]) -> T:
+        def step(block: Block, *before: T) -> T:
+            return task.combine(*before, task.apply(block))
+
+        context = contextvars.copy_context()
+        running: list[Future[T]] = []
+        with self._lock, single_threaded_blas(), ThreadPoolExecutor(1, "shrinkreg") as worker:
+            self._passes += 1
+            with progress_bar(self._passes) as advance:
+                for block in self._read(task):
+                    done = [future.result() for future in running]
+                    running = [worker.submit(context.run, step, block, *done)]
+                    advance(block.progress)
+                return running[0].result()
 
 
 @contextmanager

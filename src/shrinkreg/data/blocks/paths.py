@@ -7,26 +7,21 @@ import os
 import re
 import shutil
 import tempfile
-import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from shrinkreg.data import files, limits
-from shrinkreg.data.blocks.block import Block, located, require_same_columns
-from shrinkreg.data.blocks.passes import Spool, reduce_in_order
+from shrinkreg.data.blocks.block import Block, Task, located, require_same_columns
+from shrinkreg.data.blocks.passes import InOrder, Spool
 from shrinkreg.errors import DataError
-
-T = TypeVar("T")
-
-LOADED_VALUES = 30_000_000  # up to this a file is loaded, so that every job can be done on it
 
 
 def open_paths(
     given: Any, options: Any, columns: Sequence[str] | None, load: bool
-) -> tuple[Block, Files | None]:
+) -> tuple[Block, InOrder | None]:
     """The first block and the source of them all; or, if small or to `load`, all as one block."""
     paths = [
         path
@@ -37,11 +32,11 @@ def open_paths(
     first = next(blocks)
     frame = first.data.frame
     values = frame.size / (first.progress or 1.0)  # a pipe does not say how long it is
-    if load or values <= LOADED_VALUES or frame.shape[1] > limits.BLOCK_COLUMNS:
+    if load or values <= limits.LOADED or frame.shape[1] > limits.BLOCK_COLUMNS:
         limits.check_loadable(values)
         tables = (_labelled(block) for block in chain([first], blocks))
         return Block(files.joined(tables)), None
-    return first, Files(paths, options, 8 * values, [first], blocks)
+    return first, InOrder(_Files(paths, options, 8 * values, [first], blocks).read)
 
 
 def _expand(pattern: Any) -> list[str]:
@@ -85,7 +80,7 @@ def _versions(paths: list[str]) -> list[tuple[int, int]]:
     return [(status.st_size, status.st_mtime_ns) if status else (0, 0) for status in found]
 
 
-class Files:
+class _Files:
     """Parsing is slow, so a job of several passes keeps the parsed blocks, if there is room."""
 
     def __init__(
@@ -95,19 +90,9 @@ class Files:
         self._versions = _versions(paths)
         self._read, self._rest = read, rest
         self._spool: Spool | None = None
-        self._passes, self._lock = 0, threading.Lock()
 
-    def reduce(
-        self,
-        function: Callable[[Block], T],
-        merge: Callable[[T, T], T],
-        columns: Sequence[str],
-        again: bool = False,
-    ) -> T:
-        with self._lock:
-            self._passes += 1
-            blocks = self._spool or self._parsed(columns, keep=again or self._passes > 1)
-            return reduce_in_order(blocks, function, merge, self._passes)
+    def read(self, task: Task[Any]) -> Iterable[Block]:
+        return self._spool or self._parsed(task.columns, keep=task.again or not self._read)
 
     def _parsed(self, columns: Sequence[str], keep: bool) -> Iterator[Block]:
         if _versions(self._paths) != self._versions:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Set
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from shrinkreg.core.factor import NotFiniteError
 from shrinkreg.core.rows import Rows, RowSource
 from shrinkreg.data import limits
-from shrinkreg.data.blocks.block import Block, Source, located
+from shrinkreg.data.blocks.block import Block, Source, Task, located
 from shrinkreg.data.cleaning import Sample, Tally, clean
 from shrinkreg.data.design import encode
 from shrinkreg.data.frames import Frame, as_frame
@@ -35,6 +36,7 @@ class Stream(RowSource):
         self._source: Source | None = source
         self._plan = plan
         self._text = frozenset(name for name in plan.used if first[name].labelled)
+        self._dates = frozenset(filter(first.has_dates, plan.used))
         self._columns = [name for name in plan.used if name in first.position]
         self._seen = _Outcome((), Tally(), first.notes)
         self.lesson = learn(plan, first, partial(self._pass, again=True))
@@ -50,11 +52,15 @@ class Stream(RowSource):
 
     @property
     def tally(self) -> Tally:
+        """Asked for before any pass, it makes one."""
+        if not self._seen.tally.rows:
+            self._pass(len, operator.add, again=True)
         return self._seen.tally
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return (*self._seen.notes, *self._plan.notes, *self.lesson.notes, *self.tally.notes)
+        dropped = self.tally.notes
+        return (*self._seen.notes, *self._plan.notes, *self.lesson.notes, *dropped)
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -78,10 +84,10 @@ class Stream(RowSource):
             raise DataError(
                 "A pickled fit does not carry data that were read in blocks. Fit again."
             )
-        on_block = partial(_on_block, function, self._plan, self._text)
-        outcome = self._source.reduce(on_block, partial(_merge, merge), self._columns, again)
+        on_block = partial(_on_block, function, self._plan, self._text, self._dates)
+        outcome = self._source.run(Task(on_block, partial(_merge, merge), self._columns, again))
         outcome.tally.require_rows()
-        if not self.tally.rows:
+        if not self._seen.tally.rows:
             self._seen = outcome._replace(results=())
         elif outcome.tally.used != self.tally.used:
             raise DataError("The data changed from one pass over them to the next. Fit again.")
@@ -89,12 +95,15 @@ class Stream(RowSource):
 
 
 def _on_block(
-    function: Callable[[Sample], Any], plan: Plan, text: frozenset[str], block: Block
+    function: Callable[[Sample], Any], plan: Plan, text: Set[str], dates: Set[str], block: Block
 ) -> _Outcome:
     with located(block.where):
         frame = as_frame(block.data)
         plan.attach(frame, block.vectors)
         plan.admit(frame, text)
+        for name in plan.used:
+            if frame.has_dates(name) != (name in dates) and not frame[name].missing().all():
+                raise DataError(f"Column '{name}' holds dates in only some blocks. Convert it.")
         sample = clean(frame, plan)
         return _Outcome((function(sample),) if len(sample) else (), sample.tally, frame.notes)
 

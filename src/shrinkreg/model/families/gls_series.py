@@ -11,6 +11,7 @@ from shrinkreg.bases.gls import AR1
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Rows
 from shrinkreg.core.status import Status
+from shrinkreg.data import chronology
 from shrinkreg.errors import DataError, SpecificationError, counted
 from shrinkreg.model.families.linear import Continuous, Linear
 from shrinkreg.model.inference.outcomes import Outcome
@@ -18,6 +19,7 @@ from shrinkreg.model.inference.outcomes import Outcome
 if TYPE_CHECKING:
     from shrinkreg.bases import Base
     from shrinkreg.data import Design
+    from shrinkreg.data.frames import Frame
     from shrinkreg.model.result import Fit
 
 PERSISTENT = 0.9
@@ -27,18 +29,21 @@ SHORT = 50  # of n (1 − ρ), below which the error in ρ shows in the interval
 class TimeSeries(Continuous):
     def check(self, design: Design, base: Base) -> None:
         super().check(design, base)
-        if disorder := _disorder(design):
+        if (frame := _table(design)) and (disorder := chronology.disorder(frame)):
             raise DataError(
                 f"The base 'ar1' takes the rows as a time series, but {disorder}. Sort the rows "
                 "from the earliest to the latest, with one for each period."
             )
 
     def adapt(self, design: Design, base: Base) -> Base:
-        base = cast(AR1, base)
-        kept = design.origin.sample("ar1").keep if isinstance(design.rows, Rows) else None
-        if kept is None:
+        base, tally = cast(AR1, base), design.origin.tally
+        if tally.used == tally.rows:
             return base
-        missing = np.diff(kept) - 1
+        if not isinstance(design.rows, Rows):
+            if inside := tally.rows - tally.used - tally.leading - tally.trailing:
+                design.rows.in_memory(f"A time series with {counted(inside, 'missing period')}")
+            return base
+        missing = np.diff(cast(Array, design.origin.sample("ar1").keep)) - 1
         if isinstance(base.rho, str) and missing.any() and (missing == 0).sum() < 2:
             raise DataError(
                 "So many rows are missing that hardly any two are adjacent, and ρ cannot be "
@@ -61,13 +66,8 @@ class TimeSeries(Continuous):
         )
 
     def warnings(self, fit: Fit) -> list[str]:
-        found, design = [], fit.design
-        if not isinstance(design.rows, Rows) and design.origin.tally.rows > fit.n:
-            found.append(
-                "Data read in blocks do not keep the places of dropped rows, so the rows on either "
-                "side are taken as adjacent. In a frame, the gaps are allowed for."
-            )
-        if year := _falling_year(design):
+        found = []
+        if (frame := _table(fit.design)) and (year := chronology.falling_year(frame)):
             found.append(
                 f"'{year}' runs backward, but the rows are taken as earliest first. Forecasts and "
                 "cross-validation would start from the wrong end: reverse the rows."
@@ -92,7 +92,7 @@ class TimeSeries(Continuous):
                 f"The series has {counted(sum(missing for _, missing in gaps), 'missing period')} "
                 f"in {counted(len(gaps), 'gap')}. Errors k periods apart get the correlation ρ^k."
             )
-        if skip := _skip(fit.design):
+        if (frame := _table(fit.design)) and (skip := chronology.skip(frame)):
             notes.append(
                 f"{skip}, but the rows are taken as consecutive periods. If periods are missing, "
                 "give each a row with an empty response."
@@ -152,73 +152,9 @@ def _detail(fit: Fit, name: str) -> float:
     return float(fit.solution.prepared.base_fit.details[name])
 
 
-def _clocks(design: Design) -> dict[str, Array]:
-    """The dates that came with the rows, used in the model or not, as the steps between them."""
-    if not isinstance(design.rows, Rows):
-        return {}
-    frame = design.origin.sample("ar1").frame
-    if not hasattr(frame.source, "dtypes"):
-        return {}
-    dated = {
-        f"the dates in '{name}'": frame.source.iloc[:, j]
-        for j, (name, kind) in enumerate(zip(frame.names, frame.source.dtypes, strict=True))
-        if _is_date(kind)
-    }
-    if _is_date(frame.source.index.dtype):
-        dated["the dates of the index"] = frame.source.index
-    steps = {
-        name: np.diff(dates.array.asi8.astype(float))
-        for name, dates in dated.items()
-        if not dates.isna().any()
-    }
-    return {name: step for name, step in steps.items() if step.any()}
-
-
-def _is_date(kind: object) -> bool:
-    return str(kind).startswith(("datetime64", "period"))
-
-
-def _disorder(design: Design) -> str | None:
-    """One column of dates in order is enough, since another may record something else."""
-    clocks = _clocks(design)
-    if not clocks or any((steps >= 0).all() for steps in clocks.values()):
-        return None
-    name, steps = next(iter(clocks.items()))
-    if (steps <= 0).all():
-        return f"{name} run backward"
-    row = design.origin.sample("ar1").frame.index[int(np.argmax(steps < 0)) + 1]
-    return f"{name} go back in time at row {row}"
-
-
-def _falling_year(design: Design) -> str | None:
-    """Yearly tables seldom hold dates, and are often published with the latest year first."""
-    if not isinstance(design.rows, Rows):
-        return None
-    frame = design.origin.sample("ar1").frame
-    for name in frame.names:
-        if name.casefold() == "year" and frame[name].kind == "number":
-            steps = np.diff(frame[name].values[:].astype(float))
-            if (steps <= 0).all() and steps.any():
-                return name
-    return None
-
-
-def _skip(design: Design) -> str | None:
-    """A sign that periods were taken out before the data got here."""
-    for name, steps in _clocks(design).items():
-        if (steps >= 0).all():
-            uneven = steps.max() > 1.5 * steps.min()  # months and years are even enough
-            return f"The steps between {name} are uneven" if uneven else None
-    if not isinstance(design.rows, Rows):
-        return None
-    index = design.origin.sample("ar1").frame.index
-    if getattr(getattr(index, "dtype", None), "kind", None) != "i" or len(index) < 3:
-        return None
-    steps = np.diff(index)
-    if not 0 < steps.min() < steps.max():
-        return None
-    at = int(np.argmax(steps > steps.min()))
-    return f"The row labels skip from {index[at]} to {index[at + 1]}"
+def _table(design: Design) -> Frame | None:
+    """The rows as they were given, if they are in memory."""
+    return design.origin.sample("ar1").frame if isinstance(design.rows, Rows) else None
 
 
 FAMILY = TimeSeries()
