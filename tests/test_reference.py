@@ -65,7 +65,7 @@ def test_filters_and_restrictions(name, quantity, setting):
         options["restrictions"] = f"{a} - {b} + {c} = 0" + " +/- 0.5" * (base == "mixed")
     fit = fitted(name, estimator, **options)
     if base == "restricted" and estimator != "none":
-        # The literature's filter leaves the restriction; ours does not, and is tested by brute force.
+        # Unlike the literature's, our filter keeps to the restriction.
         assert fit.coef[a] - fit.coef[b] + fit.coef[c] == pytest.approx(0, abs=1e-10)
     else:
         ours = fit.se if quantity == "filter_se" else fit.coef

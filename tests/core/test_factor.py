@@ -1,6 +1,7 @@
 """The factor against exact arithmetic, by every route."""
 
 from fractions import Fraction
+from itertools import pairwise
 
 import mpmath
 import numpy as np
@@ -73,7 +74,7 @@ def test_merged_parts_equal_the_whole(cuts):
     x[:, 0] = 1.7e9 + np.arange(60)
     rows, edges = Rows(x, y, weights=np.linspace(0.5, 2, 60)), [0, *cuts, 60]
     merged = factorise(rows[: edges[1]])
-    for start, stop in zip(edges[1:], edges[2:], strict=False):
+    for start, stop in pairwise(edges[1:]):
         merged = merged.merge(factorise(rows[start:stop]))
     whole, parts = solve(factorise(rows)), solve(merged)
     np.testing.assert_allclose(parts.coef(1.0), whole.coef(1.0), rtol=1e-10)

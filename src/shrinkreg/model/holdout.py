@@ -35,8 +35,8 @@ def leave_one_out(prepared: Prepared, task: Task) -> Loss:
         return _by_leverage(task, rows, task.estimator.mixture)
     if len(rows) ** 2 * (rows.width + 1) > MOST_REFITTED:
         raise LimitError(
-            f"The rule 'loo' would refit '{task.estimator.name}' on '{prepared.base.name}' once for "
-            f"each of {len(rows):,} rows. Use 'cv' or 'gcv', which come to much the same here."
+            f"The rule 'loo' would refit '{task.estimator.name}' on '{prepared.base.name}' once "
+            f"for each of {len(rows):,} rows. Use 'cv' or 'gcv', which come to much the same."
         )
     if prepared.base.ordered:
         return _refitted(prepared, task, rows, *folds(rows, True, len(rows)), rescale=False)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -35,6 +35,14 @@ if TYPE_CHECKING:
     from shrinkreg.model.pipeline import Solution
 
 
+@lru_cache(maxsize=8)
+def _index(names: tuple[str, ...]) -> pd.Index:
+    """Building one takes a tenth of a small fit's time, and fits in a loop share their names."""
+    import pandas as pd
+
+    return pd.Index(names)
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Fit(Displayed, Predicts):
     design: Design
@@ -49,9 +57,7 @@ class Fit(Displayed, Predicts):
     @cached_property
     def terms(self) -> pd.Index:
         """The coefficients' names."""
-        import pandas as pd
-
-        return pd.Index([INTERCEPT, *self.design.names][self.shown])
+        return _index((INTERCEPT, *self.design.names)[self.shown]).view()
 
     @property
     def shown(self) -> slice:

@@ -48,7 +48,7 @@ class Linear(Continuous):
             return None
         variance = _rss(fit, fit.solution.coef) / fit.n
         return float(
-            log_weights(fit.design.rows) - fit.n * np.log(2 * np.pi * np.e * variance)
+            log_weights(fit.design.rows) - fit.n * (np.log(2 * np.pi * variance) + 1)
         ) / 2, 1
 
 
