@@ -33,5 +33,5 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 5000)
     monkeypatch.setattr(delimited, "BYTES_PER_COLUMN", 1)
     monkeypatch.setattr(parquet, "BLOCK_VALUES", 1)
-    monkeypatch.setattr(parquet, "ONE_BLOCK_VALUES", 1)
+    monkeypatch.setattr("shrinkreg.data.limits.LOADED", 1)
     monkeypatch.setattr(parquet, "FEWEST_BLOCK_ROWS", 100)

@@ -8,13 +8,13 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet
 
+from shrinkreg.data import limits
 from shrinkreg.data.files.cells import Cells
 from shrinkreg.data.files.header import Header, clean_name
 from shrinkreg.data.files.table import find_column
 
 BLOCK_VALUES = 4_000_000
 FEWEST_BLOCK_ROWS = 1000
-ONE_BLOCK_VALUES = 30_000_000  # so few will be loaded, and joining blocks costs as much as reading
 
 
 class Parquet:
@@ -39,7 +39,8 @@ class Parquet:
     def blocks(self) -> Iterator[Cells]:
         if not self.values:
             return
-        values = self.values if self.values <= ONE_BLOCK_VALUES else BLOCK_VALUES
+        # A file that will be loaded is one block: joining blocks costs as much as reading them.
+        values = self.values if self.values <= limits.LOADED else BLOCK_VALUES
         size = max(values // len(self.stored_names), FEWEST_BLOCK_ROWS)
         done = 0
         for batch in self.file.iter_batches(size, columns=list(dict.fromkeys(self.stored_names))):
