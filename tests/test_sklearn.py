@@ -92,4 +92,4 @@ def test_a_base_of_the_other_kind_is_refused():
 def test_without_scikit_learn_the_message_says_what_to_install():
     code = "import sys; sys.modules['sklearn'] = None; import shrinkreg.sklearn"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert 'pip install "shrinkreg[sklearn]"' in done.stderr
+    assert "pip install scikit-learn" in done.stderr

@@ -13,7 +13,7 @@ try:
     from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 except ImportError as error:
     raise ImportError(
-        'shrinkreg.sklearn needs scikit-learn 1.6 or later: pip install scikit-learn'
+        "shrinkreg.sklearn needs scikit-learn 1.6 or later: pip install scikit-learn"
     ) from error
 
 from shrinkreg.bases.glm.logistic import Binomial
@@ -87,9 +87,8 @@ class _Shrinkage(BaseEstimator):
 
     def _linear_predictor(self, X: Any) -> Array:
         check_is_fitted(self, "coef_")
-        return (
-            validate_data(self, X, dtype=FLOATS, reset=False) @ self.coef_.ravel() + self.intercept_
-        )
+        X = validate_data(self, X, dtype=FLOATS, reset=False)
+        return X @ self.coef_.ravel() + self.intercept_
 
 
 class ShrinkageRegressor(RegressorMixin, _Shrinkage):

@@ -21,6 +21,11 @@ class BaseFit:
     inflation: Array | float = 1.0  # Cov(g) = inflation σ² J⁻¹
     details: Mapping[str, Any] = field(default_factory=dict)  # the base's own: ρ, the deviance
 
+    @property
+    def case_spread(self) -> Spread:
+        """The columns' sizes under the case weights, which the coordinates are scaled by."""
+        return self.spread or self.information.spread
+
 
 @dataclass(frozen=True)
 class Base(ABC):

@@ -16,6 +16,9 @@ from shrinkreg.core.arrays import EPS, Array, dot, times, weighted_gram
 from shrinkreg.core.basis import Basis
 from shrinkreg.core.factor import Factor, factorise
 from shrinkreg.core.rows import Rows, RowSource
+from shrinkreg.core.rowwise import (
+    less_offset,
+)
 
 T = TypeVar("T")
 Sums = tuple[Array, ...]
@@ -38,12 +41,11 @@ class Block:
 
     @staticmethod
     def of(rows: Rows, columns: Array, transform: Array | None = None) -> Block:
-        y = rows.y if rows.offset is None else rows.y - rows.offset
         copies = rows.copies
         if rows.weights is not None and not rows.weights.all():
             copies = (rows.weights > 0) * (1.0 if copies is None else copies)
         root = None if rows.weights is None else np.sqrt(rows.weights)
-        return Block(columns, transform, y, root, copies)
+        return Block(columns, transform, less_offset(rows), root, copies)
 
     @property
     def basis_columns(self) -> Array:
@@ -117,7 +119,7 @@ class Regression(NamedTuple):
         if isinstance(rows, Rows) and len(rows) * rows.width <= HELD:
             data = Block.of(rows, basis.columns(rows))
         lengths = np.r_[np.sqrt(spread.total), spread.raw]
-        grain = rows.reduce_parts(_least, lambda a, b: np.minimum(a, b))
+        grain = rows.reduce_parts(_smallest_response, lambda a, b: np.minimum(a, b))
         return Regression(data, basis, orthonormal, lengths, np.where(grain < np.inf, grain, 0))
 
     @property
@@ -224,9 +226,8 @@ class Residuals:
             return np.abs(self.held), block.copies
 
         def of_block(block: Block, e: Array) -> list[Sums]:
-            return [
-                (np.abs(e), np.ones(e.shape[-1], bool) if block.copies is None else block.copies)
-            ]
+            copies = np.ones(e.shape[-1], bool) if block.copies is None else block.copies
+            return [(np.abs(e), copies)]
 
         pieces = zip(*self.reduce(of_block, list.__add__), strict=True)
         sizes, copies = (np.concatenate(piece, axis=-1) for piece in pieces)
@@ -242,8 +243,8 @@ def solve(gram: Array, vectors: Array) -> Array:
     return np.linalg.solve(gram, vectors)
 
 
-def _least(rows: Rows) -> Array:
-    sizes = np.abs(rows.y if rows.offset is None else rows.y - rows.offset)
+def _smallest_response(rows: Rows) -> Array:
+    sizes = np.abs(less_offset(rows))
     return (sizes if sizes.all() else np.where(sizes > 0, sizes, np.inf)).min(axis=-1)
 
 

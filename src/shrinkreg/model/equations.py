@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from shrinkreg.core.arrays import Array
+from shrinkreg.core.arrays import Array, column_norms, ratio
 from shrinkreg.errors import SpecificationError, unknown
 
 INTERCEPT = "Intercept"
@@ -24,6 +24,22 @@ def linear_equations(equations: str | Sequence[str], names: Sequence[str]) -> tu
     if not rows:
         raise SpecificationError('No equation is given. Write one as in "x1 + x2 = 1".')
     return np.array(rows)[:, :-1], 0.0 - np.array(rows)[:, -1]
+
+
+def independent(matrix: Array) -> int:
+    """How many of the equations are independent, whatever the units of the coefficients."""
+    return int(np.linalg.matrix_rank(ratio(matrix, column_norms(matrix))))
+
+
+def written(row: Array, value: float, names: Sequence[str]) -> str:
+    """One equation as text, for predictors with these names."""
+    terms = [INTERCEPT, *names]
+
+    def term(j: np.intp) -> str:
+        size = "" if abs(row[j]) == 1 else f"{abs(row[j]):g} * "
+        return f"{'-' if row[j] < 0 else '+'} {size}{terms[j]}"
+
+    return f"{' '.join(map(term, np.flatnonzero(row))).removeprefix('+ ')} = {value:g}"
 
 
 def _read(text: str, terms: list[str]) -> list[Array]:
@@ -64,6 +80,7 @@ def _tokens(text: str, terms: list[str]) -> list[int | float | str]:
 
 
 def _sum(tokens: list[int | float | str], width: int, text: str) -> Array:
+    """One side of an equation. Its grammar is checked on its shape: "2 * a - b" is "1*x-x"."""
     shape = "".join({int: "x", float: "1"}.get(type(token), str(token)) for token in tokens)
     term = r"(?:(?:1(?:/1)?\*?)?x(?:[*/]1)?|1(?:/1)?)"
     if not re.fullmatch(rf"[-+]?{term}(?:[-+]{term})*", shape):

@@ -1,13 +1,12 @@
 """Cross-validation folds, as the copies of each row that a fold trains on and is scored on."""
 
-import operator
-
 import numpy as np
 
 from shrinkreg.core.arrays import Array, dot
 from shrinkreg.core.basis import Basis
 from shrinkreg.core.factor import factorise
 from shrinkreg.core.rows import Rows
+from shrinkreg.core.rowwise import by_row
 
 FOLDS = 10
 
@@ -32,7 +31,7 @@ def _ranks(rows: Rows) -> Array:
     if (np.diff(np.sort(rows.y), axis=-1) == 0).any():
         plain = Rows(rows.x, np.zeros(len(rows)))
         basis = Basis.of(factorise(plain), intercept=True)
-        blocks = plain.reduce(lambda block: [dot(c := basis.columns(block), c)], operator.add)
-        leverage = np.concatenate(blocks).astype(np.float32)  # so that rounding breaks no tie
+        leverage = by_row(plain, lambda block: dot(q := basis.columns(block), q))
+        leverage = leverage.astype(np.float32)  # so that rounding breaks no tie
         keys.insert(0, np.broadcast_to(leverage, rows.y.shape))
     return np.lexsort(keys).argsort(axis=-1)

@@ -7,11 +7,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from shrinkreg.core.arrays import Array, side_by_side
+from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Rows
+from shrinkreg.core.rowwise import (
+    less_offset,
+    with_ones,
+)
 from shrinkreg.errors import SpecificationError, counted, warn
 from shrinkreg.model.families.gls_series import rho, rho_variance
-from shrinkreg.model.inference.normal import Interval, tail
+from shrinkreg.model.inference.normal import Interval, check_level
 from shrinkreg.model.inference.prediction import new_weights
 
 if TYPE_CHECKING:
@@ -43,7 +47,7 @@ class SeriesEnd(NamedTuple):
             rho(fit),
             rho_variance(fit),
             np.r_[1, last.matrix[0]],
-            float(last.y[0] - (0 if last.offset is None else last.offset[0])),
+            float(less_offset(last)[0]),
             1.0 if last.weights is None else float(last.weights[0]),
             trailing,
             label,
@@ -74,7 +78,7 @@ def forecast(
     """
     import pandas as pd
 
-    tail(level)
+    check_level(level)
     model = getattr(fit, "predictor", None)
     if model is None or model.base.name != "ar1":
         raise SpecificationError(
@@ -88,7 +92,7 @@ def forecast(
 
     # Taking the last row's share out of each new one leaves an ordinary prediction.
     carried = end.rho**horizon * np.sqrt(end.weight / weights)
-    x = side_by_side(np.ones(1), rows.x) - carried[:, None] * end.x
+    x = with_ones(rows.x) - carried[:, None] * end.x
     shift = carried * end.y + (0 if rows.offset is None else rows.offset)
     noise = model.sigma * np.sqrt(_variance(end, horizon) / weights)
     limits, complete = np.full((2, len(x)), np.nan), ~np.isnan(x).any(axis=1)

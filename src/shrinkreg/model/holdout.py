@@ -8,8 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from shrinkreg.bases import LeastSquares
-from shrinkreg.core.arrays import Array, dot, ratio, side_by_side, times
+from shrinkreg.core.arrays import Array, dot, ratio, times
 from shrinkreg.core.rows import Rows
+from shrinkreg.core.rowwise import (
+    with_ones,
+)
 from shrinkreg.errors import LimitError
 from shrinkreg.model.folds import folds
 from shrinkreg.shrinkage.estimator import Values
@@ -48,7 +51,7 @@ def _by_leverage(task: Task, rows: Rows, mixture: tuple[str, str]) -> Loss:
     """e / (1 - h) is exact for least squares and for ridge, and so for any mixture of the two."""
     problem = task.problem
     root = np.ones(len(rows)) if rows.weights is None else np.sqrt(rows.weights)
-    ones_and_x = side_by_side(np.ones(1), rows.matrix) * root[..., None]
+    ones_and_x = with_ones(rows.matrix) * root[..., None]
     basis = ones_and_x @ problem.covariance_root(1.0)
     slack = 1 - dot(basis, basis)
     slack = slack * (slack > 1e-10)  # a row that is fitted exactly has no residual either
@@ -111,7 +114,7 @@ def _on_folds(
         replace(every, copies=train * (1.0 if every.copies is None else every.copies))
     )
     if not rescale:
-        whole = prepared.base_fit.spread or prepared.base_fit.information.spread
+        whole = prepared.base_fit.case_spread
         centred, raw, total = (flat(a[..., None, :]) for a in (*whole[:2], whole.total[..., None]))
         spread = whole._replace(centred=centred, raw=raw, total=total[:, 0])
         fold = replace(fold, base_fit=replace(fold.base_fit, spread=spread))
@@ -126,7 +129,7 @@ def _on_folds(
     weights = at_held(test * (1.0 if every.mass is None else every.mass))
     weights = weights * (np.asarray(fold.status) == 0)[..., None]
     weights = weights if weights.any() else weights * np.nan
-    x, y = side_by_side(np.ones(1), rows.matrix[held]), at_held(every.y)
+    x, y = with_ones(rows.matrix[held]), at_held(every.y)
     start = times(x, problem.anchor) + (0 if every.offset is None else at_held(every.offset))
     slopes = x @ problem.directions * problem.alpha[..., None, :]
     scale = flat(np.sqrt(task.problem.sigma2)[..., None, None])

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from shrinkreg.bases import Base, BaseFit, Heteroscedastic, LeastSquares
-from shrinkreg.core.arrays import Array, column_norms, ratio, side_by_side
+from shrinkreg.core.arrays import Array, side_by_side
 from shrinkreg.core.coordinates import Coordinates, Equations
 from shrinkreg.core.factor import factorise
 from shrinkreg.core.mapped import mapped
 from shrinkreg.core.restricted import solutions
 from shrinkreg.core.rows import Rows, RowSource
 from shrinkreg.errors import SpecificationError, listing
-from shrinkreg.model.equations import INTERCEPT, NUMBER, linear_equations
+from shrinkreg.model.equations import INTERCEPT, NUMBER, independent, linear_equations
 
 
 def restricted(coordinates: Coordinates, given: Any, names: Sequence[str]) -> Coordinates:
@@ -33,10 +33,7 @@ def restricted(coordinates: Coordinates, given: Any, names: Sequence[str]) -> Co
         )
     sure = covariance.diagonal() == 0
     exact = Equations(matrix[sure], value[sure]) if sure.any() else None
-    if (
-        exact
-        and np.linalg.matrix_rank(ratio(exact.matrix, column_norms(exact.matrix))) < sure.sum()
-    ):
+    if exact and independent(exact.matrix) < sure.sum():
         raise SpecificationError("The restrictions repeat or contradict each other. Remove one.")
     if sure.all():
         return replace(coordinates, exact=exact)

@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from shrinkreg.core.arrays import Array, column_norms
+from shrinkreg.core.rowwise import (
+    linear_predictor,
+)
 from shrinkreg.model import messages, saving
 from shrinkreg.model.display import Displayed
 from shrinkreg.model.equations import INTERCEPT
@@ -18,7 +21,6 @@ from shrinkreg.model.inference.bootstrap import DRAWS, Bootstrap, bootstrap
 from shrinkreg.model.inference.error_models import error_model
 from shrinkreg.model.inference.hypotheses import Hypothesis, wald_test
 from shrinkreg.model.inference.normal import Normal
-from shrinkreg.model.inference.outcomes import linear_predictor
 from shrinkreg.model.inference.prediction import Predictor, Predicts
 from shrinkreg.shrinkage.catalogue import NONE
 
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
 
     import pandas as pd
 
+    from shrinkreg.bases import BaseFit
     from shrinkreg.data import Design
     from shrinkreg.model.families.family import BaseInference, Family
     from shrinkreg.model.inference.sandwich import Covariance
@@ -53,6 +56,10 @@ class Fit(Displayed, Predicts):
     @property
     def family(self) -> Family:
         return family_of(self.method.base)
+
+    @property
+    def base_fit(self) -> BaseFit:
+        return self.solution.prepared.base_fit
 
     @cached_property
     def terms(self) -> pd.Index:

@@ -7,6 +7,9 @@ import numpy as np
 
 from shrinkreg.analysis.diagnosis.subfit import Subfit
 from shrinkreg.core.arrays import Array, column_norms, dot, ratio
+from shrinkreg.core.rowwise import (
+    linear_predictor,
+)
 
 EXACT_MOMENTS = 5_000  # rows; beyond this the predictors hardly move Durbin and Watson's law
 TESTED = 20_000  # rows are enough to find any change of variance that matters
@@ -75,7 +78,7 @@ def unequal_variance(fit: Subfit) -> Variance:
     ends = driver[bottom].mean(), driver[top].mean()
     along = np.eye(1, len(slopes), 1 + j)[0] if j < rows.width else slopes
     source = replace(fit.rows, offset=None) if j < rows.width else fit.rows
-    position = np.concatenate(source.reduce(lambda b: [b.linear_predictor(along)], list.__add__))
+    position = linear_predictor(source, along)
     position = np.clip(ratio(position - ends[0], np.asarray(ends[1] - ends[0])), -1, 2)
     growth = float(sizes[1] / sizes[0])
     return Variance(j if j < rows.width else None, growth, float(p), growth ** (-2 * position))

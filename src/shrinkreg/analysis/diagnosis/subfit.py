@@ -14,6 +14,11 @@ from shrinkreg.core.canonical import Canonical, canonical
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.factor import Factor, Spread, factorise, shifted
 from shrinkreg.core.rows import Rows
+from shrinkreg.core.rowwise import (
+    by_row,
+    less_offset,
+    times_root_weight,
+)
 
 
 @dataclass(frozen=True)
@@ -43,11 +48,8 @@ class Subfit:
         if not self.intercept:
             return canonical(self.factor, Coordinates(intercept="none"), self.spread)
         problem = canonical(self.factor, Coordinates(), self.spread)
-        root, anchor, directions = (
-            self.factor.root,
-            problem.anchor.copy(),
-            problem.directions.copy(),
-        )
+        root = self.factor.root
+        anchor, directions = problem.anchor.copy(), problem.directions.copy()
         anchor[0] = self.factor.response[0] / root[0, 0]
         directions[0] = -root[0, 1:] @ directions[1:] / root[0, 0]
         return replace(problem, anchor=anchor, directions=directions)
@@ -59,12 +61,10 @@ class Subfit:
         """On the scale on which the weights make them equally variable."""
         coef = self.problem.coef(1.0)
 
-        def of_block(block: Rows) -> list[Array]:
-            y = block.y if block.offset is None else block.y - block.offset
-            errors = y - self._columns(block) @ coef
-            return [errors if block.weights is None else errors * np.sqrt(block.weights)]
+        def of_block(block: Rows) -> Array:
+            return times_root_weight(block, less_offset(block) - self._columns(block) @ coef)
 
-        return np.concatenate(rows.reduce(of_block, list.__add__))
+        return by_row(rows, of_block)
 
     def leverages(self, rows: Rows) -> Array:
         """Above 1 is possible for a row that is not in the fit."""
@@ -73,11 +73,11 @@ class Subfit:
             problem.free_root, problem.directions / floored_singular_values(problem)
         )
 
-        def of_block(block: Rows) -> list[Array]:
+        def of_block(block: Rows) -> Array:
             scores = self._columns(block) @ root
-            return [dot(scores, scores) * (1 if block.weights is None else block.weights)]
+            return dot(scores, scores) * (1 if block.weights is None else block.weights)
 
-        return np.concatenate(rows.reduce(of_block, list.__add__))
+        return by_row(rows, of_block)
 
     @cached_property
     def residual(self) -> Array:
@@ -91,8 +91,8 @@ class Subfit:
     def pull(self) -> float:
         """How hard the rows left out would still tilt the slopes if their residuals were clipped,
         as Huber's are, over what as many rows scattered among the rest would."""
-        signs, problem = np.sign(self.residual) * ~self.kept, self.problem
-        signs = signs if self.rows.weights is None else signs * np.sqrt(self.rows.weights)
+        signs = times_root_weight(self.rows, np.sign(self.residual) * ~self.kept)
+        problem = self.problem
 
         def of_block(block: Rows) -> Array:
             return block.y @ self._columns(block)

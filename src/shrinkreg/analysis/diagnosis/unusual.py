@@ -12,8 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkreg.analysis.diagnosis.subfit import Subfit
+from shrinkreg.bases.robust.scales import QUARTILE
 from shrinkreg.core.arrays import Array, dot, ratio
 from shrinkreg.core.rows import Rows
+from shrinkreg.core.rowwise import (
+    by_row,
+    less_offset,
+)
 
 LEVEL = 0.01  # of every test of the rows and errors
 SEARCHED = 2_000  # rows; the rest of a larger sample are judged by the fit to these
@@ -21,6 +26,7 @@ WIDEST_SEARCH = 150  # columns; beyond this only the fit to all the rows is a st
 DISCOVERY_RATE = 0.05  # of the rows called outliers, the share expected to be innocent
 FAR = 0.001  # the chance that any row of normal predictors is called far out
 FEW_VALUES = 6  # a column with no more distinct values is a code, in which no row is far out
+FEWEST_DF = 8  # with no more residual degrees of freedom, half of the rows show nothing
 ROUNDS = 12
 
 
@@ -34,9 +40,8 @@ def far_out(rows: Rows) -> Array:
     from scipy.special import fdtri
 
     sample = _sample(rows)
-    measured = np.flatnonzero(
-        (np.diff(np.sort(sample.matrix, axis=0), axis=0) > 0).sum(0) >= FEW_VALUES
-    )
+    steps = np.diff(np.sort(sample.matrix, axis=0), axis=0)
+    measured = np.flatnonzero((steps > 0).sum(axis=0) >= FEW_VALUES)
     x, n = sample.matrix[:, measured], len(sample)
     if not 0 < 3 * len(measured) < n:
         return np.zeros(len(rows), bool)
@@ -53,10 +58,10 @@ def far_out(rows: Rows) -> Array:
     if n == len(rows):
         return ~fit.kept
 
-    def of_block(block: Rows) -> list[Array]:
-        return [fit.leverages(Rows(block.x[:][:, measured], block.y)) > limit(fit, len(rows))]
+    def of_block(block: Rows) -> Array:
+        return fit.leverages(Rows(block.x[:][:, measured], block.y))
 
-    return np.concatenate(rows.reduce(of_block, list.__add__))
+    return by_row(rows, of_block) > limit(fit, len(rows))
 
 
 def find_outliers(whole: Subfit, far: Array) -> Outliers:
@@ -66,8 +71,8 @@ def find_outliers(whole: Subfit, far: Array) -> Outliers:
     small = whole if len(sample) == len(rows) else Subfit.of(sample, whole.intercept)
     near = ~far[:: _step(rows)]
     starts = [small, small.on(near)]
-    if rows.width <= WIDEST_SEARCH and small.problem.nu > 2 * FEW_VALUES - 4:
-        x, y = sample.matrix, sample.y if sample.offset is None else sample.y - sample.offset
+    if rows.width <= WIDEST_SEARCH and small.problem.nu > FEWEST_DF:
+        x, y = sample.matrix, less_offset(sample)
         halves = [small.kept, _central(x, rows.width), _central(y[:, None], rows.width)]
         starts += [_concentrated(small.on(half)) for half in halves]
     found = _distinct(map(_settled, _distinct(starts)))
@@ -80,9 +85,8 @@ def find_outliers(whole: Subfit, far: Array) -> Outliers:
     best = found[int(np.argmin([np.sum(np.minimum(e, limit) ** 2) for e in errors]))]
     if small is not whole:
         sizes = np.abs(best.residuals(rows))
-        best = _settled(
-            whole.on(sizes <= max(5 * np.sqrt(best.problem.sigma2), np.median(sizes))), 2
-        )
+        ordinary = sizes <= max(5 * np.sqrt(best.problem.sigma2), np.median(sizes))
+        best = _settled(whole.on(ordinary), rounds=2)
     return Outliers(best, float(np.exp(min(_log_chance(whole, best), 0))))
 
 
@@ -115,7 +119,7 @@ def _concentrated(fit: Subfit) -> Subfit:
     for _ in range(3):
         fit = fit.on(_smallest(np.abs(fit.residual), fit.rows.width))
     errors = np.abs(fit.residual)
-    return fit.on(fit.kept | (errors <= 2.5 * np.median(errors) / 0.6745))
+    return fit.on(fit.kept | (errors <= 2.5 * np.median(errors) / QUARTILE))
 
 
 def _settled(fit: Subfit, rounds: int = ROUNDS) -> Subfit:
@@ -131,8 +135,9 @@ def _settled(fit: Subfit, rounds: int = ROUNDS) -> Subfit:
         rejected = np.flatnonzero(p <= DISCOVERY_RATE * np.arange(1, most + 1) / len(size))
         kept = np.ones(len(size), bool)
         kept[suspects[: rejected.max(initial=-1) + 1]] = False
-        if fit is (fit := fit.on(kept)):
+        if (kept == fit.kept).all():
             break
+        fit = fit.on(kept)
     return fit
 
 

@@ -16,6 +16,9 @@ from shrinkreg.core.arrays import EPS, Array
 from shrinkreg.core.canonical import Canonical, canonical
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.rows import Rows
+from shrinkreg.core.rowwise import (
+    less_offset,
+)
 from shrinkreg.errors import EstimationError, SpecificationError, listing, unknown
 from shrinkreg.model.equations import INTERCEPT
 from shrinkreg.model.result import Fit
@@ -23,7 +26,11 @@ from shrinkreg.model.result import Fit
 # Bases whose covariances are all right under one model for the errors, by the name of that model.
 MODELS = dict.fromkeys(("ols", "huber", "bisquare", "mm"), "independent") | {"firth": "logistic"}
 # What a base's covariance leaves out, where a sandwich covariance would put it back.
-MENDED = {("ols", "ar1"): "HAC", ("ols", "heteroscedastic"): "HC3", ("poisson", "negbin"): "HC3"}
+SANDWICHES = {
+    ("ols", "ar1"): "HAC",
+    ("ols", "heteroscedastic"): "HC3",
+    ("poisson", "negbin"): "HC3",
+}
 
 
 @dataclass(frozen=True)
@@ -48,9 +55,9 @@ class Pair:
             raise EstimationError(
                 "The fits leave no error, so they have no mean squared error to compare."
             )
-        return (
-            pair if beta is None else replace(pair, given=_true_beta(beta, a, pair.ground.shrunk))
-        )
+        if beta is None:
+            return pair
+        return replace(pair, given=_true_beta(beta, a, pair.ground.shrunk))
 
     @cached_property
     def reference(self) -> Fit:
@@ -82,10 +89,8 @@ class Pair:
     ) -> Difference:
         """At the fits' own filter factors or others; at the truth, or at draws (..., 1 + p) of it
         that each come with their σ, as a `ratio` to the estimate."""
-        factors = factors or (
-            self.fits[0].solution.tuned.factors,
-            self.fits[1].solution.tuned.factors,
-        )
+        first, second = (fit.solution.tuned for fit in self.fits)
+        factors = factors or (first.factors, second.factors)
         beta = self.truth if beta is None else beta
         a, b = (self._moments(side, factors[side], beta, ratio) for side in (0, 1))
         lam = self.ground.lam[self.ground.lam > 0]
@@ -101,9 +106,10 @@ class Pair:
 
     @cached_property
     def _unit(self) -> float:
-        return (
-            self.sigmas[self.reference is not self.fits[0]] if self.sigmas else self.reference.sigma
-        )
+        """The error scale of the reference: the true one, if that is given."""
+        if self.sigmas is None:
+            return self.reference.sigma
+        return self.sigmas[self.fits.index(self.reference)]
 
     def _standardised(self, change: Array) -> Array:
         lam = self.ground.lam
@@ -121,12 +127,8 @@ def _bias(fit: Fit, factors: Array, beta: Array) -> Array:
     factor = prepared.base_fit.information
     response = beta @ factor.about(np.zeros_like(factor.origin)).root.T
     noiseless = replace(factor, response=response, rss=np.full(beta.shape[:-1], factor.rss))
-    return (
-        canonical(noiseless, replace(coordinates, stochastic=None), prepared.base_fit.spread).coef(
-            factors
-        )
-        - beta
-    )
+    coordinates = replace(coordinates, stochastic=None)
+    return canonical(noiseless, coordinates, prepared.base_fit.spread).coef(factors) - beta
 
 
 def _require_same_data(a: Fit, b: Fit) -> None:
@@ -144,7 +146,7 @@ def _totals(fit: Fit) -> Array:
     """Sums that any change to the data would almost surely change."""
 
     def of_block(block: Rows) -> Array:
-        size = np.abs(block.y if block.offset is None else block.y - block.offset)
+        size = np.abs(less_offset(block))
         weights = np.ones(len(block)) if block.weights is None else block.weights
         x = np.abs(block.matrix)
         return np.r_[
@@ -156,24 +158,25 @@ def _totals(fit: Fit) -> Array:
 
 def _require_valid_covariances(a: Fit, b: Fit) -> None:
     for fit in (a, b):
-        if fit.solution.prepared.base_fit.status:
+        if fit.base_fit.status:
             raise EstimationError(
                 f"'{fit.method.label}' is not a filter of a base estimate here, because "
                 f"{fit.method.base.title} has none. Use sr.compare."
             )
     for fit, other in ((a, b), (b, a)):
-        names = fit.method.base.name, other.method.base.name
-        if names in MENDED:
+        own, safer = fit.method.base.name, other.method.base.name
+        if sandwich := SANDWICHES.get((own, safer)):
             if fit.covariance is None:
                 raise SpecificationError(
-                    f"If '{names[1]}' suits the errors, the covariance that '{names[0]}' reports "
-                    f"is wrong, so the two cannot be compared. Refit '{fit.method.label}' with "
-                    f'cov="{MENDED[names]}", or use sr.compare.'
+                    f"If '{safer}' suits the errors, the covariance that '{own}' reports is wrong, "
+                    f"so the two cannot be compared. Refit '{fit.method.label}' with "
+                    f'cov="{sandwich}", or use sr.compare.'
                 )
             return
+    names = a.method.base.name, b.method.base.name
     if len({MODELS.get(name, name) for name in names}) > 1:
         raise SpecificationError(
-            f"The bases {listing(names[::-1])} rest on different models, so their covariances "
+            f"The bases {listing(names)} rest on different models, so their covariances "
             "cannot both be right. Use sr.compare."
         )
 

@@ -13,6 +13,9 @@ from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.factor import factorise
 from shrinkreg.core.mapped import mapped
 from shrinkreg.core.rows import Rows, RowSource
+from shrinkreg.core.rowwise import (
+    linear_predictor,
+)
 
 MEAN_LOG_SQUARE = -1.2704  # of a standard normal
 NEGLIGIBLE = 1e-14  # of the mean squared residual: such a row is fitted exactly
@@ -39,7 +42,7 @@ class Heteroscedastic(Base):
         coef, typical = plain.coef(1.0), ratio(plain.rss, plain.n)[..., None]
 
         def log_squares(part: Rows) -> Rows:
-            e = part.y - _linear(part, coef) - (0 if part.offset is None else part.offset)
+            e = part.y - linear_predictor(part, coef)
             squares = ratio(e * e if part.weights is None else e * e * part.weights, typical)
             # A row that is fitted exactly, as the only one of its level is, shows no variance.
             logs = np.log(np.where(squares > NEGLIGIBLE, squares, np.exp(MEAN_LOG_SQUARE)))
@@ -60,7 +63,8 @@ class Heteroscedastic(Base):
 
     def precision(self, rows: Rows, details: Mapping[str, Any]) -> Array:
         """σ² over each row's variance."""
-        logs = np.clip(_linear(rows, details["log_variance"]), -EXTREME, EXTREME)
+        logs = linear_predictor(replace(rows, offset=None), details["log_variance"])
+        logs = np.clip(logs, -EXTREME, EXTREME)
         return np.exp(-logs) * (1.0 if rows.weights is None else rows.weights)
 
     def whiten(self, rows: Rows, details: Mapping[str, Any], columns: Array) -> Array:
@@ -70,9 +74,3 @@ class Heteroscedastic(Base):
     def colour(self, rows: Rows, details: Mapping[str, Any], innovations: Array) -> Array:
         """Errors (..., n) with the fitted covariance, from independent ones of equal variance."""
         return ratio(innovations, np.sqrt(self.precision(rows, details)))
-
-
-def _linear(rows: Rows, coef: Array) -> Array:
-    """[1, x] coef, in blocks so that `x` is never copied whole."""
-    pieces = rows.reduce(lambda block: [coef[..., 1:] @ block.matrix.T], list.__add__)
-    return coef[..., :1] + np.concatenate(pieces, axis=-1)

@@ -116,10 +116,8 @@ class _Stretch(NamedTuple):
 
 def _sums(now: _Points, before: _Points, distinct: Array) -> tuple[Array, Array]:
     size, r = len(now.e), now.q.shape[-1]
-    products, counts = (
-        np.zeros((size, len(distinct), 3, r + 1, r + 1)),
-        np.zeros((size, len(distinct))),
-    )
+    products = np.zeros((size, len(distinct), 3, r + 1, r + 1))
+    counts = np.zeros((size, len(distinct)))
     for i in np.searchsorted(distinct, np.unique(now.lags)):
         rows = now.lags == distinct[i]
         a, b = (now, before) if rows.all() else (now.at(rows), before.at(rows))

@@ -7,6 +7,7 @@ import numpy as np
 from shrinkreg.bases.base import BaseFit
 from shrinkreg.bases.regression import Regression
 from shrinkreg.bases.robust.base import RobustBase
+from shrinkreg.bases.robust.psi import Biweight, Clipped
 from shrinkreg.bases.robust.scales import median_scale
 from shrinkreg.bases.robust.solver import Equations
 from shrinkreg.bases.settings import check_count
@@ -36,3 +37,42 @@ class MEstimate(RobustBase):
         else:
             estimate = equations.reweight(start, self.stop_after, LOOSE)
         return self._report(regression, factor, rank, estimate)
+
+
+@dataclass(frozen=True)
+class Huber(MEstimate):
+    """Limits the pull of outliers in the response, but not of outliers in the predictors.
+
+    Args:
+        c: residuals beyond this many scales are down-weighted. The default keeps 95% of the
+            efficiency of least squares under normal errors.
+        iterations: a fit that has not converged after this many fails.
+        stop_after: instead reweight at most this many times and keep the result, converged or not.
+            20 gives what MASS::rlm does by default.
+    """
+
+    name = "huber"
+    title = "Huber's M-estimate"
+    source = "Huber 1973"
+    psi = Clipped()
+
+    c: float = 1.345
+
+
+@dataclass(frozen=True)
+class Bisquare(MEstimate):
+    """Ignores gross outliers in the response. It starts from least squares, so outliers in the
+    predictors can still capture it.
+
+    Args:
+        c: residuals beyond this many scales get no weight. The default keeps 95% of the efficiency
+            of least squares under normal errors.
+        iterations, stop_after: as for `Huber`.
+    """
+
+    name = "bisquare"
+    title = "the bisquare M-estimate"
+    source = "Beaton and Tukey 1974"
+    psi = Biweight()
+
+    c: float = 4.685

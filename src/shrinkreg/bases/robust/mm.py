@@ -15,6 +15,9 @@ from shrinkreg.bases.settings import check_count
 from shrinkreg.core.arrays import Array, ratio
 from shrinkreg.core.factor import Factor, Spread, factorise
 from shrinkreg.core.rows import Rows, RowSource
+from shrinkreg.core.rowwise import (
+    by_row,
+)
 from shrinkreg.core.status import Status
 
 REMOTE = 1_000  # typical distances from a column's median
@@ -49,18 +52,18 @@ class MM(RobustBase):
     def fit(self, rows: RowSource, intercept: bool) -> BaseFit:
         rows = rows.in_memory("The base 'mm'")
         factor = factorise(rows)
-        if (tamed := _tamed(rows)) is not None:
-            fit = self._fit(rows, intercept, factor, tamed, factorise(tamed))
+        if (damped := _remote_rows_damped(rows)) is not None:
+            fit = self._fit(rows, intercept, factor, damped, factorise(damped))
             if not np.all(fit.status & Status.NOT_CONVERGED):  # else the remote rows do belong
                 return fit
         return self._fit(rows, intercept, factor, rows, factor)
 
     def _fit(
-        self, rows: Rows, intercept: bool, factor: Factor, tamed: Rows, of_tamed: Factor
+        self, rows: Rows, intercept: bool, factor: Factor, damped: Rows, damped_factor: Factor
     ) -> BaseFit:
-        """The basis and the first estimate come from the rows as `tamed` weighs them."""
-        regression = Regression.of(tamed, intercept, of_tamed)
-        theta, rank = regression.least_squares(of_tamed)
+        """The basis and the first estimate come from the rows as `damped` weighs them."""
+        regression = Regression.of(damped, intercept, damped_factor)
+        theta, rank = regression.least_squares(damped_factor)
         regression, count = regression.on(rows), np.broadcast_to(factor.count, rank.shape)
         estimate = Estimate(theta, np.zeros(len(rank)), np.zeros(len(rank), int))
         if (count > rank).any():
@@ -110,7 +113,7 @@ def _reweighted(rows: Rows, weights: Array) -> Rows:
     return replace(rows, weights=weights if rows.weights is None else rows.weights * weights)
 
 
-def _tamed(rows: Rows) -> Rows | None:
+def _remote_rows_damped(rows: Rows) -> Rows | None:
     """The rows with those that are absurdly remote drawn in, if there are any: a basis that one of
     those dominates has no digits left for the rest."""
     sample = rows[:: max(1, len(rows) // 1000)].matrix
@@ -120,10 +123,10 @@ def _tamed(rows: Rows) -> Rows | None:
     typical = distances[((distances == 0).sum(axis=0) + len(sample) - 1) // 2, range(rows.width)]
     unit = ratio(1, REMOTE * typical)
 
-    def of_block(block: Rows) -> list[Array]:
-        return [(np.abs(block.x[:] - centre) * unit).max(axis=-1, initial=1)]
+    def of_block(block: Rows) -> Array:
+        return (np.abs(block.x[:] - centre) * unit).max(axis=-1, initial=1)
 
-    remoteness = np.concatenate(rows.reduce(of_block, list.__add__))
+    remoteness = by_row(rows, of_block)
     return None if remoteness.max() == 1 else _reweighted(rows, remoteness**-2.0)
 
 

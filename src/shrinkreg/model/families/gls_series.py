@@ -10,6 +10,9 @@ import numpy as np
 from shrinkreg.bases.gls import AR1
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Rows
+from shrinkreg.core.rowwise import (
+    linear_predictor,
+)
 from shrinkreg.core.status import Status
 from shrinkreg.data import chronology
 from shrinkreg.errors import DataError, SpecificationError, counted
@@ -119,10 +122,8 @@ class TimeSeries(Continuous):
             figures["se of ρ"] = float(np.sqrt(variance))
         figures["Durbin-Watson before"] = _detail(fit, "durbin_watson")
         if isinstance(rows, Rows):
-            coef = fit.solution.problem.coef(1.0)
-            e = rows.reduce(lambda block: [block.y - block.linear_predictor(coef)], list.__add__)
-            details = fit.solution.prepared.base_fit.details
-            white = _base(fit).whiten(rows, details, np.concatenate(e)[:, None])
+            e = rows.y - linear_predictor(rows, fit.solution.problem.coef(1.0))
+            white = _base(fit).whiten(rows, fit.base_fit.details, e[:, None])
             figures["Durbin-Watson after"] = float((np.diff(white.T) ** 2).sum() / (white**2).sum())
         return figures
 
@@ -149,7 +150,7 @@ def _base(fit: Fit) -> AR1:
 
 
 def _detail(fit: Fit, name: str) -> float:
-    return float(fit.solution.prepared.base_fit.details[name])
+    return float(fit.base_fit.details[name])
 
 
 def _table(design: Design) -> Frame | None:

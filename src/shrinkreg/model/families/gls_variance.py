@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -54,7 +54,7 @@ class UnequalVariances(Continuous):
         if (variance := _variance_fit(fit)) is None:
             return {}
         root = np.sqrt(variance.sigma2) * variance.covariance_root(1.0)
-        slopes = Normal(_details(fit)["log_variance"][1:], root[1:], variance.nu)
+        slopes = Normal(fit.base_fit.details["log_variance"][1:], root[1:], variance.nu)
         columns = {"log variance": slopes.estimate, "se": slopes.se, "p_value": slopes.p_values()}
         table = pd.DataFrame(columns, pd.Index(fit.design.names))
         table.loc[~variance.estimable()[1:]] = np.nan
@@ -64,19 +64,15 @@ class UnequalVariances(Continuous):
     def log_likelihood(self, fit: Fit) -> tuple[float, int] | None:
         # The fitted log variances sum to zero, so they add nothing to the weighted likelihood.
         found = Linear().log_likelihood(fit)
-        return found and (found[0], found[1] + int(_details(fit)["variance_fit"].p))
+        return found and (found[0], found[1] + int(fit.base_fit.details["variance_fit"].p))
 
     def outcome(self, fit: Fit) -> Outcome:
-        return Outcome("normal", fit.sigma**2, _details(fit)["log_variance"])
-
-
-def _details(fit: Fit) -> Any:
-    return fit.solution.prepared.base_fit.details
+        return Outcome("normal", fit.sigma**2, fit.base_fit.details["log_variance"])
 
 
 def _variance_fit(fit: Fit) -> Canonical | None:
     """The regression of the log squared residuals, where there is anything to learn from it."""
-    variance = _details(fit)["variance_fit"]
+    variance = fit.base_fit.details["variance_fit"]
     return variance if variance.p and variance.rss > 0 and fit.solution.problem.rss > 0 else None
 
 

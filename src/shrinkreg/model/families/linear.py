@@ -11,6 +11,7 @@ from shrinkreg.core.arrays import Array, dot
 from shrinkreg.core.rows import RowSource
 from shrinkreg.errors import DataError, listing
 from shrinkreg.model.families.family import Family
+from shrinkreg.model.inference.outcomes import Outcome
 
 if TYPE_CHECKING:
     from shrinkreg.bases import Base
@@ -30,10 +31,14 @@ class Continuous(Family):
                 f'so {base.title} does not suit it. Use base="logistic" (--base logistic).'
             )
 
+    def outcome(self, fit: Fit) -> Outcome:
+        """How a new observation scatters about its mean."""
+        return Outcome("normal", fit.sigma**2)
+
 
 class Linear(Continuous):
     def statistics(self, fit: Fit) -> dict[str, float]:
-        problem, factor = fit.solution.problem, fit.solution.prepared.base_fit.information
+        problem, factor = fit.solution.problem, fit.base_fit.information
         explained = factor.response[int(fit.method.intercept != "none") :]
         total = float(dot(explained, explained) + factor.rss)
         if problem.rss + problem.z2.sum() == 0 or total == 0:
@@ -47,9 +52,8 @@ class Linear(Continuous):
         if fit.solution.problem.rss == 0:
             return None
         variance = _rss(fit, fit.solution.coef) / fit.n
-        return float(
-            log_weights(fit.design.rows) - fit.n * (np.log(2 * np.pi * variance) + 1)
-        ) / 2, 1
+        twice = log_weights(fit.design.rows) - fit.n * (np.log(2 * np.pi * variance) + 1)
+        return float(twice) / 2, 1
 
 
 def log_weights(rows: RowSource) -> float:
@@ -61,7 +65,7 @@ def log_weights(rows: RowSource) -> float:
 
 
 def _rss(fit: Fit, coef: Array) -> float:
-    factor = fit.solution.prepared.base_fit.information
+    factor = fit.base_fit.information
     residual = factor.response - factor.root @ np.r_[coef[0] + factor.origin @ coef[1:], coef[1:]]
     residual = residual[int(fit.method.intercept == "free") :]  # which a free intercept zeroes
     return float(factor.rss + residual @ residual)

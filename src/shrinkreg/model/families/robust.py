@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 import operator
+from functools import partial
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from shrinkreg.bases.robust.base import RobustBase
-from shrinkreg.core.arrays import EPS, Array, dot, side_by_side
+from shrinkreg.core.arrays import EPS, Array, dot
 from shrinkreg.core.rows import Rows
+from shrinkreg.core.rowwise import (
+    by_row,
+    times_root_weight,
+    with_ones,
+)
 from shrinkreg.core.status import Status
 from shrinkreg.errors import SpecificationError, counted, listing
 from shrinkreg.model.families.linear import Continuous
@@ -21,7 +27,8 @@ if TYPE_CHECKING:
 
 OUTLYING = 2.5  # scales, beyond which one normal error in eighty lies
 LISTED = 10
-HIGH_LEVERAGE = 0.2, 3  # above this, and above this many times the mean
+HIGH_LEVERAGE = 0.2
+TIMES_MEAN = 3  # a high leverage is also this many times the mean
 
 
 class Robust(Continuous):
@@ -110,7 +117,7 @@ def robust_weights(fit: Fit) -> pd.DataFrame:
 
 
 def _scale(fit: Fit) -> float:
-    return float(fit.solution.prepared.base_fit.details["scale"])
+    return float(fit.base_fit.details["scale"])
 
 
 def _coef(fit: Fit) -> Array:
@@ -122,13 +129,11 @@ def _coef(fit: Fit) -> Array:
 
 
 def _residuals(coef: Array, block: Rows) -> Array:
-    e = block.y - block.linear_predictor(coef)
-    return e if block.weights is None else e * np.sqrt(block.weights)
+    return times_root_weight(block, block.y - block.linear_predictor(coef))
 
 
 def _all_residuals(fit: Fit, rows: Rows) -> Array:
-    coef = _coef(fit)
-    return np.concatenate(rows.reduce(lambda block: [_residuals(coef, block)], operator.add))
+    return by_row(rows, partial(_residuals, _coef(fit)))
 
 
 def _rows(labels: list[object]) -> str:
@@ -146,12 +151,12 @@ def _high_leverage(fit: Fit) -> list[object]:
         return []
     root = problem.covariance_root(1.0)
 
-    def of_block(block: Rows) -> list[Array]:
-        q = side_by_side(np.ones(1), block.matrix) @ root
-        return [dot(q, q) * (1.0 if block.weights is None else block.weights)]
+    def of_block(block: Rows) -> Array:
+        q = with_ones(block.matrix) @ root
+        return dot(q, q) * (1.0 if block.weights is None else block.weights)
 
-    leverage = np.concatenate(rows.reduce(of_block, operator.add))
-    high = max(HIGH_LEVERAGE[0], HIGH_LEVERAGE[1] * leverage.mean())
+    leverage = by_row(rows, of_block)
+    high = max(HIGH_LEVERAGE, TIMES_MEAN * leverage.mean())
     return _labels(fit, (leverage > high) & (leverage < 1 - 1e-8))  # 1 is a level's only row
 
 
@@ -164,7 +169,7 @@ def _zero_scale(fit: Fit) -> str:
             f"{heading}: {rank:,} coefficients can pass exactly through most of the {fit.n:,} "
             'rows. Use base="mm", which allows for that, or fewer predictors.'
         )
-    spread = fit.solution.prepared.base_fit.information.spread
+    spread = fit.base_fit.information.spread
     sizes = np.abs(coef) * np.r_[1, spread.raw / np.sqrt(spread.total)]
     plane = _equation(fit, coef * (sizes > 1e-9 * sizes.max()))
     found = f"most rows lie exactly on {plane}"

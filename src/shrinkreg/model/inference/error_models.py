@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from shrinkreg.bases.glm.logistic import Binomial
 from shrinkreg.bases.glm.negbin import SpreadCounts
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Rows
+from shrinkreg.model.families.linear import Continuous
 from shrinkreg.model.inference.outcomes import Outcome
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ class ErrorModel(ABC):
 
     @property
     def details(self) -> Any:
-        return self.fit.solution.prepared.base_fit.details
+        return self.fit.base_fit.details
 
     def eta(self, rows: Rows) -> Array:
         """At the base's estimate."""
@@ -56,7 +57,7 @@ class Additive(ErrorModel):
     """Independent errors whose variances are σ² over the case weights."""
 
     def outcome(self) -> Outcome:
-        return Outcome("normal", self.fit.sigma**2)
+        return cast(Continuous, self.fit.family).outcome(self.fit)
 
     def whiten(self, rows: Rows, columns: Array) -> Array:
         """Columns (n, k), transformed as makes the errors independent and alike."""
@@ -83,9 +84,6 @@ class Robust(Additive):
 
 class Whitened(Additive):
     """Errors whose covariance the base has estimated."""
-
-    def outcome(self) -> Outcome:
-        return self.fit.family.outcome(self.fit)  # type: ignore[attr-defined]
 
     def whiten(self, rows: Rows, columns: Array) -> Array:
         return self.base.whiten(rows, self.details, columns)

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from shrinkreg.core.arrays import Array, column_norms, ratio
+from shrinkreg.core.arrays import Array
 from shrinkreg.errors import EstimationError, SpecificationError, listing
 from shrinkreg.model.display import Displayed
-from shrinkreg.model.equations import INTERCEPT, linear_equations
+from shrinkreg.model.equations import independent, linear_equations, written
 from shrinkreg.model.inference import intervals
-from shrinkreg.model.inference.normal import Normal, tail
+from shrinkreg.model.inference.normal import Normal, check_level
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -63,35 +63,39 @@ class Hypothesis(Displayed):
 def wald_test(fit: Fit, equations: str | Sequence[str], level: float) -> Hypothesis:
     from scipy.special import chdtrc, fdtrc
 
-    tail(level)
+    check_level(level)
     matrix, value = linear_equations(equations, fit.design.names)
-    names = [INTERCEPT, *fit.design.names]
-    labels = [_written(row, right, names) for row, right in zip(matrix, value, strict=True)]
+    names = fit.design.names
+    labels = [written(row, right, names) for row, right in zip(matrix, value, strict=True)]
     _refuse_untestable(fit, matrix, labels)
     base = fit.base_normal.of(matrix)
     u, s, _ = np.linalg.svd(base.root / base.se[:, None], full_matrices=False)
-    rank = int((s > DEPENDENT).sum())
-    if rank < _rank(matrix):
+    rank = independent(matrix)
+    if (s > DEPENDENT).sum() < rank:
         raise EstimationError(
             f"The covariance has too low a rank to test {listing(labels)} together: there are too "
             "few clusters, or a restriction ties them. Test fewer equations."
         )
-    if _rank(np.c_[matrix, value]) > (rank := _rank(matrix)):
+    if independent(np.c_[matrix, value]) > rank:
         raise SpecificationError(f"The equations {listing(labels)} contradict each other.")
     z = u[:, :rank].T @ ((base.estimate - value) / base.se) / s[:rank]
     statistic = float(z @ z) / (1 if np.isinf(base.dof) else rank)
     p = chdtrc(rank, statistic) if np.isinf(base.dof) else fdtrc(rank, base.dof, statistic)
+    shrunk = matrix @ fit.solution.coef
+    return Hypothesis(labels, value, shrunk, base, level, statistic, rank, float(p), [_note(fit)])
+
+
+def _note(fit: Fit) -> str:
     robust = f", with the {fit.covariance.label} covariance" if fit.covariance else ""
     note = (
         f"Wald's test on {fit.method.base.title}{robust}. A test on the shrunk estimate would not "
         "hold its level."
     )
-    if np.isinf(base.dof) and fit.covariance is None:
-        note += (
-            " In a small sample, `sr.likelihood_ratio` is the more accurate test of whole terms."
-        )
-    shrunk = matrix @ fit.solution.coef
-    return Hypothesis(labels, value, shrunk, base, level, statistic, rank, float(p), [note])
+    if fit.covariance or np.isfinite(fit.base_normal.dof):
+        return note
+    return (
+        f"{note} In a small sample, `sr.likelihood_ratio` is the more accurate test of whole terms."
+    )
 
 
 def _refuse_untestable(fit: Fit, matrix: Array, labels: list[str]) -> None:
@@ -103,9 +107,8 @@ def _refuse_untestable(fit: Fit, matrix: Array, labels: list[str]) -> None:
             f"A test needs the estimate and covariance of {title}, and these data give none. Use "
             'conf_int(method="posterior"), or fewer predictors.'
         )
-    known = prepared.problem.estimable(matrix) & ~matrix[:, intervals.constant(prepared)].any(
-        axis=1
-    )
+    on_constants = matrix[:, intervals.constant(prepared)].any(axis=1)
+    known = prepared.problem.estimable(matrix) & ~on_constants
     if not known.all():
         raise EstimationError(
             f"The data cannot test {listing(np.array(labels, object)[~known])}: the columns are "
@@ -117,15 +120,3 @@ def _refuse_untestable(fit: Fit, matrix: Array, labels: list[str]) -> None:
             f"There is no test of {listing(np.array(labels, object)[fixed])}: it has no standard "
             "error, since a restriction fixes it or the fit is exact."
         )
-
-
-def _rank(matrix: Array) -> int:
-    return int(np.linalg.matrix_rank(ratio(matrix, column_norms(matrix))))
-
-
-def _written(row: Array, value: float, names: list[str]) -> str:
-    def term(j: np.intp) -> str:
-        size = "" if abs(row[j]) == 1 else f"{abs(row[j]):g} * "
-        return f"{'-' if row[j] < 0 else '+'} {size}{names[j]}"
-
-    return f"{' '.join(map(term, np.flatnonzero(row))).removeprefix('+ ')} = {value:g}"

@@ -27,10 +27,14 @@ class Interval(NamedTuple):
         return Interval(*(np.where(condition, a, b) for a, b in zip(self, other, strict=True)))
 
 
-def tail(level: float) -> float:
-    """The probability left out on each side."""
+def check_level(level: float) -> None:
     if not (isinstance(level, Real) and 0 < level < 1):
         raise SpecificationError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
+
+
+def tail(level: float) -> float:
+    """The probability left out on each side."""
+    check_level(level)
     return (1 - level) / 2
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -10,14 +9,12 @@ import numpy as np
 
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Rows
+from shrinkreg.core.rowwise import (
+    linear_predictor,
+)
 from shrinkreg.model.inference.normal import Interval, critical, tail
 
 Law = Literal["normal", "binomial", "poisson", "negbin", "gamma"]
-
-
-def linear_predictor(rows: Rows, coef: Array) -> Array:
-    """A block at a time, so that columns which are built on demand are never all in memory."""
-    return np.concatenate(rows.reduce(lambda block: [block.linear_predictor(coef)], operator.add))
 
 
 @dataclass(frozen=True)
@@ -29,15 +26,16 @@ class Outcome:
     def spread(self, rows: Rows, mean: Array) -> Array:
         """Each row's standard deviation under the model, given its mean."""
         if self.log_variance is not None:
-            variance = self.dispersion * np.exp(
-                linear_predictor(replace(rows, offset=None), self.log_variance)
-            )
+            logs = linear_predictor(replace(rows, offset=None), self.log_variance)
+            variance = self.dispersion * np.exp(logs)
         elif self.law == "normal":
             variance = np.full(len(rows), self.dispersion)
         elif self.law == "binomial":
             variance = mean * (1 - mean)
+        elif self.law == "gamma":
+            variance = self.dispersion * mean**2
         else:
-            variance = mean * (self.law != "gamma") + self.dispersion * mean**2
+            variance = mean + self.dispersion * mean**2
         return np.sqrt(variance if rows.weights is None else variance / rows.weights)
 
     @np.errstate(all="ignore")
@@ -51,15 +49,13 @@ class Outcome:
         from scipy import stats
 
         mean = np.exp((link.lower + link.upper) / 2)
-        variance = np.maximum(
-            ((link.upper - link.lower) / (2 * critical(level, np.inf))) ** 2, 1e-12
-        )
+        se = (link.upper - link.lower) / (2 * critical(level, np.inf))
+        variance = np.maximum(se**2, 1e-12)
+        low, high = np.exp(link)
         if self.law == "gamma":
             law = stats.f(2 * weights / self.dispersion, 2 / variance, scale=mean)
         else:
             size = 1 / (self.dispersion + (1 + self.dispersion) / (1 / variance + 0.5))
             law = stats.nbinom(size, size / (size + mean * (1 + variance / 2)))
-        low, high = np.exp(link)
-        if self.law != "gamma":
             low, high = np.ceil(low), np.floor(high)
         return Interval(np.fmin(law.ppf(tail(level)), low), np.fmax(law.isf(tail(level)), high))

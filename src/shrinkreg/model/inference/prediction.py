@@ -9,8 +9,11 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from shrinkreg.core.arrays import Array, ratio, side_by_side
+from shrinkreg.core.arrays import Array, ratio
 from shrinkreg.core.rows import Rows
+from shrinkreg.core.rowwise import (
+    with_ones,
+)
 from shrinkreg.core.threads import map_reduce
 from shrinkreg.data import Design, Recipe
 from shrinkreg.data.recipe import NewRows
@@ -18,7 +21,7 @@ from shrinkreg.errors import DataError, SpecificationError, counted, unknown, wa
 from shrinkreg.model.inference import intervals
 from shrinkreg.model.inference.error_models import error_model
 from shrinkreg.model.inference.mixture import Mixture, adaptive_mixture, is_wide
-from shrinkreg.model.inference.normal import Interval, Normal, tail
+from shrinkreg.model.inference.normal import Interval, Normal, check_level
 from shrinkreg.model.inference.outcomes import Outcome
 
 if TYPE_CHECKING:
@@ -92,7 +95,7 @@ class Predictor:
         """The same for the rows [1, x]."""
         if self.normal is not None and self.mixture is None:
             return self.normal.row_interval(x, level, noise)
-        return self.limits(_with_ones(x), level, noise)
+        return self.limits(with_ones(x), level, noise)
 
 
 class HasPredictor(Protocol):
@@ -159,8 +162,7 @@ class Predicts:
 
 
 def mean_weight(fit: Fit) -> float:
-    base_fit = fit.solution.prepared.base_fit
-    return float((base_fit.spread or base_fit.information.spread).total) / fit.n
+    return float(fit.base_fit.case_spread.total) / fit.n
 
 
 def _fitted_rows(design: Design | None, offset: Any) -> tuple[NewRows, Array | None]:
@@ -174,7 +176,7 @@ def _fitted_rows(design: Design | None, offset: Any) -> tuple[NewRows, Array | N
 
 
 def _check(model: Predictor, interval: str | None, level: float, scale: str) -> None:
-    tail(level)
+    check_level(level)
     if interval is not None and interval not in INTERVALS:
         raise SpecificationError(unknown("interval", interval, INTERVALS))
     if scale not in SCALES:
@@ -215,14 +217,10 @@ def _by_chunks(model: Predictor, x: Array, function: Callable[[Array, slice], An
     return np.concatenate(map_reduce(of_part, operator.iadd, parts), axis=-1)
 
 
-def _with_ones(x: Array) -> Array:
-    return side_by_side(np.ones(1), x)
-
-
 def _unseen_warning(model: Predictor, x: Array) -> list[str]:
     if model.blind is None:
         return []
-    count = int(_by_chunks(model, x, lambda rows, _: model.unseen(_with_ones(rows))).sum())
+    count = int(_by_chunks(model, x, lambda rows, _: model.unseen(with_ones(rows))).sum())
     message = (
         f"In {counted(count, 'new row')} the aliased columns do not depend on each other as they "
         "did in the data. The data do not determine those predictions: they rest on how the effect "

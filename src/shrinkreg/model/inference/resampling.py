@@ -13,6 +13,9 @@ from shrinkreg.bases import BaseFit, LeastSquares
 from shrinkreg.core.arrays import Array, dot
 from shrinkreg.core.factor import Factor, shifted
 from shrinkreg.core.rows import Rows
+from shrinkreg.core.rowwise import (
+    less_offset,
+)
 from shrinkreg.errors import SpecificationError
 from shrinkreg.model.inference.error_models import Additive, Exponential, error_model
 
@@ -29,29 +32,23 @@ class Resampler(NamedTuple):
 
 
 def resampler(fit: Fit) -> Resampler:
-    rows, model, base = (
-        fit.design.rows.in_memory("The bootstrap"),
-        error_model(fit),
-        fit.method.base,
-    )
-    if fit.covariance is not None and base.ordered:
+    rows, base = fit.design.rows.in_memory("The bootstrap"), fit.method.base
+    if fit.covariance is None:  # the model's errors are trusted, so new ones can be drawn
+        model = error_model(fit)
+        # A bad leverage point must keep its own residual, or it would turn into a good one.
+        if isinstance(model, Additive) and base.name != "mm":
+            return _of_residuals(fit, rows, model)
+        if isinstance(model, Exponential) and (rows.weights is None or fit.design.has_trials):
+            return _of_responses(fit, rows, model)
+    elif base.ordered:
         raise SpecificationError(
             f"The bootstrap of '{base.name}' takes the model's errors as they are, so it cannot "
             'allow for cov=. Leave that out, or use base="ols".'
         )
-    if fit.covariance is not None and fit.design.groups is not None:
+    elif fit.design.groups is not None:
         return _of_groups(fit, rows, fit.design.groups, "clusters")
-    if fit.covariance is not None and fit.covariance.kind == "hac":
+    elif fit.covariance.kind == "hac":
         return _of_blocks(fit, rows, 1 + fit.covariance.lags_for(len(rows)))
-    # A bad leverage point must keep its own residual, or it would turn into a good one.
-    if fit.covariance is None and isinstance(model, Additive) and base.name != "mm":
-        return _of_residuals(fit, rows, model)
-    if (
-        fit.covariance is None
-        and isinstance(model, Exponential)
-        and (rows.weights is None or fit.design.has_trials)
-    ):
-        return _of_responses(fit, rows, model)
     return _of_groups(fit, rows, np.arange(len(rows)), "rows")
 
 
@@ -71,9 +68,8 @@ def _of_residuals(fit: Fit, rows: Rows, model: Additive) -> Resampler:
     # Least squares needs only the errors' projections, on columns that are factorised once.
     origin = prepared.base_fit.information.origin
     q, root = np.linalg.qr(model.whiten(rows, shifted(rows, origin)))
-    centre = (
-        model.whiten(rows, (eta if rows.offset is None else eta - rows.offset)[:, None])[:, 0] @ q
-    )
+    fitted = less_offset(replace(rows, y=eta))
+    centre = model.whiten(rows, fitted[:, None])[:, 0] @ q
 
     def projected(count: int, rng: Generator) -> Prepared:
         drawn, errors = draw(count, rng)

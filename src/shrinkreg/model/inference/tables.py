@@ -9,7 +9,7 @@ import numpy as np
 from shrinkreg.core.arrays import Array
 from shrinkreg.errors import SpecificationError, listing, unknown
 from shrinkreg.model.inference import intervals
-from shrinkreg.model.inference.normal import Interval, tail
+from shrinkreg.model.inference.normal import Interval, check_level
 from shrinkreg.shrinkage.catalogue import NONE
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ NO_GUARANTEE = "they rest on a prior, and their level is not guaranteed"
 def conf_int(fit: Fit, level: float, method: str, draws: int, seed: Any) -> pd.DataFrame:
     import pandas as pd
 
-    tail(level)
+    check_level(level)
     if method not in METHODS:
         raise SpecificationError(unknown("interval method", method, METHODS))
     if method == "bootstrap":
