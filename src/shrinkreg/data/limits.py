@@ -14,6 +14,13 @@ DEGREE = 20
 NESTING = 40  # operations inside one another in a term
 FORMULA_LENGTH = 2_000_000
 
+FILE_BYTES = 4_000_000_000  # of a text or Parquet file that is loaded whole
+FILE_COLUMNS = 100_000  # of a text file or a sheet
+LINE_BYTES = 16 << 20
+WORKBOOK_BYTES = 200_000_000
+UNPACKED_BYTES = 1_000_000_000  # of a workbook
+SHEET_CELLS = 30_000_000  # in the rectangle that a sheet's values span
+
 
 def check_width(columns: int, rows: int = 1) -> None:
     if columns > COLUMNS:

@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from shrinkreg.data.files import read_blocks, read_table, reading, workbook
+from shrinkreg.data import limits
+from shrinkreg.data.files import read_blocks, read_table
 from shrinkreg.errors import DataError, LimitError
 
 ROWS = [["x", "y"], [1.234, 2], [2.345, 5], [0.1 + 0.7, 4]]
@@ -82,7 +83,7 @@ def test_a_workbook_past_a_limit_is_refused_before_it_is_loaded(book, monkeypatc
     path = book(data=ROWS)
     with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("padding", bytes(2_000_000))
-    monkeypatch.setattr(workbook, "MOST_UNPACKED_BYTES", 1_000_000)
+    monkeypatch.setattr(limits, "UNPACKED_BYTES", 1_000_000)
     with pytest.raises(LimitError, match="unpack to at most 1 MB"):
         read_table(path)
 
@@ -138,7 +139,7 @@ def test_a_column_that_changes_kind_in_a_later_block_is_refused(tmp_path, small_
 
 
 def test_a_file_too_large_to_load_can_still_be_read_in_blocks(tmp_path, frame, monkeypatch):
-    monkeypatch.setattr(reading, "MOST_WHOLE_VALUES", 100)
+    monkeypatch.setattr(limits, "LOADABLE", 100)
     frame.to_parquet(tmp_path / "t.parquet")
     frame.to_csv(tmp_path / "t.csv")
     for path in tmp_path.iterdir():

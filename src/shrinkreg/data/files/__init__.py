@@ -6,8 +6,9 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+from shrinkreg.data.files.names import find_column
 from shrinkreg.data.files.options import ReadOptions
-from shrinkreg.data.files.table import Table, find_column
+from shrinkreg.data.files.table import Table
 from shrinkreg.data.files.writing import write_atomically
 
 if TYPE_CHECKING:

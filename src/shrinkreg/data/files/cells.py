@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -90,12 +91,21 @@ def emptied(text: pa.ChunkedArray, spellings: Sequence[str]) -> pa.ChunkedArray:
     return pc.if_else(pc.is_in(text, pa.array(["", *spellings], text.type)), None, text)
 
 
+def cast_or_none(text: pa.ChunkedArray, kind: pa.DataType) -> NDArray[Any] | None:
+    """The values at Arrow's speed, if it can read every cell."""
+    try:
+        text[:32].cast(kind)  # a cast pays for every cell on which it fails, so try a few first
+        return text.cast(kind).to_numpy()
+    except pa.ArrowInvalid:
+        return None
+
+
 def distinct(text: pa.ChunkedArray) -> tuple[list[str], NDArray[np.intp]]:
     """The different cells, so that each is read once, and every row's place among them, or -1."""
     coded = text.combine_chunks().dictionary_encode()
     return coded.dictionary.to_pylist(), coded.indices.fill_null(-1).to_numpy()
 
 
-def shown(cell: str) -> str:
+def quoted(cell: str) -> str:
     """A cell as a message quotes it."""
     return repr(cell if len(cell) <= 40 else cell[:37] + "...")

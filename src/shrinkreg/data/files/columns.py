@@ -11,13 +11,15 @@ import pandas as pd
 import pyarrow as pa
 
 from shrinkreg.data.files import dates
-from shrinkreg.data.files.cells import Mask, distinct, emptied, shown
+from shrinkreg.data.files.cells import Mask, distinct, emptied, quoted
 from shrinkreg.data.files.labels import TRUTHS, Booleans, Labels
-from shrinkreg.data.files.numbers import MISSING_NUMBERS, Numbers, number
+from shrinkreg.data.files.missing import MISSING, is_gap
+from shrinkreg.data.files.numbers import Numbers, parse_number
 from shrinkreg.data.files.options import ReadOptions, option
 from shrinkreg.errors import DataError
 
-MISSING = ("NA", "N/A", "n/a", "#N/A", "#NA", "NaN", "nan", "NULL", "null", "<NA>", "\\N", ".", "?")
+Kind = Numbers | dates.Dates | Booleans | Labels
+
 SAMPLE = 2000  # cells from which a column's kind is judged
 
 
@@ -29,6 +31,15 @@ class Values:
     text: pa.ChunkedArray | None = None  # the cells, unless they were all plain numbers
     bad: Mask | None = None  # the cells that do not suit the column
 
+    def without(self, positions: list[int]) -> Values:
+        keep = np.ones(len(self.array), dtype=bool)
+        keep[positions] = False
+        array = self.array[keep]
+        if array.dtype == "boolean" and not array.isna().any():
+            array = array.to_numpy(dtype=bool)
+        text = None if self.text is None else self.text.filter(pa.array(keep))
+        return Values(array, text, None if self.bad is None else self.bad[keep])
+
 
 class Column:
     """Reads a column's blocks in order. The first that has any values settles its kind."""
@@ -37,7 +48,7 @@ class Column:
         self.name = name
         self.options = options
         self.numbers = Numbers(options.decimal or mark, options.decimal is not None)
-        self.kind: Numbers | dates.Dates | Booleans | Labels | None = None
+        self.kind: Kind | None = None
         self.missing = options.missing if as_text else MISSING + options.missing
         self.began = False
         if as_text:
@@ -68,16 +79,16 @@ class Column:
 
     def _without_codes(self, array: Any) -> Any:
         """-999 stands for missing however it is written."""
-        codes = [n.readings.get(".") for n in map(number, self.options.missing) if n]
+        codes = [n.readings.get(".") for n in map(parse_number, self.options.missing) if n]
         if not codes or array.dtype.kind not in "fiu":
             return array
         return np.where(np.isin(array, [code for code in codes if code is not None]), np.nan, array)
 
-    def _kind_of(self, text: pa.ChunkedArray) -> Numbers | dates.Dates | Booleans | Labels | None:
+    def _kind_of(self, text: pa.ChunkedArray) -> Kind | None:
         if text.null_count == len(text):
             return None
         mostly = _mostly(text)
-        if mostly(number):
+        if mostly(parse_number):
             return self.numbers
         if mostly(lambda cell: cell.casefold() in TRUTHS):
             return Booleans()
@@ -85,24 +96,30 @@ class Column:
             return dates.Dates(self.options.date_order)
         return Labels(checked=True)
 
-    def fault(self, cell: str, row: int, count: int) -> str:
-        """The refusal for the first of `count` cells that do not suit the column."""
-        return (
-            f"{_where(self.name, cell, row, count)}, {(self.kind or self.numbers).complaint(cell)} "
+    def fault(self, text: pa.ChunkedArray, bad: Mask, rows: np.ndarray) -> str:
+        """The refusal for the first of the `bad` cells, which do not suit the column."""
+        first = int(bad.argmax())
+        cell, row = text[first].as_py(), rows[first]
+        fault = (
+            f"{_where(self.name, cell, row, int(bad.sum()))}, "
+            f"{(self.kind or self.numbers).complaint(cell)} "
             f"To take the column's cells as labels, as they are, use {option('text', self.name)}."
         )
+        if first and row > rows[first - 1] + 1:  # after a gap, it may start another table
+            fault += f" If the table ends above it, use {option('last_row', int(rows[first - 1]))}."
+        return fault
 
 
 def _where(name: str, cell: str, row: object, count: int) -> str:
     others = f" (the first of {count:,} such cells)" if count > 1 else ""
-    return f"Column '{name}' has {shown(cell)} in row {row}{others}"
+    return f"Column '{name}' has {quoted(cell)} in row {row}{others}"
 
 
 def _mostly(text: pa.ChunkedArray) -> Callable[[Callable[[str], object]], bool]:
     """A test of whether half of the cells, or half of many different cells, are of some kind."""
     filled = text.drop_null()
     cells, codes = distinct(filled.take(np.arange(0, len(filled), 1 + len(filled) // SAMPLE)))
-    known = [i for i, cell in enumerate(cells) if cell.casefold() not in MISSING_NUMBERS]
+    known = [i for i, cell in enumerate(cells) if not is_gap(cell)]
     counts = np.bincount(codes)[known]
 
     def test(is_of_kind: Callable[[str], object]) -> bool:
@@ -118,10 +135,10 @@ def refuse_mistyped(name: str, column: pd.Series) -> None:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return
     text = emptied(pa.chunked_array([pa.array(column.astype("string"), pa.string())]), ())
-    if text.null_count == len(text) or not _mostly(emptied(text, MISSING))(number):
+    if text.null_count == len(text) or not _mostly(emptied(text, MISSING))(parse_number):
         return
     cells, codes = distinct(text)
-    bad = np.flatnonzero(np.array([*(not number(cell) for cell in cells), False])[codes])
+    bad = np.flatnonzero(np.array([*(not parse_number(cell) for cell in cells), False])[codes])
     if len(bad):
         raise DataError(
             f"{_where(name, cells[codes[bad[0]]], column.index[bad[0]], len(bad))}, which is not a "

@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from shrinkreg.data.files.cells import Mask, distinct
-from shrinkreg.data.files.numbers import MISSING_NUMBERS
+from shrinkreg.data.files.cells import Mask, cast_or_none, distinct
+from shrinkreg.data.files.missing import is_gap
 from shrinkreg.data.files.options import option
 
 ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
@@ -82,11 +82,9 @@ class Dates:
 
     def read(self, text: pa.ChunkedArray) -> tuple[NDArray[np.datetime64], Mask]:
         """The values, and where a cell holds something else."""
-        try:
-            text[:32].cast(pa.timestamp("us"))  # a cast pays for every cell on which it fails
-            return text.cast(pa.timestamp("us")).to_numpy(), np.zeros(len(text), dtype=bool)
-        except pa.ArrowInvalid:
-            cells, codes = distinct(text)
+        if (iso := cast_or_none(text, pa.timestamp("us"))) is not None:
+            return iso, np.zeros(len(text), dtype=bool)
+        cells, codes = distinct(text)
         found = [readings(cell) for cell in cells]
         fits = Counter(order for moments in found for order in moments)
         best = max(fits[order] for order in self.orders)
@@ -97,7 +95,7 @@ class Dates:
         if any(len(fields["y"]) == 2 for fields in map(_fields, cells[:10]) if fields):
             span = f"{FIRST_SHORT_YEAR} to {FIRST_SHORT_YEAR + 99}"
             self.notes.add(f"Read years of two digits as {span} in {{}}.")
-        gaps = np.array([*(cell.casefold() in MISSING_NUMBERS for cell in cells), True])
+        gaps = np.array([*(is_gap(cell) for cell in cells), True])
         return values[codes], (np.isnat(values) & ~gaps)[codes]
 
     def _value(self, moments: dict[str, datetime]) -> datetime | None:

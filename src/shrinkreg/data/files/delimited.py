@@ -14,6 +14,7 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 import pyarrow.csv
 
+from shrinkreg.data import limits
 from shrinkreg.data.files.cells import Cells
 from shrinkreg.data.files.header import HEAD_ROWS, Header, find_header
 from shrinkreg.data.files.options import ReadOptions, option
@@ -22,7 +23,6 @@ from shrinkreg.errors import DataError, LimitError
 BLOCK_BYTES = 8 << 20
 BYTES_PER_COLUMN = 40_000  # a wide table needs larger blocks, as each column has a fixed cost
 MOST_BLOCK_BYTES = 128 << 20
-MOST_LINE_BYTES = 16 << 20
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 SEPARATORS = {"\t": 1, ";": 1, "|": 1, ",": 1, " ": 0.5}  # with weights: spaces occur in any text
 
@@ -62,7 +62,7 @@ class Delimited:
         while text:
             progress = min(self.file.tell() / self.size, 1.0) if self.size else 0.0
             unfinished = b""
-            if columns := self._regular(text, width):
+            if columns := self._parsed_by_arrow(text, width):
                 yield Cells.of_columns(columns, self.row, progress)
                 self.row += len(columns[0])
             else:
@@ -90,13 +90,13 @@ class Delimited:
                 text, self.rest = b"".join([self.rest, memoryview(new)[:end]]), new[end:]
                 return text if len(new) == size or not new else text + self._read(size)
             self.rest += new
-            if len(self.rest) > MOST_LINE_BYTES:
-                raise LimitError(f"A line is longer than {MOST_LINE_BYTES >> 20} MB, the limit.")
+            if len(self.rest) > limits.LINE_BYTES:
+                raise LimitError(f"A line is longer than {limits.LINE_BYTES >> 20} MB, the limit.")
 
-    def _regular(self, text: bytes, width: int) -> list[pa.ChunkedArray] | None:
+    def _parsed_by_arrow(self, text: bytes, width: int) -> list[pa.ChunkedArray] | None:
         """The columns, if every line is one row of `width` cells."""
-        quoted = b'"' in text
-        if self.separator == " " or (quoted and f'{self.separator} "'.encode() in text):
+        has_quotes = b'"' in text
+        if self.separator == " " or (has_quotes and f'{self.separator} "'.encode() in text):
             return None
         names = list(map(str, range(width)))
         try:
@@ -115,7 +115,7 @@ class Delimited:
             )
         except pa.ArrowInvalid:
             return None
-        if quoted:
+        if has_quotes:
             # Arrow lets a quote that is never closed swallow the lines after it.
             body = text.removesuffix(b"\n")
             last = body[body.rfind(b"\n") + 1 :]

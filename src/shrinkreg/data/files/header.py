@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import re
 import statistics
-import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice, repeat
 
-from shrinkreg.data.files.cells import shown
-from shrinkreg.data.files.columns import MISSING
-from shrinkreg.data.files.numbers import MISSING_NUMBERS, decimal_mark, number
+from shrinkreg.data import limits
+from shrinkreg.data.files.cells import quoted
+from shrinkreg.data.files.missing import MISSING, is_gap
+from shrinkreg.data.files.names import clean_name
+from shrinkreg.data.files.numbers import decimal_mark, parse_number
 from shrinkreg.data.files.options import ReadOptions, option
 from shrinkreg.errors import DataError, LimitError, listing
 
 HEAD_ROWS = 100  # rows in which the header is looked for
-MOST_COLUMNS = 100_000
 _EDGE = 50  # of a wide table, this many columns at each end are looked at
 
 _UNIT = re.compile(
@@ -36,9 +36,11 @@ class Header:
 
 def find_header(head: list[list[str]], options: ReadOptions, separator: str | None) -> Header:
     """The header of the table that starts in `head`, below any title and above any units."""
-    if max(map(len, head), default=0) > MOST_COLUMNS:
-        raise LimitError(f"The file has more than {MOST_COLUMNS:,} columns, which is the limit.")
-    top = _Top(head[: options.last_row])
+    if max(map(len, head), default=0) > limits.FILE_COLUMNS:
+        raise LimitError(
+            f"The file has more than {limits.FILE_COLUMNS:,} columns, which is the limit."
+        )
+    top = _FirstRows(head[: options.last_row])
     if not top.filled:
         raise DataError("The file is empty.")
     row = top.header_row() if options.header is None else options.header - 1
@@ -65,12 +67,6 @@ def find_header(head: list[list[str]], options: ReadOptions, separator: str | No
     return Header(names, rows, decimal_mark(sample, separator), tuple(notes))
 
 
-def clean_name(cell: str) -> str:
-    """A column's name on one line. Those that pandas and R make up for a blank are blank again."""
-    name = re.sub(r"\s*[\r\n\u00a0]\s*", " ", unicodedata.normalize("NFC", cell)).strip()
-    return "" if re.fullmatch(r"Unnamed: 0|\.\.\.1", name) else name
-
-
 def _has_row_names(body: list[list[str]], width: int) -> bool:
     """R writes a name before each row, and no cell above those names."""
     if not body or any(len(row) != width + 1 for row in body):
@@ -82,7 +78,7 @@ def _filled(row: list[str], places: Iterable[int]) -> Iterator[tuple[int, str]]:
     return ((j, cell) for j in places if (cell := row[j].strip()))
 
 
-class _Top:
+class _FirstRows:
     """The first rows, seen as words and numbers. Rows and columns count from 0."""
 
     def __init__(self, head: list[list[str]]) -> None:
@@ -93,7 +89,8 @@ class _Top:
             if cells := dict(chain(*ends)):
                 self.filled[i] = cells
         self.numbers = {
-            i: {j for j, cell in cells.items() if number(cell)} for i, cells in self.filled.items()
+            i: {j for j, cell in cells.items() if parse_number(cell)}
+            for i, cells in self.filled.items()
         }
         sizes = [len(cells) for cells in self.filled.values()]
         self.usual = statistics.median_high([size for size in sizes if size > 1] or [1])
@@ -109,7 +106,7 @@ class _Top:
         cell = self.filled[i].get(j)
         if cell is None or j in self.numbers[i]:
             return False
-        return cell not in MISSING and cell.casefold() not in MISSING_NUMBERS
+        return cell not in MISSING and not is_gap(cell)
 
     def _words(self, i: int) -> list[str]:
         """The row's words in the columns that hold numbers."""
@@ -127,7 +124,7 @@ class _Top:
         if len(written) > 2 and written == [f"({j + 1})" for j in range(len(written))]:
             return True
         cells = [cell for j, cell in self.filled[i].items() if j in self.numeric]
-        if not cells or any(number(cell) or cell[0].isdigit() for cell in cells):
+        if not cells or any(parse_number(cell) or cell[0].isdigit() for cell in cells):
             return False
         only_units = all(_UNIT.fullmatch(cell) for cell in self.filled[i].values())
         return only_units or len(self._words(i)) > 1
@@ -139,11 +136,12 @@ class _Top:
             return self.full[0]
         rows = [i for i in self.full if i < first]
         # In a narrow table a line such as "Year, 2024" above the header looks like data.
-        later = [i for i in self.full if first < i < first + 20 and self._outgrows(i)]
+        later = [i for i in self.full if first < i < first + 20 and self._starts_wider_table(i)]
         scores = {i: self._score(i) for i in later[:1] or rows}
         if not scores:
+            start = next(iter(self.filled[first].values()))
             raise DataError(
-                f"Row {first + 1} starts with {shown(next(iter(self.filled[first].values())))} and "
+                f"Row {first + 1} starts with {quoted(start)} and "
                 f"looks like data, with no column names above it. Use {option('header', 0)} to "
                 f"call the columns x1, x2 and so on, or {option('header', first + 1)} if it holds "
                 "the names."
@@ -156,7 +154,7 @@ class _Top:
             )
         return best[0]
 
-    def _outgrows(self, i: int) -> bool:
+    def _starts_wider_table(self, i: int) -> bool:
         """Whether a row of words starts a table wider than the rows above, which are pairs."""
         above = max(len(cells) for row, cells in self.filled.items() if row < i)
         width = min(len(self.filled[i]), len(self.filled.get(i + 1, ())))

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from shrinkreg.data.files.cells import Mask, distinct, shown
-from shrinkreg.data.files.numbers import MISSING_NUMBERS
+from shrinkreg.data.files.cells import Mask, distinct, quoted
+from shrinkreg.data.files.missing import is_gap
+from shrinkreg.data.files.names import folded
 
 TRUTHS = {"true": True, "false": False}
 MOST_LEVELS = 10_000  # past this the labels name rows, and their spelling does not matter
@@ -30,7 +31,7 @@ class Booleans:
         cells, codes = distinct(text)
         words = [cell.casefold() for cell in cells]
         values = pd.array([*map(TRUTHS.get, words), None], dtype="boolean")[codes]
-        bad = np.array([*(w not in TRUTHS and w not in MISSING_NUMBERS for w in words), False])
+        bad = np.array([*(not (word in TRUTHS or is_gap(word)) for word in words), False])
         return values if values.isna().any() else values.to_numpy(dtype=bool), bad[codes]
 
     def complaint(self, cell: str) -> str:
@@ -66,7 +67,7 @@ class Labels:
         """What is wrong with a cell that `read` marked."""
         usual = self.spellings[_level(_normal(cell))]
         if usual != _normal(cell):
-            return f"but {shown(usual)} elsewhere. Spell them alike if they are one level."
+            return f"but {quoted(usual)} elsewhere. Spell them alike if they are one level."
         return "a number with a unit. Move the unit to the column's name."
 
 
@@ -76,7 +77,7 @@ def _normal(cell: str) -> str:
 
 
 def _level(label: str) -> str:
-    return unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
+    return folded(label).removesuffix(".")
 
 
 def _are_measurements(labels: list[str]) -> bool:

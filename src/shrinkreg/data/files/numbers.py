@@ -11,16 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from shrinkreg.core.arrays import Array
-from shrinkreg.data.files.cells import Mask, distinct
+from shrinkreg.data.files.cells import Mask, cast_or_none, distinct
+from shrinkreg.data.files.missing import is_gap
 from shrinkreg.data.files.options import option
-
-# Among labels these could be real levels, such as a treatment called "None".
-MISSING_NUMBERS = frozenset(
-    {"na", "n/a", "n.a.", "n.a", "#n/a", "nan", "null", "none", "missing", "nd", "n.d.", "n/d"}
-    | {"-", "--", "---", "–", "—", "−", "..", "...", "…", ":"}
-)
-
-_NINES = frozenset(sign * (10**digits - 1) for digits in range(2, 8) for sign in (1, -1))
 
 _COMMA_NOTE = "Read the comma as a decimal mark in {}."
 _ASCII = str.maketrans(
@@ -57,7 +50,7 @@ class Number(NamedTuple):
         return len(set(self.readings.values())) > 1
 
 
-def number(cell: str) -> Number | None:
+def parse_number(cell: str) -> Number | None:
     """What a cell without padding says, if it is a number."""
     if _PLAIN.fullmatch(cell):
         return Number(dict.fromkeys("." if "." in cell else ".,", float(cell)))
@@ -90,7 +83,7 @@ def _votes(numbers: Iterable[Number | None]) -> Counter[str]:
 
 def decimal_mark(sample: Iterable[str], separator: str | None) -> str | None:
     """The decimal mark that a sample of a file's cells agrees on, if any."""
-    numbers = {cell: number(cell) for cell in sample if "." in cell or "," in cell}
+    numbers = {cell: parse_number(cell) for cell in sample if "." in cell or "," in cell}
     marks = set(_votes(numbers.values()))
     # Those who group thousands with points do not separate cells with commas.
     if separator == "," and any(n and "," not in cell for cell, n in numbers.items()):
@@ -101,16 +94,8 @@ def decimal_mark(sample: Iterable[str], separator: str | None) -> str | None:
     return marks.pop() if len(marks) == 1 else None
 
 
-def likely_code(values: Array) -> int | None:
-    """A number such as -999 that lies so far from the others that it may stand for missing."""
-    for extreme in _NINES.intersection([np.fmin.reduce(values), np.fmax.reduce(values)]):
-        rest = values[np.isfinite(values) & (values != extreme)]
-        if len(rest) >= 5 and 0 < 2 * np.ptp(rest) < np.abs(rest - extreme).min():
-            return int(extreme)
-    return None
-
-
 def _translated(text: pa.ChunkedArray, table: bytes) -> pa.ChunkedArray:
+    """`bytes.translate` on every cell at once."""
     chunks = []
     for chunk in text.chunks:
         valid, offsets, data = chunk.buffers()
@@ -133,10 +118,7 @@ class Numbers:
         if self.symbol == "%":
             return None
         pointed = text if self.mark == "." else _translated(text, _FOR_ARROW[self.mark])
-        try:
-            pointed[:32].cast(pa.float64())  # a cast pays for every cell on which it fails
-            values = pointed.cast(pa.float64()).to_numpy()
-        except pa.ArrowInvalid:
+        if (values := cast_or_none(pointed, pa.float64())) is None:
             return None
         if self.mark == "," and _COMMA_NOTE not in self.notes and not pointed.equals(text):
             self.notes.add(_COMMA_NOTE)
@@ -149,18 +131,20 @@ class Numbers:
         if (values := self.plain(text)) is not None:
             return values, np.zeros(len(text), dtype=bool)
         cells, codes = distinct(text)
-        numbers = [number(cell) for cell in cells]
+        numbers = [parse_number(cell) for cell in cells]
         self._settle([n for n in numbers if n])
         values = np.array([*map(self._value, numbers), np.nan])
-        gaps = [cell.casefold() in MISSING_NUMBERS for cell in cells]
+        gaps = [is_gap(cell) for cell in cells]
         self._note(cells, numbers, gaps)
         return values[codes], (np.isnan(values) & ~np.array([*gaps, True]))[codes]
 
     def _settle(self, numbers: list[Number]) -> None:
+        """Take the column's symbol and decimal mark from its first numbers that show them."""
         if self.symbol is None and numbers:
             symbols = Counter(n.symbol for n in numbers if any(n.readings.values()))
             self.symbol = max(symbols, key=symbols.__getitem__, default=None)
-        for mark, votes in _votes(numbers).most_common(0 if self.settled else 1):
+        if not self.settled and (counts := _votes(numbers)):
+            [(mark, votes)] = counts.most_common(1)
             # One slip of the finger must not make thousands of all the other decimals.
             if not any(n.ambiguous for n in numbers) or (self.mark is None and votes > 1):
                 self.mark = mark
@@ -199,7 +183,7 @@ class Numbers:
 
     def complaint(self, cell: str) -> str:
         """What is wrong with a cell that `read` marked."""
-        found = number(cell)
+        found = parse_number(cell)
         if found is None:
             return (
                 "which is not a number, though the column holds numbers. Correct the cell, or use "

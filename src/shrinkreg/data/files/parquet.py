@@ -10,8 +10,8 @@ import pyarrow.parquet
 
 from shrinkreg.data import limits
 from shrinkreg.data.files.cells import Cells
-from shrinkreg.data.files.header import Header, clean_name
-from shrinkreg.data.files.table import find_column
+from shrinkreg.data.files.header import Header
+from shrinkreg.data.files.names import clean_name, find_column
 
 BLOCK_VALUES = 4_000_000
 FEWEST_BLOCK_ROWS = 1000

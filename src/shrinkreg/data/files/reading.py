@@ -12,15 +12,15 @@ from typing import Protocol
 import pandas as pd
 import pyarrow as pa
 
+from shrinkreg.data import limits
 from shrinkreg.data.files.cells import Cells
+from shrinkreg.data.files.delimited import Delimited
 from shrinkreg.data.files.header import Header
+from shrinkreg.data.files.names import find_column
 from shrinkreg.data.files.options import ReadOptions
-from shrinkreg.data.files.table import Table, find_column
+from shrinkreg.data.files.table import Table
 from shrinkreg.data.files.tidy import Tidier
 from shrinkreg.errors import DataError, LimitError
-
-MOST_WHOLE_BYTES = 4_000_000_000
-MOST_WHOLE_VALUES = 250_000_000
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq", ".parq")
@@ -44,8 +44,7 @@ def joined(parts: Iterable[Table]) -> Table:
     for table in parts:
         tables.append(table)
         values += table.frame.size
-        if values > MOST_WHOLE_VALUES:
-            raise _too_large(f"{MOST_WHOLE_VALUES:,} values")
+        _check_values(values)
     if len(tables) == 1:
         return tables[0]
     frame = pd.concat([table.frame for table in tables])
@@ -53,7 +52,8 @@ def joined(parts: Iterable[Table]) -> Table:
         if isinstance(kind, pd.CategoricalDtype):  # blocks need not list the same levels
             frame[name] = frame[name].astype("category")
     notes = tuple(note for table in tables for note in table.notes)
-    return Table(frame, notes, {k: why for t in reversed(tables) for k, why in t.faults.items()})
+    first_faults = {name: why for table in reversed(tables) for name, why in table.faults.items()}
+    return Table(frame, notes, first_faults)
 
 
 def blocks(
@@ -94,18 +94,16 @@ def _open(
         return Workbook(path, options)
     if options.sheet is not None:
         raise DataError(f"A sheet was asked for, but '{path}' is not a workbook.")
-    if whole and path.stat().st_size > MOST_WHOLE_BYTES:
-        raise _too_large(f"{MOST_WHOLE_BYTES // 10**9} GB")
+    if whole and path.stat().st_size > limits.FILE_BYTES:
+        raise _too_large(f"{limits.FILE_BYTES // 10**9} GB")
     if suffix in PARQUET:
         from shrinkreg.data.files.parquet import Parquet
 
         parquet = Parquet(path, wanted and [*wanted, *options.text])
         stack.callback(parquet.file.close)
-        if whole and parquet.values > MOST_WHOLE_VALUES:
-            raise _too_large(f"{MOST_WHOLE_VALUES:,} values")
+        if whole:
+            _check_values(parquet.values)
         return parquet
-    from shrinkreg.data.files.delimited import Delimited
-
     return Delimited(stack.enter_context(path.open("rb")), path, options)
 
 
@@ -113,6 +111,11 @@ def _only(table: Table, wanted: list[str]) -> Table:
     names = list(dict.fromkeys(find_column(name, table.frame.columns) for name in wanted))
     faults = {name: why for name, why in table.faults.items() if name in names}
     return replace(table, frame=table.frame[names], faults=faults)
+
+
+def _check_values(values: int) -> None:
+    if values > limits.LOADABLE:
+        raise _too_large(f"{limits.LOADABLE:,} values")
 
 
 def _too_large(limit: str) -> LimitError:

@@ -3,30 +3,28 @@
 from __future__ import annotations
 
 import operator
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from shrinkreg.core.threads import map_reduce
-from shrinkreg.data.files.cells import Cells, Mask, shown
+from shrinkreg.data.files.cells import Cells, quoted
 from shrinkreg.data.files.columns import Column, Values
 from shrinkreg.data.files.dates import Dates
+from shrinkreg.data.files.footnotes import FOOT_ROWS, footnotes
 from shrinkreg.data.files.header import Header
-from shrinkreg.data.files.numbers import likely_code, number
+from shrinkreg.data.files.missing import likely_code
+from shrinkreg.data.files.names import find_column, unique_names
 from shrinkreg.data.files.options import ReadOptions, option
-from shrinkreg.data.files.table import Table, find_column
+from shrinkreg.data.files.table import Table
 from shrinkreg.data.files.totals import Totals
-from shrinkreg.errors import DataError, listing
+from shrinkreg.errors import DataError, counted, listing
 
-FOOT_ROWS = 60  # the last block has at least this many, so that it holds all totals and footnotes
 THREADED_ROWS = 2000  # shorter columns are read before a thread could be woken
-
-_WORDS = re.compile(r"[^\W\d]|```|\x1a")  # or a closing code fence, or DOS's end of file
-_FOOTNOTE = re.compile(r"(data )?(sources?|notes?|quelle|fuente) ?\d*:|[*#†‡]+ |©", re.IGNORECASE)
 
 
 class Tidier:
@@ -36,7 +34,7 @@ class Tidier:
         self.header = header
         self.last_row = np.inf if options.last_row is None else options.last_row
         self.by_hand = by_hand  # whether people could have typed around the table
-        names, self.misnamed = _unique_names(header.names)
+        names, self.misnamed = unique_names(header.names)
         as_text = {find_column(name, names) for name in options.text}
         self.columns = [Column(name, options, header.mark, name in as_text) for name in names]
         self.totals = Totals(options.totals, len(names))
@@ -45,6 +43,7 @@ class Tidier:
         self.noted: set[tuple[str, str]] = set()
 
     def tables(self, blocks: Iterable[Cells]) -> Iterator[Table]:
+        """A short block joins the one before, so that the last holds all totals and footnotes."""
         held = None
         for cells in self._filled(blocks):
             if held is not None and len(cells) >= FOOT_ROWS:
@@ -52,7 +51,7 @@ class Tidier:
                 held = None
             held = cells if held is None else held + cells
         if held is not None and self.by_hand:
-            held = self._without_footnotes(held)
+            held = self._skip(held, footnotes(held), "text below the table")
         if not held:
             raise DataError("The file has column names but no rows of data.")
         yield self._table(held, last=True)
@@ -79,38 +78,38 @@ class Tidier:
             self.notes.append(f"Left out row{'s' * (len(rows) > 1)} {listing(rows)} as {what}.")
         return cells.without(positions)
 
-    def _without_footnotes(self, cells: Cells) -> Cells:
-        end = len(cells)
-        while end > max(len(cells) - FOOT_ROWS, 1) and _is_footnote(cells, end - 1):
-            end -= 1
-        return self._skip(cells, list(range(end, len(cells))), "text below the table")
-
     def _table(self, cells: Cells, last: bool) -> Table:
         values = self._read(cells)
         totals = self.totals.find(values, cells.rows, last)
         if totals:
             cells = self._skip(cells, totals, "totals or statistics of the other rows")
-            values = [_without(column, totals) for column in values]
+            values = [column.without(totals) for column in values]
         if not cells:
             raise DataError("The file has totals but no rows of data.")
         self._refuse_ragged(cells)
         if self.unwanted is None:
-            self.unwanted = self._unwanted(cells, values)
+            self.unwanted = self._unwanted(values)
+        arrays, faults = self._arrays(values, cells.rows, self.unwanted)
+        frame = pd.DataFrame(arrays, index=pd.Index(cells.rows), copy=False)
+        notes = self._new_notes(set(arrays) - set(faults))
+        return Table(frame, notes, faults, 1.0 if last else cells.progress)
+
+    def _arrays(
+        self, values: list[Values], rows: np.ndarray, unwanted: set[int]
+    ) -> tuple[dict[str, Any], dict[str, str]]:
+        """The columns by name, and the reason why any of them cannot be used."""
         arrays, faults = {}, {}
         for j, (column, found) in enumerate(zip(self.columns, values, strict=True)):
-            if j in self.unwanted:
+            if j in unwanted:
                 continue
             arrays[column.name] = found.array
             if found.text is not None and found.bad is not None and found.bad.any():
-                faults[column.name] = _fault(column, found.text, found.bad, cells.rows)
+                faults[column.name] = column.fault(found.text, found.bad, rows)
                 if not isinstance(column.kind, Dates):  # a model can still tell dates, to skip them
                     arrays[column.name] = found.text.to_pandas().array
             elif self.by_hand and column.kind is column.numbers:
                 self._note_code(column.name, found.array)
-        frame = pd.DataFrame(arrays, index=pd.Index(cells.rows), copy=False)
-        faults |= {name: why for name, why in self.misnamed.items() if name in arrays}
-        notes = self._new_notes(set(arrays) - set(faults))
-        return Table(frame, notes, faults, 1.0 if last else cells.progress)
+        return arrays, faults | {name: why for name, why in self.misnamed.items() if name in arrays}
 
     def _note_code(self, name: str, values: np.ndarray) -> None:
         code = likely_code(values)
@@ -145,27 +144,21 @@ class Tidier:
                 f"{option('last_row', int(cells.rows[i]) - 1)}."
             )
             raise DataError(
-                f"Row {cells.rows[i]}, which starts with {shown(cells.row(i)[0])}, has "
-                f"{cells.lengths[i]} cell{'s' * int(cells.lengths[i] > 1)} where the header has "
-                f"{width}. {advice}"
+                f"Row {cells.rows[i]}, which starts with {quoted(cells.row(i)[0])}, has "
+                f"{counted(int(cells.lengths[i]), 'cell')} where the header has {width}. {advice}"
             )
 
-    def _unwanted(self, cells: Cells, values: list[Values]) -> set[int]:
+    def _unwanted(self, values: list[Values]) -> set[int]:
         """The columns without a name that are empty, or that only number or name the rows."""
-        unwanted = set()
-        for j, name in enumerate(self.header.names):
-            if name:
-                break
-            column = pd.Series(values[j].array)
-            is_whole = column.dtype.kind != "f" or (column % 1 == 0).all()
-            if column.notna().all() and is_whole and (column.is_unique or _counts_up(column)):
-                unwanted.add(j)
+        nameless = [j for j, name in enumerate(self.header.names) if not name]
+        unwanted = {j for j in nameless if pd.isna(values[j].array).all()}
+        for j in takewhile(lambda j: not self.header.names[j], range(len(values))):
+            if _labels_rows(pd.Series(values[j].array)):
                 self.notes.append(
                     f"Left out column {j + 1}, which has no name and labels the rows."
                 )
-                break
-        nameless = (j for j, name in enumerate(self.header.names) if not name)
-        return unwanted | {j for j in nameless if pd.isna(values[j].array).all()}
+                return unwanted | {j}
+        return unwanted
 
     def _new_notes(self, usable: set[str]) -> tuple[str, ...]:
         columns = defaultdict(list)
@@ -178,64 +171,11 @@ class Tidier:
         return (*notes, *(note.format(listing(names)) for note, names in columns.items()))
 
 
-def _fault(column: Column, text: pa.ChunkedArray, bad: Mask, rows: np.ndarray) -> str:
-    first = int(bad.argmax())
-    fault = column.fault(text[first].as_py(), rows[first], int(bad.sum()))
-    if first and rows[first] > rows[first - 1] + 1:  # after a gap, it may start another table
-        fault += f" If the table ends above it, use {option('last_row', int(rows[first - 1]))}."
-    return fault
-
-
-def _is_footnote(cells: Cells, position: int) -> bool:
-    row = cells.row(position)
-    filled = [j for j, cell in enumerate(row) if cell]
-    if len(row) == 1 or not filled:
-        return False
-    first = row[filled[0]]
-    if len(filled) == 1:  # a level that other rows have is a row whose other values are missing
-        is_level = cells.columns[filled[0]].index(first).as_py() not in (-1, position)
-        return bool(_WORDS.search(first)) and not (number(first) or is_level)
-    # A remark that holds the separator spills into other cells, but is no row of numbers.
-    numeric = [cell for above, cell in zip(cells.row(0), row, strict=True) if number(above)]
-    spills = cells.lengths[position] != len(row) or not any(map(number, numeric))
-    return bool(_FOOTNOTE.match(first)) and spills
+def _labels_rows(column: pd.Series) -> bool:
+    is_whole = column.dtype.kind != "f" or (column % 1 == 0).all()
+    return bool(column.notna().all() and is_whole and (column.is_unique or _counts_up(column)))
 
 
 def _counts_up(column: pd.Series) -> bool:
     """Whether it mostly rises by one, as the index of frames joined end to end does."""
     return column.dtype.kind == "f" and (column.diff() == 1).mean() > 0.5
-
-
-def _without(values: Values, positions: list[int]) -> Values:
-    keep = np.ones(len(values.array), dtype=bool)
-    keep[positions] = False
-    array = values.array[keep]
-    if array.dtype == "boolean" and not array.isna().any():
-        array = array.to_numpy(dtype=bool)
-    text = None if values.text is None else values.text.filter(pa.array(keep))
-    return Values(array, text, None if values.bad is None else values.bad[keep])
-
-
-def _unique_names(given: list[str]) -> tuple[list[str], dict[str, str]]:
-    """A different name for each column, and why those without one of their own cannot be used."""
-    places = defaultdict(list)
-    for j, name in enumerate(given):
-        places[name].append(j + 1)
-    names, faults = [], {}
-    for place, name in enumerate(given, 1):
-        unique = name
-        if not name or place != places[name][0]:
-            unique = f"{name} (column {place})".lstrip()
-            while unique in places:
-                unique += "'"
-        names.append(unique)
-        if not name:
-            faults[unique] = (
-                f"Column {place} has values but no name. Name it, or list the predictors that you "
-                "want in a formula."
-            )
-        elif len(places[name]) > 1:
-            faults[unique] = (
-                f"Columns {listing(places[name])} have the same name, '{name}'. Rename one of them."
-            )
-    return names, faults

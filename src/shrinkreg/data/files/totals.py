@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from shrinkreg.core.arrays import Array
-from shrinkreg.data.files.cells import mask, shown
+from shrinkreg.data.files.cells import mask, quoted
 from shrinkreg.data.files.columns import Values
 from shrinkreg.data.files.options import option
 from shrinkreg.errors import DataError
@@ -54,11 +54,12 @@ class Totals:
         while last and foot - 1 in labels and repeats[labels[foot - 1][0]] == 1:
             foot -= 1
         found: list[int] = []
-        done = 0
+        done = 0  # the rows before this one are in the sums
         with np.errstate(all="ignore"):  # infinite values are refused later, by name
-            for i, (label, misfit) in sorted(labels.items()):
+            for i, (label, among_values) in sorted(labels.items()):
                 certain, at_foot = _IS_TOTAL(label), i >= max(foot, len(rows) - TAIL)
-                if not (certain or at_foot or (repeats[label] == 1 and not _IS_STATISTIC(label))):
+                maybe_subtotal = repeats[label] == 1 and not _IS_STATISTIC(label)  # "North total"
+                if not (certain or at_foot or maybe_subtotal):
                     continue
                 self._add(numbers, done, i)
                 done = i
@@ -66,9 +67,9 @@ class Totals:
                 if not (self._adds_up(self._row(numbers, i), label) or follows_total):
                     if not (certain or at_foot):
                         continue
-                    if not (certain and misfit):
-                        self._doubt(
-                            f"Row {rows[i]} is labelled {shown(label)}, but its numbers are not "
+                    if not (certain and among_values):
+                        self._refuse_unless_told(
+                            f"Row {rows[i]} is labelled {quoted(label)}, but its numbers are not "
                             "the sums or means of the rows above it."
                         )
                 found.append(i)
@@ -116,8 +117,8 @@ class Totals:
         """A row from `start` on, at the foot or at the top, that only its numbers give away."""
         last, above = len(rows) - 1, self.above
         for i in range(last, max(last - TAIL, start - 1, 0), -1):
-            above = _less(above, row := self._row(numbers, i))
-            if not (what := _summary(row, above)):
+            above = _moments_without(above, row := self._row(numbers, i))
+            if not (what := _summarises(row, above)):
                 continue
             if i < last:  # other statistics follow it
                 raise DataError(
@@ -125,15 +126,19 @@ class Totals:
                     f"it with {option('last_row', int(rows[i - 1]))}, or if it is data like the "
                     f"rest, use {option('totals', 'keep')}."
                 )
-            self._doubt(f"Row {rows[i]} holds the {what} of the other rows.")
+            self._refuse_unless_told(f"Row {rows[i]} holds the {what} of the other rows.")
             return [i]
         row = self._row(numbers, 0)
-        if self.blocks == 1 and not start and (what := _summary(row, _less(self.above, row))):
-            self._doubt(f"Row {rows[0]} holds the {what} of the other rows.")
+        if (
+            self.blocks == 1
+            and not start
+            and (what := _summarises(row, _moments_without(self.above, row)))
+        ):
+            self._refuse_unless_told(f"Row {rows[0]} holds the {what} of the other rows.")
             return [0]
         return []
 
-    def _doubt(self, reason: str) -> None:
+    def _refuse_unless_told(self, reason: str) -> None:
         if self.choice != "drop":
             raise DataError(
                 f"{reason} Leave it out with {option('totals', 'drop')}, or if it is data like "
@@ -141,12 +146,12 @@ class Totals:
             )
 
 
-def _less(moments: Array, row: Array) -> Array:
+def _moments_without(moments: Array, row: Array) -> Array:
     """The counts, sums and sums of squares without this row."""
     return moments - np.nan_to_num([~np.isnan(row), row, row**2])
 
 
-def _summary(row: Array, others: Array) -> str | None:
+def _summarises(row: Array, others: Array) -> str | None:
     """'sums' or 'means' if a row holds those of the rows whose moments are given."""
     counts, sums, squares = others
     present = np.isfinite(row) & (row != 0) & (counts > 2)
@@ -169,15 +174,15 @@ def _labels(columns: list[Values]) -> dict[int, tuple[str, bool]]:
     """For each row with a word such as 'Total': the cell, and whether its column is not text."""
     labels: dict[int, tuple[str, bool]] = {}
     for column in columns:
-        misfits = isinstance(column.array, np.ndarray)
-        if column.text is None or (misfits and not np.any(column.bad)):
+        holds_values = isinstance(column.array, np.ndarray)
+        if column.text is None or (holds_values and not np.any(column.bad)):
             continue
         cells = column.text.unique()
         words = cells.filter(pc.match_substring_regex(cells, _LABEL))
         at = np.flatnonzero(mask(pc.is_in(column.text, words))) if len(words) else np.arange(0)
         for i, label in zip(at.tolist(), column.text.take(at).to_pylist(), strict=True):
             if i not in labels or _IS_TOTAL(label):
-                labels[i] = label, misfits
+                labels[i] = label, holds_values
     return labels
 
 

@@ -12,15 +12,14 @@ from pathlib import Path
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, PasswordError
 
+from shrinkreg.data import limits
 from shrinkreg.data.files.cells import Cells
 from shrinkreg.data.files.header import HEAD_ROWS, find_header
-from shrinkreg.data.files.numbers import decimal_mark, number
+from shrinkreg.data.files.names import folded
+from shrinkreg.data.files.numbers import decimal_mark, parse_number
 from shrinkreg.data.files.options import ReadOptions, option
 from shrinkreg.errors import DataError, LimitError, listing, unknown
 
-MOST_BYTES = 200_000_000
-MOST_UNPACKED_BYTES = 1_000_000_000
-MOST_CELLS = 30_000_000  # in the rectangle that a sheet's values span
 BLOCK_CELLS = 1_000_000
 
 _ADVICE = "Save the table as CSV or Parquet, which are read in blocks."
@@ -37,7 +36,7 @@ class Workbook:
         try:
             _check_size(path)
             with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-                sheet, notes = _choose(book, options.sheet)
+                sheet, notes = _choose_sheet(book, options.sheet)
         except PasswordError:
             raise DataError(f"'{path}' has a password. Save a copy without one.") from None
         except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
@@ -50,7 +49,7 @@ class Workbook:
         header = find_header(head, options, separator=None)
         # A typed number says nothing of how the numbers stored as text are written.
         stored = (cell for row in self.rows[header.rows : len(head)] for cell in row)
-        texts = [c for c in stored if isinstance(c, str) and not c.isdigit() and number(c)]
+        texts = [c for c in stored if isinstance(c, str) and not c.isdigit() and parse_number(c)]
         mark = decimal_mark(texts, separator=None) if texts else "."
         self.header = replace(header, mark=mark, notes=notes + header.notes)
 
@@ -72,19 +71,12 @@ class Workbook:
         return value.value if isinstance(value, CellError) else str(value)
 
 
-def _choose(
+def _choose_sheet(
     book: CalamineWorkbook, wanted: str | int | None
 ) -> tuple[CalamineSheet, tuple[str, ...]]:
     """The sheet asked for, or else the first visible one that holds a table, with a note."""
-    names = book.sheet_names
     if wanted is not None:
-        by_position = {str(place): name for place, name in enumerate(names, 1)}
-        by_name = {name.strip().casefold(): name for name in names}
-        name = (by_position | by_name if isinstance(wanted, str) else by_position).get(
-            str(wanted).strip().casefold()
-        )
-        if name is None:
-            raise DataError(unknown("sheet", wanted, names))
+        name = _sheet_name(wanted, book.sheet_names)
         return book.get_sheet_by_name(name, load_merged_cells=False), ()
     visible = [
         about.name
@@ -103,23 +95,35 @@ def _choose(
     return tables[0], (f"Read the sheet '{tables[0].name}'.",) if len(visible) > 1 else ()
 
 
+def _sheet_name(wanted: str | int, names: list[str]) -> str:
+    """Text is a sheet's name if there is one such, and otherwise a position from 1."""
+    choices = {str(place): name for place, name in enumerate(names, 1)}
+    if isinstance(wanted, str):
+        choices |= {folded(name): name for name in names}
+    if folded(wanted) not in choices:
+        raise DataError(unknown("sheet", wanted, names))
+    return choices[folded(wanted)]
+
+
 def _holds_table(sheet: CalamineSheet) -> bool:
     """Whether three of its first rows have a number beside another value, as notes do not."""
     if sheet.height < 3:
         return False
     rows = ([cell for cell in row if cell != ""] for row in sheet.to_python(nrows=HEAD_ROWS))
-    wide = (row for row in rows if len(row) > 1 and any(number(str(cell)) for cell in row))
+    wide = (row for row in rows if len(row) > 1 and any(parse_number(str(cell)) for cell in row))
     return len(list(islice(wide, 3))) == 3
 
 
 def _check_size(path: Path) -> None:
-    if path.stat().st_size > MOST_BYTES:
-        raise LimitError(f"A workbook may be at most {MOST_BYTES // 10**6} MB. {_ADVICE}")
+    if path.stat().st_size > limits.WORKBOOK_BYTES:
+        raise LimitError(
+            f"A workbook may be at most {limits.WORKBOOK_BYTES // 10**6} MB. {_ADVICE}"
+        )
     if not zipfile.is_zipfile(path):
         return
     with zipfile.ZipFile(path) as archive:
-        if sum(part.file_size for part in archive.infolist()) > MOST_UNPACKED_BYTES:
-            limit = MOST_UNPACKED_BYTES // 10**6
+        if sum(part.file_size for part in archive.infolist()) > limits.UNPACKED_BYTES:
+            limit = limits.UNPACKED_BYTES // 10**6
             raise LimitError(f"A workbook may unpack to at most {limit:,} MB. {_ADVICE}")
         for name in archive.namelist():
             if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
@@ -130,18 +134,20 @@ def _check_span(archive: zipfile.ZipFile, name: str) -> None:
     """One stray value far from the table makes the reader allocate every cell in between."""
     with archive.open(name) as part:
         text = part.read(1 << 20)
-        if (stated := _DIMENSION.search(text)) and _area(*stated.groups()) <= MOST_CELLS:
+        if (stated := _DIMENSION.search(text)) and _area(*stated.groups()) <= limits.SHEET_CELLS:
             return
         column, row = b"A", 1  # the stated span also counts cells that are only formatted
         while text:
             for letters, digits in _FILLED_CELL.findall(text):
                 column, row = max(column, letters, key=lambda c: (len(c), c)), max(row, int(digits))
-            if _area(column, row) > MOST_CELLS:
+            if _area(column, row) > limits.SHEET_CELLS:
                 raise LimitError(
                     f"A sheet has values as far as column {column.decode()} and row {row:,}, and "
-                    f"may span at most {MOST_CELLS:,} cells. Clear any stray cells. {_ADVICE}"
+                    f"may span at most {limits.SHEET_CELLS:,} cells. Clear any stray cells. "
+                    f"{_ADVICE}"
                 )
-            text = (more := part.read(1 << 20)) and text[-200:] + more
+            more = part.read(1 << 20)
+            text = more and text[-200:] + more  # overlapping, since a tag may be cut in two
 
 
 def _area(letters: bytes, row: bytes | int) -> int:
