@@ -23,7 +23,7 @@ from shrinkreg.core.rows import Rows
 from shrinkreg.data import array_design
 from shrinkreg.errors import DataError, SpecificationError, listing, warn
 from shrinkreg.model.fitting import fit_design
-from shrinkreg.model.method import Method
+from shrinkreg.model.method import Method, given_options
 
 FLOATS = (np.float64, np.float32)
 
@@ -51,8 +51,7 @@ class _Shrinkage(BaseEstimator):
     def _method(self, binary: bool) -> Method:
         given = {word: getattr(self, word) for word in ("k", "d", "base", "scale", "intercept")}
         defaults = {"base": "logistic"} if binary else {}
-        options = {word: value for word, value in given.items() if value is not None}
-        method = Method.of(self.estimator, (self.options or {}) | options, defaults)
+        method = Method.of(self.estimator, (self.options or {}) | given_options(given), defaults)
         if isinstance(getattr(method.base, "likelihood", None), Binomial) != binary:
             other = "ShrinkageRegressor" if binary else "ShrinkageClassifier"
             raise SpecificationError(f"The base '{method.base.name}' needs a {other}.")

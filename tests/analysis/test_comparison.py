@@ -4,7 +4,7 @@ import pytest
 from support import FIXTURES, collinear
 
 import shrinkreg as sr
-from shrinkreg.analysis import validation
+from shrinkreg.analysis import cross_validation
 from shrinkreg.analysis.measure import Measure, ranks
 from shrinkreg.core.rows import Rows
 from shrinkreg.data.blocks import iterators
@@ -27,8 +27,8 @@ def refitted(x, y, estimator, ordered=False, weights=None, **options):
 @pytest.mark.parametrize("batched", [200_000, 0])
 @pytest.mark.parametrize("weighted", [False, True])
 def test_cross_validation_repeats_everything_in_every_fold(batched, weighted, monkeypatch):
-    monkeypatch.setattr(validation, "BATCHED", batched)
-    monkeypatch.setattr(validation, "STRETCH", 100)
+    monkeypatch.setattr(cross_validation, "BATCHED", batched)
+    monkeypatch.setattr(cross_validation, "STRETCH", 100)
     x, y = collinear(n=205, p=3, sigma=5)
     weights = 1.0 + np.arange(205) % 3 if weighted else None
     share = np.ones(205) if weights is None else weights / weights.mean()

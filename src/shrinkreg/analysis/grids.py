@@ -16,6 +16,8 @@ from shrinkreg.shrinkage.estimator import Estimator
 
 MOST_POINTS = 5_000
 REACH = 2  # decades beyond the eigenvalues, past which a filter hardly changes
+# By the number of axes, the points on one that is whole, bounded or unbounded.
+POINTS = {1: (201, 51, 81), 2: (41, 21, 41), 3: (41, 6, 13)}
 
 Grid = dict[str, Array]
 
@@ -31,12 +33,12 @@ def make_grid(estimator: Estimator, lam: Array, axes: Mapping[str, Any]) -> Grid
         raise SpecificationError(
             f"The filter '{estimator.name}' has no parameter {listing(strays)}. It takes {takes}."
         )
-    grid = {
-        name: _default(estimator, name, lam, len(axes))
-        if values is None
-        else _given(estimator, name, values)
-        for name, values in axes.items()
-    }
+    grid = {}
+    for name, values in axes.items():
+        if values is None:
+            grid[name] = _default(estimator, name, lam, len(axes))
+        else:
+            grid[name] = _given(estimator, name, values)
     if (points := prod(map(len, grid.values()))) > MOST_POINTS:
         raise LimitError(
             f"The grid has {points:,} points, and the limit is {MOST_POINTS:,}. Use fewer values."
@@ -58,14 +60,15 @@ def methods_on(grid: Grid, method: Method) -> Iterator[Method]:
 
 def _default(estimator: Estimator, name: str, lam: Array, axes: int) -> Array:
     low, high, whole = estimator.domain(name)
+    counts, bounded, unbounded = POINTS[min(axes, len(POINTS))]
     if whole:
-        rank = np.count_nonzero(lam)
-        return np.unique(np.linspace(0, rank, min(rank + 1, 201 if axes == 1 else 41)).round())
+        rank = int(np.count_nonzero(lam))
+        return np.unique(np.linspace(0, rank, min(rank + 1, counts)).round())
     if np.isfinite(high):
-        return np.linspace(low, high, 51 if axes == 1 else 21 if axes == 2 else 6)
+        return np.linspace(low, high, bounded)
     known = np.r_[lam[lam > 0], [1.0] * (not lam.any())]
     ends = np.floor(np.log10(known.min())) - REACH, np.ceil(np.log10(known.max())) + REACH - 1
-    return low + np.logspace(*ends, 81 if axes == 1 else 41 if axes == 2 else 13)
+    return low + np.logspace(*ends, unbounded)
 
 
 def _given(estimator: Estimator, name: str, values: Any) -> Array:

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from shrinkreg.analysis.cross_validation import Folds, Scoring, check_folds
 from shrinkreg.analysis.grids import Grid, index_of, is_grid, make_grid, methods_on
 from shrinkreg.analysis.inputs import on_design, options_of
 from shrinkreg.analysis.posterior import expected_error
-from shrinkreg.analysis.sharing import Solver
-from shrinkreg.analysis.validation import Folds, Scoring, check_folds
+from shrinkreg.analysis.solver import Solver
 from shrinkreg.analysis.wording import joined, number
 from shrinkreg.core.arrays import Array, dot, ratio
 from shrinkreg.core.canonical import Canonical
@@ -21,8 +21,8 @@ from shrinkreg.core.rows import Rows
 from shrinkreg.data import Design
 from shrinkreg.errors import EstimationError, SpecificationError
 from shrinkreg.model import messages
+from shrinkreg.model.collinearity import inflation_factors, shrunk_names
 from shrinkreg.model.display import Displayed
-from shrinkreg.model.equations import INTERCEPT
 from shrinkreg.model.fitting import suited
 from shrinkreg.model.folds import FOLDS
 from shrinkreg.model.method import Method
@@ -65,26 +65,7 @@ def path(
     fit = model if isinstance(model, Fit) else None
     if fit and estimator is None:
         data, estimator = None, data
-    tunable = bool(fit and fit.method.estimator.parameters and estimator is None)
-    method = (
-        fit.method if fit and tunable else Method.of(estimator or "ridge", None, options_of(fit))
-    )
-    lists = {w: v for w, v in options.items() if w in method.estimator.parameters and is_grid(v)}
-    options = {word: "auto" if word in lists else value for word, value in options.items()}
-    defaults = options_of(fit) | (
-        {"target_fraction": method.target_fraction or None} if tunable else {}
-    )
-    asked = Method.of(method.estimator if tunable else estimator or "ridge", options, defaults)
-    held = [name for name, setting in asked.settings.items() if not isinstance(setting, Rule)]
-    axes = {name: lists.get(name) for name in asked.estimator.parameters if name not in held}
-    if not axes:
-        raise SpecificationError(
-            f"'{asked.label}' leaves no parameter to vary. Name a filter such as 'ridge', and "
-            "give k or d as a list of values, or leave it out."
-        )
-    if tunable:  # mark the fit's own choice
-        kept = {name: method.settings[name] for name in axes if options.get(name) in (None, "auto")}
-        asked = replace(asked, settings={**asked.settings, **kept})
+    asked, axes = _method_and_axes(estimator, options, fit)
     count = check_folds(folds)
 
     def analyse(design: Design) -> Path:
@@ -99,6 +80,30 @@ def path(
 
     source = {"weights": weights, "offset": offset, "trials": trials, "read": read}
     return on_design(analyse, model, data, **source)
+
+
+def _method_and_axes(
+    estimator: str | Estimator | None, options: dict[str, Any], fit: Fit | None
+) -> tuple[Method, dict[str, Any]]:
+    """The method to mark, and the values of each parameter that varies: None for its range."""
+    defaults, fitted = options_of(fit), {}
+    if fit and estimator is None and fit.method.estimator.parameters:
+        estimator, fitted = fit.method.estimator, dict(fit.method.settings)
+        defaults["target_fraction"] = fit.method.target_fraction or None
+    estimator = estimator or "ridge"
+    parameters = Method.of(estimator, None, defaults).estimator.parameters
+    lists = {word: v for word, v in options.items() if word in parameters and is_grid(v)}
+    options = options | dict.fromkeys(lists, "auto")
+    method = Method.of(estimator, options, defaults)
+    axes = {name: lists.get(name) for name, s in method.settings.items() if isinstance(s, Rule)}
+    if not axes:
+        raise SpecificationError(
+            f"'{method.label}' leaves no parameter to vary. Name a filter such as 'ridge', and "
+            "give k or d as a list of values, or leave it out."
+        )
+    # A fit's own choice is marked, unless another rule is named.
+    own = {name: fitted[name] for name in axes if fitted and options.get(name) in (None, "auto")}
+    return replace(method, settings={**method.settings, **own}), axes
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -150,8 +155,7 @@ class Path(Displayed):
     def vif(self) -> pd.DataFrame:
         """Marquardt's: each variance over that of an unshrunk, uncorrelated column."""
         problem = self._problem
-        squares = problem.vectors**2
-        vif = ratio(self._factors**2, problem.lam) @ squares.T * (squares @ problem.lam)
+        vif = inflation_factors(problem, self._factors)
         return self._frame(np.where(problem.inverse_lengths > 0, vif, np.nan), self._names)
 
     @cached_property
@@ -269,8 +273,7 @@ class Path(Displayed):
 
     @property
     def _names(self) -> list[str]:
-        names = [INTERCEPT, *self.design.names]
-        return [names[j] for j in self._problem.shrunk]
+        return shrunk_names(self._problem, self.design.names)
 
     def _frame(self, values: Array, columns: Any) -> pd.DataFrame:
         values = np.where(self.exists[:, None], values, np.nan)

@@ -44,7 +44,7 @@ def columns_named(members: Sequence[str]) -> str:
 
 
 def rows_named(labels: list[object]) -> str:
-    """ "rows 1 to 10 and 21": runs of consecutive numbers are joined."""
+    """Such as "rows 1 to 10 and 21": runs of consecutive numbers are joined."""
     if not all(isinstance(label, int) for label in labels):
         names = (str(label).removesuffix(" 00:00:00") for label in labels)  # a date needs no time
         return f"row{'s' * (len(labels) > 1)} {listing(names)}"
@@ -62,7 +62,7 @@ def rows_named(labels: list[object]) -> str:
 
 
 def linear(weights: Mapping[str, float], constant: float = 0, most: int | None = None) -> str:
-    """ "2 + a - 0.5*b", as a formula would spell it, cut short after `most` terms."""
+    """Such as "2 + a - 0.5*b", as a formula would spell it, cut short after `most` terms."""
     parts = [(constant, f"{abs(constant):.15g}")] if constant or not weights else []
     for name, weight in list(weights.items())[:most]:
         parts.append((weight, f"{abs(weight):.15g}*" * (abs(weight) != 1) + spelt(name)))

@@ -16,9 +16,7 @@ from shrinkreg.core.arrays import EPS, Array, dot, times, weighted_gram
 from shrinkreg.core.basis import Basis
 from shrinkreg.core.factor import Factor, factorise
 from shrinkreg.core.rows import Rows, RowSource
-from shrinkreg.core.rowwise import (
-    less_offset,
-)
+from shrinkreg.core.rowwise import less_offset
 
 T = TypeVar("T")
 Sums = tuple[Array, ...]

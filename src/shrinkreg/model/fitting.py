@@ -10,10 +10,10 @@ from shrinkreg.errors import EstimationError, SpecificationError, warn
 from shrinkreg.model import messages
 from shrinkreg.model.families import family_of
 from shrinkreg.model.inference.sandwich import Covariance
-from shrinkreg.model.keeping import kept, snapshot
 from shrinkreg.model.method import Method
 from shrinkreg.model.pipeline import prepare, shrink
 from shrinkreg.model.result import Fit
+from shrinkreg.model.snapshots import guarded, snapshot
 from shrinkreg.shrinkage.estimator import Estimator
 
 T = TypeVar("T")
@@ -76,9 +76,9 @@ def on_data(job: Callable[[Design], T], model: Any, data: Any, **source: Any) ->
     """Search for gaps only if `job` meets one, as that would cost a large fit a third more."""
     model, data = (model, snapshot(data)) if isinstance(model, str) else (snapshot(model), data)
     try:
-        return job(kept(read_design(model, data, check=False, **source)))
+        return job(guarded(read_design(model, data, check=False, **source)))
     except NotFiniteError:
-        return job(kept(read_design(model, data, **source)))
+        return job(guarded(read_design(model, data, **source)))
 
 
 def fit_design(design: Design, method: Method) -> Fit:

@@ -10,9 +10,7 @@ import numpy as np
 from shrinkreg.bases import LeastSquares
 from shrinkreg.core.arrays import Array, dot, ratio, times
 from shrinkreg.core.rows import Rows
-from shrinkreg.core.rowwise import (
-    with_ones,
-)
+from shrinkreg.core.rowwise import with_ones
 from shrinkreg.errors import LimitError
 from shrinkreg.model.folds import folds
 from shrinkreg.shrinkage.estimator import Values

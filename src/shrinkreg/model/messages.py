@@ -2,24 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from shrinkreg.core.arrays import EPS, Array, ratio
+from shrinkreg.core.arrays import EPS, Array
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.status import Status
 from shrinkreg.errors import listing
-from shrinkreg.model.equations import INTERCEPT
+from shrinkreg.model.collinearity import (
+    EXTREME_VIF,
+    HIGH_VIF,
+    dependence,
+    inflation_factors,
+    shrunk_names,
+)
 from shrinkreg.shrinkage.catalogue import ADAPTIVE, NONE
 from shrinkreg.shrinkage.rules import Criterion, Rule
 
 if TYPE_CHECKING:
     from shrinkreg.model.result import Fit
 
-HIGH_VIF = 10
-EXTREME_VIF = 1e8  # the columns agree to four digits, which is seldom meant
 WAY_OUT = 'Use the default estimator or "ridge" (k a number, or auto, gcv, loo, cv or evidence)'
 
 
@@ -60,10 +65,10 @@ def refusal(fit: Fit) -> str | None:
 
 def warnings(fit: Fit) -> Iterator[str]:
     """What nobody should use the fit without knowing. These checks are cheap."""
-    problem, names = fit.solution.problem, [INTERCEPT, *fit.design.names]
+    problem = fit.solution.problem
     yield from fit.design.warnings
     if not problem.inverse_lengths.all():
-        constant = [names[problem.shrunk[j]] for j in np.flatnonzero(problem.inverse_lengths == 0)]
+        constant = _named(fit, problem.inverse_lengths == 0)
         yield (
             f"{listing(constant)} {'is' if len(constant) == 1 else 'are'} constant, so the data "
             "say nothing of the effect. The coefficient is held at "
@@ -122,36 +127,17 @@ def notes(fit: Fit) -> Iterator[str]:
     yield from fit.family.notes(fit)
 
 
-def dependence(problem: Canonical, predictors: Sequence[str]) -> str:
-    """Why the base estimate is not unique, with the columns that take part."""
-    if problem.wide:
-        return (
-            f"There are more predictors ({len(predictors):,}) than the rows ({int(problem.n):,}) "
-            "can determine."
-        )
-    names, loose = [INTERCEPT, *predictors], ~problem.estimable()
-    loose[problem.shrunk] &= problem.inverse_lengths > 0
-    columns = [names[j] for j in np.flatnonzero(loose) if j]
-    if not loose[0] and len(columns) == 2:
-        return f"'{columns[1]}' repeats '{columns[0]}', up to units and rounding: they are aliased."
-    together = "add up to the intercept" if loose[0] else "depend exactly on each other"
-    how = "A combination of" if loose[0] else "Up to rounding,"
-    verb = "is constant: they " if loose[0] else ""
-    return f"{how} {listing(columns)} {verb}{together}, and are aliased."
-
-
-def inflation_factors(problem: Canonical) -> Array:
-    """The VIF of each shrunk column, in the base's own metric."""
-    squares = problem.vectors**2
-    return (squares @ ratio(1, problem.lam)) * (squares @ problem.lam)
-
-
 def _collinearity(fit: Fit, threshold: float, heading: str) -> Iterator[str]:
-    problem, names = fit.solution.problem, [INTERCEPT, *fit.design.names]
+    problem = fit.solution.problem
     vif = inflation_factors(problem)
-    if problem.complete and (high := np.flatnonzero(vif >= threshold)).size:
-        columns = listing(names[problem.shrunk[j]] for j in high)
+    if problem.complete and (vif >= threshold).any():
+        columns = listing(_named(fit, vif >= threshold))
         yield f"{heading}: the VIFs of {columns} reach {vif.max():.4g}. See `diagnose`."
+
+
+def _named(fit: Fit, chosen: Array) -> list[str]:
+    """Those of the shrunk columns that a mask chooses."""
+    return list(compress(shrunk_names(fit.solution.problem, fit.design.names), chosen))
 
 
 def _tuning(fit: Fit) -> Iterator[str]:

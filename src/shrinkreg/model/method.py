@@ -49,36 +49,31 @@ class Method:
         `defaults` yield to the string and to `options`. `own` are the user's filters, which the
         string may then name.
         """
-        options = _given(options)
+        options = given_options(options)
         if isinstance(estimator, str):
             estimator, options = _look_up(estimator, options, {e.name.lower(): e for e in own})
         elif not isinstance(estimator, Estimator):
             raise SpecificationError(
                 f"The estimator must be a name or an sr.Estimator, not {type(estimator).__name__}."
             )
-        options = _given(defaults) | options
+        options = given_options(defaults) | options
         for word in options:
             if word not in OPTIONS and word not in estimator.parameters:
-                raise SpecificationError(_stray_option(estimator, word))
-        free = options.get("free", ())
+                raise SpecificationError(stray_option(estimator, word))
+        settings = {
+            name: resolve(estimator, name, options.get(name, estimator.defaults[name]))
+            for name in estimator.parameters
+        }
         return Method(
             estimator,
-            {
-                name: resolve(estimator, name, options.get(name, estimator.defaults[name]))
-                for name in estimator.parameters
-            },
-            base_of(options.get("base", "ols")),
-            _one_of("scale", options.get("scale", "unit"), get_args(Scale)),
-            _one_of("intercept", options.get("intercept", "free"), get_args(Intercept)),
-            tuple(
-                map(
-                    str,
-                    free if isinstance(free, Iterable) and not isinstance(free, str) else [free],
-                )
-            ),
-            options.get("target"),
-            _fraction(options),
-            options.get("restrictions"),
+            settings,
+            base=base_of(options.get("base", "ols")),
+            scale=_one_of("scale", options.get("scale", "unit"), get_args(Scale)),
+            intercept=_one_of("intercept", options.get("intercept", "free"), get_args(Intercept)),
+            free=as_names(options.get("free", ())),
+            target=options.get("target"),
+            target_fraction=_fraction(options),
+            restrictions=options.get("restrictions"),
         )
 
     @property
@@ -168,8 +163,15 @@ def base_of(base: str | Base) -> Base:
     return BASES[name](**settings)
 
 
-def _given(options: Mapping[str, Any] | None) -> dict[str, Any]:
+def given_options(options: Mapping[str, Any] | None) -> dict[str, Any]:
+    """Without those that are None."""
     return {word: value for word, value in (options or {}).items() if value is not None}
+
+
+def as_names(given: Any) -> tuple[str, ...]:
+    """From one name, or several."""
+    several = isinstance(given, Iterable) and not isinstance(given, str)
+    return tuple(map(str, given if several else [given]))
 
 
 def _look_up(
@@ -178,7 +180,7 @@ def _look_up(
     name, written = read_call(text)
     if twice := sorted(written.keys() & options.keys()):
         raise SpecificationError(f"{listing(twice)} is given both in {text!r} and beside it.")
-    options = _given(written) | options
+    options = given_options(written) | options
     if name in own:
         return own[name], options
     if name in PAPER_NAMES:
@@ -194,7 +196,8 @@ def _look_up(
     return CATALOGUE[name], options
 
 
-def _stray_option(estimator: Estimator, word: str) -> str:
+def stray_option(estimator: Estimator, word: str) -> str:
+    """The message for an option that the estimator does not take."""
     if word in ("k", "d", "r", "d1", "d2"):
         takes = listing(estimator.parameters) or 'none: name one that does, such as "ridge"'
         return f"The estimator '{estimator.name}' has no parameter '{word}'. It takes {takes}."

@@ -9,9 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from shrinkreg.core.arrays import Array, column_norms
-from shrinkreg.core.rowwise import (
-    linear_predictor,
-)
+from shrinkreg.core.rowwise import linear_predictor
 from shrinkreg.model import messages, saving
 from shrinkreg.model.display import Displayed
 from shrinkreg.model.equations import INTERCEPT

@@ -7,9 +7,9 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from shrinkreg.analysis.inputs import options_of
-from shrinkreg.analysis.sharing import caution, setting_of
+from shrinkreg.analysis.solver import caution, preparation_key
 from shrinkreg.errors import LimitError, SpecificationError
-from shrinkreg.model.method import OPTIONS, Method
+from shrinkreg.model.method import OPTIONS, Method, given_options, stray_option
 from shrinkreg.model.result import Fit
 from shrinkreg.shrinkage.catalogue import ADAPTIVE
 from shrinkreg.shrinkage.estimator import Estimator
@@ -40,32 +40,39 @@ class Field(NamedTuple):
 
     @staticmethod
     def of(estimators: Any, options: Mapping[str, Any], fit: Fit | None) -> Field:
-        given = {word: value for word, value in options.items() if value is not None}
+        given = given_options(options)
         shared = options_of(fit) | {w: v for w, v in given.items() if w in OPTIONS}
         tuning = {word: value for word, value in given.items() if word not in OPTIONS}
         judge = Method.of(ADAPTIVE, None, shared | {"target_fraction": None})
         if estimators is None:  # GCV is for an unknown dispersion
             rule = "evidence" if judge.base.known_dispersion else "gcv"
             estimators = [name.replace("gcv", rule) for name in DEFAULT]
-        entries = _labelled(estimators)
-        own = [entry for _, entry in entries if isinstance(entry, Estimator)]
-        methods: dict[str, Method] = {}
-        for label, entry in entries:
-            method = _method(entry, shared, tuning, own)
-            if label in methods and not _same(method, methods[label]):
-                raise SpecificationError(
-                    f"Two different estimators are both called '{label}'. Give them as a dict, "
-                    "with a label for each."
-                )
-            methods[label] = method
-        for word in tuning.keys() - {w for m in methods.values() for w in m.estimator.parameters}:
-            Method.of(next(iter(methods.values())).estimator, {word: tuning[word]})  # refuses it
+        methods = _methods(_labelled(estimators), shared, tuning)
         if fit and not any(_same(fit.method, method) for method in methods.values()):
             label = fit.method.label
             methods[f"{label}, as fitted" if label in methods else label] = fit.method
         bases = [judge.base] if "base" in shared else [method.base for method in methods.values()]
         bases = sorted(dict.fromkeys(bases), key=caution, reverse=True)
         return Field(methods, [replace(judge, base=base) for base in bases])
+
+
+def _methods(
+    entries: list[tuple[str, Entry]], shared: Mapping[str, Any], tuning: Mapping[str, Any]
+) -> dict[str, Method]:
+    own = [entry for _, entry in entries if isinstance(entry, Estimator)]
+    methods: dict[str, Method] = {}
+    for label, entry in entries:
+        method = _method(entry, shared, tuning, own)
+        if label in methods and not _same(method, methods[label]):
+            raise SpecificationError(
+                f"Two different estimators are both called '{label}'. Give them as a dict, "
+                "with a label for each."
+            )
+        methods[label] = method
+    taken = {name for method in methods.values() for name in method.estimator.parameters}
+    if strays := [word for word in tuning if word not in taken]:
+        raise SpecificationError(stray_option(next(iter(methods.values())).estimator, strays[0]))
+    return methods
 
 
 def _labelled(estimators: Any) -> list[tuple[str, Entry]]:
@@ -114,8 +121,9 @@ def _method(
 
 
 def _same(a: Method, b: Method) -> bool:
-    return (a.estimator, setting_of(a), a.target_fraction) == (
-        b.estimator,
-        setting_of(b),
-        b.target_fraction,
-    ) and all(a.settings[name] == b.settings[name] for name in a.settings)
+    return (
+        a.estimator == b.estimator
+        and preparation_key(a) == preparation_key(b)
+        and a.target_fraction == b.target_fraction
+        and all(a.settings[name] == b.settings[name] for name in a.settings)
+    )

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from shrinkreg.analysis.comparison.field import Field
+from shrinkreg.analysis.cross_validation import Folds, Scores, Scoring
 from shrinkreg.analysis.measure import Measure, ranks
 from shrinkreg.analysis.posterior import expected_error
-from shrinkreg.analysis.sharing import Solver
-from shrinkreg.analysis.validation import Folds, Scores, Scoring
+from shrinkreg.analysis.solver import Solver
 from shrinkreg.analysis.wording import number
 from shrinkreg.core.factor import NotFiniteError
 from shrinkreg.core.rows import Rows

@@ -1,4 +1,4 @@
-"""Whether the rows and the errors call for another base.
+"""Checks of whether the data call for another base, and those of them that read the response.
 
 A check is flagged only if chance is an unlikely cause and the effect is large enough to matter, so
 that neither a small sample nor a huge one raises false alarms.
@@ -6,32 +6,18 @@ that neither a small sample nor a huge one raises false alarms.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from shrinkreg.analysis.diagnosis import errors
-from shrinkreg.analysis.diagnosis.measures import Columns
-from shrinkreg.analysis.diagnosis.subfit import Subfit
-from shrinkreg.analysis.diagnosis.unusual import LEVEL, Outliers, far_out, find_outliers
-from shrinkreg.analysis.wording import capital, number, p_value, rows_named
+from shrinkreg.analysis.diagnosis.outliers import LEVEL
+from shrinkreg.analysis.wording import number, p_value
 from shrinkreg.bases import Base
-from shrinkreg.core.arrays import Array
 from shrinkreg.core.factor import Factor
 from shrinkreg.core.rows import Rows
 from shrinkreg.data import Design
-from shrinkreg.model.messages import HIGH_VIF
 
-SUSPECT = 0.05  # outliers that reach only this level are named, without a flag
-LEAST_DF = 5  # residual degrees of freedom
-OUTLIER_COST = 1.1  # times that the outliers must raise σ, unless they move the coefficients
-HIGH_PULL = 3
-STRONG_RHO = 0.2
-SPREAD_RATIO = 1.5
 OVERDISPERSION = 1.3
-RESISTANT = {"huber": ("huber", "bisquare", "mm"), "mm": ("mm",)}
 
 
 class Check(NamedTuple):
@@ -48,181 +34,9 @@ def use(base: str) -> str:
     return f'base="{base}"'
 
 
-@dataclass(frozen=True)
-class RowChecks:
-    design: Design
-    rows: Rows
-    base: Base
-    intercept: bool
-    measured: bool  # the response is a quantity, with residuals to examine
-
-    @cached_property
-    def whole(self) -> Subfit:
-        return Subfit.of(self.rows, self.intercept)
-
-    @cached_property
-    def testable(self) -> bool:
-        problem = self.whole.problem
-        exact = problem.rss <= 1e-20 * problem.z2.sum()
-        return self.measured and bool(problem.nu >= LEAST_DF and not exact)
-
-    @cached_property
-    def far(self) -> Array:
-        return far_out(self.rows)
-
-    @cached_property
-    def _apparent(self) -> Outliers:
-        found = find_outliers(self.whole, self.far)
-        return found if found.p < SUSPECT else Outliers(self.whole, found.p)
-
-    @cached_property
-    def _variance(self) -> errors.Variance:
-        return errors.unequal_variance(self._apparent.rest)
-
-    @cached_property
-    def outliers(self) -> Outliers:
-        """Where the variance is unequal, only rows that are extreme for their own variance."""
-        if not self.testable:
-            return Outliers(self.whole, np.nan)
-        if self._apparent.rest is self.whole or not self._noisy or self._variance.p >= SUSPECT:
-            return self._apparent
-        weights = self._variance.weights * (1 if self.rows.weights is None else self.rows.weights)
-        found = find_outliers(
-            Subfit.of(replace(self.rows, weights=weights), self.intercept), self.far
-        )
-        return Outliers(self.whole.on(found.rest.kept | (found.p >= SUSPECT)), found.p)
-
-    @property
-    def _noisy(self) -> bool:
-        """Whether the rows that are not outliers have any error to test."""
-        problem = self._apparent.rest.problem
-        return bool(problem.nu >= LEAST_DF and problem.rss > 1e-20 * problem.z2.sum())
-
-    def all(self) -> list[Check]:
-        found = [self._outliers(), self._leverage()] if self.testable else [self._leverage()]
-        if self.testable and self._noisy:
-            found += [self._serial_correlation(), self._unequal_variance()]
-        # Counts have outliers and unequal variances by nature, and that is the better explanation.
-        skewed = any(check.base not in (None, "ar1") for check in found)
-        counts = counted(self.design, self.rows, skewed) if self.measured else None
-        return [counts, *found] if counts else found
-
-    def labels(self, which: Array) -> list[object]:
-        index = self.design.index
-        found = (index[int(i)] for i in np.flatnonzero(which))
-        return [int(label) if isinstance(label, np.integer) else label for label in found]
-
-    def _outliers(self) -> Check:
-        (rest, p), whole = self.outliers, self.whole
-        out = ~rest.kept
-        check = Check("outliers", float(out.sum()), p)
-        if not out.any():
-            return check
-        one = bool(out.sum() == 1)
-        before, after = (float(np.sqrt(fit.problem.sigma2)) for fit in (whole, rest))
-        shift = (whole.residual - rest.residual)[rest.kept]
-        matters = before > OUTLIER_COST * after or shift @ shift > (rest.problem.p + 4) * after**2
-        remedy = "mm" if (out & self.far).any() or rest.pull > HIGH_PULL else "huber"
-        named, them = rows_named(self.labels(out)), "it" if one else "them"
-        text = f"{capital(named)} {'does' if one else 'do'} not follow the relation in the others"
-        if not matters and p >= LEVEL:
-            return check
-        if not matters:
-            return check._replace(text=f"{text}, but {'has' if one else 'have'} little effect.")
-        left = number(after) if self._noisy else "0"
-        text += (
-            f": without {them}, least squares' error scale falls from {number(before)} to {left}."
-        )
-        if p >= LEVEL:
-            text += f" That may be chance ({p_value(p)}); compare the fit with {use('mm')}."
-            return check._replace(text=text)
-        if 2 * (masked := int((np.abs(whole.t[out]) < 2).sum())) > out.sum() > 1:
-            text += (
-                f" They mask each other: {masked} of them have ordinary least-squares residuals."
-            )
-        if self.base.name in RESISTANT[remedy]:
-            return check._replace(flagged=True, text=f"{text} The base in use resists {them}.")
-        why = ""
-        if remedy == "mm":
-            why = " It has" if one else " They have"
-            why += " high leverage too, so Huber's estimate is no protection."
-        text += f"{why} Check {them} for mistakes, or use {use(remedy)}."
-        brief = f"{capital(named)} {'is an outlier' if one else 'are outliers'}"
-        return check._replace(flagged=True, base=remedy, text=text, brief=brief)
-
-    def _leverage(self) -> Check:
-        far = self.far
-        check = Check("leverage", float(far.sum()), np.nan)
-        if not far.any():
-            return check
-        one = bool(far.sum() == 1)
-        text = f"{capital(rows_named(self.labels(far)))} {'lies' if one else 'lie'} far from the "
-        text += f"others in the predictors, which gives {'it' if one else 'them'} great weight."
-        before, after = (
-            float(np.max(Columns.of(fit.factor, self.intercept).vif, initial=1))
-            for fit in (self.whole, self.whole.on(~far))
-        )
-        changes = max(before, after) >= HIGH_VIF and max(before, after) > 3 * min(before, after)
-        if changes:
-            verb = ("create" if after < HIGH_VIF else "worsen") if before > after else "hide"
-            text += (
-                f" {f'It {verb}s' if one else f'They {verb}'} collinearity: the largest VIF is "
-                f"{number(before)} with {'it' if one else 'them'} and {number(after)} without."
-            )
-        if self.testable and self.outliers.rest.kept[far].all():
-            text += f" {'Its response does' if one else 'Their responses do'} not stand out."
-        return check._replace(flagged=changes, text=text)
-
-    def _serial_correlation(self) -> Check:
-        statistic, rho, p = errors.serial_correlation(self.outliers.rest)
-        check = Check("serial correlation", statistic, p)
-        if p >= LEVEL or abs(rho) < STRONG_RHO:
-            return check
-        steps = np.diff(self.rows.y)
-        text = (
-            f"Neighbouring rows have {'similar' if rho > 0 else 'opposite'} residuals (correlation "
-            f"{rho:.2f}, Durbin-Watson {statistic:.2f}, {p_value(p)})"
-        )
-        if self.base.ordered:
-            return check._replace(flagged=True, text=f"{text}, which the base in use allows for.")
-        if steps.min() >= 0 or steps.max() <= 0:
-            text += ", as happens when rows are sorted by the response."
-            text += f" If they are a time series instead, use {use('ar1')}."
-            return check._replace(text=text)
-        text += (
-            f". If the rows are in time order, the intervals cannot be trusted: use {use('ar1')}. "
-            "If not, look for a missing term, or for groups of rows."
-        )
-        brief = "The errors look serially correlated"
-        return check._replace(flagged=True, base="ar1", text=text, brief=brief)
-
-    def _unequal_variance(self) -> Check:
-        same = self.outliers is self._apparent
-        found = self._variance if same else errors.unequal_variance(self.outliers.rest)
-        factor = max(found.ratio, 1 / found.ratio)
-        check = Check("unequal variance", factor, found.p)
-        if found.p >= LEVEL or factor < SPREAD_RATIO:
-            return check
-        j = found.column
-        text = (
-            f"The errors are about {number(factor, 2)} times as large where "
-            f"{'the fitted value' if j is None else repr(self.design.names[j])} is "
-            f"{'high as where it is low' if found.ratio > 1 else 'low as where it is high'} "
-            f"({p_value(found.p)})"
-        )
-        if self.base.name == "heteroscedastic":
-            return check._replace(flagged=True, text=f"{text}, which the base in use allows for.")
-        text += f", so the intervals are off. Use {use('heteroscedastic')}"
-        if j is None and found.ratio > 1 and self.rows.y.min() > 0:
-            text += ", or take the logarithm of the response"
-        brief = "The errors' variance is unequal"
-        return check._replace(flagged=True, base="heteroscedastic", text=f"{text}.", brief=brief)
-
-
 def two_valued(design: Design, rows: Rows | None) -> Check | None:
     """A yes-or-no response under a base that takes it for a quantity."""
-    ones = None if rows is None else rows.y == 1
-    binary = rows is not None and np.any(ones) and not np.all(ones) and np.all(ones | (rows.y == 0))
+    binary = rows is not None and 0 < np.sum(rows.y == 1) == np.count_nonzero(rows.y) < len(rows)
     if not (binary or design.levels or design.has_trials):
         return None
     kind = "a share of trials" if design.has_trials else "yes or no"
@@ -233,7 +47,7 @@ def two_valued(design: Design, rows: Rows | None) -> Check | None:
     return Check("response", np.nan, np.nan, True, "logistic", text, f"The response is {kind}")
 
 
-def counted(design: Design, rows: Rows, skewed: bool) -> Check | None:
+def small_counts(design: Design, rows: Rows, skewed: bool) -> Check | None:
     """Small counts under a base that takes them for a quantity."""
     y = rows.y
     if not (y.min() == 0 < y.max() and y.mean() < 10 and (y == np.round(y)).all()):
@@ -245,9 +59,8 @@ def counted(design: Design, rows: Rows, skewed: bool) -> Check | None:
     if not skewed:
         brief = f"If the response counts events, consider {use('poisson')}"
         return Check("response", np.nan, np.nan, text=text, brief=brief)
-    return Check(
-        "response", np.nan, np.nan, True, "poisson", text, "The response looks like counts"
-    )
+    brief = "The response looks like counts"
+    return Check("response", np.nan, np.nan, True, "poisson", text, brief)
 
 
 def overdispersion(base: Base, information: Factor, nu: float) -> Check:

@@ -11,12 +11,12 @@ from shrinkreg.analysis.diagnosis.combinations import Combination
 from shrinkreg.analysis.wording import columns_named, joined, linear, number, span
 from shrinkreg.core.arrays import Array
 from shrinkreg.errors import listing
-from shrinkreg.model.messages import HIGH_VIF
+from shrinkreg.model.collinearity import HIGH_VIF, MODERATE_VIF
+from shrinkreg.model.inference.normal import critical
 
 if TYPE_CHECKING:
     from shrinkreg.analysis.diagnosis.result import Diagnosis
 
-MODERATE_VIF = 5
 MOST_SHOWN = 4  # equations or combinations in one sentence
 MOST_TERMS = 8
 MOST_NAMED = 6
@@ -56,14 +56,12 @@ def harm(d: Diagnosis) -> Iterator[str]:
 
 
 def _signs(d: Diagnosis, high: Array) -> Iterator[str]:
-    from scipy.special import stdtrit
-
     columns, problem = d.varying, d.varying.problem
     if not d.sigma > 0:
         return
     slopes, spread = columns.estimates(np.eye(columns.p)[high])
-    critical = stdtrit(np.inf if problem.known_dispersion else problem.nu, 0.975)
-    clear = np.abs(slopes) > critical * d.sigma * spread
+    t = critical(0.95, np.inf if problem.known_dispersion else problem.nu)
+    clear = np.abs(slopes) > t * d.sigma * spread
     unsure, sure = d.names_at(high[~clear]), d.names_at(high[clear])
     if not unsure:
         yield "Even so, the data are strong enough to settle the sign of each of those slopes."
@@ -73,15 +71,13 @@ def _signs(d: Diagnosis, high: Array) -> Iterator[str]:
         named = listing(unsure, MOST_NAMED)
         yield f"{text} {len(unsure):,} of those {len(high):,} slopes ({named})."
     else:
-        yield f"{text} {listing(unsure, last='or')}" + (
-            f", though they do for {listing(sure)}." if sure else "."
-        )
+        though = f", though they do for {listing(sure)}" if sure else ""
+        yield f"{text} {listing(unsure, last='or')}{though}."
     alone = columns.with_response[high]
-    evident = np.abs(alone) * np.sqrt(columns.df) > critical
+    evident = np.abs(alone) * np.sqrt(columns.df) > t
     if flipped := d.names_at(high[~clear & evident & (slopes * alone < 0)]):
-        slope, has, its = (
-            ("slope", "has", "its") if len(flipped) == 1 else ("slopes", "have", "their")
-        )
+        one = len(flipped) == 1
+        slope, has, its = ("slope", "has", "its") if one else ("slopes", "have", "their")
         yield (
             f"The unshrunk {slope} of {listing(flipped, MOST_NAMED)} {has} the opposite sign to "
             f"{its} plain correlation with '{d.design.response}', which may be just this noise."
@@ -89,12 +85,12 @@ def _signs(d: Diagnosis, high: Array) -> Iterator[str]:
 
 
 def combinations(d: Diagnosis, found: list[Combination]) -> str:
-    def value(each: Combination) -> str:
+    def value(each: Combination, lead: str = " =") -> str:
         if not d.sigma > 0:
             return ""
         error = d.sigma * each.spread
         digits = int(np.clip(2 + np.log10(max(abs(each.estimate) / error, 1)), 2, 8))
-        return f" = {number(each.estimate, digits)} (s.e. {number(error, 2)})"
+        return f"{lead} {number(each.estimate, digits)} (s.e. {number(error, 2)})"
 
     if len(found) > 1:
         short = [each for each in found if len(each.weights) <= MOST_TERMS][:MOST_SHOWN]
@@ -110,11 +106,11 @@ def combinations(d: Diagnosis, found: list[Combination]) -> str:
     if set(only.weights.values()) == {1}:
         return (
             f"The data do determine the sum of the slopes of {columns_named(list(only.weights))}"
-            f"{value(only).replace(' =', ', at')}: the effect of raising them together, by 1 each."
+            f"{value(only, ', at')}: the effect of raising them together, by 1 each."
         )
     steps = [f"'{name}' by {weight:g}" for name, weight in only.weights.items()]
     steps[MOST_TERMS:] = ["the others in step"] * (len(steps) > MOST_TERMS)
     return (
         "The data do determine the joint effect of moving the columns as they usually move: "
-        f"{joined(steps)}{value(only).replace(' =', '. That effect is')}."
+        f"{joined(steps)}{value(only, '. That effect is')}."
     )

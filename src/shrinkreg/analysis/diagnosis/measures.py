@@ -13,7 +13,7 @@ from shrinkreg.core.canonical import Canonical, canonical
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.factor import Factor
 from shrinkreg.core.spectrum import decompose
-from shrinkreg.model.messages import inflation_factors
+from shrinkreg.model.collinearity import inflation_factors
 
 
 def floored_singular_values(problem: Canonical) -> Array:

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from shrinkreg.analysis.diagnosis import checks, sentences
-from shrinkreg.analysis.diagnosis.checks import Check, RowChecks
+from shrinkreg.analysis.diagnosis.checks import Check
 from shrinkreg.analysis.diagnosis.combinations import Combination, well_determined
-from shrinkreg.analysis.diagnosis.consequences import MODERATE_VIF
 from shrinkreg.analysis.diagnosis.dependencies import Dependency, Group, find_groups
 from shrinkreg.analysis.diagnosis.measures import Columns
+from shrinkreg.analysis.diagnosis.row_checks import RowChecks
 from shrinkreg.analysis.wording import linear
 from shrinkreg.bases import Base, LeastSquares
 from shrinkreg.core.arrays import Array
@@ -23,11 +23,11 @@ from shrinkreg.core.rows import Rows
 from shrinkreg.core.status import Status
 from shrinkreg.data import Design
 from shrinkreg.model import messages
+from shrinkreg.model.collinearity import HIGH_VIF, MODERATE_VIF
 from shrinkreg.model.display import Displayed
 from shrinkreg.model.equations import INTERCEPT
 from shrinkreg.model.families import family_of
 from shrinkreg.model.families.linear import Continuous
-from shrinkreg.model.messages import HIGH_VIF
 from shrinkreg.model.method import Method
 from shrinkreg.model.pipeline import Prepared, shrink
 from shrinkreg.model.result import Fit
@@ -67,7 +67,7 @@ class Diagnosis(Displayed):
 
     @property
     def severity(self) -> str:
-        """ "none", "moderate", "strong", "exact" or "wide"."""
+        """One of "none", "moderate", "strong", "exact" or "wide"."""
         if self.varying.wide:
             return "wide"
         levels = {"exact": np.inf, "strong": HIGH_VIF, "moderate": MODERATE_VIF, "none": 1}

@@ -10,11 +10,11 @@ import numpy as np
 from shrinkreg.analysis.diagnosis import consequences
 from shrinkreg.analysis.diagnosis.checks import use
 from shrinkreg.analysis.diagnosis.consequences import MOST_SHOWN, MOST_TERMS, inflation
-from shrinkreg.analysis.diagnosis.dependencies import Dependency, Group
-from shrinkreg.analysis.wording import columns_named, count, joined, number, percent
+from shrinkreg.analysis.diagnosis.dependencies import RELATED, Dependency, Group
+from shrinkreg.analysis.wording import columns_named, joined, number, percent
 from shrinkreg.data.expressions import variables
-from shrinkreg.errors import listing
-from shrinkreg.model.messages import HIGH_VIF
+from shrinkreg.errors import counted, listing
+from shrinkreg.model.collinearity import HIGH_VIF
 
 if TYPE_CHECKING:
     from shrinkreg.analysis.diagnosis.result import Diagnosis
@@ -53,13 +53,10 @@ def _verdict(d: Diagnosis) -> str:
             "tell their effects apart."
         )
     if d.severity == "strong":
-        who = (
-            f"{'all' if len(harmed) == len(vif) else f'{len(harmed):,} of'} {len(vif):,} predictors"
-        )
-        who = listing(harmed) if len(harmed) <= 5 else who
-        cause = (
-            "Strong collinearity" if _by_chance(d) < CROWDED or d.groups else "Having so few rows"
-        )
+        who = f"{len(harmed):,} of" if len(harmed) < len(vif) else "all"
+        who = listing(harmed) if len(harmed) <= 5 else f"{who} {len(vif):,} predictors"
+        crowded = _by_chance(d) >= CROWDED and not d.groups
+        cause = "Having so few rows" if crowded else "Strong collinearity"
         s = "s" * (len(harmed) > 1)
         return (
             f"{cause} makes the standard error{s} of {who} "
@@ -105,7 +102,7 @@ def _wide(d: Diagnosis) -> str:
     return (
         f"With more predictors than rows to determine them, each column is an exact combination of "
         "others, so there are no VIFs and no least-squares coefficients. The columns span "
-        f"{count(int(d.varying.problem.p), 'direction')}, and 90% of their variation lies in "
+        f"{counted(int(d.varying.problem.p), 'direction')}, and 90% of their variation lies in "
         f"{most:,}. The default estimator and ridge can still predict, but they share an effect "
         "out among the columns that move together."
     )
@@ -142,7 +139,7 @@ def _collinearity(d: Diagnosis) -> Iterator[str]:
         yield _group(d, group) + _cause(d, group)
     if rest := d.groups[MOST_GROUPS:]:
         members = [name for group in rest for name in d.names_at(group.members)]
-        yield f"Looser dependencies tie {listing(members)}, in {count(len(rest), 'more group')}."
+        yield f"Looser dependencies tie {listing(members)}, in {counted(len(rest), 'more group')}."
     if (chance := _by_chance(d)) >= CROWDED:
         yield (
             f"With {d.varying.p:,} predictors on only {d.n:,} rows, even unrelated columns would "
@@ -163,18 +160,20 @@ def _group(d: Diagnosis, group: Group) -> str:
         if only.exact and only.intercept and max(only.slopes.values()) < 0:
             how = "add up to a constant, which the intercept already is"
         return f"{columns_named(members)} {how}: {_equation(only)}."
-    near = "" if all(each.exact for each in found) else "near "
-    near = "exact or near " if near and found[0].exact else near
+    exact = [each.exact for each in found]
+    near = "" if all(exact) else "exact or near " if exact[0] else "near "
     text = (
         f"{columns_named(members)} are tied by {len(group.redundant):,} {near}dependencies, so "
         "they carry little more information than "
-        f"{count(len(members) - len(group.redundant), 'column')}"
+        f"{counted(len(members) - len(group.redundant), 'column')}"
     )
-    if group.common >= 0.75:
+    if group.common >= RELATED:
         text += f"; one common factor carries {percent(group.common)} of their variation"
     shown = found[: MOST_SHOWN if len(found) <= MOST_SHOWN else 2]
-    lead = "They are" if len(shown) == len(group.redundant) else "The tightest are"
-    lead = "The tightest is" if len(shown) == 1 else lead
+    if len(shown) == 1:
+        lead = "The tightest is"
+    else:
+        lead = "They are" if len(shown) == len(group.redundant) else "The tightest are"
     return f"{text}. {lead} {'; '.join(map(_equation, shown))}."
 
 

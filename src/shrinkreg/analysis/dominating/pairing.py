@@ -11,14 +11,12 @@ from typing import Any
 import numpy as np
 
 from shrinkreg.analysis.dominating.criteria import Difference, Moments
-from shrinkreg.analysis.sharing import caution
+from shrinkreg.analysis.solver import caution
 from shrinkreg.core.arrays import EPS, Array
 from shrinkreg.core.canonical import Canonical, canonical
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.rows import Rows
-from shrinkreg.core.rowwise import (
-    less_offset,
-)
+from shrinkreg.core.rowwise import less_offset
 from shrinkreg.errors import EstimationError, SpecificationError, listing, unknown
 from shrinkreg.model.equations import INTERCEPT
 from shrinkreg.model.result import Fit

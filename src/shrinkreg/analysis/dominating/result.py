@@ -145,9 +145,8 @@ class Dominance(Displayed):
         if self._leader and self.pair.ground.p <= WIDEST_REGION:
             region = self.region()
             winner = self.pair.fits[0].method.estimator.name
-            varying = joined(region.index.names) + (
-                " vary" if region.index.nlevels > 1 else " varies"
-            )
+            verb = "vary" if region.index.nlevels > 1 else "varies"
+            varying = f"{joined(region.index.names)} {verb}"
             yield (
                 f"As {varying}, the first fit, '{winner}', wins in the matrix sense "
                 f"{_where(region['matrix'])}, and in the scalar sense {_where(region['scalar'])}."
@@ -214,11 +213,11 @@ def _where(wins: pd.Series) -> str:
     if wins.index.nlevels > 1:
         return f"at {wins.mean():.0%} of the values tried"
     values, edges = wins.index, np.flatnonzero(np.diff(np.r_[0, wins, 0])).reshape(-1, 2)
-    runs = [
-        f"up to about {number(values[stop - 1], 2)}"
-        if start == 0
-        else f"from about {number(values[start], 2)} "
-        + ("up" if stop == len(values) else f"to {number(values[stop - 1], 2)}")
-        for start, stop in edges
-    ]
-    return f"for {values.name} {joined(runs)}"
+
+    def run(start: int, stop: int) -> str:
+        first, last = number(values[start], 2), number(values[stop - 1], 2)
+        if start == 0:
+            return f"up to about {last}"
+        return f"from about {first} up" if stop == len(values) else f"from about {first} to {last}"
+
+    return f"for {values.name} {joined([run(*edge) for edge in edges])}"

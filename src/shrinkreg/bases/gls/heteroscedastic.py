@@ -13,9 +13,7 @@ from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.factor import factorise
 from shrinkreg.core.mapped import mapped
 from shrinkreg.core.rows import Rows, RowSource
-from shrinkreg.core.rowwise import (
-    linear_predictor,
-)
+from shrinkreg.core.rowwise import linear_predictor
 
 MEAN_LOG_SQUARE = -1.2704  # of a standard normal
 NEGLIGIBLE = 1e-14  # of the mean squared residual: such a row is fitted exactly

@@ -15,9 +15,7 @@ from shrinkreg.bases.settings import check_count
 from shrinkreg.core.arrays import Array, ratio
 from shrinkreg.core.factor import Factor, Spread, factorise
 from shrinkreg.core.rows import Rows, RowSource
-from shrinkreg.core.rowwise import (
-    by_row,
-)
+from shrinkreg.core.rowwise import by_row
 from shrinkreg.core.status import Status
 
 REMOTE = 1_000  # typical distances from a column's median

@@ -11,8 +11,8 @@ import numpy as np
 
 from shrinkreg.core.arrays import Array, dot, ratio
 from shrinkreg.errors import EstimationError, SpecificationError, unknown, warn
-from shrinkreg.model import messages
-from shrinkreg.model.bayesian.priors import PRIORS, Prior
+from shrinkreg.model.bayesian.priors import PRIORS, Flat, Prior
+from shrinkreg.model.collinearity import dependence
 from shrinkreg.model.display import Displayed
 from shrinkreg.model.families.linear import log_weights
 from shrinkreg.model.fitting import fit_data
@@ -185,12 +185,12 @@ def _refuse_improper(fit: Fit, prior: Prior) -> None:
     problem = fit.solution.problem
     way_out = 'Use the default prior or "conjugate".'
     if prior.needs_base and not problem.complete:
-        cause = messages.dependence(problem, fit.design.names)
+        cause = dependence(problem, fit.design.names)
         raise EstimationError(f"{cause} So the {prior.title} gives no posterior. {way_out}")
     if problem.rss + problem.z2.sum() == 0:
         raise EstimationError(
             f"The response '{fit.design.response}' leaves nothing to explain, so σ has no "
             "posterior. Check the column."
         )
-    if isinstance(prior, PRIORS["flat"]) and problem.rss == 0:
+    if isinstance(prior, Flat) and problem.rss == 0:
         raise EstimationError(f"The fit is exact, so the flat prior gives no posterior. {way_out}")

@@ -10,9 +10,7 @@ import numpy as np
 from shrinkreg.bases.gls import AR1
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Rows
-from shrinkreg.core.rowwise import (
-    linear_predictor,
-)
+from shrinkreg.core.rowwise import linear_predictor
 from shrinkreg.core.status import Status
 from shrinkreg.data import chronology
 from shrinkreg.errors import DataError, SpecificationError, counted

@@ -11,11 +11,7 @@ import numpy as np
 from shrinkreg.bases.robust.base import RobustBase
 from shrinkreg.core.arrays import EPS, Array, dot
 from shrinkreg.core.rows import Rows
-from shrinkreg.core.rowwise import (
-    by_row,
-    times_root_weight,
-    with_ones,
-)
+from shrinkreg.core.rowwise import by_row, times_root_weight, with_ones
 from shrinkreg.core.status import Status
 from shrinkreg.errors import SpecificationError, counted, listing
 from shrinkreg.model.families.linear import Continuous

@@ -18,8 +18,8 @@ from shrinkreg.model.inference.draws import generator, require_draws
 from shrinkreg.model.inference.normal import Interval, critical
 from shrinkreg.model.inference.resampling import resampler
 from shrinkreg.model.inference.sandwich import require_base
-from shrinkreg.model.keeping import ChangedError, Watched
 from shrinkreg.model.pipeline import shrink
+from shrinkreg.model.snapshots import ChangedError, Watched
 from shrinkreg.shrinkage.catalogue import NONE
 
 if TYPE_CHECKING:

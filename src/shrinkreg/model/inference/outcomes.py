@@ -9,9 +9,7 @@ import numpy as np
 
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Rows
-from shrinkreg.core.rowwise import (
-    linear_predictor,
-)
+from shrinkreg.core.rowwise import linear_predictor
 from shrinkreg.model.inference.normal import Interval, critical, tail
 
 Law = Literal["normal", "binomial", "poisson", "negbin", "gamma"]

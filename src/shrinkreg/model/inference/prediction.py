@@ -11,9 +11,7 @@ import numpy as np
 
 from shrinkreg.core.arrays import Array, ratio
 from shrinkreg.core.rows import Rows
-from shrinkreg.core.rowwise import (
-    with_ones,
-)
+from shrinkreg.core.rowwise import with_ones
 from shrinkreg.core.threads import map_reduce
 from shrinkreg.data import Design, Recipe
 from shrinkreg.data.recipe import NewRows

@@ -13,9 +13,7 @@ from shrinkreg.bases import BaseFit, LeastSquares
 from shrinkreg.core.arrays import Array, dot
 from shrinkreg.core.factor import Factor, shifted
 from shrinkreg.core.rows import Rows
-from shrinkreg.core.rowwise import (
-    less_offset,
-)
+from shrinkreg.core.rowwise import less_offset
 from shrinkreg.errors import SpecificationError
 from shrinkreg.model.inference.error_models import Additive, Exponential, error_model
 

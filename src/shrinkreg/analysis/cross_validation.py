@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkreg.analysis.measure import Measure
-from shrinkreg.analysis.sharing import Solver, setting_of
+from shrinkreg.analysis.solver import Solver, preparation_key
 from shrinkreg.bases import BaseFit, LeastSquares
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.factor import Factor, factorise
@@ -90,9 +90,8 @@ class Folds:
         else:  # a row's own cluster would give its error away
             test = design.groups % count == np.arange(min(count, design.groups.max() + 1))[:, None]
             train = ~test
-        return Folds(
-            design, rows, ordered, train, np.where(test.any(axis=0), test.argmax(axis=0), -1)
-        )
+        held_by = np.where(test.any(axis=0), test.argmax(axis=0), -1)
+        return Folds(design, rows, ordered, train, held_by)
 
     @property
     def scheme(self) -> str:
@@ -119,7 +118,8 @@ class Folds:
             statuses.append(np.stack([np.atleast_1d(s.status) for s in solutions], axis=1))
         every, fails = (np.concatenate(parts)[-len(self.train) :] for parts in (coef, statuses))
         fails = fails != 0
-        dropped = fails.all(axis=1) & (2 * fails.all(axis=1).sum() <= len(fails))
+        dropped = fails.all(axis=1)
+        dropped &= 2 * dropped.sum() <= len(fails)  # but too few would be left to judge by
         held_by = np.where(dropped[self.held_by], -1, self.held_by)
         total, least, squares = replace(self, held_by=held_by)._losses(every, scoring)
         n, failed = int((held_by >= 0).sum()), fails[~dropped].sum(axis=0)
@@ -148,7 +148,7 @@ class Folds:
 
     def _singly(self, methods: Sequence[Method]) -> Iterator[Solver]:
         plain = {
-            setting_of(m): m
+            preparation_key(m): m
             for m in methods
             if isinstance(m.base, LeastSquares) and m.restrictions is None
         }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -35,14 +36,14 @@ def snapshot(data: Any) -> Any:
     return data.copy(order="K") if isinstance(data, np.ndarray) and data.size <= COPIED else data
 
 
-def kept(design: Design) -> Design:
+def guarded(design: Design) -> Design:
     """With its own copy of small rows, whatever they came from, or a watch on large ones."""
     rows = design.rows
     if not isinstance(rows, Rows):
         return design
     if len(rows) * (1 + rows.width) <= COPIED:
         return replace(design, rows=Rows(*_copied(rows[:])))  # type: ignore[arg-type]
-    step = -(-len(rows) // WATCHED)
+    step = math.ceil(len(rows) / WATCHED)
     return replace(design, rows=replace(rows, x=Watched(rows, step, _copied(rows[::step]))))
 
 
@@ -61,7 +62,7 @@ class Watched:
     def __getitem__(self, which: slice) -> Array:
         block, (start, stop, stride) = self.rows[which], which.indices(len(self.rows))
         if stride == 1:
-            first, last = -(-start // self.step), -(-stop // self.step)
+            first, last = math.ceil(start / self.step), math.ceil(stop / self.step)
             for now, then in zip(_arrays(block), self.sample, strict=True):
                 if now is not None and then is not None:
                     _require_same(now[first * self.step - start :: self.step], then[first:last])

@@ -1,15 +1,12 @@
 """Tests of least-squares residuals for serial correlation and for unequal variance."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from shrinkreg.analysis.diagnosis.subfit import Subfit
 from shrinkreg.core.arrays import Array, column_norms, dot, ratio
-from shrinkreg.core.rowwise import (
-    linear_predictor,
-)
+from shrinkreg.core.rowwise import by_row, linear_predictor
 
 EXACT_MOMENTS = 5_000  # rows; beyond this the predictors hardly move Durbin and Watson's law
 TESTED = 20_000  # rows are enough to find any change of variance that matters
@@ -65,23 +62,29 @@ def unequal_variance(fit: Subfit) -> Variance:
     centred = size - size.mean()
     r = ratio(centred @ ranks, column_norms(ranks) * np.linalg.norm(centred))
     j = int(np.abs(r).argmax())
-    j = rows.width if abs(r[-1]) > 0.95 * abs(r[j]) and rows.width > 1 else j
+    if abs(r[-1]) > 0.95 * abs(r[j]) and rows.width > 1:  # the fitted value is the simpler story
+        j = rows.width
     df, best = len(size) - 2, min(np.abs(r).max(), 1 - 1e-12)
     p = min(1, 2 * len(r) * stdtr(df, -best * np.sqrt(df / (1 - best**2))))
 
-    driver, (low, high) = drivers[:, j], np.quantile(drivers[:, j], [1 / 3, 2 / 3])
+    growth, low, high = _growth(drivers[:, j], size)
+    if (column := j if j < rows.width else None) is None:
+        driver = linear_predictor(fit.rows, slopes)
+    else:
+        driver = by_row(fit.rows, lambda block: block.matrix[:, j].copy())
+    position = np.clip(ratio(driver - low, np.asarray(high - low)), -1, 2)
+    return Variance(column, growth, float(p), growth ** (-2 * position))
+
+
+def _growth(driver: Array, size: Array) -> tuple[float, float, float]:
+    """The mean size in the driver's top third over that in its bottom third, and its two means."""
+    low, high = np.quantile(driver, [1 / 3, 2 / 3])
     bottom, top = driver <= low, driver >= high
     if low == high:  # mostly one value, as in a dummy
         top = driver > low if (driver > low).any() else top
         bottom = ~top if not top.all() else top
     sizes = np.maximum([size[bottom].mean(), size[top].mean()], 1e-6 * size.mean())
-    ends = driver[bottom].mean(), driver[top].mean()
-    along = np.eye(1, len(slopes), 1 + j)[0] if j < rows.width else slopes
-    source = replace(fit.rows, offset=None) if j < rows.width else fit.rows
-    position = linear_predictor(source, along)
-    position = np.clip(ratio(position - ends[0], np.asarray(ends[1] - ends[0])), -1, 2)
-    growth = float(sizes[1] / sizes[0])
-    return Variance(j if j < rows.width else None, growth, float(p), growth ** (-2 * position))
+    return float(sizes[1] / sizes[0]), driver[bottom].mean(), driver[top].mean()
 
 
 def _ranks(values: Array) -> Array:

@@ -15,10 +15,7 @@ from shrinkreg.analysis.diagnosis.subfit import Subfit
 from shrinkreg.bases.robust.scales import QUARTILE
 from shrinkreg.core.arrays import Array, dot, ratio
 from shrinkreg.core.rows import Rows
-from shrinkreg.core.rowwise import (
-    by_row,
-    less_offset,
-)
+from shrinkreg.core.rowwise import by_row, less_offset
 
 LEVEL = 0.01  # of every test of the rows and errors
 SEARCHED = 2_000  # rows; the rest of a larger sample are judged by the fit to these

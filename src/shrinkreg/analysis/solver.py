@@ -17,7 +17,7 @@ from shrinkreg.shrinkage.catalogue import ADAPTIVE
 from shrinkreg.shrinkage.rules import Criterion
 
 
-def setting_of(method: Method) -> Hashable:
+def preparation_key(method: Method) -> Hashable:
     """Equal for methods that differ only in their filter and its rules."""
     pooled = method.restrictions is not None and method.estimator is ADAPTIVE
     given = id(method.target), id(method.restrictions), pooled
@@ -32,22 +32,24 @@ def caution(base: Base) -> int:
 
 @dataclass(frozen=True)
 class Solver:
+    """Called with a method, it gives the solution, and keeps what other methods can share."""
+
     design: Design
     rows: RowSource  # the design's, or a batch of its folds
     ready: dict[Hashable, Prepared] = field(default_factory=dict)
-    twin: Solver | None = None  # a batch whose first member is these same rows
+    batch: Solver | None = None  # one whose first member is these same rows
     solved: dict[int, tuple[Method, Solution]] = field(default_factory=dict)  # by the method's id
 
     @staticmethod
-    def of(design: Design, earlier: Fit | None, twin: Solver | None = None) -> Solver:
+    def of(design: Design, earlier: Fit | None, batch: Solver | None = None) -> Solver:
         """For all the rows, starting from what an earlier fit to them has done."""
-        solver = Solver(design, design.rows, twin=twin)
+        solver = Solver(design, design.rows, batch=batch)
         if earlier and not earlier.solution.prepared.base_fit.status:
-            solver.ready[setting_of(earlier.method)] = earlier.solution.prepared
+            solver.ready[preparation_key(earlier.method)] = earlier.solution.prepared
         return solver
 
     def prepared(self, method: Method) -> Prepared:
-        if (key := setting_of(method)) not in self.ready:
+        if (key := preparation_key(method)) not in self.ready:
             coordinates = method.coordinates(self.design.names, self.design.terms)
             self.ready[key] = prepare(self.rows, method.base, coordinates)
         return self.ready[key]
@@ -59,16 +61,16 @@ class Solver:
         return self.solved[id(method)][1]
 
     def _borrowed(self, method: Method) -> Solution | None:
-        """On small data a search costs the same for a batch as for one, so the twin's serves."""
+        """On small data a search costs the same for a batch as for one, so the batch's serves."""
         searched = any(isinstance(rule, Criterion) for rule in method.settings.values())
-        if not (self.twin and searched and isinstance(method.base, LeastSquares)):
+        if not (self.batch and searched and isinstance(method.base, LeastSquares)):
             return None
-        prepared, batch = self.prepared(method), self.twin(method)
-        if batch.status[0] or not prepared.problem.complete:
+        prepared, found = self.prepared(method), self.batch(method)
+        if found.status[0] or not prepared.problem.complete:
             return None
         values, unclipped = (
-            {name: np.asarray(np.ravel(value)[0]) for name, value in found.items()}
-            for found in (batch.tuned.values, batch.tuned.unclipped)
+            {name: np.asarray(np.ravel(value)[0]) for name, value in each.items()}
+            for each in (found.tuned.values, found.tuned.unclipped)
         )
         solution = shrink(prepared, replace(method, settings=values))
         return replace(solution, tuned=replace(solution.tuned, unclipped=unclipped))
