@@ -8,7 +8,7 @@ from harness import Job, main
 import shrinkreg as sr
 
 SHAPES = [(500_000, 50), (2_000_000, 8), (50_000, 200), (20_000, 20), (1_000, 10)]
-TOLERANCE = 1e-6  # on the peers' gradients; it leaves them further from the maximum than we are
+TOLERANCE = 1e-6  # on the peers' gradients, which leaves them no nearer the maximum than we are
 
 
 def sample(n, p, base, seed=0):

@@ -1,10 +1,11 @@
 """The default's error on logistic and count data, against its alternatives on the same samples.
 
-Run `python benchmarks/glm_accuracy.py`. Every figure is the default's error over the other's, so
-below 1 the default wins.
+Run `python benchmarks/glm_accuracy.py [BASE ...]`. Every figure is the default's error over the
+other's, so below 1 the default wins.
 """
 
 import itertools
+import sys
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 
@@ -120,11 +121,12 @@ def breast_cancer():
     return [log_loss(y, each) for each in predicted]
 
 
-def main():
-    print("Breast cancer log loss: {:.4f}, against {:.4f}".format(*breast_cancer()), flush=True)
+def main(names):
+    if "logistic" in names:
+        print("Breast cancer log loss: {:.4f}, against {:.4f}".format(*breast_cancer()), flush=True)
     grid = itertools.product(CONTESTS, itertools.product(*AXES.values()))
     with ProcessPoolExecutor(initializer=threadpool_limits, initargs=(1,)) as pool:
-        rows = pool.map(cell, [(seed, *task) for seed, task in enumerate(grid)])
+        rows = pool.map(cell, [(i, *task) for i, task in enumerate(grid) if task[0] in names])
         measures = ["coefficient MSE", "excess loss", "loss"]
         table = pd.DataFrame(itertools.chain(*rows), columns=["base", "rival", *AXES, *measures])
     for (name, rival), part in table.groupby(["base", "rival"]):
@@ -136,4 +138,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:] or CONTESTS)

@@ -34,7 +34,7 @@ def test_the_walk_agrees_with_fitting_every_component(strength):
     solution = solve(x, y)
     surface = solution.prepared.base_fit.details["surface"]
     fresh = prepare(Rows(x, y), Logistic(), Coordinates())
-    estimate = penalised.penalise(fresh, surface, np.asarray(True))
+    estimate = penalised.penalise(fresh, surface, np.asarray(True), np.asarray(True))
     null, prior = estimate.null, estimate.prior
     modes, evidence = [], []
     for signal in prior.signal:

@@ -67,8 +67,11 @@ def wanted(prepared: Prepared, base: GeneralisedLinear) -> Array:
     return (scarce | (fit.status == Status.SEPARATED)) & bool(prepared.problem.lam.size)
 
 
-def penalise(prepared: Prepared, surface: Surface, members: Array) -> Penalised:
-    """For the `members` marked. One is not found if its free columns alone separate it."""
+def penalise(prepared: Prepared, surface: Surface, members: Array, whole: Array) -> Penalised:
+    """For the `members` marked. One is not found if its free columns alone separate it.
+
+    Those marked `whole` get the posterior's far tail too, which only intervals need.
+    """
     shape, fit, coordinates = batch_shape(surface.rows), prepared.base_fit, prepared.coordinates
     anchor = prepared.problem.anchor.reshape(-1, 1 + surface.rows.width).copy()
     free, _ = coordinates.split(surface.rows.width)
@@ -84,8 +87,7 @@ def penalise(prepared: Prepared, surface: Surface, members: Array) -> Penalised:
     information = total_weight(surface, factor)[..., None]
     variance = ratio(components.signal.sum(axis=-1), information)  # of the linear predictor
     discount = 1 / (1 + variance / PLAUSIBLE**2)
-    # Only intervals need the whole tail, and they come from here only under separation.
-    early = np.where(np.asarray(fit.status == Status.SEPARATED)[..., None], 1, discount)
+    early = np.where(np.asarray(whole)[..., None], 1, discount)
     guide = components._replace(log_weights=components.log_weights + np.log(early))
 
     def flat(values: Array, axes: int) -> Array:

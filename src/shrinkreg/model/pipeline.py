@@ -94,15 +94,19 @@ def prepare(rows: RowSource, base: Base, coordinates: Coordinates) -> Prepared:
     return Prepared(rows, base, coordinates, fit_base(rows, base, coordinates))
 
 
-def shrink(prepared: Prepared, method: Method) -> Solution:
-    """Tune and apply the method's filter. Its base and coordinates are those of `prepared`."""
+def shrink(prepared: Prepared, method: Method, *, relinearise: bool = False) -> Solution:
+    """Tune and apply the method's filter. Its base and coordinates are those of `prepared`.
+
+    With `relinearise`, each penalised member's problem is the quadratic about its own estimate, as
+    a separated one's always is.
+    """
     tuned = tune(Task(prepared, method.estimator, method.target_fraction), method.settings)
     status = prepared.status | tuned.status
     factors = np.nan_to_num(tuned.factors, posinf=0, neginf=0) if status.any() else tuned.factors
     coef = prepared.problem.coef(factors)
     solution = Solution(prepared, tuned, coef, np.broadcast_to(status, coef.shape[:-1]))
     if method.estimator is ADAPTIVE and not method.target_fraction:
-        solution = _penalised(solution)
+        solution = _penalised(solution, relinearise)
     if (factors == 1).all() and not (prepared.coordinates.stochastic or np.any(solution.penalised)):
         return solution
     fit = prepared.base_fit
@@ -114,7 +118,7 @@ def shrink(prepared: Prepared, method: Method) -> Solution:
     return solution if coef is solution.coef else replace(solution, coef=coef)
 
 
-def _penalised(solution: Solution) -> Solution:
+def _penalised(solution: Solution, relinearise: bool) -> Solution:
     """The default's solution, by penalised likelihood for the members that need it."""
     prepared, base = solution.prepared, solution.prepared.base
     if (
@@ -124,9 +128,10 @@ def _penalised(solution: Solution) -> Solution:
         return solution
     rows, fit, coordinates = prepared.rows, prepared.base_fit, prepared.coordinates
     surface = base.whole_surface(rows, fit, coordinates)
-    estimate = penalised.penalise(prepared, surface, wanted)
+    expanded = np.asarray(fit.status == Status.SEPARATED) | relinearise
+    estimate = penalised.penalise(prepared, surface, wanted, expanded)
     found = estimate.found
-    if (replaced := found & (fit.status == Status.SEPARATED)).any():
+    if (replaced := found & expanded).any():
         working = penalised.working_problem(prepared, surface, estimate.mean, replaced)
         fit = replace(fit, information=working)
         prepared = Linearised(rows, base, coordinates, fit, replaced, estimate)

@@ -190,3 +190,10 @@ def test_values_that_are_not_finite_are_found(base, n):
 def test_a_fit_can_be_pickled(base):
     fit = sr.fit(*sample(base), base=base)
     assert_allclose(pickle.loads(pickle.dumps(fit)).table(), fit.table())
+
+
+def test_negbin_converges_on_either_side_of_poisson():
+    x, y = sample("poisson", n=60, p=8, shape=(1500,))
+    fit = NegativeBinomial().fit(Rows(x, y), True)
+    assert not fit.status.any()
+    assert 0.05 < np.isfinite(fit.details["theta"]).mean() < 0.5

@@ -31,7 +31,7 @@ def test_it_is_named_and_each_way_out_works(case, base, cause):
 
 
 def separated_rows(x, side):
-    """By one programme with a variable for each row: how many can be moved by 1."""
+    """By one program with a variable for each row: how many can be moved by 1."""
     x, n = np.c_[np.ones(len(x)), x], len(x)
     result = linprog(
         np.r_[np.zeros(x.shape[1]), -np.abs(side)],
@@ -46,7 +46,7 @@ def separated_rows(x, side):
 
 @pytest.mark.parametrize("base", [Logistic(), Poisson()])
 @pytest.mark.parametrize("discrete", [False, True])
-def test_verdicts_and_counts_agree_with_a_plain_programme(base, discrete):
+def test_verdicts_and_counts_agree_with_a_plain_program(base, discrete):
     rng = np.random.default_rng(4)
     x = rng.integers(0, 3, (20, 3)) - 1.0 if discrete else rng.normal(size=(20, 3))
     eta = x @ [2.5, 2, 0.5] if base.name == "logistic" else x @ [1, 0.5, 0] - 2
@@ -65,14 +65,15 @@ def test_the_least_overlap_is_no_alarm(gap):
     assert Logistic().fit(Rows(x[:, None], 1.0 * (np.arange(22) > 10)), True).status == 0
 
 
-def test_a_rare_level_is_found_among_many_rows():
+@pytest.mark.parametrize(("n", "p"), [(30_000, 5), (1500, 70)])
+def test_a_rare_level_is_found_among_many_rows_or_columns(n, p):
     rng = np.random.default_rng(0)
-    x = rng.normal(size=(30_000, 5))
+    x = rng.normal(size=(n, p))
     y = Logistic().likelihood.draw(x[:, 0], rng)
-    x[:, 3], y[[7, 9000, 20_001]] = np.isin(np.arange(len(x)), [7, 9000, 20_001]), 1
-    with pytest.warns(sr.ShrinkregWarning, match="'x4' predicts .* in 3 of the 30,000"):
+    x[:, 3], y[[7, 900, 1201]] = np.isin(np.arange(len(x)), [7, 900, 1201]), 1
+    with pytest.warns(sr.ShrinkregWarning, match=f": 'x4' predicts .* in 3 of the {n:,}"):
         fit = sr.fit(x, y, base="logistic")
-    assert fit.coef.x1 == pytest.approx(1, abs=0.05)
+    assert fit.coef.x1 == pytest.approx(1, abs=15 / n**0.5)
     assert 0 < fit.coef.x4 < 100
 
 

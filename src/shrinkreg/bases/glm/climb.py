@@ -71,7 +71,7 @@ def climb(ground: Ground) -> tuple[Summit, Array]:
 
 def _judged(surface: Surface, start: Array) -> tuple[Summit, Array]:
     """A short Newton step on a curvature of full rank proves that the maximum exists: it corrects
-    the residuals into a solution of the dual programme. Only other endings need looking into."""
+    the residuals into a solution of the dual program. Only other endings need looking into."""
 
     def unbounded(members: Array, *directions: Array) -> Array:
         return separation.shown_by(surface.take(members), *directions)

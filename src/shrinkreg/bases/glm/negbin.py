@@ -20,7 +20,7 @@ from shrinkreg.core.status import Status
 from shrinkreg.errors import SpecificationError
 
 POISSON = 1e-30  # the 1/θ that stands for none
-FAINT = 1e-5  # extra variance, as a share of Poisson's, that rounding would hide from the search
+FAINT = 1e-3  # extra variance, as a share of Poisson's, that rounding would hide from the search
 ROUNDS = 60
 
 
@@ -98,15 +98,13 @@ class NegativeBinomial(GeneralisedLinear):
             if not active.size:
                 break
             part = replace(surface.take(active), likelihood=SpreadCounts(excess[active]))
-            better = _better_excess(part, summit.theta[active], excess[active])
+            better, precision = _better_excess(part, summit.theta[active], excess[active])
             moved = np.abs(np.log(better / excess[active]))[:, 0]
             excess[active] = better
             part = replace(part, likelihood=SpreadCounts(better))
             step = maximise(part, summit.theta[active], gain=1e-16)  # which ends a drift too
             summit = patched(summit, active, step)
-            # Where the counts are nearly Poisson, θ is vague and its value matters little.
-            moving = moved > 1e-7 / np.minimum(better[:, 0] * 100, 1)
-            active = active[moving | ~step.converged & (status[active] == 0)]
+            active = active[(moved > precision) | ~step.converged & (status[active] == 0)]
         status[active[status[active] == 0]] = Status.NOT_CONVERGED
         return replace(surface, likelihood=SpreadCounts(excess)), summit, status
 
@@ -115,11 +113,11 @@ def _as_poisson(ground: Ground) -> Ground:
     return replace(ground, surface=replace(ground.surface, likelihood=Counts()))
 
 
-def _better_excess(surface: Surface, theta: Array, excess: Array) -> Array:
-    """One Newton step in log(1/θ); from Poisson, the estimate by moments."""
+def _better_excess(surface: Surface, theta: Array, excess: Array) -> tuple[Array, Array]:
+    """One Newton step in log(1/θ); from Poisson, the estimate by moments. And its precision."""
     from scipy.special import digamma
 
-    likelihood, h = surface.likelihood, 1e-3
+    likelihood, h = surface.likelihood, 0.02
     begun = excess[:, 0] > POISSON
     sizes = 1 / np.where(begun[:, None], excess, 1) * np.exp([0, -h])[:, None, None]
 
@@ -134,5 +132,9 @@ def _better_excess(surface: Surface, theta: Array, excess: Array) -> Array:
     surplus, squares, means, (slope, ahead) = surface.sums(of_block, theta)
     bend = (slope - ahead) / h
     step = np.clip(np.where(bend > 0, ratio(slope, bend), np.sign(slope)), -1.5, 1.5)
-    found = np.where(begun, excess[:, 0] * np.exp(step), ratio(surplus, squares))
-    return np.where(found * squares > FAINT * means, np.minimum(found, 1e10), POISSON)[:, None]
+    least, by_moments = FAINT * ratio(means, squares), ratio(surplus, squares)
+    first = np.where(by_moments > least, by_moments, POISSON)
+    found = np.where(begun, np.clip(excess[:, 0] * np.exp(step), least, 1e10), first)
+    # Near Poisson, θ is vague and the digamma terms nearly cancel.
+    share = np.clip(found * ratio(squares, means), FAINT, 1)
+    return found[:, None], np.clip(1e-13 / (found * share**2), 1e-7, 0.1)

@@ -1,7 +1,7 @@
 """Whether the likelihood has no maximum, and which rows and columns are the cause.
 
 It has none exactly when some direction moves each row's linear predictor only toward its own
-response, and moves at least one (Albert and Anderson 1984). That is a linear programme.
+response, and moves at least one (Albert and Anderson 1984). That is a linear program.
 """
 
 from __future__ import annotations
@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shrinkreg.bases.glm.newton import maximise
+from shrinkreg.bases.glm.starts import projected_guess
 from shrinkreg.bases.glm.surface import Surface, add
 from shrinkreg.core.arrays import Array, column_norms, dot
 from shrinkreg.core.rows import Rows
@@ -18,6 +20,7 @@ from shrinkreg.core.rows import Rows
 SLACK = 1e-9  # a row may move this far the wrong way, for a direction of length about 1
 CLEAR = 1e-6  # and counts as moved from here
 NAMED = 40  # more columns than this separate completely by their number, and none is to blame
+PROGRAMMED = 60  # with more, Newton's own direction is described, as programs grow slow
 PRUNED = 8  # up to this many columns are each tested for whether they are needed
 
 Floor = Callable[[Array], Array]
@@ -51,8 +54,9 @@ def exists(surface: Surface) -> bool:
 
 def describe(surface: Surface) -> Separation:
     """For one data set that is separated."""
-    widest = np.zeros(surface.rank)
-    while (direction := _further(surface, widest)) is not None:
+    widest = _drift(surface)
+    trusted = widest.any() and surface.rank > PROGRAMMED
+    while not trusted and (direction := _further(surface, widest)) is not None:
         widest += direction
 
     def counts(block: Rows, columns: Array) -> tuple:
@@ -64,6 +68,20 @@ def describe(surface: Surface) -> Separation:
     complete = bool(separated == used)
     named = not complete or surface.rank <= NAMED
     return Separation(int(separated), complete, _columns(surface, widest) if named else [])
+
+
+def _drift(surface: Surface) -> Array:
+    """The separating direction along which Newton's method runs off, or else zero."""
+    found = np.zeros(surface.rank)
+
+    def unbounded(members: Array, *directions: Array) -> Array:
+        for direction in directions:
+            if not found.any() and shown_by(surface, direction).all():
+                found[:] = direction[0] / np.linalg.norm(direction)
+        return np.array([found.any()])
+
+    maximise(surface, projected_guess(surface, 1), unbounded)
+    return found
 
 
 def _limits(surface: Surface, block: Rows, columns: Array) -> Array:
@@ -85,7 +103,9 @@ def _further(surface: Surface, known: Array) -> Array | None:
         return bool(((limits @ known <= CLEAR) & (limits @ direction > 2 * CLEAR)).any())
 
     cost, axes = -surface.reduce(pull, np.add), np.eye(surface.rank)
-    direction = _programme(surface, cost, axes, (-1, 1), lambda limits: np.zeros(len(limits)))
+    if not cost.any():
+        return None
+    direction = _program(surface, cost, axes, (-1, 1), lambda limits: np.zeros(len(limits)))
     return direction if direction is not None and surface.reduce(moves, max) else None
 
 
@@ -95,11 +115,14 @@ def _columns(surface: Surface, widest: Array) -> list[int]:
     has_intercept = inverse[:, 0].any()
     lengths = np.r_[1.0, column_norms(inverse[int(has_intercept) :, 1:])]
     axes = inverse / np.where(lengths > 0, lengths, np.inf)
+    if surface.rank > PROGRAMMED:
+        sizes = np.abs(surface.basis.transform @ widest)[1:] * lengths[1:]
+        return list(1 + np.flatnonzero(sizes > 1e-4 * sizes.max()))
 
     def sparsest(allowed: list[int]) -> list[int] | None:
         signed = axes[:, [0, *allowed]]
         cost = np.tile(np.r_[0, np.ones(len(allowed))], 2)
-        parts = _programme(
+        parts = _program(
             surface, cost, np.c_[signed, -signed], (0, None), lambda a: 1.0 * (a @ widest > CLEAR)
         )
         if parts is None:
@@ -117,7 +140,7 @@ def _columns(surface: Surface, widest: Array) -> list[int]:
     return sorted(needed)
 
 
-def _programme(
+def _program(
     surface: Surface, cost: Array, axes: Array, bounds: tuple, floor: Floor
 ) -> Array | None:
     """Minimise cost·v with limits @ axes @ v ≥ floor, adding rows as they prove to bind."""

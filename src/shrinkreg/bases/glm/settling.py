@@ -55,7 +55,8 @@ def along_free(
     maximum there. `afresh` ignores the free entries' present values."""
     if not free:
         return coef, np.ones(len(coef), bool)
-    given, axes = surface.theta(coef), surface.theta(np.eye(coef.shape[1])[free]).T
+    units = 1.0 * (np.arange(coef.shape[1]) == np.c_[free])
+    given, axes = surface.theta(coef), surface.theta(units).T
     directions, triangle = np.linalg.qr(axes)
     start = given
     if afresh:

@@ -56,8 +56,11 @@ class Surface:
         basis, spread = Basis.of(factor, intercept), factor.spread
         size = np.sqrt(spread.total) or 1.0
         basis = Basis(basis.origin, basis.transform * size, basis.inverse / size)
-        if isinstance(rows, Rows) and (batch_shape(rows) or len(rows) * rows.width <= HELD):
+        wide = rows.width > 2 * basis.transform.shape[1]  # the basis is much the smaller
+        if isinstance(rows, Rows) and (batch_shape(rows) or wide or len(rows) * rows.width <= HELD):
             return Surface(rows, likelihood, basis, basis.columns(rows))
+        if wide:
+            return Surface(rows, likelihood, basis)
         gains = column_norms(basis.transform[1:].T) / size
         stored = None
         if (gains * spread.raw).max(initial=0) < MILD:

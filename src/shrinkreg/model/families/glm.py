@@ -126,8 +126,8 @@ def _separation(fit: Fit) -> str:
             f"{response} exactly."
         )
     found = separation.describe(surface)
-    columns = listing(fit.design.names[j - 1] for j in found.columns) or "the predictors"
-    subject = columns if len(found.columns) == 1 else f"a combination of {columns}"
+    columns = listing(fit.design.names[j - 1] for j in found.columns)
+    subject = columns if len(found.columns) == 1 else f"a combination of {columns or 'the columns'}"
     rows = f"{found.rows:,} of the {fit.n:,} rows"
     if not _binomial(fit):
         return f"Separation: {subject} picks out {rows}, in all of which {response} is 0."
