@@ -21,7 +21,7 @@ from shrinkreg.errors import SpecificationError
 
 POISSON = 1e-30  # the 1/θ that stands for none
 FAINT = 1e-3  # extra variance, as a share of Poisson's, that rounding would hide from the search
-ROUNDS = 60
+ROUNDS = 1000  # a few as a rule, but hundreds where θ is vague and the rows are few
 
 
 @dataclass(frozen=True, eq=False)
