@@ -11,10 +11,10 @@ from shrinkreg.data.frames import Frame
 
 def disorder(frame: Frame) -> str | None:
     """One column of dates in order is enough, since another may record something else."""
-    clocks = _clocks(frame)
-    if not clocks or any((steps >= 0).all() for steps in clocks.values()):
+    dates = _date_steps(frame)
+    if not dates or any((steps >= 0).all() for steps in dates.values()):
         return None
-    name, steps = next(iter(clocks.items()))
+    name, steps = next(iter(dates.items()))
     if (steps <= 0).all():
         return f"{name} run backward"
     return f"{name} go back in time at row {frame.index[int(np.argmax(steps < 0)) + 1]}"
@@ -32,7 +32,7 @@ def falling_year(frame: Frame) -> str | None:
 
 def skip(frame: Frame) -> str | None:
     """A sign that periods were taken out before the data got here."""
-    for name, steps in _clocks(frame).items():
+    for name, steps in _date_steps(frame).items():
         if (steps >= 0).all():
             uneven = steps.max() > 1.5 * steps.min()  # months and years are even enough
             return f"The steps between {name} are uneven" if uneven else None
@@ -46,7 +46,7 @@ def skip(frame: Frame) -> str | None:
     return f"The row labels skip from {index[at]} to {index[at + 1]}"
 
 
-def _clocks(frame: Frame) -> dict[str, Array]:
+def _date_steps(frame: Frame) -> dict[str, Array]:
     """The dates that came with the rows, used in the model or not, as the steps between them."""
     dates = {
         f"the dates in '{name}'": frame[name].values[:]

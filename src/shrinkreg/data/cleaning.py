@@ -21,6 +21,8 @@ PIECE_ROWS = 50_000
 
 @dataclass(frozen=True)
 class Tally:
+    """How many rows there were, and why some were dropped. Those of blocks add up in order."""
+
     rows: int = 0
     incomplete: int = 0
     weightless: int = 0
@@ -82,6 +84,10 @@ class Sample:
     keep: Array | None  # positions, or None for all
     tally: Tally
 
+    @classmethod
+    def whole(cls, frame: Frame) -> Sample:
+        return cls(frame, None, Tally(frame.length))
+
     def __len__(self) -> int:
         return self.frame.length if self.keep is None else len(self.keep)
 
@@ -141,15 +147,12 @@ def clean(frame: Frame, plan: Plan, check: bool = True) -> Sample:
     if not (check or frame.small or plan.computed):
         predictors = set(plan.atoms).difference(plan.roles.values())
         names = [name for name in names if name not in predictors or frame.has_labels(name)]
-    weightless = None
-    for role in ("weights", "trials"):
-        if role in plan.roles:
-            zero = Sample(frame, None, Tally()).values(plan.roles[role], {}) == 0
-            weightless = zero if weightless is None else weightless | zero
-    sample = complete_rows(frame, names, weightless)
-    for role in ("weights", "trials"):
-        if role in plan.roles and (negative := sample.values(plan.roles[role], {}) < 0).any():
-            problem = f"The {role}, '{plan.roles[role]}', are negative"
+    weights = {role: plan.roles[role] for role in ("weights", "trials") if role in plan.roles}
+    zeros = [Sample.whole(frame).values(name, {}) == 0 for name in weights.values()]
+    sample = complete_rows(frame, names, np.any(zeros, axis=0) if zeros else None)
+    for role, name in weights.items():
+        if (negative := sample.values(name, {}) < 0).any():
+            problem = f"The {role}, '{name}', are negative"
             raise sample.refusal(negative, problem, "They must be zero or more.")
     return sample
 
@@ -158,7 +161,7 @@ def complete_rows(frame: Frame, names: Iterable[str], weightless: Array | None =
     """The rows with no gap in these columns. An infinite value in one of them is refused."""
     suspects = _suspects(frame, names)
     if not suspects and (weightless is None or not weightless.any()):
-        return Sample(frame, None, Tally(frame.length))
+        return Sample.whole(frame)
     candidates = np.ones(frame.length, dtype=bool) if weightless is None else ~weightless
     usable, gaps = candidates.copy(), Counter[str]()
     for name in suspects:
@@ -166,7 +169,7 @@ def complete_rows(frame: Frame, names: Iterable[str], weightless: Array | None =
         gaps[name] = int(np.count_nonzero(missing))
         usable &= ~missing
         if (infinite := np.isinf(frame[name].values[:]) & candidates).any():
-            raise Sample(frame, None, Tally()).refusal(
+            raise Sample.whole(frame).refusal(
                 infinite,
                 f"Column '{name}' is infinite",
                 "Correct those values, or make them missing to drop the rows.",

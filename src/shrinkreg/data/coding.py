@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from shrinkreg.data import limits
 from shrinkreg.data.expressions import Expression, degree, operation, variables
-from shrinkreg.data.formula import Term
+from shrinkreg.data.terms import Term
 
 Levels = Mapping[Expression, tuple[str, ...]]  # the baseline first
 # Atoms to multiply, each with the first level that gets a column: 1 leaves out the baseline.
@@ -44,6 +44,7 @@ def lay_out(
     for term in terms:
         start = len(names)
         if len(term) == 1 and isinstance(term[0], str) and term[0] not in levels:
+            # A plain column is one column: wide tables cannot afford the general case below.
             if levels:
                 spanned.add(frozenset(term))
             products.append(((term[0], 0),))

@@ -12,7 +12,7 @@ import numpy as np
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Rows, RowSource
 from shrinkreg.data.cleaning import Sample, Tally
-from shrinkreg.data.learning import Lesson
+from shrinkreg.data.learning import Learnt
 from shrinkreg.data.matrix import model_matrix
 from shrinkreg.data.plan import Plan
 from shrinkreg.data.recipe import Recipe
@@ -104,14 +104,14 @@ class Design:
         return pd.DataFrame(columns, index=pd.Index(sample.index), copy=False)
 
 
-def encode(sample: Sample, plan: Plan, lesson: Lesson) -> Rows:
+def encode(sample: Sample, plan: Plan, learnt: Learnt) -> Rows:
     """The numbers that a base sees."""
-    response, recipe = plan.response, lesson.recipe
+    response, recipe = plan.response, learnt.recipe
     if response is None:
         y = np.zeros(len(sample))
-    elif isinstance(response, str) and lesson.outcomes and isinstance(lesson.outcomes[0], str):
+    elif isinstance(response, str) and learnt.outcomes and isinstance(learnt.outcomes[0], str):
         codes, levels = sample.frame[response].coded(sample.positions())
-        y = np.array([float(level == lesson.outcomes[1]) for level in levels])[codes]
+        y = np.array([float(level == learnt.outcomes[1]) for level in levels])[codes]
     else:
         y = sample.finite(response, recipe.fitted, plan.label(response))
     weights, trials = (

@@ -18,7 +18,7 @@ from shrinkreg.data.vectors import as_array, as_vector, is_number, is_single, sa
 from shrinkreg.errors import DataError
 
 SMALL = 500_000  # values: below this a copy is harmless, and faster than avoiding one
-RUN = 20  # columns
+SHORTEST_RUN = 20  # adjacent columns of one type that are worth taking from pandas together
 
 
 class Frame:
@@ -100,9 +100,10 @@ class Frame:
     def _source_labels(self) -> list[Any]:
         return self.source.columns.tolist()
 
-    def admit(self, names: Sequence[str], text: Container[str | None] = ()) -> None:
-        """Refuse a column that is ambiguous or was misread. Those not meant as `text` may be
-        numbers written as text.
+    def require_usable(self, names: Sequence[str], text: Container[str | None] = ()) -> None:
+        """Refuse a column that is ambiguous or was misread.
+
+        Those not meant as `text` may be numbers written as text, and are converted.
         """
         self._require_unique(names)
         if self.table is not None:
@@ -110,7 +111,7 @@ class Frame:
             self.table.require(own)
         for name in names:
             if name not in text and not self.plain(name):
-                self._number_text(name)
+                self._read_text_as_numbers(name)
 
     def _require_unique(self, names: Sequence[str]) -> None:
         if len(set(self.names)) < len(self.names):
@@ -139,7 +140,7 @@ class Frame:
         self._columns[name] = as_column(name, values)
         return name
 
-    def _number_text(self, name: str) -> None:
+    def _read_text_as_numbers(self, name: str) -> None:
         """Read a text column as numbers if all of it is, and refuse it if nearly all of it is."""
         column = self[name]
         # A file's reader has seen to this, unless files that disagree have been joined.
@@ -216,7 +217,10 @@ def _runs(data: Any) -> dict[int, Array]:
     start = 0
     for _, same in groupby(data.dtypes.tolist(), key=lambda kind: getattr(kind, "num", None)):
         stop = start + len(list(same))
-        if stop - start >= RUN and (array := _one_array(data.iloc[:, start:stop])) is not None:
+        if (
+            stop - start >= SHORTEST_RUN
+            and (array := _one_array(data.iloc[:, start:stop])) is not None
+        ):
             runs.update(enumerate(array.T, start))
         start = stop
     return runs
@@ -229,7 +233,7 @@ def _one_array(data: Any) -> Array | None:
         return None
     if data.size <= SMALL or len(data) <= data.shape[1]:  # a wide fit needs a copy in any case
         return data.to_numpy()
-    first = data.iloc[:2]
+    first = data.iloc[:2]  # two conversions share their memory only if neither is a copy
     return data.to_numpy() if np.shares_memory(first.to_numpy(), first.to_numpy()) else None
 
 

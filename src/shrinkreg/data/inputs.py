@@ -17,12 +17,12 @@ from shrinkreg.data.blocks.distributed import open_dask
 from shrinkreg.data.blocks.iterators import open_frames
 from shrinkreg.data.blocks.paths import open_paths
 from shrinkreg.data.blocks.stream import Stream
-from shrinkreg.data.cleaning import Sample, Tally, clean, finite_columns
+from shrinkreg.data.cleaning import Sample, clean, finite_columns
 from shrinkreg.data.columns import is_a
 from shrinkreg.data.design import Design, InMemory, Origin, encode
 from shrinkreg.data.formula import Formula
 from shrinkreg.data.frames import SMALL, Frame, as_frame, default_names, is_path
-from shrinkreg.data.learning import Lesson, learn
+from shrinkreg.data.learning import Learnt, learn
 from shrinkreg.data.plan import Plan, columns_needed, make_plan, read_model
 from shrinkreg.data.recipe import Recipe
 from shrinkreg.data.vectors import is_number, only_column
@@ -50,7 +50,7 @@ def read_design(
     """
     given = {"weights": weights, "offset": offset, "trials": trials, "groups": groups}
     roles = {role: value for role, value in given.items() if value is not None}
-    if not roles and _ready(model, data, check):
+    if not roles and _are_clean_arrays(model, data, check):
         return array_design(model, data)
     if isinstance(model, str) and data is not None:
         text = model
@@ -59,11 +59,9 @@ def read_design(
     elif is_number(data) or (isinstance(data, str) and "~" in data):
         raise SpecificationError("Give a formula and then its data, or X and then y's values.")
     else:
-        text, data, roles = (
-            None,
-            model,
-            roles if data is None else {"y": only_column(data), **roles},
-        )
+        if data is not None:
+            roles = {"y": only_column(data), **roles}
+        text, data = None, model
     formula = read_model(text)
     first, source = _open(data, formula, roles, read)
     with located(first.where):
@@ -73,7 +71,7 @@ def read_design(
         # An iterator cannot be handed over a second time, so it is always checked.
         return _in_memory(frame, plan, text, check or isinstance(data, Iterator))
     stream = Stream(source, plan, frame)
-    return _design(stream, stream, plan, stream.lesson, text)
+    return _design(stream, stream, plan, stream.learnt, text)
 
 
 def _open(
@@ -105,27 +103,27 @@ def _open(
 def _in_memory(frame: Frame, plan: Plan, text: str | None, check: bool) -> Design:
     sample = clean(frame, plan, check)
     sample.tally.require_rows()
-    lesson = learn(
+    learnt = learn(
         plan, frame, lambda function, merge: reduce(merge, map(function, sample.pieces()))
     )
-    limits.check_width(len(lesson.recipe.layout.names), len(sample))
+    limits.check_width(len(learnt.recipe.layout.names), len(sample))
     origin = InMemory(
         sample,
-        (*frame.notes, *plan.notes, *lesson.notes, *sample.tally.notes),
-        (*sample.tally.warnings, *lesson.warnings),
+        (*frame.notes, *plan.notes, *learnt.notes, *sample.tally.notes),
+        (*sample.tally.warnings, *learnt.warnings),
     )
     groups = None
     if "groups" in plan.roles:
         labels = frame[plan.roles["groups"]].values[sample.positions()]
         groups = np.unique(labels, return_inverse=True)[1]
-    return _design(encode(sample, plan, lesson), origin, plan, lesson, text, groups)
+    return _design(encode(sample, plan, learnt), origin, plan, learnt, text, groups)
 
 
 def _design(
     rows: RowSource,
     origin: Origin,
     plan: Plan,
-    lesson: Lesson,
+    learnt: Learnt,
     text: str | None,
     groups: Array | None = None,
 ) -> Design:
@@ -135,12 +133,11 @@ def _design(
         text = f"{name} ~ ." if not name or name.isidentifier() else f"`{name}` ~ ."
     trials = "trials" in plan.roles
     return Design(
-        rows, lesson.recipe, origin, response, text.strip(), lesson.outcomes, trials, groups
+        rows, learnt.recipe, origin, response, text.strip(), learnt.outcomes, trials, groups
     )
 
 
-def _ready(x: Any, y: Any, check: bool) -> bool:
-    """Whether these are arrays that need nothing done to them."""
+def _are_clean_arrays(x: Any, y: Any, check: bool) -> bool:
     return (
         type(x) is type(y) is np.ndarray
         and x.ndim == 2
@@ -158,7 +155,7 @@ def array_design(x: Array, y: Array, names: tuple[str, ...] | None = None) -> De
     n, p = x.shape
     limits.check_width(p, n)
     names = names or default_names(p)
-    origin = InMemory(Sample(Frame(names, None, n, matrix=x), None, Tally(n)))
+    origin = InMemory(Sample.whole(Frame(names, None, n, matrix=x)))
     return Design(Rows(x, np.asarray(y, dtype=float)), _plain_recipe(names), origin, "y", "y ~ .")
 
 

@@ -13,7 +13,7 @@ from shrinkreg.data import limits
 from shrinkreg.data.cleaning import Sample
 from shrinkreg.data.columns import natural_order
 from shrinkreg.data.expressions import (
-    LEARNT,
+    STATEFUL,
     Expression,
     Fitted,
     degree,
@@ -31,7 +31,9 @@ from shrinkreg.errors import DataError, SpecificationError, listing, unknown
 Pass = Callable[[Callable[[Sample], Any], Callable[[Any, Any], Any]], Any]
 
 
-class Lesson(NamedTuple):
+class Learnt(NamedTuple):
+    """The recipe, and what else the rows showed about the model."""
+
     recipe: Recipe
     outcomes: tuple[Any, Any] | None  # the levels of the response coded 0 and 1
     notes: tuple[str, ...]
@@ -40,6 +42,8 @@ class Lesson(NamedTuple):
 
 @dataclass(frozen=True)
 class Seen:
+    """What some of the rows hold, in a form that merges with that of the others."""
+
     levels: dict[str, dict[str, bool]]  # each level, and whether a usable row has it
     fitted: dict[Expression, Recurrence]
 
@@ -57,7 +61,7 @@ class Seen:
         return Seen(levels, fitted)
 
 
-def learn(plan: Plan, frame: Frame, each_block: Pass) -> Lesson:
+def learn(plan: Plan, frame: Frame, each_block: Pass) -> Learnt:
     """`frame` shows the columns' types. A model with nothing to learn makes no pass."""
 
     def is_factor(e: Expression | None) -> bool:
@@ -68,12 +72,15 @@ def learn(plan: Plan, frame: Frame, each_block: Pass) -> Lesson:
     factors = [e for e in (plan.response, *plan.atoms) if e is not None and is_factor(e)]
     names = [variables(factor)[0] for factor in factors]
     waiting = {
-        part: plan.label(e) for e in plan.computed for part in parts(e) if operation(part) in LEARNT
+        part: plan.label(e)
+        for e in plan.computed
+        for part in parts(e)
+        if operation(part) in STATEFUL
     }
     seen = Seen({}, {})
     while names or waiting:  # more than one round only where learnt transforms are nested
         ready = {e: waiting[e] for e in waiting if waiting.keys().isdisjoint(parts(e[1]))}  # type: ignore[index]
-        seen = seen.merge(each_block(partial(_look, names, ready, seen.fitted), Seen.merge))
+        seen = seen.merge(each_block(partial(_observe, names, ready, seen.fitted), Seen.merge))
         for e, label in ready.items():
             _require_spread(e, seen.fitted[e], label)
         names, waiting = [], {e: label for e, label in waiting.items() if e not in ready}
@@ -93,10 +100,10 @@ def learn(plan: Plan, frame: Frame, each_block: Pass) -> Lesson:
     )
     notes += tuple(f"'{name}' is counted in days." for name in dates)
     warnings = tuple(filter(None, map(_lookalikes, levels.items())))
-    return Lesson(recipe, outcomes, notes, warnings)
+    return Learnt(recipe, outcomes, notes, warnings)
 
 
-def _look(names: list[str], transforms: dict[Any, str], fitted: Fitted, sample: Sample) -> Seen:
+def _observe(names: list[str], transforms: dict[Any, str], fitted: Fitted, sample: Sample) -> Seen:
     levels = {}
     for name in names:
         codes, found = sample.frame[name].coded(sample.positions())
@@ -104,11 +111,11 @@ def _look(names: list[str], transforms: dict[Any, str], fitted: Fitted, sample: 
         limits.check_levels(name, int(used.sum()))
         levels[name] = dict(zip(found, used.tolist(), strict=True))
     with np.errstate(all="ignore"):
-        learnt = {
+        states = {
             e: Recurrence.of(sample.finite(e[1], fitted, label) + np.zeros(len(sample)), degree(e))
             for e, label in transforms.items()
         }
-    return Seen(levels, learnt)
+    return Seen(levels, states)
 
 
 def _require_spread(expression: Expression, found: Recurrence, label: str) -> None:

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from shrinkreg.data import expressions, formula
-from shrinkreg.data.expressions import Expression, operation, variables
-from shrinkreg.data.formula import Atom, Formula, Term
+from shrinkreg.data.expressions import Expression, operation, source_columns, variables
+from shrinkreg.data.formula import Atom, Formula
 from shrinkreg.data.frames import Frame
 from shrinkreg.data.screening import screen
+from shrinkreg.data.terms import Term
 from shrinkreg.data.vectors import is_number
 from shrinkreg.errors import DataError, SpecificationError
 
@@ -43,8 +44,7 @@ class Plan:
     @cached_property
     def used(self) -> tuple[str, ...]:
         response = () if self.response is None else (self.response,)
-        everything = (*response, *self.atoms, *self.offsets, *self.roles.values())
-        return tuple({name: None for e in everything for name in variables(e)})
+        return source_columns((*response, *self.atoms, *self.offsets, *self.roles.values()))
 
     def label(self, expression: Expression) -> str:
         return self.labels.get(expression) or str(expression)
@@ -54,10 +54,10 @@ class Plan:
         for role, vector in {**self.constants, **vectors}.items():
             frame.attach(str(self.response) if role == "y" else self.roles[role], vector)
 
-    def admit(self, frame: Frame, text: Iterable[str] = ()) -> None:
+    def require_usable(self, frame: Frame, text: Iterable[str] = ()) -> None:
         """Check the columns in use. Any but factors and `text` may be numbers written as text."""
         factors = (variables(e)[0] for e in self.computed if operation(e) == "C")
-        frame.admit(self.used, {*factors, *text, self.roles.get("groups")})
+        frame.require_usable(self.used, {*factors, *text, self.roles.get("groups")})
 
 
 def all_against(response: str | None) -> Formula:
@@ -87,15 +87,16 @@ def make_plan(model: Formula, frame: Frame, roles: Mapping[str, Any], whole: boo
         else:
             columns[role] = frame.find(value)
     response = resolve(model.response) if model.response else columns.pop("y", None)
-    if "y" in roles and (twin := str(getattr(roles["y"], "name", None) or "y")) in frame.position:
-        _refuse_twin(frame, twin, str(response))
+    if "y" in roles:
+        _refuse_response_in_x(frame, str(getattr(roles["y"], "name", None) or "y"), str(response))
     written = [atom and resolve(atom) for atom in model.atoms]
     _refuse_misplaced([response, *offsets], labels)
 
-    taken = {*columns.values(), *(variables(response) if response else ())}
-    for expression in (*offsets, *(e for e in written if e and operation(e) in ("C", "offset"))):
-        taken.update(variables(expression))
-    dot = [name for name in frame.names if name not in taken] if None in written else []
+    dot = []
+    if None in written:
+        wrapped = (e for e in written if e and operation(e) in ("C", "offset"))
+        taken = {*source_columns(filter(None, [response, *offsets, *wrapped])), *columns.values()}
+        dot = [name for name in frame.names if name not in taken]
     terms = model.terms([dot if e is None else [e] for e in written])
     intercept = () in terms[:1]
     terms = _take_offsets(terms[intercept:], offsets, labels)
@@ -104,15 +105,15 @@ def make_plan(model: Formula, frame: Frame, roles: Mapping[str, Any], whole: boo
             f"'{labels.get(response, response)}' is the response, so it cannot be a predictor too."  # type: ignore[arg-type]
         )
 
-    unchosen = {atom for term in terms for atom in term}.difference(written) if dot else ()
-    aside, notes = screen(frame, [name for name in dot if name in unchosen], whole)
+    only_by_dot = {atom for term in terms for atom in term}.difference(written) if dot else ()
+    aside, notes = screen(frame, [name for name in dot if name in only_by_dot], whole)
     if aside:
         terms = [term for term in terms if aside.isdisjoint(term)]
     constants = {role: value for role, value in roles.items() if is_number(value)}
     plan = Plan(
         response, tuple(terms), intercept, tuple(offsets), columns, labels, notes, constants
     )
-    plan.admit(frame)
+    plan.require_usable(frame)
     return plan
 
 
@@ -122,7 +123,9 @@ def _refuse_misplaced(single: Iterable[Any], labels: Mapping[Expression, str]) -
             raise SpecificationError(f"'{labels[expression]}' cannot be a response or an offset.")
 
 
-def _refuse_twin(frame: Frame, predictor: str, response: str) -> None:
+def _refuse_response_in_x(frame: Frame, predictor: str, response: str) -> None:
+    if predictor not in frame.position:
+        return
     a, b = frame[predictor], frame[response]
     if (
         a is not b
@@ -135,6 +138,7 @@ def _refuse_twin(frame: Frame, predictor: str, response: str) -> None:
 def _take_offsets(
     terms: list[Term], offsets: list[Expression], labels: dict[Expression, str]
 ) -> list[Term]:
+    """The terms without those written offset(...), which are added to `offsets`."""
     found = {e for e in labels if operation(e) == "offset"}
     for term in terms if found else ():
         if len(term) > 1 and found.intersection(term):

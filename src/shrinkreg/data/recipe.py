@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,18 +10,16 @@ from typing import Any
 import numpy as np
 
 from shrinkreg.core.arrays import Array
-from shrinkreg.data import expressions, files, limits
+from shrinkreg.data import expressions, files, limits, recipe_format
 from shrinkreg.data.cleaning import Sample, complete_rows
 from shrinkreg.data.coding import Layout, Levels, lay_out
 from shrinkreg.data.columns import is_a
-from shrinkreg.data.expressions import LEARNT, Expression, Fitted, operation
-from shrinkreg.data.formula import Term, parse_offset
+from shrinkreg.data.expressions import STATEFUL, Expression, Fitted, operation, source_columns
+from shrinkreg.data.formula import parse_offset
 from shrinkreg.data.frames import Frame, as_frame, is_path
 from shrinkreg.data.matrix import model_matrix
-from shrinkreg.data.polynomials import Recurrence
-from shrinkreg.errors import DataError, ShrinkregError, counted, listing
-
-VERSION = 1
+from shrinkreg.data.terms import Term
+from shrinkreg.errors import DataError, counted, listing
 
 
 @dataclass(frozen=True)
@@ -60,12 +57,12 @@ class Recipe:
     @cached_property
     def predictors(self) -> tuple[str, ...]:
         """The source columns of the terms."""
-        return _sources(self.atoms)
+        return source_columns(self.atoms)
 
     @cached_property
     def variables(self) -> tuple[str, ...]:
         """The source columns of the terms, then those of the offset."""
-        return _sources((*self.predictors, *self.offsets))
+        return source_columns((*self.predictors, *self.offsets))
 
     @property
     def factors(self) -> dict[str, tuple[str, ...]]:
@@ -103,8 +100,8 @@ class Recipe:
             f"There is no prediction for {counted(sample.tally.incomplete, 'row')} "
             f"with missing values ({sample.tally.where})."
         )
-        offsets = None if offsets is None else _spread(offsets, sample)
-        return NewRows(_spread(x, sample), offsets, frame.index, (warning,))
+        offsets = None if offsets is None else _with_gaps(offsets, sample)
+        return NewRows(_with_gaps(x, sample), offsets, frame.index, (warning,))
 
     def _matched(self, new: Any, read: Any) -> Frame:
         """The new data with this recipe's variables under their own names."""
@@ -123,7 +120,7 @@ class Recipe:
             )
         else:
             frame.alias({name: frame.find(name) for name in wanted})
-        frame.admit(wanted, factors)
+        frame.require_usable(wanted, factors)
         for name in wanted:
             if name in self.dates and frame.has_labels(name):
                 raise DataError(
@@ -135,64 +132,12 @@ class Recipe:
 
     def to_dict(self) -> dict[str, Any]:
         """JSON types only."""
-        return {
-            "version": VERSION,
-            "terms": _lists(self.terms),
-            "intercept": self.intercept,
-            "offsets": _lists(self.offsets),
-            "needs_offset": self.needs_offset,
-            "labels": _lists(tuple(self.labels.items())),
-            "levels": _lists(tuple(self.levels.items())),
-            "fitted": _lists(tuple(self.fitted.items())),
-            "dates": list(self.dates),
-        }
+        return recipe_format.dump(self)
 
     @classmethod
     def from_dict(cls, saved: Any) -> Recipe:
         """The inverse of `to_dict`, for input that cannot be trusted."""
-        try:
-            if saved["version"] != VERSION:
-                raise ValueError(f"only version {VERSION} can be read")
-            restore = expressions.restore
-            recipe = cls(
-                tuple(tuple(map(restore, _of(list, term))) for term in _of(list, saved["terms"])),
-                _of(bool, saved["intercept"]),
-                tuple(restore(e, depth=1) for e in _of(list, saved["offsets"])),
-                _of(bool, saved["needs_offset"]),
-                {restore(e): _of(str, label) for e, label in saved["labels"]},
-                {restore(e): tuple(_of(str, x) for x in _of(list, v)) for e, v in saved["levels"]},
-                {restore(e): _recurrence(*state) for e, state in saved["fitted"]},
-                tuple(_of(str, name) for name in _of(list, saved.get("dates", []))),
-            )
-            recipe._validate()
-        except ShrinkregError:
-            raise
-        except (LookupError, TypeError, ValueError, OverflowError) as error:
-            reason = f"it lacks {error}" if isinstance(error, KeyError) else error
-            raise DataError(f"The saved recipe is damaged: {reason}.") from error
-        return recipe
-
-    def _validate(self) -> None:
-        limits.check_width(len(self.terms))
-        if len(set(map(frozenset, self.terms))) < len(self.terms) or not all(
-            0 < len(term) == len(set(term)) <= limits.ORDER for term in self.terms
-        ):
-            raise ValueError("a term is empty, repeated or too long")
-        atoms = set(self.atoms)
-        for e, levels in self.levels.items():
-            factor = e in atoms and operation(e) in (None, "C")
-            if not (factor and 0 < len(levels) == len(set(levels)) <= limits.LEVELS):
-                raise ValueError("a factor's levels are not valid")
-        for e in (*self.atoms, *self.offsets):
-            described = isinstance(e, str) or (e in self.labels and expressions.variables(e))
-            if not described or (operation(e) == "C" and e not in self.levels):
-                raise ValueError("a term lacks its column, its name or its levels")
-            for part in expressions.parts(e):
-                if operation(part) in LEARNT:
-                    degree = len(self.fitted[part].spreads)
-                    if operation(part) != "center" and degree != expressions.degree(part):
-                        raise ValueError("a transform's state does not match its degree")
-        limits.check_width(len(self.layout.names))
+        return recipe_format.load(cls, saved)
 
 
 def _given_offset(offset: Any, frame: Frame) -> Expression:
@@ -200,36 +145,14 @@ def _given_offset(offset: Any, frame: Frame) -> Expression:
         return frame.attach("offset", offset)
     written = parse_offset(offset, frame.position).expression
     given = expressions.rename(written, frame.find, frame.position)
-    special = {*LEARNT, *expressions.WHOLE_TERMS, "powers"}
+    special = {*STATEFUL, *expressions.WHOLE_TERMS, "powers"}
     if not expressions.variables(given) or special & {*map(operation, expressions.parts(given))}:
         raise DataError(f"'{offset}' cannot be the offset of new rows. Pass its values instead.")
     return given
 
 
-def _sources(items: Sequence[Expression]) -> tuple[str, ...]:
-    return tuple({name: None for item in items for name in expressions.variables(item)})
-
-
-def _spread(values: Array, sample: Sample) -> Array:
+def _with_gaps(values: Array, sample: Sample) -> Array:
+    """With NaN in the rows that the sample leaves out."""
     full = np.full((sample.frame.length, *values.shape[1:]), np.nan)
     full[sample.keep] = values
     return full
-
-
-def _lists(value: Any) -> Any:
-    return [_lists(item) for item in value] if isinstance(value, tuple) else value
-
-
-def _of(kind: type, value: Any) -> Any:
-    if not isinstance(value, kind):
-        raise TypeError(f"a {type(value).__name__} stands where a {kind.__name__} should")
-    return value
-
-
-def _recurrence(count: Any, centres: Any, spreads: Any) -> Recurrence:
-    state = Recurrence(float(count), tuple(map(float, centres)), tuple(map(float, spreads)))
-    finite = all(map(math.isfinite, (state.size, *state.centres, *state.spreads)))
-    sized = state.size >= len(state.centres) == len(state.spreads) + 1
-    if not (finite and sized and min(state.spreads, default=1) > 0):
-        raise ValueError("a transform's state is not valid")
-    return state

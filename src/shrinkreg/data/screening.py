@@ -18,7 +18,7 @@ COUNTER = r"(.* )?(#|no|nr|num|number|index|idx)|s ?no?|obs|observation|row|rown
 DATE = r"(.* )?(date|datetime|timestamp|datum|fecha|dob)( .*)?"
 REMARK = r"(remark|comment|note)s?"
 TIME = r"(.* )?(t|time|trend|(day|week|month|quarter|year|period|hour)s?)( .*)?"
-_TELLING = re.compile("|".join([IDENTIFIER, UNIT, COUNTER, DATE]))
+_SUSPECT_NAME = re.compile("|".join([IDENTIFIER, UNIT, COUNTER, DATE]))
 _WORD, _HUMP = re.compile(r"#|[^\W_]+"), re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 ADVICE = "Name it in the formula to use it"
@@ -26,11 +26,11 @@ ADVICE = "Name it in the formula to use it"
 
 def screen(frame: Frame, names: list[str], whole: bool) -> tuple[set[str], tuple[str, ...]]:
     """The columns to leave out, and notes. The frame is `whole`, or only a first block."""
-    frame.admit([name for name in names if not frame.has_dates(name)])
-    names = [name for name in names if not frame.plain(name) or _worth_a_look(frame, name)]
+    frame.require_usable([name for name in names if not frame.has_dates(name)])
+    names = [name for name in names if not frame.plain(name) or _may_be_a_label(frame, name)]
     aside, notes = set(), []
     for name in names:
-        if reason := _reason(frame, name, whole):
+        if reason := _reason_to_leave_out(frame, name, whole):
             aside.add(name)
             notes.append(f"Column '{name}' was left out: {reason}.")
         elif _counts_rows(frame, name):
@@ -41,13 +41,13 @@ def screen(frame: Frame, names: list[str], whole: bool) -> tuple[set[str], tuple
     return aside, tuple(notes)
 
 
-def _worth_a_look(frame: Frame, name: str) -> bool:
+def _may_be_a_label(frame: Frame, name: str) -> bool:
     """A quick sifting, for wide tables: by a column's name and its first number."""
     if not (frame.named and frame.length):
         return False
     place = frame.position[name]
     first = frame.runs[place].item(0) if frame.matrix is None else frame.matrix.item(0, place)
-    return first in (0, 1) or math.isnan(first) or bool(_TELLING.fullmatch(_words(name)))
+    return first in (0, 1) or math.isnan(first) or bool(_SUSPECT_NAME.fullmatch(_words(name)))
 
 
 def _words(name: str) -> str:
@@ -55,16 +55,14 @@ def _words(name: str) -> str:
     return " ".join(_WORD.findall(_HUMP.sub(" ", name).lower())) or name.strip()
 
 
-def _reason(frame: Frame, name: str, whole: bool) -> str | None:
+def _reason_to_leave_out(frame: Frame, name: str, whole: bool) -> str | None:
     column, words = frame[name], _words(name)
     if column.kind == "date":
         return f"it holds dates or times. {ADVICE} as a trend, in days"
     if column.labelled:
-        return (
-            f"it holds remarks. {ADVICE}"
-            if re.fullmatch(REMARK, words)
-            else _text(column.values[:])
-        )
+        if re.fullmatch(REMARK, words):
+            return f"it holds remarks. {ADVICE}"
+        return _about_text(column.values[:])
     if any(map(math.isnan, column.values[:1])) and column.missing().all():
         if whole:
             return "it is empty"
@@ -72,18 +70,18 @@ def _reason(frame: Frame, name: str, whole: bool) -> str | None:
             f"Column '{name}' is empty in the first {frame.length:,} rows. "
             "Leave it out of the formula, or name it there to use the rows that have it."
         )
-    if column.kind == "number" and frame.length and _TELLING.fullmatch(words):
+    if column.kind == "number" and frame.length and _SUSPECT_NAME.fullmatch(words):
         ordered = np.sort(column.values[:][~column.missing()]).astype(float)
         if not whole and re.fullmatch(IDENTIFIER, words) and _few_whole_numbers(ordered):
             raise DataError(
                 f"The first {frame.length:,} rows do not show whether column '{name}' holds "
                 f"identifiers. {ADVICE}, or subtract it there."
             )
-        return _numbers(words, ordered)
+        return _about_numbers(words, ordered)
     return None
 
 
-def _text(codes: Array) -> str | None:
+def _about_text(codes: Array) -> str | None:
     present = codes[codes >= 0]
     distinct = np.count_nonzero(np.bincount(present))
     if len(present) < 3 or distinct <= 0.9 * len(present):
@@ -100,7 +98,7 @@ def _few_whole_numbers(ordered: Array) -> bool:
     return bool(np.count_nonzero(np.diff(ordered)) < 2 and (ordered == np.round(ordered)).all())
 
 
-def _numbers(words: str, ordered: Array) -> str | None:
+def _about_numbers(words: str, ordered: Array) -> str | None:
     if re.fullmatch(DATE, words) and ordered[0] > 10_000:  # 20240131, or a count of days or seconds
         return f"it holds dates, written as numbers. {ADVICE}"
     if not (np.isfinite(ordered).all() and (ordered == np.round(ordered)).all()):

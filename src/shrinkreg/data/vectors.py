@@ -18,9 +18,9 @@ def only_column(values: Any) -> Any:
         return values.iloc[:, 0]
     if is_a(values, "polars", "LazyFrame"):
         values = values.collect()
-    return (
-        values.to_series() if is_a(values, "polars", "DataFrame") and values.width == 1 else values
-    )
+    if is_a(values, "polars", "DataFrame") and values.width == 1:
+        return values.to_series()
+    return values
 
 
 def is_number(value: Any) -> bool:
@@ -54,16 +54,15 @@ def as_array(name: str, values: Any) -> Array:
     if hasattr(values, "toarray"):
         raise DataError(f"'{name}' is sparse, and only dense data are fitted. Pass its .toarray().")
     first = values[0] if isinstance(values, list | tuple) and values else values
+    masked = is_a(first, "numpy.ma", "MaskedArray")
     try:
-        array = (
-            np.ma.asarray(values) if is_a(first, "numpy.ma", "MaskedArray") else np.asarray(values)
-        )
+        array = np.ma.asarray(values) if masked else np.asarray(values)
     except (ValueError, TypeError) as error:
         raise DataError(f"The rows of '{name}' differ in length.") from error
-    # NumPy would turn the numbers and NaNs beside a string into strings too.
-    return (
-        np.array(values, dtype=object) if array.dtype.kind == "U" and first is not values else array
-    )
+    if array.dtype.kind == "U" and first is not values:
+        # NumPy has turned the numbers and NaNs beside a string into strings too.
+        return np.array(values, dtype=object)
+    return array
 
 
 def same_labels(name: str, ours: Any, theirs: Any) -> Any:

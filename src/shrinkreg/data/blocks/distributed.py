@@ -17,6 +17,7 @@ from shrinkreg.errors import DataError
 T = TypeVar("T")
 
 HEAD_ROWS = 1000  # enough to tell a factor from row labels
+FAN_IN = 8  # results that one task merges
 
 
 def open_dask(data: Any, vectors: Mapping[str, Any]) -> tuple[Block, DaskBlocks]:
@@ -89,6 +90,8 @@ class DaskBlocks:
         job = dask.delayed(task, traverse=False)  # sent once, not with each block
         results = [job.apply(block) for block in self._blocks]
         while len(results) > 1:
-            results = [job.combine(*results[i : i + 8]) for i in range(0, len(results), 8)]
+            results = [
+                job.combine(*results[i : i + FAN_IN]) for i in range(0, len(results), FAN_IN)
+            ]
         with single_threaded_blas(), progress_bar(self._passes):
             return results[0].compute()

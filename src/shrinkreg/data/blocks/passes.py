@@ -65,13 +65,13 @@ class Spool:
     """Blocks in a private temporary file, which has no name and goes when the spool does."""
 
     def __init__(self) -> None:
-        with _room():
+        with _refusing_without_room():
             self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._ends = [0]
 
     def append(self, block: Block) -> None:
-        with _room(), open(self._file.fileno(), "r+b", closefd=False) as file:
+        with _refusing_without_room(), open(self._file.fileno(), "r+b", closefd=False) as file:
             file.seek(self._ends[-1])
             pickle.dump(block, file, protocol=5)
             end = file.tell()
@@ -86,7 +86,7 @@ class Spool:
 
 
 @contextmanager
-def _room() -> Iterator[None]:
+def _refusing_without_room() -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -23,11 +23,8 @@ def open_paths(
     given: Any, options: Any, columns: Sequence[str] | None, load: bool
 ) -> tuple[Block, InOrder | None]:
     """The first block and the source of them all; or, if small or to `load`, all as one block."""
-    paths = [
-        path
-        for item in (given if isinstance(given, list | tuple) else [given])
-        for path in _expand(item)
-    ]
+    patterns = given if isinstance(given, list | tuple) else [given]
+    paths = [path for pattern in patterns for path in _expand(pattern)]
     blocks = _read(paths, options, columns)
     first = next(blocks)
     frame = first.data.frame
@@ -36,7 +33,7 @@ def open_paths(
         limits.check_loadable(values)
         tables = (_labelled(block) for block in chain([first], blocks))
         return Block(files.joined(tables)), None
-    return first, InOrder(_Files(paths, options, 8 * values, [first], blocks).read)
+    return first, InOrder(_Files(paths, options, 8 * values, first, blocks).read)
 
 
 def _expand(pattern: Any) -> list[str]:
@@ -84,27 +81,28 @@ class _Files:
     """Parsing is slow, so a job of several passes keeps the parsed blocks, if there is room."""
 
     def __init__(
-        self, paths: list[str], options: Any, size: float, read: list[Block], rest: Iterator[Block]
+        self, paths: list[str], options: Any, size: float, first: Block, rest: Iterator[Block]
     ) -> None:
         self._paths, self._options, self._bytes = list(map(os.path.abspath, paths)), options, size
         self._versions = _versions(paths)
-        self._read, self._rest = read, rest
+        self._waiting, self._rest = [first], rest  # the first block is let go once it is used
         self._spool: Spool | None = None
 
     def read(self, task: Task[Any]) -> Iterable[Block]:
-        return self._spool or self._parsed(task.columns, keep=task.again or not self._read)
+        return self._spool or self._parsed(task.columns, keep=task.again or not self._waiting)
 
     def _parsed(self, columns: Sequence[str], keep: bool) -> Iterator[Block]:
         if _versions(self._paths) != self._versions:
             raise DataError("The data's file has changed or gone since it was read. Fit again.")
         roomy = keep and shutil.disk_usage(tempfile.gettempdir()).free > 2 * self._bytes
         spool = Spool() if roomy else None
-        for block in self._begun() if self._read else _read(self._paths, self._options, columns):
+        blocks = self._resumed() if self._waiting else _read(self._paths, self._options, columns)
+        for block in blocks:
             if spool:
                 spool.append(block)
             yield block
         self._spool = spool
 
-    def _begun(self) -> Iterator[Block]:
-        yield self._read.pop()
+    def _resumed(self) -> Iterator[Block]:
+        yield self._waiting.pop()
         yield from self._rest

@@ -14,7 +14,7 @@ from shrinkreg.data.blocks.block import Block, Source, Task, located
 from shrinkreg.data.cleaning import Sample, Tally, clean
 from shrinkreg.data.design import encode
 from shrinkreg.data.frames import Frame, as_frame
-from shrinkreg.data.learning import Lesson, learn
+from shrinkreg.data.learning import Learnt, learn
 from shrinkreg.data.plan import Plan
 from shrinkreg.errors import DataError
 
@@ -39,7 +39,7 @@ class Stream(RowSource):
         self._dates = frozenset(filter(first.has_dates, plan.used))
         self._columns = [name for name in plan.used if name in first.position]
         self._seen = _Outcome((), Tally(), first.notes)
-        self.lesson = learn(plan, first, partial(self._pass, again=True))
+        self.learnt = learn(plan, first, partial(self._pass, again=True))
         limits.check_block_width(self.width)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -48,7 +48,7 @@ class Stream(RowSource):
 
     @property
     def width(self) -> int:
-        return len(self.lesson.recipe.layout.names)
+        return len(self.learnt.recipe.layout.names)
 
     @property
     def tally(self) -> Tally:
@@ -60,18 +60,18 @@ class Stream(RowSource):
     @property
     def notes(self) -> tuple[str, ...]:
         dropped = self.tally.notes
-        return (*self._seen.notes, *self._plan.notes, *self.lesson.notes, *dropped)
+        return (*self._seen.notes, *self._plan.notes, *self.learnt.notes, *dropped)
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        return (*self.tally.warnings, *self.lesson.warnings)
+        return (*self.tally.warnings, *self.learnt.warnings)
 
     def sample(self, job: str) -> Any:
         return self.in_memory(job)  # which refuses
 
     def reduce_parts(self, function: Callable[[Rows], T], merge: Callable[[T, T], T]) -> T:
         try:
-            return self._pass(partial(_on_rows, function, self._plan, self.lesson), merge)
+            return self._pass(partial(_on_rows, function, self._plan, self.learnt), merge)
         except NotFiniteError as error:
             # Its callers would read the data again to check them, which has been done, and
             # which would give them only what is left of an iterator.
@@ -100,7 +100,7 @@ def _on_block(
     with located(block.where):
         frame = as_frame(block.data)
         plan.attach(frame, block.vectors)
-        plan.admit(frame, text)
+        plan.require_usable(frame, text)
         for name in plan.used:
             if frame.has_dates(name) != (name in dates) and not frame[name].missing().all():
                 raise DataError(f"Column '{name}' holds dates in only some blocks. Convert it.")
@@ -108,8 +108,8 @@ def _on_block(
         return _Outcome((function(sample),) if len(sample) else (), sample.tally, frame.notes)
 
 
-def _on_rows(function: Callable[[Rows], T], plan: Plan, lesson: Lesson, sample: Sample) -> T:
-    return function(encode(sample, plan, lesson))
+def _on_rows(function: Callable[[Rows], T], plan: Plan, learnt: Learnt, sample: Sample) -> T:
+    return function(encode(sample, plan, learnt))
 
 
 def _merge(merge: Callable[[Any, Any], Any], a: _Outcome, b: _Outcome) -> _Outcome:

@@ -1,0 +1,125 @@
+"""A recipe in JSON's types. What is read back is checked, since a file may have been altered."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from shrinkreg.data import expressions, limits
+from shrinkreg.data.expressions import BINARY, FUNCTIONS, STATEFUL, Expression, operation
+from shrinkreg.data.polynomials import Recurrence
+from shrinkreg.errors import DataError, ShrinkregError
+
+if TYPE_CHECKING:
+    from shrinkreg.data.recipe import Recipe
+
+VERSION = 1
+
+
+def dump(recipe: Recipe) -> dict[str, Any]:
+    return {
+        "version": VERSION,
+        "terms": _lists(recipe.terms),
+        "intercept": recipe.intercept,
+        "offsets": _lists(recipe.offsets),
+        "needs_offset": recipe.needs_offset,
+        "labels": _lists(tuple(recipe.labels.items())),
+        "levels": _lists(tuple(recipe.levels.items())),
+        "fitted": _lists(tuple(recipe.fitted.items())),
+        "dates": list(recipe.dates),
+    }
+
+
+def load(cls: type[Recipe], saved: Any) -> Recipe:
+    try:
+        if saved["version"] != VERSION:
+            raise ValueError(f"only version {VERSION} can be read")
+        recipe = cls(
+            terms=tuple(_items(term, _expression) for term in _typed(list, saved["terms"])),
+            intercept=_typed(bool, saved["intercept"]),
+            offsets=_items(saved["offsets"], partial(_expression, depth=1)),
+            needs_offset=_typed(bool, saved["needs_offset"]),
+            labels={_expression(e): _text(label) for e, label in saved["labels"]},
+            levels={_expression(e): _items(levels, _text) for e, levels in saved["levels"]},
+            fitted={_expression(e): _recurrence(*state) for e, state in saved["fitted"]},
+            dates=_items(saved.get("dates", []), _text),
+        )
+        _validate(recipe)
+    except ShrinkregError:
+        raise
+    except (LookupError, TypeError, ValueError, OverflowError) as error:
+        reason = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise DataError(f"The saved recipe is damaged: {reason}.") from error
+    return recipe
+
+
+def _validate(recipe: Recipe) -> None:
+    limits.check_width(len(recipe.terms))
+    if len(set(map(frozenset, recipe.terms))) < len(recipe.terms) or not all(
+        0 < len(term) == len(set(term)) <= limits.ORDER for term in recipe.terms
+    ):
+        raise ValueError("a term is empty, repeated or too long")
+    atoms = set(recipe.atoms)
+    for e, levels in recipe.levels.items():
+        factor = e in atoms and operation(e) in (None, "C")
+        if not (factor and 0 < len(levels) == len(set(levels)) <= limits.LEVELS):
+            raise ValueError("a factor's levels are not valid")
+    for e in (*recipe.atoms, *recipe.offsets):
+        described = isinstance(e, str) or (e in recipe.labels and expressions.variables(e))
+        if not described or (operation(e) == "C" and e not in recipe.levels):
+            raise ValueError("a term lacks its column, its name or its levels")
+        for part in expressions.parts(e):
+            if operation(part) in STATEFUL:
+                degree = len(recipe.fitted[part].spreads)
+                if operation(part) != "center" and degree != expressions.degree(part):
+                    raise ValueError("a transform's state does not match its degree")
+    limits.check_width(len(recipe.layout.names))
+
+
+def _expression(saved: object, depth: int = 0) -> Expression:
+    whole = depth == 0
+    match saved if depth <= limits.NESTING + 2 else None:
+        case str(name):
+            return name
+        case int() | float() as number if not whole and math.isfinite(number):
+            return float(number)
+        case ["C", str(name), str(baseline)] if whole:
+            return ("C", name, baseline)
+        case ["poly" | "powers" as name, operand, int() | float() as power] if (
+            whole and power in range(1, limits.DEGREE + 1)
+        ):
+            return (name, _expression(operand, depth + 1), float(power))
+        case [str(name), a, b] if name in BINARY:
+            return (name, _expression(a, depth + 1), _expression(b, depth + 1))
+        case [str(name), operand] if name in (*FUNCTIONS, "center", "scale"):
+            return (name, _expression(operand, depth + 1))
+    raise ValueError("a term is not one of the allowed transforms")
+
+
+def _lists(value: Any) -> Any:
+    return [_lists(item) for item in value] if isinstance(value, tuple) else value
+
+
+def _typed(kind: type, value: Any) -> Any:
+    if not isinstance(value, kind):
+        raise TypeError(f"a {type(value).__name__} stands where a {kind.__name__} should")
+    return value
+
+
+def _text(value: Any) -> str:
+    return _typed(str, value)
+
+
+def _items(values: Any, read: Callable[[Any], Any]) -> tuple[Any, ...]:
+    return tuple(map(read, _typed(list, values)))
+
+
+def _recurrence(count: Any, centres: Any, spreads: Any) -> Recurrence:
+    state = Recurrence(float(count), tuple(map(float, centres)), tuple(map(float, spreads)))
+    finite = all(map(math.isfinite, (state.size, *state.centres, *state.spreads)))
+    sized = state.size >= len(state.centres) == len(state.spreads) + 1
+    if not (finite and sized and min(state.spreads, default=1) > 0):
+        raise ValueError("a transform's state is not valid")
+    return state
