@@ -28,7 +28,7 @@ _HOMES = {
     "model.saving": ("load",),
     "model.effects": ("marginal_effects", "ratios"),
     "model.likelihood": ("likelihood_ratio",),
-    "model.forecasting": ("forecast",),
+    "model.prediction.forecasting": ("forecast",),
     "model.families.robust": ("robust_weights",),
     "analysis.diagnosis": ("diagnose",),
     "analysis.comparison": ("compare",),

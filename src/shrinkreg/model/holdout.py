@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -98,26 +98,28 @@ def _on_folds(
     batch, count = task.problem.alpha.shape[:-1], len(train)
 
     def flat(by_fold: Array) -> Array:
-        return np.broadcast_to(by_fold, (*batch, count, by_fold.shape[-1])).reshape(
-            -1, by_fold.shape[-1]
-        )
+        """From (..., folds or 1, k) to (members × folds, k)."""
+        width = by_fold.shape[-1]
+        return np.broadcast_to(by_fold, (*batch, count, width)).reshape(-1, width)
 
-    def repeated(values: Array | None) -> Array | None:
+    def repeated(values: Any) -> Any:
+        """A member's own values, for each of its folds. Shared ones stay shared."""
         return values if values is None or values.ndim == 1 else flat(values[..., None, :])
 
-    y = rows.y if rows.y.ndim == 1 else flat(rows.y[..., None, :])
-    every = Rows(rows.x, y, repeated(rows.weights), repeated(rows.offset), repeated(rows.copies))
+    every = Rows(rows.x, *map(repeated, (rows.y, rows.weights, rows.offset, rows.copies)))
     train, test = flat(np.moveaxis(train, 0, -2)), flat(np.moveaxis(test, 0, -2))
-    fold = prepared.on(
-        replace(every, copies=train * (1.0 if every.copies is None else every.copies))
-    )
-    if not rescale:
+    copies = train * (1.0 if every.copies is None else every.copies)
+    fold = prepared.on(replace(every, copies=copies))
+    if not rescale:  # leave-one-out keeps the scaling of all the rows, as its shortcut does
         whole = prepared.base_fit.case_spread
-        centred, raw, total = (flat(a[..., None, :]) for a in (*whole[:2], whole.total[..., None]))
-        spread = whole._replace(centred=centred, raw=raw, total=total[:, 0])
+        centred, raw = flat(whole.centred[..., None, :]), flat(whole.raw[..., None, :])
+        spread = whole._replace(
+            centred=centred, raw=raw, total=flat(whole.total[..., None, None])[:, 0]
+        )
         fold = replace(fold, base_fit=replace(fold.base_fit, spread=spread))
     problem = fold.problem
 
+    # The held-out rows, padded to one length with rows that get no weight.
     held = np.argsort(~test, axis=-1, kind="stable")[:, : test.sum(axis=-1).max()]
 
     def at_held(values: Array | float) -> Array:

@@ -19,7 +19,8 @@ from shrinkreg.model.inference.bootstrap import DRAWS, Bootstrap, bootstrap
 from shrinkreg.model.inference.error_models import error_model
 from shrinkreg.model.inference.hypotheses import Hypothesis, wald_test
 from shrinkreg.model.inference.normal import Normal
-from shrinkreg.model.inference.prediction import Predictor, Predicts
+from shrinkreg.model.prediction.predicting import Predicts
+from shrinkreg.model.prediction.predictor import Predictor
 from shrinkreg.shrinkage.catalogue import NONE
 
 if TYPE_CHECKING:

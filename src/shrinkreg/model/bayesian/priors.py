@@ -85,7 +85,8 @@ class Conjugate(Prior):
         if self.covariance is not None:
             return self._as_rows(prepared)
         problem = prepared.problem
-        k = self.k or ratio(problem.lam.sum() / problem.n, (problem.inverse_lengths > 0).sum()) or 1
+        one_row = ratio(problem.lam.sum() / problem.n, (problem.inverse_lengths > 0).sum())
+        k = self.k or one_row or 1  # any will do where every column is constant
         return _given_signal(prepared, problem.lam / k, 1 / float(k), self.shape, self.rate)
 
     def _as_rows(self, prepared: Prepared) -> tuple[Mixture, float]:
@@ -105,10 +106,8 @@ class Conjugate(Prior):
                 "The covariance is too wide to tell aliased columns apart. Make it smaller."
             )
         scatter, dof = problem.rss + 2 * self.rate, problem.nu + 2 * self.shape
-        volume = (
-            np.log(problem.lam).sum()
-            - 2 * np.log(whiten.diagonal() * problem.inverse_lengths).sum()
-        )
+        log_root = np.log(whiten.diagonal() * problem.inverse_lengths).sum()
+        volume = np.log(problem.lam).sum() - 2 * log_root
         return (
             _mixture(joined, np.ones(len(shrunk)), scatter, dof),
             float(_evidence(prepared, volume, scatter, self.shape, self.rate)),

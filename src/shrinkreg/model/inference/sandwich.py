@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from shrinkreg.core.arrays import Array, dot
-from shrinkreg.core.rows import Rows
 from shrinkreg.errors import EstimationError, SpecificationError, unknown
 from shrinkreg.model.inference import intervals
 from shrinkreg.model.inference.error_models import Scores, error_model
@@ -82,38 +82,39 @@ class Covariance:
         own, problem = intervals.base_normal(fit.solution.prepared), fit.solution.problem
         basis = problem.covariance_root(1.0)
         basis = basis[:, basis.any(axis=0)]  # in which the bread is close to the identity
-        model, rows = error_model(fit), fit.design.rows
-
-        def summed(function: Any) -> Array:
-            if fit.method.base.ordered:  # a row's score involves the row before it
-                return function(model.scores(rows.in_memory(self.label), basis))
-            return rows.reduce(lambda block: function(model.scores(block, basis)), operator.add)
-
-        bread = summed(lambda s: (s.columns.T * s.curvature) @ s.columns)
+        bread = self._summed(fit, basis, lambda s: (s.columns.T * s.curvature) @ s.columns)
         if (np.linalg.eigvalsh(bread) <= 1e-10 * np.trace(bread)).any():
             raise EstimationError(
                 f"There is no {self.label} covariance: the rows that {fit.method.base.title} "
                 "trusts do not determine every coefficient. Leave out cov=, or use fewer columns."
             )
-        inverse, n, dof = np.linalg.inv(bread), fit.n, own.dof
-        small_sample = n / max(n - len(bread), 1)
-        if self.kind == "cluster":
-            count = clusters(fit)
-            meat = _by_cluster(model.scores(self._rows(fit), basis), fit.design.groups, count)
-            meat *= small_sample * (n - 1) / n * count / (count - 1)
-            dof = np.asarray(count - 1.0)
-        elif self.kind == "hac":
-            meat = _bartlett(model.scores(self._rows(fit), basis), self.lags_for(n)) * small_sample
-        else:
-            power = LEVERAGE_POWER.get(self.kind, 0)
-            meat = summed(lambda scores: _by_row(scores, inverse, power, fit.sigma))
-            meat *= small_sample if self.kind == "hc1" else 1
-        values, vectors = np.linalg.eigh(meat)
+        inverse = np.linalg.inv(bread)
+        dof = np.asarray(clusters(fit) - 1.0) if self.kind == "cluster" else own.dof
+        values, vectors = np.linalg.eigh(self._meat(fit, basis, inverse))
         values *= values > 1e-13 * max(values.max(initial=0), fit.sigma**2)
         return Normal(own.estimate, basis @ (inverse @ vectors * np.sqrt(values)), dof)
 
-    def _rows(self, fit: Fit) -> Rows:
-        return fit.design.rows.in_memory(f"The {self.label} covariance")
+    def _meat(self, fit: Fit, basis: Array, inverse_bread: Array) -> Array:
+        """The covariance of the summed scores, with the customary allowance for a small sample."""
+        n = fit.n
+        small_sample = n / max(n - len(inverse_bread), 1)
+        if self.kind in ("cluster", "hac"):
+            rows = fit.design.rows.in_memory(f"The {self.label} covariance")
+            scores = error_model(fit).scores(rows, basis)
+            if self.kind == "hac":
+                return _bartlett(scores, self.lags_for(n)) * small_sample
+            count = clusters(fit)
+            meat = _by_cluster(scores, fit.design.groups, count)
+            return meat * (small_sample * (n - 1) / n * count / (count - 1))
+        power = LEVERAGE_POWER.get(self.kind, 0)
+        meat = self._summed(fit, basis, lambda s: _by_row(s, inverse_bread, power, fit.sigma))
+        return meat * small_sample if self.kind == "hc1" else meat
+
+    def _summed(self, fit: Fit, basis: Array, function: Callable[[Scores], Array]) -> Array:
+        model, rows = error_model(fit), fit.design.rows
+        if fit.method.base.ordered:  # a row's score involves the row before it
+            return function(model.scores(rows.in_memory(self.label), basis))
+        return rows.reduce(lambda block: function(model.scores(block, basis)), operator.add)
 
     def _check(self, fit: Fit) -> None:
         require_base(fit, f"The {self.label} covariance", "Leave out cov= and groups=.")

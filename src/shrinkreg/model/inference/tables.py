@@ -49,23 +49,16 @@ def conf_int(fit: Fit, level: float, method: str, draws: int, seed: Any) -> pd.D
 def p_values(fit: Fit) -> Array:
     own = fit.own_inference(0.95)
     p = fit.base_normal.p_values()
-    return np.where(
-        fit.determined, p if own is None else np.where(np.isnan(own.p), p, own.p), np.nan
-    )
+    if own is not None:
+        p = np.where(np.isnan(own.p), p, own.p)
+    return np.where(fit.determined, p, np.nan)
 
 
 def table(fit: Fit, limits: pd.DataFrame) -> pd.DataFrame:
     import pandas as pd
 
-    columns = (
-        fit.coef,
-        limits.lower,
-        limits.upper,
-        fit.se,
-        fit.base_coef,
-        fit.base_se,
-        fit.p_values,
-    )
+    shrunk = fit.coef, limits.lower, limits.upper, fit.se
+    columns = *shrunk, fit.base_coef, fit.base_se, fit.p_values
     frame = pd.DataFrame({column.name: column.to_numpy() for column in columns}, fit.terms)
     frame.attrs = limits.attrs
     return frame

@@ -13,11 +13,11 @@ from shrinkreg.bases import BASES
 from shrinkreg.core.arrays import Array
 from shrinkreg.data import Recipe
 from shrinkreg.errors import DataError, LimitError
-from shrinkreg.model.forecasting import SeriesEnd
 from shrinkreg.model.inference.mixture import Hidden, Mixture
 from shrinkreg.model.inference.normal import Normal
 from shrinkreg.model.inference.outcomes import Law, Outcome
-from shrinkreg.model.inference.prediction import Predictor
+from shrinkreg.model.prediction.forecasting import SeriesEnd
+from shrinkreg.model.prediction.predictor import Predictor
 from shrinkreg.model.saving.saved import FORMAT, MOST_BYTES, VERSION, SavedFit
 
 
@@ -108,12 +108,14 @@ def _predictor(record: dict[str, Any]) -> Predictor:
         ),
         float(_array(record, "sigma", least=0)),
         float(_array(record, "mean_weight", least=1e-300)),
-        None
-        if normal is None
-        else Normal(_array(normal, "estimate", k), _array(normal, "root", k, None), _dof(normal)),
+        None if normal is None else _normal(normal, k),
         None if record["blind"] is None else _array(record, "blind", k, None),
         None if mixture is None else _mixture(mixture, k),
     )
+
+
+def _normal(record: dict[str, Any], k: int) -> Normal:
+    return Normal(_array(record, "estimate", k), _array(record, "root", k, None), _dof(record))
 
 
 def _mixture(record: dict[str, Any], k: int) -> Mixture:
@@ -153,9 +155,8 @@ def _array(record: dict[str, Any], name: str, *shape: int | None, least: float =
     sized = values.ndim == len(shape) and all(
         a in (None, b) for a, b in zip(shape, values.shape, strict=True)
     )
-    if not (
-        sized and values.dtype.kind in "fi" and (np.isfinite(values) & (values >= least)).all()
-    ):
+    numeric = sized and values.dtype.kind in "fi"
+    if not (numeric and (np.isfinite(values) & (values >= least)).all()):
         raise ValueError(f"its '{name}' does not hold the numbers that it should")
     return values.astype(float, copy=False)
 

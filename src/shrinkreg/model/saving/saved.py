@@ -12,8 +12,9 @@ from shrinkreg.core.arrays import Array
 from shrinkreg.errors import SpecificationError
 from shrinkreg.model.display import Displayed
 from shrinkreg.model.equations import INTERCEPT
-from shrinkreg.model.forecasting import SeriesEnd
-from shrinkreg.model.inference.prediction import Predictor, Predicts
+from shrinkreg.model.prediction.forecasting import SeriesEnd
+from shrinkreg.model.prediction.predicting import Predicts
+from shrinkreg.model.prediction.predictor import Predictor
 
 if TYPE_CHECKING:
     import pandas as pd

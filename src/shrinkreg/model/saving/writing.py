@@ -14,11 +14,14 @@ from shrinkreg.bases import BASES
 from shrinkreg.core.arrays import Array
 from shrinkreg.data.files import write_atomically
 from shrinkreg.errors import LimitError, SpecificationError
-from shrinkreg.model.forecasting import SeriesEnd
+from shrinkreg.model.prediction.forecasting import SeriesEnd
 from shrinkreg.model.saving.saved import FORMAT, MOST_BYTES, VERSION
 
 if TYPE_CHECKING:
+    from shrinkreg.model.inference.mixture import Mixture
     from shrinkreg.model.result import Fit
+
+NUMBER_BYTES = 25  # as text, at most
 
 
 def save(fit: Fit, path: str | PathLike[str], last_row: bool) -> None:
@@ -29,9 +32,9 @@ def save(fit: Fit, path: str | PathLike[str], last_row: bool) -> None:
         raise SpecificationError('last_row is for forecasts, which need base="ar1".')
     normal, mixture, outcome = model.normal, model.mixture, model.outcome
     numbers = (normal.root.size if normal else 0) + (mixture.directions.size if mixture else 0)
-    if 25 * numbers > MOST_BYTES:
+    if NUMBER_BYTES * numbers > MOST_BYTES:
         raise LimitError(
-            f"The fit needs {numbers:,} numbers, and the limit is {MOST_BYTES // 25:,}."
+            f"The fit needs {numbers:,} numbers, and the limit is {MOST_BYTES // NUMBER_BYTES:,}."
         )
     record = {
         "format": FORMAT,
@@ -54,13 +57,16 @@ def save(fit: Fit, path: str | PathLike[str], last_row: bool) -> None:
         "mean_weight": model.weight,
         "normal": normal and vars(normal) | {"dof": _or_null(normal.dof)},
         "blind": model.blind,
-        "mixture": mixture
-        and vars(mixture)
-        | {"dof": _or_null(mixture.dof), "hidden": mixture.hidden and mixture.hidden._asdict()},
+        "mixture": mixture and _mixture(mixture),
         "last_row": SeriesEnd.of(fit)._asdict() if last_row else None,
     }
     lines = (f'"{key}": {_dumps(value)}' for key, value in record.items())
     write_atomically(path, "{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def _mixture(mixture: Mixture) -> dict[str, Any]:
+    hidden = mixture.hidden and mixture.hidden._asdict()
+    return vars(mixture) | {"dof": _or_null(mixture.dof), "hidden": hidden}
 
 
 def _dumps(value: Any) -> str:

@@ -13,7 +13,7 @@ from shrinkreg.core.rowwise import less_offset, with_ones
 from shrinkreg.errors import SpecificationError, counted, warn
 from shrinkreg.model.families.gls_series import rho, rho_variance
 from shrinkreg.model.inference.normal import Interval, check_level
-from shrinkreg.model.inference.prediction import new_weights
+from shrinkreg.model.prediction.predicting import new_weights
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -85,7 +85,7 @@ def forecast(
     end = fit.series_end if hasattr(fit, "series_end") else SeriesEnd.of(fit)
     rows = model.recipe.build(new, offset=offset, read=read)
     horizon = _start(end, start, rows.index) + np.arange(len(rows.x))
-    weights = new_weights(model.weight if weights is None else weights, len(horizon), new, read)
+    weights = new_weights(model, weights, len(horizon), new, read)
 
     # Taking the last row's share out of each new one leaves an ordinary prediction.
     carried = end.rho**horizon * np.sqrt(end.weight / weights)
