@@ -9,9 +9,9 @@ import pytest
 from support import collinear
 
 import shrinkreg as sr
-from shrinkreg.core.canonical import canonical
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.factor import by_cross_products, by_reflections, factorise
+from shrinkreg.core.reduction import canonical
 from shrinkreg.core.rows import Rows
 
 EPS = np.finfo(float).eps

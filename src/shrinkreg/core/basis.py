@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkreg.core.arrays import Array, times
-from shrinkreg.core.canonical import canonical
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.factor import Factor, shifted
+from shrinkreg.core.reduction import canonical
 from shrinkreg.core.rows import Rows
 
 

@@ -17,8 +17,9 @@ from shrinkreg.bases.glm.newton import Objective, Point, Restricted, maximise
 from shrinkreg.bases.glm.settling import along_free
 from shrinkreg.bases.glm.surface import Surface, batch_shape
 from shrinkreg.core.arrays import Array, ratio, side_by_side, times
-from shrinkreg.core.canonical import Canonical, canonical
+from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.factor import Factor
+from shrinkreg.core.reduction import canonical
 from shrinkreg.core.status import Status
 from shrinkreg.shrinkage.adaptive import SHAPES, Posterior, Prior, prior
 

@@ -10,8 +10,9 @@ from shrinkreg.bases import Base, BaseFit
 from shrinkreg.bases.glm import GeneralisedLinear
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.caching import cached_property
-from shrinkreg.core.canonical import Canonical, canonical
+from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.coordinates import Coordinates
+from shrinkreg.core.reduction import canonical
 from shrinkreg.core.rows import RowSource
 from shrinkreg.core.status import Status
 from shrinkreg.model import holdout, penalised

@@ -16,6 +16,7 @@ from shrinkreg.shrinkage.arithmetic import Arithmetic
 
 Values = Mapping[str, Array]  # parameters by name, each of shape (...)
 
+NOT_PARAMETERS = ("alpha", "sigma2", "n", "p", "nu")  # what a rule knows, and a filter does not
 HUGE = 1e50  # stands in for an infinite parameter, where a ratio of polynomials would give NaN
 
 
@@ -56,6 +57,12 @@ class Estimator:
                 f"The filter '{self.name}' has no parameter '{min(strays)}' to give a domain to."
             )
         for name in self.parameters:
+            misspelt = name in NOT_PARAMETERS or name.lower().startswith(("lam", "λ"))
+            if misspelt and isinstance(self.filter, str):  # a function names its own arguments
+                raise SpecificationError(
+                    f"The filter '{self.name}' would tune '{name}' as a parameter. Write the "
+                    "eigenvalue as lam, and put what depends on the data in a rule for k or d."
+                )
             low, high, _ = self.domain(name)
             if not -np.inf < low < high:
                 raise SpecificationError(

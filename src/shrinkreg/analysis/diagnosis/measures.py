@@ -9,9 +9,10 @@ from functools import cached_property
 import numpy as np
 
 from shrinkreg.core.arrays import Array, column_norms, dot, ratio
-from shrinkreg.core.canonical import Canonical, canonical
+from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.factor import Factor
+from shrinkreg.core.reduction import canonical
 from shrinkreg.core.spectrum import decompose
 from shrinkreg.model.collinearity import inflation_factors
 

@@ -10,9 +10,10 @@ import numpy as np
 
 from shrinkreg.analysis.diagnosis.measures import floored_singular_values
 from shrinkreg.core.arrays import Array, dot, ratio, side_by_side
-from shrinkreg.core.canonical import Canonical, canonical
+from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.factor import Factor, Spread, factorise, shifted
+from shrinkreg.core.reduction import canonical
 from shrinkreg.core.rows import Rows
 from shrinkreg.core.rowwise import by_row, less_offset, times_root_weight
 

@@ -13,8 +13,9 @@ import numpy as np
 from shrinkreg.analysis.dominating.criteria import Difference, Moments
 from shrinkreg.analysis.solver import caution
 from shrinkreg.core.arrays import EPS, Array
-from shrinkreg.core.canonical import Canonical, canonical
+from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.coordinates import Coordinates
+from shrinkreg.core.reduction import canonical
 from shrinkreg.core.rows import Rows
 from shrinkreg.core.rowwise import less_offset
 from shrinkreg.errors import EstimationError, SpecificationError, listing, unknown

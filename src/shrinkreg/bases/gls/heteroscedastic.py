@@ -8,10 +8,10 @@ import numpy as np
 
 from shrinkreg.bases.base import Base, BaseFit
 from shrinkreg.core.arrays import Array, dot, ratio
-from shrinkreg.core.canonical import canonical
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.factor import factorise
 from shrinkreg.core.mapped import mapped
+from shrinkreg.core.reduction import canonical
 from shrinkreg.core.rows import Rows, RowSource
 from shrinkreg.core.rowwise import linear_predictor
 

@@ -1,0 +1,114 @@
+"""From a factor, in some coordinates, to the canonical problem."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from shrinkreg.core.arrays import EPS, Array, dot, ratio, side_by_side, times
+from shrinkreg.core.canonical import Canonical
+from shrinkreg.core.coordinates import ROUNDING, Coordinates
+from shrinkreg.core.factor import Factor, Spread, eliminate
+from shrinkreg.core.rank import column_errors, free_inverse
+from shrinkreg.core.restricted import as_rows, confined, with_error_of, with_estimate_of
+from shrinkreg.core.spectrum import decompose
+from shrinkreg.core.status import Status
+
+
+def canonical(
+    factor: Factor,
+    coordinates: Coordinates,
+    spread: Spread | None = None,
+    known_dispersion: bool = False,
+) -> Canonical:
+    """Partial out the free columns, scale the rest by `spread` (or their own), and decompose."""
+    problem = _canonical(factor, coordinates, spread, known_dispersion)
+    if coordinates.exact:
+        plain = _canonical(factor, replace(coordinates, exact=None), spread, known_dispersion)
+        problem = with_error_of(plain, problem)
+    if coordinates.stochastic is None:
+        return problem
+    merged = factor.merge(as_rows(coordinates.stochastic, problem.sigma2, factor.origin))
+    mixed = _canonical(merged, coordinates, spread or factor.spread, known_dispersion)
+    mixed = with_error_of(problem, mixed)
+    if problem.complete.all() and not coordinates.pooled:
+        mixed = with_estimate_of(mixed, problem)
+    return replace(
+        mixed, status=problem.status | Status.NO_VARIANCE.where(np.isnan(problem.sigma2))
+    )
+
+
+def _canonical(
+    factor: Factor, coordinates: Coordinates, spread: Spread | None, known_dispersion: bool
+) -> Canonical:
+    width = len(factor.origin)
+    free, shrunk = coordinates.split(width)
+    own = factor.spread
+    scale = coordinates.inverse_lengths(spread or own, factor.count)[..., shrunk]
+    if coordinates.exact:  # a restriction can move even a constant column's coefficient
+        scale = scale + (scale == 0) * coordinates.exact.matrix[:, shrunk].any(axis=0)
+    if coordinates.intercept != "free":
+        factor = factor.about(np.zeros(width))
+    f = len(free)
+    target, allowed = confined(coordinates, shrunk, scale)
+    root, response = _arranged(factor, free, shrunk, target)
+    size = dot(response, response) + factor.rss
+    root, response = eliminate(root, response, f)
+    scaled, rest = root[..., f:, f:] * scale[..., None, :], response[..., f:]
+    u, s, vectors = decompose(scaled if allowed is None else scaled @ allowed)
+    vectors = vectors if allowed is None else allowed @ vectors
+
+    error = column_errors(own, factor.count, centred=0 in free)
+    inverse, free_aliased = free_inverse(root[..., :f, :f], error[..., free])
+    directions = np.zeros((*vectors.shape[:-2], 1 + width, s.shape[-1]))
+    directions[..., shrunk, :] = slopes = vectors * scale[..., None]
+    directions[..., free, :] = -inverse @ (root[..., :f, f:] @ slopes)
+    rounding = times(np.abs(directions).mT, error)
+    if scaled.shape[-2] < scaled.shape[-1]:  # a wide matrix's small values have no digits to spare
+        rounding = rounding + EPS * s[..., :1]
+    kept = (s > rounding) & (np.arange(s.shape[-1]) < (scale > 0).sum(axis=-1, keepdims=True))
+
+    # A response that varies by rounding only is constant.
+    varies = dot(rest, rest) + factor.rss > ROUNDING**2 * size
+    z = times(u.mT, rest) * kept
+    residual = rest - times(u, z)
+    rank = kept.sum(axis=-1)
+    anchor = np.zeros((*z.shape[:-1], 1 + width))
+    if target is not None:
+        anchor[..., shrunk] = target
+    anchor[..., free] = times(inverse, response[..., :f])
+    free_root = np.zeros((*inverse.shape[:-2], 1 + width, f))
+    free_root[..., free, :] = inverse
+    for change in (anchor[..., None], directions, free_root):  # the intercept, back at zero
+        change[..., 0, :] -= factor.origin @ change[..., 1:, :]
+    return Canonical(
+        lam=s**2 * kept,
+        alpha=ratio(z, s) * varies[..., None],
+        rss=(factor.rss + dot(residual, residual)) * (varies & (factor.count > f + rank)),
+        n=factor.count,
+        p=rank,
+        nu=factor.count - f - rank,
+        known_dispersion=known_dispersion,
+        anchor=anchor,
+        directions=directions,
+        free_root=free_root,
+        vectors=vectors,
+        shrunk=shrunk,
+        inverse_lengths=scale,
+        rounding=rounding,
+        status=Status.FREE_ALIASED.where(free_aliased),
+        n_exact=0 if allowed is None else len(shrunk) - allowed.shape[-1],
+    )
+
+
+def _arranged(
+    factor: Factor, free: list[int], shrunk: list[int], target: Array | None
+) -> tuple[Array, Array]:
+    """The root with its free columns first, and the response less the target's share of it."""
+    root, response = factor.root, factor.response
+    if target is not None:
+        response = response - times(root[..., shrunk], target)
+    if (missing := len(free) - root.shape[-2]) > 0:  # more free columns than rows
+        root = side_by_side(root.mT, np.zeros(missing)).mT
+        response = side_by_side(response, np.zeros(missing))
+    order = free + shrunk
+    return root if order == list(range(root.shape[-1])) else root[..., order], response
