@@ -91,8 +91,7 @@ def report(
     """Write the whole analysis as one web page, to send or print."""
     from shrinkreg.render.report import require_html
 
-    names = (f"report{f'-{count}' * (count > 1)}.html" for count in itertools.count(1))
-    output = output or Path(next(name for name in names if not os.path.lexists(name)))
+    output = output or _unused_report_name()
     check_target(output, [data := locate(file)])
     require_html(output)
     options = arguments(response, choice, coordinates, intervals, reading)
@@ -101,6 +100,11 @@ def report(
     notes = Notes(page.fit.notes, warnings=page.fit.warnings)
     Output().show(Document("", page.finding, notes=notes))
     tell(f"Wrote {output}")
+
+
+def _unused_report_name() -> Path:
+    names = (f"report-{count}.html" if count > 1 else "report.html" for count in itertools.count(1))
+    return Path(next(name for name in names if not os.path.lexists(name)))
 
 
 def catalogue(

@@ -23,7 +23,7 @@ from shrinkreg.cli.options import (
 from shrinkreg.cli.output import PANEL, Output, check_target, tell
 from shrinkreg.errors import ShrinkregError, SpecificationError, listing
 from shrinkreg.render.document import Document, Notes
-from shrinkreg.render.flags import as_in_the_file
+from shrinkreg.render.flags import as_in_the_file, flag_for
 
 MORE = "More results"
 
@@ -37,9 +37,10 @@ class More:
     marginal_effects: Annotated[
         bool, option(MORE, "", "Average marginal effects.", "--marginal-effects")
     ] = False
-    elasticities: Annotated[bool, option(MORE, "", "Average elasticities.", "--elasticities")] = (
-        False
-    )
+    elasticities: Annotated[
+        bool,
+        option(MORE, "", "Average elasticities.", "--elasticities"),
+    ] = False
     test: Annotated[
         list[str] | None, option(MORE, "EQUATION", 'Test, say, "a + b = 0". Repeatable.')
     ] = None
@@ -68,14 +69,7 @@ def fit(
     """Print a short diagnosis, and stable coefficients with intervals."""
     output.check(data := locate(file))
     if save is not None:
-        check_target(save, [data])
-        if save.suffix.lower() != ".json":  # or a slip for --output would put JSON over a table
-            raise SpecificationError(
-                f"--save keeps the fit for predict, so '{save}' should end in .json. To write the "
-                "table of results, use --output."
-            )
-        if output.output is not None and output.output.resolve() == save.resolve():
-            raise SpecificationError("--save and --output name the same file. Give each its own.")
+        _check_save(save, data, output)
     options = arguments(response, choice, coordinates, intervals, reading)
     if prior is None:
         fitted = sr.fit(model, data, **options)
@@ -91,6 +85,17 @@ def fit(
     if save is not None:
         last_row = ", with the last row of the data for forecasts" * fitted.method.base.ordered
         tell(f"Saved the fit in {save}{last_row}")
+
+
+def _check_save(save: Path, data: str | Path, output: Output) -> None:
+    check_target(save, [data])
+    if save.suffix.lower() != ".json":  # or a slip for --output would put JSON over a table
+        raise SpecificationError(
+            f"--save keeps the fit for predict, so '{save}' should end in .json. To write the "
+            "table of results, use --output."
+        )
+    if output.output is not None and output.output.resolve() == save.resolve():
+        raise SpecificationError("--save and --output name the same file. Give each its own.")
 
 
 def _with_diagnosis(document: Document, fit: Any, as_note: bool) -> Document:
@@ -126,9 +131,8 @@ def _with_more(fit: Any, more: More, digits: int, display: dict[str, Any]) -> Do
 
 
 def _refuse_beside_prior(options: dict[str, Any], more: dict[str, Any]) -> None:
-    words = {"restrictions": "restrict", "method": "interval"}
     usable = ("base", "weights", "offset", "read", "k", "free", "target", "scale", "intercept")
     names = [name for name in options if name not in (*usable, "level")]
     names += [name for name, value in more.items() if value]
-    if flags := [f"--{words.get(name, name).replace('_', '-')}" for name in names]:
+    if flags := list(map(flag_for, names)):
         raise SpecificationError(f"A Bayesian fit (--prior) does not take {listing(flags)}.")

@@ -9,22 +9,23 @@ from typing import Any
 from typer.core import TyperCommand, TyperGroup
 
 
-def _bare_switches(parameters: list[Any]) -> list[Any]:
-    """Or the help would show <bool> beside each, as if it took a value."""
-    for parameter in parameters:
-        if getattr(parameter, "is_flag", False):
-            parameter.metavar = ""
-    return parameters
+class _BareSwitches:
+    """Or the help would show <bool> beside each switch, as if it took a value."""
 
-
-class Command(TyperCommand):
     def get_params(self, ctx: Any) -> list[Any]:
-        return _bare_switches(super().get_params(ctx))
+        parameters = super().get_params(ctx)  # type: ignore[misc]
+        for parameter in parameters:
+            if getattr(parameter, "is_flag", False):
+                parameter.metavar = ""
+        return parameters
 
 
-class Program(TyperGroup):
-    def get_params(self, ctx: Any) -> list[Any]:
-        return _bare_switches(super().get_params(ctx))
+class Command(_BareSwitches, TyperCommand):
+    pass
+
+
+class Program(_BareSwitches, TyperGroup):
+    pass
 
 
 def flattened(command: Callable[..., None]) -> Callable[..., None]:

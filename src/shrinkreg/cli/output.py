@@ -44,7 +44,8 @@ class Output:
         """Before the work: refuse a file that cannot be written, or that is one of the inputs."""
         if self.output is not None:
             check_target(self.output, inputs)
-            _ = self.form
+            if self.format is None:
+                format_of(self.output)  # refuses an ending that names no format
 
     @property
     def form(self) -> str:
@@ -58,9 +59,11 @@ class Output:
         elif self.form == "text":
             _print(document.without_notes(), sys.stdout)
         else:
-            _send((document if self.form == "json" else document.without_notes()).to(self.form))
+            _print_utf8(
+                (document if self.form == "json" else document.without_notes()).to(self.form)
+            )
         if document.notes and document.notes.entries():
-            _put("\n" * (self.output is None), sys.stderr)
+            _emit("\n" * (self.output is None), sys.stderr)
             _print(Document("", notes=document.notes), sys.stderr)
         if self.output is not None:
             tell(f"Wrote {self.output}")
@@ -102,19 +105,17 @@ def _print(document: Document, stream: TextIO, wrap: bool = True) -> None:
     terminal = stream.isatty()
     width = min(max(shutil.get_terminal_size().columns, 40), WIDEST) if terminal else 80
     colour = terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    _put(
-        document.to_text(width if wrap or terminal else sys.maxsize, colour, stream.encoding),
-        stream,
-    )
+    text = document.to_text(width if wrap or terminal else sys.maxsize, colour, stream.encoding)
+    _emit(text, stream)
 
 
-def _send(content: str) -> None:
+def _print_utf8(content: str) -> None:
     """A format for programs is UTF-8, whatever the terminal's encoding."""
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
-    _put(content, sys.stdout)
+    _emit(content, sys.stdout)
 
 
-def _put(text: str, stream: TextIO) -> None:
+def _emit(text: str, stream: TextIO) -> None:
     try:
         stream.write(text)
         stream.flush()

@@ -56,6 +56,7 @@ def predict(
     """Predict new rows from a saved fit, with intervals."""
     from shrinkreg.data.files import find_column, read_table
     from shrinkreg.render.summaries.predictions import summary
+    from shrinkreg.render.wording import is_binary
 
     if forecast and (link or interval == "confidence"):
         raise SpecificationError("A forecast is of a new observation: drop --link and --interval.")
@@ -63,11 +64,12 @@ def predict(
         raise SpecificationError("--start goes with --forecast.")
     output.check(saved, data := locate(file))
     fit, keep = sr.load(saved), keep or []
-    reading = replace(reading, text=[*(reading.text or []), *_labels(fit.predictor.recipe, keep)])
+    reading = replace(
+        reading, text=[*(reading.text or []), *_kept_as_text(fit.predictor.recipe, keep)]
+    )
     table = read_table(data, reading.arguments.get("read"))
     kept = table.frame[list(dict.fromkeys(find_column(name, table.frame) for name in keep))]
-    base, probability = fit.predictor.base, fit.predictor.outcome.law == "binomial"
-    interval = interval or ("confidence" if probability or link else "prediction")
+    interval = interval or ("confidence" if is_binary(fit) or link else "prediction")
     options = given({"level": level, "offset": offset})
     with warnings.catch_warnings(record=True) as raised:
         warnings.simplefilter("always", ShrinkregWarning)
@@ -77,11 +79,12 @@ def predict(
             kind = None if interval == "none" else interval
             found = fit.predict(table, kind, scale="link" if link else "response", **options)
     said = [str(each.message) for each in raised if each.category is ShrinkregWarning]
-    notes = Notes([*table.notes, *[CARRY_ON] * (base.ordered and not forecast)], warnings=said)
+    advice = [CARRY_ON] if fit.predictor.base.ordered and not forecast else []
+    notes = Notes([*table.notes, *advice], warnings=said)
     output.show(summary(fit, found, kept, interval, level, link, digits, notes))
 
 
-def _labels(recipe: Any, keep: list[str]) -> list[str]:
+def _kept_as_text(recipe: Any, keep: list[str]) -> list[str]:
     """The columns to read as they are written, so that an ID or a level 007 does not become 7."""
     used = {name.casefold() for name in recipe.variables}
     padded = re.compile(r"0\d").match

@@ -1,7 +1,10 @@
 """Everything that can be named, read from the code: for `shrinkreg list` and for the manual."""
 
+from __future__ import annotations
+
 import dataclasses
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -10,64 +13,80 @@ from shrinkreg.bases import BASES
 from shrinkreg.errors import SpecificationError, unknown
 from shrinkreg.model.paper_names import PAPER_NAMES
 from shrinkreg.render.document import Block, Document, Heading, Table
+from shrinkreg.render.wording import cited
 from shrinkreg.shrinkage.catalogue import CATALOGUE
 from shrinkreg.shrinkage.estimator import Estimator
 from shrinkreg.shrinkage.rules import GROUPS
 
+ALIASES = {"estimators": "filters", "data": "datasets"}
+
+
+class Part(NamedTuple):
+    title: str
+    introduction: str
+    entries: pd.DataFrame
+
+    def mentioning(self, word: str) -> Part:
+        found = [word in " ".join(row).lower() for row in self.entries.itertuples()]
+        return self._replace(entries=self.entries[found])
+
 
 def catalogue(word: str | None = None) -> Document:
     """All of it, one part by its name, or the entries that mention `word`."""
-    parts = _parts()
-    wanted = {"estimators": "filters", "data": "datasets"}.get(word := (word or "").lower(), word)
-    if wanted in parts:
-        parts = {wanted: parts[wanted]}
-    elif wanted:
-        names = [*parts, *(name for *_, frame in parts.values() for name in frame.index)]
-        parts = {key: (*text, _mentioning(frame, wanted)) for key, (*text, frame) in parts.items()}
-        if all(frame.empty for *_, frame in parts.values()):
-            raise SpecificationError(unknown("entry that mentions", word, names))
+    parts = _chosen(_parts(), word.lower()) if word else _parts()
+    frames = {key: part.entries for key, part in parts.items()}
     return Document(
-        "Catalogue" if len(parts) > 1 and not word else "",
+        "" if word else "Catalogue",
         _blocks(parts.values()),
-        data={key: frame for key, (*_, frame) in parts.items()},
-        sheet=pd.concat({key: frame for key, (*_, frame) in parts.items()}, names=["part"]),
+        data=frames,
+        sheet=pd.concat(frames, names=["part"]),
     )
 
 
-def _parts() -> dict[str, tuple]:
-    filters = [(e.name, _defined(e), _cited(e.title, e.source)) for e in CATALOGUE.values()]
-    papers = [(name, p.meaning, _cited(p.title, p.source)) for name, p in PAPER_NAMES.items()]
+def _chosen(parts: dict[str, Part], word: str) -> dict[str, Part]:
+    if (key := ALIASES.get(word, word)) in parts:
+        return {key: parts[key]}
+    found = {key: part.mentioning(word) for key, part in parts.items()}
+    if all(part.entries.empty for part in found.values()):
+        names = [*parts, *(name for part in parts.values() for name in part.entries.index)]
+        raise SpecificationError(unknown("entry that mentions", word, names))
+    return found
+
+
+def _parts() -> dict[str, Part]:
+    filters = [(e.name, _defined(e), cited(e.title, e.source)) for e in CATALOGUE.values()]
+    papers = [(name, p.meaning, cited(p.title, p.source)) for name, p in PAPER_NAMES.items()]
     rules = [
-        (rule.name, parameter, _cited(rule.definition, rule.source))
+        (rule.name, parameter, cited(rule.definition, rule.source))
         for parameter, group, _ in GROUPS
         for rule in group
     ]
-    bases = [(name, _settings(b), _cited(b.title, b.source)) for name, b in BASES.items()]
+    bases = [(name, _settings(b), cited(b.title, b.source)) for name, b in BASES.items()]
     return {
-        "filters": (
+        "filters": Part(
             "Filters",
             "An estimator keeps the share f of the base's estimate in the direction whose "
             'eigenvalue is lam. Choose one as in --estimator "kl(k=0.01)".',
             _frame(filters, "f", "description"),
         ),
-        "papers": (
+        "papers": Part(
             "The papers' names",
             "Each stands for a filter on a base, and works wherever a filter's name does.",
             _frame(papers, "stands for", "description"),
         ),
-        "rules": (
+        "rules": Part(
             "Rules",
             'A rule chooses a parameter from the data, as in "ridge(k=hkb)". λ are the '
             "eigenvalues, α the base's coefficients in their directions, σ² its dispersion and ν "
             "its residual degrees of freedom.",
             _frame(rules, "for", "description"),
         ),
-        "bases": (
+        "bases": Part(
             "Bases",
             "The unshrunk fit, which has to suit the response. Choose one as in --base logistic.",
             _frame(bases, "settings", "description"),
         ),
-        "datasets": (
+        "datasets": Part(
             "Data sets",
             "Each name works in place of a file, and in sr.datasets.load.",
             _frame([(name, datasets.describe(name)) for name in datasets.names()], "description"),
@@ -75,7 +94,7 @@ def _parts() -> dict[str, tuple]:
     }
 
 
-def _blocks(parts: Iterable[tuple]) -> Iterator[Block]:
+def _blocks(parts: Iterable[Part]) -> Iterator[Block]:
     for title, introduction, frame in parts:
         if len(frame):
             yield from (Heading(title), introduction, Table(frame))
@@ -85,21 +104,12 @@ def _frame(rows: list, *columns: str) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["name", *columns]).set_index("name")
 
 
-def _mentioning(frame: pd.DataFrame, word: str) -> pd.DataFrame:
-    return frame[[word in " ".join(row).lower() for row in frame.itertuples()]]
-
-
-def _cited(text: str, source: str) -> str:
-    return f"{text} ({source})" if source else text
-
-
 def _defined(estimator: Estimator) -> str:
     """The formula, and any domain other than the usual k ≥ 0 and 0 ≤ d ≤ 1."""
-    limits = [
-        f"{name} a whole number" if whole else f"{low:g} ≤ {name} ≤ {high:g}"
-        for name in estimator.domains
-        for low, high, whole in [estimator.domain(name)]
-    ]
+    limits = []
+    for name in estimator.domains:
+        low, high, whole = estimator.domain(name)
+        limits.append(f"{name} a whole number" if whole else f"{low:g} ≤ {name} ≤ {high:g}")
     return "; ".join([estimator.formula, *limits])
 
 

@@ -2,9 +2,15 @@
 
 import re
 
+_RENAMED = {"method": "interval", "restrictions": "restrict"}
 _OPTION = re.compile(r'\b(base|scale|intercept|cov|interval)="([\w()=.]+)"(?: \(--\1 \2\))?')
 _IN_PYTHON = re.compile(r" \(in Python, read=\{.*?\}\)")
 _NAMES_ROWS = re.compile(r"\b[Rr]ows? \(?\d[^.]* (?:outliers?|far from|not follow)")
+
+
+def flag_for(option: str) -> str:
+    """target_fraction becomes --target-fraction."""
+    return f"--{_RENAMED.get(option, option).replace('_', '-')}"
 
 
 def as_flags(text: str) -> str:

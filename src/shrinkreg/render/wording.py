@@ -10,10 +10,15 @@ from shrinkreg.shrinkage.rules import Rule
 
 if TYPE_CHECKING:
     from shrinkreg.model.result import Fit
+    from shrinkreg.model.saving import SavedFit
 
 
 def is_shrunk(fit: Fit) -> bool:
     return fit.method.estimator is not NONE
+
+
+def is_binary(fit: Fit | SavedFit) -> bool:
+    return fit.predictor.outcome.law == "binomial"
 
 
 def estimator_of(fit: Fit) -> str:
@@ -27,12 +32,11 @@ def estimator_of(fit: Fit) -> str:
 
 def tuning_of(fit: Fit) -> dict[str, str]:
     """Each parameter's value, with the rule that chose it."""
-    settings = fit.method.settings
-    return {
-        name: f"{brief(value)}" + (f" ({rule.name})" if isinstance(rule, Rule) else "")
-        for name, value in fit.tuning.items()
-        for rule in [settings[name]]
-    }
+    shown = {}
+    for name, value in fit.tuning.items():
+        rule = fit.method.settings[name]
+        shown[name] = cited(str(brief(value)), rule.name if isinstance(rule, Rule) else "")
+    return shown
 
 
 def outcome_of(fit: Fit) -> str:
@@ -43,3 +47,7 @@ def outcome_of(fit: Fit) -> str:
 
 def level_of(level: float) -> str:
     return f"{100 * level:.6g}%"
+
+
+def cited(text: str, source: str) -> str:
+    return f"{text} ({source})" if source else text

@@ -93,9 +93,9 @@ class Document:
         if format not in FORMATS.values():
             choices = listing(FORMATS.values(), last="or")
             raise SpecificationError(f"There is no format '{format}'. Choose {choices}.")
-        return (
-            self.to_html(standalone=True) if format == "html" else getattr(self, f"to_{format}")()
-        )
+        if format == "html":
+            return self.to_html(standalone=True)
+        return getattr(self, f"to_{format}")()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file in the format that its ending names."""

@@ -19,10 +19,10 @@ def to_csv(tables: list[Table]) -> str:
     writer = csv.writer(buffer := io.StringIO(), lineterminator="\n")
     for count, table in enumerate(tables):
         if len(tables) > 1:
-            writer.writerows([[]] * (count > 0) + [[_inert(table.title)]])
+            writer.writerows([[]] * (count > 0) + [[_csv_cell(table.title)]])
         names, columns = zip(*_columns(table), strict=True)
-        writer.writerow(map(_inert, names))
-        writer.writerows(zip(*(map(_inert, column) for column in columns), strict=True))
+        writer.writerow(map(_csv_cell, names))
+        writer.writerows(zip(*(map(_csv_cell, column) for column in columns), strict=True))
     return buffer.getvalue()
 
 
@@ -32,10 +32,10 @@ def to_json(
     content = {"format_version": JSON_VERSION, "title": title}
     content |= _content(blocks) if data is None else data
     content["notes"] = [sentence for sentence, _ in notes.entries()] if notes else []
-    return json.dumps(_strict(content), indent=2, allow_nan=False) + "\n"
+    return json.dumps(_json_value(content), indent=2, allow_nan=False) + "\n"
 
 
-def records(table: Table) -> list[dict[str, Any]]:
+def _records(table: Table) -> list[dict[str, Any]]:
     names, columns = zip(*_columns(table), strict=True)
     return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
 
@@ -45,7 +45,7 @@ def _content(blocks: Iterable[Block | None]) -> dict[str, Any]:
     for block in blocks:
         match block:
             case Table():
-                content["tables"].append({"title": block.title, "rows": records(block)})
+                content["tables"].append({"title": block.title, "rows": _records(block)})
             case Facts():
                 content["facts"].update(block.values)
             case Notes():
@@ -67,31 +67,33 @@ def _name(name: Any) -> str:
     return " ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name)
 
 
-def _inert(value: Any) -> Any:
+def _csv_cell(value: Any) -> Any:
     """A spreadsheet would run text that starts like a formula; an apostrophe keeps it text."""
     if type(value) is float:
         return "" if math.isnan(value) else value
     if not isinstance(value, str):
-        return _strict(value)
+        return _json_value(value)
     text = printable(value)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def _strict(value: Any) -> Any:
+def _json_value(value: Any) -> Any:
     """In the types that JSON has. A Series is an object by its index, and a frame is its rows."""
     match value:
         case str() | int() | None:
             return value
+        case float() if math.isnan(value):
+            return None
         case float():
-            return float(value) if math.isfinite(value) else None if value != value else str(value)
+            return float(value) if math.isfinite(value) else str(value)
         case Number():
-            return _strict(value.value)
+            return _json_value(value.value)
         case list() | tuple():
-            return [_strict(item) for item in value]
+            return [_json_value(item) for item in value]
     if hasattr(value, "columns"):
-        return _strict(records(Table(value))) if len(value.columns) else []
+        return _json_value(_records(Table(value))) if len(value.columns) else []
     if hasattr(value, "items"):
-        return {_name(key): _strict(item) for key, item in value.items()}
+        return {_name(key): _json_value(item) for key, item in value.items()}
     if hasattr(value, "tolist"):
-        return _strict(value.tolist())
+        return _json_value(value.tolist())
     return None if str(value) in ("<NA>", "NaT") else str(value)

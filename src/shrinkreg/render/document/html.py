@@ -1,7 +1,6 @@
 """Documents as HTML, for notebooks and for the report."""
 
 import html
-import re
 from collections.abc import Iterator, Sequence
 
 from shrinkreg.render.document.blocks import (
@@ -16,6 +15,7 @@ from shrinkreg.render.document.blocks import (
     printable,
     spans,
 )
+from shrinkreg.render.document.numbers import EXPONENT
 
 # Colours are inherited, so that a notebook's dark theme works.
 STYLE = """
@@ -113,7 +113,7 @@ def _cell(cell: Cell, column: Column) -> str:
         return f'<th scope="row">{escape(cell.text)}</th>'
     text = escape(cell.text)
     if cell.numeric:
-        text = re.sub(r"(?<=\d)e(-?\d+)", r"×10<sup>\1</sup>", text).replace("-", "−")
+        text = EXPONENT.sub(r"×10<sup>\1</sup>", text).replace("-", "−")
     return f"<td{_classes(number=column.numeric, marked=cell.marked)}>{text}</td>"
 
 

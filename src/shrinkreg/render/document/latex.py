@@ -16,6 +16,7 @@ from shrinkreg.render.document.blocks import (
     printable,
     spans,
 )
+from shrinkreg.render.document.numbers import EXPONENT
 from shrinkreg.render.document.symbols import SYMBOLS, greek_name
 
 PREAMBLE = r"""\documentclass{article}
@@ -167,7 +168,7 @@ def _table(columns: list[Column]) -> Iterator[str]:
 def _cell(cell: Cell) -> str:
     text = cell.text
     if cell.numeric:
-        text = re.sub(r"(?<=\d)e(-?\d+)", _power, text).replace("-", "−")
+        text = EXPONENT.sub(_power, text).replace("-", "−")
     return rf"\textbf{{{escape(text)}}}" if cell.marked else escape(text)
 
 

@@ -1,11 +1,13 @@
 """Numbers as people read them: a few significant digits, whatever the magnitude."""
 
 import math
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral
 
 ABSENT = "–"
+EXPONENT = re.compile(r"(?<=\d)e(-?\d+)")  # as `number` writes it, for writers that can raise it
 
 
 @dataclass(frozen=True)
@@ -36,9 +38,9 @@ def number(value: float, digits: int = 4) -> Number:
 def brief(value: float, digits: int = 4) -> Number:
     """The same without trailing zeros, for a sentence."""
     mantissa, mark, power = number(value, digits).text.partition("e")
-    return Number(
-        value, (mantissa.rstrip("0").rstrip(".") if "." in mantissa else mantissa) + mark + power
-    )
+    if "." in mantissa:
+        mantissa = mantissa.rstrip("0").rstrip(".")
+    return Number(value, mantissa + mark + power)
 
 
 def fixed(value: float, decimals: int = 2) -> Number:

@@ -1,6 +1,5 @@
 """Documents for a terminal."""
 
-import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -20,6 +19,7 @@ from shrinkreg.render.document.blocks import (
     printable,
     spans,
 )
+from shrinkreg.render.document.numbers import EXPONENT
 from shrinkreg.render.document.symbols import spelt
 
 BOLD, DIM, YELLOW = "1", "2", "33"
@@ -29,6 +29,8 @@ NARROWEST = 12  # no column of words is wrapped to less than this
 
 @dataclass(frozen=True)
 class Page:
+    """Writes blocks for a terminal of this width and these abilities."""
+
     width: int = 80
     colour: bool = False
     encoding: str = "utf-8"
@@ -59,6 +61,12 @@ class Page:
         text = printable(text)
         return text if text.isascii() else spelt(text, self.encoding)
 
+    def _plain_column(self, column: Column) -> Column:
+        cells = [
+            c if c.text.isascii() else c._replace(text=self._plain(c.text)) for c in column.cells
+        ]
+        return Column(self._plain(column.group), self._plain(column.label), cells, column.stub)
+
     def _styled(self, text: str, style: str) -> str:
         return f"\x1b[{style}m{text}\x1b[0m" if self.colour and style else text
 
@@ -86,18 +94,7 @@ class Page:
     def _table(self, table: Table) -> Iterator[str]:
         yield from self._wrap(table.title, BOLD)
         sign = self._plain(table.sign)
-        plain = [
-            Column(
-                self._plain(column.group),
-                self._plain(column.label),
-                [
-                    c if c.text.isascii() else c._replace(text=self._plain(c.text))
-                    for c in column.cells
-                ],
-                column.stub,
-            )
-            for column in table.columns
-        ]
+        plain = list(map(self._plain_column, table.columns))
         columns = [_aligned(column, sign, on_point=True) for column in plain]
         panels = [columns]
         if _total(_widths(columns)) > self.width:
@@ -176,7 +173,7 @@ def _aligned(column: Column, sign: str, on_point: bool) -> Column:
     """With its marks, and padded on the right so that the marks or decimal points line up."""
     texts = [cell.text + sign * cell.marked for cell in column.cells]
     if column.numeric:
-        on_point = on_point and not re.search(r"\de", " ".join(texts))
+        on_point = on_point and not EXPONENT.search(" ".join(texts))
         tails = [
             cell.marked + on_point * len(cell.text.lstrip("0123456789,-<>–∞"))
             for cell in column.cells

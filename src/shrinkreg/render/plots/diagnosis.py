@@ -11,7 +11,7 @@ from shrinkreg.model.collinearity import HIGH_VIF
 from shrinkreg.render.document import brief, number
 from shrinkreg.render.plots.canvas import BLUE, GREY, ORANGE, label, log_scale, say
 from shrinkreg.render.plots.intervals import name_rows
-from shrinkreg.render.summaries.estimates import leading
+from shrinkreg.render.summaries.estimates import largest_rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -65,7 +65,7 @@ def _worst(diagnosis: Diagnosis, ax: Axes, most: int | None) -> pd.Series:
     if diagnosis.severity == "wide":
         raise LimitError("With more predictors than rows, each is determined by the others.")
     values = diagnosis.vif.dropna()
-    shown = leading(values, values.to_numpy(), most)
+    shown = largest_rows(values, values.to_numpy(), most)
     if len(shown) < len(values):
         say(ax, f"the {len(shown)} most collinear of {len(values):,} predictors")
     return shown

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from shrinkreg.analysis import paths
+from shrinkreg.analysis.diagnosis import diagnose
 from shrinkreg.render import wording
 from shrinkreg.render.plots import diagnosis, path, residuals
 from shrinkreg.render.plots.canvas import BLUE, FAINT, GREY, RED, legend_above, scale_for
@@ -27,10 +29,10 @@ def coefficients(
     most: int | None = 60,
 ) -> None:
     """The slopes before and after shrinkage; per standard deviation unless told otherwise."""
-    beside(fit, ax, fit.table(level, method), standardised, most)
+    coefficients_from(fit, ax, fit.table(level, method), standardised, most)
 
 
-def beside(
+def coefficients_from(
     fit: Fit, ax: Axes, table: Any, standardised: bool = True, most: int | None = 60
 ) -> None:
     """The same from a table of the fit that has been computed already."""
@@ -55,8 +57,6 @@ def factors(fit: Fit, ax: Axes) -> None:
 
 def _along_path(draw: Callable[..., None]) -> Callable[..., None]:
     def plot(fit: Fit, ax: Axes, estimator: Any = None, **grids: Any) -> None:
-        from shrinkreg.analysis import paths
-
         draw(paths.path(fit, estimator=estimator, **grids), ax)
 
     return plot
@@ -64,8 +64,6 @@ def _along_path(draw: Callable[..., None]) -> Callable[..., None]:
 
 def _diagnosed(draw: Callable[..., None]) -> Callable[..., None]:
     def plot(fit: Fit, ax: Axes, most: int | None = 25) -> None:
-        from shrinkreg.analysis.diagnosis import diagnose
-
         draw(diagnose(fit), ax, most)
 
     return plot

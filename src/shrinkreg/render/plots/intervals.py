@@ -10,7 +10,7 @@ from shrinkreg.model.equations import INTERCEPT
 from shrinkreg.render import wording
 from shrinkreg.render.plots.canvas import BLUE, FAINT, GREY, label, make_room
 from shrinkreg.render.scales import deviations
-from shrinkreg.render.summaries.estimates import leading
+from shrinkreg.render.summaries.estimates import largest_rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,7 +36,9 @@ def slopes(
     """The largest slopes of a table whose first column is the estimate, in the axis's units."""
     table = table.drop(INTERCEPT, errors="ignore")
     scaled = table.mul(deviations(fit)[table.index], axis=0)
-    shown = leading(scaled if standardised else table, scaled.iloc[:, 0].abs().to_numpy(), most)
+    shown = largest_rows(
+        scaled if standardised else table, scaled.iloc[:, 0].abs().to_numpy(), most
+    )
     part = f"\n(the {len(shown)} largest of {len(table):,})" * (len(shown) < len(table))
     unit = "SD" if standardised else "unit"
     ax.set_xlabel(f"change in {label(wording.outcome_of(fit))} per {unit}{part}")

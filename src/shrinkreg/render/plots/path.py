@@ -82,12 +82,10 @@ def _lines(path: Path, ax: Axes, frame: pd.DataFrame, meaning: str, by_size: boo
     order = np.argsort(-sizes, kind="stable")
     if len(order) > NAMED:
         ax.plot(frame.index, frame.iloc[:, order[NAMED:100]], color=FAINT, linewidth=0.7)
-    named = [
-        ax.plot(frame.index, frame.iloc[:, j], label=label(frame.columns[j], 20), **line_style(i))[
-            0
-        ]
-        for i, j in enumerate(np.sort(order[:NAMED]))
-    ]
+    named = []
+    for count, j in enumerate(np.sort(order[:NAMED])):
+        text = label(frame.columns[j], 20)
+        named += ax.plot(frame.index, frame.iloc[:, j], label=text, **line_style(count))
     scale_for(ax.xaxis, frame.index)
     ax.set_ylabel(meaning)
     chosen = path.chosen.get(name, np.nan)
@@ -113,10 +111,12 @@ def _surface(path: Path, ax: Axes, values: pd.Series, meaning: str) -> None:
     # In multiples of the least, since the floor of the valley is what matters.
     levels = np.array([1, 1.01, 1.05, 1.2, 1.5, 2, 3, 5, 10, 100])
     levels = levels[: max(np.searchsorted(levels, values.max() / least) + 1, 2)]
+    # Measured from just under 1, so that a logarithmic scale spreads the lowest levels.
+    heights, steps = grid / least - 0.997, levels - 0.997
     colours: dict[str, Any] = {"cmap": "viridis", "norm": LogNorm(1e-3, 100), "extend": "max"}
-    filled = ax.contourf(grid.columns, grid.index, grid / least - 0.997, levels - 0.997, **colours)
+    filled = ax.contourf(grid.columns, grid.index, heights, steps, **colours)
     bar = ax.figure.colorbar(filled, ax=ax, label=f"{meaning} ÷ least, {brief(least, 3)}")
-    bar.set_ticks(levels - 0.997, labels=[f"{level:g}" for level in levels])
+    bar.set_ticks(steps, labels=[f"{level:g}" for level in levels])
     bar.minorticks_off()
     marker: dict[str, Any] = {"mec": "black", "linestyle": "", "clip_on": False, "zorder": 3}
     ax.plot(first, second, "*", color="white", markersize=12, label="least", **marker)

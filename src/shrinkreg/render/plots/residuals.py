@@ -8,7 +8,9 @@ import numpy as np
 
 from shrinkreg.core.arrays import Array
 from shrinkreg.errors import EstimationError
+from shrinkreg.model.families.robust import robust_weights
 from shrinkreg.render.plots.canvas import BLUE, FAINT, GREY, ORANGE, RED, label, say
+from shrinkreg.render.wording import is_binary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -46,8 +48,6 @@ def sequence(fit: Fit, ax: Axes) -> None:
 
 def weights(fit: Fit, ax: Axes) -> None:
     """The weight that a robust base gave each row."""
-    from shrinkreg.model.families.robust import robust_weights
-
     given = robust_weights(fit).weight.to_numpy()
     shown = _sample(ax, 1 - given)
     _points(ax, _rows_along(fit, ax)[shown], given[shown])
@@ -80,10 +80,6 @@ def observed(fit: Fit, ax: Axes) -> None:
         _points(ax, fitted[shown], response[shown])
         ax.set(xlabel="fitted value", ylabel=label(fit.design.response))
     ax.plot(*[[fitted.min(), fitted.max()]] * 2, color=GREY, linewidth=0.8, zorder=0)
-
-
-def is_binary(fit: Fit) -> bool:
-    return fit.predictor.outcome.law == "binomial"
 
 
 def _rows_along(fit: Fit, ax: Axes) -> Array:

@@ -10,9 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from shrinkreg import __version__
-from shrinkreg.analysis.wording import count
 from shrinkreg.data.files import write_atomically
-from shrinkreg.errors import SpecificationError, listing
+from shrinkreg.errors import SpecificationError, counted, listing
 from shrinkreg.model import fitting
 from shrinkreg.model.result import Fit
 from shrinkreg.render import wording
@@ -110,7 +109,7 @@ class Report:
         if self.call.file:
             yield Path(self.call.file).name
         yield f"{self.fit.n:,} rows"
-        yield count(len(self.fit.design.terms), "predictor")
+        yield counted(len(self.fit.design.terms), "predictor")
         yield wording.estimator_of(self.fit)
 
     def __repr__(self) -> str:

@@ -58,7 +58,7 @@ def _verdict(fit: Fit, slopes: pd.DataFrame, clear: pd.DataFrame) -> Iterator[st
         yield f"The model has no predictors, so it estimates only the level of {response}."
         return
     others = ", with the others held fixed" * (total > 1)
-    yield f"{_who(fit, slopes, len(clear))} clearly linked to {response}{others}."
+    yield f"{_subject(fit, slopes, len(clear))} clearly linked to {response}{others}."
     risk = 1 - slopes.attrs["level"]
     doubtful = (~(clear.p_value < risk / total)).sum()  # those that Bonferroni would not pass
     if doubtful and total * risk >= max(0.5, len(clear) / 4):
@@ -75,7 +75,8 @@ def _verdict(fit: Fit, slopes: pd.DataFrame, clear: pd.DataFrame) -> Iterator[st
         yield "The strongest links are these."
 
 
-def _who(fit: Fit, slopes: pd.DataFrame, clear: int) -> str:
+def _subject(fit: Fit, slopes: pd.DataFrame, clear: int) -> str:
+    """Such as "3 of the 6 predictors are"."""
     total = len(slopes)
     nouns = "predictors" if total == len(fit.design.terms) else "terms"
     if total == 1:

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from shrinkreg import __version__
-from shrinkreg.analysis.wording import count
-from shrinkreg.errors import listing
+from shrinkreg.errors import counted, listing
 from shrinkreg.render import wording
 from shrinkreg.render.document import Block, Code, Notes, brief
 from shrinkreg.render.report.references import cited_in
+from shrinkreg.render.wording import cited
 from shrinkreg.shrinkage.catalogue import ADAPTIVE
 from shrinkreg.shrinkage.rules import Rule
 
@@ -30,7 +30,8 @@ ROLES = {
 def of(analyses: Analyses, call: Call, output: str) -> Iterator[Block]:
     fit = analyses.fit
     sentences = [*_model(fit), *_rows(fit, call), *_shrinkage(fit), *_inference(analyses)]
-    yield (paragraph := " ".join([*sentences, f"We used shrinkreg {__version__}."]))
+    paragraph = " ".join([*sentences, f"We used shrinkreg {__version__}."])
+    yield paragraph
     if command := call.command(output):
         yield from ("This command makes the report again:", Code(command))
     else:
@@ -45,7 +46,7 @@ def _model(fit: Fit) -> Iterator[str]:
     yield (
         f"We modelled '{design.response}' on {predictors}"
         f"{', without an intercept,' * (fit.method.intercept == 'none')} in "
-        f"{count(fit.n, 'row')}, by {base.title}{_cited(base.source) * (base.name != 'ols')}."
+        f"{counted(fit.n, 'row')}, by {cited(base.title, base.source * (base.name != 'ols'))}."
     )
     if equations := fit.method.restrictions:
         equations = [equations] if isinstance(equations, str) else equations
@@ -60,7 +61,7 @@ def _rows(fit: Fit, call: Call) -> Iterator[str]:
         if value is not None or (role == "offset" and (recipe.offsets or recipe.needs_offset)):
             yield f"{sentence} ('{value}')." if isinstance(value, str) else f"{sentence}."
     if dropped := fit.design.origin.tally.incomplete:
-        yield f"We left out {count(dropped, 'further row')} with missing values."
+        yield f"We left out {counted(dropped, 'further row')} with missing values."
 
 
 def _shrinkage(fit: Fit) -> Iterator[str]:
@@ -85,11 +86,11 @@ def _shrinkage(fit: Fit) -> Iterator[str]:
     else:
         formula = f", with filter factors {estimator.formula}" * bool(estimator.formula)
         name = estimator.title or f"'{estimator.name}'"
-        yield f"We used the {name} estimator{_cited(estimator.source)}{formula}."
+        yield cited(f"We used the {name} estimator", estimator.source) + f"{formula}."
     for name, value in fit.tuning.items():
         if isinstance(rule := method.settings[name], Rule):
             how = "; ".join(filter(None, [rule.definition, rule.source * (rule.name != "auto")]))
-            yield f"The rule '{rule.name}'{_cited(how)} gave {name} = {brief(value)}."
+            yield cited(f"The rule '{rule.name}'", how) + f" gave {name} = {brief(value)}."
         else:
             yield f"We fixed {name} at {value:g}."
 
@@ -110,7 +111,3 @@ def _inference(analyses: Analyses) -> Iterator[str]:
             f"{comparison.scheme}{' (Stone 1974)' * ('cross' in comparison.scheme)}, repeating the "
             "tuning inside every fold."
         )
-
-
-def _cited(source: str) -> str:
-    return f" ({source})" if source else ""

@@ -14,7 +14,7 @@ from shrinkreg import datasets
 from shrinkreg.bases import Base
 from shrinkreg.core.rows import Rows
 from shrinkreg.model.method import OPTIONS
-from shrinkreg.render.flags import as_flags, as_in_the_file
+from shrinkreg.render.flags import as_flags, as_in_the_file, flag_for
 from shrinkreg.shrinkage.catalogue import CATALOGUE, GENERAL_FORMS
 from shrinkreg.shrinkage.rules import Rule
 
@@ -30,10 +30,9 @@ DEFAULTS = {
     "level": 0.95,
     "method": "default",
 }
-RENAMED = {"method": "interval", "restrictions": "restrict"}
 REPEATABLE = ("free", "restrictions", "missing", "text")
 NO_FLAG = ("r", "d1", "d2")
-UNKNOWN = object()  # a value that only the user's session holds
+UNKNOWN = object()  # a value that cannot be written out, such as a frame
 
 
 @dataclass(frozen=True)
@@ -79,14 +78,15 @@ class Call:
         """None if the data or an option cannot be typed on a command line."""
         given = self._given
         read = given.pop("read", {})
-        given |= _set(asdict(read) if is_dataclass(read) else read)  # type: ignore[arg-type]
+        given |= _not_default(asdict(read) if is_dataclass(read) else read)  # type: ignore[arg-type]
         flags = [*(f for pair in given.items() for f in _flags(*pair)), ("-o", output)]
         if self.file is None or not isinstance(self.model, str) or None in flags:
             return None
-        words, arguments = [word for flag in flags for word in flag or ()], [self.file, self.model]
-        if any(argument.startswith("-") for argument in arguments):
-            words, arguments = arguments, [*words, "--"]
-        return " ".join(map(quoted, ["shrinkreg", "report", *arguments, *words]))
+        arguments = [self.file, self.model]
+        options = [word for flag in flags for word in flag or ()]
+        like_a_flag = any(argument.startswith("-") for argument in arguments)
+        words = [*options, "--", *arguments] if like_a_flag else [*arguments, *options]
+        return " ".join(map(quoted, ["shrinkreg", "report", *words]))
 
     def python(self, output: str) -> str:
         source = ["fit"] if self.data is None else ["X", "y"]
@@ -98,7 +98,7 @@ class Call:
     @property
     def _given(self) -> dict[str, Any]:
         options = sorted(self.options.items(), key=lambda pair: (pair[0] != "estimator", pair[0]))
-        return _set({**dict(options), **self.display})
+        return _not_default({**dict(options), **self.display})
 
 
 def quoted(word: str) -> str:
@@ -108,8 +108,7 @@ def quoted(word: str) -> str:
     return f'"{word}"'
 
 
-def _set(options: Mapping[str, Any]) -> dict[str, Any]:
-    """Those that differ from their defaults."""
+def _not_default(options: Mapping[str, Any]) -> dict[str, Any]:
     kept = {}
     for name, value in options.items():
         value = _base_in_words(value) if isinstance(value, Base) else value
@@ -132,7 +131,7 @@ def _flags(name: str, value: Any) -> Iterator[tuple[str, str] | None]:
         values = [f"{column}={float(b)!r}" for column, b in value.items()] if by_name else [UNKNOWN]
     for each in values:
         typed = isinstance(each, str | Real) and name not in NO_FLAG
-        yield (f"--{RENAMED.get(name, name).replace('_', '-')}", str(each)) if typed else None
+        yield (flag_for(name), str(each)) if typed else None
 
 
 def _literal(value: Any) -> str | None:
@@ -140,9 +139,9 @@ def _literal(value: Any) -> str | None:
     if isinstance(value, dict | list | tuple):
         items = value.values() if isinstance(value, dict) else value
         return repr(value) if len(value) <= 20 and all(map(_literal, items)) else None
-    return (
-        repr(value) if isinstance(value, str) else str(value) if isinstance(value, Real) else None
-    )
+    if isinstance(value, str):
+        return repr(value)
+    return str(value) if isinstance(value, Real) else None
 
 
 def _setting(setting: Any) -> Any:

@@ -76,9 +76,9 @@ def _coefficients(analyses: Analyses) -> Iterator[Part]:
             f"The change in {wording.outcome_of(fit)} that goes with a rise of one standard "
             "deviation (SD) in each predictor. Where a bar crosses zero, the sign is uncertain."
         )
-        yield [figure(fit_plots.beside, fit, caption, WIDE, table=table, most=40)]
+        yield [figure(fit_plots.coefficients_from, fit, caption, WIDE, table=table, most=40)]
     yield fit_tables.coefficients(fit, table)
-    yield fit_tables.figures(fit)
+    yield fit_tables.statistics(fit)
     for title, frame in fit_tables.further_tables(fit, table.attrs["level"]).items():
         yield fit_tables.family_table(title, frame)
     yield Notes([note for note in fit.notes if note not in fit.warnings])

@@ -19,7 +19,7 @@ from shrinkreg.render.document import (
     number,
     p_value,
 )
-from shrinkreg.render.summaries.estimates import LONGEST, leading
+from shrinkreg.render.summaries.estimates import LONGEST, largest_rows
 
 if TYPE_CHECKING:
     from shrinkreg.analysis.diagnosis import Diagnosis
@@ -57,7 +57,7 @@ def paragraphs(diagnosis: Diagnosis, topics: tuple[str, ...] | None = None) -> I
 def inflation(diagnosis: Diagnosis, rows: int | None = LONGEST) -> Table:
     vif = diagnosis.vif
     frame = pd.DataFrame({"vif": vif, "tolerance": diagnosis.tolerance, "widening": vif**0.5})
-    shown = leading(frame.rename_axis("column"), vif.to_numpy(), rows)
+    shown = largest_rows(frame.rename_axis("column"), vif.to_numpy(), rows)
     return Table(
         shown,
         "Variance inflation",
@@ -104,7 +104,7 @@ def _tables(diagnosis: Diagnosis, full: bool) -> Iterator[Block]:
         yield Table(diagnosis.combinations.rename_axis("combination"), "Well determined")
         yield checks(diagnosis)
         yield Table(
-            leading(diagnosis.unusual, diagnosis.unusual.residual.abs(), 50), "Unusual rows"
+            largest_rows(diagnosis.unusual, diagnosis.unusual.residual.abs(), 50), "Unusual rows"
         )
 
 
@@ -112,7 +112,7 @@ def _proportions(diagnosis: Diagnosis, full: bool) -> Table:
     """Turned on its side, with the weakest component first, so that any number of columns fits."""
     shares = diagnosis.proportions.iloc[::-1].iloc[: None if full else WEAKEST].T
     indices = diagnosis.condition_indices[shares.columns]
-    shares = leading(shares, shares.sum(axis=1).to_numpy(), None if full else LONGEST)
+    shares = largest_rows(shares, shares.sum(axis=1).to_numpy(), None if full else LONGEST)
     return Table(
         shares.rename_axis("coefficient"),
         "Share of each coefficient's variance, by component",

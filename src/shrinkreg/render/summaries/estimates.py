@@ -14,7 +14,7 @@ def interval_labels(level: float, kind: str = "interval") -> dict[str, tuple[str
     return {end: (f"{level_of(level)} {kind}", end) for end in ("lower", "upper")}
 
 
-def resolved(table: pd.DataFrame, columns: list[str], digits: int) -> pd.DataFrame:
+def with_enough_digits(table: pd.DataFrame, columns: list[str], digits: int) -> pd.DataFrame:
     """With these columns as numbers that show at least two digits of the row's interval.
 
     Four digits would print an estimate of 1.000003 ± 0.000001, and both its limits, as 1.000.
@@ -26,7 +26,7 @@ def resolved(table: pd.DataFrame, columns: list[str], digits: int) -> pd.DataFra
     )
 
 
-def leading(table: pd.DataFrame, size: np.ndarray, most: int | None) -> pd.DataFrame:
+def largest_rows(table: pd.DataFrame, size: np.ndarray, most: int | None) -> pd.DataFrame:
     """The `most` rows of greatest size, in their own order."""
     if most is None or len(table) <= most:
         return table

@@ -13,7 +13,12 @@ from shrinkreg.model.equations import INTERCEPT
 from shrinkreg.render import wording
 from shrinkreg.render.document import Document, Facts, Notes, Table, brief, number, p_value
 from shrinkreg.render.scales import deviations
-from shrinkreg.render.summaries.estimates import LONGEST, interval_labels, leading, resolved
+from shrinkreg.render.summaries.estimates import (
+    LONGEST,
+    interval_labels,
+    largest_rows,
+    with_enough_digits,
+)
 
 if TYPE_CHECKING:
     from shrinkreg.model.result import Fit
@@ -46,7 +51,7 @@ def summary_with(
         f"{capital(wording.estimator_of(fit))}: {fit.design.formula}",
         [
             coefficients(fit, table, digits, rows),
-            figures(fit),
+            statistics(fit),
             *(family_table(title, frame, digits) for title, frame in further.items()),
         ],
         notes=Notes(fit.notes, warnings=fit.warnings),
@@ -64,9 +69,8 @@ def further_tables(
     tables = fit.family.tables(fit)
     title = next((title for title, frame in tables.items() if "ratio" in frame), None)
     if per or (title and tables[title].attrs["level"] != level):
-        tables[title or "Ratios"] = ratios(fit, per=per or None, level=level).drop(
-            columns="p_value"
-        )
+        table = ratios(fit, per=per or None, level=level)
+        tables[title or "Ratios"] = table.drop(columns="p_value")
     return tables
 
 
@@ -88,16 +92,20 @@ def coefficients(
     """The table, what its columns mean, and any change of sign."""
     shrunk = wording.is_shrunk(fit)
     size = (table.coef * deviations(fit)).abs().where(table.index != INTERCEPT, np.inf)
-    shown = leading(table, size.to_numpy(), rows)
+    shown = largest_rows(table, size.to_numpy(), rows)
     flipped = sign_changes(shown)
     beside = shrunk and bool(table.base_coef.notna().any())
     columns = ["coef", "lower", "upper", "se"] + ["base_coef"] * beside
     columns += ["p_value"] * bool(table.p_value.notna().any())
+    caption = _caption(fit, table, has_p="p_value" in columns)
+    if len(shown) < len(table):
+        caption += (
+            f" These are the {len(shown)} of {len(table):,} coefficients that are largest per "
+            "standard deviation; CSV and JSON hold them all."
+        )
     return Table(
-        resolved(shown, ["coef", "lower", "upper", "base_coef"], digits)[columns],
-        caption=_caption(fit, table, "p_value" in columns)
-        + f" These are the {len(shown)} of {len(table):,} coefficients that are largest per "
-        "standard deviation; CSV and JSON hold them all." * (len(shown) < len(table)),
+        with_enough_digits(shown, ["coef", "lower", "upper", "base_coef"], digits)[columns],
+        caption=caption,
         marked={"coef": flipped},
         mark=about_signs(fit, table),
         sign="†",
@@ -134,7 +142,7 @@ def about_signs(fit: Fit, table: pd.DataFrame) -> str:
     )
 
 
-def figures(fit: Fit) -> Facts:
+def statistics(fit: Fit) -> Facts:
     return Facts({**wording.tuning_of(fit), **fit.statistics})
 
 
@@ -143,7 +151,7 @@ def family_table(title: str, frame: pd.DataFrame, digits: int = 4) -> Table:
     label = capital(frame.attrs.get("label", "")).removeprefix(f"{title}, ")
     labels: dict[str, Any] = {"p_value": "p"}
     if "level" in frame.attrs:
-        frame = resolved(frame, ["ratio", "effect", "lower", "upper"], digits)
+        frame = with_enough_digits(frame, ["ratio", "effect", "lower", "upper"], digits)
         labels |= interval_labels(frame.attrs["level"])
     return Table(
         frame,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from shrinkreg.render.document import Document, Facts, Notes, Table, p_value
-from shrinkreg.render.summaries.estimates import interval_labels, resolved
+from shrinkreg.render.summaries.estimates import interval_labels, with_enough_digits
 
 if TYPE_CHECKING:
     from shrinkreg.model.inference.hypotheses import Hypothesis
@@ -20,7 +20,7 @@ def summary(hypothesis: Hypothesis, digits: int = 4) -> Document:
         "Test",
         [
             Table(
-                resolved(table, columns, digits)[[*columns, "p_value"]],
+                with_enough_digits(table, columns, digits)[[*columns, "p_value"]],
                 formats={"p_value": p_value},
                 labels={
                     "coef": "estimate",

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from shrinkreg.render.document import Document, Facts, Notes, Number, Table, fixed, number
-from shrinkreg.render.summaries.estimates import interval_labels, resolved
+from shrinkreg.render.summaries.estimates import interval_labels, with_enough_digits
 
 if TYPE_CHECKING:
     from shrinkreg.model.bayesian import BayesianFit
@@ -13,13 +13,12 @@ if TYPE_CHECKING:
 
 def summary(posterior: BayesianFit, level: float = 0.95, digits: int = 4) -> Document:
     table = posterior.table(level).rename_axis("term")
+    shown = with_enough_digits(table, ["mean", "lower", "upper"], digits)
     return Document(
         f"Posterior under the {posterior.prior.title}: {posterior.design.formula}",
         [
             Table(
-                resolved(table, ["mean", "lower", "upper"], digits)[
-                    ["mean", "lower", "upper", "sd", "p_positive"]
-                ],
+                shown[["mean", "lower", "upper", "sd", "p_positive"]],
                 caption="Credible intervals state belief under this prior. How often they cover "
                 "the truth depends on what the truth is.",
                 formats={"sd": lambda sd: number(sd, max(digits - 1, 1)), "p_positive": _chance},
@@ -46,4 +45,6 @@ def summary(posterior: BayesianFit, level: float = 0.95, digits: int = 4) -> Doc
 
 def _chance(p: float) -> Number:
     """Never rounded to certainty."""
-    return Number(p, "<0.001") if p < 0.001 else Number(p, ">0.999") if p > 0.999 else fixed(p, 3)
+    if p < 0.001:
+        return Number(p, "<0.001")
+    return Number(p, ">0.999") if p > 0.999 else fixed(p, 3)

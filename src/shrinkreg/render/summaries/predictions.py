@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -35,8 +36,8 @@ def summary(
         found = found.drop(columns=["lower", "upper"], errors="ignore")
     kept = kept.rename(columns={name: f"{name} (given)" for name in ["row", *found]})
     table = pd.concat([kept, found.set_axis(kept.index)], axis=1).rename_axis("row")
-    probability = fit.predictor.outcome.law == "binomial"
-    what = "linear predictor for" if link else "probability of" if probability else "value of"
+    what = "probability of" if wording.is_binary(fit) else "value of"
+    what = "linear predictor for" if link else what
     span = f"{wording.level_of(level)} interval"
     caption = "" if interval == "none" else f"The {span} is for {MEANINGS[interval]}. "
     return Document(
@@ -46,12 +47,14 @@ def summary(
                 table,
                 caption=f"{caption}Rows are numbered as in the file.",
                 digits=digits,
-                formats=dict.fromkeys(
-                    kept, lambda value: "" if value != value else f"{value:.15g}"
-                ),
+                formats=dict.fromkeys(kept, _as_given),
                 labels=interval_labels(level),
             )
         ],
         notes=notes,
         data={"response": fit.response, "interval": interval, "level": level, "predictions": table},
     )
+
+
+def _as_given(value: float) -> str:
+    return "" if math.isnan(value) else f"{value:.15g}"
