@@ -32,6 +32,8 @@ def refusal(fit: Fit) -> str | None:
     """Why there is no estimate, if there is none."""
     status, problem = Status(int(fit.solution.status)), fit.solution.problem
     label = fit.method.label
+    if fit.n < 2 and not problem.known_dispersion:
+        return "One row shows neither a slope nor an error. A regression needs at least two."
     if Status.FREE_ALIASED in status:
         return (
             f"The columns that are not shrunk, {listing(fit.method.free)}, are constant or depend "

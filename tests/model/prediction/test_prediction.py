@@ -131,3 +131,22 @@ def test_far_from_the_data_an_outcome_is_no_surer_than_its_mean(base):
     far = X.mean(axis=0) + np.outer([30, 1e5, -1e5], [1, 0, 0, 0])
     mean, outcome = (fit.predict(far, kind) for kind in ("confidence", "prediction"))
     assert (outcome.upper >= mean.upper - 1).all() and (outcome.lower <= mean.lower + 1).all()
+
+
+@pytest.mark.parametrize("base", ["ols", "huber", "mm", "ar1", "heteroscedastic", "logistic"])
+@pytest.mark.parametrize("value", [0, 0.3])
+def test_a_new_value_of_a_constant_column_is_warned_of(base, value, tmp_path):
+    frame = FRAME.assign(dose=value, y=np.arange(40) % 2 if base == "logistic" else Y)
+    with pytest.warns(sr.ShrinkregWarning, match="'dose' is constant"):
+        fit = sr.fit("y ~ a + dose + b", frame, base=base)
+    fit.save(tmp_path / "fit.json")
+    for model in fit, sr.load(tmp_path / "fit.json"):
+        model.predict(frame)  # any warning here would fail the test
+        with pytest.warns(sr.ShrinkregWarning, match=f"'dose' was always {value} .* 2 new rows"):
+            model.predict(frame.head(3).assign(dose=[1, value, 2]))
+
+
+@pytest.mark.parametrize("estimator", ["adaptive", "none", "ridge(k=1)"])
+def test_one_row_is_refused_since_it_would_give_an_interval_of_no_width(estimator):
+    with pytest.raises(sr.EstimationError, match="One row"):
+        sr.fit(X[:1], Y[:1], estimator)

@@ -22,7 +22,7 @@ from shrinkreg.model.inference.mixture import Mixture
 from shrinkreg.model.inference.outcomes import Outcome
 from shrinkreg.model.method import Method
 from shrinkreg.model.prediction.predicting import Predicts
-from shrinkreg.model.prediction.predictor import Predictor, mean_weight
+from shrinkreg.model.prediction.predictor import Predictor, constant_columns, mean_weight
 from shrinkreg.model.words import read_call
 
 if TYPE_CHECKING:
@@ -151,8 +151,9 @@ class BayesianFit(Displayed, Predicts):
     def predictor(self) -> Predictor:
         recipe, base, mixture = self.design.recipe, self.fit.method.base, self.mixture
         unit = Outcome("normal", 1.0)  # each component of the mixture has its own σ
+        weight, constants = mean_weight(self.fit), constant_columns(self.fit)
         return Predictor(
-            recipe, base, mixture.mean, unit, 1.0, mean_weight(self.fit), mixture=mixture
+            recipe, base, mixture.mean, unit, 1.0, weight, mixture=mixture, constants=constants
         )
 
     @cached_property

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from shrinkreg.bases import Base
     from shrinkreg.model.result import Fit
 
+ROUNDING = 1e-7  # relative: a constant that has passed through single precision is the same
 CHUNK = 100_000  # values in the rows whose intervals are found together
 
 
@@ -40,6 +41,7 @@ class Predictor:
     normal: Normal | None = None  # the base's estimate
     blind: Array | None = None  # (1 + p, r): `normal` does not determine c if |c @ blind| > se
     mixture: Mixture | None = None
+    constants: Mapping[int, float] = field(default_factory=dict)  # columns' values, by position
 
     @staticmethod
     def of(fit: Fit) -> Predictor:
@@ -61,6 +63,7 @@ class Predictor:
             normal,
             blind,
             adaptive_mixture(prepared) if normal is None or blind is not None else None,
+            constant_columns(fit),
         )
 
     def unseen(self, combinations: Array) -> Array:
@@ -95,6 +98,13 @@ class Predictor:
 
     def warnings(self, x: Array) -> Iterator[str]:
         """Of new rows whose predictions the data do not determine."""
+        for j, value in self.constants.items():
+            if count := int((np.abs(x[:, j] - value) > ROUNDING * abs(value)).sum()):
+                yield (
+                    f"'{self.recipe.layout.names[j]}' was always {value:g} in the data, and is not "
+                    f"in {counted(count, 'new row')}. The data say nothing of its effect, so they "
+                    "do not determine those predictions or their intervals."
+                )
         if self.blind is not None:
             unseen = self._by_chunks(len(x), lambda rows: self.unseen(with_ones(x[rows])))
             if count := int(unseen.sum()):
@@ -112,6 +122,11 @@ class Predictor:
         chunks = [slice(start, start + step) for start in range(0, max(n, 1), step)]
         found = map_reduce(lambda rows: [function(rows)], operator.iadd, chunks)
         return np.concatenate(found, axis=-1)
+
+
+def constant_columns(fit: Fit) -> dict[int, float]:
+    means, constant = fit.base_fit.information.means, intervals.constant(fit.solution.prepared)
+    return {j: float(means[j]) for j in np.flatnonzero(constant[1:]).tolist()}
 
 
 def mean_weight(fit: Fit) -> float:

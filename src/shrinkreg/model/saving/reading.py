@@ -111,7 +111,14 @@ def _predictor(record: dict[str, Any]) -> Predictor:
         None if normal is None else _normal(normal, k),
         None if record["blind"] is None else _array(record, "blind", k, None),
         None if mixture is None else _mixture(mixture, k),
+        dict(_constant(each, k - 1) for each in record.get("constants", [])),
     )
+
+
+def _constant(record: dict[str, Any], width: int) -> tuple[int, float]:
+    if not 0 <= (column := _typed(int, record["column"])) < width:
+        raise ValueError("its 'constants' name a column that it does not have")
+    return int(column), float(_array(record, "value"))
 
 
 def _normal(record: dict[str, Any], k: int) -> Normal:

@@ -1,4 +1,4 @@
-"""From a fit to a file. A change to the record is a new version of the format."""
+"""From a fit to a file. A change to what a key means is a new version of the format."""
 
 from __future__ import annotations
 
@@ -58,6 +58,7 @@ def save(fit: Fit, path: str | PathLike[str], last_row: bool) -> None:
         "normal": normal and vars(normal) | {"dof": _or_null(normal.dof)},
         "blind": model.blind,
         "mixture": mixture and _mixture(mixture),
+        "constants": [{"column": j, "value": value} for j, value in model.constants.items()],
         "last_row": SeriesEnd.of(fit)._asdict() if last_row else None,
     }
     lines = (f'"{key}": {_dumps(value)}' for key, value in record.items())
