@@ -287,3 +287,13 @@ def test_runs_of_numbers_are_screened_like_other_columns(farm):
     design = read_design("y", pd.concat([farm[["soil"]], wide, farm[["y"]]], axis=1))
     assert_allclose(design.rows.matrix[:, 2:], np.delete(x, 5, axis=0)[:, :28])
     assert ["empty" in design.notes[0], "numbers the rows" in design.notes[1]] == [True, True]
+
+
+@pytest.mark.parametrize("name", ["mass ~kg", "a~b", "~ % ~"])
+def test_a_response_may_have_a_tilde_in_its_name(name, tmp_path):
+    frame = pd.DataFrame({name: [1.5, 4.0, 2.0, 8.0], "a": [3.0, 1.5, 4.0, 9.0]})
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    for data in (frame, frame.to_dict("list"), tmp_path / "a.csv"):
+        design = read_design(name, data)
+        assert (design.response, design.names) == (name, ("a",))
+        assert read_design(design.formula, data).response == name

@@ -117,6 +117,8 @@ def test_latex_compiles_and_fits_the_page(tmp_path):
     greek = "".join(map(chr, [*range(0x391, 0x3AA), *range(0x3B1, 0x3CA)]))
     letters = " ".join([*greek, *map(chr, range(0xA1, 0x180))])
     parts = [odd(), fit.summary(), sr.diagnose(fit).summary(full=True), catalogue()]
+    long = sr.datasets.load("longley").add_prefix("Total_Household_Disposable_Income_")
+    parts.append(sr.fit(long.columns[-1], long).summary())
     blocks = [letters, Code("a --b 'c'"), *(block for part in parts for block in part.body)]
     (tmp_path / "a.tex").write_text(Document("All", blocks).to_latex(standalone=True))
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "-draftmode", "a.tex"]

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Mapping
+from contextlib import suppress
 from functools import lru_cache, reduce
 from typing import Any
 
@@ -11,7 +13,7 @@ import numpy as np
 
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Rows, RowSource
-from shrinkreg.data import limits
+from shrinkreg.data import files, limits
 from shrinkreg.data.blocks.block import Block, Source, located
 from shrinkreg.data.blocks.distributed import open_dask
 from shrinkreg.data.blocks.iterators import open_frames
@@ -20,13 +22,13 @@ from shrinkreg.data.blocks.stream import Stream
 from shrinkreg.data.cleaning import Sample, clean, finite_columns
 from shrinkreg.data.columns import is_a
 from shrinkreg.data.design import Design, InMemory, Origin, encode
-from shrinkreg.data.formula import Formula
+from shrinkreg.data.formula import Formula, parse
 from shrinkreg.data.frames import SMALL, Frame, as_frame, default_names, is_path
 from shrinkreg.data.learning import Learnt, learn
-from shrinkreg.data.plan import Plan, columns_needed, make_plan, read_model
+from shrinkreg.data.plan import Plan, all_against, columns_needed, make_plan
 from shrinkreg.data.recipe import Recipe
 from shrinkreg.data.vectors import is_number, only_column
-from shrinkreg.errors import LimitError, SpecificationError
+from shrinkreg.errors import DataError, LimitError, ShrinkregError, SpecificationError
 
 _PATH = r"(?!.*(\s~|~\s)).*[/\\].*\.\w+"  # ~/data.csv is not a formula
 
@@ -62,7 +64,35 @@ def read_design(
         if data is not None:
             roles = {"y": only_column(data), **roles}
         text, data = None, model
-    formula = read_model(text)
+    if text is None or "~" not in text:
+        return _read(None, all_against(text), data, roles, read, check)
+    try:
+        if text not in _names_in_memory(data):
+            return _read(text, parse(text), data, roles, read, check)
+    except (DataError, SpecificationError):
+        # Looking at a file's names costs a read, so that waits until the formula has failed.
+        if text not in _names_in_file(data, read):
+            raise
+    return _read(None, all_against(text), data, roles, read, check)  # a name such as "mass ~kg"
+
+
+def _names_in_memory(data: Any) -> Container[Any]:
+    if is_a(data, "pandas", "DataFrame") or is_a(data, "polars", "DataFrame"):
+        return data.columns
+    return data if isinstance(data, Mapping) else getattr(data, "column_names", ())
+
+
+def _names_in_file(data: Any, read: Any) -> Container[str]:
+    with suppress(ShrinkregError):
+        if is_path(data) and os.path.isfile(os.path.expanduser(data)):  # noqa: PTH111, PTH113
+            return next(files.read_blocks(data, read)).frame.columns
+    return ()
+
+
+def _read(
+    text: str | None, formula: Formula, data: Any, roles: dict[str, Any], read: Any, check: bool
+) -> Design:
+    """`text` is the formula as the user wrote it, if there was one."""
     first, source = _open(data, formula, roles, read)
     with located(first.where):
         frame = as_frame(first.data)
@@ -128,7 +158,7 @@ def _design(
     groups: Array | None = None,
 ) -> Design:
     response = None if plan.response is None else plan.label(plan.response)
-    if text is None or "~" not in text:
+    if text is None:
         name = response or ""
         text = f"{name} ~ ." if not name or name.isidentifier() else f"`{name}` ~ ."
     trials = "trials" in plan.roles

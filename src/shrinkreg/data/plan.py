@@ -150,11 +150,6 @@ def _take_offsets(
     return [term for term in terms if term[0] not in found]
 
 
-def read_model(text: str | None) -> Formula:
-    """A formula, or the name of the response, or nothing."""
-    return formula.parse(text) if text and "~" in text else all_against(text)
-
-
 def columns_needed(model: Formula, roles: Mapping[str, Any]) -> list[str] | None:
     """The names as written, or None if the table itself must be seen to know."""
     if None in model.atoms or isinstance(roles.get("offset"), str):

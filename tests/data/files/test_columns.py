@@ -140,3 +140,10 @@ def test_a_frames_mistyped_column_is_refused_by_its_index():
     with pytest.raises(DataError, match="'2,5x' in row b"):
         refuse_mistyped("x", pd.Series([1.5, "2,5x", None, "3"], index=list("abcd")))
     refuse_mistyped("x", pd.Series(["a1", "b2", "3"]))
+
+
+def test_na_is_a_level_only_among_world_regions(column):
+    assert column("EU", "NA", "APAC", "NA") == ["EU", "NA", "APAC", "NA"]
+    assert pd.isna(column("EU", "NA", "APAC", missing="NA")[1])
+    assert pd.isna(column("EU", "NA", "APAC", "N/A")[1])
+    assert pd.isna(column("YES", "NA", "NO")[1])

@@ -13,7 +13,7 @@ import pyarrow as pa
 from shrinkreg.data.files import dates
 from shrinkreg.data.files.cells import Mask, distinct, emptied, quoted
 from shrinkreg.data.files.labels import TRUTHS, Booleans, Labels
-from shrinkreg.data.files.missing import MISSING, is_gap
+from shrinkreg.data.files.missing import MISSING, is_gap, is_north_america
 from shrinkreg.data.files.numbers import Numbers, parse_number
 from shrinkreg.data.files.options import ReadOptions, option
 from shrinkreg.errors import DataError
@@ -65,8 +65,17 @@ class Column:
         text = emptied(cells, self.missing)
         # Blocks already handed out had this column as numbers, all missing.
         self.kind = self.kind or (self.numbers if began else self._kind_of(text))
+        if not began and isinstance(self.kind, Labels) and self._has_region_na(cells, text):
+            self.missing = tuple(word for word in self.missing if word != "NA")
+            self.kind.notes.add("Read 'NA' as a region, not as missing, in {}.")
+            text = emptied(cells, self.missing)
         array, bad = (self.kind or self.numbers).read(text)
         return Values(self._without_codes(array), text, bad)
+
+    def _has_region_na(self, cells: pa.ChunkedArray, text: pa.ChunkedArray) -> bool:
+        if not text.null_count or "NA" in self.options.missing or "NA" not in self.missing:
+            return False
+        return is_north_america(set(emptied(cells, ()).unique().to_pylist()))
 
     def _typed(self, cells: pa.ChunkedArray) -> Values:
         """A column whose type the file states."""

@@ -1,5 +1,7 @@
 """The ways in which people write that a value is missing."""
 
+from collections.abc import Set
+
 import numpy as np
 
 from shrinkreg.core.arrays import Array
@@ -11,12 +13,18 @@ _GAPS = frozenset(
     | {"-", "--", "---", "–", "—", "−", "..", "...", "…", ":"}
 )
 
+_REGIONS = frozenset({"EU", "EMEA", "APAC", "APJ", "LATAM", "MEA", "MENA"})
 _NINES = frozenset(sign * (10**digits - 1) for digits in range(2, 8) for sign in (1, -1))
 
 
 def is_gap(cell: str) -> bool:
     """Whether a cell stands for a missing value in a column of numbers, dates or truths."""
     return cell.casefold() in _GAPS
+
+
+def is_north_america(cells: Set[str | None]) -> bool:
+    """Whether NA stands among the codes of world regions, in a column with no other gap."""
+    return "NA" in cells and not _REGIONS.isdisjoint(cells) and cells & {None, *MISSING} == {"NA"}
 
 
 def likely_code(values: Array) -> int | None:

@@ -28,7 +28,10 @@ PREAMBLE = r"""\documentclass{article}
 LINE = 90  # the characters that fit across a page
 LONG = 35  # a table of more rows may break across pages
 
+_LONG_WORD = re.compile(r"\S{20,}")  # TeX would not break such a name at its underscores
+_BREAK = "\u200b"  # a space of no width
 _SPECIAL = {
+    _BREAK: r"\allowbreak{}",
     **{character: "\\" + character for character in "&%$#_{}"},
     **{"[": "{[}", "]": "{]}", "*": "{*}"},  # which \\ and \item would take as their own
     **{"\\": r"\textbackslash{}", "~": r"\ensuremath{\sim}", "^": r"\textasciicircum{}"},
@@ -59,6 +62,7 @@ def write(blocks: Sequence[Block], standalone: bool) -> str:
 
 def escape(text: str) -> str:
     text = re.sub(r"(^|[\s(])'(?=\S)", r"\1‘", printable(text))
+    text = _LONG_WORD.sub(lambda word: word[0].replace("_", f"_{_BREAK}"), text)
     letters = re.findall(r".[\u0300-\u036f]*|-", unicodedata.normalize("NFC", text))
     return "".join(
         "-{}" if letter == following == "-" else _letter(letter)  # or two would make a dash
@@ -117,7 +121,16 @@ def _bold(text: str) -> str:
 
 
 def _size(column: Column) -> int:
-    return 2 + max(len(column.label), *(len(cell.text) for cell in column.cells))
+    return 2 + max(map(_length, [column.label, *(cell.text for cell in column.cells)]))
+
+
+def _wrapped_size(column: Column) -> int:
+    return _size(column) if column.numeric else min(_size(column), LINE // 3)
+
+
+def _length(text: str) -> int:
+    """In ordinary letters: a capital is half as wide again, and an exponent gains "×10"."""
+    return len(text) + sum(map(str.isupper, text)) // 2 + bool(EXPONENT.search(text))
 
 
 def _panels(columns: list[Column]) -> list[list[Column]]:
@@ -125,7 +138,7 @@ def _panels(columns: list[Column]) -> list[list[Column]]:
     stub = [column for column in columns if column.stub]
     panels = [list(stub)]
     for column in columns[len(stub) :]:
-        full = sum(min(_size(c), LINE // 3) for c in [*panels[-1], column]) > LINE
+        full = sum(map(_wrapped_size, [*panels[-1], column])) > LINE
         if full and column.numeric and len(panels[-1]) > len(stub):
             panels.append(list(stub))
         panels[-1].append(column)
