@@ -46,7 +46,7 @@ def test_standard_errors_and_failures_are_shown():
     result = sr.simulate(study)
     comparison, failures = result.summary(se=True).tables
     small, large = (row[1].text for row in comparison.rows)
-    assert (small[0], large[0]) == ("†", "0")
+    assert ("†" in small, "†" in large) == (True, False)
     assert large.endswith(f"({result.table.mse_se[1]:#.2g})")
     assert failures.frame.to_numpy().tolist() == [[result.table.failed[0]]]
 
@@ -72,3 +72,22 @@ def test_lines_plot(result):
     np.testing.assert_allclose([np.ptp(bar[:, 1]) for bar in bars.get_segments()], 4 * rows.mse_se)
     with pytest.raises(sr.SpecificationError, match="No cell has sigma = 2"):
         result.plot("lines", ax=ax, where={"sigma": 2})
+
+
+def test_failures_show_in_the_ranking_in_ratios_and_in_plots():
+    estimators = {"ml": "none", "firth": "none(base=firth)"}
+    result = sr.simulate(
+        sr.Study(n=15, base="logistic", beta="top", estimators=estimators, reps=40)
+    )
+    assert result.summary().tables[0].columns[-1].label == "failed"
+    assert result.summary(paper=True, relative=True).to_markdown().count("†") == 3
+    dots, lines = (result.plot(kind, ax=Figure().subplots()) for kind in ("ratios", "lines"))
+    assert {"†ml", "†firth"} < {tick.get_text() for tick in dots.get_yticklabels()}
+    assert [name[0] for name in lines.get_legend_handles_labels()[1]] == ["†", " ", " "]
+    assert all("no estimate" in ax.get_xlabel() for ax in (dots, lines))
+
+
+def test_a_label_may_be_the_name_of_a_column():
+    result = sr.simulate(sr.Study(estimators={"n": "none", "best": "ridge(k=1)"}, reps=20))
+    sheet = pd.read_csv(io.StringIO(result.summary(paper=True).to_csv()))
+    np.testing.assert_allclose(sheet[["estimator n", "estimator best"]], result.wide())

@@ -153,3 +153,24 @@ def test_an_estimator_that_always_fails_has_no_figures():
 def test_refusals(ask, message):
     with pytest.raises(sr.SpecificationError, match=message):
         ask(sr.simulate(sr.Study(estimators="none", reps=2)))
+
+
+def test_ratios_use_the_samples_that_both_could_fit(result):
+    loss = losses(result)
+    both = loss.dropna()
+    expected = [1, both.b.mean() / both.a.mean(), loss.c.mean() / loss.a.mean()]
+    np.testing.assert_allclose(result.relative.iloc[0], expected)
+    np.testing.assert_allclose(result.ranking.ratio[list("abc")], expected)
+
+
+def test_failing_on_hard_samples_gains_no_rank():
+    def timid(problem):  # no shrinkage, and no answer where the estimate is large
+        return np.where((problem.alpha**2).sum(axis=-1) < 500, 0, np.nan)
+
+    estimators = {"ols": "none", "ridge": "ridge(k=hkb)", "timid": ("ridge", {"k": timid})}
+    study = sr.Study(sigma=10, beta="top", estimators=estimators, reps=300)
+    result = sr.simulate(study)
+    assert result.wide().timid.item() < result.wide().ridge.item()
+    assert result.ranking.ratio["timid"] == pytest.approx(1)
+    assert result.ranking.best.to_dict() == {"ridge": 1, "ols": 0, "timid": 0}
+    assert np.isnan(sr.simulate(study.replace(sigma=[1, 1e6])).ranking.ratio["timid"])

@@ -102,16 +102,32 @@ def test_a_file_is_the_same_study(tmp_path):
         (b"version = 2", "version 2"),
         (b"[study]\nn = 5", "no study setting 'study'"),
         (b"[filters]\nmine = 'k'\nreps = 10", "above the first"),
+        (b"[filters]\nmine = 'k'\nbase = 'huber'", "base comes after"),
+        (b"[estimators]\nOLS = 'none'\nscale = 'none'", "scale comes after"),
+        (b"estimators = ['mien']\n[filters]\nmine = 'k'", "own are 'mine'"),
+        (b"errors = 't(3)'", r"as in t\(df=...\)"),
         ("n = 5".encode("utf-16"), "not UTF-8"),
         (b"n = " + b"[" * 5000, "not valid TOML"),
         (b"#" * 1_000_001, "at most 1,000,000 bytes"),
     ],
-    ids=range(7),
+    ids=range(11),
 )
 def test_bad_files(tmp_path, content, message):
     (tmp_path / "study.toml").write_bytes(content)
     with pytest.raises(sr.ShrinkregError, match=message):
         sr.Study.load(tmp_path / "study.toml")
+
+
+def test_a_column_may_share_its_name_with_a_setting(tmp_path):
+    (tmp_path / "x.csv").write_text("length,width\n1,2\n3,5\n4,4\n8,7\n9,11\n")
+    (tmp_path / "study.toml").write_text("x = 'x.csv'\n[beta]\nwidth = 2\nlength = 1")
+    assert list(sr.Study.load(tmp_path / "study.toml").cells[0].beta) == [1, 2]
+
+
+def test_own_filters_join_the_default_field():
+    study = sr.Study(filters={"mine": "lam / (lam + k)"}, beta="top", reps=20)
+    row = sr.simulate(study).table.iloc[-1]
+    assert (row.estimator, row.failed) == ("mine", 0)
 
 
 WORDS = st.sampled_from(

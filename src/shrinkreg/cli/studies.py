@@ -120,7 +120,9 @@ def _cluster(address: str | None) -> Any:
     try:
         from distributed import Client
     except ImportError:
-        raise SpecificationError("--scheduler needs Dask: install shrinkreg[dask].") from None
+        raise SpecificationError(
+            '--scheduler needs Dask: pip install "dask[distributed]".'
+        ) from None
     try:
         return Client(address)
     except (OSError, ValueError) as error:

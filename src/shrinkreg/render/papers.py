@@ -9,6 +9,7 @@ import pandas as pd
 
 from shrinkreg.render.document import Block, Document, Facts, Heading, Notes, Table
 from shrinkreg.render.document.numbers import number, percent
+from shrinkreg.render.study import SYMBOLS
 from shrinkreg.study.papers import PAPERS
 from shrinkreg.study.papers.claims import VERDICTS
 from shrinkreg.study.papers.reproduction import LEVEL
@@ -23,7 +24,6 @@ SOURCES = {
     "random": ("ours, with β", "random"),
     "bottom": ("ours, with β", "last"),
 }
-SYMBOLS = {"sigma": "σ", "rho": "ρ"}
 
 
 def summary(result: Reproduction, all_cells: bool = False) -> Document:

@@ -8,13 +8,14 @@ import numpy as np
 
 from shrinkreg.errors import SpecificationError
 from shrinkreg.render.document import Document, Facts, Notes, Number, Table, brief, number, percent
+from shrinkreg.study.exact import ZERO
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from shrinkreg.study import Simulation, Study
 
-ZERO = "constant 0"
+DAGGER = "† leaves out replications that gave no estimate"
 SYMBOLS = {"rho": "ρ", "sigma": "σ", "beta": "β", "beta0": "β₀", "r2": "R²"}
 TITLES = {
     "mse": "MSE",
@@ -38,10 +39,10 @@ def summary(
 ) -> Document:
     """`paper` gives the one table alone; `relative` divides it by the first estimator's column."""
     check_options(result.study, measure, relative, se, digits)
-    table, values = _comparison(result, measure, relative, se, int(digits))
+    table, sheet = _comparison(result, measure, relative, se, int(digits))
     notes, study = Notes(result.notes), result.study
     if paper:
-        return Document("", [table], notes=notes, sheet=values.reset_index())
+        return Document("", [table], notes=notes, sheet=sheet)
     facts = _shared(result) | {"replications": study.reps, "draws of X": study.draws}
     return Document(
         study.title or "Monte Carlo study",
@@ -74,8 +75,16 @@ def values_of(result: Simulation, measure: str, relative: bool) -> tuple[pd.Data
         values[ZERO] = result.wide("mse_zero").to_numpy()[:, 0]
     if relative:
         values = values.div(values.iloc[:, 0].to_numpy(), axis=0)
+        if measure == "mse":
+            values[result.relative.columns] = result.relative
         title += f" relative to {values.columns[0]}"
     return values, title
+
+
+def failures_in(result: Simulation, relative: bool) -> pd.DataFrame:
+    """Which values leave out some replications. A ratio leaves out the reference's too."""
+    failed = result.wide("failed") > 0
+    return failed | failed.to_numpy()[:, :1] if relative else failed
 
 
 def shown(value: Any) -> str:
@@ -110,10 +119,10 @@ def _comparison(
     text = values.map(lambda value: number(value, digits))
     cells = text.to_numpy(copy=True)
     errors = result.wide(f"{measure}_se") if f"{measure}_se" in result.table else None
-    failed = result.wide("failed").to_numpy() * (measure != "failed")
+    failed = failures_in(result, relative).to_numpy() & (measure != "failed")
     for at in np.ndindex(failed.shape) if se else zip(*failed.nonzero(), strict=True):
         error = f" ({number(errors.iat[at], 2)})" if se and errors is not None else ""
-        cells[at] = Number(cells[at].value, "†" * bool(failed[at]) + f"{cells[at]}{error}")
+        cells[at] = Number(cells[at].value, f"{cells[at]}{'†' * bool(failed[at])}{error}")
     text[:] = cells
 
     study, shared = result.study, ", ".join(f"{k} = {v}" for k, v in _shared(result).items())
@@ -129,7 +138,7 @@ def _comparison(
                 f"the {TITLES.get(measure, measure)}, and at most {percent(shares.max(), 1)}."
             )
     if failed.any():
-        caption.append("† leaves out replications that gave no estimate.")
+        caption.append(f"{DAGGER}.")
     keys = values.index.to_frame(index=False)[varied(result) or ["beta"]]
     table = Table(
         _with_stub(text, keys),
@@ -139,7 +148,8 @@ def _comparison(
         mark=mark,
     )
     best = ["; ".join(np.compress(row, labels)) for row in marked[labels].to_numpy()]
-    return table, values.assign(best=best)
+    taken = {name: f"estimator {name}" for name in (*result.settings, "best")}
+    return table, values.rename(columns=taken).assign(best=best).reset_index()
 
 
 def _ranking(result: Simulation) -> Table | None:
@@ -149,13 +159,23 @@ def _ranking(result: Simulation) -> Table | None:
     ratio, by_beta = f"MSE ÷ that of {labels[0]}", [c for c in ranking if c.startswith("ratio_")]
     ratios = ["ratio", *(by_beta if len(by_beta) > 1 else []), "worst_ratio"]
     frame = ranking[[*ratios, "best", "wins"]]
+    count = len(result.table) // len(labels)
+    caption = (
+        f"Ratios are geometric means over {count:,} comparison{'s' * (count > 1)}"
+        f"{', and by β' * (len(by_beta) > 1)}. Best counts those in which the estimator has the "
+        "least ratio, and wins the replications in which it is nearest the truth."
+    )
+    if ranking.failed.any():
+        frame = frame.assign(failed=ranking.failed)
+        caption += (
+            " Failed counts those without an estimate; a ratio leaves out any in which either of "
+            "its two estimators failed."
+        )
     headings: dict[Any, Any] = {name: (ratio, name.removeprefix("ratio_")) for name in by_beta}
     return Table(
         frame,
         "Ranking",
-        caption=f"Ratios are geometric means over {len(result.table) // len(labels):,} "
-        f"comparisons{', and by β' * (len(by_beta) > 1)}. Best counts those in which the estimator "
-        "has the least MSE, and wins the replications in which it is nearest the truth.",
+        caption=caption,
         marked={name: frame[name] == frame[name].min() for name in ratios},
         mark="the least in its column",
         digits=3,

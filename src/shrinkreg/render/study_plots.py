@@ -17,7 +17,8 @@ from shrinkreg.render.plots.canvas import (
     line_style,
     make_room,
 )
-from shrinkreg.render.study import SYMBOLS, ZERO, shown, values_of, varied
+from shrinkreg.render.study import DAGGER, SYMBOLS, failures_in, shown, values_of, varied
+from shrinkreg.study.exact import ZERO
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,11 +50,12 @@ def ratios(
             alpha=0.8 if len(part) < 30 else 0.4,
             label=f"β {label(beta)}",
         )
-    ax.set_yticks(range(len(order)), [label(name) for name in order])
+    marks = _daggers(result, measure, measure not in LINEAR, where)
+    ax.set_yticks(range(len(order)), [marks.get(name, "") + label(name) for name in order])
     ax.set_yticks(np.arange(len(order) - 1) + 0.5, minor=True)
     ax.tick_params(axis="y", which="both", length=0)
     ax.grid(axis="y", which="minor", color=FAINT)
-    ax.set(ylim=(len(order) - 0.5, -0.5), xlabel=label(title, 70))
+    ax.set(ylim=(len(order) - 0.5, -0.5), xlabel=label(title, 70) + _footnote(marks))
     if _is_positive(values, measure):
         ax.axvline(1, color=GREY, linewidth=0.8, zorder=0)
         _logarithmic(ax, "x")
@@ -85,13 +87,14 @@ def lines(
         errors = _chosen(result, result.wide(f"{measure}_se"), where)
         errors = 2 * errors.groupby(level=x, sort=numeric).first()
     at = np.arange(len(points))  # evenly, since grids crowd toward rho = 1
+    marks = _daggers(result, measure, relative, where)
     for i, name in enumerate(points):
         style = {"color": GREY, "linestyle": ":"} if name == ZERO else line_style(i)
         style |= {"marker": "" if name == ZERO and len(at) > 1 else "o", "markersize": 3.5}
         bars = errors[name] if errors is not None and name in errors else None
-        ax.errorbar(at, points[name], bars, label=" " + label(name, 24), **style)
+        ax.errorbar(at, points[name], bars, label=marks.get(name, " ") + label(name, 24), **style)
     ax.set_xticks(at, [label(shown(value), 20) for value in points.index])
-    ax.set(xlabel=SYMBOLS.get(x, x), ylabel=label(title, 44))
+    ax.set(xlabel=SYMBOLS.get(x, x) + _footnote(marks), ylabel=label(title, 44))
     if _is_positive(points, measure):
         _logarithmic(ax, "y")
     if others:
@@ -117,6 +120,18 @@ def _chosen(
                 f"No cell has {name} = {wanted!r}. Choose {listing(found.unique(), last='or')}."
             )
     return values
+
+
+def _daggers(
+    result: Simulation, measure: str, relative: bool, where: Mapping[str, Any] | None
+) -> dict[str, str]:
+    """A plot travels without the notes, so it must own up to failures itself."""
+    failed = _chosen(result, failures_in(result, relative), where).any()
+    return {name: "†" for name in failed.index[failed] if measure != "failed"}
+
+
+def _footnote(marks: Mapping[str, str]) -> str:
+    return f"\n{DAGGER}" if marks else ""
 
 
 def _is_positive(values: pd.DataFrame, measure: str) -> bool:

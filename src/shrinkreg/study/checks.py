@@ -9,7 +9,7 @@ import numpy as np
 
 from shrinkreg.core.arrays import Array
 from shrinkreg.errors import LimitError, SpecificationError, unknown
-from shrinkreg.model.words import read_call
+from shrinkreg.model.method import read_call
 
 T = TypeVar("T")
 
@@ -128,6 +128,10 @@ def named(kind: str, text: Any, choices: Mapping[str, type[T]]) -> T:
         name, settings = read_call(text if isinstance(text, str) else "")
     except SpecificationError:
         name, settings = brief(text).strip("'"), {}
+        if (start := name.partition("(")[0]) in choices:
+            raise SpecificationError(
+                f"Cannot read '{name}'. Name each setting, as in {start}({_usage(choices[start])})."
+            ) from None
     if name not in choices:
         raise SpecificationError(unknown(kind, name or brief(text), choices))
     fields = [field.name for field in dataclasses.fields(choices[name])]  # type: ignore[arg-type]
@@ -135,3 +139,7 @@ def named(kind: str, text: Any, choices: Mapping[str, type[T]]) -> T:
         if setting not in fields:
             raise SpecificationError(unknown(f"setting of '{name}' named", setting, fields))
     return choices[name](**settings)
+
+
+def _usage(choice: Any) -> str:
+    return ", ".join(f"{field.name}=..." for field in dataclasses.fields(choice))

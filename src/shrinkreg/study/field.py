@@ -12,13 +12,14 @@ import numpy as np
 
 from shrinkreg.core.arrays import Array
 from shrinkreg.errors import ShrinkregError, SpecificationError, listing, unknown
-from shrinkreg.model.method import OPTIONS, Method
-from shrinkreg.model.words import read_call
+from shrinkreg.model.method import OPTIONS, Method, read_call
 from shrinkreg.shrinkage.arithmetic import Arithmetic
 from shrinkreg.shrinkage.catalogue import CATALOGUE
 from shrinkreg.shrinkage.estimator import Estimator
 from shrinkreg.shrinkage.rules.closed_form import from_text
 from shrinkreg.study import checks
+
+USUAL = ("none", "adaptive", "ridge(k=hkb)", "ridge(k=gcv)", "liu(d=opt)", "kl(k=opt_min)")
 
 
 class Entry(NamedTuple):
@@ -46,6 +47,8 @@ class Field:
     @staticmethod
     def of(estimators: Any, grid: Mapping[str, Any], filters: Any, rules: Any) -> Field:
         own, named_rules = _filters(filters), _rules(rules)
+        if estimators is None:
+            estimators = list(dict.fromkeys([*USUAL, *own]))
         written: list[Entry] = []
         for label, words in _labelled(estimators):
             written += _entries(label, words, own, named_rules)
@@ -59,7 +62,7 @@ class Field:
         axes = {name: checks.listed(name, v) for name, v in grid.items() if v is not None}
         size = len(written) * math.prod(map(len, axes.values()))
         checks.within_limit("estimators × values of k and d", size)
-        takes = [_parameters(entry, named_rules) - set(entry.options) for entry in written]
+        takes = [_parameters(entry, own, named_rules) - set(entry.options) for entry in written]
         for name, values in axes.items():
             if not any(name in parameters for parameters in takes):
                 raise SpecificationError(
@@ -84,13 +87,14 @@ class Field:
         )
 
 
-def _parameters(entry: Entry, rules: Mapping[str, Any]) -> set[str]:
+def _parameters(entry: Entry, filters: Mapping[str, Any], rules: Mapping[str, Any]) -> set[str]:
     try:
         return set(entry.method({}).estimator.parameters)
     except SpecificationError as error:
-        if not rules or "no rule" not in str(error):
-            raise
-        raise SpecificationError(f"{error} The study's own are {listing(rules)}.") from None
+        for words, own in (("no estimator", filters), ("no rule", rules)):
+            if own and words in str(error):
+                raise SpecificationError(f"{error} The study's own are {listing(own)}.") from None
+        raise
 
 
 def target_of(text: str, beta: Array) -> Array:

@@ -36,13 +36,22 @@ def read_settings(path: str | os.PathLike[str], known: Container[str]) -> dict[s
             f"The study '{path}' has version {checks.brief(version)}, and this shrinkreg reads "
             f"version {VERSION}. Upgrade shrinkreg."
         )
-    for table in ("estimators", "filters", "rules", "measures", "beta", "read"):
-        for key, value in settings[table].items() if isinstance(settings.get(table), dict) else ():
-            if key in known and not isinstance(value, str | dict):
-                raise SpecificationError(
-                    f"In '{path}', {key} comes after [{table}], so TOML reads it as part of that. "
-                    "Move it above the first heading in brackets."
-                )
+    _refuse_strays(path, settings, known)
     if isinstance(settings.get("x"), str):
         settings["x"] = file.parent / os.path.expanduser(settings["x"])  # noqa: PTH111 (never raises)
     return settings
+
+
+def _refuse_strays(path: object, settings: dict[str, Any], known: Container[str]) -> None:
+    """A setting added at the end of a file would pass for an estimator, a filter or a slope."""
+    for table, entries in settings.items():
+        by_column = table == "beta" and "x" in settings  # whose names are checked against X's
+        if by_column or table not in known or not isinstance(entries, dict):
+            continue
+        for key in entries:
+            if key in known:
+                raise SpecificationError(
+                    f"In '{path}', {key} comes after [{table}], so TOML reads it as part of that. "
+                    "Move it above the first heading in brackets or, if it belongs there, give it "
+                    "a name that no setting has."
+                )

@@ -12,8 +12,7 @@ from shrinkreg.core.arrays import Array
 from shrinkreg.core.coordinates import Intercept, Scale
 from shrinkreg.data import read_design
 from shrinkreg.errors import SpecificationError, listing, unknown
-from shrinkreg.model.equations import INTERCEPT
-from shrinkreg.model.method import base_of
+from shrinkreg.model.method import INTERCEPT, base_of
 from shrinkreg.study import checks
 from shrinkreg.study.cells import DIRECTIONS, Cell
 from shrinkreg.study.predictors import DESIGNS, Correlated, Drawn, Given

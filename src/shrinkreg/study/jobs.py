@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkreg.bases import Base, BaseFit, LeastSquares
-from shrinkreg.core.arrays import Array, dot
+from shrinkreg.core.arrays import Array
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.status import Status
 from shrinkreg.core.threads import single_threaded_blas
@@ -21,6 +21,7 @@ from shrinkreg.shrinkage.catalogue import ADAPTIVE
 from shrinkreg.shrinkage.rules import Criterion
 from shrinkreg.study import checks
 from shrinkreg.study.cells import Cell
+from shrinkreg.study.exact import Exact
 from shrinkreg.study.field import Entry, Field, target_of
 from shrinkreg.study.responses import DISTRIBUTIONS, KINDS
 from shrinkreg.study.samples import Population, Replications, block_of, has_statistics
@@ -150,32 +151,6 @@ class Contest:
         tally = Tally.of(errors, scores, status, job.field.index)
         tally.sums["fallbacks"] = fallback.sum(axis=-1) if fallback.any() else 0 * tally.count
         return Outcome(tally, exact.measures() if exact else {}, kept)
-
-
-class Exact:
-    """The MSE of the constant 0, and of each estimator that is linear in y."""
-
-    def __init__(self, population: Population, first: int) -> None:
-        self.population, self.first = population, first
-        self.probed: dict[int, Prepared] = {}
-        self.mse: list[float] = []
-
-    def add(self, solution: Solution, exists: bool) -> None:
-        prepared, factors = solution.prepared, solution.tuned.factors
-        linear = isinstance(prepared.base, LeastSquares) and prepared.coordinates.stochastic is None
-        # Factors without a batch axis do not depend on y.
-        if not (exists and linear and factors.ndim == 1 and (probes := self.population.probes)):
-            self.mse.append(np.nan)
-            return
-        if (key := id(prepared)) not in self.probed:
-            self.probed[key] = replace(prepared, base_fit=BaseFit(probes))
-        coef = self.probed[key].problem.coef(factors)[:, self.first :]
-        bias, spread = coef[0] - self.population.coef[self.first :], coef[1:] - coef[0]
-        self.mse.append(float(dot(bias, bias) + np.vdot(spread, spread)))
-
-    def measures(self) -> Measures:
-        truth = self.population.coef[self.first :]
-        return {"mse_exact": np.array(self.mse), "mse_zero": np.full(len(self.mse), truth @ truth)}
 
 
 def _require_suited(base: Base, y: Array) -> None:

@@ -53,6 +53,8 @@ class Recorder:
 
     def _close_draw(self, tally: Tally, outcomes: list[Outcome]) -> None:
         sums, (difference, se) = tally.sums, tally.differences()
+        with np.errstate(all="ignore"):
+            loss = sums["loss"] / sums["both"]
         parts = {
             "each": tally.means() | outcomes[0].fixed | {name: sums[name] for name in COUNTED},
             "versus": {
@@ -60,6 +62,8 @@ class Recorder:
                 "difference_se": se[..., 0].copy(),
                 "beats": sums["beats"][..., 0].copy(),
                 "wins": sums["wins"],
+                "paired_mse": loss[..., 0].copy(),
+                "reference_mse": loss[..., 0, :].copy(),
             },
             "kept": {
                 name: np.concatenate([outcome.kept[name] for outcome in outcomes], axis=1)

@@ -13,7 +13,7 @@ from shrinkreg.core.arrays import Array
 from shrinkreg.core.status import Status
 from shrinkreg.errors import SpecificationError, unknown
 from shrinkreg.model.display import Displayed
-from shrinkreg.model.equations import INTERCEPT
+from shrinkreg.model.method import INTERCEPT
 from shrinkreg.study import checks, standings
 from shrinkreg.study.records import Record
 from shrinkreg.study.samples import Population, Truth
@@ -96,7 +96,7 @@ class Simulation(Displayed):
 
     @cached_property
     def ranking(self) -> pd.DataFrame:
-        """By `ratio`, the geometric mean over all comparisons of MSE over the first estimator's."""
+        """By `ratio`, the geometric mean of `relative` over all comparisons."""
         return standings.ranking(self)
 
     @cached_property
@@ -111,6 +111,18 @@ class Simulation(Displayed):
         labels = self.study.field.labels
         rows = pd.MultiIndex.from_frame(self.table[self.settings].iloc[:: len(labels)])
         return pd.DataFrame(self.table[measure].to_numpy().reshape(len(rows), -1), rows, labels)
+
+    @cached_property
+    def relative(self) -> pd.DataFrame:
+        """As `wide`, each MSE over the first estimator's, on the samples that both could fit.
+
+        Otherwise an estimator would gain by failing on the hard ones.
+        """
+        own, first = (np.nansum(self._stacked(f"{k}_mse"), axis=0) for k in ("paired", "reference"))
+        mse = self.wide("mse")
+        with np.errstate(all="ignore"):
+            mse[:] = np.reshape(own / first, mse.shape)
+        return mse
 
     def paired(self, estimator: str | None = None, against: str | None = None) -> pd.DataFrame:
         """Differences in squared error, over the `both` replications in which neither failed.

@@ -18,8 +18,6 @@ from shrinkreg.study.grid import Grid
 from shrinkreg.study.jobs import Job, check_estimators
 from shrinkreg.study.scoring import Scoring
 
-USUAL = ("none", "adaptive", "ridge(k=hkb)", "ridge(k=gcv)", "liu(d=opt)", "kl(k=opt_min)")
-
 # What other tools call a setting, where spelling alone would suggest the wrong one.
 SYNONYMS = {
     **dict.fromkeys(("replications", "replicates", "iterations", "nsim", "runs"), "reps"),
@@ -75,6 +73,7 @@ class Study(metaclass=_Spelt):
         generator: a function (rng, truth) -> y that draws one response in place of the base.
         estimators: words as for `sr.fit`, "all", `sr.Estimator`s, or pairs of either with options;
             in a list, or by label. The first is the one that the others are compared with.
+            By default, six usual ones and your own filters.
         k*, d*: for each estimator that has the parameter and does not set it.
         filters, rules: your own, by name, as arithmetic or functions.
         scale*, intercept*: the estimators' coordinates, as for `sr.fit`.
@@ -105,7 +104,7 @@ class Study(metaclass=_Spelt):
     outliers: Any = 0
     leverage: Any = 0
     generator: Callable[..., Any] | None = None
-    estimators: Any = USUAL
+    estimators: Any = None
     k: Any = None
     d: Any = None
     filters: Any = None

@@ -111,6 +111,7 @@ def _pairs(loss: Array, ok: Array | None) -> Measures:
         loss = np.where(ok, loss, np.nan)
     return {
         "both": both,
+        "loss": np.broadcast_to(first, both.shape),
         "difference": first - first.T,
         "difference2": squares + squares.T - 2 * products,
         "beats": np.array([_count(row < loss) for row in loss]),

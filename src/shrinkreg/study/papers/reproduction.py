@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from shrinkreg.model.display import Displayed
+from shrinkreg.study.exact import ZERO
 from shrinkreg.study.papers.claims import Outcome
 from shrinkreg.study.papers.examples import Example
 from shrinkreg.study.papers.paper import Paper
@@ -16,7 +17,6 @@ from shrinkreg.study.results import Simulation
 
 ELSEWHERE = ("random", "bottom")  # the other directions of beta
 LEVEL = 0.95
-ZERO = "constant 0"
 
 Tables = dict[str, pd.DataFrame]  # by measure: cases down, estimators across
 
