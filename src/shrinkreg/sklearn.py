@@ -23,7 +23,7 @@ from shrinkreg.core.rows import Rows
 from shrinkreg.data import array_design
 from shrinkreg.errors import DataError, SpecificationError, listing, warn
 from shrinkreg.model.fitting import fit_design
-from shrinkreg.model.method import Method, given_options
+from shrinkreg.model.method.method import Method, given_options
 
 FLOATS = (np.float64, np.float32)
 

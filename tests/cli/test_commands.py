@@ -13,7 +13,7 @@ import shrinkreg as sr
 from shrinkreg.bases import BASES
 from shrinkreg.cli.options import Reading
 from shrinkreg.data.files import ReadOptions
-from shrinkreg.model.paper_names import PAPER_NAMES
+from shrinkreg.model.method import PAPER_NAMES
 from shrinkreg.shrinkage.catalogue import CATALOGUE
 
 LONGLEY = sr.datasets.load("longley")

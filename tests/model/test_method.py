@@ -10,10 +10,9 @@ from hypothesis import strategies as st
 from support import collinear
 
 import shrinkreg as sr
-from shrinkreg.model.equations import linear_equations
 from shrinkreg.model.fitting import fit_design
-from shrinkreg.model.method import Method
-from shrinkreg.model.paper_names import PAPER_NAMES
+from shrinkreg.model.method import PAPER_NAMES, Method
+from shrinkreg.model.method.equations import linear_equations
 
 X, Y = collinear()
 

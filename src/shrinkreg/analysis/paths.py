@@ -24,9 +24,9 @@ from shrinkreg.model import messages
 from shrinkreg.model.collinearity import inflation_factors, shrunk_names
 from shrinkreg.model.display import Displayed
 from shrinkreg.model.fitting import suited
-from shrinkreg.model.folds import FOLDS
 from shrinkreg.model.method import Method
 from shrinkreg.model.pipeline import shrink
+from shrinkreg.model.pipeline.folds import FOLDS
 from shrinkreg.model.result import Fit
 from shrinkreg.shrinkage.estimator import Estimator
 from shrinkreg.shrinkage.rules import Rule, Task

@@ -7,7 +7,7 @@ import numpy as np
 from shrinkreg.core.arrays import Array, ratio
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.errors import listing
-from shrinkreg.model.equations import INTERCEPT
+from shrinkreg.model.method import INTERCEPT
 
 MODERATE_VIF = 5
 HIGH_VIF = 10

@@ -12,13 +12,13 @@ from shrinkreg.core.arrays import Array, column_norms
 from shrinkreg.core.rowwise import linear_predictor
 from shrinkreg.model import messages, saving
 from shrinkreg.model.display import Displayed
-from shrinkreg.model.equations import INTERCEPT
 from shrinkreg.model.families import family_of
 from shrinkreg.model.inference import intervals, tables
 from shrinkreg.model.inference.bootstrap import DRAWS, Bootstrap, bootstrap
 from shrinkreg.model.inference.error_models import error_model
 from shrinkreg.model.inference.hypotheses import Hypothesis, wald_test
 from shrinkreg.model.inference.normal import Normal
+from shrinkreg.model.method import INTERCEPT
 from shrinkreg.model.prediction.predicting import Predicts
 from shrinkreg.model.prediction.predictor import Predictor
 from shrinkreg.shrinkage.catalogue import NONE

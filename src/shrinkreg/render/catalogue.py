@@ -11,7 +11,7 @@ import pandas as pd
 from shrinkreg import datasets
 from shrinkreg.bases import BASES
 from shrinkreg.errors import SpecificationError, unknown
-from shrinkreg.model.paper_names import PAPER_NAMES
+from shrinkreg.model.method import PAPER_NAMES
 from shrinkreg.render.document import Block, Document, Heading, Table
 from shrinkreg.render.wording import cited
 from shrinkreg.shrinkage.catalogue import CATALOGUE

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from shrinkreg.analysis.inputs import options_of
 from shrinkreg.analysis.solver import caution, preparation_key
 from shrinkreg.errors import LimitError, SpecificationError
-from shrinkreg.model.method import OPTIONS, Method, given_options, stray_option
+from shrinkreg.model.method.method import OPTIONS, Method, given_options, stray_option
 from shrinkreg.model.result import Fit
 from shrinkreg.shrinkage.catalogue import ADAPTIVE
 from shrinkreg.shrinkage.estimator import Estimator

@@ -25,10 +25,9 @@ from shrinkreg.data import Design
 from shrinkreg.model import messages
 from shrinkreg.model.collinearity import HIGH_VIF, MODERATE_VIF
 from shrinkreg.model.display import Displayed
-from shrinkreg.model.equations import INTERCEPT
 from shrinkreg.model.families import family_of
 from shrinkreg.model.families.linear import Continuous
-from shrinkreg.model.method import Method
+from shrinkreg.model.method import INTERCEPT, Method
 from shrinkreg.model.pipeline import Prepared, shrink
 from shrinkreg.model.result import Fit
 

@@ -20,10 +20,9 @@ from shrinkreg.model.inference.draws import generator, require_draws
 from shrinkreg.model.inference.marginals import Marginals
 from shrinkreg.model.inference.mixture import Mixture
 from shrinkreg.model.inference.outcomes import Outcome
-from shrinkreg.model.method import Method
+from shrinkreg.model.method import Method, read_call
 from shrinkreg.model.prediction.predicting import Predicts
 from shrinkreg.model.prediction.predictor import Predictor, constant_columns, mean_weight
-from shrinkreg.model.words import read_call
 
 if TYPE_CHECKING:
     import pandas as pd

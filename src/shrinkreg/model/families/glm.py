@@ -13,13 +13,12 @@ from shrinkreg.bases.glm.profile import Profile
 from shrinkreg.bases.glm.surface import Surface
 from shrinkreg.core.status import Status
 from shrinkreg.errors import listing
-from shrinkreg.model.effects import ratios
 from shrinkreg.model.families import glm_response
 from shrinkreg.model.families.family import BaseInference, Family
 from shrinkreg.model.families.glm_response import use
+from shrinkreg.model.inference.effects import ratios
+from shrinkreg.model.inference.likelihood import Measures, measures
 from shrinkreg.model.inference.normal import critical
-from shrinkreg.model.likelihood import Measures, measures
-from shrinkreg.model.penalised import observations
 from shrinkreg.shrinkage.catalogue import ADAPTIVE, NONE
 
 if TYPE_CHECKING:
@@ -70,7 +69,7 @@ class Generalised(Family):
                 "With this little information for each coefficient, the default maximises the "
                 "likelihood under its prior, which is more accurate than shrinking the maximum."
             )
-        if _details(fit).get("theta") == np.inf:
+        if fit.base_fit.details.get("theta") == np.inf:
             found.append("The counts are not overdispersed: θ = ∞, and this is Poisson's fit.")
         return found
 
@@ -79,8 +78,8 @@ class Generalised(Family):
         if _binomial(fit):
             figures["events"] = found.events
         figures["deviance"] = found.deviance
-        if "theta" in _details(fit):
-            figures["θ"] = float(_details(fit)["theta"])
+        if "theta" in fit.base_fit.details:
+            figures["θ"] = float(fit.base_fit.details["theta"])
         elif _can_be_overdispersed(fit):
             figures["Pearson χ²/df"] = _dispersion(fit)[0]
         return figures
@@ -141,14 +140,14 @@ def _separation(fit: Fit) -> str:
 def _can_be_overdispersed(fit: Fit) -> bool:
     """A 0 or 1 has no variance but that which its mean gives it."""
     problem = fit.solution.problem
-    free = fit.design.has_trials if _binomial(fit) else "theta" not in _details(fit)
+    free = fit.design.has_trials if _binomial(fit) else "theta" not in fit.base_fit.details
     return bool(free and problem.known_dispersion and problem.nu > 0 and not fit.solution.fallback)
 
 
 def _dispersion(fit: Fit) -> tuple[float, float]:
     """Pearson's χ² over its degrees of freedom, and those. Weights other than trials count rows."""
     problem = fit.solution.problem
-    repeats = 0 if fit.design.has_trials else observations(fit.solution.prepared) - problem.n
+    repeats = 0 if fit.design.has_trials else fit.solution.prepared.observations - problem.n
     df = float(problem.nu + max(float(repeats), 0))
     return float(problem.rss) / df, df
 
@@ -190,12 +189,8 @@ def _binomial(fit: Fit) -> bool:
     return isinstance(_base(fit).likelihood, Binomial)
 
 
-def _details(fit: Fit) -> dict:
-    return dict(fit.solution.prepared.base_fit.details)
-
-
 def _surface(fit: Fit) -> Surface:
-    return _details(fit)["surface"]
+    return fit.base_fit.details["surface"]
 
 
 def _measures(fit: Fit) -> Measures:

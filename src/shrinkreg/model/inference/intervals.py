@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from shrinkreg.core.arrays import Array, dot, ratio, times
-from shrinkreg.model.inference.mixture import adaptive_mixture, penalised_default
+from shrinkreg.model.inference.mixture import adaptive_mixture
 from shrinkreg.model.inference.normal import Interval, Normal, critical
+from shrinkreg.model.pipeline import penalised_default
 
 if TYPE_CHECKING:
     from shrinkreg.model.pipeline import Prepared, Solution

@@ -7,16 +7,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from shrinkreg.bases.glm import GeneralisedLinear
 from shrinkreg.core.arrays import Array, dot, ratio, side_by_side, times
-from shrinkreg.model import penalised
 from shrinkreg.model.inference.marginals import Marginals
-from shrinkreg.model.method import Method
-from shrinkreg.model.pipeline import shrink
 
 if TYPE_CHECKING:
     from shrinkreg.core.canonical import Canonical
-    from shrinkreg.model.pipeline import Prepared, Solution
+    from shrinkreg.model.pipeline import Prepared
 
 NEGLIGIBLE = 1e-7  # the probability that the components left out may have between them
 
@@ -92,14 +88,6 @@ class Mixture:
             change = steps * lengths
         change = change + alpha @ self.directions.T + free @ self.free_root.T
         return self.anchor + self.means[g] @ self.directions.T + sigma * change, sigma[:, 0]
-
-
-def penalised_default(prepared: Prepared) -> Solution | None:
-    """The default, expanded about itself, where a GLM's maximum is too far out to expand about."""
-    base = prepared.base
-    if isinstance(base, GeneralisedLinear) and penalised.wanted(prepared, base).any():
-        return shrink(prepared, Method.of("adaptive"), relinearise=True)
-    return None
 
 
 def adaptive_mixture(prepared: Prepared) -> Mixture:

@@ -14,7 +14,7 @@ from shrinkreg.errors import EstimationError, SpecificationError, unknown
 from shrinkreg.model.inference import intervals
 from shrinkreg.model.inference.error_models import Scores, error_model
 from shrinkreg.model.inference.normal import Normal
-from shrinkreg.model.words import read_call
+from shrinkreg.model.method import read_call
 
 if TYPE_CHECKING:
     from shrinkreg.model.result import Fit

@@ -10,7 +10,7 @@ from shrinkreg.render.plots.path import plane
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from shrinkreg.analysis.dominating import Dominance
+    from shrinkreg.analysis.dominance import Dominance
 
 VERDICTS = {"no better": FAINT, "wins in MSE": "#8ec5e6", "wins in MSE matrix": BLUE}
 

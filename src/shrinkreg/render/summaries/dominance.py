@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from shrinkreg.render.document import Document, Notes, Table, percent
 
 if TYPE_CHECKING:
-    from shrinkreg.analysis.dominating import Dominance
+    from shrinkreg.analysis.dominance import Dominance
 
 
 def summary(dominance: Dominance) -> Document:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from shrinkreg.analysis.wording import capital
 from shrinkreg.errors import listing
-from shrinkreg.model.equations import INTERCEPT
+from shrinkreg.model.method import INTERCEPT
 from shrinkreg.render import wording
 from shrinkreg.render.document import Document, Facts, Notes, Table, brief, number, p_value
 from shrinkreg.render.scales import deviations
@@ -64,7 +64,7 @@ def further_tables(
     fit: Fit, level: float, per: dict[str, Any] | None = None
 ) -> dict[str, pd.DataFrame]:
     """The base's own, with any odds or rate ratios at this level and for these units."""
-    from shrinkreg.model.effects import ratios
+    from shrinkreg.model.inference.effects import ratios
 
     tables = fit.family.tables(fit)
     title = next((title for title, frame in tables.items() if "ratio" in frame), None)

@@ -14,10 +14,10 @@ from shrinkreg.bases import BASES, Base
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.coordinates import Coordinates, Intercept, Scale
 from shrinkreg.errors import SpecificationError, listing, unknown
-from shrinkreg.model.equations import INTERCEPT
-from shrinkreg.model.paper_names import PAPER_NAMES
-from shrinkreg.model.restrictions import restricted
-from shrinkreg.model.words import read_call
+from shrinkreg.model.method.calls import read_call
+from shrinkreg.model.method.equations import INTERCEPT
+from shrinkreg.model.method.paper_names import PAPER_NAMES
+from shrinkreg.model.method.restrictions import restricted
 from shrinkreg.shrinkage.catalogue import ADAPTIVE, CATALOGUE, GENERAL_FORMS
 from shrinkreg.shrinkage.estimator import Estimator
 from shrinkreg.shrinkage.rules import Rule, resolve

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from shrinkreg.analysis.dominating.pairing import Pair
-from shrinkreg.analysis.dominating.result import Dominance
+from shrinkreg.analysis.dominance.pairing import Pair
+from shrinkreg.analysis.dominance.result import Dominance
 from shrinkreg.model.result import Fit
 
 __all__ = ["Dominance", "dominance"]

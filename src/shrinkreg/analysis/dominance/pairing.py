@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkreg.analysis.dominating.criteria import Difference, Moments
+from shrinkreg.analysis.dominance.criteria import Difference, Moments
 from shrinkreg.analysis.solver import caution
 from shrinkreg.core.arrays import EPS, Array
 from shrinkreg.core.canonical import Canonical
@@ -19,7 +19,7 @@ from shrinkreg.core.reduction import canonical
 from shrinkreg.core.rows import Rows
 from shrinkreg.core.rowwise import less_offset
 from shrinkreg.errors import EstimationError, SpecificationError, listing, unknown
-from shrinkreg.model.equations import INTERCEPT
+from shrinkreg.model.method import INTERCEPT
 from shrinkreg.model.result import Fit
 
 # Bases whose covariances are all right under one model for the errors, by the name of that model.

@@ -11,7 +11,7 @@ import numpy as np
 from shrinkreg.bases.glm import GeneralisedLinear
 from shrinkreg.core.arrays import Array
 from shrinkreg.errors import DataError, SpecificationError, unknown
-from shrinkreg.model.inference.normal import Interval, Normal, tail
+from shrinkreg.model.inference.normal import Interval, Normal, check_level
 from shrinkreg.shrinkage.catalogue import NONE
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def ratios(fit: Fit, per: Any = None, level: float = 0.95) -> pd.DataFrame:
 
 
 def _units(fit: Fit, per: Any) -> Array:
-    names, spread = fit.design.names, fit.solution.prepared.base_fit.spread
+    names, spread = fit.design.names, fit.base_fit.spread
     if not isinstance(per, Mapping):
         per = dict.fromkeys(names, 1 if per is None else per)
     units, position = np.ones(len(names)), {name: j for j, name in enumerate(names)}
@@ -89,7 +89,7 @@ def marginal_effects(fit: Fit, elasticity: bool = False, level: float = 0.95) ->
     """
     import pandas as pd
 
-    tail(level)
+    check_level(level)
     contrasts = list(_contrasts(fit, elasticity))
     predictor, coef = fit.predictor, fit.solution.coef
     normal = predictor.normal
@@ -134,8 +134,8 @@ def _contrasts(fit: Fit, elasticity: bool) -> Iterator[Contrast]:
             if not elasticity:
                 yield Contrast(name, name, np.zeros(len(values)), np.ones(len(values)))
             continue
-        step, least = max(values.std(), 1e-9 * np.abs(values).max()), values.min()
-        step = STEP * (np.minimum(values, step) if least > 0 else step)  # logs and roots stay real
+        least, size = values.min(), max(values.std(), 1e-9 * np.abs(values).max())
+        step = STEP * (np.minimum(values, size) if least > 0 else size)  # logs and roots stay real
         low, high = np.maximum(values - step, 0 if least == 0 else -np.inf), values + step
         yield Contrast(name, name, low, high, (values if elasticity else 1) / (high - low))
 
@@ -153,8 +153,9 @@ def _averaged(fit: Fit, contrasts: list[Contrast], coef: Array, logs: bool) -> t
 
     def response(eta: Array) -> tuple[Array, Array]:
         mean = base.mean(eta)
-        linked = isinstance(base, GeneralisedLinear)
-        slope = base.likelihood.mean_slope(eta) if linked else np.ones_like(eta)  # type: ignore[attr-defined]
+        slope = np.ones_like(eta)
+        if isinstance(base, GeneralisedLinear):
+            slope = base.likelihood.mean_slope(eta)
         return (np.log(np.abs(mean)), slope / mean) if logs else (mean, slope)
 
     effects = np.zeros((len(coef), len(contrasts)))

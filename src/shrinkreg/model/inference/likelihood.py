@@ -21,6 +21,7 @@ from shrinkreg.core.mapped import mapped
 from shrinkreg.core.rows import Rows, RowSource
 from shrinkreg.core.status import Status
 from shrinkreg.errors import EstimationError, SpecificationError, unknown
+from shrinkreg.model.method.method import as_names
 from shrinkreg.model.pipeline import Prepared, prepare
 
 if TYPE_CHECKING:
@@ -65,10 +66,8 @@ def likelihood_ratio(fit: Fit, terms: str | Iterable[str] | None = None) -> pd.D
     from scipy.special import chdtrc, fdtrc
 
     base, prepared = fit.method.base, fit.solution.prepared
-    if (
-        not isinstance(base, GeneralisedLinear | LeastSquares)
-        or fit.method.restrictions is not None
-    ):
+    has_likelihood = isinstance(base, GeneralisedLinear | LeastSquares)
+    if not has_likelihood or fit.method.restrictions is not None:
         raise SpecificationError(
             "A likelihood-ratio test needs least squares or a generalised linear base, without "
             'restrictions. Use a Wald test, such as fit.test("x1 = 0, x2 = 0").'
@@ -76,8 +75,8 @@ def likelihood_ratio(fit: Fit, terms: str | Iterable[str] | None = None) -> pd.D
     groups, problem = _groups(fit, terms), fit.solution.problem
     if not problem.known_dispersion and not problem.sigma2 > 0:
         raise EstimationError("The fit leaves no residual variation to test the terms against.")
-    intercept = "none" if fit.method.intercept == "none" else "free"
-    whole = replace(prepared, coordinates=Coordinates(intercept=intercept))  # type: ignore[arg-type]
+    coordinates = Coordinates(intercept="none" if fit.method.intercept == "none" else "free")
+    whole = replace(prepared, coordinates=coordinates)
     if fit.solution.fallback:
         whole = whole.on(prepared.rows)
     losses, df = np.reshape([_lost(whole, dropped) for dropped in groups.values()], (-1, 2)).T
@@ -100,12 +99,7 @@ def _groups(fit: Fit, terms: str | Iterable[str] | None) -> dict[str, set[int]]:
     if terms is None:
         return owned
     owned = {name: {j} for j, name in enumerate(fit.design.names)} | owned
-    names = (
-        list(map(str, terms))
-        if isinstance(terms, Iterable) and not isinstance(terms, str)
-        else [str(terms)]
-    )
-    if not names:
+    if not (names := as_names(terms)):
         raise SpecificationError("Name at least one term to test.")
     for name in names:
         if name not in owned:
@@ -141,9 +135,8 @@ def _misfit(prepared: Prepared) -> float:
     fit = prepared.base_fit
     surface, coef = fit.details["surface"], prepared.problem.coef(1.0)
     if fit.status == Status.SEPARATED:
-        coef = surface.basis.coef(
-            maximise(surface, projected_guess(surface, 1), gain=1e-10).theta[0]
-        )
+        far_out = maximise(surface, projected_guess(surface, 1), gain=1e-10)
+        coef = surface.basis.coef(far_out.theta[0])
     elif fit.status:
         raise EstimationError(f"Without those terms, {prepared.base.title} did not converge.")
     found = measures(prepared.rows, surface.likelihood, coef)

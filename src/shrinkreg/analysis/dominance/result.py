@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shrinkreg.analysis.dominating.criteria import Difference
-from shrinkreg.analysis.dominating.pairing import Pair
+from shrinkreg.analysis.dominance.criteria import Difference
+from shrinkreg.analysis.dominance.pairing import Pair
 from shrinkreg.analysis.grids import index_of, make_grid
 from shrinkreg.analysis.posterior import posterior_of
 from shrinkreg.analysis.wording import joined, number
