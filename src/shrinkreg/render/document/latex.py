@@ -158,8 +158,9 @@ def _layout(columns: list[Column]) -> str:
 
 
 def _table(columns: list[Column]) -> Iterator[str]:
-    kind = "longtable" if len(columns[0].cells) > LONG else "tabular"
-    yield rf"\begin{{{kind}}}{'[l]' * (kind == 'longtable')}{{{_layout(columns)}}}"
+    long = len(columns[0].cells) > LONG
+    opening = r"\begin{longtable}[l]" if long else r"\noindent\begin{tabular}"
+    yield f"{opening}{{{_layout(columns)}}}"
     yield r"\toprule"
     if groups := spans(columns):
         heads, rules, start = [], "", 1
@@ -171,11 +172,11 @@ def _table(columns: list[Column]) -> Iterator[str]:
             start += count
         yield rf"{' & '.join(heads)} \\ {rules}"
     yield rf"{' & '.join(escape(column.label) for column in columns)} \\"
-    yield r"\midrule" + r"\endhead" * (kind == "longtable")
+    yield r"\midrule" + r"\endhead" * long
     for row in zip(*(column.cells for column in columns), strict=True):
         yield rf"{' & '.join(map(_cell, row))} \\"
     yield r"\bottomrule"
-    yield rf"\end{{{kind}}}"
+    yield r"\end{longtable}" if long else r"\end{tabular}"
 
 
 def _cell(cell: Cell) -> str:
