@@ -16,7 +16,7 @@ except ImportError as error:
         "shrinkreg.sklearn needs scikit-learn 1.6 or later: pip install scikit-learn"
     ) from error
 
-from shrinkreg.bases.glm.logistic import Binomial
+from shrinkreg.bases.glm.logistic import BinomialLikelihood
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.factor import NotFiniteError
 from shrinkreg.core.rows import Rows
@@ -52,7 +52,7 @@ class _Shrinkage(BaseEstimator):
         given = {word: getattr(self, word) for word in ("k", "d", "base", "scale", "intercept")}
         defaults = {"base": "logistic"} if binary else {}
         method = Method.of(self.estimator, (self.options or {}) | given_options(given), defaults)
-        if isinstance(getattr(method.base, "likelihood", None), Binomial) != binary:
+        if isinstance(getattr(method.base, "likelihood", None), BinomialLikelihood) != binary:
             other = "ShrinkageRegressor" if binary else "ShrinkageClassifier"
             raise SpecificationError(f"The base '{method.base.name}' needs a {other}.")
         return method

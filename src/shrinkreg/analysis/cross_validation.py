@@ -17,6 +17,7 @@ from shrinkreg.bases import BaseFit, LeastSquares
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.factor import Factor, factorise
 from shrinkreg.core.rows import BLOCK_VALUES, Rows
+from shrinkreg.core.rowwise import add_each
 from shrinkreg.core.spectrum import LARGE
 from shrinkreg.core.threads import map_reduce
 from shrinkreg.data import Design
@@ -198,10 +199,7 @@ class Folds:
             losses -= least
             return losses.sum(axis=1), least.sum(), losses @ losses.T
 
-        def add(a: tuple[Array, ...], b: tuple[Array, ...]) -> tuple[Array, Array, Array]:
-            return a[0] + b[0], a[1] + b[1], a[2] + b[2]
-
-        return map_reduce(of_block, add, range(0, len(self.rows), size))
+        return map_reduce(of_block, add_each, range(0, len(self.rows), size))
 
 
 def _chosen(rows: Rows, which: Array) -> Rows:

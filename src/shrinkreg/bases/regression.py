@@ -14,9 +14,10 @@ import numpy as np
 
 from shrinkreg.core.arrays import EPS, Array, dot, times, weighted_gram
 from shrinkreg.core.basis import Basis
+from shrinkreg.core.batches import members_of
 from shrinkreg.core.factor import Factor, factorise
 from shrinkreg.core.rows import Rows, RowSource
-from shrinkreg.core.rowwise import less_offset
+from shrinkreg.core.rowwise import add_each, less_offset
 
 T = TypeVar("T")
 Sums = tuple[Array, ...]
@@ -131,11 +132,7 @@ class Regression(NamedTuple):
 
     def take(self, members: Array) -> Regression:
         data = self.data
-        if isinstance(data, Block):
-            data = data.take(members)
-        elif isinstance(data, Rows):
-            per_row = (_take(a, members) for a in (data.weights, data.offset, data.copies))
-            data = Rows(data.x, _take(data.y, members), *per_row)
+        data = data.take(members) if isinstance(data, Block) else members_of(data, members)
         grain = self.grain[members] if self.grain.ndim else self.grain
         return Regression(data, self.basis, self.orthonormal, self.lengths, grain)
 
@@ -216,7 +213,7 @@ class Residuals:
 
     def sums(self, function: Callable[[Block, Array], Sums]) -> Sums:
         """Add up the arrays that `function` makes of each block and its residuals."""
-        return self.reduce(function, lambda a, b: tuple(map(np.add, a, b)))
+        return self.reduce(function, add_each)
 
     def sizes(self) -> tuple[Array, Array | None]:
         """The absolute residuals of rows in memory, and their copies."""

@@ -1,4 +1,4 @@
-"""Quantities that have a value for each row."""
+"""Quantities that have a value for each row, and sums of them."""
 
 import operator
 from collections.abc import Callable
@@ -12,6 +12,11 @@ from shrinkreg.core.rows import Rows
 def by_row(rows: Rows, function: Callable[[Rows], Array]) -> Array:
     """(..., n), a block at a time, so that the predictors are never copied or built whole."""
     return np.concatenate(rows.reduce(lambda block: [function(block)], operator.add), axis=-1)
+
+
+def add_each(first: tuple, second: tuple) -> tuple:
+    """Merges blocks that each give several sums."""
+    return tuple(a + b for a, b in zip(first, second, strict=True))
 
 
 def linear_predictor(rows: Rows, coef: Array) -> Array:

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from support import collinear, dataset
 
 import shrinkreg as sr
-from shrinkreg.bases.glm import climb, newton
+from shrinkreg.bases.glm import maximum, newton
 
 X = collinear(40, 2)[0]
 BINARY, COUNTS = np.arange(40) % 2, np.arange(40) % 5
@@ -54,6 +54,6 @@ def test_few_events_are_noted():
 
 
 def test_a_fit_that_does_not_converge_is_refused(monkeypatch):
-    monkeypatch.setattr(climb, "maximise", lambda *a: newton.maximise(*a, iterations=1))
+    monkeypatch.setattr(maximum, "maximise", lambda *a: newton.maximise(*a, iterations=1))
     with pytest.raises(sr.EstimationError, match="did not converge"):
         sr.fit(X, COUNTS, base="poisson")

@@ -8,21 +8,22 @@ import numpy as np
 
 from shrinkreg.bases.base import BaseFit
 from shrinkreg.bases.glm import cholesky, starts
-from shrinkreg.bases.glm.climb import Ground
 from shrinkreg.bases.glm.generalised import GeneralisedLinear
 from shrinkreg.bases.glm.likelihood import Likelihood
-from shrinkreg.bases.glm.logistic import Binomial
-from shrinkreg.bases.glm.newton import Objective, Point, Summit, maximise
-from shrinkreg.bases.glm.poisson import Counts
+from shrinkreg.bases.glm.logistic import BinomialLikelihood
+from shrinkreg.bases.glm.maximum import Setup
+from shrinkreg.bases.glm.newton import Objective, Optimum, Point, maximise
+from shrinkreg.bases.glm.poisson import PoissonLikelihood
 from shrinkreg.bases.glm.settling import along_free
-from shrinkreg.bases.glm.surface import Surface, add, gram, predictor
+from shrinkreg.bases.glm.surface import Surface, gram, predictor
 from shrinkreg.core.arrays import Array, dot, weighted_gram
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.rows import Rows, RowSource
+from shrinkreg.core.rowwise import add_each
 from shrinkreg.core.status import Status
 from shrinkreg.errors import SpecificationError, unknown
 
-MODELS: dict[str, Likelihood] = {"logistic": Binomial(), "poisson": Counts()}
+MODELS: dict[str, Likelihood] = {"logistic": BinomialLikelihood(), "poisson": PoissonLikelihood()}
 EXACT = 3_000_000  # rows × columns³, up to which the penalty's exact curvature is worth its cost
 
 
@@ -61,12 +62,11 @@ class Jeffreys:
             skew = (whiten.mT[:, None] @ skew @ whiten[:, None]).reshape(*theta.shape, len(pairs.T))
             return score, (skew @ skew.mT - weighted_gram(columns, leverage * bend)) / 2
 
-        score, curvature = self.surface.reduce(of_block, add)
+        score, curvature = self.surface.reduce(of_block, add_each)
         curvature = plain.curvature + curvature
         if exact:  # the objective is not concave everywhere: turn its upward bends down
-            bent = (~cholesky.pivots(cholesky.solve(curvature, score)[0]).astype(bool) & ~dead).any(
-                1
-            )
+            flat = cholesky.pivots(cholesky.solve(curvature, score)[0]) == 0
+            bent = (flat & ~dead).any(axis=1)
             values, vectors = np.linalg.eigh(curvature[bent])
             curvature[bent] = vectors * np.abs(values)[:, None, :] @ vectors.mT
         # A direction whose information has vanished counts as having a very small one.
@@ -100,12 +100,12 @@ class Firth(GeneralisedLinear):
     def objective(self, surface: Surface) -> Objective:
         return Jeffreys(surface)
 
-    def estimate(self, ground: Ground) -> tuple[Surface, Summit, Array]:
-        surface = ground.surface
+    def estimate(self, setup: Setup) -> tuple[Surface, Optimum, Array]:
+        surface = setup.surface
         # Without many rows, the maximum likelihood estimate may be far off, or at infinity.
-        start = ground.start() if ground.sample else starts.projected_guess(surface, ground.members)
-        summit = maximise(Jeffreys(surface), start, iterations=500)
-        return surface, summit, Status.NOT_CONVERGED.where(~summit.converged)
+        start = setup.start() if setup.sample else starts.projected_guess(surface, setup.members)
+        optimum = maximise(Jeffreys(surface), start, iterations=500)
+        return surface, optimum, Status.NOT_CONVERGED.where(~optimum.converged)
 
     def settle(self, rows: RowSource, fit: BaseFit, coordinates: Coordinates, coef: Array) -> Array:
         """Under the same penalty, so that no shrinkage gives Firth's estimate."""

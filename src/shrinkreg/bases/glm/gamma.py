@@ -10,7 +10,7 @@ from shrinkreg.core.arrays import Array
 
 
 @dataclass(frozen=True)
-class Amounts(Likelihood):
+class GammaLikelihood(Likelihood):
     ratio = "mean ratio"
     dispersed = True
     canonical = False
@@ -57,4 +57,4 @@ class Gamma(GeneralisedLinear):
 
     @property
     def likelihood(self) -> Likelihood:
-        return Amounts()
+        return GammaLikelihood()

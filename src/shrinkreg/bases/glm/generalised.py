@@ -10,12 +10,13 @@ import numpy as np
 
 from shrinkreg.bases.base import Base, BaseFit
 from shrinkreg.bases.glm import cholesky
-from shrinkreg.bases.glm.climb import Ground, climb, information, total_weight
 from shrinkreg.bases.glm.likelihood import Likelihood
-from shrinkreg.bases.glm.newton import Objective, Summit
+from shrinkreg.bases.glm.maximum import Setup, information, maximum_likelihood, total_weight
+from shrinkreg.bases.glm.newton import Objective, Optimum
 from shrinkreg.bases.glm.settling import settled
-from shrinkreg.bases.glm.surface import Surface, batch_shape
+from shrinkreg.bases.glm.surface import Surface
 from shrinkreg.core.arrays import Array
+from shrinkreg.core.batches import batch_shape
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.rows import RowSource
 
@@ -35,26 +36,29 @@ class GeneralisedLinear(Base):
     def likelihood(self) -> Likelihood:
         """The response's distribution, before any parameter of its own is estimated."""
 
-    def estimate(self, ground: Ground) -> tuple[Surface, Summit, Array]:
+    def estimate(self, setup: Setup) -> tuple[Surface, Optimum, Array]:
         """The estimate and status of each member, on the surface that gives its information."""
-        return ground.surface, *climb(ground)
+        return setup.surface, *maximum_likelihood(setup)
 
     def objective(self, surface: Surface) -> Objective:
         """What the estimate maximises."""
         return surface
 
     def fit(self, rows: RowSource, intercept: bool) -> BaseFit:
-        ground = Ground.of(rows, self.likelihood, intercept)
-        surface, summit, status = self.estimate(ground)
-        root, pearson = summit.root, summit.pearson
+        setup = Setup.of(rows, self.likelihood, intercept)
+        surface, optimum, status = self.estimate(setup)
+        root, pearson = optimum.root, optimum.pearson
         if not surface.likelihood.canonical or self.objective(surface) is not surface:
-            point = surface.at(summit.theta, expected=True)
+            point = surface.at(optimum.theta, expected=True)
             root, pearson = cholesky.solve(point.curvature, point.score)[0], point.pearson
         shape = batch_shape(rows)
-        factor = information(surface, root, summit.theta, pearson, ground.count)
-        each = total_weight(surface, factor) / max(surface.rank, 1)
-        details = {"surface": surface, "information": each, **surface.likelihood.parameters(shape)}
-        return BaseFit(factor, ground.spread, status.reshape(shape), details=details)
+        factor = information(surface, root, optimum.theta, pearson, setup.count)
+        details = {
+            "surface": surface,
+            "information": total_weight(surface, factor) / max(surface.rank, 1),
+            **surface.likelihood.parameters(shape),
+        }
+        return BaseFit(factor, setup.spread, status.reshape(shape), details=details)
 
     def settle(self, rows: RowSource, fit: BaseFit, coordinates: Coordinates, coef: Array) -> Array:
         likelihood = fit.details["surface"].likelihood
@@ -65,7 +69,7 @@ class GeneralisedLinear(Base):
         surface = fit.details["surface"]
         if coordinates.exact is None:
             return surface
-        whole = Ground.of(rows, self.likelihood, coordinates.intercept != "none").surface
+        whole = Setup.of(rows, self.likelihood, coordinates.intercept != "none").surface
         return replace(whole, likelihood=surface.likelihood)
 
     def mean(self, eta: Array) -> Array:

@@ -9,8 +9,9 @@ import numpy as np
 
 from shrinkreg.bases.glm import starts
 from shrinkreg.bases.glm.newton import TOLERANCE, maximise
-from shrinkreg.bases.glm.surface import HELD, Surface, batch_shape, predictor
+from shrinkreg.bases.glm.surface import HELD, Surface, predictor
 from shrinkreg.core.arrays import Array
+from shrinkreg.core.batches import batch_shape
 from shrinkreg.core.rows import Rows, RowSource
 
 # The sample's error, and so the gain of a pass, depends on its rows for each column only.
@@ -69,12 +70,12 @@ def start(whole: Surface, part: Rows, size: float) -> Array:
     """Near the maximum for rows of total weight `size`, by BFGS from the fit to `part` of them."""
     held = whole.basis.columns(part) if len(part) * part.width <= HELD else None
     few = replace(whole, rows=part, held=held, tolerance=0.1)
-    summit = maximise(few, starts.projected_guess(few, 1), iterations=10)
-    if not (summit.converged.all() and summit.root[0].diagonal().all()):
+    optimum = maximise(few, starts.projected_guess(few, 1), iterations=10)
+    if not (optimum.converged.all() and optimum.root[0].diagonal().all()):
         return starts.projected_guess(whole, 1)
-    inverse = np.linalg.inv(summit.root[0])
+    inverse = np.linalg.inv(optimum.root[0])
     inverse = inverse @ inverse.T * ((len(part) if part.mass is None else part.mass.sum()) / size)
-    theta = summit.theta[0]
+    theta = optimum.theta[0]
     score = _gradient(whole, theta)
     for _ in range(PASSES):
         step = inverse @ score
@@ -96,21 +97,21 @@ def start(whole: Surface, part: Rows, size: float) -> Array:
 
 def _gradient(surface: Surface, theta: Array) -> Array:
     """One pass, in single precision where that is quicker."""
-    likelihood, stored = surface.likelihood, surface.stored
+    likelihood, raw = surface.likelihood, surface.raw
 
     def score(block: Rows, eta: Array) -> Array:
         with np.errstate(all="ignore"):
             each = likelihood.slopes(block.y, eta.astype("f"))[0][0]
             return each if block.mass is None else each * block.mass
 
-    if stored is None:
+    if raw is None:
         return surface.reduce(lambda b, q: score(b, predictor(b, q, theta[None])) @ q, np.add)
-    coef = (stored.transform @ theta)[None]
+    coef = (raw.transform @ theta)[None]
 
     def of_block(block: Rows) -> Array:
-        x, sums = stored.x(block), np.empty(coef.size)
-        each = score(block, stored.predictor(block, x, coef))
+        x, sums = raw.x(block), np.empty(coef.size)
+        each = score(block, raw.predictor(block, x, coef))
         sums[0], sums[1:] = each.sum(), each @ x
         return sums
 
-    return surface.rows.reduce(of_block, operator.add) @ stored.transform
+    return surface.rows.reduce(of_block, operator.add) @ raw.transform

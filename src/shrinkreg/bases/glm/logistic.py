@@ -9,7 +9,7 @@ from shrinkreg.bases.glm.likelihood import LARGEST, Likelihood, Terms, total, x_
 from shrinkreg.core.arrays import Array, dot
 
 
-class Binomial(Likelihood):
+class BinomialLikelihood(Likelihood):
     ratio = "odds ratio"
 
     def mean(self, eta: Array) -> Array:
@@ -89,4 +89,4 @@ class Logistic(GeneralisedLinear):
 
     @property
     def likelihood(self) -> Likelihood:
-        return Binomial()
+        return BinomialLikelihood()

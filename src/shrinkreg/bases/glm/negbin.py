@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from shrinkreg.bases.glm.climb import Ground, climb
 from shrinkreg.bases.glm.generalised import GeneralisedLinear
 from shrinkreg.bases.glm.likelihood import Likelihood, Terms, total, x_log_x
-from shrinkreg.bases.glm.newton import Summit, maximise, patched
-from shrinkreg.bases.glm.poisson import Counts
+from shrinkreg.bases.glm.maximum import Setup, maximum_likelihood
+from shrinkreg.bases.glm.newton import Optimum, maximise, patched
+from shrinkreg.bases.glm.poisson import PoissonLikelihood
 from shrinkreg.bases.glm.surface import Surface
 from shrinkreg.core.arrays import Array, ratio
 from shrinkreg.core.rows import Rows
@@ -25,12 +25,12 @@ ROUNDS = 1000  # a few as a rule, but hundreds where θ is vague and the rows ar
 
 
 @dataclass(frozen=True, eq=False)
-class SpreadCounts(Likelihood):
+class NegativeBinomialLikelihood(Likelihood):
     canonical = False
     excess: Any = POISSON  # 1/θ: a number, or (members, 1)
 
     def guess(self, y: Array) -> Array:
-        return Counts().guess(y)
+        return PoissonLikelihood().guess(y)
 
     def terms(self, y: Array, eta: Array) -> Terms:
         mean = self.mean(eta)
@@ -56,10 +56,12 @@ class SpreadCounts(Likelihood):
 
     def draw(self, eta: Array, rng: np.random.Generator, weights: Array | None = None) -> Array:
         frailty = rng.gamma(1 / self.excess, self.excess, eta.shape)
-        return Counts().draw(eta + np.log(np.maximum(frailty, 1e-300)), rng)
+        return PoissonLikelihood().draw(eta + np.log(np.maximum(frailty, 1e-300)), rng)
 
-    def take(self, members: Any) -> SpreadCounts:
-        return SpreadCounts(self.excess[members]) if np.size(self.excess) > 1 else self
+    def take(self, members: Any) -> NegativeBinomialLikelihood:
+        return (
+            NegativeBinomialLikelihood(self.excess[members]) if np.size(self.excess) > 1 else self
+        )
 
     def parameters(self, shape: tuple[int, ...]) -> dict[str, Array]:
         theta = np.where(self.excess > POISSON, 1 / self.excess, np.inf).reshape(-1)
@@ -85,32 +87,36 @@ class NegativeBinomial(GeneralisedLinear):
 
     @property
     def likelihood(self) -> Likelihood:
-        return SpreadCounts(1 / self.theta) if self.theta else SpreadCounts()
+        return (
+            NegativeBinomialLikelihood(1 / self.theta)
+            if self.theta
+            else NegativeBinomialLikelihood()
+        )
 
-    def estimate(self, ground: Ground) -> tuple[Surface, Summit, Array]:
+    def estimate(self, setup: Setup) -> tuple[Surface, Optimum, Array]:
         """From Poisson's fit, by turns. The two estimates are nearly independent, so few do."""
-        surface = ground.surface
-        summit, status = climb(ground if self.theta else _as_poisson(ground))
+        surface = setup.surface
         if self.theta:
-            return surface, summit, status
+            return super().estimate(setup)
+        as_poisson = replace(setup, surface=replace(surface, likelihood=PoissonLikelihood()))
+        optimum, status = maximum_likelihood(as_poisson)
         excess, active = np.full((len(status), 1), POISSON), np.arange(len(status))
         for _ in range(ROUNDS):
             if not active.size:
                 break
-            part = replace(surface.take(active), likelihood=SpreadCounts(excess[active]))
-            better, precision = _better_excess(part, summit.theta[active], excess[active])
+            part = replace(
+                surface.take(active), likelihood=NegativeBinomialLikelihood(excess[active])
+            )
+            better, precision = _better_excess(part, optimum.theta[active], excess[active])
             moved = np.abs(np.log(better / excess[active]))[:, 0]
             excess[active] = better
-            part = replace(part, likelihood=SpreadCounts(better))
-            step = maximise(part, summit.theta[active], gain=1e-16)  # which ends a drift too
-            summit = patched(summit, active, step)
-            active = active[(moved > precision) | ~step.converged & (status[active] == 0)]
+            part = replace(part, likelihood=NegativeBinomialLikelihood(better))
+            step = maximise(part, optimum.theta[active], gain=1e-16)  # which ends a drift too
+            optimum = patched(optimum, active, step)
+            unfinished = ~step.converged & (status[active] == 0)
+            active = active[(moved > precision) | unfinished]
         status[active[status[active] == 0]] = Status.NOT_CONVERGED
-        return replace(surface, likelihood=SpreadCounts(excess)), summit, status
-
-
-def _as_poisson(ground: Ground) -> Ground:
-    return replace(ground, surface=replace(ground.surface, likelihood=Counts()))
+        return replace(surface, likelihood=NegativeBinomialLikelihood(excess)), optimum, status
 
 
 def _better_excess(surface: Surface, theta: Array, excess: Array) -> tuple[Array, Array]:

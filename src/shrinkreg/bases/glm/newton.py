@@ -35,7 +35,7 @@ class Objective(Protocol):
     def take(self, members: Array) -> Objective: ...
 
 
-class Summit(NamedTuple):
+class Optimum(NamedTuple):
     """Where each member stopped. `root` and `pearson` are from just before the last step."""
 
     theta: Array
@@ -52,7 +52,7 @@ def maximise(
     unbounded: Callable[[Array, Array, Array], Array] | None = None,
     iterations: int = ITERATIONS,
     gain: float = 0.0,
-) -> Summit:
+) -> Optimum:
     """`unbounded(members, theta, step)` may prove that some have no maximum, and so stop them.
 
     A member also stops once its step promises to raise the objective by less than half of `gain`.
@@ -74,10 +74,8 @@ def maximise(
         if better.all():
             here, step, least = trial, newton, point.cost
         else:
-            here, least = (
-                np.where(better[:, None], trial, here),
-                np.where(better, point.cost, least),
-            )
+            here = np.where(better[:, None], trial, here)
+            least = np.where(better, point.cost, least)
             step = np.where(better[:, None], newton, step / 2)
         hopeless = np.zeros(len(active), bool)
         if unbounded and iteration >= PATIENCE and (length > 1e-3).any():
@@ -85,9 +83,8 @@ def maximise(
         done = converged | hopeless
         if found is None or done.any() or iteration == iterations - 1:
             cost = least - np.where(converged, promise / 2, 0)
-            now = Summit(
-                here + step * converged[:, None], root, cost, point.pearson, converged, hopeless
-            )
+            theta = here + step * converged[:, None]
+            now = Optimum(theta, root, cost, point.pearson, converged, hopeless)
             found = now if found is None else patched(found, active, now)
         if done.all():
             break
@@ -99,9 +96,9 @@ def maximise(
     return found
 
 
-def patched(summit: Summit, members: Array, newer: Summit) -> Summit:
+def patched(optimum: Optimum, members: Array, newer: Optimum) -> Optimum:
     """With some members' results replaced."""
-    copy = Summit(*map(np.array, summit))
+    copy = Optimum(*map(np.array, optimum))
     for whole, part in zip(copy, newer, strict=True):
         whole[members] = part
     return copy
@@ -134,10 +131,10 @@ class Restricted:
 
 def maximise_along(
     objective: Objective, anchor: Array, directions: Array, iterations: int = ITERATIONS
-) -> Summit:
-    """From `anchor`, moving only in `directions`. The summit's `theta` is in the whole space."""
+) -> Optimum:
+    """From `anchor`, moving only in `directions`. The optimum's `theta` is in the whole space."""
     directions = np.broadcast_to(directions, (len(anchor), *directions.shape[-2:]))
     restricted = Restricted(objective, anchor, directions)
     start = np.zeros((len(anchor), directions.shape[-1]))
-    summit = maximise(restricted, start, iterations=iterations)
-    return summit._replace(theta=restricted.position(summit.theta))
+    optimum = maximise(restricted, start, iterations=iterations)
+    return optimum._replace(theta=restricted.position(optimum.theta))

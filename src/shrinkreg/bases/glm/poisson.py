@@ -9,7 +9,7 @@ from shrinkreg.bases.glm.likelihood import Likelihood, Terms, total, x_log_x
 from shrinkreg.core.arrays import Array
 
 
-class Counts(Likelihood):
+class PoissonLikelihood(Likelihood):
     def guess(self, y: Array) -> Array:
         return np.log(y + 0.5)
 
@@ -45,4 +45,4 @@ class Poisson(GeneralisedLinear):
 
     @property
     def likelihood(self) -> Likelihood:
-        return Counts()
+        return PoissonLikelihood()

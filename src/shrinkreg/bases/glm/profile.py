@@ -64,7 +64,7 @@ class Profile:
         return self.axes @ centre + out.reshape(2, k) * [[-1], [1]] * se
 
     def _loss(self, start: Array, directions: Array) -> tuple[Array, Array]:
-        summit = maximise_along(self.objective, start, directions)
-        loss = 2 * np.maximum(summit.cost - self.top.cost, 0)
-        found = summit.converged & cholesky.pivots(summit.root).all(axis=-1)
-        return np.where(found, loss, np.nan), summit.theta
+        optimum = maximise_along(self.objective, start, directions)
+        loss = 2 * np.maximum(optimum.cost - self.top.cost, 0)
+        found = optimum.converged & cholesky.pivots(optimum.root).all(axis=-1)
+        return np.where(found, loss, np.nan), optimum.theta

@@ -13,9 +13,10 @@ import numpy as np
 
 from shrinkreg.bases.glm.newton import maximise
 from shrinkreg.bases.glm.starts import projected_guess
-from shrinkreg.bases.glm.surface import Surface, add
+from shrinkreg.bases.glm.surface import Surface
 from shrinkreg.core.arrays import Array, column_norms, dot
 from shrinkreg.core.rows import Rows
+from shrinkreg.core.rowwise import add_each
 
 SLACK = 1e-9  # a row may move this far the wrong way, for a direction of length about 1
 CLEAR = 1e-6  # and counts as moved from here
@@ -64,7 +65,7 @@ def describe(surface: Surface) -> Separation:
         used = len(block) if block.mass is None else np.count_nonzero(block.mass)
         return np.count_nonzero(limits @ widest > CLEAR), used
 
-    separated, used = surface.reduce(counts, add)
+    separated, used = surface.reduce(counts, add_each)
     complete = bool(separated == used)
     named = not complete or surface.rank <= NAMED
     return Separation(int(separated), complete, _columns(surface, widest) if named else [])

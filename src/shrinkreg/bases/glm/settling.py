@@ -8,13 +8,14 @@ from dataclasses import replace
 import numpy as np
 
 from shrinkreg.bases.glm import cholesky
-from shrinkreg.bases.glm.climb import Ground
 from shrinkreg.bases.glm.likelihood import Likelihood
+from shrinkreg.bases.glm.maximum import Setup
 from shrinkreg.bases.glm.newton import Objective, maximise, maximise_along
 from shrinkreg.bases.glm.starts import projected_guess
-from shrinkreg.bases.glm.surface import Surface, members_of
+from shrinkreg.bases.glm.surface import Surface
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.basis import Basis
+from shrinkreg.core.batches import members_of
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.mapped import mapped
 from shrinkreg.core.rows import Rows, RowSource
@@ -40,7 +41,7 @@ def settled(
         fixed, likelihood = found[members], likelihood.take(members)
         narrow = mapped(members_of(rows, members), lambda r: _narrowed(r, fixed, free), len(free))
         if free:
-            surface = Ground.of(narrow, likelihood, intercept).surface
+            surface = Setup.of(narrow, likelihood, intercept).surface
         else:
             surface = Surface(narrow, likelihood, Basis(np.zeros(0), np.eye(1), np.eye(1)))
         theta = maximise(surface, np.zeros((len(members), surface.rank))).theta
@@ -61,10 +62,10 @@ def along_free(
     start = given
     if afresh:
         start = given + (projected_guess(surface, len(coef)) - given) @ directions @ directions.T
-    summit = maximise_along(objective, start, directions, DRIFT)
+    optimum = maximise_along(objective, start, directions, DRIFT)
     coef = coef.copy()
-    coef[:, free] += (summit.theta - given) @ directions @ np.linalg.pinv(triangle, rtol=0).T
-    return coef, summit.converged & cholesky.pivots(summit.root).all(axis=-1)
+    coef[:, free] += (optimum.theta - given) @ directions @ np.linalg.pinv(triangle, rtol=0).T
+    return coef, optimum.converged & cholesky.pivots(optimum.root).all(axis=-1)
 
 
 def _narrowed(rows: Rows, coef: Array, free: list[int]) -> Rows:

@@ -4,10 +4,10 @@ from functools import partial
 
 import numpy as np
 
-from shrinkreg.bases.glm.surface import add
 from shrinkreg.core.arrays import Array, ratio
 from shrinkreg.core.factor import NotFiniteError, Spread
 from shrinkreg.core.rows import Rows, RowSource
+from shrinkreg.core.rowwise import add_each
 
 NEAR_ZERO = 30  # standard deviations; a column this near needs no centring before it is squared
 
@@ -16,7 +16,7 @@ def measure(rows: RowSource, origin: Array, rough: Spread) -> tuple[Spread, Arra
     """Each member's spread, and its count of rows. `rough` is the spread of a sample."""
     centre = origin if (rough.raw > NEAR_ZERO * rough.centred).any() else None
 
-    total, sums, squares, count = rows.reduce(partial(_moments, centre=centre), add)
+    total, sums, squares, count = rows.reduce(partial(_moments, centre=centre), add_each)
     if not np.isfinite(squares).all():
         raise NotFiniteError
     total = np.asarray(total)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from shrinkreg.bases.glm.surface import Surface, add, members_of, predictor
+from shrinkreg.bases.glm.surface import Surface, predictor
 from shrinkreg.core.arrays import Array, dot
+from shrinkreg.core.batches import members_of
 from shrinkreg.core.rows import Rows
+from shrinkreg.core.rowwise import add_each
 
 ROUGH_STEPS = 8
 NEAR = 1e-3  # one more step from here reaches the limit of single precision
@@ -25,7 +27,7 @@ def projected_guess(surface: Surface, members: int) -> Array:
             return guess @ columns, len(block)
         return guess @ (columns * mass[:, None]), mass.sum()
 
-    projection, size = surface.reduce(of_block, add)
+    projection, size = surface.reduce(of_block, add_each)
     return np.broadcast_to(projection / (size or 1), (members, surface.rank))
 
 

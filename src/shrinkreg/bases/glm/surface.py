@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,18 +13,19 @@ from shrinkreg.bases.glm.likelihood import Likelihood, total
 from shrinkreg.bases.glm.newton import TOLERANCE, Point
 from shrinkreg.core.arrays import Array, column_norms, dot, side_by_side, times, weighted_gram
 from shrinkreg.core.basis import Basis
+from shrinkreg.core.batches import batch_shape, members_of
 from shrinkreg.core.factor import Factor
 from shrinkreg.core.rows import Rows, RowSource
+from shrinkreg.core.rowwise import add_each
 
 T = TypeVar("T")
-Source = TypeVar("Source", bound=RowSource)
 
 HELD = 100_000  # values; up to this many, the basis's columns are computed once and kept
 CACHED = 24_000  # values in each array of a batch's rows, so that several stay in the cache
 MILD = 1e3  # columns this nearly dependent still leave nine digits in their cross-products
 
 
-class Stored(NamedTuple):
+class RawColumns(NamedTuple):
     """[1, x - shift] @ transform is the basis. Summing first saves a product for every row."""
 
     shift: Array | None
@@ -47,7 +48,7 @@ class Surface:
     likelihood: Likelihood
     basis: Basis
     held: Array | None = None  # (n, rank) the basis's columns
-    stored: Stored | None = None  # where sums over the columns as they are keep enough digits
+    raw: RawColumns | None = None  # where sums over the columns as they are keep enough digits
     tolerance: float = TOLERANCE
 
     @staticmethod
@@ -62,12 +63,12 @@ class Surface:
         if wide:
             return Surface(rows, likelihood, basis)
         gains = column_norms(basis.transform[1:].T) / size
-        stored = None
+        raw = None
         if (gains * spread.raw).max(initial=0) < MILD:
-            stored = Stored(None, basis.coef(np.eye(basis.transform.shape[1])).T)
+            raw = RawColumns(None, basis.coef(np.eye(basis.transform.shape[1])).T)
         elif intercept and (gains * spread.centred).max() < MILD:
-            stored = Stored(basis.origin, basis.transform)
-        return Surface(rows, likelihood, basis, stored=stored)
+            raw = RawColumns(basis.origin, basis.transform)
+        return Surface(rows, likelihood, basis, raw=raw)
 
     @property
     def rank(self) -> int:
@@ -87,29 +88,31 @@ class Surface:
 
     def sums(self, function: Callable[[Rows, Array], tuple], theta: Array) -> tuple:
         """Add up what `function` makes of each block and its linear predictor."""
-        if self.held is not None or (stored := self.stored) is None:
-            return self.reduce(lambda block, q: function(block, predictor(block, q, theta)), add)
-        coef = theta @ stored.transform.T
-        return self.rows.reduce(lambda b: function(b, stored.predictor(b, stored.x(b), coef)), add)
+        if self.held is not None or (raw := self.raw) is None:
+            return self.reduce(
+                lambda block, q: function(block, predictor(block, q, theta)), add_each
+            )
+        coef = theta @ raw.transform.T
+        return self.rows.reduce(lambda b: function(b, raw.predictor(b, raw.x(b), coef)), add_each)
 
     def at(self, theta: Array, expected: bool = False) -> Point:
         """With the observed curvature, or the `expected` one, which is the information."""
-        likelihood, stored = self.likelihood, self.stored
+        likelihood, raw = self.likelihood, self.raw
         if self.held is not None:
             return self._held_at(self.held, theta, expected)
-        if stored is None:
-            return Point(*self.reduce(partial(_point, likelihood, theta, expected), add))
-        transform = stored.transform
+        if raw is None:
+            return Point(*self.reduce(partial(_point, likelihood, theta, expected), add_each))
+        transform = raw.transform
         coef = theta @ transform.T
 
         def of_block(block: Rows) -> tuple:
-            x = stored.x(block)
-            eta = stored.predictor(block, x, coef)
+            x = raw.x(block)
+            eta = raw.predictor(block, x, coef)
             cost, score, weight, pearson = _weighted(likelihood, block, eta, expected)
             firsts = np.stack([score, weight])
             return cost, firsts.sum(axis=-1), firsts @ x, gram(x, weight), pearson
 
-        cost, levels, slopes, inner, pearson = self.rows.reduce(of_block, add)
+        cost, levels, slopes, inner, pearson = self.rows.reduce(of_block, add_each)
         score, border = side_by_side(levels[..., None], slopes)
         curvature = np.empty((*border.shape, border.shape[1]))
         curvature[:, 0], curvature[:, :, 0], curvature[:, 1:, 1:] = border, border, inner
@@ -162,26 +165,3 @@ def gram(columns: Array, weights: Array) -> Array:
         return weighted_gram(columns, weights)
     scaled = columns * np.sqrt(weights).T
     return (scaled.T @ scaled)[None]  # BLAS sees the symmetry, and does half the work
-
-
-def add(first: tuple, second: tuple) -> tuple:
-    return tuple(a + b for a, b in zip(first, second, strict=True))
-
-
-def batch_shape(rows: RowSource) -> tuple[int, ...]:
-    """(members,), or () for a single data set."""
-    if not isinstance(rows, Rows):
-        return ()
-    per_row = (rows.y, rows.weights, rows.offset, rows.copies)
-    return max((a.shape[:-1] for a in per_row if a is not None), default=())
-
-
-def members_of(rows: Source, members: Any) -> Source:
-    """Some members of a batch, or one. What they all share stays as it is."""
-    if not isinstance(rows, Rows):
-        return rows
-    y, *rest = (
-        a if a is None or a.ndim == 1 else a[members if len(a) > 1 else 0]
-        for a in (rows.y, rows.weights, rows.offset, rows.copies)
-    )
-    return cast(Source, Rows(rows.x, np.asarray(y), *rest))

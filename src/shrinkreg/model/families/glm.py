@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 from shrinkreg.bases.glm import Firth, GeneralisedLinear, NegativeBinomial, separation
-from shrinkreg.bases.glm.logistic import Binomial
+from shrinkreg.bases.glm.logistic import BinomialLikelihood
 from shrinkreg.bases.glm.profile import Profile
 from shrinkreg.bases.glm.surface import Surface
 from shrinkreg.core.status import Status
@@ -186,7 +186,7 @@ def _base(fit: Fit) -> GeneralisedLinear:
 
 
 def _binomial(fit: Fit) -> bool:
-    return isinstance(_base(fit).likelihood, Binomial)
+    return isinstance(_base(fit).likelihood, BinomialLikelihood)
 
 
 def _surface(fit: Fit) -> Surface:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from shrinkreg.bases.glm import GeneralisedLinear
-from shrinkreg.bases.glm.gamma import Amounts
-from shrinkreg.bases.glm.logistic import Binomial
+from shrinkreg.bases.glm.gamma import GammaLikelihood
+from shrinkreg.bases.glm.logistic import BinomialLikelihood
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.factor import NotFiniteError
 from shrinkreg.core.rows import Rows
@@ -44,7 +44,8 @@ class Values(NamedTuple):
 
 
 def check(design: Design, base: GeneralisedLinear) -> None:
-    name, binomial = f"The response '{design.response}'", isinstance(base.likelihood, Binomial)
+    name = f"The response '{design.response}'"
+    binomial = isinstance(base.likelihood, BinomialLikelihood)
     if design.has_trials and not binomial:
         raise DataError(
             'trials needs base="logistic" or base="firth". For counts over an exposure, give the '
@@ -59,7 +60,7 @@ def check(design: Design, base: GeneralisedLinear) -> None:
     span = f"{name} runs from {seen.low:g} to {seen.high:g}"
     if binomial:
         _check_binomial(seen, name, f"{span}, and {base.title} needs")
-    elif isinstance(base.likelihood, Amounts):
+    elif isinstance(base.likelihood, GammaLikelihood):
         if seen.low <= 0:
             raise DataError(f"{span}, and {base.title} needs values above 0. Use {_suited(seen)}.")
     elif seen.low < 0:

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
-from shrinkreg.bases.glm.gamma import Amounts
+from shrinkreg.bases.glm.gamma import GammaLikelihood
 from shrinkreg.bases.glm.likelihood import Likelihood
-from shrinkreg.bases.glm.logistic import Binomial
-from shrinkreg.bases.glm.negbin import SpreadCounts
+from shrinkreg.bases.glm.logistic import BinomialLikelihood
+from shrinkreg.bases.glm.negbin import NegativeBinomialLikelihood
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Rows
 from shrinkreg.model.families.linear import Continuous
@@ -99,17 +99,17 @@ class Exponential(ErrorModel):
     def likelihood(self) -> Likelihood:
         """With its own parameter, if it has one, as fitted."""
         likelihood = self.details["surface"].likelihood
-        if isinstance(likelihood, Amounts):
-            return Amounts(shape=1 / max(self.fit.sigma**2, 1e-30))
+        if isinstance(likelihood, GammaLikelihood):
+            return GammaLikelihood(shape=1 / max(self.fit.sigma**2, 1e-30))
         return likelihood
 
     def outcome(self) -> Outcome:
         match self.base.likelihood:
-            case Binomial():
+            case BinomialLikelihood():
                 return Outcome("binomial")
-            case Amounts():
+            case GammaLikelihood():
                 return Outcome("gamma", self.fit.sigma**2)
-            case SpreadCounts():
+            case NegativeBinomialLikelihood():
                 return Outcome("negbin", 1 / float(self.details["theta"]))
         return Outcome("poisson")
 

@@ -10,15 +10,15 @@ import numpy as np
 
 from shrinkreg.bases import LeastSquares
 from shrinkreg.bases.glm import Firth, GeneralisedLinear
-from shrinkreg.bases.glm.climb import Ground
 from shrinkreg.bases.glm.likelihood import Likelihood
+from shrinkreg.bases.glm.maximum import Setup
 from shrinkreg.bases.glm.newton import maximise, maximise_along
 from shrinkreg.bases.glm.starts import projected_guess
-from shrinkreg.bases.glm.surface import add
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.mapped import mapped
 from shrinkreg.core.rows import Rows, RowSource
+from shrinkreg.core.rowwise import add_each
 from shrinkreg.core.status import Status
 from shrinkreg.errors import EstimationError, SpecificationError, unknown
 from shrinkreg.model.method.method import as_names
@@ -48,7 +48,7 @@ def measures(rows: RowSource, likelihood: Likelihood, coef: Array) -> Measures:
             density = likelihood.log_density(y, eta, weights, dispersion).sum()
             return deviance, density, y @ weights, weights.sum(), len(y)
 
-        return rows.reduce(of_block, add)
+        return rows.reduce(of_block, add_each)
 
     *found, count = summed(1.0)
     if likelihood.dispersed:
@@ -120,7 +120,7 @@ def _lost(whole: Prepared, dropped: set[int]) -> tuple[float, int]:
         less = prepare(rows, base, whole.coordinates)
         return _misfit(less) - _misfit(whole), surface.rank - less.base_fit.details["surface"].rank
     # Both fits keep the penalty of the whole model, or their likelihoods would not compare.
-    narrow = Ground.of(rows, base.likelihood, intercept).surface
+    narrow = Setup.of(rows, base.likelihood, intercept).surface
     axes = np.zeros((narrow.rank, 1 + whole.rows.width))
     axes[:, [0, *(j + 1 for j in kept)]] = narrow.basis.coef(np.eye(narrow.rank))
     directions, objective = np.linalg.qr(surface.theta(axes).T)[0], base.objective(surface)

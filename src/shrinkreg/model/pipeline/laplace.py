@@ -68,14 +68,14 @@ def walk(objective: Restricted, lattice: Prior, z2: Array) -> tuple[Array, Array
         scales = side_by_side(np.ones(free), np.sqrt(lattice.signal[member, g]))
         growth = ratio(scales, old_scales)
         start = mode * growth / (1 + kept * (growth**2 - 1))  # as if the likelihood were quadratic
-        summit = maximise(_UnderPrior(objective.take(member), scales, free), start, gain=GAIN)
-        pivots = np.maximum(cholesky.pivots(summit.root), 1e-100)
-        now = lattice.log_weights[member, g] - summit.cost - np.log(pivots).sum(axis=-1)
+        optimum = maximise(_UnderPrior(objective.take(member), scales, free), start, gain=GAIN)
+        pivots = np.maximum(cholesky.pivots(optimum.root), 1e-100)
+        now = lattice.log_weights[member, g] - optimum.cost - np.log(pivots).sum(axis=-1)
         log_weights[member, g] = now
         np.maximum.at(best, member, now)
-        modes[member, g] = summit.theta * scales
+        modes[member, g] = optimum.theta * scales
         hope = np.maximum(now - before, 0) * FORESIGHT / (np.abs(step) * spacing[member])
         going = now + hope > best[member] - NEGLIGIBLE
-        t, before, mode, old_scales = t + step, now, summit.theta, scales
+        t, before, mode, old_scales = t + step, now, optimum.theta, scales
         kept = np.maximum(1 - pivots**-2, 0)
     return np.exp(log_weights - best[:, None]), modes

@@ -12,11 +12,12 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from shrinkreg.bases.glm import GeneralisedLinear
-from shrinkreg.bases.glm.climb import linearised, total_weight
+from shrinkreg.bases.glm.maximum import linearised, total_weight
 from shrinkreg.bases.glm.newton import Restricted
 from shrinkreg.bases.glm.settling import along_free
-from shrinkreg.bases.glm.surface import Surface, batch_shape
+from shrinkreg.bases.glm.surface import Surface
 from shrinkreg.core.arrays import Array, ratio, side_by_side, times
+from shrinkreg.core.batches import batch_shape
 from shrinkreg.core.caching import cached_property
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.factor import Factor

@@ -1,4 +1,4 @@
-"""From rows to the top of their likelihood, or to the reason why there is none."""
+"""From rows to the maximum of their likelihood, or to the reason why there is none."""
 
 from __future__ import annotations
 
@@ -9,17 +9,18 @@ import numpy as np
 from shrinkreg.bases.base import BaseFit
 from shrinkreg.bases.glm import cholesky, large, separation, starts
 from shrinkreg.bases.glm.likelihood import Likelihood
-from shrinkreg.bases.glm.newton import Summit, maximise, patched
+from shrinkreg.bases.glm.newton import Optimum, maximise, patched
 from shrinkreg.bases.glm.spread import measure
-from shrinkreg.bases.glm.surface import Surface, batch_shape, gram
+from shrinkreg.bases.glm.surface import Surface, gram
 from shrinkreg.core.arrays import Array, dot, side_by_side
+from shrinkreg.core.batches import batch_shape
 from shrinkreg.core.factor import Factor, Spread, factorise
 from shrinkreg.core.rows import Rows, RowSource
 from shrinkreg.core.status import Status
 
 
 @dataclass(frozen=True)
-class Ground:
+class Setup:
     """A surface, with what is known of its rows before any fit."""
 
     surface: Surface
@@ -28,24 +29,23 @@ class Ground:
     sample: Rows | None = None
 
     @staticmethod
-    def of(rows: RowSource, likelihood: Likelihood, intercept: bool) -> Ground:
+    def of(rows: RowSource, likelihood: Likelihood, intercept: bool) -> Setup:
         if (sample := large.sample(rows)) is not None:
             factor = factorise(sample)
             surface = Surface.of(rows, likelihood, factor, intercept)
-            if (
-                surface.stored and surface.rank == rows.width + intercept
-            ):  # then so have all the rows
+            # If the sample has full rank, so have all the rows.
+            if surface.raw and surface.rank == rows.width + intercept:
                 spread, count = measure(rows, factor.origin, factor.spread)
                 surface = replace(surface, tolerance=large.tolerance(count))
-                return Ground(surface, spread, count, sample)
+                return Setup(surface, spread, count, sample)
         shared = rows
         if isinstance(rows, Rows) and batch_shape(rows):
             shared = Rows(rows.x, np.zeros(len(rows)), starts.shared_mass(rows))
         factor = factorise(shared)
         surface = Surface.of(rows, likelihood, factor, intercept)
         if isinstance(rows, Rows) and shared is not rows and rows.mass is not None:
-            return Ground(surface, *measure(rows, factor.origin, factor.spread))
-        return Ground(surface, factor.spread, factor.count, sample)
+            return Setup(surface, *measure(rows, factor.origin, factor.spread))
+        return Setup(surface, factor.spread, factor.count, sample)
 
     @property
     def members(self) -> int:
@@ -58,39 +58,39 @@ class Ground:
         return starts.in_single_precision(self.surface, guess)
 
 
-def climb(ground: Ground) -> tuple[Summit, Array]:
+def maximum_likelihood(setup: Setup) -> tuple[Optimum, Array]:
     """Each member's maximum likelihood estimate and status."""
-    surface = ground.surface
-    summit, status = _judged(surface, ground.start())
+    surface = setup.surface
+    optimum, status = _judged(surface, setup.start())
     if (stuck := np.flatnonzero(status == Status.NOT_CONVERGED)).size:  # perhaps a bad start
         again = surface.take(stuck)
         second, status[stuck] = _judged(again, starts.projected_guess(again, len(stuck)))
-        summit = patched(summit, stuck, second)
-    return summit, status
+        optimum = patched(optimum, stuck, second)
+    return optimum, status
 
 
-def _judged(surface: Surface, start: Array) -> tuple[Summit, Array]:
+def _judged(surface: Surface, start: Array) -> tuple[Optimum, Array]:
     """A short Newton step on a curvature of full rank proves that the maximum exists: it corrects
     the residuals into a solution of the dual program. Only other endings need looking into."""
 
     def unbounded(members: Array, *directions: Array) -> Array:
         return separation.shown_by(surface.take(members), *directions)
 
-    summit = maximise(surface, start, unbounded)
-    status = Status.SEPARATED.where(summit.unbounded)
-    rank = np.count_nonzero(cholesky.pivots(summit.root), axis=-1)
-    doubtful = np.flatnonzero(~summit.unbounded & ~(summit.converged & (rank == surface.rank)))
+    optimum = maximise(surface, start, unbounded)
+    status = Status.SEPARATED.where(optimum.unbounded)
+    rank = np.count_nonzero(cholesky.pivots(optimum.root), axis=-1)
+    doubtful = np.flatnonzero(~optimum.unbounded & ~(optimum.converged & (rank == surface.rank)))
     if doubtful.size and surface.held is not None:
         # A resample or fold can leave columns aliased that are not so in the whole.
         doubted = surface.take(doubtful)
         if (mass := doubted.rows.in_memory("").mass) is not None and mass.ndim > 1:
             plain, _ = cholesky.solve(gram(surface.held, mass), start[doubtful])
             aliased = rank[doubtful] == np.count_nonzero(cholesky.pivots(plain), axis=-1)
-            doubtful = doubtful[~(aliased & summit.converged[doubtful])]
+            doubtful = doubtful[~(aliased & optimum.converged[doubtful])]
     for member in doubtful:
         separated = separation.exists(surface.take(member))
         status[member] = Status.SEPARATED if separated else Status.NOT_CONVERGED
-    return summit, status
+    return optimum, status
 
 
 def linearised(surface: Surface, theta: Array, fit: BaseFit) -> Factor:
