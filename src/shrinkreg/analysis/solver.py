@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from shrinkreg.bases import Base, LeastSquares
+from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import RowSource
 from shrinkreg.data import Design
 from shrinkreg.model.method import Method
@@ -68,9 +69,11 @@ class Solver:
         prepared, found = self.prepared(method), self.batch(method)
         if found.status[0] or not prepared.problem.complete:
             return None
-        values, unclipped = (
-            {name: np.asarray(np.ravel(value)[0]) for name, value in each.items()}
-            for each in (found.tuned.values, found.tuned.unclipped)
-        )
+        values, unclipped = _first(found.tuned.values), _first(found.tuned.unclipped)
         solution = shrink(prepared, replace(method, settings=values))
         return replace(solution, tuned=replace(solution.tuned, unclipped=unclipped))
+
+
+def _first(parameters: Mapping[str, Array]) -> dict[str, Array]:
+    """Those of a batch's first member."""
+    return {name: np.asarray(np.ravel(value)[0]) for name, value in parameters.items()}

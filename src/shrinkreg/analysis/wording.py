@@ -29,10 +29,6 @@ def p_value(p: float) -> str:
     return "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
 
 
-def count(items: float, noun: str, plural: str = "") -> str:
-    return f"{int(items):,} {noun if items == 1 else plural or noun + 's'}"
-
-
 def joined(phrases: Sequence[str], last: str = "and") -> str:
     return f" {last} ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))
 

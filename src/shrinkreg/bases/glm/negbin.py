@@ -59,9 +59,7 @@ class NegativeBinomialLikelihood(Likelihood):
         return PoissonLikelihood().draw(eta + np.log(np.maximum(frailty, 1e-300)), rng)
 
     def take(self, members: Any) -> NegativeBinomialLikelihood:
-        return (
-            NegativeBinomialLikelihood(self.excess[members]) if np.size(self.excess) > 1 else self
-        )
+        return replace(self, excess=self.excess[members]) if np.size(self.excess) > 1 else self
 
     def parameters(self, shape: tuple[int, ...]) -> dict[str, Array]:
         theta = np.where(self.excess > POISSON, 1 / self.excess, np.inf).reshape(-1)
@@ -87,11 +85,7 @@ class NegativeBinomial(GeneralisedLinear):
 
     @property
     def likelihood(self) -> Likelihood:
-        return (
-            NegativeBinomialLikelihood(1 / self.theta)
-            if self.theta
-            else NegativeBinomialLikelihood()
-        )
+        return NegativeBinomialLikelihood(1 / self.theta if self.theta else POISSON)
 
     def estimate(self, setup: Setup) -> tuple[Surface, Optimum, Array]:
         """From Poisson's fit, by turns. The two estimates are nearly independent, so few do."""
