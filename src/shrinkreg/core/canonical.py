@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shrinkreg.core.arrays import Array, column_norms, dot, ratio, side_by_side, times
+from shrinkreg.core.axes import Axes
 from shrinkreg.core.caching import cached_property
 
 TIED = 1e-9  # eigenvalues this close, relatively, have no eigenvectors of their own
@@ -29,15 +30,32 @@ class Canonical:
     known_dispersion: bool  # σ² is 1 by the model, as for counts and binary responses
 
     anchor: Array  # (..., 1 + p) the estimate under total shrinkage
-    directions: Array  # (..., 1 + p, m) coefficients per unit of alpha; free ones re-solved
     free_root: Array  # (..., 1 + p, free) root of the free coefficients' covariance, given the rest
-    vectors: Array  # (..., shrunk, m) the eigenvectors
-    shrunk: list[int]  # the coefficients that the rows of `vectors` stand for
-    inverse_lengths: Array  # (..., shrunk) scaled coefficient × this = coefficient in data units
+    axes: Axes
     rounding: Array  # (..., m) the singular value that rounding alone could give each direction
     status: Array
     n_exact: int = 0  # exact restrictions
     noise: Array | None = None  # (..., m, k) root of Cov(alpha) / σ², if that is not 1 / lam
+
+    @property
+    def vectors(self) -> Array:
+        """(..., shrunk, m) the eigenvectors."""
+        return self.axes.vectors
+
+    @property
+    def directions(self) -> Array:
+        """(..., 1 + p, m) coefficients per unit of alpha, the free ones re-solved."""
+        return self.axes.directions
+
+    @property
+    def shrunk(self) -> list[int]:
+        """The coefficients that the rows of `vectors` stand for."""
+        return self.axes.shrunk
+
+    @property
+    def inverse_lengths(self) -> Array:
+        """(..., shrunk): a scaled coefficient times this is in data units."""
+        return self.axes.scale
 
     @property
     def n_free(self) -> int:
@@ -75,11 +93,11 @@ class Canonical:
 
     def coef(self, factors: Array | float) -> Array:
         """(..., 1 + p) in data units."""
-        return self.anchor + times(self.directions, factors * self.alpha)
+        return self.anchor + self.axes.change(factors * self.alpha)
 
     def bias(self, factors: Array) -> Array:
         """(..., 1 + p) in data units, taking the base estimate as the truth."""
-        return times(self.directions, (factors - 1) * self.alpha)
+        return self.axes.change((factors - 1) * self.alpha)
 
     def mse(self, factors: Array) -> Array:
         """The plug-in mean squared error, in these coordinates."""

@@ -37,7 +37,8 @@ class Coordinates:
         """The free coefficients and the shrunk ones, for `width` predictors."""
         free = [0] * (self.intercept == "free") + sorted(self.free)
         start = 0 if self.intercept == "shrunk" else 1
-        return free, [j for j in range(start, width + 1) if j not in self.free]
+        shrunk = range(start, width + 1)
+        return free, sorted(set(shrunk) - set(self.free)) if self.free else list(shrunk)
 
     def inverse_lengths(self, spread: Spread, count: Array) -> Array:
         """(..., 1 + p): what each column is multiplied by. A constant one gets 0."""

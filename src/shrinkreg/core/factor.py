@@ -10,11 +10,13 @@ import numpy as np
 
 from shrinkreg.core.arrays import EPS, Array, column_norms, dot, ratio, side_by_side, times
 from shrinkreg.core.rows import Rows, RowSource
+from shrinkreg.core.rowwise import less_offset
 from shrinkreg.errors import DataError
 
 # Cross-products square the condition number. These bound it, squared, after centring and scaling.
 ONE_PASS_CONDITION = 1e4  # leaves 12 digits
 TWO_PASS_CONDITION = 1e12  # a second pass, on columns made nearly orthonormal, restores them all
+CACHED = 30_000  # values
 SMALL = 20_000  # values; below this Householder's QR costs no more than checking the shortcut
 
 
@@ -51,11 +53,11 @@ class Factor:
 
     @staticmethod
     def of(columns: Array, response: Array, count: Array, origin: Array) -> Factor:
-        """From weighted rows (..., n, 1 + p) and (..., n), by orthogonal transformations."""
+        """From weighted rows (..., n, 1 + p) and (..., n), by reflections that overwrite them."""
         n, width = columns.shape[-2:]
         if n <= width:  # already as small as it can be
-            root, response = eliminate(columns, response, 1)
-            return Factor(root, response, np.zeros(response.shape[:-1]), count, origin)
+            response = eliminate(columns, response, 1)
+            return Factor(columns, response, np.zeros(response.shape[:-1]), count, origin)
         if response.ndim >= columns.ndim:  # many responses share the columns
             q, root = np.linalg.qr(columns)
             projected = times(q.mT, response)
@@ -97,8 +99,9 @@ class Factor:
         return Spread(centred * seen, raw * seen, ones[..., 0] ** 2)
 
 
-def eliminate(matrix: Array, response: Array, columns: int) -> tuple[Array, Array]:
-    """Reflect the rows so that the first `columns` columns become upper triangular."""
+def eliminate(matrix: Array, response: Array, columns: int) -> Array:
+    """Reflect the rows, in place, so that the first `columns` columns become upper triangular.
+    Gives the response after the same reflections."""
     for j in range(min(columns, matrix.shape[-2])):
         if not matrix[..., j + 1 :, j].any():
             continue
@@ -106,11 +109,15 @@ def eliminate(matrix: Array, response: Array, columns: int) -> tuple[Array, Arra
         mirror[..., :j] = 0
         mirror[..., j] += np.copysign(np.sqrt(dot(mirror, mirror)), mirror[..., j])
         mirror *= np.sqrt(ratio(2, dot(mirror, mirror)))[..., None]
-        change = mirror[..., None] * (mirror[..., None, :] @ matrix)
-        matrix = np.subtract(matrix, change, out=change)
+        shares, step = (
+            times(matrix.mT, mirror)[..., None, :],
+            max(CACHED // matrix[..., 0, :].size, 1),
+        )
+        for i in range(0, matrix.shape[-2], step):  # a few rows at a time, so as to need no copy
+            matrix[..., i : i + step, :] -= mirror[..., i : i + step, None] * shares
         matrix[..., j + 1 :, j] = 0
         response = response - mirror * dot(mirror, response)[..., None]
-    return matrix, response
+    return response
 
 
 def factorise(rows: RowSource) -> Factor:
@@ -123,7 +130,7 @@ def _factorise_part(rows: Rows) -> Factor:
     # Centring on a sample is as good as on the means, and saves a pass.
     sample = rows[:: max(1, len(rows) // 256)]
     origin = _mean(sample.matrix.T, sample.weights)
-    level = _mean(_response(sample), sample.weights)
+    level = _mean(less_offset(sample), sample.weights)
     batched = any(a is not None and a.ndim > 1 for a in (rows.y, rows.mass, rows.offset))
     shortcut = not batched and len(rows) * rows.width > SMALL and len(rows) > 2 * rows.width
     factor = by_cross_products(rows, origin, level) if shortcut else None
@@ -141,7 +148,7 @@ def by_reflections(rows: Rows, origin: Array, level: Array) -> Factor:
     @np.errstate(invalid="ignore", over="ignore")
     def of_block(block: Rows) -> Factor:
         columns = shifted(block, origin)
-        response = _response(block) - level[..., None]
+        response = less_offset(block) - level[..., None]
         if (mass := block.mass) is not None:
             root = np.sqrt(mass)
             columns, response = columns * root[..., None], response * root
@@ -157,7 +164,7 @@ def by_cross_products(rows: Rows, origin: Array, level: Array) -> Factor | None:
         @np.errstate(invalid="ignore", over="ignore")
         def of_block(block: Rows) -> Array:
             joint = shifted(block, origin, spare=1)
-            np.subtract(_response(block), level, out=joint[:, -1])
+            np.subtract(less_offset(block), level, out=joint[:, -1])
             if (mass := block.mass) is not None:
                 joint *= np.sqrt(mass)[:, None]
             if transform is not None:
@@ -194,10 +201,6 @@ def shifted(block: Rows, origin: Array, spare: int = 0) -> Array:
     columns[:, 0] = 1
     np.subtract(x, origin, out=columns[:, 1 : 1 + block.width])
     return columns
-
-
-def _response(rows: Rows) -> Array:
-    return rows.y if rows.offset is None else rows.y - rows.offset
 
 
 def _mean(values: Array, weights: Array | None) -> Array:

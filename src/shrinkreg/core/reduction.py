@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from shrinkreg.core.arrays import EPS, Array, dot, ratio, side_by_side, times
+from shrinkreg.core.axes import Axes
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.coordinates import ROUNDING, Coordinates
 from shrinkreg.core.factor import Factor, Spread, eliminate
@@ -52,17 +53,16 @@ def _canonical(
     target, allowed = confined(coordinates, shrunk, scale)
     root, response = _arranged(factor, free, shrunk, target)
     size = dot(response, response) + factor.rss
-    root, response = eliminate(root, response, f)
+    response = eliminate(root, response, f)
     scaled, rest = root[..., f:, f:] * scale[..., None, :], response[..., f:]
     u, s, vectors = decompose(scaled if allowed is None else scaled @ allowed)
-    vectors = vectors if allowed is None else allowed @ vectors
+    if allowed is not None:
+        vectors = vectors._replace(span=allowed @ vectors.span)
 
-    error = column_errors(own, factor.count, centred=0 in free)
-    inverse, free_aliased = free_inverse(root[..., :f, :f], error[..., free])
-    directions = np.zeros((*vectors.shape[:-2], 1 + width, s.shape[-1]))
-    directions[..., shrunk, :] = slopes = vectors * scale[..., None]
-    directions[..., free, :] = -inverse @ (root[..., :f, f:] @ slopes)
-    rounding = times(np.abs(directions).mT, error)
+    errors = column_errors(own, factor.count, centred=0 in free)
+    inverse, free_aliased = free_inverse(root[..., :f, :f], errors[..., free])
+    axes = Axes(vectors, free, shrunk, scale, -inverse @ root[..., :f, f:], factor.origin)
+    rounding = axes.rounding(errors, s)
     if scaled.shape[-2] < scaled.shape[-1]:  # a wide matrix's small values have no digits to spare
         rounding = rounding + EPS * s[..., :1]
     kept = (s > rounding) & (np.arange(s.shape[-1]) < (scale > 0).sum(axis=-1, keepdims=True))
@@ -78,7 +78,7 @@ def _canonical(
     anchor[..., free] = times(inverse, response[..., :f])
     free_root = np.zeros((*inverse.shape[:-2], 1 + width, f))
     free_root[..., free, :] = inverse
-    for change in (anchor[..., None], directions, free_root):  # the intercept, back at zero
+    for change in (anchor[..., None], free_root):  # the intercept, back at zero
         change[..., 0, :] -= factor.origin @ change[..., 1:, :]
     return Canonical(
         lam=s**2 * kept,
@@ -89,11 +89,8 @@ def _canonical(
         nu=factor.count - f - rank,
         known_dispersion=known_dispersion,
         anchor=anchor,
-        directions=directions,
         free_root=free_root,
-        vectors=vectors,
-        shrunk=shrunk,
-        inverse_lengths=scale,
+        axes=axes,
         rounding=rounding,
         status=Status.FREE_ALIASED.where(free_aliased),
         n_exact=0 if allowed is None else len(shrunk) - allowed.shape[-1],
@@ -103,12 +100,13 @@ def _canonical(
 def _arranged(
     factor: Factor, free: list[int], shrunk: list[int], target: Array | None
 ) -> tuple[Array, Array]:
-    """The root with its free columns first, and the response less the target's share of it."""
+    """The root with its free columns first, and the response less the target's share of it.
+    The root is a copy, unless it is triangular in those columns already."""
     root, response = factor.root, factor.response
     if target is not None:
         response = response - times(root[..., shrunk], target)
     if (missing := len(free) - root.shape[-2]) > 0:  # more free columns than rows
         root = side_by_side(root.mT, np.zeros(missing)).mT
         response = side_by_side(response, np.zeros(missing))
-    order = free + shrunk
-    return root if order == list(range(root.shape[-1])) else root[..., order], response
+    ready = free == [0] and not root[..., 1:, 0].any()
+    return root if ready else root[..., free + shrunk], response

@@ -16,7 +16,7 @@ from shrinkreg.errors import LimitError
 
 T = TypeVar("T")
 
-BLOCK_VALUES = 100_000  # a block and its shifted copy stay in the processor's cache
+BLOCK_VALUES = 200_000  # a block and its shifted copy stay in the processor's cache
 TASKS = 32  # enough to balance the cores, and fixed so that they do not affect the rounding
 
 

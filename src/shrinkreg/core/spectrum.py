@@ -1,31 +1,45 @@
 """The singular value decomposition, by the fastest method that keeps the digits."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from shrinkreg.core.arrays import Array, column_norms, ratio
 from shrinkreg.core.factor import ONE_PASS_CONDITION
 
 LARGE = 64  # from this order, and in a batch, the symmetric eigenproblem is much the faster
+WIDE_CONDITION = 1e7  # squared; wide data are always shrunk, and this leaves nine digits even so
 GRADED = 4  # columns whose lengths differ by more than this factor
 
 
-def decompose(matrix: Array) -> tuple[Array, Array, Array]:
+class Vectors(NamedTuple):
+    """V = span @ mix, or `span` itself where there is no `mix`."""
+
+    span: Array
+    mix: Array | None = None
+
+
+def decompose(matrix: Array) -> tuple[Array, Array, Vectors]:
     """U, s and V with matrix = U diag(s) Vᵀ and s descending, for each member."""
     if matrix.size == 0 or (matrix.ndim == 2 and min(matrix.shape) < LARGE):
-        return _carefully(matrix)
+        u, s, v = _carefully(matrix)
+        return u, s, Vectors(v)
     wide = matrix.shape[-2] < matrix.shape[-1]
     tall = matrix.mT if wide else matrix
     squares, short = np.linalg.eigh(tall.mT @ tall)
     s, short = np.sqrt(np.abs(squares[..., ::-1])), np.ascontiguousarray(short[..., ::-1])
-    long = tall @ (short * ratio(1, s)[..., None, :])
-    u, v = (short, long) if wide else (long, short)
-    if (ill := _ill_conditioned(s)).any():
+    mix = short * ratio(1, s)[..., None, :]
+    ill = _ill_conditioned(s, WIDE_CONDITION if wide else ONE_PASS_CONDITION)
+    if wide and matrix.ndim == 2 and not ill:
+        return short, s, Vectors(tall, mix)
+    u, v = (short, tall @ mix) if wide else (tall @ mix, short)
+    if ill.any():
         u[ill], s[ill], v[ill] = _carefully(matrix[ill])
-    return u, s, v
+    return u, s, Vectors(v)
 
 
-def _ill_conditioned(s: Array) -> Array:
-    return s[..., -1] ** 2 * ONE_PASS_CONDITION <= s[..., 0] ** 2
+def _ill_conditioned(s: Array, limit: float = ONE_PASS_CONDITION) -> Array:
+    return s[..., -1] ** 2 * limit <= s[..., 0] ** 2
 
 
 def _carefully(matrix: Array) -> tuple[Array, Array, Array]:

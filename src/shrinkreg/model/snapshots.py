@@ -16,7 +16,8 @@ from shrinkreg.data.columns import is_a
 from shrinkreg.errors import DataError
 
 COPIED = 300_000  # values: a copy of more would cost a fit its lead in time and memory
-WATCHED = 256  # rows
+WATCHED = 256  # rows, or fewer if they hold more than
+WATCHED_VALUES = 30_000
 
 
 class ChangedError(DataError):
@@ -43,7 +44,7 @@ def guarded(design: Design) -> Design:
         return design
     if len(rows) * (1 + rows.width) <= COPIED:
         return replace(design, rows=Rows(*_copied(rows[:])))  # type: ignore[arg-type]
-    step = math.ceil(len(rows) / WATCHED)
+    step = math.ceil(len(rows) / min(WATCHED, max(WATCHED_VALUES // (1 + rows.width), 2)))
     return replace(design, rows=replace(rows, x=Watched(rows, step, _copied(rows[::step]))))
 
 

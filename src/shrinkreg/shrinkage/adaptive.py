@@ -17,6 +17,7 @@ from shrinkreg.core.canonical import Canonical
 SHAPES = np.array([0.0, -6, 1, 8])  # γ, with ridge's first
 SHAPE_PRIOR = np.array([1, 0.1, 0.3, 0.6])  # before each is divided by the length of its β
 FLOOR = 0.003  # keeps two near-duplicate columns from getting huge opposite coefficients
+MANY = 100
 LOWEST = -7.0  # log(t p) below which every factor is under 0.001
 
 
@@ -56,7 +57,8 @@ def prior(problem: Canonical, reach: Array) -> Prior:
     by_shape = SHAPE_PRIOR / np.sqrt(size)
     by_shape /= by_shape.sum(axis=-1, keepdims=True)
 
-    step, low = np.minimum(0.75, np.sqrt(2 / p)), LOWEST - np.log(p)
+    # √(2/p) is the least spread of log t. Many directions make it normal: half the points do.
+    step, low = np.minimum(0.75, np.sqrt(2 / p) * (1 + (p > MANY))), LOWEST - np.log(p)
     log_t = low + step * np.arange(int(np.max((reach[..., None] - low) / step)) + 1)
     log_r = log_t + np.log(p / np.maximum(problem.n, 1)[..., None])
     by_t = 0.5 * log_r - np.logaddexp(0, log_r) + np.log(step / np.pi)  # half-Cauchy in √r

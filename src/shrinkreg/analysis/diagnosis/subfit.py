@@ -45,11 +45,10 @@ class Subfit:
         if not self.intercept:
             return canonical(self.factor, Coordinates(intercept="none"), self.spread)
         problem = canonical(self.factor, Coordinates(), self.spread)
-        root = self.factor.root
-        anchor, directions = problem.anchor.copy(), problem.directions.copy()
-        anchor[0] = self.factor.response[0] / root[0, 0]
-        directions[0] = -root[0, 1:] @ directions[1:] / root[0, 0]
-        return replace(problem, anchor=anchor, directions=directions)
+        anchor = problem.anchor.copy()
+        anchor[0] = self.factor.response[0] / self.factor.root[0, 0]
+        axes = replace(problem.axes, origin=np.zeros_like(self.factor.origin))
+        return replace(problem, anchor=anchor, axes=axes)
 
     def _columns(self, block: Rows) -> Array:
         return shifted(block, self.factor.origin * self.intercept)
