@@ -16,7 +16,7 @@ from shrinkreg.errors import DataError
 # Cross-products square the condition number. These bound it, squared, after centring and scaling.
 ONE_PASS_CONDITION = 1e4  # leaves 12 digits
 TWO_PASS_CONDITION = 1e12  # a second pass, on columns made nearly orthonormal, restores them all
-CACHED = 30_000  # values
+CACHED = 60_000  # values that stay in the cache while they are reflected
 SMALL = 20_000  # values; below this Householder's QR costs no more than checking the shortcut
 
 
@@ -154,7 +154,7 @@ def by_reflections(rows: Rows, origin: Array, level: Array) -> Factor:
             columns, response = columns * root[..., None], response * root
         return Factor.of(columns, response, block.count, origin)
 
-    return rows.reduce(of_block, Factor.merge)
+    return rows.reduce(of_block, Factor.merge, CACHED)  # short sums also round less
 
 
 def by_cross_products(rows: Rows, origin: Array, level: Array) -> Factor | None:

@@ -103,8 +103,10 @@ class Rows(RowSource):
     def reduce_parts(self, function: Callable[[Rows], T], merge: Callable[[T, T], T]) -> T:
         return function(self)
 
-    def reduce(self, function: Callable[[Rows], T], merge: Callable[[T, T], T]) -> T:
-        size = max(BLOCK_VALUES // (self.width + 2), 4 * self.width)
+    def reduce(
+        self, function: Callable[[Rows], T], merge: Callable[[T, T], T], values: int = BLOCK_VALUES
+    ) -> T:
+        size = max(values // (self.width + 2), 4 * self.width)
         starts = range(0, len(self), size)
         if len(starts) <= 1:
             return function(self[:])
