@@ -15,6 +15,9 @@ def python(*words):
 
 def jobs():
     shrinkreg = partial(python, "-m", "shrinkreg")
+    linear = {"import sklearn.linear_model": python("-c", "import sklearn.linear_model")}
+    yield Job("`import shrinkreg`", python("-c", "import shrinkreg"), linear)
+    yield Job("The same, with all of `sr.fit`", python("-c", "from shrinkreg import fit"), linear)
     sklearn = {"import sklearn": python("-c", "import sklearn")}
     yield Job("`shrinkreg --help`", shrinkreg("--help"), sklearn)
     yield Job("`shrinkreg fit`, Longley", shrinkreg("fit", "longley", "employed"), sklearn, goal=1)

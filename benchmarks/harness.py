@@ -62,14 +62,15 @@ def duration(seconds):
 
 def row(job):
     ours = best(job.ours)
+    start = f"| {job.name}{job.unit} | {duration(ours)} |"
+    if not job.peers:
+        return f"{start} none | | | |"
     times = {name: best(peer) for name, peer in job.peers.items()}
     peer = min(times, key=times.get)
     ratio = times[peer] / ours
-    goal = f"{job.goal:.2g}" if job.goal < 10 else f"{job.goal:.0f}"
-    return (
-        f"| {job.name}{job.unit} | {duration(ours)} | {peer} | {duration(times[peer])} "
-        f"| {ratio:.1f} | {goal}{'' if ratio >= job.goal else ' **missed**'} |"
-    )
+    goal = f"{round(job.goal, 2):g}{'' if ratio >= job.goal else ' **missed**'}"
+    shown = f"{ratio:.2f}" if ratio < 3 else f"{ratio:.1f}"
+    return f"{start} {peer} | {duration(times[peer])} | {shown} | {goal} |"
 
 
 def main(jobs: Iterable[Job]):

@@ -44,9 +44,10 @@ def jobs():
     yield against(", mixed pandas", frame.astype({"x3": int, "x9": np.float32}), y, Ridge=Ridge())
     yield against(", Polars", pl.from_pandas(frame), y, Ridge=Ridge())
     yield against(", correlation 0.9999", *sample(500_000, 50, 0.9999), Ridge=Ridge())
+    yield against(", a repeated column", np.c_[x[:, 1:], x[:, 1]], y, Ridge=Ridge())
     yield against("", *sample(5_000_000, 50), Ridge=Ridge())
-    for shape in ((30, 4), (1_000, 20), (300, 5_000)):
-        yield against("", *sample(*shape), RidgeCV=RidgeCV(alphas=GRID))
+    for shape, goal in (((30, 4), 2), ((1_000, 20), 2), ((300, 5_000), 1)):
+        yield against("", *sample(*shape), goal, RidgeCV=RidgeCV(alphas=GRID))
     x, y = sample(20_000, 30)
     for rule in ("gcv", "loo"):
         yield Job(

@@ -2,17 +2,15 @@
 
 from functools import partial
 
-from harness import Job, Seconds, main
+from harness import Job, main
 
 import shrinkreg as sr
 from shrinkreg.study.papers import PAPERS
 
-AIM = {"none: the aim is a minute": partial(Seconds, 60)}
-
 
 def jobs():
     for name, paper in PAPERS.items():
-        yield Job(f"All of {name}, one draw of X", partial(sr.simulate, paper.study), AIM, goal=1)
+        yield Job(f"All of {name}, one draw of X", partial(sr.simulate, paper.study), {})
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from shrinkreg.errors import DataError
 # Cross-products square the condition number. These bound it, squared, after centring and scaling.
 ONE_PASS_CONDITION = 1e4  # leaves 12 digits
 TWO_PASS_CONDITION = 1e12  # a second pass, on columns made nearly orthonormal, restores them all
+CLOSE_FIT = 1e6  # a fit this much closer than the response's size leaves the RSS under 10 digits
 CACHED = 60_000  # values that stay in the cache while they are reflected
 SMALL = 20_000  # values; below this Householder's QR costs no more than checking the shortcut
 
@@ -63,12 +64,7 @@ class Factor:
             projected = times(q.mT, response)
             residual = response - times(q, projected)
             return Factor(root, projected, dot(residual, residual), count, origin)
-        joint = np.linalg.qr(side_by_side(columns, response[..., None]), mode="r")
-        return Factor.of_joint(np.asarray(joint), count, origin)
-
-    @staticmethod
-    def of_joint(joint: Array, count: Array, origin: Array) -> Factor:
-        """From the triangular factor of [1, x - origin, y]."""
+        joint = np.asarray(np.linalg.qr(side_by_side(columns, response[..., None]), mode="r"))
         root, response = joint[..., :-1, :-1], joint[..., :-1, -1]
         return Factor(root, response, joint[..., -1, -1] ** 2, count, origin)
 
@@ -154,7 +150,7 @@ def by_reflections(rows: Rows, origin: Array, level: Array) -> Factor:
             columns, response = columns * root[..., None], response * root
         return Factor.of(columns, response, block.count, origin)
 
-    return rows.reduce(of_block, Factor.merge, CACHED)  # short sums also round less
+    return rows.reduce(of_block, Factor.merge)
 
 
 def by_cross_products(rows: Rows, origin: Array, level: Array) -> Factor | None:
@@ -176,21 +172,29 @@ def by_cross_products(rows: Rows, origin: Array, level: Array) -> Factor | None:
     gram = cross_products(None)
     if not np.isfinite(gram).all():
         raise NotFiniteError
-    stand_in = np.diag(np.r_[np.zeros(len(gram) - 1), gram[-1, -1] == 0])  # for a y of zeros
-    gram += stand_in
-    unit = ratio(1, np.sqrt(gram.diagonal()))
-    scaled = gram * unit * unit[:, None]
-    smallest, *_, largest = np.linalg.eigvalsh(scaled)
+    lengths = np.sqrt(gram.diagonal()[:-1])
+    unit = ratio(1, lengths)
+    smallest, *_, largest = np.linalg.eigvalsh(gram[:-1, :-1] * unit * unit[:, None])
     if smallest * TWO_PASS_CONDITION <= largest:
         return None
-    joint = np.linalg.cholesky(gram, upper=True)
-    if smallest * ONE_PASS_CONDITION < largest:
-        # A close fit lowers the least eigenvalue too, but that costs digits of the RSS only.
-        smallest = min(np.linalg.eigvalsh(scaled[:-1, :-1])[0], smallest * largest * 10)
-    if smallest * ONE_PASS_CONDITION < largest:
-        gram = cross_products(np.linalg.inv(joint)) + stand_in
-        joint = np.linalg.cholesky(gram, upper=True) @ joint
-    return Factor.of_joint(joint - stand_in, rows.count, origin)
+    root, response, rss = _cholesky(gram)
+    coef = np.linalg.solve(root, response)
+    cancelled = gram[-1, -1] + np.sum((coef * lengths) ** 2)  # to leave the RSS
+    if smallest * ONE_PASS_CONDITION < largest or rss * CLOSE_FIT < cancelled:
+        # Again, on nearly orthonormal columns and the residual.
+        transform = np.eye(len(gram))
+        transform[:-1] = np.c_[np.linalg.inv(root), -coef]
+        correction, response, rss = _cholesky(cross_products(transform))
+        root = correction @ root
+        response += root @ coef
+    return Factor(root, response, rss, rows.count, origin)
+
+
+def _cholesky(gram: Array) -> tuple[Array, Array, Array]:
+    """The root, response and RSS, from cross-products whose last column is the response's."""
+    root = np.linalg.cholesky(gram[:-1, :-1], upper=True)
+    response = np.linalg.solve(root.T, gram[:-1, -1])
+    return root, response, np.maximum(gram[-1, -1] - response @ response, 0)
 
 
 def shifted(block: Rows, origin: Array, spare: int = 0) -> Array:

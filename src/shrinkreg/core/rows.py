@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -103,14 +104,13 @@ class Rows(RowSource):
     def reduce_parts(self, function: Callable[[Rows], T], merge: Callable[[T, T], T]) -> T:
         return function(self)
 
-    def reduce(
-        self, function: Callable[[Rows], T], merge: Callable[[T, T], T], values: int = BLOCK_VALUES
-    ) -> T:
-        size = max(values // (self.width + 2), 4 * self.width)
-        starts = range(0, len(self), size)
-        if len(starts) <= 1:
+    def reduce(self, function: Callable[[Rows], T], merge: Callable[[T, T], T]) -> T:
+        most = max(BLOCK_VALUES // (self.width + 2), 4 * self.width)
+        if len(self) <= most:
             return function(self[:])
-        step = max(-(-len(starts) // TASKS), 2)
+        size = math.ceil(len(self) / (2 * math.ceil(len(self) / (2 * most))))  # equal, and in pairs
+        starts = range(0, len(self), size)
+        step = math.ceil(len(starts) / TASKS)
 
         def task(first: int) -> T:
             blocks = (self[start : start + size] for start in starts[first : first + step])
