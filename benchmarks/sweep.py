@@ -37,7 +37,8 @@ def features(x, responses, folder):
     frame = pd.DataFrame(x).add_prefix("v").assign(y=y)
     frame.to_csv(folder / "data.csv", index=False)
     frame.to_parquet(folder / "data.parquet")
-    mixed = frame.astype({"v0": int, "v1": "float32"}).assign(g=np.resize(list("abc"), len(y)))
+    mixed = frame.astype({"v0": int, "v1": "float32"}).copy()
+    mixed["g"] = np.resize(list("abc"), len(y))
     arrays = {"C order": x, "Fortran order": np.asfortranarray(x), "float32": x.astype("f")}
     tables = {"pandas": frame, "mixed pandas": mixed, "Polars": pl.from_pandas(frame)}
     tables |= {"CSV": folder / "data.csv", "Parquet": folder / "data.parquet"}

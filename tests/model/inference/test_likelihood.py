@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 from scipy.stats import chi2
-from support import FIXTURES, dataset
+from support import FIXTURES, collinear, dataset
 
 import shrinkreg as sr
 
@@ -72,3 +72,10 @@ def test_refusals():
         sr.likelihood_ratio(sr.fit("stack_loss", frame), "airflow")
     with pytest.raises(sr.SpecificationError, match="Wald"):
         sr.likelihood_ratio(sr.fit("stack_loss", frame, base="huber"))
+
+
+@pytest.mark.filterwarnings("ignore::shrinkreg.ShrinkregWarning")
+def test_single_terms_of_wide_data_are_refused():
+    x, y = collinear(12, 20)
+    with pytest.raises(sr.EstimationError, match="more predictors than rows"):
+        sr.likelihood_ratio(sr.fit(x, y > np.median(y), base="logistic"))

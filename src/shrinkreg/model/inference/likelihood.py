@@ -75,6 +75,11 @@ def likelihood_ratio(fit: Fit, terms: str | Iterable[str] | None = None) -> pd.D
     groups, problem = _groups(fit, terms), fit.solution.problem
     if not problem.known_dispersion and not problem.sigma2 > 0:
         raise EstimationError("The fit leaves no residual variation to test the terms against.")
+    if terms is None and problem.wide:
+        raise EstimationError(
+            "With more predictors than rows, the others can stand in for any one term, so there is "
+            "nothing to test. Name a larger group of terms, or use fewer predictors."
+        )
     coordinates = Coordinates(intercept="none" if fit.method.intercept == "none" else "free")
     whole = replace(prepared, coordinates=coordinates)
     if fit.solution.fallback:
