@@ -84,7 +84,7 @@ def _names_in_memory(data: Any) -> Container[Any]:
 
 def _names_in_file(data: Any, read: Any) -> Container[str]:
     with suppress(ShrinkregError):
-        if is_path(data) and os.path.isfile(os.path.expanduser(data)):  # noqa: PTH111, PTH113
+        if is_path(data) and os.path.isfile(files.expanded(data)):  # noqa: PTH113
             return next(files.read_blocks(data, read)).frame.columns
     return ()
 

@@ -3,9 +3,9 @@
 import os
 import tomllib
 from collections.abc import Container
-from pathlib import Path
 from typing import Any
 
+from shrinkreg.data.files import expanded
 from shrinkreg.errors import DataError, SpecificationError
 from shrinkreg.study import checks
 
@@ -15,10 +15,10 @@ LARGEST = "bytes in its file"
 
 def read_settings(path: str | os.PathLike[str], known: Container[str]) -> dict[str, Any]:
     try:
-        with (file := Path(path).expanduser()).open("rb") as stream:
+        with (file := expanded(path)).open("rb") as stream:
             content = stream.read(checks.LIMITS[LARGEST] + 1)
         size = max(len(content), file.stat().st_size)
-    except (OSError, RuntimeError, ValueError) as error:
+    except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
         raise DataError(f"Cannot read the study '{path}': {cause}.") from None
     checks.within_limit(LARGEST, size)
@@ -38,7 +38,7 @@ def read_settings(path: str | os.PathLike[str], known: Container[str]) -> dict[s
         )
     _refuse_strays(path, settings, known)
     if isinstance(settings.get("x"), str):
-        settings["x"] = file.parent / os.path.expanduser(settings["x"])  # noqa: PTH111 (never raises)
+        settings["x"] = file.parent / expanded(settings["x"])
     return settings
 
 

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+from shrinkreg.data.files.home import expanded
 from shrinkreg.data.files.names import find_column
 from shrinkreg.data.files.options import ReadOptions
 from shrinkreg.data.files.table import Table
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 __all__ = [
     "ReadOptions",
     "Table",
+    "expanded",
     "find_column",
     "joined",
     "read_blocks",

@@ -16,6 +16,7 @@ from shrinkreg.data import limits
 from shrinkreg.data.files.cells import Cells
 from shrinkreg.data.files.delimited import Delimited
 from shrinkreg.data.files.header import Header
+from shrinkreg.data.files.home import expanded
 from shrinkreg.data.files.names import find_column
 from shrinkreg.data.files.options import ReadOptions
 from shrinkreg.data.files.table import Table
@@ -63,7 +64,7 @@ def blocks(
     whole: bool = False,
 ) -> Iterator[Table]:
     """The file's tables in order. If they are all to be kept, the file must not be too large."""
-    file = Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own raises on an unknown user)
+    file = expanded(path)
     wanted = None if columns is None else list(columns)
     try:
         with ExitStack() as stack:

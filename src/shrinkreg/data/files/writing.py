@@ -5,13 +5,14 @@ import secrets
 import shutil
 from pathlib import Path
 
+from shrinkreg.data.files.home import expanded
 from shrinkreg.errors import DataError
 
 
 def write_atomically(path: str | os.PathLike[str], content: str | bytes) -> None:
     """Write `content`, text as UTF-8. If that fails, a file already at `path` is left as it was."""
     data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
-    target = Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own raises on an unknown user)
+    target = expanded(path)
     try:
         if target.exists() and not target.is_file():
             target.write_bytes(data)  # a pipe or a device, which must not be replaced

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from os import PathLike
-from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
@@ -12,6 +11,7 @@ import numpy as np
 from shrinkreg.bases import BASES
 from shrinkreg.core.arrays import Array
 from shrinkreg.data import Recipe
+from shrinkreg.data.files import expanded
 from shrinkreg.errors import DataError, LimitError
 from shrinkreg.model.inference.mixture import Hidden, Mixture
 from shrinkreg.model.inference.normal import Normal
@@ -40,11 +40,11 @@ def load(path: str | PathLike[str]) -> SavedFit:
 
 def _read(path: str | PathLike[str]) -> Any:
     try:
-        file = Path(path).expanduser()
+        file = expanded(path)
         if file.stat().st_size > MOST_BYTES:
             raise LimitError(f"'{path}' is larger than 1 GiB, which is the limit for a saved fit.")
         content = file.read_bytes()
-    except (OSError, TypeError, RuntimeError) as error:
+    except (OSError, TypeError) as error:
         raise DataError(f"Cannot read '{path}': {getattr(error, 'strerror', error)}.") from None
     try:
         return json.loads(content)
