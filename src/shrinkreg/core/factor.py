@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkreg.core.arrays import EPS, Array, column_norms, dot, ratio, side_by_side, times
+from shrinkreg.core.batches import batch_shape
 from shrinkreg.core.rows import Rows, RowSource
 from shrinkreg.core.rowwise import less_offset
 from shrinkreg.errors import DataError
@@ -105,10 +106,8 @@ def eliminate(matrix: Array, response: Array, columns: int) -> Array:
         mirror[..., :j] = 0
         mirror[..., j] += np.copysign(np.sqrt(dot(mirror, mirror)), mirror[..., j])
         mirror *= np.sqrt(ratio(2, dot(mirror, mirror)))[..., None]
-        shares, step = (
-            times(matrix.mT, mirror)[..., None, :],
-            max(CACHED // matrix[..., 0, :].size, 1),
-        )
+        shares = times(matrix.mT, mirror)[..., None, :]
+        step = max(CACHED // matrix[..., 0, :].size, 1)
         for i in range(0, matrix.shape[-2], step):  # a few rows at a time, so as to need no copy
             matrix[..., i : i + step, :] -= mirror[..., i : i + step, None] * shares
         matrix[..., j + 1 :, j] = 0
@@ -127,8 +126,8 @@ def _factorise_part(rows: Rows) -> Factor:
     sample = rows[:: max(1, len(rows) // 256)]
     origin = _mean(sample.matrix.T, sample.weights)
     level = _mean(less_offset(sample), sample.weights)
-    batched = any(a is not None and a.ndim > 1 for a in (rows.y, rows.mass, rows.offset))
-    shortcut = not batched and len(rows) * rows.width > SMALL and len(rows) > 2 * rows.width
+    large = len(rows) * rows.width > SMALL and len(rows) > 2 * rows.width
+    shortcut = large and not batch_shape(rows)
     factor = by_cross_products(rows, origin, level) if shortcut else None
     factor = factor or by_reflections(rows, origin, level)
     if not np.isfinite(np.vdot(factor.root, factor.root) + factor.rss.sum()):

@@ -15,10 +15,11 @@ from typing import TypeVar
 import numpy as np
 from numpy.random import Generator
 
-from shrinkreg.core.arrays import EPS, Array, column_norms, dot, ratio, side_by_side
+from shrinkreg.core.arrays import EPS, Array, column_norms, dot, ratio
 from shrinkreg.core.caching import cached_property
 from shrinkreg.core.factor import Factor
 from shrinkreg.core.rows import Rows, RowSource
+from shrinkreg.core.rowwise import with_ones
 from shrinkreg.errors import SpecificationError
 from shrinkreg.study import checks
 from shrinkreg.study.cells import DIRECTIONS, Cell
@@ -102,13 +103,13 @@ class Population:
     @cached_property
     def prediction_root(self) -> Array:
         """|R e|² is the mean squared error of the linear predictor at the clean rows."""
-        return np.linalg.qr(side_by_side(np.ones(1), self.truth.x), "r") / np.sqrt(self.cell.n)
+        return np.linalg.qr(with_ones(self.truth.x), "r") / np.sqrt(self.cell.n)
 
     @cached_property
     def _decomposed(self) -> tuple[Array, Array, Array]:
         """An origin, and the Q and R of [1, x - origin]."""
         origin = self.x.mean(axis=0)
-        basis, root = np.linalg.qr(side_by_side(np.ones(1), self.x - origin))
+        basis, root = np.linalg.qr(with_ones(self.x - origin))
         return origin, basis, root
 
     def _factor(self, noise: Array, rss: Array) -> Factor:
