@@ -17,8 +17,8 @@ from threadpoolctl import threadpool_limits
 
 import shrinkreg as sr
 from shrinkreg.core.rows import Rows
+from shrinkreg.engine import prepare, shrink
 from shrinkreg.model.method import Method
-from shrinkreg.model.pipeline import prepare, shrink
 
 REAL = [
     *("longley", "portland_cement", "body_fat", "hospital_manpower"),

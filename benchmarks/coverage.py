@@ -17,9 +17,9 @@ from scipy.signal import lfilter
 import shrinkreg as sr
 from shrinkreg.bases import BASES
 from shrinkreg.core.rows import Rows
-from shrinkreg.model.inference import intervals
+from shrinkreg.engine import prepare, shrink
+from shrinkreg.inference import intervals
 from shrinkreg.model.method import Method
-from shrinkreg.model.pipeline import prepare, shrink
 from shrinkreg.shrinkage.catalogue import CATALOGUE
 
 LEVEL, FLOOR = 0.95, 0.935

@@ -6,8 +6,8 @@ from support import collinear
 
 import shrinkreg as sr
 from shrinkreg.core.rows import Rows
+from shrinkreg.engine import prepare, shrink
 from shrinkreg.model.method import Method
-from shrinkreg.model.pipeline import prepare, shrink
 from shrinkreg.shrinkage.catalogue import CATALOGUE
 from shrinkreg.shrinkage.rules import rules_for
 

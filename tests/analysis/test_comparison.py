@@ -8,8 +8,8 @@ from shrinkreg.analysis import cross_validation
 from shrinkreg.analysis.measure import Measure, ranks
 from shrinkreg.core.rows import Rows
 from shrinkreg.data.blocks import iterators
-from shrinkreg.model.inference.mixture import adaptive_mixture
-from shrinkreg.model.pipeline.folds import folds
+from shrinkreg.engine.folds import folds
+from shrinkreg.inference.mixture import adaptive_mixture
 
 FIELD = ["adaptive", "none", "ridge(k=hkb)", "tp"]
 

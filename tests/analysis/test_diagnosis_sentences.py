@@ -5,7 +5,7 @@ from scipy import integrate
 from support import FIXTURES, collinear
 
 import shrinkreg as sr
-from shrinkreg.analysis.wording import linear, percent, rows_named
+from shrinkreg.explain.wording import linear, percent, rows_named
 
 
 def case(name, **options):

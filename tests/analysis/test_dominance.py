@@ -3,7 +3,7 @@ import pytest
 from support import FIXTURES, collinear
 
 import shrinkreg as sr
-from shrinkreg.model.inference.mixture import adaptive_mixture
+from shrinkreg.inference.mixture import adaptive_mixture
 from shrinkreg.shrinkage.catalogue import CATALOGUE
 
 X, Y = collinear(n=30, p=3, rho=0.95, sigma=2)

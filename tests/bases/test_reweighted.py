@@ -13,8 +13,8 @@ from shrinkreg.bases import BASES, regression
 from shrinkreg.bases.robust import median
 from shrinkreg.core.factor import NotFiniteError
 from shrinkreg.core.rows import Rows
+from shrinkreg.engine import prepare, shrink
 from shrinkreg.model.method import Method, base_of
-from shrinkreg.model.pipeline import prepare, shrink
 from shrinkreg.shrinkage.catalogue import CATALOGUE
 from shrinkreg.shrinkage.rules import rules_for
 

@@ -10,9 +10,9 @@ import shrinkreg as sr
 from shrinkreg.bases.glm import Logistic
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.rows import Rows
-from shrinkreg.model.inference.intervals import default_interval
+from shrinkreg.engine import penalised, prepare, shrink
+from shrinkreg.inference.intervals import default_interval
 from shrinkreg.model.method import Method
-from shrinkreg.model.pipeline import penalised, prepare, shrink
 
 DEFAULT = Method.of("adaptive", {"base": "logistic"})
 

@@ -7,7 +7,7 @@ from support import collinear
 
 import shrinkreg as sr
 from shrinkreg.core.rows import Rows
-from shrinkreg.model.pipeline.folds import folds
+from shrinkreg.engine.folds import folds
 from shrinkreg.shrinkage.catalogue import CATALOGUE
 from shrinkreg.shrinkage.rules import Task
 from shrinkreg.shrinkage.rules.directions import per_direction

@@ -21,10 +21,10 @@ from shrinkreg.core.rowwise import add_each
 from shrinkreg.core.spectrum import LARGE
 from shrinkreg.core.threads import map_reduce
 from shrinkreg.data import Design
+from shrinkreg.engine import Prepared
+from shrinkreg.engine.folds import folds
 from shrinkreg.errors import LimitError, SpecificationError
 from shrinkreg.model.method import Method
-from shrinkreg.model.pipeline import Prepared
-from shrinkreg.model.pipeline.folds import folds
 from shrinkreg.model.result import Fit
 
 TIE = 2.0  # standard errors of the paired gap

@@ -14,24 +14,24 @@ from shrinkreg.analysis.grids import Grid, index_of, is_grid, make_grid, methods
 from shrinkreg.analysis.inputs import on_design, options_of
 from shrinkreg.analysis.posterior import expected_error
 from shrinkreg.analysis.solver import Solver
-from shrinkreg.analysis.wording import joined, number
 from shrinkreg.core.arrays import Array, dot, ratio
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.rows import Rows
 from shrinkreg.data import Design
+from shrinkreg.engine import shrink
+from shrinkreg.engine.folds import FOLDS
 from shrinkreg.errors import EstimationError, SpecificationError
+from shrinkreg.explain.collinearity import inflation_factors, shrunk_names
+from shrinkreg.explain.wording import joined, number
 from shrinkreg.model import messages
-from shrinkreg.model.collinearity import inflation_factors, shrunk_names
 from shrinkreg.model.display import Displayed
 from shrinkreg.model.fitting import suited
 from shrinkreg.model.method import Method
-from shrinkreg.model.pipeline import shrink
-from shrinkreg.model.pipeline.folds import FOLDS
 from shrinkreg.model.result import Fit
+from shrinkreg.numerics.search import evaluate
 from shrinkreg.shrinkage.estimator import Estimator
 from shrinkreg.shrinkage.rules import Rule, Task
 from shrinkreg.shrinkage.rules.criteria import gcv
-from shrinkreg.shrinkage.search import evaluate
 from shrinkreg.shrinkage.tuning import Tuned, tune
 
 UNASKED = 2_000_000  # rows × points, up to which a GLM's optima include cross-validation's

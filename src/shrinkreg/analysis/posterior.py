@@ -7,8 +7,8 @@ import numpy as np
 from shrinkreg.analysis.measure import Measure
 from shrinkreg.core.arrays import Array, dot, ratio
 from shrinkreg.core.canonical import Canonical
-from shrinkreg.model.inference.mixture import Mixture, adaptive_mixture
-from shrinkreg.model.pipeline import Prepared, penalised_default
+from shrinkreg.engine import Prepared, penalised_default
+from shrinkreg.inference.mixture import Mixture, adaptive_mixture
 
 TIE = 0.5  # posterior standard deviations; the worse one is still nearer the truth 31% of the time
 

@@ -11,8 +11,8 @@ from shrinkreg.bases import Base, LeastSquares
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import RowSource
 from shrinkreg.data import Design
+from shrinkreg.engine import Prepared, Solution, prepare, shrink
 from shrinkreg.model.method import Method
-from shrinkreg.model.pipeline import Prepared, Solution, prepare, shrink
 from shrinkreg.model.result import Fit
 from shrinkreg.shrinkage.catalogue import ADAPTIVE
 from shrinkreg.shrinkage.rules import Criterion

@@ -6,12 +6,12 @@ from typing import Any, TypeVar
 
 from shrinkreg.core.factor import NotFiniteError
 from shrinkreg.data import Design, read_design
+from shrinkreg.engine import prepare, shrink
 from shrinkreg.errors import EstimationError, SpecificationError, warn
 from shrinkreg.model import messages
 from shrinkreg.model.families import family_of
 from shrinkreg.model.inference.sandwich import Covariance
 from shrinkreg.model.method import Method
-from shrinkreg.model.pipeline import prepare, shrink
 from shrinkreg.model.result import Fit
 from shrinkreg.model.snapshots import guarded, snapshot
 from shrinkreg.shrinkage.estimator import Estimator

@@ -12,7 +12,7 @@ from shrinkreg.core.arrays import EPS, Array
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.status import Status
 from shrinkreg.errors import listing
-from shrinkreg.model.collinearity import (
+from shrinkreg.explain.collinearity import (
     EXTREME_VIF,
     HIGH_VIF,
     dependence,

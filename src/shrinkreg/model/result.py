@@ -9,16 +9,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from shrinkreg.core.arrays import Array, column_norms
+from shrinkreg.core.layout import INTERCEPT
 from shrinkreg.core.rowwise import linear_predictor
+from shrinkreg.inference import intervals
+from shrinkreg.inference.normal import Normal
 from shrinkreg.model import messages, saving
 from shrinkreg.model.display import Displayed
 from shrinkreg.model.families import family_of
-from shrinkreg.model.inference import intervals, tables
+from shrinkreg.model.inference import tables
 from shrinkreg.model.inference.bootstrap import DRAWS, Bootstrap, bootstrap
 from shrinkreg.model.inference.error_models import error_model
 from shrinkreg.model.inference.hypotheses import Hypothesis, wald_test
-from shrinkreg.model.inference.normal import Normal
-from shrinkreg.model.method import INTERCEPT
 from shrinkreg.model.prediction.predicting import Predicts
 from shrinkreg.model.prediction.predictor import Predictor
 from shrinkreg.shrinkage.catalogue import NONE
@@ -31,10 +32,10 @@ if TYPE_CHECKING:
 
     from shrinkreg.bases import BaseFit
     from shrinkreg.data import Design
+    from shrinkreg.engine import Solution
     from shrinkreg.model.families.family import BaseInference, Family
     from shrinkreg.model.inference.sandwich import Covariance
     from shrinkreg.model.method import Method
-    from shrinkreg.model.pipeline import Solution
 
 
 @lru_cache(maxsize=8)

@@ -8,10 +8,10 @@ import numpy as np
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.status import Status
 from shrinkreg.errors import SpecificationError, listing
+from shrinkreg.numerics.search import COARSE, FINE, Axis, minimise, minimise_parabola
 from shrinkreg.shrinkage.catalogue import ADAPTIVE, NONE
 from shrinkreg.shrinkage.estimator import Values
 from shrinkreg.shrinkage.rules import Criterion, Formula, Loss, Rule, Task
-from shrinkreg.shrinkage.search import COARSE, FINE, Axis, minimise, minimise_parabola
 
 MOST_SEARCHED = 3  # parameters at once; the work is exponential in their number
 

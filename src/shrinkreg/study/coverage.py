@@ -8,12 +8,12 @@ import numpy as np
 
 from shrinkreg.core.arrays import Array
 from shrinkreg.data import read_design
+from shrinkreg.engine import Prepared, Solution, prepare, shrink
+from shrinkreg.inference import intervals
+from shrinkreg.inference.normal import Interval
 from shrinkreg.model.families import family_of
 from shrinkreg.model.families.family import Family
-from shrinkreg.model.inference import intervals
-from shrinkreg.model.inference.normal import Interval
 from shrinkreg.model.method import Method
-from shrinkreg.model.pipeline import Prepared, Solution, prepare, shrink
 from shrinkreg.model.result import Fit
 
 INTERVALS: dict[str, Callable[[Solution, float], Interval]] = {

@@ -6,7 +6,7 @@ import numpy as np
 
 from shrinkreg.bases import BaseFit, LeastSquares
 from shrinkreg.core.arrays import dot
-from shrinkreg.model.pipeline import Prepared, Solution
+from shrinkreg.engine import Prepared, Solution
 from shrinkreg.study.samples import Population
 from shrinkreg.study.tally import Measures
 

@@ -25,7 +25,16 @@ INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "pl
 def _code_of_package() -> bytes:
     """The maths itself, which a researcher may be editing between runs."""
     digest = hashlib.sha256(np.__version__.encode())
-    for layer in ("core", "bases", "shrinkage", "model", "study"):
+    for layer in (
+        "core",
+        "numerics",
+        "bases",
+        "shrinkage",
+        "engine",
+        "inference",
+        "model",
+        "study",
+    ):
         for file in sorted((PACKAGE / layer).rglob("*.py")):
             digest.update(file.read_bytes())
     return digest.digest()

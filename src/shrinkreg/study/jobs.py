@@ -14,9 +14,9 @@ from shrinkreg.core.arrays import Array
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.status import Status
 from shrinkreg.core.threads import single_threaded_blas
+from shrinkreg.engine import Prepared, Solution, prepare, shrink
 from shrinkreg.errors import ShrinkregError, SpecificationError
 from shrinkreg.model.method import Method
-from shrinkreg.model.pipeline import Prepared, Solution, prepare, shrink
 from shrinkreg.shrinkage.catalogue import ADAPTIVE
 from shrinkreg.shrinkage.rules import Criterion
 from shrinkreg.study import checks

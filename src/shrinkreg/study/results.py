@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from shrinkreg.core.arrays import Array
+from shrinkreg.core.layout import INTERCEPT
 from shrinkreg.core.status import Status
 from shrinkreg.errors import SpecificationError, unknown
 from shrinkreg.model.display import Displayed
-from shrinkreg.model.method import INTERCEPT
 from shrinkreg.study import checks, standings
 from shrinkreg.study.records import Record
 from shrinkreg.study.samples import Population, Truth

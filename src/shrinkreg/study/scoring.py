@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from shrinkreg.core.arrays import Array
+from shrinkreg.engine import Solution
 from shrinkreg.errors import SpecificationError, unknown
-from shrinkreg.model.pipeline import Solution
 from shrinkreg.shrinkage.arithmetic import Arithmetic
 from shrinkreg.study import checks
 from shrinkreg.study.cells import Cell

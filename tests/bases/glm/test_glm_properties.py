@@ -11,8 +11,8 @@ import shrinkreg as sr
 from shrinkreg.bases.glm import NegativeBinomial, large
 from shrinkreg.core.factor import NotFiniteError
 from shrinkreg.core.rows import Rows
+from shrinkreg.engine import prepare, shrink
 from shrinkreg.model.method import Method, base_of
-from shrinkreg.model.pipeline import prepare, shrink
 from shrinkreg.shrinkage.catalogue import CATALOGUE
 from shrinkreg.shrinkage.rules import rules_for
 

@@ -4,7 +4,8 @@ from numpy.testing import assert_allclose
 from support import collinear, dataset
 
 import shrinkreg as sr
-from shrinkreg.bases.glm import maximum, newton
+from shrinkreg.bases.glm import maximum
+from shrinkreg.numerics import newton
 
 X = collinear(40, 2)[0]
 BINARY, COUNTS = np.arange(40) % 2, np.arange(40) % 5

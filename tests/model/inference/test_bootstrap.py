@@ -3,8 +3,8 @@ import pytest
 from support import collinear
 
 import shrinkreg as sr
+from shrinkreg.engine import shrink
 from shrinkreg.model.inference.resampling import resampler
-from shrinkreg.model.pipeline import shrink
 
 X, Y = collinear(120, 2, rho=0.5)
 RNG = np.random.default_rng(2)

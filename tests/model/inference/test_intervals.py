@@ -6,11 +6,11 @@ from support import collinear
 
 import shrinkreg as sr
 from shrinkreg.core.rows import Rows
+from shrinkreg.engine import prepare, shrink
+from shrinkreg.inference import intervals
+from shrinkreg.inference.marginals import Marginals
 from shrinkreg.model.fitting import fit_data
-from shrinkreg.model.inference import intervals
-from shrinkreg.model.inference.marginals import Marginals
 from shrinkreg.model.method import Method
-from shrinkreg.model.pipeline import prepare, shrink
 from shrinkreg.shrinkage.catalogue import CATALOGUE
 
 X, Y = collinear()

@@ -7,7 +7,7 @@ from shrinkreg.analysis.comparison.field import Entry, Field
 from shrinkreg.analysis.comparison.result import Comparison
 from shrinkreg.analysis.cross_validation import check_folds
 from shrinkreg.analysis.inputs import on_design
-from shrinkreg.model.pipeline.folds import FOLDS
+from shrinkreg.engine.folds import FOLDS
 from shrinkreg.model.result import Fit
 
 __all__ = ["Comparison", "compare"]

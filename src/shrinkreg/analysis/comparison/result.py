@@ -14,7 +14,6 @@ from shrinkreg.analysis.cross_validation import Folds, Scores, Scoring
 from shrinkreg.analysis.measure import Measure, ranks
 from shrinkreg.analysis.posterior import expected_error
 from shrinkreg.analysis.solver import Solver
-from shrinkreg.analysis.wording import number
 from shrinkreg.core.factor import NotFiniteError
 from shrinkreg.core.rows import Rows
 from shrinkreg.data import Design
@@ -26,6 +25,7 @@ from shrinkreg.errors import (
     SpecificationError,
     listing,
 )
+from shrinkreg.explain.wording import number
 from shrinkreg.model import messages
 from shrinkreg.model.display import Displayed
 from shrinkreg.model.fitting import suited

@@ -9,10 +9,10 @@ from shrinkreg.analysis.inputs import on_design
 from shrinkreg.bases import Base, LeastSquares
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.data import Design
+from shrinkreg.engine import prepare
 from shrinkreg.errors import SpecificationError
 from shrinkreg.model.fitting import suited
 from shrinkreg.model.method import Method, base_of
-from shrinkreg.model.pipeline import prepare
 from shrinkreg.model.result import Fit
 
 __all__ = ["Dependency", "Diagnosis", "Finding", "diagnose"]

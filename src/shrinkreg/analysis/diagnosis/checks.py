@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkreg.analysis.diagnosis.outliers import LEVEL
-from shrinkreg.analysis.wording import number, p_value
 from shrinkreg.bases import Base
 from shrinkreg.core.factor import Factor
 from shrinkreg.core.rows import Rows
 from shrinkreg.data import Design
+from shrinkreg.explain.wording import number, p_value
 
 OVERDISPERSION = 1.3
 

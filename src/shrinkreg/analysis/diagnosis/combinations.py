@@ -8,7 +8,7 @@ import numpy as np
 from shrinkreg.analysis.diagnosis.dependencies import RELATED, Group, rounded
 from shrinkreg.analysis.diagnosis.measures import Columns
 from shrinkreg.core.arrays import Array, dot
-from shrinkreg.model.collinearity import HIGH_VIF
+from shrinkreg.explain.collinearity import HIGH_VIF
 
 LEAST_GAIN = 2
 SLACK = 1.5  # simpler weights may multiply a combination's variance by this

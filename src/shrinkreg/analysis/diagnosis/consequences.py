@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from shrinkreg.analysis.diagnosis.combinations import Combination
-from shrinkreg.analysis.wording import columns_named, joined, linear, number, span
 from shrinkreg.core.arrays import Array
 from shrinkreg.errors import listing
-from shrinkreg.model.collinearity import HIGH_VIF, MODERATE_VIF
-from shrinkreg.model.inference.normal import critical
+from shrinkreg.explain.collinearity import HIGH_VIF, MODERATE_VIF
+from shrinkreg.explain.wording import columns_named, joined, linear, number, span
+from shrinkreg.inference.normal import critical
 
 if TYPE_CHECKING:
     from shrinkreg.analysis.diagnosis.result import Diagnosis

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shrinkreg.analysis.diagnosis.measures import Columns, floored_singular_values
-from shrinkreg.analysis.wording import linear, spelt
 from shrinkreg.core.arrays import Array, dot
-from shrinkreg.model.collinearity import HIGH_VIF
+from shrinkreg.explain.collinearity import HIGH_VIF
+from shrinkreg.explain.wording import linear, spelt
 
 MOST_EQUATIONS = 100  # the tightest; nobody reads more
 SLACK = 2  # leaving columns out of an equation may multiply its error variance by this

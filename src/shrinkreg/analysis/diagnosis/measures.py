@@ -14,7 +14,7 @@ from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.factor import Factor
 from shrinkreg.core.reduction import canonical
 from shrinkreg.core.spectrum import decompose
-from shrinkreg.model.collinearity import inflation_factors
+from shrinkreg.explain.collinearity import inflation_factors
 
 
 def floored_singular_values(problem: Canonical) -> Array:

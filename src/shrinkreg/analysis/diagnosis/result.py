@@ -15,20 +15,20 @@ from shrinkreg.analysis.diagnosis.combinations import Combination, well_determin
 from shrinkreg.analysis.diagnosis.dependencies import Dependency, Group, find_groups
 from shrinkreg.analysis.diagnosis.measures import Columns
 from shrinkreg.analysis.diagnosis.row_checks import RowChecks
-from shrinkreg.analysis.wording import linear
 from shrinkreg.bases import Base, LeastSquares
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.factor import factorise
 from shrinkreg.core.rows import Rows
 from shrinkreg.core.status import Status
 from shrinkreg.data import Design
+from shrinkreg.engine import Prepared, shrink
+from shrinkreg.explain.collinearity import HIGH_VIF, MODERATE_VIF
+from shrinkreg.explain.wording import linear
 from shrinkreg.model import messages
-from shrinkreg.model.collinearity import HIGH_VIF, MODERATE_VIF
 from shrinkreg.model.display import Displayed
 from shrinkreg.model.families import family_of
 from shrinkreg.model.families.linear import Continuous
 from shrinkreg.model.method import INTERCEPT, Method
-from shrinkreg.model.pipeline import Prepared, shrink
 from shrinkreg.model.result import Fit
 
 

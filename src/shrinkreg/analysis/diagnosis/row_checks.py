@@ -16,12 +16,12 @@ from shrinkreg.analysis.diagnosis.residual_tests import (
     unequal_variance,
 )
 from shrinkreg.analysis.diagnosis.subfit import Subfit
-from shrinkreg.analysis.wording import capital, number, p_value, rows_named
 from shrinkreg.bases import Base
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Rows
 from shrinkreg.data import Design
-from shrinkreg.model.collinearity import HIGH_VIF
+from shrinkreg.explain.collinearity import HIGH_VIF
+from shrinkreg.explain.wording import capital, number, p_value, rows_named
 
 SUSPECT = 0.05  # outliers that reach only this level are named, without a flag
 LEAST_DF = 5  # residual degrees of freedom

@@ -11,10 +11,10 @@ from shrinkreg.analysis.diagnosis import consequences
 from shrinkreg.analysis.diagnosis.checks import use
 from shrinkreg.analysis.diagnosis.consequences import MOST_SHOWN, MOST_TERMS, inflation
 from shrinkreg.analysis.diagnosis.dependencies import RELATED, Dependency, Group
-from shrinkreg.analysis.wording import columns_named, joined, number, percent
 from shrinkreg.data.expressions import variables
 from shrinkreg.errors import counted, listing
-from shrinkreg.model.collinearity import HIGH_VIF
+from shrinkreg.explain.collinearity import HIGH_VIF
+from shrinkreg.explain.wording import columns_named, joined, number, percent
 
 if TYPE_CHECKING:
     from shrinkreg.analysis.diagnosis.result import Diagnosis

@@ -15,11 +15,11 @@ from shrinkreg.analysis.solver import caution
 from shrinkreg.core.arrays import EPS, Array
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.coordinates import Coordinates
+from shrinkreg.core.layout import INTERCEPT
 from shrinkreg.core.reduction import canonical
 from shrinkreg.core.rows import Rows
 from shrinkreg.core.rowwise import less_offset
 from shrinkreg.errors import EstimationError, SpecificationError, listing, unknown
-from shrinkreg.model.method import INTERCEPT
 from shrinkreg.model.result import Fit
 
 # Bases whose covariances are all right under one model for the errors, by the name of that model.

@@ -14,9 +14,9 @@ from shrinkreg.analysis.dominance.criteria import Difference
 from shrinkreg.analysis.dominance.pairing import Pair
 from shrinkreg.analysis.grids import index_of, make_grid
 from shrinkreg.analysis.posterior import posterior_of
-from shrinkreg.analysis.wording import joined, number
 from shrinkreg.core.arrays import Array
 from shrinkreg.errors import SpecificationError
+from shrinkreg.explain.wording import joined, number
 from shrinkreg.model.display import Displayed
 from shrinkreg.model.result import Fit
 from shrinkreg.shrinkage.catalogue import ADAPTIVE

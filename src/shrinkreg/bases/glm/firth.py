@@ -7,12 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkreg.bases.base import BaseFit
-from shrinkreg.bases.glm import cholesky, starts
+from shrinkreg.bases.glm import starts
 from shrinkreg.bases.glm.generalised import GeneralisedLinear
 from shrinkreg.bases.glm.likelihood import Likelihood
 from shrinkreg.bases.glm.logistic import BinomialLikelihood
 from shrinkreg.bases.glm.maximum import Setup
-from shrinkreg.bases.glm.newton import Objective, Optimum, Point, maximise
 from shrinkreg.bases.glm.poisson import PoissonLikelihood
 from shrinkreg.bases.glm.settling import along_free
 from shrinkreg.bases.glm.surface import Surface, gram, predictor
@@ -22,6 +21,8 @@ from shrinkreg.core.rows import Rows, RowSource
 from shrinkreg.core.rowwise import add_each
 from shrinkreg.core.status import Status
 from shrinkreg.errors import SpecificationError, unknown
+from shrinkreg.numerics import cholesky
+from shrinkreg.numerics.newton import Objective, Optimum, Point, maximise
 
 MODELS: dict[str, Likelihood] = {"logistic": BinomialLikelihood(), "poisson": PoissonLikelihood()}
 EXACT = 3_000_000  # rows × columns³, up to which the penalty's exact curvature is worth its cost

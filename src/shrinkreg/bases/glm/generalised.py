@@ -9,16 +9,16 @@ from typing import ClassVar
 import numpy as np
 
 from shrinkreg.bases.base import Base, BaseFit
-from shrinkreg.bases.glm import cholesky
 from shrinkreg.bases.glm.likelihood import Likelihood
 from shrinkreg.bases.glm.maximum import Setup, information, maximum_likelihood, total_weight
-from shrinkreg.bases.glm.newton import Objective, Optimum
 from shrinkreg.bases.glm.settling import settled
 from shrinkreg.bases.glm.surface import Surface
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.batches import batch_shape
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.rows import RowSource
+from shrinkreg.numerics import cholesky
+from shrinkreg.numerics.newton import Objective, Optimum
 
 
 @dataclass(frozen=True)

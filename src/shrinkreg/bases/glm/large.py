@@ -8,11 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 from shrinkreg.bases.glm import starts
-from shrinkreg.bases.glm.newton import TOLERANCE, maximise
 from shrinkreg.bases.glm.surface import HELD, Surface, predictor
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.batches import batch_shape
 from shrinkreg.core.rows import Rows, RowSource
+from shrinkreg.numerics.newton import TOLERANCE, maximise
 
 # The sample's error, and so the gain of a pass, depends on its rows for each column only.
 AMPLE, FEWEST = 300, 12

@@ -7,9 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shrinkreg.bases.base import BaseFit
-from shrinkreg.bases.glm import cholesky, large, separation, starts
+from shrinkreg.bases.glm import large, separation, starts
 from shrinkreg.bases.glm.likelihood import Likelihood
-from shrinkreg.bases.glm.newton import Optimum, maximise, patched
 from shrinkreg.bases.glm.spread import measure
 from shrinkreg.bases.glm.surface import Surface, gram
 from shrinkreg.core.arrays import Array, dot, side_by_side
@@ -17,6 +16,8 @@ from shrinkreg.core.batches import batch_shape
 from shrinkreg.core.factor import Factor, Spread, factorise
 from shrinkreg.core.rows import Rows, RowSource
 from shrinkreg.core.status import Status
+from shrinkreg.numerics import cholesky
+from shrinkreg.numerics.newton import Optimum, maximise, patched
 
 
 @dataclass(frozen=True)

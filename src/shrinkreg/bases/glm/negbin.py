@@ -11,13 +11,13 @@ import numpy as np
 from shrinkreg.bases.glm.generalised import GeneralisedLinear
 from shrinkreg.bases.glm.likelihood import Likelihood, Terms, total, x_log_x
 from shrinkreg.bases.glm.maximum import Setup, maximum_likelihood
-from shrinkreg.bases.glm.newton import Optimum, maximise, patched
 from shrinkreg.bases.glm.poisson import PoissonLikelihood
 from shrinkreg.bases.glm.surface import Surface
 from shrinkreg.core.arrays import Array, ratio
 from shrinkreg.core.rows import Rows
 from shrinkreg.core.status import Status
 from shrinkreg.errors import SpecificationError
+from shrinkreg.numerics.newton import Optimum, maximise, patched
 
 POISSON = 1e-30  # the 1/θ that stands for none
 FAINT = 1e-3  # extra variance, as a share of Poisson's, that rounding would hide from the search

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from shrinkreg.bases.glm import cholesky
-from shrinkreg.bases.glm.newton import Objective, maximise, maximise_along
 from shrinkreg.bases.glm.starts import projected_guess
 from shrinkreg.bases.glm.surface import Surface
 from shrinkreg.core.arrays import Array, dot
+from shrinkreg.numerics import cholesky
+from shrinkreg.numerics.newton import Objective, maximise, maximise_along
 
 ROUNDS = 60
 TOLERANCE = 1e-6  # in the signed root of the likelihood ratio

@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkreg.bases.glm.newton import maximise
 from shrinkreg.bases.glm.starts import projected_guess
 from shrinkreg.bases.glm.surface import Surface
 from shrinkreg.core.arrays import Array, column_norms, dot
 from shrinkreg.core.rows import Rows
 from shrinkreg.core.rowwise import add_each
+from shrinkreg.numerics.newton import maximise
 
 SLACK = 1e-9  # a row may move this far the wrong way, for a direction of length about 1
 CLEAR = 1e-6  # and counts as moved from here

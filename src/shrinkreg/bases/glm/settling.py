@@ -7,10 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from shrinkreg.bases.glm import cholesky
 from shrinkreg.bases.glm.likelihood import Likelihood
 from shrinkreg.bases.glm.maximum import Setup
-from shrinkreg.bases.glm.newton import Objective, maximise, maximise_along
 from shrinkreg.bases.glm.starts import projected_guess
 from shrinkreg.bases.glm.surface import Surface
 from shrinkreg.core.arrays import Array
@@ -19,6 +17,8 @@ from shrinkreg.core.batches import members_of
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.mapped import mapped
 from shrinkreg.core.rows import Rows, RowSource
+from shrinkreg.numerics import cholesky
+from shrinkreg.numerics.newton import Objective, maximise, maximise_along
 
 DRIFT = 30  # iterations; a separated fit moves by 1 in each, and at 37 rounding hides its slope
 

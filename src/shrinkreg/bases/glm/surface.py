@@ -10,13 +10,13 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from shrinkreg.bases.glm.likelihood import Likelihood, total
-from shrinkreg.bases.glm.newton import TOLERANCE, Point
 from shrinkreg.core.arrays import Array, column_norms, dot, side_by_side, times, weighted_gram
 from shrinkreg.core.basis import Basis
 from shrinkreg.core.batches import batch_shape, members_of
 from shrinkreg.core.factor import Factor
 from shrinkreg.core.rows import Rows, RowSource
 from shrinkreg.core.rowwise import add_each
+from shrinkreg.numerics.newton import TOLERANCE, Point
 
 T = TypeVar("T")
 

@@ -11,14 +11,14 @@ import numpy as np
 
 from shrinkreg.core.arrays import Array, dot, ratio
 from shrinkreg.errors import EstimationError, SpecificationError, unknown, warn
+from shrinkreg.explain.collinearity import dependence
+from shrinkreg.inference.draws import generator, require_draws
+from shrinkreg.inference.marginals import Marginals
+from shrinkreg.inference.mixture import Mixture
 from shrinkreg.model.bayesian.priors import PRIORS, Flat, Prior
-from shrinkreg.model.collinearity import dependence
 from shrinkreg.model.display import Displayed
 from shrinkreg.model.families.linear import log_weights
 from shrinkreg.model.fitting import fit_data
-from shrinkreg.model.inference.draws import generator, require_draws
-from shrinkreg.model.inference.marginals import Marginals
-from shrinkreg.model.inference.mixture import Mixture
 from shrinkreg.model.inference.outcomes import Outcome
 from shrinkreg.model.method import Method, read_call
 from shrinkreg.model.prediction.predicting import Predicts

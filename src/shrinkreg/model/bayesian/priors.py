@@ -16,10 +16,10 @@ import numpy as np
 from shrinkreg.core.arrays import Array, ratio
 from shrinkreg.core.factor import Factor
 from shrinkreg.errors import SpecificationError
-from shrinkreg.model.inference.mixture import Mixture, adaptive_mixture, hidden_space
+from shrinkreg.inference.mixture import Mixture, adaptive_mixture, hidden_space
 
 if TYPE_CHECKING:
-    from shrinkreg.model.pipeline import Prepared
+    from shrinkreg.engine import Prepared
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,12 @@ from shrinkreg.bases.glm.profile import Profile
 from shrinkreg.bases.glm.surface import Surface
 from shrinkreg.core.status import Status
 from shrinkreg.errors import listing
+from shrinkreg.inference.normal import critical
 from shrinkreg.model.families import glm_response
 from shrinkreg.model.families.family import BaseInference, Family
 from shrinkreg.model.families.glm_response import use
 from shrinkreg.model.inference.effects import ratios
 from shrinkreg.model.inference.likelihood import Measures, measures
-from shrinkreg.model.inference.normal import critical
 from shrinkreg.shrinkage.catalogue import ADAPTIVE, NONE
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from shrinkreg.core.canonical import Canonical
+from shrinkreg.inference.normal import Normal
 from shrinkreg.model.families.linear import Continuous, Linear
-from shrinkreg.model.inference.normal import Normal
 from shrinkreg.model.inference.outcomes import Outcome
 
 if TYPE_CHECKING:

@@ -12,13 +12,13 @@ import numpy as np
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.status import Status
 from shrinkreg.core.threads import map_reduce
+from shrinkreg.engine import shrink
 from shrinkreg.errors import EstimationError, warn
-from shrinkreg.model.inference import intervals
-from shrinkreg.model.inference.draws import generator, require_draws
-from shrinkreg.model.inference.normal import Interval, critical
+from shrinkreg.inference import intervals
+from shrinkreg.inference.draws import generator, require_draws
+from shrinkreg.inference.normal import Interval, critical
 from shrinkreg.model.inference.resampling import resampler
 from shrinkreg.model.inference.sandwich import require_base
-from shrinkreg.model.pipeline import shrink
 from shrinkreg.model.snapshots import ChangedError, Watched
 from shrinkreg.shrinkage.catalogue import NONE
 

@@ -11,7 +11,7 @@ import numpy as np
 from shrinkreg.bases.glm import GeneralisedLinear
 from shrinkreg.core.arrays import Array
 from shrinkreg.errors import DataError, SpecificationError, unknown
-from shrinkreg.model.inference.normal import Interval, Normal, check_level
+from shrinkreg.inference.normal import Interval, Normal, check_level
 from shrinkreg.shrinkage.catalogue import NONE
 
 if TYPE_CHECKING:

@@ -11,9 +11,9 @@ import numpy as np
 
 from shrinkreg.core.arrays import Array
 from shrinkreg.errors import EstimationError, SpecificationError, listing
+from shrinkreg.inference import intervals
+from shrinkreg.inference.normal import Normal, check_level
 from shrinkreg.model.display import Displayed
-from shrinkreg.model.inference import intervals
-from shrinkreg.model.inference.normal import Normal, check_level
 from shrinkreg.model.method.equations import independent, linear_equations, written
 
 if TYPE_CHECKING:

@@ -12,7 +12,6 @@ from shrinkreg.bases import LeastSquares
 from shrinkreg.bases.glm import Firth, GeneralisedLinear
 from shrinkreg.bases.glm.likelihood import Likelihood
 from shrinkreg.bases.glm.maximum import Setup
-from shrinkreg.bases.glm.newton import maximise, maximise_along
 from shrinkreg.bases.glm.starts import projected_guess
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.coordinates import Coordinates
@@ -20,9 +19,10 @@ from shrinkreg.core.mapped import mapped
 from shrinkreg.core.rows import Rows, RowSource
 from shrinkreg.core.rowwise import add_each
 from shrinkreg.core.status import Status
+from shrinkreg.engine import Prepared, prepare
 from shrinkreg.errors import EstimationError, SpecificationError, unknown
 from shrinkreg.model.method.method import as_names
-from shrinkreg.model.pipeline import Prepared, prepare
+from shrinkreg.numerics.newton import maximise, maximise_along
 
 if TYPE_CHECKING:
     import pandas as pd

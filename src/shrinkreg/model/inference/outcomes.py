@@ -10,7 +10,7 @@ import numpy as np
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Rows
 from shrinkreg.core.rowwise import linear_predictor
-from shrinkreg.model.inference.normal import Interval, critical, tail
+from shrinkreg.inference.normal import Interval, critical, tail
 
 Law = Literal["normal", "binomial", "poisson", "negbin", "gamma"]
 

@@ -18,7 +18,7 @@ from shrinkreg.errors import SpecificationError
 from shrinkreg.model.inference.error_models import Additive, Exponential, error_model
 
 if TYPE_CHECKING:
-    from shrinkreg.model.pipeline import Prepared
+    from shrinkreg.engine import Prepared
     from shrinkreg.model.result import Fit
 
 

@@ -11,9 +11,9 @@ import numpy as np
 
 from shrinkreg.core.arrays import Array, dot
 from shrinkreg.errors import EstimationError, SpecificationError, unknown
-from shrinkreg.model.inference import intervals
+from shrinkreg.inference import intervals
+from shrinkreg.inference.normal import Normal
 from shrinkreg.model.inference.error_models import Scores, error_model
-from shrinkreg.model.inference.normal import Normal
 from shrinkreg.model.method import read_call
 
 if TYPE_CHECKING:

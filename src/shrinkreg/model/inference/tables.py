@@ -8,8 +8,8 @@ import numpy as np
 
 from shrinkreg.core.arrays import Array
 from shrinkreg.errors import SpecificationError, listing, unknown
-from shrinkreg.model.inference import intervals
-from shrinkreg.model.inference.normal import Interval, check_level
+from shrinkreg.inference import intervals
+from shrinkreg.inference.normal import Interval, check_level
 from shrinkreg.shrinkage.catalogue import NONE
 
 if TYPE_CHECKING:

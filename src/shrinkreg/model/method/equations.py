@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from shrinkreg.core.arrays import Array, column_norms, ratio
+from shrinkreg.core.layout import INTERCEPT
 from shrinkreg.errors import SpecificationError, unknown
 
-INTERCEPT = "Intercept"
 NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 
 

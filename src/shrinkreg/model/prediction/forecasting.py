@@ -11,8 +11,8 @@ from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Rows
 from shrinkreg.core.rowwise import less_offset, with_ones
 from shrinkreg.errors import SpecificationError, counted, warn
+from shrinkreg.inference.normal import Interval, check_level
 from shrinkreg.model.families.gls_series import rho, rho_variance
-from shrinkreg.model.inference.normal import Interval, check_level
 from shrinkreg.model.prediction.predicting import new_weights
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from shrinkreg.core.rows import Rows
 from shrinkreg.data import Design, Recipe
 from shrinkreg.data.recipe import NewRows
 from shrinkreg.errors import DataError, SpecificationError, unknown, warn
-from shrinkreg.model.inference.normal import Interval, check_level
+from shrinkreg.inference.normal import Interval, check_level
 from shrinkreg.model.prediction.predictor import Predictor
 
 if TYPE_CHECKING:

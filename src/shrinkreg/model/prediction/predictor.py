@@ -14,10 +14,10 @@ from shrinkreg.core.rowwise import with_ones
 from shrinkreg.core.threads import map_reduce
 from shrinkreg.data import Recipe
 from shrinkreg.errors import counted
-from shrinkreg.model.inference import intervals
+from shrinkreg.inference import intervals
+from shrinkreg.inference.mixture import Mixture, adaptive_mixture, is_wide
+from shrinkreg.inference.normal import Interval, Normal
 from shrinkreg.model.inference.error_models import error_model
-from shrinkreg.model.inference.mixture import Mixture, adaptive_mixture, is_wide
-from shrinkreg.model.inference.normal import Interval, Normal
 from shrinkreg.model.inference.outcomes import Outcome
 
 if TYPE_CHECKING:

@@ -13,8 +13,8 @@ from shrinkreg.core.arrays import Array
 from shrinkreg.data import Recipe
 from shrinkreg.data.files import expanded
 from shrinkreg.errors import DataError, LimitError
-from shrinkreg.model.inference.mixture import Hidden, Mixture
-from shrinkreg.model.inference.normal import Normal
+from shrinkreg.inference.mixture import Hidden, Mixture
+from shrinkreg.inference.normal import Normal
 from shrinkreg.model.inference.outcomes import Law, Outcome
 from shrinkreg.model.prediction.forecasting import SeriesEnd
 from shrinkreg.model.prediction.predictor import Predictor

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from shrinkreg.core.arrays import Array
+from shrinkreg.core.layout import INTERCEPT
 from shrinkreg.errors import SpecificationError
 from shrinkreg.model.display import Displayed
-from shrinkreg.model.method import INTERCEPT
 from shrinkreg.model.prediction.forecasting import SeriesEnd
 from shrinkreg.model.prediction.predicting import Predicts
 from shrinkreg.model.prediction.predictor import Predictor

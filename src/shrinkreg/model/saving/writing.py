@@ -18,7 +18,7 @@ from shrinkreg.model.prediction.forecasting import SeriesEnd
 from shrinkreg.model.saving.saved import FORMAT, MOST_BYTES, VERSION
 
 if TYPE_CHECKING:
-    from shrinkreg.model.inference.mixture import Mixture
+    from shrinkreg.inference.mixture import Mixture
     from shrinkreg.model.result import Fit
 
 NUMBER_BYTES = 25  # as text, at most

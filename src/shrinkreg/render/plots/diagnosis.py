@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from shrinkreg.errors import LimitError
-from shrinkreg.model.collinearity import HIGH_VIF
+from shrinkreg.explain.collinearity import HIGH_VIF
 from shrinkreg.render.document import brief, number
 from shrinkreg.render.plots.canvas import BLUE, GREY, ORANGE, label, log_scale, say
 from shrinkreg.render.plots.intervals import name_rows

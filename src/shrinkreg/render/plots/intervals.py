@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from shrinkreg.model.method import INTERCEPT
+from shrinkreg.core.layout import INTERCEPT
 from shrinkreg.render import wording
 from shrinkreg.render.plots.canvas import BLUE, FAINT, GREY, label, make_room
 from shrinkreg.render.scales import deviations

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from shrinkreg.errors import SpecificationError
-from shrinkreg.model.collinearity import HIGH_VIF
+from shrinkreg.explain.collinearity import HIGH_VIF
 from shrinkreg.render.document import brief
 from shrinkreg.render.plots.canvas import (
     BLUE,

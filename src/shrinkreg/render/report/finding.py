@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from shrinkreg.core.layout import INTERCEPT
 from shrinkreg.errors import listing
-from shrinkreg.model.method import INTERCEPT
 from shrinkreg.render import wording
 from shrinkreg.render.document import Block, Notes
 from shrinkreg.render.report.effects import effect

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from shrinkreg.analysis.wording import capital
+from shrinkreg.core.layout import INTERCEPT
 from shrinkreg.errors import listing
-from shrinkreg.model.method import INTERCEPT
+from shrinkreg.explain.wording import capital
 from shrinkreg.render import wording
 from shrinkreg.render.document import Document, Facts, Notes, Table, brief, number, p_value
 from shrinkreg.render.scales import deviations

@@ -5,12 +5,12 @@ from functools import cache, partial
 import numpy as np
 
 from shrinkreg.core.arrays import Array
+from shrinkreg.numerics.search import COARSE, Axis, smallest_root
 from shrinkreg.shrinkage.arithmetic import Arithmetic
 from shrinkreg.shrinkage.catalogue import CATALOGUE
 from shrinkreg.shrinkage.estimator import Estimator, Values
 from shrinkreg.shrinkage.rules.rule import Formula, Task
 from shrinkreg.shrinkage.rules.summaries import SUMMARIES, WORDS, summarise
-from shrinkreg.shrinkage.search import COARSE, Axis, smallest_root
 
 compiled = cache(Arithmetic)
 

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from shrinkreg.core.arrays import Array, dot, ratio, side_by_side, times
-from shrinkreg.model.inference.marginals import Marginals
+from shrinkreg.inference.marginals import Marginals
 
 if TYPE_CHECKING:
     from shrinkreg.core.canonical import Canonical
-    from shrinkreg.model.pipeline import Prepared
+    from shrinkreg.engine import Prepared
 
 NEGLIGIBLE = 1e-7  # the probability that the components left out may have between them
 

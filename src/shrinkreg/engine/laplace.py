@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkreg.bases.glm import cholesky
-from shrinkreg.bases.glm.newton import Objective, Point, Restricted, maximise
 from shrinkreg.core.arrays import Array, ratio, side_by_side
+from shrinkreg.numerics import cholesky
+from shrinkreg.numerics.newton import Objective, Point, Restricted, maximise
 from shrinkreg.shrinkage.adaptive import SHAPES, Prior
 
 NEGLIGIBLE = 4.0  # a walk along t ends once the log posterior is this far below the best

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from shrinkreg.engine import penalised
+from shrinkreg.engine.prepared import Prepared
+from shrinkreg.engine.solution import Solution
 from shrinkreg.model.method import Method
-from shrinkreg.model.pipeline import penalised
-from shrinkreg.model.pipeline.prepared import Prepared
-from shrinkreg.model.pipeline.solution import Solution
 from shrinkreg.shrinkage.catalogue import ADAPTIVE
 from shrinkreg.shrinkage.rules import Task
 from shrinkreg.shrinkage.tuning import tune

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkreg.core.arrays import Array, dot, ratio
-from shrinkreg.model.inference.normal import Interval, critical, tail
+from shrinkreg.inference.normal import Interval, critical, tail
 
 TOLERANCE = 1e-3  # a tail's relative error before Newton's last step, which squares it
 REACH, KNOTS = 20.0, 12_000  # the t distribution is tabulated at this many asinh(u) in ±REACH

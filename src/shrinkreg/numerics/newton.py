@@ -8,8 +8,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from shrinkreg.bases.glm import cholesky
 from shrinkreg.core.arrays import Array, dot, times
+from shrinkreg.numerics import cholesky
 
 # Coordinates are such that a step's length is the root mean square change in the linear predictor.
 # The last step is still taken, so the estimate's error is about the square of this.

@@ -6,8 +6,8 @@ import numpy as np
 
 from shrinkreg.core.arrays import Array, ratio
 from shrinkreg.core.canonical import Canonical
+from shrinkreg.core.layout import INTERCEPT
 from shrinkreg.errors import listing
-from shrinkreg.model.method import INTERCEPT
 
 MODERATE_VIF = 5
 HIGH_VIF = 10

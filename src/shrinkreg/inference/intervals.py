@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from shrinkreg.core.arrays import Array, dot, ratio, times
-from shrinkreg.model.inference.mixture import adaptive_mixture
-from shrinkreg.model.inference.normal import Interval, Normal, critical
-from shrinkreg.model.pipeline import penalised_default
+from shrinkreg.engine import penalised_default
+from shrinkreg.inference.mixture import adaptive_mixture
+from shrinkreg.inference.normal import Interval, Normal, critical
 
 if TYPE_CHECKING:
-    from shrinkreg.model.pipeline import Prepared, Solution
+    from shrinkreg.engine import Prepared, Solution
 
 UNSEEN = 1e-10  # a share of a coefficient that is only rounding
 

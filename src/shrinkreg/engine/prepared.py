@@ -11,8 +11,8 @@ from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.reduction import canonical
 from shrinkreg.core.rows import RowSource
-from shrinkreg.model.pipeline import holdout
-from shrinkreg.model.pipeline.restricted import fit_base
+from shrinkreg.engine import holdout
+from shrinkreg.engine.restricted import fit_base
 from shrinkreg.shrinkage.adaptive import Posterior, posterior
 from shrinkreg.shrinkage.rules import Loss, Task
 

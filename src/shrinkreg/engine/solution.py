@@ -8,7 +8,7 @@ import numpy as np
 
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.canonical import Canonical
-from shrinkreg.model.pipeline.prepared import Prepared
+from shrinkreg.engine.prepared import Prepared
 from shrinkreg.shrinkage.tuning import Tuned
 
 

@@ -13,7 +13,6 @@ import numpy as np
 
 from shrinkreg.bases.glm import GeneralisedLinear
 from shrinkreg.bases.glm.maximum import linearised, total_weight
-from shrinkreg.bases.glm.newton import Restricted
 from shrinkreg.bases.glm.settling import along_free
 from shrinkreg.bases.glm.surface import Surface
 from shrinkreg.core.arrays import Array, ratio, side_by_side, times
@@ -23,9 +22,10 @@ from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.factor import Factor
 from shrinkreg.core.reduction import canonical
 from shrinkreg.core.status import Status
-from shrinkreg.model.pipeline.laplace import walk
-from shrinkreg.model.pipeline.prepared import Prepared
-from shrinkreg.model.pipeline.solution import Solution
+from shrinkreg.engine.laplace import walk
+from shrinkreg.engine.prepared import Prepared
+from shrinkreg.engine.solution import Solution
+from shrinkreg.numerics.newton import Restricted
 from shrinkreg.shrinkage.adaptive import Posterior, Prior, prior
 
 MANY_COLUMNS = 50  # with more, dozens of fits are worth their time only close to separation

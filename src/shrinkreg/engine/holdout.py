@@ -11,14 +11,14 @@ from shrinkreg.bases import LeastSquares
 from shrinkreg.core.arrays import Array, dot, ratio, times
 from shrinkreg.core.rows import Rows
 from shrinkreg.core.rowwise import with_ones
+from shrinkreg.engine.folds import folds
 from shrinkreg.errors import LimitError
-from shrinkreg.model.pipeline.folds import folds
 from shrinkreg.shrinkage.estimator import Values
 from shrinkreg.shrinkage.rules import Loss, Task
 from shrinkreg.shrinkage.rules.directions import compiled
 
 if TYPE_CHECKING:
-    from shrinkreg.model.pipeline.prepared import Prepared
+    from shrinkreg.engine.prepared import Prepared
 
 MOST_REFITTED = 200_000_000  # rows² × columns, for leave-one-out without a shortcut
 CHUNK = 2_000_000  # values in the folds that are fitted as one batch

@@ -1,0 +1,1 @@
+"""Numbers and findings, as they read in a sentence. Nothing here prints."""

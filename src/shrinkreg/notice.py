@@ -1,0 +1,46 @@
+"""What a result has to tell its user, in a form that code can ask about without reading English."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+Level = Literal["warning", "note"]
+
+
+@dataclass(frozen=True)
+class Notice:
+    """One thing that the user of a result should know.
+
+    Attributes:
+        code: what it is about, such as "collinearity". Unlike the text, it is safe to test for.
+        level: "warning" if the result should not be used without reading it, and else "note".
+        text: whole sentences.
+        rows: the labels of the rows that the text names.
+        remedy: the options of `sr.fit` that the text advises, such as {"base": "negbin"}.
+
+    Examples:
+        >>> fit = sr.fit("employed ~ .", sr.datasets.load("longley"), "none")
+        >>> [(notice.code, notice.level) for notice in fit.notices]
+        [('collinearity', 'note')]
+    """
+
+    code: str
+    level: Level
+    text: str
+    rows: tuple[object, ...] = ()
+    remedy: Mapping[str, str] = field(default_factory=dict, hash=False)
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def warning(code: str, text: str, rows: Iterable[object] = (), **remedy: str) -> Notice:
+    return Notice(code, "warning", text, tuple(rows), remedy)
+
+
+def note(code: str, text: str, rows: Iterable[object] = (), **remedy: str) -> Notice:
+    return Notice(code, "note", text, tuple(rows), remedy)
+
+
+def texts(notices: Iterable[Notice], level: Level) -> list[str]:
+    return [notice.text for notice in notices if notice.level == level]

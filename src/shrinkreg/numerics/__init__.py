@@ -1,0 +1,1 @@
+"""Numerical methods for batches of small problems. They know nothing of statistics."""
