@@ -45,3 +45,13 @@ def weighted_gram(columns: Array, weights: Array) -> Array:
     # Many members: one matrix product with the columns' pairwise products serves them all.
     pairs = (columns[:, :, None] * columns[:, None, :]).reshape(n, r * r)
     return (weights @ pairs).reshape(*weights.shape[:-1], r, r)
+
+
+def with_ones(x: Array) -> Array:
+    """The rows [1, x]."""
+    return side_by_side(np.ones(1), x)
+
+
+def add_each(first: tuple, second: tuple) -> tuple:
+    """Merges blocks that each give several sums."""
+    return tuple(a + b for a, b in zip(first, second, strict=True))

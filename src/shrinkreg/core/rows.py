@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+import operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import reduce
-from typing import Protocol, TypeVar
+from typing import Protocol, TypeVar, cast
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from shrinkreg.core.threads import map_reduce
 from shrinkreg.errors import LimitError
 
 T = TypeVar("T")
+Source = TypeVar("Source", bound="RowSource")
 
 BLOCK_VALUES = 200_000  # a block and its shifted copy stay in the processor's cache
 TASKS = 32  # enough to balance the cores, and fixed so that they do not affect the rounding
@@ -56,22 +58,41 @@ class RowSource(ABC):
 
 @dataclass(frozen=True)
 class Rows(RowSource):
-    """Rows in memory. A batch shares `x`; its members differ in `y`, `weights` or `copies`."""
+    """Rows in memory. A batch shares `x`; its members differ in any of the other arrays."""
 
     x: Matrix  # (n, p), of any real dtype and memory order
     y: Array  # (..., n)
     weights: Array | None = None  # (..., n) case weights
     offset: Array | None = None  # (..., n), added to the linear predictor
     copies: Array | None = None  # (..., n) times that each row counts: resamples and folds
+    extra: Mapping[str, Array] = field(default_factory=dict)  # (..., n) each: an event column, say
 
     def __len__(self) -> int:
         return self.x.shape[0]
 
     def __getitem__(self, rows: slice) -> Rows:
-        per_row = (self.weights, self.offset, self.copies)
+        return self.map_arrays(lambda values: values[..., rows], self.x[rows])
+
+    def select(self, which: Array) -> Rows:
+        """The rows that a mask or an array of positions picks."""
+        return self.map_arrays(lambda values: values[..., which], self.x[:][which])
+
+    def map_arrays(self, function: Callable[[Array], Array], x: Matrix | None = None) -> Rows:
+        """With `function` applied to every array but the predictors, which `x` may replace."""
         return Rows(
-            self.x[rows], self.y[..., rows], *(a if a is None else a[..., rows] for a in per_row)
+            self.x if x is None else x,
+            function(self.y),
+            None if self.weights is None else function(self.weights),
+            None if self.offset is None else function(self.offset),
+            None if self.copies is None else function(self.copies),
+            {name: function(values) for name, values in self.extra.items()},
         )
+
+    @property
+    def arrays(self) -> list[Array]:
+        """Every array but the predictors."""
+        every = (self.y, self.weights, self.offset, self.copies, *self.extra.values())
+        return [values for values in every if values is not None]
 
     @property
     def width(self) -> int:
@@ -83,11 +104,15 @@ class Rows(RowSource):
         return np.asarray(self.x[:], dtype=float)
 
     @property
-    def mass(self) -> Array | None:
+    def total_weights(self) -> Array | None:
         """Each row's weight times its copies, or None where all are 1."""
         if self.weights is None or self.copies is None:
             return self.copies if self.weights is None else self.weights
         return self.weights * self.copies
+
+    @property
+    def mass(self) -> Array | None:
+        return self.total_weights
 
     @property
     def count(self) -> Array:
@@ -97,8 +122,8 @@ class Rows(RowSource):
         return ((self.weights > 0) * (1.0 if self.copies is None else self.copies)).sum(axis=-1)
 
     def linear_predictor(self, coef: Array) -> Array:
-        """(..., n), from coefficients (..., 1 + p) with the intercept first."""
-        eta = coef[..., :1] + coef[..., 1:] @ self.matrix.T
+        """(..., n), from the intercept and the slopes. Any further coefficients are ignored."""
+        eta = coef[..., :1] + coef[..., 1 : 1 + self.width] @ self.matrix.T
         return eta if self.offset is None else eta + self.offset
 
     def reduce_parts(self, function: Callable[[Rows], T], merge: Callable[[T, T], T]) -> T:
@@ -120,3 +145,59 @@ class Rows(RowSource):
 
     def in_memory(self, job: str) -> Rows:
         return self
+
+
+@dataclass(frozen=True)
+class _Mapped(RowSource):
+    source: RowSource
+    change: Callable[[Rows], Rows]
+    columns: int
+
+    @property
+    def width(self) -> int:
+        return self.columns
+
+    def reduce_parts(self, function: Callable[[Rows], T], merge: Callable[[T, T], T]) -> T:
+        change = self.change
+        return self.source.reduce_parts(lambda part: function(change(part)), merge)
+
+    def in_memory(self, job: str) -> Rows:
+        return self.change(self.source.in_memory(job))
+
+
+def mapped(source: RowSource, change: Callable[[Rows], Rows], width: int) -> RowSource:
+    """`change` applied to each part, giving `width` predictors. Rows in memory stay so."""
+    return change(source) if isinstance(source, Rows) else _Mapped(source, change, width)
+
+
+def batch_shape(rows: RowSource) -> tuple[int, ...]:
+    """(members,), or () for a single data set."""
+    return max(values.shape[:-1] for values in rows.arrays) if isinstance(rows, Rows) else ()
+
+
+def members_of(rows: Source, members: Array | slice | int) -> Source:
+    """Some members of a batch, or one. What they all share stays as it is."""
+
+    def of_members(values: Array) -> Array:
+        return values if values.ndim == 1 else values[members if len(values) > 1 else 0]
+
+    return cast(Source, rows.map_arrays(of_members)) if isinstance(rows, Rows) else rows
+
+
+def by_row(rows: Rows, function: Callable[[Rows], Array]) -> Array:
+    """(..., n), a block at a time, so that the predictors are never copied or built whole."""
+    return np.concatenate(rows.reduce(lambda block: [function(block)], operator.add), axis=-1)
+
+
+def linear_predictor(rows: Rows, coef: Array) -> Array:
+    return by_row(rows, lambda block: block.linear_predictor(coef))
+
+
+def less_offset(rows: Rows) -> Array:
+    """The part of the response that the coefficients have to explain."""
+    return rows.y if rows.offset is None else rows.y - rows.offset
+
+
+def times_root_weight(rows: Rows, values: Array) -> Array:
+    """Case weights are inverse variances, so this makes errors (..., n) equally variable."""
+    return values if rows.weights is None else values * np.sqrt(rows.weights)
