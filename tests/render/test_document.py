@@ -15,9 +15,9 @@ from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
 import shrinkreg as sr
+from shrinkreg.explain.wording import digits_to_show, p_value, probability, significant
 from shrinkreg.render.catalogue import catalogue
-from shrinkreg.render.document import Code, Document, Facts, Notes, Table, number, p_value
-from shrinkreg.render.document.numbers import digits_to_show
+from shrinkreg.render.document import Code, Document, Facts, Notes, Table
 
 NAMES = [
     "<b>x</b>",
@@ -151,7 +151,7 @@ def test_marks_show_in_every_form_for_people():
 @pytest.mark.parametrize("power", [-300, -12, -5, -4, -1, 0, 3, 6, 7, 15, 300])
 @pytest.mark.parametrize("mantissa", [1.0, -1.23456, 9.99996])
 def test_a_number_keeps_four_digits_at_any_size(mantissa, power):
-    text = str(number(value := mantissa * 10.0**power))
+    text = significant(value := mantissa * 10.0**power)
     assert float(text.replace(",", "")) == pytest.approx(value, rel=5e-4, abs=0)
     assert len(text) <= 11
 
@@ -162,8 +162,10 @@ def test_digits_follow_the_interval():
 
 
 def test_a_p_value_is_never_rounded_onto_the_line():
-    shown = [str(p_value(p)) for p in (1e-9, 0.0496, 0.0504, 0.3, np.nan)]
+    shown = [probability(p) for p in (1e-9, 0.0496, 0.0504, 0.3, np.nan)]
     assert shown == ["<0.001", "0.0496", "0.0504", "0.300", "–"]
+    in_sentences = [p_value(p) for p in (1e-9, 0.0496, 0.049996, 0.05)]
+    assert in_sentences == ["p < 0.001", "p = 0.0496", "p = 0.049996", "p = 0.050"]
 
 
 def test_save_goes_by_the_ending(tmp_path):

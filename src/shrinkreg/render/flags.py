@@ -4,6 +4,7 @@ import re
 
 _RENAMED = {"method": "interval", "restrictions": "restrict"}
 _OPTION = re.compile(r'\b(base|scale|intercept|cov|interval)="([\w()=.]+)"(?: \(--\1 \2\))?')
+_BARE_OPTION = re.compile(r"\b(trials|groups|weights|offset|cov)=(?=[ ,.;]|$)(?: \(--\1\))?")
 _IN_PYTHON = re.compile(r" \(in Python, read=\{.*?\}\)")
 _NAMES_ROWS = re.compile(r"\b[Rr]ows? \(?\d[^.]* (?:outliers?|far from|not follow)")
 
@@ -14,8 +15,9 @@ def flag_for(option: str) -> str:
 
 
 def as_flags(text: str) -> str:
-    """base="mm" becomes --base mm."""
+    """base="mm" becomes --base mm, and trials= becomes --trials."""
     text = _OPTION.sub(r"--\1 \2", _IN_PYTHON.sub("", text))
+    text = _BARE_OPTION.sub(r"--\1", text)
     return text.replace("`diagnose`", "`shrinkreg diagnose`")
 
 

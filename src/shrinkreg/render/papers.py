@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from shrinkreg.explain.wording import percent, significant
 from shrinkreg.render.document import Block, Document, Facts, Heading, Notes, Table
-from shrinkreg.render.document.numbers import number, percent
 from shrinkreg.render.study import SYMBOLS
 from shrinkreg.study.papers import PAPERS
 from shrinkreg.study.papers.claims import VERDICTS
@@ -87,7 +87,7 @@ def _agreement_in_words(result: Reproduction) -> Iterator[str]:
     rows = table[table.measure == measure]
     said = (
         f"Against the {len(rows):,} printed values of {measure_name(result, measure)}, ours have a "
-        f"median ratio of {number(rows.ratio.median(), 3)}."
+        f"median ratio of {significant(rows.ratio.median(), 3)}."
     )
     if draws == 1:
         yield f"{said} One draw of X gives no interval."

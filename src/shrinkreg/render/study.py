@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from shrinkreg.errors import SpecificationError
-from shrinkreg.render.document import Document, Facts, Notes, Number, Table, brief, number, percent
+from shrinkreg.explain.wording import number, percent, significant
+from shrinkreg.render.document import Document, Facts, Notes, Number, Table
 from shrinkreg.study.exact import ZERO
 
 if TYPE_CHECKING:
@@ -88,7 +89,7 @@ def failures_in(result: Simulation, relative: bool) -> pd.DataFrame:
 
 
 def shown(value: Any) -> str:
-    return value if isinstance(value, str) else brief(value, 6).text
+    return value if isinstance(value, str) else number(value, 6)
 
 
 def _shared(result: Simulation) -> dict[str, str]:
@@ -116,12 +117,12 @@ def _comparison(
     if ZERO in marked and marked[ZERO].any():
         mark += "; the constant 0 is marked too where it beats every estimator"
 
-    text = values.map(lambda value: number(value, digits))
+    text = values.map(lambda value: Number(value, significant(value, digits)))
     cells = text.to_numpy(copy=True)
     errors = result.wide(f"{measure}_se") if f"{measure}_se" in result.table else None
     failed = failures_in(result, relative).to_numpy() & (measure != "failed")
     for at in np.ndindex(failed.shape) if se else zip(*failed.nonzero(), strict=True):
-        error = f" ({number(errors.iat[at], 2)})" if se and errors is not None else ""
+        error = f" ({significant(errors.iat[at], 2)})" if se and errors is not None else ""
         cells[at] = Number(cells[at].value, f"{cells[at]}{'†' * bool(failed[at])}{error}")
     text[:] = cells
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from shrinkreg.render.document import brief
+from shrinkreg.explain.wording import number
 from shrinkreg.shrinkage.catalogue import ADAPTIVE, NONE
 from shrinkreg.shrinkage.rules import Rule
 
@@ -35,7 +35,7 @@ def tuning_of(fit: Fit) -> dict[str, str]:
     shown = {}
     for name, value in fit.tuning.items():
         rule = fit.method.settings[name]
-        shown[name] = cited(str(brief(value)), rule.name if isinstance(rule, Rule) else "")
+        shown[name] = cited(number(value, 4), rule.name if isinstance(rule, Rule) else "")
     return shown
 
 
@@ -43,10 +43,6 @@ def outcome_of(fit: Fit) -> str:
     """What a slope is a change in."""
     law, response = fit.predictor.outcome.law, str(fit.design.response)
     return {"normal": response, "binomial": "log odds"}.get(law, f"log {response}")
-
-
-def level_of(level: float) -> str:
-    return f"{100 * level:.6g}%"
 
 
 def cited(text: str, source: str) -> str:

@@ -3,9 +3,8 @@
 Every string in a document is plain text. Only the writers know markup, and each escapes all of it.
 """
 
-from shrinkreg.render.document.blocks import Block, Code, Facts, Heading, Notes, Table
+from shrinkreg.render.document.blocks import Block, Code, Facts, Heading, Notes, Number, Table
 from shrinkreg.render.document.document import FORMATS, Document
-from shrinkreg.render.document.numbers import Number, brief, fixed, number, p_value, percent
 
 __all__ = [
     "FORMATS",
@@ -17,9 +16,4 @@ __all__ = [
     "Notes",
     "Number",
     "Table",
-    "brief",
-    "fixed",
-    "number",
-    "p_value",
-    "percent",
 ]

@@ -10,13 +10,14 @@ from itertools import groupby
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from shrinkreg.render.document.numbers import Number, brief, number
+from shrinkreg.explain.wording import number, significant
 
 if TYPE_CHECKING:
     import pandas as pd
 
 # Control characters, and those that reorder the text around them.
 _UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+EXPONENT = re.compile(r"(?<=\d)e(-?\d+)")  # as `significant` writes it, for writers that raise it
 
 
 def printable(text: object) -> str:
@@ -25,6 +26,17 @@ def printable(text: object) -> str:
         return line
     line = re.sub("[\t\n\r\u2028\u2029]+", " ", line)
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], line)
+
+
+@dataclass(frozen=True)
+class Number:
+    """A value with the text that shows it. CSV and JSON take the value, at full precision."""
+
+    value: float
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
 
 
 @dataclass(frozen=True)
@@ -58,7 +70,7 @@ class Facts:
 
     def entries(self) -> list[tuple[str, str]]:
         return [
-            (label, str(brief(value) if isinstance(value, Real) else value))  # type: ignore[arg-type]
+            (label, str(number(value, 4) if isinstance(value, Real) else value))  # type: ignore[arg-type]
             for label, value in self.values.items()
         ]
 
@@ -99,7 +111,7 @@ class Table:
     mark: str = ""  # what a mark means, such as "the least MSE in its row"
     sign: str = "*"  # the mark, where there is no bold type
     digits: int = 4
-    formats: Mapping[Any, Callable[[Any], Number | str]] = field(default_factory=dict)
+    formats: Mapping[Any, Callable[[Any], str]] = field(default_factory=dict)
     labels: Mapping[Any, str | tuple[str, str]] = field(default_factory=dict)  # or with group
 
     @cached_property
@@ -114,7 +126,7 @@ class Table:
             ]
             columns.append(Column(*self._heading(name), cells, stub=True))
         for j, name in enumerate(self.frame.columns):
-            show = self.formats.get(name, partial(number, digits=self.digits))
+            show = self.formats.get(name, partial(significant, digits=self.digits))
             pairs = zip(self.frame.iloc[:, j].tolist(), self._marks(j), strict=True)
             cells = [_cell(value, show, bool(marked)) for value, marked in pairs]
             columns.append(Column(*self._heading(name), cells, stub=False))
@@ -148,7 +160,7 @@ class Table:
         return ", ".join(filter(None, map(_name, groups))), _name(last)
 
 
-def _cell(value: Any, show: Callable[[Any], Number | str], marked: bool) -> Cell:
+def _cell(value: Any, show: Callable[[Any], str], marked: bool) -> Cell:
     if not isinstance(value, float):
         import pandas as pd
 

@@ -9,8 +9,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from shrinkreg.render.document.blocks import Block, Facts, Notes, Table, printable
-from shrinkreg.render.document.numbers import Number
+from shrinkreg.render.document.blocks import Block, Facts, Notes, Number, Table, printable
 
 JSON_VERSION = 1
 

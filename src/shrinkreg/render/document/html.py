@@ -4,6 +4,7 @@ import html
 from collections.abc import Iterator, Sequence
 
 from shrinkreg.render.document.blocks import (
+    EXPONENT,
     Block,
     Cell,
     Code,
@@ -15,7 +16,6 @@ from shrinkreg.render.document.blocks import (
     printable,
     spans,
 )
-from shrinkreg.render.document.numbers import EXPONENT
 
 # Colours are inherited, so that a notebook's dark theme works.
 STYLE = """

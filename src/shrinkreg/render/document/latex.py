@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 
 from shrinkreg.render.document.blocks import (
+    EXPONENT,
     Block,
     Cell,
     Code,
@@ -16,7 +17,6 @@ from shrinkreg.render.document.blocks import (
     printable,
     spans,
 )
-from shrinkreg.render.document.numbers import EXPONENT
 from shrinkreg.render.document.symbols import SYMBOLS, greek_name
 
 PREAMBLE = r"""\documentclass{article}

@@ -8,6 +8,7 @@ from itertools import zip_longest
 from rich.cells import cell_len
 
 from shrinkreg.render.document.blocks import (
+    EXPONENT,
     Block,
     Cell,
     Code,
@@ -19,7 +20,6 @@ from shrinkreg.render.document.blocks import (
     printable,
     spans,
 )
-from shrinkreg.render.document.numbers import EXPONENT
 from shrinkreg.render.document.symbols import spelt
 
 BOLD, DIM, YELLOW = "1", "2", "33"

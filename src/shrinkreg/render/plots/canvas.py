@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from shrinkreg.render.document import brief
+from shrinkreg.explain.wording import number
 from shrinkreg.render.document.blocks import printable
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ def log_scale(axis: Axis, span: float = np.inf) -> None:
     axis.axes.set(**{f"{axis.axis_name}scale": "log"})  # type: ignore[attr-defined]
     axis.set_major_locator(LogLocator(subs=(1, 2, 5)) if span < 100 else LogLocator(numticks=6))
     axis.set_minor_locator(NullLocator())
-    axis.set_major_formatter(lambda value, _: str(brief(float(value), 3)))
+    axis.set_major_formatter(lambda value, _: number(float(value), 3))
 
 
 def scale_for(axis: Axis, values: Any, span: float = 200) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from shrinkreg.errors import LimitError
 from shrinkreg.explain.collinearity import HIGH_VIF
-from shrinkreg.render.document import brief, number
+from shrinkreg.explain.wording import number, significant
 from shrinkreg.render.plots.canvas import BLUE, GREY, ORANGE, label, log_scale, say
 from shrinkreg.render.plots.intervals import name_rows
 from shrinkreg.render.summaries.estimates import largest_rows
@@ -30,7 +30,7 @@ def vif(diagnosis: Diagnosis, ax: Axes, most: int | None = 30) -> None:
     colours = np.where(values >= HIGH_VIF, ORANGE, BLUE)
     bars = ax.barh(positions, values.clip(upper=edge) - 1, left=1, height=0.65, color=colours)
     backing = {"facecolor": ax.get_facecolor(), "linewidth": 0, "pad": 1}  # hides the dashed line
-    texts = [str(brief(value, 3)) for value in values]
+    texts = [number(value, 3) for value in values]
     ax.bar_label(bars, texts, padding=3, fontsize="small", bbox=backing)
     ax.axvline(HIGH_VIF, color=GREY, linewidth=0.8, linestyle="--", zorder=0)
     log_scale(ax.xaxis, edge)
@@ -56,7 +56,7 @@ def proportions(diagnosis: Diagnosis, ax: Axes, most: int | None = 25) -> None:
     kept = shares.columns.isin(names) | ~shares.columns.isin(diagnosis.vif.index)
     frame = shares.loc[:, kept].iloc[::-1].iloc[:8].T
     _heat_map(ax, frame, "Oranges", 0, "share of variance")
-    ax.set_xticklabels([str(number(diagnosis.condition_indices[j], 2)) for j in frame])
+    ax.set_xticklabels([significant(diagnosis.condition_indices[j], 2) for j in frame])
     ax.tick_params(axis="x", labelsize="small")
     ax.set_xlabel("condition index of the component")
 

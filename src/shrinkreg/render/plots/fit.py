@@ -9,6 +9,7 @@ import numpy as np
 
 from shrinkreg.analysis import paths
 from shrinkreg.analysis.diagnosis import diagnose
+from shrinkreg.explain.wording import confidence
 from shrinkreg.render import wording
 from shrinkreg.render.plots import diagnosis, path, residuals
 from shrinkreg.render.plots.canvas import BLUE, FAINT, GREY, RED, legend_above, scale_for
@@ -37,7 +38,7 @@ def coefficients_from(
 ) -> None:
     """The same from a table of the fit that has been computed already."""
     shown = slopes(fit, ax, table[["coef", "lower", "upper", "base_coef"]], standardised, most)
-    shrunk, interval = wording.is_shrunk(fit), f"{wording.level_of(table.attrs['level'])} interval"
+    shrunk, interval = wording.is_shrunk(fit), f"{confidence(table.attrs['level'])} interval"
     positions = forest(ax, shown.coef, shown, "shrunk" if shrunk else "estimate", interval)
     if shrunk and shown.base_coef.notna().any():
         ax.plot(shown.base_coef, positions, "o", color=RED, mfc="white", ms=5, label="unshrunk")

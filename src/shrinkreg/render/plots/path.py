@@ -8,7 +8,7 @@ import numpy as np
 
 from shrinkreg.errors import SpecificationError
 from shrinkreg.explain.collinearity import HIGH_VIF
-from shrinkreg.render.document import brief
+from shrinkreg.explain.wording import number
 from shrinkreg.render.plots.canvas import (
     BLUE,
     FAINT,
@@ -75,7 +75,7 @@ def _lines(path: Path, ax: Axes, frame: pd.DataFrame, meaning: str, by_size: boo
         other = path.parameters[1]
         grid = frame.index.unique(other)
         frame = frame.xs(held := grid[np.abs(grid - path.chosen[other]).argmin()], level=other)
-        ax.set_xlabel(f"{name}, with {other} = {brief(held)}")
+        ax.set_xlabel(f"{name}, with {other} = {number(held, 4)}")
     else:
         ax.set_xlabel(name)
     sizes = frame.abs().max().to_numpy() if by_size else -np.arange(frame.shape[1])
@@ -90,7 +90,7 @@ def _lines(path: Path, ax: Axes, frame: pd.DataFrame, meaning: str, by_size: boo
     ax.set_ylabel(meaning)
     chosen = path.chosen.get(name, np.nan)
     if frame.index.min() <= chosen <= frame.index.max():
-        text = f"{name} = {brief(chosen, 3)}"
+        text = f"{name} = {number(chosen, 3)}"
         named.append(ax.axvline(chosen, color=GREY, linestyle=":", linewidth=1.2, label=text))
     ax.legend(  # given outright, since Matplotlib would leave out a name that starts with _
         named,
@@ -115,7 +115,7 @@ def _surface(path: Path, ax: Axes, values: pd.Series, meaning: str) -> None:
     heights, steps = grid / least - 0.997, levels - 0.997
     colours: dict[str, Any] = {"cmap": "viridis", "norm": LogNorm(1e-3, 100), "extend": "max"}
     filled = ax.contourf(grid.columns, grid.index, heights, steps, **colours)
-    bar = ax.figure.colorbar(filled, ax=ax, label=f"{meaning} ÷ least, {brief(least, 3)}")
+    bar = ax.figure.colorbar(filled, ax=ax, label=f"{meaning} ÷ least, {number(least, 3)}")
     bar.set_ticks(steps, labels=[f"{level:g}" for level in levels])
     bar.minorticks_off()
     marker: dict[str, Any] = {"mec": "black", "linestyle": "", "clip_on": False, "zorder": 3}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from shrinkreg.render import wording
+from shrinkreg.explain.wording import confidence
 from shrinkreg.render.plots.canvas import legend_above
 from shrinkreg.render.plots.intervals import forest, slopes
 
@@ -24,7 +24,7 @@ def coefficients(
     """The slopes' posterior means and credible intervals."""
     table = posterior.table(level)[["mean", "lower", "upper"]]
     shown = slopes(posterior.fit, ax, table, standardised, most)
-    interval = f"{wording.level_of(level)} credible interval"
+    interval = f"{confidence(level)} credible interval"
     forest(ax, shown["mean"], shown, "posterior mean", interval)
     legend_above(ax)
 

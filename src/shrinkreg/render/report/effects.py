@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from shrinkreg.data.expressions import variables
-from shrinkreg.render.document import brief, number
-from shrinkreg.render.document.numbers import digits_to_show
+from shrinkreg.explain.wording import digits_to_show, number, significant
 from shrinkreg.render.scales import deviations, indicators
 
 if TYPE_CHECKING:
@@ -54,7 +53,7 @@ def _change(fit: Fit, name: str) -> tuple[float, str]:
             spread = deviations(fit)[name]
             usual = 0.2 <= spread < 20 or not spread or indicators(fit)[name]
             step = 1.0 if usual else 10 ** np.floor(np.log10(2 * spread) - 0.5)
-            return step, f"A rise of {brief(step)} in '{name}'"
+            return step, f"A rise of {number(step, 4)} in '{name}'"
     return 1.0, ""
 
 
@@ -69,4 +68,4 @@ def _figures(values: np.ndarray, nothing: float = 0) -> list[str]:
     """With the digits to tell an estimate's limits from each other, and from no effect."""
     gaps = np.abs([values[2] - values[1], *(values[:3] - nothing)])
     digits = digits_to_show(values[:1], gaps.min() if nothing else gaps[0], least=3)
-    return [str(number(float(value), digits)) for value in values]
+    return [significant(float(value), digits) for value in values]

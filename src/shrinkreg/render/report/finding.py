@@ -9,6 +9,7 @@ import numpy as np
 
 from shrinkreg.core.layout import INTERCEPT
 from shrinkreg.errors import listing
+from shrinkreg.explain.wording import confidence
 from shrinkreg.render import wording
 from shrinkreg.render.document import Block, Notes
 from shrinkreg.render.report.effects import effect
@@ -31,7 +32,7 @@ def finding(analyses: Analyses) -> Iterator[Block]:
     slopes = table.drop(INTERCEPT, errors="ignore")
     clear = _clear(fit, slopes)
     yield " ".join(_verdict(fit, slopes, clear))
-    level = wording.level_of(table.attrs["level"])
+    level = confidence(table.attrs["level"])
     told = clear.iloc[:SPELT_OUT]
     yield Notes([effect(fit, row, level) for row in told.itertuples()], title="")
     if asked["method"] != "default":

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 from shrinkreg import __version__
 from shrinkreg.errors import counted, listing
+from shrinkreg.explain.wording import confidence, number
 from shrinkreg.render import wording
-from shrinkreg.render.document import Block, Code, Notes, brief
+from shrinkreg.render.document import Block, Code, Notes
 from shrinkreg.render.report.references import cited_in
 from shrinkreg.render.wording import cited
 from shrinkreg.shrinkage.catalogue import ADAPTIVE
@@ -90,14 +91,14 @@ def _shrinkage(fit: Fit) -> Iterator[str]:
     for name, value in fit.tuning.items():
         if isinstance(rule := method.settings[name], Rule):
             how = "; ".join(filter(None, [rule.definition, rule.source * (rule.name != "auto")]))
-            yield cited(f"The rule '{rule.name}'", how) + f" gave {name} = {brief(value)}."
+            yield cited(f"The rule '{rule.name}'", how) + f" gave {name} = {number(value, 4)}."
         else:
             yield f"We fixed {name} at {value:g}."
 
 
 def _inference(analyses: Analyses) -> Iterator[str]:
     about, comparison = analyses.table.attrs, analyses.comparison
-    yield f"The {wording.level_of(about['level'])} intervals are {about['label']}."
+    yield f"The {confidence(about['level'])} intervals are {about['label']}."
     if wording.is_shrunk(analyses.fit) and analyses.table.p_value.notna().any():
         yield "P-values are those of the unshrunk fit, and are not adjusted for multiple tests."
     if not isinstance(analyses.diagnosis, str):

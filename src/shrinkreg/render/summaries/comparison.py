@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from shrinkreg.render.document import Document, Notes, Table, fixed, number
+from shrinkreg.explain.wording import fixed, significant
+from shrinkreg.render.document import Document, Notes, Table
 
 if TYPE_CHECKING:
     from shrinkreg.analysis.comparison import Comparison
@@ -52,10 +53,10 @@ def ranking(comparison: Comparison, digits: int = 4) -> Table:
         mark="The best, or too close to it to tell apart",
         digits=digits,
         formats={
-            "cv_se": lambda se: number(se, 2),
-            "error_se": lambda se: number(se, 2),
-            "error": lambda error: number(error, max(digits - 1, 1)),
-            "mse": lambda mse: number(mse, max(digits - 1, 1)),
+            "cv_se": lambda se: significant(se, 2),
+            "error_se": lambda se: significant(se, 2),
+            "error": lambda error: significant(error, max(digits - 1, 1)),
+            "mse": lambda mse: significant(mse, max(digits - 1, 1)),
             "df": lambda df: fixed(df, 1),
         },
         labels={

@@ -9,16 +9,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from shrinkreg.explain.collinearity import HIGH_VIF
-from shrinkreg.render.document import (
-    Block,
-    Document,
-    Notes,
-    Table,
-    brief,
-    fixed,
-    number,
-    p_value,
-)
+from shrinkreg.explain.wording import fixed, number, probability, significant
+from shrinkreg.render.document import Block, Document, Notes, Table
 from shrinkreg.render.summaries.estimates import LONGEST, largest_rows
 
 if TYPE_CHECKING:
@@ -64,7 +56,7 @@ def inflation(diagnosis: Diagnosis, rows: int | None = LONGEST) -> Table:
         caption=f"The {len(shown)} largest of {len(frame):,}." * (len(shown) < len(frame)),
         marked={"vif": shown.vif >= HIGH_VIF},
         mark=f"{HIGH_VIF} or more: the other predictors nearly determine this one",
-        formats={"tolerance": lambda v: number(v, 3), "widening": lambda v: fixed(v, 1)},
+        formats={"tolerance": lambda v: significant(v, 3), "widening": lambda v: fixed(v, 1)},
         labels={"vif": "VIF", "widening": "se inflated by"},
     )
 
@@ -81,7 +73,7 @@ def checks(diagnosis: Diagnosis) -> Table:
     return Table(
         frame.fillna({"base": ""}) if frame.base.notna().any() else frame.drop(columns="base"),
         "Checks of the model",
-        formats={"p": p_value, "statistic": lambda value: brief(value, 3)},
+        formats={"p": probability, "statistic": lambda value: number(value, 3)},
         labels={"flagged": "found", "base": "base to try"},
     )
 
@@ -119,7 +111,7 @@ def _proportions(diagnosis: Diagnosis, full: bool) -> Table:
         marked=shares >= LARGE_SHARE,
         mark="Half or more. Two or more marks under a condition index above 30 show a dependency",
         formats=dict.fromkeys(shares, fixed),
-        labels={j: ("condition index", str(number(index, 3))) for j, index in indices.items()},
+        labels={j: ("condition index", significant(index, 3)) for j, index in indices.items()},
     )
 
 

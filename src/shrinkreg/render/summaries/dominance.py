@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from shrinkreg.render.document import Document, Notes, Table, percent
+from shrinkreg.explain.wording import percent
+from shrinkreg.render.document import Document, Notes, Table
 
 if TYPE_CHECKING:
     from shrinkreg.analysis.dominance import Dominance

@@ -3,15 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from shrinkreg.render.document import number
-from shrinkreg.render.document.numbers import digits_to_show
-from shrinkreg.render.wording import level_of
+from shrinkreg.explain.wording import confidence, digits_to_show, significant
+from shrinkreg.render.document import Number
 
 LONGEST = 200  # rows of a table that are printed unless all are asked for
 
 
 def interval_labels(level: float, kind: str = "interval") -> dict[str, tuple[str, str]]:
-    return {end: (f"{level_of(level)} {kind}", end) for end in ("lower", "upper")}
+    return {end: (f"{confidence(level)} {kind}", end) for end in ("lower", "upper")}
 
 
 def with_enough_digits(table: pd.DataFrame, columns: list[str], digits: int) -> pd.DataFrame:
@@ -22,7 +21,7 @@ def with_enough_digits(table: pd.DataFrame, columns: list[str], digits: int) -> 
     limits = table[["lower", "upper"]].to_numpy()
     needed = [digits_to_show(pair, pair[1] - pair[0], digits) for pair in limits.tolist()]
     return table.assign(
-        **{name: list(map(number, table[name], needed)) for name in columns if name in table}
+        **{name: list(map(_shown, table[name], needed)) for name in columns if name in table}
     )
 
 
@@ -31,3 +30,7 @@ def largest_rows(table: pd.DataFrame, size: np.ndarray, most: int | None) -> pd.
     if most is None or len(table) <= most:
         return table
     return table.iloc[np.sort(np.argsort(-np.nan_to_num(size), kind="stable")[:most])]
+
+
+def _shown(value: float, digits: int) -> Number:
+    return Number(value, significant(value, digits))

@@ -9,9 +9,9 @@ import pandas as pd
 
 from shrinkreg.core.layout import INTERCEPT
 from shrinkreg.errors import listing
-from shrinkreg.explain.wording import capital
+from shrinkreg.explain.wording import capital, number, probability, significant
 from shrinkreg.render import wording
-from shrinkreg.render.document import Document, Facts, Notes, Table, brief, number, p_value
+from shrinkreg.render.document import Document, Facts, Notes, Table
 from shrinkreg.render.scales import deviations
 from shrinkreg.render.summaries.estimates import (
     LONGEST,
@@ -109,7 +109,7 @@ def coefficients(
         marked={"coef": flipped},
         mark=about_signs(fit, table),
         sign="†",
-        formats={"p_value": p_value, "se": lambda se: number(se, max(digits - 1, 1))},
+        formats={"p_value": probability, "se": lambda se: significant(se, max(digits - 1, 1))},
         labels={
             "coef": "estimate",
             **interval_labels(table.attrs["level"]),
@@ -158,7 +158,7 @@ def family_table(title: str, frame: pd.DataFrame, digits: int = 4) -> Table:
         title,
         caption=label and f"{capital(label).rstrip('.')}.",
         digits=digits,
-        formats={"p_value": p_value, "per": brief},
+        formats={"p_value": probability, "per": lambda per: number(per, 4)},
         labels=labels,
     )
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from shrinkreg.render.document import Document, Facts, Notes, Table, p_value
+from shrinkreg.explain.wording import probability
+from shrinkreg.render.document import Document, Facts, Notes, Table
 from shrinkreg.render.summaries.estimates import interval_labels, with_enough_digits
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ def summary(hypothesis: Hypothesis, digits: int = 4) -> Document:
         [
             Table(
                 with_enough_digits(table, columns, digits)[[*columns, "p_value"]],
-                formats={"p_value": p_value},
+                formats={"p_value": probability},
                 labels={
                     "coef": "estimate",
                     **interval_labels(hypothesis.level),

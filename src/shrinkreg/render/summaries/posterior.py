@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from shrinkreg.render.document import Document, Facts, Notes, Number, Table, fixed, number
+from shrinkreg.explain.wording import fixed, significant
+from shrinkreg.render.document import Document, Facts, Notes, Table
 from shrinkreg.render.summaries.estimates import interval_labels, with_enough_digits
 
 if TYPE_CHECKING:
@@ -21,7 +22,10 @@ def summary(posterior: BayesianFit, level: float = 0.95, digits: int = 4) -> Doc
                 shown[["mean", "lower", "upper", "sd", "p_positive"]],
                 caption="Credible intervals state belief under this prior. How often they cover "
                 "the truth depends on what the truth is.",
-                formats={"sd": lambda sd: number(sd, max(digits - 1, 1)), "p_positive": _chance},
+                formats={
+                    "sd": lambda sd: significant(sd, max(digits - 1, 1)),
+                    "p_positive": _chance,
+                },
                 labels={
                     **interval_labels(level, "credible"),
                     "p_positive": "P(positive)",
@@ -43,8 +47,8 @@ def summary(posterior: BayesianFit, level: float = 0.95, digits: int = 4) -> Doc
     )
 
 
-def _chance(p: float) -> Number:
+def _chance(p: float) -> str:
     """Never rounded to certainty."""
     if p < 0.001:
-        return Number(p, "<0.001")
-    return Number(p, ">0.999") if p > 0.999 else fixed(p, 3)
+        return "<0.001"
+    return ">0.999" if p > 0.999 else fixed(p, 3)

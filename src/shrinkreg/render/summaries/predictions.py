@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from shrinkreg.explain.wording import confidence
 from shrinkreg.render import wording
 from shrinkreg.render.document import Document, Notes, Table
 from shrinkreg.render.summaries.estimates import interval_labels
@@ -38,7 +39,7 @@ def summary(
     table = pd.concat([kept, found.set_axis(kept.index)], axis=1).rename_axis("row")
     what = "probability of" if wording.is_binary(fit) else "value of"
     what = "linear predictor for" if link else what
-    span = f"{wording.level_of(level)} interval"
+    span = f"{confidence(level)} interval"
     caption = "" if interval == "none" else f"The {span} is for {MEANINGS[interval]}. "
     return Document(
         f"Predicted {what} {fit.response}" + (f" = {fit.levels[1]}" if fit.levels else ""),
