@@ -2,38 +2,38 @@
 
 from __future__ import annotations
 
-import ast
 import math
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
-from typing import Any, TypeAlias
+from collections.abc import Callable, Container, Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
+from shrinkreg import arithmetic
+from shrinkreg.arithmetic import Expression, parts
 from shrinkreg.core.arrays import Array
 from shrinkreg.data import polynomials
 
-# A column's name, a number, or (operation, operand, ...).
-Expression: TypeAlias = str | float | tuple[Any, ...]
 Fitted = Mapping[Expression, polynomials.Recurrence]
 
-FUNCTIONS: dict[str, Callable[..., Any]] = {
-    name: getattr(np, name)
-    for name in ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos")
+
+def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    """As 0 or 1, but NaN where an operand is undefined, such as the log of a negative number."""
+    return lambda a, b: compare(a, b) + 0 * (a + b)
+
+
+FUNCTIONS: arithmetic.Functions = {
+    **{
+        (name, 1): getattr(np, name)
+        for name in ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos")
+    },
+    **arithmetic.OPERATORS,
+    ("<", 2): _comparison(np.less),
+    ("<=", 2): _comparison(np.less_equal),
+    (">", 2): _comparison(np.greater),
+    (">=", 2): _comparison(np.greater_equal),
+    ("==", 2): _comparison(np.equal),
+    ("!=", 2): _comparison(np.not_equal),
 }
-OPERATORS: dict[type, tuple[str, Callable[..., Any]]] = {
-    ast.Add: ("+", np.add),
-    ast.Sub: ("-", np.subtract),
-    ast.Mult: ("*", np.multiply),
-    ast.Div: ("/", np.divide),
-    ast.Pow: ("**", np.power),
-    ast.Lt: ("<", np.less),
-    ast.LtE: ("<=", np.less_equal),
-    ast.Gt: (">", np.greater),
-    ast.GtE: (">=", np.greater_equal),
-    ast.Eq: ("==", np.equal),
-    ast.NotEq: ("!=", np.not_equal),
-}
-BINARY = dict(OPERATORS.values())
 STATEFUL = ("center", "scale", "poly")  # these keep what they learn from the fitted rows
 WHOLE_TERMS = ("C", "factor", "relevel", "poly", "offset")  # these stand inside no other transform
 
@@ -42,17 +42,11 @@ def operation(expression: Expression) -> str | None:
     return expression[0] if isinstance(expression, tuple) else None
 
 
-def parts(expression: Expression) -> Iterator[Expression]:
-    """The expression and all that it is made of, innermost first."""
-    if isinstance(expression, tuple):
-        for operand in expression[1 : 2 if expression[0] == "C" else None]:
-            yield from parts(operand)
-    yield expression
-
-
 def variables(expression: Expression) -> list[str]:
     if isinstance(expression, str):
         return [expression]
+    if isinstance(expression, tuple) and expression[0] == "C":  # its other operand is a level
+        return [expression[1]]
     return [part for part in parts(expression) if isinstance(part, str)]
 
 
@@ -78,20 +72,19 @@ def degree(expression: Expression) -> int:
 
 def evaluate(expression: Expression, read: Callable[[str], Array], fitted: Fitted) -> Any:
     """Values of shape (n,), or (degree, n) for a polynomial. Callers check that they are finite."""
-    if not isinstance(expression, tuple):
-        return read(expression) if isinstance(expression, str) else expression
-    name = expression[0]
-    x, *rest = (np.asarray(evaluate(e, read, fitted), dtype=float) for e in expression[1:])
-    with np.errstate(all="ignore"):
-        if name in BINARY:
-            result = BINARY[name](x, *rest)
-            # A comparison must not hide an undefined value, such as the log of a negative number.
-            return result + 0 * (x + rest[0]) if result.dtype == bool else result
+    if isinstance(expression, str):
+        return read(expression)
+
+    def value_of(part: Any) -> Array:
+        if isinstance(part, str):
+            return np.asarray(read(part), dtype=float)
+        name, x = part[0], np.asarray(arithmetic.evaluate(part[1], FUNCTIONS, value_of))
         if name == "powers":
-            return x ** np.arange(1, degree(expression) + 1)[:, None]
+            return x ** np.arange(1, degree(part) + 1)[:, None]
         if name == "poly":
-            return fitted[expression].orthonormal(x)
-        if name in STATEFUL:
-            centred = x - fitted[expression].mean
-            return centred / fitted[expression].sd if name == "scale" else centred
-        return FUNCTIONS[name](x)
+            return fitted[part].orthonormal(x)
+        centred = x - fitted[part].mean
+        return centred / fitted[part].sd if name == "scale" else centred
+
+    with np.errstate(all="ignore"):
+        return arithmetic.evaluate(expression, FUNCTIONS, value_of)

@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from shrinkreg.data import expressions, limits
-from shrinkreg.data.expressions import BINARY, FUNCTIONS, STATEFUL, Expression, operation
+from shrinkreg.data.expressions import FUNCTIONS, STATEFUL, Expression, operation
 from shrinkreg.data.polynomials import Recurrence
 from shrinkreg.errors import DataError, ShrinkregError
 
@@ -91,9 +91,9 @@ def _expression(saved: object, depth: int = 0) -> Expression:
             whole and power in range(1, limits.DEGREE + 1)
         ):
             return (name, _expression(operand, depth + 1), float(power))
-        case [str(name), a, b] if name in BINARY:
+        case [str(name), a, b] if (name, 2) in FUNCTIONS:
             return (name, _expression(a, depth + 1), _expression(b, depth + 1))
-        case [str(name), operand] if name in (*FUNCTIONS, "center", "scale"):
+        case [str(name), operand] if (name, 1) in FUNCTIONS or name in ("center", "scale"):
             return (name, _expression(operand, depth + 1))
     raise ValueError("a term is not one of the allowed transforms")
 

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import ast
-import math
 import re
 
+from shrinkreg.arithmetic import Expression, Translator, syntax_tree
 from shrinkreg.data import limits
-from shrinkreg.data.expressions import FUNCTIONS, OPERATORS, WHOLE_TERMS, Expression
+from shrinkreg.data.expressions import FUNCTIONS, WHOLE_TERMS
 from shrinkreg.errors import SpecificationError, unknown
 
-ALLOWED = (*FUNCTIONS, "I", "center", "scale", *WHOLE_TERMS)
+_NAMED_FUNCTIONS = [name for name, _ in FUNCTIONS if name.isidentifier()]
+ALLOWED = (*_NAMED_FUNCTIONS, "I", "center", "scale", *WHOLE_TERMS)
 
 NAME = r"`[^`]*`|[^\W\d][\w.]*"
 _WORDS = re.compile(
@@ -32,13 +33,10 @@ def parse_transform(text: str) -> Expression:
         names.append(name.strip("`"))
         return f"_{len(names) - 1}"
 
-    try:
-        tree = ast.parse(_WORDS.sub(disguise, text).replace("^", "**").strip(), mode="eval")
-        return _Parser(text, names).term(tree.body)
-    except SpecificationError:
-        raise
-    except (SyntaxError, ValueError, OverflowError, RecursionError, MemoryError) as error:
-        raise _refusal(text, "it is not well formed") from error
+    tree = syntax_tree(_WORDS.sub(disguise, text).replace("^", "**"))
+    if tree is None:
+        raise _refusal(text, "it is not well formed")
+    return _TermTranslator(text, names).term(tree)
 
 
 def _refusal(text: str, reason: str) -> SpecificationError:
@@ -48,16 +46,20 @@ def _refusal(text: str, reason: str) -> SpecificationError:
     )
 
 
-class _Parser:
+class _TermTranslator(Translator):
     """Accepts only the syntax that a transform may have. `names` are those behind _0, _1, ..."""
 
+    functions = FUNCTIONS
+    deepest = limits.NESTING
+
     def __init__(self, text: str, names: list[str]) -> None:
-        self.text, self.names = text, names
+        super().__init__(text)
+        self.names = names
 
     def term(self, node: ast.expr) -> Expression:
         match node:
             case ast.Call(ast.Name("C" | "factor"), [ast.Name() as column, *rest], keywords):
-                return ("C", self.numeric(column), self.baseline(rest, keywords))
+                return ("C", self.translate(column), self.baseline(rest, keywords))
             case ast.Call(
                 ast.Name("relevel"),
                 [
@@ -67,43 +69,38 @@ class _Parser:
                 ],
                 keywords,
             ):
-                return ("C", self.numeric(column), self.baseline(rest, keywords))
+                return ("C", self.translate(column), self.baseline(rest, keywords))
             case ast.Call(ast.Name("poly"), [operand, *rest], keywords):
-                return self.poly(self.numeric(operand), rest, keywords)
+                return self.poly(self.translate(operand), rest, keywords)
             case ast.Call(ast.Name("offset"), [operand], []):
-                return ("offset", self.numeric(operand))
-        return self.numeric(node)
+                return ("offset", self.translate(operand))
+        return self.translate(node)
 
-    def numeric(self, node: ast.expr, depth: int = 0) -> Expression:
-        if depth > limits.NESTING:
-            raise _refusal(self.text, f"it has more than {limits.NESTING} nested operations")
-        match node:
-            case ast.Name():
-                return self.name(node)
-            case ast.Constant(int() | float() as value) if math.isfinite(value):
-                return float(value)
-            case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, operand):
-                factor = -1.0 if isinstance(sign, ast.USub) else 1.0
-                return ("*", factor, self.numeric(operand, depth + 1))
-            case ast.BinOp(a, op, b) | ast.Compare(a, [op], [b]) if type(op) in OPERATORS:
-                symbol = OPERATORS[type(op)][0]
-                return (symbol, self.numeric(a, depth + 1), self.numeric(b, depth + 1))
+    def translate(self, node: ast.expr, depth: int = 0) -> Expression:
+        match node if depth <= self.deepest else None:
+            case ast.Name() as column:
+                return self.name(column)
             case ast.Call(ast.Name("log"), [operand, base], []) | ast.Call(
                 ast.Name("log"), [operand], [ast.keyword("base", base)]
             ):
-                return ("/", *(("log", self.numeric(e, depth + 2)) for e in (operand, base)))
+                return ("/", *(("log", self.translate(e, depth + 2)) for e in (operand, base)))
+            case ast.Call(ast.Name("I"), [operand], []):
+                return self.translate(operand, depth + 1)
+            case ast.Call(ast.Name("center" | "scale" as name), [operand], []):
+                return (name, self.translate(operand, depth + 1))
+        return super().translate(node, depth)
+
+    def not_allowed(self, node: ast.expr) -> SpecificationError:
+        match node:
             case ast.Constant(str()):
-                raise _refusal(self.text, "only numbers can be compared; for a factor write C(x)")
+                return _refusal(self.text, "only numbers can be compared; for a factor write C(x)")
             case ast.Call(ast.Name("cbind")):
-                raise SpecificationError("Make the successes the response, and give trials=.")
+                return SpecificationError("Make the successes the response, and give trials=.")
             case ast.Call(ast.Name(name)) if name not in ALLOWED:
-                raise SpecificationError(unknown("transform", name, ALLOWED))
+                return SpecificationError(unknown("transform", name, ALLOWED))
             case ast.Call(ast.Name(name)) if name in WHOLE_TERMS:
-                raise _refusal(self.text, f"{name}() takes a column and must be a whole term")
-            case ast.Call(ast.Name(name), [operand], []):
-                inner = self.numeric(operand, depth + 1)
-                return inner if name == "I" else (name, inner)
-        raise _refusal(
+                return _refusal(self.text, f"{name}() takes a column and must be a whole term")
+        return _refusal(
             self.text, "only columns, numbers, arithmetic and transforms of one value are allowed"
         )
 
