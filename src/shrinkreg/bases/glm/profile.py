@@ -9,8 +9,9 @@ from shrinkreg.bases.glm.surface import Surface
 from shrinkreg.core.arrays import Array, dot
 from shrinkreg.numerics import cholesky
 from shrinkreg.numerics.newton import Objective, maximise, maximise_along
+from shrinkreg.numerics.roots import Secants, find_root
 
-ROUNDS = 60
+ITERATIONS = 60
 TOLERANCE = 1e-6  # in the signed root of the likelihood ratio
 
 
@@ -33,35 +34,45 @@ class Profile:
         return loss
 
     def limits(self, critical: float) -> Array:
-        """(2, k): where the root of that loss reaches `critical`, by secants within a bracket."""
+        """(2, k): the lower and upper limits, where the root of that loss reaches `critical`.
+
+        All 2k are sought as one batch, each as a distance from the estimate in standard errors.
+        """
         centre, k = self.top.theta[0], len(self.axes)
+        se, upward = self._quadratic_paths()
+        paths = np.concatenate([-upward, upward])
+        secants = Secants(np.zeros(2 * k), np.full(2 * k, -critical))
+
+        def excess(distance: Array, limits: Array) -> tuple[Array, Array]:
+            start = centre + paths[limits] * distance[:, None]
+            loss, theta = self._loss(start, self.others[limits % k])
+            value = np.sqrt(loss) - critical
+            # A point that is not far past the limit shows the way better than the quadratic did.
+            near = value < critical
+            paths[limits[near]] = ((theta - centre) / distance[:, None])[near]
+            least_slope = -value / (2 * distance)  # so that a step at most triples the distance
+            return value, np.fmax(secants.slope(distance, value, limits), least_slope)
+
+        distance, converged = find_root(
+            excess,
+            np.full(2 * k, critical / 2),
+            0.0,
+            np.inf,
+            tolerance=1e-9,
+            value_tolerance=TOLERANCE,
+            iterations=ITERATIONS,
+        )
+        below, above = np.where(converged, distance, np.nan).reshape(2, k) * se
+        return self.axes @ centre + np.stack([-below, above])
+
+    def _quadratic_paths(self) -> tuple[Array, Array]:
+        """By the quadratic approximation: each combination's standard error (k,), and how the
+        coefficients move (k, rank) when it is raised by one of those."""
         curvature = self.top.root[0].T @ self.top.root[0]
-        paths = cholesky.solve(np.broadcast_to(curvature, (k, *curvature.shape)), self.axes)[1]
-        se = np.sqrt(dot(paths, self.axes))
-        # Each limit's displacement per standard error, and how many of those it lies out.
-        paths = np.concatenate([-paths, paths]) / np.tile(se, 2)[:, None]
-        out, last_out, last_root = np.full(2 * k, critical / 2), np.zeros(2 * k), np.zeros(2 * k)
-        inside, outside, active = np.zeros(2 * k), np.full(2 * k, np.inf), np.arange(2 * k)
-        for _ in range(ROUNDS):
-            here = out[active]
-            start = centre + paths[active] * here[:, None]
-            loss, theta = self._loss(start, self.others[active % k])
-            root = np.sqrt(loss)
-            near, known = root < 2 * critical, ~np.isnan(root)
-            paths[active[near]] = ((theta - centre) / here[:, None])[near]
-            low = inside[active] = np.where(root < critical, here, inside[active])
-            high = outside[active] = np.where(root >= critical, here, outside[active])
-            with np.errstate(divide="ignore", invalid="ignore"):
-                slope = (root - last_root[active]) / (here - last_out[active])
-                ahead = np.minimum(here + (critical - root) / slope, 3 * here)
-            halfway = (low + np.minimum(high, np.where(known, 3 * here, here))) / 2
-            done = (np.abs(root - critical) < TOLERANCE) | (high - low < TOLERANCE * low)
-            out[active] = np.select([(low < ahead) & (ahead < high), done], [ahead, here], halfway)
-            last_out[active[known]], last_root[active[known]] = here[known], root[known]
-            if not (active := active[~done]).size:
-                break
-        out[active] = np.nan
-        return self.axes @ centre + out.reshape(2, k) * [[-1], [1]] * se
+        for_each = np.broadcast_to(curvature, (len(self.axes), *curvature.shape))
+        _, covariances = cholesky.solve(for_each, self.axes)
+        se = np.sqrt(dot(covariances, self.axes))
+        return se, covariances / se[:, None]
 
     def _loss(self, start: Array, directions: Array) -> tuple[Array, Array]:
         optimum = maximise_along(self.objective, start, directions)

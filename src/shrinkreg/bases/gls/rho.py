@@ -6,9 +6,11 @@ import numpy as np
 
 from shrinkreg.bases.gls.series import Series
 from shrinkreg.core.arrays import Array, ratio
+from shrinkreg.numerics.roots import Secants, find_root
 
 EDGE = 1 - 1e-7  # of the stationary range
 TOLERANCE = 1e-11
+LONGEST_MOVE = 20  # times the plain step, so as not to jump over the nearest estimate
 GRID = np.tanh(np.linspace(-4, 4, 25))  # on which the likelihood's highest peak is told from others
 
 
@@ -21,7 +23,7 @@ def prais_winsten(series: Series, iterations: int) -> tuple[Array, Array]:
         return ratio(now + before - difference, 2 * before) - rho
 
     zero = np.zeros(len(series.counts))
-    return _root(series, gap, zero, zero - EDGE, zero + EDGE, iterations)
+    return _fixed_point(series, gap, zero, zero - EDGE, zero + EDGE, iterations)
 
 
 def maximum_likelihood(series: Series, iterations: int) -> tuple[Array, Array]:
@@ -33,7 +35,7 @@ def maximum_likelihood(series: Series, iterations: int) -> tuple[Array, Array]:
     grid = np.broadcast_to(GRID[:, None], (len(GRID), len(series.counts)))
     best = np.argmax([_log_likelihood(series, rho, series.fit(rho)[2]) for rho in grid], axis=0)
     edges = np.r_[-EDGE, GRID, EDGE]
-    return _root(series, score, GRID[best], edges[best], edges[best + 2], iterations)
+    return _fixed_point(series, score, GRID[best], edges[best], edges[best + 2], iterations)
 
 
 def _log_likelihood(series: Series, rho: Array, squares: Array) -> Array:
@@ -43,7 +45,7 @@ def _log_likelihood(series: Series, rho: Array, squares: Array) -> Array:
     return (log_determinant - series.counts.sum(axis=-1) * np.log(rss)) / 2
 
 
-def _root(
+def _fixed_point(
     series: Series,
     step: Callable[[Series, Array], Array],
     rho: Array,
@@ -51,21 +53,13 @@ def _root(
     high: Array,
     iterations: int,
 ) -> tuple[Array, Array]:
-    """Follow `step` to where it is zero, with secants to hasten it and a bracket to hold it."""
-    result, converged = rho.copy(), np.zeros(len(rho), bool)
-    members, last_rho, last = np.arange(len(rho)), rho, np.zeros_like(rho)
-    for _ in range(iterations):
-        value = step(series, rho)
-        low, high = np.where(value > 0, rho, low), np.where(value > 0, high, rho)
-        gain = ratio(rho - last_rho, last - value)
-        moved = rho + value * np.where(gain > 0, np.minimum(gain, 20), 1)
-        moved = np.where((low <= moved) & (moved <= high), moved, (low + high) / 2)
-        result[members], converged[members] = moved, np.abs(moved - rho) < TOLERANCE
-        going = np.flatnonzero(~converged[members])
-        if not len(going):
-            break
-        series = series if len(going) == len(members) else series.take(going)
-        members, last_rho, last, rho, low, high = (
-            a[going] for a in (members, rho, value, moved, low, high)
-        )
-    return result, converged
+    """The ρ at which `step`, a move toward the estimate, is zero. Secants hasten the moves."""
+    secants = Secants(rho, np.full_like(rho, np.nan))
+
+    def overshoot(rho: Array, members: Array) -> tuple[Array, Array]:
+        some = series if len(members) == len(series.counts) else series.take(members)
+        value = -step(some, rho)
+        slope = secants.slope(rho, value, members)
+        return value, np.where(slope > 0, np.maximum(slope, 1 / LONGEST_MOVE), 1)
+
+    return find_root(overshoot, rho, low, high, tolerance=TOLERANCE, iterations=iterations)
