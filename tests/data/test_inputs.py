@@ -297,3 +297,10 @@ def test_a_response_may_have_a_tilde_in_its_name(name, tmp_path):
         design = read_design(name, data)
         assert (design.response, design.names) == (name, ("a",))
         assert read_design(design.formula, data).response == name
+
+
+def test_an_extra_column_holds_numbers_under_a_name_of_its_own(farm):
+    with pytest.raises(DataError, match="'soil' holds text"):
+        read_design("y ~ a", farm, extra={"event": "soil"})
+    with pytest.raises(SpecificationError, match="cannot be called 'weights'"):
+        read_design("y ~ a", farm, extra={"weights": "b"})

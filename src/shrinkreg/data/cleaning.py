@@ -15,6 +15,7 @@ from shrinkreg.data.expressions import Expression, Fitted, evaluate
 from shrinkreg.data.frames import SMALL, Frame
 from shrinkreg.data.plan import Plan
 from shrinkreg.errors import DataError, counted
+from shrinkreg.notice import Notice, note, warning
 
 PIECE_ROWS = 50_000
 
@@ -51,18 +52,12 @@ class Tally:
         return f"{shown}, and others in {counted(more, 'column')}" if more > 0 else shown
 
     @property
-    def warnings(self) -> tuple[str, ...]:
-        if not self.incomplete:
-            return ()
-        return (
-            f"Dropped {self.incomplete:,} of {self.rows:,} rows for missing values ({self.where}).",
-        )
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        if not self.weightless:
-            return ()
-        return (f"Left out {counted(self.weightless, 'row')} of zero weight.",)
+    def notices(self) -> Iterator[Notice]:
+        if self.incomplete:
+            dropped = f"Dropped {self.incomplete:,} of {self.rows:,} rows"
+            yield warning("missing_values", f"{dropped} for missing values ({self.where}).")
+        if self.weightless:
+            yield note("zero_weight", f"Left out {counted(self.weightless, 'row')} of zero weight.")
 
     def require_rows(self) -> None:
         if not self.rows:
@@ -135,10 +130,9 @@ class Sample:
         rows = np.flatnonzero(bad)
         index = self.index
         shown = [str(index[row]) for row in rows[:5]]
+        noun = "rows" if len(rows) > 1 else "row"
         more = " and others" if len(rows) > 5 else ""
-        return DataError(
-            f"{problem} in row{'s' * (len(rows) > 1)} {', '.join(shown)}{more}. {advice}"
-        )
+        return DataError(f"{problem} in {noun} {', '.join(shown)}{more}. {advice}")
 
 
 def clean(frame: Frame, plan: Plan, check: bool = True) -> Sample:

@@ -16,6 +16,7 @@ from shrinkreg.data.learning import Learnt
 from shrinkreg.data.matrix import model_matrix
 from shrinkreg.data.plan import Plan
 from shrinkreg.data.recipe import Recipe
+from shrinkreg.notice import Notice, texts
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,10 +26,7 @@ class Origin(Protocol):
     """Where the rows came from, and what became of those that are not among them."""
 
     @property
-    def notes(self) -> tuple[str, ...]: ...
-
-    @property
-    def warnings(self) -> tuple[str, ...]: ...
+    def notices(self) -> tuple[Notice, ...]: ...
 
     @property
     def tally(self) -> Tally: ...
@@ -40,8 +38,7 @@ class Origin(Protocol):
 @dataclass(frozen=True)
 class InMemory:
     rows: Sample
-    notes: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
 
     @property
     def tally(self) -> Tally:
@@ -76,12 +73,17 @@ class Design:
         return self.recipe.intercept
 
     @property
+    def notices(self) -> tuple[Notice, ...]:
+        """What was tidied, left out or recoded on the way from the data to the rows."""
+        return self.origin.notices
+
+    @property
     def notes(self) -> tuple[str, ...]:
-        return self.origin.notes
+        return tuple(texts(self.notices, "note"))
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        return self.origin.warnings
+        return tuple(texts(self.notices, "warning"))
 
     @property
     def index(self) -> Sequence[Any]:
@@ -106,27 +108,36 @@ class Design:
 
 def encode(sample: Sample, plan: Plan, learnt: Learnt) -> Rows:
     """The numbers that a base sees."""
-    response, recipe = plan.response, learnt.recipe
-    if response is None:
-        y = np.zeros(len(sample))
-    elif isinstance(response, str) and learnt.outcomes and isinstance(learnt.outcomes[0], str):
-        codes, levels = sample.frame[response].coded(sample.positions())
-        y = np.array([float(level == learnt.outcomes[1]) for level in levels])[codes]
-    else:
-        y = sample.finite(response, recipe.fitted, plan.label(response))
-    weights, trials = (
-        sample.finite(plan.roles[role], {}, role) if role in plan.roles else None
-        for role in ("weights", "trials")
-    )
+    y = _response(sample, plan, learnt)
+    per_row = {
+        role: sample.finite(name, {}, role)
+        for role, name in plan.roles.items()
+        if role not in ("groups", "offset")  # groups are labels, and the recipe sums the offsets
+    }
+    weights, trials = per_row.pop("weights", None), per_row.pop("trials", None)
     if trials is not None:
-        if (bad := trials != np.round(trials)).any():
-            raise sample.refusal(bad, "The trials are not a whole number", "They are a count.")
-        if (bad := (y < 0) | (y > trials) | (y != np.round(y))).any():
-            raise sample.refusal(
-                bad,
-                f"The response is not a count between 0 and '{plan.roles['trials']}'",
-                "With trials it is the number of successes, not a proportion.",
-            )
+        _require_successes(y, trials, sample, plan.roles["trials"])
         y, weights = y / trials, trials if weights is None else weights * trials
-    offset = recipe.offset(sample, plan.roles.get("offset"))
-    return Rows(model_matrix(sample, recipe), y, weights, offset)
+    offset = learnt.recipe.offset(sample, plan.roles.get("offset"))
+    return Rows(model_matrix(sample, learnt.recipe), y, weights, offset, extra=per_row)
+
+
+def _response(sample: Sample, plan: Plan, learnt: Learnt) -> Array:
+    response = plan.response
+    if response is None:
+        return np.zeros(len(sample))
+    if isinstance(response, str) and learnt.outcomes and isinstance(learnt.outcomes[0], str):
+        codes, levels = sample.frame[response].coded(sample.positions())
+        return np.array([float(level == learnt.outcomes[1]) for level in levels])[codes]
+    return sample.finite(response, learnt.recipe.fitted, plan.label(response))
+
+
+def _require_successes(y: Array, trials: Array, sample: Sample, name: str) -> None:
+    if (bad := trials != np.round(trials)).any():
+        raise sample.refusal(bad, "The trials are not a whole number", "They are a count.")
+    if (bad := (y < 0) | (y > trials) | (y != np.round(y))).any():
+        raise sample.refusal(
+            bad,
+            f"The response is not a count between 0 and '{name}'",
+            "With trials it is the number of successes, not a proportion.",
+        )

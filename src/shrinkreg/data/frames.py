@@ -16,6 +16,7 @@ from shrinkreg.data import files, limits
 from shrinkreg.data.columns import Column, as_column, is_a
 from shrinkreg.data.vectors import as_array, as_vector, is_number, is_single, same_labels
 from shrinkreg.errors import DataError
+from shrinkreg.notice import Notice
 
 SMALL = 500_000  # values: below this a copy is harmless, and faster than avoiding one
 SHORTEST_RUN = 20  # adjacent columns of one type that are worth taking from pandas together
@@ -51,8 +52,8 @@ class Frame:
         return self.length * len(self.names) <= SMALL
 
     @property
-    def notes(self) -> tuple[str, ...]:
-        return () if self.table is None else self.table.notes
+    def notices(self) -> tuple[Notice, ...]:
+        return () if self.table is None else self.table.notices
 
     @property
     def index(self) -> Sequence[Any]:

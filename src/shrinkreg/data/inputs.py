@@ -27,33 +27,39 @@ from shrinkreg.data.frames import SMALL, Frame, as_frame, default_names, is_path
 from shrinkreg.data.learning import Learnt, learn
 from shrinkreg.data.plan import Plan, all_against, columns_needed, make_plan
 from shrinkreg.data.recipe import Recipe
+from shrinkreg.data.types import Data, FormulaOrX, PerRow, Read
 from shrinkreg.data.vectors import is_number, only_column
-from shrinkreg.errors import DataError, LimitError, ShrinkregError, SpecificationError
+from shrinkreg.errors import DataError, LimitError, ShrinkregError, SpecificationError, listing
 
 _PATH = r"(?!.*(\s~|~\s)).*[/\\].*\.\w+"  # ~/data.csv is not a formula
 
 
 def read_design(
-    model: Any,
-    data: Any = None,
+    model: FormulaOrX,
+    data: Data | None = None,
     *,
-    weights: Any = None,
-    offset: Any = None,
-    trials: Any = None,
-    groups: Any = None,
-    read: Any = None,
+    weights: PerRow | None = None,
+    offset: PerRow | None = None,
+    trials: PerRow | None = None,
+    groups: PerRow | None = None,
+    extra: Mapping[str, PerRow | None] | None = None,
+    read: Read | None = None,
     check: bool = True,
 ) -> Design:
     """A formula or a response's name with its data, or predictors with their response.
 
-    `weights`, `offset`, `trials` and `groups` are vectors, numbers or names of columns. `read`
-    says how to read a file. Without `check`, large predictors are not searched for missing and
-    infinite values: a caller that meets one calls again.
+    `weights`, `offset`, `trials`, `groups` and the values of `extra` are vectors, numbers or names
+    of columns. The extras are numbers that a base needs beside y, such as {"event": "died"}, and
+    become `design.rows.extra`. `read` says how to read a file. Without `check`, large predictors
+    are not searched for missing and infinite values: a caller that meets one calls again.
     """
     given = {"weights": weights, "offset": offset, "trials": trials, "groups": groups}
-    roles = {role: value for role, value in given.items() if value is not None}
+    if taken := [name for name in extra or () if name in ("y", *given)]:
+        raise SpecificationError(f"An extra column cannot be called {listing(taken, last='or')}.")
+    given.update(extra or {})
+    roles: dict[str, Any] = {role: value for role, value in given.items() if value is not None}
     if not roles and _are_clean_arrays(model, data, check):
-        return array_design(model, data)
+        return array_design(np.asarray(model), np.asarray(data))
     if isinstance(model, str) and data is not None:
         text = model
     elif isinstance(model, str) and "~" in model and not re.fullmatch(_PATH, model):
@@ -137,11 +143,8 @@ def _in_memory(frame: Frame, plan: Plan, text: str | None, check: bool) -> Desig
         plan, frame, lambda function, merge: reduce(merge, map(function, sample.pieces()))
     )
     limits.check_width(len(learnt.recipe.layout.names), len(sample))
-    origin = InMemory(
-        sample,
-        (*frame.notes, *plan.notes, *learnt.notes, *sample.tally.notes),
-        (*sample.tally.warnings, *learnt.warnings),
-    )
+    notices = (*frame.notices, *plan.notices, *sample.tally.notices, *learnt.notices)
+    origin = InMemory(sample, notices)
     groups = None
     if "groups" in plan.roles:
         labels = frame[plan.roles["groups"]].values[sample.positions()]

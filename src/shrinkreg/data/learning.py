@@ -26,6 +26,7 @@ from shrinkreg.data.plan import Plan
 from shrinkreg.data.polynomials import Recurrence
 from shrinkreg.data.recipe import Recipe
 from shrinkreg.errors import DataError, SpecificationError, listing, unknown
+from shrinkreg.notice import Notice, note, warning
 
 # One pass over the data: apply a function to each block's usable rows, and merge the results.
 Pass = Callable[[Callable[[Sample], Any], Callable[[Any, Any], Any]], Any]
@@ -36,8 +37,7 @@ class Learnt(NamedTuple):
 
     recipe: Recipe
     outcomes: tuple[Any, Any] | None  # the levels of the response coded 0 and 1
-    notes: tuple[str, ...]
-    warnings: tuple[str, ...]
+    notices: tuple[Notice, ...]
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def learn(plan: Plan, frame: Frame, each_block: Pass) -> Learnt:
         names, waiting = [], {e: label for e, label in waiting.items() if e not in ready}
 
     levels = {factor: _ordered(factor, frame, seen) for factor in factors}
-    outcomes, notes = _outcomes(plan, frame, levels.pop(plan.response, None))  # type: ignore[arg-type]
+    outcomes, notices = _outcomes(plan, frame, levels.pop(plan.response, None))  # type: ignore[arg-type]
     dates = tuple(name for name in plan.used if frame.has_dates(name) and name not in seen.levels)
     recipe = Recipe(
         plan.terms,
@@ -98,9 +98,9 @@ def learn(plan: Plan, frame: Frame, each_block: Pass) -> Learnt:
         seen.fitted,
         dates,
     )
-    notes += tuple(f"'{name}' is counted in days." for name in dates)
-    warnings = tuple(filter(None, map(_lookalikes, levels.items())))
-    return Learnt(recipe, outcomes, notes, warnings)
+    notices += [note("dates_in_days", f"'{name}' is counted in days.") for name in dates]
+    notices += filter(None, map(_lookalikes, levels.items()))
+    return Learnt(recipe, outcomes, tuple(notices))
 
 
 def _observe(names: list[str], transforms: dict[Any, str], fitted: Fitted, sample: Sample) -> Seen:
@@ -141,26 +141,28 @@ def _ordered(factor: Expression, frame: Frame, seen: Seen) -> tuple[str, ...]:
 
 def _outcomes(
     plan: Plan, frame: Frame, levels: tuple[str, ...] | None
-) -> tuple[tuple[Any, Any] | None, tuple[str, ...]]:
+) -> tuple[tuple[Any, Any] | None, list[Notice]]:
     response = plan.response
     if levels is None:
         boolean = isinstance(response, str) and frame[response].kind == "boolean"
-        return ((False, True) if boolean else None), ()
+        return ((False, True) if boolean else None), []
     if len(levels) != 2:
         raise DataError(
             f"The response '{response}' must hold numbers or exactly two levels, "
             f"but it has {len(levels):,}: {listing(levels)}."
         )
     zero, one = levels
-    return (zero, one), (f"The response '{response}' is coded 1 for '{one}' and 0 for '{zero}'.",)
+    text = f"The response '{response}' is coded 1 for '{one}' and 0 for '{zero}'."
+    return (zero, one), [note("response_coding", text)]
 
 
-def _lookalikes(factor: tuple[Expression, tuple[str, ...]]) -> str | None:
+def _lookalikes(factor: tuple[Expression, tuple[str, ...]]) -> Notice | None:
     first: dict[str, str] = {}
     for level in factor[1]:
         if (other := first.setdefault(level.strip().casefold().lstrip("0"), level)) != level:
-            return (
+            return warning(
+                "similar_levels",
                 f"'{other}' and '{level}' in column '{variables(factor[0])[0]}' differ only in "
-                "case, spacing or leading zeros, and were fitted as separate levels."
+                "case, spacing or leading zeros, and were fitted as separate levels.",
             )
     return None

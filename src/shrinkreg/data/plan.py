@@ -17,6 +17,7 @@ from shrinkreg.data.screening import screen
 from shrinkreg.data.terms import Term
 from shrinkreg.data.vectors import is_number
 from shrinkreg.errors import DataError, SpecificationError
+from shrinkreg.notice import Notice
 
 
 @dataclass(frozen=True)
@@ -25,9 +26,9 @@ class Plan:
     terms: tuple[Term, ...]
     intercept: bool
     offsets: tuple[Expression, ...]
-    roles: Mapping[str, str]  # the column of the weights, trials, groups, or of an offset vector
+    roles: Mapping[str, str]  # the column of the weights, trials, groups, offset vector or extras
     labels: Mapping[Expression, str]  # what the user wrote for each transform
-    notes: tuple[str, ...]
+    notices: tuple[Notice, ...]
     constants: Mapping[str, float]  # the roles that have one value for all the rows
 
     @cached_property
@@ -106,12 +107,12 @@ def make_plan(model: Formula, frame: Frame, roles: Mapping[str, Any], whole: boo
         )
 
     only_by_dot = {atom for term in terms for atom in term}.difference(written) if dot else ()
-    aside, notes = screen(frame, [name for name in dot if name in only_by_dot], whole)
+    aside, notices = screen(frame, [name for name in dot if name in only_by_dot], whole)
     if aside:
         terms = [term for term in terms if aside.isdisjoint(term)]
     constants = {role: value for role, value in roles.items() if is_number(value)}
     plan = Plan(
-        response, tuple(terms), intercept, tuple(offsets), columns, labels, notes, constants
+        response, tuple(terms), intercept, tuple(offsets), columns, labels, notices, constants
     )
     plan.require_usable(frame)
     return plan

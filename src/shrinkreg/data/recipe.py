@@ -20,6 +20,7 @@ from shrinkreg.data.frames import Frame, as_frame, is_path
 from shrinkreg.data.matrix import model_matrix
 from shrinkreg.data.terms import Term
 from shrinkreg.errors import DataError, counted, listing
+from shrinkreg.notice import Notice, texts, warning
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,11 @@ class NewRows:
     x: Array  # one row for each row given, all NaN where a value is missing
     offset: Array | None
     index: Sequence[Any]
-    warnings: tuple[str, ...]
+    notices: tuple[Notice, ...] = ()
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(texts(self.notices, "warning"))
 
 
 @dataclass(frozen=True)
@@ -95,13 +100,14 @@ class Recipe:
         x = np.asarray(model_matrix(sample, self)[:], dtype=float)
         offsets = recipe.offset(sample)
         if sample.keep is None:
-            return NewRows(x, offsets, frame.index, ())
-        warning = (
+            return NewRows(x, offsets, frame.index)
+        incomplete = warning(
+            "missing_values",
             f"There is no prediction for {counted(sample.tally.incomplete, 'row')} "
-            f"with missing values ({sample.tally.where})."
+            f"with missing values ({sample.tally.where}).",
         )
         offsets = None if offsets is None else _with_gaps(offsets, sample)
-        return NewRows(_with_gaps(x, sample), offsets, frame.index, (warning,))
+        return NewRows(_with_gaps(x, sample), offsets, frame.index, (incomplete,))
 
     def _matched(self, new: Any, read: Any) -> Frame:
         """The new data with this recipe's variables under their own names."""

@@ -37,10 +37,10 @@ def load(cls: type[Recipe], saved: Any) -> Recipe:
         if saved["version"] != VERSION:
             raise ValueError(f"only version {VERSION} can be read")
         recipe = cls(
-            terms=tuple(_items(term, _expression) for term in _typed(list, saved["terms"])),
-            intercept=_typed(bool, saved["intercept"]),
+            terms=tuple(_items(term, _expression) for term in typed(list, saved["terms"])),
+            intercept=typed(bool, saved["intercept"]),
             offsets=_items(saved["offsets"], partial(_expression, depth=1)),
-            needs_offset=_typed(bool, saved["needs_offset"]),
+            needs_offset=typed(bool, saved["needs_offset"]),
             labels={_expression(e): _text(label) for e, label in saved["labels"]},
             levels={_expression(e): _items(levels, _text) for e, levels in saved["levels"]},
             fitted={_expression(e): _recurrence(*state) for e, state in saved["fitted"]},
@@ -102,18 +102,18 @@ def _lists(value: Any) -> Any:
     return [_lists(item) for item in value] if isinstance(value, tuple) else value
 
 
-def _typed(kind: type, value: Any) -> Any:
+def typed(kind: type, value: Any) -> Any:
     if not isinstance(value, kind):
         raise TypeError(f"a {type(value).__name__} stands where a {kind.__name__} should")
     return value
 
 
 def _text(value: Any) -> str:
-    return _typed(str, value)
+    return typed(str, value)
 
 
 def _items(values: Any, read: Callable[[Any], Any]) -> tuple[Any, ...]:
-    return tuple(map(read, _typed(list, values)))
+    return tuple(map(read, typed(list, values)))
 
 
 def _recurrence(count: Any, centres: Any, spreads: Any) -> Recurrence:

@@ -10,6 +10,7 @@ import numpy as np
 from shrinkreg.core.arrays import Array
 from shrinkreg.data.frames import Frame
 from shrinkreg.errors import DataError
+from shrinkreg.notice import Notice, note
 
 # Each is matched to a column's name as lower-case words, so "PlotID" and "plot_id" are "plot id".
 IDENTIFIER = r"|unnamed \d+|index level \d+|(.* )?id|id .*|zip|(zip|post|postal) ?code|phone|sku"
@@ -24,7 +25,7 @@ _WORD, _HUMP = re.compile(r"#|[^\W_]+"), re.compile(r"(?<=[a-z])(?=[A-Z])")
 ADVICE = "Name it in the formula to use it"
 
 
-def screen(frame: Frame, names: list[str], whole: bool) -> tuple[set[str], tuple[str, ...]]:
+def screen(frame: Frame, names: list[str], whole: bool) -> tuple[set[str], tuple[Notice, ...]]:
     """The columns to leave out, and notes. The frame is `whole`, or only a first block."""
     frame.require_usable([name for name in names if not frame.has_dates(name)])
     names = [name for name in names if not frame.plain(name) or _may_be_a_label(frame, name)]
@@ -32,12 +33,13 @@ def screen(frame: Frame, names: list[str], whole: bool) -> tuple[set[str], tuple
     for name in names:
         if reason := _reason_to_leave_out(frame, name, whole):
             aside.add(name)
-            notes.append(f"Column '{name}' was left out: {reason}.")
+            notes.append(note("column_left_out", f"Column '{name}' was left out: {reason}."))
         elif _counts_rows(frame, name):
-            notes.append(
+            text = (
                 f"Column '{name}' counts the rows, and is fitted as a predictor. "
                 "If it only labels them, subtract it in the formula."
             )
+            notes.append(note("row_counter", text))
     return aside, tuple(notes)
 
 

@@ -249,3 +249,27 @@ def test_a_real_cluster(farm):
         assert_allclose(sr.fit(da.from_array(x, 50), da.from_array(y, 50)).coef, sr.fit(x, y).coef)
         with pytest.raises(DataError, match="undefined"):
             sr.fit("y ~ log(a)", frame)
+
+
+@pytest.mark.parametrize("source", ["frame", "vector", "arrays", "file", "iterator", "dask"])
+def test_extra_columns_follow_their_rows(farm, source, tmp_path):
+    frame = farm[["y", "a", "b"]].assign(died=(farm.plots % 2).astype(float))
+    frame.iloc[3, 3] = frame.iloc[7, 1] = np.nan
+    frame.to_csv(tmp_path / "farm.csv", index=False)
+    model, data, event = {
+        "frame": ("y ~ .", frame, "died"),
+        "vector": ("y ~ .", frame.drop(columns="died"), frame.died),
+        "arrays": (frame[["a", "b"]].to_numpy(), frame.y.to_numpy(), frame.died.tolist()),
+        "file": ("y ~ a + b", tmp_path / "farm.csv", "died"),
+        "iterator": ("y ~ .", (frame[i : i + 40] for i in range(0, 120, 40)), "died"),
+        "dask": ("y ~ .", dd.from_pandas(frame.drop(columns="died"), 3), frame.died),
+    }[source]
+    design = read_design(model, data, extra={"event": event, "stratum": 2, "unused": None})
+    found = design.rows.reduce_parts(
+        lambda rows: np.c_[rows.y, rows.matrix, rows.extra["event"], rows.extra["stratum"]],
+        lambda above, below: np.r_[above, below],
+    )
+    assert found.tolist() == frame.dropna().assign(stratum=2).to_numpy().tolist()
+    assert [(notice.code, notice.level) for notice in design.notices] == [
+        ("missing_values", "warning")
+    ]

@@ -205,3 +205,14 @@ def test_a_number_that_looks_like_a_code_for_missing_is_pointed_out(read):
 
 def test_a_firm_called_total_can_be_kept(read):
     assert len(read(CLEAN + "Total,5,40,3\n", totals="keep").frame) == 5
+
+
+def test_notices_have_codes_and_the_rows_that_they_name(read):
+    table = read("Title\nshop,x,y\n,kg,cm\na,1,5%\nb,2,7%\nc,4,9%\nTotal,7,21%\nSource: us\n")
+    assert [(notice.code, notice.rows) for notice in table.notices] == [
+        ("header_row", (2,)),
+        ("units_row", (3,)),
+        ("footnotes", (8,)),
+        ("totals", (7,)),
+        ("cell_format", ()),
+    ]

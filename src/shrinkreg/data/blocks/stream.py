@@ -17,6 +17,7 @@ from shrinkreg.data.frames import Frame, as_frame
 from shrinkreg.data.learning import Learnt, learn
 from shrinkreg.data.plan import Plan
 from shrinkreg.errors import DataError
+from shrinkreg.notice import Notice
 
 T = TypeVar("T")
 
@@ -24,7 +25,7 @@ T = TypeVar("T")
 class _Outcome(NamedTuple):
     results: tuple[Any, ...]  # one, or none while no row has been usable
     tally: Tally
-    notes: tuple[str, ...]
+    notices: tuple[Notice, ...]
 
 
 class Stream(RowSource):
@@ -38,7 +39,7 @@ class Stream(RowSource):
         self._text = frozenset(name for name in plan.used if first[name].labelled)
         self._dates = frozenset(filter(first.has_dates, plan.used))
         self._columns = [name for name in plan.used if name in first.position]
-        self._seen = _Outcome((), Tally(), first.notes)
+        self._seen = _Outcome((), Tally(), first.notices)
         self.learnt = learn(plan, first, partial(self._pass, again=True))
         limits.check_block_width(self.width)
 
@@ -58,13 +59,9 @@ class Stream(RowSource):
         return self._seen.tally
 
     @property
-    def notes(self) -> tuple[str, ...]:
-        dropped = self.tally.notes
-        return (*self._seen.notes, *self._plan.notes, *self.learnt.notes, *dropped)
-
-    @property
-    def warnings(self) -> tuple[str, ...]:
-        return (*self.tally.warnings, *self.learnt.warnings)
+    def notices(self) -> tuple[Notice, ...]:
+        dropped = self.tally  # asked for first, since its pass also gathers the files' notices
+        return (*self._seen.notices, *self._plan.notices, *dropped.notices, *self.learnt.notices)
 
     def sample(self, job: str) -> Any:
         return self.in_memory(job)  # which refuses
@@ -105,7 +102,7 @@ def _on_block(
             if frame.has_dates(name) != (name in dates) and not frame[name].missing().all():
                 raise DataError(f"Column '{name}' holds dates in only some blocks. Convert it.")
         sample = clean(frame, plan)
-        return _Outcome((function(sample),) if len(sample) else (), sample.tally, frame.notes)
+        return _Outcome((function(sample),) if len(sample) else (), sample.tally, frame.notices)
 
 
 def _on_rows(function: Callable[[Rows], T], plan: Plan, learnt: Learnt, sample: Sample) -> T:
@@ -114,5 +111,5 @@ def _on_rows(function: Callable[[Rows], T], plan: Plan, learnt: Learnt, sample: 
 
 def _merge(merge: Callable[[Any, Any], Any], a: _Outcome, b: _Outcome) -> _Outcome:
     results = a.results + b.results
-    notes = tuple(dict.fromkeys(a.notes + b.notes))
-    return _Outcome((merge(*results),) if results[1:] else results, a.tally + b.tally, notes)
+    notices = tuple(dict.fromkeys(a.notices + b.notices))
+    return _Outcome((merge(*results),) if results[1:] else results, a.tally + b.tally, notices)

@@ -15,6 +15,7 @@ from shrinkreg.data.files.names import clean_name
 from shrinkreg.data.files.numbers import decimal_mark, parse_number
 from shrinkreg.data.files.options import ReadOptions, option
 from shrinkreg.errors import DataError, LimitError, listing
+from shrinkreg.notice import Notice, note
 
 HEAD_ROWS = 100  # rows in which the header is looked for
 _EDGE = 50  # of a wide table, this many columns at each end are looked at
@@ -31,7 +32,7 @@ class Header:
     names: list[str]  # "" for a column that has none
     rows: int = 0  # how many rows come before the data
     mark: str | None = None  # the decimal mark that the first rows agree on
-    notes: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
 
 
 def find_header(head: list[list[str]], options: ReadOptions, separator: str | None) -> Header:
@@ -49,11 +50,13 @@ def find_header(head: list[list[str]], options: ReadOptions, separator: str | No
     body = [i for i in top.filled if i > row]
     notes = []
     if min(top.filled) < row:
-        notes.append(f"Took row {row + 1} as the header, and skipped the text above it.")
+        text = f"Took row {row + 1} as the header, and skipped the text above it."
+        notes.append(note("header_row", text, [row + 1]))
     rows = row + 1
     while row >= 0 and len(body) > 1 and top.is_units(body[0]):
         rows = body.pop(0) + 1
-        notes.append(f"Skipped row {rows}, which holds units or labels rather than numbers.")
+        text = f"Skipped row {rows}, which holds units or labels rather than numbers."
+        notes.append(note("units_row", text, [rows]))
     if row < 0:
         names = [f"x{j + 1}" for j in range(max(len(head[i]) for i in body))]
     else:

@@ -52,9 +52,9 @@ def joined(parts: Iterable[Table]) -> Table:
     for name, kind in tables[0].frame.dtypes.items():
         if isinstance(kind, pd.CategoricalDtype):  # blocks need not list the same levels
             frame[name] = frame[name].astype("category")
-    notes = tuple(note for table in tables for note in table.notes)
+    notices = tuple(notice for table in tables for notice in table.notices)
     first_faults = {name: why for table in reversed(tables) for name, why in table.faults.items()}
-    return Table(frame, notes, first_faults)
+    return Table(frame, notices, first_faults)
 
 
 def blocks(

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from shrinkreg.errors import DataError
+from shrinkreg.notice import Notice, texts
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,9 +18,14 @@ class Table:
     """A file's rows, or one block of them, tidied."""
 
     frame: pd.DataFrame  # the index holds each row's number in the file or sheet
-    notes: tuple[str, ...] = ()  # what was tidied
+    notices: tuple[Notice, ...] = ()  # what was tidied
     faults: Mapping[str, str] = field(default_factory=dict)  # why a column cannot be used
     progress: float = 1.0  # the share of the file read so far
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was tidied, as sentences."""
+        return tuple(texts(self.notices, "note"))
 
     def require(self, columns: Iterable[str]) -> None:
         """Refuse if one of these columns could not be read. A mess in the others is harmless."""

@@ -23,6 +23,7 @@ from shrinkreg.data.files.options import ReadOptions, option
 from shrinkreg.data.files.table import Table
 from shrinkreg.data.files.totals import Totals
 from shrinkreg.errors import DataError, counted, listing
+from shrinkreg.notice import Notice, note
 
 THREADED_ROWS = 2000  # shorter columns are read before a thread could be woken
 
@@ -39,7 +40,7 @@ class Tidier:
         self.columns = [Column(name, options, header.mark, name in as_text) for name in names]
         self.totals = Totals(options.totals, len(names))
         self.unwanted: set[int] | None = None  # columns without a name that hold no data
-        self.notes = list(header.notes)  # waiting for the next table
+        self.notes = list(header.notices)  # waiting for the next table
         self.noted: set[tuple[str, str]] = set()
 
     def tables(self, blocks: Iterable[Cells]) -> Iterator[Table]:
@@ -51,7 +52,7 @@ class Tidier:
                 held = None
             held = cells if held is None else held + cells
         if held is not None and self.by_hand:
-            held = self._skip(held, footnotes(held), "text below the table")
+            held = self._skip(held, footnotes(held), "footnotes", "text below the table")
         if not held:
             raise DataError("The file has column names but no rows of data.")
         yield self._table(held, last=True)
@@ -66,23 +67,26 @@ class Tidier:
                 blank = cells.rows_reading([""] * len(self.columns))
                 cells = cells.without(blank[cells.lengths[blank] <= len(self.columns)])
                 repeats = cells.rows_reading(self.header.names)
-                cells = self._skip(cells, repeats, "a repeat of the header")
+                cells = self._skip(cells, repeats, "repeated_header", "a repeat of the header")
             if len(cells):
                 yield cells
             if ended:
                 return
 
-    def _skip(self, cells: Cells, positions: Sequence[int] | np.ndarray, what: str) -> Cells:
+    def _skip(
+        self, cells: Cells, positions: Sequence[int] | np.ndarray, code: str, what: str
+    ) -> Cells:
         if len(positions):
             rows = cells.rows[positions].tolist()
-            self.notes.append(f"Left out row{'s' * (len(rows) > 1)} {listing(rows)} as {what}.")
+            noun = "rows" if len(rows) > 1 else "row"
+            self.notes.append(note(code, f"Left out {noun} {listing(rows)} as {what}.", rows))
         return cells.without(positions)
 
     def _table(self, cells: Cells, last: bool) -> Table:
         values = self._read(cells)
         totals = self.totals.find(values, cells.rows, last)
         if totals:
-            cells = self._skip(cells, totals, "totals or statistics of the other rows")
+            cells = self._skip(cells, totals, "totals", "totals or statistics of the other rows")
             values = [column.without(totals) for column in values]
         if not cells:
             raise DataError("The file has totals but no rows of data.")
@@ -115,10 +119,11 @@ class Tidier:
         code = likely_code(values)
         if code is not None and (str(code), name) not in self.noted:
             self.noted.add((str(code), name))
-            self.notes.append(
+            text = (
                 f"Column '{name}' has {code}, far from its other values, and it was read as a "
                 f"number. If it stands for a missing value, use {option('missing', str(code))}."
             )
+            self.notes.append(note("missing_code", text))
 
     def _read(self, cells: Cells) -> list[Values]:
         def read(j: int) -> list[Values]:
@@ -154,21 +159,24 @@ class Tidier:
         unwanted = {j for j in nameless if pd.isna(values[j].array).all()}
         for j in takewhile(lambda j: not self.header.names[j], range(len(values))):
             if _labels_rows(pd.Series(values[j].array)):
-                self.notes.append(
-                    f"Left out column {j + 1}, which has no name and labels the rows."
-                )
+                text = f"Left out column {j + 1}, which has no name and labels the rows."
+                self.notes.append(note("column_left_out", text))
                 return unwanted | {j}
         return unwanted
 
-    def _new_notes(self, usable: set[str]) -> tuple[str, ...]:
-        columns = defaultdict(list)
+    def _new_notes(self, usable: set[str]) -> tuple[Notice, ...]:
+        """The notes not yet given. Columns whose cells were read alike share one sentence."""
+        names = defaultdict(list)
         for column in self.columns:
-            for note in sorted(column.kind.notes) if column.kind and column.name in usable else ():
-                if (note, column.name) not in self.noted:
-                    self.noted.add((note, column.name))
-                    columns[note].append(column.name)
-        notes, self.notes = self.notes, []
-        return (*notes, *(note.format(listing(names)) for note, names in columns.items()))
+            if column.kind is None or column.name not in usable:
+                continue
+            for sentence in sorted(column.kind.notes):
+                if (sentence, column.name) not in self.noted:
+                    self.noted.add((sentence, column.name))
+                    names[sentence].append(column.name)
+        waiting, self.notes = self.notes, []
+        cells = (note("cell_format", text.format(listing(names[text]))) for text in names)
+        return (*waiting, *cells)
 
 
 def _labels_rows(column: pd.Series) -> bool:

@@ -19,6 +19,7 @@ from shrinkreg.data.files.names import folded
 from shrinkreg.data.files.numbers import decimal_mark, parse_number
 from shrinkreg.data.files.options import ReadOptions, option
 from shrinkreg.errors import DataError, LimitError, listing, unknown
+from shrinkreg.notice import Notice, note
 
 BLOCK_CELLS = 1_000_000
 
@@ -51,7 +52,7 @@ class Workbook:
         stored = (cell for row in self.rows[header.rows : len(head)] for cell in row)
         texts = [c for c in stored if isinstance(c, str) and not c.isdigit() and parse_number(c)]
         mark = decimal_mark(texts, separator=None) if texts else "."
-        self.header = replace(header, mark=mark, notes=notes + header.notes)
+        self.header = replace(header, mark=mark, notices=notes + header.notices)
 
     def blocks(self) -> Iterator[Cells]:
         width = len(self.header.names)
@@ -73,7 +74,7 @@ class Workbook:
 
 def _choose_sheet(
     book: CalamineWorkbook, wanted: str | int | None
-) -> tuple[CalamineSheet, tuple[str, ...]]:
+) -> tuple[CalamineSheet, tuple[Notice, ...]]:
     """The sheet asked for, or else the first visible one that holds a table, with a note."""
     if wanted is not None:
         name = _sheet_name(wanted, book.sheet_names)
@@ -92,7 +93,8 @@ def _choose_sheet(
             f"The sheets {listing(sheet.name for sheet in tables)} each hold a table. Choose one "
             f"with an option such as {option('sheet', tables[0].name)}."
         )
-    return tables[0], (f"Read the sheet '{tables[0].name}'.",) if len(visible) > 1 else ()
+    chosen = note("sheet", f"Read the sheet '{tables[0].name}'.")
+    return tables[0], (chosen,) if len(visible) > 1 else ()
 
 
 def _sheet_name(wanted: str | int, names: list[str]) -> str:
