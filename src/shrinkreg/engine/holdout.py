@@ -13,9 +13,9 @@ from shrinkreg.core.rows import Rows
 from shrinkreg.core.rowwise import with_ones
 from shrinkreg.engine.folds import folds
 from shrinkreg.errors import LimitError
-from shrinkreg.shrinkage.estimator import Values
 from shrinkreg.shrinkage.rules import Loss, Task
 from shrinkreg.shrinkage.rules.directions import compiled
+from shrinkreg.shrinkage.shrinker import Values
 
 if TYPE_CHECKING:
     from shrinkreg.engine.prepared import Prepared

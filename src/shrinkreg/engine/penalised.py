@@ -27,6 +27,7 @@ from shrinkreg.engine.prepared import Prepared
 from shrinkreg.engine.solution import Solution
 from shrinkreg.numerics.newton import Restricted
 from shrinkreg.shrinkage.adaptive import Posterior, Prior, prior
+from shrinkreg.shrinkage.shrunk import Filtered
 
 MANY_COLUMNS = 50  # with more, dozens of fits are worth their time only close to separation
 REACH = 12.0  # log(t p / n) at which the lattice ends: a linear predictor of several hundred
@@ -99,7 +100,13 @@ def where_wanted(solution: Solution, relinearise: bool = False) -> Solution:
     factors = np.where(found[..., None], estimate.factors(prepared.problem), solution.tuned.factors)
     coef = np.where(found[..., None], estimate.coef, solution.coef)
     status = np.where(found, 0, solution.status)
-    return Solution(prepared, replace(solution.tuned, factors=factors), coef, status, found)
+    return Solution(
+        prepared,
+        replace(solution.tuned, shrunk=Filtered(prepared.problem, factors)),
+        coef,
+        status,
+        found,
+    )
 
 
 def penalise(prepared: Prepared, surface: Surface, members: Array, whole: Array) -> Penalised:

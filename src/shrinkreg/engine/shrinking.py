@@ -1,24 +1,69 @@
-"""The second step: the filter, tuned and applied."""
+"""The second step: the shrinker, tuned and applied."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
-from shrinkreg.engine import penalised
+from shrinkreg.core.arrays import Array
+from shrinkreg.core.canonical import Canonical
+from shrinkreg.engine import holdout, penalised
 from shrinkreg.engine.prepared import Prepared
 from shrinkreg.engine.solution import Solution
-from shrinkreg.model.method import Method
+from shrinkreg.shrinkage.adaptive import Posterior
 from shrinkreg.shrinkage.catalogue import ADAPTIVE
-from shrinkreg.shrinkage.rules import Task
+from shrinkreg.shrinkage.rules import Loss, Rule, Task
+from shrinkreg.shrinkage.shrinker import Shrinker
 from shrinkreg.shrinkage.tuning import tune
 
 
-def shrink(prepared: Prepared, method: Method) -> Solution:
-    """Tune and apply the method's filter. Its base and coordinates are those of `prepared`."""
-    solution = _filtered(prepared, method)
-    if method.estimator is ADAPTIVE and not method.target_fraction:
+class Shrinkage(Protocol):
+    """The part of a method that acts after the base is fitted."""
+
+    @property
+    def estimator(self) -> Shrinker: ...
+
+    @property
+    def settings(self) -> Mapping[str, Rule | Array]: ...
+
+    @property
+    def target_fraction(self) -> float: ...
+
+
+@dataclass
+class _RuleSource:
+    """A base fit, as the rules see it."""
+
+    prepared: Prepared
+
+    @property
+    def problem(self) -> Canonical:
+        return self.prepared.problem
+
+    @property
+    def posterior(self) -> Posterior:
+        return self.prepared.posterior
+
+    def leave_one_out(self, task: Task) -> Loss:
+        return holdout.leave_one_out(self.prepared, task)
+
+    def cross_validation(self, task: Task) -> Loss:
+        return holdout.cross_validation(self.prepared, task)
+
+
+def task_for(prepared: Prepared, shrinker: Shrinker, target_fraction: float = 0.0) -> Task:
+    """The shrinker on this base fit, ready to be tuned or solved at any parameters."""
+    return Task(_RuleSource(prepared), shrinker, target_fraction)
+
+
+def shrink(prepared: Prepared, method: Shrinkage) -> Solution:
+    """Tune and apply the method's shrinker. Its base and coordinates are those of `prepared`."""
+    task = task_for(prepared, method.estimator, method.target_fraction)
+    solution = _on_quadratic(prepared, task, method.settings)
+    if method.estimator.penalises_likelihood and not method.target_fraction:
         solution = penalised.where_wanted(solution)
     return _settled(solution)
 
@@ -27,15 +72,18 @@ def penalised_default(prepared: Prepared) -> Solution | None:
     """The default, expanded about itself, where a GLM's maximum is too far out to expand about."""
     if not penalised.wanted(prepared).any():
         return None
-    solution = _filtered(prepared, Method.of(ADAPTIVE))
+    solution = _on_quadratic(prepared, task_for(prepared, ADAPTIVE), {})
     return _settled(penalised.where_wanted(solution, relinearise=True))
 
 
-def _filtered(prepared: Prepared, method: Method) -> Solution:
-    tuned = tune(Task(prepared, method.estimator, method.target_fraction), method.settings)
+def _on_quadratic(prepared: Prepared, task: Task, settings: Mapping[str, Rule | Array]) -> Solution:
+    tuned = tune(task, settings)
     status = prepared.status | tuned.status
-    factors = np.nan_to_num(tuned.factors, posinf=0, neginf=0) if status.any() else tuned.factors
-    coef = prepared.problem.coef(factors)
+    if status.any():  # members without an estimate still need numbers that later steps can take
+        with np.errstate(all="ignore"):
+            coef = np.where(tuned.shrunk.finite[..., None], tuned.shrunk.coef, task.problem.anchor)
+    else:
+        coef = tuned.shrunk.coef
     return Solution(prepared, tuned, coef, np.broadcast_to(status, coef.shape[:-1]))
 
 
@@ -44,7 +92,7 @@ def _settled(solution: Solution) -> Solution:
     prepared, fit = solution.prepared, solution.prepared.base_fit
     if np.any(solution.penalised):  # these members have an estimate, even if the base has none
         fit = replace(fit, status=solution.status)
-    elif (solution.tuned.factors == 1).all() and not prepared.coordinates.stochastic:
+    elif solution.shrunk.unchanged and not prepared.coordinates.stochastic:
         return solution
     coef = prepared.base.settle(prepared.rows, fit, prepared.coordinates, solution.coef)
     return solution if coef is solution.coef else replace(solution, coef=coef)

@@ -9,6 +9,7 @@ import numpy as np
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.engine.prepared import Prepared
+from shrinkreg.shrinkage.shrunk import Shrunk
 from shrinkreg.shrinkage.tuning import Tuned
 
 
@@ -18,11 +19,16 @@ class Solution:
     tuned: Tuned
     coef: Array  # (..., 1 + p) in data units; meaningless where `status` is not 0
     status: Array  # (...)
-    penalised: Array | bool = False  # (...) `coef` is the penalised likelihood's, not the filter's
+    penalised: Array | bool = False  # (...) `coef` is the penalised likelihood's, not `shrunk`'s
 
     @property
     def problem(self) -> Canonical:
         return self.prepared.problem
+
+    @property
+    def shrunk(self) -> Shrunk:
+        """The estimate on the base's quadratic, with its df, bias and covariance."""
+        return self.tuned.shrunk
 
     @property
     def fallback(self) -> Array:

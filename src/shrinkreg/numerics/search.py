@@ -5,11 +5,11 @@ members, in a variable u that stretches the domain over the real line.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from shrinkreg.core.arrays import Array, ratio
-from shrinkreg.shrinkage.estimator import Domain
 
 COARSE = 0.75  # steps in log k: a monotone filter changes on a scale of 1
 FINE = 0.25  # one that turns has valleys on both sides of the turn
@@ -23,11 +23,23 @@ SLAB = 250_000  # values computed at once
 Function = Callable[[Array], Array]
 
 
-class Axis:
-    """The values of one parameter that are worth trying on eigenvalues `lam`."""
+class Domain(NamedTuple):
+    """The values that a parameter may take."""
 
-    def __init__(self, domain: Domain, lam: Array, leading: int, step: float = FINE) -> None:
-        self.domain, self.step = domain, step
+    low: float
+    high: float
+    whole: bool = False  # a count of directions
+
+
+class Axis:
+    """The values of one parameter that are worth trying on eigenvalues `lam`.
+
+    A loss that is not `smooth` may turn sharply, and gets a finer lattice.
+    """
+
+    def __init__(self, domain: Domain, lam: Array, leading: int, smooth: bool) -> None:
+        self.domain, self.smooth = domain, smooth
+        self.step = step = COARSE if smooth else FINE
         self.shape = (-1,) + (1,) * leading
         self.directions = lam.shape[-1]
         low = np.log(np.where(lam > 0, lam, 1).min(axis=-1, initial=1)) - MARGIN
@@ -93,7 +105,7 @@ def _descend(
     """Newton's method from a point of the lattice: where it ends, and the loss there."""
     start, least = pick(lattice, index), pick(losses, index)
     step = axis.step
-    for _ in range(ZOOMS if step == FINE else 0):  # such a valley may be far from a parabola
+    for _ in range(0 if axis.smooth else ZOOMS):  # such a valley may be far from a parabola
         step /= 4
         lattice = start + step * np.arange(-5, 6).reshape(axis.shape)
         losses = at(lattice)

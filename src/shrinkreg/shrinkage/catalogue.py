@@ -1,11 +1,13 @@
-"""Every named filter. The API, the command, the docs and the property tests all read this."""
+"""Every named shrinker. The API, the command, the docs and the property tests all read this."""
 
 import numpy as np
 
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.canonical import TIED
-from shrinkreg.errors import SpecificationError
-from shrinkreg.shrinkage.estimator import Domain, Estimator
+from shrinkreg.numerics.search import Domain
+from shrinkreg.shrinkage.default import Adaptive
+from shrinkreg.shrinkage.estimator import Estimator
+from shrinkreg.shrinkage.shrinker import Shrinker
 
 COMPONENTS = {"r": Domain(0, np.inf, whole=True)}
 
@@ -24,23 +26,20 @@ def _pcr(lam: Array, r: Array) -> Array:
 
 def _rk(lam: Array, r: Array, k: Array) -> Array:
     """pcr * ridge"""
-    return _leading(lam, r) * CATALOGUE["ridge"](lam, k=k)
+    return _leading(lam, r) * FILTERS["ridge"](lam, k=k)
 
 
 def _rd(lam: Array, r: Array, d: Array) -> Array:
     """pcr * liu"""
-    return _leading(lam, r) * CATALOGUE["liu"](lam, d=d)
+    return _leading(lam, r) * FILTERS["liu"](lam, d=d)
 
 
-def _posterior_mean(lam: Array) -> Array:
-    """posterior mean of t u / (1 + t u)"""
-    raise SpecificationError("The adaptive factors depend on the data, not on lam alone.")
+class Unshrunk(Estimator):
+    shrinks = False
 
 
-ADAPTIVE = Estimator(
-    "adaptive", _posterior_mean, title="adaptive shrinkage", source="this package; the default"
-)
-NONE = Estimator("none", "1", title="no shrinkage")
+ADAPTIVE = Adaptive()
+NONE = Unshrunk("none", "1", title="no shrinkage")
 
 # In `roots`, w = λα²/σ², so that w / (1 + w) is the factor with the least MSE in that direction.
 _FILTERS = (
@@ -187,7 +186,11 @@ _FILTERS = (
     ),
 )
 
-CATALOGUE = {estimator.name: estimator for estimator in (ADAPTIVE, NONE, *_FILTERS)}
+FILTERS = {estimator.name: estimator for estimator in (NONE, *_FILTERS)}
+CATALOGUE: dict[str, Shrinker] = {
+    shrinker.name: shrinker for shrinker in (ADAPTIVE, NONE, *_FILTERS)
+}
+ALL = (ADAPTIVE.name, *FILTERS)  # what "all" stands for in a list of estimators
 
 # The form that a name takes when the user gives parameters that only this one has.
 GENERAL_FORMS = {

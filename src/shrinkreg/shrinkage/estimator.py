@@ -1,41 +1,51 @@
-"""An estimator is a filter: a function of the eigenvalues and of its own parameters."""
+"""A filter: the shrinker that is a function of the eigenvalues and of its own parameters."""
 
 from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from shrinkreg.core.arrays import Array
+from shrinkreg.core.caching import cached_property
+from shrinkreg.core.canonical import Canonical
 from shrinkreg.errors import SpecificationError
+from shrinkreg.numerics.search import Domain
 from shrinkreg.shrinkage.arithmetic import Arithmetic
-
-Values = Mapping[str, Array]  # parameters by name, each of shape (...)
+from shrinkreg.shrinkage.shrinker import Shrinker, Values
+from shrinkreg.shrinkage.shrunk import Filtered
 
 NOT_PARAMETERS = ("alpha", "sigma2", "n", "p", "nu")  # what a rule knows, and a filter does not
 HUGE = 1e50  # stands in for an infinite parameter, where a ratio of polynomials would give NaN
 
 
-class Domain(NamedTuple):
-    low: float
-    high: float
-    whole: bool = False  # a count of directions
-
-
 @dataclass(frozen=True, eq=False)
-class Estimator:
+class Estimator(Shrinker):
     """A named filter f(lam, ...): the share of the base estimate that each direction keeps.
 
-    `filter` is a function whose arguments broadcast, or plain arithmetic as text:
+    Args:
+        name: the word for it in tables.
+        filter: a function of the eigenvalues and the parameters, whose arguments broadcast, or
+            plain arithmetic as text.
+        domains: where rules keep each parameter. By default that is 0 to 1 for names that start
+            with d, and 0 to ∞ otherwise.
+        title: its name in a sentence.
+        source: who proposed it.
+        affine: a parameter in which the filter is a straight line. This and the next three make a
+            rule exact or faster; none is required.
+        redundant: a parameter that only rescales k.
+        roots: for each parameter, arithmetic for its value where f = w / (1 + w).
+        mixture: arithmetic for (c, κ) such that f = c + (1 - c) λ / (λ + κ).
 
-        Estimator("mine", lambda lam, k, d: (lam - k) / (lam + k * d))
-        Estimator("mine", "(lam - k) / (lam + k * d)", domains={"d": (0, 2)})
-
-    Rules keep to `domains`: by default 0 to 1 for names that start with d, and 0 to ∞ otherwise.
+    Examples:
+        >>> mine = sr.Estimator("mine", "(lam - k) / (lam + k * d)", domains={"d": (0, 2)})
+        >>> mine(np.array([3.0, 1.0]), k=1, d=1)
+        array([0.5, 0. ])
+        >>> same = sr.Estimator("mine", lambda lam, k, d: (lam - k) / (lam + k * d))
+        >>> sr.fit("y ~ .", sr.datasets.load("portland_cement"), same, k=0.001, d=0.5).tuning
+        {'k': 0.001, 'd': 0.5}
     """
 
     name: str
@@ -44,12 +54,13 @@ class Estimator:
     domains: Mapping[str, tuple[float, float] | Domain] = field(default_factory=dict)
     title: str = ""
     source: str = ""
+    affine: str | None = None
+    redundant: str | None = None
+    roots: Mapping[str, str] = field(default_factory=dict)
+    mixture: tuple[str, str] | None = None
 
-    # What is known of the filter's algebra. Each makes a rule exact or faster; none is required.
-    affine: str | None = None  # a parameter in which the filter is a straight line
-    redundant: str | None = None  # a parameter that only rescales k
-    roots: Mapping[str, str] = field(default_factory=dict)  # parameter: where f = w / (1 + w)
-    mixture: tuple[str, str] | None = None  # (c, κ) such that f = c + (1 - c) λ / (λ + κ)
+    linear = True
+    has_factors = True
 
     def __post_init__(self) -> None:
         if strays := set(self.domains) - set(self.parameters):
@@ -71,6 +82,7 @@ class Estimator:
 
     @cached_property
     def function(self) -> Callable[..., Array]:
+        """The filter, as a function even if it was given as text."""
         if isinstance(self.filter, str):
             return Arithmetic(self.filter, first="lam")
         if not callable(self.filter):
@@ -93,17 +105,24 @@ class Estimator:
             and (argument.default is argument.empty or type(argument.default) in (int, float))
         }
 
-    @cached_property
-    def parameters(self) -> tuple[str, ...]:
-        """k comes first, as rules take them."""
-        return tuple(sorted(self.defaults, key=lambda name: name != "k"))
-
     @property
     def formula(self) -> str:
+        """The filter's text, or its function's docstring."""
         return self.filter if isinstance(self.filter, str) else inspect.getdoc(self.filter) or ""
 
-    def domain(self, name: str) -> Domain:
-        return Domain(*self.domains.get(name, (0.0, 1.0 if name.startswith("d") else np.inf)))
+    def factors(self, lam: Array, values: Values) -> Array:
+        """(..., m) for parameters of shape (...); 0 where the data determine no direction."""
+        factors = self(lam, **{name: value[..., None] for name, value in values.items()})
+        return factors if lam.all() else np.where(lam > 0, factors, 0)
+
+    def solve(self, problem: Canonical, values: Values) -> Filtered:
+        """The estimate at these parameters."""
+        return Filtered(problem, self.factors(problem.lam, values))
+
+    def needs_unique_base(self, values: Values) -> Array:
+        """(...) whether it keeps any of a direction that the data do not determine."""
+        at_zero = self(np.zeros(1), **{name: value[..., None] for name, value in values.items()})
+        return ~(np.abs(at_zero[..., 0]) < 1 / HUGE)
 
     def __call__(self, lam: Array, **values: Array | float) -> Array:
         """The filter factors, with `values` broadcast against `lam` as they are."""

@@ -1,4 +1,4 @@
-"""From a filter and its rules to parameters and filter factors."""
+"""From a shrinker and its rules to parameters and an estimate."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,59 +8,65 @@ import numpy as np
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.status import Status
 from shrinkreg.errors import SpecificationError, listing
-from shrinkreg.numerics.search import COARSE, FINE, Axis, minimise, minimise_parabola
-from shrinkreg.shrinkage.catalogue import ADAPTIVE, NONE
-from shrinkreg.shrinkage.estimator import Values
+from shrinkreg.numerics.search import minimise, minimise_parabola
 from shrinkreg.shrinkage.rules import Criterion, Formula, Loss, Rule, Task
+from shrinkreg.shrinkage.shrinker import Values
+from shrinkreg.shrinkage.shrunk import Filtered, Shrunk
 
 MOST_SEARCHED = 3  # parameters at once; the work is exponential in their number
 
 
 @dataclass(frozen=True)
 class Tuned:
-    factors: Array  # (..., m)
+    shrunk: Shrunk
     values: Values  # the parameters used
     unclipped: Values  # as the rules gave them, perhaps outside the domain
     status: Array
 
+    @property
+    def factors(self) -> Array:
+        assert self.shrunk.factors is not None
+        return self.shrunk.factors
+
 
 @np.errstate(all="ignore")  # what is not finite becomes a status
 def tune(task: Task, settings: Mapping[str, Rule | Array]) -> Tuned:
-    problem, estimator = task.problem, task.estimator
-    if estimator is NONE or not problem.lam.size:
-        return Tuned(1.0 * (problem.lam > 0), {}, {}, Status.NOT_UNIQUE.where(problem.wide))
-    if estimator is ADAPTIVE:
-        factors = task.fraction + (1 - task.fraction) * task.source.posterior.factors
-        status = Status.NOT_UNIQUE.where(~problem.complete & (task.fraction != 0))
-        return Tuned(factors * (problem.lam > 0), {}, {}, status)
-
-    unclipped = _choose(task, settings)
+    """Apply the rules among the `settings`, and solve at the parameters that result."""
+    problem = task.problem
+    if not task.estimator.shrinks or not problem.lam.size:
+        base = Filtered(problem, 1.0 * (problem.lam > 0))
+        return Tuned(base, {}, {}, Status.NOT_UNIQUE.where(problem.wide))
     rules = {name: rule for name, rule in settings.items() if isinstance(rule, Rule)}
+    values = {name: value for name, value in settings.items() if not isinstance(value, Rule)}
+    unclipped = _choose(task, rules, values) if rules else values
     values = {**unclipped, **_clipped(task, {name: unclipped[name] for name in rules})}
-    factors = task.factors(values)
-    status = Status.NOT_FINITE.where(~np.isfinite(factors).all(axis=-1))
+    shrunk = task.solve(values)
+    status = Status.NOT_FINITE.where(~shrunk.finite) | _status(task, rules, values)
+    return Tuned(shrunk, values, unclipped, status)
+
+
+def _status(task: Task, rules: Mapping[str, Rule], values: Values) -> Array | int:
+    """Whether the data lack something that the shrinker or its rules need."""
+    problem = task.problem
+    status: Array | int = 0
     needs_base = any(rule.needs_base for rule in rules.values())
     if not problem.complete.all():
-        # A filter that keeps any of an undetermined direction has no unique value. A rule that
-        # chooses k = 0 there means the limit, which exists.
+        # A rule that chooses k = 0 on such data means the limit, which exists.
         limit = {n: np.maximum(v, 1e-100) if n in rules else v for n, v in values.items()}
-        at_zero = estimator(np.zeros(1), **{n: v[..., None] for n, v in limit.items()})[..., 0]
-        keeps = ~(np.abs(at_zero) < 1e-50) | (task.fraction != 0)
-        status = status | Status.NOT_UNIQUE.where(~problem.complete & (keeps | needs_base))
+        needs_unique = task.estimator.needs_unique_base(limit) | (task.fraction != 0) | needs_base
+        status = Status.NOT_UNIQUE.where(~problem.complete & needs_unique)
     if rules:
         constant = problem.rss + problem.z2.sum(axis=-1) == 0
         status = status | Status.NO_VARIANCE.where(constant | needs_base & np.isnan(problem.sigma2))
-    return Tuned(factors, values, unclipped, status)
+    return status
 
 
-def _choose(task: Task, settings: Mapping[str, Rule | Array]) -> Values:
+def _choose(task: Task, rules: Mapping[str, Rule], given: Values) -> Values:
     """Criteria alone are minimised jointly; else each in turn, the later ones held midway."""
     estimator = task.estimator
-    rules = {name: rule for name, rule in settings.items() if isinstance(rule, Rule)}
-    values = {name: value for name, value in settings.items() if not isinstance(value, Rule)}
-    values |= {name: _midway(task, name) for name in rules}
+    values = {**given, **{name: _midway(task, name) for name in rules}}
     if "k" in rules and isinstance(rules.get(estimator.redundant or ""), Criterion):
-        del rules[estimator.redundant or ""]
+        rules = {name: rule for name, rule in rules.items() if name != estimator.redundant}
     criteria = {name: rule for name, rule in rules.items() if isinstance(rule, Criterion)}
     if len(criteria) > MOST_SEARCHED:
         raise SpecificationError(
@@ -108,8 +114,7 @@ def _minimise(
         return loss.function({**found, **_clipped(task, {other: found[other] for other in others})})
 
     leading = max(task.problem.alpha.ndim - 1, *(value.ndim for value in values.values()))
-    step = COARSE if task.estimator.mixture or name != "k" else FINE
-    axis = Axis(task.estimator.domain(name), task.problem.lam, leading, step)
+    axis = task.estimator.axis(task.problem, name, leading)
     if name == task.estimator.affine and loss.quadratic:
         return {**values, name: minimise_parabola(profile, axis)}
     best = minimise(profile, axis, loss.size * copies)

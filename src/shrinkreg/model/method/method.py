@@ -18,16 +18,16 @@ from shrinkreg.model.method.calls import read_call
 from shrinkreg.model.method.equations import INTERCEPT
 from shrinkreg.model.method.paper_names import PAPER_NAMES
 from shrinkreg.model.method.restrictions import restricted
-from shrinkreg.shrinkage.catalogue import ADAPTIVE, CATALOGUE, GENERAL_FORMS
-from shrinkreg.shrinkage.estimator import Estimator
+from shrinkreg.shrinkage.catalogue import CATALOGUE, GENERAL_FORMS
 from shrinkreg.shrinkage.rules import Rule, resolve
+from shrinkreg.shrinkage.shrinker import Shrinker
 
 OPTIONS = ("base", "scale", "intercept", "free", "target", "target_fraction", "restrictions")
 
 
 @dataclass(frozen=True)
 class Method:
-    estimator: Estimator
+    estimator: Shrinker
     settings: Mapping[str, Rule | Array]  # one for each of the estimator's parameters
     base: Base
     scale: Scale = "unit"
@@ -39,10 +39,10 @@ class Method:
 
     @staticmethod
     def of(
-        estimator: str | Estimator = "adaptive",
+        estimator: str | Shrinker = "adaptive",
         options: Mapping[str, Any] | None = None,
         defaults: Mapping[str, Any] | None = None,
-        own: Iterable[Estimator] = (),
+        own: Iterable[Shrinker] = (),
     ) -> Method:
         """From the words of `sr.fit`. An option of None is not given.
 
@@ -52,7 +52,7 @@ class Method:
         options = given_options(options)
         if isinstance(estimator, str):
             estimator, options = _look_up(estimator, options, {e.name.lower(): e for e in own})
-        elif not isinstance(estimator, Estimator):
+        elif not isinstance(estimator, Shrinker):
             raise SpecificationError(
                 f"The estimator must be a name or an sr.Estimator, not {type(estimator).__name__}."
             )
@@ -113,8 +113,7 @@ class Method:
         plain = Coordinates(self.scale, self.intercept, tuple(sorted(free - {0})), target)
         if self.restrictions is None:
             return plain
-        # A posterior must weigh what a restriction tells; the literature's filters do not.
-        pooled = dataclasses.replace(plain, pooled=self.estimator is ADAPTIVE)
+        pooled = dataclasses.replace(plain, pooled=self.estimator.pools_restrictions)
         return restricted(pooled, self.restrictions, names)
 
     def _target(self, width: int, positions: Mapping[str, list[int]]) -> Array:
@@ -175,8 +174,8 @@ def as_names(given: Any) -> tuple[str, ...]:
 
 
 def _look_up(
-    text: str, options: dict[str, Any], own: Mapping[str, Estimator]
-) -> tuple[Estimator, dict[str, Any]]:
+    text: str, options: dict[str, Any], own: Mapping[str, Shrinker]
+) -> tuple[Shrinker, dict[str, Any]]:
     name, written = read_call(text)
     if twice := sorted(written.keys() & options.keys()):
         raise SpecificationError(f"{listing(twice)} is given both in {text!r} and beside it.")
@@ -196,7 +195,7 @@ def _look_up(
     return CATALOGUE[name], options
 
 
-def stray_option(estimator: Estimator, word: str) -> str:
+def stray_option(estimator: Shrinker, word: str) -> str:
     """The message for an option that the estimator does not take."""
     if word in ("k", "d", "r", "d1", "d2"):
         takes = listing(estimator.parameters) or 'none: name one that does, such as "ridge"'

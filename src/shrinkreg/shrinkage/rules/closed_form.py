@@ -9,9 +9,9 @@ from shrinkreg.core.arrays import Array, dot, ratio, times
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.errors import SpecificationError, unknown
 from shrinkreg.shrinkage.arithmetic import Arithmetic
-from shrinkreg.shrinkage.estimator import Values
 from shrinkreg.shrinkage.rules.rule import Formula, Task
 from shrinkreg.shrinkage.rules.summaries import WORDS, summarise
+from shrinkreg.shrinkage.shrinker import Values
 
 Function = Callable[[Canonical], Array]
 
@@ -19,7 +19,7 @@ VARIABLES = ("lam", "alpha", "sigma2", "n", "p", "nu")  # of a rule that is writ
 
 
 def formula(name: str, definition: str, source: str, function: Function) -> Formula:
-    """A rule that depends on the problem alone, whichever filter it tunes."""
+    """A rule that depends on the problem alone, whichever shrinker it tunes."""
     return Formula(name, definition, source, partial(_on_problem, function))
 
 

@@ -1,4 +1,4 @@
-"""Rules that minimise a loss. Each works for any parameter of any filter."""
+"""Rules that minimise a loss. All but `evidence` work for any parameter of any shrinker."""
 
 from collections.abc import Callable
 
@@ -7,13 +7,16 @@ import numpy as np
 from shrinkreg.core.arrays import Array, dot
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.shrinkage.rules.rule import Criterion, Loss, Task
+from shrinkreg.shrinkage.shrunk import Filtered, Shrunk
+
+
+def gcv_of(shrunk: Shrunk) -> Array:
+    """Generalised cross-validation, n RSS / (n - df)²."""
+    return shrunk.problem.n * shrunk.rss / (shrunk.problem.nu + shrunk.df_saved) ** 2
 
 
 def gcv(problem: Canonical, factors: Array) -> Array:
-    """Generalised cross-validation, n RSS / (n - df)²."""
-    lost = (1 - factors) * (problem.lam > 0)
-    rss = problem.rss + dot(lost**2, problem.z2)
-    return problem.n * rss / (problem.nu + lost.sum(axis=-1)) ** 2
+    return gcv_of(Filtered(problem, factors))
 
 
 def negative_log_evidence(problem: Canonical, factors: Array) -> Array:
@@ -26,19 +29,23 @@ def negative_log_evidence(problem: Canonical, factors: Array) -> Array:
     return (misfit - np.log(lost).sum(axis=-1)) / 2
 
 
-def _of_factors(
-    measure: Callable[[Canonical, Array], Array], quadratic: bool = False
+def _of_estimate(
+    measure: Callable[[Shrunk], Array], quadratic: bool = False
 ) -> Callable[[Task], Loss]:
     def loss(task: Task) -> Loss:
-        problem = task.problem
-        return Loss(lambda v: measure(problem, task.factors(v)), problem.alpha.size, quadratic)
+        return Loss(lambda values: measure(task.solve(values)), task.problem.alpha.size, quadratic)
 
     return loss
 
 
 def _distance_to_adaptive(task: Task) -> Loss:
-    adaptive, weights = task.source.posterior.factors, task.problem.alpha**2
-    return Loss(lambda v: dot((task.factors(v) - adaptive) ** 2, weights), weights.size, True)
+    adaptive = task.source.posterior.factors
+    return _of_estimate(lambda shrunk: shrunk.distance(adaptive), quadratic=True)(task)
+
+
+def _evidence(task: Task) -> Loss:
+    problem = task.problem
+    return Loss(lambda v: negative_log_evidence(problem, task.factors(v)), problem.alpha.size)
 
 
 CRITERIA = (
@@ -48,12 +55,18 @@ CRITERIA = (
         "this package; the default",
         _distance_to_adaptive,
     ),
-    Criterion("opt", "the least plug-in MSE", "Liu 1993", _of_factors(Canonical.mse, True), True),
+    Criterion(
+        "opt",
+        "the least plug-in MSE",
+        "Liu 1993",
+        _of_estimate(lambda shrunk: shrunk.mse, quadratic=True),
+        needs_base=True,
+    ),
     Criterion(
         "gcv",
         "the least generalised cross-validation error",
         "Golub, Heath and Wahba 1979",
-        _of_factors(gcv),
+        _of_estimate(gcv_of),
     ),
     Criterion(
         "loo",
@@ -71,6 +84,7 @@ CRITERIA = (
         "evidence",
         "the greatest marginal likelihood",
         "MacKay 1992",
-        _of_factors(negative_log_evidence),
+        _evidence,
+        needs_filter=True,
     ),
 )

@@ -5,12 +5,13 @@ from functools import cache, partial
 import numpy as np
 
 from shrinkreg.core.arrays import Array
-from shrinkreg.numerics.search import COARSE, Axis, smallest_root
+from shrinkreg.numerics.search import Axis, smallest_root
 from shrinkreg.shrinkage.arithmetic import Arithmetic
-from shrinkreg.shrinkage.catalogue import CATALOGUE
-from shrinkreg.shrinkage.estimator import Estimator, Values
+from shrinkreg.shrinkage.catalogue import FILTERS
+from shrinkreg.shrinkage.estimator import Estimator
 from shrinkreg.shrinkage.rules.rule import Formula, Task
 from shrinkreg.shrinkage.rules.summaries import SUMMARIES, WORDS, summarise
+from shrinkreg.shrinkage.shrinker import Values
 
 compiled = cache(Arithmetic)
 
@@ -31,18 +32,18 @@ def per_direction(task: Task, estimator: Estimator, name: str, others: Values) -
     # k is counted in eigenvalues, so that the lattice holds k = λ, where jkl touches 0 and turns.
     domain = estimator.domain(name)
     unit = np.where(lam > 0, lam, 1) if domain[:2] == (0, np.inf) else 1
-    axis = Axis(domain, lam[..., None, :], w.ndim, COARSE)
+    axis = Axis(domain, lam[..., None, :], w.ndim, smooth=True)
     return unit * smallest_root(
         lambda value: estimator(lam, **given, **{name: unit * value}) - best, axis, w.size
     )
 
 
 def _own(summary: str, task: Task, name: str, others: Values) -> Array:
-    return summarise(summary, per_direction(task, task.estimator, name, others), task.problem)
+    return summarise(summary, per_direction(task, task.filter, name, others), task.problem)
 
 
 def _kibria_lukman(summary: str, task: Task, name: str, others: Values) -> Array:
-    return summarise(summary, per_direction(task, CATALOGUE["kl"], "k", {}), task.problem)
+    return summarise(summary, per_direction(task, FILTERS["kl"], "k", {}), task.problem)
 
 
 def _iterated(task: Task, name: str, others: Values) -> Array:
@@ -66,6 +67,7 @@ PER_DIRECTION = tuple(
         f"{WORDS.get(summary, summary)} of the values that are best for single directions",
         _SOURCES.get(summary, "Hoerl and Kennard 1970; Oladapo et al. 2023"),
         partial(_own, summary),
+        needs_filter=True,
     )
     for summary in SUMMARIES
 )

@@ -4,29 +4,23 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-import numpy as np
-
-from shrinkreg.core.arrays import Array
+from shrinkreg.core.arrays import Array, times
 from shrinkreg.core.caching import cached_property
 from shrinkreg.core.canonical import Canonical
-from shrinkreg.shrinkage.adaptive import Posterior
-from shrinkreg.shrinkage.estimator import Estimator, Values
+from shrinkreg.errors import SpecificationError
+from shrinkreg.shrinkage.estimator import Estimator
+from shrinkreg.shrinkage.shrinker import Shared, Shrinker, Values
+from shrinkreg.shrinkage.shrunk import Shrunk
 
 
 class Loss(NamedTuple):
     function: Callable[[Values], Array]
     size: int  # the values that one evaluation computes, which bounds how many are made at once
-    quadratic: bool = False  # in the filter factors
+    quadratic: bool = False  # in the estimate
 
 
-class Source(Protocol):
+class Source(Shared, Protocol):
     """The data behind a canonical problem, for the rules that need more than the problem."""
-
-    @property
-    def problem(self) -> Canonical: ...
-
-    @property
-    def posterior(self) -> Posterior: ...
 
     def leave_one_out(self, task: "Task") -> Loss: ...
 
@@ -35,23 +29,48 @@ class Source(Protocol):
 
 @dataclass(frozen=True)
 class Task:
-    """One filter to tune on one problem."""
+    """One shrinker to tune on one problem."""
 
     source: Source
-    estimator: Estimator
+    estimator: Shrinker
     fraction: float = 0.0  # the target is this share of the base estimate
 
     @cached_property
     def problem(self) -> Canonical:
         return self.source.problem
 
+    @property
+    def filter(self) -> Estimator:
+        """The shrinker, for work that only a filter allows."""
+        if not isinstance(self.estimator, Estimator):
+            raise SpecificationError(
+                f"This needs a filter, such as 'ridge', and '{self.estimator.name}' is not one."
+            )
+        return self.estimator
+
+    def solve(self, values: Values, problem: Canonical | None = None) -> Shrunk:
+        """The estimate at these parameters, on the task's problem or on another."""
+        if problem is None:
+            shrunk = self.estimator.solve_shared(self.source, values)
+        else:
+            shrunk = self.estimator.solve(problem, values)
+        return shrunk.toward_base(self.fraction) if self.fraction else shrunk
+
     def factors(self, values: Values, lam: Array | None = None) -> Array:
-        """(..., m) at these parameters, on the problem's eigenvalues or on others."""
+        """(..., m) of a filter at these parameters, on the problem's eigenvalues or on others."""
         lam = self.problem.lam if lam is None else lam
-        factors = self.estimator(lam, **{name: value[..., None] for name, value in values.items()})
+        factors = self.filter.factors(lam, values)
         if self.fraction:
-            factors = self.fraction + (1 - self.fraction) * factors
-        return factors if lam.all() else np.where(lam > 0, factors, 0)
+            return (self.fraction + (1 - self.fraction) * factors) * (lam > 0)
+        return factors
+
+    def predictions(self, problem: Canonical, x: Array) -> Callable[[Values], Array]:
+        """`x @ coef` on `problem` as a function of the parameters, for rows x (..., n, 1 + p)."""
+        if not self.estimator.linear:
+            return lambda values: times(x, self.solve(values, problem).coef)
+        start = times(x, problem.anchor)
+        by_direction = x @ problem.directions * problem.alpha[..., None, :]
+        return lambda values: start + times(by_direction, self.factors(values, problem.lam))
 
 
 @dataclass(frozen=True)
@@ -63,6 +82,7 @@ class Formula:
     source: str
     solve: Callable[[Task, str, Values], Array]
     needs_base: bool = True  # a unique base estimate and its σ²
+    needs_filter: bool = False
 
 
 @dataclass(frozen=True)
@@ -74,6 +94,7 @@ class Criterion:
     source: str
     loss: Callable[[Task], Loss]
     needs_base: bool = False
+    needs_filter: bool = False
 
 
 Rule = Formula | Criterion

@@ -1,0 +1,119 @@
+"""What every kind of estimator provides, and what the rest of the package may ask of one."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Protocol
+
+import numpy as np
+
+from shrinkreg.core.arrays import Array
+from shrinkreg.core.caching import cached_property
+from shrinkreg.core.canonical import Canonical
+from shrinkreg.numerics.search import Axis, Domain
+from shrinkreg.shrinkage.adaptive import Posterior
+from shrinkreg.shrinkage.shrunk import Shrunk
+
+Values = Mapping[str, Array]  # parameters by name, each of shape (...)
+
+
+class Shared(Protocol):
+    """What is computed once for a base fit, however many shrinkers and rules use it."""
+
+    @property
+    def problem(self) -> Canonical: ...
+
+    @property
+    def posterior(self) -> Posterior: ...
+
+
+class Shrinker(ABC):
+    """A way to shrink the base's estimate. A subclass needs a `name` and `solve`.
+
+    To write a filter, which keeps a share of each direction, use `sr.Estimator`.
+
+    Attributes:
+        name: the word for it in tables and in the catalogue.
+        title: its name in a sentence.
+        source: who proposed it.
+        defaults: each parameter's setting when none is given: a number, or a rule's name.
+        domains: where rules keep each parameter. By default that is 0 to 1 for names that start
+            with d, and 0 to ∞ otherwise.
+        shrinks: False if the estimate is the base's.
+        linear: whether it is a filter, whose factors depend on the eigenvalues and parameters
+            alone. Its moments at fixed parameters are then exact.
+        has_factors: whether it keeps a share of each direction, which may depend on the response.
+        tunes_itself: whether it learns how much to shrink from the data without a rule.
+        pools_restrictions: whether its eigenvalues count what stochastic restrictions tell.
+        penalises_likelihood: whether it can use a likelihood in place of the quadratic.
+
+    Examples:
+        >>> from shrinkreg.shrinkage.shrinker import Shrinker
+        >>> from shrinkreg.shrinkage.shrunk import Solved
+        >>> class Threshold(Shrinker):
+        ...     name = "threshold"
+        ...     defaults = {"k": "cv"}
+        ...
+        ...     def solve(self, problem, values):
+        ...         base = np.einsum("...jm,...m->...j", problem.vectors, problem.alpha)
+        ...         kept = np.abs(base) > values["k"][..., None]
+        ...         return Solved(problem, base * kept, lambda: problem.vectors * kept[..., None])
+        >>> fit = sr.fit("y ~ .", sr.datasets.load("portland_cement"), Threshold(), k=10)
+        >>> round(fit.df)
+        2
+    """
+
+    name: str
+    title: str = ""
+    source: str = ""
+    domains: Mapping[str, tuple[float, float] | Domain] = MappingProxyType({})
+
+    shrinks = True
+    linear = False
+    has_factors = False
+    tunes_itself = False
+    pools_restrictions = False
+    penalises_likelihood = False
+
+    # What is known of its algebra. Each makes a rule exact or faster; none is required.
+    affine: str | None = None  # a parameter in which the estimate is a straight line
+    redundant: str | None = None  # a parameter that only rescales k
+    mixture: tuple[str, str] | None = None  # (c, κ) such that f = c + (1 - c) λ / (λ + κ)
+
+    @abstractmethod
+    def solve(self, problem: Canonical, values: Values) -> Shrunk:
+        """The estimate at these parameters, which broadcast against the problem's batch axes."""
+
+    def solve_shared(self, shared: Shared, values: Values) -> Shrunk:
+        """The same, for a shrinker that can reuse more of a base fit than its problem."""
+        return self.solve(shared.problem, values)
+
+    def needs_unique_base(self, values: Values) -> Array:
+        """(...) whether the estimate is undefined on aliased columns and wide data."""
+        return np.asarray(True)
+
+    def axis(self, problem: Canonical, name: str, leading: int) -> Axis:
+        """The values of a parameter that a search tries, ahead of `leading` other axes."""
+        return Axis(
+            self.domain(name), problem.lam, leading, smooth=name != "k" or bool(self.mixture)
+        )
+
+    @cached_property
+    def defaults(self) -> Mapping[str, float | str]:
+        return {}
+
+    @cached_property
+    def parameters(self) -> tuple[str, ...]:
+        """Their names. k comes first, as rules take them."""
+        return tuple(sorted(self.defaults, key=lambda name: name != "k"))
+
+    @property
+    def formula(self) -> str:
+        """The definition in one line: for one that has factors, theirs."""
+        return ""
+
+    def domain(self, name: str) -> Domain:
+        """Where rules keep this parameter."""
+        return Domain(*self.domains.get(name, (0.0, 1.0 if name.startswith("d") else np.inf)))
