@@ -13,9 +13,9 @@ from shrinkreg.core.caching import cached_property
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.errors import SpecificationError
 from shrinkreg.numerics.search import Domain
-from shrinkreg.shrinkage.arithmetic import Arithmetic
 from shrinkreg.shrinkage.shrinker import Shrinker, Values
 from shrinkreg.shrinkage.shrunk import Filtered
+from shrinkreg.shrinkage.written import Arithmetic
 
 NOT_PARAMETERS = ("alpha", "sigma2", "n", "p", "nu")  # what a rule knows, and a filter does not
 HUGE = 1e50  # stands in for an infinite parameter, where a ratio of polynomials would give NaN

@@ -3,8 +3,8 @@
 import ast
 from typing import Any
 
+from shrinkreg.arithmetic import parse
 from shrinkreg.errors import SpecificationError
-from shrinkreg.shrinkage.arithmetic import parse
 
 EXAMPLE = 'an estimator or base, such as "kl(k=0.01, base=huber)"'
 

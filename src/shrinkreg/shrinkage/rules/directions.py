@@ -6,12 +6,12 @@ import numpy as np
 
 from shrinkreg.core.arrays import Array
 from shrinkreg.numerics.search import Axis, smallest_root
-from shrinkreg.shrinkage.arithmetic import Arithmetic
 from shrinkreg.shrinkage.catalogue import FILTERS
 from shrinkreg.shrinkage.estimator import Estimator
 from shrinkreg.shrinkage.rules.rule import Formula, Task
 from shrinkreg.shrinkage.rules.summaries import SUMMARIES, WORDS, summarise
 from shrinkreg.shrinkage.shrinker import Values
+from shrinkreg.shrinkage.written import Arithmetic
 
 compiled = cache(Arithmetic)
 
