@@ -11,8 +11,9 @@ import shrinkreg as sr
 from shrinkreg.cli.options import (
     ESTIMATOR,
     MODEL,
+    OUTPUT,
     Choice,
-    Coordinates,
+    CoordinateOptions,
     Digits,
     File,
     Intervals,
@@ -24,7 +25,7 @@ from shrinkreg.cli.options import (
     locate,
     option,
 )
-from shrinkreg.cli.output import PANEL, Output, check_target, tell
+from shrinkreg.cli.output import Output, check_target, tell
 from shrinkreg.render.document import Document, Notes
 from shrinkreg.render.flags import as_in_the_file
 
@@ -36,7 +37,7 @@ def diagnose(
     ] = "~ .",
     *,
     response: Response,
-    full: Annotated[bool, option(PANEL, "", "Add every other measure.", "--full")] = False,
+    full: Annotated[bool, option(OUTPUT, "", "Add every other measure.", "--full")] = False,
     output: Output,
     reading: Reading,
 ) -> None:
@@ -58,9 +59,9 @@ def compare(
         ),
     ] = None,
     folds: Annotated[int | None, option(ESTIMATOR, "N", "Of the cross-validation.")] = None,
-    coordinates: Coordinates,
+    coordinates: CoordinateOptions,
     coefficients: Annotated[
-        bool, option(PANEL, "", "Add the coefficients, side by side.", "--coefficients")
+        bool, option(OUTPUT, "", "Add the coefficients, side by side.", "--coefficients")
     ] = False,
     digits: Digits = 4,
     output: Output,
@@ -79,12 +80,12 @@ def report(
     *,
     output: Annotated[
         Path | None,
-        option(PANEL, "FILE", "By default report.html, or the next free name.", "--output", "-o"),
+        option(OUTPUT, "FILE", "By default report.html, or the next free name.", "--output", "-o"),
     ] = None,
-    title: Annotated[str | None, option(PANEL, "TEXT", "The page's title.")] = None,
+    title: Annotated[str | None, option(OUTPUT, "TEXT", "The page's title.")] = None,
     response: Response,
     choice: Choice,
-    coordinates: Coordinates,
+    coordinates: CoordinateOptions,
     intervals: Intervals,
     reading: Reading,
 ) -> None:

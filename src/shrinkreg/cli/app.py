@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from shrinkreg import __version__
-from shrinkreg.cli import analyses, fitting, predicting, reproduce, studies
+from shrinkreg.cli import analyses, fitting, predicting, studies
 from shrinkreg.cli.groups import Command, Program, flattened
 
 app = typer.Typer(
@@ -23,7 +23,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "compare": analyses.compare,
     "predict": predicting.predict,
     "simulate": studies.simulate,
-    "reproduce": reproduce.reproduce,
+    "reproduce": studies.reproduce,
     "list": analyses.catalogue,
 }
 for name, command in COMMANDS.items():

@@ -7,8 +7,9 @@ from typing import Annotated, Any
 import shrinkreg as sr
 from shrinkreg.cli.options import (
     ESTIMATOR,
+    OUTPUT,
     Choice,
-    Coordinates,
+    CoordinateOptions,
     Digits,
     File,
     Intervals,
@@ -20,7 +21,7 @@ from shrinkreg.cli.options import (
     numbers_by_name,
     option,
 )
-from shrinkreg.cli.output import PANEL, Output, check_target, tell
+from shrinkreg.cli.output import Output, check_target, tell
 from shrinkreg.errors import ShrinkregError, SpecificationError, listing
 from shrinkreg.render.document import Document, Notes
 from shrinkreg.render.flags import as_in_the_file, flag_for
@@ -56,11 +57,11 @@ def fit(
         str | None,
         option(ESTIMATOR, "NAME", 'A Bayesian fit instead: adaptive, flat, conjugate, "g(g=50)".'),
     ] = None,
-    coordinates: Coordinates,
+    coordinates: CoordinateOptions,
     intervals: Intervals,
     more: More,
     save: Annotated[
-        Path | None, option(PANEL, "FILE", "Keep the fit as JSON, for predict.")
+        Path | None, option(OUTPUT, "FILE", "Keep the fit as JSON, for predict.")
     ] = None,
     digits: Digits = 4,
     output: Output,
@@ -83,7 +84,9 @@ def fit(
         fitted.save(save, last_row=fitted.method.base.ordered)
     output.show(document)
     if save is not None:
-        last_row = ", with the last row of the data for forecasts" * fitted.method.base.ordered
+        last_row = (
+            ", with the last row of the data for forecasts" if fitted.method.base.ordered else ""
+        )
         tell(f"Saved the fit in {save}{last_row}")
 
 

@@ -11,6 +11,7 @@ from shrinkreg import datasets
 from shrinkreg.errors import SpecificationError
 
 DATA, ESTIMATOR, INTERVALS = "The model", "Shrinkage", "Intervals"
+OUTPUT = "Output"
 READING = "Reading the file (needed only where a message asks)"
 
 File = Annotated[
@@ -120,7 +121,7 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Coordinates:
+class CoordinateOptions:
     free: Annotated[
         list[str] | None, option(ESTIMATOR, "COLUMN", "Do not shrink this column. Repeatable.")
     ] = None
@@ -149,7 +150,7 @@ class Coordinates:
 Level = Annotated[float, option(INTERVALS, "SHARE", "The intervals' level.")]
 Digits = Annotated[
     int,
-    typer.Option(min=1, max=17, metavar="N", help="Significant digits.", rich_help_panel="Output"),
+    typer.Option(min=1, max=17, metavar="N", help="Significant digits.", rich_help_panel=OUTPUT),
 ]
 
 

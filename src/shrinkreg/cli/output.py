@@ -10,34 +10,29 @@ from itertools import chain
 from pathlib import Path
 from typing import Annotated, Literal, NoReturn, TextIO
 
-import typer
-
+from shrinkreg.cli.options import OUTPUT, option
 from shrinkreg.errors import DataError
 from shrinkreg.render.document import Document
 from shrinkreg.render.document.document import format_of
 from shrinkreg.render.flags import as_flags
 
-PANEL = "Output"
-WIDEST = 100  # longer lines are hard to read
+MOST_COLUMNS = 100  # longer lines are hard to read
 
 
 @dataclass(frozen=True)
 class Output:
     format: Annotated[
         Literal["text", "markdown", "latex", "html", "csv", "json"] | None,
-        typer.Option(
+        option(
+            OUTPUT,
+            "FORMAT",
+            "text, markdown, latex, html, csv or json. By default, as the file's name ends.",
             "--format",
             "-f",
-            metavar="FORMAT",
-            help="text, markdown, latex, html, csv or json. By default, as the file's name ends.",
-            rich_help_panel=PANEL,
         ),
     ] = None
     output: Annotated[
-        Path | None,
-        typer.Option(
-            "--output", "-o", metavar="FILE", help="Write to this file.", rich_help_panel=PANEL
-        ),
+        Path | None, option(OUTPUT, "FILE", "Write to this file.", "--output", "-o")
     ] = None
 
     def check(self, *inputs: str | Path | None) -> None:
@@ -58,12 +53,13 @@ class Output:
             write(self.output, document.to(self.form))
         elif self.form == "text":
             _print(document.without_notes(), sys.stdout)
+        elif self.form == "json":
+            _print_utf8(document.to_json())
         else:
-            _print_utf8(
-                (document if self.form == "json" else document.without_notes()).to(self.form)
-            )
+            _print_utf8(document.without_notes().to(self.form))
         if document.notes and document.notes.entries():
-            _emit("\n" * (self.output is None), sys.stderr)
+            if self.output is None:
+                _emit("\n", sys.stderr)
             _print(Document("", notes=document.notes), sys.stderr)
         if self.output is not None:
             tell(f"Wrote {self.output}")
@@ -85,7 +81,7 @@ def check_target(target: Path, inputs: Iterable[str | Path | None]) -> None:
         raise DataError(f"Cannot write '{target}': {error.strerror}.") from None
 
 
-def write(target: Path, content: str) -> None:
+def write(target: Path, content: str | bytes) -> None:
     from shrinkreg.data.files import write_atomically
 
     write_atomically(target, content)
@@ -103,7 +99,7 @@ def refuse(message: str) -> NoReturn:
 
 def _print(document: Document, stream: TextIO, wrap: bool = True) -> None:
     terminal = stream.isatty()
-    width = min(max(shutil.get_terminal_size().columns, 40), WIDEST) if terminal else 80
+    width = min(max(shutil.get_terminal_size().columns, 40), MOST_COLUMNS) if terminal else 80
     colour = terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     text = document.to_text(width if wrap or terminal else sys.maxsize, colour, stream.encoding)
     _emit(text, stream)

@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal
 import typer
 
 import shrinkreg as sr
-from shrinkreg.cli.options import INTERVALS, Digits, Level, Reading, given, locate, option
-from shrinkreg.cli.output import PANEL, Output
+from shrinkreg.cli.options import INTERVALS, OUTPUT, Digits, Level, Reading, given, locate, option
+from shrinkreg.cli.output import Output
 from shrinkreg.errors import ShrinkregWarning, SpecificationError
 from shrinkreg.render.document import Notes
 
@@ -47,7 +47,7 @@ def predict(
     ] = None,
     level: Level = 0.95,
     keep: Annotated[
-        list[str] | None, option(PANEL, "COLUMN", "Copy this column to the result. Repeatable.")
+        list[str] | None, option(OUTPUT, "COLUMN", "Copy this column to the result. Repeatable.")
     ] = None,
     digits: Digits = 4,
     output: Output,
@@ -55,8 +55,8 @@ def predict(
 ) -> None:
     """Predict new rows from a saved fit, with intervals."""
     from shrinkreg.data.files import find_column, read_table
-    from shrinkreg.render.summaries.predictions import summary
-    from shrinkreg.render.wording import is_binary
+    from shrinkreg.render.about_fit import is_binary
+    from shrinkreg.render.summaries.saved import predictions
 
     if forecast and (link or interval == "confidence"):
         raise SpecificationError("A forecast is of a new observation: drop --link and --interval.")
@@ -81,7 +81,7 @@ def predict(
     said = [str(each.message) for each in raised if each.category is ShrinkregWarning]
     advice = [CARRY_ON] if fit.predictor.base.ordered and not forecast else []
     notes = Notes([*table.notes, *advice], warnings=said)
-    output.show(summary(fit, found, kept, interval, level, link, digits, notes))
+    output.show(predictions(fit, found, kept, interval, level, link, digits, notes))
 
 
 def _kept_as_text(recipe: Any, keep: list[str]) -> list[str]:

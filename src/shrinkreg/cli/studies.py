@@ -1,4 +1,4 @@
-"""`shrinkreg simulate`."""
+"""`shrinkreg simulate` and `reproduce`."""
 
 import io
 import os
@@ -12,63 +12,59 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from shrinkreg.cli.output import Output, check_target, tell
+import shrinkreg as sr
+from shrinkreg.cli.options import OUTPUT, Digits, Reading, given, option
+from shrinkreg.cli.output import Output, check_target, tell, write
 from shrinkreg.errors import SpecificationError
+from shrinkreg.render.document import Document
 
 if TYPE_CHECKING:
     from shrinkreg.study import Simulation
 
 TABLE, RUN = "The table", "The run"
 PICTURES = (".png", ".pdf", ".svg")
-QUIET = 5  # seconds before a log gets its first line of progress; each wait is then longer
+FIRST_PROGRESS_SECONDS = (
+    5  # seconds before a log gets its first line of progress; each wait is then longer
+)
 
 
-def _option(text: str, panel: str, *names: str, metavar: str | None = None) -> Any:
-    return typer.Option(*names, help=text, rich_help_panel=panel, metavar=metavar)
+Workers = Annotated[int | None, option(RUN, "N", "By default, one for each core.")]
 
 
 def simulate(
     file: Annotated[Path, typer.Argument(help="A study, as a TOML file.")],
     output: Output,
     measure: Annotated[
-        str, _option("mse, bias, abs_bias, variance, prediction, coverage, wins, ...", TABLE)
+        str, option(TABLE, "NAME", "mse, bias, abs_bias, variance, prediction, coverage, wins, ...")
     ] = "mse",
     paper: Annotated[
-        bool, _option("Give only the table, as for a paper.", TABLE, "--paper")
+        bool, option(TABLE, "", "Give only the table, as for a paper.", "--paper")
     ] = False,
     relative: Annotated[
-        bool, _option("Divide by the first estimator's value.", TABLE, "--relative")
+        bool, option(TABLE, "", "Divide by the first estimator's value.", "--relative")
     ] = False,
-    se: Annotated[bool, _option("Show Monte Carlo standard errors.", TABLE, "--se")] = False,
-    digits: Annotated[
-        int, typer.Option(min=1, max=17, help="Significant digits.", rich_help_panel=TABLE)
-    ] = 4,
+    se: Annotated[bool, option(TABLE, "", "Show Monte Carlo standard errors.", "--se")] = False,
+    digits: Digits = 4,
     plot: Annotated[
-        Path | None, _option("Also draw the results: .png, .pdf or .svg.", "Output", metavar="FILE")
+        Path | None, option(OUTPUT, "FILE", "Also draw the results: .png, .pdf or .svg.")
     ] = None,
     estimates: Annotated[
-        Path | None,
-        _option("Also write every replication's estimates, as CSV.", "Output", metavar="FILE"),
+        Path | None, option(OUTPUT, "FILE", "Also write every replication's estimates, as CSV.")
     ] = None,
-    workers: Annotated[int | None, _option("By default, one for each core.", RUN)] = None,
+    workers: Workers = None,
     scheduler: Annotated[
-        str | None, _option("Run on the Dask cluster at this address.", RUN, metavar="ADDRESS")
+        str | None, option(RUN, "ADDRESS", "Run on the Dask cluster at this address.")
     ] = None,
     checkpoint: Annotated[
         Path | None,
-        _option(
-            "Where finished cells are saved. By default, beside the study.", RUN, metavar="FILE"
-        ),
+        option(RUN, "FILE", "Where finished cells are saved. By default, beside the study."),
     ] = None,
     no_checkpoint: Annotated[
-        bool, _option("Neither save cells nor reuse them.", RUN, "--no-checkpoint")
+        bool, option(RUN, "", "Neither save cells nor reuse them.", "--no-checkpoint")
     ] = False,
 ) -> None:
     """Run a Monte Carlo study. If it is interrupted, the same command resumes it."""
-    import shrinkreg as sr
-    from shrinkreg.data.files import write_atomically
-    from shrinkreg.render.document import Document
-    from shrinkreg.render.study import check_options
+    from shrinkreg.render.summaries.study import check_options
 
     study = sr.Study.load(file)
     study = study.replace(keep=True) if estimates else study
@@ -91,7 +87,7 @@ def simulate(
             )
     except KeyboardInterrupt:
         saved = f" Finished cells are in {checkpoint}; the same command resumes."
-        tell("Stopped." + saved * bool(checkpoint))
+        tell(f"Stopped.{saved}" if checkpoint else "Stopped.")
         raise
     if result.reused:
         tell(f"Took {result.reused:,} of {len(study.cells):,} cells from {checkpoint}.")
@@ -99,11 +95,67 @@ def simulate(
         result.summary(measure=measure, paper=paper, relative=relative, se=se, digits=digits)
     )
     if plot:
-        write_atomically(plot, _picture(result, measure, plot.suffix[1:]))
+        write(plot, _picture(result, measure, plot.suffix[1:]))
         tell(f"Wrote {plot}")
     if estimates:
-        write_atomically(estimates, Document("", sheet=result.estimates).to_csv())
+        write(estimates, Document("", sheet=result.estimates).to_csv())
         tell(f"Wrote {estimates}")
+
+
+def reproduce(
+    output: Output,
+    reading: Reading,
+    name: Annotated[
+        str | None, typer.Argument(help="The paper, such as idowu2023. Without it, list them.")
+    ] = None,
+    draws: Annotated[
+        int | None, option(RUN, "N", "Draws of X. A central 95% takes at least 39.")
+    ] = None,
+    reps: Annotated[int | None, option(RUN, "N", "Replications; by default the paper's.")] = None,
+    seed: Annotated[int | None, option(RUN, "N", "For other draws of X.")] = None,
+    data: Annotated[
+        Path | None, option(RUN, "FILE", "The example's data, where they are not shipped.")
+    ] = None,
+    workers: Workers = None,
+    all_cells: Annotated[bool, option(OUTPUT, "", "List every design.", "--all-cells")] = False,
+    study: Annotated[
+        bool,
+        option(
+            OUTPUT, "", "Run nothing: give the study file, for `shrinkreg simulate`.", "--study"
+        ),
+    ] = False,
+) -> None:
+    """Repeat a paper's example and simulation, and test its claims."""
+    from shrinkreg.render.summaries.papers import catalogue
+    from shrinkreg.study import papers
+
+    if name is None:
+        if study or data or draws or reps:
+            raise SpecificationError("Name the paper, as in: shrinkreg reproduce idowu2023")
+        output.check()
+        output.show(catalogue())
+    elif study:
+        if draws or reps or seed or data or output.format:
+            raise SpecificationError("--study takes only -o. Set anything else in your copy.")
+        _give_study(papers.paper_named(name).file, output.output)
+    else:
+        output.check(data)
+        options = given({"draws": draws, "reps": reps, "seed": seed, "workers": workers})
+        with progress_bar() as progress:
+            result = papers.reproduce(
+                name, data=data, progress=progress, **options, **reading.arguments
+            )
+        output.show(result.summary(all_cells=all_cells))
+
+
+def _give_study(file: Path, target: Path | None) -> None:
+    text = file.read_text(encoding="utf-8")
+    if target is None:
+        typer.echo(text, nl=False)
+        return
+    check_target(target, [file])
+    write(target, text)
+    tell(f"Wrote {target}")
 
 
 def _picture(result: "Simulation", measure: str, format: str) -> bytes:
@@ -130,10 +182,10 @@ def _cluster(address: str | None) -> Any:
 
 
 @contextmanager
-def progress_bar(title: str = "Simulating") -> Iterator[Callable[[int, int], None]]:
+def progress_bar() -> Iterator[Callable[[int, int], None]]:
     """A bar with the time left on a terminal; in a log, a line now and then."""
     if not sys.stderr.isatty():
-        yield _progress_lines(title)
+        yield _progress_lines()
         return
     from rich import progress as rich
     from rich.console import Console
@@ -148,18 +200,18 @@ def progress_bar(title: str = "Simulating") -> Iterator[Callable[[int, int], Non
         refresh_per_second=4,
         transient=True,
     ) as bar:
-        task = bar.add_task(title, total=None)
+        task = bar.add_task("Simulating", total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
-def _progress_lines(title: str) -> Callable[[int, int], None]:
-    start, due = monotonic(), float(QUIET)
+def _progress_lines() -> Callable[[int, int], None]:
+    start, due = monotonic(), float(FIRST_PROGRESS_SECONDS)
 
     def report(done: int, total: int) -> None:
         nonlocal due
         if 0 < done < total and (spent := monotonic() - start) >= due:
             left = timedelta(seconds=round(spent * (total - done) / done))
-            tell(f"{title}: {done / total:.0%} done, about {left} left.")
+            tell(f"Simulating: {done / total:.0%} done, about {left} left.")
             due = spent + min(spent, 60)
 
     return report

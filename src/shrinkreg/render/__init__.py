@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from shrinkreg.errors import SpecificationError, listing, unknown
@@ -14,42 +14,42 @@ if TYPE_CHECKING:
 
     from shrinkreg.render.document import Document
 
-# By the module that defines a result's type: where its `summary` is, and where its `PLOTS` are.
-# They are named, not imported, so that printing a fit loads neither Matplotlib nor the studies.
+# By the name of a result's class: its function in `summaries`, and its dict of plots in `plots`.
+# They are named, not imported, so that printing a fit loads neither the analyses nor the studies.
 _SUMMARIES = {
-    "model.result": "summaries.fit",
-    "model.saving": "summaries.saved",
-    "model.inference.hypotheses": "summaries.hypothesis",
-    "model.bayesian": "summaries.posterior",
-    "analysis.diagnosis": "summaries.diagnosis",
-    "analysis.comparison": "summaries.comparison",
-    "analysis.dominance": "summaries.dominance",
-    "analysis.paths": "summaries.path",
-    "study.papers": "papers",
-    "study": "study",
+    "Fit": "fit:summary",
+    "SavedFit": "saved:summary",
+    "Hypothesis": "inference:of_hypothesis",
+    "BayesianFit": "inference:of_posterior",
+    "Diagnosis": "diagnosis:summary",
+    "Comparison": "comparison:summary",
+    "Dominance": "comparison:of_dominance",
+    "Path": "path:summary",
+    "Simulation": "study:summary",
+    "Reproduction": "papers:summary",
 }
 _PLOTS = {
-    "model.result": "plots.fit",
-    "model.bayesian": "plots.posterior",
-    "analysis.diagnosis": "plots.diagnosis",
-    "analysis.comparison": "plots.comparison",
-    "analysis.dominance": "plots.dominance",
-    "analysis.paths": "plots.path",
-    "study.papers": "papers_plots",
-    "study": "study_plots",
+    "Fit": "fit:PLOTS",
+    "BayesianFit": "coefficients:POSTERIOR_PLOTS",
+    "Diagnosis": "diagnosis:PLOTS",
+    "Comparison": "comparison:PLOTS",
+    "Dominance": "path:DOMINANCE_PLOTS",
+    "Path": "path:PLOTS",
+    "Simulation": "study:PLOTS",
+    "Reproduction": "study:REPRODUCTION_PLOTS",
 }
 
 
-def summary(result: Any, **options: Any) -> Document:
+def summary(result: object, **options: Any) -> Document:
     """A result as a document that prints, shows in a notebook and exports."""
-    write = _module_for(result, _SUMMARIES, "summary").summary
+    write = resolve_name(f"{__name__}.summaries.{_entry_for(result, _SUMMARIES, 'summary')}")
     _refuse_unknown_options(write, options)
     return write(result, **options)
 
 
-def plot(result: Any, kind: str | None = None, ax: Axes | None = None, **options: Any) -> Axes:
+def plot(result: object, kind: str | None = None, ax: Axes | None = None, **options: Any) -> Axes:
     """Draw one of a result's plots, by default the first, on `ax` or on a new figure."""
-    plots = _module_for(result, _PLOTS, "plots").PLOTS
+    plots = resolve_name(f"{__name__}.plots.{_entry_for(result, _PLOTS, 'plots')}")
     kind = next(iter(plots)) if kind is None else kind
     if not isinstance(kind, str) or kind not in plots:
         raise SpecificationError(
@@ -62,11 +62,10 @@ def plot(result: Any, kind: str | None = None, ax: Axes | None = None, **options
     return drawn(plots[kind], result, ax, **options)
 
 
-def _module_for(result: Any, modules: dict[str, str], what: str) -> Any:
-    for kind in type(result).__mro__:
-        for home, module in modules.items():
-            if kind.__module__.startswith(f"shrinkreg.{home}"):
-                return import_module(f"{__name__}.{module}")
+def _entry_for(result: object, entries: dict[str, str], what: str) -> str:
+    for ancestor in reversed(type(result).__mro__):  # ours first, whatever a subclass is called
+        if ancestor.__name__ in entries:
+            return entries[ancestor.__name__]
     raise SpecificationError(f"A {type(result).__name__} has no {what}.")
 
 

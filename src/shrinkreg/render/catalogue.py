@@ -12,8 +12,8 @@ from shrinkreg import datasets
 from shrinkreg.bases import BASES
 from shrinkreg.errors import SpecificationError, unknown
 from shrinkreg.model.method import PAPER_NAMES
+from shrinkreg.render.about_fit import cited
 from shrinkreg.render.document import Block, Document, Heading, Table
-from shrinkreg.render.wording import cited
 from shrinkreg.shrinkage.catalogue import CATALOGUE
 from shrinkreg.shrinkage.estimator import Estimator
 from shrinkreg.shrinkage.rules import GROUPS

@@ -3,7 +3,7 @@
 Every string in a document is plain text. Only the writers know markup, and each escapes all of it.
 """
 
-from shrinkreg.render.document.blocks import Block, Code, Facts, Heading, Notes, Number, Table
+from shrinkreg.render.document.blocks import Block, Code, Facts, Heading, Notes, ShownNumber, Table
 from shrinkreg.render.document.document import FORMATS, Document
 
 __all__ = [
@@ -14,6 +14,6 @@ __all__ = [
     "Facts",
     "Heading",
     "Notes",
-    "Number",
+    "ShownNumber",
     "Table",
 ]

@@ -29,7 +29,7 @@ def printable(text: object) -> str:
 
 
 @dataclass(frozen=True)
-class Number:
+class ShownNumber:
     """A value with the text that shows it. CSV and JSON take the value, at full precision."""
 
     value: float
@@ -82,16 +82,16 @@ class Code:
     text: str
 
 
-class Cell(NamedTuple):
+class TextCell(NamedTuple):
     text: str
     numeric: bool = False
     marked: bool = False
 
 
-class Column(NamedTuple):
+class TextColumn(NamedTuple):
     group: str  # a heading shared with its neighbours, or ""
     label: str
-    cells: list[Cell]
+    cells: list[TextCell]
     stub: bool  # it names the rows
 
     @property
@@ -115,21 +115,21 @@ class Table:
     labels: Mapping[Any, str | tuple[str, str]] = field(default_factory=dict)  # or with group
 
     @cached_property
-    def columns(self) -> list[Column]:
+    def columns(self) -> list[TextColumn]:
         """The table as text, which every writer lays out in its own way."""
         index, columns = self.frame.index, []
         for level, name in enumerate(index.names if self.has_stub else []):
             keys = [key[: level + 1] for key in index] if level < index.nlevels - 1 else None
             cells = [
-                Cell("" if keys and row and keys[row] == keys[row - 1] else _name(value))
+                TextCell("" if keys and row and keys[row] == keys[row - 1] else _name(value))
                 for row, value in enumerate(index.get_level_values(level))
             ]
-            columns.append(Column(*self._heading(name), cells, stub=True))
+            columns.append(TextColumn(*self._heading(name), cells, stub=True))
         for j, name in enumerate(self.frame.columns):
             show = self.formats.get(name, partial(significant, digits=self.digits))
             pairs = zip(self.frame.iloc[:, j].tolist(), self._marks(j), strict=True)
             cells = [_cell(value, show, bool(marked)) for value, marked in pairs]
-            columns.append(Column(*self._heading(name), cells, stub=False))
+            columns.append(TextColumn(*self._heading(name), cells, stub=False))
         return columns
 
     @property
@@ -138,7 +138,7 @@ class Table:
         return any(name is not None for name in index.names) or index.dtype.kind not in "iu"
 
     @property
-    def rows(self) -> list[tuple[Cell, ...]]:
+    def rows(self) -> list[tuple[TextCell, ...]]:
         return list(zip(*(column.cells for column in self.columns), strict=True))
 
     def footnotes(self, sign: str) -> list[str]:
@@ -160,20 +160,20 @@ class Table:
         return ", ".join(filter(None, map(_name, groups))), _name(last)
 
 
-def _cell(value: Any, show: Callable[[Any], str], marked: bool) -> Cell:
+def _cell(value: Any, show: Callable[[Any], str], marked: bool) -> TextCell:
     if not isinstance(value, float):
         import pandas as pd
 
         if value is None or value is pd.NA or value is pd.NaT:
-            return Cell("")
+            return TextCell("")
         if pd.api.types.is_bool(value):
-            return Cell("yes" if value else "no", False, marked)
+            return TextCell("yes" if value else "no", False, marked)
         if not isinstance(value, Real):
-            return Cell(printable(value), isinstance(value, Number), marked)
-    return Cell(printable(show(value)), True, marked)
+            return TextCell(printable(value), isinstance(value, ShownNumber), marked)
+    return TextCell(printable(show(value)), True, marked)
 
 
-def spans(columns: Sequence[Column]) -> list[tuple[str, int]]:
+def spans(columns: Sequence[TextColumn]) -> list[tuple[str, int]]:
     """Each group heading with the number of columns under it; empty if there are none."""
     runs = [(group, len(list(run))) for group, run in groupby(c.group for c in columns)]
     return runs if any(group for group, _ in runs) else []

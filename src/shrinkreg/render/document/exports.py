@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from shrinkreg.render.document.blocks import Block, Facts, Notes, Number, Table, printable
+from shrinkreg.render.document.blocks import Block, Facts, Notes, ShownNumber, Table, printable
 
 JSON_VERSION = 1
 
@@ -17,8 +17,10 @@ JSON_VERSION = 1
 def to_csv(tables: list[Table]) -> str:
     writer = csv.writer(buffer := io.StringIO(), lineterminator="\n")
     for count, table in enumerate(tables):
+        if count:
+            writer.writerow([])
         if len(tables) > 1:
-            writer.writerows([[]] * (count > 0) + [[_csv_cell(table.title)]])
+            writer.writerow([_csv_cell(table.title)])
         names, columns = zip(*_columns(table), strict=True)
         writer.writerow(map(_csv_cell, names))
         writer.writerows(zip(*(map(_csv_cell, column) for column in columns), strict=True))
@@ -85,7 +87,7 @@ def _json_value(value: Any) -> Any:
             return None
         case float():
             return float(value) if math.isfinite(value) else str(value)
-        case Number():
+        case ShownNumber():
             return _json_value(value.value)
         case list() | tuple():
             return [_json_value(item) for item in value]

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from shrinkreg.render.document.blocks import (
     EXPONENT,
     Block,
-    Cell,
     Code,
-    Column,
     Facts,
     Heading,
     Notes,
     Table,
+    TextCell,
+    TextColumn,
     printable,
     spans,
 )
@@ -83,7 +83,8 @@ def _parts(block: Block) -> Iterator[str]:
             yield _tag("h3", block.title)
             yield "<ul>"
             for sentence, warning in block.entries():
-                yield f"<li>{'<strong>Warning.</strong> ' * warning}{escape(sentence)}</li>"
+                lead = "<strong>Warning.</strong> " if warning else ""
+                yield f"<li>{lead}{escape(sentence)}</li>"
             yield "</ul>"
         case Code():
             lines = "\n".join(map(escape, block.text.splitlines()))
@@ -108,7 +109,7 @@ def _table(table: Table) -> Iterator[str]:
     yield "</tbody></table></div>"
 
 
-def _cell(cell: Cell, column: Column) -> str:
+def _cell(cell: TextCell, column: TextColumn) -> str:
     if column.stub:
         return f'<th scope="row">{escape(cell.text)}</th>'
     text = escape(cell.text)

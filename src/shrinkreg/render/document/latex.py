@@ -1,4 +1,8 @@
-"""Documents as LaTeX. The output is ASCII, and compiles with pdflatex."""
+"""Documents as LaTeX. The output is ASCII, and compiles with pdflatex.
+
+The escaping is our own because pylatexenc's commands for many letters (ą, «, Cyrillic) need font
+packages, and a fragment must compile in any article.
+"""
 
 import re
 import unicodedata
@@ -7,13 +11,13 @@ from collections.abc import Iterator, Sequence
 from shrinkreg.render.document.blocks import (
     EXPONENT,
     Block,
-    Cell,
     Code,
-    Column,
     Facts,
     Heading,
     Notes,
     Table,
+    TextCell,
+    TextColumn,
     printable,
     spans,
 )
@@ -25,8 +29,8 @@ PREAMBLE = r"""\documentclass{article}
 \setlength{\parindent}{0pt}
 \setlength{\parskip}{1ex}
 \begin{document}"""
-LINE = 90  # the characters that fit across a page
-LONG = 35  # a table of more rows may break across pages
+LINE_LENGTH = 90  # the characters that fit across a page
+MOST_UNBROKEN_ROWS = 35  # a table of more rows may break across pages
 
 _LONG_WORD = re.compile(r"\S{20,}")  # TeX would not break such a name at its underscores
 _BREAK = "\u200b"  # a space of no width
@@ -71,22 +75,28 @@ def escape(text: str) -> str:
 
 
 def _letter(letter: str) -> str:
-    """One character, with any accents on it."""
+    """One character, with any accents on it, in commands that need no package."""
     if letter in _SPECIAL or letter.isascii():
         return _SPECIAL.get(letter, letter)
     if letter in SYMBOLS:
-        return rf"\ensuremath{{{{}}{SYMBOLS[letter][1]}}}".replace("{}\\", "\\")
+        return rf"\ensuremath{{{SYMBOLS[letter][1]}}}"
     if letter in _LOOKALIKES:
         return _LOOKALIKES[letter]
-    if name := greek_name(letter[0]) if len(letter) == 1 else None:
+    if len(letter) == 1 and (name := greek_name(letter)):
         return rf"\ensuremath{{\{name}}}"
+    return _from_parts(letter)
+
+
+def _from_parts(letter: str) -> str:
+    """A raised, lowered or accented letter, built from the plain one; failing that, its code."""
     parts = unicodedata.normalize("NFKD", letter)
+    plain, accent = parts[:-1], parts[-1]
     if script := re.match("<(super|sub)>", unicodedata.decomposition(letter[0])):
         return rf"\text{script[1]}script{{{escape(parts)}}}"
-    if len(parts) == 2 and greek_name(parts[0]) and parts[1] in _MATHS_ACCENTS:
-        return rf"\ensuremath{{\{_MATHS_ACCENTS[parts[1]]}{{{escape(parts[0])}}}}}"
-    if len(parts) > 1 and parts[-1] in _ACCENTS:
-        return f"\\{_ACCENTS[parts[-1]]}{{{escape(parts[:-1])}}}"
+    if len(plain) == 1 and greek_name(plain) and accent in _MATHS_ACCENTS:
+        return rf"\ensuremath{{\{_MATHS_ACCENTS[accent]}{{{escape(plain)}}}}}"
+    if plain and accent in _ACCENTS:
+        return f"\\{_ACCENTS[accent]}{{{escape(plain)}}}"
     if parts.isascii() or (len(parts) == 1 and parts != letter):
         return escape(parts)
     return "".join(f"{{[}}U+{ord(character):04X}{{]}}" for character in letter)
@@ -106,7 +116,7 @@ def _parts(block: Block) -> Iterator[str]:
         case Notes():
             yield _bold(block.title)
             items = (
-                r"\item " + r"\textbf{Warning.} " * warning + escape(sentence)
+                (r"\item \textbf{Warning.} " if warning else r"\item ") + escape(sentence)
                 for sentence, warning in block.entries()
             )
             yield "\n".join([r"\begin{itemize}", *items, r"\end{itemize}"])
@@ -120,12 +130,12 @@ def _bold(text: str) -> str:
     return rf"\textbf{{{escape(text)}}}\nopagebreak" if text else ""
 
 
-def _size(column: Column) -> int:
+def _size(column: TextColumn) -> int:
     return 2 + max(map(_length, [column.label, *(cell.text for cell in column.cells)]))
 
 
-def _wrapped_size(column: Column) -> int:
-    return _size(column) if column.numeric else min(_size(column), LINE // 3)
+def _wrapped_size(column: TextColumn) -> int:
+    return _size(column) if column.numeric else min(_size(column), LINE_LENGTH // 3)
 
 
 def _length(text: str) -> int:
@@ -133,32 +143,34 @@ def _length(text: str) -> int:
     return len(text) + sum(map(str.isupper, text)) // 2 + bool(EXPONENT.search(text))
 
 
-def _panels(columns: list[Column]) -> list[list[Column]]:
+def _panels(columns: list[TextColumn]) -> list[list[TextColumn]]:
     """Figures that would run off the page continue in a table below."""
     stub = [column for column in columns if column.stub]
     panels = [list(stub)]
     for column in columns[len(stub) :]:
-        full = sum(map(_wrapped_size, [*panels[-1], column])) > LINE
+        full = sum(map(_wrapped_size, [*panels[-1], column])) > LINE_LENGTH
         if full and column.numeric and len(panels[-1]) > len(stub):
             panels.append(list(stub))
         panels[-1].append(column)
     return panels
 
 
-def _layout(columns: list[Column]) -> str:
+def _layout(columns: list[TextColumn]) -> str:
     """Long columns of words wrap, and share what the others leave of the line."""
     sizes = list(map(_size, columns))
-    wraps = [sum(sizes) > LINE and not c.numeric and _size(c) > LINE // 4 for c in columns]
+    wraps = [
+        sum(sizes) > LINE_LENGTH and not c.numeric and _size(c) > LINE_LENGTH // 4 for c in columns
+    ]
     wanted = sum(size for size, wrap in zip(sizes, wraps, strict=True) if wrap)
-    left = max(LINE - sum(sizes) + wanted - 3 * sum(wraps), LINE // 4) / LINE
+    left = max(LINE_LENGTH - sum(sizes) + wanted - 3 * sum(wraps), LINE_LENGTH // 4) / LINE_LENGTH
     return "".join(
         rf"p{{{left * size / wanted:.2f}\linewidth}}" if wrap else "r" if column.numeric else "l"
         for column, size, wrap in zip(columns, sizes, wraps, strict=True)
     )
 
 
-def _table(columns: list[Column]) -> Iterator[str]:
-    long = len(columns[0].cells) > LONG
+def _table(columns: list[TextColumn]) -> Iterator[str]:
+    long = len(columns[0].cells) > MOST_UNBROKEN_ROWS
     opening = r"\begin{longtable}[l]" if long else r"\noindent\begin{tabular}"
     yield f"{opening}{{{_layout(columns)}}}"
     yield r"\toprule"
@@ -172,14 +184,14 @@ def _table(columns: list[Column]) -> Iterator[str]:
             start += count
         yield rf"{' & '.join(heads)} \\ {rules}"
     yield rf"{' & '.join(escape(column.label) for column in columns)} \\"
-    yield r"\midrule" + r"\endhead" * long
+    yield r"\midrule\endhead" if long else r"\midrule"
     for row in zip(*(column.cells for column in columns), strict=True):
         yield rf"{' & '.join(map(_cell, row))} \\"
     yield r"\bottomrule"
     yield r"\end{longtable}" if long else r"\end{tabular}"
 
 
-def _cell(cell: Cell) -> str:
+def _cell(cell: TextCell) -> str:
     text = cell.text
     if cell.numeric:
         text = EXPONENT.sub(_power, text).replace("-", "−")

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from shrinkreg.render.document.blocks import (
     Block,
-    Cell,
     Code,
     Facts,
     Heading,
     Notes,
     Table,
+    TextCell,
     printable,
 )
 
@@ -40,7 +40,7 @@ def _parts(block: Block) -> Iterator[str]:
         case Notes():
             yield _bold(block.title)
             yield "\n".join(
-                f"- {'**Warning.** ' * warning}{escape(sentence)}"
+                ("- **Warning.** " if warning else "- ") + escape(sentence)
                 for sentence, warning in block.entries()
             )
         case Code():
@@ -59,7 +59,7 @@ def _table(table: Table) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
-def _cell(cell: Cell) -> str:
+def _cell(cell: TextCell) -> str:
     return _bold(cell.text) if cell.marked else escape(cell.text)
 
 

@@ -10,13 +10,13 @@ from rich.cells import cell_len
 from shrinkreg.render.document.blocks import (
     EXPONENT,
     Block,
-    Cell,
     Code,
-    Column,
     Facts,
     Heading,
     Notes,
     Table,
+    TextCell,
+    TextColumn,
     printable,
     spans,
 )
@@ -24,7 +24,7 @@ from shrinkreg.render.document.symbols import spelt
 
 BOLD, DIM, YELLOW = "1", "2", "33"
 GAP = 2
-NARROWEST = 12  # no column of words is wrapped to less than this
+LEAST_WIDTH = 12  # no column of words is wrapped to less than this
 
 
 @dataclass(frozen=True)
@@ -50,8 +50,8 @@ class Page:
             case Notes():
                 yield from self._wrap(block.title, BOLD)
                 for sentence, warning in block.entries():
-                    bullet = "! " if warning else self._plain("• ")
-                    yield from self._wrap(sentence, YELLOW * warning, bullet)
+                    style, bullet = (YELLOW, "! ") if warning else ("", self._plain("• "))
+                    yield from self._wrap(sentence, style, bullet)
             case Code():
                 yield from (f"  {self._plain(line)}" for line in block.text.splitlines())
             case _:
@@ -61,11 +61,11 @@ class Page:
         text = printable(text)
         return text if text.isascii() else spelt(text, self.encoding)
 
-    def _plain_column(self, column: Column) -> Column:
+    def _plain_column(self, column: TextColumn) -> TextColumn:
         cells = [
             c if c.text.isascii() else c._replace(text=self._plain(c.text)) for c in column.cells
         ]
-        return Column(self._plain(column.group), self._plain(column.label), cells, column.stub)
+        return TextColumn(self._plain(column.group), self._plain(column.label), cells, column.stub)
 
     def _styled(self, text: str, style: str) -> str:
         return f"\x1b[{style}m{text}\x1b[0m" if self.colour and style else text
@@ -100,29 +100,33 @@ class Page:
         if _total(_widths(columns)) > self.width:
             panels = self._panels([_aligned(column, sign, on_point=False) for column in plain])
         for count, panel in enumerate(panels):
-            yield from [""] * (count > 0)
+            if count:
+                yield ""
             yield from self._panel(panel)
         for footnote in table.footnotes(sign):
             yield from self._wrap(footnote)
 
-    def _panels(self, columns: list[Column]) -> list[list[Column]]:
+    def _panels(self, columns: list[TextColumn]) -> list[list[TextColumn]]:
         """A table that is too wide continues below, with the rows' names repeated."""
         stub = [column for column in columns if column.stub]
-        panels = [list(stub)]
+        bodies: list[list[TextColumn]] = [[]]
         for column in columns[len(stub) :]:
-            if len(panels[-1]) > len(stub) and self._overflows([*panels[-1], column]):
-                body = panels[-1][len(stub) :]
-                kin = body[len(body) - spans([*body, column])[-1][1] + 1 :] if column.group else []
-                kin = [] if self._overflows([*stub, *kin, column]) else kin
-                del panels[-1][len(panels[-1]) - len(kin) :]  # a group moves whole, if it can
-                panels.append([*stub, *kin])
-            panels[-1].append(column)
-        return panels
+            body = bodies[-1]
+            if body and self._overflows([*stub, *body, column]):
+                # The columns under one heading move to the next panel together, if they fit there.
+                start = len(body)
+                while column.group and start and body[start - 1].group == column.group:
+                    start -= 1
+                if self._overflows([*stub, *body[start:], column]):
+                    start = len(body)
+                bodies[-1:] = [body[:start], body[start:]]
+            bodies[-1].append(column)
+        return [stub + body for body in bodies]
 
-    def _overflows(self, columns: list[Column]) -> bool:
+    def _overflows(self, columns: list[TextColumn]) -> bool:
         return _total(self._fitted(columns)) > self.width
 
-    def _fitted(self, columns: list[Column]) -> list[int]:
+    def _fitted(self, columns: list[TextColumn]) -> list[int]:
         """The widths, once the columns of words have been wrapped as far as is needed."""
         widths = _widths(columns)
         least = [
@@ -136,7 +140,7 @@ class Page:
             widths[slack.index(max(slack))] -= 1
         return _under_groups(columns, widths)
 
-    def _panel(self, columns: list[Column]) -> Iterator[str]:
+    def _panel(self, columns: list[TextColumn]) -> Iterator[str]:
         widths = self._fitted(columns)
         rule = self._styled(self._plain("─") * _total(widths), DIM)
         if groups := spans(columns):
@@ -147,7 +151,7 @@ class Page:
                 title = f" {group} " if count > 1 and len(group) + 2 <= room else group
                 line.append(title.center(room, fill) if group and count > 1 else title.rjust(room))
             yield (" " * GAP).join(line)
-        heads = [Cell(column.label) for column in columns]
+        heads = [TextCell(column.label) for column in columns]
         right = [column.numeric for column in columns]
         yield from self._row(heads, right, widths)
         yield rule
@@ -155,7 +159,9 @@ class Page:
             yield from self._row(cells, right, widths)
         yield rule
 
-    def _row(self, cells: Sequence[Cell], right: list[bool], widths: list[int]) -> Iterator[str]:
+    def _row(
+        self, cells: Sequence[TextCell], right: list[bool], widths: list[int]
+    ) -> Iterator[str]:
         folded = [
             [cell.text] if _length(cell.text) <= width else textwrap.wrap(cell.text, width)
             for cell, width in zip(cells, widths, strict=True)
@@ -164,32 +170,35 @@ class Page:
             line = []
             for piece, cell, flush, width in zip(pieces, cells, right, widths, strict=True):
                 space = " " * (width - _length(piece))
-                piece = self._styled(piece, BOLD * cell.marked)
+                piece = self._styled(piece, BOLD if cell.marked else "")
                 line.append(space + piece if flush else piece + space)
             yield (" " * GAP).join(line)
 
 
-def _aligned(column: Column, sign: str, on_point: bool) -> Column:
+def _aligned(column: TextColumn, sign: str, on_point: bool) -> TextColumn:
     """With its marks, and padded on the right so that the marks or decimal points line up."""
-    texts = [cell.text + sign * cell.marked for cell in column.cells]
+    texts = [cell.text + sign if cell.marked else cell.text for cell in column.cells]
     if column.numeric:
         on_point = on_point and not EXPONENT.search(" ".join(texts))
-        tails = [
-            cell.marked + on_point * len(cell.text.lstrip("0123456789,-<>–∞"))
-            for cell in column.cells
-        ]
+        tails = [_tail(cell, on_point) for cell in column.cells]
         longest = max(tails)
         texts = [text + " " * (longest - tail) for text, tail in zip(texts, tails, strict=True)]
-    cells = [Cell(text, *cell[1:]) for cell, text in zip(column.cells, texts, strict=True)]
+    cells = [TextCell(text, *cell[1:]) for cell, text in zip(column.cells, texts, strict=True)]
     return column._replace(cells=cells)
 
 
-def _widths(columns: list[Column]) -> list[int]:
+def _tail(cell: TextCell, on_point: bool) -> int:
+    """The characters to the right of the place where a column's numbers line up."""
+    decimals = len(cell.text.lstrip("0123456789,-<>–∞")) if on_point else 0
+    return decimals + 1 if cell.marked else decimals
+
+
+def _widths(columns: list[TextColumn]) -> list[int]:
     widths = [max(map(_length, [c.label, *(cell.text for cell in c.cells)])) for c in columns]
     return _under_groups(columns, widths)
 
 
-def _under_groups(columns: list[Column], widths: list[int]) -> list[int]:
+def _under_groups(columns: list[TextColumn], widths: list[int]) -> list[int]:
     """Widened where a group's heading is longer than its columns."""
     start = 0
     for group, count in spans(columns):
@@ -198,9 +207,9 @@ def _under_groups(columns: list[Column], widths: list[int]) -> list[int]:
     return widths
 
 
-def _narrowest(column: Column, most: int) -> int:
+def _narrowest(column: TextColumn, most: int) -> int:
     words = (word for cell in column.cells for word in cell.text.split())
-    return min(max(NARROWEST, max(map(_length, words), default=0)), most)
+    return min(max(LEAST_WIDTH, max(map(_length, words), default=0)), most)
 
 
 def _length(text: str) -> int:

@@ -1,1 +1,1 @@
-"""Matplotlib plots. Each module has `PLOTS`: functions of a result and the axes, by kind."""
+"""Matplotlib plots. Each is a function of a result and the axes, listed by kind in a dict."""

@@ -11,15 +11,16 @@ from shrinkreg.explain.wording import number
 from shrinkreg.render.document.blocks import printable
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.axes import Axes
     from matplotlib.axis import Axis
 
 # Okabe and Ito's colours, which the colour-blind can tell apart.
 BLUE, ORANGE, GREEN, RED = "#0072b2", "#e69f00", "#009e73", "#d55e00"
 COLOURS = (BLUE, ORANGE, GREEN, RED, "#cc79a7", "#56b4e9", "#222222")
-GREY, FAINT = "#6b7280", "#d9dde3"
+GREY, LIGHT_GREY = "#6b7280", "#d9dde3"
 SIZE = (6.4, 4.0)
-OURS = "shrinkreg"  # marks the axes of a figure that we made, and so may resize
+OWN_AXES = "shrinkreg"  # marks the axes of a figure that we made, and so may resize
 
 
 def drawn(draw: Callable[..., object], result: Any, ax: Axes | None, **options: Any) -> Axes:
@@ -28,7 +29,7 @@ def drawn(draw: Callable[..., object], result: Any, ax: Axes | None, **options: 
         import matplotlib.pyplot as plt
 
         ax = plt.figure(figsize=SIZE, layout="constrained").add_subplot()
-        ax.set_gid(OURS)
+        ax.set_gid(OWN_AXES)
     ax.spines[["top", "right"]].set_visible(False)
     draw(result, ax, **options)
     return ax
@@ -36,8 +37,19 @@ def drawn(draw: Callable[..., object], result: Any, ax: Axes | None, **options: 
 
 def make_room(ax: Axes, rows: int, each: float = 0.24) -> None:
     """Give a figure of our own the height for this many rows. The user's keeps its size."""
-    if ax.get_gid() == OURS:
+    if ax.get_gid() == OWN_AXES:
         ax.get_figure(root=True).set_figheight(1.5 + each * max(rows, 4))  # type: ignore[union-attr]
+
+
+def name_rows(ax: Axes, names: pd.Index, each: float = 0.24) -> np.ndarray:
+    """Label the rows from the top down, and return their positions."""
+    make_room(ax, len(names), each if len(names) <= 25 else 0.16)
+    positions = np.arange(len(names))
+    ax.set_yticks(positions, [label(name, 26) for name in names])
+    ax.set_ylim(max(len(names), 1) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0, labelsize="small" if len(names) > 25 else None)
+    ax.spines["left"].set_visible(False)
+    return positions
 
 
 def label(text: object, most: int = 32) -> str:

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from shrinkreg.errors import LimitError
-from shrinkreg.render.plots.canvas import BLUE, FAINT, GREY, legend_above, scale_for
-from shrinkreg.render.plots.intervals import name_rows
+from shrinkreg.render.plots.canvas import BLUE, GREY, LIGHT_GREY, legend_above, name_rows, scale_for
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -43,7 +42,7 @@ def _dots(comparison: Comparison, ax: Axes, column: str, meaning: str) -> None:
         ax.locator_params(axis="x", nbins=4)
     if np.ptp(ax.get_xlim()) < 0.02 * values.min():  # do not magnify differences that are nothing
         ax.set_xlim(0.99 * values.min(), 1.01 * values.max())
-    ax.grid(axis="x", color=FAINT, linewidth=0.5)
+    ax.grid(axis="x", color=LIGHT_GREY, linewidth=0.5)
     ax.set(xlabel=meaning, axisbelow=True)
     legend_above(ax)
 

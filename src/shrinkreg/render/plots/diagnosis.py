@@ -8,9 +8,8 @@ import numpy as np
 
 from shrinkreg.errors import LimitError
 from shrinkreg.explain.collinearity import HIGH_VIF
-from shrinkreg.explain.wording import number, significant
-from shrinkreg.render.plots.canvas import BLUE, GREY, ORANGE, label, log_scale, say
-from shrinkreg.render.plots.intervals import name_rows
+from shrinkreg.explain.wording import fixed, number, significant
+from shrinkreg.render.plots.canvas import BLUE, GREY, ORANGE, label, log_scale, name_rows, say
 from shrinkreg.render.summaries.estimates import largest_rows
 
 if TYPE_CHECKING:
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
 
     from shrinkreg.analysis.diagnosis import Diagnosis
 
-ANNOTATED = 8  # columns of a heat map whose cells have room for a number
+MOST_ANNOTATED = 8  # columns of a heat map whose cells have room for a number
 
 
 def vif(diagnosis: Diagnosis, ax: Axes, most: int | None = 30) -> None:
@@ -77,16 +76,17 @@ def _heat_map(ax: Axes, frame: pd.DataFrame, colours: str, low: float, meaning: 
     mesh = ax.pcolormesh(columns, rows, values, cmap=colours, vmin=low, vmax=1, ec="w", lw=0.5)
     name_rows(ax, frame.index, each=0.24)
     ax.set_xticks(range(frame.shape[1]))
-    ax.tick_params(length=0, labelsize="x-small" if len(frame) > ANNOTATED else None)
+    ax.tick_params(length=0, labelsize="x-small" if len(frame) > MOST_ANNOTATED else None)
     ax.spines[:].set_visible(False)
-    if frame.shape[1] > ANNOTATED:
+    if frame.shape[1] > MOST_ANNOTATED:
         bar = ax.figure.colorbar(mesh, ax=ax, location="bottom", aspect=30, pad=0.02)
         bar.set_ticks([low, (low + 1) / 2, 1])
         bar.set_label(meaning)
         return
     for (i, j), value in np.ndenumerate(values):
         if abs(value) >= (0.1 if low == 0 else 0):
-            text = f"{value:z.{2 + (0.995 <= abs(value) < 0.9995)}f}".replace("-", "−")
+            decimals = 3 if 0.995 <= abs(value) < 0.9995 else 2  # two would read as 1.00
+            text = fixed(value, decimals).replace("-", "−")
             ink = "white" if abs(value) > 0.65 else "black"
             ax.text(j, i, text, ha="center", va="center", color=ink, fontsize="x-small")
 

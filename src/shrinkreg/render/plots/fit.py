@@ -1,4 +1,4 @@
-"""Plots of a fit: its coefficients and its filter, and through its analyses the rest."""
+"""Plots of a fit: its filter, and the list of all that it can draw."""
 
 from __future__ import annotations
 
@@ -9,11 +9,9 @@ import numpy as np
 
 from shrinkreg.analysis import paths
 from shrinkreg.analysis.diagnosis import diagnose
-from shrinkreg.explain.wording import confidence
-from shrinkreg.render import wording
 from shrinkreg.render.plots import diagnosis, path, residuals
-from shrinkreg.render.plots.canvas import BLUE, FAINT, GREY, RED, legend_above, scale_for
-from shrinkreg.render.plots.intervals import forest, slopes
+from shrinkreg.render.plots.canvas import BLUE, GREY, LIGHT_GREY, scale_for
+from shrinkreg.render.plots.coefficients import coefficients
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,35 +19,11 @@ if TYPE_CHECKING:
     from shrinkreg.model.result import Fit
 
 
-def coefficients(
-    fit: Fit,
-    ax: Axes,
-    level: float = 0.95,
-    method: str = "default",
-    standardised: bool = True,
-    most: int | None = 60,
-) -> None:
-    """The slopes before and after shrinkage; per standard deviation unless told otherwise."""
-    coefficients_from(fit, ax, fit.table(level, method), standardised, most)
-
-
-def coefficients_from(
-    fit: Fit, ax: Axes, table: Any, standardised: bool = True, most: int | None = 60
-) -> None:
-    """The same from a table of the fit that has been computed already."""
-    shown = slopes(fit, ax, table[["coef", "lower", "upper", "base_coef"]], standardised, most)
-    shrunk, interval = wording.is_shrunk(fit), f"{confidence(table.attrs['level'])} interval"
-    positions = forest(ax, shown.coef, shown, "shrunk" if shrunk else "estimate", interval)
-    if shrunk and shown.base_coef.notna().any():
-        ax.plot(shown.base_coef, positions, "o", color=RED, mfc="white", ms=5, label="unshrunk")
-    legend_above(ax)
-
-
 def factors(fit: Fit, ax: Axes) -> None:
     """The share of the base's estimate that each direction keeps, against its eigenvalue."""
     lam, kept = fit.solution.problem.lam, fit.solution.tuned.factors
     for level in (0, 1):
-        ax.axhline(level, color=GREY if level == 0 else FAINT, linewidth=0.8)
+        ax.axhline(level, color=GREY if level == 0 else LIGHT_GREY, linewidth=0.8)
     ax.plot(lam[lam > 0], kept[lam > 0], "o-", color=BLUE, markersize=5, linewidth=1)
     if np.any(lam > 0):
         scale_for(ax.xaxis, lam[lam > 0], span=30)

@@ -1,4 +1,4 @@
-"""Plots along a path of k or d, and over the plane of both."""
+"""Plots along a path of k or d, and over the plane of both: of a path, and of dominance."""
 
 from __future__ import annotations
 
@@ -11,13 +11,14 @@ from shrinkreg.explain.collinearity import HIGH_VIF
 from shrinkreg.explain.wording import number
 from shrinkreg.render.plots.canvas import (
     BLUE,
-    FAINT,
     GREY,
+    LIGHT_GREY,
     RED,
     label,
     legend_above,
     line_style,
     log_scale,
+    make_room,
     scale_for,
 )
 
@@ -25,9 +26,10 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
+    from shrinkreg.analysis.dominance import Dominance
     from shrinkreg.analysis.paths import Path
 
-NAMED = 10  # lines in a legend; the rest are drawn faintly
+MOST_IN_LEGEND = 10  # lines in a legend; the rest are drawn faintly
 
 
 def trace(path: Path, ax: Axes) -> None:
@@ -80,10 +82,12 @@ def _lines(path: Path, ax: Axes, frame: pd.DataFrame, meaning: str, by_size: boo
         ax.set_xlabel(name)
     sizes = frame.abs().max().to_numpy() if by_size else -np.arange(frame.shape[1])
     order = np.argsort(-sizes, kind="stable")
-    if len(order) > NAMED:
-        ax.plot(frame.index, frame.iloc[:, order[NAMED:100]], color=FAINT, linewidth=0.7)
+    if len(order) > MOST_IN_LEGEND:
+        ax.plot(
+            frame.index, frame.iloc[:, order[MOST_IN_LEGEND:100]], color=LIGHT_GREY, linewidth=0.7
+        )
     named = []
-    for count, j in enumerate(np.sort(order[:NAMED])):
+    for count, j in enumerate(np.sort(order[:MOST_IN_LEGEND])):
         text = label(frame.columns[j], 20)
         named += ax.plot(frame.index, frame.iloc[:, j], label=text, **line_style(count))
     scale_for(ax.xaxis, frame.index)
@@ -106,7 +110,7 @@ def _lines(path: Path, ax: Axes, frame: pd.DataFrame, meaning: str, by_size: boo
 def _surface(path: Path, ax: Axes, values: pd.Series, meaning: str) -> None:
     from matplotlib.colors import LogNorm
 
-    grid = plane(ax, values)
+    grid = _plane(ax, values)
     least, (first, second) = values.min(), values.idxmin()
     # In multiples of the least, since the floor of the valley is what matters.
     levels = np.array([1, 1.01, 1.05, 1.2, 1.5, 2, 3, 5, 10, 100])
@@ -126,7 +130,7 @@ def _surface(path: Path, ax: Axes, values: pd.Series, meaning: str) -> None:
     legend_above(ax)
 
 
-def plane(ax: Axes, values: pd.Series) -> pd.DataFrame:
+def _plane(ax: Axes, values: pd.Series) -> pd.DataFrame:
     """Set up the axes for values indexed by two parameters, and return them as a grid."""
     grid = values.unstack().T
     if min(grid.shape) < 2:
@@ -138,3 +142,35 @@ def plane(ax: Axes, values: pd.Series) -> pd.DataFrame:
 
 
 PLOTS = {"trace": trace, "mse": mse, "cv": cv, "vif": vif, "factors": factors}
+
+
+VERDICTS = {"no better": LIGHT_GREY, "wins in MSE": "#8ec5e6", "wins in MSE matrix": BLUE}
+
+
+def region(dominance: Dominance, ax: Axes, **grids: Any) -> None:
+    """The verdict on the first fit's filter, as its parameters vary: k=values, d=values."""
+    from matplotlib.colors import ListedColormap
+
+    table = dominance.region(**grids)
+    verdict = table.scalar.astype(int).mask(table.matrix, 2)
+    style: dict[str, Any] = {"cmap": ListedColormap(list(VERDICTS.values())), "vmin": 0, "vmax": 2}
+    if table.index.nlevels == 2:
+        grid = _plane(ax, verdict)
+        ax.pcolormesh(grid.columns, grid.index, grid, **style)
+        ax.set_ylim(grid.index.min(), grid.index.max())
+    else:
+        make_room(ax, 1, each=0.1)
+        scale_for(ax.xaxis, verdict.index)
+        ax.pcolormesh(verdict.index, [0, 1], [verdict, verdict], **style)
+        ax.set(yticks=[], xlabel=verdict.index.name)
+        ax.spines["left"].set_visible(False)
+    first = table.index.get_level_values(0)
+    ax.set_xlim(first.min(), first.max())
+    for name, colour in VERDICTS.items():
+        ax.plot([], [], "s", color=colour, markersize=8, label=name)
+    ours, theirs = dominance.labels
+    ax.set_title(f"{label(ours.partition('(')[0])} against {label(theirs)}", loc="left", pad=20)
+    legend_above(ax)
+
+
+DOMINANCE_PLOTS = {"region": region}

@@ -9,16 +9,16 @@ import numpy as np
 from shrinkreg.core.arrays import Array
 from shrinkreg.errors import EstimationError
 from shrinkreg.model.families.robust import robust_weights
-from shrinkreg.render.plots.canvas import BLUE, FAINT, GREY, ORANGE, RED, label, say
-from shrinkreg.render.wording import is_binary
+from shrinkreg.render.about_fit import is_binary
+from shrinkreg.render.plots.canvas import BLUE, GREY, LIGHT_GREY, ORANGE, RED, label, say
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from shrinkreg.model.result import Fit
 
-POINTS = 1000
-FAR = 2.5  # standard deviations; the three furthest rows beyond this are named
+MOST_POINTS = 1000
+OUTLYING_SD = 2.5  # standard deviations; the three furthest rows beyond this are named
 MEANING = "standardised residual"
 
 
@@ -30,7 +30,9 @@ def residuals(fit: Fit, ax: Axes) -> None:
     _scatter(fit, ax, fitted, errors)
     if len(errors) >= 100 and fit.predictor.outcome.law == "normal":
         known = np.isfinite(errors)
-        tamed = errors[known].clip(-FAR, FAR)  # so that the running mean shows bends, not outliers
+        tamed = errors[known].clip(
+            -OUTLYING_SD, OUTLYING_SD
+        )  # so that the running mean shows bends, not outliers
         ax.plot(*_bins(fitted[known], tamed)[1], color=ORANGE, label="running mean")
         ax.legend(loc="lower right", frameon=False, fontsize="small")
     ax.set_xlabel("fitted value")
@@ -42,7 +44,7 @@ def sequence(fit: Fit, ax: Axes) -> None:
     errors = _standardised(fit)
     order = _rows_along(fit, ax)
     if len(errors) <= 300:
-        ax.plot(order, errors, color=FAINT, linewidth=1)
+        ax.plot(order, errors, color=LIGHT_GREY, linewidth=1)
     _scatter(fit, ax, order, errors)
 
 
@@ -62,8 +64,8 @@ def quantiles(fit: Fit, ax: Axes) -> None:
     errors = np.sort(errors[np.isfinite(errors)])
     expected = ndtri((np.arange(len(errors)) + 0.5) / len(errors))
     # Evenly spaced along the axis, which keeps every point of the tails.
-    along = np.linspace(expected[0], expected[-1], POINTS // 2)
-    shown = np.unique(expected.searchsorted(along)) if len(errors) > POINTS else slice(None)
+    along = np.linspace(expected[0], expected[-1], MOST_POINTS // 2)
+    shown = np.unique(expected.searchsorted(along)) if len(errors) > MOST_POINTS else slice(None)
     ax.plot(expected[[0, -1]], expected[[0, -1]], color=GREY, linewidth=0.8)
     _points(ax, expected[shown], errors[shown])
     ax.set(xlabel="normal quantile", ylabel=MEANING)
@@ -79,7 +81,8 @@ def observed(fit: Fit, ax: Axes) -> None:
         shown = _sample(ax, response - fitted)
         _points(ax, fitted[shown], response[shown])
         ax.set(xlabel="fitted value", ylabel=label(fit.design.response))
-    ax.plot(*[[fitted.min(), fitted.max()]] * 2, color=GREY, linewidth=0.8, zorder=0)
+    ends = [fitted.min(), fitted.max()]
+    ax.plot(ends, ends, color=GREY, linewidth=0.8, zorder=0)
 
 
 def _rows_along(fit: Fit, ax: Axes) -> Array:
@@ -94,11 +97,11 @@ def _rows_along(fit: Fit, ax: Axes) -> Array:
 def _binned(fit: Fit, ax: Axes) -> None:
     """Residuals of 0 and 1 lie on two lines and show nothing, so average them in groups."""
     p = fit.fitted.to_numpy()
-    mass, (x, error, variance) = _bins(
+    totals, (x, error, variance) = _bins(
         p, fit.residuals.to_numpy(), p * (1 - p), weights=_case_weights(fit)
     )
-    band = 2 * np.sqrt(variance / mass)
-    ax.fill_between(x, -band, band, color=FAINT, alpha=0.6, linewidth=0)
+    band = 2 * np.sqrt(variance / totals)
+    ax.fill_between(x, -band, band, color=LIGHT_GREY, alpha=0.6, linewidth=0)
     ax.axhline(0, color=GREY, linewidth=0.8)
     _points(ax, x, error)
     ax.set(xlabel="predicted probability", ylabel="mean residual, in groups of rows")
@@ -111,8 +114,8 @@ def _bins(x: Array, *others: Array, weights: Array | None = None) -> tuple[Array
     order = order[np.argsort(x[order])]
     groups = int(np.clip(np.sqrt(len(order)) / 1.5, min(4, len(order)), 30))
     starts = np.arange(groups) * len(order) // groups
-    mass = np.add.reduceat(weights[order], starts)
-    return mass, [np.add.reduceat((weights * v)[order], starts) / mass for v in (x, *others)]
+    totals = np.add.reduceat(weights[order], starts)
+    return totals, [np.add.reduceat((weights * v)[order], starts) / totals for v in (x, *others)]
 
 
 def _case_weights(fit: Fit) -> Array | None:
@@ -127,11 +130,13 @@ def _standardised(fit: Fit) -> Array:
 
 
 def _sample(ax: Axes, errors: Array) -> Array:
-    if len(errors) <= POINTS:
+    if len(errors) <= MOST_POINTS:
         return np.arange(len(errors))
-    say(ax, f"{POINTS:,} of {len(errors):,} rows, favouring the furthest")
+    say(ax, f"{MOST_POINTS:,} of {len(errors):,} rows, favouring the furthest")
     # Ranks that take every one of the furthest rows and then thin out, so no false gap appears.
-    ranks = np.arange(POINTS) + (len(errors) - POINTS) * np.linspace(0, 1, POINTS) ** 4
+    ranks = (
+        np.arange(MOST_POINTS) + (len(errors) - MOST_POINTS) * np.linspace(0, 1, MOST_POINTS) ** 4
+    )
     return np.argsort(-np.nan_to_num(np.abs(errors)))[ranks.astype(int)]
 
 
@@ -139,10 +144,10 @@ def _scatter(fit: Fit, ax: Axes, x: Array, errors: Array) -> None:
     shown = _sample(ax, errors)
     ax.axhline(0, color=GREY, linewidth=0.8)
     for limit in (-2, 2):
-        ax.axhline(limit, color=FAINT, linewidth=0.8, linestyle="--")
+        ax.axhline(limit, color=LIGHT_GREY, linewidth=0.8, linestyle="--")
     _points(ax, x[shown], errors[shown])
     ax.set_ylabel(MEANING)
-    if len(errors) <= POINTS:
+    if len(errors) <= MOST_POINTS:
         _name_furthest(fit, ax, x, np.nan_to_num(errors))
 
 
@@ -151,7 +156,9 @@ def _name_furthest(fit: Fit, ax: Axes, x: Array, errors: Array) -> None:
     for i in np.argsort(-np.abs(errors))[:3]:
         beside = np.abs(x[named] - x[i]) <= np.ptp(x) / 5
         level = np.abs(errors[named] - errors[i]) < np.ptp(errors) / 15
-        if abs(errors[i]) <= FAR or (beside & level).any():  # its name would cover another's
+        if (
+            abs(errors[i]) <= OUTLYING_SD or (beside & level).any()
+        ):  # its name would cover another's
             continue
         named.append(i)
         side = -1 if x[i] > (x.min() + x.max()) / 2 else 1

@@ -14,7 +14,7 @@ from shrinkreg.data.files import write_atomically
 from shrinkreg.errors import SpecificationError, counted, listing
 from shrinkreg.model import fitting
 from shrinkreg.model.result import Fit
-from shrinkreg.render import wording
+from shrinkreg.render.about_fit import estimator_of
 from shrinkreg.render.document import Block, Document, Notes
 from shrinkreg.render.document import html as writer
 from shrinkreg.render.document.blocks import printable
@@ -110,7 +110,7 @@ class Report:
             yield Path(self.call.file).name
         yield f"{self.fit.n:,} rows"
         yield counted(len(self.fit.design.terms), "predictor")
-        yield wording.estimator_of(self.fit)
+        yield estimator_of(self.fit)
 
     def __repr__(self) -> str:
         return str(Document(self.title, [*self.finding, 'For the page, use .save("report.html").']))

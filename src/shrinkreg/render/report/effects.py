@@ -9,7 +9,7 @@ import numpy as np
 
 from shrinkreg.data.expressions import variables
 from shrinkreg.explain.wording import digits_to_show, number, significant
-from shrinkreg.render.scales import deviations, indicators
+from shrinkreg.render.about_fit import deviations, indicators
 
 if TYPE_CHECKING:
     from shrinkreg.model.result import Fit

@@ -8,10 +8,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from shrinkreg.render.plots.canvas import OURS, drawn
+from shrinkreg.render.plots.canvas import OWN_AXES, drawn
 
 HALF, WIDE = (4.1, 3.1), (5.0, 3.1)  # inches: small enough to stay legible on a phone
-DENSE = 200  # more points than this take less room as pixels
+MOST_VECTOR_POINTS = 200  # more points than this take less room as pixels
 STYLE = {
     "font.size": 9,
     "svg.fonttype": "none",  # the browser draws the letters, in any script
@@ -44,8 +44,8 @@ def figure(
     with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         canvas = matplotlib.figure.Figure(size, layout="constrained")
-        for line in drawn(draw, result, canvas.add_subplot(gid=OURS), **options).lines:
-            line.set_rasterized(len(line.get_xydata()) > DENSE)  # type: ignore[arg-type]
+        for line in drawn(draw, result, canvas.add_subplot(gid=OWN_AXES), **options).lines:
+            line.set_rasterized(len(line.get_xydata()) > MOST_VECTOR_POINTS)  # type: ignore[arg-type]
         metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
         canvas.savefig(buffer := io.StringIO(), format="svg", dpi=170, metadata=metadata)
     svg = re.sub(r"\s+", " ", buffer.getvalue()[buffer.getvalue().index("<svg") :])

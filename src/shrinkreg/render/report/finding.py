@@ -9,11 +9,10 @@ import numpy as np
 
 from shrinkreg.core.layout import INTERCEPT
 from shrinkreg.errors import listing
-from shrinkreg.explain.wording import confidence
-from shrinkreg.render import wording
+from shrinkreg.explain.wording import confidence, percent
+from shrinkreg.render.about_fit import deviations, is_shrunk
 from shrinkreg.render.document import Block, Notes
 from shrinkreg.render.report.effects import effect
-from shrinkreg.render.scales import deviations
 from shrinkreg.render.summaries.fit import about_signs
 
 if TYPE_CHECKING:
@@ -22,7 +21,7 @@ if TYPE_CHECKING:
     from shrinkreg.model.result import Fit
     from shrinkreg.render.report.analyses import Analyses
 
-SPELT_OUT = 4  # effects that get a sentence each
+MOST_EFFECTS = 4  # effects that get a sentence each
 ROUNDING = 1e-12  # of the largest effect: in an exact fit, less than this only seems clear
 
 
@@ -33,13 +32,13 @@ def finding(analyses: Analyses) -> Iterator[Block]:
     clear = _clear(fit, slopes)
     yield " ".join(_verdict(fit, slopes, clear))
     level = confidence(table.attrs["level"])
-    told = clear.iloc[:SPELT_OUT]
+    told = clear.iloc[:MOST_EFFECTS]
     yield Notes([effect(fit, row, level) for row in told.itertuples()], title="")
     if asked["method"] != "default":
         yield f"This rests on the default intervals. The table has {asked['method']} ones."
     if not isinstance(diagnosis, str):
         joint = [each.text for each in diagnosis.findings if each.topic == "combinations"]
-        yield " ".join([diagnosis.headline, *joint[: int(clear.empty)]])
+        yield " ".join([diagnosis.headline, *joint[:1]]) if clear.empty else diagnosis.headline
     yield " ".join(filter(None, [_shrinkage(fit, told), about_signs(fit, table)]))
 
 
@@ -58,7 +57,7 @@ def _verdict(fit: Fit, slopes: pd.DataFrame, clear: pd.DataFrame) -> Iterator[st
     if not total:
         yield f"The model has no predictors, so it estimates only the level of {response}."
         return
-    others = ", with the others held fixed" * (total > 1)
+    others = ", with the others held fixed" if total > 1 else ""
     yield f"{_subject(fit, slopes, len(clear))} clearly linked to {response}{others}."
     risk = 1 - slopes.attrs["level"]
     doubtful = (~(clear.p_value < risk / total)).sum()  # those that Bonferroni would not pass
@@ -66,13 +65,13 @@ def _verdict(fit: Fit, slopes: pd.DataFrame, clear: pd.DataFrame) -> Iterator[st
         yield f"Among so many, about {max(round(total * risk), 1)} could seem so by chance."
     if "R²" in fit.statistics and fit.method.intercept != "none" and 1 < total < fit.n / 2:
         share = max(fit.statistics["R²"], 0)
-        most = "over 99.9%" if share > 0.999 else f"{share:.{int(share > 0.99)}%}"
+        most = "over 99.9%" if share > 0.999 else percent(share)
         they = "Yet together they" if clear.empty and share > 0.3 else f"Together the {total:,}"
         yield f"{they} account for {most} of its variation."
     if guessed := [name for name in slopes.attrs["posterior"] if name != INTERCEPT]:
         which = "here" if len(guessed) == total else f"for {listing(guessed, most=4)}"
         yield f"The unshrunk fit has no intervals {which}, so they rest on a prior."
-    if len(clear) > SPELT_OUT:
+    if len(clear) > MOST_EFFECTS:
         yield "The strongest links are these."
 
 
@@ -91,7 +90,7 @@ def _subject(fit: Fit, slopes: pd.DataFrame, clear: int) -> str:
 
 def _shrinkage(fit: Fit, told: pd.DataFrame) -> str:
     problem = fit.solution.problem
-    if not wording.is_shrunk(fit) or not problem.alpha.any():
+    if not is_shrunk(fit) or not problem.alpha.any():
         return ""
     kept = fit.solution.tuned.factors[problem.lam > 0]
     if fit.determined[fit.shown].all() and np.abs(kept - 1).max() < 0.05:

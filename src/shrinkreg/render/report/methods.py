@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING
 from shrinkreg import __version__
 from shrinkreg.errors import counted, listing
 from shrinkreg.explain.wording import confidence, number
-from shrinkreg.render import wording
+from shrinkreg.render.about_fit import cited, is_shrunk
 from shrinkreg.render.document import Block, Code, Notes
 from shrinkreg.render.report.references import cited_in
-from shrinkreg.render.wording import cited
 from shrinkreg.shrinkage.catalogue import ADAPTIVE
 from shrinkreg.shrinkage.rules import Rule
 
@@ -66,7 +65,7 @@ def _rows(fit: Fit, call: Call) -> Iterator[str]:
 
 
 def _shrinkage(fit: Fit) -> Iterator[str]:
-    if not wording.is_shrunk(fit):
+    if not is_shrunk(fit):
         return
     method, estimator = fit.method, fit.method.estimator
     toward = "zero" if method.target is None else "a prior guess"
@@ -99,7 +98,7 @@ def _shrinkage(fit: Fit) -> Iterator[str]:
 def _inference(analyses: Analyses) -> Iterator[str]:
     about, comparison = analyses.table.attrs, analyses.comparison
     yield f"The {confidence(about['level'])} intervals are {about['label']}."
-    if wording.is_shrunk(analyses.fit) and analyses.table.p_value.notna().any():
+    if is_shrunk(analyses.fit) and analyses.table.p_value.notna().any():
         yield "P-values are those of the unshrunk fit, and are not adjusted for multiple tests."
     if not isinstance(analyses.diagnosis, str):
         yield (

@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from shrinkreg.errors import ShrinkregError
-from shrinkreg.render import wording
+from shrinkreg.render.about_fit import is_shrunk, outcome_of
 from shrinkreg.render.document import Block, Notes
 from shrinkreg.render.plots import comparison as comparison_plots
 from shrinkreg.render.plots import diagnosis as diagnosis_plots
 from shrinkreg.render.plots import fit as fit_plots
 from shrinkreg.render.plots import residuals
+from shrinkreg.render.plots.coefficients import coefficients_from
 from shrinkreg.render.report.figures import WIDE, Figure, figure
 from shrinkreg.render.summaries import comparison as comparison_tables
 from shrinkreg.render.summaries import diagnosis as diagnosis_tables
@@ -73,10 +74,10 @@ def _coefficients(analyses: Analyses) -> Iterator[Part]:
     fit, table = analyses.fit, analyses.table
     if fit.design.names:
         caption = (
-            f"The change in {wording.outcome_of(fit)} that goes with a rise of one standard "
+            f"The change in {outcome_of(fit)} that goes with a rise of one standard "
             "deviation (SD) in each predictor. Where a bar crosses zero, the sign is uncertain."
         )
-        yield [figure(fit_plots.coefficients_from, fit, caption, WIDE, table=table, most=40)]
+        yield [figure(coefficients_from, fit, caption, WIDE, table=table, most=40)]
     yield fit_tables.coefficients(fit, table)
     yield fit_tables.statistics(fit)
     for title, frame in fit_tables.further_tables(fit, table.attrs["level"]).items():
@@ -96,7 +97,7 @@ def _comparison(analyses: Analyses) -> Iterator[Part]:
     measure = "cv" if comparison.table.cv.notna().any() else "error"
     meaning = "How well each predicts rows it has not seen" if measure == "cv" else "Expected error"
     figures = [figure(comparison_plots.PLOTS[measure], comparison, f"{meaning}. Lower is better.")]
-    if wording.is_shrunk(fit) and fit.solution.problem.p > 1:
+    if is_shrunk(fit) and fit.solution.problem.p > 1:
         caption = (
             "How much of the unshrunk estimate this report's estimator keeps in each direction. "
             "The data say least about the directions on the left."

@@ -1,14 +1,15 @@
-"""A comparison: the estimators in order, and on request their coefficients side by side."""
+"""Estimators against each other: many in order of their loss, or two by dominance."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from shrinkreg.explain.wording import fixed, significant
+from shrinkreg.explain.wording import fixed, percent, significant
 from shrinkreg.render.document import Document, Notes, Table
 
 if TYPE_CHECKING:
     from shrinkreg.analysis.comparison import Comparison
+    from shrinkreg.analysis.dominance import Dominance
 
 
 def summary(comparison: Comparison, coefficients: bool = False, digits: int = 4) -> Document:
@@ -74,3 +75,26 @@ def key(comparison: Comparison) -> str:
     estimators = (fit.method.estimator for fit in comparison.fits.values())
     titles = {e.name: e.title for e in estimators if e.title.lower() not in ("", e.name)}
     return f"Key: {'; '.join(f'{name} = {title}' for name, title in titles.items())}."
+
+
+def of_dominance(dominance: Dominance) -> Document:
+    """The verdict on two fits, by each criterion."""
+    first, second = dominance.labels
+    table = dominance.table.rename_axis("criterion")
+    return Document(
+        f"{first} (A) against {second} (B)",
+        [
+            " ".join(dominance.sentences),
+            Table(
+                table.dropna(axis=1, how="all").replace({"winner": {first: "A", second: "B"}}),
+                caption="A wins where the margin is not negative.",
+                formats={"share_a": percent, "share_b": percent},
+                labels={
+                    "share_a": ("posterior draws", "A wins"),
+                    "share_b": ("posterior draws", "B wins"),
+                },
+            ),
+        ],
+        notes=Notes(dominance.notes),
+        data={"a": first, "b": second, "table": table, "mse": dominance.mse},
+    )

@@ -11,13 +11,13 @@ import pandas as pd
 from shrinkreg.explain.collinearity import HIGH_VIF
 from shrinkreg.explain.wording import fixed, number, probability, significant
 from shrinkreg.render.document import Block, Document, Notes, Table
-from shrinkreg.render.summaries.estimates import LONGEST, largest_rows
+from shrinkreg.render.summaries.estimates import MOST_ROWS, largest_rows
 
 if TYPE_CHECKING:
     from shrinkreg.analysis.diagnosis import Diagnosis
 
 LARGE_SHARE = 0.5  # of a coefficient's variance: Belsley's sign that it takes part
-WEAKEST = 5  # components shown in the short table
+MOST_COMPONENTS = 5  # components shown in the short table
 CONDITION_NUMBERS = {
     "belsley": "Belsley's",
     "centred": "centred",
@@ -46,14 +46,14 @@ def paragraphs(diagnosis: Diagnosis, topics: tuple[str, ...] | None = None) -> I
             yield from texts if topic == "collinearity" else [" ".join(texts)]
 
 
-def inflation(diagnosis: Diagnosis, rows: int | None = LONGEST) -> Table:
+def inflation(diagnosis: Diagnosis, rows: int | None = MOST_ROWS) -> Table:
     vif = diagnosis.vif
     frame = pd.DataFrame({"vif": vif, "tolerance": diagnosis.tolerance, "widening": vif**0.5})
     shown = largest_rows(frame.rename_axis("column"), vif.to_numpy(), rows)
     return Table(
         shown,
         "Variance inflation",
-        caption=f"The {len(shown)} largest of {len(frame):,}." * (len(shown) < len(frame)),
+        caption=f"The {len(shown)} largest of {len(frame):,}." if len(shown) < len(frame) else "",
         marked={"vif": shown.vif >= HIGH_VIF},
         mark=f"{HIGH_VIF} or more: the other predictors nearly determine this one",
         formats={"tolerance": lambda v: significant(v, 3), "widening": lambda v: fixed(v, 1)},
@@ -79,7 +79,7 @@ def checks(diagnosis: Diagnosis) -> Table:
 
 
 def _tables(diagnosis: Diagnosis, full: bool) -> Iterator[Block]:
-    yield inflation(diagnosis, None if full else LONGEST)
+    yield inflation(diagnosis, None if full else MOST_ROWS)
     if (diagnosis.gvif.df > 1).any():
         labels = {"gvif": "GVIF", "adjusted": "GVIF^(1/(2 df))"}
         yield Table(diagnosis.gvif.rename_axis("term"), "Factors, taken whole", labels=labels)
@@ -102,9 +102,9 @@ def _tables(diagnosis: Diagnosis, full: bool) -> Iterator[Block]:
 
 def _proportions(diagnosis: Diagnosis, full: bool) -> Table:
     """Turned on its side, with the weakest component first, so that any number of columns fits."""
-    shares = diagnosis.proportions.iloc[::-1].iloc[: None if full else WEAKEST].T
+    shares = diagnosis.proportions.iloc[::-1].iloc[: None if full else MOST_COMPONENTS].T
     indices = diagnosis.condition_indices[shares.columns]
-    shares = largest_rows(shares, shares.sum(axis=1).to_numpy(), None if full else LONGEST)
+    shares = largest_rows(shares, shares.sum(axis=1).to_numpy(), None if full else MOST_ROWS)
     return Table(
         shares.rename_axis("coefficient"),
         "Share of each coefficient's variance, by component",

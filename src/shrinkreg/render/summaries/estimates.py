@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from shrinkreg.explain.wording import confidence, digits_to_show, significant
-from shrinkreg.render.document import Number
+from shrinkreg.render.document import ShownNumber
 
-LONGEST = 200  # rows of a table that are printed unless all are asked for
+MOST_ROWS = 200  # rows of a table that are printed unless all are asked for
 
 
 def interval_labels(level: float, kind: str = "interval") -> dict[str, tuple[str, str]]:
@@ -32,5 +32,5 @@ def largest_rows(table: pd.DataFrame, size: np.ndarray, most: int | None) -> pd.
     return table.iloc[np.sort(np.argsort(-np.nan_to_num(size), kind="stable")[:most])]
 
 
-def _shown(value: float, digits: int) -> Number:
-    return Number(value, significant(value, digits))
+def _shown(value: float, digits: int) -> ShownNumber:
+    return ShownNumber(value, significant(value, digits))

@@ -10,11 +10,10 @@ import pandas as pd
 from shrinkreg.core.layout import INTERCEPT
 from shrinkreg.errors import listing
 from shrinkreg.explain.wording import capital, number, probability, significant
-from shrinkreg.render import wording
+from shrinkreg.render.about_fit import deviations, estimator_of, is_shrunk, tuning_of
 from shrinkreg.render.document import Document, Facts, Notes, Table
-from shrinkreg.render.scales import deviations
 from shrinkreg.render.summaries.estimates import (
-    LONGEST,
+    MOST_ROWS,
     interval_labels,
     largest_rows,
     with_enough_digits,
@@ -29,7 +28,7 @@ def summary(
     level: float = 0.95,
     method: str = "default",
     digits: int = 4,
-    rows: int | None = LONGEST,
+    rows: int | None = MOST_ROWS,
     draws: int | None = None,
     seed: int | None = None,
 ) -> Document:
@@ -42,13 +41,13 @@ def summary_with(
     further: dict[str, pd.DataFrame],
     fit: Fit,
     digits: int = 4,
-    rows: int | None = LONGEST,
+    rows: int | None = MOST_ROWS,
     **intervals: Any,
 ) -> Document:
     """With these further tables, by title."""
     table = estimates(fit, **intervals)
     return Document(
-        f"{capital(wording.estimator_of(fit))}: {fit.design.formula}",
+        f"{capital(estimator_of(fit))}: {fit.design.formula}",
         [
             coefficients(fit, table, digits, rows),
             statistics(fit),
@@ -87,16 +86,18 @@ def estimates(
 
 
 def coefficients(
-    fit: Fit, table: pd.DataFrame, digits: int = 4, rows: int | None = LONGEST
+    fit: Fit, table: pd.DataFrame, digits: int = 4, rows: int | None = MOST_ROWS
 ) -> Table:
     """The table, what its columns mean, and any change of sign."""
-    shrunk = wording.is_shrunk(fit)
+    shrunk = is_shrunk(fit)
     size = (table.coef * deviations(fit)).abs().where(table.index != INTERCEPT, np.inf)
     shown = largest_rows(table, size.to_numpy(), rows)
     flipped = sign_changes(shown)
-    beside = shrunk and bool(table.base_coef.notna().any())
-    columns = ["coef", "lower", "upper", "se"] + ["base_coef"] * beside
-    columns += ["p_value"] * bool(table.p_value.notna().any())
+    columns = ["coef", "lower", "upper", "se"]
+    if shrunk and table.base_coef.notna().any():
+        columns.append("base_coef")
+    if table.p_value.notna().any():
+        columns.append("p_value")
     caption = _caption(fit, table, has_p="p_value" in columns)
     if len(shown) < len(table):
         caption += (
@@ -143,7 +144,7 @@ def about_signs(fit: Fit, table: pd.DataFrame) -> str:
 
 
 def statistics(fit: Fit) -> Facts:
-    return Facts({**wording.tuning_of(fit), **fit.statistics})
+    return Facts({**tuning_of(fit), **fit.statistics})
 
 
 def family_table(title: str, frame: pd.DataFrame, digits: int = 4) -> Table:
@@ -165,12 +166,13 @@ def family_table(title: str, frame: pd.DataFrame, digits: int = 4) -> Table:
 
 def _caption(fit: Fit, table: pd.DataFrame, has_p: bool) -> str:
     caption = f"Intervals: {table.attrs['label']}."
-    if not wording.is_shrunk(fit):
+    if not is_shrunk(fit):
         return caption
+    if has_p:
+        caption += " The p-values are those of the unshrunk fit."
     return (
-        caption
-        + " The p-values are those of the unshrunk fit." * has_p
-        + " The se is conditional on the amount of shrinkage and ignores bias: do not test with it."
+        f"{caption} The se is conditional on the amount of shrinkage and ignores bias: do not test "
+        "with it."
     )
 
 

@@ -26,7 +26,7 @@ def summary(path: Path, rows: int | None = 12) -> Document:
             Table(path.optima.rename_axis("criterion"), "Where each criterion is least"),
             Table(
                 shown.reset_index()[columns],
-                f"{len(shown)} of the {len(table):,} points" * (len(shown) < len(table)),
+                f"{len(shown)} of the {len(table):,} points" if len(shown) < len(table) else "",
                 caption="error is the posterior expected squared error of the coefficients.",
                 labels={"gcv": "GCV", "mse": "plug-in MSE", "max_vif": "largest VIF"},
             ),

@@ -1,10 +1,16 @@
-"""A fit that was loaded from a file."""
+"""A fit that was loaded from a file, and its predictions for new rows."""
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
+import pandas as pd
+
+from shrinkreg.explain.wording import confidence
+from shrinkreg.render.about_fit import is_binary
 from shrinkreg.render.document import Document, Notes, Table
+from shrinkreg.render.summaries.estimates import interval_labels
 
 if TYPE_CHECKING:
     from shrinkreg.model.saving import SavedFit
@@ -18,3 +24,49 @@ def summary(saved: SavedFit, digits: int = 4) -> Document:
         notes=Notes(saved.notes),
         data={"formula": saved.formula, "estimator": saved.label, "coef": saved.coef},
     )
+
+
+MEANINGS = {
+    "prediction": "a new observation",
+    "confidence": "the mean, not for single observations",
+}
+
+
+def predictions(
+    fit: SavedFit,
+    found: pd.Series | pd.DataFrame,
+    kept: pd.DataFrame,
+    interval: str,
+    level: float,
+    link: bool,
+    digits: int,
+    notes: Notes,
+) -> Document:
+    """`kept` are columns of the new rows that go along to identify them."""
+    found = pd.DataFrame(found)
+    if interval == "none":
+        found = found.drop(columns=["lower", "upper"], errors="ignore")
+    kept = kept.rename(columns={name: f"{name} (given)" for name in ["row", *found]})
+    table = pd.concat([kept, found.set_axis(kept.index)], axis=1).rename_axis("row")
+    what = "probability of" if is_binary(fit) else "value of"
+    what = "linear predictor for" if link else what
+    span = f"{confidence(level)} interval"
+    caption = "" if interval == "none" else f"The {span} is for {MEANINGS[interval]}. "
+    return Document(
+        f"Predicted {what} {fit.response}" + (f" = {fit.levels[1]}" if fit.levels else ""),
+        [
+            Table(
+                table,
+                caption=f"{caption}Rows are numbered as in the file.",
+                digits=digits,
+                formats=dict.fromkeys(kept, _as_given),
+                labels=interval_labels(level),
+            )
+        ],
+        notes=notes,
+        data={"response": fit.response, "interval": interval, "level": level, "predictions": table},
+    )
+
+
+def _as_given(value: float) -> str:
+    return "" if math.isnan(value) else f"{value:.15g}"

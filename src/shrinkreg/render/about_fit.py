@@ -1,14 +1,19 @@
-"""Phrases about a fit that its summary, its plots and the report share."""
+"""What a fit's summary, its plots and the report all ask of it: phrases, and the columns' units."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from shrinkreg.explain.wording import number
 from shrinkreg.shrinkage.catalogue import ADAPTIVE, NONE
 from shrinkreg.shrinkage.rules import Rule
 
 if TYPE_CHECKING:
+    import pandas as pd
+
+    from shrinkreg.core.factor import Spread
     from shrinkreg.model.result import Fit
     from shrinkreg.model.saving import SavedFit
 
@@ -47,3 +52,24 @@ def outcome_of(fit: Fit) -> str:
 
 def cited(text: str, source: str) -> str:
     return f"{text} ({source})" if source else text
+
+
+def deviations(fit: Fit) -> pd.Series:
+    """Each predictor's standard deviation, by term; NaN for the intercept."""
+    spread = _spread(fit)
+    sizes = spread.centred / np.sqrt(spread.total * (1 - 1 / max(fit.n, 2)))
+    return fit.named(np.append(np.nan, sizes), "sd")
+
+
+def indicators(fit: Fit) -> pd.Series:
+    """Whether each column has the moments of zeros and ones: its mean is its mean square."""
+    spread = _spread(fit)
+    size = np.minimum(spread.raw / np.sqrt(spread.total), 1)
+    expected = size * np.sqrt((1 - size**2) * spread.total)
+    alike = np.isclose(spread.centred, expected, rtol=1e-9, atol=0)
+    return fit.named(np.append(False, alike), "indicator")
+
+
+def _spread(fit: Fit) -> Spread:
+    base_fit = fit.solution.prepared.base_fit
+    return base_fit.spread or base_fit.information.spread

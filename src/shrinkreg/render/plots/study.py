@@ -1,4 +1,4 @@
-"""Plots of a study's results."""
+"""Plots of a study's results, and of a paper's reproduction."""
 
 from __future__ import annotations
 
@@ -9,15 +9,20 @@ import numpy as np
 
 from shrinkreg.errors import SpecificationError, listing, unknown
 from shrinkreg.render.plots.canvas import (
+    BLUE,
     COLOURS,
-    FAINT,
     GREY,
+    LIGHT_GREY,
+    RED,
     label,
     legend_above,
     line_style,
+    log_scale,
     make_room,
+    say,
 )
-from shrinkreg.render.study import DAGGER, SYMBOLS, failures_in, shown, values_of, varied
+from shrinkreg.render.summaries.papers import measure_name
+from shrinkreg.render.summaries.study import DAGGER, SYMBOLS, failures_in, shown, values_of, varied
 from shrinkreg.study.exact import ZERO
 
 if TYPE_CHECKING:
@@ -25,6 +30,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from shrinkreg.study import Simulation
+    from shrinkreg.study.papers import Reproduction
 
 MARKERS = "osD^vP"
 LINEAR = ("coverage", "wins", "beats", "failed", "fallbacks", "difference")
@@ -54,7 +60,7 @@ def ratios(
     ax.set_yticks(range(len(order)), [marks.get(name, "") + label(name) for name in order])
     ax.set_yticks(np.arange(len(order) - 1) + 0.5, minor=True)
     ax.tick_params(axis="y", which="both", length=0)
-    ax.grid(axis="y", which="minor", color=FAINT)
+    ax.grid(axis="y", which="minor", color=LIGHT_GREY)
     ax.set(ylim=(len(order) - 0.5, -0.5), xlabel=label(title, 70) + _footnote(marks))
     if _is_positive(values, measure):
         ax.axvline(1, color=GREY, linewidth=0.8, zorder=0)
@@ -100,7 +106,7 @@ def lines(
     if others:
         mean = "Mean" if measure in LINEAR else "Geometric mean"
         over = listing(SYMBOLS.get(name, name) for name in others).replace("'", "")
-        ax.set_title(f"{mean} over {over}", loc="left", fontsize="small", color=GREY)
+        say(ax, f"{mean} over {over}")
     columns = 1 + len(points.columns) // 18
     ax.legend(
         loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small", ncols=columns
@@ -135,7 +141,8 @@ def _footnote(marks: Mapping[str, str]) -> str:
 
 
 def _is_positive(values: pd.DataFrame, measure: str) -> bool:
-    return measure not in LINEAR and bool((values > 0).any(axis=None) > (values < 0).any(axis=None))
+    positive = (values > 0).any(axis=None) and not (values < 0).any(axis=None)
+    return measure not in LINEAR and bool(positive)
 
 
 def _typical(values: pd.DataFrame, measure: str) -> pd.Series:
@@ -157,3 +164,27 @@ def _logarithmic(ax: Axes, which: str) -> None:
 
 
 PLOTS = {"ratios": ratios, "lines": lines}
+
+
+def printed(result: Reproduction, ax: Axes) -> None:
+    """Each printed value against our median."""
+    table = result.table.dropna(subset="printed")
+    if table.empty:
+        raise SpecificationError(
+            "There are no printed values to draw. Use result.simulation.plot() for ours alone."
+        )
+    measure = result.paper.measures[0]
+    table = table[(table.measure == measure) & ~table.estimator.isin(result.paper.readings)]
+    for inside, colour, name in ((True, BLUE, "inside our interval"), (False, RED, "outside")):
+        rows = table[table.inside == inside]
+        ax.scatter(rows["median"], rows.printed, 8, colour, alpha=0.5, linewidths=0, label=name)
+    ends = [table["median"].min(), table["median"].max()]
+    ax.plot(ends, ends, color=GREY, linewidth=0.8, label="equal")
+    for axis, values in ((ax.xaxis, table["median"]), (ax.yaxis, table.printed)):
+        log_scale(axis, values.max() / values.min())
+    name = measure_name(result, measure)
+    ax.set(xlabel=f"Our median {name} over draws of X", ylabel=f"Printed {name}")
+    legend_above(ax)
+
+
+REPRODUCTION_PLOTS = {"printed": printed}

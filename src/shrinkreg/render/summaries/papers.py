@@ -9,7 +9,7 @@ import pandas as pd
 
 from shrinkreg.explain.wording import percent, significant
 from shrinkreg.render.document import Block, Document, Facts, Heading, Notes, Table
-from shrinkreg.render.study import SYMBOLS
+from shrinkreg.render.summaries.study import SYMBOLS
 from shrinkreg.study.papers import PAPERS
 from shrinkreg.study.papers.claims import VERDICTS
 from shrinkreg.study.papers.reproduction import LEVEL
@@ -151,11 +151,13 @@ def _agreement(result: Reproduction) -> Table | None:
     }
     order = result.agreement.loc["mse"].index
     frame = pd.concat(parts, axis=1).reindex(order)
+    caption = "Ratio: the median of ours over the printed."
+    if "inside" in shown:
+        caption = f"Inside: the share of printed values in our interval. {caption}"
     return Table(
         frame,
         "Agreement with the printed tables",
-        caption="Inside: the share of printed values in our interval. " * ("inside" in shown)
-        + "Ratio: the median of ours over the printed.",
+        caption=caption,
         digits=3,
         formats={(name, "inside"): percent for name in parts},
     )
@@ -173,9 +175,9 @@ def _cells(result: Reproduction, everything: bool) -> Table:
         table = table[design.isin([0, design.max()])]
         caption += " These are the first and last designs: --all-cells, CSV and JSON give them all."
     names = table.measure.map(lambda measure: measure_name(result, measure))
-    stub = ["measure"] * (names.nunique() > 1) + [*keys, "estimator"]
+    stub = ["measure", *keys, "estimator"] if names.nunique() > 1 else [*keys, "estimator"]
     frame = table.assign(measure=names).set_index(stub)
-    frame = frame[["printed", "median", *["lower", "upper"] * several]]
+    frame = frame[["printed", "median", "lower", "upper"] if several else ["printed", "median"]]
     outside = (~table.inside).fillna(False).to_numpy(bool) & several
     return Table(
         frame.dropna(axis=1, how="all"),

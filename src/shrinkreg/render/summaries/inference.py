@@ -1,18 +1,19 @@
-"""A Bayesian fit: posterior means with their credible intervals."""
+"""A Bayesian fit with its credible intervals, and a test of linear combinations."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from shrinkreg.explain.wording import fixed, significant
+from shrinkreg.explain.wording import fixed, probability, significant
 from shrinkreg.render.document import Document, Facts, Notes, Table
 from shrinkreg.render.summaries.estimates import interval_labels, with_enough_digits
 
 if TYPE_CHECKING:
     from shrinkreg.model.bayesian import BayesianFit
+    from shrinkreg.model.inference.hypotheses import Hypothesis
 
 
-def summary(posterior: BayesianFit, level: float = 0.95, digits: int = 4) -> Document:
+def of_posterior(posterior: BayesianFit, level: float = 0.95, digits: int = 4) -> Document:
     table = posterior.table(level).rename_axis("term")
     shown = with_enough_digits(table, ["mean", "lower", "upper"], digits)
     return Document(
@@ -52,3 +53,29 @@ def _chance(p: float) -> str:
     if p < 0.001:
         return "<0.001"
     return ">0.999" if p > 0.999 else fixed(p, 3)
+
+
+def of_hypothesis(hypothesis: Hypothesis, digits: int = 4) -> Document:
+    table = hypothesis.table.rename_axis("hypothesis")
+    (name, statistic), *others = hypothesis.statistics.items()
+    name = f"all together, {name}" if len(table) > 1 else name
+    columns = ["coef", "lower", "upper", "base_coef"]
+    return Document(
+        "Test",
+        [
+            Table(
+                with_enough_digits(table, columns, digits)[[*columns, "p_value"]],
+                formats={"p_value": probability},
+                labels={
+                    "coef": "estimate",
+                    **interval_labels(hypothesis.level),
+                    "base_coef": ("unshrunk", "estimate"),
+                    "p_value": ("unshrunk", "p"),
+                },
+            ),
+            Facts({name: statistic, **dict(others)}),
+        ],
+        notes=Notes(hypothesis.notes),
+        data={"table": table, "statistics": hypothesis.statistics},
+        sheet=table,
+    )

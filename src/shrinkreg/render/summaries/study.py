@@ -5,15 +5,14 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
-from shrinkreg.errors import SpecificationError
-from shrinkreg.explain.wording import number, percent, significant
-from shrinkreg.render.document import Document, Facts, Notes, Number, Table
+from shrinkreg.errors import SpecificationError, counted
+from shrinkreg.explain.wording import capital, number, percent, significant
+from shrinkreg.render.document import Document, Facts, Notes, ShownNumber, Table
 from shrinkreg.study.exact import ZERO
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from shrinkreg.study import Simulation, Study
 
 DAGGER = "† leaves out replications that gave no estimate"
@@ -99,9 +98,9 @@ def _shared(result: Simulation) -> dict[str, str]:
     return {SYMBOLS.get(name, name): shown(first[name]) for name in names}
 
 
-def _with_stub(frame: pd.DataFrame, keys: pd.DataFrame) -> pd.DataFrame:
-    import pandas as pd
-
+def _named_by_settings(result: Simulation, frame: pd.DataFrame) -> pd.DataFrame:
+    """With each row named by the settings that vary in the study."""
+    keys = frame.index.to_frame(index=False)[varied(result) or ["beta"]]
     return frame.set_axis(pd.MultiIndex.from_frame(keys.map(shown).rename(columns=SYMBOLS)))
 
 
@@ -117,40 +116,53 @@ def _comparison(
     if ZERO in marked and marked[ZERO].any():
         mark += "; the constant 0 is marked too where it beats every estimator"
 
-    text = values.map(lambda value: Number(value, significant(value, digits)))
-    cells = text.to_numpy(copy=True)
-    errors = result.wide(f"{measure}_se") if f"{measure}_se" in result.table else None
     failed = failures_in(result, relative).to_numpy() & (measure != "failed")
-    for at in np.ndindex(failed.shape) if se else zip(*failed.nonzero(), strict=True):
-        error = f" ({significant(errors.iat[at], 2)})" if se and errors is not None else ""
-        cells[at] = Number(cells[at].value, f"{cells[at]}{'†' * bool(failed[at])}{error}")
-    text[:] = cells
-
-    study, shared = result.study, ", ".join(f"{k} = {v}" for k, v in _shared(result).items())
-    draws = f" for each of {study.draws:,} draws of X" * (study.draws > 1)
-    caption = [f"{shared}{'; ' * bool(shared)}{study.reps:,} replications{draws}."]
-    if se:
-        caption.append("Monte Carlo standard errors are in brackets.")
-    elif measure in ("mse", "prediction", "variance") and errors is not None:
-        shares = (errors / result.wide(measure)).stack().dropna()
-        if len(shares):
-            caption.append(
-                f"The Monte Carlo standard error is typically {percent(shares.median(), 1)} of "
-                f"the {TITLES.get(measure, measure)}, and at most {percent(shares.max(), 1)}."
-            )
-    if failed.any():
-        caption.append(f"{DAGGER}.")
-    keys = values.index.to_frame(index=False)[varied(result) or ["beta"]]
+    errors = result.wide(f"{measure}_se") if se else None
+    caption = _caption(result, measure, se)
     table = Table(
-        _with_stub(text, keys),
-        title[:1].upper() + title[1:],
-        caption=" ".join(caption),
+        _named_by_settings(result, _cells(values, failed, errors, digits)),
+        capital(title),
+        caption=f"{caption} {DAGGER}." if failed.any() else caption,
         marked=marked.to_numpy(),
         mark=mark,
     )
     best = ["; ".join(np.compress(row, labels)) for row in marked[labels].to_numpy()]
     taken = {name: f"estimator {name}" for name in (*result.settings, "best")}
     return table, values.rename(columns=taken).assign(best=best).reset_index()
+
+
+def _cells(
+    values: pd.DataFrame, failed: np.ndarray, errors: pd.DataFrame | None, digits: int
+) -> pd.DataFrame:
+    """The values, with a dagger where replications failed, and any standard errors in brackets."""
+    cells = values.map(lambda value: ShownNumber(value, significant(value, digits)))
+    grid = cells.to_numpy(copy=True)
+    for at in zip(*failed.nonzero(), strict=True):
+        grid[at] = ShownNumber(grid[at].value, f"{grid[at]}†")
+    if errors is not None:
+        for at, error in np.ndenumerate(errors.to_numpy()):
+            grid[at] = ShownNumber(grid[at].value, f"{grid[at]} ({significant(error, 2)})")
+    cells[:] = grid
+    return cells
+
+
+def _caption(result: Simulation, measure: str, se: bool) -> str:
+    study = result.study
+    caption = f"{study.reps:,} replications"
+    if study.draws > 1:
+        caption += f" for each of {study.draws:,} draws of X"
+    if shared := ", ".join(f"{name} = {value}" for name, value in _shared(result).items()):
+        caption = f"{shared}; {caption}"
+    if se:
+        return f"{caption}. Monte Carlo standard errors are in brackets."
+    if measure in ("mse", "prediction", "variance") and f"{measure}_se" in result.table:
+        shares = (result.wide(f"{measure}_se") / result.wide(measure)).stack().dropna()
+        if len(shares):
+            caption += (
+                f". The Monte Carlo standard error is typically {percent(shares.median(), 1)} of "
+                f"the {TITLES.get(measure, measure)}, and at most {percent(shares.max(), 1)}"
+            )
+    return f"{caption}."
 
 
 def _ranking(result: Simulation) -> Table | None:
@@ -161,9 +173,9 @@ def _ranking(result: Simulation) -> Table | None:
     ratios = ["ratio", *(by_beta if len(by_beta) > 1 else []), "worst_ratio"]
     frame = ranking[[*ratios, "best", "wins"]]
     count = len(result.table) // len(labels)
+    over = counted(count, "comparison") + (", and by β" if len(by_beta) > 1 else "")
     caption = (
-        f"Ratios are geometric means over {count:,} comparison{'s' * (count > 1)}"
-        f"{', and by β' * (len(by_beta) > 1)}. Best counts those in which the estimator has the "
+        f"Ratios are geometric means over {over}. Best counts those in which the estimator has the "
         "least ratio, and wins the replications in which it is nearest the truth."
     )
     if ranking.failed.any():
@@ -190,6 +202,7 @@ def _failures(result: Simulation) -> Table | None:
         return None
     counts = result.wide("failed")
     counts = counts.loc[counts.any(axis=1), counts.any()]
-    keys = counts.index.to_frame(index=False)[varied(result) or ["beta"]]
     total = result.study.reps * result.study.draws
-    return Table(_with_stub(counts, keys), f"Replications without an estimate, of {total:,}")
+    return Table(
+        _named_by_settings(result, counts), f"Replications without an estimate, of {total:,}"
+    )
