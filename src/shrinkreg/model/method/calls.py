@@ -1,12 +1,51 @@
-"""An estimator written as one string, such as "jkl(k=sqrt_hkb, base=huber(c=1.5))"."""
+"""A choice with settings, written such as "jkl(k=sqrt_hkb, base=huber(c=1.5))"."""
 
 import ast
-from typing import Any
+import dataclasses
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
 
 from shrinkreg.arithmetic import parse
-from shrinkreg.errors import SpecificationError
+from shrinkreg.errors import SpecificationError, unknown
 
 EXAMPLE = 'an estimator or base, such as "kl(k=0.01, base=huber)"'
+
+T = TypeVar("T")
+
+
+def from_call(
+    kind: str,
+    text: object,
+    choices: Mapping[str, type[T]],
+    options: Mapping[str, Any] | None = None,
+    also: Iterable[str] = (),
+) -> T:
+    """One of several dataclasses, from words such as "huber(c=1.5)".
+
+    Args:
+        kind: what the choices are, such as "base", for messages.
+        text: a choice's name, perhaps with settings.
+        choices: the dataclasses by name.
+        options: settings given beside the text, which replace those in it.
+        also: other words to suggest in place of a misspelt setting.
+    """
+    words = str(text).strip()
+    name = words.partition("(")[0].strip().replace("-", "_").lower()
+    if name not in choices:
+        raise SpecificationError(unknown(kind, name[:80], choices))
+    fields = [field.name for field in dataclasses.fields(choices[name])]  # type: ignore[arg-type]
+    try:
+        settings = {**read_call(words)[1], **(options or {})}
+    except SpecificationError:
+        usage = ", ".join(f"{field}=..." for field in fields)
+        raise SpecificationError(
+            f"Cannot read {words[:80]!r}. Name each setting once, as in {name}({usage})."
+        ) from None
+    for setting in settings:
+        if setting not in fields:
+            what = f"setting of the {kind} '{name}' named"
+            raise SpecificationError(unknown(what, setting, [*fields, *also]))
+    return choices[name](**settings)
 
 
 def read_call(text: str) -> tuple[str, dict[str, Any]]:

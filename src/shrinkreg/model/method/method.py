@@ -14,7 +14,7 @@ from shrinkreg.bases import BASES, Base
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.coordinates import Coordinates, Intercept, Scale
 from shrinkreg.errors import SpecificationError, listing, unknown
-from shrinkreg.model.method.calls import read_call
+from shrinkreg.model.method.calls import from_call, read_call
 from shrinkreg.model.method.equations import INTERCEPT
 from shrinkreg.model.method.paper_names import PAPER_NAMES
 from shrinkreg.model.method.restrictions import restricted
@@ -23,6 +23,7 @@ from shrinkreg.shrinkage.rules import Rule, resolve
 from shrinkreg.shrinkage.shrinker import Shrinker
 
 OPTIONS = ("base", "scale", "intercept", "free", "target", "target_fraction", "restrictions")
+DEFAULT_BASE = BASES["ols"]()
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class Method:
         return Method(
             estimator,
             settings,
-            base=base_of(options.get("base", "ols")),
+            base=base_of(options.get("base", DEFAULT_BASE)),
             scale=_one_of("scale", options.get("scale", "unit"), get_args(Scale)),
             intercept=_one_of("intercept", options.get("intercept", "free"), get_args(Intercept)),
             free=as_names(options.get("free", ())),
@@ -83,7 +84,7 @@ class Method:
             f"{name}={setting.name if isinstance(setting, Rule) else f'{setting:g}'}"
             for name, setting in self.settings.items()
         ]
-        if self.base.name != "ols":
+        if self.base != DEFAULT_BASE:
             words.append(f"base={self.base.label}")
         return f"{self.estimator.name}({', '.join(words)})" if words else self.estimator.name
 
@@ -148,18 +149,7 @@ def _unpickled(fields: dict[str, Any]) -> Method:
 
 def base_of(base: str | Base) -> Base:
     """From a name, which may carry the base's settings: "huber(c=1.5)"."""
-    if isinstance(base, Base):
-        return base
-    name, settings = read_call(str(base))
-    if name not in BASES:
-        raise SpecificationError(unknown("base", name, BASES))
-    fields = [field.name for field in dataclasses.fields(BASES[name])]
-    for setting in settings:
-        if setting not in fields:
-            raise SpecificationError(
-                unknown(f"setting of the base '{name}' named", setting, fields)
-            )
-    return BASES[name](**settings)
+    return base if isinstance(base, Base) else from_call("base", base, BASES)
 
 
 def given_options(options: Mapping[str, Any] | None) -> dict[str, Any]:
