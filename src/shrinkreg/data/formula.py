@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Container, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 from shrinkreg.data import limits
 from shrinkreg.data.expressions import Expression
-from shrinkreg.data.terms import Term, expand
 from shrinkreg.data.transforms import NAME, parse_transform
 from shrinkreg.errors import LimitError, SpecificationError
 
@@ -28,44 +26,36 @@ class Atom(NamedTuple):
     text: str
 
 
-class Formula(NamedTuple):
+class ModelFormula(NamedTuple):
     response: Atom | None
-    atoms: tuple[Atom | None, ...]  # on the right; None is the dot
-    skeleton: str  # the right side with v0, v1, ... for the atoms: all that formulaic sees
+    right: Sequence[str | Atom]  # operators, brackets, numbers and the dot are text
 
-    def terms(self, meanings: Sequence[Iterable[Expression]]) -> list[Term]:
-        """Expand, given what each atom stands for."""
-        return expand(self.skeleton, meanings)
+    @property
+    def atoms(self) -> list[Atom]:
+        return [token for token in self.right if isinstance(token, Atom)]
 
 
-@lru_cache(maxsize=64)
-def parse(text: str) -> Formula:
+def parse(text: str) -> ModelFormula:
     if len(text) > limits.FORMULA_LENGTH:
         raise LimitError(f"The formula is past the limit of {limits.FORMULA_LENGTH:,} characters.")
     tokens = _tokens(text.rstrip())
     if tokens.count("~") != 1:
         raise SpecificationError("A formula has exactly one '~', as in 'y ~ a + b'.")
-    if tokens.count(None) > limits.DOTS:
+    if tokens.count(".") > limits.DOTS:
         raise LimitError(f"A formula can use '.' at most {limits.DOTS} times.")
     left, right = tokens[: tokens.index("~")], tokens[tokens.index("~") + 1 :]
     response = left[0] if left else None
-    if len(left) > 1 or (left and not isinstance(response, Atom)):
+    if len(left) > 1 or isinstance(response, str):
         raise SpecificationError(
             "The left of a formula is one column or one transform, such as log(y) or I(a / b). "
             "Put a name with spaces or symbols in backticks, and give a number of trials "
             "with trials=."
         )
     _refuse_bracketed_intercept(right)
-    atoms: list[Atom | None] = []
-    words = []
-    for token in right:
-        words.append(token if isinstance(token, str) else f"v{len(atoms)}")
-        if not isinstance(token, str):
-            atoms.append(token)
-    return Formula(response, tuple(atoms), " ".join(words))  # type: ignore[arg-type]
+    return ModelFormula(response, right)
 
 
-def _refuse_bracketed_intercept(tokens: list[str | Atom | None]) -> None:
+def _refuse_bracketed_intercept(tokens: list[str | Atom]) -> None:
     """R takes (a + b - 1) to have no intercept, but the 1 would be subtracted from a + b alone."""
     depth = 0
     for before, token in pairwise(["~", *tokens]):
@@ -81,8 +71,8 @@ def parse_offset(text: str, columns: Container[str]) -> Atom:
     return Atom(parse_transform(text), text)
 
 
-def _tokens(text: str) -> list[str | Atom | None]:
-    tokens: list[str | Atom | None] = []
+def _tokens(text: str) -> list[str | Atom]:
+    tokens: list[str | Atom] = []
     at = 0
     while match := _TOKEN.match(text, at):
         at = match.end()
@@ -109,7 +99,7 @@ def _tokens(text: str) -> list[str | Atom | None]:
                 )
             tokens.append(Atom(name.strip("`"), name.strip("`")))
         else:
-            tokens.append(match["operator"])
+            tokens.append(match["operator"] or match["dot"])
     return tokens
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Container, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import groupby
 from typing import Any
 
@@ -162,7 +162,6 @@ def is_path(data: object) -> bool:
     return isinstance(data, str | os.PathLike)
 
 
-@lru_cache(maxsize=16)
 def default_names(count: int) -> tuple[str, ...]:
     limits.check_width(count)
     return tuple(f"x{j + 1}" for j in range(count))

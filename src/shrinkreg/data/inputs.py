@@ -22,7 +22,7 @@ from shrinkreg.data.blocks.stream import Stream
 from shrinkreg.data.cleaning import Sample, clean, finite_columns
 from shrinkreg.data.columns import is_a
 from shrinkreg.data.design import Design, InMemory, Origin, encode
-from shrinkreg.data.formula import Formula, parse
+from shrinkreg.data.formula import ModelFormula, parse
 from shrinkreg.data.frames import SMALL, Frame, as_frame, default_names, is_path
 from shrinkreg.data.learning import Learnt, learn
 from shrinkreg.data.plan import Plan, all_against, columns_needed, make_plan
@@ -96,7 +96,12 @@ def _names_in_file(data: Any, read: Any) -> Container[str]:
 
 
 def _read(
-    text: str | None, formula: Formula, data: Any, roles: dict[str, Any], read: Any, check: bool
+    text: str | None,
+    formula: ModelFormula,
+    data: Any,
+    roles: dict[str, Any],
+    read: Any,
+    check: bool,
 ) -> Design:
     """`text` is the formula as the user wrote it, if there was one."""
     first, source = _open(data, formula, roles, read)
@@ -111,7 +116,7 @@ def _read(
 
 
 def _open(
-    data: Any, formula: Formula, roles: dict[str, Any], read: Any
+    data: Any, formula: ModelFormula, roles: dict[str, Any], read: Any
 ) -> tuple[Block, Source | None]:
     """All the data as one block; or the first block, and a source of them all."""
     vectors = {

@@ -11,10 +11,10 @@ import numpy as np
 
 from shrinkreg.data import expressions, formula
 from shrinkreg.data.expressions import Expression, operation, source_columns, variables
-from shrinkreg.data.formula import Atom, Formula
+from shrinkreg.data.formula import Atom, ModelFormula
 from shrinkreg.data.frames import Frame
 from shrinkreg.data.screening import screen
-from shrinkreg.data.terms import Term
+from shrinkreg.data.terms import Term, expand
 from shrinkreg.data.vectors import is_number
 from shrinkreg.errors import DataError, SpecificationError
 from shrinkreg.notice import Notice
@@ -61,12 +61,14 @@ class Plan:
         frame.require_usable(self.used, {*factors, *text, self.roles.get("groups")})
 
 
-def all_against(response: str | None) -> Formula:
+def all_against(response: str | None) -> ModelFormula:
     """`response ~ .`, whatever characters the name has."""
-    return Formula(None if response is None else Atom(response, response), (None,), "v0")
+    return ModelFormula(None if response is None else Atom(response, response), ["."])
 
 
-def make_plan(model: Formula, frame: Frame, roles: Mapping[str, Any], whole: bool = True) -> Plan:
+def make_plan(
+    model: ModelFormula, frame: Frame, roles: Mapping[str, Any], whole: bool = True
+) -> Plan:
     """Vectors among the `roles` are attached to `frame`, which is `whole` or only a first block."""
     labels: dict[Expression, str] = {}
 
@@ -90,15 +92,16 @@ def make_plan(model: Formula, frame: Frame, roles: Mapping[str, Any], whole: boo
     response = resolve(model.response) if model.response else columns.pop("y", None)
     if "y" in roles:
         _refuse_response_in_x(frame, str(getattr(roles["y"], "name", None) or "y"), str(response))
-    written = [atom and resolve(atom) for atom in model.atoms]
+    written = {atom: resolve(atom) for atom in model.atoms}
     _refuse_misplaced([response, *offsets], labels)
 
-    dot = []
-    if None in written:
-        wrapped = (e for e in written if e and operation(e) in ("C", "offset"))
+    dot: list[Any] = []
+    if "." in model.right:
+        wrapped = (e for e in written.values() if operation(e) in ("C", "offset"))
         taken = {*source_columns(filter(None, [response, *offsets, *wrapped])), *columns.values()}
         dot = [name for name in frame.names if name not in taken]
-    terms = model.terms([dot if e is None else [e] for e in written])
+    meanings = {".": dot, **{atom: [expression] for atom, expression in written.items()}}
+    terms = expand(meanings.get(token, token) for token in model.right)
     intercept = () in terms[:1]
     terms = _take_offsets(terms[intercept:], offsets, labels)
     if (response,) in terms:
@@ -106,7 +109,7 @@ def make_plan(model: Formula, frame: Frame, roles: Mapping[str, Any], whole: boo
             f"'{labels.get(response, response)}' is the response, so it cannot be a predictor too."  # type: ignore[arg-type]
         )
 
-    only_by_dot = {atom for term in terms for atom in term}.difference(written) if dot else ()
+    only_by_dot = {atom for term in terms for atom in term}.difference(written.values())
     aside, notices = screen(frame, [name for name in dot if name in only_by_dot], whole)
     if aside:
         terms = [term for term in terms if aside.isdisjoint(term)]
@@ -151,9 +154,9 @@ def _take_offsets(
     return [term for term in terms if term[0] not in found]
 
 
-def columns_needed(model: Formula, roles: Mapping[str, Any]) -> list[str] | None:
+def columns_needed(model: ModelFormula, roles: Mapping[str, Any]) -> list[str] | None:
     """The names as written, or None if the table itself must be seen to know."""
-    if None in model.atoms or isinstance(roles.get("offset"), str):
+    if "." in model.right or isinstance(roles.get("offset"), str):
         return None
     atoms = (atom for atom in (model.response, *model.atoms) if atom)
     names = [name for atom in atoms for name in variables(atom.expression)]

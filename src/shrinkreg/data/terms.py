@@ -2,33 +2,104 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
-from typing import Any
+from collections import deque
+from collections.abc import Iterable
 
+from shrinkreg.arithmetic import Expression
 from shrinkreg.data import limits
-from shrinkreg.data.expressions import Expression
 from shrinkreg.errors import LimitError, SpecificationError
 
 Term = tuple[Expression, ...]  # the intercept is the empty one
 Terms = dict[frozenset[Expression], Term]  # a:b is b:a
+# An operator, a bracket or a number as text; or the columns and transforms that a name stands for.
+Token = str | list[Expression]
 
-_SUM = re.compile(r"(?:[-+] )?(?:v\d+|[01])(?: [-+] (?:v\d+|[01]))*")
 
-
-def expand(skeleton: str, meanings: Sequence[Iterable[Expression]]) -> list[Term]:
-    """`meanings` are what v0, v1, ... stand for. Main effects come first, as in R."""
-    atoms = {f"v{i}": _terms((e,) for e in meaning) for i, meaning in enumerate(meanings)}
-    atoms["1"] = _terms([()])
+def expand(tokens: Iterable[Token]) -> list[Term]:
+    """Main effects come first, as in R."""
     try:
-        if _SUM.fullmatch(skeleton):
-            terms = _add_up(skeleton, atoms)
-        else:
-            terms = _expand(_syntax_tree(skeleton), atoms)
+        terms = _Expansion(tokens).right_side()
     except RecursionError:
         raise LimitError("The formula's brackets are nested too deeply.") from None
     return sorted(terms.values(), key=len)
+
+
+class _Expansion:
+    """A method for each level of precedence, loosest first: + -, then * / %in%, then :, then ^."""
+
+    def __init__(self, tokens: Iterable[Token]) -> None:
+        self.tokens: deque[Token] = deque()
+        for token in tokens:
+            self.tokens.extend(["-", "1"] if token == "0" else [token])
+
+    def take(self, *choices: str) -> Token | None:
+        """The next token, if it is one of these."""
+        return self.tokens.popleft() if self.tokens and self.tokens[0] in choices else None
+
+    def right_side(self) -> Terms:
+        terms = self.sum(_terms([()]))
+        if self.tokens:
+            raise _malformed()
+        return terms
+
+    def sum(self, terms: Terms) -> Terms:
+        """Add to `terms`, and subtract from them."""
+        while True:
+            subtract = False
+            while sign := self.take("+", "-"):
+                subtract ^= sign == "-"
+            others = self.crossing()
+            if subtract:
+                for key in others:
+                    terms.pop(key, None)
+            else:
+                _add(terms, others)
+            if not self.tokens or self.tokens[0] not in ("+", "-"):
+                return terms
+
+    def crossing(self) -> Terms:
+        terms = self.interaction()
+        while operator := self.take("*", "/", "%in%"):
+            others = self.interaction()
+            if operator == "%in%":  # b %in% a is a / b
+                terms, others = others, terms
+            if operator == "*":
+                _add(terms, others | _product(terms, others))
+            else:
+                parents = tuple(dict.fromkeys(e for term in terms.values() for e in term))
+                _add(terms, _product(_terms([parents]), others))
+        return terms
+
+    def interaction(self) -> Terms:
+        terms = self.power()
+        while self.take(":"):
+            terms = _product(terms, self.power())
+        return terms
+
+    def power(self) -> Terms:
+        terms = self.operand()
+        return _power(terms, self.exponent()) if self.take("^", "**") else terms
+
+    def exponent(self) -> int:
+        bracketed = self.take("(")
+        number = self.take(*map(str, range(1, limits.ORDER + 1)))
+        if not isinstance(number, str) or (bracketed and not self.take(")")):
+            raise SpecificationError(
+                f"In a formula '^' takes a whole number up to {limits.ORDER}, as in (a + b + c)^2."
+            )
+        return int(number)
+
+    def operand(self) -> Terms:
+        token = self.tokens.popleft() if self.tokens else None
+        if isinstance(token, list):
+            return _terms((expression,) for expression in token)
+        if token == "1":
+            return _terms([()])
+        if token == "(":
+            terms = self.sum({})
+            if self.take(")"):
+                return terms
+        raise _malformed()
 
 
 def _terms(terms: Iterable[Term]) -> Terms:
@@ -38,37 +109,10 @@ def _terms(terms: Iterable[Term]) -> Terms:
     return found
 
 
-def _join(terms: Terms, sign: str, others: Terms) -> None:
+def _add(terms: Terms, others: Terms) -> None:
     for key, term in others.items():
-        if sign == "+":
-            terms.setdefault(key, term)
-        else:
-            terms.pop(key, None)
+        terms.setdefault(key, term)
     limits.check_width(len(terms) - 1)
-
-
-def _add_up(skeleton: str, atoms: dict[str, Terms]) -> Terms:
-    """Most formulas only add and subtract, and need not wait for formulaic to load."""
-    terms = dict(atoms["1"])
-    words = skeleton.split() if skeleton[0] in "+-" else ["+", *skeleton.split()]
-    for sign, word in zip(words[::2], words[1::2], strict=True):
-        if word == "0":
-            sign, word = "+" if sign == "-" else "-", "1"
-        _join(terms, sign, atoms[word])
-    return terms
-
-
-@lru_cache(maxsize=64)
-def _syntax_tree(skeleton: str) -> Any:
-    from formulaic.errors import FormulaicError  # type: ignore[import-untyped]
-    from formulaic.parser import DefaultFormulaParser  # type: ignore[import-untyped]
-
-    try:
-        if skeleton:
-            return DefaultFormulaParser().get_ast(skeleton)
-    except FormulaicError:
-        pass
-    raise _malformed()
 
 
 def _malformed() -> SpecificationError:
@@ -76,37 +120,6 @@ def _malformed() -> SpecificationError:
         "The right of the formula lacks a term, an operator or a bracket. Write it like "
         "'y ~ a + b * c', with arithmetic inside I(...)."
     )
-
-
-def _expand(node: Any, atoms: dict[str, Terms]) -> Terms:
-    """formulaic's own expansion has no limit, and takes exponential time over a power."""
-    steps = []
-    while len(getattr(node, "args", ())) == 2:  # a long sum is deep on its left only
-        steps.append((node.operator.symbol, node.args[1]))
-        node = node.args[0]
-    if hasattr(node, "args"):
-        terms = _expand(node.args[0], atoms) if node.operator.symbol == "+" else {}
-    elif node.token in atoms:
-        terms = dict(atoms[node.token])
-    else:
-        raise _malformed()
-    for symbol, right in reversed(steps):
-        if symbol in ("^", "**"):
-            terms = _power(terms, getattr(right, "token", ""))
-            continue
-        others = _expand(right, atoms)
-        if symbol == "in":
-            symbol, terms, others = "/", others, terms
-        if symbol == ":":
-            terms = _product(terms, others)
-        elif symbol == "*":
-            _join(terms, "+", others | _product(terms, others))
-        elif symbol == "/":
-            parents = tuple(dict.fromkeys(e for term in terms.values() for e in term))
-            _join(terms, "+", _product(_terms([parents]), others))
-        else:
-            _join(terms, symbol, others)
-    return terms
 
 
 def _product(left: Terms, right: Terms) -> Terms:
@@ -117,17 +130,13 @@ def _product(left: Terms, right: Terms) -> Terms:
     return terms
 
 
-def _power(terms: Terms, exponent: str) -> Terms:
-    if not exponent.isdecimal() or not 1 <= int(exponent[:9]) <= limits.ORDER:
-        raise SpecificationError(
-            f"In a formula '^' takes a whole number up to {limits.ORDER}, as in (a + b + c)^2."
-        )
-    if len(terms) == 1 and int(exponent) > 1:
+def _power(terms: Terms, exponent: int) -> Terms:
+    if len(terms) == 1 and exponent > 1:
         raise SpecificationError(
             "In a formula '^' crosses terms, so on one term it does nothing. "
             "For a power of a column write I(x^2) or poly(x, 2)."
         )
     result = terms
-    for _ in range(int(exponent) - 1):
+    for _ in range(exponent - 1):
         result = _product(result, terms)
     return result
