@@ -44,7 +44,7 @@ def test_every_reference_row(name):
     for component, shares in d.proportions.iterrows():
         expected = reference(name, "variance_proportion", f"component={component}")
         np.testing.assert_allclose(shares, expected, rtol=1e-8)
-    assert d.varying.gvif([0, 1]) == pytest.approx(reference(name, "gvif").iloc[0], rel=1e-9)
+    assert d._varying.gvif([0, 1]) == pytest.approx(reference(name, "gvif").iloc[0], rel=1e-9)
     np.testing.assert_allclose(d.gvif.adjusted[2:], reference(name, "gvif_adjusted")[1:], rtol=1e-9)
 
 
@@ -108,7 +108,7 @@ def test_every_way_in_agrees():
         np.testing.assert_allclose(d.vif, expected)
         np.testing.assert_allclose(d.tolerance, 1 / expected)
     plain = sr.fit(x, y)
-    assert sr.diagnose(plain).varying.factor is plain.solution.prepared.base_fit.information
+    assert sr.diagnose(plain)._varying.factor is plain.solution.prepared.base_fit.information
 
 
 def test_without_an_intercept_columns_are_not_centred():

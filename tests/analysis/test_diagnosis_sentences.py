@@ -77,7 +77,7 @@ def test_many_columns_on_one_factor_make_one_sentence():
     x = rng.normal(size=(300, 60)) + 5 * rng.normal(size=(300, 1))
     d = sr.diagnose(x, x[:, 0] + rng.normal(size=300))
     assert "all 60 predictors" in d.headline and "one common factor" in d.sentences[0]
-    assert len(d.groups) == 1 and "the sum of the slopes" in " ".join(d.sentences)
+    assert len(d._collinearity.groups) == 1 and "the sum of the slopes" in " ".join(d.sentences)
 
 
 def test_causes_that_are_not_in_the_data_are_named():

@@ -15,23 +15,29 @@ from shrinkreg.bases import Base
 from shrinkreg.core.factor import Factor
 from shrinkreg.core.rows import Rows
 from shrinkreg.data import Design
-from shrinkreg.explain.wording import number, p_value
+from shrinkreg.explain.wording import number, option, p_value
 
-OVERDISPERSION = 1.3
+LEAST_OVERDISPERSION = 1.3
 
 
 class Check(NamedTuple):
     name: str
-    statistic: float
-    p: float
+    statistic: float = np.nan
+    p: float = np.nan
     flagged: bool = False
-    base: str | None = None  # that answers it, where the base in use does not
+    advised: str | None = None  # the base that the text advises
     text: str = ""  # empty if there is nothing to say
     brief: str = ""  # for the headline
+    rows: tuple[object, ...] = ()  # the labels of those that the text names
 
+    @property
+    def base(self) -> str | None:
+        """The base that answers it, if it is flagged and the base in use does not."""
+        return self.advised if self.flagged else None
 
-def use(base: str) -> str:
-    return f'base="{base}"'
+    @property
+    def remedy(self) -> dict[str, str]:
+        return {"base": self.advised} if self.advised else {}
 
 
 def two_valued(design: Design, rows: Rows | None) -> Check | None:
@@ -41,10 +47,11 @@ def two_valued(design: Design, rows: Rows | None) -> Check | None:
         return None
     kind = "a share of trials" if design.has_trials else "yes or no"
     text = (
-        f"The response '{design.response}' is {kind}, which calls for {use('logistic')}. "
+        f"The response '{design.response}' is {kind}, which calls for {option(base='logistic')}. "
         "These figures are for the predictors alone, and will change somewhat under that base."
     )
-    return Check("response", np.nan, np.nan, True, "logistic", text, f"The response is {kind}")
+    brief = f"The response is {kind}"
+    return Check("response", flagged=True, advised="logistic", text=text, brief=brief)
 
 
 def small_counts(design: Design, rows: Rows, skewed: bool) -> Check | None:
@@ -54,13 +61,13 @@ def small_counts(design: Design, rows: Rows, skewed: bool) -> Check | None:
         return None
     text = (
         f"The response '{design.response}' takes small whole values, from zero up. If they count "
-        f"events, {use('poisson')} suits them better."
+        f"events, {option(base='poisson')} suits them better."
     )
-    if not skewed:
-        brief = f"If the response counts events, consider {use('poisson')}"
-        return Check("response", np.nan, np.nan, text=text, brief=brief)
-    brief = "The response looks like counts"
-    return Check("response", np.nan, np.nan, True, "poisson", text, brief)
+    if skewed:
+        brief = "The response looks like counts"
+    else:
+        brief = f"If the response counts events, consider {option(base='poisson')}"
+    return Check("response", flagged=skewed, advised="poisson", text=text, brief=brief)
 
 
 def overdispersion(base: Base, information: Factor, nu: float) -> Check:
@@ -69,7 +76,7 @@ def overdispersion(base: Base, information: Factor, nu: float) -> Check:
 
     ratio, p = float(information.rss / nu), float(chdtrc(nu, information.rss))
     check = Check("overdispersion", ratio, p)
-    if p >= LEVEL or ratio < OVERDISPERSION:
+    if p >= LEVEL or ratio < LEAST_OVERDISPERSION:
         return check
     text = (
         f"The response varies {number(ratio, 2)} times as much as {base.title} allows "
@@ -77,5 +84,5 @@ def overdispersion(base: Base, information: Factor, nu: float) -> Check:
     )
     if base.name != "poisson":
         return check._replace(flagged=True, text=text)
-    text, brief = f"{text} Use {use('negbin')}.", "The counts are overdispersed"
-    return check._replace(flagged=True, base="negbin", text=text, brief=brief)
+    text, brief = f"{text} Use {option(base='negbin')}.", "The counts are overdispersed"
+    return check._replace(flagged=True, advised="negbin", text=text, brief=brief)

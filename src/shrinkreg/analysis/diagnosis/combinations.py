@@ -1,17 +1,17 @@
 """The combinations of collinear slopes that the data do determine well."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from shrinkreg.analysis.diagnosis.dependencies import RELATED, Group, rounded
-from shrinkreg.analysis.diagnosis.measures import Columns
+from shrinkreg.analysis.diagnosis.dependencies import TIED_R2, Group, rounded
+from shrinkreg.analysis.diagnosis.measures import VaryingColumns
 from shrinkreg.core.arrays import Array, dot
 from shrinkreg.explain.collinearity import HIGH_VIF
 
-LEAST_GAIN = 2
-SLACK = 1.5  # simpler weights may multiply a combination's variance by this
+LEAST_GAIN = 2  # for a combination to be worth reporting
+SIMPLICITY_COST = 1.5  # simpler weights may multiply a combination's variance by this
 
 
 class Combination(NamedTuple):
@@ -21,7 +21,7 @@ class Combination(NamedTuple):
     gain: float  # how many times smaller that is than if the slopes' errors did not cancel
 
 
-def well_determined(columns: Columns, group: Group, names: Sequence[str]) -> list[Combination]:
+def well_determined(columns: VaryingColumns, group: Group, names: Sequence[str]) -> list[Combination]:
     members, found = group.members, []
     root = columns.inverse_root[members] / columns.lengths[members, None]
 
@@ -31,14 +31,7 @@ def well_determined(columns: Columns, group: Group, names: Sequence[str]) -> lis
         return float(np.sum((weights @ root) ** 2) / dot(scaled, scaled))
 
     for best in _candidates(columns, group):
-        most = SLACK * inflation(best)
-        size = np.abs(best / columns.lengths[members])
-        for simpler in (best * (size > 0.1 * size.max()), best * (size > 1e-4 * size.max()), best):
-            if inflation(simpler) <= most:
-                break
-        weights = np.sign(simpler)
-        if inflation(weights) > most:
-            weights = rounded(simpler, inflation, most)
+        weights = _simplified(best, columns.lengths[members], inflation)
         full = np.zeros((1, columns.p))
         full[0, members] = weights
         (estimate,), (spread,) = columns.estimates(full)
@@ -51,11 +44,21 @@ def well_determined(columns: Columns, group: Group, names: Sequence[str]) -> lis
     return found
 
 
-def _candidates(columns: Columns, group: Group) -> Iterator[Array]:
+def _simplified(best: Array, lengths: Array, inflation: Callable[[Array], float]) -> Array:
+    """Without the small weights, and with the others ±1 or rounded, as far as that costs little."""
+    most = SIMPLICITY_COST * inflation(best)
+    size = np.abs(best / lengths)
+    trimmed = (best * (size > share * size.max()) for share in (0.1, 1e-4))
+    simpler = next((weights for weights in trimmed if inflation(weights) <= most), best)
+    signs = np.sign(simpler)
+    return rounded(simpler, inflation, most) if inflation(signs) > most else signs
+
+
+def _candidates(columns: VaryingColumns, group: Group) -> Iterator[Array]:
     """Weights on the group's slopes: each is a way in which the columns do move in the data."""
     members, lengths = group.members, columns.lengths[group.members]
     stays = ~np.isin(members, group.redundant)
-    if group.common >= RELATED:
+    if group.common >= TIED_R2:
         together = np.linalg.eigh(columns.correlations[np.ix_(members, members)])[1][:, -1]
         first = np.flatnonzero(np.abs(together) > np.abs(together).max() / 2)[0]
         yield together * lengths / (together * lengths)[first]

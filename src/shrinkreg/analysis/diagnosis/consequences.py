@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from shrinkreg.analysis.diagnosis.collinearity import Collinearity
 from shrinkreg.analysis.diagnosis.combinations import Combination
 from shrinkreg.core.arrays import Array
 from shrinkreg.errors import listing
@@ -14,8 +14,6 @@ from shrinkreg.explain.collinearity import HIGH_VIF, MODERATE_VIF
 from shrinkreg.explain.wording import columns_named, joined, linear, number, span
 from shrinkreg.inference.normal import critical
 
-if TYPE_CHECKING:
-    from shrinkreg.analysis.diagnosis.result import Diagnosis
 
 MOST_SHOWN = 4  # equations or combinations in one sentence
 MOST_TERMS = 8
@@ -26,12 +24,12 @@ def inflation(vif: Array) -> str:
     return span(np.sqrt(vif.min()), np.sqrt(vif.max()))
 
 
-def harm(d: Diagnosis) -> Iterator[str]:
-    vif = d.varying.vif
+def harm(c: Collinearity) -> Iterator[str]:
+    vif = c.columns.vif
     if (aliased := np.flatnonzero(np.isinf(vif))).size:
-        spare, extra = [e.column for e in d.dependencies if e.exact], len(vif) - d.varying.problem.p
+        spare, extra = [e.column for e in c.dependencies if e.exact], len(vif) - c.columns.problem.p
         yield (
-            f"The coefficients of {columns_named(d.names_at(aliased))} are not determined. Remove "
+            f"The coefficients of {columns_named(c.names_at(aliased))} are not determined. Remove "
             f"{listing(spare) if len(spare) == extra else f'{extra:,} of them'}, or let shrinkage "
             "share the effect out."
         )
@@ -39,30 +37,30 @@ def harm(d: Diagnosis) -> Iterator[str]:
     high = high[np.argsort(-vif[high], kind="stable")]
     if high.size:
         shown = high if len(high) <= MOST_NAMED else high[:2]
-        each = [f"{number(np.sqrt(vif[j]), 2)}-fold for '{d.varying_names[j]}'" for j in shown]
+        each = [f"{number(np.sqrt(vif[j]), 2)}-fold for '{c.names[j]}'" for j in shown]
         if (rest := high[len(shown) :]).size:
             each.append(f"{inflation(vif[rest])}-fold for {len(rest):,} more")
         yield f"That inflates the standard error {joined(each)}."
-        yield from _signs(d, high)
-    if safe := d.unharmed:
+        yield from _signs(c, high)
+    if safe := c.unharmed:
         worst = vif[vif < HIGH_VIF].max()
         size = f"VIF{'s up to' if len(safe) > 1 else ''} {number(worst, 2)}"
         if worst < MODERATE_VIF:
             yield f"It leaves {listing(safe)} alone ({size})."
         else:
             yield f"It does less harm to {listing(safe)} ({size})."
-    if high.size and d.design.response is not None:
+    if high.size and c.design.response is not None:
         yield "Predictions are not harmed, so long as new rows keep to the same pattern."
 
 
-def _signs(d: Diagnosis, high: Array) -> Iterator[str]:
-    columns, problem = d.varying, d.varying.problem
-    if not d.sigma > 0:
+def _signs(c: Collinearity, high: Array) -> Iterator[str]:
+    columns, problem = c.columns, c.columns.problem
+    if not c.sigma > 0:
         return
     slopes, spread = columns.estimates(np.eye(columns.p)[high])
     t = critical(0.95, np.inf if problem.known_dispersion else problem.nu)
-    clear = np.abs(slopes) > t * d.sigma * spread
-    unsure, sure = d.names_at(high[~clear]), d.names_at(high[clear])
+    clear = np.abs(slopes) > t * c.sigma * spread
+    unsure, sure = c.names_at(high[~clear]), c.names_at(high[clear])
     if not unsure:
         yield "Even so, the data are strong enough to settle the sign of each of those slopes."
         return
@@ -75,20 +73,22 @@ def _signs(d: Diagnosis, high: Array) -> Iterator[str]:
         yield f"{text} {listing(unsure, last='or')}{though}."
     alone = columns.with_response[high]
     evident = np.abs(alone) * np.sqrt(columns.df) > t
-    if flipped := d.names_at(high[~clear & evident & (slopes * alone < 0)]):
+    if flipped := c.names_at(high[~clear & evident & (slopes * alone < 0)]):
         one = len(flipped) == 1
         slope, has, its = ("slope", "has", "its") if one else ("slopes", "have", "their")
         yield (
             f"The unshrunk {slope} of {listing(flipped, MOST_NAMED)} {has} the opposite sign to "
-            f"{its} plain correlation with '{d.design.response}', which may be just this noise."
+            f"{its} plain correlation with '{c.design.response}', which may be just this noise."
         )
 
 
-def combinations(d: Diagnosis, found: list[Combination]) -> str:
+def combinations(c: Collinearity) -> str:
+    found = c.combinations
+
     def value(each: Combination, lead: str = " =") -> str:
-        if not d.sigma > 0:
+        if not c.sigma > 0:
             return ""
-        error = d.sigma * each.spread
+        error = c.sigma * each.spread
         digits = int(np.clip(2 + np.log10(max(abs(each.estimate) / error, 1)), 2, 8))
         return f"{lead} {number(each.estimate, digits)} (s.e. {number(error, 2)})"
 
@@ -100,7 +100,7 @@ def combinations(d: Diagnosis, found: list[Combination]) -> str:
                 "to write here; they are in the table of combinations."
             )
         shown = "; ".join(linear(each.weights) + value(each) for each in short)
-        more = f"; and {len(found) - len(short):,} more" * (len(found) > len(short))
+        more = f"; and {len(found) - len(short):,} more" if len(found) > len(short) else ""
         return f"The data do determine these combinations of the slopes: {shown}{more}."
     (only,) = found
     if set(only.weights.values()) == {1}:
@@ -109,7 +109,8 @@ def combinations(d: Diagnosis, found: list[Combination]) -> str:
             f"{value(only, ', at')}: the effect of raising them together, by 1 each."
         )
     steps = [f"'{name}' by {weight:g}" for name, weight in only.weights.items()]
-    steps[MOST_TERMS:] = ["the others in step"] * (len(steps) > MOST_TERMS)
+    if len(steps) > MOST_TERMS:
+        steps[MOST_TERMS:] = ["the others in step"]
     return (
         "The data do determine the joint effect of moving the columns as they usually move: "
         f"{joined(steps)}{value(only, '. That effect is')}."

@@ -6,37 +6,56 @@ dependency. Its equation uses as few of the columns then left as will nearly do.
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from shrinkreg.analysis.diagnosis.measures import Columns, floored_singular_values
+from shrinkreg.analysis.diagnosis.measures import VaryingColumns, floored_singular_values
 from shrinkreg.core.arrays import Array, dot
 from shrinkreg.explain.collinearity import HIGH_VIF
 from shrinkreg.explain.wording import linear, spelt
 
 MOST_EQUATIONS = 100  # the tightest; nobody reads more
-SLACK = 2  # leaving columns out of an equation may multiply its error variance by this
-RELATED = 0.75  # the least R² of an equation, or r² of a pair, that ties columns together
+SIMPLICITY_COST = 2  # leaving columns out of an equation may multiply its error variance by this
+TIED_R2 = 0.75  # the least R² of an equation, or r² of a pair, that ties columns together
+
+Enough = Callable[[Array | float, int], bool]  # whether this RSS will do, from so many columns
 
 
 @dataclass(frozen=True)
 class Dependency:
-    """`column` ≈ `intercept` + Σ `slopes`, in data units, rounded as far as does no harm."""
+    """`column` ≈ `intercept` + Σ `slopes`, in data units, rounded as far as does no harm.
+
+    Attributes:
+        column: the predictor that the others determine.
+        slopes: its slope on each of them.
+        intercept: the equation's constant.
+        r2: the share of the column's variation that the equation reproduces.
+        error: the root mean square of what it leaves.
+        exact: whether it holds up to rounding.
+        columns: all that take part, in the model's order.
+
+    Examples:
+        >>> found = sr.diagnose("y ~ .", sr.datasets.load("portland_cement")).dependencies[0]
+        >>> found.equation, found.exact
+        ('x1 + x2 + x3 + x4 ≈ 97.4', False)
+    """
 
     column: str
     slopes: Mapping[str, float]
     intercept: float
-    r2: float  # the share of the column's variation that the equation reproduces
-    error: float  # the root mean square of what it leaves
+    r2: float
+    error: float
     exact: bool
-    columns: tuple[str, ...]  # all that take part, in the model's order
+    columns: tuple[str, ...]
 
     @property
     def equation(self) -> str:
+        """The whole equation, as text."""
         return self.written()
 
     def written(self, most: int | None = None) -> str:
+        """The equation, cut short after `most` terms."""
         sign = "=" if self.exact else "≈"
         if len(self.slopes) > 1 and max(self.slopes.values()) < 0:  # parts of a fixed whole
             parts = {name: -self.slopes.get(name, -1) for name in self.columns}
@@ -56,7 +75,7 @@ class Group(NamedTuple):
     common: float  # the share of their variation that lies along one direction
 
 
-def find_groups(columns: Columns, names: Sequence[str]) -> list[Group]:
+def find_groups(columns: VaryingColumns, names: Sequence[str]) -> list[Group]:
     """The tightest first."""
     if columns.wide or not (columns.vif >= HIGH_VIF).any():
         return []
@@ -65,7 +84,7 @@ def find_groups(columns: Columns, names: Sequence[str]) -> list[Group]:
     for i, target in enumerate(order[:MOST_EQUATIONS]):
         others = np.setdiff1d(np.arange(columns.p), order[: max(i + 1, len(exact))])
         found = _dependency(columns, names, target, others, 1 / near.get(target, np.inf))
-        if found.r2 >= RELATED:
+        if found.r2 >= TIED_R2:
             equations[target] = found
     position = {name: j for j, name in enumerate(names)}
     ties = [[position[name] for name in found.columns] for found in equations.values()]
@@ -79,7 +98,7 @@ def find_groups(columns: Columns, names: Sequence[str]) -> list[Group]:
     return sorted(groups, key=lambda group: -group.dependencies[0].r2)
 
 
-def _redundant(columns: Columns) -> tuple[list[int], dict[int, float]]:
+def _redundant(columns: VaryingColumns) -> tuple[list[int], dict[int, float]]:
     """The columns that the others determine exactly; then those that they nearly do, with VIFs."""
     null = columns.problem.vectors[:, columns.problem.lam == 0]
     # Of columns that could equally go, the later does: a copy or a total comes after its source.
@@ -99,14 +118,14 @@ def _pivots(root: Array, least: float, tie: float) -> Iterator[tuple[int, float]
 
 
 def _dependency(
-    columns: Columns, names: Sequence[str], target: int, others: Array, tolerance: float
+    columns: VaryingColumns, names: Sequence[str], target: int, others: Array, tolerance: float
 ) -> Dependency:
     """`tolerance` is the share of the target's variation that all the others leave."""
     unit, lengths, problem = columns.unit, columns.lengths, columns.problem
     y, floor, exact = unit[:, target], 0.0, tolerance == 0
     if exact:
         floor = float(floored_singular_values(problem)[problem.lam == 0].max() / 10) ** 2
-    chosen = np.sort(others[_few(unit[:, others], y, tolerance, columns.df, floor)])
+    chosen = np.sort(others[_stepwise(unit[:, others], y, tolerance, columns.df, floor)])
     x = unit[:, chosen] * lengths[chosen] / lengths[target]
     best = np.linalg.lstsq(unit[:, chosen], y, rcond=0)[0] * lengths[target] / lengths[chosen]
 
@@ -141,13 +160,19 @@ def rounded(values: Array, cost: Callable[[Array], float], most: float) -> Array
     return values
 
 
-def _few(x: Array, y: Array, tolerance: float, df: float, floor: float) -> list[int]:
-    """Columns of `x` that predict `y` nearly as well as all do: add the best, drop the idle."""
-    variance = SLACK * tolerance / max(df - x.shape[1], 1)
+def _stepwise(x: Array, y: Array, tolerance: float, df: float, floor: float) -> list[int]:
+    """Columns of `x` that predict `y` nearly as well as all do."""
+    variance = SIMPLICITY_COST * tolerance / max(df - x.shape[1], 1)
 
     def enough(left: Array | float, used: int) -> bool:
         return bool(left <= max(variance * (df - used), floor))
 
+    chosen, rss = _forward_selection(x, y, enough)
+    return _backward_elimination(x, y, chosen, rss, enough)
+
+
+def _forward_selection(x: Array, y: Array, enough: Enough) -> tuple[list[int], float]:
+    """Add the column that lowers the RSS most, until that is low enough. Also gives the RSS."""
     chosen: list[int] = []
     basis, left, lengths = np.empty((0, len(y))), y.copy(), np.ones(x.shape[1])
     while len(chosen) < x.shape[1] and not (chosen and enough(dot(left, left), len(chosen))):
@@ -160,7 +185,13 @@ def _few(x: Array, y: Array, tolerance: float, df: float, floor: float) -> list[
         along /= np.linalg.norm(along)
         basis, lengths = np.vstack([basis, along]), lengths - (along @ x) ** 2
         left -= along * (along @ left)
-    rss = float(dot(left, left))
+    return chosen, float(dot(left, left))
+
+
+def _backward_elimination(
+    x: Array, y: Array, chosen: list[int], rss: float, enough: Enough
+) -> list[int]:
+    """Drop the column that raises the RSS least, while that stays low enough."""
     root = np.linalg.pinv(x[:, chosen], rcond=0)
     while len(chosen) > 1:
         sizes = dot(root, root)
@@ -173,19 +204,19 @@ def _few(x: Array, y: Array, tolerance: float, df: float, floor: float) -> list[
     return chosen
 
 
-def _connected(columns: Columns, ties: list[list[int]]) -> list[Array]:
+def _connected(columns: VaryingColumns, ties: list[list[int]]) -> list[Array]:
     """Join the columns of each equation, and each harmed column to those that it moves with."""
     label = np.arange(columns.p)
     tied = np.isin(label, [j for tie in ties for j in tie])
     harmed = columns.vif >= HIGH_VIF
-    pairs: list[Any] = []
+    pairs: list[list[int]] = []
     for j in np.flatnonzero(harmed):
-        pairs.append([j, *np.flatnonzero(harmed & (columns.correlations[j] ** 2 >= RELATED))])
+        pairs.append([j, *np.flatnonzero(harmed & (columns.correlations[j] ** 2 >= TIED_R2))])
         if not tied[j] and len(pairs[-1]) <= 2:  # left out of every equation, yet harmed
             root = columns.inverse_root
             partial = (root @ root[j]) ** 2 / dot(root, root)
             partial[j] = 0
-            pairs.append([j, partial.argmax()])
+            pairs.append([j, int(partial.argmax())])
     for tie in (*ties, *pairs):
         label[np.isin(label, label[tie])] = label[tie].min()
     return [np.flatnonzero(label == first) for first in np.unique(label[tied])]

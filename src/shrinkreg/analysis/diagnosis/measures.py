@@ -24,7 +24,7 @@ def floored_singular_values(problem: Canonical) -> Array:
 
 
 @dataclass(frozen=True)
-class Columns:
+class VaryingColumns:
     """Predictors that vary, in correlation form under the metric of `factor`."""
 
     factor: Factor
@@ -33,12 +33,12 @@ class Columns:
     known_dispersion: bool = False
 
     @staticmethod
-    def of(factor: Factor, intercept: bool, known_dispersion: bool = False) -> Columns:
-        every = Columns(factor, intercept, np.arange(len(factor.origin)), known_dispersion)
+    def of(factor: Factor, intercept: bool, known_dispersion: bool = False) -> VaryingColumns:
+        every = VaryingColumns(factor, intercept, np.arange(len(factor.origin)), known_dispersion)
         varies = every.coordinates.inverse_lengths(factor.spread, factor.count)[1:] > 0
         return every if varies.all() else every.only(np.flatnonzero(varies))
 
-    def only(self, columns: Array) -> Columns:
+    def only(self, columns: Array) -> VaryingColumns:
         root, origin = self.factor.root[:, np.r_[0, 1 + columns]], self.factor.origin[columns]
         factor = replace(self.factor, root=root, origin=origin)
         return replace(self, factor=factor, kept=self.kept[columns])
@@ -110,6 +110,8 @@ class Columns:
     @cached_property
     def belsley(self) -> tuple[Array, Array]:
         """The condition indices, and each component's share (rows) of each variance (columns)."""
+        if self.wide:
+            return np.empty(0), np.empty((0, self.p + self.intercept))
         problem = canonical(self.factor, Coordinates(intercept="shrunk"))
         problem = problem if self.intercept else self.problem
         with np.errstate(divide="ignore"):

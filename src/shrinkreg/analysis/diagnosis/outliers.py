@@ -18,13 +18,13 @@ from shrinkreg.core.rows import Rows
 from shrinkreg.core.rowwise import by_row, less_offset
 
 LEVEL = 0.01  # of every test of the rows and errors
-SEARCHED = 2_000  # rows; the rest of a larger sample are judged by the fit to these
-WIDEST_SEARCH = 150  # columns; beyond this only the fit to all the rows is a start
+ROWS_SEARCHED = 2_000  # the rest of a larger sample are judged by the fit to these
+MOST_COLUMNS_SEARCHED = 150  # beyond this only the fit to all the rows is a start
 DISCOVERY_RATE = 0.05  # of the rows called outliers, the share expected to be innocent
-FAR = 0.001  # the chance that any row of normal predictors is called far out
+FAR_OUT_LEVEL = 0.001  # the chance that any row of normal predictors is called far out
 FEW_VALUES = 6  # a column with no more distinct values is a code, in which no row is far out
 FEWEST_DF = 8  # with no more residual degrees of freedom, half of the rows show nothing
-ROUNDS = 12
+MOST_ROUNDS = 12  # of readmitting rows
 
 
 class Outliers(NamedTuple):
@@ -46,11 +46,11 @@ def far_out(rows: Rows) -> Array:
     def limit(fit: Subfit, rows: int) -> float:
         """Of a new row's leverage, by Hotelling's distribution."""
         m, p, nu = float(fit.problem.n), float(fit.problem.p), float(fit.problem.nu) + 1
-        return 1 / m + (1 + 1 / m) * p / nu * fdtri(max(p, 1), nu, 1 - FAR / rows)
+        return 1 / m + (1 + 1 / m) * p / nu * fdtri(max(p, 1), nu, 1 - FAR_OUT_LEVEL / rows)
 
     fit = Subfit.of(Rows(x, np.zeros(n)), intercept=True)
     fit = fit.on(_central(x, len(measured)))
-    for _ in range(ROUNDS):
+    for _ in range(MOST_ROUNDS):
         fit = fit.on(fit.kept | (fit.leverage <= limit(fit, n)))
     if n == len(rows):
         return ~fit.kept
@@ -68,11 +68,11 @@ def find_outliers(whole: Subfit, far: Array) -> Outliers:
     small = whole if len(sample) == len(rows) else Subfit.of(sample, whole.intercept)
     near = ~far[:: _step(rows)]
     starts = [small, small.on(near)]
-    if rows.width <= WIDEST_SEARCH and small.problem.nu > FEWEST_DF:
+    if rows.width <= MOST_COLUMNS_SEARCHED and small.problem.nu > FEWEST_DF:
         x, y = sample.matrix, less_offset(sample)
         halves = [small.kept, _central(x, rows.width), _central(y[:, None], rows.width)]
         starts += [_concentrated(small.on(half)) for half in halves]
-    found = _distinct(map(_settled, _distinct(starts)))
+    found = _distinct(map(_without_rejected, _distinct(starts)))
     chances = [_log_chance(small, fit) for fit in found]
     enough = max(min(chances), np.log(LEVEL))
     found = [fit for fit, chance in zip(found, chances, strict=True) if chance <= enough]
@@ -83,7 +83,7 @@ def find_outliers(whole: Subfit, far: Array) -> Outliers:
     if small is not whole:
         sizes = np.abs(best.residuals(rows))
         ordinary = sizes <= max(5 * np.sqrt(best.problem.sigma2), np.median(sizes))
-        best = _settled(whole.on(ordinary), rounds=2)
+        best = _without_rejected(whole.on(ordinary), rounds=2)
     return Outliers(best, float(np.exp(min(_log_chance(whole, best), 0))))
 
 
@@ -92,7 +92,7 @@ def _sample(rows: Rows) -> Rows:
 
 
 def _step(rows: Rows) -> int:
-    return max(1, len(rows) // max(SEARCHED, 10 * rows.width))
+    return max(1, len(rows) // max(ROWS_SEARCHED, 10 * rows.width))
 
 
 def _distinct(fits: Iterable[Subfit]) -> list[Subfit]:
@@ -119,7 +119,7 @@ def _concentrated(fit: Subfit) -> Subfit:
     return fit.on(fit.kept | (errors <= 2.5 * np.median(errors) / QUARTILE))
 
 
-def _settled(fit: Subfit, rounds: int = ROUNDS) -> Subfit:
+def _without_rejected(fit: Subfit, rounds: int = MOST_ROUNDS) -> Subfit:
     """Leave out just the rows that Benjamini and Hochberg's rule rejects, until none changes."""
     from scipy.special import stdtr
 

@@ -8,54 +8,60 @@ from shrinkreg.analysis.diagnosis.subfit import Subfit
 from shrinkreg.core.arrays import Array, column_norms, dot, ratio
 from shrinkreg.core.rowwise import by_row, linear_predictor
 
-EXACT_MOMENTS = 5_000  # rows; beyond this the predictors hardly move Durbin and Watson's law
-TESTED = 20_000  # rows are enough to find any change of variance that matters
+MOST_ROWS_FOR_MOMENTS = 5_000  # beyond this the predictors hardly move Durbin and Watson's statistic
+ROWS_TESTED = 20_000  # enough to find any change of variance that matters
 
 
-class Serial(NamedTuple):
+class SerialCorrelation(NamedTuple):
     durbin_watson: float
     rho: float
     p: float
 
 
-class Variance(NamedTuple):
+class UnequalVariance(NamedTuple):
     column: int | None  # what the spread follows best; None for the fitted value
     ratio: float  # the residuals' size in the top third of that, over the bottom third
     p: float
     weights: Array  # that would even the spread out
 
 
-def serial_correlation(fit: Subfit) -> Serial:
-    """Durbin and Watson's test, two-sided, by the beta law with its exact mean and variance."""
+def serial_correlation(fit: Subfit) -> SerialCorrelation:
+    """Durbin and Watson's test, two-sided, by the beta distribution of the same mean and variance."""
     from scipy.special import betainc
 
     errors, nu = fit.residual[fit.kept], float(fit.problem.nu)
     n, steps = len(errors), np.diff(errors)
     statistic = dot(steps, steps) / dot(errors, errors)
     mean, variance = 2.0, 4 / n
-    if n <= EXACT_MOMENTS:
-        change = np.diff(fit.basis[fit.kept], axis=0)
-        bend = np.diff(change, axis=0, prepend=0, append=0)
-        trace = 2 * (n - 1) - np.sum(change**2)
-        square = 2 * (3 * n - 4) - 2 * np.sum(bend**2) + np.sum((change.T @ change) ** 2)
-        mean = trace / nu
-        variance = max(2 * (square - trace * mean) / (nu * (nu + 2)), 1e-12)
+    if n <= MOST_ROWS_FOR_MOMENTS:
+        mean, variance = _durbin_watson_moments(fit.basis[fit.kept], nu)
     size = mean * (4 - mean) / variance - 1
     below = betainc(size * mean / 4, size * (1 - mean / 4), statistic / 4)
     rho = dot(errors[1:], errors[:-1]) / dot(errors, errors)
-    return Serial(float(statistic), float(rho), float(2 * min(below, 1 - below)))
+    return SerialCorrelation(float(statistic), float(rho), float(2 * min(below, 1 - below)))
 
 
-def unequal_variance(fit: Subfit) -> Variance:
+def _durbin_watson_moments(basis: Array, nu: float) -> tuple[float, float]:
+    """The statistic's mean and variance under independent normal errors, for these predictors."""
+    n = len(basis)
+    first = np.diff(basis, axis=0)
+    second = np.diff(first, axis=0, prepend=0, append=0)
+    trace = 2 * (n - 1) - np.sum(first**2)
+    trace_of_square = 2 * (3 * n - 4) - 2 * np.sum(second**2) + np.sum((first.T @ first) ** 2)
+    mean = trace / nu
+    return mean, max(2 * (trace_of_square - trace * mean) / (nu * (nu + 2)), 1e-12)
+
+
+def unequal_variance(fit: Subfit) -> UnequalVariance:
     """Glejser's test of the residuals' size against the rank of the fitted value and of each
     column, with Bonferroni's allowance for trying them all."""
     from scipy.special import stdtr
 
-    step = max(1, len(fit.rows) // TESTED)
+    step = max(1, len(fit.rows) // ROWS_TESTED)
     rows, kept = fit.rows[::step], fit.kept[::step]
-    slack = 1 - (fit.leverage if step == 1 else np.zeros(len(rows)))
-    kept = kept & (slack > 1e-8)
-    size = np.abs(fit.residual[::step][kept]) / np.sqrt(slack[kept])
+    variance_share = 1 - (fit.leverage if step == 1 else np.zeros(len(rows)))
+    kept = kept & (variance_share > 1e-8)
+    size = np.abs(fit.residual[::step][kept]) / np.sqrt(variance_share[kept])
     slopes = fit.problem.coef(1.0)
     drivers = np.column_stack([rows.matrix, rows.linear_predictor(slopes)])[kept]
     ranks = np.column_stack([_ranks(driver) for driver in drivers.T])
@@ -73,7 +79,7 @@ def unequal_variance(fit: Subfit) -> Variance:
     else:
         driver = by_row(fit.rows, lambda block: block.matrix[:, j].copy())
     position = np.clip(ratio(driver - low, np.asarray(high - low)), -1, 2)
-    return Variance(column, growth, float(p), growth ** (-2 * position))
+    return UnequalVariance(column, growth, float(p), growth ** (-2 * position))
 
 
 def _growth(driver: Array, size: Array) -> tuple[float, float, float]:

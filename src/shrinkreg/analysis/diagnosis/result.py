@@ -1,162 +1,251 @@
-"""A diagnosis. Everything on it is computed when first asked for."""
+"""`sr.diagnose` and its result, on which everything is computed when first asked for."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from shrinkreg.analysis.diagnosis import checks, sentences
-from shrinkreg.analysis.diagnosis.checks import Check
-from shrinkreg.analysis.diagnosis.combinations import Combination, well_determined
-from shrinkreg.analysis.diagnosis.dependencies import Dependency, Group, find_groups
-from shrinkreg.analysis.diagnosis.measures import Columns
+from shrinkreg.analysis.diagnosis.checks import Check, overdispersion, two_valued
+from shrinkreg.analysis.diagnosis.collinearity import Collinearity, Severity
+from shrinkreg.analysis.diagnosis.dependencies import Dependency
+from shrinkreg.analysis.diagnosis.measures import VaryingColumns
 from shrinkreg.analysis.diagnosis.row_checks import RowChecks
+from shrinkreg.analysis.diagnosis.sentences import Finding, findings, verdict
+from shrinkreg.analysis.inputs import on_design
 from shrinkreg.bases import Base, LeastSquares
 from shrinkreg.core.arrays import Array
+from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.factor import factorise
+from shrinkreg.core.layout import INTERCEPT
 from shrinkreg.core.rows import Rows
 from shrinkreg.core.status import Status
 from shrinkreg.data import Design
-from shrinkreg.engine import Prepared, shrink
-from shrinkreg.explain.collinearity import HIGH_VIF, MODERATE_VIF
+from shrinkreg.data.types import Data, FormulaOrX, PerRow, Read
+from shrinkreg.engine import Prepared, prepare, shrink
+from shrinkreg.errors import SpecificationError
 from shrinkreg.explain.wording import linear
 from shrinkreg.model import messages
 from shrinkreg.model.display import Displayed
 from shrinkreg.model.families import family_of
 from shrinkreg.model.families.linear import Continuous
-from shrinkreg.model.method import INTERCEPT, Method
+from shrinkreg.model.fitting import suited
+from shrinkreg.model.method import Method, base_of
 from shrinkreg.model.result import Fit
+from shrinkreg.notice import Notice, note
+
+
+def diagnose(
+    model: FormulaOrX | Fit,
+    data: Data | None = None,
+    *,
+    base: str | Base | None = None,
+    weights: PerRow | None = None,
+    offset: PerRow | None = None,
+    trials: PerRow | None = None,
+    read: Read | None = None,
+) -> Diagnosis:
+    """Say which columns are collinear, what that harms, and whether the base suits the data.
+
+    Args:
+        model: a formula or X, as for `sr.fit`; or a fit, whose work is reused.
+        data: the table, path or y. Leave it out to examine X alone.
+        base: whose information matrix is examined: least squares, or the fit's own base.
+        weights: as for `sr.fit`.
+        offset: as for `sr.fit`.
+        trials: as for `sr.fit`.
+        read: how to read a file, as for `sr.fit`.
+
+    Returns:
+        The diagnosis, in sentences and in tables.
+
+    Examples:
+        >>> cement = sr.datasets.load("portland_cement")
+        >>> sr.diagnose("y ~ .", cement).harmed
+        ['x1', 'x2', 'x3', 'x4']
+        >>> sr.diagnose(cement[["x1", "x2"]]).severity
+        'none'
+    """
+    fit = model if isinstance(model, Fit) else None
+    chosen = base_of(base or (fit.method.base if fit else "ols"))
+
+    def analyse(design: Design) -> Diagnosis:
+        if not design.names:
+            raise SpecificationError(
+                "The model has no predictors, so there is nothing to diagnose."
+            )
+        # A restriction ties columns together that the data may not.
+        if fit and chosen == fit.method.base and fit.method.restrictions is None:
+            return Diagnosis(design, fit.solution.prepared)
+        examined = chosen
+        if not isinstance(chosen, LeastSquares):  # whose information is that of the columns alone
+            examined = suited(Method.of("none", {"base": chosen}), design).base
+        intercept = fit.method.intercept != "none" if fit else design.intercept
+        coordinates = Coordinates(intercept="free" if intercept else "none")
+        return Diagnosis(design, prepare(design.rows, examined, coordinates))
+
+    return on_design(analyse, model, data, weights=weights, offset=offset, trials=trials, read=read)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Diagnosis(Displayed):
+    """What `sr.diagnose` found. Start from `headline` and `sentences`, or print it.
+
+    Attributes:
+        design: the data, as they were read.
+
+    Examples:
+        >>> d = sr.diagnose("y ~ .", sr.datasets.load("hawkins_bradu_kass"))
+        >>> d.severity, d.suggested_base
+        ('strong', 'mm')
+        >>> d.vif.round(1).tolist()
+        [13.4, 23.9, 33.4]
+    """
+
     design: Design
-    prepared: Prepared
+    _prepared: Prepared
 
     @property
     def base(self) -> Base:
-        return self.prepared.base
+        """The base whose information matrix is examined."""
+        return self._prepared.base
 
     @property
     def n(self) -> int:
-        return int(self.varying.factor.count)
+        """The number of rows."""
+        return self._collinearity.n
 
     # In words
 
     @cached_property
+    def verdict(self) -> Notice:
+        """The headline, with the rows that it names and the base that it advises."""
+        return verdict(self._collinearity, self._checks)
+
+    @property
     def headline(self) -> str:
         """The verdict, and the base to consider if another is called for."""
-        return sentences.headline(self)
+        return self.verdict.text
 
     @cached_property
-    def findings(self) -> list[sentences.Finding]:
-        return list(sentences.findings(self))
+    def findings(self) -> list[Finding]:
+        """Each passage of the diagnosis, with its topic."""
+        return list(findings(self._collinearity, self._checks))
 
     @property
     def sentences(self) -> list[str]:
+        """The text of the findings."""
         return [finding.text for finding in self.findings]
 
     @cached_property
-    def notes(self) -> list[str]:
-        return [*self.design.warnings, *self.design.notes, *self._scope()]
+    def caveats(self) -> list[Notice]:
+        """What was done to the data, and what the diagnosis does not cover."""
+        return [*self.design.notices, *self._scope()]
 
     @property
-    def severity(self) -> str:
+    def notes(self) -> list[str]:
+        """The text of the caveats."""
+        return [caveat.text for caveat in self.caveats]
+
+    @property
+    def notices(self) -> list[Notice]:
+        """The findings, and then the caveats."""
+        return [*self.findings, *self.caveats]
+
+    @property
+    def severity(self) -> Severity:
         """One of "none", "moderate", "strong", "exact" or "wide"."""
-        if self.varying.wide:
-            return "wide"
-        levels = {"exact": np.inf, "strong": HIGH_VIF, "moderate": MODERATE_VIF, "none": 1}
-        largest = self.varying.vif.max(initial=1)
-        return next(word for word, least in levels.items() if largest >= least)
+        return self._collinearity.severity
 
     # The columns
 
     @cached_property
     def vif(self) -> pd.Series:
-        """Infinite for an aliased column; NaN for a constant one, and for wide data."""
-        return pd.Series(self._spread_out(self.varying.vif), self._index, name="vif")
+        """Variance inflation: infinite for an aliased column; NaN if constant, or for wide data."""
+        return pd.Series(self._for_every_column(self._varying.vif), self._index, name="vif")
 
     @property
     def tolerance(self) -> pd.Series:
+        """1 / VIF: the share of each column's variation that the others leave."""
         return (1 / self.vif).rename("tolerance")
 
     @cached_property
     def columns(self) -> pd.DataFrame:
         """The measures that there are for each column."""
-        measures = self.varying.per_column(self._linear)
-        return pd.DataFrame({k: self._spread_out(v) for k, v in measures.items()}, self._index)
+        measures = self._varying.per_column(self._linear)
+        table = {name: self._for_every_column(values) for name, values in measures.items()}
+        return pd.DataFrame(table, self._index)
 
-    @cached_property
+    @property
     def gvif(self) -> pd.DataFrame:
-        """For each term, however it is coded. `adjusted` is on the scale of √VIF."""
-        position = {int(j): i for i, j in enumerate(self.varying.kept)}
-        owned = [[position[j] for j in js if j in position] for js in self.design.terms.values()]
-        gvif, df = np.array([self.varying.gvif(js) for js in owned]), np.array([*map(len, owned)])
-        table = {"gvif": gvif, "df": df, "adjusted": gvif ** (0.5 / np.maximum(df, 1))}
-        return pd.DataFrame(table, list(self.design.terms))
+        """The VIF of each term, however it is coded. `adjusted` is on the scale of √VIF."""
+        return self._collinearity.gvif
 
     @cached_property
     def correlations(self) -> pd.DataFrame:
         """Of the columns that vary, in the base's metric."""
-        return pd.DataFrame(self.varying.correlations, self.varying_names, self.varying_names)
+        names = self._collinearity.names
+        return pd.DataFrame(self._varying.correlations, names, names)
 
     @cached_property
     def eigenvalues(self) -> pd.Series:
-        return _numbered(self.varying.eigenvalues, "eigenvalue")
+        """Of the correlation matrix, largest first."""
+        return _numbered(self._varying.eigenvalues, "eigenvalue")
 
     @cached_property
     def condition(self) -> pd.Series:
         """The four condition numbers: eigenvalue_ratio, centred, belsley and raw."""
-        return pd.Series(self.varying.condition, name="condition number")
+        return pd.Series(self._varying.condition, name="condition number")
 
     @cached_property
     def condition_indices(self) -> pd.Series:
         """Belsley's: of uncentred columns of length 1, the intercept's among them."""
-        return _numbered(self._belsley[0], "condition index")
+        return _numbered(self._varying.belsley[0], "condition index")
 
     @cached_property
     def proportions(self) -> pd.DataFrame:
         """The share of each coefficient's variance that is due to each of Belsley's components."""
-        names = [INTERCEPT] * self.varying.intercept + self.varying_names
-        return pd.DataFrame(self._belsley[1], self.condition_indices.index, names)
+        names = self._collinearity.names
+        names = [INTERCEPT, *names] if self._varying.intercept else names
+        return pd.DataFrame(self._varying.belsley[1], self.condition_indices.index, names)
 
     @cached_property
     def overall(self) -> pd.Series:
-        return pd.Series(self.varying.overall(self._linear), name="overall")
+        """The measures of all the columns together, such as the determinant."""
+        return pd.Series(self._varying.overall(self._linear), name="overall")
 
     # What depends on what
 
     @property
     def dependencies(self) -> list[Dependency]:
         """The exact and near dependencies, each with a short equation in data units."""
-        return [found for group in self.groups for found in group.dependencies]
+        return self._collinearity.dependencies
 
     @property
     def harmed(self) -> list[str]:
         """The columns whose VIF is 10 or more."""
-        return [self.varying_names[j] for j in np.flatnonzero(self.varying.vif >= HIGH_VIF)]
+        return self._collinearity.harmed
 
     @property
     def unharmed(self) -> list[str]:
-        return [self.varying_names[j] for j in np.flatnonzero(self.varying.vif < HIGH_VIF)]
+        """The columns whose VIF is under 10."""
+        return self._collinearity.unharmed
 
     @property
     def constant(self) -> list[str]:
-        varying = set(self.varying_names)
-        return [name for name in self.design.names if name not in varying]
+        """The columns that do not vary."""
+        return self._collinearity.constant
 
     @cached_property
     def combinations(self) -> pd.DataFrame:
         """Combinations of harmed slopes that are well determined, with the base's estimates."""
-        known = 1.0 if self._estimated else np.nan
+        known, sigma = 1.0 if self._estimated else np.nan, self._collinearity.sigma
         table = {
-            linear(each.weights): (each.estimate * known, each.spread * self.sigma, each.gain)
-            for found in self.determined
-            for each in found
+            linear(each.weights): (each.estimate * known, each.spread * sigma, each.gain)
+            for each in self._collinearity.combinations
         }
         return pd.DataFrame(table.values(), list(table), ["estimate", "se", "gain"], dtype=float)
 
@@ -165,12 +254,14 @@ class Diagnosis(Displayed):
     @cached_property
     def checks(self) -> pd.DataFrame:
         """The checks that could be made, and the base that answers each flagged one."""
-        table = pd.DataFrame(self.examined, columns=Check._fields).set_index("name")
-        return table[["statistic", "p", "flagged", "base"]].rename_axis("check")
+        rows = [(each.name, each.statistic, each.p, each.flagged, each.base) for each in self._checks]
+        table = pd.DataFrame(rows, columns=["check", "statistic", "p", "flagged", "base"])
+        return table.set_index("check")
 
     @property
     def suggested_base(self) -> str | None:
-        return next((check.base for check in self.examined if check.base), None)
+        """The base that answers the most pressing fault, if the base in use does not."""
+        return next((check.base for check in self._checks if check.base), None)
 
     @cached_property
     def unusual(self) -> pd.DataFrame:
@@ -189,87 +280,74 @@ class Diagnosis(Displayed):
     # What the tables and sentences are made from
 
     @cached_property
-    def varying(self) -> Columns:
+    def _varying(self) -> VaryingColumns:
         """Under the base's information or, where it has no estimate, the case weights alone."""
-        fit, intercept = self.prepared.base_fit, self.prepared.coordinates.intercept != "none"
+        fit, intercept = self._prepared.base_fit, self._prepared.coordinates.intercept != "none"
         factor = factorise(self.design.rows) if self._failed else fit.information
-        return Columns.of(factor, intercept, self.base.known_dispersion)
+        return VaryingColumns.of(factor, intercept, self.base.known_dispersion)
 
     @cached_property
-    def varying_names(self) -> list[str]:
-        names = self.design.names
-        return [names[j] for j in self.varying.kept]
-
-    def names_at(self, positions: Iterable[int]) -> list[str]:
-        return [self.varying_names[j] for j in positions]
+    def _collinearity(self) -> Collinearity:
+        variance = self._varying.problem.sigma2 * self._prepared.base_fit.inflation
+        sigma = float(np.sqrt(variance)) if self._estimated else np.nan
+        return Collinearity(self.design, self._varying, sigma)
 
     @cached_property
-    def groups(self) -> list[Group]:
-        return find_groups(self.varying, self.varying_names)
-
-    @cached_property
-    def determined(self) -> list[list[Combination]]:
-        return [well_determined(self.varying, group, self.varying_names) for group in self.groups]
-
-    @cached_property
-    def sigma(self) -> float:
-        """The scale of the base's standard errors; NaN where it has none."""
-        variance = self.varying.problem.sigma2 * self.prepared.base_fit.inflation
-        return float(np.sqrt(variance)) if self._estimated else np.nan
-
-    @cached_property
-    def examined(self) -> list[Check]:
+    def _checks(self) -> list[Check]:
         """The most pressing first."""
         found = [self._failure() if self._failed else self._mismatch]
-        nu, rows = float(self.varying.problem.nu), self._rows
+        nu = float(self._varying.problem.nu)
         counts = self.base.name == "poisson" or (self.design.has_trials and not self._continuous)
         if counts and nu > 0 and not self._failed:
-            found.append(checks.overdispersion(self.base, self.prepared.base_fit.information, nu))
-        if rows is not None:
-            found += rows.all()
+            found.append(overdispersion(self.base, self._prepared.base_fit.information, nu))
+        if self._rows is not None:
+            found += self._rows.all()
         return [check for check in found if check]
 
     @cached_property
     def _rows(self) -> RowChecks | None:
         rows = self.design.rows
-        if self.varying.wide or not self.varying.p or not isinstance(rows, Rows):
+        if self._varying.wide or not self._varying.p or not isinstance(rows, Rows):
             return None
         measured = self._continuous and self.design.response is not None and not self._mismatch
-        return RowChecks(self.design, rows, self.base, self.varying.intercept, measured)
+        return RowChecks(self.design, rows, self.base, self._varying.intercept, measured)
 
     @cached_property
     def _mismatch(self) -> Check | None:
         rows = self.design.rows if isinstance(self.design.rows, Rows) else None
-        return checks.two_valued(self.design, rows) if self._continuous else None
+        return two_valued(self.design, rows) if self._continuous else None
 
     def _failure(self) -> Check:
         method = Method.of("none", {"base": self.base})
-        cause = messages.refusal(Fit(self.design, method, shrink(self.prepared, method))) or ""
-        if self.prepared.base_fit.status & Status.SEPARATED:
+        cause = messages.refusal(Fit(self.design, method, shrink(self._prepared, method))) or ""
+        if self._prepared.base_fit.status & Status.SEPARATED:
             brief = "The response is separated, so maximum likelihood has no estimate"
             remedy = "firth" if self.base.name == "logistic" else None
-            return Check("separation", np.nan, np.nan, True, remedy, cause, brief)
+            return Check("separation", flagged=True, advised=remedy, text=cause, brief=brief)
         brief = f"The base, {self.base.title}, fails on these data"
-        return Check("base", np.nan, np.nan, True, None, cause, brief)
+        return Check("base", flagged=True, text=cause, brief=brief)
 
-    def _scope(self) -> Iterator[str]:
+    def _scope(self) -> Iterator[Notice]:
         if self._failed:
-            yield "The base has no estimate, so the figures are for the predictors alone."
-        elif self.prepared.base_fit.spread is not None:
-            yield f"The figures weigh the rows as {self.base.title} does."
-        if not self.varying.intercept:
-            yield "The model has no intercept, so the columns are not centred."
+            text = "The base has no estimate, so the figures are for the predictors alone."
+            yield note("no_base_estimate", text)
+        elif self._prepared.base_fit.spread is not None:
+            yield note("base_weights", f"The figures weigh the rows as {self.base.title} does.")
+        if not self._varying.intercept:
+            yield note("uncentred", "The model has no intercept, so the columns are not centred.")
         if not isinstance(self.design.rows, Rows):
-            yield (
+            yield note(
+                "rows_unchecked",
                 "These data are read in blocks, so only collinearity was examined. To check for "
-                "outliers, serial correlation and unequal variance, load a stretch of the rows."
+                "outliers, serial correlation and unequal variance, load a stretch of the rows.",
             )
         elif self._rows and self._rows.measured and not self._rows.testable:
-            yield "The fit leaves too little error to check it for outliers or patterns."
+            text = "The fit leaves too little error to check it for outliers or patterns."
+            yield note("rows_unchecked", text)
 
     @property
     def _failed(self) -> bool:
-        return bool(self.prepared.base_fit.status)
+        return bool(self._prepared.base_fit.status)
 
     @property
     def _continuous(self) -> bool:
@@ -283,18 +361,14 @@ class Diagnosis(Displayed):
     def _linear(self) -> bool:
         return isinstance(self.base, LeastSquares) and self.design.response is not None
 
-    @property
-    def _belsley(self) -> tuple[Array, Array]:
-        width = self.varying.p + self.varying.intercept
-        return (np.empty(0), np.empty((0, width))) if self.varying.wide else self.varying.belsley
-
     @cached_property
     def _index(self) -> pd.Index:
         return pd.Index(self.design.names)
 
-    def _spread_out(self, values: Array) -> Array:
+    def _for_every_column(self, values: Array) -> Array:
+        """From the values of the columns that vary, with NaN for the others."""
         every = np.full(len(self.design.names), np.nan)
-        every[self.varying.kept] = values
+        every[self._varying.kept] = values
         return every
 
 

@@ -7,11 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from shrinkreg.analysis.diagnosis.checks import Check, small_counts, use
-from shrinkreg.analysis.diagnosis.measures import Columns
+from shrinkreg.analysis.diagnosis.checks import Check, small_counts
+from shrinkreg.analysis.diagnosis.measures import VaryingColumns
 from shrinkreg.analysis.diagnosis.outliers import LEVEL, Outliers, far_out, find_outliers
 from shrinkreg.analysis.diagnosis.residual_tests import (
-    Variance,
+    UnequalVariance,
     serial_correlation,
     unequal_variance,
 )
@@ -21,14 +21,14 @@ from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Rows
 from shrinkreg.data import Design
 from shrinkreg.explain.collinearity import HIGH_VIF
-from shrinkreg.explain.wording import capital, number, p_value, rows_named
+from shrinkreg.explain.wording import capital, fixed, number, option, p_value, rows_named
 
-SUSPECT = 0.05  # outliers that reach only this level are named, without a flag
+MENTION_LEVEL = 0.05  # outliers that reach only this level are named, without a flag
 LEAST_DF = 5  # residual degrees of freedom
 OUTLIER_COST = 1.1  # times that the outliers must raise σ, unless they move the coefficients
-HIGH_PULL = 3
-STRONG_RHO = 0.2
-SPREAD_RATIO = 1.5
+HIGH_INFLUENCE = 3  # see `Subfit.clipped_influence`
+LEAST_RHO = 0.2  # the serial correlation that matters
+LEAST_SPREAD_RATIO = 1.5  # the change in the errors' size that matters
 RESISTANT = {"huber": ("huber", "bisquare", "mm"), "mm": ("mm",)}
 
 
@@ -55,10 +55,10 @@ class RowChecks:
     @cached_property
     def _apparent(self) -> Outliers:
         found = find_outliers(self.whole, self.far)
-        return found if found.p < SUSPECT else Outliers(self.whole, found.p)
+        return found if found.p < MENTION_LEVEL else Outliers(self.whole, found.p)
 
     @cached_property
-    def _variance(self) -> Variance:
+    def _variance(self) -> UnequalVariance:
         return unequal_variance(self._apparent.rest)
 
     @cached_property
@@ -66,12 +66,12 @@ class RowChecks:
         """Where the variance is unequal, only rows that are extreme for their own variance."""
         if not self.testable:
             return Outliers(self.whole, np.nan)
-        if self._apparent.rest is self.whole or not self._noisy or self._variance.p >= SUSPECT:
+        if self._apparent.rest is self.whole or not self._noisy or self._variance.p >= MENTION_LEVEL:
             return self._apparent
         weights = self._variance.weights * (1 if self.rows.weights is None else self.rows.weights)
         evened = Subfit.of(replace(self.rows, weights=weights), self.intercept)
         found = find_outliers(evened, self.far)
-        return Outliers(self.whole.on(found.rest.kept | (found.p >= SUSPECT)), found.p)
+        return Outliers(self.whole.on(found.rest.kept | (found.p >= MENTION_LEVEL)), found.p)
 
     @property
     def _noisy(self) -> bool:
@@ -98,48 +98,55 @@ class RowChecks:
         check = Check("outliers", float(out.sum()), p)
         if not out.any():
             return check
-        one = bool(out.sum() == 1)
         before, after = (float(np.sqrt(fit.problem.sigma2)) for fit in (whole, rest))
         shift = (whole.residual - rest.residual)[rest.kept]
         matters = before > OUTLIER_COST * after or shift @ shift > (rest.problem.p + 4) * after**2
-        named, them = rows_named(self.labels(out)), "it" if one else "them"
-        text = f"{capital(named)} {'does' if one else 'do'} not follow the relation in the others"
         if not matters and p >= LEVEL:
             return check
+
+        check = check._replace(rows=tuple(self.labels(out)))
+        named, one = capital(rows_named(check.rows)), len(check.rows) == 1
+        do, have, them = ("does", "has", "it") if one else ("do", "have", "them")
+        text = f"{named} {do} not follow the relation in the others"
         if not matters:
-            return check._replace(text=f"{text}, but {'has' if one else 'have'} little effect.")
+            return check._replace(text=f"{text}, but {have} little effect.")
         left = number(after) if self._noisy else "0"
         text += (
             f": without {them}, least squares' error scale falls from {number(before)} to {left}."
         )
         if p >= LEVEL:
-            text += f" That may be chance ({p_value(p)}); compare the fit with {use('mm')}."
-            return check._replace(text=text)
+            text += f" That may be chance ({p_value(p)}); compare the fit with {option(base='mm')}."
+            return check._replace(advised="mm", text=text)
         masked = int((np.abs(whole.t[out]) < 2).sum())
         if 2 * masked > out.sum() > 1:
             text += (
                 f" They mask each other: {masked} of them have ordinary least-squares residuals."
             )
-        remedy = "mm" if (out & self.far).any() or rest.pull > HIGH_PULL else "huber"
+
+        with_leverage = (out & self.far).any() or rest.clipped_influence > HIGH_INFLUENCE
+        remedy = "mm" if with_leverage else "huber"
         if self.base.name in RESISTANT[remedy]:
             return check._replace(flagged=True, text=f"{text} The base in use resists {them}.")
-        if remedy == "mm":
-            they_have = "It has" if one else "They have"
-            text += f" {they_have} high leverage too, so Huber's estimate is no protection."
-        text += f" Check {them} for mistakes, or use {use(remedy)}."
-        brief = f"{capital(named)} {'is an outlier' if one else 'are outliers'}"
-        return check._replace(flagged=True, base=remedy, text=text, brief=brief)
+        if with_leverage:
+            they = "It" if one else "They"
+            text += f" {they} {have} high leverage too, so Huber's estimate is no protection."
+        text += f" Check {them} for mistakes, or use {option(base=remedy)}."
+        brief = f"{named} {'is an outlier' if one else 'are outliers'}"
+        return check._replace(flagged=True, advised=remedy, text=text, brief=brief)
 
     def _leverage(self) -> Check:
         far = self.far
-        check = Check("leverage", float(far.sum()), np.nan)
+        check = Check("leverage", float(far.sum()), rows=tuple(self.labels(far)))
         if not far.any():
             return check
-        one = bool(far.sum() == 1)
-        text = f"{capital(rows_named(self.labels(far)))} {'lies' if one else 'lie'} far from the "
-        text += f"others in the predictors, which gives {'it' if one else 'them'} great weight."
+        one = len(check.rows) == 1
+        lie, them = ("lies", "it") if one else ("lie", "them")
+        text = (
+            f"{capital(rows_named(check.rows))} {lie} far from the others in the predictors, "
+            f"which gives {them} great weight."
+        )
         before, after = (
-            float(np.max(Columns.of(fit.factor, self.intercept).vif, initial=1))
+            float(np.max(VaryingColumns.of(fit.factor, self.intercept).vif, initial=1))
             for fit in (self.whole, self.whole.on(~far))
         )
         changes = max(before, after) >= HIGH_VIF and max(before, after) > 3 * min(before, after)
@@ -147,7 +154,7 @@ class RowChecks:
             verb = ("create" if after < HIGH_VIF else "worsen") if before > after else "hide"
             text += (
                 f" {f'It {verb}s' if one else f'They {verb}'} collinearity: the largest VIF is "
-                f"{number(before)} with {'it' if one else 'them'} and {number(after)} without."
+                f"{number(before)} with {them} and {number(after)} without."
             )
         if self.testable and self.outliers.rest.kept[far].all():
             text += f" {'Its response does' if one else 'Their responses do'} not stand out."
@@ -156,32 +163,32 @@ class RowChecks:
     def _serial_correlation(self) -> Check:
         statistic, rho, p = serial_correlation(self.outliers.rest)
         check = Check("serial correlation", statistic, p)
-        if p >= LEVEL or abs(rho) < STRONG_RHO:
+        if p >= LEVEL or abs(rho) < LEAST_RHO:
             return check
         steps = np.diff(self.rows.y)
         text = (
             f"Neighbouring rows have {'similar' if rho > 0 else 'opposite'} residuals (correlation "
-            f"{rho:.2f}, Durbin-Watson {statistic:.2f}, {p_value(p)})"
+            f"{fixed(rho)}, Durbin-Watson {fixed(statistic)}, {p_value(p)})"
         )
         if self.base.ordered:
             return check._replace(flagged=True, text=f"{text}, which the base in use allows for.")
         if steps.min() >= 0 or steps.max() <= 0:
             text += ", as happens when rows are sorted by the response."
-            text += f" If they are a time series instead, use {use('ar1')}."
-            return check._replace(text=text)
+            text += f" If they are a time series instead, use {option(base='ar1')}."
+            return check._replace(advised="ar1", text=text)
         text += (
-            f". If the rows are in time order, the intervals cannot be trusted: use {use('ar1')}. "
+            f". If the rows are in time order, the intervals cannot be trusted: use {option(base='ar1')}. "
             "If not, look for a missing term, or for groups of rows."
         )
         brief = "The errors look serially correlated"
-        return check._replace(flagged=True, base="ar1", text=text, brief=brief)
+        return check._replace(flagged=True, advised="ar1", text=text, brief=brief)
 
     def _unequal_variance(self) -> Check:
         same = self.outliers is self._apparent
         found = self._variance if same else unequal_variance(self.outliers.rest)
         factor = max(found.ratio, 1 / found.ratio)
         check = Check("unequal variance", factor, found.p)
-        if found.p >= LEVEL or factor < SPREAD_RATIO:
+        if found.p >= LEVEL or factor < LEAST_SPREAD_RATIO:
             return check
         j = found.column
         text = (
@@ -192,11 +199,11 @@ class RowChecks:
         )
         if self.base.name == "heteroscedastic":
             return check._replace(flagged=True, text=f"{text}, which the base in use allows for.")
-        text += f", so the intervals are off. Use {use('heteroscedastic')}"
+        text += f", so the intervals are off. Use {option(base='heteroscedastic')}"
         if j is None and found.ratio > 1 and self.rows.y.min() > 0:
             text += ", or take the logarithm of the response"
         brief = "The errors' variance is unequal"
-        return check._replace(flagged=True, base="heteroscedastic", text=f"{text}.", brief=brief)
+        return check._replace(flagged=True, advised="heteroscedastic", text=f"{text}.", brief=brief)
 
 
 def _has_error(fit: Subfit) -> bool:

@@ -2,114 +2,139 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from shrinkreg.analysis.diagnosis import consequences
-from shrinkreg.analysis.diagnosis.checks import use
-from shrinkreg.analysis.diagnosis.consequences import MOST_SHOWN, MOST_TERMS, inflation
-from shrinkreg.analysis.diagnosis.dependencies import RELATED, Dependency, Group
+from shrinkreg.analysis.diagnosis.collinearity import Collinearity
+from shrinkreg.analysis.diagnosis.checks import Check
+from shrinkreg.analysis.diagnosis.consequences import MOST_SHOWN, MOST_TERMS, combinations, harm, inflation
+from shrinkreg.analysis.diagnosis.dependencies import TIED_R2, Dependency, Group
 from shrinkreg.data.expressions import variables
 from shrinkreg.errors import counted, listing
 from shrinkreg.explain.collinearity import HIGH_VIF
-from shrinkreg.explain.wording import columns_named, joined, number, percent
+from shrinkreg.explain.wording import columns_named, fixed, joined, number, option, percent
+from shrinkreg.notice import Level, Notice, note
 
-if TYPE_CHECKING:
-    from shrinkreg.analysis.diagnosis.result import Diagnosis
 
-CROWDED = 3  # the VIF from chance alone that is worth a mention
-HIGH_INDEX = 30  # Belsley's
+NOTABLE_CHANCE_VIF = 3  # the VIF from chance alone that is worth a mention
+HIGH_CONDITION_INDEX = 30  # Belsley's
 MOST_GROUPS = 6
 
 
-class Finding(NamedTuple):
-    topic: str  # "collinearity", "coefficients", "combinations", "rows" or "errors"
-    text: str
-    flagged: bool = False
+TOPICS = {  # by a finding's code; the other checks are about the errors
+    "constant": "collinearity",
+    "wide": "collinearity",
+    "collinearity": "collinearity",
+    "coefficients": "coefficients",
+    "combinations": "combinations",
+    "outliers": "rows",
+    "leverage": "rows",
+}
 
 
-def headline(d: Diagnosis) -> str:
-    advice = [check for check in d.examined if check.brief]
+class Finding(Notice):
+    """One passage of a diagnosis: a `Notice`, with the topic that it comes under.
+
+    Examples:
+        >>> d = sr.diagnose("y ~ .", sr.datasets.load("hawkins_bradu_kass"))
+        >>> (found,) = [finding for finding in d.findings if finding.code == "outliers"]
+        >>> found.topic, found.flagged, len(found.rows), found.remedy
+        ('rows', True, 10, {'base': 'mm'})
+    """
+
+    @property
+    def topic(self) -> str:
+        """One of "collinearity", "coefficients", "combinations", "rows" and "errors"."""
+        return TOPICS.get(self.code, "errors")
+
+    @property
+    def flagged(self) -> bool:
+        """Whether it reports a fault."""
+        return self.level == "warning"
+
+
+def verdict(c: Collinearity, checks: Sequence[Check]) -> Notice:
+    """The state of the predictors, and the first check that calls for another base."""
+    advice = [check for check in checks if check.brief]
     if not advice:
-        return _verdict(d)
+        return note("verdict", _verdict(c))
     first = next((check for check in advice if check.flagged), advice[0])
-    remedy = f": consider {use(first.base)}." if first.base else "."
-    return f"{_verdict(d)} {first.brief}{remedy}"
+    ending = f": consider {option(base=first.base)}." if first.base else "."
+    return note("verdict", f"{_verdict(c)} {first.brief}{ending}", first.rows, **first.remedy)
 
 
-def _verdict(d: Diagnosis) -> str:
-    vif, harmed = d.varying.vif, d.harmed
-    if d.severity == "wide":
+def _verdict(c: Collinearity) -> str:
+    vif, harmed = c.columns.vif, c.harmed
+    if c.severity == "wide":
         return (
-            f"There are more predictors ({d.varying.p:,}) than {d.n:,} rows can determine, so no "
+            f"There are more predictors ({c.columns.p:,}) than {c.n:,} rows can determine, so no "
             "single coefficient is known without shrinkage."
         )
-    if d.severity == "exact":
-        aliased = d.names_at(np.flatnonzero(np.isinf(vif)))
+    if c.severity == "exact":
+        aliased = c.names_at(np.flatnonzero(np.isinf(vif)))
         return (
             f"{columns_named(aliased)} depend exactly on each other, so the data cannot "
             "tell their effects apart."
         )
-    if d.severity == "strong":
+    if c.severity == "strong":
         who = f"{len(harmed):,} of" if len(harmed) < len(vif) else "all"
         who = listing(harmed) if len(harmed) <= 5 else f"{who} {len(vif):,} predictors"
-        crowded = _by_chance(d) >= CROWDED and not d.groups
+        crowded = _by_chance(c) >= NOTABLE_CHANCE_VIF and not c.groups
         cause = "Having so few rows" if crowded else "Strong collinearity"
-        s = "s" * (len(harmed) > 1)
+        errors = "errors" if len(harmed) > 1 else "error"
         return (
-            f"{cause} makes the standard error{s} of {who} "
+            f"{cause} makes the standard {errors} of {who} "
             f"{inflation(vif[vif >= HIGH_VIF])} times as large as with uncorrelated predictors."
         )
     if len(vif) <= 1:
         return f"With {'one' if len(vif) else 'no'} predictor that varies there is no collinearity."
-    level = "moderate" if d.severity == "moderate" else "not a problem"
+    level = "moderate" if c.severity == "moderate" else "not a problem"
     return f"Collinearity is {level}: the largest VIF is {number(vif.max(), 2)}."
 
 
-def findings(d: Diagnosis) -> Iterator[Finding]:
-    if constant := d.constant:
+def findings(c: Collinearity, checks: Sequence[Check]) -> Iterator[Finding]:
+    if constant := c.constant:
         verb, its = ("is", "its effect") if len(constant) == 1 else ("are", "their effects")
         text = f"{listing(constant)} {verb} constant, so the data say nothing of {its}."
-        yield Finding("collinearity", text, True)
-    if d.severity == "wide":
-        yield Finding("collinearity", _wide(d), True)
-    elif d.harmed:
-        yield from (Finding("collinearity", text, True) for text in _collinearity(d))
-        yield from (Finding("coefficients", text) for text in consequences.harm(d))
-        if found := [each for group in d.determined for each in group]:
-            yield Finding("combinations", consequences.combinations(d, found))
-    elif d.varying.p > 1:
-        yield from (Finding("collinearity", text) for text in _mild(d))
-    for check in d.examined:
+        yield Finding("constant", "warning", text)
+    if c.severity == "wide":
+        yield Finding("wide", "warning", _wide(c))
+    elif c.harmed:
+        yield from (Finding("collinearity", "warning", text) for text in _collinearity(c))
+        yield from (Finding("coefficients", "note", text) for text in harm(c))
+        if c.combinations:
+            yield Finding("combinations", "note", combinations(c))
+    elif c.columns.p > 1:
+        yield from (Finding("collinearity", "note", text) for text in _harmless(c))
+    for check in checks:
         if check.text:
-            topic = "rows" if check.name in ("outliers", "leverage") else "errors"
-            yield Finding(topic, check.text, check.flagged)
-    if passed := [check.name for check in d.examined if not check.text]:
-        names = joined(passed, "or").replace("leverage", "extreme leverage")
-        yield Finding("errors", f"There is no clear sign of {names}.")
+            level: Level = "warning" if check.flagged else "note"
+            yield Finding(check.name.replace(" ", "_"), level, check.text, check.rows, check.remedy)
+    if passed := [check.name for check in checks if not check.text]:
+        names = ["extreme leverage" if name == "leverage" else name for name in passed]
+        yield Finding("passed", "note", f"There is no clear sign of {joined(names, 'or')}.")
 
 
-def _by_chance(d: Diagnosis) -> float:
+def _by_chance(c: Collinearity) -> float:
     """About the VIF that independent columns would have."""
-    return d.varying.df / max(d.varying.df - float(d.varying.problem.p) + 1, 1)
+    return c.columns.df / max(c.columns.df - float(c.columns.problem.p) + 1, 1)
 
 
-def _wide(d: Diagnosis) -> str:
-    lam = d.varying.problem.lam
+def _wide(c: Collinearity) -> str:
+    lam = c.columns.problem.lam
     most = int(np.searchsorted(lam.cumsum(), 0.9 * lam.sum())) + 1
     return (
         f"With more predictors than rows to determine them, each column is an exact combination of "
         "others, so there are no VIFs and no least-squares coefficients. The columns span "
-        f"{counted(int(d.varying.problem.p), 'direction')}, and 90% of their variation lies in "
+        f"{counted(int(c.columns.problem.p), 'direction')}, and 90% of their variation lies in "
         f"{most:,}. The default estimator and ridge can still predict, but they share an effect "
         "out among the columns that move together."
     )
 
 
-def _mild(d: Diagnosis) -> Iterator[str]:
-    columns = d.varying
+def _harmless(c: Collinearity) -> Iterator[str]:
+    columns = c.columns
     r = np.triu(columns.correlations, 1)
     i, j = divmod(int(np.abs(r).argmax()), len(r))
     if columns.vif.max() < 1.005:
@@ -117,40 +142,40 @@ def _mild(d: Diagnosis) -> Iterator[str]:
     else:
         worst = np.sqrt(columns.vif.max())
         lead = "No predictor nearly depends on the others"
-        if d.severity == "moderate":
+        if c.severity == "moderate":
             lead = f"The predictors overlap, though no VIF reaches {HIGH_VIF}"
         yield (
             f"{lead}. The closest pair is "
-            f"{listing(d.names_at((i, j)))} (correlation {r[i, j]:.2f}). The standard error most "
-            f"affected, that of '{d.varying_names[columns.vif.argmax()]}', is "
-            f"{number(worst, 2 + (worst < 1.1))} times as large as with uncorrelated predictors."
+            f"{listing(c.names_at((i, j)))} (correlation {fixed(r[i, j])}). The standard error most "
+            f"affected, that of '{c.names[columns.vif.argmax()]}', is "
+            f"{number(worst, 3 if worst < 1.1 else 2)} times as large as with uncorrelated predictors."
         )
-    if columns.intercept and (index := columns.condition["belsley"]) >= HIGH_INDEX:
+    if columns.intercept and (index := columns.condition["belsley"]) >= HIGH_CONDITION_INDEX:
         spread = columns.factor.spread
-        steady = d.varying_names[int((spread.centred / spread.raw).argmin())]
+        steady = c.names[int((spread.centred / spread.raw).argmin())]
         yield (
             f"Belsley's condition number is high ({number(index)}) only because columns such as "
             f"'{steady}' stay far from zero. That blurs the intercept, and no slope."
         )
 
 
-def _collinearity(d: Diagnosis) -> Iterator[str]:
-    for group in d.groups[:MOST_GROUPS]:
-        yield _group(d, group) + _cause(d, group)
-    if rest := d.groups[MOST_GROUPS:]:
-        members = [name for group in rest for name in d.names_at(group.members)]
+def _collinearity(c: Collinearity) -> Iterator[str]:
+    for group in c.groups[:MOST_GROUPS]:
+        yield _group(c, group) + _cause(c, group)
+    if rest := c.groups[MOST_GROUPS:]:
+        members = [name for group in rest for name in c.names_at(group.members)]
         yield f"Looser dependencies tie {listing(members)}, in {counted(len(rest), 'more group')}."
-    if (chance := _by_chance(d)) >= CROWDED:
+    if (chance := _by_chance(c)) >= NOTABLE_CHANCE_VIF:
         yield (
-            f"With {d.varying.p:,} predictors on only {d.n:,} rows, even unrelated columns would "
+            f"With {c.columns.p:,} predictors on only {c.n:,} rows, even unrelated columns would "
             f"have VIFs near {number(chance, 2)}. More rows, or fewer predictors, would help."
         )
-    elif not d.groups:
-        yield f"{listing(d.harmed)} can be predicted well from many other columns taken together."
+    elif not c.groups:
+        yield f"{listing(c.harmed)} can be predicted well from many other columns taken together."
 
 
-def _group(d: Diagnosis, group: Group) -> str:
-    members, found = d.names_at(group.members), group.dependencies
+def _group(c: Collinearity, group: Group) -> str:
+    members, found = c.names_at(group.members), group.dependencies
     if len(group.redundant) == 1:
         (only,) = found
         if only.exact and len(only.columns) == 2:
@@ -167,7 +192,7 @@ def _group(d: Diagnosis, group: Group) -> str:
         "they carry little more information than "
         f"{counted(len(members) - len(group.redundant), 'column')}"
     )
-    if group.common >= RELATED:
+    if group.common >= TIED_R2:
         text += f"; one common factor carries {percent(group.common)} of their variation"
     shown = found[: MOST_SHOWN if len(found) <= MOST_SHOWN else 2]
     if len(shown) == 1:
@@ -182,22 +207,22 @@ def _equation(found: Dependency) -> str:
     return text if found.exact else f"{text} (R² {percent(found.r2)})"
 
 
-def _cause(d: Diagnosis, group: Group) -> str:
+def _cause(c: Collinearity, group: Group) -> str:
     """Where the formula made the dependency, and not the data."""
-    owned = set(d.varying.kept[group.members])
-    recipe = d.design.recipe
-    terms = [title for title, columns in d.design.terms.items() if owned & set(columns)]
-    if len(terms) == 1 and np.isfinite(d.varying.vif[group.members]).all():
+    owned = set(c.columns.kept[group.members])
+    recipe = c.design.recipe
+    terms = [title for title, columns in c.design.terms.items() if owned & set(columns)]
+    if len(terms) == 1 and np.isfinite(c.columns.vif[group.members]).all():
         hint = "a commoner baseline level" if recipe.levels else "poly()"
         return (
             f" That comes from how '{terms[0]}' is coded, and does not harm the term as a whole "
-            f"(its adjusted GVIF is {number(d.gvif.adjusted[terms[0]], 2)}); {hint} would avoid it."
+            f"(its adjusted GVIF is {number(c.gvif.adjusted[terms[0]], 2)}); {hint} would avoid it."
         )
-    if len(recipe.terms) != len(d.design.terms):
+    if len(recipe.terms) != len(c.design.terms):
         return ""
     sources = [
         {name for atom in term for name in variables(atom)}
-        for term, title in zip(recipe.terms, d.design.terms, strict=True)
+        for term, title in zip(recipe.terms, c.design.terms, strict=True)
         if title in terms
     ]
     shared = [v for v in recipe.predictors if sum(v in source for source in sources) > 1]

@@ -84,8 +84,8 @@ class Subfit:
         return self.leverages(self.rows)
 
     @property
-    def pull(self) -> float:
-        """How hard the rows left out would still tilt the slopes if their residuals were clipped,
+    def clipped_influence(self) -> float:
+        """How hard the rows left out would still pull the slopes if their residuals were clipped,
         as Huber's are, over what as many rows scattered among the rest would."""
         signs = times_root_weight(self.rows, np.sign(self.residual) * ~self.kept)
         problem = self.problem
@@ -94,8 +94,8 @@ class Subfit:
             return block.y @ self._columns(block)
 
         total = Rows(self.rows.x, signs).reduce(of_block, operator.add)
-        tilt = total @ problem.covariance_root(1.0)[:, problem.n_free :]
-        return float(dot(tilt, tilt) * problem.nu / max(problem.p * (~self.kept).sum(), 1))
+        shift = total @ problem.covariance_root(1.0)[:, problem.n_free :]
+        return float(dot(shift, shift) * problem.nu / max(problem.p * (~self.kept).sum(), 1))
 
     @property
     def basis(self) -> Array:
@@ -106,8 +106,8 @@ class Subfit:
     @cached_property
     def t(self) -> Array:
         """Each row's distance from the fit to the other kept rows, in standard errors."""
-        slack = np.where(self.kept, 1 - self.leverage, 1 + self.leverage)
-        squares = ratio(self.residual**2, slack * (slack > 1e-8))
+        variance_share = np.where(self.kept, 1 - self.leverage, 1 + self.leverage)
+        squares = ratio(self.residual**2, variance_share * (variance_share > 1e-8))
         rss = self.problem.rss - squares * self.kept
         variance = rss / np.maximum(self.problem.nu - self.kept, 1)
         # Where most rows fit exactly, rounding must not make outliers of some of them.
