@@ -4,11 +4,10 @@ import pytest
 from support import FIXTURES, collinear
 
 import shrinkreg as sr
-from shrinkreg.analysis import cross_validation
-from shrinkreg.analysis.measure import Measure, ranks
+from shrinkreg.analysis.ranking import Measure, ranks
 from shrinkreg.core.rows import Rows
 from shrinkreg.data.blocks import iterators
-from shrinkreg.engine.folds import folds
+from shrinkreg.engine import cross_validation
 from shrinkreg.inference.mixture import adaptive_mixture
 
 FIELD = ["adaptive", "none", "ridge(k=hkb)", "tp"]
@@ -17,18 +16,19 @@ FIELD = ["adaptive", "none", "ridge(k=hkb)", "tp"]
 def refitted(x, y, estimator, ordered=False, weights=None, **options):
     """The held-out rows and their linear predictors, from sr.fit on each fold's own rows."""
     eta = np.full(len(y), np.nan)
-    for train, test in zip(*folds(Rows(x, y), ordered), strict=True):
+    folds = cross_validation.Folds.of(Rows(x, y), ordered=ordered)
+    for train, test in zip(folds.train, folds.test, strict=True):
         kept = None if weights is None else weights[train]
         coef = sr.fit(x[train], y[train], estimator, weights=kept, **options).solution.coef
         eta[test] = coef[0] + x[test] @ coef[1:]
     return eta
 
 
-@pytest.mark.parametrize("batched", [200_000, 0])
+@pytest.mark.parametrize("batched", [200_000, 4_000, 0])
 @pytest.mark.parametrize("weighted", [False, True])
 def test_cross_validation_repeats_everything_in_every_fold(batched, weighted, monkeypatch):
-    monkeypatch.setattr(cross_validation, "BATCHED", batched)
-    monkeypatch.setattr(cross_validation, "STRETCH", 100)
+    monkeypatch.setattr(cross_validation, "BATCH_VALUES", batched)
+    monkeypatch.setattr(cross_validation, "STRETCH_VALUES", 100)
     x, y = collinear(n=205, p=3, sigma=5)
     weights = 1.0 + np.arange(205) % 3 if weighted else None
     share = np.ones(205) if weights is None else weights / weights.mean()

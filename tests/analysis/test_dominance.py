@@ -51,7 +51,7 @@ def test_the_verdict_follows_the_eigenvalues_over_the_catalogue():
     for _ in range(150):
         a, b = (fits[i] for i in rng.choice(len(fits), 2, replace=False))
         result = sr.dominance(a, b, beta=rng.normal(size=3) * 10 ** rng.uniform(-2.5, 0))
-        difference = result.pair.difference()
+        difference = result._pair.difference()
         verdicts.append(result.matrix)
         assert result.matrix == (difference.eigenvalues[0] > -1e-9)
     assert 20 < sum(verdicts) < 130

@@ -7,7 +7,8 @@ from support import collinear
 
 import shrinkreg as sr
 from shrinkreg.core.rows import Rows
-from shrinkreg.engine.folds import folds
+from shrinkreg.engine import holdout, task_for
+from shrinkreg.engine.cross_validation import Folds
 from shrinkreg.shrinkage.catalogue import CATALOGUE
 from shrinkreg.shrinkage.rules import Task
 from shrinkreg.shrinkage.rules.directions import per_direction
@@ -35,14 +36,12 @@ def test_held_out_losses_equal_refitting(name, rule):
     estimator = CATALOGUE[name]
     values = {parameter: FIXED[parameter] for parameter in estimator.parameters}
     prepared = sr.fit(X, Y, "none", weights=W).solution.prepared
+    task = task_for(prepared, estimator)
     if rule == "loo":
-        tests, loss = np.eye(22, dtype=bool), prepared.leave_one_out(Task(prepared, estimator))
+        tests, loss = np.eye(22, dtype=bool), holdout.leave_one_out(prepared, task)
         lengths = np.sqrt(W @ (X - np.average(X, 0, W)) ** 2)
     else:
-        tests, loss = (
-            folds(Rows(X, Y), False)[1],
-            prepared.cross_validation(Task(prepared, estimator)),
-        )
+        tests, loss = Folds.of(Rows(X, Y)).test, holdout.cross_validation(prepared, task)
         lengths = None
     assert (tests.sum(axis=0) == 1).all()
     expected = sum(

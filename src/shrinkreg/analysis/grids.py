@@ -1,8 +1,6 @@
-"""Grids of a filter's parameters."""
+"""Grids of a shrinker's parameters."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from itertools import product
+from collections.abc import Mapping
 from math import prod
 from typing import Any
 
@@ -10,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from shrinkreg.core.arrays import Array
+from shrinkreg.core.canonical import Canonical
 from shrinkreg.errors import LimitError, SpecificationError, listing
-from shrinkreg.model.method import Method
-from shrinkreg.shrinkage.estimator import Estimator
+from shrinkreg.shrinkage.shrinker import Shrinker
 
 MOST_POINTS = 5_000
-REACH = 2  # decades beyond the eigenvalues, past which a filter hardly changes
+EXTRA_DECADES = 2  # beyond the eigenvalues, past which a filter hardly changes
 # By the number of axes, the points on one that is whole, bounded or unbounded.
 POINTS = {1: (201, 51, 81), 2: (41, 21, 41), 3: (41, 6, 13)}
 
@@ -26,17 +24,17 @@ def is_grid(value: Any) -> bool:
     return np.iterable(value) and not isinstance(value, str)
 
 
-def make_grid(estimator: Estimator, lam: Array, axes: Mapping[str, Any]) -> Grid:
-    """An axis given as None gets values that span everything the filter can do on `lam`."""
+def make_grid(estimator: Shrinker, problem: Canonical, axes: Mapping[str, Any]) -> Grid:
+    """An axis given as None gets values that span everything the shrinker can do here."""
     if strays := [name for name in axes if name not in estimator.parameters]:
         takes = listing(estimator.parameters) or "none"
         raise SpecificationError(
-            f"The filter '{estimator.name}' has no parameter {listing(strays)}. It takes {takes}."
+            f"'{estimator.name}' has no parameter {listing(strays)}. It takes {takes}."
         )
     grid = {}
     for name, values in axes.items():
         if values is None:
-            grid[name] = _default(estimator, name, lam, len(axes))
+            grid[name] = _default(estimator, name, problem.lam, len(axes))
         else:
             grid[name] = _given(estimator, name, values)
     if (points := prod(map(len, grid.values()))) > MOST_POINTS:
@@ -51,14 +49,7 @@ def index_of(grid: Grid) -> pd.Index:
     return index if len(grid) > 1 else index.get_level_values(0)
 
 
-def methods_on(grid: Grid, method: Method) -> Iterator[Method]:
-    """The method at each point, in the order of `index_of`."""
-    for point in product(*grid.values()):
-        values = {name: np.asarray(value) for name, value in zip(grid, point, strict=True)}
-        yield replace(method, settings={**method.settings, **values})
-
-
-def _default(estimator: Estimator, name: str, lam: Array, axes: int) -> Array:
+def _default(estimator: Shrinker, name: str, lam: Array, axes: int) -> Array:
     low, high, whole = estimator.domain(name)
     counts, bounded, unbounded = POINTS[min(axes, len(POINTS))]
     if whole:
@@ -67,11 +58,14 @@ def _default(estimator: Estimator, name: str, lam: Array, axes: int) -> Array:
     if np.isfinite(high):
         return np.linspace(low, high, bounded)
     known = np.r_[lam[lam > 0], [1.0] * (not lam.any())]
-    ends = np.floor(np.log10(known.min())) - REACH, np.ceil(np.log10(known.max())) + REACH - 1
+    ends = (
+        np.floor(np.log10(known.min())) - EXTRA_DECADES,
+        np.ceil(np.log10(known.max())) + EXTRA_DECADES - 1,
+    )
     return low + np.logspace(*ends, unbounded)
 
 
-def _given(estimator: Estimator, name: str, values: Any) -> Array:
+def _given(estimator: Shrinker, name: str, values: Any) -> Array:
     try:
         axis = np.array(list(values) if is_grid(values) else [values], dtype=float)
     except (TypeError, ValueError):

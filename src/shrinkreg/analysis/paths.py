@@ -1,7 +1,8 @@
-"""`sr.path`: what a filter does to the fit as its parameters vary."""
+"""`sr.path`: what a shrinker does to the fit as its parameters vary."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -9,17 +10,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shrinkreg.analysis.cross_validation import Folds, Scoring, check_folds
-from shrinkreg.analysis.grids import Grid, index_of, is_grid, make_grid, methods_on
+from shrinkreg.analysis.grids import Grid, index_of, is_grid, make_grid
 from shrinkreg.analysis.inputs import on_design, options_of
-from shrinkreg.analysis.posterior import expected_error
-from shrinkreg.analysis.solver import Solver
+from shrinkreg.analysis.ranking import LOSS_TIE, Measure, expected_error
+from shrinkreg.analysis.refitting import CommonLoss, Refit, cache_of, check_folds, folds_of
 from shrinkreg.core.arrays import Array, dot, ratio
-from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.rows import Rows
 from shrinkreg.data import Design
-from shrinkreg.engine import shrink
-from shrinkreg.engine.folds import FOLDS
+from shrinkreg.data.types import Data, FormulaOrX, PerRow, Read
+from shrinkreg.engine import Prepared, shrink, task_for
+from shrinkreg.engine.cross_validation import FOLDS
 from shrinkreg.errors import EstimationError, SpecificationError
 from shrinkreg.explain.collinearity import inflation_factors, shrunk_names
 from shrinkreg.explain.wording import joined, number
@@ -28,62 +28,77 @@ from shrinkreg.model.display import Displayed
 from shrinkreg.model.fitting import suited
 from shrinkreg.model.method import Method
 from shrinkreg.model.result import Fit
-from shrinkreg.numerics.search import evaluate
-from shrinkreg.shrinkage.estimator import Estimator
+from shrinkreg.notice import Notice, note
+from shrinkreg.numerics.search import SLAB
 from shrinkreg.shrinkage.rules import Rule, Task
-from shrinkreg.shrinkage.rules.criteria import gcv
-from shrinkreg.shrinkage.tuning import Tuned, tune
+from shrinkreg.shrinkage.rules.criteria import gcv_of
+from shrinkreg.shrinkage.shrinker import Shrinker, Values
+from shrinkreg.shrinkage.tuning import tune
 
-UNASKED = 2_000_000  # rows × points, up to which a GLM's optima include cross-validation's
+MOST_GLM_REFITS = 2_000_000  # rows × points, up to which a GLM's optima include cross-validation's
+STATISTICS = ("df", "rss", "gcv", "mse", "bias2")  # that every shrinker has
 
 
 def path(
-    model: Any,
-    data: Any = None,
-    estimator: str | Estimator | None = None,
+    model: FormulaOrX | Fit,
+    data: Data | Shrinker | None = None,
+    estimator: str | Shrinker | None = None,
     *,
     folds: int = FOLDS,
-    weights: Any = None,
-    offset: Any = None,
-    trials: Any = None,
-    read: Any = None,
-    **options: Any,
+    weights: PerRow | None = None,
+    offset: PerRow | None = None,
+    trials: PerRow | None = None,
+    read: Read | None = None,
+    **options: object,
 ) -> Path:
-    """Trace coefficients, VIFs, MSE and prediction error over a filter's parameters.
-
-        sr.path("employed ~ .", frame)                       # the ridge trace
-        sr.path(X, y, "tp", k=[0.01, 0.1, 1], d=0.5)
-        sr.path(fit)
+    """Trace coefficients, VIFs, MSE and prediction error over an estimator's parameters.
 
     Args:
-        model, data: as for `sr.fit`; or a fit, which lends its filter, base and coordinates.
-        estimator: a filter with parameters; ridge by default.
-        folds, weights, offset, trials, read: as for `sr.compare`.
+        model: a formula or X, as for `sr.fit`; or a fit, which lends its estimator, base and
+            coordinates.
+        data: the table, path or y. After a fit, the estimator may stand here.
+        estimator: one with parameters; ridge by default.
+        folds: their number, as for `sr.compare`.
+        weights: as for `sr.fit`.
+        offset: as for `sr.fit`.
+        trials: as for `sr.fit`.
+        read: how to read a file, as for `sr.fit`.
         **options: those of `sr.fit`. A parameter may be a list of values, or a number to hold it
             at. Otherwise it runs over its whole range, and its rule gives the point to mark.
+
+    Returns:
+        Tables with a row for each point of the grid.
+
+    Examples:
+        >>> longley = sr.datasets.load("longley")
+        >>> trace = sr.path("employed ~ .", longley, "tp", k=[0.01, 0.1, 1], d=0.5)
+        >>> trace.table.df.round(1).tolist()
+        [4.9, 4.4, 3.8]
     """
     fit = model if isinstance(model, Fit) else None
+    named: Any = estimator
     if fit and estimator is None:
-        data, estimator = None, data
-    asked, axes = _method_and_axes(estimator, options, fit)
+        data, named = None, data
+    asked, axes = _method_and_axes(named, options, fit)
     count = check_folds(folds)
 
     def analyse(design: Design) -> Path:
-        solver, method = Solver.of(design, fit), suited(asked, design)
-        marked = Fit(design, method, solver(method))
-        if not marked.solution.problem.lam.size:
+        method = suited(asked, design)
+        coordinates = method.coordinates(design.names, design.terms)
+        prepared = cache_of(design, fit).prepare(method.base, coordinates)
+        if not prepared.problem.lam.size:
             raise SpecificationError("No coefficient is shrunk, so there is no path.")
-        result = Path(marked, make_grid(method.estimator, marked.solution.problem.lam, axes), count)
-        if not result.exists.any():
-            raise EstimationError(result.why_missing)
+        marked = Fit(design, method, shrink(prepared, method))
+        result = Path(marked, make_grid(method.estimator, prepared.problem, axes), count)
+        if not result._exists.any():
+            raise EstimationError(result._why_missing)
         return result
 
-    source = {"weights": weights, "offset": offset, "trials": trials, "read": read}
-    return on_design(analyse, model, data, **source)
+    return on_design(analyse, model, data, weights=weights, offset=offset, trials=trials, read=read)
 
 
 def _method_and_axes(
-    estimator: str | Estimator | None, options: dict[str, Any], fit: Fit | None
+    estimator: str | Shrinker | None, options: dict[str, Any], fit: Fit | None
 ) -> tuple[Method, dict[str, Any]]:
     """The method to mark, and the values of each parameter that varies: None for its range."""
     defaults, fitted = options_of(fit), {}
@@ -108,106 +123,128 @@ def _method_and_axes(
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Path(Displayed):
-    """Each table has a row for each point of the grid: NaN where the estimate does not exist."""
+    """What `sr.path` found. Each table has a row for each point: NaN where there is no estimate.
 
-    marked: Fit  # at the parameters that the rules choose
-    grid: Grid
-    folds: int
+    Attributes:
+        marked: the fit at the parameters that the rules choose.
+
+    Examples:
+        >>> trace = sr.path("y ~ .", sr.datasets.load("portland_cement"), k=[0.001, 0.01, 1])
+        >>> trace.parameters, trace.coef.shape
+        (('k',), (3, 5))
+        >>> float(trace.optima.k["gcv"])
+        0.01
+    """
+
+    marked: Fit
+    _grid: Grid
+    _folds: int
 
     @property
     def design(self) -> Design:
+        """The data, as they were read."""
         return self.marked.design
 
     @property
-    def estimator(self) -> Estimator:
+    def estimator(self) -> Shrinker:
+        """The estimator whose parameters vary."""
         return self.marked.method.estimator
+
+    @property
+    def is_filter(self) -> bool:
+        """Whether the estimator is a filter, and so has `factors` and `vif`."""
+        return self.estimator.linear
 
     @property
     def parameters(self) -> tuple[str, ...]:
         """Those that vary."""
-        return tuple(self.grid)
+        return tuple(self._grid)
 
     @property
     def fixed(self) -> dict[str, float]:
-        return {name: v for name, v in self.marked.tuning.items() if name not in self.grid}
+        """The parameters that are held, with their values."""
+        return {name: v for name, v in self.marked.tuning.items() if name not in self._grid}
 
     @property
     def chosen(self) -> dict[str, float]:
         """The point that the fit, or the rules, chose; empty if they have no answer."""
-        return {} if self.marked.solution.status else {n: self.marked.tuning[n] for n in self.grid}
+        return {} if self.marked.solution.status else {n: self.marked.tuning[n] for n in self._grid}
 
     @cached_property
     def coef(self) -> pd.DataFrame:
         """In data units."""
-        prepared = self.marked.solution.prepared
-        coef = np.array([shrink(prepared, method).coef for method in self._methods])
+        coef = np.array([shrink(self._prepared, method).coef for method in self._methods])
         return self._frame(coef[:, self.marked.shown], self.marked.terms)
 
     @cached_property
     def scaled(self) -> pd.DataFrame:
         """The shrunk coefficients in the fit's coordinates, where their sizes can be compared."""
-        problem = self._problem
-        return self._frame(
-            ratio(self._coef[:, problem.shrunk], problem.inverse_lengths), self._names
-        )
-
-    @cached_property
-    def vif(self) -> pd.DataFrame:
-        """Marquardt's: each variance over that of an unshrunk, uncorrelated column."""
-        problem = self._problem
-        vif = inflation_factors(problem, self._factors)
-        return self._frame(np.where(problem.inverse_lengths > 0, vif, np.nan), self._names)
+        problem = self._prepared.problem
+        scaled = ratio(self._quadratic_coef[:, problem.shrunk], problem.inverse_lengths)
+        return self._frame(scaled, self._names)
 
     @cached_property
     def factors(self) -> pd.DataFrame:
-        return self._frame(self._factors, range(1, self._factors.shape[1] + 1))
+        """The share of each direction that a filter keeps."""
+        with np.errstate(all="ignore"):
+            factors = self._along(self._task.factors, self._prepared.problem.lam.size)
+        return self._frame(factors, range(1, factors.shape[1] + 1))
 
     @cached_property
-    @np.errstate(all="ignore")  # GCV is 0/0 where wide data are fitted exactly
+    def vif(self) -> pd.DataFrame:
+        """Marquardt's, for a filter: each variance over that of an unshrunk, orthogonal column."""
+        problem = self._prepared.problem
+        vif = inflation_factors(problem, self.factors.to_numpy())
+        return self._frame(np.where(problem.inverse_lengths > 0, vif, np.nan), self._names)
+
+    @cached_property
     def table(self) -> pd.DataFrame:
-        """`mse` is the plug-in `variance` + `bias2`; `error` is the posterior's expected one."""
-        problem, f = self._problem, self._factors
-        lost = (1 - f) * (problem.lam > 0)
-        mse, bias2 = problem.mse(f), dot(lost**2, problem.alpha**2)
-        columns = {
-            "df": f.sum(axis=-1),
-            "df_residual": problem.nu + dot(lost, lost),
-            "rss": problem.rss + dot(lost**2, problem.z2),
-            "gcv": gcv(problem, f),
-            "mse": mse,
-            "variance": mse - bias2,
-            "bias2": bias2,
-            "error": expected_error(self.marked.solution.prepared, self._coef).mean,
-            "max_vif": np.fmax.reduce(self.vif.to_numpy(), axis=1),
-        }
+        """`mse` is the plug-in `variance` + `bias2`; `error` is the posterior's expected one.
+        Only a filter has `df_residual` and `max_vif`."""
+        problem = self._prepared.problem
+        df, rss, gcv, mse, bias2 = self._solved[:, : len(STATISTICS)].T
+        df_residual = max_vif = np.full(len(df), np.nan)
+        if self.is_filter:
+            lost = (1 - self.factors.to_numpy()) * (problem.lam > 0)
+            df_residual = problem.nu + dot(lost, lost)
+            max_vif = np.fmax.reduce(self.vif.to_numpy(), axis=1)
+        with np.errstate(all="ignore"):
+            columns = {
+                "df": df,
+                "df_residual": df_residual,
+                "rss": rss,
+                "gcv": gcv,
+                "mse": mse,
+                "variance": mse - bias2,
+                "bias2": bias2,
+                "error": expected_error(self._prepared, self._quadratic_coef).mean,
+                "max_vif": max_vif,
+            }
         return self._frame(np.column_stack(list(columns.values())), list(columns))
 
     @cached_property
     def cv(self) -> pd.DataFrame:
         """The held-out loss per row, and the standard error of its gap to the least."""
-        folds = Folds.of(self.design, self.marked.method.base.ordered, self.folds)
-        cv = folds.score(self._methods, Scoring.of(self.marked, self._methods)).loss
+        folds = folds_of(self.design, self._folds, self._prepared.base.ordered)
+        refits = [Refit(method, self._prepared.coordinates) for method in self._methods]
+        scores = CommonLoss(self.marked, refits).scores(folds)
+        cv = Measure(scores.mean, scores.cov, LOSS_TIE)
         return self._frame(np.column_stack([cv.mean, cv.gap_se(cv.best())]), ["cv", "cv_se"])
 
     @cached_property
     def press(self) -> pd.Series:
         """The sum of the leave-one-out losses, which the rule `loo` minimises."""
-        loss = self.marked.solution.prepared.leave_one_out(self._task)
-        points = index_of(self.grid).to_frame().to_numpy()
-        fixed = {name: np.asarray(value) for name, value in self.fixed.items()}
-
-        def at(points: Array) -> Array:
-            return loss.function(fixed | dict(zip(self.grid, points.T, strict=True)))
-
+        loss = self._task.source.leave_one_out(self._task)
         with np.errstate(all="ignore"):
-            return self._frame(evaluate(at, points, loss.size)[:, None], ["press"])["press"]
+            press = np.fmin(self._along(loss.function, loss.size), np.inf)
+        return self._frame(press[:, None], ["press"])["press"]
 
     @cached_property
     def optima(self) -> pd.DataFrame:
         """The point of the grid at which each criterion is least."""
         criteria = self.table[["error", "gcv", "mse"]]
         rows, glm = self.design.rows, self.marked.method.base.family == "glm"
-        if isinstance(rows, Rows) and not (glm and len(rows) * len(criteria) > UNASKED):
+        if isinstance(rows, Rows) and not (glm and len(rows) * len(criteria) > MOST_GLM_REFITS):
             criteria = criteria.assign(cv=self.cv.cv)
         criteria = criteria.dropna(axis=1, how="all")
         points = criteria.index.to_frame().iloc[np.nanargmin(criteria.to_numpy(), axis=0)]
@@ -215,6 +252,7 @@ class Path(Displayed):
 
     @cached_property
     def headline(self) -> str:
+        """Where the expected error and the cross-validation error are least."""
         words = {"error": "the expected coefficient error", "cv": "the cross-validation error"}
         least = [
             f"{words[name]} is least at {self._point(row)}"
@@ -224,57 +262,85 @@ class Path(Displayed):
         return f"Along the path of '{self.estimator.name}', {joined(least)}."
 
     @cached_property
-    def notes(self) -> list[str]:
-        notes = [*self.design.warnings, *self.design.notes]
-        if missing := int((~self.exists).sum()):
-            notes.append(f"At {missing:,} of the points there is no estimate. {self.why_missing}")
-        return notes
-
-    @cached_property
-    def exists(self) -> Array:
-        status = self.marked.solution.prepared.status
-        return np.array([not (status | tuned.status) for tuned in self._tuned])
+    def notices(self) -> list[Notice]:
+        """What was done to the data, and why any points have no estimate."""
+        notices = list(self.design.notices)
+        if missing := int((~self._exists).sum()):
+            text = f"At {missing:,} of the points there is no estimate. {self._why_missing}"
+            notices.append(note("points_missing", text))
+        return notices
 
     @property
-    def why_missing(self) -> str:
-        method = self._methods[int(self.exists.argmin())]
-        solution = shrink(self.marked.solution.prepared, method)
-        return messages.refusal(Fit(self.design, method, solution)) or ""
+    def notes(self) -> list[str]:
+        """The text of the notices."""
+        return [notice.text for notice in self.notices]
 
-    def _point(self, row: pd.Series) -> str:
-        return ", ".join(f"{name} = {number(row[name], 2)}" for name in self.grid)
-
-    @cached_property
-    def _methods(self) -> list[Method]:
-        return list(methods_on(self.grid, self.marked.method))
+    @property
+    def _prepared(self) -> Prepared:
+        return self.marked.solution.prepared
 
     @cached_property
     def _task(self) -> Task:
-        return Task(
-            self.marked.solution.prepared, self.estimator, self.marked.method.target_fraction
-        )
+        return task_for(self._prepared, self.estimator, self.marked.method.target_fraction)
 
     @cached_property
-    def _tuned(self) -> list[Tuned]:
-        return [tune(self._task, method.settings) for method in self._methods]
+    def _index(self) -> pd.Index:
+        return index_of(self._grid)
 
     @cached_property
-    def _factors(self) -> Array:
-        return np.where(self.exists[:, None], [tuned.factors for tuned in self._tuned], 0)
+    def _points(self) -> Array:
+        """(points, parameters)."""
+        return self._index.to_frame().to_numpy()
+
+    def _values_at(self, points: Array) -> dict[str, Array]:
+        fixed = {name: np.asarray(value) for name, value in self.fixed.items()}
+        return fixed | {name: points[..., j] for j, name in enumerate(self._grid)}
+
+    def _along(self, function: Callable[[Values], Array], size: int) -> Array:
+        """At every point, so many at once as suits the `size` of the work at one."""
+        step = max(SLAB // size, 1)
+        slabs = np.split(self._points, range(step, len(self._points), step))
+        return np.concatenate([function(self._values_at(points)) for points in slabs])
 
     @cached_property
-    def _coef(self) -> Array:
-        """Right for the shrunk coefficients. A GLM's free ones take a pass over the rows each."""
-        return self._problem.coef(self._factors)
+    def _methods(self) -> list[Method]:
+        return [replace(self.marked.method, settings=self._values_at(p)) for p in self._points]
+
+    @cached_property
+    @np.errstate(all="ignore")  # GCV is 0/0 where wide data are fitted exactly
+    def _solved(self) -> Array:
+        """For each point: the `STATISTICS`, the coefficients on the quadratic, and the status."""
+        problem = self._prepared.problem
+
+        def solve(values: Values) -> Array:
+            tuned = tune(self._task, values)
+            shrunk = tuned.shrunk
+            statistics = shrunk.df, shrunk.rss, gcv_of(shrunk), shrunk.mse, shrunk.distance(1.0)
+            return np.column_stack([*statistics, shrunk.coef, tuned.status])
+
+        jacobian_columns = 1 if self.is_filter else problem.lam.size
+        return self._along(solve, len(problem.shrunk) * jacobian_columns)
 
     @property
-    def _problem(self) -> Canonical:
-        return self.marked.solution.problem
+    def _quadratic_coef(self) -> Array:
+        """Right for the shrunk coefficients. A GLM's free ones take a pass over the rows each."""
+        return np.where(self._exists[:, None], self._solved[:, len(STATISTICS) : -1], 0)
+
+    @cached_property
+    def _exists(self) -> Array:
+        return (self._solved[:, -1] == 0) & (self._prepared.status == 0)
+
+    @property
+    def _why_missing(self) -> str:
+        method = self._methods[int(self._exists.argmin())]
+        return messages.refusal(Fit(self.design, method, shrink(self._prepared, method))) or ""
 
     @property
     def _names(self) -> list[str]:
-        return shrunk_names(self._problem, self.design.names)
+        return shrunk_names(self._prepared.problem, self.design.names)
 
-    def _frame(self, values: Array, columns: Any) -> pd.DataFrame:
-        values = np.where(self.exists[:, None], values, np.nan)
-        return pd.DataFrame(values, index_of(self.grid), columns)
+    def _point(self, row: pd.Series) -> str:
+        return ", ".join(f"{name} = {number(row[name], 2)}" for name in self._grid)
+
+    def _frame(self, values: Array, columns: Iterable[object]) -> pd.DataFrame:
+        return pd.DataFrame(np.where(self._exists[:, None], values, np.nan), self._index, columns)

@@ -2,31 +2,28 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from shrinkreg.bases import LeastSquares
-from shrinkreg.core.arrays import Array, dot, ratio, times
+from shrinkreg.core.arrays import Array, dot, ratio, times, with_ones
 from shrinkreg.core.rows import Rows
-from shrinkreg.core.rowwise import with_ones
-from shrinkreg.engine.folds import folds
+from shrinkreg.engine.cross_validation import Folds, held_out_loss
+from shrinkreg.engine.prepared import Prepared
 from shrinkreg.errors import LimitError
 from shrinkreg.shrinkage.rules import Loss, Task
 from shrinkreg.shrinkage.rules.directions import compiled
 from shrinkreg.shrinkage.shrinker import Values
 
-if TYPE_CHECKING:
-    from shrinkreg.engine.prepared import Prepared
-
-MOST_REFITTED = 200_000_000  # rows² × columns, for leave-one-out without a shortcut
-CHUNK = 2_000_000  # values in the folds that are fitted as one batch
+MOST_REFITTED_VALUES = 200_000_000  # rows² × columns, for leave-one-out without a shortcut
+MOST_BATCH_VALUES = 2_000_000  # in the folds that are fitted as one batch, to bound the memory
 
 
 def cross_validation(prepared: Prepared, task: Task) -> Loss:
     rows = prepared.rows.in_memory("The rule 'cv'")
-    return _refitted(prepared, task, rows, *folds(rows, prepared.base.ordered), rescale=True)
+    return _refitted(prepared, task, Folds.of(rows, ordered=prepared.base.ordered), rescale=True)
 
 
 def leave_one_out(prepared: Prepared, task: Task) -> Loss:
@@ -34,15 +31,14 @@ def leave_one_out(prepared: Prepared, task: Task) -> Loss:
     plain = isinstance(prepared.base, LeastSquares) and not prepared.coordinates.stochastic
     if plain and task.estimator.mixture:
         return _by_leverage(task, rows, task.estimator.mixture)
-    if len(rows) ** 2 * (rows.width + 1) > MOST_REFITTED:
+    if len(rows) ** 2 * (rows.width + 1) > MOST_REFITTED_VALUES:
         raise LimitError(
             f"The rule 'loo' would refit '{task.estimator.name}' on '{prepared.base.name}' once "
             f"for each of {len(rows):,} rows. Use 'cv' or 'gcv', which come to much the same."
         )
-    if prepared.base.ordered:
-        return _refitted(prepared, task, rows, *folds(rows, True, len(rows)), rescale=False)
-    held_out = np.eye(len(rows), dtype=bool)
-    return _refitted(prepared, task, rows, ~held_out, held_out, rescale=False)
+    # Every fold keeps the scaling of all the rows, as it does in the shortcut.
+    folds = Folds.one_for_each_row(rows, prepared.base.ordered)
+    return _refitted(prepared, task, folds, rescale=False)
 
 
 def _by_leverage(task: Task, rows: Rows, mixture: tuple[str, str]) -> Loss:
@@ -51,16 +47,17 @@ def _by_leverage(task: Task, rows: Rows, mixture: tuple[str, str]) -> Loss:
     root = np.ones(len(rows)) if rows.weights is None else np.sqrt(rows.weights)
     ones_and_x = with_ones(rows.matrix) * root[..., None]
     basis = ones_and_x @ problem.covariance_root(1.0)
-    slack = 1 - dot(basis, basis)
-    slack = slack * (slack > 1e-10)  # a row that is fitted exactly has no residual either
-    residual = root * (rows.y - rows.linear_predictor(problem.coef(1.0))) * (slack > 0)
+    one_less_leverage = 1 - dot(basis, basis)
+    inexact = one_less_leverage > 1e-10  # a row that is fitted exactly has no residual either
+    one_less_leverage *= inexact
+    residual = root * (rows.y - rows.linear_predictor(problem.coef(1.0))) * inexact
     u = basis[..., problem.n_free :]
     u2, z = u**2, np.sqrt(problem.lam) * problem.alpha
     copies = 1.0 if rows.copies is None else rows.copies
 
     def left_out(k: Array) -> Array:
         lost = 1 / (1 + problem.lam / np.maximum(k, 1e-100)[..., None])
-        return ratio(residual + times(u, lost * z), slack + times(u2, lost))
+        return ratio(residual + times(u, lost * z), one_less_leverage + times(u2, lost))
 
     unshrunk = left_out(np.asarray(0.0))
 
@@ -73,78 +70,82 @@ def _by_leverage(task: Task, rows: Rows, mixture: tuple[str, str]) -> Loss:
     return Loss(press, unshrunk.size, quadratic=True)
 
 
-def _refitted(
-    prepared: Prepared, task: Task, rows: Rows, train: Array, test: Array, rescale: bool
-) -> Loss:
-    """Fit the base to every fold once; a candidate then costs only its filter and predictions."""
-    batch = task.problem.alpha.shape[:-1]
-    members = int(np.prod(batch))
-    step = max(1, CHUNK // (members * len(rows) * (rows.width + 1)))
-    losses = [
-        _on_folds(prepared, task, rows, train[i : i + step], test[i : i + step], rescale)
-        for i in range(0, len(train), step)
-    ]
-    return Loss(
-        lambda values: sum((loss.function(values) for loss in losses), np.zeros(batch)),
-        losses[0].size,
-        losses[0].quadratic,
-    )
+def _refitted(prepared: Prepared, task: Task, folds: Folds, rescale: bool) -> Loss:
+    """Fit the base to every fold once; a candidate then costs only shrinking and predicting."""
+    members = math.prod(folds.batch)
+    parts = folds.split(MOST_BATCH_VALUES // (members * folds.values_per_fold))
+    losses = [_on_folds(prepared, task, part, rescale) for part in parts]
+
+    def total(values: Values) -> Array:
+        return np.asarray(sum(loss.function(values) for loss in losses))
+
+    return Loss(total, losses[0].size, quadratic=isinstance(prepared.base, LeastSquares))
 
 
-def _on_folds(
-    prepared: Prepared, task: Task, rows: Rows, train: Array, test: Array, rescale: bool
-) -> Loss:
-    """Some folds of every member, as one batch in which the fold varies fastest."""
-    batch, count = task.problem.alpha.shape[:-1], len(train)
-
-    def flat(by_fold: Array) -> Array:
-        """From (..., folds or 1, k) to (members × folds, k)."""
-        width = by_fold.shape[-1]
-        return np.broadcast_to(by_fold, (*batch, count, width)).reshape(-1, width)
-
-    def repeated(values: Any) -> Any:
-        """A member's own values, for each of its folds. Shared ones stay shared."""
-        return values if values is None or values.ndim == 1 else flat(values[..., None, :])
-
-    every = Rows(rows.x, *map(repeated, (rows.y, rows.weights, rows.offset, rows.copies)))
-    train, test = flat(np.moveaxis(train, 0, -2)), flat(np.moveaxis(test, 0, -2))
-    copies = train * (1.0 if every.copies is None else every.copies)
-    fold = prepared.on(replace(every, copies=copies))
-    if not rescale:  # leave-one-out keeps the scaling of all the rows, as its shortcut does
-        whole = prepared.base_fit.case_spread
-        centred, raw = flat(whole.centred[..., None, :]), flat(whole.raw[..., None, :])
-        spread = whole._replace(
-            centred=centred, raw=raw, total=flat(whole.total[..., None, None])[:, 0]
-        )
-        fold = replace(fold, base_fit=replace(fold.base_fit, spread=spread))
-    problem = fold.problem
-
-    # The held-out rows, padded to one length with rows that get no weight.
-    held = np.argsort(~test, axis=-1, kind="stable")[:, : test.sum(axis=-1).max()]
-
-    def at_held(values: Array | float) -> Array:
-        return np.take_along_axis(np.broadcast_to(values, test.shape), held, axis=-1)
-
-    # A fold in which the base has no estimate says nothing about the parameter.
-    weights = at_held(test * (1.0 if every.mass is None else every.mass))
-    weights = weights * (np.asarray(fold.status) == 0)[..., None]
-    weights = weights if weights.any() else weights * np.nan
-    x, y = with_ones(rows.matrix[held]), at_held(every.y)
-    start = times(x, problem.anchor) + (0 if every.offset is None else at_held(every.offset))
-    slopes = x @ problem.directions * problem.alpha[..., None, :]
-    scale = flat(np.sqrt(task.problem.sigma2)[..., None, None])
-    if every.weights is not None:  # which are inverse variances
-        scale = scale / np.sqrt(np.maximum(at_held(every.weights), 1e-300))
+def _on_folds(prepared: Prepared, task: Task, folds: Folds, rescale: bool) -> Loss:
+    """The loss over some folds of every member, which are fitted as one batch."""
+    fitted = prepared.on(folds.training_rows())
+    if not rescale:
+        fitted = _scaled_as(prepared, fitted, folds)
+    held, weights = _held_out_rows(folds, fitted.status)
+    count = held.y.shape[-1]
+    predict = task.predictions(fitted.problem, _combinations(held.x[:], fitted.problem.anchor))
+    sigma = folds.for_each_fold(np.sqrt(task.problem.sigma2)[..., None])
 
     def loss(values: Values) -> Array:
-        shape = np.broadcast_shapes(batch, *(value.shape for value in values.values()))
-        candidates = shape[: len(shape) - len(batch)]
-        by_fold = {
-            name: np.broadcast_to(value[..., None], (*shape, count)).reshape(*candidates, -1)
-            for name, value in values.items()
-        }
-        eta = start + times(slopes, task.factors(by_fold, problem.lam))
-        return dot(weights, prepared.base.loss(y, eta, scale)).reshape(*shape, count).sum(axis=-1)
+        shape, by_fold = _values_for_each_fold(values, folds)
+        predicted = predict(by_fold)
+        eta, auxiliary = predicted[..., :count], predicted[..., None, count:]
+        eta = eta if held.offset is None else eta + held.offset
+        losses = dot(weights, held_out_loss(prepared.base, sigma, held, eta, auxiliary))
+        return losses.reshape(*shape, len(folds)).sum(axis=-1)
 
-    quadratic = isinstance(prepared.base, LeastSquares)
-    return Loss(loss, max(start.size, problem.alpha.size), quadratic)
+    return Loss(loss, max(weights.size, fitted.problem.alpha.size))
+
+
+def _scaled_as(whole: Prepared, fitted: Prepared, folds: Folds) -> Prepared:
+    """The folds' fits, with their columns scaled by the lengths in all the rows."""
+    spread = whole.base_fit.case_spread
+    spread = spread._replace(
+        centred=folds.for_each_fold(spread.centred),
+        raw=folds.for_each_fold(spread.raw),
+        total=folds.for_each_fold(spread.total[..., None])[:, 0],
+    )
+    return replace(fitted, base_fit=replace(fitted.base_fit, spread=spread))
+
+
+def _held_out_rows(folds: Folds, status: Array) -> tuple[Rows, Array]:
+    """Each fold's held-out rows, with predictors (folds, held, p), and their weights in the loss.
+    Rows of weight 0 pad the folds to one length."""
+    test = folds.as_batch(folds.test)
+    positions = np.argsort(~test, axis=-1, kind="stable")[:, : test.sum(axis=-1).max()]
+
+    def at_positions(values: Array) -> Array:
+        return np.take_along_axis(folds.for_each_fold(values), positions, axis=-1)
+
+    held = folds.rows.map_arrays(at_positions, folds.rows.matrix[positions])
+    # A fold in which the base has no estimate says nothing about the parameter.
+    scored = np.take_along_axis(test, positions, axis=-1) & (np.asarray(status) == 0)[..., None]
+    weights = scored * (1.0 if held.total_weights is None else held.total_weights)
+    return held, weights if weights.any() else weights * np.nan
+
+
+def _combinations(x: Array, coef: Array) -> Array:
+    """What multiplies `coef` to give each row's linear predictor, and then each auxiliary
+    coefficient. Both are linear in it, so one product gives them."""
+    folds, count, width = x.shape
+    size = coef.shape[-1]
+    combinations = np.zeros((folds, count + size - 1 - width, size))
+    combinations[:, :count, : 1 + width] = with_ones(x)
+    combinations[:, count:] = np.eye(size)[1 + width :]
+    return combinations
+
+
+def _values_for_each_fold(values: Values, folds: Folds) -> tuple[tuple[int, ...], Values]:
+    """Parameters (candidates..., members) repeated along the batch of folds, and that shape."""
+    shape = np.broadcast_shapes(folds.batch, *(value.shape for value in values.values()))
+    candidates = shape[: len(shape) - len(folds.batch)]
+    return shape, {
+        name: np.broadcast_to(value[..., None], (*shape, len(folds))).reshape(*candidates, -1)
+        for name, value in values.items()
+    }

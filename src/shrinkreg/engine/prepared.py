@@ -11,10 +11,8 @@ from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.reduction import canonical
 from shrinkreg.core.rows import RowSource
-from shrinkreg.engine import holdout
 from shrinkreg.engine.restricted import fit_base
 from shrinkreg.shrinkage.adaptive import Posterior, posterior
-from shrinkreg.shrinkage.rules import Loss, Task
 
 
 @dataclass(frozen=True)
@@ -47,12 +45,6 @@ class Prepared:
     @property
     def status(self) -> Array:
         return self.problem.status | self.base_fit.status
-
-    def leave_one_out(self, task: Task) -> Loss:
-        return holdout.leave_one_out(self, task)
-
-    def cross_validation(self, task: Task) -> Loss:
-        return holdout.cross_validation(self, task)
 
     def on(self, rows: RowSource) -> Prepared:
         """The same base and coordinates, fitted to other rows."""

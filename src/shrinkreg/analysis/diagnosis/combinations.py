@@ -21,7 +21,9 @@ class Combination(NamedTuple):
     gain: float  # how many times smaller that is than if the slopes' errors did not cancel
 
 
-def well_determined(columns: VaryingColumns, group: Group, names: Sequence[str]) -> list[Combination]:
+def well_determined(
+    columns: VaryingColumns, group: Group, names: Sequence[str]
+) -> list[Combination]:
     members, found = group.members, []
     root = columns.inverse_root[members] / columns.lengths[members, None]
 

@@ -14,7 +14,6 @@ from shrinkreg.explain.collinearity import HIGH_VIF, MODERATE_VIF
 from shrinkreg.explain.wording import columns_named, joined, linear, number, span
 from shrinkreg.inference.normal import critical
 
-
 MOST_SHOWN = 4  # equations or combinations in one sentence
 MOST_TERMS = 8
 MOST_NAMED = 6

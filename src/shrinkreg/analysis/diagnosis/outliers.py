@@ -14,8 +14,7 @@ import numpy as np
 from shrinkreg.analysis.diagnosis.subfit import Subfit
 from shrinkreg.bases.robust.scales import QUARTILE
 from shrinkreg.core.arrays import Array, dot, ratio
-from shrinkreg.core.rows import Rows
-from shrinkreg.core.rowwise import by_row, less_offset
+from shrinkreg.core.rows import Rows, by_row, less_offset
 
 LEVEL = 0.01  # of every test of the rows and errors
 ROWS_SEARCHED = 2_000  # the rest of a larger sample are judged by the fit to these

@@ -6,9 +6,9 @@ import numpy as np
 
 from shrinkreg.analysis.diagnosis.subfit import Subfit
 from shrinkreg.core.arrays import Array, column_norms, dot, ratio
-from shrinkreg.core.rowwise import by_row, linear_predictor
+from shrinkreg.core.rows import by_row, linear_predictor
 
-MOST_ROWS_FOR_MOMENTS = 5_000  # beyond this the predictors hardly move Durbin and Watson's statistic
+MOST_ROWS_FOR_MOMENTS = 5_000  # beyond this the predictors hardly move the test's distribution
 ROWS_TESTED = 20_000  # enough to find any change of variance that matters
 
 
@@ -26,7 +26,7 @@ class UnequalVariance(NamedTuple):
 
 
 def serial_correlation(fit: Subfit) -> SerialCorrelation:
-    """Durbin and Watson's test, two-sided, by the beta distribution of the same mean and variance."""
+    """Durbin and Watson's test, two-sided, by a beta distribution with the same moments."""
     from scipy.special import betainc
 
     errors, nu = fit.residual[fit.kept], float(fit.problem.nu)

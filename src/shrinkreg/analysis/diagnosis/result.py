@@ -254,7 +254,9 @@ class Diagnosis(Displayed):
     @cached_property
     def checks(self) -> pd.DataFrame:
         """The checks that could be made, and the base that answers each flagged one."""
-        rows = [(each.name, each.statistic, each.p, each.flagged, each.base) for each in self._checks]
+        rows = [
+            (each.name, each.statistic, each.p, each.flagged, each.base) for each in self._checks
+        ]
         table = pd.DataFrame(rows, columns=["check", "statistic", "p", "flagged", "base"])
         return table.set_index("check")
 

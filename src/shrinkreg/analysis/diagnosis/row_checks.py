@@ -66,7 +66,11 @@ class RowChecks:
         """Where the variance is unequal, only rows that are extreme for their own variance."""
         if not self.testable:
             return Outliers(self.whole, np.nan)
-        if self._apparent.rest is self.whole or not self._noisy or self._variance.p >= MENTION_LEVEL:
+        if (
+            self._apparent.rest is self.whole
+            or not self._noisy
+            or self._variance.p >= MENTION_LEVEL
+        ):
             return self._apparent
         weights = self._variance.weights * (1 if self.rows.weights is None else self.rows.weights)
         evened = Subfit.of(replace(self.rows, weights=weights), self.intercept)
@@ -177,8 +181,8 @@ class RowChecks:
             text += f" If they are a time series instead, use {option(base='ar1')}."
             return check._replace(advised="ar1", text=text)
         text += (
-            f". If the rows are in time order, the intervals cannot be trusted: use {option(base='ar1')}. "
-            "If not, look for a missing term, or for groups of rows."
+            ". If the rows are in time order, the intervals cannot be trusted: use "
+            f"{option(base='ar1')}. If not, look for a missing term, or for groups of rows."
         )
         brief = "The errors look serially correlated"
         return check._replace(flagged=True, advised="ar1", text=text, brief=brief)

@@ -6,16 +6,21 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from shrinkreg.analysis.diagnosis.collinearity import Collinearity
 from shrinkreg.analysis.diagnosis.checks import Check
-from shrinkreg.analysis.diagnosis.consequences import MOST_SHOWN, MOST_TERMS, combinations, harm, inflation
+from shrinkreg.analysis.diagnosis.collinearity import Collinearity
+from shrinkreg.analysis.diagnosis.consequences import (
+    MOST_SHOWN,
+    MOST_TERMS,
+    combinations,
+    harm,
+    inflation,
+)
 from shrinkreg.analysis.diagnosis.dependencies import TIED_R2, Dependency, Group
 from shrinkreg.data.expressions import variables
 from shrinkreg.errors import counted, listing
 from shrinkreg.explain.collinearity import HIGH_VIF
 from shrinkreg.explain.wording import columns_named, fixed, joined, number, option, percent
 from shrinkreg.notice import Level, Notice, note
-
 
 NOTABLE_CHANCE_VIF = 3  # the VIF from chance alone that is worth a mention
 HIGH_CONDITION_INDEX = 30  # Belsley's
@@ -145,10 +150,10 @@ def _harmless(c: Collinearity) -> Iterator[str]:
         if c.severity == "moderate":
             lead = f"The predictors overlap, though no VIF reaches {HIGH_VIF}"
         yield (
-            f"{lead}. The closest pair is "
-            f"{listing(c.names_at((i, j)))} (correlation {fixed(r[i, j])}). The standard error most "
-            f"affected, that of '{c.names[columns.vif.argmax()]}', is "
-            f"{number(worst, 3 if worst < 1.1 else 2)} times as large as with uncorrelated predictors."
+            f"{lead}. The closest pair is {listing(c.names_at((i, j)))} (correlation "
+            f"{fixed(r[i, j])}). The standard error most affected, that of "
+            f"'{c.names[columns.vif.argmax()]}', is {number(worst, 3 if worst < 1.1 else 2)} "
+            "times as large as with uncorrelated predictors."
         )
     if columns.intercept and (index := columns.condition["belsley"]) >= HIGH_CONDITION_INDEX:
         spread = columns.factor.spread

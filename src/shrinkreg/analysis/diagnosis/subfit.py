@@ -14,8 +14,7 @@ from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.factor import Factor, Spread, factorise, shifted
 from shrinkreg.core.reduction import canonical
-from shrinkreg.core.rows import Rows
-from shrinkreg.core.rowwise import by_row, less_offset, times_root_weight
+from shrinkreg.core.rows import Rows, by_row, less_offset, times_root_weight
 
 
 @dataclass(frozen=True)

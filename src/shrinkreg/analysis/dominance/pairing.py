@@ -1,4 +1,4 @@
-"""Two fits on common ground: one set of coordinates, and one truth."""
+"""Two fits put on the same footing: one set of coordinates, and one truth."""
 
 from __future__ import annotations
 
@@ -11,14 +11,13 @@ from typing import Any
 import numpy as np
 
 from shrinkreg.analysis.dominance.criteria import Difference, Moments
-from shrinkreg.analysis.solver import caution
+from shrinkreg.analysis.ranking import caution
 from shrinkreg.core.arrays import EPS, Array
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.layout import INTERCEPT
 from shrinkreg.core.reduction import canonical
-from shrinkreg.core.rows import Rows
-from shrinkreg.core.rowwise import less_offset
+from shrinkreg.core.rows import Rows, less_offset
 from shrinkreg.errors import EstimationError, SpecificationError, listing, unknown
 from shrinkreg.model.result import Fit
 
@@ -45,10 +44,11 @@ class Pair:
                 raise SpecificationError(
                     f"dominance takes two results of sr.fit, not {type(fit).__name__}."
                 )
+            factors_of(fit)
         _require_same_data(a, b)
         _require_valid_covariances(a, b)
         pair = Pair((a, b), None, _true_sigmas(a, b, sigma))
-        if not pair.ground.p:
+        if not pair.problem.p:
             raise SpecificationError("Neither fit shrinks any coefficient that the data determine.")
         if not all(fit.sigma > 0 for fit in pair.fits):
             raise EstimationError(
@@ -56,7 +56,7 @@ class Pair:
             )
         if beta is None:
             return pair
-        return replace(pair, given=_true_beta(beta, a, pair.ground.shrunk))
+        return replace(pair, given=_true_beta(beta, a, pair.problem.shrunk))
 
     @cached_property
     def reference(self) -> Fit:
@@ -64,7 +64,7 @@ class Pair:
         return max(self.fits, key=lambda f: (f.method.restrictions is None, caution(f.method.base)))
 
     @cached_property
-    def ground(self) -> Canonical:
+    def problem(self) -> Canonical:
         """Over the coefficients that either fit shrinks. The rest only follow from those."""
         a, b = (fit.solution.prepared.coordinates for fit in self.fits)
         coordinates = Coordinates(
@@ -88,11 +88,10 @@ class Pair:
     ) -> Difference:
         """At the fits' own filter factors or others; at the truth, or at draws (..., 1 + p) of it
         that each come with their σ, as a `ratio` to the estimate."""
-        first, second = (fit.solution.tuned for fit in self.fits)
-        factors = factors or (first.factors, second.factors)
+        factors = factors or (factors_of(self.fits[0]), factors_of(self.fits[1]))
         beta = self.truth if beta is None else beta
         a, b = (self._moments(side, factors[side], beta, ratio) for side in (0, 1))
-        lam = self.ground.lam[self.ground.lam > 0]
+        lam = self.problem.lam[self.problem.lam > 0]
         # Passing through data units costs digits in proportion to the condition number.
         return Difference(a, b, self._unit**2 / lam, 1e3 * EPS * np.sqrt(lam[0] / lam[-1]))
 
@@ -111,8 +110,18 @@ class Pair:
         return self.sigmas[self.fits.index(self.reference)]
 
     def _standardised(self, change: Array) -> Array:
-        lam = self.ground.lam
-        return (self.ground.components(change) * np.sqrt(lam)[:, None])[lam > 0] / self._unit
+        lam = self.problem.lam
+        return (self.problem.components(change) * np.sqrt(lam)[:, None])[lam > 0] / self._unit
+
+
+def factors_of(fit: Fit) -> Array:
+    """The share that each direction keeps, without which the theorems do not apply."""
+    if (factors := fit.solution.shrunk.factors) is None:
+        raise SpecificationError(
+            f"'{fit.method.estimator.name}' is not a filter, so its MSE matrix has no closed form. "
+            "Use sr.compare, or run a study."
+        )
+    return factors
 
 
 def _bias(fit: Fit, factors: Array, beta: Array) -> Array:
@@ -206,8 +215,8 @@ def _true_beta(beta: Any, fit: Fit, needed: list[int]) -> Array:
                 f"beta has {len(values)} values, but the fits have {len(names) - 1} slopes."
             )
         given = dict(zip(names[-len(values) :], values, strict=True))
-    for name in given.keys() - set(names):
-        raise SpecificationError("In beta: " + unknown("coefficient", name, names))
+    if strays := [name for name in given if name not in names]:
+        raise SpecificationError("In beta: " + unknown("coefficient", strays[0], names))
     if missing := [names[j] for j in needed if names[j] not in given]:
         raise SpecificationError(f"beta has no value for {listing(missing)}.")
     if not all(isinstance(value, Real) and np.isfinite(float(value)) for value in given.values()):

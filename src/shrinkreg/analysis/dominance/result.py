@@ -1,39 +1,87 @@
-"""The verdict on two fits."""
+"""`sr.dominance` and its verdict on two fits."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from shrinkreg.analysis.dominance.criteria import Difference
-from shrinkreg.analysis.dominance.pairing import Pair
+from shrinkreg.analysis.dominance.pairing import Pair, factors_of
 from shrinkreg.analysis.grids import index_of, make_grid
-from shrinkreg.analysis.posterior import posterior_of
+from shrinkreg.analysis.ranking import posterior_of
 from shrinkreg.core.arrays import Array
+from shrinkreg.engine import task_for
 from shrinkreg.errors import SpecificationError
-from shrinkreg.explain.wording import joined, number
+from shrinkreg.explain.wording import joined, number, percent
 from shrinkreg.model.display import Displayed
 from shrinkreg.model.result import Fit
-from shrinkreg.shrinkage.catalogue import ADAPTIVE
-from shrinkreg.shrinkage.rules import Rule, Task
+from shrinkreg.notice import Notice, note
+from shrinkreg.shrinkage.rules import Rule
 
 CRITERIA = ("matrix", "scalar")
 DRAWS = 4_000  # a share is then right to within 0.016, 19 times in 20
-WIDEST_REGION = 100  # directions, beyond which a region is too dear to work out unasked
+MOST_REGION_DIRECTIONS = 100  # beyond this a region is too slow to work out unasked
+
+
+def dominance(
+    a: Fit,
+    b: Fit,
+    *,
+    beta: ArrayLike | Mapping[str, float] | None = None,
+    sigma: float | tuple[float, float] | None = None,
+) -> Dominance:
+    """Test whether fit `a` beats fit `b`, by the criteria of the papers' theorems.
+
+    `a` wins in the matrix sense if MSEM(b) − MSEM(a) is positive semi-definite: it then estimates
+    every combination of the coefficients at least as well. It wins in the scalar sense if the
+    trace of that is positive. The filters are held fixed, as the theorems hold them.
+
+    Args:
+        a: a fit whose estimator keeps a share of each direction, as every filter does.
+        b: another such fit, to the same data.
+        beta: the true coefficients in data units, in order or by name. Without them the base
+            estimate stands in, and the verdict is repeated over draws from the posterior.
+        sigma: the true error scale; or one for each fit, if their bases differ.
+
+    Returns:
+        The verdict by each criterion.
+
+    Examples:
+        >>> cement = sr.datasets.load("portland_cement")
+        >>> a, b = sr.fit("y ~ .", cement, "ridge", k=0.002), sr.fit("y ~ .", cement, "none")
+        >>> sr.dominance(a, b, beta=[1.5, 0.5, 0.1, -0.1], sigma=2.5).scalar
+        True
+    """
+    return Dominance(Pair.of(a, b, beta, sigma))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Dominance(Displayed):
-    pair: Pair
+    """What `sr.dominance` found.
+
+    Attributes:
+        matrix: whether the first fit wins in the matrix sense.
+        scalar: whether it wins in the scalar sense.
+        table: the winner and the margin by each criterion.
+
+    Examples:
+        >>> cement = sr.datasets.load("portland_cement")
+        >>> a, b = sr.fit("y ~ .", cement, "ridge", k=0.002), sr.fit("y ~ .", cement, "none")
+        >>> sr.dominance(a, b).region(k=[0.001, 100])["matrix"].tolist()
+        [True, False]
+    """
+
+    _pair: Pair
 
     @cached_property
     def labels(self) -> tuple[str, str]:
-        a, b = (fit.method.label for fit in self.pair.fits)
+        """What the two fits are called in the tables."""
+        a, b = (fit.method.label for fit in self._pair.fits)
         return (a, b) if a != b else (f"{a} (first)", f"{b} (second)")
 
     @cached_property
@@ -71,35 +119,36 @@ class Dominance(Displayed):
 
     @cached_property
     def mse(self) -> pd.Series:
+        """Each fit's scalar MSE."""
         difference = self._difference
         values = [float(side.mse(difference.units)) for side in (difference.a, difference.b)]
         return pd.Series(values, list(self.labels), name="mse")
 
-    def region(self, **values: Any) -> pd.DataFrame:
+    def region(self, **values: ArrayLike) -> pd.DataFrame:
         """The margins, and whether the first fit wins, over a grid such as k=[...], d=[...].
 
         The grid is of the first fit's parameters, or the second's if the first has none. One that
         is left out runs over its whole range. Where both fits have the same value of a parameter
         it varies in both, as in the papers' theorems; otherwise the other fit stays as it is.
         """
-        fits = self.pair.fits
-        if (leader := self._leader) is None:
+        fits = self._pair.fits
+        if (varied := self._varied) is None:
             raise SpecificationError("Neither estimator has a parameter to vary.")
-        axes = dict.fromkeys(leader.tuning) | values
-        index = index_of(make_grid(leader.method.estimator, leader.solution.problem.lam, axes))
+        axes = dict.fromkeys(varied.tuning) | values
+        index = index_of(make_grid(varied.method.estimator, varied.solution.problem, axes))
         grid = {name: column.to_numpy() for name, column in index.to_frame().items()}
 
         def factors(fit: Fit) -> Array:
-            moved = {n: v for n, v in grid.items() if fit.tuning.get(n) == leader.tuning[n]}
-            own, method = fit.solution.tuned, fit.method
-            task = Task(fit.solution.prepared, method.estimator, method.target_fraction)
-            found = task.factors({**own.values, **moved}) if moved else own.factors
-            return np.broadcast_to(found, (len(index), len(own.factors)))
+            moved = {n: v for n, v in grid.items() if fit.tuning.get(n) == varied.tuning[n]}
+            own, method = factors_of(fit), fit.method
+            task = task_for(fit.solution.prepared, method.estimator, method.target_fraction)
+            found = task.factors({**fit.solution.tuned.values, **moved}) if moved else own
+            return np.broadcast_to(found, (len(index), len(own)))
 
         def row(a: Array, b: Array) -> tuple[float, float, bool, bool]:
             if not np.isfinite(a.sum() + b.sum()):
                 return np.nan, np.nan, False, False
-            difference = self.pair.difference((a, b))
+            difference = self._pair.difference((a, b))
             matrix, scalar = _wins(difference)
             return (*_margins(difference), bool(matrix), bool(scalar))
 
@@ -108,6 +157,7 @@ class Dominance(Displayed):
 
     @cached_property
     def headline(self) -> str:
+        """The verdict in a sentence."""
         matrix, scalar = self.table.winner
         a, b = self.labels
         if matrix == "tie":
@@ -124,27 +174,34 @@ class Dominance(Displayed):
 
     @cached_property
     def sentences(self) -> list[str]:
+        """The figures behind the verdict, and how far it holds."""
         return list(self._sentences())
 
     @cached_property
+    def notices(self) -> list[Notice]:
+        """What the verdict takes for granted."""
+        return list(self._notices())
+
+    @property
     def notes(self) -> list[str]:
-        return list(self._notes())
+        """The text of the notices."""
+        return [notice.text for notice in self.notices]
 
     def _sentences(self) -> Iterator[str]:
         (a, b), table = self.labels, self.table
-        at = "At the given β" if self.pair.given is not None else "Taking the base estimate for β"
+        at = "At the given β" if self._pair.given is not None else "Taking the base estimate for β"
         mse = [number(value, 4) for value in self.mse]
         yield f"{at}, the MSE is {mse[0]} for '{a}' and {mse[1]} for '{b}'."
-        if self.pair.given is None:
-            (matrix_a, scalar_a), (matrix_b, scalar_b) = table.share_a, table.share_b
+        if self._pair.given is None:
+            matrix_a, scalar_a, matrix_b, scalar_b = map(percent, [*table.share_a, *table.share_b])
             yield (
                 f"But β is uncertain. Over its posterior, '{a}' has the smaller MSE in "
-                f"{scalar_a:.0%} of draws and '{b}' in {scalar_b:.0%}; in the matrix sense they "
-                f"win in {matrix_a:.0%} and {matrix_b:.0%}."
+                f"{scalar_a} of draws and '{b}' in {scalar_b}; in the matrix sense they "
+                f"win in {matrix_a} and {matrix_b}."
             )
-        if self._leader and self.pair.ground.p <= WIDEST_REGION:
+        if self._varied and self._pair.problem.p <= MOST_REGION_DIRECTIONS:
             region = self.region()
-            winner = self.pair.fits[0].method.estimator.name
+            winner = self._pair.fits[0].method.estimator.name
             verb = "vary" if region.index.nlevels > 1 else "varies"
             varying = f"{joined(region.index.names)} {verb}"
             yield (
@@ -152,37 +209,41 @@ class Dominance(Displayed):
                 f"{_where(region['matrix'])}, and in the scalar sense {_where(region['scalar'])}."
             )
 
-    def _notes(self) -> Iterator[str]:
-        pair = self.pair
+    def _notices(self) -> Iterator[Notice]:
+        pair = self._pair
         methods = [fit.method for fit in pair.fits]
         rules = any(isinstance(s, Rule) for method in methods for s in method.settings.values())
-        if rules or any(method.estimator is ADAPTIVE for method in methods):
-            yield (
+        if rules or any(method.estimator.tunes_itself for method in methods):
+            yield note(
+                "tuning_held_fixed",
                 "The filters are held fixed, as in the theorems, though they were chosen from "
-                "these data. sr.compare and sr.simulate count the cost of that choice."
+                "these data. sr.compare and sr.simulate count the cost of that choice.",
             )
         if methods[0].base != methods[1].base:
-            yield (
+            yield note(
+                "bases_differ",
                 "The bases differ. Each is taken to be unbiased, with the covariance that it "
                 f"reports, and '{pair.reference.method.base.name}' stands in for the truth. "
-                "The ratio of their error scales is taken as known."
+                "The ratio of their error scales is taken as known.",
             )
         if methods[0].scale != methods[1].scale:
-            yield "The fits are on different scales, so the scalar MSE is in the correlation form."
-        if not pair.ground.complete:
-            yield "Only the combinations of coefficients that the data determine are compared."
+            text = "The fits are on different scales, so the scalar MSE is in the correlation form."
+            yield note("coordinates_differ", text)
+        if not pair.problem.complete:
+            text = "Only the combinations of coefficients that the data determine are compared."
+            yield note("aliased", text)
 
     @cached_property
     def _difference(self) -> Difference:
-        return self.pair.difference()
+        return self._pair.difference()
 
     @property
-    def _leader(self) -> Fit | None:
-        return next((fit for fit in self.pair.fits if fit.tuning), None)
+    def _varied(self) -> Fit | None:
+        return next((fit for fit in self._pair.fits if fit.tuning), None)
 
     def _shares(self) -> Array:
         """(fit, criterion)."""
-        pair = self.pair
+        pair = self._pair
         if pair.given is not None:
             return np.full((2, 2), np.nan)
         prepared = pair.reference.solution.prepared
@@ -211,7 +272,7 @@ def _where(wins: pd.Series) -> str:
     if wins.all() or not wins.any():
         return "at every value tried" if wins.all() else "at no value tried"
     if wins.index.nlevels > 1:
-        return f"at {wins.mean():.0%} of the values tried"
+        return f"at {percent(wins.mean())} of the values tried"
     values, edges = wins.index, np.flatnonzero(np.diff(np.r_[0, wins, 0])).reshape(-1, 2)
 
     def run(start: int, stop: int) -> str:

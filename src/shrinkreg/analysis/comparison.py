@@ -1,0 +1,386 @@
+"""`sr.compare`: which estimator suits these data, and whether the choice matters."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shrinkreg.analysis.inputs import on_design, options_of
+from shrinkreg.analysis.ranking import LOSS_TIE, Measure, caution, expected_error, ranks
+from shrinkreg.analysis.refitting import CommonLoss, Refit, cache_of, check_folds, folds_of
+from shrinkreg.bases import LeastSquares
+from shrinkreg.core.factor import NotFiniteError
+from shrinkreg.core.rows import Rows
+from shrinkreg.data import Design
+from shrinkreg.data.types import Data, FormulaOrX, PerRow, Read
+from shrinkreg.engine import Prepared, Solution, shrink
+from shrinkreg.engine.cache import BaseCache
+from shrinkreg.engine.cross_validation import FOLDS, Folds, HeldOutScores
+from shrinkreg.errors import (
+    DataError,
+    EstimationError,
+    LimitError,
+    ShrinkregError,
+    SpecificationError,
+    listing,
+)
+from shrinkreg.explain.wording import number, percent
+from shrinkreg.model import messages
+from shrinkreg.model.display import Displayed
+from shrinkreg.model.fitting import suited
+from shrinkreg.model.method import OPTIONS, Method
+from shrinkreg.model.method.lineup import Listed, labelled_methods, read_entries, same_method
+from shrinkreg.model.result import Fit
+from shrinkreg.notice import Notice, note, warning
+from shrinkreg.shrinkage.catalogue import ADAPTIVE
+from shrinkreg.shrinkage.rules import Criterion
+
+FEWEST_ROWS = 4  # for cross-validation
+MOST_ESTIMATORS = 1_000
+
+Compared = Listed | Fit
+
+
+def compare(
+    model: FormulaOrX | Fit,
+    data: Data | Compared | Iterable[Compared] | Mapping[str, Compared] | None = None,
+    estimators: Compared | Iterable[Compared] | Mapping[str, Compared] | None = None,
+    *,
+    folds: int = FOLDS,
+    weights: PerRow | None = None,
+    offset: PerRow | None = None,
+    trials: PerRow | None = None,
+    read: Read | None = None,
+    **options: object,
+) -> Comparison:
+    """Rank estimators by cross-validation and by the expected error of their coefficients.
+
+    Args:
+        model: a formula or X, as for `sr.fit`; or a fit, which joins the estimators and lends them
+            its base and coordinates.
+        data: the table, path or y. After a fit, the estimators may stand here.
+        estimators: strings, `sr.Estimator`s, fits or (estimator, options) pairs, in a list or by
+            label. By default, the best known of each kind.
+        folds: their number; as many as the rows gives leave-one-out.
+        weights: as for `sr.fit`.
+        offset: as for `sr.fit`.
+        trials: as for `sr.fit`.
+        read: how to read a file, as for `sr.fit`.
+        **options: those of `sr.fit`, for each estimator that takes them and lacks its own.
+
+    Returns:
+        The fits and their ranking.
+
+    Examples:
+        >>> longley = sr.datasets.load("longley")
+        >>> c = sr.compare("employed ~ .", longley, ["none", "ridge", "kl"], k=0.9)
+        >>> c.best
+        'none'
+    """
+    fit = model if isinstance(model, Fit) else None
+    listed: Any = estimators
+    if fit and estimators is None:
+        data, listed = None, data
+    count = check_folds(folds)
+    methods, judges = _methods_and_judges(listed, options, fit)
+
+    def analyse(design: Design) -> Comparison:
+        return _fit_all(design, methods, judges, count, fit)
+
+    return on_design(analyse, model, data, weights=weights, offset=offset, trials=trials, read=read)
+
+
+def _default_estimators(known_dispersion: bool) -> list[str]:
+    """Each shape of filter once, under the rule that suits it best, and ridge under the usual rules
+    too. Under `auto`, dk is kl and mrt is ridge. GCV is for an unknown dispersion."""
+    ridges = ["ridge", "ridge(k=hkb)", "ridge(k=evidence)" if known_dispersion else "ridge(k=gcv)"]
+    return ["adaptive", "none", *ridges, "liu", "tp", "kl", "jkl", "mtpkl2", "pcr"]
+
+
+def _methods_and_judges(
+    estimators: Any, options: Mapping[str, Any], fit: Fit | None
+) -> tuple[dict[str, Method], list[Method]]:
+    """The methods by label; and the default estimator on each base, the most robust first. The
+    first of those that exists on the data gives the loss and the posterior that judge them all."""
+    options = options_of(fit) | {word: v for word, v in options.items() if v is not None}
+    shared = {word: value for word, value in options.items() if word in OPTIONS}
+    judge = Method.of(ADAPTIVE, None, shared | {"target_fraction": None})
+    if estimators is None:
+        estimators = _default_estimators(judge.base.known_dispersion)
+    entries = read_entries(_without_fits(estimators))
+    if len(entries) > MOST_ESTIMATORS:
+        raise LimitError(
+            f"{len(entries):,} estimators are more than the {MOST_ESTIMATORS:,} that can be "
+            "compared at once. For many values of k or d, use sr.path."
+        )
+    methods = labelled_methods(entries, options)
+    if fit and not any(same_method(fit.method, method) for method in methods.values()):
+        label = fit.method.label
+        methods[f"{label}, as fitted" if label in methods else label] = fit.method
+    bases = [judge.base] if "base" in shared else [method.base for method in methods.values()]
+    bases = sorted(dict.fromkeys(bases), key=caution, reverse=True)
+    return methods, [replace(judge, base=base) for base in bases]
+
+
+def _without_fits(estimators: Any) -> Any:
+    """With each fit's method in its place."""
+
+    def method_of(listed: object) -> object:
+        return listed.method if isinstance(listed, Fit) else listed
+
+    if isinstance(estimators, Mapping):
+        return {label: method_of(listed) for label, listed in estimators.items()}
+    if isinstance(estimators, Iterable) and not isinstance(estimators, str):
+        return [method_of(listed) for listed in estimators]
+    return method_of(estimators)
+
+
+def _fit_all(
+    design: Design, methods: dict[str, Method], judges: list[Method], count: int, fit: Fit | None
+) -> Comparison:
+    if not design.names:
+        raise SpecificationError("The model has no predictors, so all estimators agree.")
+    folds = None
+    if isinstance(design.rows, Rows) and len(design.rows) >= FEWEST_ROWS:
+        ordered = any(method.base.ordered for method in (*judges, *methods.values()))
+        folds = folds_of(design, count, ordered)
+    cache = cache_of(design, fit)
+    judge = _first_that_exists(design, judges, cache)
+    fits, refits, unavailable = {}, [], {}
+    for label, method in methods.items():
+        found = _attempt(design, method, cache, folds)
+        if isinstance(found, ShrinkregError):
+            unavailable[label] = str(found)
+        else:
+            fits[label], refit = found
+            refits.append(refit)
+    if not fits:
+        raise EstimationError(f"None of the estimators exists. {next(iter(unavailable.values()))}")
+    return Comparison(design, fits, unavailable, CommonLoss(judge, refits), folds)
+
+
+def _first_that_exists(design: Design, judges: list[Method], cache: BaseCache) -> Fit:
+    refusals = []
+    for method in judges:
+        if isinstance(found := _attempt(design, method, cache, None), ShrinkregError):
+            refusals.append(found)
+            continue
+        judge, _ = found
+        if not judge.sigma > 0 and not judge.solution.problem.z2.any():
+            raise DataError(
+                f"The response '{design.response}' is constant: there is nothing to predict."
+            )
+        return judge
+    raise refusals[0]
+
+
+def _attempt(
+    design: Design, method: Method, cache: BaseCache, folds: Folds | None
+) -> tuple[Fit, Refit] | ShrinkregError:
+    """The fit and the way to repeat it, or the reason that it does not exist on these data."""
+    try:
+        method = suited(method, design)
+        refit = Refit(method, method.coordinates(design.names, design.terms))
+        prepared = cache.prepare(method.base, refit.coordinates)
+        solution = _tuned_with_folds(refit, prepared, folds) or shrink(prepared, method)
+        fit = Fit(design, method, solution)
+    except NotFiniteError:
+        raise
+    except (DataError, EstimationError, LimitError) as refusal:
+        return refusal
+    return EstimationError(cause) if (cause := messages.refusal(fit)) else (fit, refit)
+
+
+def _tuned_with_folds(refit: Refit, prepared: Prepared, folds: Folds | None) -> Solution | None:
+    """On small data, one search tunes a method on all the rows and on every fold. That saves a
+    third of the comparison's time."""
+    method = refit.method
+    searched = any(isinstance(rule, Criterion) for rule in method.settings.values())
+    if not (searched and isinstance(method.base, LeastSquares) and folds and folds.with_all_rows):
+        return None
+    batch = refit(folds.with_all_rows)
+    if batch.status[0] or not prepared.problem.complete:
+        return None
+    values, unclipped = (
+        {name: np.asarray(np.ravel(value)[0]) for name, value in parameters.items()}
+        for parameters in (batch.tuned.values, batch.tuned.unclipped)
+    )
+    solution = shrink(prepared, replace(method, settings=values))
+    return replace(solution, tuned=replace(solution.tuned, unclipped=unclipped))
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Comparison(Displayed):
+    """What `sr.compare` found. The fits are made at once, and the ranking when first asked for.
+
+    Attributes:
+        design: the data, as they were read.
+        fits: each estimator's fit to all the rows, by label.
+        unavailable: the estimators that do not exist on these data, and why.
+
+    Examples:
+        >>> c = sr.compare("y ~ .", sr.datasets.load("portland_cement"), ["none", "adaptive"])
+        >>> c.table["rank"].to_dict()
+        {'adaptive': 1, 'none': 2}
+        >>> c.loss, c.scheme
+        ('squared error', '10-fold cross-validation')
+    """
+
+    design: Design
+    fits: dict[str, Fit]
+    unavailable: dict[str, str]
+    _loss: CommonLoss
+    _folds: Folds | None
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """Best first. Each `_se` is that of the gap to the best on that measure, which is what
+        decides a tie. `mse` is the papers' plug-in MSE, and takes no part in the ranking."""
+        coef = np.array([fit.solution.coef for fit in self.fits.values()])
+        cv = Measure(self._scores.mean, self._scores.cov, LOSS_TIE)
+        error = expected_error(self._loss.judge.solution.prepared, coef)
+        # Collinear data often leave prediction tied, and then the coefficients' error decides.
+        every, rank = np.arange(len(self.fits)), ranks(cv, error)
+        columns: dict[str, object] = {"rank": rank}
+        for name, measure in (("cv", cv), ("error", error)):
+            columns[name] = measure.mean
+            columns[f"{name}_se"] = measure.gap_se(measure.best())
+            columns[f"{name}_tied"] = ~np.isnan(measure.mean) & np.isin(every, measure.tied(every))
+        columns |= {"mse": self._mse, "df": [fit.df for fit in self.fits.values()], **self._tuning}
+        order = np.lexsort([error.mean, rank])
+        index = pd.Index(np.array(list(self.fits), dtype=object)[order], name="estimator")
+        return pd.DataFrame({name: np.asarray(v)[order] for name, v in columns.items()}, index)
+
+    @property
+    def best(self) -> str:
+        """The label of the estimator that ranks first."""
+        return self.table.index[0]
+
+    @cached_property
+    def coef(self) -> pd.DataFrame:
+        """A column for each estimator, in the order given."""
+        return pd.concat({label: fit.coef for label, fit in self.fits.items()}, axis=1, sort=False)
+
+    @cached_property
+    def side_by_side(self) -> pd.DataFrame:
+        """The table that papers print: coefficients, then parameters, then the plug-in MSE."""
+        below = pd.DataFrame({**self._tuning, "MSE": self._mse}, list(self.fits)).T
+        return pd.concat([self.coef, below.dropna(how="all")])
+
+    @property
+    def loss(self) -> str:
+        """The name of the held-out loss."""
+        return self._loss.name
+
+    @property
+    def forecasts(self) -> bool:
+        """Whether the rows held out are forecast from earlier ones, as for a time series."""
+        return self._folds is not None and self._folds.kind == "ordered"
+
+    @property
+    def scheme(self) -> str:
+        """How rows were held out, as it reads in a sentence."""
+        if (folds := self._folds) is None:
+            return "no cross-validation"
+        if self.forecasts:
+            return f"forecasts of the later half, in {len(folds)} steps"
+        if folds.kind == "clustered":
+            return f"{len(folds)}-fold cross-validation, by whole clusters"
+        if len(folds) == len(folds.rows):
+            return "leave-one-out cross-validation"
+        return f"{len(folds)}-fold cross-validation"
+
+    @cached_property
+    def headline(self) -> str:
+        """Which ranks first, and what it gains over no shrinkage."""
+        table = self.table
+        if len(table) == 1:
+            return f"Only '{self.best}' was fitted, so there is nothing to rank."
+        first = list(table.index[table["rank"] == 1])
+        if len(first) == len(table):
+            return f"The choice does not matter here: all {len(table)} estimators are tied."
+        lead = f"{listing(first)} tie for first" if len(first) > 1 else f"'{self.best}' ranks first"
+        unshrunk = [label for label in table.index if not self.fits[label].method.estimator.shrinks]
+        if not unshrunk:
+            return f"{lead}."
+        if unshrunk[0] in first:
+            return f"{lead}. Shrinkage gains nothing clear here."
+        other = unshrunk[0]
+        best, row = table.iloc[0], table.loc[other]
+        error = f"{number(row.error / best.error, 2)} times the expected coefficient error"
+        if np.isnan(row.cv):
+            return f"{lead}. Without shrinkage, '{other}' has {error}."
+        gap = row.cv / best.cv - 1
+        worse = f"worse ({'+' if gap >= 0 else ''}{percent(gap, 1)} in loss)"
+        predicts = "about as well" if row.cv_tied else worse
+        return f"{lead}. Without shrinkage, '{other}' predicts {predicts}, with {error}."
+
+    @cached_property
+    def notices(self) -> list[Notice]:
+        """What the reader of the ranking should know about the data and about the ranking."""
+        of_judge = [warning("fit", text) for text in self._loss.judge.warnings]
+        of_data = [notice for notice in self.design.notices if notice.level == "note"]
+        return [*of_judge, *of_data, *self._fold_notices(), *self._method_notices()]
+
+    @property
+    def notes(self) -> list[str]:
+        """The text of the notices."""
+        return [notice.text for notice in self.notices]
+
+    def _fold_notices(self) -> Iterator[Notice]:
+        if self._folds is None:
+            why = "too few rows" if isinstance(self.design.rows, Rows) else "data read in blocks"
+            text = f"Cross-validation cannot be run on {why}, so the expected error alone ranks."
+            yield note("no_cross_validation", text)
+        if dropped := self._scores.dropped:
+            text = f"In {dropped} of the folds no estimator exists; the rest are scored."
+            yield note("folds_dropped", text)
+        failed = dict(zip(self.fits, self._scores.failed, strict=True))
+        for count in sorted(set(failed.values()) - {0}):
+            labels = [label for label in failed if failed[label] == count]
+            yield note(
+                "fails_in_folds",
+                f"In {count} of the folds there is no estimate for {listing(labels)}, which "
+                "cannot be cross-validated, and so ranks below the rest.",
+            )
+
+    def _method_notices(self) -> Iterator[Notice]:
+        methods = [fit.method for fit in self.fits.values()]
+        if len({method.base for method in methods}) > 1:
+            yield note(
+                "bases_differ",
+                f"The bases differ. All are judged by {self.loss}, and by the posterior under "
+                f"'{self._loss.judge.method.base.name}'.",
+            )
+        if len({(m.scale, m.intercept, m.free) for m in methods}) > 1:
+            text = "The coordinates differ, so the plug-in MSEs are on different scales."
+            yield note("coordinates_differ", text)
+        if any(method.estimator.tunes_itself for method in methods):
+            yield note(
+                "posterior_favours",
+                "The expected error is taken over the posterior behind 'adaptive', so it favours "
+                "that estimator and the rule 'auto'. Cross-validation has no such favourite.",
+            )
+
+    @cached_property
+    def _scores(self) -> HeldOutScores:
+        if self._folds is not None:
+            return self._loss.scores(self._folds)
+        count = len(self.fits)
+        unknown = np.full(count, np.nan)
+        return HeldOutScores(unknown, np.zeros((count, count)), np.zeros(count, int), 0)
+
+    @cached_property
+    def _mse(self) -> list[float]:
+        return [fit.mse for fit in self.fits.values()]
+
+    @cached_property
+    def _tuning(self) -> dict[str, list[float]]:
+        each = [fit.tuning for fit in self.fits.values()]
+        names = dict.fromkeys(["k", "d", *(name for tuning in each for name in tuning)])
+        return {name: [tuning.get(name, np.nan) for tuning in each] for name in names}

@@ -1,0 +1,81 @@
+"""The two measures that rank estimates: held-out loss, and the posterior's expected error."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkreg.bases import Base
+from shrinkreg.core.arrays import Array, dot, ratio
+from shrinkreg.core.canonical import Canonical
+from shrinkreg.engine import Prepared, penalised_default
+from shrinkreg.inference.mixture import Mixture, adaptive_mixture
+
+TRIVIAL_GAP = 0.001  # a relative gap that matters to nobody, however surely it is measured
+LOSS_TIE = 2.0  # standard errors of the paired gap
+ERROR_TIE = 0.5  # posterior standard deviations; the worse is nearer the truth 31% of the time
+
+
+class Measure(NamedTuple):
+    """A measure of several methods, with the uncertainty of the gaps between them."""
+
+    mean: Array  # (methods,) less is better, and NaN is worst
+    cov: Array  # (methods, methods) right for differences, which is all that it is used for
+    tie: float  # the standard errors within which a gap is a tie
+
+    def best(self, among: Array | None = None) -> int:
+        among = np.arange(len(self.mean)) if among is None else among
+        return int(among[np.fmin(self.mean[among], np.inf).argmin()])
+
+    def gap_se(self, best: int) -> Array:
+        """The standard error of each method's gap to that one."""
+        variance = self.cov.diagonal() + self.cov[best, best] - 2 * self.cov[best]
+        return np.where(np.isnan(self.mean), np.nan, np.sqrt(np.maximum(variance, 0)))
+
+    def tied(self, among: Array) -> Array:
+        """Those of `among` that cannot be told from the best of them."""
+        least = self.mean[best := self.best(among)]
+        margin = np.fmax(self.tie * self.gap_se(best)[among], TRIVIAL_GAP * abs(least))
+        return among[self.mean[among] <= least + margin] if np.isfinite(least) else among
+
+
+def ranks(first: Measure, second: Measure) -> Array:
+    """`second` decides among those that `first` leaves tied. Those tied on both share a rank."""
+    rank = np.zeros(len(first.mean), int)
+    while (left := np.flatnonzero(rank == 0)).size:
+        rank[second.tied(first.tied(left))] = 1 + len(rank) - len(left)
+    return rank
+
+
+def caution(base: Base) -> int:
+    """Higher for a base that assumes less, and so can stand in for the truth beside another."""
+    order = ("ols", "logistic", "poisson", "", "heteroscedastic", "ar1", "huber", "bisquare", "mm")
+    return order.index(base.name if base.name in order else "")
+
+
+def posterior_of(prepared: Prepared) -> tuple[Mixture, Canonical]:
+    """The posterior whose mean is the default estimate, and the directions that it is stated in."""
+    if (solution := penalised_default(prepared)) is None or not solution.penalised:
+        return adaptive_mixture(prepared), prepared.problem
+    mixture = adaptive_mixture(solution.prepared)
+    return replace(mixture, anchor=mixture.anchor + solution.coef - mixture.mean), solution.problem
+
+
+def expected_error(prepared: Prepared, coef: Array) -> Measure:
+    """The squared error of estimates (methods, 1 + p), in the coordinates of `prepared`."""
+    mixture, problem = posterior_of(prepared)
+    # σ² has no posterior mean on two degrees of freedom or fewer; take that on three.
+    noise = mixture.weights * mixture.scales**2 / (1 - 2 / np.maximum(mixture.dof, 3))
+    m = problem.lam.size  # any further directions are those that restrictions forbid
+    within, means = noise @ mixture.variances[:, :m], mixture.means[:, :m]
+    between = (means - mixture.weights @ means) * np.sqrt(mixture.weights)[:, None]
+    unseen = 0.0 if mixture.hidden is None else float(noise @ mixture.hidden.variances)
+    hidden = int(np.count_nonzero(problem.inverse_lengths)) - m - problem.n_exact
+
+    gaps = ratio((coef - mixture.mean)[:, problem.shrunk], problem.inverse_lengths)
+    inside = gaps @ problem.vectors
+    mean = dot(gaps, gaps) + within.sum() + np.sum(between**2) + max(hidden, 0) * unseen
+    # The difference of two squared errors is linear in the truth.
+    outside = gaps - inside @ problem.vectors.T
+    spread = np.hstack([inside * np.sqrt(within), inside @ between.T, outside * np.sqrt(unseen)])
+    return Measure(mean, 4 * spread @ spread.T, ERROR_TIE)

@@ -1,0 +1,248 @@
+"""Cross-validation: the folds, the bases fitted to them, and the loss on the rows held out.
+
+The rules `cv` and `loo` use these to tune a shrinker (see `holdout`). `cross_validate` uses them to
+judge whole methods, whose scaling, base and tuning are all repeated in every fold.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from shrinkreg.bases import Base, BaseFit, LeastSquares
+from shrinkreg.core.arrays import Array, add_each, dot
+from shrinkreg.core.basis import Basis
+from shrinkreg.core.caching import cached_property
+from shrinkreg.core.factor import Factor, factorise
+from shrinkreg.core.rows import BLOCK_VALUES, Rows, batch_shape, by_row
+from shrinkreg.core.spectrum import LARGE
+from shrinkreg.core.threads import map_reduce
+from shrinkreg.engine.cache import BaseCache
+from shrinkreg.engine.solution import Solution
+
+FOLDS = 10
+BATCH_VALUES = 200_000  # in the folds that are fitted as one batch; beyond, singly is as fast
+FEWEST_IN_BATCH = 4  # folds; fewer gain nothing from sharing their calls
+STRETCH_VALUES = 10 * BLOCK_VALUES  # copied at once when rows are sorted into folds
+
+Procedure = Callable[[BaseCache], Solution]  # a whole method, from training rows to an estimate
+# From rows, their linear predictors (procedures, n) and the auxiliary coefficients behind those
+# (procedures, n, auxiliary), to losses (procedures, n) before the weights.
+RowLoss = Callable[[Rows, Array, Array], Array]
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Masks (folds, ..., n) of the rows that each fold trains on and is scored on."""
+
+    rows: Rows
+    train: Array
+    test: Array
+    kind: Literal["plain", "clustered", "ordered"] = "plain"
+
+    @staticmethod
+    def of(
+        rows: Rows, count: int = FOLDS, ordered: bool = False, groups: Array | None = None
+    ) -> Folds:
+        """At most `count` folds. `groups` numbers each row's cluster from 0."""
+        n = len(rows)
+        if ordered:  # each stretch of the later half is forecast from all that came before it
+            edges = np.unique(np.linspace((n + 1) // 2, n, count + 1).round())[:, None]
+            before = np.arange(n) < edges
+            return Folds(rows, before[:-1], before[1:] & ~before[:-1], "ordered")
+        # A cluster is held out whole, since its other rows would give a row's error away.
+        units = _ranks(rows) if groups is None else groups
+        count = min(count, int(units.max()) + 1)
+        test = units % count == np.arange(count).reshape(-1, *(1,) * units.ndim)
+        return Folds(rows, ~test, test, "plain" if groups is None else "clustered")
+
+    @staticmethod
+    def one_for_each_row(rows: Rows, ordered: bool) -> Folds:
+        if ordered:
+            return Folds.of(rows, len(rows), ordered)
+        test = np.eye(len(rows), dtype=bool)
+        return Folds(rows, ~test, test)
+
+    def __len__(self) -> int:
+        return len(self.train)
+
+    @cached_property
+    def batch(self) -> tuple[int, ...]:
+        return batch_shape(self.rows)
+
+    @property
+    def values_per_fold(self) -> int:
+        """The size of one member's design matrix."""
+        return len(self.rows) * (self.rows.width + 1)
+
+    def split(self, most: int) -> list[Folds]:
+        """In groups of nearly equal size, of at most `most` folds."""
+        count = math.ceil(len(self) / max(most, 1))
+        masks = zip(
+            np.array_split(self.train, count), np.array_split(self.test, count), strict=True
+        )
+        return [replace(self, train=train, test=test) for train, test in masks]
+
+    def training_rows(self) -> Rows:
+        """Every fold of every member of the rows, as one batch in which the fold varies fastest."""
+        shared = self.rows.map_arrays(lambda a: a if a.ndim == 1 else self.for_each_fold(a))
+        return _masked(shared, self.as_batch(self.train))
+
+    def for_each_fold(self, values: Array) -> Array:
+        """From each member's values (..., k) to those of the batch, (members × folds, k)."""
+        return self.as_batch(values[None])
+
+    def as_batch(self, values: Array) -> Array:
+        """From (folds, ..., k) to (members × folds, k)."""
+        shape = (*self.batch, len(self), values.shape[-1])
+        return np.broadcast_to(np.moveaxis(values, 0, -2), shape).reshape(-1, shape[-1])
+
+    @cached_property
+    def with_all_rows(self) -> BaseCache | None:
+        """All the rows and then each fold, as one batch, where that is small. Tuning a small batch
+        costs little more than tuning one member, so the fit to all the rows can take its values."""
+        if (len(self) + 1) * self.values_per_fold > BATCH_VALUES or self.rows.width >= LARGE:
+            return None
+        return BaseCache(_masked(self.rows, np.vstack([np.ones(len(self.rows)), self.train])))
+
+    def caches(self, bases: Iterable[Base]) -> Iterator[BaseCache]:
+        """The folds in order, ready to fit: small ones in batches, and large ones singly."""
+        at_once = BATCH_VALUES // self.values_per_fold
+        if self.with_all_rows:
+            yield self.with_all_rows
+        elif at_once >= min(len(self), FEWEST_IN_BATCH) and not self._wide:
+            yield from (BaseCache(part.training_rows()) for part in self.split(at_once))
+        else:
+            yield from self._singly(bases)
+
+    @property
+    def _wide(self) -> bool:
+        """Whether rows of weight 0 would leave a singular factor, which is slow to decompose."""
+        return len(self.rows) < 2 * self.rows.width and self.kind != "ordered"
+
+    def _singly(self, bases: Iterable[Base]) -> Iterator[BaseCache]:
+        mergeable = [base for base in bases if isinstance(base, LeastSquares)]
+        merge = mergeable and self.kind != "ordered" and not self._wide
+        factors = _merged_factors(self) if merge else None
+        for fold, train in enumerate(self.train):
+            rows = self.rows.select(train) if self._wide else _masked(self.rows, train)
+            known = dict.fromkeys(mergeable, BaseFit(factors[fold])) if factors else None
+            yield BaseCache(rows, known)
+
+
+def _masked(rows: Rows, train: Array) -> Rows:
+    return replace(rows, copies=train * (1.0 if rows.copies is None else rows.copies))
+
+
+def _ranks(rows: Rows) -> Array:
+    """By response, then by leverage. Dealing rows out in this order balances the folds, and needs
+    no seed: neither the order of rows and columns nor their units can change it."""
+    keys = [rows.y]
+    if (np.diff(np.sort(rows.y), axis=-1) == 0).any():
+        plain = Rows(rows.x, np.zeros(len(rows)))
+        basis = Basis.of(factorise(plain), intercept=True)
+        leverage = by_row(plain, lambda block: dot(q := basis.columns(block), q))
+        leverage = leverage.astype(np.float32)  # so that rounding breaks no tie
+        keys.insert(0, np.broadcast_to(leverage, rows.y.shape))
+    return np.lexsort(keys).argsort(axis=-1)
+
+
+def _merged_factors(folds: Folds) -> list[Factor]:
+    """Every fold's least-squares factor in one pass, from those of the held-out parts."""
+    rows = folds.rows
+
+    def parts_of(stretch: slice) -> list[Factor | None]:
+        block = rows[stretch]
+        masks = folds.test[:, stretch]
+        return [factorise(block.select(mask)) if mask.any() else None for mask in masks]
+
+    def merge(first: list[Factor | None], second: list[Factor | None]) -> list[Factor | None]:
+        return [a.merge(b) if a and b else a or b for a, b in zip(first, second, strict=True)]
+
+    size = max(STRETCH_VALUES // (rows.width + 1), 4 * len(folds) * rows.width)
+    stretches = [slice(start, start + size) for start in range(0, len(rows), size)]
+    parts = [part for part in map_reduce(parts_of, merge, stretches) if part]
+    # A fold trains on the parts before its own and on those after it.
+    up_to = list(accumulate(parts, Factor.merge))
+    onward = list(accumulate(parts[::-1], Factor.merge))[::-1]
+    inner = [before.merge(after) for before, after in zip(up_to, onward[2:], strict=False)]
+    return [onward[1], *inner, up_to[-2]]
+
+
+def held_out_loss(base: Base, sigma: Array, rows: Rows, eta: Array, auxiliary: Array) -> Array:
+    """The base's own loss for each row, before the weights. `sigma` is that of all the rows."""
+    if rows.weights is not None:  # which are inverse variances
+        sigma = sigma / np.sqrt(np.maximum(rows.weights, 1e-300))
+    return base.loss(rows.y, eta, sigma)
+
+
+class HeldOutScores(NamedTuple):
+    mean: Array  # (procedures,) the loss per row; NaN if it fails in any fold
+    cov: Array  # (procedures, procedures) of the means; right only for their differences
+    failed: Array  # (procedures,) the folds in which it has no estimate
+    dropped: int  # folds in which no procedure has one, and which count for none
+
+
+def cross_validate(
+    folds: Folds, procedures: Sequence[Procedure], bases: Iterable[Base], loss: RowLoss
+) -> HeldOutScores:
+    """Run each procedure on each fold of one sample. `bases` are those that they will fit."""
+    coef, fails = refit(folds, procedures, bases)
+    dropped = fails.all(axis=1)
+    if 2 * dropped.sum() > len(folds):  # too few would be left to judge by
+        dropped[:] = False
+    held_by = np.where(folds.test[~dropped].any(axis=0), folds.test.argmax(axis=0), -1)
+    least, total, squares = _summed_losses(folds.rows, held_by, coef, loss)
+    n, failed = int((held_by >= 0).sum()), fails[~dropped].sum(axis=0)
+    weight = n if folds.rows.weights is None else folds.rows.weights[held_by >= 0].sum()
+    cov = (squares - np.outer(total, total) / n) * n / max(n - 1, 1) / weight**2
+    mean = np.where(failed > 0, np.nan, (least + total) / weight)
+    return HeldOutScores(mean, cov, failed, int(dropped.sum()))
+
+
+def refit(
+    folds: Folds, procedures: Sequence[Procedure], bases: Iterable[Base]
+) -> tuple[Array, Array]:
+    """The estimates (folds, procedures, coefficients), and where there is none."""
+    coef, status = [], []
+    for cache in folds.caches(bases):
+        solutions = [procedure(cache) for procedure in procedures]
+        coef.append(np.stack([np.atleast_2d(each.coef) for each in solutions], axis=1))
+        status.append(np.stack([np.atleast_1d(each.status) for each in solutions], axis=1))
+    only_folds = slice(-len(folds), None)  # the fit to all the rows may come before them
+    return np.concatenate(coef)[only_folds], np.concatenate(status)[only_folds] != 0
+
+
+def held_out_predictors(rows: Rows, held_by: Array, coef: Array) -> Array:
+    """(procedures, n): each row's linear predictor from the fold that holds it out, if any."""
+    x, eta = rows.matrix, np.zeros((len(rows), coef.shape[1]))
+    for fold in np.unique(held_by[held_by >= 0]):
+        which = held_by == fold
+        eta[which] = x[which] @ coef[fold, :, 1 : 1 + rows.width].T + coef[fold, :, 0]
+    return eta.T if rows.offset is None else eta.T + rows.offset
+
+
+def _summed_losses(
+    rows: Rows, held_by: Array, coef: Array, loss: RowLoss
+) -> tuple[Array, Array, Array]:
+    """The sum of each row's least loss; and the sums and cross-products of each procedure's excess
+    over it. Taking the least out first keeps the digits of small gaps."""
+    size = max(4 * BLOCK_VALUES // (rows.width + coef.shape[1]), 1)
+    auxiliary = coef[..., 1 + rows.width :].swapaxes(0, 1)
+
+    @np.errstate(all="ignore")  # a wild estimate may overflow, and then simply ranks last
+    def of_block(start: int) -> tuple[Array, Array, Array]:
+        block, fold = rows[start : start + size], held_by[start : start + size]
+        losses = loss(block, held_out_predictors(block, fold, coef), auxiliary[:, fold])
+        losses = np.fmin(losses, 1e140) * (fold >= 0)
+        losses = losses if block.weights is None else losses * block.weights
+        least = losses.min(axis=0)
+        losses -= least
+        return least.sum(), losses.sum(axis=1), losses @ losses.T
+
+    return map_reduce(of_block, add_each, range(0, len(rows), size))
