@@ -112,7 +112,8 @@ def catalogue(
     what: Annotated[
         str | None,
         typer.Argument(
-            metavar="WHAT", help="filters, papers, rules, bases, datasets, or a word to look for."
+            metavar="WHAT",
+            help="estimators, papers, rules, bases, datasets, or a word to look for.",
         ),
     ] = None,
     *,

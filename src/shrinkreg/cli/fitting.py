@@ -101,7 +101,7 @@ def _check_save(save: Path, data: str | Path, output: Output) -> None:
         raise SpecificationError("--save and --output name the same file. Give each its own.")
 
 
-def _with_diagnosis(document: Document, fit: Any, as_note: bool) -> Document:
+def _with_diagnosis(document: Document, fit: "sr.Fit", as_note: bool) -> Document:
     try:
         headline = as_in_the_file(sr.diagnose(fit).headline)
     except ShrinkregError:  # there are no predictors; the fit stands without a diagnosis
@@ -112,7 +112,7 @@ def _with_diagnosis(document: Document, fit: Any, as_note: bool) -> Document:
     return replace(document, blocks=[headline, *document.blocks], data=data)
 
 
-def _with_more(fit: Any, more: More, digits: int, display: dict[str, Any]) -> Document:
+def _with_more(fit: "sr.Fit", more: More, digits: int, display: dict[str, Any]) -> Document:
     from shrinkreg.render.summaries.fit import further_tables, summary_with
 
     level = display["level"]

@@ -114,6 +114,9 @@ class Choice:
         str | None, option(ESTIMATOR, "VALUE", "auto, a number or a rule.", "--k", "-k")
     ] = None
     d: Annotated[str | None, option(ESTIMATOR, "VALUE", "The same for d.", "--d", "-d")] = None
+    l1: Annotated[
+        str | None, option(ESTIMATOR, "SHARE", "The lasso's share of elastic_net's penalty.")
+    ] = None
 
     @property
     def arguments(self) -> dict[str, Any]:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from shrinkreg.explain.wording import number
-from shrinkreg.shrinkage.catalogue import ADAPTIVE, NONE
 from shrinkreg.shrinkage.rules import Rule
 
 if TYPE_CHECKING:
@@ -16,10 +15,7 @@ if TYPE_CHECKING:
     from shrinkreg.core.factor import Spread
     from shrinkreg.model.result import Fit
     from shrinkreg.model.saving import SavedFit
-
-
-def is_shrunk(fit: Fit) -> bool:
-    return fit.method.estimator is not NONE
+    from shrinkreg.shrinkage.shrinker import Shrinker
 
 
 def is_binary(fit: Fit | SavedFit) -> bool:
@@ -29,10 +25,13 @@ def is_binary(fit: Fit | SavedFit) -> bool:
 def estimator_of(fit: Fit) -> str:
     """Such as "Kibria-Lukman shrinkage of least squares"."""
     estimator, base = fit.method.estimator, fit.method.base.title
-    if estimator is NONE:
+    if not estimator.shrinks:
         return f"{base}, not shrunk"
-    kind = "adaptive" if estimator is ADAPTIVE else estimator.title or f"'{estimator.name}'"
-    return f"{kind} shrinkage of {base}"
+    return f"{title_of(estimator)} shrinkage of {base}"
+
+
+def title_of(estimator: Shrinker) -> str:
+    return estimator.title.removesuffix(" shrinkage") or f"'{estimator.name}'"
 
 
 def tuning_of(fit: Fit) -> dict[str, str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -15,10 +15,10 @@ from shrinkreg.model.method import PAPER_NAMES
 from shrinkreg.render.about_fit import cited
 from shrinkreg.render.document import Block, Document, Heading, Table
 from shrinkreg.shrinkage.catalogue import CATALOGUE
-from shrinkreg.shrinkage.estimator import Estimator
 from shrinkreg.shrinkage.rules import GROUPS
+from shrinkreg.shrinkage.shrinker import Shrinker
 
-ALIASES = {"estimators": "filters", "data": "datasets"}
+ALIASES = {"estimators": ("filters", "others"), "data": ("datasets",)}
 
 
 class Part(NamedTuple):
@@ -44,8 +44,8 @@ def catalogue(word: str | None = None) -> Document:
 
 
 def _chosen(parts: dict[str, Part], word: str) -> dict[str, Part]:
-    if (key := ALIASES.get(word, word)) in parts:
-        return {key: parts[key]}
+    if word in parts or word in ALIASES:
+        return {key: parts[key] for key in ALIASES.get(word, (word,))}
     found = {key: part.mentioning(word) for key, part in parts.items()}
     if all(part.entries.empty for part in found.values()):
         names = [*parts, *(name for part in parts.values() for name in part.entries.index)]
@@ -54,7 +54,9 @@ def _chosen(parts: dict[str, Part], word: str) -> dict[str, Part]:
 
 
 def _parts() -> dict[str, Part]:
-    filters = [(e.name, _defined(e), cited(e.title, e.source)) for e in CATALOGUE.values()]
+    listed = {name: (name, _defined(e), cited(e.title, e.source)) for name, e in CATALOGUE.items()}
+    filters = [row for name, row in listed.items() if CATALOGUE[name].has_factors]
+    others = [row for name, row in listed.items() if not CATALOGUE[name].has_factors]
     papers = [(name, p.meaning, cited(p.title, p.source)) for name, p in PAPER_NAMES.items()]
     rules = [
         (rule.name, parameter, cited(rule.definition, rule.source))
@@ -68,6 +70,12 @@ def _parts() -> dict[str, Part]:
             "An estimator keeps the share f of the base's estimate in the direction whose "
             'eigenvalue is lam. Choose one as in --estimator "kl(k=0.01)".',
             _frame(filters, "f", "description"),
+        ),
+        "others": Part(
+            "Other estimators",
+            "These keep no fixed share of a direction, and are chosen in the same way. γ are the "
+            "coefficients in the fit's coordinates.",
+            _frame(others, "definition", "description"),
         ),
         "papers": Part(
             "The papers' names",
@@ -100,11 +108,11 @@ def _blocks(parts: Iterable[Part]) -> Iterator[Block]:
             yield from (Heading(title), introduction, Table(frame))
 
 
-def _frame(rows: list, *columns: str) -> pd.DataFrame:
+def _frame(rows: list[Any], *columns: str) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["name", *columns]).set_index("name")
 
 
-def _defined(estimator: Estimator) -> str:
+def _defined(estimator: Shrinker) -> str:
     """The formula, and any domain other than the usual k ≥ 0 and 0 ≤ d ≤ 1."""
     limits = []
     for name in estimator.domains:

@@ -28,14 +28,31 @@ FORMATS = {
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Document:
-    """Prints as text, shows as HTML in a notebook, and exports with `to_latex`, `save`, ..."""
+    """What a result's `summary` returns: it prints, shows in a notebook, and exports.
+
+    Attributes:
+        title: its heading.
+        blocks: paragraphs, tables and lists in reading order. None and empty ones are left out.
+        notes: the warnings and notes at its end, which a command sends to standard error.
+        data: what the JSON holds, where the tables and sentences will not do.
+        sheet: the same for the CSV: one frame, or several by title.
+
+    Examples:
+        >>> fit = sr.fit("stack_loss ~ air_flow", sr.datasets.load("stack_loss"), "none")
+        >>> summary = fit.summary(digits=3)
+        >>> summary.title
+        'Least squares, not shrunk: stack_loss ~ air_flow'
+        >>> summary.to_csv().split(",")[:2]
+        ['term', 'coef']
+        >>> summary.save("table.tex")
+    """
 
     title: str
-    blocks: Iterable[Block | None] = ()  # None and empty blocks are left out
+    blocks: Iterable[Block | None] = ()
     _: KW_ONLY
-    notes: Notes | None = None  # at the end; a command sends them to standard error
-    data: Mapping[str, Any] | None = None  # the JSON, where the tables and sentences will not do
-    sheet: pd.DataFrame | dict[str, pd.DataFrame] | None = None  # the same for the CSV
+    notes: Notes | None = None
+    data: Mapping[str, Any] | None = None
+    sheet: pd.DataFrame | dict[str, pd.DataFrame] | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "blocks", tuple(filter(_shows, self.blocks)))
@@ -47,38 +64,61 @@ class Document:
 
     @property
     def tables(self) -> list[Table]:
+        """The blocks that are tables. Each has its numbers in `frame`."""
         return [block for block in self.blocks if isinstance(block, Table)]
 
     def without_notes(self) -> Document:
+        """The same document, less its notes and warnings."""
         return replace(self, notes=None)
 
     def reworded(self, change: Callable[[str], str]) -> Document:
-        """With `change` made to its paragraphs and notes."""
+        """The same document with other words in its paragraphs and notes.
 
-        def changed(block: Any) -> Any:
+        Args:
+            change: takes each paragraph or note, and gives its new text.
+        """
+
+        def changed(block: Block | None) -> Block | None:
             if isinstance(block, Notes):
                 return block.reworded(change)
             return change(block) if isinstance(block, str) else block
 
-        return replace(self, blocks=map(changed, self.blocks), notes=changed(self.notes))
+        notes = self.notes and self.notes.reworded(change)
+        return replace(self, blocks=map(changed, self.blocks), notes=notes)
 
     def to_text(self, width: int = 80, colour: bool = False, encoding: str = "utf-8") -> str:
-        """For a terminal. Characters that its encoding lacks are spelt out."""
+        """As plain text, for a terminal.
+
+        Args:
+            width: of the page, in characters. A table that is wider continues below.
+            colour: whether to use a terminal's codes for bold type and colour.
+            encoding: the terminal's. Characters that it lacks are spelt out.
+        """
         return text.Page(width, colour, encoding).write(self.body)
 
     def to_markdown(self) -> str:
+        """As GitHub's Markdown."""
         return markdown.write(self.body)
 
     def to_html(self, standalone: bool = False) -> str:
-        """A fragment with its own styles, or a whole page."""
+        """As HTML.
+
+        Args:
+            standalone: a whole page, in place of a fragment with its own styles.
+        """
         return html.write(self.body, self.title if standalone else None)
 
     def to_latex(self, standalone: bool = False) -> str:
-        """A fragment that needs the packages booktabs and longtable, or a whole article."""
+        """As LaTeX for pdflatex, in ASCII.
+
+        Args:
+            standalone: a whole article, in place of a fragment that needs the packages booktabs
+                and longtable.
+        """
         return latex.write(self.body, standalone)
 
     def to_csv(self) -> str:
-        """At full precision. Several tables follow one another, each under its title."""
+        """As CSV at full precision, without the notes. Several tables go each under its title."""
         if self.sheet is None:
             return exports.to_csv(self.tables)
         frames = self.sheet if isinstance(self.sheet, dict) else {"": self.sheet}
@@ -89,7 +129,11 @@ class Document:
         return exports.to_json(self.title, self.blocks, self.data, self.notes)
 
     def to(self, format: str) -> str:
-        """As a file of that format holds it."""
+        """As a file of that format holds it.
+
+        Args:
+            format: "text", "markdown", "latex", "html", "csv" or "json".
+        """
         if format not in FORMATS.values():
             choices = listing(FORMATS.values(), last="or")
             raise SpecificationError(f"There is no format '{format}'. Choose {choices}.")
@@ -98,7 +142,11 @@ class Document:
         return getattr(self, f"to_{format}")()
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a file in the format that its ending names."""
+        """Write a file. If that fails, a file already there is left as it was.
+
+        Args:
+            path: its ending names the format: .txt, .md, .tex, .html, .csv or .json.
+        """
         from shrinkreg.data.files import write_atomically
 
         write_atomically(path, self.to(format_of(path)))

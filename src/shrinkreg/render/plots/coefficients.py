@@ -8,7 +8,7 @@ import numpy as np
 
 from shrinkreg.core.layout import INTERCEPT
 from shrinkreg.explain.wording import confidence
-from shrinkreg.render.about_fit import deviations, is_shrunk, outcome_of
+from shrinkreg.render.about_fit import deviations, outcome_of
 from shrinkreg.render.plots.canvas import (
     BLUE,
     GREY,
@@ -45,7 +45,7 @@ def coefficients_from(
 ) -> None:
     """The same from a table of the fit that has been computed already."""
     shown = _slopes(fit, ax, table[["coef", "lower", "upper", "base_coef"]], standardised, most)
-    shrunk, interval = is_shrunk(fit), f"{confidence(table.attrs['level'])} interval"
+    shrunk, interval = fit.method.estimator.shrinks, f"{confidence(table.attrs['level'])} interval"
     positions = _forest(ax, shown.coef, shown, "shrunk" if shrunk else "estimate", interval)
     if shrunk and shown.base_coef.notna().any():
         ax.plot(shown.base_coef, positions, "o", color=RED, mfc="white", ms=5, label="unshrunk")

@@ -9,6 +9,7 @@ import numpy as np
 
 from shrinkreg.analysis import paths
 from shrinkreg.analysis.diagnosis import diagnose
+from shrinkreg.errors import SpecificationError
 from shrinkreg.render.plots import diagnosis, path, residuals
 from shrinkreg.render.plots.canvas import BLUE, GREY, LIGHT_GREY, scale_for
 from shrinkreg.render.plots.coefficients import coefficients
@@ -21,7 +22,12 @@ if TYPE_CHECKING:
 
 def factors(fit: Fit, ax: Axes) -> None:
     """The share of the base's estimate that each direction keeps, against its eigenvalue."""
-    lam, kept = fit.solution.problem.lam, fit.solution.tuned.factors
+    lam, kept = fit.solution.problem.lam, fit.solution.shrunk.factors
+    if kept is None:
+        raise SpecificationError(
+            f"'{fit.method.estimator.name}' is not a filter, so it has no factors. Plot its "
+            "'coefficients' or its 'trace'."
+        )
     for level in (0, 1):
         ax.axhline(level, color=GREY if level == 0 else LIGHT_GREY, linewidth=0.8)
     ax.plot(lam[lam > 0], kept[lam > 0], "o-", color=BLUE, markersize=5, linewidth=1)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import html
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from shrinkreg import __version__
 from shrinkreg.data.files import write_atomically
+from shrinkreg.data.types import Data, FormulaOrX
 from shrinkreg.errors import SpecificationError, counted, listing
 from shrinkreg.model import fitting
 from shrinkreg.model.result import Fit
@@ -18,19 +18,18 @@ from shrinkreg.render.about_fit import estimator_of
 from shrinkreg.render.document import Block, Document, Notes
 from shrinkreg.render.document import html as writer
 from shrinkreg.render.document.blocks import printable
+from shrinkreg.render.flags import as_flags, as_in_the_file
 from shrinkreg.render.report import methods, sections
 from shrinkreg.render.report.analyses import Analyses
 from shrinkreg.render.report.finding import finding
 from shrinkreg.render.report.repeating import Call
-
-if TYPE_CHECKING:
-    from shrinkreg.shrinkage.estimator import Estimator
+from shrinkreg.shrinkage.shrinker import Shrinker
 
 
 def report(
-    model: Any,
-    data: Any = None,
-    estimator: str | Estimator | None = None,
+    model: FormulaOrX | Fit,
+    data: Data | None = None,
+    estimator: str | Shrinker | None = None,
     *,
     title: str | None = None,
     level: float = 0.95,
@@ -41,13 +40,25 @@ def report(
 ) -> Report:
     """The whole analysis as one web page, which leads with the finding in plain words.
 
-        sr.report("employed ~ .", "longley.csv").save("report.html")
-        sr.report(fit, title="Employment, 1947 to 1962").save("report.html")
-
     Args:
-        model, data, estimator, **options: as for `sr.fit`; or a fit alone.
-        title: the page's own.
-        level, method, draws, seed: the intervals, as for `fit.conf_int`.
+        model: a formula, the response's name or the predictors, as for `sr.fit`; or a fit alone.
+        data: the table or file, or the response if `model` is the predictors.
+        estimator: as for `sr.fit`, with the same default.
+        title: the page's own. By default it names the response.
+        level: of the intervals.
+        method: of the table's intervals, as for `Fit.conf_int`.
+        draws: the bootstrap's.
+        seed: the bootstrap's.
+        **options: any other options of `sr.fit`, such as `base` and `weights`.
+
+    Returns:
+        The report, which prints its finding, shows in a notebook, and writes the page with `save`.
+
+    Examples:
+        >>> report = sr.report("stack_loss ~ air_flow", sr.datasets.load("stack_loss"))
+        >>> report.finding[0]
+        "'air_flow' is clearly linked to 'stack_loss'."
+        >>> report.save("report.html")
     """
     intervals = {"level": level, "method": method, "draws": draws, "seed": seed}
     display = {**intervals, "title": title}
@@ -60,54 +71,83 @@ def report(
         raise SpecificationError("A report needs a model and its data, or a fit from sr.fit.")
     else:
         fit = fitting.fit(model, data, estimator or "adaptive", **options)
-        call = Call(model, data, {"estimator": estimator, **options}, display)
-    analyses = Analyses.of(fit, intervals)
-    found = Document("", finding(analyses)).reworded(call.reword).blocks
+        call = Call(model, data, {"estimator": estimator, **options, **display})
     title = title or f"Regression report: {fit.design.response}"
-    return Report(analyses, call, title, tuple(found), sections.of(analyses))  # type: ignore[arg-type]
+    return Report(Analyses.of(fit, intervals), call, title)
 
 
-@dataclass(frozen=True, repr=False, eq=False)
 class Report:
-    analyses: Analyses
-    call: Call
-    title: str
-    finding: tuple[Block, ...]
-    sections: dict[str, list[sections.Part]]
+    """A fit, its diagnosis and its checks, as one web page. `sr.report` makes it.
 
-    @property
-    def fit(self) -> Fit:
-        return self.analyses.fit
+    Attributes:
+        title: the page's.
+        fit: the fit that it describes.
+        finding: the paragraphs and the list with which the page opens.
+
+    Examples:
+        >>> fit = sr.fit("stack_loss ~ air_flow", sr.datasets.load("stack_loss"))
+        >>> report = sr.report(fit, title="Stack loss")
+        >>> report.title, report.fit is fit
+        ('Stack loss', True)
+    """
+
+    def __init__(self, analyses: Analyses, call: Call, title: str) -> None:
+        self._analyses, self._call = analyses, call
+        self._sections = sections.of(analyses)
+        self.title: str = title
+        self.fit: Fit = analyses.fit
+        self.finding: tuple[Block, ...] = tuple(self._worded(finding(analyses)))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the page. If that fails, a file already there is left as it was."""
+        """Write the page. If that fails, a file already there is left as it was.
+
+        Args:
+            path: a file whose name ends in .html.
+        """
         require_html(path)
         write_atomically(path, self.to_html(os.fspath(path)))
 
     def to_html(self, name: str = "report.html") -> str:
-        """`name` is the file that the command on the page writes."""
+        """The page, which has no scripts and loads nothing.
+
+        Args:
+            name: the file that the command on the page writes.
+
+        Returns:
+            A whole HTML document.
+        """
         import jinja2
         from markupsafe import Markup
 
         def written(block: Block) -> Markup:
-            return Markup(writer.fragment(Document("", [block]).reworded(self.call.reword).body))
+            return Markup(writer.fragment(self._worded([block])))
 
         source = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
         template = jinja2.Template(source, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+        how = list(methods.of(self._analyses, self._call, name))
         return template.render(
             title=printable(self.title),
             about=list(map(printable, self._about())),
-            finding=self.finding,
-            warnings=Notes([], "", self.fit.warnings),
-            sections=self.sections | {"Methods": list(methods.of(self.analyses, self.call, name))},
+            finding=Markup(writer.fragment(self.finding)),
+            warnings=written(Notes([], "", self.fit.warnings)),
+            sections=self._sections | {"Methods": how},
             written=written,
             shared_style=Markup(writer.STYLE),
             version=__version__,
         )
 
+    def _worded(self, blocks: Iterable[Block]) -> list[Block]:
+        """For a reader who has the file, and who may repeat the report by its command."""
+        document = Document("", blocks)
+        if self._call.file:
+            document = document.reworded(as_in_the_file)
+        if self._call.command(""):
+            document = document.reworded(as_flags)
+        return document.body
+
     def _about(self) -> Iterator[str]:
-        if self.call.file:
-            yield Path(self.call.file).name
+        if self._call.file:
+            yield Path(self._call.file).name
         yield f"{self.fit.n:,} rows"
         yield counted(len(self.fit.design.terms), "predictor")
         yield estimator_of(self.fit)

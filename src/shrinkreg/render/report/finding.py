@@ -10,7 +10,7 @@ import numpy as np
 from shrinkreg.core.layout import INTERCEPT
 from shrinkreg.errors import listing
 from shrinkreg.explain.wording import confidence, percent
-from shrinkreg.render.about_fit import deviations, is_shrunk
+from shrinkreg.render.about_fit import deviations
 from shrinkreg.render.document import Block, Notes
 from shrinkreg.render.report.effects import effect
 from shrinkreg.render.summaries.fit import about_signs
@@ -90,10 +90,10 @@ def _subject(fit: Fit, slopes: pd.DataFrame, clear: int) -> str:
 
 def _shrinkage(fit: Fit, told: pd.DataFrame) -> str:
     problem = fit.solution.problem
-    if not is_shrunk(fit) or not problem.alpha.any():
+    if not fit.method.estimator.shrinks or not problem.alpha.any():
         return ""
-    kept = fit.solution.tuned.factors[problem.lam > 0]
-    if fit.determined[fit.shown].all() and np.abs(kept - 1).max() < 0.05:
+    moved = np.abs(fit.solution.shrunk.alpha - problem.alpha)  # in each canonical direction
+    if fit.determined[fit.shown].all() and (moved <= 0.05 * np.abs(problem.alpha)).all():
         return "Shrinkage changes the coefficients very little here."
     sentence = "The estimates are shrunk, which accepts some bias in return for less noise."
     if ((told.coef == told.lower) | (told.coef == told.upper)).any():

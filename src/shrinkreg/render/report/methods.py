@@ -8,18 +8,23 @@ from typing import TYPE_CHECKING
 from shrinkreg import __version__
 from shrinkreg.errors import counted, listing
 from shrinkreg.explain.wording import confidence, number
-from shrinkreg.render.about_fit import cited, is_shrunk
+from shrinkreg.render.about_fit import cited, title_of
 from shrinkreg.render.document import Block, Code, Notes
 from shrinkreg.render.report.references import cited_in
-from shrinkreg.shrinkage.catalogue import ADAPTIVE
 from shrinkreg.shrinkage.rules import Rule
 
 if TYPE_CHECKING:
+    from shrinkreg.model.method import Method
     from shrinkreg.model.result import Fit
     from shrinkreg.render.report.analyses import Analyses
     from shrinkreg.render.report.repeating import Call
 
 SCALES = {"unit": "scaled to unit length", "sd": "scaled to unit variance", "none": "not scaled"}
+DESCRIPTIONS = {  # of the estimators that no formula or single source defines
+    "adaptive": "The estimator was adaptive: it learns the kind and amount of shrinkage from the "
+    "data, by weighing normal priors that range from ridge regression (Hoerl and Kennard 1970) to "
+    "dropping the weak principal components (Massy 1965)."
+}
 ROLES = {
     "weights": "The rows had case weights",
     "trials": "The response counted successes out of each row's trials",
@@ -37,16 +42,19 @@ def of(analyses: Analyses, call: Call, output: str) -> Iterator[Block]:
     else:
         yield "With the same data, this Python makes the report again:"
         yield Code(f"import shrinkreg as sr\n{call.python(output)}")
-    yield Notes(cited_in(paragraph), "References")
+    rules = [rule for rule in fit.method.settings.values() if isinstance(rule, Rule)]
+    sources = [part.source for part in (fit.method.base, fit.method.estimator, *rules)]
+    yield Notes(cited_in(paragraph, sources), "References")
 
 
 def _model(fit: Fit) -> Iterator[str]:
     design, base = fit.design, fit.method.base
     predictors = listing(design.terms, most=12) or "a constant"
+    if fit.method.intercept == "none":
+        predictors += ", without an intercept,"
     yield (
-        f"We modelled '{design.response}' on {predictors}"
-        f"{', without an intercept,' * (fit.method.intercept == 'none')} in "
-        f"{counted(fit.n, 'row')}, by {cited(base.title, base.source * (base.name != 'ols'))}."
+        f"We modelled '{design.response}' on {predictors} in {counted(fit.n, 'row')}, by "
+        f"{cited(base.title, base.source)}."
     )
     if equations := fit.method.restrictions:
         equations = [equations] if isinstance(equations, str) else equations
@@ -64,32 +72,37 @@ def _rows(fit: Fit, call: Call) -> Iterator[str]:
         yield f"We left out {counted(dropped, 'further row')} with missing values."
 
 
-def _shrinkage(fit: Fit) -> Iterator[str]:
-    if not is_shrunk(fit):
-        return
-    method, estimator = fit.method, fit.method.estimator
+def _coordinates(method: Method) -> str:
+    prepared = SCALES[method.scale]
+    if method.intercept == "free":
+        prepared = f"centred and {prepared}"
+    shrunk = "coefficients" if method.intercept == "shrunk" else "slopes"
+    if method.free:
+        shrunk += f", other than that of {listing(method.free)},"
     toward = "zero" if method.target is None else "a prior guess"
     if method.target_fraction:
         toward = f"{method.target_fraction:g} times their unshrunk values"
-    yield (
-        f"With the predictors {'centred and ' * (method.intercept == 'free')}"
-        f"{SCALES[method.scale]}, we shrank the "
-        f"{'coefficients' if method.intercept == 'shrunk' else 'slopes'}"
-        f"{f', other than that of {listing(method.free)},' * bool(method.free)} toward {toward}."
-    )
-    if estimator is ADAPTIVE:
-        yield (
-            "The estimator was adaptive: it learns the kind and amount of shrinkage from the data, "
-            "by weighing normal priors that range from ridge regression (Hoerl and Kennard 1970) "
-            "to dropping the weak principal components (Massy 1965)."
-        )
+    return f"With the predictors {prepared}, we shrank the {shrunk} toward {toward}."
+
+
+def _shrinkage(fit: Fit) -> Iterator[str]:
+    method, estimator = fit.method, fit.method.estimator
+    if not estimator.shrinks:
+        return
+    yield _coordinates(method)
+    used = cited(f"We used the {title_of(estimator)} estimator", estimator.source)
+    if estimator.name in DESCRIPTIONS and estimator.tunes_itself:
+        yield DESCRIPTIONS[estimator.name]
+    elif not estimator.formula:
+        yield f"{used}."
+    elif estimator.has_factors:
+        yield f"{used}, with filter factors {estimator.formula}."
     else:
-        formula = f", with filter factors {estimator.formula}" * bool(estimator.formula)
-        name = estimator.title or f"'{estimator.name}'"
-        yield cited(f"We used the {name} estimator", estimator.source) + f"{formula}."
+        yield f"{used}, defined as: {estimator.formula}."
     for name, value in fit.tuning.items():
         if isinstance(rule := method.settings[name], Rule):
-            how = "; ".join(filter(None, [rule.definition, rule.source * (rule.name != "auto")]))
+            source = "" if rule.name == "auto" else rule.source  # which is this package
+            how = "; ".join(filter(None, [rule.definition, source]))
             yield cited(f"The rule '{rule.name}'", how) + f" gave {name} = {number(value, 4)}."
         else:
             yield f"We fixed {name} at {value:g}."
@@ -98,7 +111,7 @@ def _shrinkage(fit: Fit) -> Iterator[str]:
 def _inference(analyses: Analyses) -> Iterator[str]:
     about, comparison = analyses.table.attrs, analyses.comparison
     yield f"The {confidence(about['level'])} intervals are {about['label']}."
-    if is_shrunk(analyses.fit) and analyses.table.p_value.notna().any():
+    if analyses.fit.method.estimator.shrinks and analyses.table.p_value.notna().any():
         yield "P-values are those of the unshrunk fit, and are not adjusted for multiple tests."
     if not isinstance(analyses.diagnosis, str):
         yield (

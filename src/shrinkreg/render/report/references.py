@@ -1,10 +1,13 @@
 """Full references for the short citations of the catalogue and the bases."""
 
+import unicodedata
+from collections.abc import Iterable
+
 _JRSS = "Journal of the Royal Statistical Society"
 _THEORY = "Communications in Statistics: Theory and Methods"
 _SIMULATION = "Communications in Statistics: Simulation and Computation"
 
-# What follows each citation in a list of references. A source that is not here is cited short.
+# What follows each citation in a list of references. A source that is not here is listed short.
 WORKS = {
     "Afzal and Amanullah 2022": "Dawoud-Kibria estimator for the logistic regression model: "
     "method, simulation and application. Iranian Journal of Science and Technology 46, 1483-1493",
@@ -40,6 +43,7 @@ WORKS = {
     "simulations and applications. Scientifica",
     "Lawless and Wang 1976": "A simulation study of ridge and other regression estimators. "
     f"{_THEORY} 5, 307-323",
+    "Legendre 1805": "Nouvelles méthodes pour la détermination des orbites des comètes. Paris",
     "Liu 1993": f"A new class of biased estimate in linear regression. {_THEORY} 22, 393-402",
     "Lukman, Ayinde, Binuomote and Clement 2019": "Modified ridge-type estimator to combat "
     "multicollinearity: application to chemical data. Journal of Chemometrics 33, e3125",
@@ -61,13 +65,21 @@ WORKS = {
     "Statistical Papers 49, 669-689",
     "Stone 1974": f"Cross-validatory choice and assessment of statistical predictions. {_JRSS} B "
     "36, 111-147",
+    "Tweedie 1957": "Statistical properties of inverse Gaussian distributions. I. The Annals of "
+    "Mathematical Statistics 28, 362-377",
     "Venables and Ripley 2002": "Modern Applied Statistics with S, 4th edition. Springer",
     "Yang and Chang 2010": f"A new two-parameter estimator in linear regression. {_THEORY} 39, "
     "923-934",
     "Yohai 1987": "High breakdown-point and high efficiency robust estimates for regression. The "
     "Annals of Statistics 15, 642-656",
+    "Zou and Hastie 2005": f"Regularization and variable selection via the elastic net. {_JRSS} B "
+    "67, 301-320",
 }
 
 
-def cited_in(text: str) -> list[str]:
-    return [f"{cite[:-5]} ({cite[-4:]}). {work}." for cite, work in WORKS.items() if cite in text]
+def cited_in(text: str, sources: Iterable[str]) -> list[str]:
+    """The works that `text` cites. `sources` are short citations that it may hold."""
+    full = {f"{cite[:-5]} ({cite[-4:]}). {work}." for cite, work in WORKS.items() if cite in text}
+    cited = (source for source in sources if source and f"{source})" in text)
+    short = {f"{source}." for source in cited if not any(cite in source for cite in WORKS)}
+    return sorted(full | short, key=lambda entry: unicodedata.normalize("NFKD", entry))

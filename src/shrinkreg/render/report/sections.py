@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from shrinkreg.errors import ShrinkregError
-from shrinkreg.render.about_fit import is_shrunk, outcome_of
+from shrinkreg.render.about_fit import outcome_of
 from shrinkreg.render.document import Block, Notes
 from shrinkreg.render.plots import comparison as comparison_plots
 from shrinkreg.render.plots import diagnosis as diagnosis_plots
@@ -97,7 +97,8 @@ def _comparison(analyses: Analyses) -> Iterator[Part]:
     measure = "cv" if comparison.table.cv.notna().any() else "error"
     meaning = "How well each predicts rows it has not seen" if measure == "cv" else "Expected error"
     figures = [figure(comparison_plots.PLOTS[measure], comparison, f"{meaning}. Lower is better.")]
-    if is_shrunk(fit) and fit.solution.problem.p > 1:
+    estimator = fit.method.estimator
+    if estimator.shrinks and estimator.has_factors and fit.solution.problem.p > 1:
         caption = (
             "How much of the unshrunk estimate this report's estimator keeps in each direction. "
             "The data say least about the directions on the left."

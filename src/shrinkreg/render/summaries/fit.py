@@ -10,7 +10,7 @@ import pandas as pd
 from shrinkreg.core.layout import INTERCEPT
 from shrinkreg.errors import listing
 from shrinkreg.explain.wording import capital, number, probability, significant
-from shrinkreg.render.about_fit import deviations, estimator_of, is_shrunk, tuning_of
+from shrinkreg.render.about_fit import deviations, estimator_of, tuning_of
 from shrinkreg.render.document import Document, Facts, Notes, Table
 from shrinkreg.render.summaries.estimates import (
     MOST_ROWS,
@@ -89,7 +89,7 @@ def coefficients(
     fit: Fit, table: pd.DataFrame, digits: int = 4, rows: int | None = MOST_ROWS
 ) -> Table:
     """The table, what its columns mean, and any change of sign."""
-    shrunk = is_shrunk(fit)
+    shrunk = fit.method.estimator.shrinks
     size = (table.coef * deviations(fit)).abs().where(table.index != INTERCEPT, np.inf)
     shown = largest_rows(table, size.to_numpy(), rows)
     flipped = sign_changes(shown)
@@ -166,7 +166,7 @@ def family_table(title: str, frame: pd.DataFrame, digits: int = 4) -> Table:
 
 def _caption(fit: Fit, table: pd.DataFrame, has_p: bool) -> str:
     caption = f"Intervals: {table.attrs['label']}."
-    if not is_shrunk(fit):
+    if not fit.method.estimator.shrinks:
         return caption
     if has_p:
         caption += " The p-values are those of the unshrunk fit."
