@@ -11,7 +11,7 @@ from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 from shrinkreg import datasets
-from shrinkreg.bases import BASES, Base
+from shrinkreg.bases import Base
 from shrinkreg.core.rows import Rows
 from shrinkreg.model.method import OPTIONS
 from shrinkreg.render.flags import flag_for
@@ -115,16 +115,11 @@ def _not_default(options: Mapping[str, Any]) -> dict[str, Any]:
     for name in sorted(options, key=lambda name: (name != "estimator", name)):
         value = options[name]
         if isinstance(value, Base):
-            value = _base_in_words(value)
+            value = value.label
         comparable = isinstance(value, str | Real | tuple)
         if not (value is None or (comparable and value in (DEFAULTS.get(name), ()))):
             kept[name] = value
     return kept
-
-
-def _base_in_words(base: Base) -> object:
-    """Only a base that is listed can be named in a string."""
-    return base.label if type(base) in BASES.values() else base
 
 
 def _flag_values(name: str, value: Any) -> Sequence[object]:
