@@ -33,8 +33,8 @@ def test_the_walk_agrees_with_fitting_every_component(strength):
     solution = solve(x, y)
     surface = solution.prepared.base_fit.details["surface"]
     fresh = prepare(Rows(x, y), Logistic(), Coordinates())
-    estimate = penalised.penalise(fresh, surface, np.asarray(True), np.asarray(True))
-    null, prior = estimate.null, estimate.prior
+    likelihood = penalised.likelihood_problem(fresh, surface, np.asarray(True), np.asarray(True))
+    null, prior = likelihood.null, DEFAULT.estimator.penalise(likelihood, {}).prior
     modes, evidence = [], []
     for signal in prior.signal:
         axes = np.c_[null.free_root, null.directions * np.sqrt(signal / null.lam)]

@@ -64,7 +64,7 @@ def shrink(prepared: Prepared, method: Shrinkage) -> Solution:
     task = task_for(prepared, method.estimator, method.target_fraction)
     solution = _on_quadratic(prepared, task, method.settings)
     if method.estimator.penalises_likelihood and not method.target_fraction:
-        solution = penalised.where_wanted(solution)
+        solution = penalised.where_wanted(solution, method.estimator)
     return _settled(solution)
 
 
@@ -73,7 +73,7 @@ def penalised_default(prepared: Prepared) -> Solution | None:
     if not penalised.wanted(prepared).any():
         return None
     solution = _on_quadratic(prepared, task_for(prepared, ADAPTIVE), {})
-    return _settled(penalised.where_wanted(solution, relinearise=True))
+    return _settled(penalised.where_wanted(solution, ADAPTIVE, relinearise=True))
 
 
 def _on_quadratic(prepared: Prepared, task: Task, settings: Mapping[str, Rule | Array]) -> Solution:

@@ -10,15 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkreg.core.arrays import Array, ratio
+from shrinkreg.numerics.roots import Secants, find_root
 
-COARSE = 0.75  # steps in log k: a monotone filter changes on a scale of 1
-FINE = 0.25  # one that turns has valleys on both sides of the turn
+COARSE_STEP = 0.75  # steps in log k: a monotone filter changes on a scale of 1
+FINE_STEP = 0.25  # one that turns has valleys on both sides of the turn
 MARGIN = 15.0  # this far past the eigenvalues, a filter is within 1e-6 of its limit
 STENCILS = (0.1, 0.02, 0.003, 1e-4)  # each Newton step uses a finer one
-VALLEYS = 3
-ZOOMS = 2
-BISECTIONS = 44
-SLAB = 250_000  # values computed at once
+VALLEYS = 3  # the most local minima of the lattice that are descended
+ZOOMS = 2  # finer lattices about a minimum, for a loss that is not smooth
+ROOT_TOLERANCE = 1e-13  # in u
+CHUNK_VALUES = 250_000  # computed at once
 
 Function = Callable[[Array], Array]
 
@@ -39,7 +40,7 @@ class Axis:
 
     def __init__(self, domain: Domain, lam: Array, leading: int, smooth: bool) -> None:
         self.domain, self.smooth = domain, smooth
-        self.step = step = COARSE if smooth else FINE
+        self.step = step = COARSE_STEP if smooth else FINE_STEP
         self.shape = (-1,) + (1,) * leading
         self.directions = lam.shape[-1]
         low = np.log(np.where(lam > 0, lam, 1).min(axis=-1, initial=1)) - MARGIN
@@ -66,9 +67,9 @@ def pick(candidates: Array, index: Array) -> Array:
 
 
 def evaluate(function: Function, candidates: Array, size: int) -> Array:
-    """In slabs, given that one candidate takes `size` values. What is not a number is infinite."""
-    slab = max(1, SLAB // max(size, 1))
-    parts = [function(candidates[i : i + slab]) for i in range(0, len(candidates), slab)]
+    """In chunks, given that one candidate takes `size` values. What is not a number is infinite."""
+    chunk = max(1, CHUNK_VALUES // max(size, 1))
+    parts = [function(candidates[i : i + chunk]) for i in range(0, len(candidates), chunk)]
     return np.fmin(parts[0] if len(parts) == 1 else np.concatenate(parts), np.inf)
 
 
@@ -124,7 +125,7 @@ def _vertex(before: Array, here: Array, after: Array, h: float) -> Array:
     step = np.where(
         curvature > 0, h * (before - after) / (2 * curvature), h * np.sign(before - after)
     )
-    return np.clip(np.where(np.isfinite(curvature), step, 0), -COARSE / 2, COARSE / 2)
+    return np.clip(np.where(np.isfinite(curvature), step, 0), -COARSE_STEP / 2, COARSE_STEP / 2)
 
 
 def minimise_parabola(loss: Function, axis: Axis) -> Array:
@@ -141,11 +142,20 @@ def smallest_root(gap: Function, axis: Axis, size: int) -> Array:
     gaps = evaluate(gap, axis.value(lattice), size)
     crossed = (gaps[:-1] * gaps[1:] <= 0) & np.isfinite(gaps[:-1] + gaps[1:])
     first = crossed.argmax(axis=0)
-    rising = pick(gaps, first) < pick(gaps, first + 1)
-    low, high = (np.clip(pick(lattice, first + i), -100, 100) for i in (0, 1))
-    for _ in range(BISECTIONS):
-        middle = (low + high) / 2
-        above = (gap(axis.value(middle)) > 0) == rising
-        low, high = np.where(above, low, middle), np.where(above, middle, high)
-    nearest = pick(lattice, np.abs(gaps).argmin(axis=0))
-    return axis.value(np.where(crossed.any(axis=0), (low + high) / 2, nearest))
+    low, high = (np.clip(pick(lattice, first + i), -100, 100).ravel() for i in (0, 1))
+    before, after = (pick(gaps, first + i).ravel() for i in (0, 1))
+    sign = np.where(before < after, 1, -1)  # makes every gap rise through its root
+    u = pick(lattice, np.abs(gaps).argmin(axis=0)).flatten()
+    bracketed = np.flatnonzero(crossed.any(axis=0))
+    secants = Secants(low, sign * before)
+
+    def rising(points: Array, members: Array) -> tuple[Array, Array]:
+        members = bracketed[members]
+        u[members] = points
+        value = sign[members] * gap(axis.value(u.reshape(first.shape))).ravel()[members]
+        value = value.clip(-1, 1)  # a secant through a huge gap would look like convergence
+        return value, secants.slope(points, value, members)
+
+    low, high = low[bracketed], high[bracketed]
+    u[bracketed] = find_root(rising, (low + high) / 2, low, high, tolerance=ROOT_TOLERANCE).x
+    return axis.value(u.reshape(first.shape))

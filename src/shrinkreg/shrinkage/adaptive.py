@@ -1,4 +1,4 @@
-"""The default estimator: a posterior that learns how much to shrink, and in which directions.
+"""The adaptive prior and its posterior, which learns how much to shrink each direction.
 
 Each direction's z = √λ α is N(0, σ²(1 + t u)), where u ∝ ℓ (ℓ + FLOOR)^γ has mean 1 and
 ℓ = λ / mean(λ). γ = 0 is ridge, a large γ all but drops the small components, and a negative γ lets
@@ -17,8 +17,10 @@ from shrinkreg.core.canonical import Canonical
 SHAPES = np.array([0.0, -6, 1, 8])  # γ, with ridge's first
 SHAPE_PRIOR = np.array([1, 0.1, 0.3, 0.6])  # before each is divided by the length of its β
 FLOOR = 0.003  # keeps two near-duplicate columns from getting huge opposite coefficients
-MANY = 100
-LOWEST = -7.0  # log(t p) below which every factor is under 0.001
+MANY_DIRECTIONS = (
+    100  # with more, the posterior of log t is so nearly normal that half the points do
+)
+LOWEST_LOG_SIGNAL = -7.0  # log(t p) below which every factor is under 0.001
 
 
 class Prior(NamedTuple):
@@ -57,8 +59,9 @@ def prior(problem: Canonical, reach: Array) -> Prior:
     by_shape = SHAPE_PRIOR / np.sqrt(size)
     by_shape /= by_shape.sum(axis=-1, keepdims=True)
 
-    # √(2/p) is the least spread of log t. Many directions make it normal: half the points do.
-    step, low = np.minimum(0.75, np.sqrt(2 / p) * (1 + (p > MANY))), LOWEST - np.log(p)
+    least_spread = np.sqrt(2 / p)  # of the posterior of log t
+    step = np.minimum(0.75, least_spread * np.where(p > MANY_DIRECTIONS, 2, 1))
+    low = LOWEST_LOG_SIGNAL - np.log(p)
     log_t = low + step * np.arange(int(np.max((reach[..., None] - low) / step)) + 1)
     log_r = log_t + np.log(p / np.maximum(problem.n, 1)[..., None])
     by_t = 0.5 * log_r - np.logaddexp(0, log_r) + np.log(step / np.pi)  # half-Cauchy in √r

@@ -5,7 +5,8 @@ import numpy as np
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.shrinkage.adaptive import posterior
-from shrinkreg.shrinkage.shrinker import Shared, Shrinker, Values
+from shrinkreg.shrinkage.laplace import PenalisedMixture, penalised_mixture
+from shrinkreg.shrinkage.shrinker import LikelihoodProblem, Shared, Shrinker, Values
 from shrinkreg.shrinkage.shrunk import Filtered
 
 
@@ -27,6 +28,9 @@ class Adaptive(Shrinker):
 
     def solve_shared(self, shared: Shared, values: Values) -> Filtered:
         return Filtered(shared.problem, shared.posterior.factors * (shared.problem.lam > 0))
+
+    def penalise(self, likelihood: LikelihoodProblem, values: Values) -> PenalisedMixture:
+        return penalised_mixture(likelihood)
 
     def needs_unique_base(self, values: Values) -> Array:
         return np.asarray(False)

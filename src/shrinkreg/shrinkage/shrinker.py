@@ -5,13 +5,14 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.caching import cached_property
 from shrinkreg.core.canonical import Canonical
+from shrinkreg.numerics.newton import Objective
 from shrinkreg.numerics.search import Axis, Domain
 from shrinkreg.shrinkage.adaptive import Posterior
 from shrinkreg.shrinkage.shrunk import Shrunk
@@ -27,6 +28,41 @@ class Shared(Protocol):
 
     @property
     def posterior(self) -> Posterior: ...
+
+
+class LikelihoodProblem(NamedTuple):
+    """A likelihood to penalise, about the fit with every shrunk coefficient at its target."""
+
+    null: Canonical  # its quadratic there
+    anchor: Array  # (..., 1 + p) that fit
+    axes: Array  # (..., 1 + p, k) one standard error of it: the free axes, then null's directions
+    total_weight: Array  # (...) the sum of its working weights
+    chosen: Array  # (...) the members to fit
+    for_intervals: Array  # (...) those whose intervals will rest on the penalised fit
+    objective: Objective  # of the chosen members, at anchor + axes @ theta
+
+    def of_chosen(self, values: Array, own_axes: int) -> Array:
+        """(chosen, ...) from values that have `own_axes` after any batch axis."""
+        shape = (*self.chosen.shape, *values.shape[-own_axes:])
+        return np.broadcast_to(values, shape)[self.chosen]
+
+
+class PenalisedFit(Protocol):
+    """What a shrinker makes of a likelihood. It means nothing for members that were not chosen."""
+
+    @property
+    def coef(self) -> Array:
+        """(..., 1 + p) the estimate."""
+
+    @property
+    def centre(self) -> Array:
+        """(..., 1 + p) where to expand the likelihood, if it has no maximum to expand about."""
+
+    def shrunk(self, problem: Canonical, others: Shrunk) -> Shrunk:
+        """The estimate's statistics on a quadratic, with `others` for members not chosen."""
+
+    def posterior(self, problem: Canonical) -> Posterior:
+        """For intervals, on the quadratic about `centre`."""
 
 
 class Shrinker(ABC):
@@ -47,7 +83,7 @@ class Shrinker(ABC):
         has_factors: whether it keeps a share of each direction, which may depend on the response.
         tunes_itself: whether it learns how much to shrink from the data without a rule.
         pools_restrictions: whether its eigenvalues count what stochastic restrictions tell.
-        penalises_likelihood: whether it can use a likelihood in place of the quadratic.
+        penalises_likelihood: whether it has `penalise`, for a likelihood far from its quadratic.
 
     Examples:
         >>> from shrinkreg.shrinkage.shrinker import Shrinker
@@ -89,6 +125,10 @@ class Shrinker(ABC):
     def solve_shared(self, shared: Shared, values: Values) -> Shrunk:
         """The same, for a shrinker that can reuse more of a base fit than its problem."""
         return self.solve(shared.problem, values)
+
+    def penalise(self, likelihood: LikelihoodProblem, values: Values) -> PenalisedFit:
+        """The estimate on a likelihood itself, for a shrinker that `penalises_likelihood`."""
+        raise NotImplementedError
 
     def needs_unique_base(self, values: Values) -> Array:
         """(...) whether the estimate is undefined on aliased columns and wide data."""

@@ -7,16 +7,12 @@ import numpy as np
 from shrinkreg.core.arrays import Array, dot
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.shrinkage.rules.rule import Criterion, Loss, Task
-from shrinkreg.shrinkage.shrunk import Filtered, Shrunk
+from shrinkreg.shrinkage.shrunk import Shrunk
 
 
 def gcv_of(shrunk: Shrunk) -> Array:
     """Generalised cross-validation, n RSS / (n - df)²."""
     return shrunk.problem.n * shrunk.rss / (shrunk.problem.nu + shrunk.df_saved) ** 2
-
-
-def gcv(problem: Canonical, factors: Array) -> Array:
-    return gcv_of(Filtered(problem, factors))
 
 
 def negative_log_evidence(problem: Canonical, factors: Array) -> Array:
