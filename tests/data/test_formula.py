@@ -25,6 +25,7 @@ rank = np.linalg.matrix_rank
         *("soil:crop", "0 + soil:crop", "a:soil", "a + a:soil", "soil / a", "a %in% soil"),
         *("(a + b + soil)^2", "(a + soil + crop)**3 - a:soil", "soil + soil:crop", "soil:crop:a"),
         *("C(plots) + wet", "poly(a, 3):crop", "log(b) * scale(a)", "(soil + crop) / b"),
+        *("a * b:soil", "a / b * soil", "a:(b + soil)^(2)", "a + -1", "a - -b", "(-a + b) * soil"),
     ],
 )
 def test_columns_span_what_formulaic_does_with_none_to_spare(farm, right):
@@ -95,6 +96,10 @@ def test_names_stay_text_and_never_clash(farm):
         ("y ~ body mass", SpecificationError, "`body mass`"),
         ("y ~ a + a^2", SpecificationError, r"I\(x\^2\)"),
         ("y ~ a +", SpecificationError, "lacks a term"),
+        ("y ~ a - * b", SpecificationError, "lacks a term"),
+        ("y ~ (a + b", SpecificationError, "lacks a term"),
+        ("y ~ a + b)", SpecificationError, "lacks a term"),
+        ("y ~ (a + b)^9", SpecificationError, "whole number up to 8"),
         ("y ~", SpecificationError, "lacks a term"),
         ("y ~ 2 * a", SpecificationError, "inside I"),
         ("y + a ~ b", SpecificationError, "left of a formula"),
@@ -133,10 +138,10 @@ def test_expansions_past_the_limits_are_refused():
         read_design("y ~ C(f) * C(h)", many)
 
 
-def test_arrays_and_sums_import_nothing_heavy():
+def test_arrays_and_formulas_import_nothing_heavy():
     code = (
         "import sys, numpy as np; from shrinkreg.data import read_design;"
-        "read_design(np.eye(3), np.ones(3)); read_design('y ~ . - a', dict(y=[1], a=[2], b=[3]));"
+        "read_design(np.eye(3), np.ones(3)); read_design('y ~ .*a', dict(y=[1], a=[2], b=[3]));"
         "sys.exit(bool({'pandas', 'formulaic', 'pyarrow'} & set(sys.modules)))"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from shrinkreg.arithmetic import Expression
 from shrinkreg.core.arrays import Array
+from shrinkreg.data import limits
 from shrinkreg.data.columns import Positions
-from shrinkreg.data.expressions import Expression, Fitted, evaluate
-from shrinkreg.data.frames import SMALL, Frame
+from shrinkreg.data.expressions import Fitted, evaluate
+from shrinkreg.data.frames import Frame
 from shrinkreg.data.plan import Plan
 from shrinkreg.errors import DataError, counted
 from shrinkreg.notice import Notice, note, warning
@@ -21,21 +23,21 @@ PIECE_ROWS = 50_000
 
 
 @dataclass(frozen=True)
-class Tally:
+class RowTally:
     """How many rows there were, and why some were dropped. Those of blocks add up in order."""
 
     rows: int = 0
     incomplete: int = 0
-    weightless: int = 0
+    zero_weight: int = 0
     gaps: Counter[str] = field(default_factory=Counter)
     leading: int = 0  # rows dropped before the first that is used
     trailing: int = 0  # and after the last
 
-    def __add__(self, other: Tally) -> Tally:
-        return Tally(
+    def __add__(self, other: RowTally) -> RowTally:
+        return RowTally(
             self.rows + other.rows,
             self.incomplete + other.incomplete,
-            self.weightless + other.weightless,
+            self.zero_weight + other.zero_weight,
             self.gaps + other.gaps,
             self.leading if self.used else self.rows + other.leading,
             other.trailing if other.used else self.trailing + other.rows,
@@ -43,7 +45,7 @@ class Tally:
 
     @property
     def used(self) -> int:
-        return self.rows - self.incomplete - self.weightless
+        return self.rows - self.incomplete - self.zero_weight
 
     @property
     def where(self) -> str:
@@ -56,8 +58,10 @@ class Tally:
         if self.incomplete:
             dropped = f"Dropped {self.incomplete:,} of {self.rows:,} rows"
             yield warning("missing_values", f"{dropped} for missing values ({self.where}).")
-        if self.weightless:
-            yield note("zero_weight", f"Left out {counted(self.weightless, 'row')} of zero weight.")
+        if self.zero_weight:
+            yield note(
+                "zero_weight", f"Left out {counted(self.zero_weight, 'row')} of zero weight."
+            )
 
     def require_rows(self) -> None:
         if not self.rows:
@@ -72,16 +76,16 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Sample:
+class RowSample:
     """Some rows of a table, read without copying the others."""
 
     frame: Frame
     keep: Array | None  # positions, or None for all
-    tally: Tally
+    tally: RowTally
 
     @classmethod
-    def whole(cls, frame: Frame) -> Sample:
-        return cls(frame, None, Tally(frame.length))
+    def whole(cls, frame: Frame) -> RowSample:
+        return cls(frame, None, RowTally(frame.length))
 
     def __len__(self) -> int:
         return self.frame.length if self.keep is None else len(self.keep)
@@ -92,7 +96,7 @@ class Sample:
             return self.frame.index
         return self.keep if self.frame.labels is None else self.frame.labels[self.keep]
 
-    def pieces(self) -> Iterator[Sample]:
+    def pieces(self) -> Iterator[RowSample]:
         """The same rows a few at a time, for work that makes several copies of a column."""
         for start in range(0, len(self), PIECE_ROWS):
             rows = np.arange(start, min(start + PIECE_ROWS, len(self)))
@@ -135,14 +139,14 @@ class Sample:
         return DataError(f"{problem} in {noun} {', '.join(shown)}{more}. {advice}")
 
 
-def clean(frame: Frame, plan: Plan, check: bool = True) -> Sample:
-    """Drop incomplete and weightless rows. Without `check`, large plain predictors are trusted."""
+def clean(frame: Frame, plan: Plan, check: bool = True) -> RowSample:
+    """Drop incomplete and zero-weight rows. Without `check`, large predictors are trusted."""
     names: Iterable[str] = plan.used
     if not (check or frame.small or plan.computed):
         predictors = set(plan.atoms).difference(plan.roles.values())
         names = [name for name in names if name not in predictors or frame.has_labels(name)]
     weights = {role: plan.roles[role] for role in ("weights", "trials") if role in plan.roles}
-    zeros = [Sample.whole(frame).values(name, {}) == 0 for name in weights.values()]
+    zeros = [RowSample.whole(frame).values(name, {}) == 0 for name in weights.values()]
     sample = complete_rows(frame, names, np.any(zeros, axis=0) if zeros else None)
     for role, name in weights.items():
         if (negative := sample.values(name, {}) < 0).any():
@@ -151,35 +155,46 @@ def clean(frame: Frame, plan: Plan, check: bool = True) -> Sample:
     return sample
 
 
-def complete_rows(frame: Frame, names: Iterable[str], weightless: Array | None = None) -> Sample:
+def complete_rows(
+    frame: Frame, names: Iterable[str], zero_weight: Array | None = None
+) -> RowSample:
     """The rows with no gap in these columns. An infinite value in one of them is refused."""
     suspects = _suspects(frame, names)
-    if not suspects and (weightless is None or not weightless.any()):
-        return Sample.whole(frame)
-    candidates = np.ones(frame.length, dtype=bool) if weightless is None else ~weightless
+    if not suspects and (zero_weight is None or not zero_weight.any()):
+        return RowSample.whole(frame)
+    candidates = np.ones(frame.length, dtype=bool) if zero_weight is None else ~zero_weight
     usable, gaps = candidates.copy(), Counter[str]()
     for name in suspects:
         missing = frame[name].missing() & candidates
         gaps[name] = int(np.count_nonzero(missing))
         usable &= ~missing
         if (infinite := np.isinf(frame[name].values[:]) & candidates).any():
-            raise Sample.whole(frame).refusal(
+            raise RowSample.whole(frame).refusal(
                 infinite,
                 f"Column '{name}' is infinite",
                 "Correct those values, or make them missing to drop the rows.",
             )
-    weighted, keep = int(np.count_nonzero(candidates)), np.flatnonzero(usable)
-    keep = keep.astype(np.int32) if frame.length < 2**31 else keep
-    ends = (int(keep[0]), frame.length - 1 - int(keep[-1])) if len(keep) else (frame.length,) * 2
-    tally = Tally(frame.length, weighted - len(keep), frame.length - weighted, +gaps, *ends)
-    return Sample(frame, keep if len(keep) < frame.length else None, tally)
+    keep = np.flatnonzero(usable)
+    if frame.length < 2**31:
+        keep = keep.astype(np.int32)  # half the memory, for as long as the fit lives
+    weighted = int(np.count_nonzero(candidates))
+    tally = RowTally(
+        rows=frame.length,
+        incomplete=weighted - len(keep),
+        zero_weight=frame.length - weighted,
+        gaps=+gaps,  # without the columns whose count is 0
+        leading=int(keep[0]) if len(keep) else frame.length,
+        trailing=frame.length - 1 - int(keep[-1]) if len(keep) else frame.length,
+    )
+    return RowSample(frame, keep if len(keep) < frame.length else None, tally)
 
 
 def _suspects(frame: Frame, names: Iterable[str]) -> list[str]:
     """The columns with a missing or an infinite value."""
     names = list(names)
     finite = None
-    if frame.matrix is not None and (frame.small or 4 * len(names) > len(frame.names)):
+    mostly_used = len(names) > limits.SCANNED_SHARE * len(frame.names)
+    if frame.matrix is not None and (frame.small or mostly_used):
         finite = finite_columns(frame.matrix).tolist()
 
     def sound(name: str) -> bool:
@@ -193,8 +208,9 @@ def _suspects(frame: Frame, names: Iterable[str]) -> list[str]:
 
 
 def finite_columns(matrix: Array) -> Array:
+    """Whether each column is all finite, found a few rows at a time."""
     finite = np.ones(matrix.shape[1], dtype=bool)
-    step = max(SMALL // max(matrix.shape[1], 1), 1)
+    step = max(limits.COPIED_VALUES // max(matrix.shape[1], 1), 1)
     for start in range(0, len(matrix) if matrix.dtype.kind == "f" else 0, step):
         good = np.isfinite(matrix[start : start + step])
         if not good.all():

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import combinations, product
 from typing import NamedTuple
 
+from shrinkreg.arithmetic import Expression
 from shrinkreg.data import limits
-from shrinkreg.data.expressions import Expression, degree, operation, variables
+from shrinkreg.data.expressions import Fitted, degree, operation, source_columns, variables
 from shrinkreg.data.terms import Term
 
 Levels = Mapping[Expression, tuple[str, ...]]  # the baseline first
@@ -17,54 +20,88 @@ Levels = Mapping[Expression, tuple[str, ...]]  # the baseline first
 Product = tuple[tuple[Expression, int], ...]
 
 
-class Layout(NamedTuple):
+class ModelColumns(NamedTuple):
     products: tuple[Product, ...]
     names: tuple[str, ...]
-    terms: dict[str, tuple[int, ...]]
+    terms: dict[str, tuple[int, ...]]  # the columns that each term owns
 
 
-def lay_out(
-    terms: Sequence[Term], intercept: bool, levels: Levels, labels: Mapping[Expression, str]
-) -> Layout:
-    def label(atom: Expression) -> str:
-        return labels.get(atom) or str(atom)
+@dataclass(frozen=True)
+class Coding:
+    """A model's terms, with all that is needed to compute their columns."""
 
-    def suffixes(atom: Expression, first: int) -> list[str]:
-        if atom in levels:
-            return [f"{variables(atom)[0]}[{level}]" for level in levels[atom][first:]]
+    terms: tuple[Term, ...]
+    intercept: bool = True
+    labels: Mapping[Expression, str] = field(default_factory=dict)  # transforms as written
+    levels: Levels = field(default_factory=dict)
+    fitted: Fitted = field(default_factory=dict)
+
+    @cached_property
+    def atoms(self) -> tuple[Expression, ...]:
+        """The distinct columns and transforms that the terms multiply."""
+        return tuple({atom: None for term in self.terms for atom in term})
+
+    @cached_property
+    def plain(self) -> bool:
+        """Whether each term is a numeric column as it stands."""
+        return not self.levels and all(len(t) == 1 and isinstance(t[0], str) for t in self.terms)
+
+    @cached_property
+    def predictors(self) -> tuple[str, ...]:
+        """The source columns of the terms."""
+        return source_columns(self.atoms)
+
+    @property
+    def factors(self) -> dict[str, tuple[str, ...]]:
+        """The levels of each source column that enters as a factor, the baseline first."""
+        return {variables(atom)[0]: levels for atom, levels in self.levels.items()}
+
+    def label(self, atom: Expression) -> str:
+        return self.labels.get(atom) or str(atom)
+
+    def _column_names(self, atom: Expression, first_level: int) -> list[str]:
+        if atom in self.levels:
+            return [f"{variables(atom)[0]}[{level}]" for level in self.levels[atom][first_level:]]
         if operation(atom) in ("poly", "powers"):
-            return [f"{label(atom)}[{k + 1}]" for k in range(degree(atom))]
-        return [label(atom)]
+            return [f"{self.label(atom)}[{k + 1}]" for k in range(degree(atom))]
+        return [self.label(atom)]
 
-    spanned = {frozenset[Expression]()} if intercept else set()
-    products: list[Product] = []
-    names: list[str] = []
-    spans: list[tuple[int, ...]] = []
-    titles, plain = [], set()
-    for term in terms:
-        start = len(names)
-        if len(term) == 1 and isinstance(term[0], str) and term[0] not in levels:
-            # A plain column is one column: wide tables cannot afford the general case below.
-            if levels:
-                spanned.add(frozenset(term))
-            products.append(((term[0], 0),))
-            names.append(term[0])
-            plain.add(start)
-            titles.append(term[0])
-            spans.append((start,))
-            continue
-        for piece in _new_products(term, levels, spanned):
-            parts = [suffixes(*part) for part in piece]
-            limits.check_width(len(names) + math.prod(map(len, parts)))
-            products.append(piece)
-            names.extend(map(":".join, product(*parts)))
-        titles.append(":".join(map(label, term)))
-        spans.append(tuple(range(start, len(names))))
-    limits.check_width(len(names))
-    names = _distinct(names, plain)
-    titles = [names[s[0]] if s and s[0] in plain else t for t, s in zip(titles, spans, strict=True)]
-    owned = zip(_distinct(titles, set()), spans, strict=True)
-    return Layout(tuple(products), tuple(names), {title: span for title, span in owned if span})
+    @cached_property
+    def layout(self) -> ModelColumns:
+        levels = self.levels
+        spanned = {frozenset[Expression]()} if self.intercept else set()
+        products: list[Product] = []
+        names: list[str] = []
+        spans: list[tuple[int, ...]] = []  # each term's columns
+        titles, plain = [], set()
+        for term in self.terms:
+            start = len(names)
+            if len(term) == 1 and isinstance(term[0], str) and term[0] not in levels:
+                # A plain column is one column: wide tables cannot afford the general case below.
+                if levels:
+                    spanned.add(frozenset(term))
+                products.append(((term[0], 0),))
+                names.append(term[0])
+                plain.add(start)
+                titles.append(term[0])
+                spans.append((start,))
+                continue
+            for piece in _new_products(term, levels, spanned):
+                parts = [self._column_names(*part) for part in piece]
+                limits.check_width(len(names) + math.prod(map(len, parts)))
+                products.append(piece)
+                names.extend(map(":".join, product(*parts)))
+            titles.append(":".join(map(self.label, term)))
+            spans.append(tuple(range(start, len(names))))
+        limits.check_width(len(names))
+        names = _distinct(names, plain)
+        titles = [  # a plain term is called what its column is, backticks included
+            names[span[0]] if span and span[0] in plain else title
+            for title, span in zip(titles, spans, strict=True)
+        ]
+        owned = zip(_distinct(titles, set()), spans, strict=True)
+        terms = {title: span for title, span in owned if span}
+        return ModelColumns(tuple(products), tuple(names), terms)
 
 
 def _new_products(term: Term, levels: Levels, spanned: set[frozenset[Expression]]) -> list[Product]:

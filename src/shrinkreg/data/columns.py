@@ -28,7 +28,7 @@ class ArrowNumbers:
         return self.values.take(rows).to_numpy(zero_copy_only=False)
 
 
-class Column(NamedTuple):
+class DataColumn(NamedTuple):
     """Numbers with NaN where missing (dates in days), or codes into `levels` with -1."""
 
     values: Array | ArrowNumbers
@@ -75,7 +75,7 @@ def is_a(value: object, module: str, *types: str) -> bool:
     return any(isinstance(value, getattr(library, name, ())) for name in types)
 
 
-def as_column(name: str, values: Any, lazy: bool = False) -> Column:
+def as_column(name: str, values: Any, lazy: bool = False) -> DataColumn:
     """A NumPy, pandas, Polars or Arrow vector. With `lazy`, numbers are converted when read."""
     if isinstance(values, np.ndarray):
         return _from_numpy(name, values)
@@ -100,7 +100,7 @@ def as_column(name: str, values: Any, lazy: bool = False) -> Column:
     return _from_arrow(name, pa.array(values), lazy)
 
 
-def _from_numpy(name: str, values: Array) -> Column:
+def _from_numpy(name: str, values: Array) -> DataColumn:
     kind = values.dtype.kind
     if isinstance(values, np.ma.MaskedArray):
         column = _from_numpy(name, values.data)
@@ -109,18 +109,18 @@ def _from_numpy(name: str, values: Array) -> Column:
         gap = -1 if column.labelled else np.nan
         return column._replace(values=np.where(values.mask, gap, column.values[:]))
     if kind in "fiub":
-        return Column(values, "boolean" if kind == "b" else "number")
+        return DataColumn(values, "boolean" if kind == "b" else "number")
     if kind == "M":
         seconds = values.astype("datetime64[us]") - np.datetime64(0, "us")
-        return Column(seconds / np.timedelta64(1, "D"), "date")
+        return DataColumn(seconds / np.timedelta64(1, "D"), "date")
     if kind == "m":
-        return Column(values.astype("timedelta64[us]") / np.timedelta64(1, "D"), "date")
+        return DataColumn(values.astype("timedelta64[us]") / np.timedelta64(1, "D"), "date")
     if kind in "OUST":
         return _from_objects(name, values.astype(object, copy=False))
     raise _unusable(name, values.dtype)
 
 
-def _from_objects(name: str, values: Array) -> Column:
+def _from_objects(name: str, values: Array) -> DataColumn:
     import pandas as pd
 
     gaps = pd.isna(values)
@@ -129,7 +129,7 @@ def _from_objects(name: str, values: Array) -> Column:
     try:
         if holds in ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"):
             numbers = np.where(gaps, np.nan, values).astype(float)
-            return Column(numbers, "boolean" if holds == "boolean" else "number")
+            return DataColumn(numbers, "boolean" if holds == "boolean" else "number")
         if holds in ("date", "datetime", "datetime64"):
             return as_column(name, pd.Series(pd.to_datetime(values, utc=True)))
         codes, distinct = pd.factorize(values)
@@ -140,16 +140,16 @@ def _from_objects(name: str, values: Array) -> Column:
     return _labels(codes, tuple(map(level_name, distinct)), "text")
 
 
-def _from_arrow(name: str, values: Any, lazy: bool) -> Column:
+def _from_arrow(name: str, values: Any, lazy: bool) -> DataColumn:
     import pyarrow as pa
 
     kind, types = values.type, pa.types
     if types.is_floating(kind) or types.is_integer(kind):
-        return Column(ArrowNumbers(values) if lazy and _copies(values) else _numpy(values))
+        return DataColumn(ArrowNumbers(values) if lazy and _copies(values) else _numpy(values))
     if types.is_boolean(kind):
-        return Column(_numpy(values.cast(pa.int8())), "boolean")
+        return DataColumn(_numpy(values.cast(pa.int8())), "boolean")
     if types.is_decimal(kind) or types.is_null(kind):
-        return Column(_numpy(values.cast(pa.float64())))
+        return DataColumn(_numpy(values.cast(pa.float64())))
     if types.is_date(kind) or types.is_timestamp(kind) or types.is_duration(kind):
         return _from_numpy(name, _numpy(values))
     if types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
@@ -176,15 +176,15 @@ def _copies(values: Any) -> bool:
     return values.null_count > 0 or getattr(values, "num_chunks", 1) > 1
 
 
-def _labels(codes: Array, levels: tuple[str, ...], kind: Kind) -> Column:
+def _labels(codes: Array, levels: tuple[str, ...], kind: Kind) -> DataColumn:
     """Levels that read the same are one level, and a blank one is a missing value."""
     distinct = {level: None for level in levels if level.strip()}
     if len(distinct) < len(levels):
         place = {level: code for code, level in enumerate(distinct)}
         codes = np.array([*(place.get(level, -1) for level in levels), -1])[codes]
     if not distinct:
-        return Column(np.full(len(codes), np.nan))
-    return Column(codes, kind, tuple(distinct))
+        return DataColumn(np.full(len(codes), np.nan))
+    return DataColumn(codes, kind, tuple(distinct))
 
 
 def _unusable(name: str, kind: object) -> DataError:

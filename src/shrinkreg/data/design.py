@@ -11,7 +11,7 @@ import numpy as np
 
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Rows, RowSource
-from shrinkreg.data.cleaning import Sample, Tally
+from shrinkreg.data.cleaning import RowSample, RowTally
 from shrinkreg.data.learning import Learnt
 from shrinkreg.data.matrix import model_matrix
 from shrinkreg.data.plan import Plan
@@ -29,27 +29,31 @@ class Origin(Protocol):
     def notices(self) -> tuple[Notice, ...]: ...
 
     @property
-    def tally(self) -> Tally: ...
+    def tally(self) -> RowTally: ...
 
-    def sample(self, job: str) -> Sample:
+    def sample(self, job: str) -> RowSample:
         """The source rows in use, for a `job` that needs them in memory."""
 
 
 @dataclass(frozen=True)
 class InMemory:
-    rows: Sample
+    """The origin of rows that are all loaded."""
+
+    rows: RowSample
     notices: tuple[Notice, ...] = ()
 
     @property
-    def tally(self) -> Tally:
+    def tally(self) -> RowTally:
         return self.rows.tally
 
-    def sample(self, job: str) -> Sample:
+    def sample(self, job: str) -> RowSample:
         return self.rows
 
 
 @dataclass(frozen=True)
 class Design:
+    """The rows of a model, how they were made from the data, and what their columns are called."""
+
     rows: RowSource
     recipe: Recipe
     origin: Origin
@@ -106,7 +110,7 @@ class Design:
         return pd.DataFrame(columns, index=pd.Index(sample.index), copy=False)
 
 
-def encode(sample: Sample, plan: Plan, learnt: Learnt) -> Rows:
+def encode(sample: RowSample, plan: Plan, learnt: Learnt) -> Rows:
     """The numbers that a base sees."""
     y = _response(sample, plan, learnt)
     per_row = {
@@ -122,7 +126,7 @@ def encode(sample: Sample, plan: Plan, learnt: Learnt) -> Rows:
     return Rows(model_matrix(sample, learnt.recipe), y, weights, offset, extra=per_row)
 
 
-def _response(sample: Sample, plan: Plan, learnt: Learnt) -> Array:
+def _response(sample: RowSample, plan: Plan, learnt: Learnt) -> Array:
     response = plan.response
     if response is None:
         return np.zeros(len(sample))
@@ -132,7 +136,7 @@ def _response(sample: Sample, plan: Plan, learnt: Learnt) -> Array:
     return sample.finite(response, learnt.recipe.fitted, plan.label(response))
 
 
-def _require_successes(y: Array, trials: Array, sample: Sample, name: str) -> None:
+def _require_successes(y: Array, trials: Array, sample: RowSample, name: str) -> None:
     if (bad := trials != np.round(trials)).any():
         raise sample.refusal(bad, "The trials are not a whole number", "They are a count.")
     if (bad := (y < 0) | (y > trials) | (y != np.round(y))).any():

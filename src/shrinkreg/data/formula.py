@@ -7,8 +7,8 @@ from collections.abc import Container, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from shrinkreg.arithmetic import Expression
 from shrinkreg.data import limits
-from shrinkreg.data.expressions import Expression
 from shrinkreg.data.transforms import NAME, parse_transform
 from shrinkreg.errors import LimitError, SpecificationError
 

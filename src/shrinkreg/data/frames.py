@@ -13,13 +13,10 @@ import numpy as np
 
 from shrinkreg.core.arrays import Array
 from shrinkreg.data import files, limits
-from shrinkreg.data.columns import Column, as_column, is_a
+from shrinkreg.data.columns import DataColumn, as_column, is_a
 from shrinkreg.data.vectors import as_array, as_vector, is_number, is_single, same_labels
 from shrinkreg.errors import DataError
 from shrinkreg.notice import Notice
-
-SMALL = 500_000  # values: below this a copy is harmless, and faster than avoiding one
-SHORTEST_RUN = 20  # adjacent columns of one type that are worth taking from pandas together
 
 
 class Frame:
@@ -39,9 +36,9 @@ class Frame:
         self.labels = labels  # a pandas index, or None where rows have only positions
         self.matrix = matrix  # all the columns, where they already form one real array
         self.runs: dict[int, Array] = {}  # else, by position, those that form part of one
-        self.table: files.Table | None = None  # the file that these rows were read from
+        self.table: files.FileTable | None = None  # the file that these rows were read from
         self.named = True  # False where the names are ours: x1, x2, ...
-        self._columns: dict[str, Column] = {}
+        self._columns: dict[str, DataColumn] = {}
 
     @cached_property
     def position(self) -> dict[str, int]:
@@ -49,7 +46,7 @@ class Frame:
 
     @property
     def small(self) -> bool:
-        return self.length * len(self.names) <= SMALL
+        return self.length * len(self.names) <= limits.COPIED_VALUES
 
     @property
     def notices(self) -> tuple[Notice, ...]:
@@ -82,7 +79,7 @@ class Frame:
     def has_labels(self, name: str) -> bool:
         return not self.plain(name) and self[name].labelled
 
-    def __getitem__(self, name: str) -> Column:
+    def __getitem__(self, name: str) -> DataColumn:
         if name not in self._columns:
             self._columns[name] = as_column(name, self._values(name), lazy=not self.small)
         return self._columns[name]
@@ -149,13 +146,15 @@ class Frame:
             return
         try:  # Python alone would read the code 2024_1 as 20241
             numbers = np.array([*(float(x.replace("_", "?")) for x in column.levels), np.nan])
-            self._columns[name] = Column(numbers[column.values[:]])
+            self._columns[name] = DataColumn(numbers[column.values[:]])
         except ValueError:
             if any(character.isdigit() for level in column.levels for character in level):
                 import pandas as pd
 
+                from shrinkreg.data.files.columns import refuse_mistyped
+
                 text = np.array([*column.levels, None], dtype=object)[column.values[:]]
-                files.refuse_mistyped(name, pd.Series(text, index=self.labels))
+                refuse_mistyped(name, pd.Series(text, index=self.labels))
 
 
 def is_path(data: object) -> bool:
@@ -169,7 +168,7 @@ def default_names(count: int) -> tuple[str, ...]:
 
 def as_frame(data: Any) -> Frame:
     """A table that was read, a pandas, Polars or Arrow frame, a dict of columns, or an array."""
-    if isinstance(data, files.Table):
+    if isinstance(data, files.FileTable):
         frame = _from_pandas(data.frame)
         frame.table = data
         return frame
@@ -217,11 +216,9 @@ def _runs(data: Any) -> dict[int, Array]:
     start = 0
     for _, same in groupby(data.dtypes.tolist(), key=lambda kind: getattr(kind, "num", None)):
         stop = start + len(list(same))
-        if (
-            stop - start >= SHORTEST_RUN
-            and (array := _one_array(data.iloc[:, start:stop])) is not None
-        ):
-            runs.update(enumerate(array.T, start))
+        if stop - start >= limits.ADJACENT_COLUMNS:
+            array = _one_array(data.iloc[:, start:stop])
+            runs.update(() if array is None else enumerate(array.T, start))
         start = stop
     return runs
 
@@ -231,7 +228,8 @@ def _one_array(data: Any) -> Array | None:
     kinds = set(data.dtypes.tolist())
     if not data.size or not all(isinstance(k, np.dtype) and k.kind in "fiu" for k in kinds):
         return None
-    if data.size <= SMALL or len(data) <= data.shape[1]:  # a wide fit needs a copy in any case
+    wide = len(data) <= data.shape[1]  # a wide fit needs a copy in any case
+    if wide or data.size <= limits.COPIED_VALUES:
         return data.to_numpy()
     first = data.iloc[:2]  # two conversions share their memory only if neither is a copy
     return data.to_numpy() if np.shares_memory(first.to_numpy(), first.to_numpy()) else None
@@ -240,18 +238,21 @@ def _one_array(data: Any) -> Array | None:
 def _from_mapping(data: Mapping[Any, Any]) -> Frame:
     """Single values are repeated, so that {"dose": [1, 2], "soil": "clay"} is two rows."""
     names, labels = tuple(map(str, data)), None
-    columns = []
+    columns, name_by_length = [], {}
     for name, values in zip(names, data.values(), strict=True):
         if is_a(values, "pandas", "Series"):
             labels = same_labels(name, labels, values.index)
         single = is_single(values)
-        columns.append((single, as_vector(name, [values] if single else values)))
-    lengths = {len(v): name for name, (single, v) in zip(names, columns, strict=True) if not single}
-    if len(lengths) > 1:
-        (a, first), (b, second) = list(lengths.items())[:2]
+        vector = as_vector(name, [values] if single else values)
+        columns.append((vector, single))
+        if not single:
+            name_by_length[len(vector)] = name
+    if len(name_by_length) > 1:
+        (a, first), (b, second), *_ = name_by_length.items()
         raise DataError(f"Column '{first}' has {a:,} values, but '{second}' has {b:,}.")
-    length = next(iter(lengths), 1)
-    return Frame(names, [v.repeat(length) if one else v for one, v in columns], length, labels)
+    length = next(iter(name_by_length), 1)
+    vectors = [vector.repeat(length) if single else vector for vector, single in columns]
+    return Frame(names, vectors, length, labels)
 
 
 def _from_array(data: Any) -> Frame:

@@ -14,16 +14,16 @@ import numpy as np
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Rows, RowSource
 from shrinkreg.data import files, limits
-from shrinkreg.data.blocks.block import Block, Source, located
+from shrinkreg.data.blocks.block import BlockSource, RowBlock, located
 from shrinkreg.data.blocks.distributed import open_dask
 from shrinkreg.data.blocks.iterators import open_frames
 from shrinkreg.data.blocks.paths import open_paths
 from shrinkreg.data.blocks.stream import Stream
-from shrinkreg.data.cleaning import Sample, clean, finite_columns
+from shrinkreg.data.cleaning import RowSample, clean, finite_columns
 from shrinkreg.data.columns import is_a
 from shrinkreg.data.design import Design, InMemory, Origin, encode
 from shrinkreg.data.formula import ModelFormula, parse
-from shrinkreg.data.frames import SMALL, Frame, as_frame, default_names, is_path
+from shrinkreg.data.frames import Frame, as_frame, default_names, is_path
 from shrinkreg.data.learning import Learnt, learn
 from shrinkreg.data.plan import Plan, all_against, columns_needed, make_plan
 from shrinkreg.data.recipe import Recipe
@@ -117,7 +117,7 @@ def _read(
 
 def _open(
     data: Any, formula: ModelFormula, roles: dict[str, Any], read: Any
-) -> tuple[Block, Source | None]:
+) -> tuple[RowBlock, BlockSource | None]:
     """All the data as one block; or the first block, and a source of them all."""
     vectors = {
         role: value
@@ -138,7 +138,7 @@ def _open(
                 "columns, given by its name."
             )
         return first, source
-    return Block(data), None
+    return RowBlock(data), None
 
 
 def _in_memory(frame: Frame, plan: Plan, text: str | None, check: bool) -> Design:
@@ -176,16 +176,14 @@ def _design(
 
 
 def _are_clean_arrays(x: Any, y: Any, check: bool) -> bool:
-    return (
-        type(x) is type(y) is np.ndarray
-        and x.ndim == 2
-        and x.size > 0
-        and y.shape == x.shape[:1]
-        and x.dtype.kind in "fiu"
-        and y.dtype.kind in "fiu"
-        and bool(np.isfinite(y).all())
-        and bool(np.isfinite(x).all() if x.size <= SMALL else not check or finite_columns(x).all())
-    )
+    """Whether X and y can be taken as they are, which spares a wide fit a plan for each column."""
+    if not (type(x) is type(y) is np.ndarray and x.ndim == 2 and y.shape == x.shape[:1]):
+        return False
+    if not (x.size and x.dtype.kind in "fiu" and y.dtype.kind in "fiu" and np.isfinite(y).all()):
+        return False
+    if x.size <= limits.COPIED_VALUES:
+        return bool(np.isfinite(x).all())
+    return not check or bool(finite_columns(x).all())
 
 
 def array_design(x: Array, y: Array, names: tuple[str, ...] | None = None) -> Design:
@@ -193,7 +191,7 @@ def array_design(x: Array, y: Array, names: tuple[str, ...] | None = None) -> De
     n, p = x.shape
     limits.check_width(p, n)
     names = names or default_names(p)
-    origin = InMemory(Sample.whole(Frame(names, None, n, matrix=x)))
+    origin = InMemory(RowSample.whole(Frame(names, None, n, matrix=x)))
     return Design(Rows(x, np.asarray(y, dtype=float)), _plain_recipe(names), origin, "y", "y ~ .")
 
 

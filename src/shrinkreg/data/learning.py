@@ -9,18 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from shrinkreg.arithmetic import Expression, parts
 from shrinkreg.data import limits
-from shrinkreg.data.cleaning import Sample
+from shrinkreg.data.cleaning import RowSample
 from shrinkreg.data.columns import natural_order
-from shrinkreg.data.expressions import (
-    STATEFUL,
-    Expression,
-    Fitted,
-    degree,
-    operation,
-    parts,
-    variables,
-)
+from shrinkreg.data.expressions import STATEFUL, Fitted, degree, operation, variables
 from shrinkreg.data.frames import Frame
 from shrinkreg.data.plan import Plan
 from shrinkreg.data.polynomials import Recurrence
@@ -29,7 +22,7 @@ from shrinkreg.errors import DataError, SpecificationError, listing, unknown
 from shrinkreg.notice import Notice, note, warning
 
 # One pass over the data: apply a function to each block's usable rows, and merge the results.
-Pass = Callable[[Callable[[Sample], Any], Callable[[Any, Any], Any]], Any]
+Pass = Callable[[Callable[[RowSample], Any], Callable[[Any, Any], Any]], Any]
 
 
 class Learnt(NamedTuple):
@@ -70,40 +63,48 @@ def learn(plan: Plan, frame: Frame, each_block: Pass) -> Learnt:
         return e is not None and operation(e) == "C"
 
     factors = [e for e in (plan.response, *plan.atoms) if e is not None and is_factor(e)]
-    names = [variables(factor)[0] for factor in factors]
-    waiting = {
-        part: plan.label(e)
-        for e in plan.computed
-        for part in parts(e)
-        if operation(part) in STATEFUL
-    }
-    seen = Seen({}, {})
-    while names or waiting:  # more than one round only where learnt transforms are nested
-        ready = {e: waiting[e] for e in waiting if waiting.keys().isdisjoint(parts(e[1]))}  # type: ignore[index]
-        seen = seen.merge(each_block(partial(_observe, names, ready, seen.fitted), Seen.merge))
-        for e, label in ready.items():
-            _require_spread(e, seen.fitted[e], label)
-        names, waiting = [], {e: label for e, label in waiting.items() if e not in ready}
-
+    seen = _read_rows(plan, [variables(factor)[0] for factor in factors], each_block)
     levels = {factor: _ordered(factor, frame, seen) for factor in factors}
     outcomes, notices = _outcomes(plan, frame, levels.pop(plan.response, None))  # type: ignore[arg-type]
     dates = tuple(name for name in plan.used if frame.has_dates(name) and name not in seen.levels)
     recipe = Recipe(
         plan.terms,
         plan.intercept,
-        plan.offsets,
-        "offset" in plan.roles,
-        {e: plan.label(e) for e in plan.computed},
-        levels,
-        seen.fitted,
-        dates,
+        labels={e: plan.label(e) for e in plan.computed},
+        levels=levels,
+        fitted=seen.fitted,
+        offsets=plan.offsets,
+        needs_offset="offset" in plan.roles,
+        dates=dates,
     )
     notices += [note("dates_in_days", f"'{name}' is counted in days.") for name in dates]
     notices += filter(None, map(_lookalikes, levels.items()))
     return Learnt(recipe, outcomes, tuple(notices))
 
 
-def _observe(names: list[str], transforms: dict[Any, str], fitted: Fitted, sample: Sample) -> Seen:
+def _read_rows(plan: Plan, factors: list[str], each_block: Pass) -> Seen:
+    """One pass, and another for each depth at which learnt transforms are nested."""
+    waiting: dict[Any, str] = {
+        part: plan.label(e)
+        for e in plan.computed
+        for part in parts(e)
+        if operation(part) in STATEFUL
+    }
+    seen = Seen({}, {})
+    while factors or waiting:
+        # A transform is ready once all those inside it have been learnt.
+        ready = {e: label for e, label in waiting.items() if waiting.keys().isdisjoint(parts(e[1]))}
+        seen = seen.merge(each_block(partial(_observe, factors, ready, seen.fitted), Seen.merge))
+        for e, label in ready.items():
+            _require_spread(e, seen.fitted[e], label)
+            del waiting[e]
+        factors = []
+    return seen
+
+
+def _observe(
+    names: list[str], transforms: dict[Any, str], fitted: Fitted, sample: RowSample
+) -> Seen:
     levels = {}
     for name in names:
         codes, found = sample.frame[name].coded(sample.positions())

@@ -1,11 +1,13 @@
-"""The stated limits, each checked before the memory that it guards is taken."""
+"""The stated limits, and the sizes at which data are handled in another way.
+
+Each limit is checked before the memory that it guards is taken.
+"""
 
 from shrinkreg.errors import LimitError
 
 COLUMNS = 200_000  # of the model, after factors and interactions are expanded
 SQUARE = 10_000  # the core keeps min(rows, columns) × columns values: at most this, squared
 BLOCK_COLUMNS = 4_000  # when the rows come in blocks
-LOADED = 30_000_000  # values: up to this a file is loaded, so that every job can be done on it
 LOADABLE = 250_000_000  # values of a file that is loaded whole, or of the columns of new rows
 LEVELS = 2_000
 ORDER = 8  # variables in one interaction
@@ -20,6 +22,13 @@ LINE_BYTES = 16 << 20
 WORKBOOK_BYTES = 200_000_000
 UNPACKED_BYTES = 1_000_000_000  # of a workbook
 SHEET_CELLS = 30_000_000  # in the rectangle that a sheet's values span
+
+# Each of these chooses between two ways to the same rows, for speed or to save memory.
+LOADED = 30_000_000  # values: up to this a file is loaded, so that every job can be done on it
+COPIED_VALUES = 500_000  # up to this a copy of a table is harmless, and faster than avoiding one
+ADJACENT_COLUMNS = 20  # this many of one type are taken from pandas together, and not one by one
+THREADED_ROWS = 2000  # a file's shorter columns are read before a thread could be woken
+SCANNED_SHARE = 0.25  # with more of a large array's columns in use, all are checked at once
 
 
 def check_width(columns: int, rows: int = 1) -> None:
@@ -50,6 +59,22 @@ def check_loadable(values: float) -> None:
             f"can be read in blocks only with at most {BLOCK_COLUMNS:,} columns, no groups, and "
             "the response and any weights among its own columns."
         )
+
+
+def check_file_values(values: int) -> None:
+    if values > LOADABLE:
+        raise _too_large_to_load(f"{LOADABLE:,} values")
+
+
+def check_file_bytes(size: int) -> None:
+    if size > FILE_BYTES:
+        raise _too_large_to_load(f"{FILE_BYTES // 10**9} GB")
+
+
+def _too_large_to_load(limit: str) -> LimitError:
+    return LimitError(
+        f"This job loads the whole file, which may hold at most {limit}. Use a sample of its rows."
+    )
 
 
 def check_new_rows(rows: int, columns: int) -> None:

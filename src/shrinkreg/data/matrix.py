@@ -4,19 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from shrinkreg.arithmetic import Expression
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Matrix
-from shrinkreg.data.cleaning import Sample
-from shrinkreg.data.expressions import Expression, variables
-from shrinkreg.data.frames import SMALL
+from shrinkreg.data import limits
+from shrinkreg.data.cleaning import RowSample
+from shrinkreg.data.coding import Coding
+from shrinkreg.data.expressions import variables
 from shrinkreg.errors import DataError, listing
-
-if TYPE_CHECKING:
-    from shrinkreg.data.recipe import Recipe
 
 
 @dataclass(frozen=True)
@@ -36,8 +34,8 @@ class Selected:
 class Stacked:
     """Separate columns, factors and transforms, side by side."""
 
-    sample: Sample
-    recipe: Recipe
+    sample: RowSample
+    coding: Coding
     codes: Mapping[Expression, Array]
     shape: tuple[int, int]
 
@@ -45,7 +43,7 @@ class Stacked:
         frame, positions = self.sample.frame, self.sample.positions(rows)
         out = np.empty((self.shape[1], len(range(self.shape[0])[rows])))
         j = 0
-        for (atom, first), *others in self.recipe.layout.products:
+        for (atom, first), *others in self.coding.layout.products:
             if not others and isinstance(atom, str) and atom not in self.codes:
                 out[j] = frame[atom].values[positions]
                 j += 1
@@ -62,29 +60,29 @@ class Stacked:
     def _columns(self, atom: Expression, first: int, rows: slice) -> Array:
         if atom in self.codes:
             return (
-                self.codes[atom][rows] == np.arange(first, len(self.recipe.levels[atom]))[:, None]
+                self.codes[atom][rows] == np.arange(first, len(self.coding.levels[atom]))[:, None]
             )
-        return np.atleast_2d(self.sample.values(atom, self.recipe.fitted, rows)).astype(float)
+        return np.atleast_2d(self.sample.values(atom, self.coding.fitted, rows)).astype(float)
 
 
-def model_matrix(sample: Sample, recipe: Recipe) -> Matrix:
-    frame, shape = sample.frame, (len(sample), len(recipe.layout.names))
+def model_matrix(sample: RowSample, coding: Coding) -> Matrix:
+    frame, shape = sample.frame, (len(sample), len(coding.layout.names))
     matrix: Matrix
-    if frame.matrix is not None and recipe.plain:
-        columns = _as_slice([frame.position[name] for name in recipe.predictors])
+    if frame.matrix is not None and coding.plain:
+        columns = _as_slice([frame.position[name] for name in coding.predictors])
         if sample.keep is None and isinstance(columns, slice):
             return frame.matrix[:, columns]
         matrix = Selected(frame.matrix, sample.keep, columns, shape)
     else:
-        for atom in recipe.atoms:
-            if isinstance(atom, str) and atom not in recipe.levels:
+        for atom in coding.atoms:
+            if isinstance(atom, str) and atom not in coding.levels:
                 sample.values(atom, {}, slice(0))  # refuses text
-        codes = {atom: _codes(sample, atom, levels) for atom, levels in recipe.levels.items()}
-        matrix = Stacked(sample, recipe, codes, shape)
-    if shape[0] * shape[1] <= SMALL:
+        codes = {atom: _codes(sample, atom, levels) for atom, levels in coding.levels.items()}
+        matrix = Stacked(sample, coding, codes, shape)
+    if shape[0] * shape[1] <= limits.COPIED_VALUES:
         matrix = matrix[:]
-    if not recipe.plain:
-        _refuse_undefined(matrix, sample, recipe)
+    if not coding.plain:
+        _refuse_undefined(matrix, sample, coding)
     return matrix
 
 
@@ -94,7 +92,7 @@ def _as_slice(positions: list[int]) -> slice | Array:
     return slice(start, stop) if positions == list(range(start, stop)) else np.array(positions)
 
 
-def _codes(sample: Sample, atom: Expression, levels: tuple[str, ...]) -> Array:
+def _codes(sample: RowSample, atom: Expression, levels: tuple[str, ...]) -> Array:
     name = variables(atom)[0]
     codes, found = sample.frame[name].coded(sample.positions())
     place = {level: code for code, level in enumerate(levels)}
@@ -110,13 +108,13 @@ def _codes(sample: Sample, atom: Expression, levels: tuple[str, ...]) -> Array:
     return recoded
 
 
-def _refuse_undefined(matrix: Matrix, sample: Sample, recipe: Recipe) -> None:
+def _refuse_undefined(matrix: Matrix, sample: RowSample, coding: Coding) -> None:
     if isinstance(matrix, np.ndarray) and np.isfinite(matrix).all():
         return
-    for atom in recipe.atoms:
-        if isinstance(atom, tuple) and atom not in recipe.levels:
+    for atom in coding.atoms:
+        if isinstance(atom, tuple) and atom not in coding.levels:
             for piece in sample.pieces():
-                piece.finite(atom, recipe.fitted, recipe.labels[atom])
+                piece.finite(atom, coding.fitted, coding.labels[atom])
     if isinstance(matrix, np.ndarray) and sample.frame.small:
-        name = recipe.layout.names[np.isfinite(matrix).all(axis=0).argmin()]
+        name = coding.layout.names[np.isfinite(matrix).all(axis=0).argmin()]
         raise DataError(f"'{name}' is too large to compute. Rescale the columns in it.")

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from shrinkreg.arithmetic import Expression
 from shrinkreg.data import expressions, formula
-from shrinkreg.data.expressions import Expression, operation, source_columns, variables
+from shrinkreg.data.expressions import operation, source_columns, variables
 from shrinkreg.data.formula import Atom, ModelFormula
 from shrinkreg.data.frames import Frame
 from shrinkreg.data.screening import screen
@@ -22,6 +23,8 @@ from shrinkreg.notice import Notice
 
 @dataclass(frozen=True)
 class Plan:
+    """A model in the table's own names, before any row has been read for it."""
+
     response: Expression | None
     terms: tuple[Term, ...]
     intercept: bool
@@ -82,13 +85,10 @@ def make_plan(
 
     columns, offsets = {}, []
     for role, value in roles.items():
-        if not isinstance(value, str):
-            name = getattr(value, "name", None) if role == "y" else None
-            columns[role] = frame.attach(name if name and isinstance(name, str) else role, value)
-        elif role == "offset":
+        if role == "offset" and isinstance(value, str):
             offsets.append(resolve(formula.parse_offset(value, frame.position)))
         else:
-            columns[role] = frame.find(value)
+            columns[role] = _column_for(role, value, frame)
     response = resolve(model.response) if model.response else columns.pop("y", None)
     if "y" in roles:
         _refuse_response_in_x(frame, str(getattr(roles["y"], "name", None) or "y"), str(response))
@@ -100,25 +100,34 @@ def make_plan(
         wrapped = (e for e in written.values() if operation(e) in ("C", "offset"))
         taken = {*source_columns(filter(None, [response, *offsets, *wrapped])), *columns.values()}
         dot = [name for name in frame.names if name not in taken]
-    meanings = {".": dot, **{atom: [expression] for atom, expression in written.items()}}
-    terms = expand(meanings.get(token, token) for token in model.right)
-    intercept = () in terms[:1]
-    terms = _take_offsets(terms[intercept:], offsets, labels)
-    if (response,) in terms:
+    meanings: dict[str | Atom, list[Expression]] = {atom: [e] for atom, e in written.items()}
+    meanings["."] = dot
+    terms = expand(meanings.get(token, str(token)) for token in model.right)
+    intercept = () in terms
+    terms = _take_offsets([term for term in terms if term], offsets, labels)
+    if response is not None and (response,) in terms:
         raise SpecificationError(
-            f"'{labels.get(response, response)}' is the response, so it cannot be a predictor too."  # type: ignore[arg-type]
+            f"'{labels.get(response, response)}' is the response, so it cannot be a predictor too."
         )
 
     only_by_dot = {atom for term in terms for atom in term}.difference(written.values())
-    aside, notices = screen(frame, [name for name in dot if name in only_by_dot], whole)
-    if aside:
-        terms = [term for term in terms if aside.isdisjoint(term)]
+    left_out, notices = screen(frame, [name for name in dot if name in only_by_dot], whole)
+    if left_out:
+        terms = [term for term in terms if left_out.isdisjoint(term)]
     constants = {role: value for role, value in roles.items() if is_number(value)}
     plan = Plan(
         response, tuple(terms), intercept, tuple(offsets), columns, labels, notices, constants
     )
     plan.require_usable(frame)
     return plan
+
+
+def _column_for(role: str, given: Any, frame: Frame) -> str:
+    """The column that was named, or else the one that the given values become."""
+    if isinstance(given, str):
+        return frame.find(given)
+    own_name = getattr(given, "name", None) if role == "y" else None
+    return frame.attach(own_name if own_name and isinstance(own_name, str) else role, given)
 
 
 def _refuse_misplaced(single: Iterable[Any], labels: Mapping[Expression, str]) -> None:

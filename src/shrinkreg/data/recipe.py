@@ -2,29 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from shrinkreg.arithmetic import Expression, parts
 from shrinkreg.core.arrays import Array
 from shrinkreg.data import expressions, files, limits, recipe_format
-from shrinkreg.data.cleaning import Sample, complete_rows
-from shrinkreg.data.coding import Layout, Levels, lay_out
+from shrinkreg.data.cleaning import RowSample, complete_rows
+from shrinkreg.data.coding import Coding
 from shrinkreg.data.columns import is_a
-from shrinkreg.data.expressions import STATEFUL, Expression, Fitted, operation, source_columns
+from shrinkreg.data.expressions import STATEFUL, operation, source_columns
 from shrinkreg.data.formula import parse_offset
 from shrinkreg.data.frames import Frame, as_frame, is_path
 from shrinkreg.data.matrix import model_matrix
-from shrinkreg.data.terms import Term
+from shrinkreg.data.types import PerRow, Read, TableOrPath
 from shrinkreg.errors import DataError, counted, listing
 from shrinkreg.notice import Notice, texts, warning
 
 
 @dataclass(frozen=True)
 class NewRows:
+    """New data as the columns of a fitted model."""
+
     x: Array  # one row for each row given, all NaN where a value is missing
     offset: Array | None
     index: Sequence[Any]
@@ -36,63 +39,41 @@ class NewRows:
 
 
 @dataclass(frozen=True)
-class Recipe:
-    terms: tuple[Term, ...]
-    intercept: bool = True
+class Recipe(Coding):
+    """The coding of the terms, and what else must be known of new rows."""
+
     offsets: tuple[Expression, ...] = ()
     needs_offset: bool = False  # the fit was given a vector, so new rows must be given one too
-    labels: Mapping[Expression, str] = field(default_factory=dict)
-    levels: Levels = field(default_factory=dict)
-    fitted: Fitted = field(default_factory=dict)
     dates: tuple[str, ...] = ()  # the columns that are counted in days
-
-    @cached_property
-    def layout(self) -> Layout:
-        return lay_out(self.terms, self.intercept, self.levels, self.labels)
-
-    @cached_property
-    def atoms(self) -> tuple[Expression, ...]:
-        return tuple({atom: None for term in self.terms for atom in term})
-
-    @cached_property
-    def plain(self) -> bool:
-        """Whether each term is a numeric column as it stands."""
-        return not self.levels and all(len(t) == 1 and isinstance(t[0], str) for t in self.terms)
-
-    @cached_property
-    def predictors(self) -> tuple[str, ...]:
-        """The source columns of the terms."""
-        return source_columns(self.atoms)
 
     @cached_property
     def variables(self) -> tuple[str, ...]:
         """The source columns of the terms, then those of the offset."""
         return source_columns((*self.predictors, *self.offsets))
 
-    @property
-    def factors(self) -> dict[str, tuple[str, ...]]:
-        """The levels of each source column that enters as a factor, the baseline first."""
-        return {expressions.variables(e)[0]: levels for e, levels in self.levels.items()}
-
-    def offset(self, sample: Sample, given: str | None = None) -> Array | None:
+    def offset(self, sample: RowSample, given: str | None = None) -> Array | None:
         """The model's own offsets, plus the column `given`."""
         offsets = self.offsets if given is None else (*self.offsets, given)
-        values = [sample.finite(e, self.fitted, self.labels.get(e, str(e))) for e in offsets]
+        values = [sample.finite(e, self.fitted, self.label(e)) for e in offsets]
         return sum(values[1:], values[0]) if values else None
 
-    def build(self, new: Any, *, offset: Any = None, read: Any = None) -> NewRows:
+    def build(
+        self, new: TableOrPath, *, offset: PerRow | None = None, read: Read | None = None
+    ) -> NewRows:
         """The model's columns for a frame, a dict, an array or a file.
 
         `offset` is a number, a vector, a column or an expression, and stands in for the fit's own.
         """
         if offset is None and self.needs_offset:
             raise DataError("The fit was given an offset, so new rows need one too: pass offset=.")
-        own = offset is None or self.needs_offset
-        recipe = self if own else replace(self, offsets=())
+        keeps_offsets = offset is None or self.needs_offset
+        recipe = self if keeps_offsets else replace(self, offsets=())
         frame = recipe._matched(new, read)
         if offset is not None:
             given = _given_offset(offset, frame)
-            labels = {**self.labels, given: offset} if isinstance(given, tuple) else self.labels
+            labels = (
+                {**self.labels, given: str(offset)} if isinstance(given, tuple) else self.labels
+            )
             recipe = replace(self, offsets=(*recipe.offsets, given), labels=labels)
         if not self.plain:
             limits.check_new_rows(frame.length, len(self.layout.names))
@@ -113,19 +94,9 @@ class Recipe:
         """The new data with this recipe's variables under their own names."""
         wanted, factors = self.variables, self.factors
         frame = as_frame(files.read_table(new, read) if is_path(new) else new)
-        labelled = is_a(new, "pandas", "Series") and any(name in new for name in wanted)
-        if len(frame.names) == 1 and (len(wanted) > 1 or labelled) and np.ndim(new) == 1:  # a row
+        if _is_one_row(new, frame, wanted):
             frame = as_frame(dict(new) if hasattr(new, "keys") else [list(new)])
-        if not frame.named and len(frame.names) == len(wanted):
-            found = frame.position.keys() == set(wanted)
-            frame.alias(dict(zip(wanted, wanted if found else frame.names, strict=True)))
-        elif not frame.named:
-            raise DataError(
-                f"The new data have {counted(len(frame.names), 'unnamed column')}, "
-                f"and the fit uses {len(wanted):,}: {listing(wanted)}."
-            )
-        else:
-            frame.alias({name: frame.find(name) for name in wanted})
+        frame.alias(_sources(frame, wanted))
         frame.require_usable(wanted, factors)
         for name in wanted:
             if name in self.dates and frame.has_labels(name):
@@ -138,12 +109,32 @@ class Recipe:
 
     def to_dict(self) -> dict[str, Any]:
         """JSON types only."""
-        return recipe_format.dump(self)
+        return recipe_format.dump({part.name: getattr(self, part.name) for part in fields(self)})
 
     @classmethod
     def from_dict(cls, saved: Any) -> Recipe:
         """The inverse of `to_dict`, for input that cannot be trusted."""
-        return recipe_format.load(cls, saved)
+        recipe = cls(**recipe_format.load(saved))
+        limits.check_width(len(recipe.layout.names))
+        return recipe
+
+
+def _is_one_row(new: Any, frame: Frame, wanted: tuple[str, ...]) -> bool:
+    """Whether a vector holds the variables of one row, and not one variable of many rows."""
+    labelled = is_a(new, "pandas", "Series") and any(name in new for name in wanted)
+    return len(frame.names) == 1 and (len(wanted) > 1 or labelled) and np.ndim(new) == 1
+
+
+def _sources(frame: Frame, wanted: tuple[str, ...]) -> dict[str, str]:
+    """The frame's column for each variable: by name, or else by position."""
+    if frame.named or frame.position.keys() == set(wanted):
+        return {name: frame.find(name) for name in wanted}
+    if len(frame.names) != len(wanted):
+        raise DataError(
+            f"The new data have {counted(len(frame.names), 'unnamed column')}, "
+            f"and the fit uses {len(wanted):,}: {listing(wanted)}."
+        )
+    return dict(zip(wanted, frame.names, strict=True))
 
 
 def _given_offset(offset: Any, frame: Frame) -> Expression:
@@ -152,12 +143,12 @@ def _given_offset(offset: Any, frame: Frame) -> Expression:
     written = parse_offset(offset, frame.position).expression
     given = expressions.rename(written, frame.find, frame.position)
     special = {*STATEFUL, *expressions.WHOLE_TERMS, "powers"}
-    if not expressions.variables(given) or special & {*map(operation, expressions.parts(given))}:
+    if not expressions.variables(given) or special & {*map(operation, parts(given))}:
         raise DataError(f"'{offset}' cannot be the offset of new rows. Pass its values instead.")
     return given
 
 
-def _with_gaps(values: Array, sample: Sample) -> Array:
+def _with_gaps(values: Array, sample: RowSample) -> Array:
     """With NaN in the rows that the sample leaves out."""
     full = np.full((sample.frame.length, *values.shape[1:]), np.nan)
     full[sample.keep] = values

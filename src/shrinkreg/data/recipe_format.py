@@ -3,50 +3,44 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from shrinkreg.arithmetic import Expression, parts
 from shrinkreg.data import expressions, limits
-from shrinkreg.data.expressions import FUNCTIONS, STATEFUL, Expression, operation
+from shrinkreg.data.coding import Coding
+from shrinkreg.data.expressions import FUNCTIONS, STATEFUL, operation
 from shrinkreg.data.polynomials import Recurrence
 from shrinkreg.errors import DataError, ShrinkregError
-
-if TYPE_CHECKING:
-    from shrinkreg.data.recipe import Recipe
 
 VERSION = 1
 
 
-def dump(recipe: Recipe) -> dict[str, Any]:
-    return {
-        "version": VERSION,
-        "terms": _lists(recipe.terms),
-        "intercept": recipe.intercept,
-        "offsets": _lists(recipe.offsets),
-        "needs_offset": recipe.needs_offset,
-        "labels": _lists(tuple(recipe.labels.items())),
-        "levels": _lists(tuple(recipe.levels.items())),
-        "fitted": _lists(tuple(recipe.fitted.items())),
-        "dates": list(recipe.dates),
-    }
+def dump(recipe: Mapping[str, Any]) -> dict[str, Any]:
+    """From the fields of a recipe."""
+    return {"version": VERSION, **{name: _lists(value) for name, value in recipe.items()}}
 
 
-def load(cls: type[Recipe], saved: Any) -> Recipe:
+def load(saved: Any) -> dict[str, Any]:
+    """The fields of a recipe."""
     try:
         if saved["version"] != VERSION:
             raise ValueError(f"only version {VERSION} can be read")
-        recipe = cls(
+        coding = Coding(
             terms=tuple(_items(term, _expression) for term in typed(list, saved["terms"])),
             intercept=typed(bool, saved["intercept"]),
-            offsets=_items(saved["offsets"], partial(_expression, depth=1)),
-            needs_offset=typed(bool, saved["needs_offset"]),
             labels={_expression(e): _text(label) for e, label in saved["labels"]},
             levels={_expression(e): _items(levels, _text) for e, levels in saved["levels"]},
             fitted={_expression(e): _recurrence(*state) for e, state in saved["fitted"]},
-            dates=_items(saved.get("dates", []), _text),
         )
-        _validate(recipe)
+        recipe = {
+            **vars(coding),
+            "offsets": _items(saved["offsets"], partial(_expression, depth=1)),
+            "needs_offset": typed(bool, saved["needs_offset"]),
+            "dates": _items(saved.get("dates", []), _text),
+        }
+        _validate(coding, recipe["offsets"])
     except ShrinkregError:
         raise
     except (LookupError, TypeError, ValueError, OverflowError) as error:
@@ -55,27 +49,26 @@ def load(cls: type[Recipe], saved: Any) -> Recipe:
     return recipe
 
 
-def _validate(recipe: Recipe) -> None:
-    limits.check_width(len(recipe.terms))
-    if len(set(map(frozenset, recipe.terms))) < len(recipe.terms) or not all(
-        0 < len(term) == len(set(term)) <= limits.ORDER for term in recipe.terms
+def _validate(coding: Coding, offsets: tuple[Expression, ...]) -> None:
+    limits.check_width(len(coding.terms))
+    if len(set(map(frozenset, coding.terms))) < len(coding.terms) or not all(
+        0 < len(term) == len(set(term)) <= limits.ORDER for term in coding.terms
     ):
         raise ValueError("a term is empty, repeated or too long")
-    atoms = set(recipe.atoms)
-    for e, levels in recipe.levels.items():
+    atoms = set(coding.atoms)
+    for e, levels in coding.levels.items():
         factor = e in atoms and operation(e) in (None, "C")
         if not (factor and 0 < len(levels) == len(set(levels)) <= limits.LEVELS):
             raise ValueError("a factor's levels are not valid")
-    for e in (*recipe.atoms, *recipe.offsets):
-        described = isinstance(e, str) or (e in recipe.labels and expressions.variables(e))
-        if not described or (operation(e) == "C" and e not in recipe.levels):
+    for e in (*coding.atoms, *offsets):
+        described = isinstance(e, str) or (e in coding.labels and expressions.variables(e))
+        if not described or (operation(e) == "C" and e not in coding.levels):
             raise ValueError("a term lacks its column, its name or its levels")
-        for part in expressions.parts(e):
+        for part in parts(e):
             if operation(part) in STATEFUL:
-                degree = len(recipe.fitted[part].spreads)
+                degree = len(coding.fitted[part].spreads)
                 if operation(part) != "center" and degree != expressions.degree(part):
                     raise ValueError("a transform's state does not match its degree")
-    limits.check_width(len(recipe.layout.names))
 
 
 def _expression(saved: object, depth: int = 0) -> Expression:
@@ -99,6 +92,9 @@ def _expression(saved: object, depth: int = 0) -> Expression:
 
 
 def _lists(value: Any) -> Any:
+    """A mapping becomes a list of pairs, since its keys are not text."""
+    if isinstance(value, Mapping):
+        value = tuple(value.items())
     return [_lists(item) for item in value] if isinstance(value, tuple) else value
 
 

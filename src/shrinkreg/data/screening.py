@@ -29,10 +29,10 @@ def screen(frame: Frame, names: list[str], whole: bool) -> tuple[set[str], tuple
     """The columns to leave out, and notes. The frame is `whole`, or only a first block."""
     frame.require_usable([name for name in names if not frame.has_dates(name)])
     names = [name for name in names if not frame.plain(name) or _may_be_a_label(frame, name)]
-    aside, notes = set(), []
+    left_out, notes = set(), []
     for name in names:
         if reason := _reason_to_leave_out(frame, name, whole):
-            aside.add(name)
+            left_out.add(name)
             notes.append(note("column_left_out", f"Column '{name}' was left out: {reason}."))
         elif _counts_rows(frame, name):
             text = (
@@ -40,7 +40,7 @@ def screen(frame: Frame, names: list[str], whole: bool) -> tuple[set[str], tuple
                 "If it only labels them, subtract it in the formula."
             )
             notes.append(note("row_counter", text))
-    return aside, tuple(notes)
+    return left_out, tuple(notes)
 
 
 def _may_be_a_label(frame: Frame, name: str) -> bool:

@@ -52,22 +52,63 @@ _DESCRIPTIONS = {
 
 
 def names() -> list[str]:
-    """The data sets that come with the package."""
+    """List the data sets that come with the package.
+
+    Returns:
+        The names that `load`, `describe` and `path` take.
+
+    Examples:
+        >>> sr.datasets.names()[:3]
+        ['longley', 'portland_cement', 'stack_loss']
+    """
     return list(_DESCRIPTIONS)
 
 
 def describe(name: str) -> str:
-    """What a data set holds, who published it, and where its figures were taken from."""
+    """Describe a data set.
+
+    Args:
+        name: one of `names()`.
+
+    Returns:
+        What it holds, who published it, and where its figures were taken from.
+
+    Examples:
+        >>> print(sr.datasets.describe("stack_loss").partition(". ")[0])
+        Ammonia lost on 21 days by a plant that makes nitric acid
+    """
     return _DESCRIPTIONS[_known(name)]
 
 
 def path(name: str) -> Path:
-    """A data set's CSV file."""
+    """Find a data set's file.
+
+    Args:
+        name: one of `names()`.
+
+    Returns:
+        The path of a CSV file inside the installed package.
+
+    Examples:
+        >>> sr.fit("employed", sr.datasets.path("longley"), "ridge").n
+        16
+    """
     return Path(__file__).with_name(f"{_known(name)}.csv")
 
 
 def load(name: str) -> pd.DataFrame:
-    """A data set as a new pandas frame."""
+    """Load a data set.
+
+    Args:
+        name: one of `names()`.
+
+    Returns:
+        A new pandas frame, with the response in its last column.
+
+    Examples:
+        >>> sr.datasets.load("portland_cement").shape
+        (13, 5)
+    """
     import pandas as pd
 
     return pd.read_csv(path(name))

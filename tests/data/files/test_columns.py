@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from shrinkreg.data.files import read_table, refuse_mistyped
+from shrinkreg.data.files import read_table
+from shrinkreg.data.files.columns import refuse_mistyped
 from shrinkreg.errors import DataError
 
 nan = np.nan

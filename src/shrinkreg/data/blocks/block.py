@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Block:
+class RowBlock:
     data: Any  # anything that `as_frame` takes
     where: str = ""  # for messages, where the rows' labels do not say
     vectors: Mapping[str, Any] = field(default_factory=dict)  # y, weights, ... given beside it
@@ -25,10 +25,10 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Task(Generic[T]):
+class BlockTask(Generic[T]):
     """One pass: a result from each block, merged in order."""
 
-    apply: Callable[[Block], T]
+    apply: Callable[[RowBlock], T]
     merge: Callable[[T, T], T]
     columns: Sequence[str]  # all that it needs
     again: bool  # another pass is sure to follow
@@ -37,8 +37,8 @@ class Task(Generic[T]):
         return reduce(self.merge, results)
 
 
-class Source(Protocol):
-    def run(self, task: Task[T]) -> T: ...
+class BlockSource(Protocol):
+    def run(self, task: BlockTask[T]) -> T: ...
 
 
 @contextmanager

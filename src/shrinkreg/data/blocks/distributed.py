@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from shrinkreg.core.threads import single_threaded_blas
-from shrinkreg.data.blocks.block import Block, Task, stacked
+from shrinkreg.data.blocks.block import BlockTask, RowBlock, stacked
 from shrinkreg.data.blocks.passes import progress_bar
 from shrinkreg.data.columns import is_a
 from shrinkreg.errors import DataError
@@ -20,21 +20,21 @@ HEAD_ROWS = 1000  # enough to tell a factor from row labels
 FAN_IN = 8  # results that one task merges
 
 
-def open_dask(data: Any, vectors: Mapping[str, Any]) -> tuple[Block, DaskBlocks]:
+def open_dask(data: Any, vectors: Mapping[str, Any]) -> tuple[RowBlock, DaskBlocks]:
     """The first rows, and the source of all the blocks."""
     import dask
 
     parts = _parts(data)
     beside = {role: _beside(role, vector, data) for role, vector in vectors.items()}
     blocks = [
-        dask.delayed(Block)(part, f"block {i}", {role: v[i] for role, v in beside.items()})
+        dask.delayed(RowBlock)(part, f"block {i}", {role: v[i] for role, v in beside.items()})
         for i, part in enumerate(parts)
     ]
-    head: list[Block] = []
+    head: list[RowBlock] = []
     while len(head) < len(blocks) and sum(len(block.data) for block in head) < HEAD_ROWS:
         head += dask.compute(*blocks[len(head) : 2 * len(head) + 1])
     joined = {role: stacked([block.vectors[role] for block in head]) for role in vectors}
-    return Block(stacked([block.data for block in head]), "", joined), DaskBlocks(blocks)
+    return RowBlock(stacked([block.data for block in head]), "", joined), DaskBlocks(blocks)
 
 
 def _parts(collection: Any) -> list[Any]:
@@ -83,7 +83,7 @@ class DaskBlocks:
     def __init__(self, blocks: list[Any]) -> None:
         self._blocks, self._passes = blocks, 0
 
-    def run(self, task: Task[T]) -> T:
+    def run(self, task: BlockTask[T]) -> T:
         import dask
 
         self._passes += 1

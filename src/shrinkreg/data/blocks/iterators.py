@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from shrinkreg.data.blocks.block import Block, Task, located, require_same_columns, stacked
+from shrinkreg.data.blocks.block import BlockTask, RowBlock, located, require_same_columns, stacked
 from shrinkreg.data.blocks.passes import InOrder, Spool
 from shrinkreg.data.columns import is_a, natural_order
 from shrinkreg.data.frames import column_names
@@ -15,7 +15,7 @@ from shrinkreg.errors import DataError
 GATHERED_VALUES = 1_000_000  # small frames are joined up to this: each block has a fixed cost
 
 
-def open_frames(frames: Iterable[Any]) -> tuple[Block, InOrder | None]:
+def open_frames(frames: Iterable[Any]) -> tuple[RowBlock, InOrder | None]:
     """The first block, and the source of them all unless that is the only one."""
     blocks = _gathered(frames)
     first = next(blocks, None)
@@ -29,11 +29,11 @@ def open_frames(frames: Iterable[Any]) -> tuple[Block, InOrder | None]:
 class _Frames:
     """Each block is spooled as it is first read."""
 
-    def __init__(self, first: Block, rest: Iterator[Block]) -> None:
+    def __init__(self, first: RowBlock, rest: Iterator[RowBlock]) -> None:
         self._waiting, self._rest = [first], rest
         self._spool, self._intact = Spool(), True
 
-    def read(self, task: Task[Any]) -> Iterator[Block]:
+    def read(self, task: BlockTask[Any]) -> Iterator[RowBlock]:
         columns = set(task.columns)
         if not self._intact:  # a generator that has raised would seem merely to have ended
             raise DataError("Reading the iterator was cut short. Fit again with a new one.")
@@ -51,11 +51,11 @@ class _Frames:
             yield block
 
 
-def _gathered(frames: Iterable[Any]) -> Iterator[Block]:
-    def block(progress: float | None) -> Block:
+def _gathered(frames: Iterable[Any]) -> Iterator[RowBlock]:
+    def block(progress: float | None) -> RowBlock:
         start = number - len(held) + 1
         where = f"frames {start} to {number}" if start < number else f"frame {number}"
-        return Block(stacked(held), where, progress=progress)
+        return RowBlock(stacked(held), where, progress=progress)
 
     held: list[Any] = []
     columns, values = None, 0

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from shrinkreg.core.threads import single_threaded_blas
-from shrinkreg.data.blocks.block import Block, Task
+from shrinkreg.data.blocks.block import BlockTask, RowBlock
 from shrinkreg.errors import LimitError
 
 T = TypeVar("T")
@@ -26,11 +26,11 @@ class InOrder:
     The reading stays in the caller's thread, which a database cursor, for one, insists on.
     """
 
-    def __init__(self, read: Callable[[Task[Any]], Iterable[Block]]) -> None:
+    def __init__(self, read: Callable[[BlockTask[Any]], Iterable[RowBlock]]) -> None:
         self._read, self._passes, self._lock = read, 0, threading.Lock()
 
-    def run(self, task: Task[T]) -> T:
-        def step(block: Block, *before: T) -> T:
+    def run(self, task: BlockTask[T]) -> T:
+        def step(block: RowBlock, *before: T) -> T:
             return task.combine(*before, task.apply(block))
 
         context = contextvars.copy_context()
@@ -70,14 +70,14 @@ class Spool:
         weakref.finalize(self, self._file.close)
         self._ends = [0]
 
-    def append(self, block: Block) -> None:
+    def append(self, block: RowBlock) -> None:
         with _refusing_without_room(), open(self._file.fileno(), "r+b", closefd=False) as file:
             file.seek(self._ends[-1])
             pickle.dump(block, file, protocol=5)
             end = file.tell()
         self._ends.append(end)
 
-    def __iter__(self) -> Iterator[Block]:
+    def __iter__(self) -> Iterator[RowBlock]:
         for start in self._ends[:-1]:
             with open(self._file.fileno(), "rb", closefd=False) as file:
                 file.seek(start)

@@ -14,14 +14,15 @@ from pathlib import Path
 from typing import Any
 
 from shrinkreg.data import files, limits
-from shrinkreg.data.blocks.block import Block, Task, located, require_same_columns
+from shrinkreg.data.blocks.block import BlockTask, RowBlock, located, require_same_columns
 from shrinkreg.data.blocks.passes import InOrder, Spool
+from shrinkreg.data.files.table import joined
 from shrinkreg.errors import DataError
 
 
 def open_paths(
     given: Any, options: Any, columns: Sequence[str] | None, load: bool
-) -> tuple[Block, InOrder | None]:
+) -> tuple[RowBlock, InOrder | None]:
     """The first block and the source of them all; or, if small or to `load`, all as one block."""
     patterns = given if isinstance(given, list | tuple) else [given]
     paths = [path for pattern in patterns for path in _expand(pattern)]
@@ -32,7 +33,7 @@ def open_paths(
     if load or values <= limits.LOADED or frame.shape[1] > limits.BLOCK_COLUMNS:
         limits.check_loadable(values)
         tables = (_labelled(block) for block in chain([first], blocks))
-        return Block(files.joined(tables)), None
+        return RowBlock(joined(tables)), None
     return first, InOrder(_Files(paths, options, 8 * values, first, blocks).read)
 
 
@@ -47,7 +48,7 @@ def _expand(pattern: Any) -> list[str]:
     return sorted(matches, key=lambda name: (re.sub(r"\d+", lambda m: m[0].zfill(20), name), name))
 
 
-def _read(paths: list[str], options: Any, columns: Sequence[str] | None) -> Iterator[Block]:
+def _read(paths: list[str], options: Any, columns: Sequence[str] | None) -> Iterator[RowBlock]:
     sizes = [max(size, 1) for size, _ in _versions(paths)]
     done, total, names = 0, sum(sizes), None
     for path, size in zip(paths, sizes, strict=True):
@@ -56,11 +57,11 @@ def _read(paths: list[str], options: Any, columns: Sequence[str] | None) -> Iter
             for table in files.read_blocks(path, options, columns):
                 names = table.frame.columns if names is None else names
                 require_same_columns(names, table.frame.columns, where)
-                yield Block(table, where, progress=(done + size * table.progress) / total)
+                yield RowBlock(table, where, progress=(done + size * table.progress) / total)
         done += size
 
 
-def _labelled(block: Block) -> files.Table:
+def _labelled(block: RowBlock) -> files.FileTable:
     """Among several files, a row is known by its file and its number."""
     table = block.data
     if not block.where:
@@ -81,17 +82,17 @@ class _Files:
     """Parsing is slow, so a job of several passes keeps the parsed blocks, if there is room."""
 
     def __init__(
-        self, paths: list[str], options: Any, size: float, first: Block, rest: Iterator[Block]
+        self, paths: list[str], options: Any, size: float, first: RowBlock, rest: Iterator[RowBlock]
     ) -> None:
         self._paths, self._options, self._bytes = list(map(os.path.abspath, paths)), options, size
         self._versions = _versions(paths)
         self._waiting, self._rest = [first], rest  # the first block is let go once it is used
         self._spool: Spool | None = None
 
-    def read(self, task: Task[Any]) -> Iterable[Block]:
+    def read(self, task: BlockTask[Any]) -> Iterable[RowBlock]:
         return self._spool or self._parsed(task.columns, keep=task.again or not self._waiting)
 
-    def _parsed(self, columns: Sequence[str], keep: bool) -> Iterator[Block]:
+    def _parsed(self, columns: Sequence[str], keep: bool) -> Iterator[RowBlock]:
         if _versions(self._paths) != self._versions:
             raise DataError("The data's file has changed or gone since it was read. Fit again.")
         roomy = keep and shutil.disk_usage(tempfile.gettempdir()).free > 2 * self._bytes
@@ -103,6 +104,6 @@ class _Files:
             yield block
         self._spool = spool
 
-    def _resumed(self) -> Iterator[Block]:
+    def _resumed(self) -> Iterator[RowBlock]:
         yield self._waiting.pop()
         yield from self._rest

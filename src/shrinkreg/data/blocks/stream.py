@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, TypeVar
 from shrinkreg.core.factor import NotFiniteError
 from shrinkreg.core.rows import Rows, RowSource
 from shrinkreg.data import limits
-from shrinkreg.data.blocks.block import Block, Source, Task, located
-from shrinkreg.data.cleaning import Sample, Tally, clean
+from shrinkreg.data.blocks.block import BlockSource, BlockTask, RowBlock, located
+from shrinkreg.data.cleaning import RowSample, RowTally, clean
 from shrinkreg.data.design import encode
 from shrinkreg.data.frames import Frame, as_frame
 from shrinkreg.data.learning import Learnt, learn
@@ -22,24 +22,24 @@ from shrinkreg.notice import Notice
 T = TypeVar("T")
 
 
-class _Outcome(NamedTuple):
+class _PassResult(NamedTuple):
     results: tuple[Any, ...]  # one, or none while no row has been usable
-    tally: Tally
+    tally: RowTally
     notices: tuple[Notice, ...]
 
 
 class Stream(RowSource):
     """The design's rows and also their origin, since only a pass can say what was dropped."""
 
-    def __init__(self, source: Source, plan: Plan, first: Frame) -> None:
+    def __init__(self, source: BlockSource, plan: Plan, first: Frame) -> None:
         if "groups" in plan.roles:
             self.in_memory("Grouping the rows")
-        self._source: Source | None = source
+        self._source: BlockSource | None = source
         self._plan = plan
         self._text = frozenset(name for name in plan.used if first[name].labelled)
         self._dates = frozenset(filter(first.has_dates, plan.used))
         self._columns = [name for name in plan.used if name in first.position]
-        self._seen = _Outcome((), Tally(), first.notices)
+        self._seen = _PassResult((), RowTally(), first.notices)
         self.learnt = learn(plan, first, partial(self._pass, again=True))
         limits.check_block_width(self.width)
 
@@ -52,7 +52,7 @@ class Stream(RowSource):
         return len(self.learnt.recipe.layout.names)
 
     @property
-    def tally(self) -> Tally:
+    def tally(self) -> RowTally:
         """Asked for before any pass, it makes one."""
         if not self._seen.tally.rows:
             self._pass(len, operator.add, again=True)
@@ -75,14 +75,16 @@ class Stream(RowSource):
             raise DataError(str(error)) from None
 
     def _pass(
-        self, function: Callable[[Sample], T], merge: Callable[[T, T], T], again: bool = False
+        self, function: Callable[[RowSample], T], merge: Callable[[T, T], T], again: bool = False
     ) -> T:
         if self._source is None:
             raise DataError(
                 "A pickled fit does not carry data that were read in blocks. Fit again."
             )
         on_block = partial(_on_block, function, self._plan, self._text, self._dates)
-        outcome = self._source.run(Task(on_block, partial(_merge, merge), self._columns, again))
+        outcome = self._source.run(
+            BlockTask(on_block, partial(_merge, merge), self._columns, again)
+        )
         outcome.tally.require_rows()
         if not self._seen.tally.rows:
             self._seen = outcome._replace(results=())
@@ -92,8 +94,12 @@ class Stream(RowSource):
 
 
 def _on_block(
-    function: Callable[[Sample], Any], plan: Plan, text: Set[str], dates: Set[str], block: Block
-) -> _Outcome:
+    function: Callable[[RowSample], Any],
+    plan: Plan,
+    text: Set[str],
+    dates: Set[str],
+    block: RowBlock,
+) -> _PassResult:
     with located(block.where):
         frame = as_frame(block.data)
         plan.attach(frame, block.vectors)
@@ -102,14 +108,14 @@ def _on_block(
             if frame.has_dates(name) != (name in dates) and not frame[name].missing().all():
                 raise DataError(f"Column '{name}' holds dates in only some blocks. Convert it.")
         sample = clean(frame, plan)
-        return _Outcome((function(sample),) if len(sample) else (), sample.tally, frame.notices)
+        return _PassResult((function(sample),) if len(sample) else (), sample.tally, frame.notices)
 
 
-def _on_rows(function: Callable[[Rows], T], plan: Plan, learnt: Learnt, sample: Sample) -> T:
+def _on_rows(function: Callable[[Rows], T], plan: Plan, learnt: Learnt, sample: RowSample) -> T:
     return function(encode(sample, plan, learnt))
 
 
-def _merge(merge: Callable[[Any, Any], Any], a: _Outcome, b: _Outcome) -> _Outcome:
+def _merge(merge: Callable[[Any, Any], Any], a: _PassResult, b: _PassResult) -> _PassResult:
     results = a.results + b.results
     notices = tuple(dict.fromkeys(a.notices + b.notices))
-    return _Outcome((merge(*results),) if results[1:] else results, a.tally + b.tally, notices)
+    return _PassResult((merge(*results),) if results[1:] else results, a.tally + b.tally, notices)

@@ -1,60 +1,68 @@
 """Tables from files as people save them. pandas and pyarrow load only when a file is read."""
 
-from __future__ import annotations
+from collections.abc import Iterable, Iterator
 
-import os
-from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
-
-from shrinkreg.data.files.home import expanded
+from shrinkreg.data.files.disk import expanded, write_atomically
 from shrinkreg.data.files.names import find_column
 from shrinkreg.data.files.options import ReadOptions
-from shrinkreg.data.files.table import Table
-from shrinkreg.data.files.writing import write_atomically
-
-if TYPE_CHECKING:
-    import pandas as pd
+from shrinkreg.data.files.table import FileTable, joined
+from shrinkreg.data.types import FilePath, Read
 
 __all__ = [
+    "FileTable",
     "ReadOptions",
-    "Table",
     "expanded",
     "find_column",
-    "joined",
     "read_blocks",
     "read_table",
-    "refuse_mistyped",
     "write_atomically",
 ]
 
-Options = ReadOptions | Mapping[str, Any] | None
 
+def read_table(path: FilePath, options: Read | ReadOptions | None = None) -> FileTable:
+    r"""Read the whole of a text, Parquet or workbook file, as a fit does.
 
-def read_table(path: str | os.PathLike[str], options: Options = None) -> Table:
-    """The whole of a CSV, TSV, Parquet or workbook file."""
-    from shrinkreg.data.files import reading
+    Args:
+        path: the file. Its ending decides the format.
+        options: how to read it, as for the `read` option of `sr.fit`.
 
-    return reading.joined(reading.blocks(path, ReadOptions.of(options), None, whole=True))
+    Returns:
+        The tidied table, with what was tidied and why any column cannot be used.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> _ = Path("shops.csv").write_text("shop;area\nAue;120,5\nBonn;98,25\n")
+        >>> table = read_table("shops.csv")
+        >>> table.frame["area"].tolist()
+        [120.5, 98.25]
+        >>> table.notes
+        ("Read the comma as a decimal mark in 'area'.",)
+    """
+    from shrinkreg.data.files.reading import blocks
+
+    return joined(blocks(path, ReadOptions.of(options), None, whole=True))
 
 
 def read_blocks(
-    path: str | os.PathLike[str], options: Options = None, columns: Iterable[str] | None = None
-) -> Iterator[Table]:
-    """The same rows in blocks of bounded size, with all the columns or only those named."""
-    from shrinkreg.data.files import reading
+    path: FilePath,
+    options: Read | ReadOptions | None = None,
+    columns: Iterable[str] | None = None,
+) -> Iterator[FileTable]:
+    """Read the same rows as `read_table`, in blocks of bounded size.
 
-    return reading.blocks(path, ReadOptions.of(options), columns)
+    Args:
+        path: the file. Its ending decides the format.
+        options: how to read it, as for the `read` option of `sr.fit`.
+        columns: the columns to keep. The default is all of them.
 
+    Returns:
+        The blocks in order, each with its `progress` from 0 to 1.
 
-def joined(tables: Iterable[Table]) -> Table:
-    """Blocks with the same columns as one table, if that is within the limit."""
-    from shrinkreg.data.files import reading
+    Examples:
+        >>> blocks = read_blocks(sr.datasets.path("longley"), columns=["gnp"])
+        >>> [(table.frame.shape, table.progress) for table in blocks]
+        [((16, 1), 1.0)]
+    """
+    from shrinkreg.data.files.reading import blocks
 
-    return reading.joined(tables)
-
-
-def refuse_mistyped(name: str, column: pd.Series) -> None:
-    """Refuse a frame's text column that is numbers but for a few cells: it is not a factor."""
-    from shrinkreg.data.files import columns
-
-    columns.refuse_mistyped(name, column)
+    return blocks(path, ReadOptions.of(options), columns)

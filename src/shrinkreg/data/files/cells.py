@@ -1,4 +1,4 @@
-"""Cells as they stand in a file, before any meaning is given to them."""
+"""Cells as they stand in a file, and the ways in which people write that one is missing."""
 
 from __future__ import annotations
 
@@ -12,6 +12,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 Mask = NDArray[np.bool_]
+
+MISSING = ("NA", "N/A", "n/a", "#N/A", "#NA", "NaN", "nan", "NULL", "null", "<NA>", "\\N", ".", "?")
+# Among labels these could be real levels, such as a treatment called "None".
+_GAPS = frozenset(
+    {"na", "n/a", "n.a.", "n.a", "#n/a", "nan", "null", "none", "missing", "nd", "n.d.", "n/d"}
+    | {"-", "--", "---", "–", "—", "−", "..", "...", "…", ":"}
+)
 
 
 @dataclass(frozen=True)
@@ -89,6 +96,11 @@ def emptied(text: pa.ChunkedArray, spellings: Sequence[str]) -> pa.ChunkedArray:
     """The cells without their padding, and null where they are one of the `spellings`."""
     text = pc.utf8_trim_whitespace(text)
     return pc.if_else(pc.is_in(text, pa.array(["", *spellings], text.type)), None, text)
+
+
+def is_gap(cell: str) -> bool:
+    """Whether a cell stands for a missing value in a column of numbers, dates or truths."""
+    return cell.casefold() in _GAPS
 
 
 def cast_or_none(text: pa.ChunkedArray, kind: pa.DataType) -> NDArray[Any] | None:

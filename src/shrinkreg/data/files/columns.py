@@ -11,9 +11,8 @@ import pandas as pd
 import pyarrow as pa
 
 from shrinkreg.data.files import dates
-from shrinkreg.data.files.cells import Mask, distinct, emptied, quoted
+from shrinkreg.data.files.cells import MISSING, Mask, distinct, emptied, is_gap, quoted
 from shrinkreg.data.files.labels import TRUTHS, Booleans, Labels
-from shrinkreg.data.files.missing import MISSING, is_gap, is_north_america
 from shrinkreg.data.files.numbers import Numbers, parse_number
 from shrinkreg.data.files.options import ReadOptions, option
 from shrinkreg.errors import DataError
@@ -21,27 +20,28 @@ from shrinkreg.errors import DataError
 Kind = Numbers | dates.Dates | Booleans | Labels
 
 SAMPLE = 2000  # cells from which a column's kind is judged
+_REGIONS = frozenset({"EU", "EMEA", "APAC", "APJ", "LATAM", "MEA", "MENA"})
 
 
 @dataclass(frozen=True)
-class Values:
+class ColumnValues:
     """One column of one block."""
 
     array: Any  # as the frame will hold it
     text: pa.ChunkedArray | None = None  # the cells, unless they were all plain numbers
     bad: Mask | None = None  # the cells that do not suit the column
 
-    def without(self, positions: list[int]) -> Values:
+    def without(self, positions: list[int]) -> ColumnValues:
         keep = np.ones(len(self.array), dtype=bool)
         keep[positions] = False
         array = self.array[keep]
         if array.dtype == "boolean" and not array.isna().any():
             array = array.to_numpy(dtype=bool)
         text = None if self.text is None else self.text.filter(pa.array(keep))
-        return Values(array, text, None if self.bad is None else self.bad[keep])
+        return ColumnValues(array, text, None if self.bad is None else self.bad[keep])
 
 
-class Column:
+class ColumnReader:
     """Reads a column's blocks in order. The first that has any values settles its kind."""
 
     def __init__(self, name: str, options: ReadOptions, mark: str | None, as_text: bool) -> None:
@@ -54,14 +54,14 @@ class Column:
         if as_text:
             self.kind = Labels(checked=False)
 
-    def read(self, cells: pa.ChunkedArray) -> Values:
+    def read(self, cells: pa.ChunkedArray) -> ColumnValues:
         if cells.type != pa.string():
             return self._typed(cells)
         began, self.began = self.began, True
         maybe_numbers = self.kind in (None, self.numbers) and cells.null_count < len(cells)
         if maybe_numbers and (plain := self.numbers.plain(cells)) is not None:
             self.kind = self.numbers
-            return Values(self._without_codes(plain))
+            return ColumnValues(self._without_codes(plain))
         text = emptied(cells, self.missing)
         # Blocks already handed out had this column as numbers, all missing.
         self.kind = self.kind or (self.numbers if began else self._kind_of(text))
@@ -70,21 +70,23 @@ class Column:
             self.kind.notes.add("Read 'NA' as a region, not as missing, in {}.")
             text = emptied(cells, self.missing)
         array, bad = (self.kind or self.numbers).read(text)
-        return Values(self._without_codes(array), text, bad)
+        return ColumnValues(self._without_codes(array), text, bad)
 
     def _has_region_na(self, cells: pa.ChunkedArray, text: pa.ChunkedArray) -> bool:
+        """Whether NA stands among the codes of world regions, in a column with no other gap."""
         if not text.null_count or "NA" in self.options.missing or "NA" not in self.missing:
             return False
-        return is_north_america(set(emptied(cells, ()).unique().to_pylist()))
+        found = set(emptied(cells, ()).unique().to_pylist())
+        return not _REGIONS.isdisjoint(found) and found & {None, *MISSING} == {"NA"}
 
-    def _typed(self, cells: pa.ChunkedArray) -> Values:
+    def _typed(self, cells: pa.ChunkedArray) -> ColumnValues:
         """A column whose type the file states."""
         if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
-            return Values(self._without_codes(cells.to_numpy()))
+            return ColumnValues(self._without_codes(cells.to_numpy()))
         if pa.types.is_boolean(cells.type) and cells.null_count:
-            return Values(pd.array(cells.to_pylist(), dtype="boolean"))
+            return ColumnValues(pd.array(cells.to_pylist(), dtype="boolean"))
         is_factor = pa.types.is_dictionary(cells.type) and cells.type.value_type == pa.string()
-        return Values(cells.to_pandas().array, cells.cast(pa.string()) if is_factor else None)
+        return ColumnValues(cells.to_pandas().array, cells.cast(pa.string()) if is_factor else None)
 
     def _without_codes(self, array: Any) -> Any:
         """-999 stands for missing however it is written."""

@@ -10,8 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from shrinkreg.data.files.cells import Mask, cast_or_none, distinct
-from shrinkreg.data.files.missing import is_gap
+from shrinkreg.data.files.cells import Mask, cast_or_none, distinct, is_gap
 from shrinkreg.data.files.options import option
 
 ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}

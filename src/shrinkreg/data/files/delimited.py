@@ -15,8 +15,8 @@ import pyarrow as pa
 import pyarrow.csv
 
 from shrinkreg.data import limits
+from shrinkreg.data.files.bounds import HEAD_ROWS, Header, find_header
 from shrinkreg.data.files.cells import Cells
-from shrinkreg.data.files.header import HEAD_ROWS, Header, find_header
 from shrinkreg.data.files.options import ReadOptions, option
 from shrinkreg.errors import DataError, LimitError
 

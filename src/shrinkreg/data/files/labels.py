@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from shrinkreg.data.files.cells import Mask, distinct, quoted
-from shrinkreg.data.files.missing import is_gap
+from shrinkreg.data.files.cells import Mask, distinct, is_gap, quoted
 from shrinkreg.data.files.names import folded
 
 TRUTHS = {"true": True, "false": False}

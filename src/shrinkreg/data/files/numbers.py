@@ -11,8 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from shrinkreg.core.arrays import Array
-from shrinkreg.data.files.cells import Mask, cast_or_none, distinct
-from shrinkreg.data.files.missing import is_gap
+from shrinkreg.data.files.cells import Mask, cast_or_none, distinct, is_gap
 from shrinkreg.data.files.options import option
 
 _COMMA_NOTE = "Read the comma as a decimal mark in {}."
@@ -39,7 +38,7 @@ _DIGITS = {
 _FOR_ARROW = {",": bytes.maketrans(b",.", b".,"), None: bytes.maketrans(b".", b",")}
 
 
-class Number(NamedTuple):
+class WrittenNumber(NamedTuple):
     """A cell that is a number."""
 
     readings: dict[str, float]  # its value under each decimal mark with which it makes sense
@@ -50,15 +49,15 @@ class Number(NamedTuple):
         return len(set(self.readings.values())) > 1
 
 
-def parse_number(cell: str) -> Number | None:
+def parse_number(cell: str) -> WrittenNumber | None:
     """What a cell without padding says, if it is a number."""
     if _PLAIN.fullmatch(cell):
-        return Number(dict.fromkeys("." if "." in cell else ".,", float(cell)))
+        return WrittenNumber(dict.fromkeys("." if "." in cell else ".,", float(cell)))
     cell = cell.translate(_ASCII)
     if _INFINITE.fullmatch(cell):
-        return Number(dict.fromkeys(".,", -np.inf if cell[0] == "-" else np.inf))
+        return WrittenNumber(dict.fromkeys(".,", -np.inf if cell[0] == "-" else np.inf))
     if _ACCOUNTING_ZERO.fullmatch(cell):
-        return Number(dict.fromkeys(".,", 0.0))
+        return WrittenNumber(dict.fromkeys(".,", 0.0))
     if len(cell) > 60 or not (written := _WRITTEN.fullmatch(cell)):
         return None
     opening, before, inner, digits, exponent, closing, after, last = written.groups("")
@@ -73,10 +72,10 @@ def parse_number(cell: str) -> Number | None:
             whole = parts[1] if parts[1].isdigit() else re.sub(r"\D", "", parts[1])
             size = float(f"{whole}.{parts[3] or 0}e{power}")
             readings[mark] = -size if sign in ("-", "()") else size
-    return Number(readings, before or after) if readings else None
+    return WrittenNumber(readings, before or after) if readings else None
 
 
-def _votes(numbers: Iterable[Number | None]) -> Counter[str]:
+def _votes(numbers: Iterable[WrittenNumber | None]) -> Counter[str]:
     """How many of the numbers make sense with only the one decimal mark or the other."""
     return Counter(next(iter(n.readings)) for n in numbers if n and len(n.readings) == 1)
 
@@ -138,7 +137,7 @@ class Numbers:
         self._note(cells, numbers, gaps)
         return values[codes], (np.isnan(values) & ~np.array([*gaps, True]))[codes]
 
-    def _settle(self, numbers: list[Number]) -> None:
+    def _settle(self, numbers: list[WrittenNumber]) -> None:
         """Take the column's symbol and decimal mark from its first numbers that show them."""
         if self.symbol is None and numbers:
             symbols = Counter(n.symbol for n in numbers if any(n.readings.values()))
@@ -150,14 +149,14 @@ class Numbers:
                 self.mark = mark
         self.settled = self.mark is not None
 
-    def _value(self, found: Number | None) -> float:
+    def _value(self, found: WrittenNumber | None) -> float:
         if found is None or self._clashes(found):
             return np.nan
         if self.mark is None and found.ambiguous:
             return np.nan
         return found.readings.get(self.mark or next(iter(found.readings)), np.nan)
 
-    def _clashes(self, found: Number) -> bool:
+    def _clashes(self, found: WrittenNumber) -> bool:
         """Whether its unit is not the column's. A currency is often written on some rows only."""
         if found.symbol == self.symbol or not any(found.readings.values()):
             return False
@@ -166,7 +165,9 @@ class Numbers:
         self.symbol = self.symbol or found.symbol
         return found.symbol not in ("", self.symbol)
 
-    def _note(self, cells: list[str], numbers: list[Number | None], gaps: list[bool]) -> None:
+    def _note(
+        self, cells: list[str], numbers: list[WrittenNumber | None], gaps: list[bool]
+    ) -> None:
         written = "".join(cell for cell, n in zip(cells, numbers, strict=True) if n)
         grouping = {".": ",", ",": "."}.get(self.mark or "", "")
         for cell in (cell for cell, gap in zip(cells, gaps, strict=True) if gap):

@@ -20,18 +20,18 @@ CHOICES = {
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """How to read a file. Whatever is left as None is worked out from the file."""
+    """The keys of `ReadDict`, checked. Whatever is None is worked out from the file."""
 
-    sheet: str | int | None = None  # a name, or a position counted from 1
+    sheet: str | int | None = None
     encoding: str = "utf-8"
-    separator: str | None = None  # one character, or "tab" or "space"
-    decimal: str | None = None  # "." or ","
-    header: int | None = None  # the row of column names, counted from 1; 0 if there is none
-    last_row: int | None = None  # the last row of the table
-    date_order: str | None = None  # "dmy", "mdy" or "ymd"
-    totals: str | None = None  # "drop" or "keep" the rows that look like totals
-    missing: tuple[str, ...] = ()  # further spellings of a missing value, such as "-999"
-    text: tuple[str, ...] = ()  # columns to read as labels, though they look like numbers
+    separator: str | None = None
+    decimal: str | None = None
+    header: int | None = None
+    last_row: int | None = None
+    date_order: str | None = None
+    totals: str | None = None
+    missing: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():

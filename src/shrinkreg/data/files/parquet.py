@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from shrinkreg.data import limits
+from shrinkreg.data.files.bounds import Header
 from shrinkreg.data.files.cells import Cells
-from shrinkreg.data.files.header import Header
 from shrinkreg.data.files.names import clean_name, find_column
 
 BLOCK_VALUES = 4_000_000

@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
-import pandas as pd
 import pyarrow as pa
 
 from shrinkreg.data import limits
+from shrinkreg.data.files.bounds import Header
 from shrinkreg.data.files.cells import Cells
 from shrinkreg.data.files.delimited import Delimited
-from shrinkreg.data.files.header import Header
-from shrinkreg.data.files.home import expanded
+from shrinkreg.data.files.disk import expanded
 from shrinkreg.data.files.names import find_column
 from shrinkreg.data.files.options import ReadOptions
-from shrinkreg.data.files.table import Table
+from shrinkreg.data.files.table import FileTable
 from shrinkreg.data.files.tidy import Tidier
-from shrinkreg.errors import DataError, LimitError
+from shrinkreg.data.types import FilePath
+from shrinkreg.errors import DataError
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq", ".parq")
@@ -31,7 +30,7 @@ OTHER_FORMATS = (
 )
 
 
-class Source(Protocol):
+class FileFormat(Protocol):
     """What each format supplies."""
 
     header: Header
@@ -39,30 +38,12 @@ class Source(Protocol):
     def blocks(self) -> Iterator[Cells]: ...
 
 
-def joined(parts: Iterable[Table]) -> Table:
-    """Blocks with the same columns as one table."""
-    tables, values = [], 0
-    for table in parts:
-        tables.append(table)
-        values += table.frame.size
-        _check_values(values)
-    if len(tables) == 1:
-        return tables[0]
-    frame = pd.concat([table.frame for table in tables])
-    for name, kind in tables[0].frame.dtypes.items():
-        if isinstance(kind, pd.CategoricalDtype):  # blocks need not list the same levels
-            frame[name] = frame[name].astype("category")
-    notices = tuple(notice for table in tables for notice in table.notices)
-    first_faults = {name: why for table in reversed(tables) for name, why in table.faults.items()}
-    return Table(frame, notices, first_faults)
-
-
 def blocks(
-    path: str | os.PathLike[str],
+    path: FilePath,
     options: ReadOptions,
     columns: Iterable[str] | None,
     whole: bool = False,
-) -> Iterator[Table]:
+) -> Iterator[FileTable]:
     """The file's tables in order. If they are all to be kept, the file must not be too large."""
     file = expanded(path)
     wanted = None if columns is None else list(columns)
@@ -81,7 +62,7 @@ def blocks(
 
 def _open(
     path: Path, options: ReadOptions, wanted: list[str] | None, whole: bool, stack: ExitStack
-) -> Source:
+) -> FileFormat:
     suffix = path.suffix.lower()
     if path.is_dir():
         raise DataError(f"'{path}' is a folder. Name a file in it.")
@@ -95,31 +76,20 @@ def _open(
         return Workbook(path, options)
     if options.sheet is not None:
         raise DataError(f"A sheet was asked for, but '{path}' is not a workbook.")
-    if whole and path.stat().st_size > limits.FILE_BYTES:
-        raise _too_large(f"{limits.FILE_BYTES // 10**9} GB")
+    if whole:
+        limits.check_file_bytes(path.stat().st_size)
     if suffix in PARQUET:
         from shrinkreg.data.files.parquet import Parquet
 
         parquet = Parquet(path, wanted and [*wanted, *options.text])
         stack.callback(parquet.file.close)
         if whole:
-            _check_values(parquet.values)
+            limits.check_file_values(parquet.values)
         return parquet
     return Delimited(stack.enter_context(path.open("rb")), path, options)
 
 
-def _only(table: Table, wanted: list[str]) -> Table:
+def _only(table: FileTable, wanted: list[str]) -> FileTable:
     names = list(dict.fromkeys(find_column(name, table.frame.columns) for name in wanted))
     faults = {name: why for name, why in table.faults.items() if name in names}
     return replace(table, frame=table.frame[names], faults=faults)
-
-
-def _check_values(values: int) -> None:
-    if values > limits.LOADABLE:
-        raise _too_large(f"{limits.LOADABLE:,} values")
-
-
-def _too_large(limit: str) -> LimitError:
-    return LimitError(
-        f"This job loads the whole file, which may hold at most {limit}. Use a sample of its rows."
-    )

@@ -11,21 +11,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from shrinkreg.core.arrays import Array
 from shrinkreg.core.threads import map_reduce
+from shrinkreg.data import limits
+from shrinkreg.data.files.bounds import FOOT_ROWS, Header, footnotes
 from shrinkreg.data.files.cells import Cells, quoted
-from shrinkreg.data.files.columns import Column, Values
+from shrinkreg.data.files.columns import ColumnReader, ColumnValues
 from shrinkreg.data.files.dates import Dates
-from shrinkreg.data.files.footnotes import FOOT_ROWS, footnotes
-from shrinkreg.data.files.header import Header
-from shrinkreg.data.files.missing import likely_code
 from shrinkreg.data.files.names import find_column, unique_names
 from shrinkreg.data.files.options import ReadOptions, option
-from shrinkreg.data.files.table import Table
+from shrinkreg.data.files.table import FileTable
 from shrinkreg.data.files.totals import Totals
 from shrinkreg.errors import DataError, counted, listing
 from shrinkreg.notice import Notice, note
 
-THREADED_ROWS = 2000  # shorter columns are read before a thread could be woken
+_NINES = frozenset(sign * (10**digits - 1) for digits in range(2, 8) for sign in (1, -1))
 
 
 class Tidier:
@@ -37,13 +37,13 @@ class Tidier:
         self.by_hand = by_hand  # whether people could have typed around the table
         names, self.misnamed = unique_names(header.names)
         as_text = {find_column(name, names) for name in options.text}
-        self.columns = [Column(name, options, header.mark, name in as_text) for name in names]
+        self.columns = [ColumnReader(name, options, header.mark, name in as_text) for name in names]
         self.totals = Totals(options.totals, len(names))
         self.unwanted: set[int] | None = None  # columns without a name that hold no data
         self.notes = list(header.notices)  # waiting for the next table
         self.noted: set[tuple[str, str]] = set()
 
-    def tables(self, blocks: Iterable[Cells]) -> Iterator[Table]:
+    def tables(self, blocks: Iterable[Cells]) -> Iterator[FileTable]:
         """A short block joins the one before, so that the last holds all totals and footnotes."""
         held = None
         for cells in self._filled(blocks):
@@ -82,7 +82,7 @@ class Tidier:
             self.notes.append(note(code, f"Left out {noun} {listing(rows)} as {what}.", rows))
         return cells.without(positions)
 
-    def _table(self, cells: Cells, last: bool) -> Table:
+    def _table(self, cells: Cells, last: bool) -> FileTable:
         values = self._read(cells)
         totals = self.totals.find(values, cells.rows, last)
         if totals:
@@ -96,10 +96,10 @@ class Tidier:
         arrays, faults = self._arrays(values, cells.rows, self.unwanted)
         frame = pd.DataFrame(arrays, index=pd.Index(cells.rows), copy=False)
         notes = self._new_notes(set(arrays) - set(faults))
-        return Table(frame, notes, faults, 1.0 if last else cells.progress)
+        return FileTable(frame, notes, faults, 1.0 if last else cells.progress)
 
     def _arrays(
-        self, values: list[Values], rows: np.ndarray, unwanted: set[int]
+        self, values: list[ColumnValues], rows: np.ndarray, unwanted: set[int]
     ) -> tuple[dict[str, Any], dict[str, str]]:
         """The columns by name, and the reason why any of them cannot be used."""
         arrays, faults = {}, {}
@@ -116,7 +116,7 @@ class Tidier:
         return arrays, faults | {name: why for name, why in self.misnamed.items() if name in arrays}
 
     def _note_code(self, name: str, values: np.ndarray) -> None:
-        code = likely_code(values)
+        code = _likely_code(values)
         if code is not None and (str(code), name) not in self.noted:
             self.noted.add((str(code), name))
             text = (
@@ -125,12 +125,12 @@ class Tidier:
             )
             self.notes.append(note("missing_code", text))
 
-    def _read(self, cells: Cells) -> list[Values]:
-        def read(j: int) -> list[Values]:
+    def _read(self, cells: Cells) -> list[ColumnValues]:
+        def read(j: int) -> list[ColumnValues]:
             return [self.columns[j].read(cells.columns[j])]
 
         places = range(len(self.columns))
-        if len(cells) < THREADED_ROWS:
+        if len(cells) < limits.THREADED_ROWS:
             return [values for j in places for values in read(j)]
         return map_reduce(read, operator.iadd, places)
 
@@ -153,7 +153,7 @@ class Tidier:
                 f"{counted(int(cells.lengths[i]), 'cell')} where the header has {width}. {advice}"
             )
 
-    def _unwanted(self, values: list[Values]) -> set[int]:
+    def _unwanted(self, values: list[ColumnValues]) -> set[int]:
         """The columns without a name that are empty, or that only number or name the rows."""
         nameless = [j for j, name in enumerate(self.header.names) if not name]
         unwanted = {j for j in nameless if pd.isna(values[j].array).all()}
@@ -187,3 +187,12 @@ def _labels_rows(column: pd.Series) -> bool:
 def _counts_up(column: pd.Series) -> bool:
     """Whether it mostly rises by one, as the index of frames joined end to end does."""
     return column.dtype.kind == "f" and (column.diff() == 1).mean() > 0.5
+
+
+def _likely_code(values: Array) -> int | None:
+    """A number such as -999 that lies so far from the others that it may stand for missing."""
+    for extreme in _NINES.intersection([np.fmin.reduce(values), np.fmax.reduce(values)]):
+        rest = values[np.isfinite(values) & (values != extreme)]
+        if len(rest) >= 5 and 0 < 2 * np.ptp(rest) < np.abs(rest - extreme).min():
+            return int(extreme)
+    return None

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from shrinkreg.core.arrays import Array
 from shrinkreg.data.files.cells import mask, quoted
-from shrinkreg.data.files.columns import Values
+from shrinkreg.data.files.columns import ColumnValues
 from shrinkreg.data.files.options import option
 from shrinkreg.errors import DataError
 
@@ -42,7 +42,7 @@ class Totals:
         self.section = np.zeros((3, width))  # the same since the last total
         self.blocks = 0
 
-    def find(self, columns: list[Values], rows: NDArray[np.int64], last: bool) -> list[int]:
+    def find(self, columns: list[ColumnValues], rows: NDArray[np.int64], last: bool) -> list[int]:
         """The positions of the rows of this block that are not data."""
         if self.choice == "keep":
             return []
@@ -166,11 +166,11 @@ def _summarises(row: Array, others: Array) -> str | None:
     return "means" if chances[telling].prod() < BY_CHANCE else None
 
 
-def _is_numeric(column: Values) -> bool:
+def _is_numeric(column: ColumnValues) -> bool:
     return isinstance(column.array, np.ndarray) and column.array.dtype.kind in "fiu"
 
 
-def _labels(columns: list[Values]) -> dict[int, tuple[str, bool]]:
+def _labels(columns: list[ColumnValues]) -> dict[int, tuple[str, bool]]:
     """For each row with a word such as 'Total': the cell, and whether its column is not text."""
     labels: dict[int, tuple[str, bool]] = {}
     for column in columns:

@@ -13,8 +13,8 @@ from pathlib import Path
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, PasswordError
 
 from shrinkreg.data import limits
+from shrinkreg.data.files.bounds import HEAD_ROWS, find_header
 from shrinkreg.data.files.cells import Cells
-from shrinkreg.data.files.header import HEAD_ROWS, find_header
 from shrinkreg.data.files.names import folded
 from shrinkreg.data.files.numbers import decimal_mark, parse_number
 from shrinkreg.data.files.options import ReadOptions, option

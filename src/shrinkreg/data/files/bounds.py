@@ -1,4 +1,4 @@
-"""Where a table starts among the first rows of a file, and what its columns are called."""
+"""Where a table starts and ends among the text around it, and what its columns are called."""
 
 from __future__ import annotations
 
@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from itertools import chain, islice, repeat
 
 from shrinkreg.data import limits
-from shrinkreg.data.files.cells import quoted
-from shrinkreg.data.files.missing import MISSING, is_gap
+from shrinkreg.data.files.cells import MISSING, Cells, is_gap, quoted
 from shrinkreg.data.files.names import clean_name
 from shrinkreg.data.files.numbers import decimal_mark, parse_number
 from shrinkreg.data.files.options import ReadOptions, option
@@ -18,8 +17,11 @@ from shrinkreg.errors import DataError, LimitError, listing
 from shrinkreg.notice import Notice, note
 
 HEAD_ROWS = 100  # rows in which the header is looked for
+FOOT_ROWS = 60  # rows at the end of a table in which footnotes are looked for
 _EDGE = 50  # of a wide table, this many columns at each end are looked at
 
+_WORDS = re.compile(r"[^\W\d]|```|\x1a")  # or a closing code fence, or DOS's end of file
+_FOOTNOTE = re.compile(r"(data )?(sources?|notes?|quelle|fuente) ?\d*:|[*#†‡]+ |©", re.IGNORECASE)
 _UNIT = re.compile(
     r"[(\[].*[)\]]|[-%$€£]|°.|[mckµn]?[mgls](/\w+|[23²³])?|kg|mL|units?|years?|days?|USD|EUR|ppm"
 )
@@ -168,3 +170,26 @@ class _FirstRows:
         names = {word for word in self._words(i) if not word[0].isdigit() or word[-1].isalpha()}
         is_units = all(map(_UNIT.fullmatch, cells))
         return not is_units, len(names), -len(self.numbers[i]), len(set(cells))
+
+
+def footnotes(cells: Cells) -> list[int]:
+    """The positions of the rows at the end of the last block that are not data."""
+    end = len(cells)
+    while end > max(len(cells) - FOOT_ROWS, 1) and _is_footnote(cells, end - 1):
+        end -= 1
+    return list(range(end, len(cells)))
+
+
+def _is_footnote(cells: Cells, position: int) -> bool:
+    row = cells.row(position)
+    filled = [j for j, cell in enumerate(row) if cell]
+    if len(row) == 1 or not filled:
+        return False
+    first = row[filled[0]]
+    if len(filled) == 1:  # a level that other rows have is a row whose other values are missing
+        is_level = cells.columns[filled[0]].index(first).as_py() not in (-1, position)
+        return bool(_WORDS.search(first)) and not (parse_number(first) or is_level)
+    # A remark that holds the separator spills into other cells, but is no row of numbers.
+    numeric = [cell for above, cell in zip(cells.row(0), row, strict=True) if parse_number(above)]
+    spills = cells.lengths[position] != len(row) or not any(map(parse_number, numeric))
+    return bool(_FOOTNOTE.match(first)) and spills

@@ -1,15 +1,20 @@
-"""Output files that appear whole or not at all."""
+"""Paths as users type them, and output files that appear whole or not at all."""
 
 import os
 import secrets
 import shutil
 from pathlib import Path
 
-from shrinkreg.data.files.home import expanded
+from shrinkreg.data.types import FilePath
 from shrinkreg.errors import DataError
 
 
-def write_atomically(path: str | os.PathLike[str], content: str | bytes) -> None:
+def expanded(path: FilePath) -> Path:
+    """With ~ as the home folder. An unknown user's is left as typed, to be reported as missing."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own raises on an unknown user)
+
+
+def write_atomically(path: FilePath, content: str | bytes) -> None:
     """Write `content`, text as UTF-8. If that fails, a file already at `path` is left as it was."""
     data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
     target = expanded(path)
