@@ -1,12 +1,13 @@
 """Holds the working tree against a git revision: the same numbers, in no more time.
 
     python benchmarks/against_release.py outputs REVISION [TOPIC ...] [--wording] [--only TEXT]
-    python benchmarks/against_release.py timings REVISION [TEXT ...]
+    python benchmarks/against_release.py timings REVISION [TOPIC ...] [--only TEXT]
 
 `outputs` runs the cases of `recorded.py` on both sides. It lists each number that differs by more
 than rounding, and each refusal or warning that comes or goes. `timings` runs the jobs of `timed.py`
-whose names contain any TEXT. Both exit with 1 if they find something. The revision's source and
-its outputs are kept in the temporary folder, so only the first run pays for them.
+on each side in turn, and marks those of over 3 ms that are over 10% slower; it needs an idle
+machine. Both exit with 1 if they find something. The revision's source and its outputs are kept in
+the temporary folder, so only the first run pays for them.
 """
 
 import argparse
@@ -18,13 +19,19 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
+import run
+from harness import duration
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent
 CACHE = Path(tempfile.gettempdir(), "shrinkreg-revisions")
+TIMED_TOPICS = ["features", "bases", *run.TOPICS]
+SLOWER = 1.1
+NOTICEABLE = 0.003  # seconds
 
 
 def git(*words):
@@ -45,7 +52,8 @@ def exported(revision):
 
 def environment(tree):
     """Under which Python imports the package from that tree."""
-    return os.environ | {"PYTHONPATH": str(tree / "src"), "MPLBACKEND": "Agg"}
+    settings = {"PYTHONPATH": str(tree / "src"), "MPLBACKEND": "Agg", "PYTHONUTF8": "1"}
+    return os.environ | settings | {"PYTHONDONTWRITEBYTECODE": ""}  # start-up is timed too
 
 
 def record(tree, topic, only=""):
@@ -109,13 +117,17 @@ def differences(old, new, tolerance, wording):
             yield case, lines
 
 
+def chosen(topics, known):
+    if set(topics) - set(known):
+        sys.exit(f"The topics are: {' '.join(known)}")
+    return topics or known
+
+
 def outputs(options):
     from recorded import TOPICS
 
     release, differing = exported(options.revision), 0
-    for topic in options.topics or TOPICS:
-        if topic not in TOPICS:
-            sys.exit(f"The topics are: {' '.join(TOPICS)}")
+    for topic in chosen(options.topics, TOPICS):
         old = pickle.loads(cached_record(release, topic, options.only))
         new = pickle.loads(record(ROOT, topic, options.only))
         found = dict(differences(old, new, options.tolerance, options.wording))
@@ -135,16 +147,77 @@ def outputs(options):
     return differing
 
 
+def timer(tree, topic):
+    command, pipe = [sys.executable, HERE / "timed.py", topic], subprocess.PIPE
+    return subprocess.Popen(
+        command, stdin=pipe, stdout=pipe, env=environment(tree), encoding="utf-8"
+    )
+
+
+def ask(process, request):
+    print(request, file=process.stdin, flush=True)
+    if not (answer := process.stdout.readline()):
+        sys.exit(f"One side failed at '{request}'.")
+    return answer.rstrip("\n")
+
+
+def is_slower(old, new):
+    return new > NOTICEABLE and new > SLOWER * old
+
+
+def least_times(sides):
+    """Of up to three turns each, and more while the new side looks slower, which may be noise."""
+    least, start = [np.inf, np.inf], time.perf_counter()
+    for turn in range(1, 13):
+        for at, side in enumerate(sides):
+            time.sleep(0.03)  # the other side's BLAS threads spin for a while after it ends
+            least[at] = min(least[at], float(ask(side, "time")))
+        spent = time.perf_counter() - start
+        if spent > 30 or (not is_slower(*least) and (turn >= 3 or spent > 2)):
+            break
+    return least
+
+
+def timings(options):
+    release, ratios, slower = exported(options.revision), [], []
+    print(f"| Job | {options.revision} | Working tree | Ratio |\n|---|--:|--:|--:|")
+    for topic in chosen(options.topics, TIMED_TOPICS):
+        with timer(release, topic) as old, timer(ROOT, topic) as new:
+            while name := ask(old, "next"):
+                if options.only not in name:
+                    continue
+                if not ask(new, f"find {name}"):
+                    sys.exit(f"The working tree has no job '{name}'.")
+                before, after = least_times([old, new])
+                ratios.append(after / before)
+                row = (
+                    f"| {topic}: {name} | {duration(before)} | {duration(after)} | {ratios[-1]:.2f}"
+                )
+                if is_slower(before, after):
+                    slower.append(f"{row} |")
+                    row += " **slower**"
+                print(f"{row} |", flush=True)
+    if not ratios:
+        sys.exit(f"No job's name contains '{options.only}'.")
+    print(
+        f"\n{len(slower)} of {len(ratios)} are slower; the median ratio is {np.median(ratios):.2f}."
+    )
+    print(*slower, sep="\n")
+    return len(slower)
+
+
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     modes = parser.add_subparsers(required=True)
-    mode = modes.add_parser("outputs")
-    mode.set_defaults(run=outputs)
-    mode.add_argument("revision")
-    mode.add_argument("topics", nargs="*")
-    mode.add_argument("--only", default="", help="the cases whose names contain this")
+    for function in timings, outputs:
+        mode = modes.add_parser(function.__name__)
+        mode.set_defaults(run=function)
+        mode.add_argument("revision")
+        mode.add_argument("topics", nargs="*")
+        mode.add_argument("--only", default="", help="the cases whose names contain this")
+    mode = modes.choices["outputs"]
     mode.add_argument("--tolerance", type=float, default=1e-6, help="relative (default 1e-6)")
     mode.add_argument("--wording", action="store_true", help="also list changed text")
     mode.add_argument("--lines", type=int, default=4, help="the most to list for each case")

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 from harness import Job, main
+from scipy.special import expit
 
 import shrinkreg as sr
 
@@ -19,8 +20,9 @@ def sample(n, p, base, seed=0):
     x += np.sqrt(0.8) * rng.standard_normal((n, 1))
     signal = x @ rng.normal(0.3, 1, p)
     signal /= signal.std()
-    eta = 1.5 * signal - 0.5 if base == "logistic" else 0.5 * signal + 0.5
-    return x, sr.bases.BASES[base]().likelihood.draw(eta, rng)
+    if base == "logistic":
+        return x, 1.0 * (rng.random(n) < expit(1.5 * signal - 0.5))
+    return x, 1.0 * rng.poisson(np.exp(0.5 * signal + 0.5))
 
 
 def peers(x, y, base):

@@ -50,9 +50,8 @@ def in_r(base, n, reps, shrink):
 
 
 def jobs():
-    if not shutil.which("Rscript"):
-        print("Skipping the studies: their peer needs R with MASS.", file=sys.stderr)
-        return
+    if not (has_r := shutil.which("Rscript")):
+        print("The studies have no peer here: it needs R with MASS.", file=sys.stderr)
     for name, (base, function, goal, reps, r_reps) in BASES.items():
         rows = [(n, "3 filters", base, FILTERS, reps, goal) for n in (50, 100, 250)]
         rows.append((100, "3 filters, long", base, FILTERS, 12 * reps, goal))
@@ -61,10 +60,11 @@ def jobs():
         if name == "huber":
             rows.append((100, "3 filters, converged", name, FILTERS, reps, goal))
         for n, what, words, estimators, count, target in rows:
+            peer = partial(in_r, name, n, r_reps, estimators is FILTERS)
             yield Job(
                 f"Study, {name}, n = {n}, {what}",
                 partial(ours, words, n, estimators, count),
-                {f"R loop on {function}": partial(in_r, name, n, r_reps, estimators is FILTERS)},
+                {f"R loop on {function}": peer} if has_r else {},
                 target if n == 100 else 2,
                 ", per replication",
             )

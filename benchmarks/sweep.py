@@ -28,7 +28,7 @@ def sample(n, p):
     return x, dict.fromkeys(sr.bases.BASES, eta + rng.normal(size=n)) | {
         **dict.fromkeys(["logistic", "firth"], events),
         **dict.fromkeys(["poisson", "negbin"], counts),
-        "gamma": rng.gamma(4, np.exp(0.4 * eta) / 4),
+        **dict.fromkeys(["gamma", "inverse_gaussian"], rng.gamma(4, np.exp(0.4 * eta) / 4)),
     }
 
 
@@ -52,7 +52,7 @@ def features(x, responses, folder):
         **{estimator: partial(fit, estimator) for estimator in TUNED},
         **{
             f"{base}, with summary": lambda base=base: str(sr.fit(x, responses[base], base=base))
-            for base in responses
+            for base in sr.bases.BASES
         },
         "posterior intervals": lambda: fit().conf_int(method="posterior"),
         "bootstrap": lambda: fit().conf_int(method="bootstrap"),
