@@ -1,6 +1,8 @@
 """A finished cell is never lost, and a changed one never reused."""
 
+import os
 import sqlite3
+import subprocess
 import sys
 import threading
 from contextlib import closing
@@ -10,7 +12,7 @@ import pandas as pd
 import pytest
 
 import shrinkreg as sr
-from shrinkreg.study.fingerprint import fingerprint
+from shrinkreg.study.pickling import digest
 
 X = np.random.default_rng(0).normal(size=(12, 3))
 PLAIN = {"beta": "top", "estimators": ["none", "kl(k=0.1)"], "reps": 20}
@@ -87,12 +89,12 @@ def test_only_an_unchanged_cell_is_reused(run, before, after):
     ],
 )
 def test_a_function_is_known_by_all_that_it_uses(source):
-    def digest(value, padding=""):
+    def digest_of(value, padding=""):
         exec(padding + source.format(value), namespace := {"__name__": "__main__"})
-        return fingerprint(namespace["f"])
+        return digest(namespace["f"])
 
-    assert digest(1) is not None
-    assert digest(1) == digest(1, "\n\nunrelated = 5\n") != digest(2)
+    assert digest_of(1) is not None
+    assert digest_of(1) == digest_of(1, "\n\nunrelated = 5\n") != digest_of(2)
 
 
 def test_a_module_that_a_function_imports_for_itself_counts(tmp_path, monkeypatch):
@@ -105,9 +107,76 @@ def test_a_module_that_a_function_imports_for_itself_counts(tmp_path, monkeypatc
     digests = []
     for value in (1, 1, 22):
         (tmp_path / "my_rules.py").write_text(f"K = {value}")
-        digests.append(fingerprint(rule))
+        digests.append(digest(rule))
         sys.modules.pop("my_rules", None)
     assert digests[0] == digests[1] != digests[2]
+
+
+MODULE = """
+SHIFT = {}
+class Settings:
+    scale = {}
+def shift():
+    return SHIFT
+def rule(problem):
+    return shift() + Settings.scale + 0 * problem.sigma2
+"""
+
+
+@pytest.mark.parametrize("use", ["mine.rule", "lambda c: mine.rule(c)", "lambda c: rule(c)"])
+def test_an_edit_to_the_users_module_counts(use, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    digests = []
+    for values in [(1, 1), (1, 1), (22, 1), (1, 333)]:
+        (tmp_path / "mine.py").write_text(MODULE.format(*values))
+        exec(f"import mine\nfrom mine import rule\nf = {use}", names := {"__name__": "__main__"})
+        digests.append(digest(names["f"]))
+        del sys.modules["mine"]
+    assert digests[0] == digests[1]
+    assert len(set(digests) - {None}) == 3
+
+
+SCRIPT = """
+import dataclasses, enum, functools, sys
+import numpy as np, pandas as pd, shrinkreg as sr
+import mine
+
+class Side(enum.Enum):
+    LEFT = "left"
+
+@dataclasses.dataclass
+class Noise:
+    names: frozenset = frozenset({"a", "b", "c", "d"})
+    side: Side = Side.LEFT
+    def __call__(self, rng, shape):
+        return rng.normal(size=shape) * len(self.names) * weight("up")
+
+@functools.cache
+def weight(word):
+    return (word in {"up", "down", "left", "right"}) * TABLE.a.sum()
+
+TABLE = pd.DataFrame({"a": [1.0, float(sys.argv[1])], "b": ["x", "y"]})
+own = sr.Estimator("own", lambda lam, k: lam / (lam + k) + 0 * np.fft.fft([0]).real)
+study = sr.Study(
+    beta=["top", "random"], errors=Noise(), reps=5,
+    estimators=[(own, {"k": lambda c: mine.rule(c)}), ("ridge", {"k": mine.rule}), "kl(k=sigma2)"],
+)
+print(*(sr.simulate(study.replace(), checkpoint="cells").reused for _ in range(2)))
+"""
+
+
+def test_a_script_resumes_in_a_new_process_under_any_hash_seed(tmp_path):
+    (tmp_path / "mine.py").write_text(MODULE.format(1, 1))
+
+    def reused(script, padding, hash_seed, value):
+        (tmp_path / script).write_text(padding + SCRIPT)
+        env = os.environ | {"PYTHONHASHSEED": hash_seed}
+        command = [sys.executable, script, value]
+        return subprocess.check_output(command, cwd=tmp_path, env=env, text=True).split()
+
+    assert reused("first.py", "", "1", "1") == ["0", "2"]
+    assert reused("moved.py", "# A comment\n\n", "2", "1") == ["2", "2"]
+    assert reused("first.py", "", "1", "2") == ["0", "2"]
 
 
 def test_what_cannot_be_read_is_never_reused(run):

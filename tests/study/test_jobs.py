@@ -7,7 +7,7 @@ import pytest
 
 import shrinkreg as sr
 from shrinkreg.bases import BASES
-from shrinkreg.shrinkage.catalogue import CATALOGUE
+from shrinkreg.shrinkage.catalogue import ALL
 
 
 def assert_replications_are_fits(study, reps, **options):
@@ -30,7 +30,7 @@ def assert_replications_are_fits(study, reps, **options):
 
 def test_every_filter_agrees_with_fit():
     study = sr.Study(n=25, p=3, beta="random", beta0=2, estimators="all", reps=3, keep=True)
-    assert set(assert_replications_are_fits(study, [2]).table.estimator) == set(CATALOGUE)
+    assert set(assert_replications_are_fits(study, [2]).table.estimator) == set(ALL)
 
 
 @pytest.mark.parametrize("base", BASES)

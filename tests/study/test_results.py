@@ -33,8 +33,8 @@ def result():
         keep=True,
     )
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(jobs, "ESTIMATES", 256)  # so that many batches are merged
-        return sr.simulate(study)
+        patch.setattr(jobs, "BATCH_COEFFICIENTS", 256)  # so that many batches are merged
+        return sr.simulate(study.replace())
 
 
 def losses(result):
@@ -101,7 +101,7 @@ def test_several_draws_are_averaged_and_counted_as_random():
 def test_a_grid_of_k_and_d_is_the_same_as_naming_each():
     shared = {"beta": "top", "reps": 30}
     grid = sr.Study(k=[0.1, "hkb"], d=[0.2, 0.7], estimators=["none", "ridge", "tp"], **shared)
-    assert len(grid.field.entries) == 1 + 2 + 4
+    assert len(grid.lineup.entries) == 1 + 2 + 4
     table = sr.simulate(grid).table.set_index(["estimator", "k", "d"]).sort_index()
     named = sr.simulate(sr.Study(estimators="tp(k=[0.1, hkb], d=[0.2, 0.7])", **shared)).table
     assert named.estimator[3] == "tp(k=hkb, d=0.7)"

@@ -13,6 +13,8 @@ import pandas as pd
 import pytest
 
 import shrinkreg as sr
+from shrinkreg.study import runner
+from shrinkreg.study.workers import Threads
 
 
 def mixed(**changes):
@@ -63,35 +65,61 @@ def test_a_process_pool_takes_lambdas_and_is_left_open(expected):
 
 
 SCRIPT = """
-import os, time, shrinkreg as sr
-from shrinkreg.study import runner, workers
+import functools, os, pathlib, threading, shrinkreg as sr
+from shrinkreg.study import runner
+import mine
 
-runner.WARM = workers.LONG = 0
-start = workers.Cores._start_processes
+runner.SECONDS_FOR_PROCESSES = 0
+here, lock = os.getpid(), threading.Lock()
+mine.K = 2  # the workers must see the module as it is here, and not as its file has it
+pathlib.Path(mine.__file__).write_text("raise SystemExit")
 
-def start_and_wait(self):
-    start(self)
-    deadline = time.monotonic() + 30
-    while self.executor is self.threads and time.monotonic() < deadline:
-        time.sleep(0.02)
+@functools.cache
+def half():
+    return 0.5
 
-workers.Cores._start_processes = start_and_wait
-here = os.getpid()
-study = sr.Study(
-    estimators=[(sr.Estimator("mine", lambda lam, k: lam / (lam + k)), {"k": lambda c: c.sigma2})],
-    measures={"away": lambda coef, truth: 0 * coef[:, 0] + (os.getpid() != here)},
-    reps=50,
-    draws=4,
-)
-alone, both = (sr.simulate(study, workers=count).table for count in (1, 2))
-print(alone.mse.equals(both.mse), alone.away.any(), both.away.any())
+def imports_for_itself(problem):
+    import mine
+    return mine.K
+
+own = sr.Estimator("own", lambda lam, k: lam / (lam + half() * k))
+for rule in (mine.rule, lambda c: mine.K, imports_for_itself, lambda c: 1 + lock.locked()):
+    study = sr.Study(
+        estimators=[(own, {"k": rule})],
+        measures={"away": lambda coef, truth: 0 * coef[:, 0] + (os.getpid() != here)},
+        reps=50,
+        draws=4,
+    )
+    alone, both = (sr.simulate(study, workers=count).table for count in (1, 2))
+    print(alone.mse.equals(both.mse), alone.away.any(), both.away.any())
 """
 
 
-def test_a_long_study_moves_to_processes_from_a_script_with_no_main_guard(tmp_path):
+def test_a_long_study_runs_in_processes_if_it_can_from_a_script_with_no_main_guard(tmp_path):
     (tmp_path / "script.py").write_text(SCRIPT)
+    (tmp_path / "mine.py").write_text("K = 1\ndef rule(problem): return K * problem.sigma2")
     done = subprocess.run([sys.executable, tmp_path / "script.py"], capture_output=True, text=True)
-    assert (done.stdout, done.stderr) == ("True False True\n", "")
+    assert (done.stdout, done.stderr) == (2 * "True False True\n" + 2 * "True False False\n", "")
+
+
+@pytest.mark.parametrize(
+    ("seconds", "draws", "long"),
+    [([0.001], 50, False), ([1, 0.001], 50, False), ([1, 1], 50, True), ([], 1, False)],
+)
+def test_a_study_is_long_if_two_timed_batches_both_say_so(monkeypatch, seconds, draws, long):
+    timings, compute, chosen = iter(seconds), runner.compute, []
+
+    def timed(*work):
+        return compute(*work)._replace(seconds_per_batch=next(timings))
+
+    def choose(count, jobs, long):
+        chosen.append(long)
+        return Threads(count)
+
+    monkeypatch.setattr(runner, "compute", timed)
+    monkeypatch.setattr(runner, "on_this_machine", choose)
+    sr.simulate(sr.Study(beta="top", estimators="none", reps=2, draws=draws), workers=2)
+    assert (chosen, list(timings)) == ([long], [])
 
 
 def test_a_dask_cluster_survives_the_loss_of_a_worker(expected, tmp_path):

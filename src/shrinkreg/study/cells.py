@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from shrinkreg.bases import Base
 from shrinkreg.core.arrays import Array
-from shrinkreg.study.predictors import Design
+from shrinkreg.study.predictors import Predictors
 from shrinkreg.study.responses import DISTRIBUTIONS, Distribution, Errors
 
 
@@ -37,7 +37,7 @@ class Cell:
     """`labels` has the settings as the table shows them; those that do not apply are None."""
 
     labels: Mapping[str, Any]
-    design: Design
+    design: Predictors
     n: int
     p: int
     rho: float

@@ -1,7 +1,8 @@
-"""Finished cells, in one SQLite file, each under the fingerprint of its whole definition."""
+"""Finished cells, in one SQLite file, each under the digest of its whole definition."""
 
 from __future__ import annotations
 
+import hashlib
 import io
 import os
 import sqlite3
@@ -12,8 +13,8 @@ from contextlib import contextmanager
 import numpy as np
 
 from shrinkreg.errors import DataError, warn
-from shrinkreg.study.fingerprint import fingerprint
 from shrinkreg.study.jobs import Job
+from shrinkreg.study.pickling import digest
 from shrinkreg.study.records import Record
 
 APPLICATION = int.from_bytes(b"shrk")
@@ -102,14 +103,15 @@ def _keys(jobs: Sequence[Job]) -> dict[Job, str | None]:
     """What cells share, such as the user's X and the estimators, is read once."""
     shared: dict[int, str | None] = {}
 
-    def of(part: object) -> str | None:
+    def digest_once(part: object) -> str | None:
         if id(part) not in shared:
-            shared[id(part)] = fingerprint(part)
+            shared[id(part)] = digest(part)
         return shared[id(part)]
 
     keys = {}
     for job in jobs:
         settings = vars(job.cell) | vars(job)
-        parts = [of(part) for name, part in settings.items() if name not in ("cell", "labels")]
-        keys[job] = None if None in parts else fingerprint(parts)
+        del settings["cell"], settings["labels"]
+        parts = [digest_once(part) for part in settings.values()]
+        keys[job] = None if None in parts else hashlib.sha256(str(parts).encode()).hexdigest()
     return keys

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 from itertools import product
-from typing import TYPE_CHECKING, Any, NamedTuple, get_args
+from typing import Any, NamedTuple, get_args
 
 from shrinkreg.bases import Base
 from shrinkreg.core.arrays import Array
@@ -13,15 +13,13 @@ from shrinkreg.core.coordinates import Intercept, Scale
 from shrinkreg.data import read_design
 from shrinkreg.errors import SpecificationError, listing, unknown
 from shrinkreg.model.method import INTERCEPT, base_of
+from shrinkreg.notice import Notice, note
 from shrinkreg.study import checks
 from shrinkreg.study.cells import DIRECTIONS, Cell
-from shrinkreg.study.predictors import DESIGNS, Correlated, Drawn, Given
-from shrinkreg.study.responses import DISTRIBUTIONS, ERRORS, Gaussian, OwnErrors
+from shrinkreg.study.predictors import DESIGNS, Correlated, OwnFunction, OwnMatrix
+from shrinkreg.study.responses import DISTRIBUTIONS, ERRORS, NormalErrors, OwnErrors
 
-if TYPE_CHECKING:
-    from shrinkreg.study.specification import Study
-
-Axis = dict[Any, Any]  # values by the label that the table shows
+GridAxis = dict[Any, Any]  # values by the label that the table shows
 
 # A setting, and those that it leaves nothing to decide.
 REPLACES = {
@@ -40,20 +38,20 @@ class Slopes(NamedTuple):
 class Grid:
     """The axes, each checked. `size` is known before the cells are made."""
 
-    def __init__(self, study: Study) -> None:
+    def __init__(self, settings: Mapping[str, Any]) -> None:
         for name, others in REPLACES.items():
             for other in others:
-                if getattr(study, name) is not None and getattr(study, other) is not None:
+                if settings[name] is not None and settings[other] is not None:
                     raise SpecificationError(f"Give {name} or {other}, not both.")
-        if study.generator is not None and not callable(study.generator):
+        if settings["generator"] is not None and not callable(settings["generator"]):
             raise SpecificationError("generator must be a Python function (rng, truth) -> y.")
-        self.study = study
+        self.settings = settings
         self.names: tuple[str, ...] = ()
-        self.notes: tuple[str, ...] = ()
+        self.notices: list[Notice] = []
         own = self._own_design()
         betas = self._betas()
         given = [len(beta.values) for beta in betas.values() if isinstance(beta, Slopes)]
-        self.axes: dict[str, Axis] = {
+        self.axes: dict[str, GridAxis] = {
             "design": self._axis("design", "shared", _design),
             "n": self._numbers("n", 50, lambda name, n: checks.whole(name, n, 2)),
             "p": self._numbers("p", given[0] if given else 4, checks.whole),
@@ -70,55 +68,61 @@ class Grid:
             "scale": self._axis("scale", "unit", _one_of(get_args(Scale))),
             "intercept": self._axis("intercept", "free", _one_of(get_args(Intercept))),
         } | own
-        self.standardise = "sd" if study.x is not None and not given else "none"
-        if study.standardise is not None:
-            self.standardise = _one_of(get_args(Scale))("standardise", study.standardise)
-        if study.x is not None and self.standardise != "none":
-            self.notes += ("Your X was standardised: beta and its errors are on that scale.",)
+        self.standardise = "sd" if settings["x"] is not None and not given else "none"
+        if settings["standardise"] is not None:
+            self.standardise = _one_of(get_args(Scale))("standardise", settings["standardise"])
+        if settings["x"] is not None and self.standardise != "none":
+            text = "Your X was standardised: beta and its errors are on that scale."
+            self.notices.append(note("standardised", text))
         self.size = math.prod(map(len, self.axes.values()))
         checks.within_limit("cells", self.size)
         checks.within_limit("predictors", max(self.axes["p"]))
         checks.within_limit("values in X", max(self.axes["n"]) * max(self.axes["p"]))
 
-    def _axis(self, name: str, default: Any, read: Callable[[str, Any], Any]) -> Axis:
-        if (value := getattr(self.study, name)) is None and (value := default) is None:
+    def _values(self, name: str, default: Any) -> list[Any] | None:
+        value = default if self.settings[name] is None else self.settings[name]
+        return None if value is None else checks.listed(name, value)
+
+    def _axis(self, name: str, default: Any, read: Callable[[str, Any], Any]) -> GridAxis:
+        if (values := self._values(name, default)) is None:
             return {None: None}
-        axis: Axis = {}
-        for item in checks.listed(name, value):
+        axis: GridAxis = {}
+        for item in values:
             made, label = read(name, item), _label(item)
             if label in axis and callable(item):  # every lambda has the same name
                 label = f"{label} {len(axis) + 1}"
             axis[label] = made
         return axis
 
-    def _numbers(self, name: str, default: Any, read: Callable[[str, Any], Any]) -> Axis:
-        if (value := getattr(self.study, name)) is None and (value := default) is None:
-            return {None: None}
-        return {number: number for number in (read(name, v) for v in checks.listed(name, value))}
+    def _numbers(self, name: str, default: Any, read: Callable[[str, Any], Any]) -> GridAxis:
+        values = self._values(name, default)
+        numbers = [None] if values is None else [read(name, value) for value in values]
+        return {number: number for number in numbers}
 
-    def _own_design(self) -> dict[str, Axis]:
+    def _own_design(self) -> dict[str, GridAxis]:
         """The axes that the user's X or correlation matrix fixes."""
-        study = self.study
-        if study.x is None:
-            if study.columns is not None or study.read is not None:
+        settings = self.settings
+        if settings["x"] is None:
+            if settings["columns"] is not None or settings["read"] is not None:
                 raise SpecificationError("columns and read describe your own X: give x too.")
-            if study.correlation is None:
+            if settings["correlation"] is None:
                 return {}
-            design = Correlated.of(study.correlation)
+            design = Correlated.of(settings["correlation"])
             return {"design": {"correlation": design}, "p": {len(design.root): len(design.root)}}
-        if study.columns is None:
-            table = read_design(study.x, read=study.read)
+        if settings["columns"] is None:
+            table = read_design(settings["x"], read=settings["read"])
         else:
-            table = read_design(_formula(study.columns), study.x, read=study.read)
+            table = read_design(_formula(settings["columns"]), settings["x"], read=settings["read"])
         rows = table.rows.in_memory("A study")
         n, p = len(rows), rows.width
         checks.within_limit("values in X", n * p)
         x = checks.numbers("x", rows.matrix, (None, None), "a table with at least one predictor")
-        self.names, self.notes = table.names, (*table.warnings, *table.notes)
-        return {"design": {"own": Given(x)}, "n": {checks.whole("n", n, 2): n}, "p": {p: p}}
+        self.names = table.names
+        self.notices += sorted(table.notices, key=lambda notice: notice.level != "warning")
+        return {"design": {"own": OwnMatrix(x)}, "n": {checks.whole("n", n, 2): n}, "p": {p: p}}
 
-    def _betas(self) -> Axis:
-        beta = self.study.beta
+    def _betas(self) -> GridAxis:
+        beta = self.settings["beta"]
         if isinstance(beta, Mapping) and beta and not all(map(checks.is_number, beta.values())):
             return {str(label): self._beta(item) for label, item in beta.items()}
         items = checks.listed("beta", beta)
@@ -156,7 +160,7 @@ class Grid:
         for name, why in IGNORED.items():
             varied = len(self.axes[name]) > 1 or name != "sigma"
             unused = all(cell.labels[name] is None for cell in cells.values())
-            if getattr(self.study, name) is not None and varied and unused:
+            if self.settings[name] is not None and varied and unused:
                 raise SpecificationError(f"{name} would have no effect: {why}. Leave it out.")
         return tuple(cells.values())
 
@@ -178,10 +182,10 @@ class Grid:
             labels["beta0"] = values["beta0"] = getattr(beta, "beta0", 0.0)
         if distribution := DISTRIBUTIONS.get(base.name):
             labels["r2"] = values["r2"] = None
-            if not (distribution.uses_sigma or self.study.generator):
+            if not (distribution.uses_sigma or self.settings["generator"]):
                 labels["sigma"] = None
-        if distribution or self.study.generator:
-            labels["errors"], values["errors"] = None, Gaussian()
+        if distribution or self.settings["generator"]:
+            labels["errors"], values["errors"] = None, NormalErrors()
         elif values["errors"] is None:
             labels["errors"] = base.name if base.name in ERRORS else "normal"
             values["errors"] = ERRORS[labels["errors"]]()
@@ -191,8 +195,8 @@ class Grid:
             labels=labels,
             standardise=self.standardise,
             names=self.names or tuple(f"x{j + 1}" for j in range(p)),
-            generator=self.study.generator,
-            seed=self.study.seed,
+            generator=self.settings["generator"],
+            seed=self.settings["seed"],
             **values,
         )
 
@@ -207,13 +211,12 @@ IGNORED = {
 
 def _label(item: Any) -> str:
     if isinstance(item, Base):
-        changed = [f"{k}={v}" for k, v in vars(item).items() if v != getattr(type(item), k, v)]
-        return f"{item.name}({', '.join(changed)})" if changed else item.name
+        return item.label
     return getattr(item, "__name__", "function") if callable(item) else str(item)
 
 
 def _design(name: str, design: Any) -> Any:
-    return Drawn(design) if callable(design) else checks.named(name, design, DESIGNS)
+    return OwnFunction(design) if callable(design) else checks.named(name, design, DESIGNS)
 
 
 def _errors(name: str, errors: Any) -> Any:
@@ -223,7 +226,7 @@ def _errors(name: str, errors: Any) -> Any:
 def _one_of(choices: tuple[str, ...]) -> Callable[[str, Any], str]:
     def read(name: str, word: Any) -> str:
         if not isinstance(word, str) or word not in choices:
-            hint = " The true intercept's value is beta0." * (name == "intercept")
+            hint = " The true intercept's value is beta0." if name == "intercept" else ""
             raise SpecificationError(
                 f"{name} must be {listing(choices, last='or')}, not {checks.brief(word)}.{hint}"
             )

@@ -12,7 +12,7 @@ from shrinkreg.errors import SpecificationError
 from shrinkreg.study import checks
 
 
-class Design:
+class Predictors:
     uses_rho: ClassVar[bool] = True
 
     def check(self, p: int, rho: float) -> None:
@@ -23,7 +23,7 @@ class Design:
 
 
 @dataclass(frozen=True)
-class Normal(Design):
+class MixedNormal(Predictors):
     """Standard normal columns, of which the first `correlated` (by default all) are mixed."""
 
     correlated: int | None = None
@@ -41,26 +41,26 @@ class Normal(Design):
         raise NotImplementedError
 
 
-class Shared(Normal):
+class Shared(MixedNormal):
     """McDonald and Galarneau's. The correlation of two columns is rho², not rho."""
 
     def mix(self, rng: Generator, z: Array, rho: float) -> Array:
         return np.sqrt(1 - rho**2) * z + rho * rng.standard_normal((len(z), 1))
 
 
-class SharedLast(Normal):
+class SharedLast(MixedNormal):
     """The same as many papers print it: the last column's own z is the shared factor."""
 
     def mix(self, rng: Generator, z: Array, rho: float) -> Array:
         return np.sqrt(1 - rho**2) * z + rho * z[:, -1:]
 
 
-class Autoregressive(Normal):
+class Autoregressive(MixedNormal):
     def mix(self, rng: Generator, z: Array, rho: float) -> Array:
         return autoregressive(z, rho)
 
 
-class Equicorrelated(Normal):
+class Equicorrelated(MixedNormal):
     def check(self, p: int, rho: float) -> None:
         super().check(p, rho)
         if 1 + (self.group(p) - 1) * rho <= 0:
@@ -77,7 +77,7 @@ class Equicorrelated(Normal):
 
 
 @dataclass(frozen=True)
-class Block(Equicorrelated):
+class Blocks(Equicorrelated):
     """Independent groups of `size` columns."""
 
     size: int = 2
@@ -104,7 +104,7 @@ class Uniform(Equicorrelated):
 
 
 @dataclass(frozen=True, eq=False)
-class Correlated(Design):
+class Correlated(Predictors):
     """Normal, with the user's correlation or covariance matrix."""
 
     uses_rho = False
@@ -129,7 +129,7 @@ class Correlated(Design):
 
 
 @dataclass(frozen=True, eq=False)
-class Given(Design):
+class OwnMatrix(Predictors):
     """The user's own X."""
 
     uses_rho = False
@@ -140,7 +140,7 @@ class Given(Design):
 
 
 @dataclass(frozen=True)
-class Drawn(Design):
+class OwnFunction(Predictors):
     """By the user's function."""
 
     function: Callable[[Generator, int, int, float], Any]
@@ -150,12 +150,12 @@ class Drawn(Design):
         return checks.numbers("The design's X", x, (n, p), f"{n} rows of {p} numbers")
 
 
-DESIGNS: dict[str, type[Design]] = {
+DESIGNS: dict[str, type[Predictors]] = {
     "shared": Shared,
     "shared_last": SharedLast,
     "equicorrelated": Equicorrelated,
     "ar1": Autoregressive,
-    "block": Block,
+    "block": Blocks,
     "uniform": Uniform,
 }
 

@@ -7,7 +7,8 @@ from collections import defaultdict
 import numpy as np
 
 from shrinkreg.core.arrays import Array
-from shrinkreg.study.jobs import Contest, Outcome
+from shrinkreg.study.batches import BatchResult
+from shrinkreg.study.jobs import Job
 from shrinkreg.study.tally import CAUSES, Average, Tally
 
 # Arrays by "part/name", for D draws, M methods, and G settings of k and d with E estimators each:
@@ -21,11 +22,11 @@ COUNTED = ("failed", "fallbacks", *(f"cause/{name}" for name in CAUSES.values())
 class Recorder:
     """Takes a cell's batches in any order, and holds only those that came before their turn."""
 
-    def __init__(self, contest: Contest) -> None:
-        self.contest = contest
+    def __init__(self, job: Job) -> None:
+        self.job = job
         self.merged = 0
-        self.early: dict[int, list[Outcome]] = {}
-        self._draw: list[Outcome] = []
+        self.early: dict[int, list[BatchResult]] = {}
+        self._draw: list[BatchResult] = []
         self._tally: Tally | None = None
         self._by_draw: dict[str, list[Array]] = defaultdict(list)
         self._pairs: dict[str, Array | int] = {"both": 0, "beats": 0}
@@ -33,30 +34,30 @@ class Recorder:
 
     @property
     def finished(self) -> bool:
-        return self.merged == len(self.contest)
+        return self.merged == self.job.batches
 
-    def add(self, first: int, outcomes: list[Outcome]) -> None:
-        self.early[first] = outcomes
+    def add(self, first: int, batches: list[BatchResult]) -> None:
+        self.early[first] = batches
         while self.merged in self.early:
-            for outcome in self.early.pop(self.merged):
-                self._merge(outcome)
+            for batch in self.early.pop(self.merged):
+                self._merge(batch)
 
-    def _merge(self, outcome: Outcome) -> None:
-        tally = self._tally.merge(outcome.tally) if self._tally else outcome.tally
-        if outcome.fixed or outcome.kept:
-            self._draw.append(outcome)
+    def _merge(self, batch: BatchResult) -> None:
+        tally = self._tally.merge(batch.tally) if self._tally else batch.tally
+        if batch.exact or batch.kept:
+            self._draw.append(batch)
         self.merged += 1
         self._tally = tally
-        if self.merged % self.contest.per_draw == 0:
+        if self.merged % self.job.batches_per_draw == 0:
             self._close_draw(tally, self._draw)
             self._tally, self._draw = None, []
 
-    def _close_draw(self, tally: Tally, outcomes: list[Outcome]) -> None:
+    def _close_draw(self, tally: Tally, batches: list[BatchResult]) -> None:
         sums, (difference, se) = tally.sums, tally.differences()
         with np.errstate(all="ignore"):
             loss = sums["loss"] / sums["both"]
         parts = {
-            "each": tally.means() | outcomes[0].fixed | {name: sums[name] for name in COUNTED},
+            "each": tally.means() | batches[0].exact | {name: sums[name] for name in COUNTED},
             "versus": {
                 "difference": difference[..., 0].copy(),
                 "difference_se": se[..., 0].copy(),
@@ -66,8 +67,8 @@ class Recorder:
                 "reference_mse": loss[..., 0, :].copy(),
             },
             "kept": {
-                name: np.concatenate([outcome.kept[name] for outcome in outcomes], axis=1)
-                for name in outcomes[0].kept
+                name: np.concatenate([batch.kept[name] for batch in batches], axis=1)
+                for name in batches[0].kept
             },
         }
         for part, arrays in parts.items():

@@ -30,7 +30,7 @@ class Errors:
 
 
 @dataclass(frozen=True)
-class Gaussian(Errors):
+class NormalErrors(Errors):
     def draw(self, rng: Generator, shape: Shape, x: Array) -> Array:
         return rng.standard_normal(shape)
 
@@ -39,7 +39,7 @@ class Gaussian(Errors):
 
 
 @dataclass(frozen=True)
-class Student(Errors):
+class StudentErrors(Errors):
     df: float = 3
 
     def __post_init__(self) -> None:
@@ -53,7 +53,7 @@ class Student(Errors):
 
 
 @dataclass(frozen=True)
-class Contaminated(Errors):
+class ContaminatedErrors(Errors):
     """Normal, but `scale` times as wide with probability `share`."""
 
     share: float = 0.1
@@ -72,7 +72,7 @@ class Contaminated(Errors):
 
 
 @dataclass(frozen=True)
-class Heteroscedastic(Errors):
+class HeteroscedasticErrors(Errors):
     """Normal, with a variance of mean 1 whose log has this slope on the standardised x1."""
 
     slope: float = 1
@@ -93,7 +93,7 @@ class Heteroscedastic(Errors):
 
 
 @dataclass(frozen=True)
-class Serial(Errors):
+class SerialErrors(Errors):
     """Stationary AR(1), of variance 1."""
 
     rho: float = 0.5
@@ -121,11 +121,11 @@ class OwnErrors(Errors):
 
 
 ERRORS: dict[str, type[Errors]] = {
-    "normal": Gaussian,
-    "t": Student,
-    "contaminated": Contaminated,
-    "heteroscedastic": Heteroscedastic,
-    "ar1": Serial,
+    "normal": NormalErrors,
+    "t": StudentErrors,
+    "contaminated": ContaminatedErrors,
+    "heteroscedastic": HeteroscedasticErrors,
+    "ar1": SerialErrors,
 }
 
 

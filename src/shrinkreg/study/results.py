@@ -14,21 +14,27 @@ from shrinkreg.core.layout import INTERCEPT
 from shrinkreg.core.status import Status
 from shrinkreg.errors import SpecificationError, unknown
 from shrinkreg.model.display import Displayed
+from shrinkreg.notice import Notice
 from shrinkreg.study import checks, standings
 from shrinkreg.study.records import Record
 from shrinkreg.study.samples import Population, Truth
+from shrinkreg.study.specification import Study
 from shrinkreg.study.tally import CAUSES, Average
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from shrinkreg.study.specification import Study
-
-ALWAYS = ("n", "p", "rho", "sigma", "beta")  # other settings are columns where the study sets them
+ALWAYS_SHOWN = ("n", "p", "rho", "sigma", "beta")  # others, only where the study sets them
 
 
 class Sample(NamedTuple):
-    """One replication's data, as the estimators saw them."""
+    """One replication's data, as the estimators saw them.
+
+    Attributes:
+        x: (n, p) the predictors, with any leverage outliers.
+        y: (n,) the response.
+        truth: what y was drawn from.
+    """
 
     x: Array
     y: Array
@@ -37,11 +43,24 @@ class Sample(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Simulation(Displayed):
-    """What `sr.simulate` returns. `table` has a row for each cell, k and d, and estimator."""
+    """What `sr.simulate` returns. `table` has a row for each cell, k and d, and estimator.
+
+    Attributes:
+        study: what was run.
+        reused: the number of cells that came from the checkpoint.
+
+    Examples:
+        >>> study = sr.Study(rho=0.99, beta="random", estimators=["none", "adaptive"], reps=200)
+        >>> result = sr.simulate(study)
+        >>> list(result.ranking.index)
+        ['adaptive', 'none']
+        >>> result.sample(rep=7).x.shape
+        (50, 4)
+    """
 
     study: Study
-    records: tuple[Record, ...]
-    reused: int = 0  # cells that came from the checkpoint
+    _records: tuple[Record, ...]
+    reused: int = 0
 
     @cached_property
     def settings(self) -> list[str]:
@@ -52,8 +71,8 @@ class Simulation(Displayed):
             value, default = getattr(study, name), getattr(type(study), name)
             return checks.is_list(value) or value != default
 
-        given = [name for name in study.cells[0].labels if name in ALWAYS or is_set(name)]
-        return [*given, *study.field.settings[0]]
+        given = [name for name in study.cells[0].labels if name in ALWAYS_SHOWN or is_set(name)]
+        return [*given, *study.lineup.settings[0]]
 
     @cached_property
     def _by_draw(self) -> dict[str, Array]:
@@ -61,10 +80,10 @@ class Simulation(Displayed):
 
     def _stacked(self, name: str) -> Array:
         """(draws, cells, settings of k and d, estimators)."""
-        if f"versus/{name}" in self.records[0]:
-            return np.stack([record[f"versus/{name}"] for record in self.records], axis=1)
-        values = np.stack([record[f"each/{name}"] for record in self.records], axis=1)
-        return values[:, :, self.study.field.index]
+        if f"versus/{name}" in self._records[0]:
+            return np.stack([record[f"versus/{name}"] for record in self._records], axis=1)
+        values = np.stack([record[f"each/{name}"] for record in self._records], axis=1)
+        return values[:, :, self.study.lineup.index]
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -97,18 +116,31 @@ class Simulation(Displayed):
     @cached_property
     def ranking(self) -> pd.DataFrame:
         """By `ratio`, the geometric mean of `relative` over all comparisons."""
-        return standings.ranking(self)
+        reps = self.study.reps * self.study.draws
+        return standings.ranking(self.table, self.wide("mse"), self.relative, reps)
 
     @cached_property
+    def notices(self) -> tuple[Notice, ...]:
+        """What a reader of these results should be told."""
+        study, table = self.study, self.table
+        causes = list(self.failures.cause.unique()) if table.failed.any() else []
+        return (
+            *study.notices,
+            *standings.failure_notices(table, causes, study.reps * study.draws),
+            *standings.design_notices(table, self.wide("mse"), self.wide("mse_zero"), study.draws),
+        )
+
+    @property
     def notes(self) -> tuple[str, ...]:
-        return standings.notes(self)
+        """The texts of `notices`."""
+        return tuple(notice.text for notice in self.notices)
 
     def wide(self, measure: str = "mse") -> pd.DataFrame:
         """One measure as papers print it: comparisons down, estimators across."""
         import pandas as pd
 
         self.study.scoring.require(measure)
-        labels = self.study.field.labels
+        labels = self.study.lineup.labels
         rows = pd.MultiIndex.from_frame(self.table[self.settings].iloc[:: len(labels)])
         return pd.DataFrame(self.table[measure].to_numpy().reshape(len(rows), -1), rows, labels)
 
@@ -129,7 +161,7 @@ class Simulation(Displayed):
 
         A negative `difference` favours `estimator`. Without names, it gives every pair.
         """
-        labels = self.study.field.labels
+        labels = self.study.lineup.labels
         chosen = []
         for name in (estimator, against):
             if name is not None and name not in labels:
@@ -137,7 +169,7 @@ class Simulation(Displayed):
             chosen.append([i for i, label in enumerate(labels) if name in (None, label)])
         rows, others = np.ix_(*chosen)
         columns = {
-            name: np.array([record[f"pairs/{name}"][:, rows, others] for record in self.records])
+            name: np.array([record[f"pairs/{name}"][:, rows, others] for record in self._records])
             for name in ("difference", "difference_se", "beats", "both")
         }
         first, second = ([labels[i] for i in positions] for positions in chosen)
@@ -153,12 +185,12 @@ class Simulation(Displayed):
         if not study.keep:
             raise SpecificationError("To get every replication's estimates, set keep=True.")
         names = [INTERCEPT, *max((cell.names for cell in study.cells), key=len)]
-        shape = (len(self.records), *study.field.index.shape, study.draws, study.reps)
+        shape = (len(self._records), *study.lineup.index.shape, study.draws, study.reps)
         coef = np.full((len(names), *shape), np.nan)
         others: dict[str, Array] = defaultdict(lambda: np.full(shape, np.nan))
-        for cell, record in enumerate(self.records):
+        for cell, record in enumerate(self._records):
             for key in (key for key in record if key.startswith("kept/")):
-                values = record[key].swapaxes(0, 1)[study.field.index]
+                values = record[key].swapaxes(0, 1)[study.lineup.index]
                 if key == "kept/coef":
                     coef[: values.shape[-1], cell] = np.moveaxis(values, -1, 0)
                 else:
@@ -169,7 +201,7 @@ class Simulation(Displayed):
         names = [f"coef_{name}" if name in keys or name in others else name for name in names]
         return self._frame(keys, dict(zip(names, coef, strict=True)) | others)
 
-    def sample(self, rep: int = 0, draw: int = 0, **settings: Any) -> Sample:
+    def sample(self, rep: int = 0, draw: int = 0, **settings: float | str) -> Sample:
         """One replication's data again, from the cell with these settings, such as n=50."""
         study = self.study
         for name, index, count in (("rep", rep, study.reps), ("draw", draw, study.draws)):
@@ -194,14 +226,14 @@ class Simulation(Displayed):
         """The columns that name the rows, with `inner` varying fastest."""
         import pandas as pd
 
-        cells, field = self.study.cells, self.study.field
-        inner = {"estimator": field.labels} | (inner or {})
+        cells, lineup = self.study.cells, self.study.lineup
+        inner = {"estimator": lineup.labels} | (inner or {})
         axes = [
             {k: [c.labels[k] for c in cells] for k in self.settings if k in cells[0].labels},
-            {k: [point[k] for point in field.settings] for k in field.settings[0]},
+            {k: [point[k] for point in lineup.settings] for k in lineup.settings[0]},
             *({name: values} for name, values in inner.items()),
         ]
-        shape = (len(cells), len(field.settings), *map(len, inner.values()))
+        shape = (len(cells), len(lineup.settings), *map(len, inner.values()))
         keys = {}
         for axis, positions in zip(axes, np.indices(shape, sparse=True), strict=True):
             at = np.broadcast_to(positions, shape).ravel()

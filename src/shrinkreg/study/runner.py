@@ -4,43 +4,64 @@ from __future__ import annotations
 
 import os
 import queue
-import time
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future
 from contextlib import nullcontext
 from itertools import islice
-from typing import Any
+from typing import TypeAlias
 
-from shrinkreg.core.threads import single_threaded_blas
+from shrinkreg.core.threads import cores, single_threaded_blas
 from shrinkreg.errors import SpecificationError
+from shrinkreg.study import checks
+from shrinkreg.study.batches import BatchRunner
 from shrinkreg.study.checkpoint import Checkpoint
-from shrinkreg.study.jobs import Contest, Job
+from shrinkreg.study.jobs import Job
 from shrinkreg.study.records import Record, Recorder
 from shrinkreg.study.results import Simulation
 from shrinkreg.study.specification import Study
-from shrinkreg.study.workers import Workers, workers_of
+from shrinkreg.study.workers import (
+    DaskClient,
+    Parcel,
+    Workers,
+    compute,
+    on_executor,
+    on_this_machine,
+)
 
-PARCEL = 0.05  # seconds of work sent at once: enough to hide the sending, and quick to stop
-WARM = 0.1  # seconds before the pace says anything
-AHEAD = 3  # parcels in hand for each worker
+Progress: TypeAlias = Callable[[int, int], object]
+
+PARCEL_SECONDS = 0.05  # of work sent at once: enough to hide the sending, and quick to stop
+PARCELS_PER_WORKER = 3  # in hand at a time
+SECONDS_FOR_PROCESSES = 2.0  # of work on one core, above which starting them pays
 
 
 def simulate(
     study: Study | str | os.PathLike[str],
     *,
     workers: int | None = None,
-    executor: Any = None,
+    executor: Executor | DaskClient | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
-    progress: Callable[[int, int], object] | None = None,
+    progress: Progress | None = None,
 ) -> Simulation:
     """Run a study. Its numbers depend on its settings and seed, and on none of these options.
 
     Args:
         study: an `sr.Study`, or the path of a study file.
-        workers: how many to keep busy; by default, one for each core.
+        workers: how many to keep busy; by default, one for each core. They are threads, or
+            processes if the study is expected to take more than a few seconds.
         executor: a `concurrent.futures` executor or a Dask client, which is left open.
         checkpoint: a file in which finished cells are saved, and from which they are reused.
         progress: called with the replications done so far and the number to do.
+
+    Returns:
+        The measures of each estimator in each cell, with their standard errors.
+
+    Examples:
+        >>> study = sr.Study(rho=[0.9, 0.99], beta="top", estimators=["none", "kl"], reps=100)
+        >>> sr.simulate(study, checkpoint="cells.checkpoint").wide("mse").shape
+        (2, 2)
+        >>> sr.simulate(study.replace(rho=[0.8, 0.9]), checkpoint="cells.checkpoint").reused
+        1
     """
     if isinstance(study, str | os.PathLike):
         study = Study.load(study)
@@ -48,71 +69,107 @@ def simulate(
         raise SpecificationError("simulate takes an sr.Study, or the path of a study file.")
     if progress and not callable(progress):
         raise SpecificationError("progress must be a function, such as lambda done, total: ...")
-    pool = workers_of(executor, workers, study.jobs)
-    with nullcontext() if checkpoint is None else Checkpoint(checkpoint) as saved:
-        records = saved.reusable(study.jobs) if saved else {}
+    count = None if workers is None else checks.whole("workers", workers)
+    pool = None if executor is None else on_executor(executor, count)
 
-        def finish(job: Job, record: Record) -> None:
-            records[job] = record
-            if saved:
-                saved.store(job, record)
-
-        reused, left = len(records), [job for job in study.jobs if job not in records]
-        with single_threaded_blas():
-            _run(left, pool, finish, progress or (lambda done, total: None))
-    return Simulation(study, tuple(records[job] for job in study.jobs), reused)
-
-
-def _run(
-    jobs: list[Job],
-    pool: Workers,
-    finish: Callable[[Job, Record], None],
-    progress: Callable[[int, int], object],
-) -> None:
-    """Only a few parcels of batches exist at a time, so memory stays flat."""
-    done, total, start = 0, sum(job.reps * job.draws for job in jobs), time.perf_counter()
-    pace: dict[Job, float] = {}  # seconds for one batch
-    parcels = _parcels(jobs, pace, pool.count)
-    running: dict[Future, tuple[Recorder, range]] = {}
-    finished: queue.SimpleQueue[Future] = queue.SimpleQueue()
-    early = 0  # parcels that wait for an earlier one
-    try:
-        progress(done, total)
-        while done < total:
-            for recorder, batches in islice(parcels, AHEAD * pool.count - len(running) - early):
-                future = pool.submit(recorder.contest, batches)
-                running[future] = recorder, batches
-                future.add_done_callback(finished.put)
-            recorder, batches = running.pop(future := _next(finished))
-            contest = recorder.contest
-            outcomes, pace[contest.job] = pool.result(future)
-            early -= len(recorder.early)
-            recorder.add(batches.start, outcomes)
-            early += len(recorder.early)
-            if recorder.finished:
-                finish(contest.job, recorder.record())
-            done += sum(len(contest.reps_of(batch)) for batch in batches)
-            progress(done, total)
-            if (spent := time.perf_counter() - start) > WARM:
-                pool.expect(spent * (total - done) / done)
-    finally:
-        pool.stop(running)
+    opened = nullcontext() if checkpoint is None else Checkpoint(checkpoint)
+    with opened as saved, single_threaded_blas():
+        reused = saved.reusable(study.jobs) if saved else {}
+        run = _Run([job for job in study.jobs if job not in reused], saved, progress)
+        if pool is None:
+            count = min(count or cores(), 4 * cores())
+            pool = on_this_machine(count, run.jobs, long=run.is_long(count))
+        run.finish_on(pool)
+    records = reused | run.records
+    return Simulation(study, tuple(records[job] for job in study.jobs), len(reused))
 
 
-def _parcels(
-    jobs: Iterable[Job], pace: dict[Job, float], workers: int
-) -> Iterator[tuple[Recorder, range]]:
-    """Timings decide who computes a batch, and never its numbers."""
-    for job in jobs:
-        recorder, first = Recorder(Contest(job)), 0
-        while (left := len(recorder.contest) - first) > 0:
-            size = int(PARCEL / max(pace.get(job, PARCEL), 1e-3))
-            size = max(1, min(size, left // workers))  # the last are small, so none runs alone
-            yield recorder, range(first, first + size)
-            first += size
+class _Run:
+    """The jobs that are left to do. Timings decide who computes a batch, and never its numbers."""
+
+    def __init__(self, jobs: list[Job], saved: Checkpoint | None, report: Progress | None) -> None:
+        self.jobs, self.saved = jobs, saved
+        self.report = report or (lambda done, total: None)
+        self.records: dict[Job, Record] = {}
+        self.recorders: dict[Job, Recorder] = {}  # of the jobs under way
+        self.seconds_per_batch: dict[Job, float] = {}
+        self.done, self.total = 0, sum(job.reps * job.draws for job in jobs)
+        self.report(self.done, self.total)
+
+    def is_long(self, workers: int) -> bool:
+        """Whether the work repays starting processes, judged by a batch of the largest job."""
+        if workers == 1 or sum(job.batches for job in self.jobs) <= 4 * workers:
+            return False  # each worker has so few batches that timing one would delay the end
+        largest = max(self.jobs, key=_work)
+        samples = [job for job in self.jobs if _work(job) == _work(largest)]
+        all_work = sum(map(_work, self.jobs))
+        # The first batch may include imports, so it takes a second to confirm a long study.
+        trials = ((job, batch) for job in samples for batch in range(job.batches))
+        for job, batch in islice(trials, 2):
+            batches = range(batch, batch + 1)
+            parcel = compute(BatchRunner(job), batches)
+            self._take(job, batches, parcel)
+            seconds = parcel.seconds_per_batch * all_work / _work_of_batch(job, batch)
+            if seconds < SECONDS_FOR_PROCESSES:
+                return False
+        return True
+
+    def finish_on(self, pool: Workers) -> None:
+        """Only a few parcels of batches exist at a time, so memory stays flat."""
+        parcels = self._parcels(pool.count)
+        running: dict[Future[Parcel], tuple[Job, range]] = {}
+        finished: queue.SimpleQueue[Future[Parcel]] = queue.SimpleQueue()
+        try:
+            while self.done < self.total:
+                waiting = sum(len(recorder.early) for recorder in self.recorders.values())
+                room = PARCELS_PER_WORKER * pool.count - len(running) - waiting
+                for runner, batches in islice(parcels, room):
+                    future = pool.submit(runner, batches)
+                    running[future] = runner.job, batches
+                    future.add_done_callback(finished.put)
+                future = _next_of(finished)
+                self._take(*running.pop(future), pool.result(future))
+        finally:
+            pool.stop(running)
+
+    def _parcels(self, workers: int) -> Iterator[tuple[BatchRunner, range]]:
+        for job in self.jobs:
+            if job in self.records:
+                continue
+            runner = BatchRunner(job)
+            first = self.recorders[job].merged if job in self.recorders else 0
+            while (left := job.batches - first) > 0:
+                seconds = max(self.seconds_per_batch.get(job, PARCEL_SECONDS), 1e-3)
+                # The last parcels are small, so that none is left running alone.
+                size = max(1, min(int(PARCEL_SECONDS / seconds), left // workers))
+                yield runner, range(first, first + size)
+                first += size
+
+    def _take(self, job: Job, batches: range, parcel: Parcel) -> None:
+        if job not in self.recorders:
+            self.recorders[job] = Recorder(job)
+        self.recorders[job].add(batches.start, parcel.results)
+        if self.recorders[job].finished:
+            self.records[job] = self.recorders.pop(job).record()
+            if self.saved:
+                self.saved.store(job, self.records[job])
+        self.seconds_per_batch[job] = parcel.seconds_per_batch
+        self.done += sum(len(job.reps_of(batch)) for batch in batches)
+        self.report(self.done, self.total)
 
 
-def _next(finished: queue.SimpleQueue[Future]) -> Future:
+def _work(job: Job) -> float:
+    """In full batches, which are sized to take a similar time in every job."""
+    last = job.batches_per_draw - 1
+    return job.draws * (last + _work_of_batch(job, last))
+
+
+def _work_of_batch(job: Job, batch: int) -> float:
+    """About a tenth of a full batch's time is overhead, which even the smallest batch takes."""
+    return 0.1 + 0.9 * len(job.reps_of(batch)) / job.batch_size
+
+
+def _next_of(finished: queue.SimpleQueue[Future[Parcel]]) -> Future[Parcel]:
     while True:
         try:
             return finished.get(timeout=0.2)  # on Windows, Ctrl-C cannot end an endless wait

@@ -23,8 +23,8 @@ from shrinkreg.core.rowwise import with_ones
 from shrinkreg.errors import SpecificationError
 from shrinkreg.study import checks
 from shrinkreg.study.cells import DIRECTIONS, Cell
-from shrinkreg.study.predictors import Drawn
-from shrinkreg.study.responses import Gaussian, OwnErrors, with_outliers
+from shrinkreg.study.predictors import OwnFunction
+from shrinkreg.study.responses import NormalErrors, OwnErrors, with_outliers
 
 T = TypeVar("T")
 
@@ -49,13 +49,25 @@ def block_of(values: int, each: int) -> int:
 
 @dataclass(frozen=True, eq=False)
 class Truth:
-    """One draw of a cell, as a user's generator and measures see it."""
+    """One draw of a cell, as a user's generator and measures see it.
 
-    x: Array  # (n, p) the predictors from which y is drawn
-    beta: Array  # (p,)
+    Attributes:
+        x: (n, p) the predictors from which y is drawn.
+        beta: (p,) the slopes.
+        beta0: the intercept.
+        sigma: the errors' scale.
+        eta: (n,) the linear predictor, beta0 + x @ beta.
+
+    Examples:
+        >>> sr.simulate(sr.Study(beta=[1, 2], reps=1)).sample().truth.beta
+        array([1., 2.])
+    """
+
+    x: Array
+    beta: Array
     beta0: float
     sigma: float
-    eta: Array  # (n,) beta0 + x @ beta
+    eta: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -196,7 +208,11 @@ class Population:
     def require_repeatable(self) -> None:
         """Batches redraw X apart from each other, and a process's copy of a generator repeats."""
         cell, twin = self.cell, Population(self.cell, self.draw)
-        if isinstance(cell.design, Drawn) or isinstance(cell.errors, OwnErrors) or cell.generator:
+        if (
+            isinstance(cell.design, OwnFunction)
+            or isinstance(cell.errors, OwnErrors)
+            or cell.generator
+        ):
             same_x = np.array_equal(self.x, twin.x)
             if not (same_x and np.array_equal(self._block(0, 1), twin._block(0, 1))):
                 raise SpecificationError(
@@ -219,7 +235,7 @@ class Population:
 def has_statistics(cell: Cell) -> bool:
     """Whether least squares can be drawn from its sufficient statistics."""
     disturbed = cell.generator or cell.outliers or cell.leverage
-    normal = cell.base.name == "ols" and isinstance(cell.errors, Gaussian)
+    normal = cell.base.name == "ols" and isinstance(cell.errors, NormalErrors)
     return normal and not disturbed and cell.n > cell.p + 1
 
 

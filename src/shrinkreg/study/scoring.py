@@ -1,21 +1,26 @@
-"""What is measured in each replication."""
+"""What a study measures: in each replication, and exactly where that needs no simulation."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from shrinkreg.core.arrays import Array
-from shrinkreg.engine import Solution
+from shrinkreg.bases import BaseFit, LeastSquares
+from shrinkreg.core.arrays import Array, dot
+from shrinkreg.engine import Prepared, Solution
 from shrinkreg.errors import SpecificationError, unknown
-from shrinkreg.shrinkage.arithmetic import Arithmetic
+from shrinkreg.model.method import Method
+from shrinkreg.shrinkage.written import Arithmetic
 from shrinkreg.study import checks
 from shrinkreg.study.cells import Cell
 from shrinkreg.study.coverage import INTERVALS, Coverage
 from shrinkreg.study.samples import Population, Truth
+from shrinkreg.study.tally import Measures
+
+ZERO = "constant 0"  # as tables and plots name the estimate that ignores the data
 
 MEASURES = ("mse", "bias", "abs_bias", "variance", "prediction")
 OF_INTERVALS = ("coverage", "width")
@@ -41,7 +46,9 @@ class Scoring:
                     f"The measure '{name}' has the name of a column of the results. Rename it."
                 )
             if isinstance(measure, str):
-                _own(name, measure, np.ones((2, 3)), Truth(np.eye(3), np.ones(3), 0, 1, np.ones(3)))
+                _own_measure(
+                    name, measure, np.ones((2, 3)), Truth(np.eye(3), np.ones(3), 0, 1, np.ones(3))
+                )
             elif not callable(measure):
                 raise SpecificationError(f"The measure '{name}' must be arithmetic or a function.")
         if not isinstance(interval, str) or interval not in INTERVALS:
@@ -87,11 +94,49 @@ class Scoring:
         for name, measure in self.measures.items():
             scores[name] = np.zeros(len(ok))
             if ok.any():
-                scores[name][ok] = _own(name, measure, solution.coef[ok, 1:], population.truth)
+                scores[name][ok] = _own_measure(
+                    name, measure, solution.coef[ok, 1:], population.truth
+                )
         return scores
 
 
-def _own(name: str, measure: Any, coef: Array, truth: Truth) -> Array:
+class ExactErrors:
+    """The MSE of the constant 0, and of each estimator that is linear in y."""
+
+    def __init__(self, population: Population, first: int) -> None:
+        self.population, self.first = population, first
+        self._on_probes: dict[int, Prepared] = {}  # shared as the base fits are, so by their ids
+        self._mse: list[float] = []
+
+    def add(self, method: Method, solution: Solution, exists: bool) -> None:
+        linear = exists and _is_linear_in_y(method, solution)
+        self._mse.append(self._mse_of(solution) if linear else np.nan)
+
+    def _mse_of(self, solution: Solution) -> float:
+        prepared, probes = solution.prepared, self.population.probes
+        if probes is None or solution.shrunk.factors is None:
+            return np.nan
+        if id(prepared) not in self._on_probes:
+            self._on_probes[id(prepared)] = replace(prepared, base_fit=BaseFit(probes))
+        coef = self._on_probes[id(prepared)].problem.coef(solution.shrunk.factors)[:, self.first :]
+        bias, spread = coef[0] - self.population.coef[self.first :], coef[1:] - coef[0]
+        return float(dot(bias, bias) + np.vdot(spread, spread))
+
+    def measures(self) -> Measures:
+        truth = self.population.coef[self.first :]
+        zero = np.full(len(self._mse), truth @ truth)
+        return {"mse_exact": np.array(self._mse), "mse_zero": zero}
+
+
+def _is_linear_in_y(method: Method, solution: Solution) -> bool:
+    """Whether it is a filter on least squares, with the same factors in every replication."""
+    prepared = solution.prepared
+    is_fixed_filter = method.estimator.linear and np.ndim(solution.shrunk.factors) == 1
+    on_least_squares = isinstance(prepared.base, LeastSquares)
+    return is_fixed_filter and on_least_squares and prepared.coordinates.stochastic is None
+
+
+def _own_measure(name: str, measure: Any, coef: Array, truth: Truth) -> Array:
     if isinstance(measure, str):
         arithmetic, known = Arithmetic(measure), {"coef": coef, "beta": truth.beta}
         for word in set(arithmetic.variables) - set(known):

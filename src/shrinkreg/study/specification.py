@@ -4,19 +4,38 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, TypeAlias, TypeVar
 
+from numpy.random import Generator
+from numpy.typing import ArrayLike
+
+from shrinkreg.bases import Base
+from shrinkreg.core.arrays import Array
+from shrinkreg.core.canonical import Canonical
+from shrinkreg.core.coordinates import Intercept, Scale
+from shrinkreg.data.types import Read, TableOrPath
 from shrinkreg.errors import SpecificationError, unknown
+from shrinkreg.model.method.lineup import Estimators
+from shrinkreg.notice import Notice
+from shrinkreg.shrinkage.shrinker import Shrinker
 from shrinkreg.study import checks
 from shrinkreg.study.cells import Cell
-from shrinkreg.study.field import Field
 from shrinkreg.study.files import read_settings
 from shrinkreg.study.grid import Grid
-from shrinkreg.study.jobs import Job, check_estimators
+from shrinkreg.study.jobs import Job, jobs_of
+from shrinkreg.study.lineup import Lineup
+from shrinkreg.study.samples import Truth
 from shrinkreg.study.scoring import Scoring
+
+T = TypeVar("T")
+
+Varied: TypeAlias = T | Sequence[T] | Array  # one value, or several for the grid to cross
+Beta: TypeAlias = str | ArrayLike | Mapping[str, float]
+OwnRule: TypeAlias = str | Callable[[Canonical], ArrayLike]
+OwnFilter: TypeAlias = str | Callable[..., Array] | Shrinker | Mapping[str, str | Sequence[float]]
 
 # What other tools call a setting, where spelling alone would suggest the wrong one.
 SYNONYMS = {
@@ -27,7 +46,7 @@ SYNONYMS = {
 }
 
 
-class _Spelt(type):
+class _CheckedSpelling(type):
     """Refuses a misspelt setting with the nearest right one, in Python as in a file."""
 
     def __call__(cls, /, *unnamed: Any, **settings: Any) -> Any:
@@ -48,12 +67,11 @@ class _Spelt(type):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Study(metaclass=_Spelt):
+class Study(metaclass=_CheckedSpelling):
     """A Monte Carlo study. Each setting marked * takes a list too, and the grid crosses them.
 
-        sr.Study(n=[50, 100], p=3, rho=[0.8, 0.99], estimators=["none", "kl(k=hkb)"])
-
     Args:
+        title: the heading of its summary.
         design*: "shared" (the default, whose correlation is rho²), "shared_last", "ar1",
             "equicorrelated", "block(size=3)", "uniform(correlated=3)", or a function
             (rng, n, p, rho) -> X.
@@ -81,39 +99,47 @@ class Study(metaclass=_Spelt):
         coverage, interval: true or a level, and "default", "posterior" or "wald".
         score_intercept: count the intercept's error in the measures too.
         reps, draws: replications for each draw of X, and draws of X for each cell.
+        seed: of every random number in the study.
         keep: return every replication's estimates.
+
+    Examples:
+        >>> study = sr.Study(n=[50, 100], rho=[0.8, 0.99], estimators=["none", "kl(k=hkb)"])
+        >>> study
+        Study(cells: 16, estimators: 2, draws: 1, reps: 1,000)
+        >>> study.replace(beta="top", base="poisson", reps=200)
+        Study(cells: 4, estimators: 2, draws: 1, reps: 200)
     """
 
     title: str = ""
-    design: Any = None
-    n: Any = None
-    p: Any = None
-    rho: Any = None
-    correlation: Any = None
-    x: Any = None
-    columns: Any = None
-    read: Any = None
-    standardise: str | None = None
-    beta: Any = ("top", "random", "sparse", "bottom")
-    length: Any = None
-    beta0: Any = None
-    base: Any = "ols"
-    sigma: Any = None
-    r2: Any = None
-    errors: Any = None
-    outliers: Any = 0
-    leverage: Any = 0
-    generator: Callable[..., Any] | None = None
-    estimators: Any = None
-    k: Any = None
-    d: Any = None
-    filters: Any = None
-    rules: Mapping[str, Any] | None = None
-    scale: Any = "unit"
-    intercept: Any = "free"
-    measures: Mapping[str, Any] | None = None
+    design: Varied[str | Callable[[Generator, int, int, float], ArrayLike]] | None = None
+    n: Varied[int] | None = None
+    p: Varied[int] | None = None
+    rho: Varied[float] | None = None
+    correlation: ArrayLike | None = None
+    x: TableOrPath | ArrayLike | None = None
+    columns: str | Sequence[str] | None = None
+    read: Read | None = None
+    standardise: Scale | None = None
+    beta: Varied[Beta] | Mapping[str, Beta] = ("top", "random", "sparse", "bottom")
+    length: Varied[float] | None = None
+    beta0: Varied[float] | None = None
+    base: Varied[str | Base] = "ols"
+    sigma: Varied[float] | None = None
+    r2: Varied[float] | None = None
+    errors: Varied[str | Callable[[Generator, tuple[int, int]], ArrayLike]] | None = None
+    outliers: Varied[float] = 0
+    leverage: Varied[float] = 0
+    generator: Callable[[Generator, Truth], ArrayLike] | None = None
+    estimators: Estimators | None = None
+    k: Varied[float | OwnRule] | None = None
+    d: Varied[float | OwnRule] | None = None
+    filters: Mapping[str, OwnFilter] | Shrinker | Sequence[Shrinker] | None = None
+    rules: Mapping[str, OwnRule] | None = None
+    scale: Varied[Scale] = "unit"
+    intercept: Varied[Intercept] = "free"
+    measures: Mapping[str, str | Callable[[Array, Truth], ArrayLike]] | None = None
     coverage: bool | float = False
-    interval: str = "default"
+    interval: Literal["default", "posterior", "wald"] = "default"
     score_intercept: bool = False
     reps: int = 1000
     draws: int = 1
@@ -125,7 +151,7 @@ class Study(metaclass=_Spelt):
             raise SpecificationError(f"title must be text, not {checks.brief(self.title)}.")
         for name, least in (("reps", 1), ("draws", 1), ("seed", 0)):
             object.__setattr__(self, name, checks.whole(name, getattr(self, name), least))
-        grid, methods = self._grid, self.field.index.size
+        grid, methods = self._grid, self.lineup.index.size
         widest = max(grid.axes["p"])
         rows = grid.size * self.draws * methods
         checks.within_limit("estimators × values of k and d × predictors²", methods * widest**2)
@@ -135,11 +161,11 @@ class Study(metaclass=_Spelt):
         checks.within_limit("estimates (rows of results × reps)", rows * self.reps)
         if checks.flag("keep", self.keep):
             checks.within_limit("coefficients kept", rows * self.reps * (widest + 1))
-        check_estimators(self.jobs)
+        _ = self.jobs  # making them checks each estimator against each cell
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> Study:
-        """From a TOML file whose keys are these settings."""
+        """Read a study from a TOML file whose keys are these settings."""
         return Study(**read_settings(path, Study.__annotations__))
 
     def replace(self, **changes: Any) -> Study:
@@ -148,31 +174,39 @@ class Study(metaclass=_Spelt):
 
     @cached_property
     def _grid(self) -> Grid:
-        return Grid(self)
+        return Grid(vars(self))
 
     @cached_property
     def cells(self) -> tuple[Cell, ...]:
+        """The points of the grid. Each has its settings in `labels`."""
         return self._grid.cells()
 
     @cached_property
-    def field(self) -> Field:
-        return Field.of(self.estimators, {"k": self.k, "d": self.d}, self.filters, self.rules)
+    def lineup(self) -> Lineup:
+        """The estimators' `labels`, and the `settings` of k and d at which they are run."""
+        return Lineup.of(self.estimators, {"k": self.k, "d": self.d}, self.filters, self.rules)
 
     @cached_property
     def scoring(self) -> Scoring:
+        """What is measured: the results will have its `columns`."""
         return Scoring.of(self.measures, self.coverage, self.interval, self.score_intercept)
 
     @cached_property
     def jobs(self) -> tuple[Job, ...]:
-        field, scoring = self.field, self.scoring
-        return tuple(Job(c, field, scoring, self.reps, self.draws, self.keep) for c in self.cells)
+        """Each cell with all that is needed to run it."""
+        return jobs_of(self.cells, self.lineup, self.scoring, self.reps, self.draws, self.keep)
+
+    @property
+    def notices(self) -> tuple[Notice, ...]:
+        """What became of the user's own X."""
+        return tuple(self._grid.notices)
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What became of the user's own X."""
-        return self._grid.notes
+        """The texts of `notices`."""
+        return tuple(notice.text for notice in self.notices)
 
     def __repr__(self) -> str:
-        sizes = {"cells": len(self.cells), "estimators": len(self.field.entries)}
+        sizes = {"cells": len(self.cells), "estimators": len(self.lineup.entries)}
         sizes |= {"draws": self.draws, "reps": self.reps}
         return f"Study({', '.join(f'{name}: {size:,}' for name, size in sizes.items())})"

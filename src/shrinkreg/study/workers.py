@@ -2,27 +2,42 @@
 
 from __future__ import annotations
 
+import multiprocessing
 import pickle
 import signal
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import suppress
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
+import cloudpickle
 import numpy as np
 
 from shrinkreg.core.threads import cores
 from shrinkreg.errors import EstimationError, SpecificationError
-from shrinkreg.study import checks
-from shrinkreg.study.fingerprint import fingerprint
-from shrinkreg.study.jobs import Contest, Job, Outcome
+from shrinkreg.study import checks, pickling
+from shrinkreg.study.batches import BatchResult, BatchRunner
+from shrinkreg.study.jobs import Job
 
-Timed = tuple[list[Outcome], float]  # with the seconds that one batch took
+MOST_BYTES_TO_SEND = 5_000_000  # a job goes with every parcel, so one with a large X stays here
 
-LONG = 1.5  # seconds of work left that repay starting processes
-LIGHT = 5_000_000  # bytes in a job that is cheap to send with every parcel
+
+@runtime_checkable
+class DaskClient(Protocol):
+    """A `distributed.Client`."""
+
+    def get_executor(self, **options: Any) -> Executor: ...
+
+    def nthreads(self) -> Mapping[str, int]: ...
+
+
+class Parcel(NamedTuple):
+    """Consecutive batches of a job, computed by one worker."""
+
+    results: list[BatchResult]
+    seconds_per_batch: float
 
 
 class Workers:
@@ -30,16 +45,24 @@ class Workers:
 
     def __init__(self, executor: Executor, count: int) -> None:
         self.executor, self.count = executor, count
-        self._packed: tuple[Contest, bytes] | None = None
+        self._pickle = lru_cache(maxsize=1)(self.pickled)  # a job's parcels are sent in a row
 
-    def submit(self, contest: Contest, batches: range) -> Future:
+    def submit(self, runner: BatchRunner, batches: range) -> Future[Parcel]:
         if isinstance(self.executor, ThreadPoolExecutor):
-            return self.executor.submit(_timed, contest, batches)
-        if self._packed is None or self._packed[0] is not contest:
-            self._packed = contest, _pack(contest.job)
-        return self.executor.submit(_remotely, self._packed[1], batches)
+            return self.executor.submit(compute, runner, batches)
+        return self.executor.submit(_compute_remotely, self._pickle(runner.job), batches)
 
-    def result(self, future: Future) -> Timed:
+    @staticmethod
+    def pickled(job: Job) -> bytes:
+        try:
+            return cloudpickle.dumps(job)  # unlike pickle, it carries lambdas
+        except Exception as error:  # an object's own __reduce__ may raise anything
+            raise SpecificationError(
+                f"One of the study's functions cannot be sent to another process ({error}). Make "
+                "what it needs inside it, or run without executor=."
+            ) from None
+
+    def result(self, future: Future[Parcel]) -> Parcel:
         try:
             return future.result()
         except Exception as error:
@@ -51,92 +74,87 @@ class Workers:
                 "checkpoint, a new run keeps the cells that were finished."
             ) from error
 
-    def expect(self, seconds: float) -> None:
-        """Told how much longer the study seems to need."""
-
-    def stop(self, running: Iterable[Future]) -> None:
+    def stop(self, running: Iterable[Future[Parcel]]) -> None:
         for future in running:
             future.cancel()
 
 
-class Cores(Workers):
-    """Threads, which start at once, and for a long study processes, which share no interpreter.
+class Threads(Workers):
+    """They start at once, but take turns wherever NumPy is not at work."""
 
-    The threads work on until the processes are ready, and to the end if those do not arrive at the
-    very same definitions, as when a module was edited after it was imported here.
-    """
+    def __init__(self, count: int) -> None:
+        super().__init__(ThreadPoolExecutor(count, "shrinkreg-study"), count)
 
-    def __init__(self, count: int, jobs: Sequence[Job]) -> None:
-        self.threads = ThreadPoolExecutor(count, "shrinkreg-study")
-        super().__init__(self.threads, count)
-        self.jobs = jobs
-        self.processes: Any = None
-        self.tried = count == 1
+    def stop(self, running: Iterable[Future[Parcel]]) -> None:
+        self.executor.shutdown(wait=False, cancel_futures=True)
 
-    def expect(self, seconds: float) -> None:
-        if seconds > LONG and not self.tried:
-            self.tried = True
-            self._start_processes()
 
-    def _start_processes(self) -> None:
+class Processes(Workers):
+    """loky's, which do not run the user's script again, so that it needs no main guard."""
+
+    pickled = staticmethod(pickling.self_contained)
+
+    def __init__(self, count: int) -> None:
         import loky
 
-        # One job for each design and law of errors holds all of the user's functions.
-        kinds = {(id(job.cell.design), id(job.cell.errors)): job for job in self.jobs}
-        try:
-            packed = _pack(jobs := list(kinds.values()))
-        except SpecificationError:
-            return
-        if len(packed) > LIGHT or (ours := fingerprint(jobs)) is None:
-            return
+        self.pool = loky.ProcessPoolExecutor(
+            count,
+            timeout=30,  # an idle worker outlives a killed parent by no more than this
+            env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+            initializer=signal.signal,  # Ctrl-C is for the parent alone to answer
+            initargs=(signal.SIGINT, signal.SIG_IGN),
+        )
+        super().__init__(self.pool, count)
 
-        def switch(theirs: Future) -> None:
-            if not theirs.exception() and theirs.result() == ours:
-                self.executor = self.processes
-
-        one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
-        try:
-            with _deaf_to_interrupts():
-                self.processes = loky.ProcessPoolExecutor(self.count, timeout=30, env=one_thread)
-                self.processes.submit(_fingerprint_there, packed).add_done_callback(switch)
-        except (OSError, NotImplementedError, AssertionError):  # no processes may start from here
-            return
-
-    def stop(self, running: Iterable[Future]) -> None:
-        self.threads.shutdown(wait=False, cancel_futures=True)
-        if self.processes:
-            self.processes.shutdown(kill_workers=True)
+    def stop(self, running: Iterable[Future[Parcel]]) -> None:
+        self.pool.shutdown(kill_workers=True)
 
 
-def workers_of(executor: Any, count: int | None, jobs: Sequence[Job]) -> Workers:
-    count = None if count is None else checks.whole("workers", count)
-    if executor is None:
-        return Cores(min(count or cores(), 4 * cores()), jobs)
+def on_executor(executor: Executor | DaskClient, count: int | None) -> Workers:
     if isinstance(executor, Executor):
         return Workers(executor, count or getattr(executor, "_max_workers", 64))
-    if hasattr(executor, "get_executor") and hasattr(executor, "nthreads"):
-        size = count or max(sum(executor.nthreads().values()), cores())
-        return Workers(executor.get_executor(pure=False), size)
+    if isinstance(executor, DaskClient):
+        count = count or max(sum(executor.nthreads().values()), cores())
+        return Workers(executor.get_executor(pure=False), count)
     raise SpecificationError(
         "executor must be a concurrent.futures executor or a Dask client, not "
         f"{checks.brief(executor)}."
     )
 
 
-@contextmanager
-def _deaf_to_interrupts() -> Iterator[None]:
-    """Processes started here inherit that, so Ctrl-C gets one answer and no tracebacks."""
-    if not hasattr(signal, "pthread_sigmask"):
-        yield
-        return
-    from multiprocessing import resource_tracker
+def on_this_machine(count: int, jobs: Sequence[Job], long: bool) -> Workers:
+    """Processes for a long study that they can run just as this one would, and else threads."""
+    if long and _can_be_sent(jobs) and not multiprocessing.current_process().daemon:
+        with suppress(OSError, NotImplementedError):  # some sandboxes allow no semaphores
+            return Processes(count)
+    return Threads(count)
 
-    resource_tracker.ensure_running()  # which would lift the block if it started later
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+
+def _can_be_sent(jobs: Sequence[Job]) -> bool:
+    # One job of each kind holds all of the user's functions.
+    kinds = {(id(job.cell.design), id(job.cell.errors), id(job.cell.base)): job for job in jobs}
     try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        size = len(pickling.self_contained(list(kinds.values())))
+    except Exception:  # an object's own __reduce__ may raise anything
+        return False
+    # A new process imports shrinkreg afresh, and would run any edits made since.
+    return size <= MOST_BYTES_TO_SEND and pickling.package_digest() == pickling.IMPORTED_PACKAGE
+
+
+def compute(runner: BatchRunner, batches: range) -> Parcel:
+    _retain_memory()
+    start = time.perf_counter()
+    results = runner.run(batches)
+    return Parcel(results, (time.perf_counter() - start) / len(batches))
+
+
+def _compute_remotely(job: bytes, batches: range) -> Parcel:
+    return compute(_runner_of(job), batches)
+
+
+@lru_cache(maxsize=2)
+def _runner_of(job: bytes) -> BatchRunner:
+    return BatchRunner(pickle.loads(job))
 
 
 @cache
@@ -146,34 +164,3 @@ def _retain_memory() -> None:
     Otherwise each batch's arrays go back to the system and fault in again: a third of the time.
     """
     np.empty(30_000_000, np.uint8)
-
-
-def _timed(contest: Contest, batches: range) -> Timed:
-    _retain_memory()
-    start = time.perf_counter()
-    return contest.run(batches), (time.perf_counter() - start) / len(batches)
-
-
-def _pack(work: object) -> bytes:
-    import cloudpickle  # unlike pickle, it carries lambdas and a notebook's functions
-
-    try:
-        return cloudpickle.dumps(work)
-    except Exception as error:  # an object's own __reduce__ may raise anything
-        raise SpecificationError(
-            f"One of the study's functions cannot be sent to another process ({error}). Make what "
-            "it needs inside it, or run without executor=."
-        ) from None
-
-
-@lru_cache(maxsize=2)
-def _unpack(job: bytes) -> Contest:
-    return Contest(pickle.loads(job))
-
-
-def _remotely(job: bytes, batches: range) -> Timed:
-    return _timed(_unpack(job), batches)
-
-
-def _fingerprint_there(jobs: bytes) -> str | None:
-    return fingerprint(pickle.loads(jobs))

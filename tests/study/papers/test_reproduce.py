@@ -9,7 +9,7 @@ from support import shared
 
 import shrinkreg as sr
 from shrinkreg.study.papers import PAPERS
-from shrinkreg.study.papers.examples import MSE, Source
+from shrinkreg.study.papers.examples import MSE, ExampleData
 
 SLICES = {
     "idowu2023": {"draws": 39, "reps": 500, "k": 0.9, "d": 0.5, "sigma": 5, "rho": [0.9, 0.99]},
@@ -46,10 +46,10 @@ def test_the_study_covers_every_printed_value(name, values):
     designs = {
         tuple({**cell.labels, **point}[key] for key in paper.keys)
         for cell in study.cells
-        for point in study.field.settings
+        for point in study.lineup.settings
     }
     assert printed.count().sum() == values and printed.index.is_unique
-    assert set(printed.index) <= designs and set(printed) <= set(study.field.labels)
+    assert set(printed.index) <= designs and set(printed) <= set(study.lineup.labels)
 
 
 @pytest.mark.parametrize("name", PAPERS)
@@ -117,7 +117,7 @@ def test_another_direction_of_beta_keeps_its_length():
 def test_apple_juice_recurs_whether_or_not_its_rows_are_listed_twice():
     path = shared("data/apple_juice.csv")
     for data in (path, pd.read_csv(path)[:37].iloc[::-1, ::-1]):
-        example = PAPERS["oladapo2023"].example(Source(data, None))
+        example = PAPERS["oladapo2023"].example(ExampleData(data, None))
         assert held(example) == [True, False, True, False] and not example.warnings
         assert example.table[MSE]["dk_median", "ours"] == pytest.approx(129.7, abs=0.05)
 
@@ -127,7 +127,7 @@ def test_a_table_that_is_listed_twice_counts_once():
     data = pd.DataFrame(rng.normal(size=(40, 4)), columns=["ph", "nisin", "temperature", "brix"])
     data["growth"] = rng.integers(2, size=40)
     once, twice = (
-        PAPERS["oladapo2023"].example(Source(d, None)) for d in (data, pd.concat([data] * 2))
+        PAPERS["oladapo2023"].example(ExampleData(d, None)) for d in (data, pd.concat([data] * 2))
     )
     pd.testing.assert_frame_equal(once.table, twice.table)
     assert "not seem to be the paper's data" in once.warnings[0]
@@ -143,7 +143,7 @@ def like_iraq():
     lam, vectors = np.linalg.eigh(columns.T @ columns)
     coef, (rss,), *_ = np.linalg.lstsq(columns, y)
     frame = pd.DataFrame(np.c_[y, x], columns=["y", "x1", "x2", "x3"])
-    return Source(frame, None), lam, vectors.T @ coef, rss / 27
+    return ExampleData(frame, None), lam, vectors.T @ coef, rss / 27
 
 
 def test_jegedes_example_against_the_formulas(like_iraq):

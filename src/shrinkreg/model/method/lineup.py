@@ -11,9 +11,9 @@ from shrinkreg.errors import ShrinkregError, SpecificationError, listing
 from shrinkreg.model.method.calls import read_call
 from shrinkreg.model.method.method import OPTIONS, Method, given_options, stray_option
 from shrinkreg.shrinkage.catalogue import CATALOGUE
-from shrinkreg.shrinkage.estimator import Estimator
+from shrinkreg.shrinkage.shrinker import Shrinker
 
-Listed: TypeAlias = str | Estimator | Method | tuple[str | Estimator, Mapping[str, Any]]
+Listed: TypeAlias = str | Shrinker | Method | tuple[str | Shrinker, Mapping[str, Any]]
 Estimators: TypeAlias = Listed | Iterable[Listed] | Mapping[str, Listed]
 
 
@@ -22,7 +22,7 @@ class Entry:
     """One estimator of a list, before the options that the whole list shares are known."""
 
     label: str
-    estimator: str | Estimator | Method  # a catalogue name, the user's own, or a fit's method
+    estimator: str | Shrinker | Method  # a catalogue name, the user's own, or a fit's method
     options: Mapping[str, Any]  # its own, from its string and from beside it
 
     def method(self, shared: Mapping[str, Any]) -> Method:
@@ -42,7 +42,7 @@ class Entry:
         return type(error)(f"In the estimator {self.label!r:.60}: {error}")
 
 
-def read_entries(estimators: Estimators, own: Mapping[str, Estimator] | None = None) -> list[Entry]:
+def read_entries(estimators: Estimators, own: Mapping[str, Shrinker] | None = None) -> list[Entry]:
     """From one estimator, several, or several by label.
 
     Strings may name the user's `own` estimators, which by default are those that the list holds.
@@ -61,7 +61,7 @@ def read_entries(estimators: Estimators, own: Mapping[str, Estimator] | None = N
             "estimators is an empty list. Name at least one estimator, or leave the list out."
         )
     if own is None:
-        own = {item.name.lower(): item for _, item in labelled if isinstance(item, Estimator)}
+        own = {item.name.lower(): item for _, item in labelled if isinstance(item, Shrinker)}
     return [_entry(label, listed, own) for label, listed in labelled]
 
 
@@ -115,15 +115,15 @@ def _name_of(value: object) -> object:
     return value
 
 
-def _entry(label: str | None, listed: Any, own: Mapping[str, Estimator]) -> Entry:
+def _entry(label: str | None, listed: Any, own: Mapping[str, Shrinker]) -> Entry:
     """Each kind of thing that a list may hold is told apart here, and nowhere else."""
     given, beside = listed if is_pair(listed) else (listed, {})
-    estimator: str | Estimator | Method
+    estimator: str | Shrinker | Method
     written: dict[str, Any] = {}
     if isinstance(given, str):
         name, written = read_call(given)
         estimator, typed = own.get(name, name), given.strip()
-    elif isinstance(given, Estimator):
+    elif isinstance(given, Shrinker):
         name = typed = given.name
         # The catalogue's estimators are compared by identity, so they go to workers by name.
         estimator = name if CATALOGUE.get(name) is given else given

@@ -23,7 +23,7 @@ from shrinkreg.render.plots.canvas import (
 )
 from shrinkreg.render.summaries.papers import measure_name
 from shrinkreg.render.summaries.study import DAGGER, SYMBOLS, failures_in, shown, values_of, varied
-from shrinkreg.study.exact import ZERO
+from shrinkreg.study.scoring import ZERO
 
 if TYPE_CHECKING:
     import pandas as pd

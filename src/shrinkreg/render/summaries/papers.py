@@ -30,7 +30,7 @@ def summary(result: Reproduction, all_cells: bool = False) -> Document:
     """With `all_cells`, every design is listed, and not only the first and the last."""
     study, example = result.simulation.study, result.example
     facts = {
-        "designs": len(study.cells) * len(study.field.settings),
+        "designs": len(study.cells) * len(study.lineup.settings),
         "replications": study.reps,
         "draws of X": study.draws,
         "with another β": result.elsewhere.study.draws,
@@ -74,7 +74,7 @@ def catalogue() -> Document:
 
 
 def measure_name(result: Reproduction, measure: str) -> str:
-    reference = result.simulation.study.field.labels[0].upper()
+    reference = result.simulation.study.lineup.labels[0].upper()
     return {"mse": "MSE", "abs_bias": "absolute bias", "relative": f"MSE/{reference}"}[measure]
 
 
@@ -129,7 +129,7 @@ def _rounded_down(share: float) -> str:
 
 
 def _ranking(result: Reproduction) -> Table:
-    ranking, reference = result.ranking, result.simulation.study.field.labels[0]
+    ranking, reference = result.ranking, result.simulation.study.lineup.labels[0]
     return Table(
         ranking,
         f"MSE over that of {reference.upper()}",

@@ -10,7 +10,7 @@ import pandas as pd
 from shrinkreg.errors import SpecificationError, counted
 from shrinkreg.explain.wording import capital, number, percent, significant
 from shrinkreg.render.document import Document, Facts, Notes, ShownNumber, Table
-from shrinkreg.study.exact import ZERO
+from shrinkreg.study.scoring import ZERO
 
 if TYPE_CHECKING:
     from shrinkreg.study import Simulation, Study
@@ -109,7 +109,7 @@ def _comparison(
 ) -> tuple[Table, pd.DataFrame]:
     """The table, and its numbers with a column that names the best."""
     values, title = values_of(result, measure, relative)
-    labels = list(result.study.field.labels)
+    labels = list(result.study.lineup.labels)
     rank = -values if measure in GREATER_IS_BETTER else values
     marked = rank.le(rank[labels].min(axis=1).to_numpy(), axis=0) & (measure not in NO_BEST)
     mark = f"the {'greatest' if measure in GREATER_IS_BETTER else 'least'} in its row"
@@ -166,7 +166,7 @@ def _caption(result: Simulation, measure: str, se: bool) -> str:
 
 
 def _ranking(result: Simulation) -> Table | None:
-    ranking, labels = result.ranking, result.study.field.labels
+    ranking, labels = result.ranking, result.study.lineup.labels
     if len(labels) == 1:
         return None
     ratio, by_beta = f"MSE ÷ that of {labels[0]}", [c for c in ranking if c.startswith("ratio_")]

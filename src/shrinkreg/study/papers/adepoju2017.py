@@ -7,7 +7,7 @@ from shrinkreg.model.bayesian import bayes
 from shrinkreg.model.fitting import fit
 from shrinkreg.study.papers import examples
 from shrinkreg.study.papers.claims import Claim, beat, falls, rises
-from shrinkreg.study.papers.examples import Example, Finding, Source
+from shrinkreg.study.papers.examples import CheckedClaim, Example, ExampleData
 from shrinkreg.study.papers.paper import Paper
 from shrinkreg.study.runner import simulate
 
@@ -16,7 +16,7 @@ PRINTED = ("ols", "fgls_ar1", "bayes_flat")
 SLOPES = 5
 
 
-def example(_: Source) -> Example:
+def example(_: ExampleData) -> Example:
     """The paper has none. One sample of its design shows what its Bayesian estimate is."""
     x, y, _truth = simulate(PAPER.study.replace(n=25, rho=0.9, reps=1, estimators="none")).sample()
     flat = bayes(x, y, "flat", intercept="none")
@@ -38,12 +38,12 @@ def example(_: Source) -> Example:
         "One sample of the design, with n = 25 and ρ = 0.9",
         examples.beside(pd.DataFrame(), ours),
         [
-            Finding(
+            CheckedClaim(
                 "The flat prior's posterior mean differs from least squares.",
                 gap > 1e-9,
                 f"the largest difference is {gap:.2g}.",
             ),
-            Finding(
+            CheckedClaim(
                 "The printed MSE of least squares falls with n as a variance must.",
                 fall > 25,
                 f"from n = 10 to 500 it falls by a factor of {fall:.1f}, where about 50 or more is "

@@ -15,7 +15,7 @@ TIE = 1e-9  # a difference this small is rounding, and no win
 VERDICTS = {"holds": 0.9, "mostly": 0.5, "sometimes": 0.1, "fails": 0.0}  # the least share of cases
 
 
-class Outcome(NamedTuple):
+class Judgement(NamedTuple):
     verdict: str
     share: float  # of the cases, in which the claim is true
     ratio: float  # the median
@@ -30,7 +30,7 @@ class Claim:
     measure: str = "mse"
     margin: float = 0  # a ratio nearer than this to 1 is too close to call, and is left out
 
-    def judge(self, table: pd.DataFrame) -> Outcome | None:
+    def judge(self, table: pd.DataFrame) -> Judgement | None:
         """None if the table has no case that bears on it."""
         ratios = self.test(table.query(self.where) if self.where else table)
         ratios = ratios[abs(ratios - 1) >= self.margin]  # and not NaN
@@ -38,7 +38,7 @@ class Claim:
             return None
         share = float((ratios < 1 - TIE).mean())
         verdict = next(word for word, least in VERDICTS.items() if share >= least)
-        return Outcome(verdict, share, float(ratios.median()), len(ratios))
+        return Judgement(verdict, share, float(ratios.median()), len(ratios))
 
 
 def beat(winners: Sequence[str], rivals: Sequence[str]) -> Callable[[pd.DataFrame], pd.Series]:

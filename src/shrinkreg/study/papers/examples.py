@@ -17,7 +17,7 @@ MSE = "MSE"
 CLOSE = 1e-3  # the papers round to four digits or more
 
 
-class Source(NamedTuple):
+class ExampleData(NamedTuple):
     """The user's copy of data that are not shipped."""
 
     data: Any
@@ -27,7 +27,7 @@ class Source(NamedTuple):
         return read_design(formula, self.data, read=self.read)
 
 
-class Finding(NamedTuple):
+class CheckedClaim(NamedTuple):
     claim: str
     holds: bool
     evidence: str
@@ -37,7 +37,7 @@ class Finding(NamedTuple):
 class Example:
     title: str
     table: pd.DataFrame  # by estimator, and by source: "printed" or "ours"
-    findings: Sequence[Finding]
+    findings: Sequence[CheckedClaim]
     caption: str = ""
     warnings: Sequence[str] = ()
 
@@ -65,18 +65,18 @@ def beside(printed: pd.DataFrame, ours: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def recovered(claim: str, printed: pd.DataFrame, ours: pd.DataFrame) -> Finding:
+def recovered(claim: str, printed: pd.DataFrame, ours: pd.DataFrame) -> CheckedClaim:
     """Whether every printed figure is ours, to within its rounding."""
     close = np.isclose(ours.loc[printed.index, printed.columns], printed, CLOSE, 1e-4)
-    return Finding(claim, bool(close.all()), f"{close.sum()} of {close.size} figures agree.")
+    return CheckedClaim(claim, bool(close.all()), f"{close.sum()} of {close.size} figures agree.")
 
 
-def least(claim: str, winners: Sequence[str], mse: pd.Series) -> Finding:
+def least(claim: str, winners: Sequence[str], mse: pd.Series) -> CheckedClaim:
     """Whether these, and only these, have the least plug-in MSE."""
     own, rivals = mse[list(winners)], mse.drop(list(winners))
     evidence = ", ".join(f"{name} has {_shown(value)}" for name, value in own.items())
     evidence += f"; the best of the rest, {rivals.idxmin()}, has {_shown(rivals.min())}."
-    return Finding(claim, bool(own.max() < rivals.min()), evidence)
+    return CheckedClaim(claim, bool(own.max() < rivals.min()), evidence)
 
 
 def other_data(design: Design, printed: Sequence[float], unshrunk: Fit) -> list[str]:

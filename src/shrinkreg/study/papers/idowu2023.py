@@ -7,7 +7,7 @@ from shrinkreg import datasets
 from shrinkreg.shrinkage.catalogue import CATALOGUE
 from shrinkreg.study.papers import examples
 from shrinkreg.study.papers.claims import Claim, beat
-from shrinkreg.study.papers.examples import MSE, Example, Finding, Source
+from shrinkreg.study.papers.examples import MSE, CheckedClaim, Example, ExampleData
 from shrinkreg.study.papers.paper import Paper
 
 EXISTING = ("ols", "ridge", "liu", "kl", "mrt", "tp")
@@ -28,8 +28,8 @@ TABLE_13 = {
 }
 
 
-def example(_: Source) -> Example:
-    design = Source(datasets.load("longley"), None).design("employed ~ . - 1")
+def example(_: ExampleData) -> Example:
+    design = ExampleData(datasets.load("longley"), None).design("employed ~ . - 1")
     fits = {}
     for name in TABLE_13:
         words = "none" if name == "ols" else name
@@ -42,7 +42,7 @@ def example(_: Source) -> Example:
     floor = pd.Series(
         {name: problem.mse(CATALOGUE[name](problem.lam, k=K, d=grid)).min() for name in PROPOSED}
     )
-    reached = Finding(
+    reached = CheckedClaim(
         "The printed MSEs of the three new estimators can be reached with 0 ≤ d ≤ 1.",
         bool((floor <= printed[MSE][floor.index]).all()),
         "; ".join(

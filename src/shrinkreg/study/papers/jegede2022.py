@@ -2,7 +2,7 @@
 
 from shrinkreg.study.papers import examples
 from shrinkreg.study.papers.claims import Claim, beat, falls, rises
-from shrinkreg.study.papers.examples import MSE, Example, Source
+from shrinkreg.study.papers.examples import MSE, Example, ExampleData
 from shrinkreg.study.papers.paper import Paper
 
 PLAIN, ROBUST = ("ols", "ridge", "kl"), ("m", "ridge_m", "kl_m")
@@ -26,11 +26,11 @@ TABLE_9 = {
 }
 
 
-def example(source: Source) -> Example:
+def example(source: ExampleData) -> Example:
     design = source.design(IRAQ)
     fits = {  # the simulation's own estimators
         entry.label: examples.fitted(design, entry.estimator, **entry.options)
-        for entry in PAPER.study.field.entries
+        for entry in PAPER.study.lineup.entries
     }
     ours = examples.figures(fits)
     printed, mse = examples.as_printed(TABLE_9, ours), ours[MSE]

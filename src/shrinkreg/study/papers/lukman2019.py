@@ -4,7 +4,7 @@ import pandas as pd
 
 from shrinkreg.study.papers import examples
 from shrinkreg.study.papers.claims import Claim, beat, rises
-from shrinkreg.study.papers.examples import MSE, Example, Source
+from shrinkreg.study.papers.examples import MSE, Example, ExampleData
 from shrinkreg.study.papers.jegede2022 import IRAQ, IRAQ_NEEDS, TABLE_9
 from shrinkreg.study.papers.paper import Paper
 
@@ -20,7 +20,7 @@ def field(target: str) -> list[str]:
     return [*UNAIMED, *(f"{name}_{target}" for name in ("ridge", "liu", "mtpe"))]
 
 
-def example(source: Source) -> Example:
+def example(source: ExampleData) -> Example:
     design = source.design(IRAQ)
     fits = {"ols": examples.fitted(design, "none")}
     aims: dict[str, dict] = {

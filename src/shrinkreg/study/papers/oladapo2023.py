@@ -8,7 +8,7 @@ from shrinkreg.data import Design
 from shrinkreg.model.result import Fit
 from shrinkreg.study.papers import examples
 from shrinkreg.study.papers.claims import Claim, beat
-from shrinkreg.study.papers.examples import MSE, Example, Source
+from shrinkreg.study.papers.examples import MSE, Example, ExampleData
 from shrinkreg.study.papers.paper import Paper
 
 RIVALS = ("ml", "ridge")
@@ -32,7 +32,7 @@ ESTIMATORS = {  # the paper gives no k: these are inferred from its coefficients
 }
 
 
-def example(source: Source) -> Example:
+def example(source: ExampleData) -> Example:
     design = _once(source.design("growth ~ ph + nisin + temperature + brix"))
     fits = {n: examples.fitted(design, words, base="logistic") for n, words in ESTIMATORS.items()}
     ours = examples.figures(fits)

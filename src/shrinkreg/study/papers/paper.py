@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from shrinkreg.study.papers.claims import Claim
-from shrinkreg.study.papers.examples import Example, Source
+from shrinkreg.study.papers.examples import Example, ExampleData
 from shrinkreg.study.specification import Study
 
 HERE = Path(__file__).parent
@@ -21,7 +21,7 @@ class Paper:
     keys: tuple[str, ...]  # the settings that name a row of its tables
     draws: int  # of X, by default: about a minute's work on two cores at most
     claims: tuple[Claim, ...]
-    example: Callable[[Source], Example]
+    example: Callable[[ExampleData], Example]
     needs: str = ""  # the example's data, where they are not shipped
     measures: tuple[str, ...] = ("mse",)  # set beside the printed ones, the most telling first
     readings: Mapping[str, str] = field(default_factory=dict)  # a second reading: its column

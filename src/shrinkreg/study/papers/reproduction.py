@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from shrinkreg.model.display import Displayed
-from shrinkreg.study.exact import ZERO
-from shrinkreg.study.papers.claims import Outcome
+from shrinkreg.notice import Notice, note
+from shrinkreg.study.papers.claims import Judgement
 from shrinkreg.study.papers.examples import Example
 from shrinkreg.study.papers.paper import Paper
 from shrinkreg.study.results import Simulation
+from shrinkreg.study.scoring import ZERO
 
 ELSEWHERE = ("random", "bottom")  # the other directions of beta
 LEVEL = 0.95
@@ -27,13 +28,25 @@ class Reproduction(Displayed):
 
     In `claims` and `ranking` the sources are "printed", "ours" (the paper's β), and our runs with
     β "random" and on the last eigenvector, "bottom".
+
+    Attributes:
+        paper: its citation, study, printed tables and claims.
+        example: its worked example, or None without the data for it.
+        simulation: its study, run again.
+        elsewhere: the same study with the other directions of β.
+        changes: what the user changed in the study.
+
+    Examples:
+        >>> run = sr.reproduce("jegede2022", n=50, p=3, rho=0.9, draws=2, reps=20)
+        >>> list(run.ranking.columns)
+        ['printed', 'ours', 'random', 'bottom']
     """
 
     paper: Paper
-    example: Example | None  # None without its data
+    example: Example | None
     simulation: Simulation
     elsewhere: Simulation
-    changes: Mapping[str, Any]  # to the paper's study
+    changes: Mapping[str, Any]
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -47,7 +60,7 @@ class Reproduction(Displayed):
             part = pd.DataFrame(spread.T, by_draw.index, ["median", "lower", "upper"])
             part.insert(0, "printed", self._printed_as_read(measure))
             if measure == "relative":  # the reference's is 1, which would pass for agreement
-                part = part.drop(self.simulation.study.field.labels[0], level="estimator")
+                part = part.drop(self.simulation.study.lineup.labels[0], level="estimator")
             parts.append(part.reset_index().assign(measure=measure))
         table = pd.concat(parts, ignore_index=True)
         inside = table.printed.between(table.lower, table.upper).astype("boolean")
@@ -80,7 +93,7 @@ class Reproduction(Displayed):
             for source, tables in self._sources.items()
             if (outcome := claim.judge(tables[claim.measure]))
         ]
-        frame = pd.DataFrame(rows, columns=["claim", "source", *Outcome._fields])
+        frame = pd.DataFrame(rows, columns=["claim", "source", *Judgement._fields])
         return frame.set_index(["claim", "source"])
 
     @cached_property
@@ -96,20 +109,26 @@ class Reproduction(Displayed):
         return pd.DataFrame(means).sort_values("ours", kind="stable").rename_axis("estimator")
 
     @cached_property
-    def notes(self) -> tuple[str, ...]:
+    def notices(self) -> tuple[Notice, ...]:
         """What a reader should know of this run."""
-        said = []
+        notices = []
         if self.changes:
             changed = ", ".join(f"{name} = {value}" for name, value in self.changes.items())
-            said.append(f"The study was changed: {changed}.")
+            notices.append(note("study_changed", f"The study was changed: {changed}."))
         if (table := self.simulation.table).failed.any():
             total = self.simulation.study.reps * self.simulation.study.draws
-            said.append(
+            text = (
                 f"In the worst design, {table.failed.max() / total:.2%} of the replications gave "
                 f"no estimate ({', '.join(self.simulation.failures.cause.unique())}). They are "
                 "left out, and not redrawn."
             )
-        return tuple(said)
+            notices.append(note("failures", text))
+        return tuple(notices)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """The texts of `notices`."""
+        return tuple(notice.text for notice in self.notices)
 
     @cached_property
     def _sources(self) -> dict[str, Tables]:
@@ -125,7 +144,7 @@ class Reproduction(Displayed):
         return sources
 
     def _widened(self, by_draw: pd.DataFrame) -> Tables:
-        labels = pd.Index(self.simulation.study.field.labels, name="estimator")
+        labels = pd.Index(self.simulation.study.lineup.labels, name="estimator")
         wide = by_draw.pivot(
             index=[*self.paper.keys, "draw"],
             columns="estimator",

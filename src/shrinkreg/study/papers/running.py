@@ -1,38 +1,48 @@
 """`sr.reproduce`: a paper's example, its study, and the same study with other directions of β."""
 
-from collections.abc import Callable
-from typing import Any
+import math
+from collections.abc import Sequence
+from concurrent.futures import Executor
 
 import numpy as np
 
+from shrinkreg.data.types import Read, TableOrPath
 from shrinkreg.errors import ShrinkregError, SpecificationError, unknown
-from shrinkreg.study.papers.examples import Example, Source
-from shrinkreg.study.papers.library import paper_named
+from shrinkreg.study.papers import adepoju2017, idowu2023, jegede2022, lukman2019, oladapo2023
+from shrinkreg.study.papers.examples import Example, ExampleData
 from shrinkreg.study.papers.paper import Paper
 from shrinkreg.study.papers.reproduction import ELSEWHERE, Reproduction
 from shrinkreg.study.results import Simulation
-from shrinkreg.study.runner import simulate
+from shrinkreg.study.runner import Progress, simulate
 from shrinkreg.study.specification import Study
+from shrinkreg.study.workers import DaskClient
 
-FEWER = 5  # the other directions get no interval, so they take this many times fewer draws
+DRAWS_DIVISOR = 5  # the other directions of beta get no interval, and so need fewer draws
+
+PAPERS = {
+    module.PAPER.name: module.PAPER
+    for module in (idowu2023, lukman2019, oladapo2023, jegede2022, adepoju2017)
+}
+
+
+def paper_named(name: str) -> Paper:
+    if (paper := PAPERS.get(str(name).strip().lower())) is None:
+        raise SpecificationError(unknown("paper", name, PAPERS))
+    return paper
 
 
 def reproduce(
     name: str,
     *,
     draws: int | None = None,
-    data: Any = None,
-    read: Any = None,
+    data: TableOrPath | None = None,
+    read: Read | None = None,
     workers: int | None = None,
-    executor: Any = None,
-    progress: Callable[[int, int], object] | None = None,
-    **changes: Any,
+    executor: Executor | DaskClient | None = None,
+    progress: Progress | None = None,
+    **changes: float | str | Sequence[float | str],
 ) -> Reproduction:
     """Run a paper's example and simulation again, and judge each of its claims by the result.
-
-        sr.reproduce("idowu2023")
-        sr.reproduce("oladapo2023", data="apple_juice.csv", draws=100)
-        sr.reproduce("jegede2022", n=50, p=3)
 
     Args:
         name: "idowu2023", "lukman2019", "oladapo2023", "jegede2022" or "adepoju2017".
@@ -40,6 +50,14 @@ def reproduce(
         data, read: a file or frame for an example whose data are not shipped, and how to read it.
         workers, executor, progress: as for `sr.simulate`.
         **changes: to the study: reps, seed, standardise, or a setting that its tables vary.
+
+    Returns:
+        The printed values beside ours, and a verdict on each claim.
+
+    Examples:
+        >>> run = sr.reproduce("jegede2022", n=50, p=3, rho=0.9, draws=2, reps=20)
+        >>> list(run.table.columns[-6:])
+        ['printed', 'median', 'lower', 'upper', 'inside', 'ratio']
     """
     paper = paper_named(name)
     allowed = ["reps", "seed", "standardise", *paper.keys]
@@ -51,9 +69,12 @@ def reproduce(
     study = paper.study.replace(draws=paper.draws if draws is None else draws, **changes)
     length = 1 if isinstance(study.beta, str) else float(np.linalg.norm(study.beta))
     moved = study.replace(
-        beta=ELSEWHERE, length=length, p=study.p or len(study.beta), draws=-(-study.draws // FEWER)
+        beta=ELSEWHERE,
+        length=length,
+        p=study.p or len(study.beta),
+        draws=math.ceil(study.draws / DRAWS_DIVISOR),
     )
-    example = _example(paper, Source(data, read))
+    example = _example(paper, ExampleData(data, read))
 
     def run(part: Study, before: int) -> Simulation:
         def report(done: int, _: int) -> object:
@@ -64,7 +85,7 @@ def reproduce(
     return Reproduction(paper, example, run(study, 0), run(moved, _size(study)), changes)
 
 
-def _example(paper: Paper, source: Source) -> Example | None:
+def _example(paper: Paper, source: ExampleData) -> Example | None:
     if not paper.needs:
         return paper.example(source)
     try:
