@@ -159,7 +159,7 @@ TABLE = pd.DataFrame({"a": [1.0, float(sys.argv[1])], "b": ["x", "y"]})
 own = sr.Estimator("own", lambda lam, k: lam / (lam + k) + 0 * np.fft.fft([0]).real)
 study = sr.Study(
     beta=["top", "random"], errors=Noise(), reps=5,
-    estimators=[(own, {"k": lambda c: mine.rule(c)}), ("ridge", {"k": mine.rule}), "kl(k=sigma2)"],
+    estimators=[(own, {"k": lambda c: mine.rule(c)}), ("ridge", {"k": mine.rule}), "kl(k=2/n)"],
 )
 print(*(sr.simulate(study.replace(), checkpoint="cells").reused for _ in range(2)))
 """

@@ -63,7 +63,8 @@ class BatchRunner:
             for base in bases
             if isinstance(base, LeastSquares) and has_statistics(cell)
         }
-        cache = BaseCache(samples, known)
+        # Least squares alone may never need the responses, which are then not drawn.
+        cache = BaseCache(samples if known.keys() == bases else samples.rows, known)
         for method, where in zip(self.methods, coordinates, strict=True):
             yield shrink(cache.prepare(method.base, where), method)
 

@@ -117,6 +117,8 @@ class _StablePickler(_OwnCodePickler):
             self.versions[library] = str(getattr(sys.modules.get(library), "__version__", ""))
         elif isinstance(value, type):  # cloudpickle would add a random tag
             return type, (value.__name__, value.__bases__), _members(value)
+        if _is_library_wrapper(value):  # whose globals are the library's, and may not be picklable
+            return object, (), (value.__code__, value.__closure__, value.__defaults__)
         if library == "shrinkreg" and dataclasses.is_dataclass(type(value)):
             # Its fields define it. What it has cached depends on whether it has been used.
             return type(value), tuple(getattr(value, f.name) for f in dataclasses.fields(value))
@@ -143,6 +145,15 @@ def _is_installed(file: str) -> bool:
     in_packages = {"site-packages", "dist-packages"}.intersection(path.parts)
     return (
         bool(in_packages) or path.is_relative_to(PACKAGE) or path.is_relative_to(STANDARD_LIBRARY)
+    )
+
+
+def _is_library_wrapper(value: object) -> bool:
+    """Such as a function under `@np.errstate(...)`, which holds the user's own in its closure."""
+    return (
+        isinstance(value, FunctionType)
+        and value.__closure__ is not None
+        and _is_installed(value.__code__.co_filename)
     )
 
 
