@@ -19,7 +19,7 @@ STENCILS = (0.1, 0.02, 0.003, 1e-4)  # each Newton step uses a finer one
 VALLEYS = 3  # the most local minima of the lattice that are descended
 ZOOMS = 2  # finer lattices about a minimum, for a loss that is not smooth
 ROOT_TOLERANCE = 1e-13  # in u
-CHUNK_VALUES = 250_000  # computed at once
+SLAB = 250_000  # values computed at once
 
 Function = Callable[[Array], Array]
 
@@ -67,9 +67,9 @@ def pick(candidates: Array, index: Array) -> Array:
 
 
 def evaluate(function: Function, candidates: Array, size: int) -> Array:
-    """In chunks, given that one candidate takes `size` values. What is not a number is infinite."""
-    chunk = max(1, CHUNK_VALUES // max(size, 1))
-    parts = [function(candidates[i : i + chunk]) for i in range(0, len(candidates), chunk)]
+    """In slabs, given that one candidate takes `size` values. What is not a number is infinite."""
+    slab = max(1, SLAB // max(size, 1))
+    parts = [function(candidates[i : i + slab]) for i in range(0, len(candidates), slab)]
     return np.fmin(parts[0] if len(parts) == 1 else np.concatenate(parts), np.inf)
 
 
