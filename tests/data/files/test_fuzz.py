@@ -94,7 +94,7 @@ def could_be_true(refusal, text, options):
         re.fullmatch(r"[0-9]+(,[0-9]+)*", x) for x in last_two
     )
     causes = {
-        r"is empty\.": not filled,
+        r"is empty\.": has_quotes or not filled,
         r"Row \d+ is empty": has_quotes or "".join(lines[header - 1 : header]) not in filled,
         "no rows of data": has_quotes or not ends_in_data,
         "quotation mark": has_quotes,
