@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from support import FIXTURES, InParts, collinear
 
 import shrinkreg as sr
-from shrinkreg.bases import BASES, regression
+from shrinkreg.bases import BASES
 from shrinkreg.bases.robust import median
 from shrinkreg.core.factor import NotFiniteError
 from shrinkreg.core.rows import Rows
@@ -102,9 +102,8 @@ def test_rows_too_many_to_keep_give_the_same_fit(base, monkeypatch):
     x, y = sample(301)
     rows = Rows(x.astype(np.float32), np.stack([y, y[::-1]]), np.linspace(1, 2, 301))
     expected = solved(rows, base)
-    monkeypatch.setattr(regression, "HELD", 0)
+    monkeypatch.setattr("shrinkreg.core.basis.HELD_VALUES", 0)
     monkeypatch.setattr("shrinkreg.core.rows.BLOCK_VALUES", 400)
-    monkeypatch.setattr("shrinkreg.bases.gls.series.BLOCK_VALUES", 400)
     assert_allclose(solved(rows, base), expected, rtol=1e-6)
 
 

@@ -1,9 +1,12 @@
 """The array type of the numerical layers, and small operations that respect batch axes."""
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from shrinkreg.core.sizes import PAIR_VALUES
 
 Array = NDArray[Any]
 EPS = float(np.finfo(float).eps)
@@ -40,7 +43,13 @@ def side_by_side(*matrices: Array) -> Array:
 def weighted_gram(columns: Array, weights: Array) -> Array:
     """Cᵀ diag(w) C for shared columns (n, r) and each member's weights (..., n)."""
     n, r = columns.shape
-    if weights.size < n * r:
+    members = math.prod(weights.shape[:-1])
+    if members == 1 and weights.min(initial=0) >= 0:
+        scaled = columns * np.sqrt(weights).reshape(n, 1)  # BLAS sees the symmetry: half the work
+        return (scaled.T @ scaled).reshape(*weights.shape[:-1], r, r)
+    if members > 1 and n * r * r > PAIR_VALUES:  # one at a time, to bound the memory
+        return np.stack([weighted_gram(columns, member) for member in weights])
+    if members < r:
         return (columns.T * weights[..., None, :]) @ columns
     # Many members: one matrix product with the columns' pairwise products serves them all.
     pairs = (columns[:, :, None] * columns[:, None, :]).reshape(n, r * r)

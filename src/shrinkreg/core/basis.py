@@ -2,15 +2,67 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from shrinkreg.core.arrays import Array, times
+from shrinkreg.core.arrays import Array, column_norms, side_by_side, times, weighted_gram
+from shrinkreg.core.caching import cached_property
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.factor import Factor, shifted
 from shrinkreg.core.reduction import canonical
-from shrinkreg.core.rows import Rows
+from shrinkreg.core.rows import Rows, RowSource, members_of
+from shrinkreg.core.sizes import HELD_VALUES
+
+T = TypeVar("T")
+
+# The most by which a column's part in the basis may exceed the basis itself, which it does if the
+# columns are nearly dependent or far from zero. This leaves nine digits in their cross-products.
+CANCELLATION = 1e3
+
+
+class BasisColumns(NamedTuple):
+    """Some rows of the basis: `[1, values] @ transform`, or without a transform `values`.
+
+    Transforming the sums, and not the rows, saves a matrix product for every row.
+    """
+
+    values: Array
+    transform: Array | None = None
+
+    def formed(self) -> Array:
+        """(n, rank)."""
+        if self.transform is None:
+            return self.values
+        columns = self.values @ self.transform[1:]
+        return np.add(columns, self.transform[0], out=columns)
+
+    def times(self, theta: Array) -> Array:
+        """(members, n): the fitted values of coefficients (members, rank)."""
+        if self.transform is None:
+            return theta @ self.values.T
+        coef = theta @ self.transform.T
+        fitted = coef[:, 1:] @ self.values.T
+        return np.add(fitted, coef[:, :1], out=fitted)
+
+    def project(self, weights: Array) -> Array:
+        """Σ w q over the rows q, for weights (members, n)."""
+        sums = weights @ self.values
+        if self.transform is None:
+            return sums
+        return sums @ self.transform[1:] + weights.sum(axis=-1, keepdims=True) * self.transform[0]
+
+    def cross_products(self, weights: Array) -> Array:
+        """Σ w v vᵀ over the rows v as they are before any transform."""
+        inner = weighted_gram(self.values, weights)
+        if self.transform is None:
+            return inner
+        border = side_by_side(weights.sum(axis=-1, keepdims=True), weights @ self.values)
+        whole = np.empty((*border.shape, border.shape[1]))
+        whole[:, 0], whole[:, :, 0], whole[:, 1:, 1:] = border, border, inner
+        return whole
 
 
 @dataclass(frozen=True)
@@ -20,11 +72,14 @@ class Basis:
     origin: Array  # (p,)
     transform: Array  # (1 + p, rank)
     inverse: Array  # (rank, 1 + p): the columns in terms of the basis
+    near_zero: bool = False  # the origin need not be subtracted, which costs more than sums do
+    well_conditioned: bool = False  # cross-products may be summed first, and then transformed
 
     @staticmethod
     def of(factor: Factor, intercept: bool) -> Basis:
         """From the factor of one set of rows. The intercept, if any, is the first direction."""
         problem = canonical(factor, Coordinates(intercept="free" if intercept else "none"))
+        spread = factor.spread
         if not intercept:
             factor = factor.about(np.zeros_like(factor.origin))
         kept = np.r_[np.ones(problem.n_free, bool), problem.lam > 0]
@@ -33,11 +88,38 @@ class Basis:
             transform[0, 1:] = -factor.root[0, 1:] @ transform[1:, 1:] / factor.root[0, 0]
         inverse = (factor.root @ transform).T @ factor.root
         inverse[int(intercept) :, 0] = 0
-        return Basis(factor.origin, transform, inverse)
+
+        gains = column_norms(transform[1:].T)
+        near_zero = (gains * spread.raw).max(initial=0) < CANCELLATION
+        about_origin = spread.centred if intercept else spread.raw
+        well_conditioned = (gains * about_origin).max(initial=0) < CANCELLATION
+        return Basis(factor.origin, transform, inverse, near_zero, well_conditioned)
+
+    @property
+    def rank(self) -> int:
+        return self.transform.shape[1]
+
+    @property
+    def wide(self) -> bool:
+        """Whether the basis is much smaller than the columns, and so cheaper to work with."""
+        return len(self.origin) > 2 * self.rank
+
+    @cached_property
+    def block_transform(self) -> Array:
+        """The transform of `unformed_columns`."""
+        return self.coef(np.eye(self.rank)).T if self.near_zero else self.transform
+
+    def scaled(self, length: float) -> Basis:
+        """The same with columns of this length."""
+        return replace(self, transform=self.transform * length, inverse=self.inverse / length)
 
     def columns(self, block: Rows) -> Array:
         """(n, rank)."""
         return shifted(block, self.origin) @ self.transform
+
+    def unformed_columns(self, block: Rows) -> BasisColumns:
+        values = block.matrix if self.near_zero else block.x[:] - self.origin
+        return BasisColumns(values, self.block_transform)
 
     def coef(self, theta: Array) -> Array:
         """(..., 1 + p) in data units, from coefficients (..., rank) on the basis."""
@@ -48,3 +130,46 @@ class Basis:
     def factor(self, root: Array, theta: Array, rss: Array, count: Array) -> Factor:
         """The factor for an estimate `theta` whose information has the upper triangular `root`."""
         return Factor(root @ self.inverse, times(root, theta), rss, count, self.origin)
+
+
+@dataclass(frozen=True)
+class BasisRows:
+    """Rows with a basis, whose columns are either held or made from each block as it is read.
+
+    What is given to `reduce` may be sent to a cluster, so it must not refer to this object.
+    """
+
+    rows: RowSource
+    basis: Basis
+    held: Array | None = None  # (n, rank)
+
+    @property
+    def rank(self) -> int:
+        return self.basis.rank
+
+    def hold(self, always: bool = False) -> Self:
+        """With the columns held, if the rows are in memory and that takes little more of it."""
+        rows = self.rows
+        if not isinstance(rows, Rows):
+            return self
+        small = len(rows) * rows.width <= HELD_VALUES or self.basis.wide
+        return replace(self, held=self.basis.columns(rows)) if small or always else self
+
+    def take(self, members: Array | slice | int) -> Self:
+        return replace(self, rows=members_of(self.rows, members))
+
+    def reduce(self, function: Callable[[Rows, Array], T], merge: Callable[..., T]) -> T:
+        """Apply `function` to each block with its columns (n, rank)."""
+        if self.held is not None:
+            return function(self.rows.in_memory(""), self.held)
+        basis = self.basis
+        return self.rows.reduce(lambda block: function(block, basis.columns(block)), merge)
+
+    def reduce_unformed(
+        self, function: Callable[[Rows, BasisColumns], T], merge: Callable[..., T]
+    ) -> T:
+        """The same, but the columns are not formed unless they are held."""
+        if self.held is not None:
+            return function(self.rows.in_memory(""), BasisColumns(self.held))
+        basis = self.basis
+        return self.rows.reduce(lambda block: function(block, basis.unformed_columns(block)), merge)

@@ -134,7 +134,7 @@ class Canonical:
             return known
         if self.lam.size + self.n_exact < len(self.shrunk):  # wide: no coefficient is determined
             return np.zeros_like(known)
-        # Rounding tilts an undetermined direction toward the others; allow ten times that much.
-        tilt = 10 * column_norms((loadings * ratio(1, np.sqrt(self.lam))).T)
-        loose = np.abs(loadings) > tilt[:, None] * self.rounding
+        # Rounding leaks an undetermined direction into the others; allow ten times that much.
+        leak = 10 * column_norms((loadings * ratio(1, np.sqrt(self.lam))).T)
+        loose = np.abs(loadings) > leak[:, None] * self.rounding
         return known & ~loose[:, self.lam == 0].any(axis=1)

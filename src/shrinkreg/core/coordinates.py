@@ -35,7 +35,7 @@ class Coordinates:
 
     def split(self, width: int) -> tuple[list[int], list[int]]:
         """The free coefficients and the shrunk ones, for `width` predictors."""
-        free = [0] * (self.intercept == "free") + sorted(self.free)
+        free = sorted((0, *self.free) if self.intercept == "free" else self.free)
         start = 0 if self.intercept == "shrunk" else 1
         shrunk = range(start, width + 1)
         return free, sorted(set(shrunk) - set(self.free)) if self.free else list(shrunk)

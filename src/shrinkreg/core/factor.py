@@ -9,17 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkreg.core.arrays import EPS, Array, column_norms, dot, ratio, side_by_side, times
-from shrinkreg.core.batches import batch_shape
-from shrinkreg.core.rows import Rows, RowSource
-from shrinkreg.core.rowwise import less_offset
+from shrinkreg.core.rows import Rows, RowSource, batch_shape, less_offset
+from shrinkreg.core.sizes import CACHE_VALUES
 from shrinkreg.errors import DataError
 
 # Cross-products square the condition number. These bound it, squared, after centring and scaling.
 ONE_PASS_CONDITION = 1e4  # leaves 12 digits
 TWO_PASS_CONDITION = 1e12  # a second pass, on columns made nearly orthonormal, restores them all
 CLOSE_FIT = 1e6  # a fit this much closer than the response's size leaves the RSS under 10 digits
-CACHED = 60_000  # values that stay in the cache while they are reflected
-SMALL = 20_000  # values; below this Householder's QR costs no more than checking the shortcut
+# Householder's QR keeps every digit, and on this many values it is as fast as cross-products.
+HOUSEHOLDER_VALUES = 20_000
 
 
 class NotFiniteError(DataError):
@@ -107,7 +106,7 @@ def eliminate(matrix: Array, response: Array, columns: int) -> Array:
         mirror[..., j] += np.copysign(np.sqrt(dot(mirror, mirror)), mirror[..., j])
         mirror *= np.sqrt(ratio(2, dot(mirror, mirror)))[..., None]
         shares = times(matrix.mT, mirror)[..., None, :]
-        step = max(CACHED // matrix[..., 0, :].size, 1)
+        step = max(CACHE_VALUES // matrix[..., 0, :].size, 1)
         for i in range(0, matrix.shape[-2], step):  # a few rows at a time, so as to need no copy
             matrix[..., i : i + step, :] -= mirror[..., i : i + step, None] * shares
         matrix[..., j + 1 :, j] = 0
@@ -126,15 +125,19 @@ def _factorise_part(rows: Rows) -> Factor:
     sample = rows[:: max(1, len(rows) // 256)]
     origin = _mean(sample.matrix.T, sample.weights)
     level = _mean(less_offset(sample), sample.weights)
-    large = len(rows) * rows.width > SMALL and len(rows) > 2 * rows.width
-    shortcut = large and not batch_shape(rows)
-    factor = by_cross_products(rows, origin, level) if shortcut else None
+    factor = by_cross_products(rows, origin, level) if _cross_products_pay(rows) else None
     factor = factor or by_reflections(rows, origin, level)
     if not np.isfinite(np.vdot(factor.root, factor.root) + factor.rss.sum()):
         raise NotFiniteError
     response = factor.response.copy()
     response[..., 0] += factor.root[..., 0, 0] * level
     return Factor(factor.root, response, factor.rss, factor.count, origin)
+
+
+def _cross_products_pay(rows: Rows) -> bool:
+    """Whether to try the fast way: on one data set that is large and tall."""
+    large = len(rows) * rows.width > HOUSEHOLDER_VALUES
+    return large and len(rows) > 2 * rows.width and not batch_shape(rows)
 
 
 def by_reflections(rows: Rows, origin: Array, level: Array) -> Factor:
@@ -144,8 +147,8 @@ def by_reflections(rows: Rows, origin: Array, level: Array) -> Factor:
     def of_block(block: Rows) -> Factor:
         columns = shifted(block, origin)
         response = less_offset(block) - level[..., None]
-        if (mass := block.mass) is not None:
-            root = np.sqrt(mass)
+        if (weights := block.total_weights) is not None:
+            root = np.sqrt(weights)
             columns, response = columns * root[..., None], response * root
         return Factor.of(columns, response, block.count, origin)
 
@@ -160,8 +163,8 @@ def by_cross_products(rows: Rows, origin: Array, level: Array) -> Factor | None:
         def of_block(block: Rows) -> Array:
             joint = shifted(block, origin, spare=1)
             np.subtract(less_offset(block), level, out=joint[:, -1])
-            if (mass := block.mass) is not None:
-                joint *= np.sqrt(mass)[:, None]
+            if (weights := block.total_weights) is not None:
+                joint *= np.sqrt(weights)[:, None]
             if transform is not None:
                 joint = joint @ transform
             return joint.T @ joint

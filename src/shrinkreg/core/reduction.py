@@ -1,4 +1,8 @@
-"""From a factor, in some coordinates, to the canonical problem."""
+"""From a factor, in some coordinates, to the canonical problem.
+
+Rank is judged against what rounding can do to each column. No single tolerance can stand in for
+that: a timestamp and a pair of nearly equal gauges need different ones.
+"""
 
 from dataclasses import replace
 
@@ -9,7 +13,6 @@ from shrinkreg.core.axes import Axes
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.coordinates import ROUNDING, Coordinates
 from shrinkreg.core.factor import Factor, Spread, eliminate
-from shrinkreg.core.rank import column_errors, free_inverse
 from shrinkreg.core.restricted import as_rows, confined, with_error_of, with_estimate_of
 from shrinkreg.core.spectrum import decompose
 from shrinkreg.core.status import Status
@@ -59,8 +62,8 @@ def _canonical(
     if allowed is not None:
         vectors = vectors._replace(span=allowed @ vectors.span)
 
-    errors = column_errors(own, factor.count, centred=0 in free)
-    inverse, free_aliased = free_inverse(root[..., :f, :f], errors[..., free])
+    errors = _column_errors(own, factor.count, centred=0 in free)
+    inverse, free_aliased = _free_inverse(root[..., :f, :f], errors[..., free])
     axes = Axes(vectors, free, shrunk, scale, -inverse @ root[..., :f, f:], factor.origin)
     rounding = axes.rounding(errors, s)
     if scaled.shape[-2] < scaled.shape[-1]:  # a wide matrix's small values have no digits to spare
@@ -110,3 +113,21 @@ def _arranged(
         response = side_by_side(response, np.zeros(missing))
     ready = free == [0] and not root[..., 1:, 0].any()
     return root if ready else root[..., free + shrunk], response
+
+
+def _column_errors(spread: Spread, count: Array, centred: bool) -> Array:
+    """(..., 1 + p): the error of a column's stored values, which follows its size before
+    centring, plus that of the factorisation."""
+    growth = EPS * (spread.raw.shape[-1] + np.sqrt(count))[..., None]
+    errors = ROUNDING * spread.raw + growth * (spread.centred if centred else spread.raw)
+    return side_by_side(ROUNDING * np.sqrt(spread.total)[..., None] * (not centred), errors)
+
+
+def _free_inverse(triangle: Array, error: Array) -> tuple[Array, Array | np.bool]:
+    """The inverse of the free columns' factor, and whether they are dependent up to rounding."""
+    if triangle.shape[-1] <= 1:
+        singular = np.abs(triangle) <= error[..., None]
+        return ratio(1, triangle), singular.any(axis=(-2, -1))
+    zero = triangle.diagonal(axis1=-2, axis2=-1) == 0
+    inverse = np.linalg.inv(triangle + zero[..., None] * np.eye(triangle.shape[-1]))
+    return inverse, (zero | (times(np.abs(inverse).mT, error) >= 1)).any(axis=-1)

@@ -13,13 +13,13 @@ from typing import Protocol, TypeVar, cast
 import numpy as np
 
 from shrinkreg.core.arrays import Array
+from shrinkreg.core.sizes import BLOCK_VALUES
 from shrinkreg.core.threads import map_reduce
 from shrinkreg.errors import LimitError
 
 T = TypeVar("T")
 Source = TypeVar("Source", bound="RowSource")
 
-BLOCK_VALUES = 200_000  # a block and its shifted copy stay in the processor's cache
 TASKS = 32  # enough to balance the cores, and fixed so that they do not affect the rounding
 
 
@@ -77,6 +77,12 @@ class Rows(RowSource):
         """The rows that a mask or an array of positions picks."""
         return self.map_arrays(lambda values: values[..., which], self.x[:][which])
 
+    def followed_by(self, later: Rows) -> Rows:
+        """These rows and then the `later` ones, which must have the same arrays."""
+        theirs = iter(later.arrays)
+        x = np.concatenate([self.matrix, later.matrix])
+        return self.map_arrays(lambda values: np.concatenate([values, next(theirs)], axis=-1), x)
+
     def map_arrays(self, function: Callable[[Array], Array], x: Matrix | None = None) -> Rows:
         """With `function` applied to every array but the predictors, which `x` may replace."""
         return Rows(
@@ -90,7 +96,7 @@ class Rows(RowSource):
 
     @property
     def arrays(self) -> list[Array]:
-        """Every array but the predictors."""
+        """Every array but the predictors, in the order in which `map_arrays` visits them."""
         every = (self.y, self.weights, self.offset, self.copies, *self.extra.values())
         return [values for values in every if values is not None]
 
@@ -109,6 +115,12 @@ class Rows(RowSource):
         if self.weights is None or self.copies is None:
             return self.copies if self.weights is None else self.weights
         return self.weights * self.copies
+
+    @property
+    def shared_weights(self) -> Array | None:
+        """(n,) the members' mean `total_weights`, under which a batch's one basis is orthogonal."""
+        weights = self.total_weights
+        return weights if weights is None or weights.ndim == 1 else weights.mean(axis=0)
 
     @property
     def mass(self) -> Array | None:

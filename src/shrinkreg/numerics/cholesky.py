@@ -4,67 +4,84 @@ import numpy as np
 
 from shrinkreg.core.arrays import Array, column_norms
 
-DEAD = 1e-13  # curvature this far below the largest diagonal entry is rounding error
-SUSPECT = 1e-6  # a pivot can overstate the least curvature, but hardly ever by as much as this
-MANY = 24  # members for each unknown, from which whole-batch arithmetic beats LAPACK's loop
+SINGULAR = 1e-13  # curvature this far below the largest diagonal entry is rounding error
+SMALL_PIVOT = 1e-6  # a pivot can overstate the least curvature, but hardly ever by this much
+MEMBERS_PER_UNKNOWN = 24  # from here, arithmetic across the batch beats LAPACK's loop over it
 
 
-def solve(matrix: Array, vector: Array) -> tuple[Array, Array]:
-    """Upper triangular roots of `matrix` (members, r, r), and solutions for `vector` (members, r).
+def solve(matrix: Array, right: Array) -> tuple[Array, Array]:
+    """Upper triangular roots of `matrix` (members, r, r), and solutions for the right-hand sides
+    (members, r) or (members, r, k).
 
     An unknown that the earlier ones leave undetermined gets 0, and a zero row in the root.
     """
-    members, r = vector.shape
+    if right.ndim == 2:
+        root, solution = solve(matrix, right[..., None])
+        return root, solution[..., 0]
+    members, r, _ = right.shape
     size = matrix.diagonal(axis1=1, axis2=2).max(axis=1, initial=0)[:, None]
-    if members < MANY * r or r > 12:
+    if members < MEMBERS_PER_UNKNOWN * r:
         try:
             root = np.linalg.cholesky(matrix, upper=True)
             if not _spurious(root, size).any():
-                return root, np.linalg.solve(matrix, vector[..., None])[..., 0]
+                return root, np.linalg.solve(matrix, right)
         except np.linalg.LinAlgError:
-            pass
-    floor = np.repeat(DEAD * size, r, axis=1)
-    root, solution = _across_members(matrix, vector, floor)
+            pass  # LAPACK cannot leave out an unknown
+    floor = np.repeat(SINGULAR * size, r, axis=1)
+    root, solution = _solve_above(floor, matrix, right)
     while (spurious := _spurious(root, size)).any():
         again = np.flatnonzero(spurious.any(axis=1))
         floor[again, spurious[again].argmax(axis=1)] = np.inf
-        root[again], solution[again] = _across_members(matrix[again], vector[again], floor[again])
+        root[again], solution[again] = _solve_above(floor[again], matrix[again], right[again])
     return root, solution
 
 
-def inverse(root: Array) -> Array:
-    """Of each root, leaving out the undetermined unknowns."""
-    dead = pivots(root) == 0
-    return np.linalg.inv(root + dead[..., None] * np.eye(root.shape[-1])) * ~dead[:, None, :]
+def solve_in_place(system: Array, floor: Array | None = None) -> None:
+    """Cholesky's method with the members on the last axis, where NumPy's loops are long.
 
-
-def _spurious(root: Array, size: Array) -> Array:
-    """The pivots that complete a direction whose curvature is only rounding error."""
-    squares = pivots(root) ** 2
-    found = (squares > 0) & (squares < SUSPECT * size)
-    if (suspects := found.any(axis=1)).any():
-        found[suspects] = column_norms(inverse(root[suspects])) ** 2 * DEAD * size[suspects] >= 1
-    return found
+    The augmented matrices `system` (r, r + k, members) become roots beside solutions. An unknown is
+    left out where its squared pivot is not above its `floor` (r, members).
+    """
+    r = len(system)
+    scale = np.empty((r, system.shape[-1]), system.dtype)
+    for j in range(r):
+        row = system[j, j:]
+        if j:
+            row -= np.einsum("km,kjm->jm", system[:j, j], system[:j, j:])
+            system[j, :j] = 0
+        square = row[0] if floor is None else np.where(row[0] > floor[j], row[0], np.inf)
+        scale[j] = 1 / np.sqrt(square)
+        row *= scale[j]
+    solution = system[:, r:]
+    for j in reversed(range(r)):
+        solution[j] *= scale[j]
+        solution[:j] -= system[:j, j, None] * solution[j]
 
 
 def pivots(root: Array) -> Array:
     return root.diagonal(axis1=-2, axis2=-1)
 
 
-def _across_members(matrix: Array, vector: Array, floor: Array) -> tuple[Array, Array]:
-    """Cholesky's method with the members on the last axis, where NumPy's loops are long."""
-    members, r = vector.shape
-    root, scale = np.empty((r, r + 1, members)), np.empty((r, members))
-    root[:, :r], root[:, r] = matrix.transpose(1, 2, 0), vector.T
-    for j in range(r):
-        row = root[j, j:]
-        if j:
-            row -= np.einsum("km,kjm->jm", root[:j, j], root[:j, j:])
-            root[j, :j] = 0
-        scale[j] = 1 / np.sqrt(np.where(row[0] > floor[:, j], row[0], np.inf))
-        row *= scale[j]
-    solution = root[:, r]
-    for j in reversed(range(r)):
-        solution[j] *= scale[j]
-        solution[:j] -= root[:j, j] * solution[j]
-    return root[:, :r].transpose(2, 0, 1), solution.T
+def inverse(root: Array) -> Array:
+    """Of each root, leaving out the undetermined unknowns."""
+    left_out = pivots(root) == 0
+    invertible = root + left_out[..., None] * np.eye(root.shape[-1])
+    return np.linalg.inv(invertible) * ~left_out[:, None, :]
+
+
+def _solve_above(floor: Array, matrix: Array, right: Array) -> tuple[Array, Array]:
+    members, r, k = right.shape
+    system = np.empty((r, r + k, members))
+    system[:, :r], system[:, r:] = matrix.transpose(1, 2, 0), right.transpose(1, 2, 0)
+    solve_in_place(system, floor.T)
+    return system[:, :r].transpose(2, 0, 1), system[:, r:].transpose(2, 0, 1)
+
+
+def _spurious(root: Array, size: Array) -> Array:
+    """The pivots that complete a direction whose curvature is only rounding error."""
+    squares = pivots(root) ** 2
+    found = (squares > 0) & (squares < SMALL_PIVOT * size)
+    if (suspects := found.any(axis=1)).any():
+        variances = column_norms(inverse(root[suspects])) ** 2
+        found[suspects] = variances * SINGULAR * size[suspects] >= 1
+    return found

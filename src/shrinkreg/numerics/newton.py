@@ -11,7 +11,7 @@ import numpy as np
 from shrinkreg.core.arrays import Array, dot, times
 from shrinkreg.numerics import cholesky
 
-# Coordinates are such that a step's length is the root mean square change in the linear predictor.
+# The objective's coordinates should be scaled so that a step of length 1 is a large one.
 # The last step is still taken, so the estimate's error is about the square of this.
 TOLERANCE = 1e-6
 ITERATIONS = 100
@@ -23,7 +23,7 @@ class Point(NamedTuple):
     cost: Array  # (members,) minus the objective
     score: Array  # (members, r) the objective's gradient
     curvature: Array  # (members, r, r) minus its Hessian
-    pearson: Array  # (members,) χ²
+    extra: Array  # (members,) any by-product of the evaluation, which is passed on to the optimum
 
 
 class Objective(Protocol):
@@ -36,12 +36,12 @@ class Objective(Protocol):
 
 
 class Optimum(NamedTuple):
-    """Where each member stopped. `root` and `pearson` are from just before the last step."""
+    """Where each member stopped. `root` and `extra` are from just before the last step."""
 
     theta: Array
     root: Array  # of the curvature
     cost: Array
-    pearson: Array
+    extra: Array
     converged: Array
     unbounded: Array
 
@@ -84,7 +84,7 @@ def maximise(
         if found is None or done.any() or iteration == iterations - 1:
             cost = least - np.where(converged, promise / 2, 0)
             theta = here + step * converged[:, None]
-            now = Optimum(theta, root, cost, point.pearson, converged, hopeless)
+            now = Optimum(theta, root, cost, point.extra, converged, hopeless)
             found = now if found is None else patched(found, active, now)
         if done.all():
             break

@@ -72,7 +72,7 @@ class Jeffreys:
             curvature[bent] = vectors * np.abs(values)[:, None, :] @ vectors.mT
         # A direction whose information has vanished counts as having a very small one.
         volume = np.log(np.where(dead, 1e-20, cholesky.pivots(root))).sum(axis=-1)
-        return Point(plain.cost - volume, plain.score + score, curvature, plain.pearson)
+        return Point(plain.cost - volume, plain.score + score, curvature, plain.extra)
 
     def take(self, members: Array) -> Jeffreys:
         return Jeffreys(self.surface.take(members))

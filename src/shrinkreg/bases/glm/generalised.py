@@ -47,10 +47,10 @@ class GeneralisedLinear(Base):
     def fit(self, rows: RowSource, intercept: bool) -> BaseFit:
         setup = Setup.of(rows, self.likelihood, intercept)
         surface, optimum, status = self.estimate(setup)
-        root, pearson = optimum.root, optimum.pearson
+        root, pearson = optimum.root, optimum.extra
         if not surface.likelihood.canonical or self.objective(surface) is not surface:
             point = surface.at(optimum.theta, expected=True)
-            root, pearson = cholesky.solve(point.curvature, point.score)[0], point.pearson
+            root, pearson = cholesky.solve(point.curvature, point.score)[0], point.extra
         shape = batch_shape(rows)
         factor = information(surface, root, optimum.theta, pearson, setup.count)
         details = {

@@ -2,37 +2,35 @@
 
 from __future__ import annotations
 
-import operator
+import math
 from dataclasses import replace
 
 import numpy as np
 
-from shrinkreg.bases.glm import starts
-from shrinkreg.bases.glm.surface import HELD, Surface, predictor
+from shrinkreg.bases.glm.starts import projected_guess
+from shrinkreg.bases.glm.surface import Surface
 from shrinkreg.core.arrays import Array
-from shrinkreg.core.batches import batch_shape
-from shrinkreg.core.rows import Rows, RowSource
+from shrinkreg.core.rows import Rows, RowSource, batch_shape
+from shrinkreg.numerics import cholesky
 from shrinkreg.numerics.newton import TOLERANCE, maximise
 
 # The sample's error, and so the gain of a pass, depends on its rows for each column only.
-AMPLE, FEWEST = 300, 12
-SMALLEST = 150_000  # values; below this the sample costs more than it saves
-MOST_KEPT = 2_000_000  # values in a sample that has to be gathered from a file
+ROWS_PER_COLUMN, FEWEST_ROWS_PER_COLUMN = 300, 12
+SAMPLED_VALUES = 150_000  # in smaller data the sample costs more than it saves
+GATHERED_VALUES = 2_000_000  # the most in a sample that has to be gathered from a file
 PASSES = 25
+LONGEST_STEP = 2.0  # a longer one shows that the sample misleads
 
 
 def sample(rows: RowSource) -> Rows | None:
     """Evenly spaced rows, or None where a sample would not pay."""
-    r = rows.width + 1
+    columns = rows.width + 1
+    size = max(ROWS_PER_COLUMN * columns, 4000)
     if not isinstance(rows, Rows):
-        size = min(max(AMPLE * r, 4000), MOST_KEPT // r)
-        return rows.reduce_parts(
-            lambda part: (_gathered(part, size), len(part)), lambda a, b: _joined(a, b, size)
-        )[0]
-    size = min(max(AMPLE * r, 4000), len(rows) // 5)
-    if batch_shape(rows) or len(rows) * r < SMALLEST or size < FEWEST * r:
-        return None
-    return rows[:: _prime_from(len(rows) // size)]
+        return _gathered(rows, min(size, GATHERED_VALUES // columns))
+    size = min(size, len(rows) // 5)
+    too_few = len(rows) * columns < SAMPLED_VALUES or size < FEWEST_ROWS_PER_COLUMN * columns
+    return None if too_few or batch_shape(rows) else rows[:: _prime_from(len(rows) // size)]
 
 
 def tolerance(count: Array) -> float:
@@ -40,78 +38,64 @@ def tolerance(count: Array) -> float:
     return TOLERANCE * float(np.clip(count / 2000, 1, 30))
 
 
+@np.errstate(all="ignore")
+def from_sample(whole: Surface, part: Rows, total_weight: float) -> Array:
+    """Near the maximum for rows of this total weight, starting from the fit to `part` of them."""
+    few = replace(whole, rows=part, held=None, tolerance=0.1).hold()
+    optimum = maximise(few, projected_guess(few, 1), iterations=10)
+    if not (optimum.converged.all() and cholesky.pivots(optimum.root).all()):
+        return projected_guess(whole, 1)
+    weights = part.total_weights
+    share = (len(part) if weights is None else weights.sum()) / total_weight
+    inverse_root = np.linalg.inv(optimum.root[0])
+    return _bfgs(whole, optimum.theta[0], inverse_root @ inverse_root.T * share)[None]
+
+
+def _bfgs(surface: Surface, theta: Array, inverse: Array) -> Array:
+    """Quasi-Newton steps for as long as they help. `inverse` estimates that of the curvature."""
+    score = surface.rough_score(theta[None])[0]
+    for _ in range(PASSES):
+        step = inverse @ score
+        length = np.sqrt(step @ step)
+        if not length < LONGEST_STEP:
+            break
+        new_score = surface.rough_score((theta + step)[None])[0]
+        if not new_score @ inverse @ new_score < score @ step:
+            break
+        inverse = _updated(inverse, step, score - new_score)
+        theta, score = theta + step, new_score
+        # The next step will fall short by about the same share as this one did.
+        next_step = inverse @ score
+        if (next_step @ next_step) / length < surface.tolerance / 2:
+            return theta + next_step
+    return theta
+
+
+def _updated(inverse: Array, step: Array, fall: Array) -> Array:
+    """The BFGS update of the inverse curvature, after a `step` that cut the score by `fall`."""
+    curvature = fall @ step
+    predicted = inverse @ fall / curvature
+    along_step = step * (1 + fall @ predicted) / curvature
+    return inverse + np.outer(step, along_step - predicted) - np.outer(predicted, step)
+
+
 def _prime_from(least: int) -> int:
     """A stride that does not keep step with the weeks, months or panels of sorted data."""
     return next(k for k in range(least, 2 * least) if all(k % j for j in range(2, min(k, 14))))
 
 
-def _gathered(rows: Rows, size: int) -> Rows:
-    """About `size` rows, copied so as not to keep the rest alive."""
-    step = max(len(rows) // max(size, 1), 1)
-    thin = rows[::step]
-    chosen = np.linspace(0, len(thin) - 1, min(size, len(thin))).astype(int)
-    kept: list = [a if a is None else a[chosen] for a in _arrays(thin)]
-    return Rows(*kept)
+def _gathered(source: RowSource, size: int) -> Rows:
+    """About `size` rows in one pass, from each part in proportion to its length."""
+
+    def merge(first: tuple[Rows, int], second: tuple[Rows, int]) -> tuple[Rows, int]:
+        n = first[1] + second[1]
+        a, b = (_thinned(rows, math.ceil(size * m / max(n, 1))) for rows, m in (first, second))
+        return a.followed_by(b), n
+
+    return source.reduce_parts(lambda part: (_thinned(part, size), len(part)), merge)[0]
 
 
-def _joined(first: tuple[Rows, int], second: tuple[Rows, int], size: int) -> tuple[Rows, int]:
-    n = first[1] + second[1]
-    a, b = (_arrays(_gathered(rows, -(-size * m // max(n, 1)))) for rows, m in (first, second))
-    both: list = [u if u is None else np.concatenate([u, v]) for u, v in zip(a, b, strict=True)]
-    return Rows(*both), n
-
-
-def _arrays(rows: Rows) -> tuple:
-    return rows.matrix, rows.y, rows.mass, rows.offset
-
-
-@np.errstate(all="ignore")
-def start(whole: Surface, part: Rows, size: float) -> Array:
-    """Near the maximum for rows of total weight `size`, by BFGS from the fit to `part` of them."""
-    held = whole.basis.columns(part) if len(part) * part.width <= HELD else None
-    few = replace(whole, rows=part, held=held, tolerance=0.1)
-    optimum = maximise(few, starts.projected_guess(few, 1), iterations=10)
-    if not (optimum.converged.all() and optimum.root[0].diagonal().all()):
-        return starts.projected_guess(whole, 1)
-    inverse = np.linalg.inv(optimum.root[0])
-    inverse = inverse @ inverse.T * ((len(part) if part.mass is None else part.mass.sum()) / size)
-    theta = optimum.theta[0]
-    score = _gradient(whole, theta)
-    for _ in range(PASSES):
-        step = inverse @ score
-        if not step @ step < 4:
-            break
-        moved = _gradient(whole, theta + step)
-        if not moved @ inverse @ moved < score @ step:
-            break
-        change, bend = score - moved, (score - moved) @ step
-        turned = inverse @ change / bend
-        inverse += np.outer(step, step * (1 + change @ turned) / bend - turned)
-        inverse -= np.outer(turned, step)
-        theta, score, ahead = theta + step, moved, inverse @ moved
-        # The next step will fall short by about as much as this one did.
-        if (ahead @ ahead) / np.sqrt(step @ step) < whole.tolerance / 2:
-            return (theta + ahead)[None]
-    return theta[None]
-
-
-def _gradient(surface: Surface, theta: Array) -> Array:
-    """One pass, in single precision where that is quicker."""
-    likelihood, raw = surface.likelihood, surface.raw
-
-    def score(block: Rows, eta: Array) -> Array:
-        with np.errstate(all="ignore"):
-            each = likelihood.slopes(block.y, eta.astype("f"))[0][0]
-            return each if block.mass is None else each * block.mass
-
-    if raw is None:
-        return surface.reduce(lambda b, q: score(b, predictor(b, q, theta[None])) @ q, np.add)
-    coef = (raw.transform @ theta)[None]
-
-    def of_block(block: Rows) -> Array:
-        x, sums = raw.x(block), np.empty(coef.size)
-        each = score(block, raw.predictor(block, x, coef))
-        sums[0], sums[1:] = each.sum(), each @ x
-        return sums
-
-    return surface.rows.reduce(of_block, operator.add) @ raw.transform
+def _thinned(rows: Rows, size: int) -> Rows:
+    """At most `size` evenly spaced rows, copied so as not to keep the rest alive."""
+    strided = rows[:: max(len(rows) // max(size, 1), 1)]
+    return strided.select(np.linspace(0, len(strided) - 1, min(size, len(strided))).astype(int))

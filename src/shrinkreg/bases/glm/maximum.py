@@ -9,15 +9,17 @@ import numpy as np
 from shrinkreg.bases.base import BaseFit
 from shrinkreg.bases.glm import large, separation, starts
 from shrinkreg.bases.glm.likelihood import Likelihood
-from shrinkreg.bases.glm.spread import measure
-from shrinkreg.bases.glm.surface import Surface, gram
-from shrinkreg.core.arrays import Array, dot, side_by_side
-from shrinkreg.core.batches import batch_shape
-from shrinkreg.core.factor import Factor, Spread, factorise
-from shrinkreg.core.rows import Rows, RowSource
+from shrinkreg.bases.glm.surface import Surface
+from shrinkreg.core.arrays import Array, add_each, dot, ratio, side_by_side, weighted_gram
+from shrinkreg.core.factor import Factor, NotFiniteError, Spread, factorise
+from shrinkreg.core.rows import Rows, RowSource, batch_shape
+from shrinkreg.core.sizes import PAIR_VALUES
 from shrinkreg.core.status import Status
 from shrinkreg.numerics import cholesky
 from shrinkreg.numerics.newton import Optimum, maximise, patched
+
+MEMBERS_PER_COLUMN = 4  # from which a batch repays the set-up of steps in single precision
+UNCENTRED_SDS = 30  # a column this near zero needs no centring before it is squared
 
 
 @dataclass(frozen=True)
@@ -31,46 +33,83 @@ class Setup:
 
     @staticmethod
     def of(rows: RowSource, likelihood: Likelihood, intercept: bool) -> Setup:
+        """Many rows are not factorised if a sample of them gives a good basis."""
         if (sample := large.sample(rows)) is not None:
             factor = factorise(sample)
             surface = Surface.of(rows, likelihood, factor, intercept)
             # If the sample has full rank, so have all the rows.
-            if surface.raw and surface.rank == rows.width + intercept:
-                spread, count = measure(rows, factor.origin, factor.spread)
+            if surface.basis.well_conditioned and surface.rank == rows.width + intercept:
+                spread, count = _measure_columns(rows, factor)
                 surface = replace(surface, tolerance=large.tolerance(count))
                 return Setup(surface, spread, count, sample)
-        shared = rows
-        if isinstance(rows, Rows) and batch_shape(rows):
-            shared = Rows(rows.x, np.zeros(len(rows)), starts.shared_mass(rows))
-        factor = factorise(shared)
-        surface = Surface.of(rows, likelihood, factor, intercept)
-        if isinstance(rows, Rows) and shared is not rows and rows.mass is not None:
-            return Setup(surface, *measure(rows, factor.origin, factor.spread))
-        return Setup(surface, factor.spread, factor.count, sample)
+        if not (isinstance(rows, Rows) and batch_shape(rows)):
+            factor = factorise(rows)
+            surface = Surface.of(rows, likelihood, factor, intercept).hold()
+            return Setup(surface, factor.spread, factor.count, sample)
+        factor = factorise(Rows(rows.x, np.zeros(len(rows)), rows.shared_weights))
+        surface = Surface.of(rows, likelihood, factor, intercept).hold(always=True)
+        if rows.total_weights is None:
+            return Setup(surface, factor.spread, factor.count)
+        return Setup(surface, *_measure_columns(rows, factor))
 
     @property
     def members(self) -> int:
         return (batch_shape(self.surface.rows) or (1,))[0]
 
     def start(self) -> Array:
+        """Where Newton's method begins. This chooses among the ways to come near the maximum:
+
+        - many rows: the fit to a sample, improved by passes that need only the gradient;
+        - a large batch: Newton's method in single precision;
+        - otherwise: least squares on a guess of the linear predictor.
+        """
+        surface = self.surface
         if self.sample is not None:
-            return large.start(self.surface, self.sample, float(self.spread.total))
-        guess = starts.projected_guess(self.surface, self.members)
-        return starts.in_single_precision(self.surface, guess)
+            return large.from_sample(surface, self.sample, float(self.spread.total))
+        guess = starts.projected_guess(surface, self.members)
+        pairs_fit = surface.held is not None and surface.held.size * surface.rank <= PAIR_VALUES
+        if pairs_fit and self.members >= MEMBERS_PER_COLUMN * surface.rank:
+            return starts.in_single_precision(surface, guess)
+        return guess
+
+
+def _measure_columns(rows: RowSource, rough: Factor) -> tuple[Spread, Array]:
+    """Each member's spread and count of rows, without the cost of a factor. `rough` is the factor
+    of a sample, or of the members' mean weights."""
+    spread = rough.spread
+    centre = rough.origin if (spread.raw > UNCENTRED_SDS * spread.centred).any() else None
+
+    @np.errstate(invalid="ignore", over="ignore")
+    def moments(block: Rows) -> tuple:
+        x = block.matrix if centre is None else block.x[:] - centre
+        weights = block.total_weights
+        weights = np.ones(len(x)) if weights is None else weights
+        return weights.sum(axis=-1), weights @ x, weights @ (x * x), block.count
+
+    total, sums, squares, count = rows.reduce(moments, add_each)
+    if not np.isfinite(squares).all():
+        raise NotFiniteError
+    total = np.asarray(total)
+    mean = ratio(sums, total[..., None])
+    centred = squares - sums * mean
+    centred *= centred > 1e-11 * squares  # a resample can leave a column constant
+    mean = mean if centre is None else mean + centre
+    return Spread(np.sqrt(centred), np.sqrt(centred + total[..., None] * mean**2), total), count
 
 
 def maximum_likelihood(setup: Setup) -> tuple[Optimum, Array]:
     """Each member's maximum likelihood estimate and status."""
     surface = setup.surface
-    optimum, status = _judged(surface, setup.start())
+    optimum, status = _maximum_with_status(surface, setup.start())
     if (stuck := np.flatnonzero(status == Status.NOT_CONVERGED)).size:  # perhaps a bad start
         again = surface.take(stuck)
-        second, status[stuck] = _judged(again, starts.projected_guess(again, len(stuck)))
+        guess = starts.projected_guess(again, len(stuck))
+        second, status[stuck] = _maximum_with_status(again, guess)
         optimum = patched(optimum, stuck, second)
     return optimum, status
 
 
-def _judged(surface: Surface, start: Array) -> tuple[Optimum, Array]:
+def _maximum_with_status(surface: Surface, start: Array) -> tuple[Optimum, Array]:
     """A short Newton step on a curvature of full rank proves that the maximum exists: it corrects
     the residuals into a solution of the dual program. Only other endings need looking into."""
 
@@ -84,8 +123,8 @@ def _judged(surface: Surface, start: Array) -> tuple[Optimum, Array]:
     if doubtful.size and surface.held is not None:
         # A resample or fold can leave columns aliased that are not so in the whole.
         doubted = surface.take(doubtful)
-        if (mass := doubted.rows.in_memory("").mass) is not None and mass.ndim > 1:
-            plain, _ = cholesky.solve(gram(surface.held, mass), start[doubtful])
+        if (weights := doubted.rows.in_memory("").total_weights) is not None and weights.ndim > 1:
+            plain, _ = cholesky.solve(weighted_gram(surface.held, weights), start[doubtful])
             aliased = rank[doubtful] == np.count_nonzero(cholesky.pivots(plain), axis=-1)
             doubtful = doubtful[~(aliased & optimum.converged[doubtful])]
     for member in doubtful:
@@ -98,7 +137,7 @@ def linearised(surface: Surface, theta: Array, fit: BaseFit) -> Factor:
     """The least-squares problem of a scoring step from `theta`, for the rows of `fit`."""
     point = surface.at(theta, expected=True)
     root, step = cholesky.solve(point.curvature, point.score)
-    rss = np.maximum(point.pearson - dot(step, point.score), 0)
+    rss = np.maximum(point.extra - dot(step, point.score), 0)
     return information(surface, root, theta + step, rss, fit.information.count)
 
 

@@ -13,16 +13,15 @@ import numpy as np
 
 from shrinkreg.bases.glm.starts import projected_guess
 from shrinkreg.bases.glm.surface import Surface
-from shrinkreg.core.arrays import Array, column_norms, dot
+from shrinkreg.core.arrays import Array, add_each, column_norms, dot
 from shrinkreg.core.rows import Rows
-from shrinkreg.core.rowwise import add_each
 from shrinkreg.numerics.newton import maximise
 
 SLACK = 1e-9  # a row may move this far the wrong way, for a direction of length about 1
-CLEAR = 1e-6  # and counts as moved from here
-NAMED = 40  # more columns than this separate completely by their number, and none is to blame
-PROGRAMMED = 60  # with more, Newton's own direction is described, as programs grow slow
-PRUNED = 8  # up to this many columns are each tested for whether they are needed
+MOVED = 1e-6  # and counts as moved from here
+MOST_NAMED_COLUMNS = 40  # more than this separate completely by their number, and none is to blame
+MOST_PROGRAM_COLUMNS = 60  # with more, programs are slow, and Newton's own direction is described
+MOST_PRUNED_COLUMNS = 8  # up to this many are each tested for whether they are needed
 
 Floor = Callable[[Array], Array]
 
@@ -40,12 +39,12 @@ def shown_by(surface: Surface, *directions: Array) -> Array:
     def of_block(block: Rows, columns: Array) -> Array:
         side, change = likelihood.side(block.y), stacked @ columns.T
         gain = np.where(side == 0, -np.abs(change), side * change)
-        gain = gain if block.mass is None else gain * (block.mass > 0)
+        gain = gain if block.total_weights is None else gain * (block.total_weights > 0)
         return np.stack([-gain.min(axis=-1, initial=0), gain.max(axis=-1, initial=0)])
 
     worst, best = surface.reduce(of_block, np.maximum)
     size = np.sqrt(dot(stacked, stacked))
-    return ((worst <= SLACK * size) & (best > CLEAR * size)).any(axis=0)
+    return ((worst <= SLACK * size) & (best > MOVED * size)).any(axis=0)
 
 
 def exists(surface: Surface) -> bool:
@@ -56,18 +55,18 @@ def exists(surface: Surface) -> bool:
 def describe(surface: Surface) -> Separation:
     """For one data set that is separated."""
     widest = _drift(surface)
-    trusted = widest.any() and surface.rank > PROGRAMMED
+    trusted = widest.any() and surface.rank > MOST_PROGRAM_COLUMNS
     while not trusted and (direction := _further(surface, widest)) is not None:
         widest += direction
 
     def counts(block: Rows, columns: Array) -> tuple:
         limits = _limits(surface, block, columns)
-        used = len(block) if block.mass is None else np.count_nonzero(block.mass)
-        return np.count_nonzero(limits @ widest > CLEAR), used
+        used = len(block) if block.total_weights is None else np.count_nonzero(block.total_weights)
+        return np.count_nonzero(limits @ widest > MOVED), used
 
     separated, used = surface.reduce(counts, add_each)
     complete = bool(separated == used)
-    named = not complete or surface.rank <= NAMED
+    named = not complete or surface.rank <= MOST_NAMED_COLUMNS
     return Separation(int(separated), complete, _columns(surface, widest) if named else [])
 
 
@@ -88,22 +87,22 @@ def _drift(surface: Surface) -> Array:
 def _limits(surface: Surface, block: Rows, columns: Array) -> Array:
     """Rows a such that a separating direction d has a·d ≥ 0."""
     side = surface.likelihood.side(block.y)
-    used = np.ones(len(block), bool) if block.mass is None else block.mass > 0
+    used = np.ones(len(block), bool) if block.total_weights is None else block.total_weights > 0
     return np.concatenate([columns[used & (side >= 0)], -columns[used & (side <= 0)]])
 
 
 def _further(surface: Surface, known: Array) -> Array | None:
     """A direction that separates some row which `known` does not."""
 
-    def pull(block: Rows, columns: Array) -> Array:
+    def unseparated_sum(block: Rows, columns: Array) -> Array:
         limits = _limits(surface, block, columns)
-        return (limits @ known <= CLEAR) @ limits
+        return (limits @ known <= MOVED) @ limits
 
     def moves(block: Rows, columns: Array) -> bool:
         limits = _limits(surface, block, columns)
-        return bool(((limits @ known <= CLEAR) & (limits @ direction > 2 * CLEAR)).any())
+        return bool(((limits @ known <= MOVED) & (limits @ direction > 2 * MOVED)).any())
 
-    cost, axes = -surface.reduce(pull, np.add), np.eye(surface.rank)
+    cost, axes = -surface.reduce(unseparated_sum, np.add), np.eye(surface.rank)
     if not cost.any():
         return None
     direction = _program(surface, cost, axes, (-1, 1), lambda limits: np.zeros(len(limits)))
@@ -116,7 +115,7 @@ def _columns(surface: Surface, widest: Array) -> list[int]:
     has_intercept = inverse[:, 0].any()
     lengths = np.r_[1.0, column_norms(inverse[int(has_intercept) :, 1:])]
     axes = inverse / np.where(lengths > 0, lengths, np.inf)
-    if surface.rank > PROGRAMMED:
+    if surface.rank > MOST_PROGRAM_COLUMNS:
         sizes = np.abs(surface.basis.transform @ widest)[1:] * lengths[1:]
         return list(1 + np.flatnonzero(sizes > 1e-4 * sizes.max()))
 
@@ -124,7 +123,7 @@ def _columns(surface: Surface, widest: Array) -> list[int]:
         signed = axes[:, [0, *allowed]]
         cost = np.tile(np.r_[0, np.ones(len(allowed))], 2)
         parts = _program(
-            surface, cost, np.c_[signed, -signed], (0, None), lambda a: 1.0 * (a @ widest > CLEAR)
+            surface, cost, np.c_[signed, -signed], (0, None), lambda a: 1.0 * (a @ widest > MOVED)
         )
         if parts is None:
             return None
@@ -135,7 +134,7 @@ def _columns(surface: Surface, widest: Array) -> list[int]:
     needed = sparsest(every)
     if needed is None:
         return every
-    for column in list(needed) if 1 < len(needed) <= PRUNED else ():
+    for column in list(needed) if 1 < len(needed) <= MOST_PRUNED_COLUMNS else ():
         if column in needed:
             needed = sparsest([j for j in needed if j != column]) or needed
     return sorted(needed)

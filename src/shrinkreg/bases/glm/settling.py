@@ -13,14 +13,12 @@ from shrinkreg.bases.glm.starts import projected_guess
 from shrinkreg.bases.glm.surface import Surface
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.basis import Basis
-from shrinkreg.core.batches import members_of
 from shrinkreg.core.coordinates import Coordinates
-from shrinkreg.core.mapped import mapped
-from shrinkreg.core.rows import Rows, RowSource
+from shrinkreg.core.rows import Rows, RowSource, mapped, members_of
 from shrinkreg.numerics import cholesky
 from shrinkreg.numerics.newton import Objective, maximise, maximise_along
 
-DRIFT = 30  # iterations; a separated fit moves by 1 in each, and at 37 rounding hides its slope
+ITERATIONS = 30  # a separated fit moves by 1 in each, and at 37 rounding hides its slope
 
 
 def settled(
@@ -33,7 +31,8 @@ def settled(
     found = np.array(coef).reshape(-1, coef.shape[-1])
     left = np.broadcast_to(wanted, coef.shape[:-1]).reshape(-1)
     if not free and isinstance(rows, Rows):
-        shift = likelihood.level(rows.y, np.asarray(_narrowed(rows, found, []).offset), rows.mass)
+        eta = np.asarray(_narrowed(rows, found, []).offset)
+        shift = likelihood.level(rows.y, eta, rows.total_weights)
         solved = np.isfinite(shift)
         found[:, 0] += np.where(solved, shift, 0)
         left = left & ~solved
@@ -43,7 +42,8 @@ def settled(
         if free:
             surface = Setup.of(narrow, likelihood, intercept).surface
         else:
-            surface = Surface(narrow, likelihood, Basis(np.zeros(0), np.eye(1), np.eye(1)))
+            ones = Basis(np.zeros(0), np.eye(1), np.eye(1))
+            surface = Surface(narrow, ones, likelihood=likelihood)
         theta = maximise(surface, np.zeros((len(members), surface.rank))).theta
         found[members[:, None], np.array([0, *free])] += surface.basis.coef(theta)
     return found.reshape(coef.shape)
@@ -62,7 +62,7 @@ def along_free(
     start = given
     if afresh:
         start = given + (projected_guess(surface, len(coef)) - given) @ directions @ directions.T
-    optimum = maximise_along(objective, start, directions, DRIFT)
+    optimum = maximise_along(objective, start, directions, ITERATIONS)
     coef = coef.copy()
     coef[:, free] += (optimum.theta - given) @ directions @ np.linalg.pinv(triangle, rtol=0).T
     return coef, optimum.converged & cholesky.pivots(optimum.root).all(axis=-1)

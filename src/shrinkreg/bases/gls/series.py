@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from shrinkreg.bases.regression import Block, solve
 from shrinkreg.core.arrays import Array, dot, side_by_side, times, weighted_gram
-from shrinkreg.core.basis import Basis
-from shrinkreg.core.rows import BLOCK_VALUES, Rows, RowSource
-from shrinkreg.core.threads import map_reduce
+from shrinkreg.core.basis import Basis, BasisColumns
+from shrinkreg.core.rows import Rows, RowSource
 
 FIRST = 0  # the lag of a row that has none before it
 
@@ -32,19 +31,13 @@ class Series:
     def of(rows: RowSource, basis: Basis, theta: Array, lags: Array | None) -> Series:
         """About the estimate `theta`. `lags` has one for each row, or is None if all are 1."""
         distinct = np.array([FIRST, 1]) if lags is None else np.union1d([FIRST, 1], lags)
+        if lags is not None:
+            rows = replace(rows.in_memory("A time series with gaps"), extra={"lag": lags})
 
-        def of_part(part: Rows) -> _Stretch:
-            size = max(BLOCK_VALUES // (part.width + 2), 4 * part.width)
+        def of_block(block: Rows) -> _Stretch:
+            return _Stretch.of(_Points.of(block, basis.columns(block), theta), distinct)
 
-            def of_block(start: int) -> _Stretch:
-                piece = part[start : start + size]
-                block = Block.of(piece, basis.columns(piece))
-                steps = np.ones(len(piece), int) if lags is None else lags[start : start + size]
-                return _Stretch.of(_Points.of(block, theta, steps), distinct)
-
-            return map_reduce(of_block, _Stretch.merge, range(0, len(part), size))
-
-        whole = rows.reduce_parts(of_part, _Stretch.merge)
+        whole = rows.reduce(of_block, _Stretch.merge)
         first = whole.first._replace(lags=np.array([FIRST]))
         products, counts = map(np.add, whole.sums, _sums(first, first, distinct))
         return Series(distinct, products, counts)
@@ -84,8 +77,10 @@ class _Points(NamedTuple):
     lags: Array  # (n,)
 
     @staticmethod
-    def of(block: Block, theta: Array, lags: Array) -> _Points:
-        q = block.columns if block.root is None else block.columns * block.root[..., None]
+    def of(rows: Rows, columns: Array, theta: Array) -> _Points:
+        block, lags = Block(rows, BasisColumns(columns)), rows.extra.get("lag")
+        lags = np.ones(len(rows), int) if lags is None else lags
+        q = columns if block.root is None else columns * block.root[..., None]
         copies = np.ones(len(lags)) if block.copies is None else 1.0 * block.copies
         return _Points(q, block.residuals(theta), copies, lags)
 

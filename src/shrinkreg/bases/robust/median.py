@@ -6,21 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkreg.bases.regression import Block, Regression, Residuals
+from shrinkreg.bases.regression import Residuals
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Rows, RowSource
 
 KEPT = 250_000  # the most residuals that are carried from one part of a source to the next
-SHORT = 200  # rows, which are sorted as fast as they are partitioned
+SORTED_ROWS = 200  # fewer than this are sorted faster than they are partitioned
 BINS = 1 << 16
 INFINITY = int(np.float64(np.inf).view(np.int64))
 
 
 def middle(residuals: Residuals, count: Array, guess: Array | None = None) -> tuple[Array, Array]:
     """Each member's two middle absolute residuals, which are one and the same if `count` is odd."""
-    source = residuals.regression.data
+    source = residuals.regression.rows
     ranks = (count - 1) // 2, count // 2
-    if isinstance(source, Block | Rows):
+    if isinstance(source, Rows):
         return _ranked(*residuals.sizes(), ranks)
     low, high = 0, INFINITY
     if guess is not None and count[0] > KEPT:  # normal errors would put 0.43 KEPT in this range
@@ -34,7 +34,7 @@ def _ranked(sizes: Array, copies: Array | None, ranks: tuple[Array, Array]) -> t
     """The values at two ranks, from 0, of each row of `sizes`, which this may reorder."""
     if copies is None:
         below, above = int(ranks[0][0]), int(ranks[1][0])
-        if sizes.shape[-1] < SHORT:
+        if sizes.shape[-1] < SORTED_ROWS:
             sizes.sort(axis=-1)
             return sizes[:, below].copy(), sizes[:, above].copy()
         sizes.partition(above, axis=-1)  # at one rank only, which NumPy vectorises
@@ -66,10 +66,11 @@ def _few(inside: Array) -> Array | None:
 def _select(residuals: Residuals, source: RowSource, ranks: Array, low: int, high: int) -> Array:
     """Narrow a range to the values at `ranks`. Positive doubles sort as their bits do."""
     step, theta = (high - low) // BINS + 1, residuals.theta
-    rest = residuals.regression[1:]  # all but the source, which must not be sent to a cluster
+    # The source itself must not be sent to a cluster.
+    regression = residuals.regression.on(Rows(np.empty((0, source.width)), np.empty(0)))
 
     def of_part(part: Rows) -> _Range:
-        (sizes,), copies = Regression(part, *rest).at(theta).sizes()
+        (sizes,), copies = regression.on(part).at(theta).sizes()
         copies = np.ones(len(sizes)) if copies is None else copies
         bits = sizes.view(np.int64)
         within = (bits >= low) & (bits <= high)

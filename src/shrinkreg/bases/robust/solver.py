@@ -1,9 +1,12 @@
 """Solves Σ ψ(e / s) q = 0 for a batch, where the scale s may follow the residuals.
 
-Reweighted least squares is safe but slow. So a member leaves it for Newton's method, on the
-coefficients and the scale together, and goes back for a while if a step makes matters worse.
-Huber's equations are piecewise linear, so Newton's method ends on their exact solution. They are
-also convex, so the first steps can do without a matrix: on the basis it is nearly the identity.
+Each member takes one of three kinds of step, which `_Steps.following` chooses.
+
+- Reweighted least squares is safe but slow.
+- Newton's method works on the coefficients and the scale together. Huber's equations are piecewise
+  linear, so it ends on their exact solution.
+- A gradient step needs no matrix, because on the basis the matrix is nearly the identity. It suits
+  only a convex loss, and makes large fits two to five times as fast.
 """
 
 from __future__ import annotations
@@ -21,12 +24,12 @@ from shrinkreg.core.arrays import Array, dot, ratio
 from shrinkreg.core.status import Status
 
 TOLERANCE = 1e-9  # of the scale: the step still to take, in the fitted value of a typical row
-# Misfits: the length of the equations' left side, which is about a step's in standard errors.
-NEAR = 0.05  # from here Newton's method stays with the minimum that reweighting was heading for
-FAR = 0.05  # down to here the identity serves as well as the true matrix,
-ROUGH_STEPS = 6  # or for this many steps
-LEAST_SLOPE = 0.6  # a rough step is divided by the mean ψ′, but by no less, lest it overshoot
-PATIENCE = 30  # steps, after which reweighting may be going round in circles, and is damped
+# The distance is the length of the score over the scale: about a step's, in standard errors.
+NEWTON_DISTANCE = 0.05  # from here Newton's method stays with the minimum that is being approached
+GRADIENT_STEPS = 6  # the most, unless each is cutting the distance by
+FAST_PROGRESS = 5  # this factor, on so many rows that a matrix is dear
+LEAST_SLOPE = 0.6  # a gradient step is divided by the mean ψ′, but by no less, lest it overshoot
+UNDAMPED_STEPS = 30  # after these, reweighting may be going round in circles
 
 
 class Estimate(NamedTuple):
@@ -35,33 +38,56 @@ class Estimate(NamedTuple):
     status: Array
 
 
-class _Course(NamedTuple):
-    """The last step of each member that is still going. One that was neither rough nor Newton's
-    was a reweighting."""
+class _Point(NamedTuple):
+    """The equations at some members' coefficients."""
 
-    members: Array
-    theta: Array  # where it began
-    misfit: Array  # there
-    rough: Array  # it took the identity for the matrix
+    residuals: Residuals
+    scale: Scale
+    score: Array  # (members, r) Σ ψ q, in the units of the residuals
+    mean_slope: Array  # (members,) of ψ, if a gradient step may need it
+
+    def take(self, members: Array) -> _Point:
+        residuals, scale = self.residuals.take(members), self.scale.take(members)
+        return _Point(residuals, scale, self.score[members], self.mean_slope[members])
+
+
+class _Steps(NamedTuple):
+    """A step of each member. One that is neither a gradient step nor Newton's is a reweighting."""
+
+    origin: Array  # the coefficients at which it begins
+    distance: Array  # there
+    gradient: Array
     newton: Array
-    wait: Array  # steps until Newton's method is tried again
+    wait: Array  # steps until Newton's method may be tried again
 
     @staticmethod
-    def begin(theta: Array, rough: bool) -> _Course:
-        first = (np.full(len(theta), value) for value in (np.inf, rough, False, 0))
-        return _Course(np.arange(len(theta)), theta, *first)
+    def before_first(theta: Array, gradient: bool) -> _Steps:
+        each = partial(np.full, len(theta))
+        return _Steps(theta, each(np.inf), each(gradient), each(False), each(0))
 
-    def onward(
-        self, residuals: Residuals, misfit: Array, iteration: int, convex: bool
-    ) -> tuple[_Course, Array]:
-        """The kind of the next step, and whether the last one must be taken back instead."""
-        worse = self.newton & (misfit >= self.misfit)
-        wait = np.where(worse, 2 + iteration // 4, self.wait - 1)
-        # With many rows a matrix is dear, and the identity is close enough to converge fast.
-        quick = (misfit < self.misfit / 5) & (residuals.held is None)
-        rough = self.rough & (quick | ((misfit > FAR) & (iteration < ROUGH_STEPS)))
-        newton = ~rough & (wait <= 0) & ((convex and iteration > 0) | (misfit < NEAR))
-        return _Course(self.members, residuals.theta, misfit, rough, newton, wait), worse
+    def take(self, members: Array) -> _Steps:
+        return _Steps(*(values[members] for values in self))
+
+    def following(self, point: _Point, iteration: int, convex: bool) -> tuple[_Steps, Array]:
+        """The steps to take from `point`, where these ended, and which of these failed.
+
+        Gradient steps come first, while they help. Newton's method follows, at once if the loss is
+        convex and otherwise near the solution. Reweighting fills in until then, and also for a
+        while after a failure of Newton's method, longer as the iterations go by.
+        """
+        distance = np.sqrt(dot(point.score, point.score)) / point.scale.value
+        failed = self.newton & (distance >= self.distance)
+        pause = 2 + iteration // 4
+        wait = np.where(failed, pause, self.wait - 1)
+
+        starting = (distance > NEWTON_DISTANCE) & (iteration < GRADIENT_STEPS)
+        many_rows = point.residuals.held is None
+        fast = many_rows & (distance < self.distance / FAST_PROGRESS)
+        gradient = self.gradient & (starting | fast)
+
+        safe = (convex and iteration > 0) | (distance < NEWTON_DISTANCE)
+        newton = ~gradient & safe & (wait <= 0)
+        return _Steps(point.residuals.theta, distance, gradient, newton, wait), failed
 
 
 @dataclass(frozen=True)
@@ -73,42 +99,31 @@ class Equations:
     count: Array  # (members,)
 
     def solve(self, theta: Array, iterations: int) -> Estimate:
-        size, regression, last = len(theta), self.regression, None
+        size, convex = len(theta), self.psi.convex
         result = Estimate(theta.copy(), np.zeros(size), np.full(size, int(Status.NOT_CONVERGED)))
-        course = _Course.begin(theta, rough=self.psi.convex and regression.orthonormal)
+        members, regression, last_scale = np.arange(size), self.regression, None
+        steps = _Steps.before_first(theta, gradient=convex and regression.orthonormal)
         for iteration in range(iterations + 1):
-            members, residuals = course.members, regression.at(theta)
-            scale = self.scale(residuals, members, last)
-            limit, count = cutoff(self.c, scale.value), self.count[members]
-            force, slope = residuals.sums(
-                partial(_force, self.psi, limit, bool(course.rough.any()))
-            )
-            length, rounding = np.sqrt(dot(force, force)), regression.rounding(theta)
-            zero = _is_zero(scale.value, count, rounding)
-            done = zero | (length <= TOLERANCE * scale.value * np.sqrt(count) + rounding)
+            point = self._at(regression.at(theta), members, last_scale, steps.gradient.any())
+            done, zero_scale = self._finished(point, self.count[members])
             if done.any() or iteration == iterations:
-                result.theta[members], result.scale[members] = theta, scale.value * ~zero
-                result.status[members[done]] = Status.ZERO_SCALE.where(zero[done])
+                result.theta[members] = theta
+                result.scale[members] = np.where(zero_scale, 0, point.scale.value)
+                result.status[members[done]] = Status.ZERO_SCALE.where(zero_scale[done])
                 if done.all() or iteration == iterations:
                     break
                 going = np.flatnonzero(~done)
-                residuals, scale = residuals.take(going), scale.take(going)
-                force, slope, length, count = (a[going] for a in (force, slope, length, count))
-                course = _Course(*(values[going] for values in course))
+                members, point, steps = members[going], point.take(going), steps.take(going)
+                regression, theta = point.residuals.regression, point.residuals.theta
 
-            regression, theta, last = residuals.regression, residuals.theta, scale.value
             # Half of a bad step is still progress, unless it may have crossed to another minimum.
-            retreat = (course.theta + theta) / 2 if self.psi.convex else course.theta
-            course, worse = course.onward(residuals, length / last, iteration, self.psi.convex)
-            step = force / np.maximum(slope / count, LEAST_SLOPE)[:, None]
-            if not course.rough.any():
-                step = self._step(residuals, scale, force, course.newton)
-            elif len(rest := np.flatnonzero(~course.rough)):
-                newton = course.newton[rest]
-                step[rest] = self._step(residuals.take(rest), scale.take(rest), force[rest], newton)
-            if iteration >= PATIENCE:
-                step[~course.newton] /= 2
-            theta = np.where(worse[:, None], retreat, theta + step)
+            retreat = (steps.origin + theta) / 2 if convex else steps.origin
+            steps, failed = steps.following(point, iteration, convex)
+            change = self._change(point, steps)
+            if iteration >= UNDAMPED_STEPS:
+                change[~steps.newton] /= 2
+            theta = np.where(failed[:, None], retreat, theta + change)
+            last_scale = point.scale.value
         return result
 
     def reweight(self, theta: Array, steps: int, tolerance: float) -> Estimate:
@@ -123,18 +138,51 @@ class Equations:
             residuals = self.regression.take(members).at(theta[members])
             scale[members] = self.scale(residuals, members, scale[members] if step else None).value
             limit = cutoff(self.c, scale[members])
-            gram, force, squares = residuals.sums(partial(sums, self.psi, limit))
-            change = solve(gram, force)
+            gram, score, squares = residuals.sums(partial(sums, self.psi, limit))
+            change = solve(gram, score)
             theta[members] += change
             members = members[dot(change, change) > tolerance**2 * squares]
             if not len(members):
                 break
         zero = _is_zero(scale, self.count, self.regression.rounding(theta))
-        return Estimate(theta, scale * ~zero, Status.ZERO_SCALE.where(zero))
+        return Estimate(theta, np.where(zero, 0, scale), Status.ZERO_SCALE.where(zero))
 
-    def _step(self, residuals: Residuals, scale: Scale, force: Array, newton: Array) -> Array:
-        """Newton's step for some members, and reweighting's for the rest."""
+    def _at(
+        self, residuals: Residuals, members: Array, last_scale: Array | None, with_slope: bool
+    ) -> _Point:
+        scale = self.scale(residuals, members, last_scale)
         psi, limit = self.psi, cutoff(self.c, scale.value)
+
+        def sums(block: Block, e: Array) -> Sums:
+            influence = psi.influence(e, limit)
+            # Huber's ψ′ is 1 where a residual is not clipped, and else 0.
+            slope = block.total(1.0 * (influence == e)) if with_slope else np.zeros(len(e))
+            return block.project(influence), slope
+
+        score, slope = residuals.sums(sums)
+        return _Point(residuals, scale, score, ratio(slope, self.count[members]))
+
+    @staticmethod
+    def _finished(point: _Point, count: Array) -> tuple[Array, Array]:
+        """The members that need no more steps, and those of them whose scale is zero."""
+        scale, residuals = point.scale.value, point.residuals
+        rounding = residuals.regression.rounding(residuals.theta)
+        length = np.sqrt(dot(point.score, point.score))
+        zero = _is_zero(scale, count, rounding)
+        return zero | (length <= TOLERANCE * scale * np.sqrt(count) + rounding), zero
+
+    def _change(self, point: _Point, steps: _Steps) -> Array:
+        """In the coefficients, by each member's own kind of step."""
+        if not steps.gradient.any():
+            return self._matrix_step(point, steps.newton)
+        change = point.score / np.maximum(point.mean_slope, LEAST_SLOPE)[:, None]
+        if len(rest := np.flatnonzero(~steps.gradient)):
+            change[rest] = self._matrix_step(point.take(rest), steps.newton[rest])
+        return change
+
+    def _matrix_step(self, point: _Point, newton: Array) -> Array:
+        """Newton's step for some members, and reweighting's for the rest."""
+        psi, middle, limit = self.psi, point.scale.middle, cutoff(self.c, point.scale.value)
 
         def sums(block: Block, e: Array) -> Sums:
             if not newton.any():
@@ -142,43 +190,49 @@ class Equations:
             slope = psi.slope(e, limit)
             if not newton.all():
                 slope[~newton] = psi.weight(e[~newton], limit[~newton])
-            if scale.middle is None:
+            if middle is None:
                 return (block.gram(slope),)
-            pull, central = psi.influence(e, limit), np.abs(e)
-            pull -= slope * e
-            low, high = (size[:, None] for size in scale.middle)
-            np.copyto(central, (central >= low) & (central <= high))
-            count = block.total(central)
-            drift = block.project(np.copysign(central, e, out=central))
-            return block.gram(slope), block.project(pull), drift, count
+            by_scale = block.project(psi.influence(e, limit) - slope * e)
+            return block.gram(slope), by_scale, *_middle_rows(block, e, middle)
 
-        gram, *coupling = residuals.sums(sums)
+        gram, *scale_sums = point.residuals.sums(sums)
+        score = point.score
         if not psi.convex and newton.any():  # Newton's method would as soon find a saddle
-            force = force * _positive(gram)[:, None]
-        if not coupling:
-            return solve(gram, force)
-        # The log of the scale moves the equations by `pull`, and follows the estimate by `drift`.
-        pull, drift, count = coupling
-        drift = -ratio(drift, (count * QUARTILE * scale.value)[:, None])
-        solved = solve(gram, np.stack([force, pull], axis=-1))
-        step, response = solved[..., 0], solved[..., 1]
-        change = dot(drift, step) / np.maximum(1 - dot(drift, response), 0.05)
-        return step + response * change.clip(-1, 1)[:, None]
+            score = score * _is_semidefinite(gram)[:, None]
+        if not scale_sums:
+            return solve(gram, score)
+        return _step_with_scale(gram, score, point.scale.value, *scale_sums)
+
+
+def _middle_rows(block: Block, e: Array, middle: tuple[Array, Array]) -> Sums:
+    """Σ sign(e) q over the rows whose residuals set the median scale, and their number."""
+    low, high = (size[:, None] for size in middle)
+    chosen = np.abs(e)
+    np.copyto(chosen, (chosen >= low) & (chosen <= high))
+    count = block.total(chosen)
+    return block.project(np.copysign(chosen, e, out=chosen)), count
+
+
+def _step_with_scale(
+    gram: Array, score: Array, scale: Array, by_scale: Array, middle_sum: Array, middle_count: Array
+) -> Array:
+    """Newton's step where the scale is a median that moves with the coefficients.
+
+    `by_scale` is the derivative of the score in the log of the scale.
+    """
+    log_scale_gradient = -ratio(middle_sum, (middle_count * QUARTILE * scale)[:, None])
+    solved = solve(gram, np.stack([score, by_scale], axis=-1))
+    at_fixed_scale, per_log_scale = solved[..., 0], solved[..., 1]
+    feedback = np.maximum(1 - dot(log_scale_gradient, per_log_scale), 0.05)
+    log_scale_change = dot(log_scale_gradient, at_fixed_scale) / feedback
+    return at_fixed_scale + per_log_scale * log_scale_change.clip(-1, 1)[:, None]
 
 
 def _is_zero(scale: Array, count: Array, rounding: Array) -> Array:
     return scale * np.sqrt(count) <= 8 * rounding
 
 
-def _force(psi: Psi, limit: Array, with_slope: bool, block: Block, e: Array) -> Sums:
-    """The equations' left side and, if asked, Σψ′ for Huber's ψ."""
-    influence = psi.influence(e, limit)
-    slope = block.total(1.0 * (influence == e)) if with_slope else np.zeros(len(e))
-    return block.project(influence), slope
-
-
-def _positive(gram: Array) -> Array:
-    """Whether each matrix is positive semi-definite."""
+def _is_semidefinite(gram: Array) -> Array:
     try:
         np.linalg.cholesky(gram + 1e-9 * np.eye(gram.shape[-1]))  # far quicker, and seldom fails
     except np.linalg.LinAlgError:

@@ -4,6 +4,7 @@ They depend on no seed, and on neither the order of the rows and columns nor the
 """
 
 import operator
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -12,34 +13,45 @@ from shrinkreg.bases.regression import Block, Regression, Sums, solve
 from shrinkreg.bases.robust.psi import Biweight, Clipped, cutoff
 from shrinkreg.bases.robust.scales import BREAKDOWN_C, s_scale
 from shrinkreg.core.arrays import Array, dot, ratio
-from shrinkreg.core.rows import Rows
+from shrinkreg.core.basis import BasisColumns
+from shrinkreg.core.rows import Rows, less_offset
 
-SAMPLE = 1_000  # rows, or ten for each coefficient if that is more
+SAMPLE_ROWS = 1_000  # or ten for each coefficient if that is more
 BEST = 5  # candidates that are followed to their minimum
-WIDE = 30  # coefficients, from which a subset is dear and seldom clean, so that fewer are tried
+COSTLY_RANK = 30  # from here a subset is dear and seldom clean, so that fewer are tried
 COMPONENTS = 20  # the directions of greatest sensitivity, each of which gives three candidates
-FAINT = 1e-7
+REJECTED_WEIGHT = 1e-7
 
 
 def best_starts(regression: Regression, theta: Array, rank: int, subsets: int) -> Array:
     """(BEST, r) for the rows of one member, whose least-squares estimate is `theta` (1, r)."""
-    sample = _sample(regression, theta)
-    n, small = len(sample.y), regression._replace(data=sample)
-    e = sample.residuals(theta)
-    faint = _faint(sample, e, cutoff(1, np.median(np.abs(e), axis=-1)))
+    columns, y = _sample(regression, theta)
+    rows = Rows(columns, y)
+    candidates = _fits_to_subsets(Block(rows, BasisColumns(columns)), theta, rank, subsets)
+    return _best_of(replace(regression, rows=rows, held=columns), candidates, rank)
+
+
+def _fits_to_subsets(sample: Block, theta: Array, rank: int, most: int) -> Array:
+    """Least squares on the likeliest halves of the rows, and on up to `most` small sets of them."""
     # Of 5 × 2^rank subsets one is clean 99 times in 100, though half of the rows are not.
-    subsets = min(subsets, max(100, 5 * 2**rank))
-    if rank > WIDE:
-        subsets = 1 + subsets * WIDE**2 // rank**2
-    weights = faint + np.vstack([_halves(sample, e[0]), _subsets(subsets, n, rank)])
-    theta = theta + solve(sample.gram(weights), sample.project(weights * e))
-    members = np.arange(len(theta))
-    rough = s_scale(np.full(len(theta), n), np.full(len(theta), rank), tolerance=np.inf)
+    count = min(most, max(100, 5 * 2**rank))
+    if rank > COSTLY_RANK:
+        count = 1 + count * COSTLY_RANK**2 // rank**2
+    e = sample.residuals(theta)
+    masks = np.vstack([_halves(sample.columns.formed(), e[0]), _subsets(count, e.size, rank)])
+    weights = masks + _weight_floor(sample, e, cutoff(1, np.median(np.abs(e), axis=-1)))
+    return theta + solve(sample.gram(weights), sample.project(weights * e))
+
+
+def _best_of(sample: Regression, theta: Array, rank: int) -> Array:
+    """Three rounds, which each improve the candidates and keep those of least S-scale."""
+    members, n = np.arange(len(theta)), len(sample.rows.in_memory(""))
+    rough_scale = s_scale(np.full(len(theta), n), np.full(len(theta), rank), tolerance=np.inf)
     scale = None
     for kept in (len(theta) // 2, len(theta) // 4, BEST):
-        scale = rough(small.at(theta), members, scale).value
-        theta = improved(small, theta, scale)
-        scale = rough(small.at(theta), members, scale).value
+        scale = rough_scale(sample.at(theta), members, scale).value
+        theta = improved(sample, theta, scale)
+        scale = rough_scale(sample.at(theta), members, scale).value
         best = scale.argsort(kind="stable")[: max(kept, BEST)]
         theta, scale, members = theta[best], scale[best], members[best]
     return theta
@@ -50,52 +62,51 @@ def improved(regression: Regression, theta: Array, scale: Array) -> Array:
     limit = cutoff(BREAKDOWN_C, scale)
 
     def of_block(block: Block, e: Array) -> Sums:
-        weight = Biweight().weight(e, limit) + _faint(block, e, limit)
+        weight = Biweight().weight(e, limit) + _weight_floor(block, e, limit)
         return block.gram(weight), block.project(weight * e)
 
     return theta + solve(*regression.at(theta).sums(of_block))
 
 
-def _faint(block: Block, e: Array, limit: Array) -> Array:
+def _weight_floor(block: Block, e: Array, limit: Array) -> Array:
     """What a rejected row still counts for, however remote it is. It settles any coefficient that
     the other rows leave open: otherwise a rare level of a factor would be rejected whole."""
-    return Clipped().weight(e, limit) * (FAINT / np.maximum(_leverage(block), 1))
+    return Clipped().weight(e, limit) * (REJECTED_WEIGHT / np.maximum(_leverage(block), 1))
 
 
 def _leverage(block: Block) -> Array:
-    q = block.basis_columns
+    q = block.columns.formed()
     return dot(q, q) if block.root is None else dot(q, q) * block.root**2
 
 
-def _sample(regression: Regression, theta: Array) -> Block:
-    """The weighted rows, sorted by residual and leverage, and evenly thinned if they are many."""
+def _sample(regression: Regression, theta: Array) -> tuple[Array, Array]:
+    """The weighted columns and responses, in order of residual and leverage, and evenly thinned if
+    the rows are many."""
 
-    def keys(block: Block, e: Array) -> list[Array]:
+    def sort_keys(block: Block, e: Array) -> list[Array]:
         copies = np.ones(e.shape) if block.copies is None else block.copies
-        return [np.vstack([copies, block.y, _leverage(block), np.abs(e)])]
+        return [np.vstack([copies, less_offset(block.rows), _leverage(block), np.abs(e)])]
 
-    copies, *columns = np.hstack(regression.at(theta).reduce(keys, operator.add))
+    copies, *keys = np.hstack(regression.at(theta).reduce(sort_keys, operator.add))
     # Rounded, so that rows which tie in one key are still ordered by the next.
-    order = np.lexsort([ratio(key, np.abs(key).max()).astype(np.float32) for key in columns])
+    order = np.lexsort([ratio(key, np.abs(key).max()).astype(np.float32) for key in keys])
     order = np.repeat(order, copies[order].astype(int))
-    size = min(len(order), max(SAMPLE, 10 * regression.width))
+    size = min(len(order), max(SAMPLE_ROWS, 10 * regression.rank))
     chosen = order[((np.arange(size) + 0.5) * len(order) / size).astype(int)]
-    data = regression.data
-    if isinstance(data, Block):
-        block, q = data, data.columns[chosen]
-    else:
-        rows = data.in_memory("The base 'mm'")
+    rows = regression.rows.in_memory("The base 'mm'")
+    if regression.held is not None:
+        q = regression.held[chosen]
+    else:  # row by row, as the predictors may not exist as one array
         x = np.vstack([rows.x[i : i + 1] for i in chosen])
         q = regression.basis.columns(Rows(x, np.zeros(size)))
-        block = Block.of(rows, q)
-    root = np.ones(size) if block.root is None else block.root.ravel()[chosen]
-    return Block(q * root[:, None], None, block.y.ravel()[chosen] * root, None, None)
+    root = np.ones(size) if rows.weights is None else np.sqrt(rows.weights.ravel()[chosen])
+    return q * root[:, None], less_offset(rows).ravel()[chosen] * root
 
 
-def _halves(sample: Block, e: Array) -> Array:
+def _halves(columns: Array, e: Array) -> Array:
     """Peña and Yohai's (1999) subsets: all rows, then those least extreme in each way that the fit
     is sensitive to. They find clusters of outliers where there are too many columns to sample."""
-    u, s, _ = np.linalg.svd(sample.columns, full_matrices=False)
+    u, s, _ = np.linalg.svd(columns, full_matrices=False)
     u = u[:, s > 1e-10 * s[:1]]
     leverage = dot(u, u)
     deleted = ratio(e, (1 - leverage) * (leverage < 1 - 1e-8))
