@@ -177,8 +177,7 @@ class Residuals:
 
 def solve(gram: Array, vectors: Array) -> Array:
     """gram⁻¹ vectors for each member, where `vectors` is (m, r) or (m, r, k)."""
-    ridge = RIDGE * np.eye(gram.shape[-1])
-    return cholesky.solve(gram * (1 + ridge) + ridge, vectors)[1]
+    return cholesky.solve_with_ridge(gram, vectors, RIDGE)
 
 
 def _least_response(rows: Rows) -> Array:

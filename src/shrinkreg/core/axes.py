@@ -27,14 +27,14 @@ class Axes:
 
     @cached_property
     def directions(self) -> Array:
-        return self._in_data_units(self.vectors)
+        return self.in_data_units(self.vectors)
 
     def change(self, steps: Array) -> Array:
         """(..., 1 + p): `directions @ steps`."""
         span, mix = self.factored
         if mix is None:
             return times(self.directions, steps)
-        return self._in_data_units(times(span, times(mix, steps))[..., None])[..., 0]
+        return self.in_data_units(times(span, times(mix, steps))[..., None])[..., 0]
 
     def rounding(self, errors: Array, s: Array) -> Array:
         """(..., m): the singular value that `errors` in the columns could give each direction."""
@@ -45,7 +45,7 @@ class Axes:
                 return np.full_like(s, bound)
         return times(np.abs(self.directions).mT, errors)
 
-    def _in_data_units(self, scaled: Array) -> Array:
+    def in_data_units(self, scaled: Array) -> Array:
         slopes = scaled * self.scale[..., None]
         change = np.zeros((*slopes.shape[:-2], 1 + len(self.origin), slopes.shape[-1]))
         change[..., self.shrunk, :] = slopes

@@ -7,9 +7,9 @@ import numpy as np
 from shrinkreg.core.arrays import Array, column_norms, ratio
 from shrinkreg.core.factor import ONE_PASS_CONDITION
 
-LARGE = 64  # from this order, and in a batch, the symmetric eigenproblem is much the faster
+EIGEN_ORDER = 64  # from here, and in a batch, the symmetric eigenproblem is much the faster
 WIDE_CONDITION = 1e7  # squared; wide data are always shrunk, and this leaves nine digits even so
-GRADED = 4  # columns whose lengths differ by more than this factor
+JACOBI_LENGTH_RATIO = 4  # columns whose lengths differ by more than this are graded
 
 
 class Vectors(NamedTuple):
@@ -21,7 +21,7 @@ class Vectors(NamedTuple):
 
 def decompose(matrix: Array) -> tuple[Array, Array, Vectors]:
     """U, s and V with matrix = U diag(s) Vᵀ and s descending, for each member."""
-    if matrix.size == 0 or (matrix.ndim == 2 and min(matrix.shape) < LARGE):
+    if matrix.size == 0 or (matrix.ndim == 2 and min(matrix.shape) < EIGEN_ORDER):
         u, s, v = _carefully(matrix)
         return u, s, Vectors(v)
     wide = matrix.shape[-2] < matrix.shape[-1]
@@ -48,7 +48,8 @@ def _carefully(matrix: Array) -> tuple[Array, Array, Array]:
     if matrix.size and matrix.shape[-2] >= matrix.shape[-1] and (ill := _ill_conditioned(s)).any():
         # Unscaled columns: only Jacobi's method finds the small values to full relative accuracy.
         norms = column_norms(matrix)
-        graded = norms.max(axis=-1) > GRADED * np.where(norms > 0, norms, np.inf).min(axis=-1)
+        shortest = np.where(norms > 0, norms, np.inf).min(axis=-1)
+        graded = norms.max(axis=-1) > JACOBI_LENGTH_RATIO * shortest
         for member in map(tuple, np.argwhere(ill & graded)):
             u[member], s[member], v[member] = _jacobi(matrix[member])
     return u, s, v

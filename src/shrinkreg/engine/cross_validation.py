@@ -19,8 +19,9 @@ from shrinkreg.core.arrays import Array, add_each, dot
 from shrinkreg.core.basis import Basis
 from shrinkreg.core.caching import cached_property
 from shrinkreg.core.factor import Factor, factorise
-from shrinkreg.core.rows import BLOCK_VALUES, Rows, batch_shape, by_row
-from shrinkreg.core.spectrum import LARGE
+from shrinkreg.core.rows import Rows, batch_shape, by_row
+from shrinkreg.core.sizes import BLOCK_VALUES
+from shrinkreg.core.spectrum import EIGEN_ORDER
 from shrinkreg.core.threads import map_reduce
 from shrinkreg.engine.cache import BaseCache
 from shrinkreg.engine.solution import Solution
@@ -106,7 +107,7 @@ class Folds:
     def with_all_rows(self) -> BaseCache | None:
         """All the rows and then each fold, as one batch, where that is small. Tuning a small batch
         costs little more than tuning one member, so the fit to all the rows can take its values."""
-        if (len(self) + 1) * self.values_per_fold > BATCH_VALUES or self.rows.width >= LARGE:
+        if (len(self) + 1) * self.values_per_fold > BATCH_VALUES or self.rows.width >= EIGEN_ORDER:
             return None
         return BaseCache(_masked(self.rows, np.vstack([np.ones(len(self.rows)), self.train])))
 

@@ -9,22 +9,18 @@ SMALL_PIVOT = 1e-6  # a pivot can overstate the least curvature, but hardly ever
 MEMBERS_PER_UNKNOWN = 24  # from here, arithmetic across the batch beats LAPACK's loop over it
 
 
-def solve(matrix: Array, right: Array) -> tuple[Array, Array]:
-    """Upper triangular roots of `matrix` (members, r, r), and solutions for the right-hand sides
-    (members, r) or (members, r, k).
+def solve(matrix: Array, vector: Array) -> tuple[Array, Array]:
+    """Upper triangular roots of `matrix` (members, r, r), and solutions for `vector` (members, r).
 
     An unknown that the earlier ones leave undetermined gets 0, and a zero row in the root.
     """
-    if right.ndim == 2:
-        root, solution = solve(matrix, right[..., None])
-        return root, solution[..., 0]
-    members, r, _ = right.shape
+    (members, r), right = vector.shape, vector[..., None]
     size = matrix.diagonal(axis1=1, axis2=2).max(axis=1, initial=0)[:, None]
     if members < MEMBERS_PER_UNKNOWN * r:
         try:
             root = np.linalg.cholesky(matrix, upper=True)
             if not _spurious(root, size).any():
-                return root, np.linalg.solve(matrix, right)
+                return root, np.linalg.solve(matrix, right)[..., 0]
         except np.linalg.LinAlgError:
             pass  # LAPACK cannot leave out an unknown
     floor = np.repeat(SINGULAR * size, r, axis=1)
@@ -33,7 +29,23 @@ def solve(matrix: Array, right: Array) -> tuple[Array, Array]:
         again = np.flatnonzero(spurious.any(axis=1))
         floor[again, spurious[again].argmax(axis=1)] = np.inf
         root[again], solution[again] = _solve_above(floor[again], matrix[again], right[again])
-    return root, solution
+    return root, solution[..., 0]
+
+
+def solve_with_ridge(matrix: Array, right: Array, ridge: float) -> Array:
+    """The solutions alone, for right-hand sides (members, r) or (members, r, k).
+
+    A `ridge`, both relative and absolute, saves the search for undetermined unknowns. The answer
+    for an indefinite matrix is finite, but means nothing.
+    """
+    if right.ndim == 2:
+        return solve_with_ridge(matrix, right[..., None], ridge)[..., 0]
+    members, r, _ = right.shape
+    diagonal = ridge * np.eye(r)
+    matrix = matrix * (1 + diagonal) + diagonal
+    if members < MEMBERS_PER_UNKNOWN * r:
+        return np.linalg.solve(matrix, right)
+    return _solve_above(np.zeros((1, r)), matrix, right)[1]
 
 
 def solve_in_place(system: Array, floor: Array | None = None) -> None:

@@ -40,7 +40,7 @@ class Shrunk(ABC):
     @property
     def coef(self) -> Array:
         """(..., 1 + p) in data units, with the free coefficients re-solved on the quadratic."""
-        return self.problem.anchor + self._in_data_units(self.scaled[..., None])[..., 0]
+        return self.problem.anchor + self.in_data_units(self.scaled[..., None])[..., 0]
 
     @property
     def finite(self) -> Array:
@@ -93,11 +93,11 @@ class Shrunk(ABC):
     @property
     def covariance_root(self) -> Array:
         """(..., 1 + p, k): L with Cov(coef) = σ² L Lᵀ."""
-        return side_by_side(self.problem.free_root, self._in_data_units(self.scaled_root))
+        return side_by_side(self.problem.free_root, self.in_data_units(self.scaled_root))
 
     def carry(self, root: Array) -> Array:
         """The root of the estimate's covariance, from any such root for the base's."""
-        lost = self._in_data_units(self.problem.vectors - self.jacobian)
+        lost = self.in_data_units(self.problem.vectors - self.jacobian)
         return root - lost @ self.problem.components(root)
 
     def toward_base(self, share: float) -> Shrunk:
@@ -109,8 +109,8 @@ class Shrunk(ABC):
             lambda: share * base.jacobian + (1 - share) * self.jacobian,
         )
 
-    def _in_data_units(self, scaled: Array) -> Array:
-        return self.problem.axes._in_data_units(scaled)
+    def in_data_units(self, scaled: Array) -> Array:
+        return self.problem.axes.in_data_units(scaled)
 
 
 @dataclass
