@@ -14,44 +14,40 @@ def solve(matrix: Array, vector: Array) -> tuple[Array, Array]:
 
     An unknown that the earlier ones leave undetermined gets 0, and a zero row in the root.
     """
-    (members, r), right = vector.shape, vector[..., None]
+    members, r = vector.shape
     size = matrix.diagonal(axis1=1, axis2=2).max(axis=1, initial=0)[:, None]
     if members < MEMBERS_PER_UNKNOWN * r:
         try:
             root = np.linalg.cholesky(matrix, upper=True)
             if not _spurious(root, size).any():
-                return root, np.linalg.solve(matrix, right)[..., 0]
+                return root, np.linalg.solve(matrix, vector[..., None])[..., 0]
         except np.linalg.LinAlgError:
             pass  # LAPACK cannot leave out an unknown
     floor = np.repeat(SINGULAR * size, r, axis=1)
-    root, solution = _solve_above(floor, matrix, right)
+    root, solution = _solve_above(floor, matrix, vector)
     while (spurious := _spurious(root, size)).any():
         again = np.flatnonzero(spurious.any(axis=1))
         floor[again, spurious[again].argmax(axis=1)] = np.inf
-        root[again], solution[again] = _solve_above(floor[again], matrix[again], right[again])
-    return root, solution[..., 0]
+        root[again], solution[again] = _solve_above(floor[again], matrix[again], vector[again])
+    return root, solution
 
 
 def solve_with_ridge(matrix: Array, right: Array, ridge: float) -> Array:
     """The solutions alone, for right-hand sides (members, r) or (members, r, k).
 
-    A `ridge`, both relative and absolute, saves the search for undetermined unknowns. The answer
-    for an indefinite matrix is finite, but means nothing.
+    A `ridge`, both relative and absolute, saves the search for undetermined unknowns.
     """
-    if right.ndim == 2:
-        return solve_with_ridge(matrix, right[..., None], ridge)[..., 0]
-    members, r, _ = right.shape
-    diagonal = ridge * np.eye(r)
+    diagonal = ridge * np.eye(matrix.shape[-1])
     matrix = matrix * (1 + diagonal) + diagonal
-    if members < MEMBERS_PER_UNKNOWN * r:
-        return np.linalg.solve(matrix, right)
-    return _solve_above(np.zeros((1, r)), matrix, right)[1]
+    if right.ndim == 2:
+        return np.linalg.solve(matrix, right[..., None])[..., 0]
+    return np.linalg.solve(matrix, right)
 
 
 def solve_in_place(system: Array, floor: Array | None = None) -> None:
     """Cholesky's method with the members on the last axis, where NumPy's loops are long.
 
-    The augmented matrices `system` (r, r + k, members) become roots beside solutions. An unknown is
+    The augmented matrices `system` (r, r + 1, members) become roots beside solutions. An unknown is
     left out where its squared pivot is not above its `floor` (r, members).
     """
     r = len(system)
@@ -64,10 +60,10 @@ def solve_in_place(system: Array, floor: Array | None = None) -> None:
         square = row[0] if floor is None else np.where(row[0] > floor[j], row[0], np.inf)
         scale[j] = 1 / np.sqrt(square)
         row *= scale[j]
-    solution = system[:, r:]
+    solution = system[:, r]
     for j in reversed(range(r)):
         solution[j] *= scale[j]
-        solution[:j] -= system[:j, j, None] * solution[j]
+        solution[:j] -= system[:j, j] * solution[j]
 
 
 def pivots(root: Array) -> Array:
@@ -81,12 +77,12 @@ def inverse(root: Array) -> Array:
     return np.linalg.inv(invertible) * ~left_out[:, None, :]
 
 
-def _solve_above(floor: Array, matrix: Array, right: Array) -> tuple[Array, Array]:
-    members, r, k = right.shape
-    system = np.empty((r, r + k, members))
-    system[:, :r], system[:, r:] = matrix.transpose(1, 2, 0), right.transpose(1, 2, 0)
+def _solve_above(floor: Array, matrix: Array, vector: Array) -> tuple[Array, Array]:
+    members, r = vector.shape
+    system = np.empty((r, r + 1, members))
+    system[:, :r], system[:, r] = matrix.transpose(1, 2, 0), vector.T
     solve_in_place(system, floor.T)
-    return system[:, :r].transpose(2, 0, 1), system[:, r:].transpose(2, 0, 1)
+    return system[:, :r].transpose(2, 0, 1), system[:, r].T
 
 
 def _spurious(root: Array, size: Array) -> Array:

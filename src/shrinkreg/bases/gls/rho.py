@@ -18,12 +18,12 @@ def prais_winsten(series: Series, iterations: int) -> tuple[Array, Array]:
     """The ρ that equals the slope of its own residuals on their lag, and whether it was reached.
     Where there is no such ρ between −1 and 1, this ends at the EDGE."""
 
-    def gap(series: Series, rho: Array) -> Array:
+    def step(series: Series, rho: Array) -> Array:
         now, before, difference = series.fit(rho)[2][:, 1].T
         return ratio(now + before - difference, 2 * before) - rho
 
     zero = np.zeros(len(series.counts))
-    return _fixed_point(series, gap, zero, zero - EDGE, zero + EDGE, iterations)
+    return _fixed_point(series, step, zero, zero - EDGE, zero + EDGE, iterations)
 
 
 def maximum_likelihood(series: Series, iterations: int) -> tuple[Array, Array]:

@@ -13,7 +13,7 @@ from shrinkreg.core.rows import Rows, RowSource
 KEPT = 250_000  # the most residuals that are carried from one part of a source to the next
 SORTED_ROWS = 200  # fewer than this are sorted faster than they are partitioned
 BINS = 1 << 16
-INFINITY = int(np.float64(np.inf).view(np.int64))
+INFINITY_BITS = int(np.float64(np.inf).view(np.int64))
 
 
 def middle(residuals: Residuals, count: Array, guess: Array | None = None) -> tuple[Array, Array]:
@@ -22,7 +22,7 @@ def middle(residuals: Residuals, count: Array, guess: Array | None = None) -> tu
     ranks = (count - 1) // 2, count // 2
     if isinstance(source, Rows):
         return _ranked(*residuals.sizes(), ranks)
-    low, high = 0, INFINITY
+    low, high = 0, INFINITY_BITS
     if guess is not None and count[0] > KEPT:  # normal errors would put 0.43 KEPT in this range
         reach = 0.5 * KEPT / count[0]
         low, high = (int((guess[0] * (1 + d)).view(np.int64)) for d in (-reach, reach))
@@ -80,7 +80,7 @@ def _select(residuals: Residuals, source: RowSource, ranks: Array, low: int, hig
 
     below, histogram, inside = source.reduce_parts(of_part, _Range.merge)
     if ranks[0] < below or ranks[-1] >= below + histogram.sum():  # the guess was too far out
-        return _select(residuals, source, ranks, 0, INFINITY)
+        return _select(residuals, source, ranks, 0, INFINITY_BITS)
     if inside is not None:
         wanted = ranks[:1] - below, ranks[-1:] - below
         return np.concatenate(_ranked(inside[:1], inside[1], wanted))[: len(ranks)]

@@ -11,6 +11,7 @@ from shrinkreg.core.arrays import Array, dot
 
 QUARTILE = 0.6745  # the median of a standard normal's size, to the customary four digits
 BREAKDOWN_C = 1.54764  # the bisquare whose mean loss, under normal errors, is half of its greatest
+LEAST_LIMIT = 1e-140  # stands for a scale of zero, and can still be squared and divided by
 
 
 class Scale(NamedTuple):
@@ -43,22 +44,29 @@ def s_scale(count: Array, rank: Array, tolerance: float = 1e-7) -> ScaleRule:
 
     def rule(residuals: Residuals, members: Array, last: Array | None) -> Scale:
         scale = median_scale(count)(residuals, members, None).value if last is None else last
-        limit = np.maximum(BREAKDOWN_C * scale, 1e-140)
+        limit = np.maximum(BREAKDOWN_C * scale, LEAST_LIMIT)
         sizes, copies = residuals.sizes()
-        counted = np.ones(sizes.shape[-1]) if copies is None else copies
-        rest = (count + np.minimum(rank, count - 1))[members] / 2
+        copies = np.ones(sizes.shape[-1]) if copies is None else copies
+        wanted = (count + np.minimum(rank, count - 1))[members] / 2  # the sum of 1 - loss
         for _ in range(100):
-            # Newton's method on 1 / limit², in which the sum of the losses is concave.
-            t = np.minimum(sizes, limit[:, None])
-            t /= limit[:, None]
-            t *= t
-            left = 1 - t
-            weight = left * left
-            weight *= counted
-            change = (dot(weight, left) - rest) / (3 * dot(weight, t) + 1e-300 + 1e-12 * rest)
-            limit = np.maximum(limit / np.sqrt(np.maximum(1 + change, 1 / 16)), 1e-140)
-            if ((np.abs(change) < tolerance) | ((limit == 1e-140) & (change > 0))).all():
+            growth = _newton_growth(sizes, copies, limit, wanted)
+            limit = np.maximum(limit / np.sqrt(np.maximum(1 + growth, 1 / 16)), LEAST_LIMIT)
+            vanished = (limit == LEAST_LIMIT) & (growth > 0)
+            if ((np.abs(growth) < tolerance) | vanished).all():
                 break
-        return Scale(limit * (limit > 1e-140) / BREAKDOWN_C)
+        return Scale(np.where(limit > LEAST_LIMIT, limit / BREAKDOWN_C, 0))
 
     return rule
+
+
+def _newton_growth(sizes: Array, copies: Array, limit: Array, wanted: Array) -> Array:
+    """Newton's step in 1 / limit², as a share of it. The sum of the losses is concave in that, so
+    the steps need no bracket."""
+    share = np.minimum(sizes, limit[:, None])
+    share /= limit[:, None]
+    share *= share
+    rest = 1 - share  # its cube is 1 - loss
+    weight = rest * rest
+    weight *= copies
+    slope = 3 * dot(weight, share) + 1e-300 + 1e-12 * wanted
+    return (dot(weight, rest) - wanted) / slope

@@ -44,11 +44,12 @@ class _Point(NamedTuple):
     residuals: Residuals
     scale: Scale
     score: Array  # (members, r) Σ ψ q, in the units of the residuals
-    mean_slope: Array  # (members,) of ψ, if a gradient step may need it
+    length: Array  # (members,) of the score
+    slope: Array  # (members,) Σ ψ′, if a gradient step may need it
 
     def take(self, members: Array) -> _Point:
-        residuals, scale = self.residuals.take(members), self.scale.take(members)
-        return _Point(residuals, scale, self.score[members], self.mean_slope[members])
+        residuals, scale, *arrays = self
+        return _Point(residuals.take(members), scale.take(members), *(a[members] for a in arrays))
 
 
 class _Steps(NamedTuple):
@@ -75,7 +76,7 @@ class _Steps(NamedTuple):
         convex and otherwise near the solution. Reweighting fills in until then, and also for a
         while after a failure of Newton's method, longer as the iterations go by.
         """
-        distance = np.sqrt(dot(point.score, point.score)) / point.scale.value
+        distance = point.length / point.scale.value
         failed = self.newton & (distance >= self.distance)
         pause = 2 + iteration // 4
         wait = np.where(failed, pause, self.wait - 1)
@@ -119,7 +120,7 @@ class Equations:
             # Half of a bad step is still progress, unless it may have crossed to another minimum.
             retreat = (steps.origin + theta) / 2 if convex else steps.origin
             steps, failed = steps.following(point, iteration, convex)
-            change = self._change(point, steps)
+            change = self._change(point, steps, self.count[members])
             if iteration >= UNDAMPED_STEPS:
                 change[~steps.newton] /= 2
             theta = np.where(failed[:, None], retreat, theta + change)
@@ -160,22 +161,21 @@ class Equations:
             return block.project(influence), slope
 
         score, slope = residuals.sums(sums)
-        return _Point(residuals, scale, score, ratio(slope, self.count[members]))
+        return _Point(residuals, scale, score, np.sqrt(dot(score, score)), slope)
 
     @staticmethod
     def _finished(point: _Point, count: Array) -> tuple[Array, Array]:
         """The members that need no more steps, and those of them whose scale is zero."""
         scale, residuals = point.scale.value, point.residuals
         rounding = residuals.regression.rounding(residuals.theta)
-        length = np.sqrt(dot(point.score, point.score))
         zero = _is_zero(scale, count, rounding)
-        return zero | (length <= TOLERANCE * scale * np.sqrt(count) + rounding), zero
+        return zero | (point.length <= TOLERANCE * scale * np.sqrt(count) + rounding), zero
 
-    def _change(self, point: _Point, steps: _Steps) -> Array:
+    def _change(self, point: _Point, steps: _Steps, count: Array) -> Array:
         """In the coefficients, by each member's own kind of step."""
         if not steps.gradient.any():
             return self._matrix_step(point, steps.newton)
-        change = point.score / np.maximum(point.mean_slope, LEAST_SLOPE)[:, None]
+        change = point.score / np.maximum(point.slope / count, LEAST_SLOPE)[:, None]
         if len(rest := np.flatnonzero(~steps.gradient)):
             change[rest] = self._matrix_step(point.take(rest), steps.newton[rest])
         return change
