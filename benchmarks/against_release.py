@@ -95,7 +95,7 @@ def difference(old, new, tolerance, wording):
         at = gap.argmax()
         return f"[{at}] {before.flat[at]:.12g} -> {after.flat[at]:.12g} (by {gap[at]:.1e})"
     if kind != new_kind:
-        return f"{kind} {before!s:.150} -> {new_kind} {after!s:.300}"
+        return " ".join(f"{kind} {before!s:.150} -> {new_kind} {after!s:.300}".split())
     if before != after and (wording or kind == "labels"):
         return f"{kind}\n    - {before}\n    + {after}"
     return None
@@ -106,10 +106,14 @@ def differences(old, new, tolerance, wording):
     for case in old | new:
         before, after = old.get(case, {}), new.get(case, {})
         lines = []
-        # What is on one side alone comes last, as a refusal before it may be the cause.
-        for name in sorted(before | after, key=lambda name: (name in before) != (name in after)):
+        both = [*before.items(), *after.items()]
+        failed = tuple(f"{name}." for name, (kind, _) in both if kind in ("refusal", "crash"))
+        for name in before | after:
             sides = [side.get(name, ("absent", "")) for side in (before, after)]
-            if {kind for kind, _ in sides} == {"absent", "wording"} and not wording:
+            kinds = {kind for kind, _ in sides}
+            if "absent" in kinds and name.startswith(failed):
+                continue  # the failure is listed, and not each thing that it takes away
+            if kinds == {"absent", "wording"} and not wording:
                 continue
             if found := difference(*sides, tolerance, wording):
                 lines.append(f"  {name or 'result'}: {found}")

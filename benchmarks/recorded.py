@@ -533,16 +533,22 @@ TOPICS = {
 # Recording
 
 
+def labels(index):
+    if index.dtype.kind == "f":  # a grid of values, which may differ by rounding
+        return "numbers", index.to_numpy()
+    return "labels", [str(label) for label in index]
+
+
 def flatten(value, name=""):
     """Yields (name, (kind, value)) for everything in a result."""
     if callable(value):
         yield from called(value, name)
     elif isinstance(value, pd.DataFrame):
-        yield f"{name}.index", ("labels", [str(label) for label in value.index])
+        yield f"{name}.index", labels(value.index)
         for column, values in value.items():
             yield from flatten(values.tolist(), f"{name}.{column}")
     elif isinstance(value, pd.Series):
-        yield f"{name}.index", ("labels", [str(label) for label in value.index])
+        yield f"{name}.index", labels(value.index)
         yield from flatten(value.tolist(), name)
     elif isinstance(value, Mapping):
         for key, item in value.items():
