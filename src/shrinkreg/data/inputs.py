@@ -61,25 +61,26 @@ def read_design(
     if not roles and _are_clean_arrays(model, data, check):
         return array_design(np.asarray(model), np.asarray(data))
     if isinstance(model, str) and data is not None:
-        text = model
-    elif isinstance(model, str) and "~" in model and not re.fullmatch(_PATH, model):
+        return _read_by_text(model, data, roles, read, check)
+    if isinstance(model, str) and "~" in model and not re.fullmatch(_PATH, model):
         raise SpecificationError(f"The formula '{model}' needs data: a frame or a file's path.")
-    elif is_number(data) or (isinstance(data, str) and "~" in data):
+    if is_number(data) or (isinstance(data, str) and "~" in data):
         raise SpecificationError("Give a formula and then its data, or X and then y's values.")
-    else:
-        if data is not None:
-            roles = {"y": only_column(data), **roles}
-        text, data = None, model
-    if text is None or "~" not in text:
-        return _read(None, all_against(text), data, roles, read, check)
-    try:
-        if text not in _names_in_memory(data):
+    if data is not None:
+        roles = {"y": only_column(data), **roles}
+    return _read(None, all_against(None), model, roles, read, check)
+
+
+def _read_by_text(text: str, data: Any, roles: dict[str, Any], read: Any, check: bool) -> Design:
+    """The text is a formula if it has a '~', unless a column has that name, such as "mass ~kg"."""
+    if "~" in text and text not in _names_in_memory(data):
+        try:
             return _read(text, parse(text), data, roles, read, check)
-    except (DataError, SpecificationError):
-        # Looking at a file's names costs a read, so that waits until the formula has failed.
-        if text not in _names_in_file(data, read):
-            raise
-    return _read(None, all_against(text), data, roles, read, check)  # a name such as "mass ~kg"
+        except (DataError, SpecificationError):
+            # Looking at a file's names costs a read, so that waits until the formula has failed.
+            if text not in _names_in_file(data, read):
+                raise
+    return _read(None, all_against(text), data, roles, read, check)
 
 
 def _names_in_memory(data: Any) -> Container[Any]:
@@ -125,7 +126,8 @@ def _open(
         if not (isinstance(value, str) or is_number(value))
     }
     item = data[0] if isinstance(data, list | tuple) and data else data
-    if is_path(data) or (is_path(item) and not vectors and all(map(is_path, data))):
+    several_paths = item is not data and not vectors and all(map(is_path, data))
+    if is_path(data) or several_paths:
         load = bool(vectors) or "groups" in roles
         return open_paths(data, read, columns_needed(formula, roles), load)
     if is_a(data, "dask.array", "Array") or is_a(data, "dask.dataframe", "DataFrame", "Series"):
@@ -197,4 +199,5 @@ def array_design(x: Array, y: Array, names: tuple[str, ...] | None = None) -> De
 
 @lru_cache(maxsize=16)
 def _plain_recipe(names: tuple[str, ...]) -> Recipe:
+    """Kept with its layout, which would be a tenth of each wide fit."""
     return Recipe(tuple(zip(names)))

@@ -34,24 +34,26 @@ class Learnt(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Seen:
+class Observed:
     """What some of the rows hold, in a form that merges with that of the others."""
 
     levels: dict[str, dict[str, bool]]  # each level, and whether a usable row has it
     fitted: dict[Expression, Recurrence]
 
-    def merge(self, other: Seen) -> Seen:
+    def merge(self, other: Observed) -> Observed:
+        """Levels keep their declared order only if both sides list the same ones."""
         levels = self.levels | other.levels
         for name in self.levels.keys() & other.levels.keys():
-            used = {level: True for level, is_used in self.levels[name].items() if is_used}
-            levels[name] = self.levels[name] | other.levels[name] | used
-            if self.levels[name].keys() != other.levels[name].keys():  # no one declared order
-                levels[name] = dict(sorted(levels[name].items(), key=lambda x: natural_order(x[0])))
+            ours, theirs = self.levels[name], other.levels[name]
+            order = (
+                ours if ours.keys() == theirs.keys() else sorted(ours | theirs, key=natural_order)
+            )
+            levels[name] = {x: ours.get(x, False) or theirs.get(x, False) for x in order}
             limits.check_levels(name, sum(levels[name].values()))
         fitted = self.fitted | other.fitted
         for e in self.fitted.keys() & other.fitted.keys():
             fitted[e] = self.fitted[e].merge(other.fitted[e], degree(e))
-        return Seen(levels, fitted)
+        return Observed(levels, fitted)
 
 
 def learn(plan: Plan, frame: Frame, each_block: Pass) -> Learnt:
@@ -63,16 +65,18 @@ def learn(plan: Plan, frame: Frame, each_block: Pass) -> Learnt:
         return e is not None and operation(e) == "C"
 
     factors = [e for e in (plan.response, *plan.atoms) if e is not None and is_factor(e)]
-    seen = _read_rows(plan, [variables(factor)[0] for factor in factors], each_block)
-    levels = {factor: _ordered(factor, frame, seen) for factor in factors}
+    observed = _read_rows(plan, [variables(factor)[0] for factor in factors], each_block)
+    levels = {factor: _ordered(factor, frame, observed) for factor in factors}
     outcomes, notices = _outcomes(plan, frame, levels.pop(plan.response, None))  # type: ignore[arg-type]
-    dates = tuple(name for name in plan.used if frame.has_dates(name) and name not in seen.levels)
+    dates = tuple(
+        name for name in plan.used if frame.has_dates(name) and name not in observed.levels
+    )
     recipe = Recipe(
         plan.terms,
         plan.intercept,
         labels={e: plan.label(e) for e in plan.computed},
         levels=levels,
-        fitted=seen.fitted,
+        fitted=observed.fitted,
         offsets=plan.offsets,
         needs_offset="offset" in plan.roles,
         dates=dates,
@@ -82,7 +86,7 @@ def learn(plan: Plan, frame: Frame, each_block: Pass) -> Learnt:
     return Learnt(recipe, outcomes, tuple(notices))
 
 
-def _read_rows(plan: Plan, factors: list[str], each_block: Pass) -> Seen:
+def _read_rows(plan: Plan, factors: list[str], each_block: Pass) -> Observed:
     """One pass, and another for each depth at which learnt transforms are nested."""
     waiting: dict[Any, str] = {
         part: plan.label(e)
@@ -90,21 +94,23 @@ def _read_rows(plan: Plan, factors: list[str], each_block: Pass) -> Seen:
         for part in parts(e)
         if operation(part) in STATEFUL
     }
-    seen = Seen({}, {})
+    observed = Observed({}, {})
     while factors or waiting:
         # A transform is ready once all those inside it have been learnt.
         ready = {e: label for e, label in waiting.items() if waiting.keys().isdisjoint(parts(e[1]))}
-        seen = seen.merge(each_block(partial(_observe, factors, ready, seen.fitted), Seen.merge))
+        observed = observed.merge(
+            each_block(partial(_observe, factors, ready, observed.fitted), Observed.merge)
+        )
         for e, label in ready.items():
-            _require_spread(e, seen.fitted[e], label)
+            _require_spread(e, observed.fitted[e], label)
             del waiting[e]
         factors = []
-    return seen
+    return observed
 
 
 def _observe(
     names: list[str], transforms: dict[Any, str], fitted: Fitted, sample: RowSample
-) -> Seen:
+) -> Observed:
     levels = {}
     for name in names:
         codes, found = sample.frame[name].coded(sample.positions())
@@ -116,7 +122,7 @@ def _observe(
             e: Recurrence.of(sample.finite(e[1], fitted, label) + np.zeros(len(sample)), degree(e))
             for e, label in transforms.items()
         }
-    return Seen(levels, states)
+    return Observed(levels, states)
 
 
 def _require_spread(expression: Expression, found: Recurrence, label: str) -> None:
@@ -127,10 +133,10 @@ def _require_spread(expression: Expression, found: Recurrence, label: str) -> No
         )
 
 
-def _ordered(factor: Expression, frame: Frame, seen: Seen) -> tuple[str, ...]:
+def _ordered(factor: Expression, frame: Frame, observed: Observed) -> tuple[str, ...]:
     """A categorical's own order, or else a sorted one; then the chosen baseline goes first."""
     name = variables(factor)[0]
-    levels = [level for level, used in seen.levels[name].items() if used]
+    levels = [level for level, used in observed.levels[name].items() if used]
     if frame[name].kind != "category":
         levels.sort(key=natural_order)
     if baseline := factor[2] if isinstance(factor, tuple) else "":

@@ -95,8 +95,8 @@ class _Files:
     def _parsed(self, columns: Sequence[str], keep: bool) -> Iterator[RowBlock]:
         if _versions(self._paths) != self._versions:
             raise DataError("The data's file has changed or gone since it was read. Fit again.")
-        roomy = keep and shutil.disk_usage(tempfile.gettempdir()).free > 2 * self._bytes
-        spool = Spool() if roomy else None
+        has_room = keep and shutil.disk_usage(tempfile.gettempdir()).free > 2 * self._bytes
+        spool = Spool() if has_room else None
         blocks = self._resumed() if self._waiting else _read(self._paths, self._options, columns)
         for block in blocks:
             if spool:

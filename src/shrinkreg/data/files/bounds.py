@@ -18,7 +18,7 @@ from shrinkreg.notice import Notice, note
 
 HEAD_ROWS = 100  # rows in which the header is looked for
 FOOT_ROWS = 60  # rows at the end of a table in which footnotes are looked for
-_EDGE = 50  # of a wide table, this many columns at each end are looked at
+_EDGE_COLUMNS = 50  # of a wide table, this many columns at each end are looked at
 
 _WORDS = re.compile(r"[^\W\d]|```|\x1a")  # or a closing code fence, or DOS's end of file
 _FOOTNOTE = re.compile(r"(data )?(sources?|notes?|quelle|fuente) ?\d*:|[*#†‡]+ |©", re.IGNORECASE)
@@ -90,7 +90,9 @@ class _FirstRows:
         self.filled: dict[int, dict[int, str]] = {}  # the cells of each row that is not empty
         for i, row in enumerate(head):
             places = range(len(row))
-            ends = (islice(_filled(row, order), _EDGE) for order in (places, reversed(places)))
+            ends = (
+                islice(_filled(row, order), _EDGE_COLUMNS) for order in (places, reversed(places))
+            )
             if cells := dict(chain(*ends)):
                 self.filled[i] = cells
         self.numbers = {

@@ -19,7 +19,7 @@ from shrinkreg.errors import DataError
 
 Kind = Numbers | dates.Dates | Booleans | Labels
 
-SAMPLE = 2000  # cells from which a column's kind is judged
+JUDGED_CELLS = 2000  # cells from which a column's kind is judged
 _REGIONS = frozenset({"EU", "EMEA", "APAC", "APJ", "LATAM", "MEA", "MENA"})
 
 
@@ -129,7 +129,7 @@ def _where(name: str, cell: str, row: object, count: int) -> str:
 def _mostly(text: pa.ChunkedArray) -> Callable[[Callable[[str], object]], bool]:
     """A test of whether half of the cells, or half of many different cells, are of some kind."""
     filled = text.drop_null()
-    cells, codes = distinct(filled.take(np.arange(0, len(filled), 1 + len(filled) // SAMPLE)))
+    cells, codes = distinct(filled.take(np.arange(0, len(filled), 1 + len(filled) // JUDGED_CELLS)))
     known = [i for i, cell in enumerate(cells) if not is_gap(cell)]
     counts = np.bincount(codes)[known]
 

@@ -50,7 +50,7 @@ def blocks(
     try:
         with ExitStack() as stack:
             source = _open(file, options, wanted, whole, stack)
-            tidier = Tidier(source.header, options, by_hand=file.suffix.lower() not in PARQUET)
+            tidier = Tidier(source.header, options, editable=file.suffix.lower() not in PARQUET)
             for table in tidier.tables(source.blocks()):
                 yield table if wanted is None else _only(table, wanted)
     except FileNotFoundError:

@@ -31,10 +31,10 @@ _NINES = frozenset(sign * (10**digits - 1) for digits in range(2, 8) for sign in
 class Tidier:
     """Turns the blocks of one file into tables that agree in their columns and types."""
 
-    def __init__(self, header: Header, options: ReadOptions, by_hand: bool) -> None:
+    def __init__(self, header: Header, options: ReadOptions, editable: bool) -> None:
         self.header = header
         self.last_row = np.inf if options.last_row is None else options.last_row
-        self.by_hand = by_hand  # whether people could have typed around the table
+        self.editable = editable  # whether people could have typed around the table
         names, self.misnamed = unique_names(header.names)
         as_text = {find_column(name, names) for name in options.text}
         self.columns = [ColumnReader(name, options, header.mark, name in as_text) for name in names]
@@ -51,7 +51,7 @@ class Tidier:
                 yield self._table(held, last=False)
                 held = None
             held = cells if held is None else held + cells
-        if held is not None and self.by_hand:
+        if held is not None and self.editable:
             held = self._skip(held, footnotes(held), "footnotes", "text below the table")
         if not held:
             raise DataError("The file has column names but no rows of data.")
@@ -63,7 +63,7 @@ class Tidier:
             ended = cells.rows[-1] >= self.last_row
             if ended:
                 cells = cells.without(np.flatnonzero(cells.rows > self.last_row))
-            if self.by_hand:
+            if self.editable:
                 blank = cells.rows_reading([""] * len(self.columns))
                 cells = cells.without(blank[cells.lengths[blank] <= len(self.columns)])
                 repeats = cells.rows_reading(self.header.names)
@@ -111,7 +111,7 @@ class Tidier:
                 faults[column.name] = column.fault(found.text, found.bad, rows)
                 if not isinstance(column.kind, Dates):  # a model can still tell dates, to skip them
                     arrays[column.name] = found.text.to_pandas().array
-            elif self.by_hand and column.kind is column.numbers:
+            elif self.editable and column.kind is column.numbers:
                 self._note_code(column.name, found.array)
         return arrays, faults | {name: why for name, why in self.misnamed.items() if name in arrays}
 

@@ -15,8 +15,8 @@ from shrinkreg.data.files.columns import ColumnValues
 from shrinkreg.data.files.options import option
 from shrinkreg.errors import DataError
 
-TAIL = 12  # rows at the foot of a table that may hold its statistics
-BY_CHANCE = 1e-4  # the most likely that an ordinary row may be to pass for the means
+STATISTIC_ROWS = 12  # rows at the foot of a table that may hold its statistics
+MOST_CHANCE = 1e-4  # that an ordinary row passes for the means
 
 _TOTAL = (
     "(grand |sub-? ?|overall )?(totals?|totaal|totale|totalt|sum|summe|somme|suma|gesamt|"
@@ -57,21 +57,22 @@ class Totals:
         done = 0  # the rows before this one are in the sums
         with np.errstate(all="ignore"):  # infinite values are refused later, by name
             for i, (label, among_values) in sorted(labels.items()):
-                certain, at_foot = _IS_TOTAL(label), i >= max(foot, len(rows) - TAIL)
+                says_total = _IS_TOTAL(label)
+                at_foot = i >= max(foot, len(rows) - STATISTIC_ROWS)
                 maybe_subtotal = repeats[label] == 1 and not _IS_STATISTIC(label)  # "North total"
-                if not (certain or at_foot or maybe_subtotal):
+                if not (says_total or at_foot or maybe_subtotal):
                     continue
                 self._add(numbers, done, i)
                 done = i
                 follows_total = at_foot and i - 1 in found and _IS_STATISTIC(label)
-                if not (self._adds_up(self._row(numbers, i), label) or follows_total):
-                    if not (certain or at_foot):
-                        continue
-                    if not (certain and among_values):
-                        self._refuse_unless_told(
-                            f"Row {rows[i]} is labelled {quoted(label)}, but its numbers are not "
-                            "the sums or means of the rows above it."
-                        )
+                proven = follows_total or self._adds_up(self._row(numbers, i), label)
+                if not (proven or says_total or at_foot):
+                    continue
+                if not (proven or (says_total and among_values)):
+                    self._refuse_unless_told(
+                        f"Row {rows[i]} is labelled {quoted(label)}, but its numbers are not "
+                        "the sums or means of the rows above it."
+                    )
                 found.append(i)
                 done, self.section = i + 1, np.zeros_like(self.section)
             self._add(numbers, done, len(rows))
@@ -101,13 +102,12 @@ class Totals:
         for counts, sums, _ in (self.above, self.section):
             is_sum = present & (counts > 1) & np.isclose(row, sums, rtol=1e-3, atol=0)
             is_mean = present & (counts > 1) & (np.abs(row - sums / counts) <= _rounding(row))
-            if 2 * is_sum.sum() > present.sum() or (
-                is_sum.any() and (is_sum | is_mean)[present].all()
-            ):
+            mostly_sums = 2 * is_sum.sum() > present.sum()
+            if mostly_sums or (is_sum.any() and (is_sum | is_mean)[present].all()):
                 return True
             # The centre point of an experiment is a mean too, but of round numbers.
-            telling = (present & (row % 0.5 != 0)).sum() > 1
-            if _IS_STATISTIC(label) and telling and is_mean[present].all():
+            not_round = present & (row % 0.5 != 0)
+            if _IS_STATISTIC(label) and not_round.sum() > 1 and is_mean[present].all():
                 return True
         return False
 
@@ -116,7 +116,7 @@ class Totals:
     ) -> list[int]:
         """A row from `start` on, at the foot or at the top, that only its numbers give away."""
         last, above = len(rows) - 1, self.above
-        for i in range(last, max(last - TAIL, start - 1, 0), -1):
+        for i in range(last, max(last - STATISTIC_ROWS, start - 1, 0), -1):
             above = _moments_without(above, row := self._row(numbers, i))
             if not (what := _summarises(row, above)):
                 continue
@@ -128,12 +128,10 @@ class Totals:
                 )
             self._refuse_unless_told(f"Row {rows[i]} holds the {what} of the other rows.")
             return [i]
+        if self.blocks > 1 or start:
+            return []
         row = self._row(numbers, 0)
-        if (
-            self.blocks == 1
-            and not start
-            and (what := _summarises(row, _moments_without(self.above, row)))
-        ):
+        if what := _summarises(row, _moments_without(self.above, row)):
             self._refuse_unless_told(f"Row {rows[0]} holds the {what} of the other rows.")
             return [0]
         return []
@@ -155,15 +153,17 @@ def _summarises(row: Array, others: Array) -> str | None:
     """'sums' or 'means' if a row holds those of the rows whose moments are given."""
     counts, sums, squares = others
     present = np.isfinite(row) & (row != 0) & (counts > 2)
-    telling = present & ((row % 1 != 0) | (np.abs(row) > 20))  # small whole numbers agree by chance
-    if (telling & (np.abs(row - sums) <= 1e-3 * np.abs(row))).sum() >= max(2, telling.sum() / 2):
+    distinctive = present & ((row % 1 != 0) | (np.abs(row) > 20))  # small integers agree by chance
+    is_sum = distinctive & (np.abs(row - sums) <= 1e-3 * np.abs(row))
+    if is_sum.sum() >= max(2, distinctive.sum() / 2):
         return "sums"
     means, rounding = sums / counts, _rounding(row)
-    telling = present & (row % 0.5 != 0)  # the centre point of an experiment has round numbers
-    if telling.sum() < 2 or (np.abs(row - means) > rounding)[present].any():
+    not_round = present & (row % 0.5 != 0)  # the centre point of an experiment has round numbers
+    if not_round.sum() < 2 or (np.abs(row - means) > rounding)[present].any():
         return None
-    chances = np.fmin(rounding / np.sqrt(squares / counts - means**2), 1)
-    return "means" if chances[telling].prod() < BY_CHANCE else None
+    sds = np.sqrt(squares / counts - means**2)
+    chances = np.fmin(rounding / sds, 1)  # that an ordinary value lies this near the mean
+    return "means" if chances[not_round].prod() < MOST_CHANCE else None
 
 
 def _is_numeric(column: ColumnValues) -> bool:
