@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Container, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -35,6 +36,7 @@ class ModelFormula(NamedTuple):
         return [token for token in self.right if isinstance(token, Atom)]
 
 
+@lru_cache(maxsize=64)  # a formula of thousands of terms takes milliseconds to read
 def parse(text: str) -> ModelFormula:
     if len(text) > limits.FORMULA_LENGTH:
         raise LimitError(f"The formula is past the limit of {limits.FORMULA_LENGTH:,} characters.")
@@ -52,7 +54,7 @@ def parse(text: str) -> ModelFormula:
             "with trials=."
         )
     _refuse_bracketed_intercept(right)
-    return ModelFormula(response, right)
+    return ModelFormula(response, tuple(right))
 
 
 def _refuse_bracketed_intercept(tokens: list[str | Atom]) -> None:

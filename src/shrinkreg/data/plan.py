@@ -102,7 +102,7 @@ def make_plan(
         dot = [name for name in frame.names if name not in taken]
     meanings: dict[str | Atom, list[Expression]] = {atom: [e] for atom, e in written.items()}
     meanings["."] = dot
-    terms = expand(meanings.get(token, str(token)) for token in model.right)
+    terms = expand(meanings[token] if token in meanings else str(token) for token in model.right)
     intercept = () in terms
     terms = _take_offsets([term for term in terms if term], offsets, labels)
     if response is not None and (response,) in terms:
