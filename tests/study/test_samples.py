@@ -57,21 +57,49 @@ def test_responses_completed_from_sufficient_statistics_are_independent_normals(
     np.testing.assert_allclose(np.corrcoef(errors.T**2), np.eye(8), atol=0.025)
 
 
-@pytest.mark.parametrize(
-    ("base", "mean", "variance"),
-    [
-        ("logistic", lambda eta: 1 / (1 + np.exp(-eta)), lambda mu: mu * (1 - mu)),
-        ("poisson", np.exp, lambda mu: mu),
-        ("negbin", np.exp, lambda mu: mu + 0.25 * mu**2),
-        ("gamma", np.exp, lambda mu: 0.25 * mu**2),
-        ("huber", lambda eta: eta, lambda mu: 0.25),
-    ],
-)
-def test_each_base_draws_its_own_response(base, mean, variance):
+def expit(eta):
+    return 1 / (1 + np.exp(-eta))
+
+
+# The mean from the linear predictor and the variance from the mean, at sigma = 0.5.
+ADDITIVE = (lambda eta: eta, lambda mu: 0.25)
+MOMENTS = {
+    **dict.fromkeys(["ols", "huber", "bisquare", "mm", "ar1"], ADDITIVE),
+    "logistic": (expit, lambda mu: mu * (1 - mu)),
+    "firth": (expit, lambda mu: mu * (1 - mu)),
+    "firth(model=poisson)": (np.exp, lambda mu: mu),
+    "poisson": (np.exp, lambda mu: mu),
+    "negbin": (np.exp, lambda mu: mu + 0.25 * mu**2),
+    "gamma": (np.exp, lambda mu: 0.25 * mu**2),
+    "inverse_gaussian": (np.exp, lambda mu: 0.25 * mu**3),
+}
+
+
+def assert_moments(y, mean, variance):
+    """Each row's, within 4.5 standard errors and a few percent."""
+    assert (abs(y.mean(axis=0) - mean) < 4.5 * np.sqrt(variance / len(y))).all()
+    np.testing.assert_allclose(y.var(axis=0), variance, rtol=0.06)
+
+
+@pytest.mark.parametrize("base", MOMENTS)
+def test_each_base_draws_responses_with_the_mean_and_variance_of_its_theory(base):
     drawn = population(n=6, base=base, sigma=0.5, length=0.3, beta0=0.5)
-    y, mu = drawn.responses(range(30_000)), mean(drawn.truth.eta)
-    np.testing.assert_allclose(y.mean(axis=0), mu, atol=0.05)
-    np.testing.assert_allclose(y.var(axis=0), variance(mu), rtol=0.06)
+    mean, variance = MOMENTS[base]
+    mu = mean(drawn.truth.eta)
+    assert_moments(drawn.responses(range(60_000)), mu, variance(mu))
+
+
+def test_heteroscedastic_responses_have_a_variance_that_follows_x1():
+    drawn = population(n=6, base="heteroscedastic", sigma=0.5)
+    x1 = drawn.x[:, 0]
+    relative = np.exp(x1 / x1.std())
+    variance = 0.25 * relative / relative.mean()
+    assert_moments(drawn.responses(range(60_000)), drawn.truth.eta, variance)
+
+
+def test_ar1_responses_are_serially_correlated():
+    y = population(n=4, p=1, base="ar1").responses(range(60_000))
+    np.testing.assert_allclose(np.corrcoef(y.T), 0.5**LAGS, atol=0.02)
 
 
 def test_a_base_for_unusual_errors_gets_them_by_default():

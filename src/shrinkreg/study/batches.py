@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkreg.bases import Base, BaseFit, LeastSquares
+from shrinkreg.bases import Base, BaseFit
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.status import Status
@@ -16,7 +16,6 @@ from shrinkreg.engine import Solution, shrink
 from shrinkreg.engine.cache import BaseCache
 from shrinkreg.errors import SpecificationError
 from shrinkreg.study.jobs import Job, coordinates_of, methods_of
-from shrinkreg.study.responses import DISTRIBUTIONS, KINDS
 from shrinkreg.study.samples import Population, Replications, has_statistics
 from shrinkreg.study.scoring import ExactErrors
 from shrinkreg.study.tally import Measures, Tally
@@ -61,7 +60,7 @@ class BatchRunner:
         known = {
             base: BaseFit(samples.population.least_squares(samples.reps))
             for base in bases
-            if isinstance(base, LeastSquares) and has_statistics(cell)
+            if base.closed_form and has_statistics(cell)
         }
         # Least squares alone may never need the responses, which are then not drawn.
         cache = BaseCache(samples if known.keys() == bases else samples.rows, known)
@@ -105,10 +104,11 @@ class BatchRunner:
 
 
 def _require_in_support(base: Base, y: Array) -> None:
-    if (needs := DISTRIBUTIONS.get(base.name)) and not KINDS[needs.kind](y).all():
+    support = base.distribution.support
+    if (outside := y[~support.contains(y)]).size:
         raise SpecificationError(
-            f"'{base.name}' needs a {needs.kind} response, and the generator gave "
-            f"{y[~KINDS[needs.kind](y)][0]:g}."
+            f"'{base.label}' needs a {support.name} response, and the generator gave "
+            f"{outside[0]:g}."
         )
 
 

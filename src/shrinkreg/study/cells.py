@@ -12,7 +12,7 @@ from numpy.random import Generator
 from shrinkreg.bases import Base
 from shrinkreg.core.arrays import Array
 from shrinkreg.study.predictors import Predictors
-from shrinkreg.study.responses import DISTRIBUTIONS, Distribution, Errors
+from shrinkreg.study.responses import Errors
 
 
 def _eigenvector(x: Array, last: bool) -> Array:
@@ -57,10 +57,6 @@ class Cell:
     generator: Callable[[Generator, Any], Any] | None
     seed: int
 
-    @property
-    def distribution(self) -> Distribution | None:
-        """None for a response that is the linear predictor plus errors."""
-        return DISTRIBUTIONS.get(self.base.name)
-
     def rows_in(self, share: float) -> int:
+        """Any share above 0 is at least one row."""
         return max(1, int(share * self.n + 0.5)) if share else 0

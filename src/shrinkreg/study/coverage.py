@@ -7,14 +7,9 @@ from collections.abc import Callable
 import numpy as np
 
 from shrinkreg.core.arrays import Array
-from shrinkreg.data import read_design
-from shrinkreg.engine import Prepared, Solution, prepare, shrink
+from shrinkreg.engine import Solution
 from shrinkreg.inference import intervals
 from shrinkreg.inference.normal import Interval
-from shrinkreg.model.families import family_of
-from shrinkreg.model.families.family import Family
-from shrinkreg.model.method import Method
-from shrinkreg.model.result import Fit
 
 INTERVALS: dict[str, Callable[[Solution, float], Interval]] = {
     "default": intervals.default_interval,
@@ -28,7 +23,7 @@ class Coverage:
 
     def __init__(self, interval: str, level: float, truth: Array, first: int) -> None:
         self.interval, self.level, self.truth, self.first = interval, level, truth, first
-        self._own: dict[object, Interval] = {}
+        self._of_bases: dict[object, Interval] = {}
 
     @np.errstate(invalid="ignore")
     def scores(self, solution: Solution, ok: Array) -> dict[str, Array]:
@@ -43,25 +38,10 @@ class Coverage:
     def _limits(self, solution: Solution) -> Interval:
         prepared = solution.prepared
         where = prepared.coordinates
-        has_own = type(family_of(prepared.base)).inference is not Family.inference
-        if self.interval != "default" or not has_own or where.exact or where.stochastic:
+        restricted = where.exact or where.stochastic
+        if self.interval != "default" or restricted or not prepared.base.has_own_intervals:
             return INTERVALS[self.interval](solution, self.level)
-        if (model := (prepared.base, where.intercept == "none")) not in self._own:
-            self._own[model] = _own_intervals(prepared, self.level)
-        own, wald = self._own[model], intervals.base_normal(prepared).interval(self.level)
-        return intervals.default_interval(
-            solution, self.level, own.where(~np.isnan(own.lower), wald)
-        )
-
-
-def _own_intervals(prepared: Prepared, level: float) -> Interval:
-    """Such as profile-likelihood ones, which have no batched form. NaN where there are none."""
-    rows, where = prepared.rows.in_memory("Coverage"), prepared.coordinates
-    unshrunk = Method.of("none", {"base": prepared.base, "intercept": where.intercept})
-    limits = np.full((2, len(rows.y), 1 + rows.width), np.nan)
-    for member, y in enumerate(rows.y):
-        design = read_design(rows.matrix, y)
-        solution = shrink(prepare(design.rows, prepared.base, where), unshrunk)
-        if found := Fit(design, unshrunk, solution).own_inference(level):
-            limits[:, member] = found.lower, found.upper
-    return Interval(*limits)
+        # A base's own intervals are slow, and the same for every estimator that shares its fit.
+        if (model := (prepared.base, where.intercept == "none")) not in self._of_bases:
+            self._of_bases[model] = intervals.base_interval(prepared, self.level)
+        return intervals.default_interval(solution, self.level, self._of_bases[model])

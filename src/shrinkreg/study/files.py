@@ -5,9 +5,10 @@ import tomllib
 from collections.abc import Container
 from typing import Any
 
+from shrinkreg import checks
 from shrinkreg.data.files import expanded
 from shrinkreg.errors import DataError, SpecificationError
-from shrinkreg.study import checks
+from shrinkreg.study import limits
 
 VERSION = 1
 LARGEST = "bytes in its file"
@@ -16,12 +17,12 @@ LARGEST = "bytes in its file"
 def read_settings(path: str | os.PathLike[str], known: Container[str]) -> dict[str, Any]:
     try:
         with (file := expanded(path)).open("rb") as stream:
-            content = stream.read(checks.LIMITS[LARGEST] + 1)
+            content = stream.read(limits.LIMITS[LARGEST] + 1)
         size = max(len(content), file.stat().st_size)
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
         raise DataError(f"Cannot read the study '{path}': {cause}.") from None
-    checks.within_limit(LARGEST, size)
+    limits.within_limit(LARGEST, size)
     try:
         settings = tomllib.loads(content.decode("utf-8-sig"))
     except UnicodeDecodeError:

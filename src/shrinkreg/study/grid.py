@@ -7,17 +7,18 @@ from collections.abc import Callable, Mapping
 from itertools import product
 from typing import Any, NamedTuple, get_args
 
+from shrinkreg import checks
 from shrinkreg.bases import Base
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.coordinates import Intercept, Scale
 from shrinkreg.data import read_design
 from shrinkreg.errors import SpecificationError, listing, unknown
-from shrinkreg.model.method import INTERCEPT, base_of
+from shrinkreg.model.method import INTERCEPT, base_of, from_call
 from shrinkreg.notice import Notice, note
-from shrinkreg.study import checks
+from shrinkreg.study import limits
 from shrinkreg.study.cells import DIRECTIONS, Cell
 from shrinkreg.study.predictors import DESIGNS, Correlated, OwnFunction, OwnMatrix
-from shrinkreg.study.responses import DISTRIBUTIONS, ERRORS, NormalErrors, OwnErrors
+from shrinkreg.study.responses import ERRORS, NormalErrors, OwnErrors, default_errors
 
 GridAxis = dict[Any, Any]  # values by the label that the table shows
 
@@ -75,13 +76,13 @@ class Grid:
             text = "Your X was standardised: beta and its errors are on that scale."
             self.notices.append(note("standardised", text))
         self.size = math.prod(map(len, self.axes.values()))
-        checks.within_limit("cells", self.size)
-        checks.within_limit("predictors", max(self.axes["p"]))
-        checks.within_limit("values in X", max(self.axes["n"]) * max(self.axes["p"]))
+        limits.within_limit("cells", self.size)
+        limits.within_limit("predictors", max(self.axes["p"]))
+        limits.within_limit("values in X", max(self.axes["n"]) * max(self.axes["p"]))
 
     def _values(self, name: str, default: Any) -> list[Any] | None:
         value = default if self.settings[name] is None else self.settings[name]
-        return None if value is None else checks.listed(name, value)
+        return None if value is None else limits.listed(name, value)
 
     def _axis(self, name: str, default: Any, read: Callable[[str, Any], Any]) -> GridAxis:
         if (values := self._values(name, default)) is None:
@@ -115,7 +116,7 @@ class Grid:
             table = read_design(_formula(settings["columns"]), settings["x"], read=settings["read"])
         rows = table.rows.in_memory("A study")
         n, p = len(rows), rows.width
-        checks.within_limit("values in X", n * p)
+        limits.within_limit("values in X", n * p)
         x = checks.numbers("x", rows.matrix, (None, None), "a table with at least one predictor")
         self.names = table.names
         self.notices += sorted(table.notices, key=lambda notice: notice.level != "warning")
@@ -125,7 +126,7 @@ class Grid:
         beta = self.settings["beta"]
         if isinstance(beta, Mapping) and beta and not all(map(checks.is_number, beta.values())):
             return {str(label): self._beta(item) for label, item in beta.items()}
-        items = checks.listed("beta", beta)
+        items = limits.listed("beta", beta)
         items = [beta] if all(map(checks.is_number, items)) else items
         several = sum(not isinstance(item, str) for item in items) > 1
         labels = (
@@ -180,14 +181,15 @@ class Grid:
             labels["length"], values["beta"] = None, beta.values
         if values["beta0"] is None:
             labels["beta0"] = values["beta0"] = getattr(beta, "beta0", 0.0)
-        if distribution := DISTRIBUTIONS.get(base.name):
+        generator = self.settings["generator"]
+        if not base.additive:
             labels["r2"] = values["r2"] = None
-            if not (distribution.uses_sigma or self.settings["generator"]):
+            if not (base.distribution.has_dispersion or generator):
                 labels["sigma"] = None
-        if distribution or self.settings["generator"]:
+        if generator or not base.additive:
             labels["errors"], values["errors"] = None, NormalErrors()
         elif values["errors"] is None:
-            labels["errors"] = base.name if base.name in ERRORS else "normal"
+            labels["errors"] = default_errors(base)
             values["errors"] = ERRORS[labels["errors"]]()
         if values["r2"] is not None:
             labels["sigma"] = None
@@ -195,7 +197,7 @@ class Grid:
             labels=labels,
             standardise=self.standardise,
             names=self.names or tuple(f"x{j + 1}" for j in range(p)),
-            generator=self.settings["generator"],
+            generator=generator,
             seed=self.settings["seed"],
             **values,
         )
@@ -216,11 +218,11 @@ def _label(item: Any) -> str:
 
 
 def _design(name: str, design: Any) -> Any:
-    return OwnFunction(design) if callable(design) else checks.named(name, design, DESIGNS)
+    return OwnFunction(design) if callable(design) else from_call(name, design, DESIGNS)
 
 
 def _errors(name: str, errors: Any) -> Any:
-    return OwnErrors(errors) if callable(errors) else checks.named("law of errors", errors, ERRORS)
+    return OwnErrors(errors) if callable(errors) else from_call("law of errors", errors, ERRORS)
 
 
 def _one_of(choices: tuple[str, ...]) -> Callable[[str, Any], str]:
@@ -239,4 +241,4 @@ def _formula(columns: Any) -> str:
     """From a formula's right side, such as ". - employed", or from a list of names."""
     if isinstance(columns, str):
         return columns if "~" in columns else f"~ {columns}"
-    return "~ " + " + ".join(f"`{name}`" for name in checks.listed("columns", columns))
+    return "~ " + " + ".join(f"`{name}`" for name in limits.listed("columns", columns))

@@ -15,14 +15,12 @@ from shrinkreg.model.method import Method
 from shrinkreg.shrinkage.rules import Criterion
 from shrinkreg.study.cells import Cell
 from shrinkreg.study.lineup import Lineup, target_of
-from shrinkreg.study.responses import DISTRIBUTIONS
 from shrinkreg.study.samples import block_of, has_statistics
 from shrinkreg.study.scoring import Scoring
 
 # A batch is large enough to hide Python's overhead, and small enough to stop promptly.
 BATCH_COEFFICIENTS = 400_000  # of all the estimators together
 BATCH_RESPONSES = 500_000  # values of y, where those are drawn
-QUICK_BASES = {"ols", "huber", "bisquare", "logistic", "poisson", "gamma"}
 HELD_OUT_RULES = {"cv", "loo"}
 
 
@@ -91,15 +89,16 @@ def _checked_methods(lineup: Lineup, cell: Cell) -> list[Method]:
 
 
 def _require_suitable_response(method: Method, cell: Cell) -> None:
-    needs, drawn = DISTRIBUTIONS.get(method.base.name), cell.distribution
-    if needs:
-        kind = drawn.kind if drawn else "measured"
-        if kind != needs.kind and (kind, needs.kind) != ("binary", "count"):
-            raise SpecificationError(
-                f"'{method.base.name}' needs a {needs.kind} response, and the study's base, "
-                f"'{cell.base.name}', draws a {kind} one. Give the study "
-                f'base="{method.base.name}".'
-            )
+    if method.base.additive:
+        return
+    needed, drawn = method.base.distribution.support, cell.base.distribution.support
+    takes_binary = needed.contains(np.array([0.0, 1.0])).all()
+    if drawn.name != needed.name and not (drawn.binary and takes_binary):
+        raise SpecificationError(
+            f"'{method.base.label}' needs a {needed.name} response, and the study's base, "
+            f"'{cell.base.label}', draws a {drawn.name} one. Give the study "
+            f'base="{method.base.label}".'
+        )
 
 
 def _batch_size(cell: Cell, methods: Sequence[Method], intervals: bool) -> int:
@@ -115,17 +114,21 @@ def _batch_size(cell: Cell, methods: Sequence[Method], intervals: bool) -> int:
     }
     holds_out = bool(criteria & HELD_OUT_RULES)
     searches = bool(criteria) or any(method.estimator.tunes_itself for method in methods)
-    bases = {method.base.name for method in methods}
-    has_glm = bool(bases & DISTRIBUTIONS.keys())
+    bases = {method.base for method in methods}
+    closed_form = all(base.closed_form for base in bases)
+    has_slow_base = not all(base.quick for base in bases)
+    has_glm = not all(base.additive for base in bases)
 
     most = _most_by_coefficients(len(methods), cell.p)
-    needs_rows = holds_out or not has_statistics(cell) or bases != {"ols"}
+    needs_rows = holds_out or not has_statistics(cell) or not closed_form
     if not needs_rows:
         return max(most // 4, 1) if searches or intervals else most
 
-    if has_glm and intervals:  # which are profiled one replication at a time
+    if intervals and any(
+        base.has_own_intervals for base in bases
+    ):  # found one replication at a time
         slowness = 128
-    elif holds_out or cell.generator or (has_glm and searches) or bases - QUICK_BASES:
+    elif holds_out or cell.generator or (has_glm and searches) or has_slow_base:
         slowness = 16
     else:
         slowness = 1

@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from shrinkreg import checks
 from shrinkreg.core.arrays import Array
 from shrinkreg.errors import SpecificationError, listing, unknown
-from shrinkreg.model.method import OPTIONS, Method, read_call
+from shrinkreg.model.method import OPTIONS, Method, base_of, read_call
 from shrinkreg.model.method.lineup import (
     Entry,
     Estimators,
@@ -26,7 +27,7 @@ from shrinkreg.shrinkage.estimator import Estimator
 from shrinkreg.shrinkage.rules.closed_form import from_text
 from shrinkreg.shrinkage.shrinker import Shrinker
 from shrinkreg.shrinkage.written import Arithmetic
-from shrinkreg.study import checks
+from shrinkreg.study import limits
 
 USUAL = ("none", "adaptive", "ridge(k=hkb)", "ridge(k=gcv)", "liu(d=opt)", "kl(k=opt_min)")
 
@@ -56,6 +57,8 @@ class Lineup:
             if key not in positions:
                 positions[key] = len(entries)
                 options = {**entry.options, **_resolved(used, own_rules)}
+                if options.get("base"):  # another process may not know it by name
+                    options["base"] = base_of(options["base"])
                 entries.append(Entry(entry.label, entry.estimator, options))
             index[row, column] = positions[key]
 
@@ -70,20 +73,20 @@ def _listed_entries(
         estimators = list(dict.fromkeys([*USUAL, *filters]))
     labelled = isinstance(estimators, Mapping)
     if labelled:
-        checks.by_name("estimators", estimators, '{"KL": "kl(k=hkb)"}')
+        limits.by_name("estimators", estimators, '{"KL": "kl(k=hkb)"}')
     else:
         estimators = list(_with_all_spelt_out(estimators))
     entries = []
     for entry in read_entries(estimators, filters):
         for label, options in _one_for_each_value(entry, labelled):
             entries.append(Entry(label, entry.estimator, _resolved(options, rules)))
-        checks.within_limit("estimators", len(entries))
+        limits.within_limit("estimators", len(entries))
     require_distinct_labels(entries)
     return entries
 
 
 def _with_all_spelt_out(estimators: Any) -> Iterator[Any]:
-    items = [estimators] if is_pair(estimators) else checks.listed("estimators", estimators)
+    items = [estimators] if is_pair(estimators) else limits.listed("estimators", estimators)
     for item in items:
         if isinstance(item, str) and item == "all":
             yield from (name for name in ALL if name not in items)
@@ -96,11 +99,11 @@ def _with_all_spelt_out(estimators: Any) -> Iterator[Any]:
 def _one_for_each_value(entry: Entry, labelled: bool) -> Iterator[tuple[str, dict[str, Any]]]:
     """The label and options of each estimator in words such as "kl(k=[0.1, 0.5])"."""
     lists = {
-        word: checks.listed(word, value)
+        word: limits.listed(word, value)
         for word, value in entry.options.items()
-        if word not in OPTIONS and checks.is_list(value)
+        if word not in OPTIONS and limits.is_list(value)
     }
-    checks.within_limit("estimators", math.prod(map(len, lists.values())))
+    limits.within_limit("estimators", math.prod(map(len, lists.values())))
     for values in product(*lists.values()):
         chosen = dict(zip(lists, values, strict=True))
         options = {**entry.options, **chosen}
@@ -136,9 +139,9 @@ def _open_parameters(
 
 def _tuning_grid(tuning: Mapping[str, Any], takes: list[set[str]]) -> list[dict[str, Any]]:
     """Each distinct combination of k and d, given the parameters that each estimator takes."""
-    axes = {name: checks.listed(name, given) for name, given in tuning.items() if given is not None}
+    axes = {name: limits.listed(name, given) for name, given in tuning.items() if given is not None}
     size = len(takes) * math.prod(map(len, axes.values()))
-    checks.within_limit("estimators × values of k and d", size)
+    limits.within_limit("estimators × values of k and d", size)
     for name, values in axes.items():
         if not any(name in parameters for parameters in takes):
             raise SpecificationError(
@@ -178,7 +181,7 @@ def _resolved(options: Mapping[str, Any], rules: Mapping[str, Any]) -> dict[str,
 
 
 def _rules(rules: Any) -> dict[str, Any]:
-    named = checks.by_name("rules", rules, '{"mine": "sigma2 / max(alpha^2)"}')
+    named = limits.by_name("rules", rules, '{"mine": "sigma2 / max(alpha^2)"}')
     for name, rule in named.items():
         if isinstance(rule, str):
             from_text(rule)
@@ -191,9 +194,9 @@ def _rules(rules: Any) -> dict[str, Any]:
 def _filters(filters: Any) -> dict[str, Shrinker]:
     if isinstance(filters, Shrinker):
         filters = [filters]
-    if checks.is_list(filters) and all(isinstance(item, Shrinker) for item in filters):
+    if limits.is_list(filters) and all(isinstance(item, Shrinker) for item in filters):
         filters = {item.name: item for item in filters}
-    named = checks.by_name("filters", filters, '{"mine": "(lam - k) / (lam + k * d)"}')
+    named = limits.by_name("filters", filters, '{"mine": "(lam - k) / (lam + k * d)"}')
     return {read_call(name)[0]: _filter(name, words) for name, words in named.items()}
 
 
@@ -208,7 +211,7 @@ def _filter(name: str, words: Any) -> Shrinker:
     for word, value in words.items():
         if word in parameters:
             if not (
-                checks.is_list(value) and len(value) == 2 and all(map(checks.is_number, value))
+                limits.is_list(value) and len(value) == 2 and all(map(checks.is_number, value))
             ):
                 raise SpecificationError(f"In the filter '{name}', {word} must be [low, high].")
             domains[word] = tuple(map(_shown, value))

@@ -7,9 +7,10 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.random import Generator
 
+from shrinkreg import checks
 from shrinkreg.core.arrays import Array
 from shrinkreg.errors import SpecificationError
-from shrinkreg.study import checks
+from shrinkreg.study import limits
 
 
 class Predictors:
@@ -115,7 +116,7 @@ class Correlated(Predictors):
         matrix = checks.numbers("correlation", matrix, (None, None), "a square matrix")
         if len(matrix) != len(matrix.T) or not np.allclose(matrix, matrix.T):
             raise SpecificationError("correlation must be a square, symmetric matrix.")
-        checks.within_limit("predictors", len(matrix))
+        limits.within_limit("predictors", len(matrix))
         try:
             return Correlated(np.linalg.cholesky(matrix, upper=True))
         except np.linalg.LinAlgError:

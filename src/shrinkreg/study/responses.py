@@ -1,4 +1,4 @@
-"""The ways to draw y: a law for the errors of a measured response, or a base's own distribution.
+"""The errors of an additive response, and outliers. Any other response is drawn by its base.
 
 Each draws a block of replications in one call for each stream, so that a replication's values do
 not depend on how many follow it.
@@ -6,13 +6,14 @@ not depend on how many follow it.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
+from shrinkreg import checks
+from shrinkreg.bases import Base
 from shrinkreg.core.arrays import Array
-from shrinkreg.study import checks
 from shrinkreg.study.predictors import autoregressive
 
 Shape = tuple[int, int]  # replications and rows
@@ -129,43 +130,11 @@ ERRORS: dict[str, type[Errors]] = {
 }
 
 
-def _binary(rng: Generator, shape: Shape, mean: Array, sigma: float) -> Array:
-    y = rng.random(shape)
-    return np.less(y, mean, out=y)
-
-
-def _poisson(rng: Generator, shape: Shape, mean: Array, sigma: float) -> Array:
-    return rng.poisson(mean, shape).astype(float)
-
-
-def _gamma(rng: Generator, shape: Shape, mean: Array, sigma: float) -> Array:
-    return np.maximum(mean * sigma**2 * rng.standard_gamma(sigma**-2, shape), 1e-300)
-
-
-def _negative_binomial(rng: Generator, shape: Shape, mean: Array, sigma: float) -> Array:
-    return _poisson(rng, shape, np.minimum(_gamma(rng.spawn(1)[0], shape, mean, sigma), 1e18), 0)
-
-
-class Distribution(NamedTuple):
-    kind: str  # of the values that it gives
-    draw: Callable[[Generator, Shape, Array, float], Array]
-    uses_sigma: bool = False  # as the coefficient of variation of a gamma variable
-
-
-KINDS: dict[str, Callable[[Array], Array]] = {
-    "binary": lambda y: (y == 0) | (y == 1),
-    "count": lambda y: (y >= 0) & (y == np.round(y)),
-    "positive": lambda y: y > 0,
-}
-
-# By base. Any other base's response is the linear predictor plus errors.
-DISTRIBUTIONS = {
-    "logistic": Distribution("binary", _binary),
-    "firth": Distribution("binary", _binary),
-    "poisson": Distribution("count", _poisson),
-    "negbin": Distribution("count", _negative_binomial, uses_sigma=True),
-    "gamma": Distribution("positive", _gamma, uses_sigma=True),
-}
+def default_errors(base: Base) -> str:
+    """The name of the errors that an additive base is made for."""
+    if "serial correlation" in base.allows_for:
+        return "ar1"
+    return "heteroscedastic" if "unequal variance" in base.allows_for else "normal"
 
 
 def with_outliers(rng: Generator, y: Array, count: int, binary: bool) -> Array:

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from shrinkreg import checks
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.layout import INTERCEPT
 from shrinkreg.core.status import Status
 from shrinkreg.errors import SpecificationError, unknown
 from shrinkreg.model.display import Displayed
 from shrinkreg.notice import Notice
-from shrinkreg.study import checks, standings
+from shrinkreg.study import limits, standings
 from shrinkreg.study.records import Record
 from shrinkreg.study.samples import Population, Truth
 from shrinkreg.study.specification import Study
@@ -69,7 +70,7 @@ class Simulation(Displayed):
 
         def is_set(name: str) -> bool:
             value, default = getattr(study, name), getattr(type(study), name)
-            return checks.is_list(value) or value != default
+            return limits.is_list(value) or value != default
 
         given = [name for name in study.cells[0].labels if name in ALWAYS_SHOWN or is_set(name)]
         return [*given, *study.lineup.settings[0]]

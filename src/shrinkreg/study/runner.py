@@ -10,9 +10,9 @@ from contextlib import nullcontext
 from itertools import islice
 from typing import TypeAlias
 
+from shrinkreg import checks
 from shrinkreg.core.threads import cores, single_threaded_blas
 from shrinkreg.errors import SpecificationError
-from shrinkreg.study import checks
 from shrinkreg.study.batches import BatchRunner
 from shrinkreg.study.checkpoint import Checkpoint
 from shrinkreg.study.jobs import Job

@@ -15,13 +15,13 @@ from typing import TypeVar
 import numpy as np
 from numpy.random import Generator
 
+from shrinkreg import checks
 from shrinkreg.core.arrays import EPS, Array, column_norms, dot, ratio
 from shrinkreg.core.caching import cached_property
 from shrinkreg.core.factor import Factor
 from shrinkreg.core.rows import Rows, RowSource
 from shrinkreg.core.rowwise import with_ones
 from shrinkreg.errors import SpecificationError
-from shrinkreg.study import checks
 from shrinkreg.study.cells import DIRECTIONS, Cell
 from shrinkreg.study.predictors import OwnFunction
 from shrinkreg.study.responses import NormalErrors, OwnErrors, with_outliers
@@ -139,7 +139,7 @@ class Population:
         An estimator that is linear in y shows its exact bias on the first and variance on the rest.
         """
         cell = self.cell
-        if cell.distribution or cell.generator or cell.outliers:
+        if not cell.base.additive or cell.generator or cell.outliers:
             return None
         if (covariance := cell.errors.covariance(self._decomposed[1], self.truth.x)) is None:
             return None
@@ -191,8 +191,9 @@ class Population:
         if cell.generator:
             drawn = [np.array(cell.generator(rng, truth)) for _ in range(count)]
             y = checks.numbers("The generator's y", drawn, shape, f"{cell.n} numbers at each call")
-        elif cell.distribution:
-            y = cell.distribution.draw(rng, shape, self._mean, truth.sigma)
+        elif not cell.base.additive:
+            distribution = cell.base.distribution.with_dispersion(truth.sigma**2)
+            y = distribution.draw_replications(self._mean, rng, count)
         else:
             y = cell.errors.draw(rng, shape, truth.x)
             if has_statistics(cell):
@@ -201,7 +202,7 @@ class Population:
             y += truth.eta
         if not cell.outliers:
             return y
-        binary = cell.distribution is not None and cell.distribution.kind == "binary"
+        binary = cell.base.distribution.support.binary
         rng = self._stream(Purpose.OUTLIERS, block)
         return with_outliers(rng, y, cell.rows_in(cell.outliers), binary)
 
@@ -223,11 +224,16 @@ class Population:
     @cached_property
     def _mean(self) -> Array:
         with np.errstate(over="ignore"):
-            mean = self.cell.base.mean(self.truth.eta)
+            mean = self.cell.base.link.mean(self.truth.eta)
         if not mean.max() < 1e15:
             raise SpecificationError(
                 f"The linear predictor reaches {self.truth.eta.max():.3g}, too large to draw a "
                 f"'{self.cell.base.name}' response from. Lower beta or beta0, or standardise X."
+            )
+        if (self.cell.base.distribution.variance(mean) < 0).any():
+            raise SpecificationError(
+                f"The mean runs from {mean.min():.3g} to {mean.max():.3g}, which that of a "
+                f"'{self.cell.base.name}' response cannot. Change beta or beta0."
             )
         return mean
 
@@ -235,7 +241,7 @@ class Population:
 def has_statistics(cell: Cell) -> bool:
     """Whether least squares can be drawn from its sufficient statistics."""
     disturbed = cell.generator or cell.outliers or cell.leverage
-    normal = cell.base.name == "ols" and isinstance(cell.errors, NormalErrors)
+    normal = cell.base.closed_form and isinstance(cell.errors, NormalErrors)
     return normal and not disturbed and cell.n > cell.p + 1
 
 

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from shrinkreg.bases import BaseFit, LeastSquares
+from shrinkreg import checks
+from shrinkreg.bases import BaseFit
 from shrinkreg.core.arrays import Array, dot
 from shrinkreg.engine import Prepared, Solution
 from shrinkreg.errors import SpecificationError, unknown
 from shrinkreg.model.method import Method
 from shrinkreg.shrinkage.written import Arithmetic
-from shrinkreg.study import checks
+from shrinkreg.study import limits
 from shrinkreg.study.cells import Cell
 from shrinkreg.study.coverage import INTERVALS, Coverage
 from shrinkreg.study.samples import Population, Truth
@@ -38,7 +39,7 @@ class Scoring:
 
     @staticmethod
     def of(measures: Any, coverage: Any, interval: Any, score_intercept: Any) -> Scoring:
-        measures = checks.by_name("measures", measures, '{"worst": "max(abs(coef - beta))"}')
+        measures = limits.by_name("measures", measures, '{"worst": "max(abs(coef - beta))"}')
         for name, measure in measures.items():
             taken = (*MEASURES, *OF_INTERVALS, *KNOWN, *COUNTS, *KEYS, "difference")
             if name in taken or name.endswith("_se"):
@@ -132,8 +133,7 @@ def _is_linear_in_y(method: Method, solution: Solution) -> bool:
     """Whether it is a filter on least squares, with the same factors in every replication."""
     prepared = solution.prepared
     is_fixed_filter = method.estimator.linear and np.ndim(solution.shrunk.factors) == 1
-    on_least_squares = isinstance(prepared.base, LeastSquares)
-    return is_fixed_filter and on_least_squares and prepared.coordinates.stochastic is None
+    return is_fixed_filter and prepared.base.closed_form and prepared.coordinates.stochastic is None
 
 
 def _own_measure(name: str, measure: Any, coef: Array, truth: Truth) -> Array:

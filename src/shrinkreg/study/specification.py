@@ -12,6 +12,7 @@ from typing import Any, Literal, TypeAlias, TypeVar
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
+from shrinkreg import checks
 from shrinkreg.bases import Base
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.canonical import Canonical
@@ -21,7 +22,7 @@ from shrinkreg.errors import SpecificationError, unknown
 from shrinkreg.model.method.lineup import Estimators
 from shrinkreg.notice import Notice
 from shrinkreg.shrinkage.shrinker import Shrinker
-from shrinkreg.study import checks
+from shrinkreg.study import limits
 from shrinkreg.study.cells import Cell
 from shrinkreg.study.files import read_settings
 from shrinkreg.study.grid import Grid
@@ -154,13 +155,13 @@ class Study(metaclass=_CheckedSpelling):
         grid, methods = self._grid, self.lineup.index.size
         widest = max(grid.axes["p"])
         rows = grid.size * self.draws * methods
-        checks.within_limit("estimators × values of k and d × predictors²", methods * widest**2)
-        checks.within_limit(
+        limits.within_limit("estimators × values of k and d × predictors²", methods * widest**2)
+        limits.within_limit(
             "rows of results (cells × draws × estimators × values of k and d)", rows
         )
-        checks.within_limit("estimates (rows of results × reps)", rows * self.reps)
+        limits.within_limit("estimates (rows of results × reps)", rows * self.reps)
         if checks.flag("keep", self.keep):
-            checks.within_limit("coefficients kept", rows * self.reps * (widest + 1))
+            limits.within_limit("coefficients kept", rows * self.reps * (widest + 1))
         _ = self.jobs  # making them checks each estimator against each cell
 
     @staticmethod

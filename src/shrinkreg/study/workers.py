@@ -15,9 +15,10 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 import cloudpickle
 import numpy as np
 
+from shrinkreg import checks
 from shrinkreg.core.threads import cores
 from shrinkreg.errors import EstimationError, SpecificationError
-from shrinkreg.study import checks, pickling
+from shrinkreg.study import pickling
 from shrinkreg.study.batches import BatchResult, BatchRunner
 from shrinkreg.study.jobs import Job
 
