@@ -106,17 +106,18 @@ def test_a_long_study_runs_in_processes_if_it_can_from_a_script_with_no_main_gua
     ("seconds", "draws", "long"),
     [([0.001], 50, False), ([1, 0.001], 50, False), ([1, 1], 50, True), ([], 1, False)],
 )
-def test_a_study_is_long_if_two_timed_batches_both_say_so(monkeypatch, seconds, draws, long):
-    timings, compute, chosen = iter(seconds), runner.compute, []
+def test_a_study_is_long_if_two_timed_trials_both_say_so(monkeypatch, seconds, draws, long):
+    timings, trial, chosen = iter(seconds), runner._Run._seconds_for, []
 
     def timed(*work):
-        return compute(*work)._replace(seconds_per_batch=next(timings))
+        trial(*work)
+        return next(timings)
 
     def choose(count, jobs, long):
         chosen.append(long)
         return Threads(count)
 
-    monkeypatch.setattr(runner, "compute", timed)
+    monkeypatch.setattr(runner._Run, "_seconds_for", timed)
     monkeypatch.setattr(runner, "on_this_machine", choose)
     sr.simulate(sr.Study(beta="top", estimators="none", reps=2, draws=draws), workers=2)
     assert (chosen, list(timings)) == ([long], [])

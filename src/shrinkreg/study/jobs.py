@@ -124,10 +124,8 @@ def _batch_size(cell: Cell, methods: Sequence[Method], intervals: bool) -> int:
     if not needs_rows:
         return max(most // 4, 1) if searches or intervals else most
 
-    if intervals and any(
-        base.has_own_intervals for base in bases
-    ):  # found one replication at a time
-        slowness = 128
+    if intervals and any(base.has_own_intervals for base in bases):
+        slowness = 128  # those are found one replication at a time
     elif holds_out or cell.generator or (has_glm and searches) or has_slow_base:
         slowness = 16
     else:

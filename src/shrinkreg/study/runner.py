@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import queue
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import nullcontext
@@ -22,8 +23,8 @@ from shrinkreg.study.specification import Study
 from shrinkreg.study.workers import (
     DaskClient,
     Parcel,
+    Threads,
     Workers,
-    compute,
     on_executor,
     on_this_machine,
 )
@@ -32,7 +33,7 @@ Progress: TypeAlias = Callable[[int, int], object]
 
 PARCEL_SECONDS = 0.05  # of work sent at once: enough to hide the sending, and quick to stop
 PARCELS_PER_WORKER = 3  # in hand at a time
-SECONDS_FOR_PROCESSES = 2.0  # of work on one core, above which starting them pays
+SECONDS_FOR_PROCESSES = 1.5  # expected on threads, above which it pays to start processes
 
 
 def simulate(
@@ -48,7 +49,7 @@ def simulate(
     Args:
         study: an `sr.Study`, or the path of a study file.
         workers: how many to keep busy; by default, one for each core. They are threads, or
-            processes if the study is expected to take more than a few seconds.
+            processes if the study is expected to take more than a second or two.
         executor: a `concurrent.futures` executor or a Dask client, which is left open.
         checkpoint: a file in which finished cells are saved, and from which they are reused.
         progress: called with the replications done so far and the number to do.
@@ -97,22 +98,36 @@ class _Run:
         self.report(self.done, self.total)
 
     def is_long(self, workers: int) -> bool:
-        """Whether the work repays starting processes, judged by a batch of the largest job."""
-        if workers == 1 or sum(job.batches for job in self.jobs) <= 4 * workers:
-            return False  # each worker has so few batches that timing one would delay the end
-        largest = max(self.jobs, key=_work)
-        samples = [job for job in self.jobs if _work(job) == _work(largest)]
-        all_work = sum(map(_work, self.jobs))
-        # The first batch may include imports, so it takes a second to confirm a long study.
-        trials = ((job, batch) for job in samples for batch in range(job.batches))
-        for job, batch in islice(trials, 2):
-            batches = range(batch, batch + 1)
-            parcel = compute(BatchRunner(job), batches)
-            self._take(job, batches, parcel)
-            seconds = parcel.seconds_per_batch * all_work / _work_of_batch(job, batch)
-            if seconds < SECONDS_FOR_PROCESSES:
+        """Whether the work repays starting processes, judged by one trial batch for each worker.
+
+        The trial's results are kept. It may have waited for imports, so a second must confirm it.
+        """
+        if workers == 1 or sum(job.batches for job in self.jobs) <= 3 * workers:
+            return False  # after the trials, too little would be left to gain anything
+        work_left = sum(map(_work, self.jobs))
+        largest_first = sorted(self.jobs, key=_work, reverse=True)
+        batches = ((job, batch) for job in largest_first for batch in range(job.batches))
+        for _ in range(2):
+            trial = list(islice(batches, workers))
+            work = sum(_work_of_batch(job, batch) for job, batch in trial)
+            work_left -= work
+            if self._seconds_for(trial) * work_left / work < SECONDS_FOR_PROCESSES:
                 return False
         return True
+
+    def _seconds_for(self, trial: list[tuple[Job, int]]) -> float:
+        """Compute these batches, each in a thread of its own."""
+        start, threads = time.perf_counter(), Threads(len(trial))
+        parcels = [(job, range(batch, batch + 1)) for job, batch in trial]
+        try:
+            futures = [threads.submit(BatchRunner(job), batches) for job, batches in parcels]
+            computed = [future.result() for future in futures]
+        finally:
+            threads.stop([])
+        seconds = time.perf_counter() - start
+        for (job, batches), parcel in zip(parcels, computed, strict=True):
+            self._take(job, batches, parcel)
+        return seconds
 
     def finish_on(self, pool: Workers) -> None:
         """Only a few parcels of batches exist at a time, so memory stays flat."""

@@ -50,7 +50,7 @@ class Workers:
 
     def submit(self, runner: BatchRunner, batches: range) -> Future[Parcel]:
         if isinstance(self.executor, ThreadPoolExecutor):
-            return self.executor.submit(compute, runner, batches)
+            return self.executor.submit(_compute, runner, batches)
         return self.executor.submit(_compute_remotely, self._pickle(runner.job), batches)
 
     @staticmethod
@@ -142,7 +142,7 @@ def _can_be_sent(jobs: Sequence[Job]) -> bool:
     return size <= MOST_BYTES_TO_SEND and pickling.package_digest() == pickling.IMPORTED_PACKAGE
 
 
-def compute(runner: BatchRunner, batches: range) -> Parcel:
+def _compute(runner: BatchRunner, batches: range) -> Parcel:
     _retain_memory()
     start = time.perf_counter()
     results = runner.run(batches)
@@ -150,7 +150,7 @@ def compute(runner: BatchRunner, batches: range) -> Parcel:
 
 
 def _compute_remotely(job: bytes, batches: range) -> Parcel:
-    return compute(_runner_of(job), batches)
+    return _compute(_runner_of(job), batches)
 
 
 @lru_cache(maxsize=2)
