@@ -1,17 +1,18 @@
 """Regression with correlated predictors: a diagnosis, stable coefficients and honest intervals.
 
-import shrinkreg as sr
-
-frame = sr.datasets.load("longley")
-print(sr.fit("employed ~ .", frame).summary())
+Examples:
+    >>> import shrinkreg as sr
+    >>> fit = sr.fit("employed ~ .", sr.datasets.load("longley"))
+    >>> len(fit.coef)
+    7
 """
 
 from importlib import import_module
-from typing import Any
 
-__version__ = "0.1.0"
+from shrinkreg.version import __version__ as __version__
 
-# Public names load on first use, so that importing the package costs nothing.
+# Public names load on first use, so that importing the package costs nothing. Editors and type
+# checkers read the same names in __init__.pyi.
 _HOMES = {
     "errors": (
         "DataError",
@@ -21,22 +22,25 @@ _HOMES = {
         "ShrinkregWarning",
         "SpecificationError",
     ),
+    "notice": ("Notice",),
     "shrinkage.estimator": ("Estimator",),
+    "shrinkage.shrinker": ("Shrinker",),
+    "shrinkage.shrunk": ("Solved",),
     "model.fitting": ("fit",),
     "model.result": ("Fit",),
-    "model.bayesian": ("bayes",),
-    "model.saving": ("load",),
-    "model.inference.effects": ("marginal_effects", "ratios"),
-    "model.inference.likelihood": ("likelihood_ratio",),
+    "model.bayesian.posterior": ("BayesianFit", "bayes"),
+    "model.saving.reading": ("load",),
+    "model.saving.saved": ("SavedFit",),
+    "model.effects": ("marginal_effects", "ratios", "robust_weights"),
+    "model.likelihood_ratio": ("likelihood_ratio",),
     "model.prediction.forecasting": ("forecast",),
-    "model.families.robust": ("robust_weights",),
-    "analysis.diagnosis": ("diagnose",),
-    "analysis.comparison": ("compare",),
-    "analysis.dominance": ("dominance",),
-    "analysis.paths": ("path",),
-    "study": ("Study", "simulate"),
+    "analysis.diagnosis": ("Diagnosis", "diagnose"),
+    "analysis.comparison": ("Comparison", "compare"),
+    "analysis.dominance": ("Dominance", "dominance"),
+    "analysis.paths": ("Path", "path"),
+    "study": ("Simulation", "Study", "simulate"),
     "study.papers": ("reproduce",),
-    "render.report": ("report",),
+    "render.report": ("Report", "report"),
 }
 _MODULES = ("bases", "datasets")
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
@@ -44,7 +48,7 @@ _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 __all__ = [*_HOME_OF, *_MODULES]
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name in _MODULES:
         return import_module(f"{__name__}.{name}")
     if name not in _HOME_OF:

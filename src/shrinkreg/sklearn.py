@@ -16,14 +16,17 @@ except ImportError as error:
         "shrinkreg.sklearn needs scikit-learn 1.8 or later: pip install scikit-learn"
     ) from error
 
-from shrinkreg.bases.glm.logistic import BinomialLikelihood
+from shrinkreg.bases import Base
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.factor import NotFiniteError
 from shrinkreg.core.rows import Rows
 from shrinkreg.data import array_design
+from shrinkreg.data.types import TableLike, Values
 from shrinkreg.errors import DataError, SpecificationError, listing, warn
 from shrinkreg.model.fitting import fit_design
 from shrinkreg.model.method.method import Method, given_options
+from shrinkreg.shrinkage.rules import Setting
+from shrinkreg.shrinkage.shrinker import Shrinker
 
 FLOATS = (np.float64, np.float32)
 
@@ -31,11 +34,11 @@ FLOATS = (np.float64, np.float32)
 class _Shrinkage(BaseEstimator):
     def __init__(
         self,
-        estimator: Any = "adaptive",
+        estimator: str | Shrinker = "adaptive",
         *,
-        k: Any = None,
-        d: Any = None,
-        base: Any = None,
+        k: Setting | None = None,
+        d: Setting | None = None,
+        base: str | Base | None = None,
         scale: str | None = None,
         intercept: str | None = None,
         options: dict[str, Any] | None = None,
@@ -52,16 +55,12 @@ class _Shrinkage(BaseEstimator):
         given = {word: getattr(self, word) for word in ("k", "d", "base", "scale", "intercept")}
         defaults = {"base": "logistic"} if binary else {}
         method = Method.of(self.estimator, (self.options or {}) | given_options(given), defaults)
-        if isinstance(getattr(method.base, "likelihood", None), BinomialLikelihood) != binary:
+        if method.base.distribution.support.binary != binary:
             other = "ShrinkageRegressor" if binary else "ShrinkageClassifier"
             raise SpecificationError(f"The base '{method.base.name}' needs a {other}.")
         return method
 
-    def _validated(self, X: Any, y: Any, **options: Any) -> tuple[Array, Array]:
-        if _plain(X, y):  # scikit-learn's checks would take as long as a small fit
-            self.n_features_in_ = X.shape[1]
-            self.__dict__.pop("feature_names_in_", None)
-            return X, y
+    def _validated(self, X: TableLike, y: Any, **options: Any) -> tuple[Array, Array]:
         # The fit meets any gap in X anyway, and a search for one would cost a third of its time.
         return validate_data(
             self, X, y, dtype=FLOATS, ensure_all_finite=False, ensure_min_samples=2, **options
@@ -84,7 +83,7 @@ class _Shrinkage(BaseEstimator):
         self.base_, self.tuning_, self.df_ = fit.method.base, fit.tuning, fit.df
         return fit.solution.coef
 
-    def _linear_predictor(self, X: Any) -> Array:
+    def _linear_predictor(self, X: TableLike) -> Array:
         check_is_fitted(self, "coef_")
         X = validate_data(self, X, dtype=FLOATS, reset=False)
         return X @ self.coef_.ravel() + self.intercept_
@@ -93,76 +92,91 @@ class _Shrinkage(BaseEstimator):
 class ShrinkageRegressor(RegressorMixin, _Shrinkage):
     """`sr.fit` for a measured or counted response.
 
-    The parameters are those of `sr.fit`, with its defaults where they are None; `options` holds
-    any others, such as {"free": ["dose"]}. After fitting there are `coef_`, `intercept_`,
-    `tuning_`, `df_` and `base_`, and nothing of the data. For intervals, use `sr.fit`.
+    After fitting there are `coef_`, `intercept_`, `tuning_`, `df_` and `base_`, and nothing of the
+    data. For intervals, use `sr.fit`.
+
+    Args:
+        estimator, k, d, base, scale, intercept: as for `sr.fit`, with its defaults for None.
+        options: any other options of `sr.fit`, such as {"free": ["dose"]}.
+
+    Examples:
+        >>> from shrinkreg.sklearn import ShrinkageRegressor
+        >>> cement = sr.datasets.load("portland_cement")
+        >>> model = ShrinkageRegressor("ridge", k=0.1).fit(cement[["x1", "x2"]], cement.y)
+        >>> model.coef_.round(2)
+        array([1.38, 0.6 ])
     """
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: TableLike, y: Values, sample_weight: Values | None = None) -> Self:
+        """Fit to X and y. Whole weights count repeats of a row, and others are relative."""
         method = self._method(binary=False)
         coef = self._fit(*self._validated(X, y, y_numeric=True), sample_weight, method)
         self.intercept_, self.coef_ = float(coef[0]), coef[1:].copy()
         return self
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: TableLike) -> Array:
+        """The expected response."""
         eta = self._linear_predictor(X)
         return self.base_.mean(eta)
 
 
 class ShrinkageClassifier(ClassifierMixin, _Shrinkage):
-    """`sr.fit` for two classes, on the base "logistic" or "firth". See `ShrinkageRegressor`."""
+    """`sr.fit` for two classes, on the base "logistic" or "firth".
+
+    After fitting there are `coef_`, `intercept_`, `tuning_`, `df_` and `base_`, and nothing of the
+    data. For intervals, use `sr.fit`.
+
+    Args:
+        estimator, k, d, base, scale, intercept: as for `sr.fit`, with its defaults for None.
+        options: any other options of `sr.fit`, such as {"free": ["dose"]}.
+
+    Examples:
+        >>> from shrinkreg.sklearn import ShrinkageClassifier
+        >>> biopsy = sr.datasets.load("breast_biopsy")
+        >>> ShrinkageClassifier().fit(biopsy[["thickness"]], biopsy.malignant).classes_
+        array([0, 1])
+    """
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: TableLike, y: Values, sample_weight: Values | None = None) -> Self:
+        """Fit to X and y. Whole weights count repeats of a row, and others are relative."""
         method = self._method(binary=True)
-        X, y = self._validated(X, y)
-        if y.dtype.kind not in "bi":
-            check_classification_targets(y)
-        self.classes_ = np.unique(y)
+        x, labels = self._validated(X, y)
+        check_classification_targets(labels)
+        self.classes_ = np.unique(labels)
         if len(self.classes_) > 2:
             raise DataError(
                 "Only binary classification is supported. The classes are "
                 f"{listing(self.classes_.tolist())}: wrap the classifier in OneVsRestClassifier."
             )
-        events = y == self.classes_[-1]
-        used = events if sample_weight is None else events[_weights(sample_weight, X) > 0]
+        events = labels == self.classes_[-1]
+        used = events if sample_weight is None else events[_weights(sample_weight, x) > 0]
         if used.all() or not used.any():
             raise DataError("The rows of positive weight hold one class only, and two are needed.")
-        coef = self._fit(X, events, sample_weight, method)
+        coef = self._fit(x, events, sample_weight, method)
         self.intercept_, self.coef_ = coef[:1].copy(), coef[None, 1:].copy()
         return self
 
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: TableLike) -> Array:
         """The log odds of `classes_[1]`."""
         return self._linear_predictor(X)
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: TableLike) -> Array:
+        """The more probable class."""
         events = self.decision_function(X) > 0
         return self.classes_[events.astype(int)]
 
-    def predict_log_proba(self, X: Any) -> Array:
+    def predict_log_proba(self, X: TableLike) -> Array:
+        """The log of each class's probability."""
         return -np.logaddexp(0, self.decision_function(X)[:, None] * [1, -1])
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: TableLike) -> Array:
+        """Each class's probability."""
         return np.exp(self.predict_log_proba(X))
-
-
-def _plain(X: Any, y: Any) -> bool:
-    """Whether these are arrays that validation would return as they are."""
-    return (
-        type(X) is type(y) is np.ndarray
-        and X.ndim == 2
-        and X.dtype in FLOATS
-        and len(X) > 1
-        and X.size > 0
-        and y.shape == X.shape[:1]
-        and y.dtype.kind in "fib"
-        and bool(np.isfinite(y).all())
-    )
 
 
 def _weights(given: Any, X: Array) -> Array:

@@ -1,28 +1,101 @@
 """The unshrunk estimators. Pass one by name, or as an object to change its settings."""
 
-from shrinkreg.bases import glm, gls, robust
-from shrinkreg.bases.base import Base, BaseFit
-from shrinkreg.bases.glm import Firth, Gamma, Logistic, NegativeBinomial, Poisson
-from shrinkreg.bases.gls import AR1, Heteroscedastic
-from shrinkreg.bases.ols import LeastSquares
-from shrinkreg.bases.robust import MM, Bisquare, Huber
+from typing import TypeVar
 
-_ALL: tuple[type[Base], ...] = (LeastSquares, *robust.BASES, *glm.BASES, *gls.BASES)
-BASES = {base.name: base for base in _ALL}
+from shrinkreg.bases.base import Base
+from shrinkreg.bases.distribution import Distribution
+from shrinkreg.bases.glm.firth import Firth
+from shrinkreg.bases.glm.gamma import Gamma
+from shrinkreg.bases.glm.generalised import GeneralisedLinear
+from shrinkreg.bases.glm.inverse_gaussian import InverseGaussian
+from shrinkreg.bases.glm.likelihood import Likelihood
+from shrinkreg.bases.glm.logistic import Logistic
+from shrinkreg.bases.glm.negbin import NegativeBinomial
+from shrinkreg.bases.glm.poisson import Poisson
+from shrinkreg.bases.gls.ar1 import AR1
+from shrinkreg.bases.gls.heteroscedastic import Heteroscedastic
+from shrinkreg.bases.links import Identity, Link, Log, Logit
+from shrinkreg.bases.ols import LeastSquares
+from shrinkreg.bases.result import BaseFit
+from shrinkreg.bases.robust.m_estimate import Bisquare, Huber
+from shrinkreg.bases.robust.mm import MM
+from shrinkreg.bases.support import Binary, Counts, Positive, Real, Support
+from shrinkreg.errors import SpecificationError
+
+Kind = TypeVar("Kind", bound=type[Base])
+
+BASES: dict[str, type[Base]] = {
+    base.name: base
+    for base in (
+        LeastSquares,
+        Huber,
+        Bisquare,
+        MM,
+        Logistic,
+        Firth,
+        Poisson,
+        NegativeBinomial,
+        Gamma,
+        InverseGaussian,
+        AR1,
+        Heteroscedastic,
+    )
+}
+BUILT_IN = frozenset(BASES.values())
+DEFAULT_BASE: Base = LeastSquares()
+
+
+def register(base: Kind) -> Kind:
+    """Let a base of your own be named in `base=`, and its fits be saved and loaded.
+
+    Args:
+        base: a subclass of `Base`. Registering it again, as a notebook does, replaces it.
+
+    Returns:
+        The class, so that this can be a decorator.
+
+    Examples:
+        >>> from shrinkreg.bases import BASES, Huber, register
+        >>> @register
+        ... class Strict(Huber):
+        ...     name = "strict"
+        >>> BASES.pop("strict") is Strict
+        True
+    """
+    if BASES.get(base.name) in BUILT_IN:
+        raise SpecificationError(
+            f"'{base.name}' is a base of the package. Give yours another name."
+        )
+    BASES[base.name] = base
+    return base
+
 
 __all__ = [
     "AR1",
-    "BASES",
     "MM",
     "Base",
     "BaseFit",
+    "Binary",
     "Bisquare",
+    "Counts",
+    "Distribution",
     "Firth",
     "Gamma",
+    "GeneralisedLinear",
     "Heteroscedastic",
     "Huber",
+    "Identity",
+    "InverseGaussian",
     "LeastSquares",
+    "Likelihood",
+    "Link",
+    "Log",
     "Logistic",
+    "Logit",
     "NegativeBinomial",
     "Poisson",
+    "Positive",
+    "Real",
+    "Support",
+    "register",
 ]

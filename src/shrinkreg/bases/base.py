@@ -2,41 +2,85 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar
+from dataclasses import dataclass, fields
+from typing import ClassVar, Literal, Self
 
+from shrinkreg import checks
+from shrinkreg.bases.distribution import Distribution, Gaussian
+from shrinkreg.bases.links import Identity, Link
+from shrinkreg.bases.result import BaseFit
+from shrinkreg.bases.support import NamedRows
 from shrinkreg.core.arrays import Array
-from shrinkreg.core.coordinates import Coordinates
-from shrinkreg.core.factor import Factor, Spread
-from shrinkreg.core.rows import RowSource
+from shrinkreg.core.rows import Rows, RowSource
+from shrinkreg.errors import SpecificationError
 
-
-@dataclass(frozen=True)
-class BaseFit:
-    """A base's estimate g and information J, as rootᵀroot = J and response = root g."""
-
-    information: Factor  # its `rss` is ν σ², or Pearson's χ² where the dispersion is known
-    spread: Spread | None = None  # under the case weights, where those are not J's weights
-    status: Array | int = 0  # failed members still hold finite numbers
-    inflation: Array | float = 1.0  # Cov(g) = inflation σ² J⁻¹
-    details: Mapping[str, Any] = field(default_factory=dict)  # the base's own: ρ, the deviance
-
-    @property
-    def case_spread(self) -> Spread:
-        """The columns' sizes under the case weights, which the coordinates are scaled by."""
-        return self.spread or self.information.spread
+# The ways in which data depart from a plain model.
+Departure = Literal[
+    "outliers", "leverage", "serial correlation", "unequal variance", "overdispersion", "separation"
+]
 
 
 @dataclass(frozen=True)
 class Base(ABC):
-    """A subclass's fields are its settings, and have defaults."""
+    """An unshrunk estimator. A subclass's fields are its settings, and have defaults.
+
+    The class attributes are all that the rest of the package asks of a base. As they stand, they
+    describe a response that is the linear predictor plus errors.
+
+    Attributes:
+        name: the word for it in `base=`.
+        title: as it reads in a sentence.
+        source: a short citation.
+
+    Examples:
+        >>> huber = sr.bases.Huber(c=2)
+        >>> huber.label, sorted(huber.allows_for)
+        ('huber(c=2)', ['outliers'])
+    """
 
     name: ClassVar[str]
-    title: ClassVar[str]  # as it reads in a sentence
+    title: ClassVar[str]
     source: ClassVar[str]
-    family: ClassVar[str]  # the module of `model.families` that interprets its fits
-    known_dispersion: ClassVar[bool] = False
+
+    additive: ClassVar[bool] = True  # the response is the linear predictor plus errors
     ordered: ClassVar[bool] = False  # the rows are a time series
+    closed_form: ClassVar[bool] = False  # its fit is the rows' own factor, so fits can be merged
+    quick: ClassVar[bool] = False  # a batch takes only a few passes
+    refit_when_restricted: ClassVar[bool] = True  # its weights depend on its estimate
+    allows_for: ClassVar[frozenset[Departure]] = frozenset()
+    robustness: ClassVar[int] = 3  # of two bases, the higher assumes less and judges the other
+
+    @abstractmethod
+    def fit(self, rows: RowSource, intercept: bool) -> BaseFit:
+        """Fit each member of a batch with at most one axis. A failure is a status."""
+
+    @property
+    def distribution(self) -> Distribution:
+        """Of the response, before any parameter of its own is estimated."""
+        return Gaussian()
+
+    @property
+    def link(self) -> Link:
+        return Identity()
+
+    @property
+    def known_dispersion(self) -> bool:
+        return not self.distribution.dispersed
+
+    @property
+    def has_own_intervals(self) -> bool:
+        """Whether its result may give better ones than Wald's."""
+        return False
+
+    @property
+    def ratio(self) -> str | None:
+        """What exp(coefficient) is called, if it is a ratio."""
+        return self.link.ratio(self.distribution.mean_name)
+
+    @property
+    def remedies(self) -> Mapping[Departure, str]:
+        """The base to turn to from this one, for a departure that it does not allow for."""
+        return {}
 
     @property
     def label(self) -> str:
@@ -45,18 +89,56 @@ class Base(ABC):
         changed = ", ".join(f"{name}={value}" for name, value, f in values if value != f.default)
         return f"{self.name}({changed})" if changed else self.name
 
-    @abstractmethod
-    def fit(self, rows: RowSource, intercept: bool) -> BaseFit:
-        """Fit each member of a batch with at most one axis. A failure is a status."""
+    def check_count(self, setting: str, most: int = 100_000) -> None:
+        """Refuse a setting that should count something, and does not."""
+        name = f"The setting {setting} of the base '{self.name}'"
+        checks.count(name, getattr(self, setting), 1, most)
+
+    def check(self, data: NamedRows) -> None:
+        """Refuse a response that does not suit this base, naming a base that does."""
+        self.distribution.support.check(data, self.title)
+
+    def can_be_overdispersed(self, has_trials: bool) -> bool:
+        """Whether the model fixes the variance, and the data could show a larger one. A single 0
+        or 1 has no variance but that which its mean gives it."""
+        distribution = self.distribution
+        return not distribution.has_dispersion and (has_trials or not distribution.support.binary)
+
+    def shares_model_with(self, other: Self) -> bool:
+        """Whether the covariances that the two report can both be right."""
+        errors = {"serial correlation", "unequal variance"}
+        same_errors = self.allows_for & errors == other.allows_for & errors
+        same_distribution = type(self.distribution) is type(other.distribution)
+        return same_errors and same_distribution and self.link == other.link
+
+    def with_gaps(self, missing: Array) -> Self:
+        """For a time series in which `missing[i]` periods were dropped after row i."""
+        return self
 
     def mean(self, eta: Array) -> Array:
         """The expected response, from the linear predictor."""
-        return eta
+        return self.link.mean(eta)
+
+    @property
+    def loss_name(self) -> str:
+        return "squared error"
 
     def loss(self, y: Array, eta: Array, scale: Array) -> Array:
         """Each held-out row's prediction loss. `scale` is the σ of the fit to all the rows."""
         return (y - eta) ** 2
 
-    def settle(self, rows: RowSource, fit: BaseFit, coordinates: Coordinates, coef: Array) -> Array:
-        """Re-solve the free coefficients given the shrunk ones, where J alone does not do it."""
-        return coef
+    def held_out_loss(self, rows: Rows, eta: Array, auxiliary: Array, scale: Array) -> Array:
+        """The same, for a base that also needs the rows' extras or its auxiliary coefficients."""
+        return self.loss(rows.y, eta, scale)
+
+    @property
+    def ratio_test(self) -> str | None:
+        """The name of the test that `likelihood_lost` gives, if there is one."""
+        return None
+
+    def likelihood_lost(
+        self, fit: BaseFit, rows: RowSource, intercept: bool, kept: list[int]
+    ) -> tuple[float, int]:
+        """Twice the log-likelihood that `fit` would lose, at dispersion 1, with only the `kept`
+        predictors; and the rank that it would lose."""
+        raise SpecificationError(f"There is no likelihood-ratio test for {self.title}.")

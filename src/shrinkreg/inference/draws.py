@@ -1,16 +1,18 @@
 """What everything that draws at random asks of its arguments."""
 
 from numbers import Integral
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
 from shrinkreg.errors import LimitError, SpecificationError
 
+Seed: TypeAlias = "int | np.random.Generator | np.random.SeedSequence | None"
+
 MOST_VALUES = 200_000_000  # draws × coefficients
 
 
-def generator(seed: Any) -> np.random.Generator:
+def generator(seed: Seed) -> np.random.Generator:
     try:
         return np.random.default_rng(seed)
     except (TypeError, ValueError):
@@ -19,7 +21,7 @@ def generator(seed: Any) -> np.random.Generator:
         ) from None
 
 
-def require_draws(draws: Any, width: int, least: int) -> None:
+def require_draws(draws: int, width: int, least: int) -> None:
     if not isinstance(draws, Integral) or draws < least:
         raise SpecificationError(f"draws must be a whole number from {least}, not {draws!r}.")
     if int(draws) * width > MOST_VALUES:

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from shrinkreg.bases.result import OwnIntervals
 from shrinkreg.core.arrays import Array, dot, ratio, times
-from shrinkreg.engine import penalised_default
+from shrinkreg.core.rows import batch_shape, members_of
+from shrinkreg.engine import Prepared, Solution, penalised_default
+from shrinkreg.errors import EstimationError, SpecificationError
 from shrinkreg.inference.mixture import adaptive_mixture
 from shrinkreg.inference.normal import Interval, Normal, critical
-
-if TYPE_CHECKING:
-    from shrinkreg.engine import Prepared, Solution
 
 UNSEEN = 1e-10  # a share of a coefficient that is only rounding
 
@@ -44,14 +42,44 @@ def wald_interval(solution: Solution, level: float, normal: Normal | None = None
     return _but_for_constants(solution.prepared, limits)
 
 
+def base_interval(prepared: Prepared, level: float) -> Interval:
+    """The base's own limits where it has some, and else Wald's."""
+    wald = base_normal(prepared).interval(level)
+    if not (shape := batch_shape(prepared.rows)):
+        return preferring(own_intervals(prepared, level), wald)
+    limits = np.array(np.broadcast_arrays(*wald))
+    for member in range(shape[0] if _may_have_own(prepared) else 0):  # they have no batched form
+        own = own_intervals(prepared.on(members_of(prepared.rows, member)), level)
+        limits[:, member] = preferring(own, Interval(*limits[:, member]))
+    return Interval(*limits)
+
+
+def own_intervals(prepared: Prepared, level: float) -> OwnIntervals | None:
+    """For one data set, where its base has better ones than Wald's."""
+    if not _may_have_own(prepared):
+        return None
+    return prepared.base_fit.own_intervals(prepared.problem, determined(prepared), level)
+
+
+def _may_have_own(prepared: Prepared) -> bool:
+    restricted = prepared.coordinates.exact or prepared.coordinates.stochastic
+    return prepared.base.has_own_intervals and not restricted
+
+
+def preferring(own: OwnIntervals | None, wald: Interval) -> Interval:
+    if own is None:
+        return wald
+    return wald.where(np.isnan(own.lower + own.upper), Interval(own.lower, own.upper))
+
+
 def base_normal(prepared: Prepared) -> Normal:
     """Meaningful only where `determined`."""
-    return _normal(prepared, prepared.problem.coef(1.0), 1.0)
+    return _normal(prepared, prepared.problem.coef(1.0), prepared.problem.covariance_root(1.0))
 
 
 def shrunk_normal(solution: Solution) -> Normal:
-    """With the filter held fixed."""
-    return _normal(solution.prepared, solution.coef, solution.tuned.factors)
+    """With the tuning held fixed."""
+    return _normal(solution.prepared, solution.coef, solution.shrunk.covariance_root)
 
 
 def sigma(prepared: Prepared) -> Array:
@@ -61,6 +89,17 @@ def sigma(prepared: Prepared) -> Array:
         return np.sqrt(problem.sigma2)
     guess = dot(prepared.posterior.weights, prepared.posterior.scatter) / np.maximum(problem.p, 1)
     return np.sqrt(np.where(problem.nu > 0, problem.sigma2, guess))
+
+
+def require_residuals(prepared: Prepared, job: str, advice: str) -> None:
+    """Refuse a job that rests on the base's residuals, where it has none to rest on."""
+    if not has_base(prepared) or prepared.problem.nu <= 0:
+        raise EstimationError(
+            f"{job} needs the residuals of {prepared.base.title}, which fits these rows exactly "
+            f"or has no estimate. {advice}"
+        )
+    if prepared.coordinates.stochastic is not None:
+        raise SpecificationError(f"{job} cannot allow for a stochastic restriction. {advice}")
 
 
 def has_base(prepared: Prepared) -> Array:
@@ -109,13 +148,13 @@ def _fallback(solution: Solution, level: float) -> Interval:
     return wider.union(adaptive_mixture(solution.prepared).marginals().interval(level))
 
 
-def _normal(prepared: Prepared, estimate: Array, factors: Array | float) -> Normal:
+def _normal(prepared: Prepared, estimate: Array, root: Array) -> Normal:
     problem = prepared.problem
     scale = sigma(prepared) * np.sqrt(prepared.base_fit.inflation)
     dof = np.where(problem.nu > 0, problem.nu, np.maximum(problem.p, 1))
     return Normal(
         estimate,
-        scale[..., None, None] * problem.covariance_root(factors),
+        scale[..., None, None] * root,
         np.asarray(np.inf) if problem.known_dispersion else dof,
     )
 

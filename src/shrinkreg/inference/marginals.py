@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkreg.core.arrays import Array, dot, ratio
+from shrinkreg.core.sizes import CACHE_VALUES
 from shrinkreg.inference.normal import Interval, critical, tail
+from shrinkreg.numerics.roots import find_root
 
 TOLERANCE = 1e-3  # a tail's relative error before Newton's last step, which squares it
 REACH, KNOTS = 20.0, 12_000  # the t distribution is tabulated at this many asinh(u) in ±REACH
 STEP = 2 * REACH / KNOTS
-CHUNK = 30_000  # values, so that the iteration stays in the processor's cache
 
 
 class Marginals(NamedTuple):
@@ -42,7 +43,7 @@ class Marginals(NamedTuple):
         limits = np.empty((2, len(dofs)))
         for dof in np.unique(dofs):
             alike = np.flatnonzero(dofs == dof)
-            for part in np.array_split(alike, 1 + len(alike) * count // CHUNK):
+            for part in np.array_split(alike, 1 + len(alike) * count // CACHE_VALUES):
                 for side, sign in enumerate((1, -1)):
                     mixtures = weights[part], sign * centres[part], scales[part]
                     limits[side, part] = sign * _lower_limit(*mixtures, float(dof), level)
@@ -55,20 +56,18 @@ def _lower_limit(weights: Array, centres: Array, scales: Array, dof: float, leve
     own = centres - critical(level, dof) * scales
     x, low, high = dot(weights, own), own.min(axis=-1), own.max(axis=-1)
     sharpness = ratio(1, scales)
-    left = np.flatnonzero((high > low) & sharpness.any(axis=-1))
-    for turn in range(200):
-        if not left.size:
-            break
-        at, w, sharp = x[left], weights[left], sharpness[left]
-        below, density = _student((at[:, None] - centres[left]) * sharp, dof)
-        mass = dot(w, below)
-        excess = np.log(mass / tail(level))
-        low[left], high[left] = np.where(excess < 0, (at, high[left]), (low[left], at))
-        step = at - excess * mass / dot(w * sharp, density)
-        inside = (low[left] <= step) & (step <= high[left])
-        inside &= turn < 6 or turn % 2 == 0  # lest it go round in a cycle
-        x[left] = np.where(inside, step, (low[left] + high[left]) / 2)
-        left = left[((np.abs(excess) > TOLERANCE) | ~inside) & (x[left] != at)]
+    searched = np.flatnonzero((high > low) & sharpness.any(axis=-1))
+
+    def log_excess(at: Array, members: Array) -> tuple[Array, Array]:
+        which = searched[members]
+        below, density = _student((at[:, None] - centres[which]) * sharpness[which], dof)
+        probability = dot(weights[which], below)
+        slope = dot(weights[which] * sharpness[which], density) / probability
+        return np.log(probability / tail(level)), slope
+
+    x[searched] = find_root(
+        log_excess, x[searched], low[searched], high[searched], value_tolerance=TOLERANCE
+    ).x
     return x
 
 

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from shrinkreg.core.arrays import Array, dot, ratio, side_by_side, times
+from shrinkreg.core.canonical import Canonical
+from shrinkreg.engine import Prepared
 from shrinkreg.inference.marginals import Marginals
 
-if TYPE_CHECKING:
-    from shrinkreg.core.canonical import Canonical
-    from shrinkreg.engine import Prepared
-
-NEGLIGIBLE = 1e-7  # the probability that the components left out may have between them
+LEFT_OUT = 1e-7  # the probability that the components left out may have between them
 
 
 class Hidden(NamedTuple):
@@ -95,7 +93,7 @@ def adaptive_mixture(prepared: Prepared) -> Mixture:
     posterior = prepared.posterior
     problem = posterior.problem
     order = np.argsort(-posterior.weights, axis=-1)
-    heavy = np.take_along_axis(posterior.weights, order, -1).cumsum(axis=-1) < 1 - NEGLIGIBLE
+    heavy = np.take_along_axis(posterior.weights, order, -1).cumsum(axis=-1) < 1 - LEFT_OUT
     order = order[..., : heavy.sum(axis=-1).max() + 1]
 
     def kept(values: Array) -> Array:

@@ -1,24 +1,29 @@
 """How a result shows itself: the one place where a lower layer reaches up to `render`."""
 
-from typing import Any
+from __future__ import annotations
 
+from typing import TYPE_CHECKING, Any
 
-def _render() -> Any:
-    from shrinkreg import render
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
-    return render
+    from shrinkreg.render.document import Document
 
 
 class Displayed:
     """Gives a result the summary, plot and exports that `render` has for its type."""
 
-    def summary(self, **options: Any) -> Any:
+    def summary(self, **options: Any) -> Document:
         """A document that prints, shows in a notebook, and has `to_markdown`, `to_latex`, ..."""
-        return _render().summary(self, **options)
+        from shrinkreg import render
 
-    def plot(self, *args: Any, **options: Any) -> Any:
-        """Draw a Matplotlib plot, by kind, on `ax=` or on a new figure."""
-        return _render().plot(self, *args, **options)
+        return render.summary(self, **options)
+
+    def plot(self, kind: str | None = None, ax: Axes | None = None, **options: Any) -> Axes:
+        """Draw a Matplotlib plot of this `kind`, on `ax` or on a new figure."""
+        from shrinkreg import render
+
+        return render.plot(self, kind, ax, **options)
 
     def __repr__(self) -> str:
         return str(self.summary())

@@ -6,37 +6,36 @@ from typing import Any, TypeVar
 
 from shrinkreg.core.factor import NotFiniteError
 from shrinkreg.data import Design, read_design
+from shrinkreg.data.types import Data, FormulaOrX, PerRow, Read
 from shrinkreg.engine import prepare, shrink
-from shrinkreg.errors import EstimationError, SpecificationError, warn
-from shrinkreg.model import messages
-from shrinkreg.model.families import family_of
-from shrinkreg.model.inference.sandwich import Covariance
-from shrinkreg.model.method import Method
+from shrinkreg.errors import EstimationError, SpecificationError, unknown, warn
+from shrinkreg.explain.findings import refusal
+from shrinkreg.inference.sandwich import Covariance
+from shrinkreg.model import time_order
+from shrinkreg.model.method import Method, read_call
 from shrinkreg.model.result import Fit
 from shrinkreg.model.snapshots import guarded, snapshot
-from shrinkreg.shrinkage.estimator import Estimator
+from shrinkreg.shrinkage.shrinker import Shrinker
+
+COVARIANCES = ("classical", "hc0", "hc1", "hc2", "hc3", "hac", "cluster")
 
 T = TypeVar("T")
 
 
 def fit(
-    model: Any,
-    data: Any,
-    estimator: str | Estimator = "adaptive",
+    model: FormulaOrX,
+    data: Data,
+    estimator: str | Shrinker = "adaptive",
     *,
-    weights: Any = None,
-    offset: Any = None,
-    trials: Any = None,
+    weights: PerRow | None = None,
+    offset: PerRow | None = None,
+    trials: PerRow | None = None,
     cov: str | None = None,
-    groups: Any = None,
-    read: Any = None,
+    groups: PerRow | None = None,
+    read: Read | None = None,
     **options: Any,
 ) -> Fit:
     """Fit a regression whose coefficients stay stable when the predictors are correlated.
-
-        sr.fit("employed ~ .", frame)
-        sr.fit(X, y, "ridge", k="hkb")
-        sr.fit("y ~ .", "data.csv", "jkl(k=sqrt_hkb, base=huber)")
 
     Args:
         model, data: a formula (or the response's name) and a frame or path; or X and y.
@@ -54,17 +53,46 @@ def fit(
             target: coefficients to shrink toward, in data units.
             target_fraction: shrink toward this share of the base estimate instead.
             restrictions: linear equations that the coefficients satisfy, such as "x1 + x2 = 1".
+
+    Returns:
+        The fit, which prints as a summary.
+
+    Examples:
+        >>> longley = sr.datasets.load("longley")
+        >>> sr.fit("employed ~ .", longley).n
+        16
+        >>> X, y = longley[["gnp", "year"]].to_numpy(), longley.employed
+        >>> list(sr.fit(X, y, "ridge", k="hkb").tuning)
+        ['k']
+        >>> sr.fit("employed ~ .", longley, "jkl(k=sqrt_hkb, base=huber)").base.title
+        "Huber's M-estimate"
     """
     method = Method.of(estimator, options)
-    covariance = Covariance.of(cov, groups is not None)
+    covariance = _covariance(cov, groups is not None)
     columns = {"weights": weights, "offset": offset, "trials": trials, "groups": groups}
     result = fit_data(model, data, method, read=read, **columns)
     if covariance is not None:
         result = replace(result, covariance=covariance)
-        _ = result.base_normal  # a refusal belongs here, and not in some later summary
-    for message in result.warnings:
+    for message in result.warnings:  # finding these also refuses a covariance that does not exist
         warn(message)
     return result
+
+
+def _covariance(cov: str | None, grouped: bool) -> Covariance | None:
+    """None for the base's own."""
+    if cov is None:
+        return Covariance("cluster") if grouped else None
+    kind, settings = read_call(str(cov))
+    if kind not in COVARIANCES:
+        raise SpecificationError(unknown("covariance", kind, COVARIANCES))
+    if grouped != (kind == "cluster"):
+        raise SpecificationError('cov="cluster" and groups= go together: give both or neither.')
+    lags = settings.pop("lags", None) if kind == "hac" else None
+    if settings or not (lags is None or (isinstance(lags, int) and lags >= 0)):
+        raise SpecificationError(
+            f'Cannot use {cov!r}. The only setting is a whole number of lags: "hac(lags=4)".'
+        )
+    return None if kind == "classical" else Covariance(kind, lags)
 
 
 def fit_data(model: Any, data: Any, method: Method, **source: Any) -> Fit:
@@ -85,18 +113,17 @@ def fit_design(design: Design, method: Method) -> Fit:
     """Fit data that are already read."""
     method = suited(method, design)
     coordinates = method.coordinates(design.names, design.terms)
-    result = Fit(design, method, shrink(prepare(design.rows, method.base, coordinates), method))
-    if cause := messages.refusal(result):
+    solution = shrink(prepare(design.rows, method.base, coordinates), method)
+    if cause := refusal(design, method, solution):
         raise EstimationError(cause)
-    return result
+    return Fit(design, method, solution)
 
 
 def suited(method: Method, design: Design) -> Method:
     """The method as the formula has it, once the response is known to suit its base."""
     if design.response is None:
         raise SpecificationError('The model has no response. Write it as in "y ~ x1 + x2".')
-    family = family_of(method.base)
-    family.check(design, method.base)
-    if (base := family.adapt(design, method.base)) is not method.base:
-        method = replace(method, base=base)
+    method.base.check(design)
+    if method.base.ordered:
+        method = replace(method, base=time_order.as_series(design, method.base))
     return method if design.intercept else replace(method, intercept="none")

@@ -2,177 +2,251 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from shrinkreg.core.arrays import Array, column_norms
-from shrinkreg.core.layout import INTERCEPT
-from shrinkreg.core.rowwise import linear_predictor
+from shrinkreg.bases import Base
+from shrinkreg.core.rows import linear_predictor
+from shrinkreg.data import Design
+from shrinkreg.data.types import FilePath
+from shrinkreg.engine import Solution
+from shrinkreg.errors import SpecificationError, unknown
 from shrinkreg.inference import intervals
-from shrinkreg.inference.normal import Normal
-from shrinkreg.model import messages, saving
+from shrinkreg.inference.draws import Seed
+from shrinkreg.inference.normal import check_level
+from shrinkreg.inference.sandwich import Covariance
+from shrinkreg.model.bootstrap import DRAWS, Bootstrap, bootstrap
 from shrinkreg.model.display import Displayed
-from shrinkreg.model.families import family_of
-from shrinkreg.model.inference import tables
-from shrinkreg.model.inference.bootstrap import DRAWS, Bootstrap, bootstrap
-from shrinkreg.model.inference.error_models import error_model
-from shrinkreg.model.inference.hypotheses import Hypothesis, wald_test
+from shrinkreg.model.estimates import Estimates
+from shrinkreg.model.hypotheses import Hypothesis, wald_test
+from shrinkreg.model.method import Method
 from shrinkreg.model.prediction.predicting import Predicts
 from shrinkreg.model.prediction.predictor import Predictor
-from shrinkreg.shrinkage.catalogue import NONE
+from shrinkreg.model.ratios import Per, ratio_table
+from shrinkreg.model.saving.writing import save
+from shrinkreg.notice import Notice
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-    from os import PathLike
-
     import pandas as pd
 
-    from shrinkreg.bases import BaseFit
-    from shrinkreg.data import Design
-    from shrinkreg.engine import Solution
-    from shrinkreg.model.families.family import BaseInference, Family
-    from shrinkreg.model.inference.sandwich import Covariance
-    from shrinkreg.model.method import Method
-
-
-@lru_cache(maxsize=8)
-def _index(names: tuple[str, ...]) -> pd.Index:
-    """Building one takes a tenth of a small fit's time, and fits in a loop share their names."""
-    import pandas as pd
-
-    return pd.Index(names)
+INTERVAL_METHODS = ("default", "posterior", "bootstrap", "wald")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Fit(Displayed, Predicts):
+    """The result of `sr.fit`: coefficients, intervals, tests and predictions. It prints a summary.
+
+    Attributes:
+        design: the data, as they were read.
+        method: the estimator, its rules, its base and its options.
+        solution: the numbers behind everything here, without names.
+        covariance: the robust covariance that `cov=` chose, if any.
+
+    Examples:
+        >>> fit = sr.fit("y ~ x1 + x2", sr.datasets.load("portland_cement"), "ridge", k=0.1)
+        >>> fit.coef.round(2).to_dict()
+        {'Intercept': 55.98, 'x1': 1.38, 'x2': 0.6}
+        >>> list(fit.conf_int())
+        ['lower', 'upper']
+    """
+
     design: Design
     method: Method
     solution: Solution
-    covariance: Covariance | None = None  # in place of the base's own
+    covariance: Covariance | None = None
 
     @property
-    def family(self) -> Family:
-        return family_of(self.method.base)
+    def base(self) -> Base:
+        """The unshrunk estimator."""
+        return self.method.base
 
     @property
-    def base_fit(self) -> BaseFit:
-        return self.solution.prepared.base_fit
-
-    @cached_property
     def terms(self) -> pd.Index:
         """The coefficients' names."""
-        return _index((INTERCEPT, *self.design.names)[self.shown]).view()
-
-    @property
-    def shown(self) -> slice:
-        """The coefficients that the model has, among the 1 + p of the lower layers."""
-        return slice(int(self.method.intercept == "none"), None)
-
-    def named(self, values: Array, name: str) -> pd.Series:
-        import pandas as pd
-
-        return pd.Series(values[self.shown], self.terms, name=name, copy=True)
+        return self._estimates.terms
 
     @cached_property
     def coef(self) -> pd.Series:
-        """In data units."""
-        return self.named(self.unless_aliased(self.solution.coef), "coef")
+        """The estimate, in data units."""
+        return self._estimates.named(self._estimates.unless_aliased(self.solution.coef), "coef")
 
     @cached_property
     def se(self) -> pd.Series:
-        """The sampling spread with the filter held fixed: it ignores both bias and tuning."""
-        return self.named(self.unless_aliased(column_norms(self.root.T)), "se")
+        """The sampling spread with the tuning held fixed: it ignores both bias and tuning."""
+        estimates = self._estimates
+        return estimates.named(estimates.unless_aliased(estimates.shrunk_normal.se), "se")
 
     @cached_property
     def cov(self) -> pd.DataFrame:
+        """The covariance matrix whose diagonal gives `se`."""
         import pandas as pd
 
-        root = self.unless_aliased(self.root.T).T[self.shown]
+        estimates = self._estimates
+        root = estimates.unless_aliased(estimates.shrunk_normal.root.T).T[estimates.reported]
         return pd.DataFrame(root @ root.T, self.terms, self.terms)
 
     @cached_property
     def bias(self) -> pd.Series:
         """The plug-in bias, which takes the base estimate as the truth."""
-        return self.named(self.solution.problem.bias(self.solution.tuned.factors), "bias")
+        return self._estimates.named(self.solution.shrunk.bias, "bias")
 
     @property
     def mse(self) -> float:
         """The plug-in MSE, in the fit's coordinates; NaN if no degrees of freedom are left."""
-        problem, factors = self.solution.problem, self.solution.tuned.factors
+        shrunk = self.solution.shrunk
         if self.covariance is None:
-            return float(problem.mse(factors))
-        return float((problem.components(np.c_[self.root, problem.bias(factors)]) ** 2).sum())
+            return float(shrunk.mse)
+        errors = np.c_[self._estimates.shrunk_normal.root, shrunk.bias]
+        return float((self.solution.problem.components(errors) ** 2).sum())
 
     @cached_property
     def mse_matrix(self) -> pd.DataFrame:
         """The plug-in cov + bias biasᵀ, in data units."""
         return self.cov + np.outer(self.bias, self.bias)
 
-    @cached_property
+    @property
     def sigma(self) -> float:
         """The base's error scale; the posterior's, where no degrees of freedom are left."""
-        return float(intervals.sigma(self.solution.prepared))
+        return self._estimates.sigma
 
     @cached_property
     def base_coef(self) -> pd.Series:
         """The unshrunk estimate; NaN where there is none."""
-        exists = intervals.has_base(self.solution.prepared) & self.solution.problem.estimable()
-        return self.named(np.where(exists, self.base_normal.estimate, np.nan), "base_coef")
+        problem = self.solution.problem
+        exists = intervals.has_base(self.solution.prepared) & problem.estimable()
+        return self._estimates.named(np.where(exists, problem.coef(1.0), np.nan), "base_coef")
 
     @cached_property
     def base_se(self) -> pd.Series:
-        return self.named(np.where(self.determined, self.base_normal.se, np.nan), "base_se")
+        """The unshrunk estimate's standard errors; NaN where there are none."""
+        estimates = self._estimates
+        se = np.where(estimates.determined, estimates.base_normal.se, np.nan)
+        return estimates.named(se, "base_se")
 
     @cached_property
     def p_values(self) -> pd.Series:
         """The base's, against zero: a test on a shrunk estimate would not hold its level."""
-        return self.named(tables.p_values(self), "p_value")
+        return self._estimates.named(self._estimates.p_values, "p_value")
 
     def conf_int(
-        self, level: float = 0.95, method: str = "default", *, draws: int = DRAWS, seed: Any = 0
+        self, level: float = 0.95, method: str = "default", *, draws: int = DRAWS, seed: Seed = 0
     ) -> pd.DataFrame:
-        """Columns `lower` and `upper`. The frame's `attrs["label"]` says what they mean.
+        """Intervals for the coefficients.
 
-        Only "default" holds its level whatever the true coefficients are. The other methods are
-        "posterior", "bootstrap" (which takes `draws` and `seed`) and "wald".
+        Args:
+            level: the share of samples in which an interval should hold the truth.
+            method: "default", which alone holds its level whatever the true coefficients are;
+                "posterior", "bootstrap" or "wald".
+            draws, seed: for the bootstrap.
+
+        Returns:
+            Columns `lower` and `upper`. The frame's `attrs["label"]` says what they mean.
         """
-        return tables.conf_int(self, level, method, draws, seed)
+        import pandas as pd
+
+        check_level(level)
+        if method not in INTERVAL_METHODS:
+            raise SpecificationError(unknown("interval method", method, INTERVAL_METHODS))
+        if method == "bootstrap":
+            return self.bootstrap(draws, seed).interval(level)
+        estimates = self._estimates
+        attrs: dict[str, object] = {"method": method, "level": level}
+        if method == "default":
+            limits, attrs["label"], attrs["posterior"] = estimates.default_interval(level)
+        elif method == "posterior":
+            limits = intervals.posterior_interval(self.solution, level)
+            attrs["label"] = (
+                "posterior intervals under the adaptive prior, whose coverage depends on β"
+            )
+        else:
+            limits = intervals.wald_interval(self.solution, level, estimates.shrunk_normal)
+            attrs["label"] = "estimate ± t × conditional se, which ignores bias and tuning"
+        columns = estimates.unless_aliased(np.array(limits)).T[estimates.reported]
+        frame = pd.DataFrame(columns, self.terms, ["lower", "upper"])
+        frame.attrs = attrs
+        return frame
 
     def table(
-        self, level: float = 0.95, method: str = "default", *, draws: int = DRAWS, seed: Any = 0
+        self, level: float = 0.95, method: str = "default", *, draws: int = DRAWS, seed: Seed = 0
     ) -> pd.DataFrame:
-        """The shrunk coefficients with their intervals, beside the base's."""
-        return tables.table(self, self.conf_int(level, method, draws=draws, seed=seed))
+        """The shrunk coefficients with their intervals, beside the base's.
 
-    def bootstrap(self, draws: int = DRAWS, seed: Any = 0) -> Bootstrap:
-        """The coefficients and tuning of the whole method, repeated on resampled data."""
-        return bootstrap(self, draws, seed)
+        Args:
+            level, method, draws, seed: as for `conf_int`.
+
+        Returns:
+            Columns `coef`, `lower`, `upper`, `se`, `base_coef`, `base_se` and `p_value`.
+        """
+        import pandas as pd
+
+        limits = self.conf_int(level, method, draws=draws, seed=seed)
+        shrunk = self.coef, limits.lower, limits.upper, self.se
+        columns = *shrunk, self.base_coef, self.base_se, self.p_values
+        frame = pd.DataFrame({column.name: column.to_numpy() for column in columns}, self.terms)
+        frame.attrs = limits.attrs
+        return frame
+
+    def tables(self, level: float = 0.95, per: Per | None = None) -> dict[str, pd.DataFrame]:
+        """The further tables of the summary, such as odds ratios or down-weighted rows.
+
+        Args:
+            level, per: as for `sr.ratios`.
+
+        Returns:
+            The tables, by title.
+        """
+        estimates, found = self._estimates, {}
+        if per or (self.base.ratio and self.design.names):
+            ratios = ratio_table(estimates, self.table(level), per or None)
+            found[f"{str(self.base.ratio).capitalize()}s"] = ratios.drop(columns="p_value")
+        for table in self.solution.prepared.base_fit.listings(estimates.findings.context):
+            found[table.title] = estimates.frame_of(table)
+        return found
+
+    def bootstrap(self, draws: int = DRAWS, seed: Seed = 0) -> Bootstrap:
+        """Repeat the whole method, tuning included, on resampled data.
+
+        Args:
+            draws: how many samples.
+            seed: a whole number, a NumPy generator or None.
+
+        Returns:
+            Each draw's coefficients and tuning.
+        """
+        return bootstrap(self._estimates, draws, seed)
 
     def test(self, equations: str | Sequence[str], level: float = 0.95) -> Hypothesis:
-        """Test "x1 + x2 = 0", or several equations together: "x1 = x2, x3 = 0"."""
-        return wald_test(self, equations, level)
+        """Test linear equations in the coefficients.
 
-    def save(self, path: str | PathLike[str], *, last_row: bool = False) -> None:
+        Args:
+            equations: such as "x1 + x2 = 0", or several together: "x1 = x2, x3 = 0".
+            level: of the interval for each left-hand side.
+
+        Returns:
+            Wald's test on the base's estimate.
+        """
+        return wald_test(self._estimates, equations, level)
+
+    def save(self, path: FilePath, *, last_row: bool = False) -> None:
         """Write what prediction needs as JSON, for `sr.load`.
 
-        The file holds no row of the data, unless `last_row` adds the one that `sr.forecast` needs.
+        Args:
+            path: the file to write.
+            last_row: add the row that `sr.forecast` needs. Otherwise the file holds no row of data.
         """
-        saving.save(self, path, last_row)
-
-    @cached_property
-    def predictor(self) -> Predictor:
-        return Predictor.of(self)
+        save(self._estimates, self._predictor, path, last_row)
 
     @cached_property
     def fitted(self) -> pd.Series:
-        """On the response's scale."""
+        """The fitted values, on the response's scale."""
         import pandas as pd
 
         eta = linear_predictor(self.design.rows.in_memory("Fitted values"), self.solution.coef)
-        return pd.Series(self.method.base.mean(eta), self.design.index, name="fitted")
+        return pd.Series(self.base.mean(eta), self.design.index, name="fitted")
 
     @cached_property
     def residuals(self) -> pd.Series:
@@ -183,30 +257,40 @@ class Fit(Displayed, Predicts):
     def standardised_residuals(self) -> pd.Series:
         """Pearson's: each over the standard deviation that the model gives its row."""
         rows = self.design.rows.in_memory("Residuals")
-        spread = error_model(self).outcome().spread(rows, self.fitted.to_numpy())
+        spread = self._estimates.outcome.spread(rows, self.fitted.to_numpy())
         return self.residuals / np.where(spread > 0, spread, np.nan)
 
     @cached_property
     def aic(self) -> float:
-        """With effective degrees of freedom; NaN for a base that has no likelihood."""
-        return tables.aic(self)
+        """Akaike's criterion, with `df` for the shrunk coefficients; NaN without a likelihood."""
+        found = self.solution.prepared.base_fit.log_likelihood(self._estimates.findings.context)
+        if found is None:
+            return np.nan
+        log_likelihood, others = found
+        return 2 * (self.df + self.solution.problem.n_free + others - log_likelihood)
 
     @cached_property
     def statistics(self) -> dict[str, float]:
         """The figures of the summary, by label."""
-        return tables.statistics(self)
+        figures: dict[str, float] = {"rows": self.n, "effective df": self.df}
+        if not self.base.known_dispersion:
+            figures["σ"] = self.sigma
+        figures |= self.solution.prepared.base_fit.statistics(self._estimates.findings.context)
+        return figures if np.isnan(self.aic) else figures | {"AIC": self.aic}
 
     @property
     def df(self) -> float:
-        """The effective number of shrunk coefficients, Σf."""
-        return float(self.solution.tuned.factors.sum())
+        """The effective number of shrunk coefficients. For a filter it is the factors' sum."""
+        return float(self.solution.shrunk.df)
 
     @property
     def n(self) -> int:
+        """The number of rows used."""
         return int(self.solution.problem.n)
 
     @property
     def tuning(self) -> dict[str, float]:
+        """The estimator's parameters, by name."""
         return {name: float(value) for name, value in self.solution.tuned.values.items()}
 
     @property
@@ -214,55 +298,36 @@ class Fit(Displayed, Predicts):
         """The parameters as their rules gave them."""
         return {name: float(value) for name, value in self.solution.tuned.unclipped.items()}
 
-    @cached_property
-    def warnings(self) -> list[str]:
-        robust = [] if self.covariance is None else self.covariance.warnings(self)
-        return [*messages.warnings(self), *robust]
-
-    @cached_property
-    def notes(self) -> list[str]:
+    @property
+    def notices(self) -> list[Notice]:
         """Everything that the user should be told, the warnings first."""
-        robust = [] if self.covariance is None else [self.covariance.note(self)]
-        return [*self.warnings, *messages.notes(self), *robust]
+        return list(self._estimates.notices)
+
+    @property
+    def warnings(self) -> list[str]:
+        """The text of the notices that the fit should not be used without."""
+        return [notice.text for notice in self._estimates.warnings]
+
+    @property
+    def notes(self) -> list[str]:
+        """The text of all the notices."""
+        return [notice.text for notice in self._estimates.notices]
 
     @cached_property
-    def root(self) -> Array:
-        """L (1 + p, k) with cov = L Lᵀ."""
-        return self.shrunk_normal.root
+    def _estimates(self) -> Estimates:
+        return Estimates(self.design, self.method, self.solution, self.covariance)
 
     @cached_property
-    def shrunk_normal(self) -> Normal:
-        """The shrunk estimate and its covariance, over all 1 + p coefficients."""
-        if self.covariance is None:
-            return intervals.shrunk_normal(self.solution)
-        root = self.solution.problem.carry(self.solution.tuned.factors, self.base_normal.root)
-        return Normal(self.solution.coef, root, self.base_normal.dof)
+    def _predictor(self) -> Predictor:
+        return Predictor.of(self._estimates)
 
-    @cached_property
-    def base_normal(self) -> Normal:
-        """The base's estimate and covariance, over all 1 + p coefficients."""
-        if self.covariance is not None:
-            return self.covariance.normal(self)
-        return intervals.base_normal(self.solution.prepared)
+    @property
+    def _fitted_design(self) -> Design:
+        return self.design
 
-    @cached_property
-    def determined(self) -> Array:
-        """(1 + p,) whether the base gives the coefficient an interval."""
-        return intervals.determined(self.solution.prepared)
 
-    def own_inference(self, level: float) -> BaseInference | None:
-        """The family's intervals, such as profile ones, which are too dear to find twice."""
-        if level not in self._inferences and self.covariance is None and self.determined.any():
-            self._inferences[level] = self.family.inference(self, level)
-        return self._inferences.get(level)
-
-    @cached_property
-    def _inferences(self) -> dict[float, BaseInference | None]:
-        return {}
-
-    def unless_aliased(self, values: Array) -> Array:
-        """Unshrunk, an aliased column has no coefficient of its own."""
-        problem = self.solution.problem
-        if self.method.estimator is not NONE or problem.complete:
-            return values
-        return np.where(problem.estimable(), values, np.nan)
+def estimates_of(fit: Fit) -> Estimates:
+    """What stands behind a fit, for the parts of the package that build on one."""
+    if not isinstance(fit, Fit):
+        raise SpecificationError(f"This needs the result of sr.fit, not a {type(fit).__name__}.")
+    return fit._estimates

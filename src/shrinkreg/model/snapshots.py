@@ -16,8 +16,8 @@ from shrinkreg.data.columns import is_a
 from shrinkreg.errors import DataError
 
 COPIED = 300_000  # values: a copy of more would cost a fit its lead in time and memory
-WATCHED = 256  # rows, or fewer if they hold more than
-WATCHED_VALUES = 30_000
+WATCHED = 256  # rows
+WATCHED_VALUES = 30_000  # fewer rows are watched if they would hold more than this
 
 
 class ChangedError(DataError):
@@ -43,7 +43,7 @@ def guarded(design: Design) -> Design:
     if not isinstance(rows, Rows):
         return design
     if len(rows) * (1 + rows.width) <= COPIED:
-        return replace(design, rows=Rows(*_copied(rows[:])))  # type: ignore[arg-type]
+        return replace(design, rows=_copied(rows[:]))
     step = math.ceil(len(rows) / min(WATCHED, max(WATCHED_VALUES // (1 + rows.width), 2)))
     return replace(design, rows=replace(rows, x=Watched(rows, step, _copied(rows[::step]))))
 
@@ -54,7 +54,7 @@ class Watched:
 
     rows: Rows
     step: int
-    sample: list[Array | None]
+    sample: Rows
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -64,9 +64,8 @@ class Watched:
         block, (start, stop, stride) = self.rows[which], which.indices(len(self.rows))
         if stride == 1:
             first, last = math.ceil(start / self.step), math.ceil(stop / self.step)
-            for now, then in zip(_arrays(block), self.sample, strict=True):
-                if now is not None and then is not None:
-                    _require_same(now[first * self.step - start :: self.step], then[first:last])
+            for now, then in zip(_arrays(block), _arrays(self.sample), strict=True):
+                _require_same(now[first * self.step - start :: self.step], then[first:last])
         return block.x[:]
 
 
@@ -78,9 +77,9 @@ def _require_same(now: Array, then: Array) -> None:
         raise ChangedError
 
 
-def _arrays(rows: Rows) -> list[Array | None]:
-    return [rows.x[:], rows.y, rows.weights, rows.offset, rows.copies]
+def _arrays(rows: Rows) -> list[Array]:
+    return [rows.x[:], *rows.arrays]
 
 
-def _copied(rows: Rows) -> list[Array | None]:
-    return [a if a is None else a.copy(order="K") for a in _arrays(rows)]
+def _copied(rows: Rows) -> Rows:
+    return rows.map_arrays(np.copy, np.copy(rows.x[:]))

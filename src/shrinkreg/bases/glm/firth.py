@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
-from shrinkreg.bases.base import BaseFit
 from shrinkreg.bases.glm import starts
-from shrinkreg.bases.glm.generalised import GeneralisedLinear
-from shrinkreg.bases.glm.likelihood import Likelihood
-from shrinkreg.bases.glm.logistic import BinomialLikelihood
+from shrinkreg.bases.glm.generalised import GeneralisedLinear, GlmFit
+from shrinkreg.bases.glm.likelihood import CanonicalLink
+from shrinkreg.bases.glm.logistic import LOGISTIC
 from shrinkreg.bases.glm.maximum import Setup
-from shrinkreg.bases.glm.poisson import PoissonLikelihood
+from shrinkreg.bases.glm.poisson import POISSON
 from shrinkreg.bases.glm.settling import along_free
 from shrinkreg.bases.glm.surface import Surface, gram, predictor
+from shrinkreg.bases.ols import only_columns, plain_problem
+from shrinkreg.bases.result import BaseFit
 from shrinkreg.core.arrays import Array, dot, weighted_gram
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.rows import Rows, RowSource
@@ -22,9 +24,9 @@ from shrinkreg.core.rowwise import add_each
 from shrinkreg.core.status import Status
 from shrinkreg.errors import SpecificationError, unknown
 from shrinkreg.numerics import cholesky
-from shrinkreg.numerics.newton import Objective, Optimum, Point, maximise
+from shrinkreg.numerics.newton import Objective, Optimum, Point, maximise, maximise_along
 
-MODELS: dict[str, Likelihood] = {"logistic": BinomialLikelihood(), "poisson": PoissonLikelihood()}
+MODELS = {"logistic": LOGISTIC, "poisson": POISSON}
 EXACT = 3_000_000  # rows × columns³, up to which the penalty's exact curvature is worth its cost
 
 
@@ -44,7 +46,8 @@ class Jeffreys:
         return self.surface.tolerance * (1 if self.exact else 0.01)  # the last step gains less
 
     def at(self, theta: Array) -> Point:
-        plain, likelihood, exact = self.surface.at(theta), self.surface.likelihood, self.exact
+        plain, exact = self.surface.at(theta), self.exact
+        likelihood = cast(CanonicalLink, self.surface.likelihood)
         root, _ = cholesky.solve(plain.curvature, plain.score)
         dead, whiten = cholesky.pivots(root) == 0, cholesky.inverse(root)
 
@@ -78,13 +81,33 @@ class Jeffreys:
         return Jeffreys(self.surface.take(members))
 
 
+class FirthFit(GlmFit):
+    def settle(self, rows: RowSource, coordinates: Coordinates, coef: Array) -> Array:
+        """Under the same penalty, so that no shrinkage gives Firth's estimate."""
+        surface, free = self.surface_over(rows, coordinates), coordinates.split(rows.width)[0]
+        found, _ = along_free(Jeffreys(surface), surface, coef.reshape(-1, coef.shape[-1]), free)
+        return found.reshape(coef.shape)
+
+
 @dataclass(frozen=True)
 class Firth(GeneralisedLinear):
-    """`model` is "logistic" or "poisson"."""
+    """Firth's bias-reduced regression, whose estimate is finite even under separation.
+
+    Args:
+        model: "logistic" or "poisson".
+
+    Examples:
+        >>> x, y = np.arange(6.0)[:, None], [0, 0, 0, 1, 1, 1]
+        >>> round(float(sr.fit(x, y, "none", base=sr.bases.Firth()).coef.iloc[1]), 3)
+        1.129
+    """
 
     name = "firth"
     title = "Firth's regression"
     source = "Firth 1993"
+    allows_for = frozenset({"separation"})
+    profile_name = "penalised profile likelihood"
+    result = FirthFit
 
     model: str = "logistic"
 
@@ -95,7 +118,7 @@ class Firth(GeneralisedLinear):
             )
 
     @property
-    def likelihood(self) -> Likelihood:
+    def likelihood(self) -> CanonicalLink:
         return MODELS[self.model]
 
     def objective(self, surface: Surface) -> Objective:
@@ -108,8 +131,20 @@ class Firth(GeneralisedLinear):
         optimum = maximise(Jeffreys(surface), start, iterations=500)
         return surface, optimum, Status.NOT_CONVERGED.where(~optimum.converged)
 
-    def settle(self, rows: RowSource, fit: BaseFit, coordinates: Coordinates, coef: Array) -> Array:
-        """Under the same penalty, so that no shrinkage gives Firth's estimate."""
-        surface, free = self.whole_surface(rows, fit, coordinates), coordinates.split(rows.width)[0]
-        found, _ = along_free(Jeffreys(surface), surface, coef.reshape(-1, coef.shape[-1]), free)
-        return found.reshape(coef.shape)
+    @property
+    def ratio_test(self) -> str:
+        return "penalised likelihood-ratio tests"
+
+    def likelihood_lost(
+        self, fit: BaseFit, rows: RowSource, intercept: bool, kept: list[int]
+    ) -> tuple[float, int]:
+        """Both fits keep the penalty of the whole model, or their likelihoods would not compare."""
+        surface = cast(GlmFit, fit).surface
+        narrow = Setup.of(only_columns(rows, kept), self.likelihood, intercept).surface
+        axes = np.zeros((narrow.rank, 1 + rows.width))
+        axes[:, [0, *(j + 1 for j in kept)]] = narrow.basis.coef(np.eye(narrow.rank))
+        directions, objective = np.linalg.qr(surface.theta(axes).T)[0], Jeffreys(surface)
+        start = starts.projected_guess(surface, 1) @ directions @ directions.T
+        top = maximise(objective, surface.theta(plain_problem(fit, intercept).coef(1.0))[None])
+        loss = maximise_along(objective, start, directions).cost - top.cost
+        return 2 * float(loss[0]), surface.rank - narrow.rank

@@ -1,24 +1,51 @@
-"""Gamma regression with a log link, for positive amounts whose spread grows with their size."""
+"""Gamma regression, for positive amounts whose spread grows in step with their size."""
 
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.random import Generator
 
+from shrinkreg.bases.distribution import Distribution, Quantiles
 from shrinkreg.bases.glm.generalised import GeneralisedLinear
-from shrinkreg.bases.glm.likelihood import Likelihood, Terms, total
+from shrinkreg.bases.glm.likelihood import ClosedForm, Terms, total
+from shrinkreg.bases.links import Log
+from shrinkreg.bases.support import Positive
 from shrinkreg.core.arrays import Array
 
 
-@dataclass(frozen=True)
-class GammaLikelihood(Likelihood):
-    ratio = "mean ratio"
+class GammaAmounts(Distribution):
+    """The dispersion is 1 / shape: the squared coefficient of variation."""
+
+    name = "gamma"
+    support = Positive()
     dispersed = True
-    canonical = False
-    shape: float = 2.0  # for drawing only: the estimate does not depend on it
 
-    def guess(self, y: Array) -> Array:
-        return np.log(np.maximum(y, 1e-300))
+    def variance(self, mean: Array) -> Array:
+        return mean**2
 
+    def deviance(self, y: Array, mean: Array) -> Array:
+        relative = y / mean
+        return 2 * (relative - 1 - np.log(relative))
+
+    def log_density(self, y: Array, mean: Array, weights: Array) -> Array:
+        from scipy.special import gammaln
+
+        shape = weights / self.dispersion
+        kernel = np.log(shape) - 1 - self.deviance(y, mean) / 2
+        return shape * kernel - gammaln(shape) - np.log(y)
+
+    def draw(self, mean: Array, rng: Generator) -> Array:
+        shape = 1 / np.maximum(self.dispersion, 1e-30)
+        return np.maximum(mean * rng.gamma(shape, 1 / shape, mean.shape), 1e-300)
+
+    def predictive(self, mean: Array, uncertainty: Array, weights: Array) -> Quantiles:
+        """The mean's uncertainty is taken to be gamma too, and a ratio of two gammas is F."""
+        from scipy import stats
+
+        return stats.f(2 * weights / self.dispersion, 2 / uncertainty, scale=mean)
+
+
+class GammaLog(ClosedForm):
     def terms(self, y: Array, eta: Array) -> Terms:
         relative = y * self.mean(-eta)
         return Terms(relative - 1, relative, relative + eta)
@@ -27,34 +54,26 @@ class GammaLikelihood(Likelihood):
         return np.ones_like(eta)
 
     @np.errstate(all="ignore")
-    def level(self, y: Array, eta: Array, mass: Array | None) -> Array:
-        return np.log(total(y * self.mean(-eta), mass) / total(np.ones_like(eta), mass))
+    def level(self, y: Array, eta: Array, weights: Array | None) -> Array:
+        return np.log(total(y * self.mean(-eta), weights) / total(np.ones_like(eta), weights))
 
     def deviance(self, y: Array, eta: Array) -> Array:
         log_relative = self.guess(y) - eta
         return 2 * (self.mean(log_relative) - 1 - log_relative)
 
-    def log_density(self, y: Array, eta: Array, weights: Array, dispersion: float) -> Array:
-        from scipy.special import gammaln
-
-        shape = weights / dispersion
-        kernel = np.log(shape) - 1 - self.deviance(y, eta) / 2
-        return shape * kernel - gammaln(shape) - self.guess(y)
-
-    def side(self, y: Array) -> Array:
-        return np.zeros_like(y)
-
-    def draw(self, eta: Array, rng: np.random.Generator, weights: Array | None = None) -> Array:
-        return self.mean(eta) * rng.gamma(self.shape, 1 / self.shape, eta.shape)
-
 
 @dataclass(frozen=True)
 class Gamma(GeneralisedLinear):
+    """Gamma regression with a log link.
+
+    Examples:
+        >>> cement = sr.datasets.load("portland_cement")
+        >>> sr.fit("y ~ .", cement, base=sr.bases.Gamma()).base.ratio
+        'mean ratio'
+    """
+
     name = "gamma"
     title = "gamma regression"
     source = "Nelder and Wedderburn 1972"
-    known_dispersion = False
-
-    @property
-    def likelihood(self) -> Likelihood:
-        return GammaLikelihood()
+    likelihood = GammaLog(GammaAmounts(), Log())
+    quick = True

@@ -1,40 +1,242 @@
-"""What the generalised linear bases share."""
+"""What the generalised linear bases, and their results, share."""
 
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, NamedTuple, cast
 
 import numpy as np
+from numpy.random import Generator
 
-from shrinkreg.bases.base import Base, BaseFit
+from shrinkreg.bases.base import Base
+from shrinkreg.bases.distribution import Distribution, Outcome
+from shrinkreg.bases.glm import findings
 from shrinkreg.bases.glm.likelihood import Likelihood
 from shrinkreg.bases.glm.maximum import Setup, information, maximum_likelihood, total_weight
+from shrinkreg.bases.glm.profile import Profile
 from shrinkreg.bases.glm.settling import settled
+from shrinkreg.bases.glm.starts import projected_guess
 from shrinkreg.bases.glm.surface import Surface
+from shrinkreg.bases.links import Link
+from shrinkreg.bases.ols import only_columns, plain_problem
+from shrinkreg.bases.result import BaseFit, Context, OwnIntervals, Resampling, Scores
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.batches import batch_shape
+from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.coordinates import Coordinates
-from shrinkreg.core.rows import RowSource
+from shrinkreg.core.rows import Rows, RowSource
+from shrinkreg.core.rowwise import add_each
+from shrinkreg.core.status import Status
+from shrinkreg.errors import EstimationError
+from shrinkreg.notice import Notice
 from shrinkreg.numerics import cholesky
-from shrinkreg.numerics.newton import Objective, Optimum
+from shrinkreg.numerics.newton import Objective, Optimum, maximise
+
+MANY_COLUMNS = 50  # with more, dozens of penalised fits are worth their time only near separation
+MOST_PROFILED_ROWS = 20_000
+MOST_PROFILED_WORK = 50_000_000  # rows × coefficients³, beyond which the user would be kept waiting
+
+
+class Measures(NamedTuple):
+    deviance: float
+    log_likelihood: float
+    events: float  # the weighted sum of the response
+    trials: float  # the sum of the weights
+
+
+@dataclass(frozen=True, kw_only=True)
+class GlmFit(BaseFit):
+    base: GeneralisedLinear
+    surface: Surface  # whose likelihood has any parameter of its own set
+
+    def settle(self, rows: RowSource, coordinates: Coordinates, coef: Array) -> Array:
+        fitted = np.asarray(self.status) == 0
+        return settled(rows, self.surface.likelihood, coordinates, coef, fitted)
+
+    def needs_likelihood(self, width: int) -> Array:
+        per_column = total_weight(self.surface, self.information) / max(self.surface.rank, 1)
+        least = self.base.scarce / (1 if width <= MANY_COLUMNS else 10)
+        scarce = (per_column < least) & (self.status == Status.OK)
+        return scarce | (self.status == Status.SEPARATED)
+
+    def surface_over(self, rows: RowSource, coordinates: Coordinates) -> Surface:
+        if coordinates.exact is None:
+            return self.surface
+        # The fit was found on fewer columns, within the restrictions.
+        whole = Setup.of(rows, self.base.likelihood, coordinates.intercept != "none").surface
+        return replace(whole, likelihood=self.surface.likelihood)
+
+    def outcome(self, sigma: float) -> Outcome:
+        fitted = self.surface.likelihood.distribution
+        dispersion = sigma**2 if fitted.dispersed else np.asarray(fitted.dispersion).item()
+        return Outcome(fitted.with_dispersion(dispersion))
+
+    def scores(self, rows: Rows, coef: Array, basis: Array) -> Scores:
+        eta = rows.linear_predictor(coef)[None]
+        score, curvature = self.surface.likelihood.derivatives(rows.y, eta)
+        weights = 1.0 if rows.weights is None else rows.weights
+        columns = basis[0] + rows.matrix @ basis[1:]
+        return Scores(columns, score[0] * weights, curvature[0] * weights)
+
+    def resampling(self, rows: Rows, problem: Canonical, trials: bool) -> Resampling | None:
+        if rows.weights is not None and not trials:
+            return None
+        distribution = self.outcome(float(np.sqrt(problem.sigma2))).distribution
+        mean = self.base.mean(rows.linear_predictor(problem.coef(1.0)))
+
+        def draw(count: int, rng: Generator) -> tuple[Array, None]:
+            means = np.broadcast_to(mean, (count, len(mean)))
+            if rows.weights is None:
+                return distribution.draw(means, rng), None
+            return distribution.draw_weighted(means, rng, rows.weights), None
+
+        return Resampling("responses drawn from the base's fit", draw)
+
+    def own_intervals(self, problem: Canonical, wanted: Array, level: float) -> OwnIntervals | None:
+        """Profile-likelihood ones."""
+        from scipy.special import chdtrc, ndtri
+
+        surface, n = self.surface, int(problem.n)
+        if n > MOST_PROFILED_ROWS or n * surface.rank**3 > MOST_PROFILED_WORK:
+            return None
+        axes = surface.basis.coef(np.eye(surface.rank)).T
+        if not (wanted := wanted & axes.any(axis=1)).any():
+            return None
+        start = surface.theta(problem.coef(1.0))
+        profile = Profile(self.base.objective(surface), surface, start, axes[wanted])
+        found = np.full((3, len(wanted)), np.nan)
+        found[:2, wanted] = profile.limits(float(-ndtri((1 - level) / 2)))
+        found[2, wanted] = chdtrc(1, profile.statistics())
+        method = self.base.profile_name
+        if np.isnan(found[:, wanted]).any():
+            method += " (Wald, where that could not be followed)"
+        return OwnIntervals(found[0], found[1], found[2], method)
+
+    def log_likelihood(self, context: Context) -> tuple[float, int] | None:
+        value = self.measures(context.data.rows, context.coef).log_likelihood
+        return (value, self.base.estimated_parameters) if np.isfinite(value) else None
+
+    def measures(self, rows: RowSource, coef: Array) -> Measures:
+        """At `coef`. A dispersion is taken as the mean deviance, which is near its ML estimate."""
+        likelihood = self.surface.likelihood
+
+        def summed(likelihood: Likelihood) -> tuple:
+            def of_block(block: Rows) -> tuple:
+                y, eta = block.y, block.linear_predictor(coef)[None]
+                weights = np.ones(len(y)) if block.weights is None else block.weights
+                deviance = likelihood.deviance(y, eta)[0] @ weights
+                density = likelihood.log_density(y, eta, weights).sum()
+                return deviance, density, y @ weights, weights.sum(), len(y)
+
+            return rows.reduce(of_block, add_each)
+
+        dispersed = likelihood.distribution.dispersed
+        deviance, density, events, trials, count = summed(
+            likelihood.with_dispersion(1.0) if dispersed else likelihood
+        )
+        if dispersed:
+            exact = deviance <= 1e-20 * count
+            density = np.nan if exact else summed(likelihood.with_dispersion(deviance / count))[1]
+        return Measures(*map(float, (deviance, density, events, trials)))
+
+    def least_misfit(self, rows: RowSource, intercept: bool) -> float:
+        """-2 log-likelihood at its supremum, or the deviance where there is a dispersion."""
+        surface, coef = self.surface, plain_problem(self, intercept).coef(1.0)
+        if self.status == Status.SEPARATED:
+            far_out = maximise(surface, projected_guess(surface, 1), gain=1e-10)
+            coef = surface.basis.coef(far_out.theta[0])
+        elif self.status:
+            raise EstimationError(f"Without those terms, {self.base.title} did not converge.")
+        found = self.measures(rows, coef)
+        return -2 * found.log_likelihood if self.base.known_dispersion else found.deviance
+
+    def cause(self, context: Context, remedy: str) -> str | None:
+        if not self.status & Status.SEPARATED:
+            return None
+        surface = self.surface_over(context.data.rows, context.coordinates)
+        return findings.no_maximum(surface, context, remedy, self.base)
+
+    def warnings(self, context: Context) -> Iterator[Notice]:
+        if self.status:  # yet there is an estimate, so a penalty gave it
+            surface = self.surface_over(context.data.rows, context.coordinates)
+            yield findings.penalised(surface, context)
+        elif self._can_be_overdispersed(context) and not context.robust_covariance:
+            yield from findings.overdispersion(*self._dispersion(context), context, self.base)
+
+    def notes(self, context: Context) -> Iterator[Notice]:
+        if self.base.distribution.support.binary:
+            found = self.measures(context.data.rows, context.coef)
+            predictors = self.surface.rank - (context.coordinates.intercept != "none")
+            rarer = min(found.events, found.trials - found.events)
+            yield from findings.few_events(rarer, predictors, context, self.base)
+
+    def statistics(self, context: Context) -> dict[str, float]:
+        found, figures = self.measures(context.data.rows, context.coef), {}
+        if self.base.distribution.support.binary:
+            figures["events"] = found.events
+        figures["deviance"] = found.deviance
+        if self._can_be_overdispersed(context):
+            figures["Pearson χ²/df"] = self._dispersion(context)[0]
+        return figures
+
+    def _can_be_overdispersed(self, context: Context) -> bool:
+        testable = self.base.can_be_overdispersed(context.data.has_trials)
+        return bool(testable and context.problem.nu > 0 and not self.status)
+
+    def _dispersion(self, context: Context) -> tuple[float, float]:
+        """Pearson's χ² over its degrees of freedom, and those. Weights but trials count rows."""
+        problem = context.problem
+        repeats = 0 if context.data.has_trials else self.case_spread.total - problem.n
+        df = float(problem.nu + max(float(repeats), 0))
+        return float(problem.rss) / df, df
 
 
 @dataclass(frozen=True)
 class GeneralisedLinear(Base):
-    """A fit's `details` hold its `surface`, whose likelihood has any parameter of its own set,
-    and its `information`: the sum of the working weights over the number of columns."""
+    """A base that maximises a likelihood. A family of your own needs only a subclass of this.
 
-    family = "glm"
-    known_dispersion = True
-    # With less `information` than this, the default estimator uses the penalised likelihood.
+    Attributes:
+        likelihood: `Likelihood(distribution, link)`.
+
+    Examples:
+        >>> from shrinkreg.bases import GeneralisedLinear, Likelihood, Log, LeastSquares
+        >>> class LogLinear(GeneralisedLinear):
+        ...     name, title, source = "log_linear", "normal regression with a log link", ""
+        ...     likelihood = Likelihood(LeastSquares().distribution, Log())
+        >>> sr.fit("y ~ .", sr.datasets.load("portland_cement"), base=LogLinear()).n
+        13
+    """
+
+    additive = False
+    profile_name: ClassVar[str] = "profile likelihood"
+    result: ClassVar[type[GlmFit]] = GlmFit
+    # With working weights that sum to less than this for each column, the maximum is too far out
+    # for its quadratic to stand for the likelihood.
     scarce: ClassVar[float] = 0.0
 
     @property
     @abstractmethod
     def likelihood(self) -> Likelihood:
-        """The response's distribution, before any parameter of its own is estimated."""
+        """Before any parameter of the distribution's own is estimated."""
+
+    @property
+    def distribution(self) -> Distribution:
+        return self.likelihood.distribution
+
+    @property
+    def link(self) -> Link:
+        return self.likelihood.link
+
+    @property
+    def has_own_intervals(self) -> bool:
+        return self.known_dispersion
+
+    @property
+    def estimated_parameters(self) -> int:
+        """Besides the coefficients."""
+        return int(self.distribution.dispersed)
 
     def estimate(self, setup: Setup) -> tuple[Surface, Optimum, Array]:
         """The estimate and status of each member, on the surface that gives its information."""
@@ -44,36 +246,32 @@ class GeneralisedLinear(Base):
         """What the estimate maximises."""
         return surface
 
-    def fit(self, rows: RowSource, intercept: bool) -> BaseFit:
+    def fit(self, rows: RowSource, intercept: bool) -> GlmFit:
         setup = Setup.of(rows, self.likelihood, intercept)
         surface, optimum, status = self.estimate(setup)
         root, pearson = optimum.root, optimum.extra
         if not surface.likelihood.canonical or self.objective(surface) is not surface:
             point = surface.at(optimum.theta, expected=True)
             root, pearson = cholesky.solve(point.curvature, point.score)[0], point.extra
-        shape = batch_shape(rows)
         factor = information(surface, root, optimum.theta, pearson, setup.count)
-        details = {
-            "surface": surface,
-            "information": total_weight(surface, factor) / max(surface.rank, 1),
-            **surface.likelihood.parameters(shape),
-        }
-        return BaseFit(factor, setup.spread, status.reshape(shape), details=details)
+        status = status.reshape(batch_shape(rows))
+        return self.result(factor, setup.spread, status, base=self, surface=surface)
 
-    def settle(self, rows: RowSource, fit: BaseFit, coordinates: Coordinates, coef: Array) -> Array:
-        likelihood = fit.details["surface"].likelihood
-        return settled(rows, likelihood, coordinates, coef, np.asarray(fit.status) == 0)
-
-    def whole_surface(self, rows: RowSource, fit: BaseFit, coordinates: Coordinates) -> Surface:
-        """The fit's surface over all the columns, even if it was found within restrictions."""
-        surface = fit.details["surface"]
-        if coordinates.exact is None:
-            return surface
-        whole = Setup.of(rows, self.likelihood, coordinates.intercept != "none").surface
-        return replace(whole, likelihood=surface.likelihood)
-
-    def mean(self, eta: Array) -> Array:
-        return self.likelihood.mean(eta)
+    @property
+    def loss_name(self) -> str:
+        return "deviance"
 
     def loss(self, y: Array, eta: Array, scale: Array) -> Array:
         return self.likelihood.deviance(y, eta)
+
+    @property
+    def ratio_test(self) -> str:
+        return "likelihood-ratio tests"
+
+    def likelihood_lost(
+        self, fit: BaseFit, rows: RowSource, intercept: bool, kept: list[int]
+    ) -> tuple[float, int]:
+        whole, narrow = cast(GlmFit, fit), only_columns(rows, kept)
+        fewer = self.fit(narrow, intercept)
+        lost = fewer.least_misfit(narrow, intercept) - whole.least_misfit(rows, intercept)
+        return lost, whole.surface.rank - fewer.surface.rank

@@ -1,93 +1,119 @@
-"""What the iteration needs to know of a response's distribution and its link."""
+"""A distribution and a link, as the function of the linear predictor that a fit maximises."""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from shrinkreg.bases.distribution import Distribution
+from shrinkreg.bases.links import Link
 from shrinkreg.core.arrays import Array
 
-LARGEST = 150.0  # exponents stop here, so that a wild row of weight 0 still adds 0
+STEP = 1e-5  # in η: a central difference is then good to about ten digits
+LEAST_CURVATURE = 1e-3  # of its expectation
 
 
 class Terms(NamedTuple):
     """Each row's share, before its weight. The caller may overwrite the arrays."""
 
     score: Array  # the log-likelihood's slope in the linear predictor
-    curvature: Array  # minus its second derivative
+    curvature: Array  # minus its second derivative, and never negative
     cost: Array  # minus the log-likelihood, up to a constant
 
 
-class Likelihood(ABC):
-    """With a log link, unless a subclass says otherwise. Arrays are (members, rows)."""
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    """Of any distribution with any link. Arrays are (members, rows).
 
-    ratio: ClassVar[str] = "rate ratio"  # what exp(coefficient) is called
-    dispersed: ClassVar[bool] = False  # the variance has a factor that the fit does not involve
-    canonical: ClassVar[bool] = True  # the curvature does not depend on the response
+    The common pairs subclass this with closed forms, which are quicker and keep more digits.
+    """
+
+    canonical: ClassVar[bool] = False  # the curvature does not depend on the response
+
+    distribution: Distribution
+    link: Link
 
     def mean(self, eta: Array) -> Array:
-        return np.exp(np.minimum(eta, LARGEST))
+        return self.link.mean(eta)
 
-    def mean_slope(self, eta: Array) -> Array:
-        """dμ/dη."""
-        return self.mean(eta)
-
-    @abstractmethod
     def guess(self, y: Array) -> Array:
         """A rough linear predictor from the response alone."""
-
-    @abstractmethod
-    def terms(self, y: Array, eta: Array) -> Terms: ...
-
-    def slopes(self, y: Array, eta: Array) -> tuple[Array, Array]:
-        """The score and curvature alone. It may overwrite `eta`, and need not avoid overflow."""
-        return self.terms(y, eta)[:2]
-
-    def information(self, eta: Array) -> Array:
-        """The expected curvature: the working weight."""
-        return self.mean_slope(eta)
-
-    def weight_slopes(self, eta: Array) -> tuple[Array, Array]:
-        """w′/w and w″/w for the working weight w of a canonical link."""
-        return np.ones_like(eta), np.ones_like(eta)
-
-    def level(self, y: Array, eta: Array, mass: Array | None) -> Array:
-        """The constant best added to `eta`, which it may overwrite; NaN without a shortcut."""
-        return np.full(eta.shape[:-1], np.nan)
-
-    @abstractmethod
-    def deviance(self, y: Array, eta: Array) -> Array:
-        """Each row's, from the saturated model."""
-
-    @abstractmethod
-    def log_density(self, y: Array, eta: Array, weights: Array, dispersion: float) -> Array:
-        """Each row's log-likelihood in full, given its positive weight."""
+        return self.link.predictor(self.distribution.support.interior(y))
 
     def side(self, y: Array) -> Array:
         """+1 or -1 where a row's likelihood rises for ever as η goes that way, and else 0."""
-        return -1.0 * (y == 0)
+        return self.distribution.support.side(y)
 
-    @abstractmethod
-    def draw(self, eta: Array, rng: np.random.Generator, weights: Array | None = None) -> Array:
-        """Responses with this linear predictor."""
+    def information(self, eta: Array) -> Array:
+        """The expected curvature: the working weight."""
+        return self.link.mean_slope(eta) * self._score_per_residual(eta)
 
-    def parameters(self, shape: tuple[int, ...]) -> dict[str, Array]:
-        """Its own, by name, for a batch of this shape."""
-        return {}
+    def derivatives(self, y: Array, eta: Array) -> tuple[Array, Array]:
+        """The score and the observed curvature, which may be negative."""
+        residual, gain = y - self.mean(eta), self._score_per_residual
+        change = (gain(eta + STEP) - gain(eta - STEP)) / (2 * STEP)
+        return residual * gain(eta), self.information(eta) - residual * change
+
+    def terms(self, y: Array, eta: Array) -> Terms:
+        """Raising a negative curvature only shortens Newton's step, so it still leads uphill."""
+        score, curvature = self.derivatives(y, eta)
+        curvature = np.maximum(curvature, LEAST_CURVATURE * self.information(eta))
+        return Terms(score, curvature, self.deviance(y, eta) / 2)
+
+    def slopes(self, y: Array, eta: Array) -> tuple[Array, Array]:
+        """The score and curvature alone. It may overwrite `eta`, and need not avoid overflow."""
+        return (y - self.mean(eta)) * self._score_per_residual(eta), self.information(eta)
+
+    def level(self, y: Array, eta: Array, weights: Array | None) -> Array:
+        """The constant best added to `eta`, which it may overwrite; NaN without a shortcut."""
+        return np.full(eta.shape[:-1], np.nan)
+
+    def deviance(self, y: Array, eta: Array) -> Array:
+        return self.distribution.deviance(y, self.mean(eta))
+
+    def log_density(self, y: Array, eta: Array, weights: Array) -> Array:
+        return self.distribution.log_density(y, self.mean(eta), weights)
+
+    def with_dispersion(self, dispersion: Any) -> Self:
+        return replace(self, distribution=self.distribution.with_dispersion(dispersion))
 
     def take(self, members: Any) -> Self:
         """For some members of a batch."""
-        return self
+        taken = self.distribution.take(members)
+        return self if taken is self.distribution else replace(self, distribution=taken)
+
+    def _score_per_residual(self, eta: Array) -> Array:
+        variance = self.distribution.variance(self.mean(eta))
+        return self.link.mean_slope(eta) / np.maximum(variance, 1e-300)
 
 
-def total(values: Array, mass: Array | None) -> Array:
+class ClosedForm(Likelihood):
+    """A pair whose `terms` are written out, and whose curvature is never negative."""
+
+    def derivatives(self, y: Array, eta: Array) -> tuple[Array, Array]:
+        return self.terms(y, eta)[:2]
+
+    def slopes(self, y: Array, eta: Array) -> tuple[Array, Array]:
+        return self.derivatives(y, eta)
+
+
+class CanonicalLink(ClosedForm):
+    """A pair whose working weight is dμ/dη."""
+
+    canonical = True
+
+    def information(self, eta: Array) -> Array:
+        return self.link.mean_slope(eta)
+
+    def weight_slopes(self, eta: Array) -> tuple[Array, Array]:
+        """w′/w and w″/w for the working weight w, which Firth's penalty needs."""
+        raise NotImplementedError
+
+
+def total(values: Array, weights: Array | None) -> Array:
     """The weighted sum over rows."""
-    if mass is None or mass.ndim == 1:
-        return values @ (np.ones(values.shape[-1], values.dtype) if mass is None else mass)
-    return np.einsum("...i,...i->...", values, mass)
-
-
-def x_log_x(x: Array) -> Array:
-    return x * np.log(np.where(x > 0, x, 1))
+    if weights is None or weights.ndim == 1:
+        return values @ (np.ones(values.shape[-1], values.dtype) if weights is None else weights)
+    return np.einsum("...i,...i->...", values, weights)

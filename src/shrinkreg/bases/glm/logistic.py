@@ -1,29 +1,65 @@
 """Logistic regression. With trials, the response is a proportion and the trials are its weight."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.random import Generator
 
+from shrinkreg.bases.base import Departure
+from shrinkreg.bases.distribution import Distribution, Quantiles, x_log_y
 from shrinkreg.bases.glm.generalised import GeneralisedLinear
-from shrinkreg.bases.glm.likelihood import LARGEST, Likelihood, Terms, total, x_log_x
+from shrinkreg.bases.glm.likelihood import CanonicalLink, Terms, total
+from shrinkreg.bases.links import MAX_EXPONENT, Logit
+from shrinkreg.bases.support import Binary
 from shrinkreg.core.arrays import Array, dot
+from shrinkreg.errors import SpecificationError
 
 
-class BinomialLikelihood(Likelihood):
-    ratio = "odds ratio"
+class Binomial(Distribution):
+    name = "binomial"
+    support = Binary()
+    dispersed = False
+    mean_name = "risk"
 
-    def mean(self, eta: Array) -> Array:
-        return 1 / (1 + np.exp(np.minimum(-eta, 700)))
+    def variance(self, mean: Array) -> Array:
+        return mean * (1 - mean)
 
-    def mean_slope(self, eta: Array) -> Array:
-        odds = np.exp(-np.abs(eta))
-        return odds / (1 + odds) ** 2
+    def deviance(self, y: Array, mean: Array) -> Array:
+        return 2 * (_log_probability(y, y) - _log_probability(y, mean))
 
+    def log_density(self, y: Array, mean: Array, weights: Array) -> Array:
+        """That of the single trials, so that grouping them does not change it."""
+        return weights * _log_probability(y, mean)
+
+    def draw(self, mean: Array, rng: Generator) -> Array:
+        uniform = rng.random(mean.shape)
+        return np.less(uniform, mean, out=uniform)
+
+    def draw_weighted(self, mean: Array, rng: Generator, trials: Array) -> Array:
+        """Trials that are not whole, as under case weights, leave each row a single one."""
+        if (trials != np.round(trials)).any():
+            return self.draw(mean, rng)
+        counts = np.maximum(trials, 1).astype(int)
+        return rng.binomial(counts, mean) / counts
+
+    def predictive(self, mean: Array, uncertainty: Array, weights: Array) -> Quantiles:
+        raise SpecificationError(
+            "A new outcome is 0 or 1, so it has no useful prediction interval. "
+            'Use interval="confidence", which is for its probability.'
+        )
+
+
+def _log_probability(y: Array, mean: Array) -> Array:
+    return x_log_y(y, mean) + x_log_y(1 - y, 1 - mean)
+
+
+class BinomialLogit(CanonicalLink):
     def guess(self, y: Array) -> Array:
         return 5 * y - 2.5
 
     def terms(self, y: Array, eta: Array) -> Terms:
-        cost = np.minimum(eta, LARGEST)
+        cost = np.minimum(eta, MAX_EXPONENT)
         odds = np.exp(cost)
         failure = odds + 1
         np.subtract(np.log(failure), cost, out=cost)
@@ -41,21 +77,21 @@ class BinomialLikelihood(Likelihood):
         return np.subtract(y, mean, out=mean), weight
 
     def weight_slopes(self, eta: Array) -> tuple[Array, Array]:
-        return -np.tanh(eta / 2), 1 - 6 * self.mean_slope(eta)
+        return -np.tanh(eta / 2), 1 - 6 * self.link.mean_slope(eta)
 
     @np.errstate(all="ignore")
-    def level(self, y: Array, eta: Array, mass: Array | None) -> Array:
+    def level(self, y: Array, eta: Array, weights: Array | None) -> Array:
         """Halley's method on a factor for the odds, which needs no new exponentials."""
-        events, odds = total(y, mass), np.exp(eta, out=eta)
+        events, odds = total(y, weights), np.exp(eta, out=eta)
         mean, shift = np.empty_like(odds), np.zeros(odds.shape[:-1])
         for _ in range(6):
             np.divide(odds, np.add(odds, np.exp(-shift)[..., None], out=mean), out=mean)
-            weighted = mean if mass is None else mean * mass
+            weighted = mean if weights is None else mean * weights
             first, second = total(weighted, None), dot(weighted, mean)
             third = dot(weighted * mean, mean)
             gap, slope = events - first, first - second
-            bend = np.clip(gap * (slope - 2 * (second - third)) / (2 * slope**2), -0.5, 0.5)
-            step = gap / (slope * (1 + bend))
+            correction = np.clip(gap * (slope - 2 * (second - third)) / (2 * slope**2), -0.5, 0.5)
+            step = gap / (slope * (1 + correction))
             shift += np.clip(step, -2, 2)
             if not (np.abs(step) > 1e-3).any():  # the error left is a twelfth of its cube
                 break
@@ -63,30 +99,33 @@ class BinomialLikelihood(Likelihood):
 
     def deviance(self, y: Array, eta: Array) -> Array:
         cost = np.log1p(np.exp(-np.abs(eta))) + np.maximum(eta, 0) - y * eta
-        return 2 * (cost + (x_log_x(y) + x_log_x(1 - y)))
+        return 2 * (cost + _log_probability(y, y))
 
-    def log_density(self, y: Array, eta: Array, weights: Array, dispersion: float) -> Array:
-        """That of the single trials, so that grouping them does not change it."""
+    def log_density(self, y: Array, eta: Array, weights: Array) -> Array:
         return weights * (y * eta - np.logaddexp(0, eta))
 
-    def side(self, y: Array) -> Array:
-        return 1.0 * (y == 1) - (y == 0)
 
-    def draw(self, eta: Array, rng: np.random.Generator, weights: Array | None = None) -> Array:
-        """Whole weights are taken as trials; any others leave each row a single trial."""
-        if weights is None or (weights != np.round(weights)).any():
-            return 1.0 * (rng.random(eta.shape) < self.mean(eta))
-        trials = np.maximum(weights, 1).astype(int)
-        return rng.binomial(trials, self.mean(eta)) / trials
+LOGISTIC = BinomialLogit(Binomial(), Logit())
 
 
 @dataclass(frozen=True)
 class Logistic(GeneralisedLinear):
+    """Logistic regression, for a response with two outcomes or a count of successes in trials.
+
+    Examples:
+        >>> biopsy = sr.datasets.load("breast_biopsy")
+        >>> sr.fit("malignant ~ .", biopsy, base=sr.bases.Logistic()).base.ratio
+        'odds ratio'
+    """
+
     name = "logistic"
     title = "logistic regression"
     source = "Cox 1958"
+    likelihood = LOGISTIC
+    quick = True
+    robustness = 1
     scarce = 20.0
 
     @property
-    def likelihood(self) -> Likelihood:
-        return BinomialLikelihood()
+    def remedies(self) -> Mapping[Departure, str]:
+        return {"separation": "firth"}

@@ -5,29 +5,32 @@ from typing import ClassVar
 
 import numpy as np
 
-from shrinkreg.bases.base import Base, BaseFit
+from shrinkreg import checks
+from shrinkreg.bases.base import Base
 from shrinkreg.bases.regression import Block, Regression, Sums
 from shrinkreg.bases.robust.psi import Psi, cutoff
+from shrinkreg.bases.robust.result import RobustFit
 from shrinkreg.bases.robust.solver import Estimate
-from shrinkreg.bases.settings import check_count, check_number
 from shrinkreg.core.arrays import Array, ratio
 from shrinkreg.core.factor import Factor
 
 
 @dataclass(frozen=True)
 class RobustBase(Base):
-    """A fit's details hold its `coef`; the `scale` in which `c` is measured; and `exact`, where
-    least squares leaves no residual, so that nothing is down-weighted and the fit is its own."""
-
-    family = "robust"
     psi: ClassVar[Psi]
+    allows_for = frozenset({"outliers"})
 
     c: float
     iterations: int = 500
 
     def __post_init__(self) -> None:
-        check_number(self.name, "c", self.c, 0, 1e6)
-        check_count(self.name, "iterations", self.iterations)
+        name = f"The setting c of the base '{self.name}'"
+        checks.number(name, self.c, " above 0 and below 1e+06", lambda c: 0 < c < 1e6)
+        self.check_count("iterations")
+
+    @property
+    def loss_name(self) -> str:
+        return f"the robust loss of '{self.name}'"
 
     def loss(self, y: Array, eta: Array, scale: Array) -> Array:
         # Without a scale nothing can be called an outlier.
@@ -36,7 +39,7 @@ class RobustBase(Base):
 
     def _report(
         self, regression: Regression, factor: Factor, rank: Array, estimate: Estimate
-    ) -> BaseFit:
+    ) -> RobustFit:
         """The fit with the information of `factor`, the dispersion Â² and the correction κ²."""
         theta, scale, status = estimate
         limit, count, batch = cutoff(self.c, scale), factor.count, factor.response.shape[:-1]
@@ -61,13 +64,15 @@ class RobustBase(Base):
             response = np.where(exact[..., None], factor.response, information.response)
             rss = np.where(exact, factor.rss, information.rss)
             information = replace(information, response=response, rss=rss)
-        return BaseFit(
+        return RobustFit(
             information,
             status=status.reshape(batch) * ~exact,
             inflation=np.where(exact, 1, kappa.reshape(batch) ** 2),
-            details={
-                "coef": regression.basis.coef(theta).reshape(*batch, -1),
-                "scale": scale.reshape(batch) * ~exact,
-                "exact": exact,
-            },
+            base=self,
+            psi=self.psi,
+            c=self.c,
+            iterations=self.iterations,
+            coef=regression.basis.coef(theta).reshape(*batch, -1),
+            scale=scale.reshape(batch) * ~exact,
+            exact=exact,
         )

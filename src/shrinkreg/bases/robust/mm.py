@@ -4,14 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shrinkreg.bases.base import BaseFit
 from shrinkreg.bases.regression import Regression
 from shrinkreg.bases.robust.base import RobustBase
 from shrinkreg.bases.robust.psi import Biweight, cutoff
+from shrinkreg.bases.robust.result import RobustFit
 from shrinkreg.bases.robust.scales import BREAKDOWN_C, fixed_scale, s_scale
 from shrinkreg.bases.robust.solver import Equations, Estimate
 from shrinkreg.bases.robust.starts import BEST, best_starts, improved
-from shrinkreg.bases.settings import check_count
 from shrinkreg.core.arrays import Array, ratio
 from shrinkreg.core.factor import Factor, Spread, factorise
 from shrinkreg.core.rows import Rows, RowSource
@@ -33,21 +32,29 @@ class MM(RobustBase):
             of least squares under normal errors; 3.44 keeps 85%, and has less bias.
         iterations: a fit that has not converged after this many fails.
         subsets: the most small sets of rows that the search tries as starts.
+
+    Examples:
+        >>> stack = sr.datasets.load("stack_loss")
+        >>> fit = sr.fit("stack_loss ~ .", stack, base=sr.bases.MM())
+        >>> sr.robust_weights(fit).weight.idxmin()
+        21
     """
 
     name = "mm"
     title = "the MM-estimate"
     source = "Yohai 1987"
     psi = Biweight()
+    allows_for = frozenset({"outliers", "leverage"})
+    robustness = 8
 
     c: float = 4.685061
     subsets: int = 500
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_count(self.name, "subsets", self.subsets, most=20_000)
+        self.check_count("subsets", most=20_000)
 
-    def fit(self, rows: RowSource, intercept: bool) -> BaseFit:
+    def fit(self, rows: RowSource, intercept: bool) -> RobustFit:
         rows = rows.in_memory("The base 'mm'")
         factor = factorise(rows)
         if (damped := _remote_rows_damped(rows)) is not None:
@@ -58,7 +65,7 @@ class MM(RobustBase):
 
     def _fit(
         self, rows: Rows, intercept: bool, factor: Factor, damped: Rows, damped_factor: Factor
-    ) -> BaseFit:
+    ) -> RobustFit:
         """The basis and the first estimate come from the rows as `damped` weighs them."""
         regression = Regression.of(damped, intercept, damped_factor)
         theta, rank = regression.least_squares(damped_factor)
@@ -70,7 +77,7 @@ class MM(RobustBase):
             estimate = equations.solve(start.theta, self.iterations)
             estimate = estimate._replace(status=estimate.status | start.status)
         fit = self._report(regression, factor, rank, estimate)
-        if fit.details["exact"].all():
+        if fit.exact.all():
             return fit
 
         # The information leaves out what the estimate does, and the dispersion matches it.

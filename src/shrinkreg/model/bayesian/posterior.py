@@ -2,51 +2,51 @@
 
 from __future__ import annotations
 
-import dataclasses
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from shrinkreg.bases import DEFAULT_BASE, Base
+from shrinkreg.bases.distribution import Gaussian, Outcome
+from shrinkreg.bases.result import log_weights
 from shrinkreg.core.arrays import Array, dot, ratio
-from shrinkreg.errors import EstimationError, SpecificationError, unknown, warn
+from shrinkreg.data import Design
+from shrinkreg.data.types import Data, FormulaOrX, PerRow, Read
+from shrinkreg.errors import EstimationError, SpecificationError, warn
 from shrinkreg.explain.collinearity import dependence
-from shrinkreg.inference.draws import generator, require_draws
+from shrinkreg.inference.draws import Seed, generator, require_draws
 from shrinkreg.inference.marginals import Marginals
 from shrinkreg.inference.mixture import Mixture
 from shrinkreg.model.bayesian.priors import PRIORS, Flat, Prior
 from shrinkreg.model.display import Displayed
-from shrinkreg.model.families.linear import log_weights
+from shrinkreg.model.estimates import Estimates
 from shrinkreg.model.fitting import fit_data
-from shrinkreg.model.inference.outcomes import Outcome
-from shrinkreg.model.method import Method, read_call
+from shrinkreg.model.method import Method, base_of, from_call
 from shrinkreg.model.prediction.predicting import Predicts
 from shrinkreg.model.prediction.predictor import Predictor, constant_columns, mean_weight
+from shrinkreg.model.result import Fit, estimates_of
+from shrinkreg.notice import Notice
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from shrinkreg.data import Design
-    from shrinkreg.model.result import Fit
 
 COORDINATES = ("scale", "intercept", "free", "target")
 
 
 def bayes(
-    model: Any,
-    data: Any,
+    model: FormulaOrX,
+    data: Data,
     prior: str = "adaptive",
     *,
-    weights: Any = None,
-    offset: Any = None,
-    read: Any = None,
+    weights: PerRow | None = None,
+    offset: PerRow | None = None,
+    read: Read | None = None,
     **options: Any,
 ) -> BayesianFit:
     """The exact posterior of a linear model with normal errors.
-
-        sr.bayes("employed ~ .", frame)
-        sr.bayes(X, y, "conjugate", k=0.1, target=[1, 1, 0])
 
     Args:
         model, data, weights, offset, read: as in `sr.fit`.
@@ -56,6 +56,14 @@ def bayes(
             k or covariance, shape, rate: for the conjugate prior.
             target: the prior mean, in data units.
             scale, intercept, free: as in `sr.fit`. Free coefficients have a flat prior.
+
+    Returns:
+        The posterior, which prints as a summary.
+
+    Examples:
+        >>> cement = sr.datasets.load("portland_cement")
+        >>> sr.bayes("y ~ x1 + x2", cement, "flat").mean.round(3).to_dict()
+        {'Intercept': 52.577, 'x1': 1.468, 'x2': 0.662}
     """
     coordinates = {word: options.pop(word, None) for word in COORDINATES}
     chosen = _prior(prior, options)
@@ -71,22 +79,43 @@ def bayes(
 
 @dataclass(frozen=True, repr=False, eq=False)
 class BayesianFit(Displayed, Predicts):
-    fit: Fit  # the default fit to the same data, which has the names
+    """The result of `sr.bayes`.
+
+    Attributes:
+        fit: the default fit to the same data.
+        prior: with its settings.
+        mixture: the posterior, as a mixture of t distributions.
+
+    Examples:
+        >>> posterior = sr.bayes("y ~ .", sr.datasets.load("portland_cement"))
+        >>> list(posterior.table()), posterior.sample(100).shape
+        (['mean', 'sd', 'lower', 'upper', 'p_positive'], (100, 5))
+    """
+
+    fit: Fit
     prior: Prior
     mixture: Mixture
-    unweighted_evidence: float
+    _unweighted_evidence: float
 
     @property
     def design(self) -> Design:
+        """The data, as they were read."""
         return self.fit.design
+
+    @property
+    def base(self) -> Base:
+        """Least squares."""
+        return self.fit.base
 
     @cached_property
     def mean(self) -> pd.Series:
-        return self.fit.named(self.mixture.mean, "mean")
+        """Each coefficient's posterior mean."""
+        return self._estimates.named(self.mixture.mean, "mean")
 
     @cached_property
     def sd(self) -> pd.Series:
-        return self.fit.named(self._informed(self._marginals.sd), "sd")
+        """Each coefficient's posterior standard deviation."""
+        return self._estimates.named(self._informed(self._marginals.sd), "sd")
 
     @cached_property
     def p_positive(self) -> pd.Series:
@@ -95,7 +124,7 @@ class BayesianFit(Displayed, Predicts):
 
         weights, centres, scales, dof = self._marginals
         above = dot(weights, stdtr(dof[..., None], ratio(centres, scales)))
-        return self.fit.named(self._informed(above), "p_positive")
+        return self._estimates.named(self._informed(above), "p_positive")
 
     @property
     def sigma(self) -> float:
@@ -106,18 +135,21 @@ class BayesianFit(Displayed, Predicts):
     def log_marginal_likelihood(self) -> float:
         """Differences are log Bayes factors, between models with the same rows, free columns and
         prior for σ². NaN under the flat prior, which has none."""
-        return self.unweighted_evidence + log_weights(self.design.rows) / 2
+        return self._unweighted_evidence + log_weights(self.design.rows) / 2
 
     def interval(self, level: float = 0.95) -> pd.DataFrame:
         """Equal-tailed credible intervals."""
         import pandas as pd
 
-        limits = self._informed(np.array(self._marginals.interval(level))).T[self.fit.shown]
+        limits = self._informed(np.array(self._marginals.interval(level))).T[
+            self._estimates.reported
+        ]
         frame = pd.DataFrame(limits, self.fit.terms, ["lower", "upper"])
         frame.attrs = {"level": level, "label": f"credible intervals under the {self.prior.title}"}
         return frame
 
     def table(self, level: float = 0.95) -> pd.DataFrame:
+        """The mean, standard deviation, interval at this `level` and probability of each sign."""
         import pandas as pd
 
         limits = self.interval(level)
@@ -125,32 +157,49 @@ class BayesianFit(Displayed, Predicts):
         frame.attrs = limits.attrs
         return frame
 
-    def sample(self, draws: int = 4000, seed: Any = 0, sigma: bool = False) -> pd.DataFrame:
+    def sample(self, draws: int = 4000, seed: Seed = 0, sigma: bool = False) -> pd.DataFrame:
         """Exact, independent draws of the coefficients; with `sigma`, a last column holds σ."""
         import pandas as pd
 
         require_draws(draws, len(self.mixture.anchor), least=1)
         coef, scale = self.mixture.sample(draws, generator(seed))
-        frame = pd.DataFrame(coef[:, self.fit.shown], columns=self.fit.terms)
+        frame = pd.DataFrame(coef[:, self._estimates.reported], columns=self.fit.terms)
         if sigma:
             frame.insert(frame.shape[1], "sigma", scale, allow_duplicates=True)
         return frame
 
     @property
     def statistics(self) -> dict[str, float]:
+        """The figures of the summary, by label."""
         figures = {"rows": self.fit.n, "σ": self.sigma}
         evidence = self.log_marginal_likelihood
         return figures if np.isnan(evidence) else figures | {"log marginal likelihood": evidence}
 
     @property
+    def notices(self) -> list[Notice]:
+        """Everything that the user should be told, the warnings first."""
+        notes = (notice for notice in self.design.notices if notice.level == "note")
+        return [*self._estimates.warnings, *notes]
+
+    @property
     def notes(self) -> list[str]:
-        return [*self.fit.warnings, *self.design.notes]
+        """The text of the notices."""
+        return [notice.text for notice in self.notices]
+
+    @property
+    def _estimates(self) -> Estimates:
+        return estimates_of(self.fit)
+
+    @property
+    def _fitted_design(self) -> Design:
+        return self.design
 
     @cached_property
-    def predictor(self) -> Predictor:
+    def _predictor(self) -> Predictor:
         recipe, base, mixture = self.design.recipe, self.fit.method.base, self.mixture
-        unit = Outcome("normal", 1.0)  # each component of the mixture has its own σ
-        weight, constants = mean_weight(self.fit), constant_columns(self.fit)
+        unit = Outcome(Gaussian(1.0))  # each component of the mixture has its own σ
+        prepared = self._estimates.prepared
+        weight, constants = mean_weight(prepared), constant_columns(prepared)
         return Predictor(
             recipe, base, mixture.mean, unit, 1.0, weight, mixture=mixture, constants=constants
         )
@@ -165,21 +214,13 @@ class BayesianFit(Displayed, Predicts):
 
 
 def _prior(text: str, options: dict[str, Any]) -> Prior:
-    name, written = read_call(str(text))
-    name = name.removesuffix("_prior")
-    if name not in PRIORS:
-        raise SpecificationError(unknown("prior", name, PRIORS))
-    if str(options.pop("base", "ols")) != "ols":
+    if base_of(options.pop("base", DEFAULT_BASE)) != DEFAULT_BASE:
         raise SpecificationError(
             "sr.bayes is for normal errors, where the posterior is exact. For another base, use "
             'sr.fit(..., base=...).conf_int(method="posterior").'
         )
-    settings = [field.name for field in dataclasses.fields(PRIORS[name])]
-    for word in written | options:
-        if word not in settings:
-            kind = f"option of the prior '{name}' named"
-            raise SpecificationError(unknown(kind, word, [*settings, *COORDINATES]))
-    return PRIORS[name](**written | options)
+    text = re.sub(r"(?i)^(\s*\w+)[_-]prior", r"\1", str(text))
+    return from_call("prior", text, PRIORS, options, also=COORDINATES)
 
 
 def _refuse_improper(fit: Fit, prior: Prior) -> None:

@@ -8,18 +8,16 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from numbers import Real
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
+from shrinkreg.checks import is_between
 from shrinkreg.core.arrays import Array, ratio
 from shrinkreg.core.factor import Factor
+from shrinkreg.engine import Prepared
 from shrinkreg.errors import SpecificationError
 from shrinkreg.inference.mixture import Mixture, adaptive_mixture, hidden_space
-
-if TYPE_CHECKING:
-    from shrinkreg.engine import Prepared
 
 
 @dataclass(frozen=True)
@@ -196,5 +194,5 @@ def _evidence(
 
 
 def _require(name: str, value: object) -> None:
-    if value is not None and not (isinstance(value, Real) and 0 < float(value) < math.inf):
+    if value is not None and not is_between(value, 0, math.inf):
         raise SpecificationError(f"The prior's {name} must be a positive number, not {value!r}.")

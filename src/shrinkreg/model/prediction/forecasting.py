@@ -3,86 +3,68 @@
 from __future__ import annotations
 
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from shrinkreg.core.arrays import Array
-from shrinkreg.core.rows import Rows
-from shrinkreg.core.rowwise import less_offset, with_ones
+from shrinkreg.core.arrays import Array, with_ones
+from shrinkreg.data.types import PerRow, Read, TableOrPath
 from shrinkreg.errors import SpecificationError, counted, warn
 from shrinkreg.inference.normal import Interval, check_level
-from shrinkreg.model.families.gls_series import rho, rho_variance
 from shrinkreg.model.prediction.predicting import new_weights
+from shrinkreg.model.prediction.predictor import NOT_A_SERIES, SeriesEnd
+from shrinkreg.model.result import Fit, estimates_of
+from shrinkreg.model.saving.saved import SavedFit
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from shrinkreg.model.result import Fit
-
 FARTHEST = 1_000_000  # periods to the first forecast
 
 
-class SeriesEnd(NamedTuple):
-    """What a forecast needs of a fit, besides what any prediction does."""
-
-    rho: float
-    rho_variance: float
-    x: Array  # (1 + p,) the last row used, with the intercept's 1
-    y: float  # its response, less its offset
-    weight: float
-    trailing: int  # rows that came after it and were dropped
-    next_label: str  # that of the first of those
-
-    @staticmethod
-    def of(fit: Fit) -> SeriesEnd:
-        design, trailing, label = fit.design, fit.design.origin.tally.trailing, ""
-        last = design.rows.reduce_parts(lambda part: part[len(part) - 1 :], lambda _, later: later)
-        if trailing and isinstance(design.rows, Rows):
-            label = str(design.origin.sample("A forecast").frame.index[-trailing])
-        return SeriesEnd(
-            rho(fit),
-            rho_variance(fit),
-            np.r_[1, last.matrix[0]],
-            float(less_offset(last)[0]),
-            1.0 if last.weights is None else float(last.weights[0]),
-            trailing,
-            label,
-        )
-
-
 def forecast(
-    fit: Any,
-    new: Any,
+    fit: Fit | SavedFit,
+    new: TableOrPath,
     level: float = 0.95,
     *,
     start: int | None = None,
-    offset: Any = None,
-    weights: Any = None,
-    read: Any = None,
+    offset: PerRow | None = None,
+    weights: PerRow | None = None,
+    read: Read | None = None,
 ) -> pd.DataFrame:
     """Forecast the periods that follow a series fitted with base="ar1".
 
     The forecast h periods ahead is the prediction plus ρ^h times the last residual. Its interval is
-    for the new observation, and widens with h toward that of `fit.predict`. The columns are
-    `horizon`, `prediction`, `lower` and `upper`.
+    for the new observation, and widens with h toward that of `fit.predict`.
 
     Args:
         fit: from `sr.fit` or `sr.load`.
         new: the predictors of consecutive periods, earliest first: a frame, dict, array or file.
+        level: of the intervals.
         start: the periods from the last row fitted to the first new one; by default 1.
         offset, weights, read: as for `fit.predict`.
+
+    Returns:
+        A row for each period, with `horizon`, `prediction`, `lower` and `upper`.
+
+    Examples:
+        >>> longley = sr.datasets.load("longley")
+        >>> fit = sr.fit("employed ~ gnp", longley[:14], base="ar1")
+        >>> sr.forecast(fit, longley[14:]).horizon.tolist()
+        [1, 2]
     """
     import pandas as pd
 
     check_level(level)
-    model = getattr(fit, "predictor", None)
-    if model is None or model.base.name != "ar1":
+    if not (isinstance(fit, Fit | SavedFit) and fit.base.ordered):
+        raise SpecificationError(NOT_A_SERIES)
+    model = fit._predictor
+    end = SeriesEnd.of(estimates_of(fit)) if isinstance(fit, Fit) else fit._last_row
+    if end is None:
         raise SpecificationError(
-            'A forecast needs a fit with base="ar1". Under any other base the last residual says '
-            "nothing of the next, so use `predict`."
+            "A forecast starts from the last row of the data, which this file does not hold. "
+            "Save the fit with last_row=True, or use `predict`."
         )
-    end = fit.series_end if hasattr(fit, "series_end") else SeriesEnd.of(fit)
     rows = model.recipe.build(new, offset=offset, read=read)
     horizon = _start(end, start, rows.index) + np.arange(len(rows.x))
     weights = new_weights(model, weights, len(horizon), new, read)

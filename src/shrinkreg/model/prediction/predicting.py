@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Rows
 from shrinkreg.data import Design, Recipe
 from shrinkreg.data.recipe import NewRows
+from shrinkreg.data.types import PerRow, Read, TableOrPath
 from shrinkreg.errors import DataError, SpecificationError, unknown, warn
 from shrinkreg.inference.normal import Interval, check_level
 from shrinkreg.model.prediction.predictor import Predictor
@@ -22,42 +23,50 @@ INTERVALS = ("confidence", "prediction")
 SCALES = ("response", "link")
 
 
-class HasPredictor(Protocol):
-    @property
-    def predictor(self) -> Predictor: ...
-
-
 class Predicts:
-    """Gives `predict` to a result that has a `predictor`."""
+    """Gives `predict` to a result that has a `Predictor`."""
+
+    if TYPE_CHECKING:
+
+        @property
+        def _predictor(self) -> Predictor: ...
+
+    @property
+    def _fitted_design(self) -> Design:
+        raise SpecificationError("A saved fit holds no rows, so give it some to predict.")
 
     def predict(
-        self: HasPredictor,
-        new: Any = None,
+        self,
+        new: TableOrPath | None = None,
         interval: str | None = None,
         level: float = 0.95,
         *,
         scale: str = "response",
-        offset: Any = None,
-        weights: Any = None,
-        read: Any = None,
+        offset: PerRow | None = None,
+        weights: PerRow | None = None,
+        read: Read | None = None,
     ) -> pd.Series | pd.DataFrame:
-        """Predict each new row: a Series, or with `interval` a frame that adds lower and upper.
+        """Predict each new row.
 
         Args:
             new: a frame, dict, array or file. Named columns are matched by name. By default,
                 the rows that were fitted.
             interval: "confidence" for the mean, or "prediction" for a new observation.
+            level: of the intervals.
             scale: "response", or "link" for the linear predictor.
             offset: a number, a value for each row, or a column's name.
             weights: case weights, given likewise, for a prediction interval; by default the mean.
             read: how to read a file.
+
+        Returns:
+            A Series; with `interval`, a frame with `prediction`, `lower` and `upper`.
         """
         import pandas as pd
 
-        model = self.predictor
+        model = self._predictor
         _check(model, interval, level, scale)
         if new is None:
-            rows, own = _fitted_rows(getattr(self, "design", None), offset)
+            rows, own = _fitted_rows(self._fitted_design, offset)
             weights = own if weights is None else weights
         else:
             rows = model.recipe.build(new, offset=offset, read=read)
@@ -68,11 +77,11 @@ class Predicts:
             columns = {"prediction": to_scale(eta)}
             if interval is not None:
                 weights = new_weights(model, weights, len(eta), new, read)
-                noisy = interval == "prediction" and model.outcome.law == "normal"
+                noisy = interval == "prediction" and model.base.additive
                 noise = model.outcome.spread(Rows(rows.x, eta, weights), eta) if noisy else 0 * eta
                 link = Interval(*model.row_limits(rows.x, level, noise) + offset).including(eta)
                 if interval == "prediction" and not noisy:  # a count's scatter is not additive
-                    columns |= model.outcome.about(link, level, weights)._asdict()
+                    columns |= model.response_limits(link, level, weights)._asdict()
                 else:
                     columns |= Interval(*map(to_scale, link))._asdict()
         for message in (*rows.warnings, *model.warnings(rows.x)):
@@ -83,14 +92,12 @@ class Predicts:
         return pd.DataFrame(columns, index, copy=False)
 
 
-def _fitted_rows(design: Design | None, offset: Any) -> tuple[NewRows, Array | None]:
+def _fitted_rows(design: Design, offset: Any) -> tuple[NewRows, Array | None]:
     """With their case weights."""
-    if design is None:
-        raise SpecificationError("A saved fit holds no rows, so give it some to predict.")
     if offset is not None:
         raise SpecificationError("offset= is for new rows, so give those too.")
     rows = design.rows.in_memory("Predicting the fitted rows")
-    return NewRows(rows.matrix, rows.offset, design.index, ()), rows.weights
+    return NewRows(rows.matrix, rows.offset, design.index), rows.weights
 
 
 def _check(model: Predictor, interval: str | None, level: float, scale: str) -> None:
@@ -99,12 +106,7 @@ def _check(model: Predictor, interval: str | None, level: float, scale: str) -> 
         raise SpecificationError(unknown("interval", interval, INTERVALS))
     if scale not in SCALES:
         raise SpecificationError(unknown("scale", scale, SCALES))
-    if interval == "prediction" and model.outcome.law == "binomial":
-        raise SpecificationError(
-            "A new outcome is 0 or 1, so it has no useful prediction interval. "
-            'Use interval="confidence", which is for its probability.'
-        )
-    if interval == "prediction" and scale == "link" and model.outcome.law != "normal":
+    if interval == "prediction" and scale == "link" and not model.base.additive:
         raise SpecificationError(
             "A prediction interval is on the response's scale, not the link's."
         )

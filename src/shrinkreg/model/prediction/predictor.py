@@ -5,27 +5,29 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from shrinkreg.core.arrays import Array, ratio
-from shrinkreg.core.rowwise import with_ones
+from shrinkreg.bases import Base
+from shrinkreg.bases.distribution import Outcome
+from shrinkreg.core.arrays import Array, ratio, with_ones
+from shrinkreg.core.rows import Rows, less_offset
 from shrinkreg.core.threads import map_reduce
 from shrinkreg.data import Recipe
-from shrinkreg.errors import counted
+from shrinkreg.engine import Prepared
+from shrinkreg.errors import SpecificationError, counted
 from shrinkreg.inference import intervals
 from shrinkreg.inference.mixture import Mixture, adaptive_mixture, is_wide
-from shrinkreg.inference.normal import Interval, Normal
-from shrinkreg.model.inference.error_models import error_model
-from shrinkreg.model.inference.outcomes import Outcome
-
-if TYPE_CHECKING:
-    from shrinkreg.bases import Base
-    from shrinkreg.model.result import Fit
+from shrinkreg.inference.normal import Interval, Normal, critical, tail
+from shrinkreg.model.estimates import Estimates
 
 ROUNDING = 1e-7  # relative: a constant that has passed through single precision is the same
 CHUNK = 100_000  # values in the rows whose intervals are found together
+NOT_A_SERIES = (
+    'A forecast needs a fit with base="ar1". Under any other base the last residual says nothing '
+    "of the next, so use `predict`."
+)
 
 
 @dataclass(frozen=True)
@@ -39,39 +41,40 @@ class Predictor:
     sigma: float  # the σ that the outcome's variance was computed with
     weight: float  # the mean case weight
     normal: Normal | None = None  # the base's estimate
-    blind: Array | None = None  # (1 + p, r): `normal` does not determine c if |c @ blind| > se
+    aliases: Array | None = None  # (1 + p, r): `normal` does not determine c if |c @ this| > se
     mixture: Mixture | None = None
     constants: Mapping[int, float] = field(default_factory=dict)  # columns' values, by position
 
     @staticmethod
-    def of(fit: Fit) -> Predictor:
-        prepared = fit.solution.prepared
-        problem = prepared.problem
-        normal, blind = None, None
+    def of(fit: Estimates) -> Predictor:
+        prepared, problem = fit.prepared, fit.solution.problem
+        used = slice(prepared.layout.slopes.stop)  # the coefficients of the linear predictor
+        normal, aliases = None, None
         if intervals.usable(prepared) and (problem.complete or not is_wide(problem)):
-            normal = fit.base_normal
+            whole = fit.base_normal
+            normal = Normal(whole.estimate[used], whole.root[used], whole.dof)
         if normal is not None and not problem.complete:
             null = problem.lam == 0  # with the allowance for rounding of `Canonical.estimable`
-            blind = fit.sigma * ratio(problem.directions[:, null], 10 * problem.rounding[null])
+            aliases = fit.sigma * ratio(problem.directions[used, null], 10 * problem.rounding[null])
         return Predictor(
             fit.design.recipe,
             fit.method.base,
-            fit.solution.coef,
-            error_model(fit).outcome(),
+            fit.solution.coef[used],
+            fit.outcome,
             fit.sigma,
-            mean_weight(fit),
+            mean_weight(prepared),
             normal,
-            blind,
-            adaptive_mixture(prepared) if normal is None or blind is not None else None,
-            constant_columns(fit),
+            aliases,
+            adaptive_mixture(prepared) if normal is None or aliases is not None else None,
+            constant_columns(prepared),
         )
 
     def unseen(self, combinations: Array) -> Array:
         """Those, such as rows [1, x], that break a dependency which held in all the data."""
-        if self.normal is None or self.blind is None:
+        if self.normal is None or self.aliases is None:
             return np.zeros(len(combinations), bool)
         se = self.normal.of(combinations).se
-        return (np.abs(combinations @ self.blind) > se[:, None]).any(axis=1)
+        return (np.abs(combinations @ self.aliases) > se[:, None]).any(axis=1)
 
     def limits(self, x: Array, level: float, noise: Array) -> Interval:
         """For the combinations `x` of the coefficients, plus an error of size `noise`.
@@ -96,6 +99,27 @@ class Predictor:
 
         return self._by_chunks(len(x), of_chunk)
 
+    @np.errstate(all="ignore")
+    def response_limits(self, link: Interval, level: float, weights: Array) -> Interval:
+        """For a new response whose scatter is not additive, from its linear predictor's limits.
+
+        Far from the data the predictive distribution understates the tails, so the limits also
+        take in those of the mean.
+        """
+        centre, distribution = (link.lower + link.upper) / 2, self.outcome.distribution
+        se = (link.upper - link.lower) / (2 * critical(level, np.inf))
+        mean, slope = self.base.mean(centre), self.base.link.mean_slope(centre)
+        predictive = distribution.predictive(
+            mean, np.maximum((se * slope / mean) ** 2, 1e-12), weights
+        )
+        low, high = map(self.base.mean, link)
+        if distribution.support.whole:
+            low, high = np.ceil(low), np.floor(high)
+        outside = tail(level)
+        return Interval(
+            np.fmin(predictive.ppf(outside), low), np.fmax(predictive.isf(outside), high)
+        )
+
     def warnings(self, x: Array) -> Iterator[str]:
         """Of new rows whose predictions the data do not determine."""
         for j, value in self.constants.items():
@@ -105,7 +129,7 @@ class Predictor:
                     f"in {counted(count, 'new row')}. The data say nothing of its effect, so they "
                     "do not determine those predictions or their intervals."
                 )
-        if self.blind is not None:
+        if self.aliases is not None:
             unseen = self._by_chunks(len(x), lambda rows: self.unseen(with_ones(x[rows])))
             if count := int(unseen.sum()):
                 yield (
@@ -124,10 +148,39 @@ class Predictor:
         return np.concatenate(found, axis=-1)
 
 
-def constant_columns(fit: Fit) -> dict[int, float]:
-    means, constant = fit.base_fit.information.means, intervals.constant(fit.solution.prepared)
+class SeriesEnd(NamedTuple):
+    """What a forecast needs of a fit, besides what any prediction does."""
+
+    rho: float
+    rho_variance: float
+    x: Array  # (1 + p,) the last row used, with the intercept's 1
+    y: float  # its response, less its offset
+    weight: float
+    trailing: int  # rows that came after it and were dropped
+    next_label: str  # that of the first of those
+
+    @staticmethod
+    def of(fit: Estimates) -> SeriesEnd:
+        if (carried := fit.prepared.base_fit.autocorrelation(fit.solution.problem)) is None:
+            raise SpecificationError(NOT_A_SERIES)
+        design, trailing, label = fit.design, fit.design.origin.tally.trailing, ""
+        last = design.rows.reduce_parts(lambda part: part[len(part) - 1 :], lambda _, later: later)
+        if trailing and isinstance(design.rows, Rows):
+            label = str(design.origin.sample("A forecast").frame.index[-trailing])
+        return SeriesEnd(
+            *carried,
+            np.r_[1, last.matrix[0]],
+            float(less_offset(last)[0]),
+            1.0 if last.weights is None else float(last.weights[0]),
+            trailing,
+            label,
+        )
+
+
+def constant_columns(prepared: Prepared) -> dict[int, float]:
+    means, constant = prepared.base_fit.information.means, intervals.constant(prepared)
     return {j: float(means[j]) for j in np.flatnonzero(constant[1:]).tolist()}
 
 
-def mean_weight(fit: Fit) -> float:
-    return float(fit.base_fit.case_spread.total) / fit.n
+def mean_weight(prepared: Prepared) -> float:
+    return float(prepared.base_fit.case_spread.total) / int(prepared.problem.n)

@@ -3,26 +3,44 @@
 from __future__ import annotations
 
 import json
-from os import PathLike
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
 from shrinkreg.bases import BASES
+from shrinkreg.bases.distribution import Outcome
 from shrinkreg.core.arrays import Array
 from shrinkreg.data import Recipe
 from shrinkreg.data.files import expanded
+from shrinkreg.data.recipe_format import typed
+from shrinkreg.data.types import FilePath
 from shrinkreg.errors import DataError, LimitError
 from shrinkreg.inference.mixture import Hidden, Mixture
 from shrinkreg.inference.normal import Normal
-from shrinkreg.model.inference.outcomes import Law, Outcome
-from shrinkreg.model.prediction.forecasting import SeriesEnd
-from shrinkreg.model.prediction.predictor import Predictor
+from shrinkreg.model.prediction.predictor import Predictor, SeriesEnd
 from shrinkreg.model.saving.saved import FORMAT, MOST_BYTES, VERSION, SavedFit
 
 
-def load(path: str | PathLike[str]) -> SavedFit:
-    """Read a file written by `fit.save`."""
+class UnknownBaseError(DataError):
+    """The file may well be whole."""
+
+
+def load(path: FilePath) -> SavedFit:
+    """Read a file written by `fit.save`. Nothing in it is run as code.
+
+    Args:
+        path: the file.
+
+    Returns:
+        A fit that can predict, and holds no data.
+
+    Examples:
+        >>> cement = sr.datasets.load("portland_cement")
+        >>> fit = sr.fit("y ~ .", cement)
+        >>> fit.save("fit.json")
+        >>> sr.load("fit.json").predict(cement).equals(fit.predict(cement))
+        True
+    """
     record = _read(path)
     if not isinstance(record, dict) or record.get("format") != FORMAT:
         raise DataError(f"'{path}' is not a saved fit. Write one with fit.save, or fit --save.")
@@ -33,12 +51,14 @@ def load(path: str | PathLike[str]) -> SavedFit:
         )
     try:
         return _saved_fit(record)
+    except UnknownBaseError:
+        raise
     except (LookupError, TypeError, ValueError, OverflowError, AttributeError) as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise DataError(f"'{path}' is damaged: {reason}. Save the fit again.") from error
 
 
-def _read(path: str | PathLike[str]) -> Any:
+def _read(path: FilePath) -> Any:
     try:
         file = expanded(path)
         if file.stat().st_size > MOST_BYTES:
@@ -54,22 +74,22 @@ def _read(path: str | PathLike[str]) -> Any:
 
 def _saved_fit(record: dict[str, Any]) -> SavedFit:
     model = _predictor(record)
-    reported = np.ones(len(model.coef), bool)
-    reported[[_typed(int, j) for j in record["aliased"]]] = False
+    determined = np.ones(len(model.coef), bool)
+    determined[[typed(int, j) for j in record["aliased"]]] = False
     tuning = record["tuning"]
     return SavedFit(
-        _typed(str, record["formula"]),
-        _typed(str, record["response"]),
-        _typed(str, record["estimator"]),
-        _typed(int, record["n"]),
+        typed(str, record["formula"]),
+        typed(str, record["response"]),
+        typed(str, record["estimator"]),
+        typed(int, record["n"]),
         {
             name: np.inf if tuning[name] is None else float(_array(tuning, name))
-            for name in _typed(dict, tuning)
+            for name in typed(dict, tuning)
         },
         _texts(record["warnings"]),
         None if record["levels"] is None else _texts(record["levels"]),
-        reported,
-        _typed(bool, record["intercept"]),
+        typed(bool, record["intercept"]),
+        determined,
         model,
         None if record["last_row"] is None else _series_end(record["last_row"], len(model.coef)),
     )
@@ -84,26 +104,31 @@ def _series_end(record: dict[str, Any], k: int) -> SeriesEnd:
         _array(record, "x", k),
         float(_array(record, "y")),
         float(_array(record, "weight", least=1e-300)),
-        _typed(int, record["trailing"]),
-        _typed(str, record["next_label"]),
+        typed(int, record["trailing"]),
+        typed(str, record["next_label"]),
     )
 
 
 def _predictor(record: dict[str, Any]) -> Predictor:
+    if (name := record["base"]["name"]) not in BASES:
+        raise UnknownBaseError(
+            f"The saved fit's base, '{str(name)[:40]}', is not known. If it is your own, pass its "
+            "class to sr.bases.register first; if not, upgrade shrinkreg."
+        )
     recipe = Recipe.from_dict(record["recipe"])
     k = 1 + len(recipe.layout.names)
     normal, mixture, outcome = record["normal"], record["mixture"], record["outcome"]
     if mixture is None and (normal is None or record["blind"] is not None):
         raise ValueError("it has nothing to find intervals from")
-    if outcome["law"] not in get_args(Law) or record["base"]["name"] not in BASES:
-        raise ValueError("its base is not known")
+    base = BASES[name](**record["base"]["settings"])
+    if outcome["law"] != base.distribution.name:
+        raise ValueError("its outcome is not that of its base")
     return Predictor(
         recipe,
-        BASES[record["base"]["name"]](**record["base"]["settings"]),
+        base,
         _array(record, "coef", k),
         Outcome(
-            outcome["law"],
-            float(_array(outcome, "dispersion", least=0)),
+            base.distribution.with_dispersion(float(_array(outcome, "dispersion", least=0))),
             None if outcome["log_variance"] is None else _array(outcome, "log_variance", k),
         ),
         float(_array(record, "sigma", least=0)),
@@ -116,7 +141,7 @@ def _predictor(record: dict[str, Any]) -> Predictor:
 
 
 def _constant(record: dict[str, Any], width: int) -> tuple[int, float]:
-    if not 0 <= (column := _typed(int, record["column"])) < width:
+    if not 0 <= (column := typed(int, record["column"])) < width:
         raise ValueError("its 'constants' name a column that it does not have")
     return int(column), float(_array(record, "value"))
 
@@ -168,11 +193,5 @@ def _array(record: dict[str, Any], name: str, *shape: int | None, least: float =
     return values.astype(float, copy=False)
 
 
-def _typed(kind: type, value: Any) -> Any:
-    if not isinstance(value, kind):
-        raise TypeError(f"a {type(value).__name__} stands in place of a {kind.__name__}")
-    return value
-
-
 def _texts(values: Any) -> list[str]:
-    return [_typed(str, value) for value in _typed(list, values)]
+    return [typed(str, value) for value in typed(list, values)]

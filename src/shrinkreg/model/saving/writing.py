@@ -4,30 +4,33 @@ from __future__ import annotations
 
 import dataclasses
 import json
-from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from shrinkreg import __version__
 from shrinkreg.bases import BASES
 from shrinkreg.core.arrays import Array
 from shrinkreg.data.files import write_atomically
-from shrinkreg.errors import LimitError, SpecificationError
-from shrinkreg.model.prediction.forecasting import SeriesEnd
+from shrinkreg.data.types import FilePath
+from shrinkreg.errors import LimitError, SpecificationError, listing
+from shrinkreg.inference.mixture import Mixture
+from shrinkreg.model.estimates import Estimates
+from shrinkreg.model.prediction.predictor import Predictor, SeriesEnd
 from shrinkreg.model.saving.saved import FORMAT, MOST_BYTES, VERSION
-
-if TYPE_CHECKING:
-    from shrinkreg.inference.mixture import Mixture
-    from shrinkreg.model.result import Fit
+from shrinkreg.version import __version__
 
 NUMBER_BYTES = 25  # as text, at most
 
 
-def save(fit: Fit, path: str | PathLike[str], last_row: bool) -> None:
-    model, design = fit.predictor, fit.design
+def save(fit: Estimates, model: Predictor, path: FilePath, last_row: bool) -> None:
+    design, solution = fit.design, fit.solution
     if BASES.get(model.base.name) is not type(model.base):
-        raise SpecificationError("A fit on a base of your own cannot be saved: it would need code.")
+        raise SpecificationError(
+            "A saved fit names its base, and holds no code. To save a fit on a base of your own, "
+            "pass its class to sr.bases.register, here and wherever the fit is loaded."
+        )
+    if auxiliary := fit.prepared.layout.auxiliary:
+        raise SpecificationError(f"A saved fit has no place for {listing(auxiliary)}.")
     if last_row and not model.base.ordered:
         raise SpecificationError('last_row is for forecasts, which need base="ar1".')
     normal, mixture, outcome = model.normal, model.mixture, model.outcome
@@ -45,18 +48,22 @@ def save(fit: Fit, path: str | PathLike[str], last_row: bool) -> None:
         "levels": design.levels and [str(level) for level in design.levels],
         "estimator": fit.method.label,
         "base": {"name": model.base.name, "settings": dataclasses.asdict(model.base)},
-        "n": fit.n,
-        "tuning": {name: _or_null(value) for name, value in fit.tuning.items()},
-        "warnings": fit.warnings,
+        "n": int(solution.problem.n),
+        "tuning": {name: _or_null(value) for name, value in solution.tuned.values.items()},
+        "warnings": [notice.text for notice in fit.warnings],
         "intercept": fit.method.intercept != "none",
         "coef": model.coef,
         "aliased": np.flatnonzero(np.isnan(fit.unless_aliased(model.coef))),
         "recipe": model.recipe.to_dict(),
-        "outcome": vars(outcome),
+        "outcome": {
+            "law": outcome.distribution.name,
+            "dispersion": outcome.distribution.dispersion,
+            "log_variance": outcome.log_variance,
+        },
         "sigma": model.sigma,
         "mean_weight": model.weight,
         "normal": normal and vars(normal) | {"dof": _or_null(normal.dof)},
-        "blind": model.blind,
+        "blind": model.aliases,
         "mixture": mixture and _mixture(mixture),
         "constants": [{"column": j, "value": value} for j, value in model.constants.items()],
         "last_row": SeriesEnd.of(fit)._asdict() if last_row else None,

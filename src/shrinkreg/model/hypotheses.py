@@ -14,29 +14,51 @@ from shrinkreg.errors import EstimationError, SpecificationError, listing
 from shrinkreg.inference import intervals
 from shrinkreg.inference.normal import Normal, check_level
 from shrinkreg.model.display import Displayed
+from shrinkreg.model.estimates import Estimates
 from shrinkreg.model.method.equations import independent, linear_equations, written
+from shrinkreg.notice import Notice, note
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from shrinkreg.model.result import Fit
 
 DEPENDENT = 1e-7  # the singular value, among rows of length 1, at which equations repeat
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Hypothesis(Displayed):
-    """A Wald test on the base's estimate, of each equation and of all of them together."""
+    """A Wald test on the base's estimate, of each equation and of all of them together.
+
+    Attributes:
+        equations: as they were understood.
+        value: their right-hand sides.
+        shrunk: their left-hand sides, at the shrunk estimate.
+        base: those at the base's estimate, with their covariance.
+        level: of the intervals in `table`.
+        statistic: F, or χ² where the dispersion is known.
+        rank: how many of the equations are independent.
+        p_value: of all of them together.
+        notices: what kind of test it is.
+
+    Examples:
+        >>> fit = sr.fit("y ~ .", sr.datasets.load("portland_cement"))
+        >>> round(fit.test("x3 = 0, x4 = 0").p_value, 3)
+        0.467
+    """
 
     equations: list[str]
-    value: Array  # their right-hand sides
-    shrunk: Array  # their left-hand sides, at the shrunk estimate
-    base: Normal  # and at the base's
+    value: Array
+    shrunk: Array
+    base: Normal
     level: float
-    statistic: float  # F, or χ² where the dispersion is known
+    statistic: float
     rank: int
     p_value: float
-    notes: list[str]
+    notices: list[Notice]
+
+    @property
+    def notes(self) -> list[str]:
+        """The text of the notices."""
+        return [notice.text for notice in self.notices]
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -54,18 +76,19 @@ class Hypothesis(Displayed):
 
     @property
     def statistics(self) -> dict[str, float]:
+        """The joint test's figures, by label."""
         if np.isinf(self.base.dof):
             return {"χ²": self.statistic, "df": self.rank, "p-value": self.p_value}
         dof = int(self.base.dof)
         return {"F": self.statistic, "df": self.rank, "error df": dof, "p-value": self.p_value}
 
 
-def wald_test(fit: Fit, equations: str | Sequence[str], level: float) -> Hypothesis:
+def wald_test(fit: Estimates, equations: str | Sequence[str], level: float) -> Hypothesis:
     from scipy.special import chdtrc, fdtrc
 
     check_level(level)
-    matrix, value = linear_equations(equations, fit.design.names)
-    names = fit.design.names
+    names = [*fit.design.names, *fit.prepared.layout.auxiliary]
+    matrix, value = linear_equations(equations, names)
     labels = [written(row, right, names) for row, right in zip(matrix, value, strict=True)]
     _refuse_untestable(fit, matrix, labels)
     base = fit.base_normal.of(matrix)
@@ -85,21 +108,21 @@ def wald_test(fit: Fit, equations: str | Sequence[str], level: float) -> Hypothe
     return Hypothesis(labels, value, shrunk, base, level, statistic, rank, float(p), [_note(fit)])
 
 
-def _note(fit: Fit) -> str:
+def _note(fit: Estimates) -> Notice:
     robust = f", with the {fit.covariance.label} covariance" if fit.covariance else ""
-    note = (
+    text = (
         f"Wald's test on {fit.method.base.title}{robust}. A test on the shrunk estimate would not "
         "hold its level."
     )
-    if fit.covariance or np.isfinite(fit.base_normal.dof):
-        return note
-    return (
-        f"{note} In a small sample, `sr.likelihood_ratio` is the more accurate test of whole terms."
-    )
+    if not fit.covariance and np.isinf(fit.base_normal.dof):
+        text += (
+            " In a small sample, `sr.likelihood_ratio` is the more accurate test of whole terms."
+        )
+    return note("wald_test", text)
 
 
-def _refuse_untestable(fit: Fit, matrix: Array, labels: list[str]) -> None:
-    prepared, title = fit.solution.prepared, fit.method.base.title
+def _refuse_untestable(fit: Estimates, matrix: Array, labels: list[str]) -> None:
+    prepared, title = fit.prepared, fit.method.base.title
     if fit.method.intercept == "none" and matrix[:, 0].any():
         raise SpecificationError("The model has no intercept to test.")
     if not intervals.usable(prepared):

@@ -1,72 +1,67 @@
-"""Coefficients on the scales that people report: ratios, marginal effects and elasticities."""
+"""A fit in the terms that people report: ratios, marginal effects, and a robust fit's weights."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from numbers import Real
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from shrinkreg.bases.glm import GeneralisedLinear
 from shrinkreg.core.arrays import Array
-from shrinkreg.errors import DataError, SpecificationError, unknown
+from shrinkreg.errors import DataError
 from shrinkreg.inference.normal import Interval, Normal, check_level
-from shrinkreg.shrinkage.catalogue import NONE
+from shrinkreg.model.prediction.predictor import Predictor
+from shrinkreg.model.ratios import Per, ratio_table
+from shrinkreg.model.result import Fit, estimates_of
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from shrinkreg.model.result import Fit
-
 STEP = 1e-4  # in standard deviations: a central difference is then good to about eight digits
 
 
-def ratios(fit: Fit, per: Any = None, level: float = 0.95) -> pd.DataFrame:
+def ratios(fit: Fit, per: Per | None = None, level: float = 0.95) -> pd.DataFrame:
     """Odds, rate or mean ratios, with the fit's default intervals and p-values.
 
-    `per` is the rise in a predictor that its ratio refers to: a number or "sd", for every
-    predictor or by name, as in {"age": 10, "income": "sd"}. The default is 1.
+    Args:
+        fit: from `sr.fit`, on a base with a logit or log link.
+        per: the rise in a predictor that its ratio refers to: a number or "sd", for every
+            predictor or by name, as in {"age": 10, "income": "sd"}. The default is 1.
+        level: of the intervals.
+
+    Returns:
+        A row for each predictor, with `ratio`, `lower`, `upper` and `p_value`.
+
+    Examples:
+        >>> biopsy = sr.datasets.load("breast_biopsy")
+        >>> fit = sr.fit("malignant ~ thickness", biopsy, "none", base="logistic")
+        >>> sr.ratios(fit).ratio.round(2).to_dict()
+        {'thickness': 2.54}
+    """
+    return ratio_table(estimates_of(fit), fit.table(level), per)
+
+
+def robust_weights(fit: Fit) -> pd.DataFrame:
+    """What a robust base made of each row.
+
+    Args:
+        fit: from `sr.fit`, on a base such as "huber" or "mm".
+
+    Returns:
+        Under each row's own label, the unshrunk fit's `residual`, that residual `scaled` by the
+        robust scale (and by the row's case weight), and the `weight`, from 1 down to 0, that the
+        row was given for it.
+
+    Examples:
+        >>> fit = sr.fit("stack_loss ~ .", sr.datasets.load("stack_loss"), base="huber")
+        >>> int((sr.robust_weights(fit).weight < 1).sum())
+        3
     """
     import pandas as pd
 
-    base, names = fit.method.base, list(fit.design.names)
-    if not isinstance(base, GeneralisedLinear):
-        raise SpecificationError(
-            f"The coefficients of {base.title} are differences, not logs of ratios. Ratios need a "
-            "base such as logistic or poisson; for this one, see the marginal effects."
-        )
-    table, units = fit.table(level), _units(fit, per)
-    slopes = table.iloc[len(table) - len(names) :]
-    with np.errstate(over="ignore"):
-        ratio, *limits = np.exp(slopes[["coef", "lower", "upper"]].to_numpy().T * units)
-    lower, upper = np.sort(limits, axis=0)
-    columns = {"ratio": ratio, "lower": lower, "upper": upper, "p_value": slopes.p_value.to_numpy()}
-    frame = pd.DataFrame(
-        columns if per is None else {"per": units, **columns}, pd.Index(names, name="term")
-    )
-    frame.attrs = {
-        "level": level,
-        "label": f"{base.likelihood.ratio}s, with {table.attrs['label']}",
-    }
-    return frame
-
-
-def _units(fit: Fit, per: Any) -> Array:
-    names, spread = fit.design.names, fit.base_fit.spread
-    if not isinstance(per, Mapping):
-        per = dict.fromkeys(names, 1 if per is None else per)
-    units, position = np.ones(len(names)), {name: j for j, name in enumerate(names)}
-    for name, unit in per.items():
-        if (j := position.get(name)) is None:
-            raise SpecificationError("In per: " + unknown("predictor", name, names))
-        if isinstance(unit, str) and unit == "sd" and spread:
-            units[j] = spread.centred[j] / np.sqrt(spread.total * (1 - 1 / max(fit.n, 2)))
-        elif isinstance(unit, Real) and 0 < abs(float(unit)) < np.inf:
-            units[j] = float(unit)
-        else:
-            raise SpecificationError(f'per must be "sd" or a number other than 0, not {unit!r}.')
-    return units
+    estimates = estimates_of(fit)
+    columns = estimates.prepared.base_fit.row_weights(estimates.findings.context)
+    return pd.DataFrame(columns, estimates.row_labels)
 
 
 class Contrast(NamedTuple):
@@ -86,13 +81,27 @@ def marginal_effects(fit: Fit, elasticity: bool = False, level: float = 0.95) ->
     through every transform and interaction that uses the variable, with the offset held fixed.
     With `elasticity`, it is the percentage change for a rise of 1%, for numeric variables only.
     The intervals and p-values are the base's, by the delta method.
+
+    Args:
+        fit: from `sr.fit`.
+        elasticity: give percentage changes in place of slopes.
+        level: of the intervals.
+
+    Returns:
+        A row for each variable or level, with `effect` or `elasticity`, `lower`, `upper` and
+        `p_value`.
+
+    Examples:
+        >>> fit = sr.fit("y ~ x1 + x2", sr.datasets.load("portland_cement"), "none")
+        >>> sr.marginal_effects(fit).effect.round(3).to_dict()
+        {'x1': 1.468, 'x2': 0.662}
     """
     import pandas as pd
 
     check_level(level)
+    predictor = Predictor.of(estimates_of(fit))
     contrasts = list(_contrasts(fit, elasticity))
-    predictor, coef = fit.predictor, fit.solution.coef
-    normal = predictor.normal
+    normal, coef = predictor.normal, predictor.coef
     both = coef[None] if normal is None else np.stack([coef, normal.estimate])
     effects, gradients = _averaged(fit, contrasts, both, elasticity)
 
@@ -102,12 +111,13 @@ def marginal_effects(fit: Fit, elasticity: bool = False, level: float = 0.95) ->
         delta = Normal(effects[1], gradients[1] @ normal.root, normal.dof)
         guessed = predictor.unseen(gradients[1])
         limits[:], p = delta.interval(level), np.where(guessed, np.nan, delta.p_values())
-        label = f"the delta-method intervals of {fit.method.base.title}"
-    if fit.method.estimator is NONE:
+        label = f"the delta-method intervals of {fit.base.title}"
+    if not fit.method.estimator.shrinks:
         estimate = np.where(guessed, np.nan, estimate)
     elif normal is not None:
         label += ", widened to take in the shrunk estimate"
-        label += "; posterior intervals where there is no p-value" * bool(guessed.any())
+        if guessed.any():
+            label += "; posterior intervals where there is no p-value"
     if predictor.mixture is not None and guessed.any():
         about = predictor.mixture.marginals(gradients[0, guessed]).interval(level)
         limits[:, guessed] = np.array(about) + (estimate - gradients[0] @ coef)[guessed]
@@ -142,7 +152,7 @@ def _contrasts(fit: Fit, elasticity: bool) -> Iterator[Contrast]:
 
 def _averaged(fit: Fit, contrasts: list[Contrast], coef: Array, logs: bool) -> tuple[Array, Array]:
     """For each row of `coef`, the contrasts in the mean or its log, and their gradients."""
-    base, rows = fit.method.base, fit.design.rows.in_memory("Marginal effects")
+    base, rows = fit.base, fit.design.rows.in_memory("Marginal effects")
     x, eta = rows.matrix, rows.linear_predictor(coef)
     share = 1 / len(x) if rows.weights is None else rows.weights / rows.weights.sum()
     if logs and not ((base.mean(eta) > 0).all() or (base.mean(eta) < 0).all()):
@@ -152,10 +162,7 @@ def _averaged(fit: Fit, contrasts: list[Contrast], coef: Array, logs: bool) -> t
         )
 
     def response(eta: Array) -> tuple[Array, Array]:
-        mean = base.mean(eta)
-        slope = np.ones_like(eta)
-        if isinstance(base, GeneralisedLinear):
-            slope = base.likelihood.mean_slope(eta)
+        mean, slope = base.mean(eta), base.link.mean_slope(eta)
         return (np.log(np.abs(mean)), slope / mean) if logs else (mean, slope)
 
     effects = np.zeros((len(coef), len(contrasts)))

@@ -1,50 +1,55 @@
-"""The bootstrap: the whole method, tuning included, repeated on batches of resampled data."""
+"""A fit's bootstrap draws, with their names and an account of those that failed."""
 
 from __future__ import annotations
 
-import operator
 from collections import Counter
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from shrinkreg.core.arrays import Array
 from shrinkreg.core.status import Status
-from shrinkreg.core.threads import map_reduce
-from shrinkreg.engine import shrink
 from shrinkreg.errors import EstimationError, warn
 from shrinkreg.inference import intervals
-from shrinkreg.inference.draws import generator, require_draws
-from shrinkreg.inference.normal import Interval, critical
-from shrinkreg.model.inference.resampling import resampler
-from shrinkreg.model.inference.sandwich import require_base
+from shrinkreg.inference.bootstrap import percentiles, repeat, resampler
+from shrinkreg.inference.draws import Seed, generator, require_draws
+from shrinkreg.model.estimates import Estimates
 from shrinkreg.model.snapshots import ChangedError, Watched
-from shrinkreg.shrinkage.catalogue import NONE
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from shrinkreg.model.result import Fit
-
 DRAWS = 2000
-BATCH = 250  # draws; fixed, like all that sets the batches, so that the cores do not matter
-BATCH_VALUES = 4_000_000
 TOLERATED = 0.01  # the share of failed draws past which the intervals come with a warning
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Bootstrap:
-    """The draws that gave an estimate, indexed by their number, and an account of the others."""
+    """The draws that gave an estimate, indexed by their number, and an account of the others.
+
+    Attributes:
+        coef: each draw's coefficients.
+        tuning: each draw's parameters.
+        failures: how many draws gave no estimate, by cause.
+        scheme: what was resampled.
+        dof: the degrees of freedom by which the percentiles are widened.
+
+    Examples:
+        >>> fit = sr.fit("y ~ .", sr.datasets.load("portland_cement"), "ridge", k="hkb")
+        >>> draws = fit.bootstrap(200)
+        >>> draws.coef.shape, list(draws.tuning), draws.scheme
+        ((200, 5), ['k'], 'residuals resampled')
+    """
 
     coef: pd.DataFrame
     tuning: pd.DataFrame
-    failures: dict[str, int]  # by cause
-    scheme: str  # what was resampled
+    failures: dict[str, int]
+    scheme: str
     dof: float
 
     @property
     def failed(self) -> int:
+        """How many draws gave no estimate."""
         return sum(self.failures.values())
 
     @property
@@ -54,6 +59,7 @@ class Bootstrap:
 
     @property
     def label(self) -> str:
+        """What the intervals are, in words."""
         failed = f", of which {self.failed:,} failed" if self.failed else ""
         return (
             f"bootstrap percentiles of {len(self.coef) + self.failed:,} re-tuned draws "
@@ -64,6 +70,7 @@ class Bootstrap:
         return f"{self.interval().assign(se=self.se)}\n95% {self.label}"
 
     def interval(self, level: float = 0.95) -> pd.DataFrame:
+        """Percentile intervals at this `level`, as columns `lower` and `upper`."""
         import pandas as pd
 
         limits = percentiles(self.coef.to_numpy(), level, self.dof)
@@ -77,51 +84,31 @@ class Bootstrap:
         return frame
 
 
-def percentiles(draws: Array, level: float, dof: float) -> Interval:
-    """Taken as far out as t is beyond the normal, since the draws treat σ as known."""
-    from scipy.special import ndtr
-
-    outside = float(ndtr(-critical(level, dof)))
-    return Interval(*np.quantile(draws, [outside, 1 - outside], axis=0, method="weibull"))
-
-
-def bootstrap(fit: Fit, draws: int, seed: Any) -> Bootstrap:
+def bootstrap(estimates: Estimates, draws: int, seed: Seed) -> Bootstrap:
     import pandas as pd
 
-    require_draws(draws, len(fit.solution.coef), least=20)
-    require_base(fit, "The bootstrap", 'Use method="posterior".')
-    source = resampler(fit)
-    _require_unchanged(fit)
-    size = int(np.clip(BATCH_VALUES // source.size, source.least, BATCH))
-    counts = np.diff(np.r_[0:draws:size, draws])
-
-    def batch(job: tuple[int, np.random.Generator]) -> list[Array]:
-        solution = shrink(source.prepare(*job), fit.method)
-        tuning = (np.broadcast_to(solution.tuned.values[name], job[0]) for name in fit.tuning)
-        # Unshrunk, a draw that misses all the rows of a rare level has no coefficient for it.
-        lost = (solution.problem.p < fit.solution.problem.p) & (fit.method.estimator is NONE)
-        status = solution.status | Status.NOT_UNIQUE.where(lost)
-        return [np.column_stack([status, solution.coef, *tuning])]
-
-    jobs = list(zip(counts, generator(seed).spawn(len(counts)), strict=True))
-    found = np.concatenate(map_reduce(batch, operator.add, jobs))
-    status, coef, tuning = np.split(found, [1, 1 + len(fit.solution.coef)], axis=1)
+    solution, prepared, design = estimates.solution, estimates.prepared, estimates.design
+    require_draws(draws, len(solution.coef), least=20)
+    intervals.require_residuals(prepared, "The bootstrap", 'Use method="posterior".')
+    source = resampler(prepared, estimates.covariance, design.groups, design.has_trials)
+    _require_unchanged(estimates)
+    status, coef, tuning = repeat(solution, estimates.method, source, draws, generator(seed))
     good = np.flatnonzero(status == 0)
     failures = Counter(_cause(int(code)) for code in status[status != 0])
     _report(failures, draws)
-    coef = np.where(intervals.constant(fit.solution.prepared), np.nan, fit.unless_aliased(coef))
+    coef = np.where(intervals.constant(prepared), np.nan, estimates.unless_aliased(coef))
     return Bootstrap(
-        pd.DataFrame(coef[good][:, fit.shown], good, fit.terms),
-        pd.DataFrame(tuning[good], good, list(fit.tuning)),
+        pd.DataFrame(coef[good][:, estimates.reported], good, estimates.terms),
+        pd.DataFrame(tuning[good], good, list(solution.tuned.values)),
         dict(failures),
         source.scheme,
-        float(fit.base_normal.dof),
+        float(estimates.base_normal.dof),
     )
 
 
-def _require_unchanged(fit: Fit) -> None:
+def _require_unchanged(estimates: Estimates) -> None:
     """The watch on large data sees only some rows. One more fit, among so many, sees them all."""
-    prepared, rows = fit.solution.prepared, fit.design.rows
+    prepared, rows = estimates.prepared, estimates.design.rows
     if isinstance(getattr(rows, "x", None), Watched):
         then = intervals.base_normal(prepared)
         if (np.abs(prepared.on(rows).problem.coef(1.0) - then.estimate) > 1e-3 * then.se).any():

@@ -1,0 +1,80 @@
+"""What goes wrong in generalised linear fits, as sentences."""
+
+from collections.abc import Iterator
+
+from shrinkreg.bases.base import Base
+from shrinkreg.bases.glm import separation
+from shrinkreg.bases.glm.surface import Surface
+from shrinkreg.bases.result import Context
+from shrinkreg.errors import listing
+from shrinkreg.notice import Notice, note, warning
+
+FEW_EVENTS = 10  # for each predictor (Peduzzi et al. 1996)
+OVERDISPERSED = 1.5  # Pearson's χ² over its degrees of freedom: intervals are 18% too short
+
+
+def no_maximum(surface: Surface, context: Context, remedy: str, base: Base) -> str:
+    if finite := base.remedies.get("separation"):
+        remedy += f'; or use base="{finite}", whose estimate is always finite'
+    return (
+        f"{_separation(surface, context)} So there is no maximum likelihood estimate"
+        f"{' to shrink' if context.shrunk else ''}. {remedy}."
+    )
+
+
+def penalised(surface: Surface, context: Context) -> Notice:
+    return warning(
+        "separation",
+        f"{_separation(surface, context)} So there is no maximum likelihood estimate. This fit "
+        "maximises the likelihood under the default prior: it is finite, but the sizes of those "
+        "effects and the intervals rest on that prior. For p-values, use likelihood-ratio tests.",
+    )
+
+
+def overdispersion(ratio: float, df: float, context: Context, base: Base) -> Iterator[Notice]:
+    if ratio < OVERDISPERSED:
+        return
+    from scipy.special import chdtrc
+
+    if chdtrc(df, ratio * df) < 0.001:
+        other = base.remedies.get("overdispersion")
+        remedy = {"base": other} if other else {"cov": "hc3"}
+        advice = f'base="{other}"' if other else 'cov="hc3"'
+        text = (
+            f"Overdispersion: '{context.data.response}' varies {ratio:.3g} times as much as "
+            f"{base.title} allows, so that model's intervals and p-values are too small. "
+            f"Use {advice}."
+        )
+        yield Notice("overdispersion", "warning", text, remedy=remedy)
+
+
+def few_events(rarer: float, predictors: int, context: Context, base: Base) -> Iterator[Notice]:
+    if rarer >= FEW_EVENTS * predictors:
+        return
+    text = (
+        f"The rarer outcome occurs {rarer:,.6g} times, which is {rarer / predictors:.2g} events "
+        f"per variable. Below about {FEW_EVENTS}, maximum likelihood overstates effects"
+    )
+    if not context.shrunk and (other := base.remedies.get("separation")):
+        advice = f'prefer the default estimator, or base="{other}"'
+        yield note("few_events", f"{text}: {advice}.", base=other)
+    else:
+        yield note("few_events", f"{text}.")
+
+
+def _separation(surface: Surface, context: Context) -> str:
+    """What separates which rows."""
+    names, response, n = context.data.names, f"'{context.data.response}'", context.n
+    if surface.rank >= n:
+        return (
+            f"Separation: {len(names):,} predictors can fit any {n:,} rows of {response} exactly."
+        )
+    found = separation.describe(surface)
+    columns = listing(names[j - 1] for j in found.columns)
+    subject = columns if len(found.columns) == 1 else f"a combination of {columns or 'the columns'}"
+    rows = f"{found.rows:,} of the {n:,} rows"
+    if not surface.likelihood.distribution.support.binary:
+        return f"Separation: {subject} picks out {rows}, in all of which {response} is 0."
+    if found.complete:
+        return f"Complete separation: {subject} predicts {response} perfectly in all {n:,} rows."
+    return f"Quasi-complete separation: {subject} predicts {response} perfectly in {rows}."

@@ -1,0 +1,225 @@
+"""The values that a response may take, and the refusal of one that takes others."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple, Protocol
+
+import numpy as np
+
+from shrinkreg.core.arrays import Array
+from shrinkreg.core.factor import NotFiniteError
+from shrinkreg.core.rows import Rows, RowSource
+from shrinkreg.errors import DataError, listing
+
+NONE_SEEN = -np.inf
+
+
+class NamedRows(Protocol):
+    """Rows, with the names that a base's messages need."""
+
+    @property
+    def rows(self) -> RowSource: ...
+
+    @property
+    def response(self) -> str | None: ...
+
+    @property
+    def names(self) -> Sequence[str]: ...
+
+    @property
+    def index(self) -> Sequence[object]: ...
+
+    @property
+    def levels(self) -> tuple[object, object] | None: ...
+
+    @property
+    def has_trials(self) -> bool: ...
+
+
+class Seen(NamedTuple):
+    """What one pass shows of the response."""
+
+    low: float
+    high: float
+    fraction: float  # a value that is not whole, even times its weight; or NONE_SEEN
+    inner: float  # a value strictly between the least and the greatest; or NONE_SEEN
+    weighted: bool
+
+    @staticmethod
+    def of(rows: Rows) -> Seen:
+        y, weights = rows.y, rows.weights
+        if not len(y):
+            return Seen(np.inf, -np.inf, NONE_SEEN, NONE_SEEN, False)
+        low, high = y.min(), y.max()
+        if not np.isfinite(high - low):
+            raise NotFiniteError
+        fractional = y != np.rint(y)
+        if weights is not None and fractional.any():
+            fractional &= np.abs(y * weights - np.rint(y * weights)) > 1e-6
+        fraction, inner = _first(y, fractional), _first(y, (low < y) & (y < high))
+        return Seen(low, high, fraction, inner, weights is not None)
+
+    def merge(self, other: Seen) -> Seen:
+        return Seen(min(self.low, other.low), *map(max, self[1:], other[1:]))  # type: ignore[arg-type]
+
+    @property
+    def counts(self) -> bool:
+        return self.low >= 0 and self.fraction == NONE_SEEN
+
+    @property
+    def suited_base(self) -> str:
+        if (self.low, self.high, self.inner) == (0, 1, NONE_SEEN):
+            return 'base="logistic"'
+        if self.counts:
+            return 'base="poisson" for counts'
+        return 'base="ols" or base="gamma"' if self.low > 0 else 'base="ols"'
+
+    def refusal(self, name: str, title: str, needs: str, other_advice: str = "") -> DataError:
+        return DataError(
+            f"{name} runs from {self.low:g} to {self.high:g}, and {title} needs {needs}. "
+            f"Use {self.suited_base}{other_advice}."
+        )
+
+
+class Support(ABC):
+    """The values that a distribution gives."""
+
+    name: ClassVar[str]  # as in "a count response"
+    whole: ClassVar[bool] = False  # they are whole numbers
+    binary: ClassVar[bool] = False  # they are two outcomes, or the share of one in some trials
+
+    @abstractmethod
+    def contains(self, y: Array) -> Array:
+        """Whether each value can be a single observation."""
+
+    def interior(self, y: Array) -> Array:
+        """A mean near each response that is not on the boundary, from which a fit can start."""
+        return y
+
+    def side(self, y: Array) -> Array:
+        """+1 or -1 where a response is on the upper or lower boundary of the mean, and else 0."""
+        return np.zeros_like(y)
+
+    def check(self, data: NamedRows, title: str) -> None:
+        """Refuse a response that does not suit the base `title`, naming a base that does."""
+        name = f"The response '{data.response}'"
+        if data.has_trials and not self.binary:
+            raise DataError(
+                'trials needs base="logistic" or base="firth". For counts over an exposure, give '
+                "the log of the exposure as the offset."
+            )
+        if data.levels is not None and not self.binary:
+            raise DataError(
+                f"{name} has just the values {listing(data.levels)}, so {title} does not suit it. "
+                'Use base="logistic".'
+            )
+        self.check_values(data.rows, name, title)
+
+    def check_values(self, rows: RowSource, name: str, title: str) -> None:
+        def first_outside(part: Rows) -> list[float]:
+            if not np.isfinite(part.y).all():
+                raise NotFiniteError
+            return part.y[~self.contains(part.y)][:1].tolist()
+
+        if outside := rows.reduce_parts(first_outside, lambda first, later: first or later):
+            seen = rows.reduce_parts(Seen.of, Seen.merge)
+            raise seen.refusal(name, title, f"{self.name} values, which {outside[0]:g} is not")
+
+
+class Real(Support):
+    """Any number."""
+
+    name = "measured"
+
+    def contains(self, y: Array) -> Array:
+        return np.isfinite(y)
+
+    def check_values(self, rows: RowSource, name: str, title: str) -> None:
+        """The fit itself meets any gap, so no pass over the rows is spent here."""
+
+
+class Positive(Support):
+    """Amounts above 0."""
+
+    name = "positive"
+
+    def contains(self, y: Array) -> Array:
+        return y > 0
+
+    def check_values(self, rows: RowSource, name: str, title: str) -> None:
+        if (seen := rows.reduce_parts(Seen.of, Seen.merge)).low <= 0:
+            raise seen.refusal(name, title, "values above 0")
+
+
+class Counts(Support):
+    """0, 1, 2 and so on."""
+
+    name = "count"
+    whole = True
+
+    def contains(self, y: Array) -> Array:
+        return (y >= 0) & (y == np.round(y))
+
+    def interior(self, y: Array) -> Array:
+        return y + 0.5
+
+    def side(self, y: Array) -> Array:
+        return -1.0 * (y == 0)
+
+    def check_values(self, rows: RowSource, name: str, title: str) -> None:
+        seen = rows.reduce_parts(Seen.of, Seen.merge)
+        if seen.low < 0:
+            raise seen.refusal(name, title, "counts")
+        if not seen.counts:
+            raise DataError(
+                f"{name} has values such as {seen.fraction:.10g}, and {title} needs whole counts. "
+                f"Use {seen.suited_base}. If these are rates, give the counts, with the log of the "
+                "exposure as the offset."
+            )
+        if seen.high == 0:
+            raise DataError(f"{name} is 0 in every row, so there is no rate to estimate.")
+
+
+class Binary(Support):
+    """0 or 1. With trials, the response is a proportion and the trials are its weight."""
+
+    name = "binary"
+    whole = True
+    binary = True
+
+    def contains(self, y: Array) -> Array:
+        return (y == 0) | (y == 1)
+
+    def interior(self, y: Array) -> Array:
+        return 0.1 + 0.8 * y
+
+    def side(self, y: Array) -> Array:
+        return 1.0 * (y == 1) - (y == 0)
+
+    def check_values(self, rows: RowSource, name: str, title: str) -> None:
+        seen = rows.reduce_parts(Seen.of, Seen.merge)
+        if seen.low == seen.high and seen.low in (0, 1):
+            raise DataError(
+                f"{name} has the same outcome in every row, so there is nothing to explain."
+            )
+        if seen.low >= 0 and seen.high <= 1:
+            if not seen.counts and not seen.weighted:
+                raise DataError(
+                    f"{name} has proportions such as {seen.fraction:.10g}, which do not tell how "
+                    "many trials lie behind them. Give the number of successes as the response, "
+                    'and trials=; or use base="ols".'
+                )
+        elif seen.inner == NONE_SEEN and seen.low < seen.high:
+            raise DataError(
+                f"{name} has the values {seen.low:g} and {seen.high:g}. Recode it as 0 and 1, with "
+                "1 for the event, or as text. If they count successes, give trials=."
+            )
+        else:
+            trials = ", or give trials= if it counts successes" if seen.counts else ""
+            raise seen.refusal(name, title, "0 and 1, or two labels", trials)
+
+
+def _first(y: Array, where: Array) -> float:
+    return y[where.argmax()] if where.any() else NONE_SEEN

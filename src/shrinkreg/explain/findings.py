@@ -1,0 +1,241 @@
+"""What the user is told of a fit: its statuses and numbers, as sentences that name the columns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import compress
+from typing import Protocol
+
+import numpy as np
+
+from shrinkreg.bases.result import Context
+from shrinkreg.core.arrays import EPS, Array
+from shrinkreg.core.status import Status
+from shrinkreg.data import Design
+from shrinkreg.engine import Solution
+from shrinkreg.engine.shrinking import Shrinkage
+from shrinkreg.errors import listing
+from shrinkreg.explain.collinearity import (
+    EXTREME_VIF,
+    HIGH_VIF,
+    dependence,
+    inflation_factors,
+    shrunk_names,
+)
+from shrinkreg.notice import Notice, note, warning
+from shrinkreg.shrinkage.rules import Criterion, Rule
+
+WAY_OUT = 'Use the default estimator or "ridge" (k a number, or auto, gcv, loo, cv or evidence)'
+BASE_FAILURES = Status.NOT_CONVERGED | Status.SEPARATED | Status.ZERO_SCALE
+
+
+class NamedShrinkage(Shrinkage, Protocol):
+    """With the user's own words for it."""
+
+    @property
+    def label(self) -> str: ...
+
+    @property
+    def free(self) -> tuple[str, ...]: ...
+
+
+def refusal(design: Design, method: NamedShrinkage, solution: Solution) -> str | None:
+    """Why there is no estimate, if there is none."""
+    return Findings(design, method, solution).refusal()
+
+
+@dataclass
+class Findings:
+    design: Design
+    method: NamedShrinkage
+    solution: Solution
+    robust_covariance: bool = False
+
+    @property
+    def context(self) -> Context:
+        solution = self.solution
+        return Context(
+            self.design,
+            solution.prepared.coordinates,
+            solution.problem,
+            solution.coef,
+            self.method.estimator.shrinks,
+            self.robust_covariance,
+        )
+
+    def refusal(self) -> str | None:
+        status, problem = Status(int(self.solution.status)), self.solution.problem
+        label, title = self.method.label, self.solution.prepared.base.title
+        if problem.n < 2 and not problem.known_dispersion:
+            return "One row shows neither a slope nor an error. A regression needs at least two."
+        if not status:
+            return None
+        if Status.FREE_ALIASED in status:
+            return (
+                f"The columns that are not shrunk, {listing(self.method.free)}, are constant or "
+                "depend exactly on each other, so they have no unique coefficients. Free fewer of "
+                "them."
+            )
+        if status & BASE_FAILURES:
+            cause = self.solution.prepared.base_fit.cause(self.context, self._penalised_remedy)
+            return cause or f"The base, {title}, did not converge. Look for extreme values."
+        if Status.NOT_UNIQUE in status:
+            remove = "use fewer predictors" if problem.wide else "remove a column"
+            return (
+                f"{dependence(problem, self.design.names)} So {title} has no unique estimate, and "
+                f"'{label}' needs one. {WAY_OUT}, or {remove}."
+            )
+        if Status.NO_VARIANCE in status:
+            if self._nothing_to_explain:
+                return f"{self._constant_response} So '{label}' cannot be tuned. Check the column."
+            return (
+                f"With {int(problem.n)} rows and as many coefficients, none is left to estimate "
+                f"the error variance, and '{label}' needs it. {WAY_OUT}."
+            )
+        values = ", ".join(f"{k} = {value:g}" for k, value in self.solution.tuned.values.items())
+        return (
+            f"'{label}' has no finite value on these data ({values}). "
+            "Choose another rule, or give other numbers."
+        )
+
+    def warnings(self) -> Iterator[Notice]:
+        """What nobody should use the fit without knowing. These checks are cheap."""
+        problem, prepared = self.solution.problem, self.solution.prepared
+        yield from (notice for notice in self.design.notices if notice.level == "warning")
+        if not problem.inverse_lengths.all():
+            constant = self._named(problem.inverse_lengths == 0)
+            yield warning(
+                "constant_column",
+                f"{listing(constant)} {'is' if len(constant) == 1 else 'are'} constant, so the "
+                "data say nothing of the effect. The coefficient is held at "
+                f"{'0' if prepared.coordinates.target is None else 'its target'}.",
+            )
+        if not problem.complete:
+            outcome = (
+                "The data cannot tell their effects apart, so the shrinkage shares them out."
+                if self.method.estimator.shrinks
+                else "Their coefficients are not determined, and are given as NaN."
+            )
+            yield warning("aliased", f"{dependence(problem, self.design.names)} {outcome}")
+        elif severe := self._severe_collinearity:
+            yield warning("collinearity", f"Severe collinearity: {severe}")
+        if self._nothing_to_explain and problem.lam.size:
+            text = f"{self._constant_response} There is no R², standard error or p-value."
+            yield warning("constant_response", text)
+        elif problem.nu <= 0 and not problem.known_dispersion:
+            yield warning(
+                "no_error_df",
+                "No degrees of freedom are left for the error: σ and the intervals rest on a "
+                "prior.",
+            )
+        for name, value in self.solution.tuned.values.items():
+            if value == np.inf and isinstance(rule := self.method.settings[name], Rule):
+                yield warning(
+                    "no_signal",
+                    f"The rule '{rule.name}' finds its optimum at the edge, {name} = ∞: it sees "
+                    "nothing in the predictors worth keeping.",
+                )
+        yield from prepared.base_fit.warnings(self.context)
+
+    def notes(self) -> Iterator[Notice]:
+        """Everything else that the user should be told."""
+        solution, problem, method = self.solution, self.solution.problem, self.method
+        yield from (notice for notice in self.design.notices if notice.level == "note")
+        yield from self._tuning()
+        unwarned = not method.estimator.shrinks and not self._severe_collinearity
+        if unwarned and (high := self._inflated(HIGH_VIF)):
+            yield note("collinearity", f"Collinearity inflates the standard errors: {high}")
+        yield from self._amplified_noise()
+        if method.free and method.estimator.shrinks:
+            yield note(
+                "free_columns",
+                f"{listing(method.free)} is not shrunk, but shrinking the columns that adjust it "
+                "moves it toward its crude, unadjusted estimate.",
+            )
+        if solution.prepared.coordinates.exact or solution.prepared.coordinates.stochastic:
+            text = "The estimates, intervals and tests all take the restrictions to be true."
+            yield note("restrictions", text)
+        if method.target_fraction:
+            yield note(
+                "estimated_target",
+                f"The target is {method.target_fraction:g} times the base estimate, which is not "
+                "prior information. The variance and MSE allow for its being estimated.",
+            )
+        if problem.nu > 0 and problem.rss < (100 * EPS) ** 2 * problem.z2.sum():
+            text = "The fit is exact up to rounding, so the standard errors reflect only rounding."
+            yield note("exact_fit", text)
+        yield from solution.prepared.base_fit.notes(self.context)
+        if solution.penalised and not solution.fallback:
+            yield note(
+                "penalised_likelihood",
+                "With this little information for each coefficient, the default maximises the "
+                "likelihood under its prior, which is more accurate than shrinking the maximum.",
+            )
+
+    def _tuning(self) -> Iterator[Notice]:
+        tuned, estimator = self.solution.tuned, self.method.estimator
+        for name, value in tuned.values.items():
+            rule, (low, high, _) = self.method.settings[name], estimator.domain(name)
+            if not isinstance(rule, Rule):
+                if not low <= value <= high:
+                    usual = f"the usual {low:g} to {high:g}"
+                    yield note("unusual", f"{name} = {value:g} is outside {usual}; used as given.")
+            elif (unclipped := tuned.unclipped[name]) != value:
+                text = (
+                    f"The rule '{rule.name}' gave {name} = {unclipped:.6g}, clipped to {value:g}."
+                )
+                yield note("clipped", text)
+            elif isinstance(rule, Criterion) and value in (low, high) and value < np.inf:
+                text = f"The rule '{rule.name}' finds its optimum at the edge, {name} = {value:g}."
+                yield note("edge", text)
+        if estimator.tunes_itself and self.solution.problem.p > 1 and self.solution.shrunk.df < 0.5:
+            text = "The predictors explain little here, so the slopes are shrunk almost entirely."
+            yield note("little_signal", text)
+
+    def _amplified_noise(self) -> Iterator[Notice]:
+        factors = self.solution.shrunk.factors
+        if factors is not None and (noisy := (factors < -0.5) | (factors > 1.01)).any():
+            worst = factors[noisy][np.abs(factors[noisy]).argmax()]
+            yield note(
+                "amplified_noise",
+                f"In {noisy.sum()} of {self.solution.problem.p} directions the filter does not "
+                f"damp the base estimate but multiplies it by as much as {worst:.2f}, so the noise "
+                "there is kept or grows. The eigenvalues are too small for these parameters.",
+            )
+
+    @property
+    def _severe_collinearity(self) -> str | None:
+        """The eigenvalues bound the VIFs, and spare most fits the work of finding those."""
+        problem = self.solution.problem
+        possible = problem.p and problem.lam[problem.p - 1] * EXTREME_VIF < problem.lam[0]
+        return self._inflated(EXTREME_VIF) if possible else None
+
+    def _inflated(self, threshold: float) -> str | None:
+        vif = inflation_factors(self.solution.problem)
+        if not (self.solution.problem.complete and (vif >= threshold).any()):
+            return None
+        columns = listing(self._named(vif >= threshold))
+        return f"the VIFs of {columns} reach {vif.max():.4g}. See `diagnose`."
+
+    def _named(self, chosen: Array) -> list[str]:
+        """Those of the shrunk columns that a mask chooses."""
+        return list(compress(shrunk_names(self.solution.problem, self.design.names), chosen))
+
+    @property
+    def _penalised_remedy(self) -> str:
+        if self.method.estimator.penalises_likelihood:
+            return "Shrink those columns too, and leave out any option that needs that estimate"
+        return "Use the default estimator, which then maximises a penalised likelihood"
+
+    @property
+    def _nothing_to_explain(self) -> bool:
+        return bool(self.solution.problem.rss == 0 and not self.solution.problem.alpha.any())
+
+    @property
+    def _constant_response(self) -> str:
+        given = self.method.free or self.solution.prepared.coordinates.target is not None
+        return (
+            f"The response '{self.design.response}' is constant"
+            f"{' once the free columns and the target are taken out' if given else ''}."
+        )

@@ -1,0 +1,148 @@
+"""The bootstrap: the whole method, tuning included, repeated on batches of resampled data."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from shrinkreg.bases.result import BaseFit, Resampling
+from shrinkreg.core.arrays import Array, dot
+from shrinkreg.core.factor import Factor, shifted
+from shrinkreg.core.rows import Rows, less_offset
+from shrinkreg.core.status import Status
+from shrinkreg.core.threads import map_reduce
+from shrinkreg.engine import Prepared, Solution, shrink
+from shrinkreg.engine.shrinking import Shrinkage
+from shrinkreg.errors import SpecificationError
+from shrinkreg.inference.normal import Interval, critical
+from shrinkreg.inference.sandwich import Covariance
+
+BATCH = 250  # draws; fixed, like all that sets the batches, so that the cores do not matter
+BATCH_VALUES = 4_000_000
+
+
+class Resampler(NamedTuple):
+    scheme: str
+    prepare: Callable[[int, Generator], Prepared]  # the base, fitted to that many new samples
+    size: int  # the values that each of them takes
+    least: int = 1  # the smallest batch that is worth its overhead
+
+
+class Draws(NamedTuple):
+    status: Array  # (draws,)
+    coef: Array  # (draws, coefficients)
+    tuning: Array  # (draws, parameters)
+
+
+def repeat(
+    solution: Solution, method: Shrinkage, source: Resampler, draws: int, rng: Generator
+) -> Draws:
+    """The method that gave `solution`, on new samples from `source`."""
+    size = int(np.clip(BATCH_VALUES // source.size, source.least, BATCH))
+    counts = np.diff(np.r_[0:draws:size, draws])
+
+    def batch(job: tuple[int, Generator]) -> list[Array]:
+        drawn = shrink(source.prepare(*job), method)
+        tuning = (np.broadcast_to(drawn.tuned.values[k], job[0]) for k in solution.tuned.values)
+        # Unshrunk, a draw that misses all the rows of a rare level has no coefficient for it.
+        lost = (drawn.problem.p < solution.problem.p) & (not method.estimator.shrinks)
+        status = drawn.status | Status.NOT_UNIQUE.where(lost)
+        return [np.column_stack([status, drawn.coef, *tuning])]
+
+    jobs = list(zip(counts, rng.spawn(len(counts)), strict=True))
+    found = np.concatenate(map_reduce(batch, operator.add, jobs))
+    status, coef, tuning = np.split(found, [1, 1 + len(solution.coef)], axis=1)
+    return Draws(status[:, 0].astype(int), coef, tuning)
+
+
+def percentiles(draws: Array, level: float, dof: float) -> Interval:
+    """Taken as far out as t is beyond the normal, since the draws treat σ as known."""
+    from scipy.special import ndtr
+
+    outside = float(ndtr(-critical(level, dof)))
+    return Interval(*np.quantile(draws, [outside, 1 - outside], axis=0, method="weibull"))
+
+
+def resampler(
+    prepared: Prepared, covariance: Covariance | None, groups: Array | None, trials: bool
+) -> Resampler:
+    """The scheme that trusts the model's errors as far as the covariance does."""
+    rows, base = prepared.rows.in_memory("The bootstrap"), prepared.base
+    if covariance is None:
+        if resampling := prepared.base_fit.resampling(rows, prepared.problem, trials):
+            return (_projected if base.closed_form else _refitted)(prepared, rows, resampling)
+    elif base.ordered:
+        raise SpecificationError(
+            f"The bootstrap of '{base.name}' takes the model's errors as they are, so it cannot "
+            'allow for cov=. Leave that out, or use base="ols".'
+        )
+    elif groups is not None:
+        return _of_groups(prepared, rows, groups, "clusters")
+    elif covariance.kind == "hac":
+        return _of_blocks(prepared, rows, 1 + covariance.lags_for(len(rows)))
+    return _of_groups(prepared, rows, np.arange(len(rows)), "rows")
+
+
+def _refitted(prepared: Prepared, rows: Rows, resampling: Resampling) -> Resampler:
+    def prepare(count: int, rng: Generator) -> Prepared:
+        return prepared.on(replace(rows, y=resampling.draw(count, rng)[0]))
+
+    return Resampler(resampling.scheme, prepare, 4 * (len(rows) + rows.width**2))
+
+
+def _projected(prepared: Prepared, rows: Rows, resampling: Resampling) -> Resampler:
+    """Least squares needs only the errors' projections, on columns that are factorised once."""
+    fit = prepared.base_fit
+    origin = fit.information.origin
+    q, root = np.linalg.qr(fit.whiten(rows, shifted(rows, origin)))
+    fitted = less_offset(replace(rows, y=rows.linear_predictor(prepared.problem.coef(1.0))))
+    centre = fit.whiten(rows, fitted[:, None])[:, 0] @ q
+
+    def prepare(count: int, rng: Generator) -> Prepared:
+        y, errors = resampling.draw(count, rng)
+        assert errors is not None
+        inside = errors @ q
+        rss = np.maximum(dot(errors, errors) - dot(inside, inside), 0)
+        factor = Factor(root, centre + inside, rss, rows.count, origin)
+        return replace(prepared, rows=replace(rows, y=y), base_fit=BaseFit(factor))
+
+    return Resampler(resampling.scheme, prepare, len(rows), least=16)
+
+
+def _of_groups(prepared: Prepared, rows: Rows, groups: Array, name: str) -> Resampler:
+    total = int(groups.max()) + 1
+
+    def copies(count: int, rng: Generator) -> Array:
+        return _tally(rng.integers(total, size=(count, total)), total)[:, groups]
+
+    return _of_copies(prepared, rows, copies, f"{name} resampled")
+
+
+def _of_blocks(prepared: Prepared, rows: Rows, length: int) -> Resampler:
+    n = len(rows)
+
+    def copies(count: int, rng: Generator) -> Array:
+        starts = rng.integers(n, size=(count, -(-n // length), 1))
+        return _tally((starts + np.arange(length)).reshape(count, -1)[:, :n] % n, n)
+
+    return _of_copies(prepared, rows, copies, f"circular blocks of {length} rows resampled")
+
+
+def _of_copies(
+    prepared: Prepared, rows: Rows, copies: Callable[[int, Generator], Array], scheme: str
+) -> Resampler:
+    def prepare(count: int, rng: Generator) -> Prepared:
+        return prepared.on(replace(rows, copies=copies(count, rng)))
+
+    return Resampler(scheme, prepare, len(rows) * (rows.width + 2))
+
+
+def _tally(chosen: Array, total: int) -> Array:
+    """(members, total): how often each member chose each position."""
+    flat = (chosen + total * np.arange(len(chosen))[:, None]).ravel()
+    return np.bincount(flat, minlength=len(chosen) * total).reshape(-1, total).astype(float)

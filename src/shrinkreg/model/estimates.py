@@ -1,0 +1,170 @@
+"""What stands behind a `Fit`: its solution with names, and the inference that its parts share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from shrinkreg.bases.distribution import Outcome
+from shrinkreg.bases.result import Listing, OwnIntervals
+from shrinkreg.core.arrays import Array
+from shrinkreg.data import Design
+from shrinkreg.engine import Prepared, Solution
+from shrinkreg.errors import listing
+from shrinkreg.explain.findings import Findings
+from shrinkreg.inference import intervals
+from shrinkreg.inference.normal import Interval, Normal
+from shrinkreg.inference.sandwich import Covariance
+from shrinkreg.model import time_order
+from shrinkreg.model.method import Method
+from shrinkreg.notice import Notice
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FALLBACK = "widened posterior intervals"
+NO_GUARANTEE = "they rest on a prior, and their level is not guaranteed"
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    """Arrays here have an entry for every coefficient of the layout, reported or not."""
+
+    design: Design
+    method: Method
+    solution: Solution
+    covariance: Covariance | None = None  # in place of the base's own
+    _own_intervals: dict[float, OwnIntervals | None] = field(default_factory=dict, init=False)
+
+    @property
+    def prepared(self) -> Prepared:
+        return self.solution.prepared
+
+    @property
+    def reported(self) -> slice:
+        return self.prepared.layout.reported
+
+    @property
+    def findings(self) -> Findings:
+        return Findings(self.design, self.method, self.solution, self.covariance is not None)
+
+    @cached_property
+    def terms(self) -> pd.Index:
+        import pandas as pd
+
+        return pd.Index(self.prepared.layout.names(self.design.names)[self.reported])
+
+    def named(self, values: Array, name: str) -> pd.Series:
+        import pandas as pd
+
+        return pd.Series(values[self.reported], self.terms, name=name, copy=True)
+
+    def unless_aliased(self, values: Array) -> Array:
+        """Unshrunk, an aliased column has no coefficient of its own."""
+        problem = self.solution.problem
+        if self.method.estimator.shrinks or problem.complete:
+            return values
+        return np.where(problem.estimable(), values, np.nan)
+
+    def frame_of(self, table: Listing) -> pd.DataFrame:
+        import pandas as pd
+
+        index = self.row_labels[table.labels] if table.of_rows else pd.Index(table.labels)
+        frame = pd.DataFrame(table.columns, index)
+        frame.attrs["label"] = table.label
+        return frame
+
+    @property
+    def row_labels(self) -> pd.Index:
+        import pandas as pd
+
+        index = pd.Index(self.design.index)
+        return index if any(index.names) else index.set_names(["row"] * index.nlevels)
+
+    @cached_property
+    def sigma(self) -> float:
+        return float(intervals.sigma(self.prepared))
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.prepared.base_fit.outcome(self.sigma)
+
+    @cached_property
+    def base_normal(self) -> Normal:
+        """The base's estimate and covariance."""
+        if self.covariance is not None:
+            return self.covariance.normal(self.prepared, self.design.groups)
+        return intervals.base_normal(self.prepared)
+
+    @cached_property
+    def shrunk_normal(self) -> Normal:
+        """The shrunk estimate and its covariance."""
+        if self.covariance is None:
+            return intervals.shrunk_normal(self.solution)
+        root = self.solution.shrunk.carry(self.base_normal.root)
+        return Normal(self.solution.coef, root, self.base_normal.dof)
+
+    @cached_property
+    def determined(self) -> Array:
+        """Whether the base gives the coefficient an interval."""
+        return intervals.determined(self.prepared)
+
+    def own_intervals(self, level: float) -> OwnIntervals | None:
+        """The base's, such as profile ones, which are too dear to find twice."""
+        if level not in self._own_intervals and self.covariance is None:
+            self._own_intervals[level] = intervals.own_intervals(self.prepared, level)
+        return self._own_intervals.get(level)
+
+    @property
+    def p_values(self) -> Array:
+        p = self.base_normal.p_values()
+        if (own := self.own_intervals(0.95)) is not None:
+            p = np.where(np.isnan(own.p), p, own.p)
+        return np.where(self.determined, p, np.nan)
+
+    def default_interval(self, level: float) -> tuple[Interval, str, list[str]]:
+        """The limits, a label for them, and the terms for which they rest on a prior."""
+        own = self.own_intervals(level)
+        base = intervals.preferring(own, self.base_normal.interval(level))
+        limits = intervals.default_interval(self.solution, level, base)
+        lacking = ~self.determined & np.isfinite(self.unless_aliased(limits.lower))
+        guessed = list(self.terms[lacking[self.reported]])
+        return limits, self._label(own, guessed), guessed
+
+    def _label(self, own: OwnIntervals | None, guessed: Sequence[str]) -> str:
+        title = self.method.base.title
+        if not self.determined[self.reported].any():
+            return f"{FALLBACK}, since {title} has none: {NO_GUARANTEE}"
+        if self.covariance is not None:
+            kind = self.covariance.label
+        elif own is not None:
+            kind = own.method
+        else:
+            kind = "t" if np.isfinite(self.base_normal.dof) else "Wald"
+        label = f"the {kind} intervals of {title}"
+        if self.method.estimator.shrinks:
+            label += ", widened to take in the shrunk estimate"
+        if guessed:
+            label += f"; {FALLBACK} for {listing(guessed)}, where it has none: {NO_GUARANTEE}"
+        return label
+
+    @cached_property
+    def warnings(self) -> list[Notice]:
+        others = [notice for notice in self._of_rows_and_covariance if notice.level == "warning"]
+        return [*self.findings.warnings(), *others]
+
+    @cached_property
+    def notices(self) -> list[Notice]:
+        others = [notice for notice in self._of_rows_and_covariance if notice.level == "note"]
+        return [*self.warnings, *self.findings.notes(), *others]
+
+    @cached_property
+    def _of_rows_and_covariance(self) -> list[Notice]:
+        found = list(time_order.doubts(self.design)) if self.method.base.ordered else []
+        if self.covariance is not None:
+            found += self.covariance.notices(self.base_normal, int(self.solution.problem.n))
+        return found
