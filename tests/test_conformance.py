@@ -1,0 +1,282 @@
+"""What every base must do. Registering a base is all that it takes to put it through this."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from numpy.testing import assert_allclose
+from scipy import special, stats
+
+import shrinkreg as sr
+from shrinkreg.bases import (
+    BASES,
+    Counts,
+    Distribution,
+    GeneralisedLinear,
+    Likelihood,
+    Link,
+    Log,
+    Logistic,
+    register,
+)
+
+pytestmark = pytest.mark.filterwarnings("ignore::shrinkreg.ShrinkregWarning")
+
+
+class GeometricCounts(Distribution):
+    """A distribution that the package has never heard of."""
+
+    name = "geometric"
+    support = Counts()
+    dispersed = False
+
+    def variance(self, mean):
+        return mean * (1 + mean)
+
+    def deviance(self, y, mean):
+        return 2 * (self.log_density(y, y, 1) - self.log_density(y, mean, 1))
+
+    def log_density(self, y, mean, weights):
+        return weights * (special.xlogy(y, mean) - (y + 1) * np.log1p(mean))
+
+    def draw(self, mean, rng):
+        return rng.geometric(1 / (1 + mean)) - 1.0
+
+    def predictive(self, mean, uncertainty, weights):
+        return stats.geom(1 / (1 + mean * (1 + uncertainty)), loc=-1)
+
+
+class Geometric(GeneralisedLinear):
+    name, title, source = "geometric", "geometric regression", "a test"
+    likelihood = Likelihood(GeometricCounts(), Log())
+
+
+@dataclass(frozen=True)
+class NormalQuantile(Link):
+    """And a link that it has never heard of."""
+
+    def mean(self, eta):
+        return special.ndtr(np.clip(eta, -8, 8))
+
+    def mean_slope(self, eta):
+        return np.exp(-(np.clip(eta, -8, 8) ** 2) / 2) / np.sqrt(2 * np.pi)
+
+    def predictor(self, mean):
+        return special.ndtri(mean)
+
+
+class Probit(GeneralisedLinear):
+    name, title, source = "own_probit", "probit regression", "a test"
+    likelihood = Likelihood(Logistic().distribution, NormalQuantile())
+
+
+OUTSIDERS = {base.name: base for base in (Geometric, Probit)}
+COEF = np.array([0.5, 0.4, -0.3, 0.0])
+DISPERSION = 0.25
+
+
+@pytest.fixture(params=[*BASES, *OUTSIDERS])
+def base(request):
+    if request.param not in OUTSIDERS:
+        yield BASES[request.param]()
+        return
+    yield register(OUTSIDERS[request.param])()
+    del BASES[request.param]
+
+
+def distribution_of(base):
+    return base.distribution.with_dispersion(DISPERSION)
+
+
+def sample(base, n, rng):
+    x = np.sqrt(0.3) * rng.normal(size=(n, 3)) + np.sqrt(0.7) * rng.normal(size=(n, 1))
+    y = distribution_of(base).draw(base.mean(COEF[0] + x @ COEF[1:]), rng)
+    return pd.DataFrame(x, columns=["a", "b", "c"]).assign(y=y)
+
+
+def test_draws_lie_in_the_support_with_the_stated_moments(base):
+    distribution, mean = distribution_of(base), base.mean(np.array([-0.5, 0.3, 1.0]))
+    variance = distribution.variance(mean) * (DISPERSION if distribution.dispersed else 1)
+    rng, count = np.random.default_rng(0), 100_000
+    one_stream = distribution.draw(np.tile(mean, (count, 1)), rng)
+    for y in (one_stream, distribution.draw_replications(mean, rng, count)):
+        assert distribution.support.contains(y).all()
+        assert (np.abs(y.mean(axis=0) - mean) < 4 * np.sqrt(variance / count)).all()
+        assert_allclose(y.var(axis=0), variance, rtol=0.05)
+
+
+def test_the_density_deviance_and_variance_describe_one_distribution(base):
+    distribution, mean = distribution_of(base), base.mean(np.linspace(-1, 1, 50))
+    y, ones = distribution.draw(mean, np.random.default_rng(1)), np.ones(50)
+    scale = DISPERSION if distribution.dispersed else 1
+
+    def density(mean):
+        return distribution.log_density(y, mean, ones)
+
+    assert_allclose(distribution.deviance(y, mean), 2 * scale * (density(y) - density(mean)), 1e-8)
+    score = (density(mean + 1e-6) - density(mean - 1e-6)) / 2e-6
+    assert_allclose(score, (y - mean) / (scale * distribution.variance(mean)), 1e-5, 1e-6)
+
+
+def test_the_density_sums_to_one(base):
+    distribution, mean = distribution_of(base), base.mean(np.array(0.3))
+    step = 1 if distribution.support.whole else 0.002
+    y = np.arange(-20, 80, step, dtype=float)
+    y = y[distribution.support.contains(y)]
+    total = np.exp(distribution.log_density(y, mean + 0 * y, np.ones(len(y)))).sum() * step
+    assert total == pytest.approx(1, abs=1e-4)
+
+
+def test_the_link_agrees_with_its_inverse_and_slope(base):
+    link, eta = base.link, np.linspace(-2, 2, 9)
+    assert_allclose(link.predictor(link.mean(eta)), eta, atol=1e-10)
+    slope = (link.mean(eta + 1e-6) - link.mean(eta - 1e-6)) / 2e-6
+    assert_allclose(link.mean_slope(eta), slope, rtol=1e-6)
+
+
+def coverage(base, samples=100):
+    """Of 95% intervals for the coefficients, and for new responses unless those are 0 or 1."""
+    rng, coefficients, responses = np.random.default_rng(2), [], []
+    for _ in range(samples):
+        fit = sr.fit("y ~ .", sample(base, 200, rng), base=base)
+        limits = fit.conf_int()
+        coefficients.append((limits.lower <= COEF) & (limits.upper >= COEF))
+        if not base.distribution.support.binary:
+            new = sample(base, 100, rng)
+            limits = fit.predict(new, "prediction")
+            responses.append(new.y.between(limits.lower, limits.upper))
+    return np.mean(coefficients), np.mean(responses) if responses else None
+
+
+def test_intervals_and_prediction_intervals_cover(base):
+    coefficients, responses = coverage(base)
+    assert 0.915 < coefficients < 0.99  # 400 intervals: three standard errors either way
+    if responses is None:
+        fit = sr.fit("y ~ .", sample(base, 200, np.random.default_rng(3)), base=base)
+        with pytest.raises(sr.SpecificationError, match="no useful prediction interval"):
+            fit.predict(interval="prediction")
+    else:  # whole numbers have no interval of exactly 95%
+        assert 0.935 < responses < (0.995 if base.distribution.support.whole else 0.965)
+
+
+def test_coverage_shows_the_prediction_intervals_of_another_family():
+    class Careless(GeometricCounts):
+        def predictive(self, mean, uncertainty, weights):
+            return stats.poisson(mean)
+
+    class Borrowed(Geometric):
+        likelihood = Likelihood(Careless(), Log())
+
+    assert coverage(Borrowed(), samples=20)[1] < 0.935
+
+
+def test_a_distribution_has_no_method_to_fall_back_on():
+    assert Distribution.__abstractmethods__ == {
+        "variance",
+        "deviance",
+        "log_density",
+        "draw",
+        "predictive",
+    }
+
+
+@pytest.fixture
+def data(base):
+    return sample(base, 300, np.random.default_rng(4))
+
+
+@pytest.mark.parametrize("estimator", ["adaptive", "none", "kl(k=hkb)", "ridge(k=cv)", "elastic_net"])
+def test_a_fit_comes_near_the_truth(base, data, estimator):
+    fit = sr.fit("y ~ .", data, estimator, base=base.name)
+    assert (np.abs(fit.coef - COEF) < 4 * fit.base_se).all()
+    assert np.isfinite(fit.table().to_numpy()).all()
+    assert base.title in str(fit) and "nan" not in str(fit).lower()
+
+
+def test_compare_and_diagnose(base, data):
+    estimators = {"unshrunk": "none", "nothing left": "ridge(k=1e9)"}
+    strong = data.assign(d=base.link.predictor(base.distribution.support.interior(data.y)))
+    strong["d"] += np.random.default_rng(5).normal(0, strong.d.std(), len(data))
+    table = sr.compare("y ~ .", strong, estimators, base=base.name).table
+    assert list(table.index) == ["unshrunk", "nothing left"]
+    assert (sr.diagnose("y ~ .", data, base=base.name).vif > 1.5).all()
+
+
+def test_the_bootstrap_agrees_with_the_standard_errors(base, data):
+    fit = sr.fit("y ~ .", data, "none", base=base.name)
+    draws = fit.bootstrap(150)
+    assert draws.failed < 3
+    assert_allclose(draws.se, fit.base_se, rtol=0.35)
+
+
+def test_a_study_draws_from_it_and_covers(base):
+    dispersion = {"sigma": DISPERSION**0.5} if base.distribution.has_dispersion else {}
+    study = sr.Study(
+        n=200, p=2, rho=0.5, beta=[0.3, -0.2], estimators=["none"], base=base.name, reps=150,
+        seed=1, level=0.95, **dispersion,
+    )  # fmt: skip
+    (row,) = sr.simulate(study).table.itertuples()
+    assert row.failed == 0 and row.bias2 < 0.1 * row.mse
+    assert 0.9 < row.coverage < 0.99
+
+
+def test_a_saved_fit_predicts_as_the_original(base, data, tmp_path):
+    fit = sr.fit("y ~ .", data, base=base.name)
+    fit.save(tmp_path / "fit.json")
+    interval = "confidence" if base.distribution.support.binary else "prediction"
+    loaded = sr.load(tmp_path / "fit.json")
+    assert loaded.base == fit.base
+    assert_allclose(loaded.predict(data, interval), fit.predict(data, interval), rtol=1e-12)
+
+
+def test_the_report_names_it(base, data, tmp_path):
+    sr.report("y ~ .", data[:100], base=base.name).save(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8").replace("&#39;", "'")
+    assert base.title in page
+
+
+@pytest.mark.parametrize(
+    ("own", "family"),
+    [
+        (sr.bases.InverseGaussian(), sm.families.InverseGaussian(sm.families.links.Log())),
+        (Geometric(), sm.families.NegativeBinomial(alpha=1)),
+        (Probit(), sm.families.Binomial(sm.families.links.Probit())),
+    ],
+    ids=lambda value: getattr(value, "name", ""),
+)
+@pytest.mark.parametrize("n", [60, 60_000])  # the larger is started from a sample
+def test_any_distribution_and_link_agree_with_statsmodels(own, family, n):
+    data = sample(own, n, np.random.default_rng(6))
+    model = sm.GLM(data.y, sm.add_constant(data[["a", "b", "c"]]), family)
+    peer, fit = model.fit(tol=1e-13), sr.fit("y ~ .", data, "none", base=own)
+    assert_allclose(fit.coef, peer.params, atol=1e-6)
+    assert_allclose(fit.base_se, peer.bse, rtol=1e-5)
+    assert fit.statistics["deviance"] == pytest.approx(peer.deviance)
+    robust = sr.fit("y ~ .", data, "none", base=own, cov="hc0")
+    assert_allclose(robust.base_se, model.fit(tol=1e-13, cov_type="HC0").bse, rtol=1e-5)
+
+
+def test_a_response_outside_the_support_is_refused(base, data):
+    if base.distribution.support.contains(np.array(-1.5)):
+        assert sr.fit("y ~ .", data.assign(y=data.y - 1.5), base=base).n == len(data)
+    else:
+        with pytest.raises(sr.DataError, match=r"response 'y' (runs|has)"):
+            sr.fit("y ~ .", data.assign(y=data.y - 1.5), base=base)
+
+
+def test_saving_and_loading_need_the_registration(tmp_path):
+    fit = sr.fit("y ~ .", sample(Geometric(), 50, np.random.default_rng(7)), base=Geometric())
+    with pytest.raises(sr.SpecificationError, match="register"):
+        fit.save(tmp_path / "fit.json")
+    register(Geometric)
+    fit.save(tmp_path / "fit.json")
+    del BASES["geometric"]
+    with pytest.raises(sr.DataError, match="'geometric', is not known"):
+        sr.load(tmp_path / "fit.json")
+
+
+def test_a_built_in_base_cannot_be_replaced():
+    with pytest.raises(sr.SpecificationError, match="another name"):
+        register(type("Mine", (Geometric,), {"name": "poisson"}))
