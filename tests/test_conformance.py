@@ -215,7 +215,7 @@ def test_a_study_draws_from_it_and_covers(base):
     dispersion = {"sigma": DISPERSION**0.5} if base.distribution.has_dispersion else {}
     study = sr.Study(
         n=200, p=2, rho=0.5, beta=[0.3, -0.2], estimators=["none"], base=base.name, reps=150,
-        seed=1, level=0.95, **dispersion,
+        seed=1, coverage=True, **dispersion,
     )  # fmt: skip
     (row,) = sr.simulate(study).table.itertuples()
     assert row.failed == 0 and row.bias2 < 0.1 * row.mse

@@ -48,7 +48,7 @@ def test_a_glm_agrees_with_statsmodels(base, cov):
 def test_the_negative_binomial_agrees_with_statsmodels_at_its_theta():
     y = 1.0 * np.random.default_rng(0).negative_binomial(2, 2 / (2 + np.exp(1 + ETA / 2)))
     fit = sr.fit(X, y, base="negbin", cov="hc0")
-    family = sm.families.NegativeBinomial(alpha=fit.predictor.outcome.dispersion)
+    family = sm.families.NegativeBinomial(alpha=1 / fit.statistics["θ"])
     peer = sm.GLM(y, ONES_X, family).fit(cov_type="HC0", tol=1e-12)
     np.testing.assert_allclose(fit.base_se, peer.bse, rtol=1e-5)
 
@@ -72,7 +72,7 @@ def test_hc3_of_a_glm_is_its_one_step_jackknife():
 def test_a_robust_base_agrees_with_numerical_derivatives(base):
     y = Y + 10 * (np.arange(60) < 4)
     fit = sr.fit(X, y, "none", base=base, cov="hc0")
-    limit = fit.method.base.c * fit.solution.prepared.base_fit.details["scale"]
+    limit = fit.method.base.c * fit.solution.prepared.base_fit.scale
 
     def scores(coef):
         e = y - ONES_X @ coef
@@ -86,14 +86,14 @@ def test_a_robust_base_agrees_with_numerical_derivatives(base):
 
 def test_feasible_gls_is_least_squares_on_whitened_rows():
     fit = sr.fit(X, Y, base="ar1", cov="hc3")
-    rho = fit.solution.prepared.base_fit.details["rho"]
+    rho = fit.solution.prepared.base_fit.rho
     whiten = np.eye(60) - rho * np.eye(60, k=-1)
     whiten[0, 0] = np.sqrt(1 - rho**2)
     np.testing.assert_allclose(
         fit.base_se, sm.OLS(whiten @ Y, whiten @ ONES_X).fit().HC3_se, rtol=1e-5
     )
     fit = sr.fit(X, Y, base="heteroscedastic", cov="hc3")
-    weights = np.exp(-ONES_X @ fit.solution.prepared.base_fit.details["log_variance"])
+    weights = np.exp(-ONES_X @ fit.solution.prepared.base_fit.log_variance)
     np.testing.assert_allclose(fit.base_se, sm.WLS(Y, ONES_X, weights).fit().HC3_se, rtol=1e-5)
 
 

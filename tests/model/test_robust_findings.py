@@ -10,7 +10,7 @@ def test_down_weighted_rows_carry_the_users_labels():
     frame.loc["day 2", "air_flow"] = None
     with pytest.warns(sr.ShrinkregWarning, match="Dropped 1"):
         fit = sr.fit("stack_loss", frame, base="mm")
-    table = fit.family.tables(fit)["Down-weighted rows"]
+    table = fit.tables()["Down-weighted rows"]
     assert {"day 21", "day 4"} <= set(table.index)
     assert table.weight.is_monotonic_increasing and len(table) == fit.statistics["outlying rows"]
     assert "day 21" in str(fit.summary())

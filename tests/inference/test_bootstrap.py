@@ -4,7 +4,7 @@ from support import collinear
 
 import shrinkreg as sr
 from shrinkreg.engine import shrink
-from shrinkreg.model.inference.resampling import resampler
+from shrinkreg.inference.bootstrap import resampler
 
 X, Y = collinear(120, 2, rho=0.5)
 RNG = np.random.default_rng(2)
