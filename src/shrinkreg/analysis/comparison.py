@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from shrinkreg.analysis.inputs import on_design, options_of
-from shrinkreg.analysis.ranking import LOSS_TIE, Measure, caution, expected_error, ranks
-from shrinkreg.analysis.refitting import CommonLoss, Refit, cache_of, check_folds, folds_of
-from shrinkreg.bases import LeastSquares
+from shrinkreg.analysis.ranking import LOSS_TIE, Measure, expected_error, ranks
+from shrinkreg.analysis.refitting import CommonLoss, Refit, cache_of, folds_of
+from shrinkreg.checks import whole
 from shrinkreg.core.factor import NotFiniteError
 from shrinkreg.core.rows import Rows
 from shrinkreg.data import Design
@@ -29,14 +29,14 @@ from shrinkreg.errors import (
     SpecificationError,
     listing,
 )
+from shrinkreg.explain.findings import refusal
 from shrinkreg.explain.wording import number, percent
-from shrinkreg.model import messages
 from shrinkreg.model.display import Displayed
 from shrinkreg.model.fitting import suited
 from shrinkreg.model.method import OPTIONS, Method
 from shrinkreg.model.method.lineup import Listed, labelled_methods, read_entries, same_method
 from shrinkreg.model.result import Fit
-from shrinkreg.notice import Notice, note, warning
+from shrinkreg.notice import Notice, note
 from shrinkreg.shrinkage.catalogue import ADAPTIVE
 from shrinkreg.shrinkage.rules import Criterion
 
@@ -86,7 +86,7 @@ def compare(
     listed: Any = estimators
     if fit and estimators is None:
         data, listed = None, data
-    count = check_folds(folds)
+    count = whole("folds", folds, 2)
     methods, judges = _methods_and_judges(listed, options, fit)
 
     def analyse(design: Design) -> Comparison:
@@ -123,7 +123,7 @@ def _methods_and_judges(
         label = fit.method.label
         methods[f"{label}, as fitted" if label in methods else label] = fit.method
     bases = [judge.base] if "base" in shared else [method.base for method in methods.values()]
-    bases = sorted(dict.fromkeys(bases), key=caution, reverse=True)
+    bases = sorted(dict.fromkeys(bases), key=lambda base: base.robustness, reverse=True)
     return methods, [replace(judge, base=base) for base in bases]
 
 
@@ -188,12 +188,13 @@ def _attempt(
         refit = Refit(method, method.coordinates(design.names, design.terms))
         prepared = cache.prepare(method.base, refit.coordinates)
         solution = _tuned_with_folds(refit, prepared, folds) or shrink(prepared, method)
-        fit = Fit(design, method, solution)
     except NotFiniteError:
         raise
-    except (DataError, EstimationError, LimitError) as refusal:
-        return refusal
-    return EstimationError(cause) if (cause := messages.refusal(fit)) else (fit, refit)
+    except (DataError, EstimationError, LimitError) as error:
+        return error
+    if cause := refusal(design, method, solution):
+        return EstimationError(cause)
+    return Fit(design, method, solution), refit
 
 
 def _tuned_with_folds(refit: Refit, prepared: Prepared, folds: Folds | None) -> Solution | None:
@@ -201,7 +202,7 @@ def _tuned_with_folds(refit: Refit, prepared: Prepared, folds: Folds | None) -> 
     third of the comparison's time."""
     method = refit.method
     searched = any(isinstance(rule, Criterion) for rule in method.settings.values())
-    if not (searched and isinstance(method.base, LeastSquares) and folds and folds.with_all_rows):
+    if not (searched and method.base.closed_form and folds and folds.with_all_rows):
         return None
     batch = refit(folds.with_all_rows)
     if batch.status[0] or not prepared.problem.complete:
@@ -323,7 +324,7 @@ class Comparison(Displayed):
     @cached_property
     def notices(self) -> list[Notice]:
         """What the reader of the ranking should know about the data and about the ranking."""
-        of_judge = [warning("fit", text) for text in self._loss.judge.warnings]
+        of_judge = [notice for notice in self._loss.judge.notices if notice.level == "warning"]
         of_data = [notice for notice in self.design.notices if notice.level == "note"]
         return [*of_judge, *of_data, *self._fold_notices(), *self._method_notices()]
 

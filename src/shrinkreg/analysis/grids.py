@@ -34,7 +34,7 @@ def make_grid(estimator: Shrinker, problem: Canonical, axes: Mapping[str, Any]) 
     grid = {}
     for name, values in axes.items():
         if values is None:
-            grid[name] = _default(estimator, name, problem.lam, len(axes))
+            grid[name] = _default(estimator, name, problem, len(axes))
         else:
             grid[name] = _given(estimator, name, values)
     if (points := prod(map(len, grid.values()))) > MOST_POINTS:
@@ -49,15 +49,19 @@ def index_of(grid: Grid) -> pd.Index:
     return index if len(grid) > 1 else index.get_level_values(0)
 
 
-def _default(estimator: Shrinker, name: str, lam: Array, axes: int) -> Array:
+def _default(estimator: Shrinker, name: str, problem: Canonical, axes: int) -> Array:
     low, high, whole = estimator.domain(name)
+    lam = problem.lam
     counts, bounded, unbounded = POINTS[min(axes, len(POINTS))]
     if whole:
         rank = int(np.count_nonzero(lam))
         return np.unique(np.linspace(0, rank, min(rank + 1, counts)).round())
     if np.isfinite(high):
         return np.linspace(low, high, bounded)
-    known = np.r_[lam[lam > 0], [1.0] * (not lam.any())]
+    if not estimator.linear:  # its parameter need not be on the scale of the eigenvalues
+        axis = estimator.axis(problem, name, 0)
+        return axis.value(np.linspace(axis.first, axis.last, unbounded))
+    known = lam[lam > 0] if lam.any() else np.ones(1)
     ends = (
         np.floor(np.log10(known.min())) - EXTRA_DECADES,
         np.ceil(np.log10(known.max())) + EXTRA_DECADES - 1,

@@ -13,23 +13,24 @@ import pandas as pd
 from shrinkreg.analysis.grids import Grid, index_of, is_grid, make_grid
 from shrinkreg.analysis.inputs import on_design, options_of
 from shrinkreg.analysis.ranking import LOSS_TIE, Measure, expected_error
-from shrinkreg.analysis.refitting import CommonLoss, Refit, cache_of, check_folds, folds_of
+from shrinkreg.analysis.refitting import CommonLoss, Refit, cache_of, folds_of
+from shrinkreg.checks import whole
 from shrinkreg.core.arrays import Array, dot, ratio
 from shrinkreg.core.rows import Rows
+from shrinkreg.core.sizes import BLOCK_VALUES
 from shrinkreg.data import Design
 from shrinkreg.data.types import Data, FormulaOrX, PerRow, Read
 from shrinkreg.engine import Prepared, shrink, task_for
 from shrinkreg.engine.cross_validation import FOLDS
 from shrinkreg.errors import EstimationError, SpecificationError
 from shrinkreg.explain.collinearity import inflation_factors, shrunk_names
+from shrinkreg.explain.findings import refusal
 from shrinkreg.explain.wording import joined, number
-from shrinkreg.model import messages
 from shrinkreg.model.display import Displayed
 from shrinkreg.model.fitting import suited
 from shrinkreg.model.method import Method
 from shrinkreg.model.result import Fit
 from shrinkreg.notice import Notice, note
-from shrinkreg.numerics.search import SLAB
 from shrinkreg.shrinkage.rules import Rule, Task
 from shrinkreg.shrinkage.rules.criteria import gcv_of
 from shrinkreg.shrinkage.shrinker import Shrinker, Values
@@ -80,7 +81,7 @@ def path(
     if fit and estimator is None:
         data, named = None, data
     asked, axes = _method_and_axes(named, options, fit)
-    count = check_folds(folds)
+    count = whole("folds", folds, 2)
 
     def analyse(design: Design) -> Path:
         method = suited(asked, design)
@@ -174,7 +175,7 @@ class Path(Displayed):
     def coef(self) -> pd.DataFrame:
         """In data units."""
         coef = np.array([shrink(self._prepared, method).coef for method in self._methods])
-        return self._frame(coef[:, self.marked.shown], self.marked.terms)
+        return self._frame(coef[:, self._prepared.layout.reported], self.marked.terms)
 
     @cached_property
     def scaled(self) -> pd.DataFrame:
@@ -243,7 +244,7 @@ class Path(Displayed):
     def optima(self) -> pd.DataFrame:
         """The point of the grid at which each criterion is least."""
         criteria = self.table[["error", "gcv", "mse"]]
-        rows, glm = self.design.rows, self.marked.method.base.family == "glm"
+        rows, glm = self.design.rows, not self._prepared.base.additive
         if isinstance(rows, Rows) and not (glm and len(rows) * len(criteria) > MOST_GLM_REFITS):
             criteria = criteria.assign(cv=self.cv.cv)
         criteria = criteria.dropna(axis=1, how="all")
@@ -298,7 +299,7 @@ class Path(Displayed):
 
     def _along(self, function: Callable[[Values], Array], size: int) -> Array:
         """At every point, so many at once as suits the `size` of the work at one."""
-        step = max(SLAB // size, 1)
+        step = max(BLOCK_VALUES // size, 1)
         slabs = np.split(self._points, range(step, len(self._points), step))
         return np.concatenate([function(self._values_at(points)) for points in slabs])
 
@@ -333,7 +334,7 @@ class Path(Displayed):
     @property
     def _why_missing(self) -> str:
         method = self._methods[int(self._exists.argmin())]
-        return messages.refusal(Fit(self.design, method, shrink(self._prepared, method))) or ""
+        return refusal(self.design, method, shrink(self._prepared, method)) or ""
 
     @property
     def _names(self) -> list[str]:

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkreg.bases import Base
 from shrinkreg.core.arrays import Array, dot, ratio
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.engine import Prepared, penalised_default
@@ -45,12 +44,6 @@ def ranks(first: Measure, second: Measure) -> Array:
     while (left := np.flatnonzero(rank == 0)).size:
         rank[second.tied(first.tied(left))] = 1 + len(rank) - len(left)
     return rank
-
-
-def caution(base: Base) -> int:
-    """Higher for a base that assumes less, and so can stand in for the truth beside another."""
-    order = ("ols", "logistic", "poisson", "", "heteroscedastic", "ar1", "huber", "bisquare", "mm")
-    return order.index(base.name if base.name in order else "")
 
 
 def posterior_of(prepared: Prepared) -> tuple[Mixture, Canonical]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from numbers import Integral
 
 import numpy as np
 
@@ -17,17 +16,11 @@ from shrinkreg.data import Design
 from shrinkreg.engine import Solution, shrink
 from shrinkreg.engine.cache import BaseCache
 from shrinkreg.engine.cross_validation import Folds, HeldOutScores, cross_validate, held_out_loss
-from shrinkreg.errors import LimitError, SpecificationError
+from shrinkreg.errors import LimitError
 from shrinkreg.model.method import Method
 from shrinkreg.model.result import Fit
 
 MOST_MASK_VALUES = 30_000_000  # folds × rows
-
-
-def check_folds(count: object) -> int:
-    if isinstance(count, bool) or not isinstance(count, Integral) or int(count) < 2:
-        raise SpecificationError(f"folds must be a whole number from 2 up, not {count!r}.")
-    return int(count)
 
 
 def folds_of(design: Design, count: int, ordered: bool) -> Folds:
@@ -72,9 +65,7 @@ class CommonLoss:
 
     @property
     def name(self) -> str:
-        base = self.judge.method.base
-        names = {"glm": "deviance", "robust": f"the robust loss of '{base.name}'"}
-        return names.get(base.family, "squared error") if self._same_link else "squared error"
+        return self.judge.method.base.loss_name if self._same_link else "squared error"
 
     def scores(self, folds: Folds) -> HeldOutScores:
         own = partial(held_out_loss, self.judge.method.base, np.asarray(self.judge.sigma))
@@ -87,8 +78,7 @@ class CommonLoss:
 
     @property
     def _same_link(self) -> bool:
-        probe = np.ones(1)
-        return all(b.mean(probe) == self.judge.method.base.mean(probe) for b in set(self._bases))
+        return all(base.link == self.judge.method.base.link for base in self._bases)
 
     def _squared_error(self, rows: Rows, eta: Array, auxiliary: Array) -> Array:
         means = [base.mean(each) for base, each in zip(self._bases, eta, strict=True)]

@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from shrinkreg.bases import Base, BaseFit, LeastSquares
+from shrinkreg.bases import Base, BaseFit
 from shrinkreg.core.arrays import Array, add_each, dot
 from shrinkreg.core.basis import Basis
 from shrinkreg.core.caching import cached_property
@@ -127,7 +127,7 @@ class Folds:
         return len(self.rows) < 2 * self.rows.width and self.kind != "ordered"
 
     def _singly(self, bases: Iterable[Base]) -> Iterator[BaseCache]:
-        mergeable = [base for base in bases if isinstance(base, LeastSquares)]
+        mergeable = [base for base in bases if base.closed_form]
         merge = mergeable and self.kind != "ordered" and not self._wide
         factors = _merged_factors(self) if merge else None
         for fold, train in enumerate(self.train):
@@ -179,7 +179,7 @@ def held_out_loss(base: Base, sigma: Array, rows: Rows, eta: Array, auxiliary: A
     """The base's own loss for each row, before the weights. `sigma` is that of all the rows."""
     if rows.weights is not None:  # which are inverse variances
         sigma = sigma / np.sqrt(np.maximum(rows.weights, 1e-300))
-    return base.loss(rows.y, eta, sigma)
+    return base.held_out_loss(rows, eta, auxiliary, sigma)
 
 
 class HeldOutScores(NamedTuple):

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from shrinkreg.bases import LeastSquares
 from shrinkreg.core.arrays import Array, dot, ratio, times, with_ones
 from shrinkreg.core.rows import Rows
 from shrinkreg.engine.cross_validation import Folds, held_out_loss
@@ -28,7 +27,7 @@ def cross_validation(prepared: Prepared, task: Task) -> Loss:
 
 def leave_one_out(prepared: Prepared, task: Task) -> Loss:
     rows = prepared.rows.in_memory("The rule 'loo'")
-    plain = isinstance(prepared.base, LeastSquares) and not prepared.coordinates.stochastic
+    plain = prepared.base.closed_form and not prepared.coordinates.stochastic
     if plain and task.estimator.mixture:
         return _by_leverage(task, rows, task.estimator.mixture)
     if len(rows) ** 2 * (rows.width + 1) > MOST_REFITTED_VALUES:
@@ -79,7 +78,7 @@ def _refitted(prepared: Prepared, task: Task, folds: Folds, rescale: bool) -> Lo
     def total(values: Values) -> Array:
         return np.asarray(sum(loss.function(values) for loss in losses))
 
-    return Loss(total, losses[0].size, quadratic=isinstance(prepared.base, LeastSquares))
+    return Loss(total, losses[0].size, quadratic=prepared.base.closed_form)
 
 
 def _on_folds(prepared: Prepared, task: Task, folds: Folds, rescale: bool) -> Loss:

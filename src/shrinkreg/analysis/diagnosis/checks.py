@@ -82,7 +82,7 @@ def overdispersion(base: Base, information: Factor, nu: float) -> Check:
         f"The response varies {number(ratio, 2)} times as much as {base.title} allows "
         f"({p_value(p)}), so the intervals are too narrow."
     )
-    if base.name != "poisson":
+    if (remedy := base.remedies.get("overdispersion")) is None:
         return check._replace(flagged=True, text=text)
-    text, brief = f"{text} Use {option(base='negbin')}.", "The counts are overdispersed"
-    return check._replace(flagged=True, advised="negbin", text=text, brief=brief)
+    text, brief = f"{text} Use {option(base=remedy)}.", "The counts are overdispersed"
+    return check._replace(flagged=True, advised=remedy, text=text, brief=brief)

@@ -16,7 +16,7 @@ from shrinkreg.analysis.diagnosis.measures import VaryingColumns
 from shrinkreg.analysis.diagnosis.row_checks import RowChecks
 from shrinkreg.analysis.diagnosis.sentences import Finding, findings, verdict
 from shrinkreg.analysis.inputs import on_design
-from shrinkreg.bases import Base, LeastSquares
+from shrinkreg.bases import DEFAULT_BASE, Base
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.factor import factorise
@@ -27,11 +27,9 @@ from shrinkreg.data import Design
 from shrinkreg.data.types import Data, FormulaOrX, PerRow, Read
 from shrinkreg.engine import Prepared, prepare, shrink
 from shrinkreg.errors import SpecificationError
+from shrinkreg.explain.findings import refusal
 from shrinkreg.explain.wording import linear
-from shrinkreg.model import messages
 from shrinkreg.model.display import Displayed
-from shrinkreg.model.families import family_of
-from shrinkreg.model.families.linear import Continuous
 from shrinkreg.model.fitting import suited
 from shrinkreg.model.method import Method, base_of
 from shrinkreg.model.result import Fit
@@ -70,7 +68,7 @@ def diagnose(
         'none'
     """
     fit = model if isinstance(model, Fit) else None
-    chosen = base_of(base or (fit.method.base if fit else "ols"))
+    chosen = base_of(base or (fit.method.base if fit else DEFAULT_BASE))
 
     def analyse(design: Design) -> Diagnosis:
         if not design.names:
@@ -81,7 +79,7 @@ def diagnose(
         if fit and chosen == fit.method.base and fit.method.restrictions is None:
             return Diagnosis(design, fit.solution.prepared)
         examined = chosen
-        if not isinstance(chosen, LeastSquares):  # whose information is that of the columns alone
+        if not chosen.closed_form:  # whose information is that of the columns alone
             examined = suited(Method.of("none", {"base": chosen}), design).base
         intercept = fit.method.intercept != "none" if fit else design.intercept
         coordinates = Coordinates(intercept="free" if intercept else "none")
@@ -299,8 +297,8 @@ class Diagnosis(Displayed):
         """The most pressing first."""
         found = [self._failure() if self._failed else self._mismatch]
         nu = float(self._varying.problem.nu)
-        counts = self.base.name == "poisson" or (self.design.has_trials and not self._continuous)
-        if counts and nu > 0 and not self._failed:
+        testable = self.base.can_be_overdispersed(self.design.has_trials)
+        if testable and nu > 0 and not self._failed:
             found.append(overdispersion(self.base, self._prepared.base_fit.information, nu))
         if self._rows is not None:
             found += self._rows.all()
@@ -311,20 +309,20 @@ class Diagnosis(Displayed):
         rows = self.design.rows
         if self._varying.wide or not self._varying.p or not isinstance(rows, Rows):
             return None
-        measured = self._continuous and self.design.response is not None and not self._mismatch
+        measured = self.base.additive and self.design.response is not None and not self._mismatch
         return RowChecks(self.design, rows, self.base, self._varying.intercept, measured)
 
     @cached_property
     def _mismatch(self) -> Check | None:
         rows = self.design.rows if isinstance(self.design.rows, Rows) else None
-        return two_valued(self.design, rows) if self._continuous else None
+        return two_valued(self.design, rows) if self.base.additive else None
 
     def _failure(self) -> Check:
         method = Method.of("none", {"base": self.base})
-        cause = messages.refusal(Fit(self.design, method, shrink(self._prepared, method))) or ""
+        cause = refusal(self.design, method, shrink(self._prepared, method)) or ""
         if self._prepared.base_fit.status & Status.SEPARATED:
             brief = "The response is separated, so maximum likelihood has no estimate"
-            remedy = "firth" if self.base.name == "logistic" else None
+            remedy = self.base.remedies.get("separation")
             return Check("separation", flagged=True, advised=remedy, text=cause, brief=brief)
         brief = f"The base, {self.base.title}, fails on these data"
         return Check("base", flagged=True, text=cause, brief=brief)
@@ -352,16 +350,12 @@ class Diagnosis(Displayed):
         return bool(self._prepared.base_fit.status)
 
     @property
-    def _continuous(self) -> bool:
-        return isinstance(family_of(self.base), Continuous)
-
-    @property
     def _estimated(self) -> bool:
         return self.design.response is not None and not (self._failed or self._mismatch)
 
     @property
     def _linear(self) -> bool:
-        return isinstance(self.base, LeastSquares) and self.design.response is not None
+        return self.base.closed_form and self.design.response is not None
 
     @cached_property
     def _index(self) -> pd.Index:

@@ -29,7 +29,6 @@ OUTLIER_COST = 1.1  # times that the outliers must raise σ, unless they move th
 HIGH_INFLUENCE = 3  # see `Subfit.clipped_influence`
 LEAST_RHO = 0.2  # the serial correlation that matters
 LEAST_SPREAD_RATIO = 1.5  # the change in the errors' size that matters
-RESISTANT = {"huber": ("huber", "bisquare", "mm"), "mm": ("mm",)}
 
 
 @dataclass(frozen=True)
@@ -87,7 +86,7 @@ class RowChecks:
         if self.testable and self._noisy:
             found += [self._serial_correlation(), self._unequal_variance()]
         # Counts have outliers and unequal variances by nature, and that is the better explanation.
-        skewed = any(check.base not in (None, "ar1") for check in found)
+        skewed = any(check.base and check.name != "serial correlation" for check in found)
         counts = small_counts(self.design, self.rows, skewed) if self.measured else None
         return [counts, *found] if counts else found
 
@@ -129,7 +128,7 @@ class RowChecks:
 
         with_leverage = (out & self.far).any() or rest.clipped_influence > HIGH_INFLUENCE
         remedy = "mm" if with_leverage else "huber"
-        if self.base.name in RESISTANT[remedy]:
+        if ("leverage" if with_leverage else "outliers") in self.base.allows_for:
             return check._replace(flagged=True, text=f"{text} The base in use resists {them}.")
         if with_leverage:
             they = "It" if one else "They"
@@ -174,7 +173,7 @@ class RowChecks:
             f"Neighbouring rows have {'similar' if rho > 0 else 'opposite'} residuals (correlation "
             f"{fixed(rho)}, Durbin-Watson {fixed(statistic)}, {p_value(p)})"
         )
-        if self.base.ordered:
+        if "serial correlation" in self.base.allows_for:
             return check._replace(flagged=True, text=f"{text}, which the base in use allows for.")
         if steps.min() >= 0 or steps.max() <= 0:
             text += ", as happens when rows are sorted by the response."
@@ -201,7 +200,7 @@ class RowChecks:
             f"{'high as where it is low' if found.ratio > 1 else 'low as where it is high'} "
             f"({p_value(found.p)})"
         )
-        if self.base.name == "heteroscedastic":
+        if "unequal variance" in self.base.allows_for:
             return check._replace(flagged=True, text=f"{text}, which the base in use allows for.")
         text += f", so the intervals are off. Use {option(base='heteroscedastic')}"
         if j is None and found.ratio > 1 and self.rows.y.min() > 0:

@@ -11,24 +11,18 @@ from typing import Any
 import numpy as np
 
 from shrinkreg.analysis.dominance.criteria import Difference, Moments
-from shrinkreg.analysis.ranking import caution
+from shrinkreg.bases import Base
 from shrinkreg.core.arrays import EPS, Array
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.coordinates import Coordinates
-from shrinkreg.core.layout import INTERCEPT
 from shrinkreg.core.reduction import canonical
 from shrinkreg.core.rows import Rows, less_offset
 from shrinkreg.errors import EstimationError, SpecificationError, listing, unknown
-from shrinkreg.model.result import Fit
+from shrinkreg.explain.wording import option
+from shrinkreg.model.result import Fit, estimates_of
 
-# Bases whose covariances are all right under one model for the errors, by the name of that model.
-MODELS = dict.fromkeys(("ols", "huber", "bisquare", "mm"), "independent") | {"firth": "logistic"}
-# What a base's covariance leaves out, where a sandwich covariance would put it back.
-SANDWICHES = {
-    ("ols", "ar1"): "HAC",
-    ("ols", "heteroscedastic"): "HC3",
-    ("poisson", "negbin"): "HC3",
-}
+# The sandwich covariance that mends a plain base's own, for each departure from its model.
+SANDWICHES = {"serial correlation": "HAC", "unequal variance": "HC3", "overdispersion": "HC3"}
 
 
 @dataclass(frozen=True)
@@ -61,7 +55,9 @@ class Pair:
     @cached_property
     def reference(self) -> Fit:
         """The fit whose base stands in for the truth: the one that assumes less."""
-        return max(self.fits, key=lambda f: (f.method.restrictions is None, caution(f.method.base)))
+        return max(
+            self.fits, key=lambda f: (f.method.restrictions is None, f.method.base.robustness)
+        )
 
     @cached_property
     def problem(self) -> Canonical:
@@ -78,7 +74,9 @@ class Pair:
 
     @property
     def truth(self) -> Array:
-        return self.reference.base_normal.estimate if self.given is None else self.given
+        return (
+            estimates_of(self.reference).base_normal.estimate if self.given is None else self.given
+        )
 
     def difference(
         self,
@@ -97,7 +95,9 @@ class Pair:
 
     def _moments(self, side: int, factors: Array, beta: Array, ratio: Array | float) -> Moments:
         fit = self.fits[side]
-        root = self._standardised(fit.solution.problem.carry(factors, fit.base_normal.root))
+        root = self._standardised(
+            fit.solution.problem.carry(factors, estimates_of(fit).base_normal.root)
+        )
         root *= self.sigmas[side] / fit.sigma if self.sigmas else 1
         bias = self._standardised(np.atleast_2d(_bias(fit, factors, beta)).T) / ratio
         return Moments(root @ root.T, bias.T.reshape(*beta.shape[:-1], -1))
@@ -166,27 +166,35 @@ def _totals(fit: Fit) -> Array:
 
 def _require_valid_covariances(a: Fit, b: Fit) -> None:
     for fit in (a, b):
-        if fit.base_fit.status:
+        if fit.solution.prepared.base_fit.status:
             raise EstimationError(
                 f"'{fit.method.label}' is not a filter of a base estimate here, because "
                 f"{fit.method.base.title} has none. Use sr.compare."
             )
+    if a.method.base.shares_model_with(b.method.base):
+        return
     for fit, other in ((a, b), (b, a)):
-        own, safer = fit.method.base.name, other.method.base.name
-        if sandwich := SANDWICHES.get((own, safer)):
+        own, wider = fit.method.base, other.method.base
+        if sandwich := _sandwich_for(own, wider):
             if fit.covariance is None:
                 raise SpecificationError(
-                    f"If '{safer}' suits the errors, the covariance that '{own}' reports is wrong, "
-                    f"so the two cannot be compared. Refit '{fit.method.label}' with "
-                    f'cov="{sandwich}", or use sr.compare.'
+                    f"If '{wider.name}' suits the errors, the covariance that '{own.name}' reports "
+                    f"is wrong, so the two cannot be compared. Refit '{fit.method.label}' with "
+                    f"{option(cov=sandwich)}, or use sr.compare."
                 )
             return
-    names = a.method.base.name, b.method.base.name
-    if len({MODELS.get(name, name) for name in names}) > 1:
-        raise SpecificationError(
-            f"The bases {listing(names)} rest on different models, so their covariances "
-            "cannot both be right. Use sr.compare."
-        )
+    raise SpecificationError(
+        f"The bases {listing([a.method.base.name, b.method.base.name])} rest on different models, "
+        "so their covariances cannot both be right. Use sr.compare."
+    )
+
+
+def _sandwich_for(plain: Base, wider: Base) -> str | None:
+    """The covariance that keeps `plain` right where `wider` is, if that relaxes its model."""
+    same_kind = plain.link == wider.link and plain.known_dispersion == wider.known_dispersion
+    if plain.allows_for or not same_kind:
+        return None
+    return next((cov for fault, cov in SANDWICHES.items() if fault in wider.allows_for), None)
 
 
 def _true_sigmas(a: Fit, b: Fit, sigma: Any) -> tuple[float, float] | None:
@@ -205,16 +213,18 @@ def _true_sigmas(a: Fit, b: Fit, sigma: Any) -> tuple[float, float] | None:
 
 
 def _true_beta(beta: Any, fit: Fit, needed: list[int]) -> Array:
-    names = [INTERCEPT, *fit.design.names]
+    layout = fit.solution.prepared.layout
+    names = layout.names(fit.design.names)
     if hasattr(beta, "items"):
         given = {str(name): value for name, value in beta.items()}
     else:
         values = list(np.ravel(np.asarray(beta, dtype=object)))
-        if len(values) not in (len(names) - 1, len(fit.terms)):
+        if len(values) not in (layout.width, len(fit.terms)):
             raise SpecificationError(
-                f"beta has {len(values)} values, but the fits have {len(names) - 1} slopes."
+                f"beta has {len(values)} values, but the fits have {layout.width} slopes."
             )
-        given = dict(zip(names[-len(values) :], values, strict=True))
+        part = layout.slopes if len(values) == layout.width else layout.reported
+        given = dict(zip(names[part], values, strict=True))
     if strays := [name for name in given if name not in names]:
         raise SpecificationError("In beta: " + unknown("coefficient", strays[0], names))
     if missing := [names[j] for j in needed if names[j] not in given]:
