@@ -44,7 +44,8 @@ def diagnose(
     """Say which predictors are collinear, and what that harms."""
     output.check(data := locate(file))
     diagnosis = sr.diagnose(model, data, **arguments(response, reading))
-    output.show(diagnosis.summary(full=full).reworded(as_in_the_file))
+    document = diagnosis.summary(full=full)
+    output.show(document.reworded(lambda text: as_in_the_file(text, diagnosis.findings)))
 
 
 def compare(

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from shrinkreg import __version__
 from shrinkreg.cli import analyses, fitting, predicting, studies
 from shrinkreg.cli.groups import Command, Program, flattened
+from shrinkreg.version import __version__
 
 app = typer.Typer(
     cls=Program,

@@ -81,12 +81,10 @@ def fit(
         fitted, document = posterior.fit, posterior.summary(level=intervals.level, digits=digits)
     document = _with_diagnosis(document, fitted, as_note=output.form == "csv")
     if save is not None:
-        fitted.save(save, last_row=fitted.method.base.ordered)
+        fitted.save(save, last_row=fitted.base.ordered)
     output.show(document)
     if save is not None:
-        last_row = (
-            ", with the last row of the data for forecasts" if fitted.method.base.ordered else ""
-        )
+        last_row = ", with the last row of the data for forecasts" if fitted.base.ordered else ""
         tell(f"Saved the fit in {save}{last_row}")
 
 
@@ -103,9 +101,10 @@ def _check_save(save: Path, data: str | Path, output: Output) -> None:
 
 def _with_diagnosis(document: Document, fit: "sr.Fit", as_note: bool) -> Document:
     try:
-        headline = as_in_the_file(sr.diagnose(fit).headline)
+        verdict = sr.diagnose(fit).verdict
     except ShrinkregError:  # there are no predictors; the fit stands without a diagnosis
         return document
+    headline = as_in_the_file(verdict.text, [verdict])
     if as_note and (notes := document.notes):  # CSV has no place for a sentence
         return replace(document, notes=replace(notes, items=[headline, *notes.items]))
     data = {**(document.data or {}), "diagnosis": headline}
@@ -113,10 +112,10 @@ def _with_diagnosis(document: Document, fit: "sr.Fit", as_note: bool) -> Documen
 
 
 def _with_more(fit: "sr.Fit", more: More, digits: int, display: dict[str, Any]) -> Document:
-    from shrinkreg.render.summaries.fit import further_tables, summary_with
+    from shrinkreg.render.summaries.fit import summary_with
 
     level = display["level"]
-    tables = further_tables(fit, level, numbers_by_name("--per", more.per or [], "sd"))
+    tables = fit.tables(level, numbers_by_name("--per", more.per or [], "sd") or None)
     if more.marginal_effects:
         tables["Average marginal effects"] = sr.marginal_effects(fit, level=level)
     if more.elasticities:

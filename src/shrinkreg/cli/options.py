@@ -79,8 +79,8 @@ class Response:
             DATA,
             "NAME",
             "The unshrunk fit: ols (the default); huber, bisquare or mm for outliers; logistic or "
-            "firth for yes/no; poisson or negbin for counts; gamma; ar1 for a time series; "
-            "heteroscedastic.",
+            "firth for yes/no; poisson or negbin for counts; gamma or inverse_gaussian for "
+            "amounts; ar1 for a time series; heteroscedastic.",
             "--base",
             "-b",
         ),

@@ -64,9 +64,7 @@ def predict(
         raise SpecificationError("--start goes with --forecast.")
     output.check(saved, data := locate(file))
     fit, keep = sr.load(saved), keep or []
-    reading = replace(
-        reading, text=[*(reading.text or []), *_kept_as_text(fit.predictor.recipe, keep)]
-    )
+    reading = replace(reading, text=[*(reading.text or []), *_kept_as_text(fit.recipe, keep)])
     table = read_table(data, reading.arguments.get("read"))
     kept = table.frame[list(dict.fromkeys(find_column(name, table.frame) for name in keep))]
     interval = interval or ("confidence" if is_binary(fit) or link else "prediction")
@@ -79,7 +77,7 @@ def predict(
             kind = None if interval == "none" else interval
             found = fit.predict(table, kind, scale="link" if link else "response", **options)
     said = [str(each.message) for each in raised if each.category is ShrinkregWarning]
-    advice = [CARRY_ON] if fit.predictor.base.ordered and not forecast else []
+    advice = [CARRY_ON] if fit.base.ordered and not forecast else []
     notes = Notes([*table.notes, *advice], warnings=said)
     output.show(predictions(fit, found, kept, interval, level, link, digits, notes))
 

@@ -5,26 +5,25 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from shrinkreg.explain.wording import number
 from shrinkreg.shrinkage.rules import Rule
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from shrinkreg.core.factor import Spread
     from shrinkreg.model.result import Fit
-    from shrinkreg.model.saving import SavedFit
+    from shrinkreg.model.saving.saved import SavedFit
     from shrinkreg.shrinkage.shrinker import Shrinker
 
 
 def is_binary(fit: Fit | SavedFit) -> bool:
-    return fit.predictor.outcome.law == "binomial"
+    return fit.base.distribution.support.binary
 
 
 def estimator_of(fit: Fit) -> str:
     """Such as "Kibria-Lukman shrinkage of least squares"."""
-    estimator, base = fit.method.estimator, fit.method.base.title
+    estimator, base = fit.method.estimator, fit.base.title
     if not estimator.shrinks:
         return f"{base}, not shrunk"
     return f"{title_of(estimator)} shrinkage of {base}"
@@ -45,8 +44,7 @@ def tuning_of(fit: Fit) -> dict[str, str]:
 
 def outcome_of(fit: Fit) -> str:
     """What a slope is a change in."""
-    law, response = fit.predictor.outcome.law, str(fit.design.response)
-    return {"normal": response, "binomial": "log odds"}.get(law, f"log {response}")
+    return fit.base.link.scale(str(fit.design.response))
 
 
 def cited(text: str, source: str) -> str:
@@ -54,10 +52,10 @@ def cited(text: str, source: str) -> str:
 
 
 def deviations(fit: Fit) -> pd.Series:
-    """Each predictor's standard deviation, by term; NaN for the intercept."""
+    """Each predictor's standard deviation, by name."""
     spread = _spread(fit)
     sizes = spread.centred / np.sqrt(spread.total * (1 - 1 / max(fit.n, 2)))
-    return fit.named(np.append(np.nan, sizes), "sd")
+    return pd.Series(sizes, fit.design.names, dtype=float)
 
 
 def indicators(fit: Fit) -> pd.Series:
@@ -66,7 +64,7 @@ def indicators(fit: Fit) -> pd.Series:
     size = np.minimum(spread.raw / np.sqrt(spread.total), 1)
     expected = size * np.sqrt((1 - size**2) * spread.total)
     alike = np.isclose(spread.centred, expected, rtol=1e-9, atol=0)
-    return fit.named(np.append(False, alike), "indicator")
+    return pd.Series(alike, fit.design.names)
 
 
 def _spread(fit: Fit) -> Spread:

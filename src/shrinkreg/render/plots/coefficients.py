@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from shrinkreg.core.layout import INTERCEPT
 from shrinkreg.explain.wording import confidence
 from shrinkreg.render.about_fit import deviations, outcome_of
 from shrinkreg.render.plots.canvas import (
@@ -24,7 +23,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-    from shrinkreg.model.bayesian import BayesianFit
+    from shrinkreg.model.bayesian.posterior import BayesianFit
     from shrinkreg.model.result import Fit
 
 
@@ -56,8 +55,8 @@ def _slopes(
     fit: Fit, ax: Axes, table: pd.DataFrame, standardised: bool, most: int | None
 ) -> pd.DataFrame:
     """The largest slopes of a table whose first column is the estimate, in the axis's units."""
-    table = table.drop(INTERCEPT, errors="ignore")
-    scaled = table.mul(deviations(fit)[table.index], axis=0)
+    table = table.loc[list(fit.design.names)]
+    scaled = table.mul(deviations(fit), axis=0)
     shown = largest_rows(
         scaled if standardised else table, scaled.iloc[:, 0].abs().to_numpy(), most
     )

@@ -8,7 +8,7 @@ import numpy as np
 
 from shrinkreg.core.arrays import Array
 from shrinkreg.errors import EstimationError
-from shrinkreg.model.families.robust import robust_weights
+from shrinkreg.model.effects import robust_weights
 from shrinkreg.render.about_fit import is_binary
 from shrinkreg.render.plots.canvas import BLUE, GREY, LIGHT_GREY, ORANGE, RED, label, say
 
@@ -28,7 +28,7 @@ def residuals(fit: Fit, ax: Axes) -> None:
         return _binned(fit, ax)
     fitted, errors = fit.fitted.to_numpy(), _standardised(fit)
     _scatter(fit, ax, fitted, errors)
-    if len(errors) >= 100 and fit.predictor.outcome.law == "normal":
+    if len(errors) >= 100 and fit.base.additive:
         known = np.isfinite(errors)
         tamed = errors[known].clip(
             -OUTLYING_SD, OUTLYING_SD

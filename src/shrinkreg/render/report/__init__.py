@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from shrinkreg import __version__
 from shrinkreg.data.files import write_atomically
 from shrinkreg.data.types import Data, FormulaOrX
 from shrinkreg.errors import SpecificationError, counted, listing
@@ -24,6 +23,7 @@ from shrinkreg.render.report.analyses import Analyses
 from shrinkreg.render.report.finding import finding
 from shrinkreg.render.report.repeating import Call
 from shrinkreg.shrinkage.shrinker import Shrinker
+from shrinkreg.version import __version__
 
 
 def report(
@@ -71,7 +71,7 @@ def report(
         raise SpecificationError("A report needs a model and its data, or a fit from sr.fit.")
     else:
         fit = fitting.fit(model, data, estimator or "adaptive", **options)
-        call = Call(model, data, {"estimator": estimator, **options, **display})
+        call = Call(model, data, {"estimator": estimator, **options, "base": fit.base, **display})
     title = title or f"Regression report: {fit.design.response}"
     return Report(Analyses.of(fit, intervals), call, title)
 
@@ -140,7 +140,8 @@ class Report:
         """For a reader who has the file, and who may repeat the report by its command."""
         document = Document("", blocks)
         if self._call.file:
-            document = document.reworded(as_in_the_file)
+            notices = self._analyses.notices
+            document = document.reworded(lambda text: as_in_the_file(text, notices))
         if self._call.command(""):
             document = document.reworded(as_flags)
         return document.body

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from shrinkreg.analysis.comparison import Comparison, compare
 from shrinkreg.analysis.diagnosis import Diagnosis, diagnose
 from shrinkreg.errors import ShrinkregError
+from shrinkreg.notice import Notice
 from shrinkreg.render.summaries.fit import estimates
 
 if TYPE_CHECKING:
@@ -27,6 +28,14 @@ class Analyses:
     table: pd.DataFrame
     diagnosis: Diagnosis | str
     comparison: Comparison | str
+
+    @property
+    def notices(self) -> list[Notice]:
+        """What the fit and its diagnosis found, without the notes on reading the data."""
+        found = [notice for notice in self.fit.notices if notice not in self.fit.design.notices]
+        if not isinstance(self.diagnosis, str):
+            found += [self.diagnosis.verdict, *self.diagnosis.findings]
+        return found
 
     @staticmethod
     def of(fit: Fit, intervals: dict[str, Any]) -> Analyses:

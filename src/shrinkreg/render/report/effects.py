@@ -17,20 +17,20 @@ if TYPE_CHECKING:
 
 def effect(fit: Fit, row: Any, level: str) -> str:
     """`row` is one of the fit's table, and `level` is its interval's, in words."""
-    law, response = fit.predictor.outcome.law, f"'{fit.design.response}'"
     step, cause = _change(fit, row.Index)
     values = step * np.array([row.coef, row.lower, row.upper, row.base_coef])
     if not cause:
         size, low, high, unshrunk = _figures(values)
         claim = f"The term '{row.Index}' is one part of an effect. Its coefficient is {size}"
-    elif law == "normal":
+    elif ratio := fit.base.ratio:
+        with np.errstate(over="ignore"):
+            size, low, high, unshrunk = _figures(np.exp(values), no_effect=1)
+        claim = f"{cause} goes with {size} times the {_quantity(fit, ratio)}"
+    else:
         size, *limits, unshrunk = _figures(values * np.sign(row.coef))
         low, high = limits if row.coef > 0 else limits[::-1]
-        claim = f"{cause} goes with {response} {'higher' if row.coef > 0 else 'lower'} by {size}"
-    else:
-        with np.errstate(over="ignore"):
-            size, low, high, unshrunk = _figures(np.exp(values), nothing=1)
-        claim = f"{cause} goes with {size} times the {_quantity(fit, law)}"
+        outcome = fit.base.link.scale(f"'{fit.design.response}'")
+        claim = f"{cause} goes with {outcome} {'higher' if row.coef > 0 else 'lower'} by {size}"
     moved = abs(row.base_coef - row.coef) > 0.05 * abs(row.coef)
     before = f"; {unshrunk} without shrinkage" if moved else ""
     return f"{claim} ({level} interval {low} to {high}{before})."
@@ -57,15 +57,22 @@ def _change(fit: Fit, name: str) -> tuple[float, str]:
     return 1.0, ""
 
 
-def _quantity(fit: Fit, law: str) -> str:
-    response, levels = fit.design.response, fit.design.levels
-    if law != "binomial":
+def _quantity(fit: Fit, ratio: str) -> str:
+    """What exp(coefficient) multiplies."""
+    response, levels, distribution = fit.design.response, fit.design.levels, fit.base.distribution
+    noun = ratio.removesuffix(" ratio")
+    if levels:
+        return f"{noun} that '{response}' is '{levels[1]}'"
+    if noun == distribution.mean_name and not distribution.support.binary:
         return f"expected '{response}'"
-    return f"odds that '{response}' is '{levels[1]}'" if levels else f"odds of '{response}'"
+    return f"{noun} of '{response}'"
 
 
-def _figures(values: np.ndarray, nothing: float = 0) -> list[str]:
-    """With the digits to tell an estimate's limits from each other, and from no effect."""
-    gaps = np.abs([values[2] - values[1], *(values[:3] - nothing)])
-    digits = digits_to_show(values[:1], gaps.min() if nothing else gaps[0], least=3)
+def _figures(values: np.ndarray, no_effect: float = 0) -> list[str]:
+    """With the digits to tell an estimate's limits from each other, and a ratio from 1."""
+    estimate, lower, upper, _ = values
+    gap = abs(upper - lower)
+    if no_effect:
+        gap = min(gap, np.abs(values[:3] - no_effect).min())
+    digits = digits_to_show([estimate], gap, least=3)
     return [significant(float(value), digits) for value in values]

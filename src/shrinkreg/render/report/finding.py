@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from shrinkreg.core.layout import INTERCEPT
 from shrinkreg.errors import listing
 from shrinkreg.explain.wording import confidence, percent
 from shrinkreg.render.about_fit import deviations
@@ -28,7 +27,7 @@ ROUNDING = 1e-12  # of the largest effect: in an exact fit, less than this only 
 def finding(analyses: Analyses) -> Iterator[Block]:
     fit, diagnosis, asked = analyses.fit, analyses.diagnosis, analyses.table.attrs
     table = fit.table(asked["level"])  # no other intervals hold their level whatever β is
-    slopes = table.drop(INTERCEPT, errors="ignore")
+    slopes = table.loc[list(fit.design.names)]
     clear = _clear(fit, slopes)
     yield " ".join(_verdict(fit, slopes, clear))
     level = confidence(table.attrs["level"])
@@ -44,7 +43,7 @@ def finding(analyses: Analyses) -> Iterator[Block]:
 
 def _clear(fit: Fit, slopes: pd.DataFrame) -> pd.DataFrame:
     """The slopes whose intervals leave out zero, the largest per standard deviation first."""
-    sizes = (slopes.coef * deviations(fit)[slopes.index]).abs()
+    sizes = (slopes.coef * deviations(fit)).abs()
     exact = fit.statistics.get("R²", 0) > 1 - ROUNDING
     estimated = (slopes.lower < slopes.upper) | exact  # and not fixed by a restriction
     signed = estimated & ((slopes.lower > 0) | (slopes.upper < 0))
@@ -68,7 +67,7 @@ def _verdict(fit: Fit, slopes: pd.DataFrame, clear: pd.DataFrame) -> Iterator[st
         most = "over 99.9%" if share > 0.999 else percent(share)
         they = "Yet together they" if clear.empty and share > 0.3 else f"Together the {total:,}"
         yield f"{they} account for {most} of its variation."
-    if guessed := [name for name in slopes.attrs["posterior"] if name != INTERCEPT]:
+    if guessed := [name for name in slopes.attrs["posterior"] if name in slopes.index]:
         which = "here" if len(guessed) == total else f"for {listing(guessed, most=4)}"
         yield f"The unshrunk fit has no intervals {which}, so they rest on a prior."
     if len(clear) > MOST_EFFECTS:
@@ -93,7 +92,7 @@ def _shrinkage(fit: Fit, told: pd.DataFrame) -> str:
     if not fit.method.estimator.shrinks or not problem.alpha.any():
         return ""
     moved = np.abs(fit.solution.shrunk.alpha - problem.alpha)  # in each canonical direction
-    if fit.determined[fit.shown].all() and (moved <= 0.05 * np.abs(problem.alpha)).all():
+    if fit.base_se.notna().all() and (moved <= 0.05 * np.abs(problem.alpha)).all():
         return "Shrinkage changes the coefficients very little here."
     sentence = "The estimates are shrunk, which accepts some bias in return for less noise."
     if ((told.coef == told.lower) | (told.coef == told.upper)).any():

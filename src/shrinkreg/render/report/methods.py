@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from shrinkreg import __version__
 from shrinkreg.errors import counted, listing
 from shrinkreg.explain.wording import confidence, number
 from shrinkreg.render.about_fit import cited, title_of
 from shrinkreg.render.document import Block, Code, Notes
 from shrinkreg.render.report.references import cited_in
 from shrinkreg.shrinkage.rules import Rule
+from shrinkreg.version import __version__
 
 if TYPE_CHECKING:
     from shrinkreg.model.method import Method
@@ -43,12 +43,12 @@ def of(analyses: Analyses, call: Call, output: str) -> Iterator[Block]:
         yield "With the same data, this Python makes the report again:"
         yield Code(f"import shrinkreg as sr\n{call.python(output)}")
     rules = [rule for rule in fit.method.settings.values() if isinstance(rule, Rule)]
-    sources = [part.source for part in (fit.method.base, fit.method.estimator, *rules)]
+    sources = [part.source for part in (fit.base, fit.method.estimator, *rules)]
     yield Notes(cited_in(paragraph, sources), "References")
 
 
 def _model(fit: Fit) -> Iterator[str]:
-    design, base = fit.design, fit.method.base
+    design, base = fit.design, fit.base
     predictors = listing(design.terms, most=12) or "a constant"
     if fit.method.intercept == "none":
         predictors += ", without an intercept,"
@@ -119,8 +119,8 @@ def _inference(analyses: Analyses) -> Iterator[str]:
             "(Belsley, Kuh and Welsch 1980)."
         )
     if not isinstance(comparison, str) and comparison.table.cv.notna().any():
+        scheme = comparison.scheme if comparison.forecasts else f"{comparison.scheme} (Stone 1974)"
         yield (
-            f"We compared {len(comparison.table)} estimators by {comparison.loss} in "
-            f"{comparison.scheme}{' (Stone 1974)' * ('cross' in comparison.scheme)}, repeating the "
-            "tuning inside every fold."
+            f"We compared {len(comparison.table)} estimators by {comparison.loss} in {scheme}, "
+            "repeating the tuning inside every fold."
         )

@@ -11,7 +11,7 @@ from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 from shrinkreg import datasets
-from shrinkreg.bases import Base
+from shrinkreg.bases import BUILT_IN, Base
 from shrinkreg.core.rows import Rows
 from shrinkreg.model.method import OPTIONS
 from shrinkreg.render.flags import flag_for
@@ -115,7 +115,7 @@ def _not_default(options: Mapping[str, Any]) -> dict[str, Any]:
     for name in sorted(options, key=lambda name: (name != "estimator", name)):
         value = options[name]
         if isinstance(value, Base):
-            value = value.label
+            value = value.label if type(value) in BUILT_IN else UNKNOWN
         comparable = isinstance(value, str | Real | tuple)
         if not (value is None or (comparable and value in (DEFAULTS.get(name), ()))):
             kept[name] = value

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from shrinkreg.errors import ShrinkregError
 from shrinkreg.render.about_fit import outcome_of
@@ -19,6 +19,7 @@ from shrinkreg.render.summaries import diagnosis as diagnosis_tables
 from shrinkreg.render.summaries import fit as fit_tables
 
 if TYPE_CHECKING:
+    from shrinkreg.bases import Base
     from shrinkreg.render.report.analyses import Analyses
 
 Part = Block | list[Figure]  # figures in a list stand side by side
@@ -80,8 +81,8 @@ def _coefficients(analyses: Analyses) -> Iterator[Part]:
         yield [figure(coefficients_from, fit, caption, WIDE, table=table, most=40)]
     yield fit_tables.coefficients(fit, table)
     yield fit_tables.statistics(fit)
-    for title, frame in fit_tables.further_tables(fit, table.attrs["level"]).items():
-        yield fit_tables.family_table(title, frame)
+    for title, frame in fit.tables(table.attrs["level"]).items():
+        yield fit_tables.further_table(title, frame)
     yield Notes([note for note in fit.notes if note not in fit.warnings])
 
 
@@ -114,30 +115,36 @@ def _residuals(analyses: Analyses) -> Iterator[Part]:
     fit, diagnosis = analyses.fit, analyses.diagnosis
     if not isinstance(diagnosis, str):
         yield from diagnosis_tables.paragraphs(diagnosis, ABOUT_ROWS)
-    law = fit.predictor.outcome.law
-    plots: dict[Callable[..., Any], str] = {
-        residuals.residuals: "Residuals should form an even band about zero. A bend suggests a "
-        "missing term, and a funnel unequal variance.",
-        residuals.observed: "The response against the model's value for it.",
-    }
-    if law == "binomial":
-        plots = {
-            residuals.residuals: "If the model is right, about 95% of these averages lie within "
-            "the grey band.",
-            residuals.observed: "Points near the line mean that the probabilities can be taken at "
-            "face value, at least in these rows.",
-        }
-    elif law == "normal":
-        plots[residuals.quantiles] = (
-            "Normal errors follow the line. Ends that leave it are heavy tails or outliers."
-        )
-        plots[residuals.sequence] = (
-            "Residuals in the order of the rows. Long runs on one side suggest serial correlation"
-            + (", which this model allows for." if fit.method.base.ordered else ".")
-        )
-    if fit.method.base.family == "robust":
-        del plots[residuals.sequence]
-        plots[residuals.weights] = "Rows near 0 were treated as outliers, and count for little."
-    yield [figure(draw, fit, caption) for draw, caption in plots.items()]
+    yield [figure(draw, fit, caption) for draw, caption in _residual_plots(fit.base)]
     if not isinstance(diagnosis, str) and diagnosis.checks.p.notna().any():
         yield diagnosis_tables.checks(diagnosis)
+
+
+def _residual_plots(base: Base) -> Iterator[tuple[Callable[..., None], str]]:
+    """Those that suit the base, each with its caption."""
+    if base.distribution.support.binary:
+        band = "If the model is right, about 95% of these averages lie within the grey band."
+        line = (
+            "Points near the line mean that the probabilities can be taken at face value, at "
+            "least in these rows."
+        )
+    else:
+        band = (
+            "Residuals should form an even band about zero. A bend suggests a missing term, and a "
+            "funnel unequal variance."
+        )
+        line = "The response against the model's value for it."
+    yield residuals.residuals, band
+    yield residuals.observed, line
+    if not base.additive:
+        return
+    tails = "Normal errors follow the line. Ends that leave it are heavy tails or outliers."
+    yield residuals.quantiles, tails
+    if "outliers" in base.allows_for:
+        yield residuals.weights, "Rows near 0 were treated as outliers, and count for little."
+    else:
+        runs = (
+            "Residuals in the order of the rows. Long runs on one side suggest serial correlation"
+        )
+        ending = ", which this model allows for." if base.ordered else "."
+        yield residuals.sequence, runs + ending

@@ -34,7 +34,7 @@ def summary(
 ) -> Document:
     """`method` is that of the intervals; `draws` and `seed` are the bootstrap's."""
     intervals = {"level": level, "method": method, "draws": draws, "seed": seed}
-    return summary_with(further_tables(fit, level), fit, digits, rows, **intervals)
+    return summary_with(fit.tables(level), fit, digits, rows, **intervals)
 
 
 def summary_with(
@@ -51,26 +51,12 @@ def summary_with(
         [
             coefficients(fit, table, digits, rows),
             statistics(fit),
-            *(family_table(title, frame, digits) for title, frame in further.items()),
+            *(further_table(title, frame, digits) for title, frame in further.items()),
         ],
         notes=Notes(fit.notes, warnings=fit.warnings),
         data=_data(fit, table) | {"tables": further},
         sheet=table.rename(columns={"se": "se_conditional"}),
     )
-
-
-def further_tables(
-    fit: Fit, level: float, per: dict[str, Any] | None = None
-) -> dict[str, pd.DataFrame]:
-    """The base's own, with any odds or rate ratios at this level and for these units."""
-    from shrinkreg.model.inference.effects import ratios
-
-    tables = fit.family.tables(fit)
-    title = next((title for title, frame in tables.items() if "ratio" in frame), None)
-    if per or (title and tables[title].attrs["level"] != level):
-        table = ratios(fit, per=per or None, level=level)
-        tables[title or "Ratios"] = table.drop(columns="p_value")
-    return tables
 
 
 def estimates(
@@ -90,7 +76,9 @@ def coefficients(
 ) -> Table:
     """The table, what its columns mean, and any change of sign."""
     shrunk = fit.method.estimator.shrinks
-    size = (table.coef * deviations(fit)).abs().where(table.index != INTERCEPT, np.inf)
+    spread = deviations(fit)
+    size = (table.coef * spread.reindex(table.index)).abs()
+    size = size.where(table.index.isin(spread.index), np.inf)  # the intercept is always listed
     shown = largest_rows(table, size.to_numpy(), rows)
     flipped = sign_changes(shown)
     columns = ["coef", "lower", "upper", "se"]
@@ -138,7 +126,7 @@ def about_signs(fit: Fit, table: pd.DataFrame) -> str:
         return f"{sentence} The data alone do not settle {those}."
     which = "" if len(firm) == len(flipped) else f" for {listing(firm)}"
     return (
-        f"{sentence} Take care{which}: {fit.method.base.title} finds the opposite sign "
+        f"{sentence} Take care{which}: {fit.base.title} finds the opposite sign "
         "significant, so the change comes from the shrinkage and not from the data."
     )
 
@@ -147,7 +135,7 @@ def statistics(fit: Fit) -> Facts:
     return Facts({**tuning_of(fit), **fit.statistics})
 
 
-def family_table(title: str, frame: pd.DataFrame, digits: int = 4) -> Table:
+def further_table(title: str, frame: pd.DataFrame, digits: int = 4) -> Table:
     """A table that the model layer made, such as the odds ratios, with the label it carries."""
     label = capital(frame.attrs.get("label", "")).removeprefix(f"{title}, ")
     labels: dict[str, Any] = {"p_value": "p"}
@@ -180,7 +168,7 @@ def _data(fit: Fit, table: pd.DataFrame) -> dict[str, Any]:
     return {
         "formula": fit.design.formula,
         "estimator": fit.method.label,
-        "base": fit.method.base.name,
+        "base": fit.base.name,
         "n": fit.n,
         "coef": table.coef,
         "interval": {

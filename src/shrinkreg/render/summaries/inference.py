@@ -9,8 +9,8 @@ from shrinkreg.render.document import Document, Facts, Notes, Table
 from shrinkreg.render.summaries.estimates import interval_labels, with_enough_digits
 
 if TYPE_CHECKING:
-    from shrinkreg.model.bayesian import BayesianFit
-    from shrinkreg.model.inference.hypotheses import Hypothesis
+    from shrinkreg.model.bayesian.posterior import BayesianFit
+    from shrinkreg.model.hypotheses import Hypothesis
 
 
 def of_posterior(posterior: BayesianFit, level: float = 0.95, digits: int = 4) -> Document:

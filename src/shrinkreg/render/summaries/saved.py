@@ -13,7 +13,7 @@ from shrinkreg.render.document import Document, Notes, Table
 from shrinkreg.render.summaries.estimates import interval_labels
 
 if TYPE_CHECKING:
-    from shrinkreg.model.saving import SavedFit
+    from shrinkreg.model.saving.saved import SavedFit
 
 
 def summary(saved: SavedFit, digits: int = 4) -> Document:
