@@ -187,7 +187,9 @@ def data(base):
     return sample(base, 300, np.random.default_rng(4))
 
 
-@pytest.mark.parametrize("estimator", ["adaptive", "none", "kl(k=hkb)", "ridge(k=cv)", "elastic_net"])
+@pytest.mark.parametrize(
+    "estimator", ["adaptive", "none", "kl(k=hkb)", "ridge(k=cv)", "elastic_net"]
+)
 def test_a_fit_comes_near_the_truth(base, data, estimator):
     fit = sr.fit("y ~ .", data, estimator, base=base.name)
     assert (np.abs(fit.coef - COEF) < 4 * fit.base_se).all()

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import cast
 
 import numpy as np
 
-from shrinkreg.bases.glm import GeneralisedLinear
 from shrinkreg.bases.glm.maximum import linearised, total_weight
 from shrinkreg.bases.glm.settling import along_free
 from shrinkreg.bases.glm.surface import Surface
@@ -22,8 +20,6 @@ from shrinkreg.engine.solution import Solution
 from shrinkreg.numerics.newton import Restricted
 from shrinkreg.shrinkage.adaptive import Posterior
 from shrinkreg.shrinkage.shrinker import LikelihoodProblem, PenalisedFit, Shrinker
-
-MANY_COLUMNS = 50  # with more, dozens of fits are worth their time only close to separation
 
 
 @dataclass(frozen=True)
@@ -41,12 +37,9 @@ class Linearised(Prepared):
 
 def wanted(prepared: Prepared) -> Array:
     """The members whose base estimate does not exist, or is too far out to expand about."""
-    base, fit = prepared.base, prepared.base_fit
-    if not isinstance(base, GeneralisedLinear) or prepared.coordinates.stochastic:
+    if prepared.coordinates.stochastic or not prepared.problem.lam.size:
         return np.asarray(False)
-    least = base.scarce / (1 if prepared.rows.width <= MANY_COLUMNS else 10)
-    scarce = (fit.details["information"] < least) & (fit.status == Status.OK)
-    return (scarce | (fit.status == Status.SEPARATED)) & bool(prepared.problem.lam.size)
+    return prepared.base_fit.needs_likelihood(prepared.rows.width)
 
 
 def where_wanted(solution: Solution, shrinker: Shrinker, relinearise: bool = False) -> Solution:
@@ -59,7 +52,8 @@ def where_wanted(solution: Solution, shrinker: Shrinker, relinearise: bool = Fal
     if not (members := wanted(prepared)).any():
         return solution
     rows, fit, coordinates = prepared.rows, prepared.base_fit, prepared.coordinates
-    surface = cast(GeneralisedLinear, prepared.base).whole_surface(rows, fit, coordinates)
+    surface = fit.surface_over(rows, coordinates)
+    assert surface is not None
     expanded = np.asarray((fit.status == Status.SEPARATED) | relinearise)
     likelihood = likelihood_problem(prepared, surface, members, expanded)
     estimate, chosen = shrinker.penalise(likelihood, solution.tuned.values), likelihood.chosen

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from shrinkreg.bases import Base, BaseFit, Heteroscedastic, LeastSquares
+from shrinkreg.bases import Base, BaseFit
 from shrinkreg.core.arrays import side_by_side
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.factor import factorise
@@ -18,7 +18,7 @@ def fit_base(rows: RowSource, base: Base, coordinates: Coordinates) -> BaseFit:
     depend on its estimate; the coordinates then do the rest. A variance function needs every
     predictor, so it is estimated without them."""
     intercept = coordinates.intercept != "none"
-    if coordinates.exact is None or isinstance(base, LeastSquares | Heteroscedastic):
+    if coordinates.exact is None or not base.refit_when_restricted:
         return base.fit(rows, intercept)
     spread = factorise(rows).spread
     lengths = spread.centred.reshape(-1, rows.width).max(axis=0)

@@ -94,5 +94,5 @@ def _settled(solution: Solution) -> Solution:
         fit = replace(fit, status=solution.status)
     elif solution.shrunk.unchanged and not prepared.coordinates.stochastic:
         return solution
-    coef = prepared.base.settle(prepared.rows, fit, prepared.coordinates, solution.coef)
+    coef = fit.settle(prepared.rows, prepared.coordinates, solution.coef)
     return solution if coef is solution.coef else replace(solution, coef=coef)
