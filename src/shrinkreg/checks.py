@@ -2,14 +2,17 @@
 
 from collections.abc import Callable
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shrinkreg.errors import SpecificationError
+from shrinkreg.errors import LimitError, SpecificationError
 
 LARGEST = 1e30  # fourth powers of errors must not overflow
+MOST_DRAWN = 200_000_000  # draws × coefficients
+
+Seed: TypeAlias = "int | np.random.Generator | np.random.SeedSequence | None"
 
 
 def brief(value: object) -> str:
@@ -85,3 +88,19 @@ def numbers(name: str, value: Any, shape: tuple[int | None, ...], must_be: str) 
     if not (np.abs(array) <= LARGEST).all():
         raise SpecificationError(f"{name} has values that are missing, infinite or above 1e30.")
     return array
+
+
+def generator(seed: Seed) -> np.random.Generator:
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise SpecificationError(
+            f"seed must be a whole number from 0, a NumPy generator or None, not {seed!r}."
+        ) from None
+
+
+def require_draws(draws: int, width: int, least: int) -> None:
+    if not isinstance(draws, Integral) or draws < least:
+        raise SpecificationError(f"draws must be a whole number from {least}, not {draws!r}.")
+    if int(draws) * width > MOST_DRAWN:
+        raise LimitError(f"With {width:,} coefficients the limit is {MOST_DRAWN // width:,} draws.")

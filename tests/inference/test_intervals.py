@@ -91,7 +91,7 @@ def test_a_wide_posterior_keeps_to_exact_restrictions():
     fit = sr.fit(x, y, restrictions="x1 = 0.5, x2 + x3 = 1")
     for method in "default", "posterior":
         np.testing.assert_allclose(fit.conf_int(method=method).loc["x1"], 0.5, atol=1e-5)
-    mixture = fit.predictor.mixture
+    mixture = fit._predictor.mixture
     draws = mixture.sample(4000, np.random.default_rng(0))[0]
     np.testing.assert_allclose(draws[:, 2] + draws[:, 3], 1)
     above = draws > mixture.marginals().interval(0.8).upper

@@ -116,7 +116,7 @@ def test_the_adaptive_posterior_is_the_mixture_of_its_conjugate_priors(data):
         ("wide", "flat", {}, "more predictors"),
         ("aliased", "g", {}, "'x4' repeats 'x1'"),
         ("tall", "conjugat", {}, "Did you mean 'conjugate'"),
-        ("tall", "flat", {"g": 3}, "no option of the prior 'flat'"),
+        ("tall", "flat", {"g": 3}, "no setting of the prior 'flat'"),
         ("tall", "g", {"g": -1}, "positive number"),
         ("tall", "conjugate", {"shape": 2}, "rate"),
         ("tall", "conjugate", {"covariance": np.ones((3, 3))}, "positive definite"),

@@ -30,6 +30,7 @@ RESPONSES = {
     "poisson": "count",
     "negbin": "count",
     "gamma": "size",
+    "inverse_gaussian": "size",
 }
 WIDE = collinear(10, 14)
 SPECIAL = {

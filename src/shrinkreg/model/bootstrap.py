@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from shrinkreg.checks import Seed, generator, require_draws
 from shrinkreg.core.status import Status
 from shrinkreg.errors import EstimationError, warn
 from shrinkreg.inference import intervals
 from shrinkreg.inference.bootstrap import percentiles, repeat, resampler
-from shrinkreg.inference.draws import Seed, generator, require_draws
 from shrinkreg.model.estimates import Estimates
 from shrinkreg.model.snapshots import ChangedError, Watched
 

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from shrinkreg.bases import Base
+from shrinkreg.checks import Seed
 from shrinkreg.core.rows import linear_predictor
 from shrinkreg.data import Design
 from shrinkreg.data.types import FilePath
 from shrinkreg.engine import Solution
 from shrinkreg.errors import SpecificationError, unknown
 from shrinkreg.inference import intervals
-from shrinkreg.inference.draws import Seed
 from shrinkreg.inference.normal import check_level
 from shrinkreg.inference.sandwich import Covariance
 from shrinkreg.model.bootstrap import DRAWS, Bootstrap, bootstrap

@@ -12,12 +12,12 @@ import numpy as np
 from shrinkreg.bases import DEFAULT_BASE, Base
 from shrinkreg.bases.distribution import Gaussian, Outcome
 from shrinkreg.bases.result import log_weights
+from shrinkreg.checks import Seed, generator, require_draws
 from shrinkreg.core.arrays import Array, dot, ratio
 from shrinkreg.data import Design
 from shrinkreg.data.types import Data, FormulaOrX, PerRow, Read
 from shrinkreg.errors import EstimationError, SpecificationError, warn
 from shrinkreg.explain.collinearity import dependence
-from shrinkreg.inference.draws import Seed, generator, require_draws
 from shrinkreg.inference.marginals import Marginals
 from shrinkreg.inference.mixture import Mixture
 from shrinkreg.model.bayesian.priors import PRIORS, Flat, Prior

@@ -110,12 +110,12 @@ def _series_end(record: dict[str, Any], k: int) -> SeriesEnd:
 
 
 def _predictor(record: dict[str, Any]) -> Predictor:
+    recipe = Recipe.from_dict(record["recipe"])
     if (name := record["base"]["name"]) not in BASES:
         raise UnknownBaseError(
             f"The saved fit's base, '{str(name)[:40]}', is not known. If it is your own, pass its "
             "class to sr.bases.register first; if not, upgrade shrinkreg."
         )
-    recipe = Recipe.from_dict(record["recipe"])
     k = 1 + len(recipe.layout.names)
     normal, mixture, outcome = record["normal"], record["mixture"], record["outcome"]
     if mixture is None and (normal is None or record["blind"] is not None):
