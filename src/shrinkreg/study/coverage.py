@@ -1,7 +1,5 @@
 """How often the intervals that `sr.fit` would report hold the truth."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -42,7 +42,7 @@ class MixedNormal(Predictors):
         raise NotImplementedError
 
 
-class Shared(MixedNormal):
+class SharedFactor(MixedNormal):
     """McDonald and Galarneau's. The correlation of two columns is rho², not rho."""
 
     def mix(self, rng: Generator, z: Array, rho: float) -> Array:
@@ -152,7 +152,7 @@ class OwnFunction(Predictors):
 
 
 DESIGNS: dict[str, type[Predictors]] = {
-    "shared": Shared,
+    "shared": SharedFactor,
     "shared_last": SharedLast,
     "equicorrelated": Equicorrelated,
     "ar1": Autoregressive,

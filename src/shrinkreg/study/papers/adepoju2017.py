@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from shrinkreg.model.bayesian import bayes
+from shrinkreg.model.bayesian.posterior import bayes
 from shrinkreg.model.fitting import fit
 from shrinkreg.study.papers import examples
 from shrinkreg.study.papers.claims import Claim, beat, falls, rises

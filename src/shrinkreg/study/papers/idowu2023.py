@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from shrinkreg import datasets
-from shrinkreg.shrinkage.catalogue import CATALOGUE
+from shrinkreg.shrinkage.catalogue import FILTERS
 from shrinkreg.study.papers import examples
 from shrinkreg.study.papers.claims import Claim, beat
 from shrinkreg.study.papers.examples import MSE, CheckedClaim, Example, ExampleData
@@ -32,15 +32,15 @@ def example(_: ExampleData) -> Example:
     design = ExampleData(datasets.load("longley"), None).design("employed ~ . - 1")
     fits = {}
     for name in TABLE_13:
-        words = "none" if name == "ols" else name
-        values = {p: {"k": K, "d": D}[p] for p in CATALOGUE[words].parameters}
+        words = name if name in FILTERS else "none"
+        values = {p: {"k": K, "d": D}[p] for p in FILTERS[words].parameters}
         fits[name] = examples.fitted(design, words, intercept="none", **values)
     ours = examples.figures(fits)
     printed = examples.as_printed(TABLE_13, ours)
 
     problem, grid = fits["ols"].solution.problem, np.linspace(0, 1, 1001)[:, None]
     floor = pd.Series(
-        {name: problem.mse(CATALOGUE[name](problem.lam, k=K, d=grid)).min() for name in PROPOSED}
+        {name: problem.mse(FILTERS[name](problem.lam, k=K, d=grid)).min() for name in PROPOSED}
     )
     reached = CheckedClaim(
         "The printed MSEs of the three new estimators can be reached with 0 ≤ d ≤ 1.",

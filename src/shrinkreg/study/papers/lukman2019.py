@@ -15,7 +15,7 @@ CLOSE = 0.001  # below about 4/reps, a relative difference in MSE is mostly simu
 K, D = 1036.427, 0.0043  # as printed
 
 
-def field(target: str) -> list[str]:
+def contenders(target: str) -> list[str]:
     """The paper's seven estimators, with this kind of target. MTPE comes last."""
     return [*UNAIMED, *(f"{name}_{target}" for name in ("ridge", "liu", "mtpe"))]
 
@@ -37,7 +37,7 @@ def example(source: ExampleData) -> Example:
         examples.least(
             f"With the target {TARGETS[target]}, MTPE has the least MSE.",
             [f"mtpe_{target}"],
-            ours[MSE][field(target)],
+            ours[MSE][contenders(target)],
         )
         for target in ("as_if", "data")
     ]
@@ -64,7 +64,7 @@ PAPER = Paper(
         *(
             Claim(
                 f"With the target {how}, MTPE is best.",
-                beat([f"mtpe_{kind}"], field(kind)),
+                beat([f"mtpe_{kind}"], contenders(kind)),
                 margin=CLOSE,
             )
             for kind, how in TARGETS.items()
@@ -72,13 +72,13 @@ PAPER = Paper(
         *(
             Claim(
                 f"With the target {how}, all six beat OLS.",
-                beat(field(kind)[1:], ["ols"]),
+                beat(contenders(kind)[1:], ["ols"]),
                 margin=CLOSE,
             )
             for kind, how in TARGETS.items()
         ),
-        Claim("MSE rises with σ.", rises("sigma", field("data"))),
-        Claim("MSE rises with ρ.", rises("rho", field("data"))),
+        Claim("MSE rises with σ.", rises("sigma", contenders("data"))),
+        Claim("MSE rises with ρ.", rises("rho", contenders("data"))),
     ),
     remarks=(
         "Our copy of the paper lacks its equations and tables, so no printed MSE is compared, and "
