@@ -223,3 +223,11 @@ def test_a_clustered_fit_is_validated_by_whole_clusters():
     errors = [y[h] - sr.fit(x[~h], y[~h]).predict(x[h]) for h in held]
     found = sr.compare(sr.fit(x, y, groups=groups), ["adaptive"])
     assert found.table.cv["adaptive"] == pytest.approx(np.mean(np.square(errors)))
+
+
+def test_a_shrinker_that_is_not_a_filter_is_refitted_like_any_other():
+    x, y = collinear()
+    label = "elastic_net(k=2, l1=0.8)"
+    table = sr.compare(x, y, [label, "elastic_net", "none"]).table
+    assert table.cv[label] == pytest.approx(np.mean((y - refitted(x, y, label)) ** 2), rel=1e-7)
+    assert np.isfinite(table[["cv", "error", "df"]]).all(axis=None)

@@ -202,3 +202,13 @@ def test_the_words_claim_no_more_than_the_data_show():
     assert found.severity == "moderate" and found.sentences[0].startswith("The predictors overlap")
     assert found.suggested_base is None and 'consider base="poisson"' in found.headline
     assert "Predictions" not in " ".join(sr.diagnose(x + 100 * x[:, :1]).sentences)
+
+
+def test_findings_carry_the_rows_and_the_remedy_that_they_name():
+    d = sr.diagnose("y ~ .", sr.datasets.load("hawkins_bradu_kass"))
+    found = {notice.code: notice for notice in d.notices}
+    assert found["outliers"].rows == d.verdict.rows == tuple(d.unusual.index[:10])
+    assert found["outliers"].remedy == d.verdict.remedy == {"base": "mm"}
+    assert found["leverage"].rows == tuple(d.unusual.index) and not found["leverage"].remedy
+    resisted = sr.diagnose("y ~ .", sr.datasets.load("hawkins_bradu_kass"), base="mm")
+    assert not any(notice.remedy for notice in resisted.notices)

@@ -133,3 +133,9 @@ def test_refusals():
             sr.dominance(a, other, **options)
     with pytest.raises(sr.SpecificationError, match="different models"):
         sr.dominance(huber, sr.fit(X, Y, base="ar1"))
+
+
+def test_a_shrinker_that_is_not_a_filter_is_refused():
+    x, y = collinear()
+    with pytest.raises(sr.SpecificationError, match="'elastic_net' is not a filter"):
+        sr.dominance(sr.fit(x, y, "none"), sr.fit(x, y, "elastic_net", k=1))

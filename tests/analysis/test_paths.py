@@ -89,3 +89,15 @@ def test_points_without_an_estimate_are_gaps():
 def test_refusals(estimator, options, message):
     with pytest.raises(sr.ShrinkregError, match=message):
         sr.path(*collinear(), estimator, **options)
+
+
+def test_a_shrinker_that_is_not_a_filter_has_a_path_but_no_factors():
+    x, y = collinear()
+    path = sr.path(x, y, "elastic_net", l1=1)
+    assert path.table.df.iloc[0] == pytest.approx(4) and path.table.df.iloc[-1] == 0
+    k = path.table.index[50]
+    np.testing.assert_allclose(path.coef.loc[k], sr.fit(x, y, "elastic_net", k=k, l1=1).coef)
+    assert path.cv.notna().all(axis=None) and path.table.max_vif.isna().all()
+    for name in ("factors", "vif"):
+        with pytest.raises(sr.SpecificationError, match="needs a filter"):
+            getattr(path, name)
