@@ -194,7 +194,7 @@ def cross_validate(
 ) -> HeldOutScores:
     """Run each procedure on each fold of one sample. `bases` are those that they will fit."""
     coef, fails = refit(folds, procedures, bases)
-    dropped = fails.all(axis=1)
+    dropped = np.asarray(fails.all(axis=1))
     if 2 * dropped.sum() > len(folds):  # too few would be left to judge by
         dropped[:] = False
     held_by = np.where(folds.test[~dropped].any(axis=0), folds.test.argmax(axis=0), -1)

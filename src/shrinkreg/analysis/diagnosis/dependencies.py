@@ -210,7 +210,7 @@ def _connected(columns: VaryingColumns, ties: list[list[int]]) -> list[Array]:
     tied = np.isin(label, [j for tie in ties for j in tie])
     harmed = columns.vif >= HIGH_VIF
     pairs: list[list[int]] = []
-    for j in np.flatnonzero(harmed):
+    for j in np.flatnonzero(harmed).tolist():
         pairs.append([j, *np.flatnonzero(harmed & (columns.correlations[j] ** 2 >= TIED_R2))])
         if not tied[j] and len(pairs[-1]) <= 2:  # left out of every equation, yet harmed
             root = columns.inverse_root

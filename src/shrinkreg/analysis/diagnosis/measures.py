@@ -23,6 +23,15 @@ def floored_singular_values(problem: Canonical) -> Array:
     return np.where(problem.lam > 0, np.sqrt(problem.lam), 100 * problem.rounding + 1e-100)
 
 
+def without_auxiliary(factor: Factor, width: int) -> Factor:
+    """The information on the intercept and the slopes, with any later coefficients profiled out."""
+    if not (extra := len(factor.origin) - width):
+        return factor
+    auxiliary_first = np.roll(factor.root, extra, axis=1)
+    rest = np.linalg.qr(np.column_stack([auxiliary_first, factor.response]), "r")[extra:, extra:]
+    return replace(factor, root=rest[:, :-1], response=rest[:, -1], origin=factor.origin[:width])
+
+
 @dataclass(frozen=True)
 class VaryingColumns:
     """Predictors that vary, in correlation form under the metric of `factor`."""

@@ -12,7 +12,7 @@ import pandas as pd
 from shrinkreg.analysis.diagnosis.checks import Check, overdispersion, two_valued
 from shrinkreg.analysis.diagnosis.collinearity import Collinearity, Severity
 from shrinkreg.analysis.diagnosis.dependencies import Dependency
-from shrinkreg.analysis.diagnosis.measures import VaryingColumns
+from shrinkreg.analysis.diagnosis.measures import VaryingColumns, without_auxiliary
 from shrinkreg.analysis.diagnosis.row_checks import RowChecks
 from shrinkreg.analysis.diagnosis.sentences import Finding, findings, verdict
 from shrinkreg.analysis.inputs import on_design
@@ -284,6 +284,7 @@ class Diagnosis(Displayed):
         """Under the base's information or, where it has no estimate, the case weights alone."""
         fit, intercept = self._prepared.base_fit, self._prepared.coordinates.intercept != "none"
         factor = factorise(self.design.rows) if self._failed else fit.information
+        factor = without_auxiliary(factor, self.design.rows.width)
         return VaryingColumns.of(factor, intercept, self.base.known_dispersion)
 
     @cached_property

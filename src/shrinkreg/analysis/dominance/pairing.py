@@ -15,7 +15,6 @@ from shrinkreg.bases import Base
 from shrinkreg.core.arrays import EPS, Array
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.coordinates import Coordinates
-from shrinkreg.core.reduction import canonical
 from shrinkreg.core.rows import Rows, less_offset
 from shrinkreg.errors import EstimationError, SpecificationError, listing, unknown
 from shrinkreg.explain.wording import option
@@ -68,9 +67,7 @@ class Pair:
             a.intercept if a.intercept == b.intercept else "shrunk",
             tuple(set(a.free) & set(b.free)),
         )
-        prepared = self.reference.solution.prepared
-        fit = prepared.base_fit
-        return canonical(fit.information, coordinates, fit.spread, prepared.base.known_dispersion)
+        return replace(self.reference.solution.prepared, coordinates=coordinates).problem
 
     @property
     def truth(self) -> Array:
@@ -135,8 +132,9 @@ def _bias(fit: Fit, factors: Array, beta: Array) -> Array:
     factor = prepared.base_fit.information
     response = beta @ factor.about(np.zeros_like(factor.origin)).root.T
     noiseless = replace(factor, response=response, rss=np.full(beta.shape[:-1], factor.rss))
-    coordinates = replace(coordinates, stochastic=None)
-    return canonical(noiseless, coordinates, prepared.base_fit.spread).coef(factors) - beta
+    base_fit = replace(prepared.base_fit, information=noiseless)
+    ideal = replace(prepared, base_fit=base_fit, coordinates=replace(coordinates, stochastic=None))
+    return ideal.problem.coef(factors) - beta
 
 
 def _require_same_data(a: Fit, b: Fit) -> None:
