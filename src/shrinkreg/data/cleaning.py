@@ -15,7 +15,6 @@ from shrinkreg.data import limits
 from shrinkreg.data.columns import Positions
 from shrinkreg.data.expressions import Fitted, evaluate
 from shrinkreg.data.frames import Frame
-from shrinkreg.data.plan import Plan
 from shrinkreg.errors import DataError, counted
 from shrinkreg.notice import Notice, note, warning
 
@@ -24,9 +23,10 @@ PIECE_ROWS = 50_000
 
 @dataclass(frozen=True)
 class RowTally:
-    """How many rows there were, and why some were dropped. Those of blocks add up in order."""
+    """How many rows there were, and what became of them. Those of blocks add up in order."""
 
     rows: int = 0
+    tidied: tuple[Notice, ...] = ()  # what the reader of a file did to them
     incomplete: int = 0
     zero_weight: int = 0
     gaps: Counter[str] = field(default_factory=Counter)
@@ -36,6 +36,7 @@ class RowTally:
     def __add__(self, other: RowTally) -> RowTally:
         return RowTally(
             self.rows + other.rows,
+            tuple(dict.fromkeys(self.tidied + other.tidied)),
             self.incomplete + other.incomplete,
             self.zero_weight + other.zero_weight,
             self.gaps + other.gaps,
@@ -55,6 +56,7 @@ class RowTally:
 
     @property
     def notices(self) -> Iterator[Notice]:
+        yield from self.tidied
         if self.incomplete:
             dropped = f"Dropped {self.incomplete:,} of {self.rows:,} rows"
             yield warning("missing_values", f"{dropped} for missing values ({self.where}).")
@@ -85,7 +87,11 @@ class RowSample:
 
     @classmethod
     def whole(cls, frame: Frame) -> RowSample:
-        return cls(frame, None, RowTally(frame.length))
+        return cls(frame, None, RowTally(frame.length, frame.notices))
+
+    def sample(self, job: str) -> RowSample:
+        """Itself. Rows that are read in blocks refuse a `job` that needs them in memory."""
+        return self
 
     def __len__(self) -> int:
         return self.frame.length if self.keep is None else len(self.keep)
@@ -139,22 +145,6 @@ class RowSample:
         return DataError(f"{problem} in {noun} {', '.join(shown)}{more}. {advice}")
 
 
-def clean(frame: Frame, plan: Plan, check: bool = True) -> RowSample:
-    """Drop incomplete and zero-weight rows. Without `check`, large predictors are trusted."""
-    names: Iterable[str] = plan.used
-    if not (check or frame.small or plan.computed):
-        predictors = set(plan.atoms).difference(plan.roles.values())
-        names = [name for name in names if name not in predictors or frame.has_labels(name)]
-    weights = {role: plan.roles[role] for role in ("weights", "trials") if role in plan.roles}
-    zeros = [RowSample.whole(frame).values(name, {}) == 0 for name in weights.values()]
-    sample = complete_rows(frame, names, np.any(zeros, axis=0) if zeros else None)
-    for role, name in weights.items():
-        if (negative := sample.values(name, {}) < 0).any():
-            problem = f"The {role}, '{name}', are negative"
-            raise sample.refusal(negative, problem, "They must be zero or more.")
-    return sample
-
-
 def complete_rows(
     frame: Frame, names: Iterable[str], zero_weight: Array | None = None
 ) -> RowSample:
@@ -180,6 +170,7 @@ def complete_rows(
     weighted = int(np.count_nonzero(candidates))
     tally = RowTally(
         rows=frame.length,
+        tidied=frame.notices,
         incomplete=weighted - len(keep),
         zero_weight=frame.length - weighted,
         gaps=+gaps,  # without the columns whose count is 0

@@ -28,13 +28,16 @@ class ModelColumns(NamedTuple):
 
 @dataclass(frozen=True)
 class Coding:
-    """A model's terms, with all that is needed to compute their columns."""
+    """A model's terms and offsets, with all that is needed to compute them."""
 
     terms: tuple[Term, ...]
     intercept: bool = True
     labels: Mapping[Expression, str] = field(default_factory=dict)  # transforms as written
     levels: Levels = field(default_factory=dict)
     fitted: Fitted = field(default_factory=dict)
+    offsets: tuple[Expression, ...] = ()
+    needs_offset: bool = False  # the fit was given a vector, so new rows must be given one too
+    dates: tuple[str, ...] = ()  # the columns that are counted in days
 
     @cached_property
     def atoms(self) -> tuple[Expression, ...]:
@@ -50,6 +53,11 @@ class Coding:
     def predictors(self) -> tuple[str, ...]:
         """The source columns of the terms."""
         return source_columns(self.atoms)
+
+    @cached_property
+    def variables(self) -> tuple[str, ...]:
+        """The source columns of the terms, then those of the offset."""
+        return source_columns((*self.predictors, *self.offsets))
 
     @property
     def factors(self) -> dict[str, tuple[str, ...]]:

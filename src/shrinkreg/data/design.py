@@ -1,53 +1,40 @@
-"""A model's data, ready for the numerical core, with the names that the core does without."""
+"""From whatever the user passed to a design: rows for the numerical core, and their names."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import os
+import re
+from collections.abc import Container, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol
+from functools import cached_property, lru_cache, reduce
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Rows, RowSource
-from shrinkreg.data.cleaning import RowSample, RowTally
-from shrinkreg.data.learning import Learnt
-from shrinkreg.data.matrix import model_matrix
-from shrinkreg.data.plan import Plan
+from shrinkreg.data import files, limits
+from shrinkreg.data.blocks.distributed import open_dask
+from shrinkreg.data.blocks.iterators import open_frames
+from shrinkreg.data.blocks.passes import BlockSource, RowBlock, located
+from shrinkreg.data.blocks.paths import open_paths
+from shrinkreg.data.blocks.stream import Stream
+from shrinkreg.data.cleaning import RowSample, finite_columns
+from shrinkreg.data.columns import is_a, is_number, only_column
+from shrinkreg.data.formula import ModelFormula, all_against, parse
+from shrinkreg.data.frames import Frame, as_frame, default_names, is_path
+from shrinkreg.data.learning import learn
+from shrinkreg.data.plan import Plan, columns_needed, make_plan
 from shrinkreg.data.recipe import Recipe
+from shrinkreg.data.types import Data, FormulaOrX, PerRow, Read
+from shrinkreg.errors import DataError, LimitError, ShrinkregError, SpecificationError, listing
 from shrinkreg.notice import Notice, texts
 
 if TYPE_CHECKING:
     import pandas as pd
 
-
-class Origin(Protocol):
-    """Where the rows came from, and what became of those that are not among them."""
-
-    @property
-    def notices(self) -> tuple[Notice, ...]: ...
-
-    @property
-    def tally(self) -> RowTally: ...
-
-    def sample(self, job: str) -> RowSample:
-        """The source rows in use, for a `job` that needs them in memory."""
-
-
-@dataclass(frozen=True)
-class InMemory:
-    """The origin of rows that are all loaded."""
-
-    rows: RowSample
-    notices: tuple[Notice, ...] = ()
-
-    @property
-    def tally(self) -> RowTally:
-        return self.rows.tally
-
-    def sample(self, job: str) -> RowSample:
-        return self.rows
+_PATH = r"(?!.*(\s~|~\s)).*[/\\].*\.\w+"  # ~/data.csv is not a formula
 
 
 @dataclass(frozen=True)
@@ -56,12 +43,13 @@ class Design:
 
     rows: RowSource
     recipe: Recipe
-    origin: Origin
+    origin: RowSample | Stream  # the source's rows, and the tally of those that were dropped
     response: str | None
     formula: str
     levels: tuple[Any, Any] | None = None  # of a two-level response: coded 0, coded 1
     has_trials: bool = False
     groups: Array | None = None  # a code from 0 for each row
+    column_notices: tuple[Notice, ...] = ()
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -79,7 +67,7 @@ class Design:
     @property
     def notices(self) -> tuple[Notice, ...]:
         """What was tidied, left out or recoded on the way from the data to the rows."""
-        return self.origin.notices
+        return (*self.origin.tally.notices, *self.column_notices)
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -110,38 +98,151 @@ class Design:
         return pd.DataFrame(columns, index=pd.Index(sample.index), copy=False)
 
 
-def encode(sample: RowSample, plan: Plan, learnt: Learnt) -> Rows:
-    """The numbers that a base sees."""
-    y = _response(sample, plan, learnt)
-    per_row = {
-        role: sample.finite(name, {}, role)
-        for role, name in plan.roles.items()
-        if role not in ("groups", "offset")  # groups are labels, and the recipe sums the offsets
+def read_design(
+    model: FormulaOrX,
+    data: Data | None = None,
+    *,
+    weights: PerRow | None = None,
+    offset: PerRow | None = None,
+    trials: PerRow | None = None,
+    groups: PerRow | None = None,
+    extra: Mapping[str, PerRow | None] | None = None,
+    read: Read | None = None,
+    check: bool = True,
+) -> Design:
+    """A formula or a response's name with its data, or predictors with their response.
+
+    `weights`, `offset`, `trials`, `groups` and the values of `extra` are vectors, numbers or names
+    of columns. The extras are numbers that a base needs beside y, such as {"event": "died"}, and
+    become `design.rows.extra`. `read` says how to read a file. Without `check`, large predictors
+    are not searched for missing and infinite values: a caller that meets one calls again.
+    """
+    given = {"weights": weights, "offset": offset, "trials": trials, "groups": groups}
+    if taken := [name for name in extra or () if name in ("y", *given)]:
+        raise SpecificationError(f"An extra column cannot be called {listing(taken, last='or')}.")
+    given.update(extra or {})
+    roles: dict[str, Any] = {role: value for role, value in given.items() if value is not None}
+    if not roles and _are_clean_arrays(model, data, check):
+        return array_design(np.asarray(model), np.asarray(data))
+    if isinstance(model, str) and data is not None:
+        return _read_by_text(model, data, roles, read, check)
+    if isinstance(model, str) and "~" in model and not re.fullmatch(_PATH, model):
+        raise SpecificationError(f"The formula '{model}' needs data: a frame or a file's path.")
+    if is_number(data) or (isinstance(data, str) and "~" in data):
+        raise SpecificationError("Give a formula and then its data, or X and then y's values.")
+    if data is not None:
+        roles = {"y": only_column(data), **roles}
+    return _read(all_against(None), model, roles, read, check)
+
+
+def _read_by_text(text: str, data: Any, roles: dict[str, Any], read: Any, check: bool) -> Design:
+    """The text is a formula if it has a '~', unless a column has that name, such as "mass ~kg"."""
+    if "~" in text and text not in _names_in_memory(data):
+        try:
+            return _read(parse(text), data, roles, read, check)
+        except (DataError, SpecificationError):
+            # Looking at a file's names costs a read, so that waits until the formula has failed.
+            if text not in _names_in_file(data, read):
+                raise
+    return _read(all_against(text), data, roles, read, check)
+
+
+def _names_in_memory(data: Any) -> Container[Any]:
+    if is_a(data, "pandas", "DataFrame") or is_a(data, "polars", "DataFrame"):
+        return data.columns
+    return data if isinstance(data, Mapping) else getattr(data, "column_names", ())
+
+
+def _names_in_file(data: Any, read: Any) -> Container[str]:
+    with suppress(ShrinkregError):
+        if is_path(data) and os.path.isfile(files.expanded(data)):  # noqa: PTH113
+            return next(files.read_blocks(data, read)).frame.columns
+    return ()
+
+
+def _read(
+    formula: ModelFormula, data: Any, roles: dict[str, Any], read: Any, check: bool
+) -> Design:
+    first, source = _open(data, formula, roles, read)
+    with located(first.where):
+        frame = as_frame(first.data)
+        plan = make_plan(formula, frame, {**roles, **first.vectors}, whole=source is None)
+    if source is not None:
+        stream = Stream(source, plan, frame)
+        return _design(formula, stream.plan, stream, stream)
+    # An iterator cannot be handed over a second time, so it is always checked.
+    sample = plan.clean(frame, check or isinstance(data, Iterator))
+    sample.tally.require_rows()
+    plan = learn(plan, frame, lambda function, merge: reduce(merge, map(function, sample.pieces())))
+    limits.check_width(len(plan.recipe.layout.names), len(sample))
+    return _design(formula, plan, plan.encode(sample), sample)
+
+
+def _open(
+    data: Any, formula: ModelFormula, roles: dict[str, Any], read: Any
+) -> tuple[RowBlock, BlockSource | None]:
+    """All the data as one block; or the first block, and a source of them all."""
+    vectors = {
+        role: value
+        for role, value in roles.items()
+        if not (isinstance(value, str) or is_number(value))
     }
-    weights, trials = per_row.pop("weights", None), per_row.pop("trials", None)
-    if trials is not None:
-        _require_successes(y, trials, sample, plan.roles["trials"])
-        y, weights = y / trials, trials if weights is None else weights * trials
-    offset = learnt.recipe.offset(sample, plan.roles.get("offset"))
-    return Rows(model_matrix(sample, learnt.recipe), y, weights, offset, extra=per_row)
+    item = data[0] if isinstance(data, list | tuple) and data else data
+    several_paths = item is not data and not vectors and all(map(is_path, data))
+    if is_path(data) or several_paths:
+        load = bool(vectors) or "groups" in roles
+        return open_paths(data, read, columns_needed(formula, roles), load)
+    if is_a(data, "dask.array", "Array") or is_a(data, "dask.dataframe", "DataFrame", "Series"):
+        return open_dask(data, vectors)
+    if isinstance(data, Iterator) or (item is not data and hasattr(item, "columns")):
+        first, source = open_frames(data)
+        if source and vectors:
+            raise LimitError(
+                f"With an iterator of frames, '{next(iter(vectors))}' must be one of their "
+                "columns, given by its name."
+            )
+        return first, source
+    return RowBlock(data), None
 
 
-def _response(sample: RowSample, plan: Plan, learnt: Learnt) -> Array:
-    response = plan.response
-    if response is None:
-        return np.zeros(len(sample))
-    if isinstance(response, str) and learnt.outcomes and isinstance(learnt.outcomes[0], str):
-        codes, levels = sample.frame[response].coded(sample.positions())
-        return np.array([float(level == learnt.outcomes[1]) for level in levels])[codes]
-    return sample.finite(response, learnt.recipe.fitted, plan.label(response))
+def _design(
+    formula: ModelFormula, plan: Plan, rows: RowSource, origin: RowSample | Stream
+) -> Design:
+    response = None if plan.response is None else plan.recipe.label(plan.response)
+    name = response or ""
+    text = formula.text or (f"{name} ~ ." if not name or name.isidentifier() else f"`{name}` ~ .")
+    groups = None
+    if "groups" in plan.roles:
+        sample = origin.sample("Grouping the rows")
+        labels = sample.frame[plan.roles["groups"]].values[sample.positions()]
+        groups = np.unique(labels, return_inverse=True)[1]
+    trials = "trials" in plan.roles
+    return Design(
+        rows, plan.recipe, origin, response, text, plan.outcomes, trials, groups, plan.notices
+    )
 
 
-def _require_successes(y: Array, trials: Array, sample: RowSample, name: str) -> None:
-    if (bad := trials != np.round(trials)).any():
-        raise sample.refusal(bad, "The trials are not a whole number", "They are a count.")
-    if (bad := (y < 0) | (y > trials) | (y != np.round(y))).any():
-        raise sample.refusal(
-            bad,
-            f"The response is not a count between 0 and '{name}'",
-            "With trials it is the number of successes, not a proportion.",
-        )
+def _are_clean_arrays(x: Any, y: Any, check: bool) -> bool:
+    """Whether X and y can be taken as they are, which spares a wide fit a plan for each column."""
+    if not (type(x) is type(y) is np.ndarray and x.ndim == 2 and y.shape == x.shape[:1]):
+        return False
+    if not (x.size and x.dtype.kind in "fiu" and y.dtype.kind in "fiu" and np.isfinite(y).all()):
+        return False
+    if x.size <= limits.COPIED_VALUES:
+        return bool(np.isfinite(x).all())
+    return not check or bool(finite_columns(x).all())
+
+
+def array_design(x: Array, y: Array, names: tuple[str, ...] | None = None) -> Design:
+    """From arrays of finite numbers, taken as they are: nothing is checked or set aside."""
+    n, p = x.shape
+    limits.check_width(p, n)
+    names = names or default_names(p)
+    origin = RowSample.whole(Frame(names, None, n, matrix=x))
+    return Design(Rows(x, np.asarray(y, dtype=float)), _plain_recipe(names), origin, "y", "y ~ .")
+
+
+@lru_cache(maxsize=16)
+def _plain_recipe(names: tuple[str, ...]) -> Recipe:
+    """Kept with its layout, which would be a tenth of each wide fit."""
+    return Recipe(tuple(zip(names)))

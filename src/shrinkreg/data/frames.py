@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
 from typing import Any
@@ -13,32 +14,33 @@ import numpy as np
 
 from shrinkreg.core.arrays import Array
 from shrinkreg.data import files, limits
-from shrinkreg.data.columns import DataColumn, as_column, is_a
-from shrinkreg.data.vectors import as_array, as_vector, is_number, is_single, same_labels
+from shrinkreg.data.columns import (
+    DataColumn,
+    as_array,
+    as_column,
+    as_vector,
+    is_a,
+    is_number,
+    is_single,
+    same_labels,
+)
 from shrinkreg.errors import DataError
 from shrinkreg.notice import Notice
 
 
+@dataclass(eq=False, repr=False)
 class Frame:
     """Columns are converted when first asked for, so an unused one can hold anything."""
 
-    def __init__(
-        self,
-        names: tuple[str, ...],
-        source: Any,
-        length: int,
-        labels: Any = None,
-        matrix: Array | None = None,
-    ) -> None:
-        self.names = names
-        self.source = source  # a pandas frame, or the columns by position
-        self.length = length
-        self.labels = labels  # a pandas index, or None where rows have only positions
-        self.matrix = matrix  # all the columns, where they already form one real array
-        self.runs: dict[int, Array] = {}  # else, by position, those that form part of one
-        self.table: files.FileTable | None = None  # the file that these rows were read from
-        self.named = True  # False where the names are ours: x1, x2, ...
-        self._columns: dict[str, DataColumn] = {}
+    names: tuple[str, ...]
+    source: Any  # a pandas frame, or the columns by position
+    length: int
+    labels: Any = None  # a pandas index, or None where rows have only positions
+    matrix: Array | None = None  # all the columns, where they already form one real array
+    runs: dict[int, Array] = field(default_factory=dict)  # else those that form part of one
+    table: files.FileTable | None = None  # the file that these rows were read from
+    named: bool = True  # False where the names are ours: x1, x2, ...
+    _columns: dict[str, DataColumn] = field(default_factory=dict)
 
     @cached_property
     def position(self) -> dict[str, int]:
@@ -169,15 +171,12 @@ def default_names(count: int) -> tuple[str, ...]:
 def as_frame(data: Any) -> Frame:
     """A table that was read, a pandas, Polars or Arrow frame, a dict of columns, or an array."""
     if isinstance(data, files.FileTable):
-        frame = _from_pandas(data.frame)
-        frame.table = data
-        return frame
+        return replace(_from_pandas(data.frame), table=data)
     if is_a(data, "pandas", "DataFrame"):
         return _from_pandas(data)
     if is_a(data, "pandas", "Series") or is_a(data, "polars", "Series"):
-        frame = _from_mapping({"x1" if data.name in (None, "") else data.name: data})
-        frame.named = data.name not in (None, "")
-        return frame
+        named = data.name not in (None, "")
+        return replace(_from_mapping({data.name if named else "x1": data}), named=named)
     if isinstance(data, Mapping):
         return _from_mapping(data)
     if is_a(data, "polars", "LazyFrame"):
@@ -204,10 +203,10 @@ def column_names(data: Any) -> tuple[str, ...]:
 
 
 def _from_pandas(data: Any) -> Frame:
-    frame = Frame(column_names(data), data, len(data), data.index, _one_array(data))
-    frame.named = data.columns.dtype.kind != "i" or [*data.columns] != [*range(data.shape[1])]
-    frame.runs = {} if frame.matrix is not None else _runs(data)
-    return frame
+    matrix = _one_array(data)
+    runs = _runs(data) if matrix is None else {}
+    named = data.columns.dtype.kind != "i" or [*data.columns] != [*range(data.shape[1])]
+    return Frame(column_names(data), data, len(data), data.index, matrix, runs, named=named)
 
 
 def _runs(data: Any) -> dict[int, Array]:
@@ -265,8 +264,5 @@ def _from_array(data: Any) -> Frame:
     array = array[:, None] if array.ndim == 1 else array
     names = default_names(array.shape[1])
     if array.dtype.kind in "fiub" and not np.ma.is_masked(array):
-        frame = Frame(names, None, len(array), matrix=np.asarray(array))
-    else:
-        frame = Frame(names, list(array.T), len(array))
-    frame.named = False
-    return frame
+        return Frame(names, None, len(array), matrix=np.asarray(array), named=False)
+    return Frame(names, list(array.T), len(array), named=False)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -13,24 +13,14 @@ from shrinkreg.arithmetic import Expression, parts
 from shrinkreg.data import limits
 from shrinkreg.data.cleaning import RowSample
 from shrinkreg.data.columns import natural_order
-from shrinkreg.data.expressions import STATEFUL, Fitted, degree, operation, variables
+from shrinkreg.data.expressions import STATEFUL, Fitted, Recurrence, degree, operation, variables
 from shrinkreg.data.frames import Frame
 from shrinkreg.data.plan import Plan
-from shrinkreg.data.polynomials import Recurrence
-from shrinkreg.data.recipe import Recipe
 from shrinkreg.errors import DataError, SpecificationError, listing, unknown
 from shrinkreg.notice import Notice, note, warning
 
 # One pass over the data: apply a function to each block's usable rows, and merge the results.
 Pass = Callable[[Callable[[RowSample], Any], Callable[[Any, Any], Any]], Any]
-
-
-class Learnt(NamedTuple):
-    """The recipe, and what else the rows showed about the model."""
-
-    recipe: Recipe
-    outcomes: tuple[Any, Any] | None  # the levels of the response coded 0 and 1
-    notices: tuple[Notice, ...]
 
 
 @dataclass(frozen=True)
@@ -56,40 +46,32 @@ class Observed:
         return Observed(levels, fitted)
 
 
-def learn(plan: Plan, frame: Frame, each_block: Pass) -> Learnt:
-    """`frame` shows the columns' types. A model with nothing to learn makes no pass."""
+def learn(plan: Plan, frame: Frame, each_block: Pass) -> Plan:
+    """The plan completed. `frame` shows the columns' types. With nothing to learn, no pass."""
 
     def is_factor(e: Expression | None) -> bool:
         if isinstance(e, str):
             return frame.has_labels(e)
         return e is not None and operation(e) == "C"
 
-    factors = [e for e in (plan.response, *plan.atoms) if e is not None and is_factor(e)]
+    factors = [e for e in (plan.response, *plan.recipe.atoms) if e is not None and is_factor(e)]
     observed = _read_rows(plan, [variables(factor)[0] for factor in factors], each_block)
     levels = {factor: _ordered(factor, frame, observed) for factor in factors}
     outcomes, notices = _outcomes(plan, frame, levels.pop(plan.response, None))  # type: ignore[arg-type]
     dates = tuple(
         name for name in plan.used if frame.has_dates(name) and name not in observed.levels
     )
-    recipe = Recipe(
-        plan.terms,
-        plan.intercept,
-        labels={e: plan.label(e) for e in plan.computed},
-        levels=levels,
-        fitted=observed.fitted,
-        offsets=plan.offsets,
-        needs_offset="offset" in plan.roles,
-        dates=dates,
-    )
+    labels = {e: plan.recipe.label(e) for e in plan.computed}  # only those in use are saved
+    recipe = replace(plan.recipe, labels=labels, levels=levels, fitted=observed.fitted, dates=dates)
     notices += [note("dates_in_days", f"'{name}' is counted in days.") for name in dates]
     notices += filter(None, map(_lookalikes, levels.items()))
-    return Learnt(recipe, outcomes, tuple(notices))
+    return replace(plan, recipe=recipe, outcomes=outcomes, notices=(*plan.notices, *notices))
 
 
 def _read_rows(plan: Plan, factors: list[str], each_block: Pass) -> Observed:
     """One pass, and another for each depth at which learnt transforms are nested."""
     waiting: dict[Any, str] = {
-        part: plan.label(e)
+        part: plan.recipe.label(e)
         for e in plan.computed
         for part in parts(e)
         if operation(part) in STATEFUL

@@ -10,48 +10,47 @@ from typing import Any
 import numpy as np
 
 from shrinkreg.arithmetic import Expression
+from shrinkreg.core.arrays import Array
+from shrinkreg.core.rows import Rows
 from shrinkreg.data import expressions, formula
+from shrinkreg.data.cleaning import RowSample, complete_rows
+from shrinkreg.data.columns import is_number
 from shrinkreg.data.expressions import operation, source_columns, variables
 from shrinkreg.data.formula import Atom, ModelFormula
 from shrinkreg.data.frames import Frame
+from shrinkreg.data.matrix import model_matrix
+from shrinkreg.data.recipe import Recipe
 from shrinkreg.data.screening import screen
 from shrinkreg.data.terms import Term, expand
-from shrinkreg.data.vectors import is_number
 from shrinkreg.errors import DataError, SpecificationError
 from shrinkreg.notice import Notice
 
 
 @dataclass(frozen=True)
 class Plan:
-    """A model in the table's own names, before any row has been read for it."""
+    """A model in the table's own names: all that takes the table, or a block of it, to numbers.
 
+    `make_plan` reads no rows. `learn` then adds the outcomes, and completes the recipe.
+    """
+
+    recipe: Recipe
     response: Expression | None
-    terms: tuple[Term, ...]
-    intercept: bool
-    offsets: tuple[Expression, ...]
     roles: Mapping[str, str]  # the column of the weights, trials, groups, offset vector or extras
-    labels: Mapping[Expression, str]  # what the user wrote for each transform
-    notices: tuple[Notice, ...]
     constants: Mapping[str, float]  # the roles that have one value for all the rows
-
-    @cached_property
-    def atoms(self) -> tuple[Expression, ...]:
-        """The distinct columns and transforms that the terms multiply."""
-        return tuple({atom: None for term in self.terms for atom in term})
+    notices: tuple[Notice, ...]
+    outcomes: tuple[Any, Any] | None = None  # the levels of the response coded 0 and 1
 
     @cached_property
     def computed(self) -> tuple[Expression, ...]:
         """The transforms anywhere in the model."""
-        everything = (self.response, *self.atoms, *self.offsets)
+        everything = (self.response, *self.recipe.atoms, *self.recipe.offsets)
         return tuple(e for e in everything if isinstance(e, tuple))
 
     @cached_property
     def used(self) -> tuple[str, ...]:
         response = () if self.response is None else (self.response,)
-        return source_columns((*response, *self.atoms, *self.offsets, *self.roles.values()))
-
-    def label(self, expression: Expression) -> str:
-        return self.labels.get(expression) or str(expression)
+        terms = (*self.recipe.atoms, *self.recipe.offsets)
+        return source_columns((*response, *terms, *self.roles.values()))
 
     def attach(self, frame: Frame, vectors: Mapping[str, Any]) -> None:
         """Add a later block's vectors under the names that the first block's were given."""
@@ -63,10 +62,55 @@ class Plan:
         factors = (variables(e)[0] for e in self.computed if operation(e) == "C")
         frame.require_usable(self.used, {*factors, *text, self.roles.get("groups")})
 
+    def clean(self, frame: Frame, check: bool = True) -> RowSample:
+        """Drop incomplete and zero-weight rows. Without `check`, large predictors are trusted."""
+        names: Iterable[str] = self.used
+        if not (check or frame.small or self.computed):
+            predictors = set(self.recipe.atoms).difference(self.roles.values())
+            names = [name for name in names if name not in predictors or frame.has_labels(name)]
+        weights = {role: self.roles[role] for role in ("weights", "trials") if role in self.roles}
+        zeros = [RowSample.whole(frame).values(name, {}) == 0 for name in weights.values()]
+        sample = complete_rows(frame, names, np.any(zeros, axis=0) if zeros else None)
+        for role, name in weights.items():
+            if (negative := sample.values(name, {}) < 0).any():
+                problem = f"The {role}, '{name}', are negative"
+                raise sample.refusal(negative, problem, "They must be zero or more.")
+        return sample
 
-def all_against(response: str | None) -> ModelFormula:
-    """`response ~ .`, whatever characters the name has."""
-    return ModelFormula(None if response is None else Atom(response, response), ["."])
+    def encode(self, sample: RowSample) -> Rows:
+        """The numbers that a base sees."""
+        y = self._y(sample)
+        per_row = {
+            role: sample.finite(name, {}, role)
+            for role, name in self.roles.items()
+            if role not in ("groups", "offset")  # groups are labels; the recipe sums the offsets
+        }
+        weights, trials = per_row.pop("weights", None), per_row.pop("trials", None)
+        if trials is not None:
+            _require_successes(y, trials, sample, self.roles["trials"])
+            y, weights = y / trials, trials if weights is None else weights * trials
+        offset = self.recipe.offset(sample, self.roles.get("offset"))
+        return Rows(model_matrix(sample, self.recipe), y, weights, offset, extra=per_row)
+
+    def _y(self, sample: RowSample) -> Array:
+        response = self.response
+        if response is None:
+            return np.zeros(len(sample))
+        if isinstance(response, str) and self.outcomes and isinstance(self.outcomes[0], str):
+            codes, levels = sample.frame[response].coded(sample.positions())
+            return np.array([float(level == self.outcomes[1]) for level in levels])[codes]
+        return sample.finite(response, self.recipe.fitted, self.recipe.label(response))
+
+
+def _require_successes(y: Array, trials: Array, sample: RowSample, name: str) -> None:
+    if (bad := trials != np.round(trials)).any():
+        raise sample.refusal(bad, "The trials are not a whole number", "They are a count.")
+    if (bad := (y < 0) | (y > trials) | (y != np.round(y))).any():
+        raise sample.refusal(
+            bad,
+            f"The response is not a count between 0 and '{name}'",
+            "With trials it is the number of successes, not a proportion.",
+        )
 
 
 def make_plan(
@@ -115,9 +159,10 @@ def make_plan(
     if left_out:
         terms = [term for term in terms if left_out.isdisjoint(term)]
     constants = {role: value for role, value in roles.items() if is_number(value)}
-    plan = Plan(
-        response, tuple(terms), intercept, tuple(offsets), columns, labels, notices, constants
+    recipe = Recipe(
+        tuple(terms), intercept, labels, offsets=tuple(offsets), needs_offset="offset" in columns
     )
+    plan = Plan(recipe, response, columns, constants, notices)
     plan.require_usable(frame)
     return plan
 

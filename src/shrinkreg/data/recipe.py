@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from shrinkreg.data import expressions, files, limits, recipe_format
 from shrinkreg.data.cleaning import RowSample, complete_rows
 from shrinkreg.data.coding import Coding
 from shrinkreg.data.columns import is_a
-from shrinkreg.data.expressions import STATEFUL, operation, source_columns
+from shrinkreg.data.expressions import STATEFUL, operation
 from shrinkreg.data.formula import parse_offset
 from shrinkreg.data.frames import Frame, as_frame, is_path
 from shrinkreg.data.matrix import model_matrix
@@ -40,16 +39,7 @@ class NewRows:
 
 @dataclass(frozen=True)
 class Recipe(Coding):
-    """The coding of the terms, and what else must be known of new rows."""
-
-    offsets: tuple[Expression, ...] = ()
-    needs_offset: bool = False  # the fit was given a vector, so new rows must be given one too
-    dates: tuple[str, ...] = ()  # the columns that are counted in days
-
-    @cached_property
-    def variables(self) -> tuple[str, ...]:
-        """The source columns of the terms, then those of the offset."""
-        return source_columns((*self.predictors, *self.offsets))
+    """A coding that can be applied to new rows, and saved."""
 
     def offset(self, sample: RowSample, given: str | None = None) -> Array | None:
         """The model's own offsets, plus the column `given`."""
@@ -109,14 +99,12 @@ class Recipe(Coding):
 
     def to_dict(self) -> dict[str, Any]:
         """JSON types only."""
-        return recipe_format.dump({part.name: getattr(self, part.name) for part in fields(self)})
+        return recipe_format.dump(self)
 
     @classmethod
     def from_dict(cls, saved: Any) -> Recipe:
         """The inverse of `to_dict`, for input that cannot be trusted."""
-        recipe = cls(**recipe_format.load(saved))
-        limits.check_width(len(recipe.layout.names))
-        return recipe
+        return recipe_format.load(cls, saved)
 
 
 def _is_one_row(new: Any, frame: Frame, wanted: tuple[str, ...]) -> bool:

@@ -4,52 +4,51 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import fields
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from shrinkreg.arithmetic import Expression, parts
 from shrinkreg.data import expressions, limits
 from shrinkreg.data.coding import Coding
-from shrinkreg.data.expressions import FUNCTIONS, STATEFUL, operation
-from shrinkreg.data.polynomials import Recurrence
+from shrinkreg.data.expressions import FUNCTIONS, STATEFUL, Recurrence, operation
 from shrinkreg.errors import DataError, ShrinkregError
+
+C = TypeVar("C", bound=Coding)
 
 VERSION = 1
 
 
-def dump(recipe: Mapping[str, Any]) -> dict[str, Any]:
-    """From the fields of a recipe."""
-    return {"version": VERSION, **{name: _lists(value) for name, value in recipe.items()}}
+def dump(coding: Coding) -> dict[str, Any]:
+    saved = {part.name: _lists(getattr(coding, part.name)) for part in fields(coding)}
+    return {"version": VERSION, **saved}
 
 
-def load(saved: Any) -> dict[str, Any]:
-    """The fields of a recipe."""
+def load(kind: type[C], saved: Any) -> C:
     try:
         if saved["version"] != VERSION:
             raise ValueError(f"only version {VERSION} can be read")
-        coding = Coding(
+        coding = kind(
             terms=tuple(_items(term, _expression) for term in typed(list, saved["terms"])),
             intercept=typed(bool, saved["intercept"]),
             labels={_expression(e): _text(label) for e, label in saved["labels"]},
             levels={_expression(e): _items(levels, _text) for e, levels in saved["levels"]},
             fitted={_expression(e): _recurrence(*state) for e, state in saved["fitted"]},
+            offsets=_items(saved["offsets"], partial(_expression, depth=1)),
+            needs_offset=typed(bool, saved["needs_offset"]),
+            dates=_items(saved.get("dates", []), _text),
         )
-        recipe = {
-            **vars(coding),
-            "offsets": _items(saved["offsets"], partial(_expression, depth=1)),
-            "needs_offset": typed(bool, saved["needs_offset"]),
-            "dates": _items(saved.get("dates", []), _text),
-        }
-        _validate(coding, recipe["offsets"])
+        _validate(coding)
     except ShrinkregError:
         raise
     except (LookupError, TypeError, ValueError, OverflowError) as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise DataError(f"The saved recipe is damaged: {reason}.") from error
-    return recipe
+    limits.check_width(len(coding.layout.names))
+    return coding
 
 
-def _validate(coding: Coding, offsets: tuple[Expression, ...]) -> None:
+def _validate(coding: Coding) -> None:
     limits.check_width(len(coding.terms))
     if len(set(map(frozenset, coding.terms))) < len(coding.terms) or not all(
         0 < len(term) == len(set(term)) <= limits.ORDER for term in coding.terms
@@ -60,7 +59,7 @@ def _validate(coding: Coding, offsets: tuple[Expression, ...]) -> None:
         factor = e in atoms and operation(e) in (None, "C")
         if not (factor and 0 < len(levels) == len(set(levels)) <= limits.LEVELS):
             raise ValueError("a factor's levels are not valid")
-    for e in (*coding.atoms, *offsets):
+    for e in (*coding.atoms, *coding.offsets):
         described = isinstance(e, str) or (e in coding.labels and expressions.variables(e))
         if not described or (operation(e) == "C" and e not in coding.levels):
             raise ValueError("a term lacks its column, its name or its levels")

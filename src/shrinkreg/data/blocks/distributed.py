@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
 
 from shrinkreg.core.threads import single_threaded_blas
-from shrinkreg.data.blocks.block import BlockTask, RowBlock, stacked
-from shrinkreg.data.blocks.passes import progress_bar
+from shrinkreg.data.blocks.passes import BlockSource, BlockTask, RowBlock, progress_bar, stacked
 from shrinkreg.data.columns import is_a
 from shrinkreg.errors import DataError
 
@@ -20,7 +20,7 @@ HEAD_ROWS = 1000  # enough to tell a factor from row labels
 FAN_IN = 8  # results that one task merges
 
 
-def open_dask(data: Any, vectors: Mapping[str, Any]) -> tuple[RowBlock, DaskBlocks]:
+def open_dask(data: Any, vectors: Mapping[str, Any]) -> tuple[RowBlock, BlockSource]:
     """The first rows, and the source of all the blocks."""
     import dask
 
@@ -34,7 +34,7 @@ def open_dask(data: Any, vectors: Mapping[str, Any]) -> tuple[RowBlock, DaskBloc
     while len(head) < len(blocks) and sum(len(block.data) for block in head) < HEAD_ROWS:
         head += dask.compute(*blocks[len(head) : 2 * len(head) + 1])
     joined = {role: stacked([block.vectors[role] for block in head]) for role in vectors}
-    return RowBlock(stacked([block.data for block in head]), "", joined), DaskBlocks(blocks)
+    return RowBlock(stacked([block.data for block in head]), "", joined), partial(_run, blocks)
 
 
 def _parts(collection: Any) -> list[Any]:
@@ -79,19 +79,12 @@ def _beside(role: str, vector: Any, data: Any) -> list[Any]:
     return [dask.delayed(rows[start:stop], traverse=False) for start, stop in cuts]
 
 
-class DaskBlocks:
-    def __init__(self, blocks: list[Any]) -> None:
-        self._blocks, self._passes = blocks, 0
+def _run(blocks: list[Any], task: BlockTask[T]) -> T:
+    import dask
 
-    def run(self, task: BlockTask[T]) -> T:
-        import dask
-
-        self._passes += 1
-        job = dask.delayed(task, traverse=False)  # sent once, not with each block
-        results = [job.apply(block) for block in self._blocks]
-        while len(results) > 1:
-            results = [
-                job.combine(*results[i : i + FAN_IN]) for i in range(0, len(results), FAN_IN)
-            ]
-        with single_threaded_blas(), progress_bar(self._passes):
-            return results[0].compute()
+    job = dask.delayed(task, traverse=False)  # sent once, not with each block
+    results = [job.apply(block) for block in blocks]
+    while len(results) > 1:
+        results = [job.combine(*results[i : i + FAN_IN]) for i in range(0, len(results), FAN_IN)]
+    with single_threaded_blas(), progress_bar(task.number):
+        return results[0].compute()

@@ -6,8 +6,15 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from shrinkreg.data.blocks.block import BlockTask, RowBlock, located, require_same_columns, stacked
-from shrinkreg.data.blocks.passes import InOrder, Spool
+from shrinkreg.data.blocks.passes import (
+    BlockTask,
+    InOrder,
+    RowBlock,
+    Spool,
+    located,
+    require_same_columns,
+    stacked,
+)
 from shrinkreg.data.columns import is_a, natural_order
 from shrinkreg.data.frames import column_names
 from shrinkreg.errors import DataError
@@ -23,14 +30,14 @@ def open_frames(frames: Iterable[Any]) -> tuple[RowBlock, InOrder | None]:
         raise DataError("The iterator gave no frames. If it has been used already, make a new one.")
     if first.progress == 1:
         return replace(first, where=""), None
-    return first, InOrder(_Frames(first, blocks).read)
+    return first, _Frames(first, blocks)
 
 
-class _Frames:
+class _Frames(InOrder):
     """Each block is spooled as it is first read."""
 
     def __init__(self, first: RowBlock, rest: Iterator[RowBlock]) -> None:
-        self._waiting, self._rest = [first], rest
+        super().__init__(first, rest)
         self._spool, self._intact = Spool(), True
 
     def read(self, task: BlockTask[Any]) -> Iterator[RowBlock]:
@@ -40,7 +47,7 @@ class _Frames:
         yield from self._spool
         while True:
             self._intact = False
-            block = self._waiting.pop() if self._waiting else next(self._rest, None)
+            block = next(self._unread, None)
             if block is not None:
                 used = [name in columns for name in column_names(block.data)]
                 block = block if all(used) else replace(block, data=block.data.loc[:, used])

@@ -7,15 +7,21 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from shrinkreg.data import files, limits
-from shrinkreg.data.blocks.block import BlockTask, RowBlock, located, require_same_columns
-from shrinkreg.data.blocks.passes import InOrder, Spool
+from shrinkreg.data.blocks.passes import (
+    BlockTask,
+    InOrder,
+    RowBlock,
+    Spool,
+    located,
+    require_same_columns,
+)
 from shrinkreg.data.files.table import joined
 from shrinkreg.errors import DataError
 
@@ -34,7 +40,7 @@ def open_paths(
         limits.check_loadable(values)
         tables = (_labelled(block) for block in chain([first], blocks))
         return RowBlock(joined(tables)), None
-    return first, InOrder(_Files(paths, options, 8 * values, first, blocks).read)
+    return first, _Files(paths, options, 8 * values, first, blocks)
 
 
 def _expand(pattern: Any) -> list[str]:
@@ -78,32 +84,31 @@ def _versions(paths: list[str]) -> list[tuple[int, int]]:
     return [(status.st_size, status.st_mtime_ns) if status else (0, 0) for status in found]
 
 
-class _Files:
+class _Files(InOrder):
     """Parsing is slow, so a job of several passes keeps the parsed blocks, if there is room."""
 
     def __init__(
         self, paths: list[str], options: Any, size: float, first: RowBlock, rest: Iterator[RowBlock]
     ) -> None:
+        super().__init__(first, rest)
         self._paths, self._options, self._bytes = list(map(os.path.abspath, paths)), options, size
         self._versions = _versions(paths)
-        self._waiting, self._rest = [first], rest  # the first block is let go once it is used
         self._spool: Spool | None = None
 
-    def read(self, task: BlockTask[Any]) -> Iterable[RowBlock]:
-        return self._spool or self._parsed(task.columns, keep=task.again or not self._waiting)
-
-    def _parsed(self, columns: Sequence[str], keep: bool) -> Iterator[RowBlock]:
+    def read(self, task: BlockTask[Any]) -> Iterator[RowBlock]:
+        if self._spool:
+            yield from self._spool
+            return
         if _versions(self._paths) != self._versions:
             raise DataError("The data's file has changed or gone since it was read. Fit again.")
+        keep = task.again or task.number > 1
         has_room = keep and shutil.disk_usage(tempfile.gettempdir()).free > 2 * self._bytes
         spool = Spool() if has_room else None
-        blocks = self._resumed() if self._waiting else _read(self._paths, self._options, columns)
+        blocks = (
+            self._unread if task.number == 1 else _read(self._paths, self._options, task.columns)
+        )
         for block in blocks:
             if spool:
                 spool.append(block)
             yield block
         self._spool = spool
-
-    def _resumed(self) -> Iterator[RowBlock]:
-        yield self._waiting.pop()
-        yield from self._rest

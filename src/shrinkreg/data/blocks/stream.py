@@ -3,29 +3,23 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Set
+from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from shrinkreg.core.factor import NotFiniteError
 from shrinkreg.core.rows import Rows, RowSource
 from shrinkreg.data import limits
-from shrinkreg.data.blocks.block import BlockSource, BlockTask, RowBlock, located
-from shrinkreg.data.cleaning import RowSample, RowTally, clean
-from shrinkreg.data.design import encode
+from shrinkreg.data.blocks.passes import BlockSource, BlockTask, RowBlock, located
+from shrinkreg.data.cleaning import RowSample, RowTally
 from shrinkreg.data.frames import Frame, as_frame
-from shrinkreg.data.learning import Learnt, learn
+from shrinkreg.data.learning import learn
 from shrinkreg.data.plan import Plan
 from shrinkreg.errors import DataError
-from shrinkreg.notice import Notice
 
 T = TypeVar("T")
-
-
-class _PassResult(NamedTuple):
-    results: tuple[Any, ...]  # one, or none while no row has been usable
-    tally: RowTally
-    notices: tuple[Notice, ...]
+# What some blocks gave: one result, or none if no row was usable, and the tally of their rows.
+Tallied = tuple[list[T], RowTally]
 
 
 class Stream(RowSource):
@@ -35,12 +29,12 @@ class Stream(RowSource):
         if "groups" in plan.roles:
             self.in_memory("Grouping the rows")
         self._source: BlockSource | None = source
-        self._plan = plan
         self._text = frozenset(name for name in plan.used if first[name].labelled)
         self._dates = frozenset(filter(first.has_dates, plan.used))
         self._columns = [name for name in plan.used if name in first.position]
-        self._seen = _PassResult((), RowTally(), first.notices)
-        self.learnt = learn(plan, first, partial(self._pass, again=True))
+        self._tally, self._passes = RowTally(), 0
+        self.plan = plan  # enough for the passes that complete it
+        self.plan = learn(plan, first, partial(self._pass, again=True))
         limits.check_block_width(self.width)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -49,26 +43,21 @@ class Stream(RowSource):
 
     @property
     def width(self) -> int:
-        return len(self.learnt.recipe.layout.names)
+        return len(self.plan.recipe.layout.names)
 
     @property
     def tally(self) -> RowTally:
         """Asked for before any pass, it makes one."""
-        if not self._seen.tally.rows:
+        if not self._tally.rows:
             self._pass(len, operator.add, again=True)
-        return self._seen.tally
-
-    @property
-    def notices(self) -> tuple[Notice, ...]:
-        dropped = self.tally  # asked for first, since its pass also gathers the files' notices
-        return (*self._seen.notices, *self._plan.notices, *dropped.notices, *self.learnt.notices)
+        return self._tally
 
     def sample(self, job: str) -> Any:
         return self.in_memory(job)  # which refuses
 
     def reduce_parts(self, function: Callable[[Rows], T], merge: Callable[[T, T], T]) -> T:
         try:
-            return self._pass(partial(_on_rows, function, self._plan, self.learnt), merge)
+            return self._pass(partial(self._on_rows, function), merge)
         except NotFiniteError as error:
             # Its callers would read the data again to check them, which has been done, and
             # which would give them only what is left of an iterator.
@@ -81,41 +70,33 @@ class Stream(RowSource):
             raise DataError(
                 "A pickled fit does not carry data that were read in blocks. Fit again."
             )
-        on_block = partial(_on_block, function, self._plan, self._text, self._dates)
-        outcome = self._source.run(
-            BlockTask(on_block, partial(_merge, merge), self._columns, again)
-        )
-        outcome.tally.require_rows()
-        if not self._seen.tally.rows:
-            self._seen = outcome._replace(results=())
-        elif outcome.tally.used != self.tally.used:
+        self._passes += 1
+        on_block, on_pair = partial(self._on_block, function), partial(_merge, merge)
+        task = BlockTask(on_block, on_pair, self._columns, self._passes, again)
+        results, tally = self._source(task)
+        tally.require_rows()
+        if not self._tally.rows:
+            self._tally = tally
+        elif tally.used != self._tally.used:
             raise DataError("The data changed from one pass over them to the next. Fit again.")
-        return outcome.results[0]
+        return results[0]
+
+    def _on_block(self, function: Callable[[RowSample], T], block: RowBlock) -> Tallied[T]:
+        with located(block.where):
+            frame = as_frame(block.data)
+            self.plan.attach(frame, block.vectors)
+            self.plan.require_usable(frame, self._text)
+            for name in self.plan.used:
+                changed = frame.has_dates(name) != (name in self._dates)
+                if changed and not frame[name].missing().all():
+                    raise DataError(f"Column '{name}' holds dates in only some blocks. Convert it.")
+            sample = self.plan.clean(frame)
+            return [function(sample)] if len(sample) else [], sample.tally
+
+    def _on_rows(self, function: Callable[[Rows], T], sample: RowSample) -> T:
+        return function(self.plan.encode(sample))
 
 
-def _on_block(
-    function: Callable[[RowSample], Any],
-    plan: Plan,
-    text: Set[str],
-    dates: Set[str],
-    block: RowBlock,
-) -> _PassResult:
-    with located(block.where):
-        frame = as_frame(block.data)
-        plan.attach(frame, block.vectors)
-        plan.require_usable(frame, text)
-        for name in plan.used:
-            if frame.has_dates(name) != (name in dates) and not frame[name].missing().all():
-                raise DataError(f"Column '{name}' holds dates in only some blocks. Convert it.")
-        sample = clean(frame, plan)
-        return _PassResult((function(sample),) if len(sample) else (), sample.tally, frame.notices)
-
-
-def _on_rows(function: Callable[[Rows], T], plan: Plan, learnt: Learnt, sample: RowSample) -> T:
-    return function(encode(sample, plan, learnt))
-
-
-def _merge(merge: Callable[[Any, Any], Any], a: _PassResult, b: _PassResult) -> _PassResult:
-    results = a.results + b.results
-    notices = tuple(dict.fromkeys(a.notices + b.notices))
-    return _PassResult((merge(*results),) if results[1:] else results, a.tally + b.tally, notices)
+def _merge(merge: Callable[[T, T], T], a: Tallied[T], b: Tallied[T]) -> Tallied[T]:
+    results = a[0] + b[0]
+    return [merge(*results)] if len(results) == 2 else results, a[1] + b[1]
