@@ -11,8 +11,7 @@ from numpy.random import Generator
 
 from shrinkreg.bases.support import Real, Support
 from shrinkreg.core.arrays import Array
-from shrinkreg.core.rows import Rows
-from shrinkreg.core.rowwise import linear_predictor
+from shrinkreg.core.rows import Rows, linear_predictor
 
 
 class Quantiles(Protocol):

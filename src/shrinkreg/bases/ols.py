@@ -7,9 +7,8 @@ from shrinkreg.bases.result import BaseFit
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.factor import factorise
-from shrinkreg.core.mapped import mapped
 from shrinkreg.core.reduction import canonical
-from shrinkreg.core.rows import RowSource
+from shrinkreg.core.rows import RowSource, mapped
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ Sums = tuple[Array, ...]
 RIDGE = 1e-12  # of the basis's unit information: holds still what a member's rows do not determine
 
 
-class Block:
+class WeightedBlock:
     """Some rows and their columns on the basis, with sums that allow for weights and copies."""
 
     def __init__(self, rows: Rows, columns: BasisColumns) -> None:
@@ -95,7 +95,7 @@ class Regression(BasisRows):
     def at(self, theta: Array) -> Residuals:
         if self.held is None:
             return Residuals(self, theta, None)
-        block = Block(self.rows.in_memory(""), BasisColumns(self.held))
+        block = WeightedBlock(self.rows.in_memory(""), BasisColumns(self.held))
         return Residuals(self, theta, block.residuals(theta))
 
     def least_squares(self, factor: Factor) -> tuple[Array, Array]:
@@ -147,17 +147,19 @@ class Residuals:
         held = None if self.held is None else self.held[members]
         return Residuals(self.regression.take(members), self.theta[members], held)
 
-    def reduce(self, function: Callable[[Block, Array], T], merge: Callable[[T, T], T]) -> T:
+    def reduce(
+        self, function: Callable[[WeightedBlock, Array], T], merge: Callable[[T, T], T]
+    ) -> T:
         """Apply `function` to each block and its residuals."""
         theta, held = self.theta, self.held  # what is sent to a cluster must not hold the source
 
         def of_block(rows: Rows, columns: BasisColumns) -> T:
-            block = Block(rows, columns)
+            block = WeightedBlock(rows, columns)
             return function(block, block.residuals(theta) if held is None else held)
 
         return self.regression.reduce_unformed(of_block, merge)
 
-    def sums(self, function: Callable[[Block, Array], Sums]) -> Sums:
+    def sums(self, function: Callable[[WeightedBlock, Array], Sums]) -> Sums:
         """Add up the arrays that `function` makes of each block and its residuals."""
         return self.reduce(function, add_each)
 
@@ -166,7 +168,7 @@ class Residuals:
         if self.held is not None:
             return self.reduce(lambda block, e: (np.abs(e), block.copies), add_each)
 
-        def of_block(block: Block, e: Array) -> list[Sums]:
+        def of_block(block: WeightedBlock, e: Array) -> list[Sums]:
             copies = np.ones(e.shape[-1], bool) if block.copies is None else block.copies
             return [(np.abs(e), copies)]
 

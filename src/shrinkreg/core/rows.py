@@ -123,10 +123,6 @@ class Rows(RowSource):
         return weights if weights is None or weights.ndim == 1 else weights.mean(axis=0)
 
     @property
-    def mass(self) -> Array | None:
-        return self.total_weights
-
-    @property
     def count(self) -> Array:
         """The rows of positive weight, copies included."""
         if self.weights is None:

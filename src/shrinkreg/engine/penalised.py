@@ -10,10 +10,10 @@ from shrinkreg.bases.glm.maximum import linearised, total_weight
 from shrinkreg.bases.glm.settling import along_free
 from shrinkreg.bases.glm.surface import Surface
 from shrinkreg.core.arrays import Array, side_by_side
-from shrinkreg.core.batches import batch_shape
 from shrinkreg.core.caching import cached_property
 from shrinkreg.core.factor import Factor
 from shrinkreg.core.reduction import canonical
+from shrinkreg.core.rows import batch_shape
 from shrinkreg.core.status import Status
 from shrinkreg.engine.prepared import Prepared
 from shrinkreg.engine.solution import Solution

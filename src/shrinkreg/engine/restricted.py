@@ -8,9 +8,8 @@ from shrinkreg.bases import Base, BaseFit
 from shrinkreg.core.arrays import side_by_side
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.factor import factorise
-from shrinkreg.core.mapped import mapped
 from shrinkreg.core.restricted import solutions
-from shrinkreg.core.rows import Rows, RowSource
+from shrinkreg.core.rows import Rows, RowSource, mapped
 
 
 def fit_base(rows: RowSource, base: Base, coordinates: Coordinates) -> BaseFit:

@@ -15,11 +15,10 @@ from typing import TypeVar
 import numpy as np
 from numpy.random import Generator
 
-from shrinkreg.core.arrays import EPS, Array, column_norms, dot, ratio
+from shrinkreg.core.arrays import EPS, Array, column_norms, dot, ratio, with_ones
 from shrinkreg.core.caching import cached_property
 from shrinkreg.core.factor import Factor
 from shrinkreg.core.rows import Rows, RowSource
-from shrinkreg.core.rowwise import with_ones
 from shrinkreg.errors import SpecificationError
 from shrinkreg.study import checks
 from shrinkreg.study.cells import DIRECTIONS, Cell

@@ -14,20 +14,19 @@ from shrinkreg.bases.glm.logistic import LOGISTIC
 from shrinkreg.bases.glm.maximum import Setup
 from shrinkreg.bases.glm.poisson import POISSON
 from shrinkreg.bases.glm.settling import along_free
-from shrinkreg.bases.glm.surface import Surface, gram, predictor
+from shrinkreg.bases.glm.surface import Surface, predictor
 from shrinkreg.bases.ols import only_columns, plain_problem
 from shrinkreg.bases.result import BaseFit
-from shrinkreg.core.arrays import Array, dot, weighted_gram
+from shrinkreg.core.arrays import Array, add_each, dot, weighted_gram
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.rows import Rows, RowSource
-from shrinkreg.core.rowwise import add_each
 from shrinkreg.core.status import Status
 from shrinkreg.errors import SpecificationError, unknown
 from shrinkreg.numerics import cholesky
 from shrinkreg.numerics.newton import Objective, Optimum, Point, maximise, maximise_along
 
 MODELS = {"logistic": LOGISTIC, "poisson": POISSON}
-EXACT = 3_000_000  # rows × columns³, up to which the penalty's exact curvature is worth its cost
+EXACT_WORK = 3_000_000  # rows × columns³, up to which the penalty's exact curvature repays its cost
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class Jeffreys:
     @property
     def exact(self) -> bool:
         held = self.surface.held
-        return held is not None and held.size * self.surface.rank**2 <= EXACT
+        return held is not None and held.size * self.surface.rank**2 <= EXACT_WORK
 
     @property
     def tolerance(self) -> float:
@@ -49,36 +48,43 @@ class Jeffreys:
         plain, exact = self.surface.at(theta), self.exact
         likelihood = cast(CanonicalLink, self.surface.likelihood)
         root, _ = cholesky.solve(plain.curvature, plain.score)
-        dead, whiten = cholesky.pivots(root) == 0, cholesky.inverse(root)
+        left_out, inverse_root = cholesky.pivots(root) == 0, cholesky.inverse(root)
 
-        def of_block(block: Rows, columns: Array) -> tuple:
-            eta = predictor(block, columns, theta)
-            weight = likelihood.information(eta) * (1 if block.mass is None else block.mass)
-            tilt, bend = likelihood.weight_slopes(eta)
-            whitened = columns @ whiten
+        def penalty(block: Rows, columns: Array) -> tuple:
+            """Its score and curvature."""
+            eta, weights = predictor(block, columns, theta), block.total_weights
+            weight = likelihood.information(eta) * (1 if weights is None else weights)
+            first, second = likelihood.weight_slopes(eta)
+            whitened = columns @ inverse_root
             leverage = weight * dot(whitened, whitened)
-            score = (leverage * tilt) @ columns / 2
+            score = (leverage * first) @ columns / 2
             if not exact:  # as if the leverages were fixed
-                return score, gram(columns, leverage * (tilt**2 - bend) / 2)
-            pairs = (columns[:, :, None] * columns[:, None, :]).reshape(len(columns), -1)
-            skew = (columns.T * (weight * tilt)[:, None, :]) @ pairs
-            skew = skew.reshape(*whiten.shape, whiten.shape[-1])  # the information's derivative
-            skew = (whiten.mT[:, None] @ skew @ whiten[:, None]).reshape(*theta.shape, len(pairs.T))
-            return score, (skew @ skew.mT - weighted_gram(columns, leverage * bend)) / 2
+                return score, weighted_gram(columns, leverage * (first**2 - second) / 2)
+            slopes = _information_slopes(columns, weight * first, inverse_root)
+            return score, (slopes @ slopes.mT - weighted_gram(columns, leverage * second)) / 2
 
-        score, curvature = self.surface.reduce(of_block, add_each)
+        score, curvature = self.surface.reduce(penalty, add_each)
         curvature = plain.curvature + curvature
-        if exact:  # the objective is not concave everywhere: turn its upward bends down
-            flat = cholesky.pivots(cholesky.solve(curvature, score)[0]) == 0
-            bent = (flat & ~dead).any(axis=1)
-            values, vectors = np.linalg.eigh(curvature[bent])
-            curvature[bent] = vectors * np.abs(values)[:, None, :] @ vectors.mT
+        if exact:  # the objective is not concave everywhere, so make negative eigenvalues positive
+            not_positive = cholesky.pivots(cholesky.solve(curvature, score)[0]) == 0
+            indefinite = (not_positive & ~left_out).any(axis=1)
+            values, vectors = np.linalg.eigh(curvature[indefinite])
+            curvature[indefinite] = vectors * np.abs(values)[:, None, :] @ vectors.mT
         # A direction whose information has vanished counts as having a very small one.
-        volume = np.log(np.where(dead, 1e-20, cholesky.pivots(root))).sum(axis=-1)
-        return Point(plain.cost - volume, plain.score + score, curvature, plain.extra)
+        half_log_det = np.log(np.where(left_out, 1e-20, cholesky.pivots(root))).sum(axis=-1)
+        return Point(plain.cost - half_log_det, plain.score + score, curvature, plain.extra)
 
     def take(self, members: Array) -> Jeffreys:
         return Jeffreys(self.surface.take(members))
+
+
+def _information_slopes(columns: Array, weight_slope: Array, inverse_root: Array) -> Array:
+    """(members, r, r²): the information's derivative in each coefficient, whitened, as a row."""
+    members, r, _ = inverse_root.shape
+    pairs = (columns[:, :, None] * columns[:, None, :]).reshape(len(columns), r * r)
+    slopes = ((columns.T * weight_slope[:, None, :]) @ pairs).reshape(members, r, r, r)
+    whitened = inverse_root.mT[:, None] @ slopes @ inverse_root[:, None]
+    return whitened.reshape(members, r, r * r)
 
 
 class FirthFit(GlmFit):

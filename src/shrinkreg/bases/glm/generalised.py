@@ -22,12 +22,10 @@ from shrinkreg.bases.glm.surface import Surface
 from shrinkreg.bases.links import Link
 from shrinkreg.bases.ols import only_columns, plain_problem
 from shrinkreg.bases.result import BaseFit, Context, OwnIntervals, Resampling, Scores
-from shrinkreg.core.arrays import Array
-from shrinkreg.core.batches import batch_shape
+from shrinkreg.core.arrays import Array, add_each
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.coordinates import Coordinates
-from shrinkreg.core.rows import Rows, RowSource
-from shrinkreg.core.rowwise import add_each
+from shrinkreg.core.rows import Rows, RowSource, batch_shape
 from shrinkreg.core.status import Status
 from shrinkreg.errors import EstimationError
 from shrinkreg.notice import Notice

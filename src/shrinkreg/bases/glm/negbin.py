@@ -176,22 +176,25 @@ def _better_excess(surface: Surface, theta: Array, excess: Array) -> tuple[Array
 
     likelihood, h = surface.likelihood, 0.02
     begun = excess[:, 0] > NO_EXCESS
+    # θ, and its value a step h further on in log(1/θ), for the curvature by a difference.
     sizes = 1 / np.where(begun[:, None], excess, 1) * np.exp([0, -h])[:, None, None]
 
     def of_block(block: Rows, eta: Array) -> tuple:
-        y, mass, mean = block.y, block.mass, likelihood.mean(eta)
-        moments = (total(a, mass) for a in ((y - mean) ** 2 - y, mean**2, mean))
-        if not begun.any():
-            return *moments, np.array([[0.0], [-1.0]])
+        y, weights, mean = block.y, block.total_weights, likelihood.mean(eta)
+        moments = (total(a, weights) for a in ((y - mean) ** 2 - y, mean**2, mean))
+        if not begun.any():  # the scores would not be used
+            return *moments, np.zeros((2, 1))
         score = digamma(y + sizes) - digamma(sizes) - np.log1p(mean / sizes)
-        return *moments, -sizes[..., 0] * total(score + (mean - y) / (mean + sizes), mass)
+        return *moments, -sizes[..., 0] * total(score + (mean - y) / (mean + sizes), weights)
 
-    surplus, squares, means, (slope, ahead) = surface.sums(of_block, theta)
-    curvature = (slope - ahead) / h
-    step = np.clip(np.where(curvature > 0, ratio(slope, curvature), np.sign(slope)), -1.5, 1.5)
-    least, by_moments = LEAST_EXCESS * ratio(means, squares), ratio(surplus, squares)
-    first = np.where(by_moments > least, by_moments, NO_EXCESS)
-    found = np.where(begun, np.clip(excess[:, 0] * np.exp(step), least, 1e10), first)
+    surplus, squares, means, (score, score_ahead) = surface.sums(of_block, theta)
+    least = LEAST_EXCESS * ratio(means, squares)
+    by_moments = ratio(surplus, squares)
+    by_moments = np.where(by_moments > least, by_moments, NO_EXCESS)
+    curvature = (score - score_ahead) / h
+    step = np.clip(np.where(curvature > 0, ratio(score, curvature), np.sign(score)), -1.5, 1.5)
+    by_newton = np.clip(excess[:, 0] * np.exp(step), least, 1e10)
+    found = np.where(begun, by_newton, by_moments)
     # Near Poisson, θ is vague and the digamma terms nearly cancel.
     share = np.clip(found * ratio(squares, means), LEAST_EXCESS, 1)
     return found[:, None], np.clip(1e-13 / (found * share**2), 1e-7, 0.1)

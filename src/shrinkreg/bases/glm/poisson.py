@@ -55,10 +55,6 @@ class PoissonLog(CanonicalLink):
         mean = self.mean(eta)
         return Terms(y - mean, mean, mean - y * eta)
 
-    def slopes(self, y: Array, eta: Array) -> tuple[Array, Array]:
-        mean = np.exp(eta, out=eta)
-        return y - mean, mean
-
     def weight_slopes(self, eta: Array) -> tuple[Array, Array]:
         return np.ones_like(eta), np.ones_like(eta)
 

@@ -9,13 +9,11 @@ from typing import Any, Self
 import numpy as np
 
 from shrinkreg.bases.glm.likelihood import Likelihood, total
-from shrinkreg.core.arrays import Array, add_each, dot, times, weighted_gram
+from shrinkreg.core.arrays import Array, add_each, dot, times
 from shrinkreg.core.basis import Basis, BasisColumns, BasisRows
 from shrinkreg.core.factor import Factor
 from shrinkreg.core.rows import Rows, RowSource
 from shrinkreg.numerics.newton import TOLERANCE, Point
-
-gram = weighted_gram
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +27,7 @@ class Surface(BasisRows):
     @staticmethod
     def of(rows: RowSource, likelihood: Likelihood, factor: Factor, intercept: bool) -> Surface:
         """`factor` is that of the rows, or of a sample with the same rank."""
-        basis = Basis.of(factor, intercept).scaled(np.sqrt(factor.spread.total) or 1.0)
+        basis = Basis.of(factor, intercept).scaled(float(np.sqrt(factor.spread.total)) or 1.0)
         return Surface(rows, basis, likelihood=likelihood)
 
     def theta(self, coef: Array) -> Array:

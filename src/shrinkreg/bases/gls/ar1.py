@@ -23,8 +23,8 @@ from shrinkreg.errors import DataError, SpecificationError, counted
 from shrinkreg.notice import Notice, note, warning
 
 METHODS = {"prais_winsten": prais_winsten, "ml": maximum_likelihood}
-PERSISTENT = 0.9
-SHORT = 50  # of n (1 − ρ), below which the error in ρ shows in the intervals' coverage
+PERSISTENT_RHO = 0.9
+SHORT_SERIES = 50  # of n (1 − ρ), below which the error in ρ shows in the intervals' coverage
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class AR1(Base):
         regression = Regression.of(rows, intercept, factor)
         theta, rank = regression.least_squares(factor)
         lags = self.lags(len(rows.in_memory("A time series with gaps"))) if self.gaps else None
-        series = Series.of(rows, regression.basis, theta, lags)
+        series = Series.of(regression, theta, lags)
         plain = series.products[..., -1, -1]  # the sums of the least-squares residuals
         rss = plain[..., 0].sum(axis=-1)
         exact = (factor.count <= rank) | (np.sqrt(rss) <= 4 * regression.rounding(theta))
@@ -206,13 +206,13 @@ class SeriesFit(BaseFit):
                 f"in {counted(len(gaps), 'gap')}. Errors k periods apart get the correlation ρ^k.",
             )
         rho, variance = self.autocorrelation(context.problem)
-        if variance and rho > PERSISTENT and not self.explosive:
+        if variance and rho > PERSISTENT_RHO and not self.explosive:
             yield note(
                 "persistent",
                 f"With ρ = {rho:.3f} the errors are close to a random walk, so the intercept and "
                 "any trend are poorly determined. Consider fitting the changes between periods.",
             )
-        if variance and context.n * (1 - abs(rho)) < SHORT:
+        if variance and context.n * (1 - abs(rho)) < SHORT_SERIES:
             yield note(
                 "short_series",
                 "The intervals take ρ as known. In a series this short it is uncertain, so they "
@@ -236,9 +236,9 @@ class SeriesFit(BaseFit):
 
 
 def _require_unbroken(rows: Rows) -> None:
-    if rows.mass is None:
+    if rows.total_weights is None:
         return
-    used = rows.mass > 0
+    used = rows.total_weights > 0
     repeated = rows.copies is not None and (rows.copies > 1).any()
     if repeated or (used[..., 1:] > used[..., :-1]).any():
         raise SpecificationError(

@@ -14,10 +14,8 @@ from shrinkreg.core.arrays import Array, column_norms, dot, ratio
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.factor import factorise
-from shrinkreg.core.mapped import mapped
 from shrinkreg.core.reduction import canonical
-from shrinkreg.core.rows import Rows, RowSource
-from shrinkreg.core.rowwise import linear_predictor
+from shrinkreg.core.rows import Rows, RowSource, linear_predictor, mapped
 from shrinkreg.notice import Notice, note, warning
 
 MEAN_LOG_SQUARE = -1.2704  # of a standard normal

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkreg.bases.regression import Block, solve
+from shrinkreg.bases.regression import WeightedBlock, solve
 from shrinkreg.core.arrays import Array, dot, side_by_side, times, weighted_gram
-from shrinkreg.core.basis import Basis, BasisColumns
-from shrinkreg.core.rows import Rows, RowSource
+from shrinkreg.core.basis import BasisColumns, BasisRows
+from shrinkreg.core.rows import Rows
 
 FIRST = 0  # the lag of a row that has none before it
 
@@ -28,16 +28,16 @@ class Series:
     counts: Array  # (members, L)
 
     @staticmethod
-    def of(rows: RowSource, basis: Basis, theta: Array, lags: Array | None) -> Series:
+    def of(source: BasisRows, theta: Array, lags: Array | None) -> Series:
         """About the estimate `theta`. `lags` has one for each row, or is None if all are 1."""
         distinct = np.array([FIRST, 1]) if lags is None else np.union1d([FIRST, 1], lags)
         if lags is not None:
-            rows = replace(rows.in_memory("A time series with gaps"), extra={"lag": lags})
+            source = replace(source, rows=replace(source.rows.in_memory(""), extra={"lag": lags}))
 
-        def of_block(block: Rows) -> _Stretch:
-            return _Stretch.of(_Points.of(block, basis.columns(block), theta), distinct)
+        def of_block(block: Rows, columns: Array) -> _Stretch:
+            return _Stretch.of(_Points.of(block, columns, theta), distinct)
 
-        whole = rows.reduce(of_block, _Stretch.merge)
+        whole = source.reduce(of_block, _Stretch.merge)
         first = whole.first._replace(lags=np.array([FIRST]))
         products, counts = map(np.add, whole.sums, _sums(first, first, distinct))
         return Series(distinct, products, counts)
@@ -78,7 +78,7 @@ class _Points(NamedTuple):
 
     @staticmethod
     def of(rows: Rows, columns: Array, theta: Array) -> _Points:
-        block, lags = Block(rows, BasisColumns(columns)), rows.extra.get("lag")
+        block, lags = WeightedBlock(rows, BasisColumns(columns)), rows.extra.get("lag")
         lags = np.ones(len(rows), int) if lags is None else lags
         q = columns if block.root is None else columns * block.root[..., None]
         copies = np.ones(len(lags)) if block.copies is None else 1.0 * block.copies

@@ -7,7 +7,7 @@ import numpy as np
 
 from shrinkreg import checks
 from shrinkreg.bases.base import Base
-from shrinkreg.bases.regression import Block, Regression, Sums
+from shrinkreg.bases.regression import Regression, Sums, WeightedBlock
 from shrinkreg.bases.robust.psi import Psi, cutoff
 from shrinkreg.bases.robust.result import RobustFit
 from shrinkreg.bases.robust.solver import Estimate
@@ -44,15 +44,19 @@ class RobustBase(Base):
         theta, scale, status = estimate
         limit, count, batch = cutoff(self.c, scale), factor.count, factor.response.shape[:-1]
 
-        def of_block(block: Block, e: Array) -> Sums:
+        def of_block(block: WeightedBlock, e: Array) -> Sums:
             influence, slope = self.psi.influence(e, limit), self.psi.slope(e, limit)
             return block.total(influence**2), block.total(slope), block.total(slope**2)
 
         residuals = regression.at(theta)
-        squares, slopes, slopes2 = residuals.sums(of_block)
-        mean = ratio(slopes, count)
-        kappa = 1 + ratio(rank * ratio(slopes2 - slopes * mean, count - 1), slopes * mean)
-        information = regression.centred_on(factor, theta, ratio(squares, mean**2) * (scale > 0))
+        squares, slopes, slope_squares = residuals.sums(of_block)
+        mean_slope = ratio(slopes, count)
+        slope_variance = ratio(slope_squares - slopes * mean_slope, count - 1)
+        kappa = 1 + ratio(rank * slope_variance, slopes * mean_slope)
+        rss = ratio(squares, mean_slope**2) * (scale > 0)
+        information = regression.centred_on(factor, theta, rss)
+
+        # Where least squares leaves no residual, nothing is down-weighted and its fit stands.
         exact = count <= rank
         if not scale.all():
             (rss,) = residuals.sums(lambda block, e: (block.total(e * e),))

@@ -13,12 +13,11 @@ from shrinkreg.bases.robust.solver import Equations, Estimate
 from shrinkreg.bases.robust.starts import BEST, best_starts, improved
 from shrinkreg.core.arrays import Array, ratio
 from shrinkreg.core.factor import Factor, Spread, factorise
-from shrinkreg.core.rows import Rows, RowSource
-from shrinkreg.core.rowwise import by_row
+from shrinkreg.core.rows import Rows, RowSource, by_row
 from shrinkreg.core.status import Status
 
-REMOTE = 1_000  # typical distances from a column's median
-MANY = 20_000  # rows, from which the candidates are told apart on a sample alone
+REMOTE_DISTANCE = 1_000  # from a column's median, in typical distances
+ONE_START_ROWS = 20_000  # from here the candidates are told apart on a sample alone
 
 
 @dataclass(frozen=True)
@@ -95,7 +94,7 @@ class MM(RobustBase):
     ) -> Estimate:
         """The coefficients whose residuals have the least S-scale."""
         members = np.arange(len(theta))
-        tried = BEST if count.max() < MANY else 1
+        tried = BEST if count.max() < ONE_START_ROWS else 1
         starts = np.vstack(
             [
                 best_starts(regression.take(i), theta[i], int(rank[i[0]]), self.subsets)[:tried]
@@ -104,13 +103,13 @@ class MM(RobustBase):
         )
         each = members.repeat(tried)
         regression, scale = regression.take(each), s_scale(count[each], rank[each])
-        starts = improved(
-            regression, starts, scale(regression.at(starts), np.arange(len(each)), None).value
-        )
+        first_scale = scale(regression.at(starts), np.arange(len(each)), None).value
+        starts = improved(regression, starts, first_scale)
         equations = Equations(regression, self.psi, BREAKDOWN_C, scale, count[each])
         found = equations.solve(starts, self.iterations)
-        unfinished = 1 + 1e-6 * (found.status == Status.NOT_CONVERGED)
-        best = members * tried + (found.scale * unfinished).reshape(-1, tried).argmin(axis=-1)
+        # Of starts that reach the same minimum, prefer one that has converged.
+        handicap = 1 + 1e-6 * (found.status == Status.NOT_CONVERGED)
+        best = members * tried + (found.scale * handicap).reshape(-1, tried).argmin(axis=-1)
         return Estimate(*(values[best] for values in found))
 
 
@@ -126,7 +125,7 @@ def _remote_rows_damped(rows: Rows) -> Rows | None:
     distances = np.sort(np.abs(sample - centre), axis=0)
     # The median of the distances that are not zero, which suits a dummy column too.
     typical = distances[((distances == 0).sum(axis=0) + len(sample) - 1) // 2, range(rows.width)]
-    unit = ratio(1, REMOTE * typical)
+    unit = ratio(1, REMOTE_DISTANCE * typical)
 
     def of_block(block: Rows) -> Array:
         return (np.abs(block.x[:] - centre) * unit).max(axis=-1, initial=1)

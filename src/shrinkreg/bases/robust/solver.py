@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkreg.bases.regression import Block, Regression, Residuals, Sums, solve
+from shrinkreg.bases.regression import Regression, Residuals, Sums, WeightedBlock, solve
 from shrinkreg.bases.robust.psi import Psi, cutoff
 from shrinkreg.bases.robust.scales import QUARTILE, Scale, ScaleRule
 from shrinkreg.core.arrays import Array, dot, ratio
@@ -105,7 +105,7 @@ class Equations:
         members, regression, last_scale = np.arange(size), self.regression, None
         steps = _Steps.before_first(theta, gradient=convex and regression.orthonormal)
         for iteration in range(iterations + 1):
-            point = self._at(regression.at(theta), members, last_scale, steps.gradient.any())
+            point = self._at(regression.at(theta), members, last_scale, bool(steps.gradient.any()))
             done, zero_scale = self._finished(point, self.count[members])
             if done.any() or iteration == iterations:
                 result.theta[members] = theta
@@ -131,7 +131,7 @@ class Equations:
         """Plain reweighting, until the residuals change by less than a share `tolerance`."""
         theta, members, scale = theta.copy(), np.arange(len(theta)), np.zeros(len(theta))
 
-        def sums(psi: Psi, limit: Array, block: Block, e: Array) -> Sums:
+        def sums(psi: Psi, limit: Array, block: WeightedBlock, e: Array) -> Sums:
             weight = psi.weight(e, limit)
             return block.gram(weight), block.project(weight * e), block.total(e * e)
 
@@ -154,7 +154,7 @@ class Equations:
         scale = self.scale(residuals, members, last_scale)
         psi, limit = self.psi, cutoff(self.c, scale.value)
 
-        def sums(block: Block, e: Array) -> Sums:
+        def sums(block: WeightedBlock, e: Array) -> Sums:
             influence = psi.influence(e, limit)
             # Huber's ψ′ is 1 where a residual is not clipped, and else 0.
             slope = block.total(1.0 * (influence == e)) if with_slope else np.zeros(len(e))
@@ -184,7 +184,7 @@ class Equations:
         """Newton's step for some members, and reweighting's for the rest."""
         psi, middle, limit = self.psi, point.scale.middle, cutoff(self.c, point.scale.value)
 
-        def sums(block: Block, e: Array) -> Sums:
+        def sums(block: WeightedBlock, e: Array) -> Sums:
             if not newton.any():
                 return (block.gram(psi.weight(e, limit)),)
             slope = psi.slope(e, limit)
@@ -204,7 +204,7 @@ class Equations:
         return _step_with_scale(gram, score, point.scale.value, *scale_sums)
 
 
-def _middle_rows(block: Block, e: Array, middle: tuple[Array, Array]) -> Sums:
+def _middle_rows(block: WeightedBlock, e: Array, middle: tuple[Array, Array]) -> Sums:
     """Σ sign(e) q over the rows whose residuals set the median scale, and their number."""
     low, high = (size[:, None] for size in middle)
     chosen = np.abs(e)

@@ -9,7 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from shrinkreg.bases.regression import Block, Regression, Sums, solve
+from shrinkreg.bases.regression import Regression, Sums, WeightedBlock, solve
 from shrinkreg.bases.robust.psi import Biweight, Clipped, cutoff
 from shrinkreg.bases.robust.scales import BREAKDOWN_C, s_scale
 from shrinkreg.core.arrays import Array, dot, ratio
@@ -27,11 +27,11 @@ def best_starts(regression: Regression, theta: Array, rank: int, subsets: int) -
     """(BEST, r) for the rows of one member, whose least-squares estimate is `theta` (1, r)."""
     columns, y = _sample(regression, theta)
     rows = Rows(columns, y)
-    candidates = _fits_to_subsets(Block(rows, BasisColumns(columns)), theta, rank, subsets)
+    candidates = _fits_to_subsets(WeightedBlock(rows, BasisColumns(columns)), theta, rank, subsets)
     return _best_of(replace(regression, rows=rows, held=columns), candidates, rank)
 
 
-def _fits_to_subsets(sample: Block, theta: Array, rank: int, most: int) -> Array:
+def _fits_to_subsets(sample: WeightedBlock, theta: Array, rank: int, most: int) -> Array:
     """Least squares on the likeliest halves of the rows, and on up to `most` small sets of them."""
     # Of 5 × 2^rank subsets one is clean 99 times in 100, though half of the rows are not.
     count = min(most, max(100, 5 * 2**rank))
@@ -61,20 +61,20 @@ def improved(regression: Regression, theta: Array, scale: Array) -> Array:
     """One reweighting step toward a minimum of the S-scale."""
     limit = cutoff(BREAKDOWN_C, scale)
 
-    def of_block(block: Block, e: Array) -> Sums:
+    def of_block(block: WeightedBlock, e: Array) -> Sums:
         weight = Biweight().weight(e, limit) + _weight_floor(block, e, limit)
         return block.gram(weight), block.project(weight * e)
 
     return theta + solve(*regression.at(theta).sums(of_block))
 
 
-def _weight_floor(block: Block, e: Array, limit: Array) -> Array:
+def _weight_floor(block: WeightedBlock, e: Array, limit: Array) -> Array:
     """What a rejected row still counts for, however remote it is. It settles any coefficient that
     the other rows leave open: otherwise a rare level of a factor would be rejected whole."""
     return Clipped().weight(e, limit) * (REJECTED_WEIGHT / np.maximum(_leverage(block), 1))
 
 
-def _leverage(block: Block) -> Array:
+def _leverage(block: WeightedBlock) -> Array:
     q = block.columns.formed()
     return dot(q, q) if block.root is None else dot(q, q) * block.root**2
 
@@ -83,7 +83,7 @@ def _sample(regression: Regression, theta: Array) -> tuple[Array, Array]:
     """The weighted columns and responses, in order of residual and leverage, and evenly thinned if
     the rows are many."""
 
-    def sort_keys(block: Block, e: Array) -> list[Array]:
+    def sort_keys(block: WeightedBlock, e: Array) -> list[Array]:
         copies = np.ones(e.shape) if block.copies is None else block.copies
         return [np.vstack([copies, less_offset(block.rows), _leverage(block), np.abs(e)])]
 

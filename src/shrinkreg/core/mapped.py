@@ -1,3 +1,0 @@
-from shrinkreg.core.rows import mapped
-
-__all__ = ["mapped"]
