@@ -6,6 +6,7 @@ from shrinkreg.core.arrays import Array
 from shrinkreg.core.canonical import TIED
 from shrinkreg.numerics.search import Domain
 from shrinkreg.shrinkage.default import Adaptive
+from shrinkreg.shrinkage.elastic_net import ElasticNet
 from shrinkreg.shrinkage.estimator import Estimator
 from shrinkreg.shrinkage.shrinker import Shrinker
 
@@ -188,7 +189,7 @@ _FILTERS = (
 
 FILTERS = {estimator.name: estimator for estimator in (NONE, *_FILTERS)}
 CATALOGUE: dict[str, Shrinker] = {
-    shrinker.name: shrinker for shrinker in (ADAPTIVE, NONE, *_FILTERS)
+    shrinker.name: shrinker for shrinker in (ADAPTIVE, NONE, *_FILTERS, ElasticNet())
 }
 ALL = (ADAPTIVE.name, *FILTERS)  # what "all" stands for in a list of estimators
 
