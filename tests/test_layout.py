@@ -126,3 +126,9 @@ def test_predictions_and_the_summary_leave_a_threshold_out_of_the_slopes(ratings
     assert_allclose(predicted.prediction, eta)
     assert predicted.prediction.between(predicted.lower, predicted.upper).all()
     assert "log gap" in str(fit)
+
+
+def test_a_threshold_is_refitted_within_an_exact_restriction(ratings):
+    fit = sr.fit("rating ~ .", ratings, "none", base=Ordinal(), restrictions="a = c")
+    peer = ordered_logit(np.c_[X.a + X.c, X.b], ratings.rating.to_numpy())
+    assert_allclose(fit.coef[["a", "b", "c", "log gap"]], peer.params[[0, 1, 0, 3]], atol=1e-7)

@@ -1,4 +1,4 @@
-"""What must hold for every filter and rule in the catalogue."""
+"""What must hold for every shrinker and rule in the catalogue."""
 
 import numpy as np
 import pytest
@@ -8,13 +8,12 @@ import shrinkreg as sr
 from shrinkreg.core.rows import Rows
 from shrinkreg.engine import prepare, shrink
 from shrinkreg.model.method import Method
-from shrinkreg.shrinkage.catalogue import CATALOGUE
+from shrinkreg.shrinkage.catalogue import CATALOGUE, FILTERS
 from shrinkreg.shrinkage.rules import rules_for
 
-FIXED = {"k": 0.2, "d": 0.4, "r": 2}
-FILTERS = [name for name in CATALOGUE if name != "adaptive"]
+FIXED = {"k": 0.2, "d": 0.4, "r": 2, "l1": 0.7}
 # Parameters at which a filter is 1. Those that hold r = 4 keep all four directions.
-NO_SHRINKAGE = {"k": 0, "d": 1, "r": 4}
+NO_SHRINKAGE = {"k": 0, "d": 1, "r": 4, "l1": 0.5}
 NO_SHRINKAGE_AT_ZERO_D = {"liu_type1", "liu_type2"}
 
 pytestmark = pytest.mark.filterwarnings("ignore:The rule .* at the edge")
@@ -51,12 +50,14 @@ def test_units_origin_and_order_change_nothing(name):
     rng = np.random.default_rng(2)
     rows, columns = rng.permutation(24), rng.permutation(4)
     units, origin = np.array([1e-4, -3, 50, 1e6]), np.array([1, -200, 0, 1e8])
-    moved = Rows((x * units + origin)[rows][:, columns], 1000 * y[rows] + 7e4)
+    # The elastic net's two penalties scale differently with the response.
+    y_unit = 1 if name == "elastic_net" else 1000
+    moved = Rows((x * units + origin)[rows][:, columns], y_unit * y[rows] + 70 * y_unit)
     for options in every_rule(name):
         before, after = solve(Rows(x, y), name, options), solve(moved, name, options)
         assert before.status == after.status == 0, options
         np.testing.assert_allclose(
-            after.coef[1:] * units[columns] / 1000,
+            after.coef[1:] * units[columns] / y_unit,
             before.coef[1:][columns],
             rtol=1e-5,
             atol=1e-7,
@@ -80,7 +81,7 @@ def test_a_batch_equals_its_members(name, varying):
         np.testing.assert_allclose(together.coef[1], alone.coef, 1e-6, 1e-8, err_msg=str(options))
 
 
-@pytest.mark.parametrize("name", FILTERS)
+@pytest.mark.parametrize("name", [name for name in CATALOGUE if name != "adaptive"])
 @pytest.mark.parametrize(
     "coordinates",
     [{}, {"scale": "none", "intercept": "shrunk"}, {"free": "x2", "target": [1, 2, 3, 4]}],

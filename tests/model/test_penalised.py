@@ -7,7 +7,7 @@ from sklearn.metrics import log_loss
 from support import collinear
 
 import shrinkreg as sr
-from shrinkreg.bases.glm import Logistic
+from shrinkreg.bases import Logistic
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.rows import Rows
 from shrinkreg.engine import penalised, prepare, shrink
@@ -31,7 +31,7 @@ def sample(n, strength, members=()):
 def test_the_walk_agrees_with_fitting_every_component(strength):
     x, y = sample(60, strength)
     solution = solve(x, y)
-    surface = solution.prepared.base_fit.details["surface"]
+    surface = solution.prepared.base_fit.surface
     fresh = prepare(Rows(x, y), Logistic(), Coordinates())
     likelihood = penalised.likelihood_problem(fresh, surface, np.asarray(True), np.asarray(True))
     null, prior = likelihood.null, DEFAULT.estimator.penalise(likelihood, {}).prior

@@ -216,7 +216,7 @@ def test_it_works_wherever_a_filter_does(tmp_path):
     assert_allclose(sr.load(tmp_path / "fit.json").predict(X), fit.fitted)
     assert np.isfinite(sr.compare(X, Y, ["elastic_net", "ridge"]).table.cv).all()
     assert not any("elastic" in label for label in sr.compare(X, Y).table.index)
-    sr.report(fit, path=tmp_path / "report.html")
+    sr.report(fit).save(tmp_path / "report.html")
     assert "elastic net" in (tmp_path / "report.html").read_text("utf-8").lower()
 
 

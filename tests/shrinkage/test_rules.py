@@ -9,7 +9,7 @@ import shrinkreg as sr
 from shrinkreg.core.rows import Rows
 from shrinkreg.engine import holdout, task_for
 from shrinkreg.engine.cross_validation import Folds
-from shrinkreg.shrinkage.catalogue import CATALOGUE
+from shrinkreg.shrinkage.catalogue import FILTERS
 from shrinkreg.shrinkage.rules import Task
 from shrinkreg.shrinkage.rules.directions import per_direction
 
@@ -18,7 +18,7 @@ W = np.random.default_rng(8).uniform(0.3, 3, 22)
 PREPARED = sr.fit(X, Y, "none").solution.prepared
 LAM, ALPHA, S2 = PREPARED.problem.lam, PREPARED.problem.alpha, PREPARED.problem.sigma2
 FIXED = {"k": np.array(0.07), "d": np.array(0.3), "r": np.array(3.0)}
-TUNABLE = [name for name, estimator in CATALOGUE.items() if estimator.parameters]
+TUNABLE = [name for name, estimator in FILTERS.items() if estimator.parameters]
 
 
 def by_matrices(x, y, w, estimator, values, lengths=None):
@@ -33,7 +33,7 @@ def by_matrices(x, y, w, estimator, values, lengths=None):
 @pytest.mark.parametrize("name", TUNABLE)
 @pytest.mark.parametrize("rule", ["loo", "cv"])
 def test_held_out_losses_equal_refitting(name, rule):
-    estimator = CATALOGUE[name]
+    estimator = FILTERS[name]
     values = {parameter: FIXED[parameter] for parameter in estimator.parameters}
     prepared = sr.fit(X, Y, "none", weights=W).solution.prepared
     task = task_for(prepared, estimator)
@@ -51,11 +51,9 @@ def test_held_out_losses_equal_refitting(name, rule):
     assert loss.function(values) == pytest.approx(expected, rel=1e-9)
 
 
-@pytest.mark.parametrize(
-    ("name", "parameter"), [(n, p) for n in TUNABLE for p in CATALOGUE[n].roots]
-)
+@pytest.mark.parametrize(("name", "parameter"), [(n, p) for n in TUNABLE for p in FILTERS[n].roots])
 def test_closed_form_roots_reach_each_direction_s_best_factor(name, parameter):
-    estimator = CATALOGUE[name]
+    estimator = FILTERS[name]
     values = {other: FIXED[other] for other in estimator.parameters}
     roots = per_direction(Task(PREPARED, estimator), estimator, parameter, values)
     best = LAM * ALPHA**2 / (S2 + LAM * ALPHA**2)
@@ -63,7 +61,7 @@ def test_closed_form_roots_reach_each_direction_s_best_factor(name, parameter):
 
 
 def test_without_a_closed_form_the_smallest_root_is_taken():
-    jkl = CATALOGUE["jkl"]  # falls to 0 at k = λ and rises again, so every level is met twice
+    jkl = FILTERS["jkl"]  # falls to 0 at k = λ and rises again, so every level is met twice
     best = LAM * ALPHA**2 / (S2 + LAM * ALPHA**2)
     roots = [
         brentq(lambda k, a=a, b=b: jkl(a, k=k) - b, 0, a, xtol=1e-14)
@@ -103,7 +101,7 @@ def test_iterated_rule_of_lukman_et_al(options):
 @pytest.mark.parametrize("name", TUNABLE)
 @pytest.mark.parametrize("rule", ["auto", "opt", "gcv"])
 def test_no_point_of_a_dense_grid_beats_the_search(name, rule):
-    estimator, adaptive = CATALOGUE[name], sr.fit(X, Y).solution.tuned.factors
+    estimator, adaptive = FILTERS[name], sr.fit(X, Y).solution.shrunk.factors
     losses = {
         "auto": lambda f: ((f - adaptive) ** 2 * ALPHA**2).sum(-1),
         "opt": lambda f: (S2 * f**2 / LAM + (1 - f) ** 2 * ALPHA**2).sum(-1),
@@ -116,7 +114,7 @@ def test_no_point_of_a_dense_grid_beats_the_search(name, rule):
     factors = estimator(
         LAM, **{p: g[..., None] for p, g in zip(estimator.parameters, grid, strict=True)}
     )
-    found = sr.fit(X, Y, name, **dict.fromkeys(estimator.parameters, rule)).solution.tuned.factors
+    found = sr.fit(X, Y, name, **dict.fromkeys(estimator.parameters, rule)).solution.shrunk.factors
     assert losses[rule](found) <= losses[rule](factors).min() * (1 + 1e-7)
 
 

@@ -10,10 +10,9 @@ from shrinkreg.bases.glm.maximum import linearised, total_weight
 from shrinkreg.bases.glm.settling import along_free
 from shrinkreg.bases.glm.surface import Surface
 from shrinkreg.core.arrays import Array, side_by_side
-from shrinkreg.core.batches import batch_shape
 from shrinkreg.core.caching import cached_property
 from shrinkreg.core.factor import Factor
-from shrinkreg.core.reduction import canonical
+from shrinkreg.core.rows import batch_shape
 from shrinkreg.core.status import Status
 from shrinkreg.engine.prepared import Prepared
 from shrinkreg.engine.solution import Solution
@@ -82,7 +81,7 @@ def likelihood_problem(
     theta = surface.theta(anchor)
 
     factor = linearised(surface, theta, fit)
-    null = canonical(factor, prepared.coordinates, fit.spread, known_dispersion=True)
+    null = prepared.canonical(factor)
     null = replace(null, n=np.broadcast_to(prepared.observations, null.p.shape))
     chosen = np.asarray(members & (null.status == 0) & exists.reshape(shape))
 

@@ -11,17 +11,17 @@ from shrinkreg.core.arrays import Array, side_by_side
 from shrinkreg.core.caching import cached_property
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.coordinates import Coordinates, Equations
-from shrinkreg.core.factor import Spread
+from shrinkreg.core.factor import Factor, Spread, factorise
 from shrinkreg.core.layout import Layout
 from shrinkreg.core.reduction import canonical
-from shrinkreg.core.rows import RowSource
-from shrinkreg.engine.restricted import fit_base
+from shrinkreg.core.restricted import solutions
+from shrinkreg.core.rows import Rows, RowSource, mapped
 from shrinkreg.shrinkage.adaptive import Posterior, posterior
 
 
 @dataclass(frozen=True)
 class Prepared:
-    """A base fit in canonical form. Any number of filters can share it."""
+    """A base fit in canonical form. Any number of shrinkers can share it."""
 
     rows: RowSource
     base: Base
@@ -30,10 +30,14 @@ class Prepared:
 
     @cached_property
     def problem(self) -> Canonical:
-        fit, coordinates, spread = self.base_fit, self.coordinates, self.base_fit.spread
-        if fit.auxiliary:
+        return self.canonical(self.base_fit.information)
+
+    def canonical(self, information: Factor) -> Canonical:
+        """A quadratic in the base's coefficients, in this fit's coordinates."""
+        coordinates, spread = self.coordinates, self.base_fit.spread
+        if self.base_fit.auxiliary:
             coordinates, spread = _with_auxiliary(self.layout, coordinates, spread)
-        return canonical(fit.information, coordinates, spread, self.base.known_dispersion)
+        return canonical(information, coordinates, spread, self.base.known_dispersion)
 
     @cached_property
     def layout(self) -> Layout:
@@ -85,4 +89,36 @@ def _with_auxiliary(
 
 
 def prepare(rows: RowSource, base: Base, coordinates: Coordinates) -> Prepared:
-    return Prepared(rows, base, coordinates, fit_base(rows, base, coordinates))
+    """Fit the base. Scales, targets and free columns act afterwards, on its quadratic."""
+    intercept = coordinates.intercept != "none"
+    if coordinates.exact and base.refit_when_restricted:
+        fit = _fit_within(coordinates.exact, rows, base, intercept)
+    else:
+        fit = base.fit(rows, intercept)
+    return Prepared(rows, base, coordinates, fit)
+
+
+def _fit_within(exact: Equations, rows: RowSource, base: Base, intercept: bool) -> BaseFit:
+    """For a base whose weights depend on its estimate, which must therefore meet the restrictions.
+
+    The scaled slopes are start + null θ, and the base is fitted for θ.
+    """
+    spread = factorise(rows).spread
+    lengths = spread.centred.reshape(-1, rows.width).max(axis=0)
+    lengths[lengths == 0] = 1
+    start, null = solutions(exact.matrix[:, 1:] / lengths, exact.value)
+
+    def substituted(part: Rows) -> Rows:
+        offset = part.linear_predictor(np.r_[0, start / lengths])
+        return replace(part, x=part.matrix @ (null / lengths[:, None]), offset=offset)
+
+    def to_slopes(values: Array) -> Array:
+        """From θ and any auxiliary coefficients after it, to the slopes and the same."""
+        theta, auxiliary = np.split(values, [null.shape[1]], axis=-1)
+        return side_by_side(theta @ (null.T * lengths), auxiliary)
+
+    fit = base.fit(mapped(rows, substituted, null.shape[1]), intercept)
+    factor = fit.information
+    root = side_by_side(factor.root[..., :1], to_slopes(factor.root[..., 1:]))
+    information = replace(factor, root=root, origin=to_slopes(factor.origin))
+    return replace(fit, information=information, spread=spread)

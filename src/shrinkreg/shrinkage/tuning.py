@@ -23,11 +23,6 @@ class Tuned:
     unclipped: Values  # as the rules gave them, perhaps outside the domain
     status: Array
 
-    @property
-    def factors(self) -> Array:
-        assert self.shrunk.factors is not None
-        return self.shrunk.factors
-
 
 @np.errstate(all="ignore")  # what is not finite becomes a status
 def tune(task: Task, settings: Mapping[str, Rule | Array]) -> Tuned:

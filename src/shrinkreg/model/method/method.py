@@ -10,7 +10,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from shrinkreg.bases import BASES, Base
+from shrinkreg.bases import BASES, DEFAULT_BASE, Base
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.coordinates import Coordinates, Intercept, Scale
 from shrinkreg.errors import SpecificationError, listing, unknown
@@ -23,7 +23,6 @@ from shrinkreg.shrinkage.rules import Rule, resolve
 from shrinkreg.shrinkage.shrinker import Shrinker
 
 OPTIONS = ("base", "scale", "intercept", "free", "target", "target_fraction", "restrictions")
-DEFAULT_BASE = BASES["ols"]()
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class Method:
     ) -> Method:
         """From the words of `sr.fit`. An option of None is not given.
 
-        `defaults` yield to the string and to `options`. `own` are the user's filters, which the
+        `defaults` yield to the string and to `options`. `own` are the user's shrinkers, which the
         string may then name.
         """
         options = given_options(options)
@@ -79,7 +78,7 @@ class Method:
 
     @property
     def label(self) -> str:
-        """The filter, its rules and its base as one string, such as "kl(k=hkb, base=huber)"."""
+        """The shrinker, its rules and its base as one string, such as "kl(k=hkb, base=huber)"."""
         words = [
             f"{name}={setting.name if isinstance(setting, Rule) else f'{setting:g}'}"
             for name, setting in self.settings.items()
@@ -89,7 +88,7 @@ class Method:
         return f"{self.estimator.name}({', '.join(words)})" if words else self.estimator.name
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Listed filters and rules are pickled by name, since they are compared by identity."""
+        """Listed shrinkers and rules are pickled by name, since they are compared by identity."""
         fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
         fields["settings"] = {
             name: rule.name if isinstance(rule, Rule) and rule.definition else rule
