@@ -24,7 +24,7 @@ def solve(x, y):
 def sample(n, strength, members=()):
     x, signal = collinear(n, 4, rho=0.7, sigma=0)
     eta = np.broadcast_to(strength * (signal - signal.mean()) / signal.std(), (*members, n))
-    return x, Logistic().likelihood.draw(eta, np.random.default_rng(1))
+    return x, Logistic().distribution.draw(Logistic().mean(eta), np.random.default_rng(1))
 
 
 @pytest.mark.parametrize("strength", [0, 2, 50])
