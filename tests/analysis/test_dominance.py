@@ -46,7 +46,7 @@ def test_margins_agree_with_brute_force(options):
 def test_the_verdict_follows_the_eigenvalues_over_the_catalogue():
     rng, verdicts = np.random.default_rng(0), []
     values = {"k": 0.05, "d": 0.4, "r": 2}
-    filters = [e for e in CATALOGUE.values() if e.name != "adaptive"]
+    filters = [e for e in CATALOGUE.values() if e.linear]
     fits = [sr.fit(X, Y, e.name, **{n: values[n] for n in e.parameters}) for e in filters]
     for _ in range(150):
         a, b = (fits[i] for i in rng.choice(len(fits), 2, replace=False))
