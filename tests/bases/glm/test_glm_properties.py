@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose
 from support import InParts, collinear
 
 import shrinkreg as sr
-from shrinkreg.bases.glm import NegativeBinomial, large
+from shrinkreg.bases import NegativeBinomial
+from shrinkreg.bases.glm import large
 from shrinkreg.core.factor import NotFiniteError
 from shrinkreg.core.rows import Rows
 from shrinkreg.engine import prepare, shrink
@@ -23,8 +24,9 @@ every_base = pytest.mark.parametrize("base", BASES)
 def sample(base, n=80, p=3, shape=(), seed=0):
     x, signal = collinear(n, p, rho=0.8, sigma=0, seed=seed)
     eta = np.broadcast_to(0.3 + 0.7 * (signal - signal.mean()) / signal.std(), (*shape, n))
-    likelihood = (NegativeBinomial(2) if base == "negbin" else base_of(base)).likelihood
-    return x, likelihood.draw(eta, np.random.default_rng(seed + 1))
+    model = base_of(base)
+    distribution = model.distribution.with_dispersion(0.5)
+    return x, distribution.draw(model.mean(eta), np.random.default_rng(seed + 1))
 
 
 def solve(rows, base, estimator="ridge(k=0.05)", **options):
@@ -100,8 +102,8 @@ def test_no_shrinkage_gives_the_base_and_total_shrinkage_the_free_columns(base, 
     assert_allclose(solve(rows, base, "ridge(k=1e-13)", **options).coef, unshrunk.coef, 1e-7)
     if base == "firth":  # its penalty remains that of all the columns
         return
-    own = unshrunk.prepared.base_fit.details
-    fixed = NegativeBinomial(float(own["theta"])) if base == "negbin" else base
+    own = unshrunk.prepared.base_fit
+    fixed = NegativeBinomial(float(own.theta)) if base == "negbin" else base
     alone = solve(Rows(x[:, 1:2], y), fixed, "none", intercept=intercept).coef
     assert_allclose(solve(rows, base, "ridge(k=1e15)", **options).coef[[0, 2]], alone, 1e-7)
 
@@ -196,4 +198,4 @@ def test_negbin_converges_on_either_side_of_poisson():
     x, y = sample("poisson", n=60, p=8, shape=(1500,))
     fit = NegativeBinomial().fit(Rows(x, y), True)
     assert not fit.status.any()
-    assert 0.05 < np.isfinite(fit.details["theta"]).mean() < 0.5
+    assert 0.05 < np.isfinite(fit.theta).mean() < 0.5

@@ -4,7 +4,8 @@ from scipy.optimize import linprog
 from support import FIXTURES
 
 import shrinkreg as sr
-from shrinkreg.bases.glm import Logistic, Poisson, separation
+from shrinkreg.bases import Logistic, Poisson
+from shrinkreg.bases.glm import separation
 from shrinkreg.core.rows import Rows
 from shrinkreg.core.status import Status
 
@@ -50,13 +51,13 @@ def test_verdicts_and_counts_agree_with_a_plain_program(base, discrete):
     rng = np.random.default_rng(4)
     x = rng.integers(0, 3, (20, 3)) - 1.0 if discrete else rng.normal(size=(20, 3))
     eta = x @ [2.5, 2, 0.5] if base.name == "logistic" else x @ [1, 0.5, 0] - 2
-    y = base.likelihood.draw(np.tile(eta, (40, 1)), rng)
+    y = base.distribution.draw_replications(base.mean(eta), rng, 40)
     fit = base.fit(Rows(x, y), True)
     expected = np.array([separated_rows(x, base.likelihood.side(each)) for each in y])
     assert 3 < np.count_nonzero(expected) < 37
     assert (fit.status == Status.SEPARATED.where(expected > 0)).all()
     for member in np.flatnonzero(expected)[:4]:
-        assert separation.describe(fit.details["surface"].take(member)).rows == expected[member]
+        assert separation.describe(fit.surface.take(member)).rows == expected[member]
 
 
 @pytest.mark.parametrize("gap", [1e-2, 1e-5])
@@ -69,7 +70,7 @@ def test_the_least_overlap_is_no_alarm(gap):
 def test_a_rare_level_is_found_among_many_rows_or_columns(n, p):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(n, p))
-    y = Logistic().likelihood.draw(x[:, 0], rng)
+    y = Logistic().distribution.draw(Logistic().mean(x[:, 0]), rng)
     x[:, 3], y[[7, 900, 1201]] = np.isin(np.arange(len(x)), [7, 900, 1201]), 1
     with pytest.warns(sr.ShrinkregWarning, match=f": 'x4' predicts .* in 3 of the {n:,}"):
         fit = sr.fit(x, y, base="logistic")

@@ -8,7 +8,7 @@ from scipy import optimize, stats
 from support import collinear, dataset, reference, reference_table
 
 import shrinkreg as sr
-from shrinkreg.bases.gls import AR1
+from shrinkreg.bases import AR1
 from shrinkreg.core.rows import Rows
 
 TABLE = reference_table()
@@ -91,12 +91,12 @@ def test_non_convergence_is_refused():
 
 
 def test_colouring_gives_the_fitted_covariance_and_whitening_undoes_it():
-    base, details = AR1(gaps=((3, 2),)), {"rho": -0.8}
     rows = Rows(np.zeros((9, 1)), np.zeros(9), np.arange(1.0, 10))
-    errors = base.colour(rows, details, np.eye(9))
+    fit = AR1(rho=-0.8, gaps=((3, 2),)).fit(rows, True)
+    errors = fit.colour(rows, np.eye(9))
     expected = covariance(-0.8, np.r_[0:3, 5:11]) / np.sqrt(np.outer(rows.weights, rows.weights))
     assert_allclose(errors.T @ errors, expected)
-    assert_allclose(base.whiten(rows, details, errors.T), np.eye(9), atol=1e-12)
+    assert_allclose(fit.whiten(rows, errors.T), np.eye(9), atol=1e-12)
 
 
 def test_resampled_rows_are_refused():

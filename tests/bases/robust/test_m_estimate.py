@@ -5,8 +5,7 @@ from numpy.testing import assert_allclose
 from support import FIXTURES, collinear, dataset, reference
 
 import shrinkreg as sr
-from shrinkreg.bases import BASES
-from shrinkreg.bases.robust import Huber
+from shrinkreg.bases import BASES, Huber
 from shrinkreg.bases.robust.psi import Biweight, Clipped
 from shrinkreg.core.rows import Rows
 from shrinkreg.core.status import Status
@@ -45,7 +44,7 @@ def test_newton_ends_where_reweighting_does(base, n, outliers):
     ys[:, :outliers] += 10 * ys.max()
     fit = BASES[base]().fit(Rows(x, ys), True)
     expected = [reweighted(x, y, WEIGHTS[base], 200) for y in ys]
-    assert_allclose(fit.details["coef"], expected, atol=1e-6)
+    assert_allclose(fit.coef, expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("base", WEIGHTS)
