@@ -26,6 +26,25 @@ ODD = ["<b>x</b>", "50%_a&b", "=SUM(A1)", "import os", "$x$ it's", "温度 {{7*7
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 
 
+class Root(sr.bases.Link):
+    def mean(self, eta):
+        return eta**2
+
+    def mean_slope(self, eta):
+        return 2 * eta
+
+    def predictor(self, mean):
+        return np.sqrt(mean)
+
+    def scale(self, response):
+        return f"the root of {response}"
+
+
+class RootPoisson(sr.bases.GeneralisedLinear):
+    name, title, source = "root_poisson", "Poisson regression on roots", "Doe 2031"
+    likelihood = sr.bases.Likelihood(sr.bases.Poisson().distribution, Root())
+
+
 @pytest.fixture
 def unillustrated(monkeypatch):
     """Drawing is most of a report's time, and these tests read only its words."""
@@ -205,6 +224,31 @@ class TestWords:
         exec(code(page), {"data": LONGLEY, "weights": LONGLEY.year})
         again = Path("report.html").read_text(encoding="utf-8")
         assert again.partition("<pre>")[0] == page.partition("<pre>")[0]
+
+    def test_a_family_from_outside_is_told_on_the_scale_of_its_own_link(self):
+        path = sr.datasets.path("stack_loss")
+        report = sr.report("stack_loss ~ air_flow", path, "none", base=RootPoisson())
+        text = words(report.to_html())
+        assert f"with the root of 'stack_loss' higher by {report.fit.coef.air_flow:.3g}" in text
+        assert "The change in the root of stack_loss" in text
+        assert "Doe 2031." in text.partition("References")[2]
+        assert "base=base" in code(report.to_html())  # no command knows its name
+
+    def test_an_estimator_without_factors_is_repeated_by_its_command(self, tmp_path, monkeypatch):
+        monkeypatch.chdir(tmp_path)
+        report = sr.report("employed", sr.datasets.path("longley"), "elastic_net", k=1e4, l1=0.9)
+        page = report.to_html()
+        assert "Zou and Hastie (2005)" in page
+        assert "filter factors" not in page
+        assert "could not be" not in page
+        with pytest.raises(SystemExit, match="0"):
+            main(shlex.split(code(page))[1:])
+        assert "l1 at 0.9" in words(Path("report.html").read_text(encoding="utf-8"))
+
+    def test_rows_of_a_file_are_said_to_be_numbered_as_there(self):
+        remark, name = "Rows are numbered as in the file.", "hawkins_bradu_kass"
+        assert remark in " ".join(str(sr.report("y", sr.datasets.path(name))).split())
+        assert remark not in words(sr.report("y", sr.datasets.load(name)).to_html())
 
     def test_it_is_saved_only_as_a_page(self, tmp_path):
         with pytest.raises(sr.ShrinkregError, match=r"end in \.html"):
