@@ -9,6 +9,7 @@ import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
 
+import matplotlib.figure
 import numpy as np
 import pandas as pd
 import pytest
@@ -230,7 +231,8 @@ class TestWords:
         report = sr.report("stack_loss ~ air_flow", path, "none", base=RootPoisson())
         text = words(report.to_html())
         assert f"with the root of 'stack_loss' higher by {report.fit.coef.air_flow:.3g}" in text
-        assert "The change in the root of stack_loss" in text
+        axes = report.fit.plot(ax=matplotlib.figure.Figure().add_subplot())
+        assert axes.get_xlabel() == "change in the root of stack_loss per SD"
         assert "Doe 2031." in text.partition("References")[2]
         assert "base=base" in code(report.to_html())  # no command knows its name
 
