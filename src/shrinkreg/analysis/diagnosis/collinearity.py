@@ -10,8 +10,13 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from shrinkreg.analysis.diagnosis.combinations import Combination, well_determined
-from shrinkreg.analysis.diagnosis.dependencies import Dependency, Group, find_groups
+from shrinkreg.analysis.diagnosis.dependencies import (
+    Combination,
+    Dependency,
+    Group,
+    find_groups,
+    well_determined,
+)
 from shrinkreg.analysis.diagnosis.measures import VaryingColumns
 from shrinkreg.data import Design
 from shrinkreg.explain.collinearity import HIGH_VIF, MODERATE_VIF

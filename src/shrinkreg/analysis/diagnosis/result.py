@@ -163,7 +163,7 @@ class Diagnosis(Displayed):
     @cached_property
     def vif(self) -> pd.Series:
         """Variance inflation: infinite for an aliased column; NaN if constant, or for wide data."""
-        return pd.Series(self._for_every_column(self._varying.vif), self._index, name="vif")
+        return pd.Series(self._for_every_column(self._varying.vif), self.design.names, name="vif")
 
     @property
     def tolerance(self) -> pd.Series:
@@ -175,7 +175,7 @@ class Diagnosis(Displayed):
         """The measures that there are for each column."""
         measures = self._varying.per_column(self._linear)
         table = {name: self._for_every_column(values) for name, values in measures.items()}
-        return pd.DataFrame(table, self._index)
+        return pd.DataFrame(table, self.design.names)
 
     @property
     def gvif(self) -> pd.DataFrame:
@@ -357,10 +357,6 @@ class Diagnosis(Displayed):
     @property
     def _linear(self) -> bool:
         return self.base.closed_form and self.design.response is not None
-
-    @cached_property
-    def _index(self) -> pd.Index:
-        return pd.Index(self.design.names)
 
     def _for_every_column(self, values: Array) -> Array:
         """From the values of the columns that vary, with NaN for the others."""

@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from shrinkreg.analysis.dominance.criteria import Difference
-from shrinkreg.analysis.dominance.pairing import Pair, factors_of
+from shrinkreg.analysis.dominance.pairing import Difference, Pair, factors_of
 from shrinkreg.analysis.grids import index_of, make_grid
 from shrinkreg.analysis.ranking import posterior_of
 from shrinkreg.core.arrays import Array
