@@ -16,11 +16,10 @@ import numpy as np
 from numpy.random import Generator
 
 from shrinkreg import checks
-from shrinkreg.core.arrays import EPS, Array, column_norms, dot, ratio
+from shrinkreg.core.arrays import EPS, Array, column_norms, dot, ratio, with_ones
 from shrinkreg.core.caching import cached_property
 from shrinkreg.core.factor import Factor
 from shrinkreg.core.rows import Rows, RowSource
-from shrinkreg.core.rowwise import with_ones
 from shrinkreg.errors import SpecificationError
 from shrinkreg.study.cells import DIRECTIONS, Cell
 from shrinkreg.study.predictors import OwnFunction
