@@ -24,7 +24,7 @@ def test_agrees_with_the_two_steps_in_statsmodels(intercept, weighted):
     assert_allclose([fit.coef, fit.se], [peer.params, peer.bse], rtol=1e-9)
     assert fit.aic == pytest.approx(peer.aic + 2 * 3)  # it counts no variance parameters
     assert fit.statistics["p of equal variances"] == pytest.approx(logs.f_pvalue)
-    table = fit.family.tables(fit)["Variance function"]
+    table = fit.tables()["Variance function"]
     assert_allclose(table.T, [logs.params[1:], logs.bse[1:], logs.pvalues[1:]], rtol=1e-7)
 
 

@@ -39,7 +39,7 @@ def test_exposes_the_ten_bad_leverage_points_that_huber_misses():
     table = sr.robust_weights(fitted("hawkins_bradu_kass", "adaptive"))
     assert (table.weight.iloc[:10] == 0).all() and (table.weight.iloc[10:] > 0.8).all()
     huber = fitted("hawkins_bradu_kass", base="huber")
-    assert list(huber.family.tables(huber)["Down-weighted rows"].index.sort_values()) == [
+    assert list(huber.tables()["Down-weighted rows"].index.sort_values()) == [
         10,
         11,
         12,

@@ -69,6 +69,7 @@ class BinomialLogit(CanonicalLink):
         return Terms(y - mean, np.multiply(mean, failure, out=failure), cost)
 
     def slopes(self, y: Array, eta: Array) -> tuple[Array, Array]:
+        """Without the cost's logarithm, which would slow a batch of fits by up to a fifth."""
         mean = np.exp(np.negative(eta, out=eta), out=eta)
         mean += 1
         np.reciprocal(mean, out=mean)
@@ -85,13 +86,16 @@ class BinomialLogit(CanonicalLink):
         events, odds = total(y, weights), np.exp(eta, out=eta)
         mean, shift = np.empty_like(odds), np.zeros(odds.shape[:-1])
         for _ in range(6):
-            np.divide(odds, np.add(odds, np.exp(-shift)[..., None], out=mean), out=mean)
+            np.add(odds, np.exp(-shift)[..., None], out=mean)
+            np.divide(odds, mean, out=mean)
             weighted = mean if weights is None else mean * weights
-            first, second = total(weighted, None), dot(weighted, mean)
-            third = dot(weighted * mean, mean)
-            gap, slope = events - first, first - second
-            correction = np.clip(gap * (slope - 2 * (second - third)) / (2 * slope**2), -0.5, 0.5)
-            step = gap / (slope * (1 + correction))
+            means, squares = total(weighted, None), dot(weighted, mean)
+            cubes = dot(weighted * mean, mean)
+            # The first two derivatives of the expected events in the shift.
+            slope = means - squares
+            curvature = slope - 2 * (squares - cubes)
+            gap = events - means
+            step = gap / (slope * (1 + np.clip(gap * curvature / (2 * slope**2), -0.5, 0.5)))
             shift += np.clip(step, -2, 2)
             if not (np.abs(step) > 1e-3).any():  # the error left is a twelfth of its cube
                 break

@@ -51,9 +51,17 @@ def predictive_counts(mean: Array, uncertainty: Array, excess: float) -> Quantil
 
 
 class PoissonLog(CanonicalLink):
+    def guess(self, y: Array) -> Array:
+        positive = y + 0.5
+        return np.log(positive, out=positive)
+
     def terms(self, y: Array, eta: Array) -> Terms:
-        mean = self.mean(eta)
-        return Terms(y - mean, mean, mean - y * eta)
+        mean, cost = self.mean(eta), y * eta
+        return Terms(y - mean, mean, np.subtract(mean, cost, out=cost))
+
+    def slopes(self, y: Array, eta: Array) -> tuple[Array, Array]:
+        mean = np.exp(eta, out=eta)
+        return y - mean, mean
 
     def weight_slopes(self, eta: Array) -> tuple[Array, Array]:
         return np.ones_like(eta), np.ones_like(eta)

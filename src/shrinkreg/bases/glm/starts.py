@@ -12,6 +12,7 @@ from shrinkreg.numerics import cholesky
 STEPS = 8
 SHORT_STEP = 1e-3  # one more step from here reaches the limit of single precision
 DIVERGING_STEP = 10.0
+FEWEST_MEMBERS = 256  # at a time, since the solve works across them
 
 
 def projected_guess(surface: Surface, members: int) -> Array:
@@ -29,12 +30,18 @@ def projected_guess(surface: Surface, members: int) -> Array:
     return np.broadcast_to(projection / (size or 1), (members, surface.rank))
 
 
-@np.errstate(all="ignore")
 def in_single_precision(surface: Surface, start: Array) -> Array:
     """Newton's steps with no safeguards, at a third of the cost, for a batch with held columns.
     A member that does not converge keeps its `start`."""
     assert surface.held is not None
-    likelihood, equations = surface.likelihood, _NewtonEquations(surface.held)
+    equations = _NewtonEquations(surface.held)
+    chunks = surface.chunks(len(start), FEWEST_MEMBERS)
+    return np.concatenate([_iterate(surface.take(m), equations, start[m]) for m in chunks])
+
+
+@np.errstate(all="ignore")
+def _iterate(surface: Surface, equations: _NewtonEquations, start: Array) -> Array:
+    likelihood = surface.likelihood
     rows = surface.rows.in_memory("").map_arrays(lambda values: values.astype(np.float32))
     found, active, theta = start.copy(), np.arange(len(start)), start.astype(np.float32)
     for _ in range(STEPS):

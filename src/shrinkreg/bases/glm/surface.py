@@ -13,6 +13,7 @@ from shrinkreg.core.arrays import Array, add_each, dot, times
 from shrinkreg.core.basis import Basis, BasisColumns, BasisRows
 from shrinkreg.core.factor import Factor
 from shrinkreg.core.rows import Rows, RowSource
+from shrinkreg.core.sizes import CACHE_VALUES
 from shrinkreg.numerics.newton import TOLERANCE, Point
 
 
@@ -45,17 +46,19 @@ class Surface(BasisRows):
     def at(self, theta: Array, expected: bool = False) -> Point:
         """With the observed curvature, or the `expected` one, which is the information.
         The point's `extra` is Pearson's χ²."""
-        likelihood = self.likelihood
+        chunks = self.chunks(len(theta), fewest=2 * self.rank)
+        if len(chunks) == 1:
+            return self._at(theta, expected)
+        points = [self.take(chunk)._at(theta[chunk], expected) for chunk in chunks]
+        return Point(*map(np.concatenate, zip(*points, strict=True)))
 
-        def of_block(block: Rows, columns: BasisColumns, eta: Array) -> tuple:
-            cost, score, curvature, pearson = _weighted_terms(likelihood, block, eta, expected)
-            return cost, columns.project(score), columns.cross_products(curvature), pearson
-
-        cost, score, curvature, pearson = self._sums(of_block, theta)
-        if self._sums_first:
-            transform = self.basis.block_transform
-            curvature = transform.T @ curvature @ transform
-        return Point(cost, score, curvature, pearson)
+    def chunks(self, members: int, fewest: int) -> list[slice]:
+        """Equal parts of a batch, whose arrays stay in the cache if `fewest` members allow it."""
+        if self.held is None:  # the blocks of rows are small already
+            return [slice(None)]
+        size = max(CACHE_VALUES // max(len(self.held), 1), fewest, 1)
+        count = max(round(members / size), 1)
+        return [slice(members * i // count, members * (i + 1) // count) for i in range(count)]
 
     def rough_score(self, theta: Array) -> Array:
         """The gradient alone, with each row's share in single precision."""
@@ -73,6 +76,19 @@ class Surface(BasisRows):
     def _sums_first(self) -> bool:
         """Whether to sum over the columns as they are, and transform the sums to the basis."""
         return self.held is None and self.basis.well_conditioned and not self.basis.wide
+
+    def _at(self, theta: Array, expected: bool) -> Point:
+        likelihood = self.likelihood
+
+        def of_block(block: Rows, columns: BasisColumns, eta: Array) -> tuple:
+            cost, score, curvature, pearson = _weighted_terms(likelihood, block, eta, expected)
+            return cost, columns.project(score), columns.cross_products(curvature), pearson
+
+        cost, score, curvature, pearson = self._sums(of_block, theta)
+        if self._sums_first:
+            transform = self.basis.block_transform
+            curvature = transform.T @ curvature @ transform
+        return Point(cost, score, curvature, pearson)
 
     def _sums(self, function: Callable[[Rows, BasisColumns, Array], tuple], theta: Array) -> tuple:
         def of_block(block: Rows, columns: BasisColumns) -> tuple:
