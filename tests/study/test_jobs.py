@@ -174,3 +174,11 @@ def test_own_filters_and_rules_as_functions_or_arithmetic_match_the_catalogue():
     ).table
     assert list(table.estimator) == ["kl(k=hkb)", "Text(k=own)", "mine(k=<lambda>)"]
     np.testing.assert_allclose(table.mse, table.mse[0])
+
+
+def test_a_shrinker_that_is_no_filter_is_simulated_and_has_no_exact_mse():
+    estimators = ["elastic_net(k=0.5, l1=0.5)", "elastic_net"]
+    study = sr.Study(n=30, p=3, beta="sparse", estimators=estimators, reps=3, keep=True)
+    table = assert_replications_are_fits(study.replace(coverage=True), [2]).table
+    assert table.mse_exact.isna().all()
+    assert table[["mse", "coverage"]].notna().all(axis=None)

@@ -92,6 +92,14 @@ for rule in (mine.rule, lambda c: mine.K, imports_for_itself, lambda c: 1 + lock
     )
     alone, both = (sr.simulate(study, workers=count).table for count in (1, 2))
     print(alone.mse.equals(both.mse), alone.away.any(), both.away.any())
+
+@sr.bases.register
+class Counted(sr.bases.Poisson):
+    name = "counted"
+
+study = study.replace(base="counted", estimators="ridge(k=1, base=counted)")
+alone, both = (sr.simulate(study, workers=count).table for count in (1, 2))
+print(alone.mse.equals(both.mse), alone.away.any(), both.away.any())
 """
 
 
@@ -99,7 +107,8 @@ def test_a_long_study_runs_in_processes_if_it_can_from_a_script_with_no_main_gua
     (tmp_path / "script.py").write_text(SCRIPT)
     (tmp_path / "mine.py").write_text("K = 1\ndef rule(problem): return K * problem.sigma2")
     done = subprocess.run([sys.executable, tmp_path / "script.py"], capture_output=True, text=True)
-    assert (done.stdout, done.stderr) == (2 * "True False True\n" + 2 * "True False False\n", "")
+    away = [True, True, False, False, True]
+    assert (done.stdout.splitlines(), done.stderr) == ([f"True False {a}" for a in away], "")
 
 
 @pytest.mark.parametrize(

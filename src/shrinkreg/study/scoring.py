@@ -131,8 +131,8 @@ class ExactErrors:
 
 def _is_linear_in_y(method: Method, solution: Solution) -> bool:
     """Whether it is a filter on least squares, with the same factors in every replication."""
-    prepared = solution.prepared
-    is_fixed_filter = method.estimator.linear and np.ndim(solution.shrunk.factors) == 1
+    prepared, factors = solution.prepared, solution.shrunk.factors
+    is_fixed_filter = method.estimator.linear and factors is not None and factors.ndim == 1
     return is_fixed_filter and prepared.base.closed_form and prepared.coordinates.stochastic is None
 
 

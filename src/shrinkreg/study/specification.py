@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal, Self, TypeAlias, TypeVar
 
 from numpy.random import Generator
 from numpy.typing import ArrayLike
@@ -47,10 +47,10 @@ SYNONYMS = {
 }
 
 
-class _CheckedSpelling(type):
+class _CheckedSpelling:
     """Refuses a misspelt setting with the nearest right one, in Python as in a file."""
 
-    def __call__(cls, /, *unnamed: Any, **settings: Any) -> Any:
+    def __new__(cls, /, *unnamed: Any, **settings: Any) -> Self:
         if unnamed:
             raise SpecificationError(
                 "Name each setting, as in Study(n=50, rho=0.9), or use Study.load(path)."
@@ -64,11 +64,11 @@ class _CheckedSpelling(type):
                     if meant
                     else unknown("study setting", word, known)
                 )
-        return super().__call__(**settings)
+        return super().__new__(cls)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Study(metaclass=_CheckedSpelling):
+class Study(_CheckedSpelling):
     """A Monte Carlo study. Each setting marked * takes a list too, and the grid crosses them.
 
     Args:

@@ -93,8 +93,6 @@ class Threads(Workers):
 class Processes(Workers):
     """loky's, which do not run the user's script again, so that it needs no main guard."""
 
-    pickled = staticmethod(pickling.self_contained)
-
     def __init__(self, count: int) -> None:
         import loky
 
@@ -106,6 +104,10 @@ class Processes(Workers):
             initargs=(signal.SIGINT, signal.SIG_IGN),
         )
         super().__init__(self.pool, count)
+
+    @staticmethod
+    def pickled(job: Job) -> bytes:
+        return pickling.self_contained(job)
 
     def stop(self, running: Iterable[Future[Parcel]]) -> None:
         self.pool.shutdown(kill_workers=True)

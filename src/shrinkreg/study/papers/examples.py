@@ -11,10 +11,12 @@ from shrinkreg.data import Design, read_design
 from shrinkreg.model.fitting import fit_design
 from shrinkreg.model.method import Method
 from shrinkreg.model.result import Fit
-from shrinkreg.shrinkage.estimator import Estimator
+from shrinkreg.shrinkage.shrinker import Shrinker
 
 MSE = "MSE"
-CLOSE = 1e-3  # the papers round to four digits or more
+PRINTED_PRECISION = 1e-3  # the papers round to four digits or more
+# As the papers fit: X is not scaled, and any intercept is shrunk with the rest.
+COORDINATES = {"scale": "none", "intercept": "shrunk"}
 
 
 class ExampleData(NamedTuple):
@@ -42,10 +44,8 @@ class Example:
     warnings: Sequence[str] = ()
 
 
-def fitted(design: Design, estimator: str | Estimator, **options: Any) -> Fit:
-    """As the papers fit: X is not scaled, and any intercept is shrunk with the rest."""
-    method = Method.of(estimator, {"scale": "none", "intercept": "shrunk"} | options)
-    return fit_design(design, method)
+def fitted(design: Design, estimator: str | Shrinker, **options: Any) -> Fit:
+    return fit_design(design, Method.of(estimator, COORDINATES | options))
 
 
 def figures(fits: Mapping[str, Fit]) -> pd.DataFrame:
@@ -67,7 +67,7 @@ def beside(printed: pd.DataFrame, ours: pd.DataFrame) -> pd.DataFrame:
 
 def recovered(claim: str, printed: pd.DataFrame, ours: pd.DataFrame) -> CheckedClaim:
     """Whether every printed figure is ours, to within its rounding."""
-    close = np.isclose(ours.loc[printed.index, printed.columns], printed, CLOSE, 1e-4)
+    close = np.isclose(ours.loc[printed.index, printed.columns], printed, PRINTED_PRECISION, 1e-4)
     return CheckedClaim(claim, bool(close.all()), f"{close.sum()} of {close.size} figures agree.")
 
 
@@ -82,7 +82,7 @@ def least(claim: str, winners: Sequence[str], mse: pd.Series) -> CheckedClaim:
 def other_data(design: Design, printed: Sequence[float], unshrunk: Fit) -> list[str]:
     """What became of the user's rows, and a warning if they cannot be the paper's."""
     warnings = [*design.warnings]
-    if not np.allclose(unshrunk.coef, printed, CLOSE, 1e-4):
+    if not np.allclose(unshrunk.coef, printed, PRINTED_PRECISION, 1e-4):
         warnings.append(
             "These do not seem to be the paper's data: the unshrunk coefficients are not the "
             "printed ones. The example's verdicts are about your file, not about the paper."

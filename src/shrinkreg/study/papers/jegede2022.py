@@ -1,5 +1,6 @@
 """Jegede et al. (2022): the robust jackknife Kibria-Lukman estimator, RJKL."""
 
+from shrinkreg.model.fitting import fit_design
 from shrinkreg.study.papers import examples
 from shrinkreg.study.papers.claims import Claim, beat, falls, rises
 from shrinkreg.study.papers.examples import MSE, Example, ExampleData
@@ -29,7 +30,7 @@ TABLE_9 = {
 def example(source: ExampleData) -> Example:
     design = source.design(IRAQ)
     fits = {  # the simulation's own estimators
-        entry.label: examples.fitted(design, entry.estimator, **entry.options)
+        entry.label: fit_design(design, entry.method(examples.COORDINATES))
         for entry in PAPER.study.lineup.entries
     }
     ours = examples.figures(fits)

@@ -8,25 +8,26 @@ from shrinkreg.study.papers.examples import MSE, Example, ExampleData
 from shrinkreg.study.papers.jegede2022 import IRAQ, IRAQ_NEEDS, TABLE_9
 from shrinkreg.study.papers.paper import Paper
 
-UNAIMED = ("ols", "ridge", "liu", "tp")
+UNTARGETED = ("ols", "ridge", "liu", "tp")
 TARGETS = {"data": "from the data", "as_if": "as if fixed", "fixed": "truly fixed"}
 SHARE = 0.95
-CLOSE = 0.001  # below about 4/reps, a relative difference in MSE is mostly simulation noise
+NOISE_MARGIN = 0.001  # below about 4/reps, a relative difference in MSE is mostly simulation noise
 K, D = 1036.427, 0.0043  # as printed
 
 
 def contenders(target: str) -> list[str]:
     """The paper's seven estimators, with this kind of target. MTPE comes last."""
-    return [*UNAIMED, *(f"{name}_{target}" for name in ("ridge", "liu", "mtpe"))]
+    return [*UNTARGETED, *(f"{name}_{target}" for name in ("ridge", "liu", "mtpe"))]
 
 
 def example(source: ExampleData) -> Example:
     design = source.design(IRAQ)
-    fits = {"ols": examples.fitted(design, "none")}
+    unshrunk = examples.fitted(design, "none")
+    fits = {UNTARGETED[0]: unshrunk}
     aims: dict[str, dict] = {
         "": {},
         "_data": {"target_fraction": SHARE},
-        "_as_if": {"target": SHARE * fits["ols"].coef},
+        "_as_if": {"target": SHARE * unshrunk.coef},
     }
     for ending, aim in aims.items():
         fits[f"ridge{ending}"] = examples.fitted(design, "ridge", k=K, **aim)
@@ -65,7 +66,7 @@ PAPER = Paper(
             Claim(
                 f"With the target {how}, MTPE is best.",
                 beat([f"mtpe_{kind}"], contenders(kind)),
-                margin=CLOSE,
+                margin=NOISE_MARGIN,
             )
             for kind, how in TARGETS.items()
         ),
@@ -73,7 +74,7 @@ PAPER = Paper(
             Claim(
                 f"With the target {how}, all six beat OLS.",
                 beat(contenders(kind)[1:], ["ols"]),
-                margin=CLOSE,
+                margin=NOISE_MARGIN,
             )
             for kind, how in TARGETS.items()
         ),
@@ -86,6 +87,7 @@ PAPER = Paper(
         "The paper's target is 0.95 times least squares (names that end in _data). Treating that "
         "as fixed gives the MSE of the target 0.95 β, which takes knowing the truth (_as_if). The "
         "truly fixed target is our own guess of 0.5 for each slope (_fixed).",
-        f"At small σ the estimators all but tie. The verdicts leave out cases within {CLOSE:.1%}.",
+        "At small σ the estimators all but tie. The verdicts leave out cases within "
+        f"{NOISE_MARGIN:.1%}.",
     ),
 )

@@ -69,6 +69,7 @@ def _once(design: Design) -> Design:
 def _swapped_mse(fit: Fit) -> float:
     """The plug-in MSE with ML's coefficients where the formula has the canonical ones."""
     factors, lam = fit.solution.shrunk.factors, fit.solution.problem.lam
+    assert factors is not None
     return float(np.sum(factors**2 / lam + ((1 - factors) * fit.base_coef.to_numpy()) ** 2))
 
 

@@ -67,13 +67,7 @@ def reproduce(
         raise SpecificationError(f"The example of {paper.name} takes no data. Leave them out.")
 
     study = paper.study.replace(draws=paper.draws if draws is None else draws, **changes)
-    length = 1 if isinstance(study.beta, str) else float(np.linalg.norm(study.beta))
-    moved = study.replace(
-        beta=ELSEWHERE,
-        length=length,
-        p=study.p or len(study.beta),
-        draws=math.ceil(study.draws / DRAWS_DIVISOR),
-    )
+    moved = _with_other_directions(study)
     example = _example(paper, ExampleData(data, read))
 
     def run(part: Study, before: int) -> Simulation:
@@ -83,6 +77,15 @@ def reproduce(
         return simulate(part, workers=workers, executor=executor, progress=report)
 
     return Reproduction(paper, example, run(study, 0), run(moved, _size(study)), changes)
+
+
+def _with_other_directions(study: Study) -> Study:
+    """The same study, with a beta of the same length that points elsewhere."""
+    draws = math.ceil(study.draws / DRAWS_DIVISOR)
+    if isinstance(slopes := study.cells[0].beta, str):
+        return study.replace(beta=ELSEWHERE, length=1, draws=draws)
+    length = float(np.linalg.norm(slopes))
+    return study.replace(beta=ELSEWHERE, length=length, p=study.p or len(slopes), draws=draws)
 
 
 def _example(paper: Paper, source: ExampleData) -> Example | None:
