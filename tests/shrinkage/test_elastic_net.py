@@ -1,5 +1,6 @@
 """The elastic net against scikit-learn and its own optimality conditions, and through the API."""
 
+import pickle
 from fractions import Fraction
 
 import numpy as np
@@ -212,6 +213,7 @@ def test_it_works_wherever_a_filter_does(tmp_path):
     fit = sr.fit(X, Y, "elastic_net", l1=0.9)
     assert "elastic net" in str(fit.summary()).lower()
     assert np.isfinite(fit.conf_int(method="bootstrap", draws=50)).all(axis=None)
+    assert_allclose(pickle.loads(pickle.dumps(fit)).se, fit.se)
     fit.save(tmp_path / "fit.json")
     assert_allclose(sr.load(tmp_path / "fit.json").predict(X), fit.fitted)
     assert np.isfinite(sr.compare(X, Y, ["elastic_net", "ridge"]).table.cv).all()
@@ -222,7 +224,9 @@ def test_it_works_wherever_a_filter_does(tmp_path):
 
 def test_a_study_s_replications_are_its_fits():
     estimators = ["elastic_net", "elastic_net(k=2, l1=1)"]
-    result = sr.simulate(sr.Study(n=30, p=4, estimators=estimators, reps=20, keep=True))
+    result = sr.simulate(
+        sr.Study(n=30, p=4, beta="sparse", estimators=estimators, reps=20, keep=True)
+    )
     x, y, _ = result.sample(7)
     for _, row in result.estimates.query("rep == 7").iterrows():
         coef = sr.fit(x, y, row.estimator).coef

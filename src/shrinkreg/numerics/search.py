@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkreg.core.arrays import Array, ratio
+from shrinkreg.core.sizes import BLOCK_VALUES
 from shrinkreg.numerics.roots import Secants, find_root
 
 COARSE_STEP = 0.75  # steps in log k: a monotone filter changes on a scale of 1
@@ -19,7 +20,6 @@ STENCILS = (0.1, 0.02, 0.003, 1e-4)  # each Newton step uses a finer one
 VALLEYS = 3  # the most local minima of the lattice that are descended
 ZOOMS = 2  # finer lattices about a minimum, for a loss that is not smooth
 ROOT_TOLERANCE = 1e-13  # in u
-SLAB = 250_000  # values computed at once
 
 Function = Callable[[Array], Array]
 
@@ -68,7 +68,7 @@ def pick(candidates: Array, index: Array) -> Array:
 
 def evaluate(function: Function, candidates: Array, size: int) -> Array:
     """In slabs, given that one candidate takes `size` values. What is not a number is infinite."""
-    slab = max(1, SLAB // max(size, 1))
+    slab = max(1, BLOCK_VALUES // max(size, 1))
     parts = [function(candidates[i : i + slab]) for i in range(0, len(candidates), slab)]
     return np.fmin(parts[0] if len(parts) == 1 else np.concatenate(parts), np.inf)
 

@@ -92,8 +92,8 @@ class _Problems(NamedTuple):
         members = np.flatnonzero(np.isfinite(self.threshold[:, 0] + self.z.sum(axis=1)))
         left = self.take(members)
         gamma = left.start()
-        iterate = _Iterate(gamma, np.sign(gamma), ~gamma.any(axis=1, keepdims=True))
-        for _ in range(100 + 20 * found.shape[1]):
+        iterate = _Iterate(gamma, np.sign(gamma), ~np.any(gamma, axis=1, keepdims=True))
+        for _ in range(100 + 20 * gamma.shape[1]):
             if not len(members):
                 break
             iterate, done = left.improve(iterate)
@@ -115,7 +115,7 @@ class _Problems(NamedTuple):
         signs = np.where(entering, np.sign(descent), signs)
         step = self.newton(signs != 0, descent - self.threshold * signs)
         gamma, dropped = self.advance(gamma, signs, step)
-        return _Iterate(gamma, signs * ~dropped, ~dropped.any(axis=1, keepdims=True)), optimal
+        return _Iterate(gamma, signs * ~dropped, ~np.any(dropped, axis=1, keepdims=True)), optimal
 
     def start(self) -> Array:
         """Ridge's estimate if that beats zero, since a small threshold seldom changes its signs."""

@@ -78,24 +78,24 @@ class Shrinker(ABC):
         domains: where rules keep each parameter. By default that is 0 to 1 for names that start
             with d, and 0 to ∞ otherwise.
         shrinks: False if the estimate is the base's.
-        linear: whether it is a filter, whose factors depend on the eigenvalues and parameters
-            alone. Its moments at fixed parameters are then exact.
+        linear: whether it is an `sr.Estimator`, whose factors depend on the eigenvalues and
+            parameters alone. Its moments at fixed parameters are then exact.
         has_factors: whether it keeps a share of each direction, which may depend on the response.
         tunes_itself: whether it learns how much to shrink from the data without a rule.
         pools_restrictions: whether its eigenvalues count what stochastic restrictions tell.
         penalises_likelihood: whether it has `penalise`, for a likelihood far from its quadratic.
 
     Examples:
-        >>> from shrinkreg.shrinkage.shrinker import Shrinker
-        >>> from shrinkreg.shrinkage.shrunk import Solved
-        >>> class Threshold(Shrinker):
+        >>> class Threshold(sr.Shrinker):
         ...     name = "threshold"
         ...     defaults = {"k": "cv"}
         ...
         ...     def solve(self, problem, values):
         ...         base = np.einsum("...jm,...m->...j", problem.vectors, problem.alpha)
         ...         kept = np.abs(base) > values["k"][..., None]
-        ...         return Solved(problem, base * kept, lambda: problem.vectors * kept[..., None])
+        ...         return sr.Solved(
+        ...             problem, base * kept, lambda: problem.vectors * kept[..., None]
+        ...         )
         >>> fit = sr.fit("y ~ .", sr.datasets.load("portland_cement"), Threshold(), k=10)
         >>> round(fit.df)
         2
@@ -142,6 +142,7 @@ class Shrinker(ABC):
 
     @cached_property
     def defaults(self) -> Mapping[str, float | str]:
+        """Each parameter's setting when none is given."""
         return {}
 
     @cached_property

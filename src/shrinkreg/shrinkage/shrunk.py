@@ -115,22 +115,41 @@ class Shrunk(ABC):
 
 @dataclass
 class Solved(Shrunk):
-    """Any estimate. A search seldom needs the Jacobian, so it is computed on demand."""
+    """What a `Shrinker` that is not a filter returns.
+
+    Args:
+        problem: the canonical problem that was solved.
+        estimate: (..., shrunk) the coefficients in the fit's coordinates, measured from the target.
+        differentiate: gives their derivative (..., shrunk, m) by `problem.alpha`, and is called
+            only if that is needed. Without it, df, standard errors and MSE are NaN.
+
+    Examples:
+        >>> problem = sr.fit("y ~ .", sr.datasets.load("portland_cement")).solution.problem
+        >>> half = problem.vectors / 2
+        >>> round(float(sr.Solved(problem, half @ problem.alpha, lambda: half).df), 6)
+        2.0
+    """
 
     problem: Canonical
-    estimate: Array  # as `scaled`
-    differentiate: Callable[[], Array] | None = None  # gives `jacobian`
+    estimate: Array
+    differentiate: Callable[[], Array] | None = None
     factors = None
 
     @property
     def scaled(self) -> Array:
+        """The `estimate`."""
         return self.estimate
 
     @cached_property
     def jacobian(self) -> Array:
+        """What `differentiate` gives, or NaN."""
         if self.differentiate is None:
             return np.full((*self.estimate.shape, self.problem.lam.shape[-1]), np.nan)
         return self.differentiate()
+
+    def __getstate__(self) -> dict[str, object]:
+        """A closure cannot be pickled, so its result goes in its place."""
+        return {"problem": self.problem, "estimate": self.estimate, "jacobian": self.jacobian}
 
 
 @dataclass
