@@ -10,6 +10,7 @@ import pandas as pd
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.errors import LimitError, SpecificationError, listing
+from shrinkreg.numerics.search import MARGIN
 from shrinkreg.shrinkage.shrinker import Shrinker
 
 MOST_POINTS = 5_000
@@ -60,7 +61,8 @@ def _default(estimator: Shrinker, name: str, problem: Canonical, axes: int) -> A
         return np.linspace(low, high, bounded)
     if not estimator.linear:  # its parameter need not be on the scale of the eigenvalues
         axis = estimator.axis(problem, name, 0)
-        return axis.value(np.linspace(axis.first, axis.last, unbounded))
+        trim = MARGIN - EXTRA_DECADES * np.log(10)  # a search goes further than a plot should
+        return axis.value(np.linspace(axis.first + trim, axis.last - trim, unbounded))
     known = lam[lam > 0] if lam.any() else np.ones(1)
     ends = (
         np.floor(np.log10(known.min())) - EXTRA_DECADES,

@@ -28,7 +28,7 @@ def without_auxiliary(factor: Factor, width: int) -> Factor:
     if not (extra := len(factor.origin) - width):
         return factor
     auxiliary_first = np.roll(factor.root, extra, axis=1)
-    rest = np.linalg.qr(np.column_stack([auxiliary_first, factor.response]), "r")[extra:, extra:]
+    rest = np.linalg.qr(np.column_stack([auxiliary_first, factor.response])).R[extra:, extra:]
     return replace(factor, root=rest[:, :-1], response=rest[:, -1], origin=factor.origin[:width])
 
 
