@@ -16,7 +16,7 @@ from shrinkreg.errors import SpecificationError
 
 # A name, a number, or (operation, operand, ...).
 Expression: TypeAlias = str | float | tuple[Any, ...]
-# Operators and functions, by name and number of operands.
+# Operators and functions, by name and number of operands, which is one or two.
 Functions: TypeAlias = Mapping[tuple[str, int], Callable[..., Any]]
 
 LONGEST = 1000  # characters
@@ -107,10 +107,12 @@ def parts(expression: Expression) -> Iterator[Expression]:
 
 def evaluate(expression: Expression, functions: Functions, value_of: Callable[[Any], Any]) -> Any:
     """`value_of` is asked for each name, and for any operation that `functions` lacks."""
-    if isinstance(expression, float):
-        return expression
-    if isinstance(expression, tuple):
-        name, *operands = expression
-        if function := functions.get((name, len(operands))):
-            return function(*[evaluate(operand, functions, value_of) for operand in operands])
-    return value_of(expression)
+    if type(expression) is not tuple:
+        return expression if isinstance(expression, float) else value_of(expression)
+    function = functions.get((expression[0], len(expression) - 1))
+    if function is None:
+        return value_of(expression)
+    first = evaluate(expression[1], functions, value_of)
+    if len(expression) == 2:
+        return function(first)
+    return function(first, evaluate(expression[2], functions, value_of))
