@@ -140,9 +140,9 @@ def test_df_and_covariance_are_those_of_the_derivative(l1):
 def test_held_out_losses_equal_refitting(rule):
     task = task_for(sr.fit(X, Y, "none").solution.prepared, NET)
     if rule == "cv":
-        tests, loss, scale = Folds.of(Rows(X, Y)).test, task.source.cross_validation(task), None
+        tests, loss, scale = Folds.of(Rows(X, Y)).test, task.cross_validation(task), None
     else:
-        tests, loss, scale = np.eye(len(Y), dtype=bool), task.source.leave_one_out(task), lengths(X)
+        tests, loss, scale = np.eye(len(Y), dtype=bool), task.leave_one_out(task), lengths(X)
     expected = 0
     for test in tests:
         coef = in_unit_columns(X[~test], Y[~test], 6, 0.9, scale)

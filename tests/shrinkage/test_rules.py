@@ -10,7 +10,6 @@ from shrinkreg.core.rows import Rows
 from shrinkreg.engine import holdout, task_for
 from shrinkreg.engine.cross_validation import Folds
 from shrinkreg.shrinkage.catalogue import FILTERS
-from shrinkreg.shrinkage.rules import Task
 from shrinkreg.shrinkage.rules.directions import per_direction
 
 X, Y = collinear(22, 4, 0.95, sigma=1.5, seed=7)
@@ -55,7 +54,7 @@ def test_held_out_losses_equal_refitting(name, rule):
 def test_closed_form_roots_reach_each_direction_s_best_factor(name, parameter):
     estimator = FILTERS[name]
     values = {other: FIXED[other] for other in estimator.parameters}
-    roots = per_direction(Task(PREPARED, estimator), estimator, parameter, values)
+    roots = per_direction(task_for(PREPARED, estimator), estimator, parameter, values)
     best = LAM * ALPHA**2 / (S2 + LAM * ALPHA**2)
     np.testing.assert_allclose(estimator(LAM, **values | {parameter: roots}), best, rtol=1e-8)
 

@@ -235,7 +235,7 @@ class Path(Displayed):
     @cached_property
     def press(self) -> pd.Series:
         """The sum of the leave-one-out losses, which the rule `loo` minimises."""
-        loss = self._task.source.leave_one_out(self._task)
+        loss = self._task.leave_one_out(self._task)
         with np.errstate(all="ignore"):
             press = np.fmin(self._along(loss.function, loss.size), np.inf)
         return self._frame(press[:, None], ["press"])["press"]

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from typing import Protocol
 
 import numpy as np
 
 from shrinkreg.core.arrays import Array
-from shrinkreg.core.canonical import Canonical
 from shrinkreg.engine import holdout, penalised
 from shrinkreg.engine.prepared import Prepared
 from shrinkreg.engine.solution import Solution
-from shrinkreg.shrinkage.adaptive import Posterior
 from shrinkreg.shrinkage.catalogue import ADAPTIVE
-from shrinkreg.shrinkage.rules import Loss, Rule, Task
+from shrinkreg.shrinkage.rules import Rule, Task
 from shrinkreg.shrinkage.shrinker import Shrinker
 from shrinkreg.shrinkage.tuning import tune
 
@@ -33,30 +32,11 @@ class Shrinkage(Protocol):
     def target_fraction(self) -> float: ...
 
 
-@dataclass
-class _RuleSource:
-    """A base fit, as the rules see it."""
-
-    prepared: Prepared
-
-    @property
-    def problem(self) -> Canonical:
-        return self.prepared.problem
-
-    @property
-    def posterior(self) -> Posterior:
-        return self.prepared.posterior
-
-    def leave_one_out(self, task: Task) -> Loss:
-        return holdout.leave_one_out(self.prepared, task)
-
-    def cross_validation(self, task: Task) -> Loss:
-        return holdout.cross_validation(self.prepared, task)
-
-
 def task_for(prepared: Prepared, shrinker: Shrinker, target_fraction: float = 0.0) -> Task:
     """The shrinker on this base fit, ready to be tuned or solved at any parameters."""
-    return Task(_RuleSource(prepared), shrinker, target_fraction)
+    leave_one_out = partial(holdout.leave_one_out, prepared)
+    cross_validation = partial(holdout.cross_validation, prepared)
+    return Task(prepared, shrinker, target_fraction, leave_one_out, cross_validation)
 
 
 def shrink(prepared: Prepared, method: Shrinkage) -> Solution:

@@ -68,13 +68,13 @@ CRITERIA = (
         "loo",
         "the least leave-one-out error (PRESS)",
         "Allen 1974",
-        lambda task: task.source.leave_one_out(task),
+        lambda task: task.leave_one_out(task),
     ),
     Criterion(
         "cv",
         "the least 10-fold cross-validation error",
         "Stone 1974",
-        lambda task: task.source.cross_validation(task),
+        lambda task: task.cross_validation(task),
     ),
     Criterion(
         "evidence",

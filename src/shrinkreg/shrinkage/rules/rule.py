@@ -1,8 +1,10 @@
 """What a rule is, and what it is given."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from shrinkreg.core.arrays import Array, times
 from shrinkreg.core.caching import cached_property
@@ -19,21 +21,16 @@ class Loss(NamedTuple):
     quadratic: bool = False  # in the estimate
 
 
-class Source(Shared, Protocol):
-    """The data behind a canonical problem, for the rules that need more than the problem."""
-
-    def leave_one_out(self, task: "Task") -> Loss: ...
-
-    def cross_validation(self, task: "Task") -> Loss: ...
-
-
 @dataclass(frozen=True)
 class Task:
     """One shrinker to tune on one problem."""
 
-    source: Source
+    source: Shared
     estimator: Shrinker
-    fraction: float = 0.0  # the target is this share of the base estimate
+    fraction: float  # the target is this share of the base estimate
+    # These losses need the rows behind the problem, so whoever has the rows supplies them.
+    leave_one_out: Callable[[Task], Loss]
+    cross_validation: Callable[[Task], Loss]
 
     @cached_property
     def problem(self) -> Canonical:
