@@ -128,7 +128,7 @@ def test_what_is_in_doubt_is_refused_with_its_cause(read, text, message):
         (CLEAN + "\nother,table\n1,2\n", {"last_row": 5}),
         (CLEAN.replace(",", "~"), {"separator": "~"}),
         (CLEAN.replace(",", "\t").encode("utf-16"), {"encoding": "utf-16"}),
-        (gzip.compress(CLEAN.encode()), {"name": "table.csv.gz"}),
+        (gzip.compress(CLEAN.encode(), mtime=0), {"name": "table.csv.gz"}),
     ],
 )
 def test_options_settle_each_doubt(read, text, options):
