@@ -124,8 +124,9 @@ def _with_more(fit: "sr.Fit", more: More, digits: int, display: dict[str, Any]) 
     sheets = {"Coefficients": document.sheet, **tables}
     if not more.test:  # CSV is the coefficients alone, unless more was asked for
         return replace(document, sheet=sheets) if any(vars(more).values()) else document
-    test = fit.test(more.test, level=level).summary(digits=digits)
-    notes = Notes([*fit.notes, *test.notes.items], warnings=fit.warnings)
+    hypothesis = fit.test(more.test, level=level)
+    test = hypothesis.summary(digits=digits)
+    notes = Notes([*fit.notes, *hypothesis.notes], warnings=fit.warnings)
     blocks, data = [*document.blocks, *test.blocks], {**(document.data or {}), "test": test.data}
     return replace(
         document, blocks=blocks, data=data, notes=notes, sheet=sheets | {"Tests": test.sheet}

@@ -50,7 +50,16 @@ def numbers_by_name(flag: str, pairs: list[str], word: str | None = None) -> dic
 
 
 @dataclass(frozen=True)
-class Reading:
+class OptionGroup:
+    """Options that several commands share. Each field is one."""
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return given(asdict(self))
+
+
+@dataclass(frozen=True)
+class Reading(OptionGroup):
     sheet: Annotated[str | None, option(READING, "NAME", "A sheet's name or position.")] = None
     encoding: Annotated[str | None, option(READING, "NAME", "If not UTF-8, such as cp1252.")] = None
     separator: Annotated[str | None, option(READING, "MARK", "A character, tab or space.")] = None
@@ -72,7 +81,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Response:
+class Response(OptionGroup):
     base: Annotated[
         str | None,
         option(
@@ -93,13 +102,9 @@ class Response:
         str | None, option(DATA, "COLUMN", "The response counts successes out of these.")
     ] = None
 
-    @property
-    def arguments(self) -> dict[str, Any]:
-        return given(asdict(self))
-
 
 @dataclass(frozen=True)
-class Choice:
+class Choice(OptionGroup):
     estimator: Annotated[
         str | None,
         option(
@@ -118,13 +123,9 @@ class Choice:
         str | None, option(ESTIMATOR, "SHARE", "The lasso's share of elastic_net's penalty.")
     ] = None
 
-    @property
-    def arguments(self) -> dict[str, Any]:
-        return given(asdict(self))
-
 
 @dataclass(frozen=True)
-class CoordinateOptions:
+class CoordinateOptions(OptionGroup):
     free: Annotated[
         list[str] | None, option(ESTIMATOR, "COLUMN", "Do not shrink this column. Repeatable.")
     ] = None
@@ -158,7 +159,7 @@ Digits = Annotated[
 
 
 @dataclass(frozen=True)
-class Intervals:
+class Intervals(OptionGroup):
     level: Level = 0.95
     interval: Annotated[
         str | None, option(INTERVALS, "METHOD", "default, posterior, bootstrap or wald.")
@@ -182,5 +183,5 @@ class Intervals:
         return given({"level": self.level, **values})
 
 
-def arguments(*groups: Any) -> dict[str, Any]:
+def arguments(*groups: OptionGroup) -> dict[str, Any]:
     return {name: value for group in groups for name, value in group.arguments.items()}

@@ -55,7 +55,6 @@ def predict(
 ) -> None:
     """Predict new rows from a saved fit, with intervals."""
     from shrinkreg.data.files import find_column, read_table
-    from shrinkreg.render.about_fit import is_binary
     from shrinkreg.render.summaries.saved import predictions
 
     if forecast and (link or interval == "confidence"):
@@ -65,9 +64,11 @@ def predict(
     output.check(saved, data := locate(file))
     fit, keep = sr.load(saved), keep or []
     reading = replace(reading, text=[*(reading.text or []), *_kept_as_text(fit.recipe, keep)])
-    table = read_table(data, reading.arguments.get("read"))
+    table: Any = read_table(data, reading.arguments.get("read"))
     kept = table.frame[list(dict.fromkeys(find_column(name, table.frame) for name in keep))]
-    interval = interval or ("confidence" if is_binary(fit) or link else "prediction")
+    interval = interval or (
+        "confidence" if fit.base.distribution.support.binary or link else "prediction"
+    )
     options = given({"level": level, "offset": offset})
     with warnings.catch_warnings(record=True) as raised:
         warnings.simplefilter("always", ShrinkregWarning)

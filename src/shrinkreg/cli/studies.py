@@ -8,7 +8,7 @@ from contextlib import contextmanager, nullcontext
 from datetime import timedelta
 from pathlib import Path
 from time import monotonic
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -17,9 +17,6 @@ from shrinkreg.cli.options import OUTPUT, Digits, Reading, given, option
 from shrinkreg.cli.output import Output, check_target, tell, write
 from shrinkreg.errors import SpecificationError
 from shrinkreg.render.document import Document
-
-if TYPE_CHECKING:
-    from shrinkreg.study import Simulation
 
 TABLE, RUN = "The table", "The run"
 PICTURES = (".png", ".pdf", ".svg")
@@ -158,11 +155,12 @@ def _give_study(file: Path, target: Path | None) -> None:
     tell(f"Wrote {target}")
 
 
-def _picture(result: "Simulation", measure: str, format: str) -> bytes:
-    import matplotlib
+def _picture(result: "sr.Simulation", measure: str, format: str) -> bytes:
+    from shrinkreg.render.plots.canvas import offscreen
 
-    matplotlib.use("Agg")
-    result.plot(measure=measure).figure.savefig(buffer := io.BytesIO(), format=format, dpi=150)
+    figure, ax = offscreen()
+    result.plot(ax=ax, measure=measure)
+    figure.savefig(buffer := io.BytesIO(), format=format, dpi=150)
     return buffer.getvalue()
 
 

@@ -1,24 +1,13 @@
 """What a fit's summary, its plots and the report all ask of it: phrases, and the columns' units."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
+from shrinkreg.core.factor import Spread
 from shrinkreg.explain.wording import number
+from shrinkreg.model.result import Fit
 from shrinkreg.shrinkage.rules import Rule
-
-if TYPE_CHECKING:
-    from shrinkreg.core.factor import Spread
-    from shrinkreg.model.result import Fit
-    from shrinkreg.model.saving.saved import SavedFit
-    from shrinkreg.shrinkage.shrinker import Shrinker
-
-
-def is_binary(fit: Fit | SavedFit) -> bool:
-    return fit.base.distribution.support.binary
+from shrinkreg.shrinkage.shrinker import Shrinker
 
 
 def estimator_of(fit: Fit) -> str:

@@ -179,6 +179,26 @@ def spans(columns: Sequence[TextColumn]) -> list[tuple[str, int]]:
     return runs if any(group for group, _ in runs) else []
 
 
+def panels(
+    columns: list[TextColumn], overflows: Callable[[list[TextColumn]], bool]
+) -> list[list[TextColumn]]:
+    """A table that is too wide continues below, with the rows' names repeated."""
+    stub = [column for column in columns if column.stub]
+    bodies: list[list[TextColumn]] = [[]]
+    for column in columns[len(stub) :]:
+        body = bodies[-1]
+        if body and overflows([*stub, *body, column]):
+            # The columns under one heading move to the next panel together, if they fit there.
+            start = len(body)
+            while column.group and start and body[start - 1].group == column.group:
+                start -= 1
+            if overflows([*stub, *body[start:], column]):
+                start = len(body)
+            bodies[-1:] = [body[:start], body[start:]]
+        bodies[-1].append(column)
+    return [stub + body for body in bodies]
+
+
 def _name(value: Any) -> str:
     return printable(f"{value:.10g}" if isinstance(value, float) else value)
 

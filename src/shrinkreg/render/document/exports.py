@@ -1,7 +1,5 @@
 """Documents for other programs: CSV and JSON, with every digit."""
 
-from __future__ import annotations
-
 import csv
 import io
 import json

@@ -18,6 +18,7 @@ from shrinkreg.render.document.blocks import (
     Table,
     TextCell,
     TextColumn,
+    panels,
     printable,
     spans,
 )
@@ -108,7 +109,7 @@ def _parts(block: Block) -> Iterator[str]:
             yield rf"\{'sub' * (block.level - 1)}section*{{{escape(block.text)}}}"
         case Table():
             yield _bold(block.title)
-            yield from ("\n".join(_table(panel)) for panel in _panels(block.columns))
+            yield from ("\n".join(_table(panel)) for panel in panels(block.columns, _overflows))
             for footnote in block.footnotes("Bold:"):
                 yield rf"{{\footnotesize {escape(footnote)}\par}}"
         case Facts():
@@ -143,16 +144,9 @@ def _length(text: str) -> int:
     return len(text) + sum(map(str.isupper, text)) // 2 + bool(EXPONENT.search(text))
 
 
-def _panels(columns: list[TextColumn]) -> list[list[TextColumn]]:
-    """Figures that would run off the page continue in a table below."""
-    stub = [column for column in columns if column.stub]
-    panels = [list(stub)]
-    for column in columns[len(stub) :]:
-        full = sum(map(_wrapped_size, [*panels[-1], column])) > LINE_LENGTH
-        if full and column.numeric and len(panels[-1]) > len(stub):
-            panels.append(list(stub))
-        panels[-1].append(column)
-    return panels
+def _overflows(columns: list[TextColumn]) -> bool:
+    """Only figures can run off the page, since a column of words wraps."""
+    return columns[-1].numeric and sum(map(_wrapped_size, columns)) > LINE_LENGTH
 
 
 def _layout(columns: list[TextColumn]) -> str:

@@ -17,6 +17,7 @@ from shrinkreg.render.document.blocks import (
     Table,
     TextCell,
     TextColumn,
+    panels,
     printable,
     spans,
 )
@@ -96,32 +97,16 @@ class Page:
         sign = self._plain(table.sign)
         plain = list(map(self._plain_column, table.columns))
         columns = [_aligned(column, sign, on_point=True) for column in plain]
-        panels = [columns]
+        parts = [columns]
         if _total(_widths(columns)) > self.width:
-            panels = self._panels([_aligned(column, sign, on_point=False) for column in plain])
-        for count, panel in enumerate(panels):
+            narrower = [_aligned(column, sign, on_point=False) for column in plain]
+            parts = panels(narrower, self._overflows)
+        for count, panel in enumerate(parts):
             if count:
                 yield ""
             yield from self._panel(panel)
         for footnote in table.footnotes(sign):
             yield from self._wrap(footnote)
-
-    def _panels(self, columns: list[TextColumn]) -> list[list[TextColumn]]:
-        """A table that is too wide continues below, with the rows' names repeated."""
-        stub = [column for column in columns if column.stub]
-        bodies: list[list[TextColumn]] = [[]]
-        for column in columns[len(stub) :]:
-            body = bodies[-1]
-            if body and self._overflows([*stub, *body, column]):
-                # The columns under one heading move to the next panel together, if they fit there.
-                start = len(body)
-                while column.group and start and body[start - 1].group == column.group:
-                    start -= 1
-                if self._overflows([*stub, *body[start:], column]):
-                    start = len(body)
-                bodies[-1:] = [body[:start], body[start:]]
-            bodies[-1].append(column)
-        return [stub + body for body in bodies]
 
     def _overflows(self, columns: list[TextColumn]) -> bool:
         return _total(self._fitted(columns)) > self.width

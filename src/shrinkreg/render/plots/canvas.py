@@ -1,19 +1,17 @@
 """What every plot shares: its axes, its colours, and labels that stay text."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullLocator
 
 from shrinkreg.explain.wording import number
 from shrinkreg.render.document.blocks import printable
-
-if TYPE_CHECKING:
-    import pandas as pd
-    from matplotlib.axes import Axes
-    from matplotlib.axis import Axis
 
 # Okabe and Ito's colours, which the colour-blind can tell apart.
 BLUE, ORANGE, GREEN, RED = "#0072b2", "#e69f00", "#009e73", "#d55e00"
@@ -28,11 +26,16 @@ def drawn(draw: Callable[..., object], result: Any, ax: Axes | None, **options: 
     if ax is None:
         import matplotlib.pyplot as plt
 
-        ax = plt.figure(figsize=SIZE, layout="constrained").add_subplot()
-        ax.set_gid(OWN_AXES)
+        ax = plt.figure(figsize=SIZE, layout="constrained").add_subplot(gid=OWN_AXES)
     ax.spines[["top", "right"]].set_visible(False)
     draw(result, ax, **options)
     return ax
+
+
+def offscreen(size: tuple[float, float] = SIZE) -> tuple[Figure, Axes]:
+    """A figure for a file. Pyplot never sees it, so it needs no display."""
+    figure = Figure(size, layout="constrained")
+    return figure, figure.add_subplot(gid=OWN_AXES)
 
 
 def make_room(ax: Axes, rows: int, each: float = 0.24) -> None:
@@ -86,12 +89,16 @@ def say(ax: Axes, sentence: str) -> None:
     ax.set_title(sentence, loc="left", fontsize="small", color=GREY)
 
 
-def log_scale(axis: Axis, span: float = np.inf) -> None:
-    """Labelled 0.01, 1, 100, as a table would be. A short `span` gets 2 and 5 too."""
-    from matplotlib.ticker import LogLocator, NullLocator
+def log_scale(axis: Axis, span: float | None = None) -> None:
+    """Labelled 0.01, 1, 100, as a table would be, with more ticks between on a short axis.
 
+    `span` is the greatest value over the least; by default, of what has been drawn.
+    """
     axis.axes.set(**{f"{axis.axis_name}scale": "log"})  # type: ignore[attr-defined]
-    axis.set_major_locator(LogLocator(subs=(1, 2, 5)) if span < 100 else LogLocator(numticks=6))
+    low, high = axis.get_view_interval()
+    span = span or high / low
+    between = range(1, 10) if span < 5 else (1, 2, 5)
+    axis.set_major_locator(LogLocator(subs=between) if span < 100 else LogLocator(numticks=6))
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(lambda value, _: number(float(value), 3))
 

@@ -1,12 +1,12 @@
 """Slopes with their intervals, one row each: of a fit, or of a posterior."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
 
 from shrinkreg.explain.wording import confidence
+from shrinkreg.model.bayesian.posterior import BayesianFit
+from shrinkreg.model.result import Fit
 from shrinkreg.render.about_fit import deviations, outcome_of
 from shrinkreg.render.plots.canvas import (
     BLUE,
@@ -18,13 +18,6 @@ from shrinkreg.render.plots.canvas import (
     name_rows,
 )
 from shrinkreg.render.summaries.estimates import largest_rows
-
-if TYPE_CHECKING:
-    import pandas as pd
-    from matplotlib.axes import Axes
-
-    from shrinkreg.model.bayesian.posterior import BayesianFit
-    from shrinkreg.model.result import Fit
 
 
 def coefficients(

@@ -1,18 +1,11 @@
 """Plots of a comparison."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
+from matplotlib.axes import Axes
 
+from shrinkreg.analysis.comparison import Comparison
 from shrinkreg.errors import LimitError
 from shrinkreg.render.plots.canvas import BLUE, GREY, LIGHT_GREY, legend_above, name_rows, scale_for
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-    from shrinkreg.analysis.comparison import Comparison
 
 
 def cv(comparison: Comparison, ax: Axes) -> None:

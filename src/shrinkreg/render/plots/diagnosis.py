@@ -1,22 +1,15 @@
 """Plots of a diagnosis."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
 
+from shrinkreg.analysis.diagnosis import Diagnosis
 from shrinkreg.errors import LimitError
 from shrinkreg.explain.collinearity import HIGH_VIF
 from shrinkreg.explain.wording import fixed, number, significant
 from shrinkreg.render.plots.canvas import BLUE, GREY, ORANGE, label, log_scale, name_rows, say
 from shrinkreg.render.summaries.estimates import largest_rows
-
-if TYPE_CHECKING:
-    import pandas as pd
-    from matplotlib.axes import Axes
-
-    from shrinkreg.analysis.diagnosis import Diagnosis
 
 MOST_ANNOTATED = 8  # columns of a heat map whose cells have room for a number
 

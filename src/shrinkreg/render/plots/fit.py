@@ -1,23 +1,24 @@
-"""Plots of a fit: its filter, and the list of all that it can draw."""
-
-from __future__ import annotations
+"""Plots of a fit: its filter, and checks of its residuals that draw a bounded number of points."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from shrinkreg.analysis import paths
 from shrinkreg.analysis.diagnosis import diagnose
-from shrinkreg.errors import SpecificationError
-from shrinkreg.render.plots import diagnosis, path, residuals
-from shrinkreg.render.plots.canvas import BLUE, GREY, LIGHT_GREY, scale_for
+from shrinkreg.core.arrays import Array
+from shrinkreg.errors import EstimationError, SpecificationError
+from shrinkreg.model.effects import robust_weights
+from shrinkreg.model.result import Fit
+from shrinkreg.render.plots import diagnosis, path
+from shrinkreg.render.plots.canvas import BLUE, GREY, LIGHT_GREY, ORANGE, RED, label, say, scale_for
 from shrinkreg.render.plots.coefficients import coefficients
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-    from shrinkreg.model.result import Fit
+MOST_POINTS = 1000
+OUTLYING_SD = 2.5  # standard deviations; the three furthest rows beyond this are named
+MEANING = "standardised residual"
 
 
 def factors(fit: Fit, ax: Axes) -> None:
@@ -50,10 +51,172 @@ def _diagnosed(draw: Callable[..., None]) -> Callable[..., None]:
     return plot
 
 
+def residuals(fit: Fit, ax: Axes) -> None:
+    """Against the fitted values: a bend or a funnel speaks against the model."""
+    if fit.base.distribution.support.binary:
+        return _binned(fit, ax)
+    fitted, errors = fit.fitted.to_numpy(), _standardised(fit)
+    _scatter(fit, ax, fitted, errors)
+    if len(errors) >= 100 and fit.base.additive:
+        known = np.isfinite(errors)
+        tamed = errors[known].clip(
+            -OUTLYING_SD, OUTLYING_SD
+        )  # so that the running mean shows bends, not outliers
+        ax.plot(*_bins(fitted[known], tamed)[1], color=ORANGE, label="running mean")
+        ax.legend(loc="lower right", frameon=False, fontsize="small")
+    ax.set_xlabel("fitted value")
+    return None
+
+
+def sequence(fit: Fit, ax: Axes) -> None:
+    """In the order of the rows: runs on one side show serial correlation."""
+    errors = _standardised(fit)
+    order = _rows_along(fit, ax)
+    if len(errors) <= 300:
+        ax.plot(order, errors, color=LIGHT_GREY, linewidth=1)
+    _scatter(fit, ax, order, errors)
+
+
+def weights(fit: Fit, ax: Axes) -> None:
+    """The weight that a robust base gave each row."""
+    given = robust_weights(fit).weight.to_numpy()
+    shown = _sample(ax, 1 - given)
+    _points(ax, _rows_along(fit, ax)[shown], given[shown])
+    ax.set(ylabel="robust weight", ylim=(-0.05, 1.05))
+
+
+def quantiles(fit: Fit, ax: Axes) -> None:
+    """Against the normal distribution: ends that leave the line are heavy tails or outliers."""
+    from scipy.special import ndtri
+
+    errors = _standardised(fit)
+    errors = np.sort(errors[np.isfinite(errors)])
+    expected = ndtri((np.arange(len(errors)) + 0.5) / len(errors))
+    # Evenly spaced along the axis, which keeps every point of the tails.
+    along = np.linspace(expected[0], expected[-1], MOST_POINTS // 2)
+    shown = np.unique(expected.searchsorted(along)) if len(errors) > MOST_POINTS else slice(None)
+    ax.plot(expected[[0, -1]], expected[[0, -1]], color=GREY, linewidth=0.8)
+    _points(ax, expected[shown], errors[shown])
+    ax.set(xlabel="normal quantile", ylabel=MEANING)
+
+
+def observed(fit: Fit, ax: Axes) -> None:
+    """The response against its fitted value; for a yes-or-no response, the calibration."""
+    fitted, response = fit.fitted.to_numpy(), (fit.fitted + fit.residuals).to_numpy()
+    if fit.base.distribution.support.binary:
+        _points(ax, *_bins(fitted, response, weights=_case_weights(fit))[1])
+        ax.set(xlabel="predicted probability", ylabel="observed share, in groups of rows")
+    else:
+        shown = _sample(ax, response - fitted)
+        _points(ax, fitted[shown], response[shown])
+        ax.set(xlabel="fitted value", ylabel=label(fit.design.response))
+    ends = [fitted.min(), fitted.max()]
+    ax.plot(ends, ends, color=GREY, linewidth=0.8, zorder=0)
+
+
+def _rows_along(fit: Fit, ax: Axes) -> Array:
+    """The rows' own numbers if they have them in order, and else their positions."""
+    labels = fit.residuals.index
+    numbered = labels.dtype.kind in "iu" and labels.is_monotonic_increasing
+    ax.set_xlabel("row" if numbered else "position among the rows")
+    ax.locator_params(axis="x", integer=True)
+    return labels.to_numpy() if numbered else np.arange(1, len(labels) + 1)
+
+
+def _binned(fit: Fit, ax: Axes) -> None:
+    """Residuals of 0 and 1 lie on two lines and show nothing, so average them in groups."""
+    p = fit.fitted.to_numpy()
+    totals, (x, error, variance) = _bins(
+        p, fit.residuals.to_numpy(), p * (1 - p), weights=_case_weights(fit)
+    )
+    band = 2 * np.sqrt(variance / totals)
+    ax.fill_between(x, -band, band, color=LIGHT_GREY, alpha=0.6, linewidth=0)
+    ax.axhline(0, color=GREY, linewidth=0.8)
+    _points(ax, x, error)
+    ax.set(xlabel="predicted probability", ylabel="mean residual, in groups of rows")
+
+
+def _bins(x: Array, *others: Array, weights: Array | None = None) -> tuple[Array, list[Array]]:
+    """The weight of each of up to 30 equal groups in the order of x, and the means within them."""
+    weights = np.ones(len(x)) if weights is None else weights
+    order = np.flatnonzero(weights > 0)
+    order = order[np.argsort(x[order])]
+    groups = int(np.clip(np.sqrt(len(order)) / 1.5, min(4, len(order)), 30))
+    starts = np.arange(groups) * len(order) // groups
+    totals = np.add.reduceat(weights[order], starts)
+    return totals, [np.add.reduceat((weights * v)[order], starts) / totals for v in (x, *others)]
+
+
+def _case_weights(fit: Fit) -> Array | None:
+    return fit.design.rows.in_memory("A plot of the residuals").weights
+
+
+def _standardised(fit: Fit) -> Array:
+    errors = fit.standardised_residuals.to_numpy()
+    if not np.isfinite(errors).any():
+        raise EstimationError("The fit is exact, so it has no residuals to check.")
+    return errors
+
+
+def _sample(ax: Axes, errors: Array) -> Array:
+    if len(errors) <= MOST_POINTS:
+        return np.arange(len(errors))
+    say(ax, f"{MOST_POINTS:,} of {len(errors):,} rows, favouring the furthest")
+    # Ranks that take every one of the furthest rows and then thin out, so no false gap appears.
+    ranks = (
+        np.arange(MOST_POINTS) + (len(errors) - MOST_POINTS) * np.linspace(0, 1, MOST_POINTS) ** 4
+    )
+    return np.argsort(-np.nan_to_num(np.abs(errors)))[ranks.astype(int)]
+
+
+def _scatter(fit: Fit, ax: Axes, x: Array, errors: Array) -> None:
+    shown = _sample(ax, errors)
+    ax.axhline(0, color=GREY, linewidth=0.8)
+    for limit in (-2, 2):
+        ax.axhline(limit, color=LIGHT_GREY, linewidth=0.8, linestyle="--")
+    _points(ax, x[shown], errors[shown])
+    ax.set_ylabel(MEANING)
+    if len(errors) <= MOST_POINTS:
+        _name_furthest(fit, ax, x, np.nan_to_num(errors))
+
+
+def _name_furthest(fit: Fit, ax: Axes, x: Array, errors: Array) -> None:
+    named: list[int] = []
+    for i in np.argsort(-np.abs(errors))[:3]:
+        beside = np.abs(x[named] - x[i]) <= np.ptp(x) / 5
+        level = np.abs(errors[named] - errors[i]) < np.ptp(errors) / 15
+        if (
+            abs(errors[i]) <= OUTLYING_SD or (beside & level).any()
+        ):  # its name would cover another's
+            continue
+        named.append(i)
+        side = -1 if x[i] > (x.min() + x.max()) / 2 else 1
+        ax.annotate(
+            f"row {label(fit.design.index[int(i)], 12)}",
+            (x[i], errors[i]),
+            (5 * side, 0),
+            textcoords="offset points",
+            horizontalalignment="left" if side > 0 else "right",
+            verticalalignment="center",
+            fontsize="small",
+            color=RED,
+        )
+
+
+def _points(ax: Axes, x: Array, y: Array) -> None:
+    size, alpha = (5, 0.85) if len(x) <= 100 else (3, 0.5)
+    ax.plot(x, y, "o", color=BLUE, markersize=size, alpha=alpha, markeredgewidth=0)
+    ax.locator_params(nbins=6)
+
+
 PLOTS = {
     "coefficients": coefficients,
     "factors": factors,
     **{kind: _along_path(path.PLOTS[kind]) for kind in ("trace", "mse", "cv")},
     **{kind: _diagnosed(draw) for kind, draw in diagnosis.PLOTS.items()},
-    **residuals.PLOTS,
+    "residuals": residuals,
+    "quantiles": quantiles,
+    "sequence": sequence,
+    "observed": observed,
+    "weights": weights,
 }

@@ -1,11 +1,14 @@
 """Plots along a path of k or d, and over the plane of both: of a path, and of dominance."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap, LogNorm
 
+from shrinkreg.analysis.dominance import Dominance
+from shrinkreg.analysis.paths import Path
 from shrinkreg.errors import SpecificationError
 from shrinkreg.explain.collinearity import HIGH_VIF
 from shrinkreg.explain.wording import number
@@ -22,13 +25,6 @@ from shrinkreg.render.plots.canvas import (
     scale_for,
 )
 
-if TYPE_CHECKING:
-    import pandas as pd
-    from matplotlib.axes import Axes
-
-    from shrinkreg.analysis.dominance import Dominance
-    from shrinkreg.analysis.paths import Path
-
 MOST_IN_LEGEND = 10  # lines in a legend; the rest are drawn faintly
 
 
@@ -40,7 +36,7 @@ def trace(path: Path, ax: Axes) -> None:
 
 def vif(path: Path, ax: Axes) -> None:
     ax.axhline(HIGH_VIF, color=GREY, linewidth=0.8)
-    log_scale(ax.yaxis)
+    log_scale(ax.yaxis, np.inf)
     _lines(path, ax, path.vif, "variance inflation factor")
     ax.set_ylim(bottom=max(ax.get_ylim()[0], 0.01))
 
@@ -55,7 +51,7 @@ def mse(path: Path, ax: Axes) -> None:
         return _surface(path, ax, path.table.mse, "plug-in MSE")
     names = {"mse": "plug-in MSE", "variance": "variance", "bias2": "squared bias"}
     frame = path.table.rename(columns=names | {"error": "posterior error"})
-    log_scale(ax.yaxis)
+    log_scale(ax.yaxis, np.inf)
     _lines(path, ax, frame[[*names.values(), "posterior error"]], "squared error", by_size=False)
     ax.set_ylim(bottom=max(ax.get_ylim()[0], path.table[["mse", "error"]].min(axis=None) / 30))
     return None
@@ -108,7 +104,6 @@ def _lines(path: Path, ax: Axes, frame: pd.DataFrame, meaning: str, by_size: boo
 
 
 def _surface(path: Path, ax: Axes, values: pd.Series, meaning: str) -> None:
-    from matplotlib.colors import LogNorm
 
     grid = _plane(ax, values)
     least, (first, second) = values.min(), values.idxmin()
@@ -149,7 +144,6 @@ VERDICTS = {"no better": LIGHT_GREY, "wins in MSE": "#8ec5e6", "wins in MSE matr
 
 def region(dominance: Dominance, ax: Axes, **grids: Any) -> None:
     """The verdict on the first fit's filter, as its parameters vary: k=values, d=values."""
-    from matplotlib.colors import ListedColormap
 
     table = dominance.region(**grids)
     verdict = table.scalar.astype(int).mask(table.matrix, 2)

@@ -1,11 +1,11 @@
 """Plots of a study's results, and of a paper's reproduction."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
 
 from shrinkreg.errors import SpecificationError, listing, unknown
 from shrinkreg.render.plots.canvas import (
@@ -23,14 +23,9 @@ from shrinkreg.render.plots.canvas import (
 )
 from shrinkreg.render.summaries.papers import measure_name
 from shrinkreg.render.summaries.study import DAGGER, SYMBOLS, failures_in, shown, values_of, varied
+from shrinkreg.study import Simulation
+from shrinkreg.study.papers import Reproduction
 from shrinkreg.study.scoring import ZERO
-
-if TYPE_CHECKING:
-    import pandas as pd
-    from matplotlib.axes import Axes
-
-    from shrinkreg.study import Simulation
-    from shrinkreg.study.papers import Reproduction
 
 MARKERS = "osD^vP"
 LINEAR = ("coverage", "wins", "beats", "failed", "fallbacks", "difference")
@@ -64,7 +59,7 @@ def ratios(
     ax.set(ylim=(len(order) - 0.5, -0.5), xlabel=label(title, 70) + _footnote(marks))
     if _is_positive(values, measure):
         ax.axvline(1, color=GREY, linewidth=0.8, zorder=0)
-        _logarithmic(ax, "x")
+        log_scale(ax.xaxis)
     legend_above(ax, 4)
     make_room(ax, len(order), 0.4)
 
@@ -102,7 +97,7 @@ def lines(
     ax.set_xticks(at, [label(shown(value), 20) for value in points.index])
     ax.set(xlabel=SYMBOLS.get(x, x) + _footnote(marks), ylabel=label(title, 44))
     if _is_positive(points, measure):
-        _logarithmic(ax, "y")
+        log_scale(ax.yaxis)
     if others:
         mean = "Mean" if measure in LINEAR else "Geometric mean"
         over = listing(SYMBOLS.get(name, name) for name in others).replace("'", "")
@@ -150,19 +145,6 @@ def _typical(values: pd.DataFrame, measure: str) -> pd.Series:
         return np.exp(np.log(values).mean()) if _is_positive(values, measure) else values.mean()
 
 
-def _logarithmic(ax: Axes, which: str) -> None:
-    """With plain numbers at the ticks."""
-    from matplotlib.ticker import LogLocator, NullFormatter
-
-    getattr(ax, f"set_{which}scale")("log")
-    axis = ax.xaxis if which == "x" else ax.yaxis
-    low, high = axis.get_view_interval()
-    steps = (1.0,) if high > 300 * low else (1, 2, 5) if high > 5 * low else range(1, 10)
-    axis.set_major_locator(LogLocator(subs=list(steps)))
-    axis.set_major_formatter("{x:g}")
-    axis.set_minor_formatter(NullFormatter())
-
-
 PLOTS = {"ratios": ratios, "lines": lines}
 
 
@@ -180,8 +162,8 @@ def printed(result: Reproduction, ax: Axes) -> None:
         ax.scatter(rows["median"], rows.printed, 8, colour, alpha=0.5, linewidths=0, label=name)
     ends = [table["median"].min(), table["median"].max()]
     ax.plot(ends, ends, color=GREY, linewidth=0.8, label="equal")
-    for axis, values in ((ax.xaxis, table["median"]), (ax.yaxis, table.printed)):
-        log_scale(axis, values.max() / values.min())
+    log_scale(ax.xaxis)
+    log_scale(ax.yaxis)
     name = measure_name(result, measure)
     ax.set(xlabel=f"Our median {name} over draws of X", ylabel=f"Printed {name}")
     legend_above(ax)

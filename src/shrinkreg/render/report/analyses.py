@@ -4,18 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
+
+import pandas as pd
 
 from shrinkreg.analysis.comparison import Comparison, compare
 from shrinkreg.analysis.diagnosis import Diagnosis, diagnose
 from shrinkreg.errors import ShrinkregError
+from shrinkreg.model.result import Fit
 from shrinkreg.notice import Notice
 from shrinkreg.render.summaries.fit import estimates
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from shrinkreg.model.result import Fit
 
 T = TypeVar("T")
 

@@ -8,7 +8,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from shrinkreg.render.plots.canvas import OWN_AXES, drawn
+import matplotlib.style
+
+from shrinkreg.render.plots.canvas import drawn, offscreen
 
 HALF, WIDE = (4.1, 3.1), (5.0, 3.1)  # inches: small enough to stay legible on a phone
 MOST_VECTOR_POINTS = 200  # more points than this take less room as pixels
@@ -38,13 +40,11 @@ def figure(
     **options: Any,
 ) -> Figure:
     """Drawn without pyplot and without the user's styles, which it leaves as they were."""
-    import matplotlib.figure
-    import matplotlib.style
 
     with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        canvas = matplotlib.figure.Figure(size, layout="constrained")
-        for line in drawn(draw, result, canvas.add_subplot(gid=OWN_AXES), **options).lines:
+        canvas, ax = offscreen(size)
+        for line in drawn(draw, result, ax, **options).lines:
             line.set_rasterized(len(line.get_xydata()) > MOST_VECTOR_POINTS)  # type: ignore[arg-type]
         metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
         canvas.savefig(buffer := io.StringIO(), format="svg", dpi=170, metadata=metadata)

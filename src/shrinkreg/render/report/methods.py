@@ -1,23 +1,18 @@
 """A paragraph that can go into a paper as it stands, and the way to repeat the analysis."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from shrinkreg.errors import counted, listing
 from shrinkreg.explain.wording import confidence, number
+from shrinkreg.model.method import Method
+from shrinkreg.model.result import Fit
 from shrinkreg.render.about_fit import cited, title_of
 from shrinkreg.render.document import Block, Code, Notes
+from shrinkreg.render.report.analyses import Analyses
 from shrinkreg.render.report.references import cited_in
+from shrinkreg.render.report.repeating import Call
 from shrinkreg.shrinkage.rules import Rule
 from shrinkreg.version import __version__
-
-if TYPE_CHECKING:
-    from shrinkreg.model.method import Method
-    from shrinkreg.model.result import Fit
-    from shrinkreg.render.report.analyses import Analyses
-    from shrinkreg.render.report.repeating import Call
 
 SCALES = {"unit": "scaled to unit length", "sd": "scaled to unit variance", "none": "not scaled"}
 DESCRIPTIONS = {  # of the estimators that no formula or single source defines

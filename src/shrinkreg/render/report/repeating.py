@@ -8,18 +8,16 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from shrinkreg import datasets
 from shrinkreg.bases import BUILT_IN, Base
 from shrinkreg.core.rows import Rows
 from shrinkreg.model.method import OPTIONS
+from shrinkreg.model.result import Fit
 from shrinkreg.render.flags import flag_for
 from shrinkreg.shrinkage.catalogue import CATALOGUE, GENERAL_FORMS
 from shrinkreg.shrinkage.rules import Rule
-
-if TYPE_CHECKING:
-    from shrinkreg.model.result import Fit
 
 DEFAULTS = {
     "estimator": "adaptive",

@@ -1,26 +1,20 @@
 """The body of a report. A part that cannot be made gives way to the reason."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
 
+from shrinkreg.bases import Base
 from shrinkreg.errors import ShrinkregError
 from shrinkreg.render.about_fit import outcome_of
 from shrinkreg.render.document import Block, Notes
 from shrinkreg.render.plots import comparison as comparison_plots
 from shrinkreg.render.plots import diagnosis as diagnosis_plots
 from shrinkreg.render.plots import fit as fit_plots
-from shrinkreg.render.plots import residuals
 from shrinkreg.render.plots.coefficients import coefficients_from
+from shrinkreg.render.report.analyses import Analyses
 from shrinkreg.render.report.figures import WIDE, Figure, figure
 from shrinkreg.render.summaries import comparison as comparison_tables
 from shrinkreg.render.summaries import diagnosis as diagnosis_tables
 from shrinkreg.render.summaries import fit as fit_tables
-
-if TYPE_CHECKING:
-    from shrinkreg.bases import Base
-    from shrinkreg.render.report.analyses import Analyses
 
 Part = Block | list[Figure]  # figures in a list stand side by side
 
@@ -134,17 +128,17 @@ def _residual_plots(base: Base) -> Iterator[tuple[Callable[..., None], str]]:
             "funnel unequal variance."
         )
         line = "The response against the model's value for it."
-    yield residuals.residuals, band
-    yield residuals.observed, line
+    yield fit_plots.residuals, band
+    yield fit_plots.observed, line
     if not base.additive:
         return
     tails = "Normal errors follow the line. Ends that leave it are heavy tails or outliers."
-    yield residuals.quantiles, tails
+    yield fit_plots.quantiles, tails
     if "outliers" in base.allows_for:
-        yield residuals.weights, "Rows near 0 were treated as outliers, and count for little."
+        yield fit_plots.weights, "Rows near 0 were treated as outliers, and count for little."
     else:
         runs = (
             "Residuals in the order of the rows. Long runs on one side suggest serial correlation"
         )
         ending = ", which this model allows for." if base.ordered else "."
-        yield residuals.sequence, runs + ending
+        yield fit_plots.sequence, runs + ending

@@ -1,20 +1,16 @@
 """A diagnosis: the sentences, and then the figures behind them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
+from shrinkreg.analysis.diagnosis import Diagnosis
 from shrinkreg.explain.collinearity import HIGH_VIF
 from shrinkreg.explain.wording import fixed, number, probability, significant
 from shrinkreg.render.document import Block, Document, Notes, Table
 from shrinkreg.render.summaries.estimates import MOST_ROWS, largest_rows
-
-if TYPE_CHECKING:
-    from shrinkreg.analysis.diagnosis import Diagnosis
 
 LARGE_SHARE = 0.5  # of a coefficient's variance: Belsley's sign that it takes part
 MOST_COMPONENTS = 5  # components shown in the short table

@@ -1,8 +1,6 @@
 """A fit's summary: the intervals first, and the unshrunk fit beside the shrunk one."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +8,7 @@ import pandas as pd
 from shrinkreg.core.layout import INTERCEPT
 from shrinkreg.errors import listing
 from shrinkreg.explain.wording import capital, number, probability, significant
+from shrinkreg.model.result import Fit
 from shrinkreg.render.about_fit import deviations, estimator_of, tuning_of
 from shrinkreg.render.document import Document, Facts, Notes, Table
 from shrinkreg.render.summaries.estimates import (
@@ -18,9 +17,6 @@ from shrinkreg.render.summaries.estimates import (
     largest_rows,
     with_enough_digits,
 )
-
-if TYPE_CHECKING:
-    from shrinkreg.model.result import Fit
 
 
 def summary(

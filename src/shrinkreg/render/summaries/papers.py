@@ -1,22 +1,16 @@
 """A reproduction as a document: verdicts first, then the evidence."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from shrinkreg.explain.wording import percent, significant
 from shrinkreg.render.document import Block, Document, Facts, Heading, Notes, Table
 from shrinkreg.render.summaries.study import SYMBOLS
-from shrinkreg.study.papers import PAPERS
+from shrinkreg.study.papers import PAPERS, Reproduction
 from shrinkreg.study.papers.claims import VERDICTS
+from shrinkreg.study.papers.examples import Example
 from shrinkreg.study.papers.reproduction import LEVEL
-
-if TYPE_CHECKING:
-    from shrinkreg.study.papers import Reproduction
-    from shrinkreg.study.papers.examples import Example
 
 SOURCES = {
     "printed": ("", "printed"),

@@ -1,15 +1,9 @@
 """A path: where each criterion is least, and a sample of the grid."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from shrinkreg.analysis.paths import Path
 from shrinkreg.render.document import Document, Notes, Table
-
-if TYPE_CHECKING:
-    from shrinkreg.analysis.paths import Path
 
 
 def summary(path: Path, rows: int | None = 12) -> Document:

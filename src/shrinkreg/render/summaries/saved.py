@@ -1,19 +1,13 @@
 """A fit that was loaded from a file, and its predictions for new rows."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from shrinkreg.explain.wording import confidence
-from shrinkreg.render.about_fit import is_binary
+from shrinkreg.model.saving.saved import SavedFit
 from shrinkreg.render.document import Document, Notes, Table
 from shrinkreg.render.summaries.estimates import interval_labels
-
-if TYPE_CHECKING:
-    from shrinkreg.model.saving.saved import SavedFit
 
 
 def summary(saved: SavedFit, digits: int = 4) -> Document:
@@ -48,7 +42,7 @@ def predictions(
         found = found.drop(columns=["lower", "upper"], errors="ignore")
     kept = kept.rename(columns={name: f"{name} (given)" for name in ["row", *found]})
     table = pd.concat([kept, found.set_axis(kept.index)], axis=1).rename_axis("row")
-    what = "probability of" if is_binary(fit) else "value of"
+    what = "probability of" if fit.base.distribution.support.binary else "value of"
     what = "linear predictor for" if link else what
     span = f"{confidence(level)} interval"
     caption = "" if interval == "none" else f"The {span} is for {MEANINGS[interval]}. "

@@ -1,8 +1,6 @@
 """A study's results as a document: the ranking, and a table as the papers print it."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,10 +8,8 @@ import pandas as pd
 from shrinkreg.errors import SpecificationError, counted
 from shrinkreg.explain.wording import capital, number, percent, significant
 from shrinkreg.render.document import Document, Facts, Notes, ShownNumber, Table
+from shrinkreg.study import Simulation, Study
 from shrinkreg.study.scoring import ZERO
-
-if TYPE_CHECKING:
-    from shrinkreg.study import Simulation, Study
 
 DAGGER = "† leaves out replications that gave no estimate"
 SYMBOLS = {"rho": "ρ", "sigma": "σ", "beta": "β", "beta0": "β₀", "r2": "R²"}
