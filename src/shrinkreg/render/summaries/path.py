@@ -19,7 +19,7 @@ def summary(path: Path, rows: int | None = 12) -> Document:
             path.headline,
             Table(path.optima.rename_axis("criterion"), "Where each criterion is least"),
             Table(
-                shown.reset_index()[columns],
+                shown.reset_index()[columns].dropna(axis=1, how="all"),
                 f"{len(shown)} of the {len(table):,} points" if len(shown) < len(table) else "",
                 caption="error is the posterior expected squared error of the coefficients.",
                 labels={"gcv": "GCV", "mse": "plug-in MSE", "max_vif": "largest VIF"},
