@@ -49,7 +49,7 @@ class Design:
     levels: tuple[Any, Any] | None = None  # of a two-level response: coded 0, coded 1
     has_trials: bool = False
     groups: Array | None = None  # a code from 0 for each row
-    column_notices: tuple[Notice, ...] = ()
+    column_notices: tuple[Notice, ...] = ()  # those about rows are in the origin's tally
 
     @property
     def names(self) -> tuple[str, ...]:

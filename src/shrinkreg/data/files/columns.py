@@ -143,8 +143,6 @@ def _mostly(text: pa.ChunkedArray) -> Callable[[Callable[[str], object]], bool]:
 
 def refuse_mistyped(name: str, column: pd.Series) -> None:
     """Refuse a frame's text column that is numbers but for a few cells."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return
     text = emptied(pa.chunked_array([pa.array(column.astype("string"), pa.string())]), ())
     if text.null_count == len(text) or not _mostly(emptied(text, MISSING))(parse_number):
         return
