@@ -129,11 +129,11 @@ class Grid:
         items = limits.listed("beta", beta)
         items = [beta] if all(map(checks.is_number, items)) else items
         several = sum(not isinstance(item, str) for item in items) > 1
-        labels = (
-            item if isinstance(item, str) else f"given {i}" if several else "given"
-            for i, item in enumerate(items, 1)
-        )
-        return dict(zip(labels, map(self._beta, items), strict=True))
+        betas = {}
+        for number, item in enumerate(items, 1):
+            given = f"given {number}" if several else "given"
+            betas[item if isinstance(item, str) else given] = self._beta(item)
+        return betas
 
     def _beta(self, beta: Any) -> str | Slopes:
         if isinstance(beta, str):
@@ -159,13 +159,14 @@ class Grid:
             cell = self._cell(dict(zip(self.axes, point, strict=True)))
             cells.setdefault(tuple(cell.labels.values()), cell)
         for name, why in IGNORED.items():
-            varied = len(self.axes[name]) > 1 or name != "sigma"
+            harmless = name == "sigma" and len(self.axes[name]) == 1  # it adds no cells
             unused = all(cell.labels[name] is None for cell in cells.values())
-            if self.settings[name] is not None and varied and unused:
+            if self.settings[name] is not None and unused and not harmless:
                 raise SpecificationError(f"{name} would have no effect: {why}. Leave it out.")
         return tuple(cells.values())
 
     def _cell(self, labels: dict[str, Any]) -> Cell:
+        """A setting that does not apply to the cell has its label replaced by None."""
         values = {name: self.axes[name][label] for name, label in labels.items()}
         p, beta, base = values["p"], values["beta"], values["base"]
         if values["design"].uses_rho:

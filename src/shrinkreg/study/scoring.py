@@ -13,11 +13,12 @@ from shrinkreg.bases import BaseFit
 from shrinkreg.core.arrays import Array, dot
 from shrinkreg.engine import Prepared, Solution
 from shrinkreg.errors import SpecificationError, unknown
+from shrinkreg.inference import intervals
+from shrinkreg.inference.normal import Interval
 from shrinkreg.model.method import Method
 from shrinkreg.shrinkage.written import Arithmetic
 from shrinkreg.study import limits
 from shrinkreg.study.cells import Cell
-from shrinkreg.study.coverage import INTERVALS, Coverage
 from shrinkreg.study.samples import Population, Truth
 from shrinkreg.study.tally import Measures
 
@@ -28,6 +29,12 @@ OF_INTERVALS = ("coverage", "width")
 KNOWN = ("mse_exact", "mse_zero")
 COUNTS = ("beats", "wins", "fallbacks", "failed")
 KEYS = (*Cell.__annotations__, "k", "d", "estimator", "draw")
+
+INTERVALS: dict[str, Callable[[Solution, float], Interval]] = {
+    "default": intervals.default_interval,
+    "posterior": intervals.posterior_interval,
+    "wald": intervals.wald_interval,
+}
 
 
 @dataclass(frozen=True)
@@ -101,6 +108,35 @@ class Scoring:
         return scores
 
 
+class Coverage:
+    """How often, in one batch, the intervals that `sr.fit` would report hold the truth."""
+
+    def __init__(self, interval: str, level: float, truth: Array, first: int) -> None:
+        self.interval, self.level, self.truth, self.first = interval, level, truth, first
+        self._of_bases: dict[object, Interval] = {}
+
+    @np.errstate(invalid="ignore")
+    def scores(self, solution: Solution, ok: Array) -> dict[str, Array]:
+        """Means over the coefficients, with zeros where the estimator failed."""
+        lower, upper, truth = (a[..., self.first :] for a in (*self._limits(solution), self.truth))
+        known = (~np.isnan(lower)).sum(axis=-1)  # a constant column has no interval
+        return {
+            "coverage": np.where(ok, ((lower <= truth) & (truth <= upper)).sum(axis=-1) / known, 0),
+            "width": np.where(ok, np.nansum(upper - lower, axis=-1) / known, 0),
+        }
+
+    def _limits(self, solution: Solution) -> Interval:
+        prepared = solution.prepared
+        where = prepared.coordinates
+        restricted = where.exact or where.stochastic
+        if self.interval != "default" or restricted or not prepared.base.has_own_intervals:
+            return INTERVALS[self.interval](solution, self.level)
+        # A base's own intervals are slow, and the same for every estimator that shares its fit.
+        if (model := (prepared.base, where.intercept == "none")) not in self._of_bases:
+            self._of_bases[model] = intervals.base_interval(prepared, self.level)
+        return intervals.default_interval(solution, self.level, self._of_bases[model])
+
+
 class ExactErrors:
     """The MSE of the constant 0, and of each estimator that is linear in y."""
 
@@ -110,16 +146,19 @@ class ExactErrors:
         self._mse: list[float] = []
 
     def add(self, method: Method, solution: Solution, exists: bool) -> None:
-        linear = exists and _is_linear_in_y(method, solution)
-        self._mse.append(self._mse_of(solution) if linear else np.nan)
+        self._mse.append(self._mse_of(solution) if exists and method.estimator.linear else np.nan)
 
     def _mse_of(self, solution: Solution) -> float:
-        prepared, probes = solution.prepared, self.population.probes
-        if probes is None or solution.shrunk.factors is None:
+        """A filter on least squares is linear in y if its factors have no axis of replications."""
+        prepared, factors = solution.prepared, solution.shrunk.factors
+        least_squares = prepared.base.closed_form and prepared.coordinates.stochastic is None
+        if not least_squares or factors is None or factors.ndim > 1:
+            return np.nan
+        if (probes := self.population.probes) is None:
             return np.nan
         if id(prepared) not in self._on_probes:
             self._on_probes[id(prepared)] = replace(prepared, base_fit=BaseFit(probes))
-        coef = self._on_probes[id(prepared)].problem.coef(solution.shrunk.factors)[:, self.first :]
+        coef = self._on_probes[id(prepared)].problem.coef(factors)[:, self.first :]
         bias, spread = coef[0] - self.population.coef[self.first :], coef[1:] - coef[0]
         return float(dot(bias, bias) + np.vdot(spread, spread))
 
@@ -127,13 +166,6 @@ class ExactErrors:
         truth = self.population.coef[self.first :]
         zero = np.full(len(self._mse), truth @ truth)
         return {"mse_exact": np.array(self._mse), "mse_zero": zero}
-
-
-def _is_linear_in_y(method: Method, solution: Solution) -> bool:
-    """Whether it is a filter on least squares, with the same factors in every replication."""
-    prepared, factors = solution.prepared, solution.shrunk.factors
-    is_fixed_filter = method.estimator.linear and factors is not None and factors.ndim == 1
-    return is_fixed_filter and prepared.base.closed_form and prepared.coordinates.stochastic is None
 
 
 def _own_measure(name: str, measure: Any, coef: Array, truth: Truth) -> Array:

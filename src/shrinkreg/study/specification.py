@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
+import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,14 +18,14 @@ from shrinkreg.bases import Base
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.coordinates import Intercept, Scale
+from shrinkreg.data.files import expanded
 from shrinkreg.data.types import Read, TableOrPath
-from shrinkreg.errors import SpecificationError, unknown
+from shrinkreg.errors import DataError, SpecificationError, unknown
 from shrinkreg.model.method.lineup import Estimators
 from shrinkreg.notice import Notice
 from shrinkreg.shrinkage.shrinker import Shrinker
 from shrinkreg.study import limits
 from shrinkreg.study.cells import Cell
-from shrinkreg.study.files import read_settings
 from shrinkreg.study.grid import Grid
 from shrinkreg.study.jobs import Job, jobs_of
 from shrinkreg.study.lineup import Lineup
@@ -37,6 +38,8 @@ Varied: TypeAlias = T | Sequence[T] | Array  # one value, or several for the gri
 Beta: TypeAlias = str | ArrayLike | Mapping[str, float]
 OwnRule: TypeAlias = str | Callable[[Canonical], ArrayLike]
 OwnFilter: TypeAlias = str | Callable[..., Array] | Shrinker | Mapping[str, str | Sequence[float]]
+
+FILE_VERSION = 1
 
 # What other tools call a setting, where spelling alone would suggest the wrong one.
 SYNONYMS = {
@@ -167,7 +170,7 @@ class Study(_CheckedSpelling):
     @staticmethod
     def load(path: str | os.PathLike[str]) -> Study:
         """Read a study from a TOML file whose keys are these settings."""
-        return Study(**read_settings(path, Study.__annotations__))
+        return Study(**_read_settings(path))
 
     def replace(self, **changes: Any) -> Study:
         """The same study with some settings changed."""
@@ -211,3 +214,49 @@ class Study(_CheckedSpelling):
         sizes = {"cells": len(self.cells), "estimators": len(self.lineup.entries)}
         sizes |= {"draws": self.draws, "reps": self.reps}
         return f"Study({', '.join(f'{name}: {size:,}' for name, size in sizes.items())})"
+
+
+def _read_settings(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """Nothing in a study file is ever evaluated."""
+    try:
+        with (file := expanded(path)).open("rb") as stream:
+            content = stream.read(limits.LIMITS["bytes in its file"] + 1)
+        size = max(len(content), file.stat().st_size)
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise DataError(f"Cannot read the study '{path}': {cause}.") from None
+    limits.within_limit("bytes in its file", size)
+    try:
+        settings = tomllib.loads(content.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise DataError(f"The study '{path}' is not UTF-8 text. Save it as that.") from None
+    except (ValueError, RecursionError) as error:
+        raise SpecificationError(
+            f"The study '{path}' is not valid TOML: {error}. Write one setting on each line, with "
+            'words in quotes, as in n = [50, 100] and beta = "top".'
+        ) from None
+    if (version := settings.pop("version", FILE_VERSION)) != FILE_VERSION:
+        raise SpecificationError(
+            f"The study '{path}' has version {checks.brief(version)}, and this shrinkreg reads "
+            f"version {FILE_VERSION}. Upgrade shrinkreg."
+        )
+    _refuse_strays(path, settings)
+    if isinstance(settings.get("x"), str):
+        settings["x"] = file.parent / expanded(settings["x"])
+    return settings
+
+
+def _refuse_strays(path: object, settings: dict[str, Any]) -> None:
+    """A setting added at the end of a file would pass for an estimator, a filter or a slope."""
+    known = Study.__annotations__
+    for table, entries in settings.items():
+        by_column = table == "beta" and "x" in settings  # whose names are checked against X's
+        if by_column or table not in known or not isinstance(entries, dict):
+            continue
+        for key in entries:
+            if key in known:
+                raise SpecificationError(
+                    f"In '{path}', {key} comes after [{table}], so TOML reads it as part of that. "
+                    "Move it above the first heading in brackets or, if it belongs there, give it "
+                    "a name that no setting has."
+                )
