@@ -30,6 +30,9 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent
 CACHE = Path(tempfile.gettempdir(), "shrinkreg-revisions")
 TIMED_TOPICS = ["features", "bases", *run.TOPICS]
+# A batch of GLM fits starts in single precision and stops within about 1e-7 of each maximum, so a
+# draw that happens to be near zero is judged on the scale of the other draws.
+BATCHED_TOPICS = ["bootstrap", "studies"]
 SLOWER = 1.1
 NOTICEABLE = 0.003  # seconds
 
@@ -74,22 +77,22 @@ def cached_record(tree, topic, only):
     return path.read_bytes()
 
 
-def gaps(old, new):
-    """Relative differences. An entry that is tiny beside the others is judged on their scale."""
+def gaps(old, new, floor):
+    """Relative differences, taking each entry to be at least `floor` times the largest."""
     largest = np.abs(old[np.isfinite(old)]).max(initial=0)
     with np.errstate(invalid="ignore"):
-        gap = np.abs(new - old) / np.maximum(np.abs(old), max(1e-3 * largest, 1e-7))
+        gap = np.abs(new - old) / np.maximum(np.abs(old), max(floor * largest, 1e-7))
     same = (old == new) | (np.isnan(old) & np.isnan(new))
     return np.where(same, 0, np.where(np.isnan(gap), np.inf, gap))
 
 
-def difference(old, new, tolerance, wording):
+def difference(old, new, tolerance, floor, wording):
     """How two recorded (kind, value) pairs differ, or None."""
     (kind, before), (new_kind, after) = old, new
     if kind == new_kind == "numbers":
         if before.shape != after.shape:
             return f"shape {before.shape} -> {after.shape}"
-        gap = gaps(before, after).ravel()
+        gap = gaps(before, after, floor).ravel()
         if gap.max(initial=0) <= tolerance:
             return None
         at = gap.argmax()
@@ -101,7 +104,7 @@ def difference(old, new, tolerance, wording):
     return None
 
 
-def differences(old, new, tolerance, wording):
+def differences(old, new, tolerance, floor, wording):
     """A list of lines for each case that differs."""
     for case in old | new:
         before, after = old.get(case, {}), new.get(case, {})
@@ -115,7 +118,7 @@ def differences(old, new, tolerance, wording):
                 continue  # the failure is listed, and not each thing that it takes away
             if kinds == {"absent", "wording"} and not wording:
                 continue
-            if found := difference(*sides, tolerance, wording):
+            if found := difference(*sides, tolerance, floor, wording):
                 lines.append(f"  {name or 'result'}: {found}")
         if lines:
             yield case, lines
@@ -134,7 +137,8 @@ def outputs(options):
     for topic in chosen(options.topics, TOPICS):
         old = pickle.loads(cached_record(release, topic, options.only))
         new = pickle.loads(record(ROOT, topic, options.only))
-        found = dict(differences(old, new, options.tolerance, options.wording))
+        floor = 1 if topic in BATCHED_TOPICS else 1e-3
+        found = dict(differences(old, new, options.tolerance, floor, options.wording))
         for case, lines in found.items():
             print(f"{topic}: {case}", *lines[: options.lines], sep="\n")
             if len(lines) > options.lines:

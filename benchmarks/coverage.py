@@ -20,13 +20,13 @@ from shrinkreg.core.rows import Rows
 from shrinkreg.engine import prepare, shrink
 from shrinkreg.inference import intervals
 from shrinkreg.model.method import Method
-from shrinkreg.shrinkage.catalogue import CATALOGUE
+from shrinkreg.shrinkage.catalogue import ALL
 
 LEVEL, FLOOR = 0.95, 0.935
 DIRECTIONS = ("leading", "random", "sparse", "last")
 BATCH = 1000
 # Searching these two filters' k and d together would take four fifths of the time.
-ESTIMATORS = [f"{name}(k=hkb)" if name in ("ntpkl", "mtpkl1") else name for name in CATALOGUE]
+ESTIMATORS = [f"{name}(k=hkb)" if name in ("ntpkl", "mtpkl1") else name for name in ALL]
 
 
 def cells(sizes, correlations, strengths):
@@ -54,6 +54,8 @@ def responses(base, eta, count, rng):
         return 1.0 * rng.negative_binomial(3, 3 / (3 + mean))
     if base == "gamma":
         return rng.gamma(3, mean)
+    if base == "inverse_gaussian":
+        return rng.wald(mean, 10)
     if base == "ar1":
         noise[:, 0] /= np.sqrt(1 - 0.6**2)
         return eta + lfilter([1], [1, -0.6], noise)
@@ -154,7 +156,7 @@ def methods(replications=5000, bootstrapped=200):
                 (number, direction),
                 beta,
                 limits,
-                fit.base_normal.interval(LEVEL),
+                intervals.base_normal(fit.solution.prepared).interval(LEVEL),
             )
     tally.show("Method")
     return True

@@ -20,7 +20,7 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 import shrinkreg as sr
-from shrinkreg.bases.glm import Logistic, NegativeBinomial, Poisson
+from shrinkreg.bases import Logistic, NegativeBinomial, Poisson
 
 SEED, REPS = 2027, 12  # not a seed on which anything was chosen; X is drawn anew each time
 AXES = {
@@ -63,7 +63,7 @@ def ours(base):
     return lambda x, y: sr.fit(x, y, base=base).solution.coef
 
 
-CONTESTS = {  # the base that draws the data, the default, and its rivals
+COMPARISONS = {  # the base that draws the data, the default, and its rivals
     "logistic": (
         Logistic(),
         ours("logistic"),
@@ -81,7 +81,7 @@ CONTESTS = {  # the base that draws the data, the default, and its rivals
 def cell(task):
     """For each rival, the ratios of coefficient MSE, of excess loss and of loss on new rows."""
     seed, name, (n, p, rho, beta, signal) = task
-    rng, (truth, default, rivals) = np.random.default_rng([SEED, seed]), CONTESTS[name]
+    rng, (truth, default, rivals) = np.random.default_rng([SEED, seed]), COMPARISONS[name]
     lag, likelihood = abs(np.subtract.outer(range(p), range(p))), truth.likelihood
     totals = np.zeros((1 + len(rivals), 3))
     for rep in range(REPS):
@@ -92,8 +92,9 @@ def cell(task):
         b = b * SIGNAL.get(name, SIGNAL["counts"])[signal] / np.sqrt(b @ correlation @ b)
         level = -0.5 if name == "logistic" else 0.5
         x, new = (rng.normal(size=(rows, p)) @ root.T for rows in (n, 2000))
-        y, eta = likelihood.draw(level + x @ b, rng), level + new @ b
-        outcomes = likelihood.draw(eta, rng)
+        y = truth.distribution.draw(likelihood.mean(level + x @ b), rng)
+        eta = level + new @ b
+        outcomes = truth.distribution.draw(likelihood.mean(eta), rng)
         for total, method in zip(totals, [default, *rivals.values()], strict=True):
             with warnings.catch_warnings(action="ignore"):
                 coef = method(x, y)
@@ -124,7 +125,7 @@ def breast_cancer():
 def main(names):
     if "logistic" in names:
         print("Breast cancer log loss: {:.4f}, against {:.4f}".format(*breast_cancer()), flush=True)
-    grid = itertools.product(CONTESTS, itertools.product(*AXES.values()))
+    grid = itertools.product(COMPARISONS, itertools.product(*AXES.values()))
     with ProcessPoolExecutor(initializer=threadpool_limits, initargs=(1,)) as pool:
         rows = pool.map(cell, [(i, *task) for i, task in enumerate(grid) if task[0] in names])
         measures = ["coefficient MSE", "excess loss", "loss"]
@@ -138,4 +139,4 @@ def main(names):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or CONTESTS)
+    main(sys.argv[1:] or COMPARISONS)
