@@ -28,6 +28,15 @@ class Likelihood:
     """Of any distribution with any link. Arrays are (members, rows).
 
     The common pairs subclass this with closed forms, which are quicker and keep more digits.
+
+    Args:
+        distribution: how the response scatters about its mean.
+        link: how the mean follows from the linear predictor.
+
+    Examples:
+        >>> likelihood = sr.bases.Likelihood(sr.bases.Gamma().distribution, sr.bases.Identity())
+        >>> likelihood.information(np.array([1.0, 2.0]))
+        array([1.  , 0.25])
     """
 
     canonical: ClassVar[bool] = False  # the curvature does not depend on the response

@@ -79,12 +79,12 @@ def _measure_columns(rows: RowSource, rough: Factor) -> tuple[Spread, Array]:
     spread = rough.spread
     centre = rough.origin if (spread.raw > UNCENTRED_SDS * spread.centred).any() else None
 
-    @np.errstate(invalid="ignore", over="ignore")
     def moments(block: Rows) -> tuple:
         x = block.matrix if centre is None else block.x[:] - centre
         weights = block.total_weights
         weights = np.ones(len(x)) if weights is None else weights
-        return weights.sum(axis=-1), weights @ x, weights @ (x * x), block.count
+        with np.errstate(invalid="ignore", over="ignore"):
+            return weights.sum(axis=-1), weights @ x, weights @ (x * x), block.count
 
     total, sums, squares, count = rows.reduce(moments, add_each)
     if not np.isfinite(squares).all():

@@ -64,11 +64,11 @@ class Surface(BasisRows):
         """The gradient alone, with each row's share in single precision."""
         likelihood = self.likelihood
 
-        @np.errstate(all="ignore")
         def of_block(block: Rows, columns: BasisColumns, eta: Array) -> tuple:
-            score = likelihood.slopes(block.y, eta.astype(np.float32))[0]
-            weights = block.total_weights
-            return (columns.project(score if weights is None else score * weights),)
+            with np.errstate(all="ignore"):
+                score = likelihood.slopes(block.y, eta.astype(np.float32))[0]
+                weights = block.total_weights
+                return (columns.project(score if weights is None else score * weights),)
 
         return self._sums(of_block, theta)[0]
 

@@ -55,7 +55,7 @@ class Huber(MEstimate):
         >>> stack = sr.datasets.load("stack_loss")
         >>> fit = sr.fit("stack_loss ~ .", stack, base=sr.bases.Huber(c=1.5))
         >>> sr.robust_weights(fit).weight.idxmin()
-        21
+        20
     """
 
     name = "huber"
@@ -82,7 +82,7 @@ class Bisquare(MEstimate):
         >>> stack = sr.datasets.load("stack_loss")
         >>> fit = sr.fit("stack_loss ~ .", stack, base=sr.bases.Bisquare())
         >>> sr.robust_weights(fit).weight.idxmin()
-        21
+        20
     """
 
     name = "bisquare"

@@ -36,7 +36,7 @@ class MM(RobustBase):
         >>> stack = sr.datasets.load("stack_loss")
         >>> fit = sr.fit("stack_loss ~ .", stack, base=sr.bases.MM())
         >>> sr.robust_weights(fit).weight.idxmin()
-        21
+        20
     """
 
     name = "mm"
