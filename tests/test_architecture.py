@@ -46,7 +46,6 @@ def cycles(imported):
             found.append(" -> ".join(circle))
 
 
-@pytest.mark.xfail(strict=False)
 def test_no_files_import_each_other_in_a_circle():
     imported = imports("shrinkreg")
     # A result reaches up to `render` to print itself.
@@ -147,7 +146,6 @@ def questions_of_identity(code):
     return [node for node in ast.walk(tree) if asks(node)]
 
 
-@pytest.mark.xfail(strict=False)
 def test_nothing_outside_bases_asks_which_base_it_has():
     found = [
         f"{path.relative_to(SOURCE)}:{node.lineno}: {ast.unparse(node):.80}"

@@ -220,7 +220,7 @@ def test_a_study_draws_from_it_and_covers(base):
         seed=1, coverage=True, **dispersion,
     )  # fmt: skip
     (row,) = sr.simulate(study).table.itertuples()
-    assert row.failed == 0 and row.bias2 < 0.1 * row.mse
+    assert row.failed == 0 and row.bias**2 < 0.1 * row.mse
     assert 0.9 < row.coverage < 0.99
 
 

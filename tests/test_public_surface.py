@@ -50,7 +50,6 @@ def omissions(value):
     return lacking + [name for name in inspect.signature(value).parameters if name not in described]
 
 
-@pytest.mark.xfail(strict=False)
 @pytest.mark.parametrize("name", PUBLIC)
 def test_a_public_name_documents_its_arguments_result_and_use(name):
     lacking = omissions(PUBLIC[name])
@@ -105,7 +104,6 @@ def untyped(expressions, folder):
     ]
 
 
-@pytest.mark.xfail(strict=False)
 def test_mypy_sees_the_public_names_with_their_types(tmp_path):
     members = ["fit", "fit.coef", "fit.table()", "fit.predict(frame)", "fit.summary()", "fit.df"]
     control = "eval('1')"

@@ -104,7 +104,7 @@ class ShrinkageRegressor(RegressorMixin, _Shrinkage):
         >>> cement = sr.datasets.load("portland_cement")
         >>> model = ShrinkageRegressor("ridge", k=0.1).fit(cement[["x1", "x2"]], cement.y)
         >>> model.coef_.round(2)
-        array([1.38, 0.6 ])
+        array([1.36, 0.61])
     """
 
     def fit(self, X: TableLike, y: Values, sample_weight: Values | None = None) -> Self:

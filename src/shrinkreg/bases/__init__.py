@@ -41,7 +41,7 @@ BASES: dict[str, type[Base]] = {
         Heteroscedastic,
     )
 }
-BUILT_IN = frozenset(BASES.values())
+_BUILT_IN = frozenset(BASES.values())
 DEFAULT_BASE: Base = LeastSquares()
 
 
@@ -62,12 +62,22 @@ def register(base: Kind) -> Kind:
         >>> BASES.pop("strict") is Strict
         True
     """
-    if BASES.get(base.name) in BUILT_IN:
+    if BASES.get(base.name) in _BUILT_IN:
         raise SpecificationError(
             f"'{base.name}' is a base of the package. Give yours another name."
         )
     BASES[base.name] = base
     return base
+
+
+def is_built_in(base: Base) -> bool:
+    """Whether any installation of the package knows it by name."""
+    return type(base) in _BUILT_IN
+
+
+def is_registered(base: Base) -> bool:
+    """Whether its name would give it back."""
+    return BASES.get(base.name) is type(base)
 
 
 __all__ = [

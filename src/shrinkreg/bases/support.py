@@ -84,7 +84,12 @@ class Seen(NamedTuple):
 
 
 class Support(ABC):
-    """The values that a distribution gives."""
+    """The values that a distribution gives. A subclass needs a `name` and `contains`.
+
+    Examples:
+        >>> sr.bases.Poisson().distribution.support.name
+        'count'
+    """
 
     name: ClassVar[str]  # as in "a count response"
     whole: ClassVar[bool] = False  # they are whole numbers
@@ -129,7 +134,12 @@ class Support(ABC):
 
 
 class Real(Support):
-    """Any number."""
+    """Any number.
+
+    Examples:
+        >>> sr.bases.Real().contains(np.array([0, 0.5, 2]))
+        array([ True,  True,  True])
+    """
 
     name = "measured"
 
@@ -141,7 +151,12 @@ class Real(Support):
 
 
 class Positive(Support):
-    """Amounts above 0."""
+    """Amounts above 0.
+
+    Examples:
+        >>> sr.bases.Positive().contains(np.array([0, 0.5, 2]))
+        array([False,  True,  True])
+    """
 
     name = "positive"
 
@@ -154,7 +169,12 @@ class Positive(Support):
 
 
 class Counts(Support):
-    """0, 1, 2 and so on."""
+    """0, 1, 2 and so on.
+
+    Examples:
+        >>> sr.bases.Counts().contains(np.array([0, 0.5, 2]))
+        array([ True, False,  True])
+    """
 
     name = "count"
     whole = True
@@ -183,7 +203,12 @@ class Counts(Support):
 
 
 class Binary(Support):
-    """0 or 1. With trials, the response is a proportion and the trials are its weight."""
+    """0 or 1. With trials, the response is a proportion and the trials are its weight.
+
+    Examples:
+        >>> sr.bases.Binary().contains(np.array([0, 0.5, 2]))
+        array([ True, False, False])
+    """
 
     name = "binary"
     whole = True

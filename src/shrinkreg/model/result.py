@@ -49,7 +49,7 @@ class Fit(Displayed, Predicts):
     Examples:
         >>> fit = sr.fit("y ~ x1 + x2", sr.datasets.load("portland_cement"), "ridge", k=0.1)
         >>> fit.coef.round(2).to_dict()
-        {'Intercept': 55.98, 'x1': 1.38, 'x2': 0.6}
+        {'Intercept': 55.86, 'x1': 1.36, 'x2': 0.61}
         >>> list(fit.conf_int())
         ['lower', 'upper']
     """

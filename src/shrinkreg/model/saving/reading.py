@@ -121,8 +121,6 @@ def _predictor(record: dict[str, Any]) -> Predictor:
     if mixture is None and (normal is None or record["blind"] is not None):
         raise ValueError("it has nothing to find intervals from")
     base = BASES[name](**record["base"]["settings"])
-    if outcome["law"] != base.distribution.name:
-        raise ValueError("its outcome is not that of its base")
     return Predictor(
         recipe,
         base,

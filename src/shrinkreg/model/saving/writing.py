@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkreg.bases import BASES
+from shrinkreg.bases import is_registered
 from shrinkreg.core.arrays import Array
 from shrinkreg.data.files import write_atomically
 from shrinkreg.data.types import FilePath
@@ -24,7 +24,7 @@ NUMBER_BYTES = 25  # as text, at most
 
 def save(fit: Estimates, model: Predictor, path: FilePath, last_row: bool) -> None:
     design, solution = fit.design, fit.solution
-    if BASES.get(model.base.name) is not type(model.base):
+    if not is_registered(model.base):
         raise SpecificationError(
             "A saved fit names its base, and holds no code. To save a fit on a base of your own, "
             "pass its class to sr.bases.register, here and wherever the fit is loaded."

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from shrinkreg.bases import BUILT_IN
+from shrinkreg.bases import is_built_in
 from shrinkreg.data.files import write_atomically
 from shrinkreg.data.types import Data, FormulaOrX
 from shrinkreg.errors import SpecificationError, counted, listing
@@ -72,7 +72,7 @@ def report(
         raise SpecificationError("A report needs a model and its data, or a fit from sr.fit.")
     else:
         fit = fitting.fit(model, data, estimator or "adaptive", **options)
-        if type(fit.base) not in BUILT_IN:
+        if not is_built_in(fit.base):
             options["base"] = fit.base  # its name would mean nothing to the command
         call = Call(model, data, {"estimator": estimator, **options, **display})
     title = title or f"Regression report: {fit.design.response}"

@@ -11,7 +11,7 @@ from numbers import Real
 from typing import Any
 
 from shrinkreg import datasets
-from shrinkreg.bases import BUILT_IN, Base
+from shrinkreg.bases import Base, is_built_in
 from shrinkreg.core.rows import Rows
 from shrinkreg.model.method import OPTIONS
 from shrinkreg.model.result import Fit
@@ -113,7 +113,7 @@ def _not_default(options: Mapping[str, Any]) -> dict[str, Any]:
     for name in sorted(options, key=lambda name: (name != "estimator", name)):
         value = options[name]
         if isinstance(value, Base):
-            value = value.label if type(value) in BUILT_IN else UNKNOWN
+            value = value.label if is_built_in(value) else UNKNOWN
         comparable = isinstance(value, str | Real | tuple)
         if not (value is None or (comparable and value in (DEFAULTS.get(name), ()))):
             kept[name] = value
