@@ -86,8 +86,7 @@ class AR1(Base):
         rho, converged, explosive = self._rho(series, exact)
 
         gram, change, squares = series.fit(rho)
-        multipliers, log_determinant = series.multipliers(rho)
-        whitened = np.maximum((multipliers * squares).sum(axis=(-2, -1)), 0) * ~exact
+        whitened = np.maximum((series.multipliers(rho) * squares).sum(axis=(-2, -1)), 0) * ~exact
         information = regression.informed(factor, gram)
         information = regression.centred_on(information, theta + change, whitened)
         batch = factor.response.shape[:-1]
@@ -101,7 +100,7 @@ class AR1(Base):
             base=self,
             rho=rho.reshape(batch),
             explosive=explosive.reshape(batch),
-            log_determinant=log_determinant.reshape(batch),
+            log_determinant=series.log_determinant(rho).reshape(batch),
             durbin_watson=durbin_watson.reshape(batch),
         )
 

@@ -39,10 +39,9 @@ def maximum_likelihood(series: Series, iterations: int) -> tuple[Array, Array]:
 
 
 def _log_likelihood(series: Series, rho: Array, squares: Array) -> Array:
-    multipliers, log_determinant = series.multipliers(rho)
-    rss = (multipliers * squares).sum(axis=(-2, -1))
+    rss = (series.multipliers(rho) * squares).sum(axis=(-2, -1))
     rss = np.where(rss.real > 1e-300, rss, 1e-300)
-    return (log_determinant - series.counts.sum(axis=-1) * np.log(rss)) / 2
+    return (series.log_determinant(rho) - series.counts.sum(axis=-1) * np.log(rss)) / 2
 
 
 def _fixed_point(

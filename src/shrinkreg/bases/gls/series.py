@@ -45,20 +45,27 @@ class Series:
     def take(self, members: Array) -> Series:
         return Series(self.lags, self.products[members], self.counts[members])
 
-    def multipliers(self, rho: Array) -> tuple[Array, Array]:
-        """(members, L, 3) of the products in the whitened sum, and the log-determinant of Ω⁻¹."""
+    def multipliers(self, rho: Array) -> Array:
+        """(members, L, 3) of the products in the whitened sum."""
         phi, precision = carried(rho[:, None], self.lags)
-        multipliers = np.stack([1 - phi, phi * (phi - 1), phi], axis=-1) * precision[..., None]
-        return multipliers, dot(self.counts, np.log(precision))
+        kept = precision * (1 - phi)
+        return np.stack([kept, -phi * kept, phi * precision], axis=-1)
+
+    def log_determinant(self, rho: Array) -> Array:
+        """Of Ω⁻¹."""
+        return dot(self.counts, np.log(carried(rho[:, None], self.lags)[1]))
 
     def fit(self, rho: Array) -> tuple[Array, Array, Array]:
         """The information, the change in `theta`, and the residuals' own sums (members, L, 3)."""
         size, r = len(rho), self.products.shape[-1] - 1
         flat = self.products.reshape(size, -1, (r + 1) ** 2)
-        whitened = (self.multipliers(rho)[0].reshape(size, 1, -1) @ flat).reshape(size, r + 1, -1)
+        whitened = (self.multipliers(rho).reshape(size, 1, -1) @ flat).reshape(size, r + 1, -1)
         change = solve(whitened[:, :r, :r], whitened[:, :r, r])
         residual = side_by_side(-change, np.ones(1))
-        squares = times(flat, (residual[:, :, None] * residual[:, None, :]).reshape(size, -1))
+        half = (self.products.reshape(size, -1, r + 1) @ residual[..., None]).reshape(
+            size, -1, r + 1
+        )
+        squares = times(half, residual)
         return whitened[:, :r, :r], change, np.maximum(squares, 0).reshape(size, -1, 3)
 
 
