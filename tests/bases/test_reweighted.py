@@ -10,7 +10,7 @@ from support import FIXTURES, InParts, collinear
 
 import shrinkreg as sr
 from shrinkreg.bases import BASES
-from shrinkreg.bases.robust import median
+from shrinkreg.bases.robust import scales
 from shrinkreg.core.factor import NotFiniteError
 from shrinkreg.core.rows import Rows
 from shrinkreg.engine import prepare, shrink
@@ -89,8 +89,8 @@ def test_a_fold_that_loses_a_level_equals_the_fit_without_it(base):
 @pytest.mark.parametrize("base", [name for name in VARIANTS if name != "mm"])
 @pytest.mark.parametrize("origin", [0, 1e7])
 def test_rows_in_parts_give_the_same_fit(base, origin, monkeypatch):
-    monkeypatch.setattr(median, "KEPT", 40)
-    monkeypatch.setattr(median, "BINS", 64)
+    monkeypatch.setattr(scales, "KEPT", 40)
+    monkeypatch.setattr(scales, "BINS", 64)
     x, y = sample(301)
     rng = np.random.default_rng(2)
     rows = Rows(x + origin, y, rng.uniform(0.5, 2, 301), rng.normal(size=301))

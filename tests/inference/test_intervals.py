@@ -8,7 +8,7 @@ import shrinkreg as sr
 from shrinkreg.core.rows import Rows
 from shrinkreg.engine import prepare, shrink
 from shrinkreg.inference import intervals
-from shrinkreg.inference.marginals import Marginals
+from shrinkreg.inference.mixture import Marginals
 from shrinkreg.model.fitting import fit_data
 from shrinkreg.model.method import Method
 from shrinkreg.shrinkage.catalogue import CATALOGUE

@@ -23,8 +23,8 @@ BINARY, COUNTS = np.arange(40) % 2, np.arange(40) % 5
         (COUNTS + 0.5, "negbin", "whole counts.*gamma.*offset"),
         (COUNTS * 0, "poisson", "0 in every row"),
         (np.where(BINARY, "yes", "no"), "poisson", 'base="logistic"'),
-        (COUNTS, "gamma", "above 0.*poisson"),
-        (BINARY, "gamma", "above 0.*logistic"),
+        (COUNTS, "gamma", "positive values.*poisson"),
+        (BINARY, "gamma", "positive values.*logistic"),
     ],
 )
 def test_an_unsuitable_response_is_refused_with_the_base_to_use(y, base, advice):

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from types import MappingProxyType
 from typing import ClassVar, Literal, Self
 
 from shrinkreg import checks
@@ -48,6 +49,9 @@ class Base(ABC):
     quick: ClassVar[bool] = False  # a batch takes only a few passes
     refit_when_restricted: ClassVar[bool] = True  # its weights depend on its estimate
     allows_for: ClassVar[frozenset[Departure]] = frozenset()
+    # The base to turn to from this one, for a departure that it does not allow for.
+    remedies: ClassVar[Mapping[Departure, str]] = MappingProxyType({})
+    ratio_test: ClassVar[str | None] = None  # the name of what `likelihood_lost` gives, if anything
     robustness: ClassVar[int] = 3  # of two bases, the higher assumes less and judges the other
 
     @abstractmethod
@@ -76,11 +80,6 @@ class Base(ABC):
     def ratio(self) -> str | None:
         """What exp(coefficient) is called, if it is a ratio."""
         return self.link.ratio(self.distribution.mean_name)
-
-    @property
-    def remedies(self) -> Mapping[Departure, str]:
-        """The base to turn to from this one, for a departure that it does not allow for."""
-        return {}
 
     @property
     def label(self) -> str:
@@ -130,11 +129,6 @@ class Base(ABC):
     def held_out_loss(self, rows: Rows, eta: Array, auxiliary: Array, scale: Array) -> Array:
         """The same, for a base that also needs the rows' extras or its auxiliary coefficients."""
         return self.loss(rows.y, eta, scale)
-
-    @property
-    def ratio_test(self) -> str | None:
-        """The name of the test that `likelihood_lost` gives, if there is one."""
-        return None
 
     def likelihood_lost(
         self, fit: BaseFit, rows: RowSource, intercept: bool, kept: list[int]

@@ -28,13 +28,10 @@ class LeastSquares(Base):
     quick = True
     refit_when_restricted = False
     robustness = 0
+    ratio_test = "likelihood-ratio tests"
 
     def fit(self, rows: RowSource, intercept: bool) -> BaseFit:
         return BaseFit(factorise(rows))
-
-    @property
-    def ratio_test(self) -> str:
-        return "likelihood-ratio tests"
 
     def likelihood_lost(
         self, fit: BaseFit, rows: RowSource, intercept: bool, kept: list[int]

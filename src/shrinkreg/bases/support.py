@@ -123,14 +123,9 @@ class Support(ABC):
         self.check_values(data.rows, name, title)
 
     def check_values(self, rows: RowSource, name: str, title: str) -> None:
-        def first_outside(part: Rows) -> list[float]:
-            if not np.isfinite(part.y).all():
-                raise NotFiniteError
-            return part.y[~self.contains(part.y)][:1].tolist()
-
-        if outside := rows.reduce_parts(first_outside, lambda first, later: first or later):
+        if not rows.reduce_parts(lambda part: bool(self.contains(part.y).all()), min):
             seen = rows.reduce_parts(Seen.of, Seen.merge)
-            raise seen.refusal(name, title, f"{self.name} values, which {outside[0]:g} is not")
+            raise seen.refusal(name, title, f"{self.name} values")
 
 
 class Real(Support):
@@ -162,10 +157,6 @@ class Positive(Support):
 
     def contains(self, y: Array) -> Array:
         return y > 0
-
-    def check_values(self, rows: RowSource, name: str, title: str) -> None:
-        if (seen := rows.reduce_parts(Seen.of, Seen.merge)).low <= 0:
-            raise seen.refusal(name, title, "values above 0")
 
 
 class Counts(Support):

@@ -3,10 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
-from shrinkreg.core.arrays import Array
-
 INTERCEPT = "Intercept"
 
 
@@ -41,9 +37,3 @@ class Layout:
 
     def names(self, predictors: Sequence[str]) -> list[str]:
         return [INTERCEPT, *predictors, *self.auxiliary]
-
-    def combinations(self, x: Array) -> Array:
-        """(n, size): what each row of predictors multiplies the coefficients by."""
-        rows = np.zeros((len(x), self.size))
-        rows[:, 0], rows[:, self.slopes] = 1, x
-        return rows

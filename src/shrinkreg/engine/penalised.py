@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shrinkreg.bases.glm.maximum import linearised, total_weight
-from shrinkreg.bases.glm.settling import along_free
+from shrinkreg.bases.glm.maximum import along_free, linearised, total_weight
 from shrinkreg.bases.glm.surface import Surface
 from shrinkreg.core.arrays import Array, side_by_side
 from shrinkreg.core.caching import cached_property

@@ -13,8 +13,7 @@ from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.coordinates import Coordinates, Equations
 from shrinkreg.core.factor import Factor, Spread, factorise
 from shrinkreg.core.layout import Layout
-from shrinkreg.core.reduction import canonical
-from shrinkreg.core.restricted import solutions
+from shrinkreg.core.reduction import canonical, solutions
 from shrinkreg.core.rows import Rows, RowSource, mapped
 from shrinkreg.shrinkage.adaptive import Posterior, posterior
 

@@ -10,8 +10,8 @@ import numpy as np
 from shrinkreg.core.arrays import Array
 from shrinkreg.errors import DataError
 from shrinkreg.inference.normal import Interval, Normal, check_level
+from shrinkreg.model.estimates import Per, ratio_table
 from shrinkreg.model.prediction.predictor import Predictor
-from shrinkreg.model.ratios import Per, ratio_table
 from shrinkreg.model.result import Fit, estimates_of
 
 if TYPE_CHECKING:

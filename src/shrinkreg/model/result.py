@@ -21,13 +21,11 @@ from shrinkreg.inference.normal import check_level
 from shrinkreg.inference.sandwich import Covariance
 from shrinkreg.model.bootstrap import DRAWS, Bootstrap, bootstrap
 from shrinkreg.model.display import Displayed
-from shrinkreg.model.estimates import Estimates
+from shrinkreg.model.estimates import Estimates, Per, ratio_table
 from shrinkreg.model.hypotheses import Hypothesis, wald_test
 from shrinkreg.model.method import Method
-from shrinkreg.model.prediction.predicting import Predicts
-from shrinkreg.model.prediction.predictor import Predictor
-from shrinkreg.model.ratios import Per, ratio_table
-from shrinkreg.model.saving.writing import save
+from shrinkreg.model.prediction.predictor import Predictor, Predicts
+from shrinkreg.model.saving.saved import save
 from shrinkreg.notice import Notice
 
 if TYPE_CHECKING:

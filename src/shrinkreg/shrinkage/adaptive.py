@@ -23,7 +23,7 @@ MANY_DIRECTIONS = (
 LOWEST_LOG_SIGNAL = -7.0  # log(t p) below which every factor is under 0.001
 
 
-class Prior(NamedTuple):
+class Components(NamedTuple):
     """G normal priors, by shape and then by t."""
 
     log_weights: Array  # (..., G); -inf where a component is unused
@@ -36,7 +36,7 @@ class Posterior:
     """A mixture over the prior's components. Given one, and σ², α's truth is N(f α, σ² f / λ)."""
 
     problem: Canonical
-    log_prior: Array  # these three are the `Prior`
+    log_prior: Array  # these three are the `Components`
     signal: Array
     unseen: Array
     weights: Array  # (..., G) posterior probabilities
@@ -48,7 +48,7 @@ class Posterior:
         return _mix(self.weights, self.signal / (1 + self.signal))
 
 
-def prior(problem: Canonical, reach: Array) -> Prior:
+def prior(problem: Canonical, reach: Array) -> Components:
     """On a lattice in log t that ends at `reach`. It is fixed, so a batch equals its members."""
     lam, p = problem.lam, np.maximum(problem.p, 1)[..., None]
     ell = ratio(p * lam, lam.sum(axis=-1, keepdims=True))[..., None, :]
@@ -70,7 +70,7 @@ def prior(problem: Canonical, reach: Array) -> Prior:
 
     t = np.exp(log_t)[..., None, :]
     signal = t[..., None] * (variance * lam[..., None, :])[..., None, :]
-    return Prior(
+    return Components(
         _flat(np.log(by_shape)[..., None] + by_t[..., None, :]),
         signal.reshape(*signal.shape[:-3], len(SHAPES) * t.shape[-1], lam.shape[-1]),
         _flat(t * size[..., None]),

@@ -16,7 +16,7 @@ from shrinkreg.core.arrays import Array, ratio, side_by_side, times
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.numerics import cholesky
 from shrinkreg.numerics.newton import Objective, Point, maximise
-from shrinkreg.shrinkage.adaptive import SHAPES, Posterior, Prior, posterior, prior
+from shrinkreg.shrinkage.adaptive import SHAPES, Components, Posterior, posterior, prior
 from shrinkreg.shrinkage.shrinker import LikelihoodProblem, Shared, Shrinker, Values
 from shrinkreg.shrinkage.shrunk import Filtered, Shrunk
 
@@ -60,7 +60,7 @@ class PenalisedMixture(NamedTuple):
     coef: Array
     centre: Array  # the posterior mean, which under separation lies further out than `coef`
     likelihood: LikelihoodProblem
-    prior: Prior
+    prior: Components
     weights: Array  # (..., G) posterior probabilities
     shares: Array  # (..., G) of the components in `coef`
 
@@ -97,7 +97,7 @@ def _penalised_mixture(likelihood: LikelihoodProblem) -> PenalisedMixture:
     weights = np.ones((*chosen.shape, log_weights.shape[-1]))
     modes = np.zeros((*weights.shape, likelihood.axes.shape[-1]))
     if chosen.any():
-        lattice = Prior(
+        lattice = Components(
             likelihood.of_chosen(log_weights, 1),
             likelihood.of_chosen(components.signal, 2),
             likelihood.of_chosen(components.unseen, 1),
@@ -164,7 +164,7 @@ class _Fits(NamedTuple):
         return self.mode * growth / precision
 
 
-def _walk(objective: Objective, lattice: Prior, z2: Array, free: int) -> tuple[Array, Array]:
+def _walk(objective: Objective, lattice: Components, z2: Array, free: int) -> tuple[Array, Array]:
     """Unnormalised weights (members, G), and the components' modes (members, G, k).
 
     Few components matter, so walkers fit only those near the best, each from the one before.
@@ -201,7 +201,7 @@ def _walk(objective: Objective, lattice: Prior, z2: Array, free: int) -> tuple[A
         walkers, last = walkers._replace(t=walkers.t + walkers.step), fits
 
 
-def _first_walkers(lattice: Prior, z2: Array, spacing: Array) -> _Walkers:
+def _first_walkers(lattice: Components, z2: Array, spacing: Array) -> _Walkers:
     """For each member and shape, one going up and one down from where the score test points."""
     members, variance = len(z2), 1 + lattice.signal
     rough = lattice.log_weights - (np.log(variance) + z2[:, None] / variance).sum(axis=-1) / 2

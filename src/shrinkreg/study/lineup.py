@@ -23,10 +23,9 @@ from shrinkreg.model.method.lineup import (
     write_call,
 )
 from shrinkreg.shrinkage.catalogue import ALL
-from shrinkreg.shrinkage.estimator import Estimator
+from shrinkreg.shrinkage.estimator import Arithmetic, Estimator
 from shrinkreg.shrinkage.rules.closed_form import from_text
 from shrinkreg.shrinkage.shrinker import Shrinker
-from shrinkreg.shrinkage.written import Arithmetic
 from shrinkreg.study import limits
 
 USUAL = ("none", "adaptive", "ridge(k=hkb)", "ridge(k=gcv)", "liu(d=opt)", "kl(k=opt_min)")

@@ -16,7 +16,7 @@ from shrinkreg.errors import SpecificationError, unknown
 from shrinkreg.inference import intervals
 from shrinkreg.inference.normal import Interval
 from shrinkreg.model.method import Method
-from shrinkreg.shrinkage.written import Arithmetic
+from shrinkreg.shrinkage.estimator import Arithmetic
 from shrinkreg.study import limits
 from shrinkreg.study.cells import Cell
 from shrinkreg.study.samples import Population, Truth

@@ -9,7 +9,7 @@ from support import InParts, collinear
 
 import shrinkreg as sr
 from shrinkreg.bases import NegativeBinomial
-from shrinkreg.bases.glm import large
+from shrinkreg.bases.glm import starts
 from shrinkreg.core.factor import NotFiniteError
 from shrinkreg.core.rows import Rows
 from shrinkreg.engine import prepare, shrink
@@ -136,7 +136,7 @@ def test_blocks_and_the_sampled_start_change_nothing(base, n, monkeypatch):
     rng = np.random.default_rng(3)
     rows = Rows(x, y, rng.uniform(0.5, 2, n), rng.normal(0, 0.1, n))
     found = [solve(each, base, free="x1").coef for each in (rows, InParts(rows, n // 3 + 1))]
-    monkeypatch.setattr(large, "sample", lambda rows: None)
+    monkeypatch.setattr(starts, "sample", lambda rows: None)
     for coef in found:
         assert_allclose(coef, solve(rows, base, free="x1").coef, 1e-5, 1e-7)
 

@@ -53,7 +53,7 @@ def test_verdicts_and_counts_agree_with_a_plain_program(base, discrete):
     eta = x @ [2.5, 2, 0.5] if base.name == "logistic" else x @ [1, 0.5, 0] - 2
     y = base.distribution.draw_replications(base.mean(eta), rng, 40)
     fit = base.fit(Rows(x, y), True)
-    expected = np.array([separated_rows(x, base.likelihood.side(each)) for each in y])
+    expected = np.array([separated_rows(x, base.distribution.support.side(each)) for each in y])
     assert 3 < np.count_nonzero(expected) < 37
     assert (fit.status == Status.SEPARATED.where(expected > 0)).all()
     for member in np.flatnonzero(expected)[:4]:

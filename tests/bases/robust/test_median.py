@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from shrinkreg.bases.regression import Regression
-from shrinkreg.bases.robust import median
+from shrinkreg.bases.robust import scales
 from shrinkreg.core.factor import factorise
 from shrinkreg.core.rows import Rows, RowSource
 
@@ -31,9 +31,9 @@ class Hundreds(RowSource):
 @pytest.mark.parametrize("error", [None, 1.001, 50])
 @pytest.mark.parametrize("source", [Hundreds, lambda rows: rows])
 def test_the_median_is_exact_whatever_the_guess(kind, error, source, monkeypatch):
-    monkeypatch.setattr(median, "KEPT", 30)
+    monkeypatch.setattr(scales, "KEPT", 30)
     y = VALUES[kind]
     rows, expected = source(Rows(np.arange(len(y))[:, None], y)), np.median(abs(y))
     residuals = Regression.of(rows, True, factorise(rows)).at(np.zeros((1, 2)))
-    low, high = median.middle(residuals, np.array([len(y)]), error and np.array([expected * error]))
+    low, high = scales.middle(residuals, np.array([len(y)]), error and np.array([expected * error]))
     assert (low + high) / 2 == expected

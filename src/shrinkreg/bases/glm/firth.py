@@ -11,9 +11,8 @@ from shrinkreg.bases.glm import starts
 from shrinkreg.bases.glm.generalised import GeneralisedLinear, GlmFit
 from shrinkreg.bases.glm.likelihood import CanonicalLink
 from shrinkreg.bases.glm.logistic import LOGISTIC
-from shrinkreg.bases.glm.maximum import Setup
+from shrinkreg.bases.glm.maximum import Setup, along_free
 from shrinkreg.bases.glm.poisson import POISSON
-from shrinkreg.bases.glm.settling import along_free
 from shrinkreg.bases.glm.surface import Surface, predictor
 from shrinkreg.bases.ols import only_columns, plain_problem
 from shrinkreg.bases.result import BaseFit
@@ -113,6 +112,7 @@ class Firth(GeneralisedLinear):
     source = "Firth 1993"
     allows_for = frozenset({"separation"})
     profile_name = "penalised profile likelihood"
+    ratio_test = "penalised likelihood-ratio tests"
     result = FirthFit
 
     model: str = "logistic"
@@ -136,10 +136,6 @@ class Firth(GeneralisedLinear):
         start = setup.start() if setup.sample else starts.projected_guess(surface, setup.members)
         optimum = maximise(Jeffreys(surface), start, iterations=500)
         return surface, optimum, Status.NOT_CONVERGED.where(~optimum.converged)
-
-    @property
-    def ratio_test(self) -> str:
-        return "penalised likelihood-ratio tests"
 
     def likelihood_lost(
         self, fit: BaseFit, rows: RowSource, intercept: bool, kept: list[int]

@@ -24,7 +24,7 @@ class GammaAmounts(Distribution):
         return mean**2
 
     def deviance(self, y: Array, mean: Array) -> Array:
-        relative = y / mean
+        relative = y / np.maximum(mean, 1e-150)
         return 2 * (relative - 1 - np.log(relative))
 
     def log_density(self, y: Array, mean: Array, weights: Array) -> Array:
@@ -56,10 +56,6 @@ class GammaLog(ClosedForm):
     @np.errstate(all="ignore")
     def level(self, y: Array, eta: Array, weights: Array | None) -> Array:
         return np.log(total(y * self.mean(-eta), weights) / total(np.ones_like(eta), weights))
-
-    def deviance(self, y: Array, eta: Array) -> Array:
-        log_relative = self.guess(y) - eta
-        return 2 * (self.mean(log_relative) - 1 - log_relative)
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,14 @@ from shrinkreg.bases.base import Base
 from shrinkreg.bases.distribution import Distribution, Outcome
 from shrinkreg.bases.glm import findings
 from shrinkreg.bases.glm.likelihood import Likelihood
-from shrinkreg.bases.glm.maximum import Setup, information, maximum_likelihood, total_weight
+from shrinkreg.bases.glm.maximum import (
+    Setup,
+    information,
+    maximum_likelihood,
+    settled,
+    total_weight,
+)
 from shrinkreg.bases.glm.profile import Profile
-from shrinkreg.bases.glm.settling import settled
 from shrinkreg.bases.glm.starts import projected_guess
 from shrinkreg.bases.glm.surface import Surface
 from shrinkreg.bases.links import Link
@@ -208,6 +213,7 @@ class GeneralisedLinear(Base):
     """
 
     additive = False
+    ratio_test = "likelihood-ratio tests"
     profile_name: ClassVar[str] = "profile likelihood"
     result: ClassVar[type[GlmFit]] = GlmFit
     # With working weights that sum to less than this for each column, the maximum is too far out
@@ -261,10 +267,6 @@ class GeneralisedLinear(Base):
 
     def loss(self, y: Array, eta: Array, scale: Array) -> Array:
         return self.likelihood.deviance(y, eta)
-
-    @property
-    def ratio_test(self) -> str:
-        return "likelihood-ratio tests"
 
     def likelihood_lost(
         self, fit: BaseFit, rows: RowSource, intercept: bool, kept: list[int]

@@ -51,10 +51,6 @@ class Likelihood:
         """A rough linear predictor from the response alone."""
         return self.link.predictor(self.distribution.support.interior(y))
 
-    def side(self, y: Array) -> Array:
-        """+1 or -1 where a row's likelihood rises for ever as η goes that way, and else 0."""
-        return self.distribution.support.side(y)
-
     def information(self, eta: Array) -> Array:
         """The expected curvature: the working weight."""
         return self.link.mean_slope(eta) * self._score_per_residual(eta)

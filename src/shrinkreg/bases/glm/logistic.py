@@ -1,12 +1,11 @@
 """Logistic regression. With trials, the response is a proportion and the trials are its weight."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
+from types import MappingProxyType
 
 import numpy as np
 from numpy.random import Generator
 
-from shrinkreg.bases.base import Departure
 from shrinkreg.bases.distribution import Distribution, Quantiles, x_log_y
 from shrinkreg.bases.glm.generalised import GeneralisedLinear
 from shrinkreg.bases.glm.likelihood import CanonicalLink, Terms, total
@@ -128,8 +127,5 @@ class Logistic(GeneralisedLinear):
     likelihood = LOGISTIC
     quick = True
     robustness = 1
+    remedies = MappingProxyType({"separation": "firth"})
     scarce = 20.0
-
-    @property
-    def remedies(self) -> Mapping[Departure, str]:
-        return {"separation": "firth"}

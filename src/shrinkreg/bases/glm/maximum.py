@@ -1,25 +1,29 @@
-"""From rows to the maximum of their likelihood, or to the reason why there is none."""
+"""The maximum of a likelihood, in all its coefficients or the free ones, or why there is none."""
 
 from __future__ import annotations
 
+import operator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shrinkreg.bases.base import BaseFit
-from shrinkreg.bases.glm import large, separation, starts
+from shrinkreg.bases.glm import separation, starts
 from shrinkreg.bases.glm.likelihood import Likelihood
 from shrinkreg.bases.glm.surface import Surface
+from shrinkreg.bases.result import BaseFit
 from shrinkreg.core.arrays import Array, add_each, dot, ratio, side_by_side, weighted_gram
+from shrinkreg.core.basis import Basis
+from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.factor import Factor, NotFiniteError, Spread, factorise
-from shrinkreg.core.rows import Rows, RowSource, batch_shape
+from shrinkreg.core.rows import Rows, RowSource, batch_shape, mapped, members_of
 from shrinkreg.core.sizes import PAIR_VALUES
 from shrinkreg.core.status import Status
 from shrinkreg.numerics import cholesky
-from shrinkreg.numerics.newton import Optimum, maximise, patched
+from shrinkreg.numerics.newton import Objective, Optimum, maximise, maximise_along, patched
 
 MEMBERS_PER_COLUMN = 4  # from which a batch repays the set-up of steps in single precision
 UNCENTRED_SDS = 30  # a column this near zero needs no centring before it is squared
+FREE_ITERATIONS = 30  # a separated fit moves by 1 in each, and at 37 rounding hides its slope
 
 
 @dataclass(frozen=True)
@@ -34,13 +38,13 @@ class Setup:
     @staticmethod
     def of(rows: RowSource, likelihood: Likelihood, intercept: bool) -> Setup:
         """Many rows are not factorised if a sample of them gives a good basis."""
-        if (sample := large.sample(rows)) is not None:
+        if (sample := starts.sample(rows)) is not None:
             factor = factorise(sample)
             surface = Surface.of(rows, likelihood, factor, intercept)
             # If the sample has full rank, so have all the rows.
             if surface.basis.well_conditioned and surface.rank == rows.width + intercept:
                 spread, count = _measure_columns(rows, factor)
-                surface = replace(surface, tolerance=large.tolerance(count))
+                surface = replace(surface, tolerance=starts.tolerance(count))
                 return Setup(surface, spread, count, sample)
         if not (isinstance(rows, Rows) and batch_shape(rows)):
             factor = factorise(rows)
@@ -65,7 +69,7 @@ class Setup:
         """
         surface = self.surface
         if self.sample is not None:
-            return large.from_sample(surface, self.sample, float(self.spread.total))
+            return starts.from_sample(surface, self.sample, float(self.spread.total))
         guess = starts.projected_guess(surface, self.members)
         pairs_fit = surface.held is not None and surface.held.size * surface.rank <= PAIR_VALUES
         if pairs_fit and self.members >= MEMBERS_PER_COLUMN * surface.rank:
@@ -160,3 +164,67 @@ def information(surface: Surface, root: Array, theta: Array, rss: Array, count: 
     # Rows of zeros give aliased columns their directions, with eigenvalue 0.
     root, response = (side_by_side(a, np.zeros(missing)) for a in (factor.root.mT, factor.response))
     return Factor(root.mT, response, factor.rss, count, factor.origin)
+
+
+def settled(
+    rows: RowSource, likelihood: Likelihood, coordinates: Coordinates, coef: Array, wanted: Array
+) -> Array:
+    """`coef` with its free entries re-solved, in the `wanted` members at least."""
+    intercept, free = coordinates.intercept == "free", sorted(coordinates.free)
+    if not intercept and not free:
+        return coef
+    found = np.array(coef).reshape(-1, coef.shape[-1])
+    left = np.broadcast_to(wanted, coef.shape[:-1]).reshape(-1)
+    if not free and isinstance(rows, Rows):
+        eta = np.atleast_2d(np.asarray(_narrowed(rows, found, []).offset))
+        shift = likelihood.level(rows.y, eta, rows.total_weights)
+        solved = np.isfinite(shift)
+        found[:, 0] += np.where(solved, shift, 0)
+        left = left & ~solved
+    if (members := np.flatnonzero(left)).size:
+        fixed, likelihood = found[members], likelihood.take(members)
+        narrow = mapped(members_of(rows, members), lambda r: _narrowed(r, fixed, free), len(free))
+        if free:
+            surface = Setup.of(narrow, likelihood, intercept).surface
+        else:
+            ones = Basis(np.zeros(0), np.eye(1), np.eye(1))
+            surface = Surface(narrow, ones, likelihood=likelihood)
+        theta = maximise(surface, np.zeros((len(members), surface.rank))).theta
+        found[members[:, None], np.array([0, *free])] += surface.basis.coef(theta)
+    return found.reshape(coef.shape)
+
+
+def along_free(
+    objective: Objective, surface: Surface, coef: Array, free: list[int], afresh: bool = False
+) -> tuple[Array, Array]:
+    """The same for (members, 1 + p) on an objective over all the columns, and whether it has a
+    maximum there. `afresh` ignores the free entries' present values."""
+    if not free:
+        return coef, np.ones(len(coef), bool)
+    units = 1.0 * (np.arange(coef.shape[1]) == np.c_[free])
+    given, axes = surface.theta(coef), surface.theta(units).T
+    directions, triangle = np.linalg.qr(axes)
+    start = given
+    if afresh:
+        start = (
+            given + (starts.projected_guess(surface, len(coef)) - given) @ directions @ directions.T
+        )
+    optimum = maximise_along(objective, start, directions, FREE_ITERATIONS)
+    coef = coef.copy()
+    coef[:, free] += (optimum.theta - given) @ directions @ np.linalg.pinv(triangle, rtol=0).T
+    return coef, optimum.converged & cholesky.pivots(optimum.root).all(axis=-1)
+
+
+def _narrowed(rows: Rows, coef: Array, free: list[int]) -> Rows:
+    """The free columns alone, with the whole linear predictor of `coef` as their offset."""
+    columns = [j - 1 for j in free]
+
+    def of_block(block: Rows) -> list[tuple[Array, Array]]:
+        x = block.matrix
+        eta = coef[:, 1:] @ x.T
+        eta += coef[:, :1] if block.offset is None else coef[:, :1] + block.offset
+        return [(x[:, columns].T, eta)]
+
+    pieces = rows.reduce(of_block, operator.add)
+    x, eta = pieces[0] if len(pieces) == 1 else map(np.hstack, zip(*pieces, strict=True))
+    return replace(rows, x=x.T, offset=eta[0] if len(eta) == 1 else eta)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from types import MappingProxyType
 
 import numpy as np
 from numpy.random import Generator
 
-from shrinkreg.bases.base import Departure
 from shrinkreg.bases.distribution import Distribution, Quantiles, x_log_y
 from shrinkreg.bases.glm.gamma import GammaAmounts
 from shrinkreg.bases.glm.generalised import GeneralisedLinear, GlmFit
@@ -124,6 +124,7 @@ class NegativeBinomial(GeneralisedLinear):
     title = "negative binomial regression"
     source = "Lawless 1987"
     allows_for = frozenset({"overdispersion"})
+    remedies = MappingProxyType({"separation": "firth(model=poisson)"})
     result = NegativeBinomialFit
 
     theta: float | None = None
@@ -137,10 +138,6 @@ class NegativeBinomial(GeneralisedLinear):
     @property
     def likelihood(self) -> Likelihood:
         return _likelihood(1 / self.theta if self.theta else NO_EXCESS)
-
-    @property
-    def remedies(self) -> Mapping[Departure, str]:
-        return {"separation": "firth(model=poisson)"}
 
     @property
     def estimated_parameters(self) -> int:

@@ -1,12 +1,11 @@
 """Poisson regression, for counts."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
+from types import MappingProxyType
 
 import numpy as np
 from numpy.random import Generator
 
-from shrinkreg.bases.base import Departure
 from shrinkreg.bases.distribution import Distribution, Quantiles, x_log_y
 from shrinkreg.bases.glm.generalised import GeneralisedLinear
 from shrinkreg.bases.glm.likelihood import CanonicalLink, Terms, total
@@ -59,19 +58,12 @@ class PoissonLog(CanonicalLink):
         mean, cost = self.mean(eta), y * eta
         return Terms(y - mean, mean, np.subtract(mean, cost, out=cost))
 
-    def slopes(self, y: Array, eta: Array) -> tuple[Array, Array]:
-        mean = np.exp(eta, out=eta)
-        return y - mean, mean
-
     def weight_slopes(self, eta: Array) -> tuple[Array, Array]:
         return np.ones_like(eta), np.ones_like(eta)
 
     @np.errstate(all="ignore")
     def level(self, y: Array, eta: Array, weights: Array | None) -> Array:
         return np.log(total(y, weights) / total(self.mean(eta), weights))
-
-    def deviance(self, y: Array, eta: Array) -> Array:
-        return 2 * (x_log_y(y, y) - y * (eta + 1) + self.mean(eta))
 
 
 POISSON = PoissonLog(PoissonCounts(), Log())
@@ -93,7 +85,4 @@ class Poisson(GeneralisedLinear):
     likelihood = POISSON
     quick = True
     robustness = 2
-
-    @property
-    def remedies(self) -> Mapping[Departure, str]:
-        return {"overdispersion": "negbin", "separation": "firth(model=poisson)"}
+    remedies = MappingProxyType({"overdispersion": "negbin", "separation": "firth(model=poisson)"})

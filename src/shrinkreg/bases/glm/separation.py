@@ -37,7 +37,7 @@ def shown_by(surface: Surface, *directions: Array) -> Array:
     likelihood, stacked = surface.likelihood, np.stack(directions)
 
     def of_block(block: Rows, columns: Array) -> Array:
-        side, change = likelihood.side(block.y), stacked @ columns.T
+        side, change = likelihood.distribution.support.side(block.y), stacked @ columns.T
         gain = np.where(side == 0, -np.abs(change), side * change)
         gain = gain if block.total_weights is None else gain * (block.total_weights > 0)
         return np.stack([-gain.min(axis=-1, initial=0), gain.max(axis=-1, initial=0)])
@@ -86,7 +86,7 @@ def _drift(surface: Surface) -> Array:
 
 def _limits(surface: Surface, block: Rows, columns: Array) -> Array:
     """Rows a such that a separating direction d has a·d ≥ 0."""
-    side = surface.likelihood.side(block.y)
+    side = surface.likelihood.distribution.support.side(block.y)
     used = np.ones(len(block), bool) if block.total_weights is None else block.total_weights > 0
     return np.concatenate([columns[used & (side >= 0)], -columns[used & (side <= 0)]])
 

@@ -9,8 +9,14 @@ import numpy as np
 
 from shrinkreg.bases.base import Base
 from shrinkreg.bases.distribution import Gaussian, Outcome
-from shrinkreg.bases.gls.rho import EDGE, maximum_likelihood, prais_winsten
-from shrinkreg.bases.gls.series import FIRST, Series, carried
+from shrinkreg.bases.gls.series import (
+    EDGE,
+    FIRST,
+    Series,
+    carried,
+    maximum_likelihood,
+    prais_winsten,
+)
 from shrinkreg.bases.regression import Regression
 from shrinkreg.bases.result import BaseFit, Context
 from shrinkreg.checks import is_between

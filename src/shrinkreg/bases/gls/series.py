@@ -1,18 +1,24 @@
-"""A time series reduced, in one pass, to sums from which its GLS fit at any ρ follows."""
+"""A time series reduced, in one pass, to sums from which ρ and its GLS fit follow."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from shrinkreg.bases.regression import WeightedBlock, solve
-from shrinkreg.core.arrays import Array, dot, side_by_side, times, weighted_gram
+from shrinkreg.core.arrays import Array, dot, ratio, side_by_side, times, weighted_gram
 from shrinkreg.core.basis import BasisColumns, BasisRows
 from shrinkreg.core.rows import Rows
+from shrinkreg.numerics.roots import Secants, find_root
 
 FIRST = 0  # the lag of a row that has none before it
+EDGE = 1 - 1e-7  # of the stationary range
+TOLERANCE = 1e-11
+LONGEST_MOVE = 20  # times the plain step, so as not to jump over the nearest estimate
+GRID = np.tanh(np.linspace(-4, 4, 25))  # on which the likelihood's highest peak is told from others
 
 
 @dataclass(frozen=True)
@@ -133,3 +139,53 @@ def _sums(now: _Points, before: _Points, distinct: Array) -> tuple[Array, Array]
             block[:, :r, r] = block[:, r, :r] = times(q.mT, counted)
             block[:, r, r] = dot(counted, e)
     return products, counts
+
+
+def prais_winsten(series: Series, iterations: int) -> tuple[Array, Array]:
+    """The ρ that equals the slope of its own residuals on their lag, and whether it was reached.
+    Where there is no such ρ between −1 and 1, this ends at the EDGE."""
+
+    def step(series: Series, rho: Array) -> Array:
+        now, before, difference = series.fit(rho)[2][:, 1].T
+        return ratio(now + before - difference, 2 * before) - rho
+
+    zero = np.zeros(len(series.counts))
+    return _fixed_point(series, step, zero, zero - EDGE, zero + EDGE, iterations)
+
+
+def maximum_likelihood(series: Series, iterations: int) -> tuple[Array, Array]:
+    def score(series: Series, rho: Array) -> Array:
+        # The coefficients are optimal, so only ρ's direct effect counts; a complex step finds it.
+        slope = _log_likelihood(series, rho + 1e-20j, series.fit(rho)[2]).imag / 1e-20
+        return slope * (1 - rho**2) / series.counts.sum(axis=-1)
+
+    grid = np.broadcast_to(GRID[:, None], (len(GRID), len(series.counts)))
+    best = np.argmax([_log_likelihood(series, rho, series.fit(rho)[2]) for rho in grid], axis=0)
+    edges = np.r_[-EDGE, GRID, EDGE]
+    return _fixed_point(series, score, GRID[best], edges[best], edges[best + 2], iterations)
+
+
+def _log_likelihood(series: Series, rho: Array, squares: Array) -> Array:
+    rss = (series.multipliers(rho) * squares).sum(axis=(-2, -1))
+    rss = np.where(rss.real > 1e-300, rss, 1e-300)
+    return (series.log_determinant(rho) - series.counts.sum(axis=-1) * np.log(rss)) / 2
+
+
+def _fixed_point(
+    series: Series,
+    step: Callable[[Series, Array], Array],
+    rho: Array,
+    low: Array,
+    high: Array,
+    iterations: int,
+) -> tuple[Array, Array]:
+    """The ρ at which `step`, a move toward the estimate, is zero. Secants hasten the moves."""
+    secants = Secants(rho, np.full_like(rho, np.nan))
+
+    def overshoot(rho: Array, members: Array) -> tuple[Array, Array]:
+        some = series if len(members) == len(series.counts) else series.take(members)
+        value = -step(some, rho)
+        slope = secants.slope(rho, value, members)
+        return value, np.where(slope > 0, np.maximum(slope, 1 / LONGEST_MOVE), 1)
+
+    return find_root(overshoot, rho, low, high, tolerance=TOLERANCE, iterations=iterations)

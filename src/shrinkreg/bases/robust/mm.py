@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shrinkreg.bases.regression import Regression
-from shrinkreg.bases.robust.base import RobustBase
+from shrinkreg.bases.robust.m_estimate import RobustBase
 from shrinkreg.bases.robust.psi import Biweight, cutoff
 from shrinkreg.bases.robust.result import RobustFit
 from shrinkreg.bases.robust.scales import BREAKDOWN_C, fixed_scale, s_scale
-from shrinkreg.bases.robust.solver import Equations, Estimate
+from shrinkreg.bases.robust.solver import Estimate, PsiEquations
 from shrinkreg.bases.robust.starts import BEST, best_starts, improved
 from shrinkreg.core.arrays import Array, ratio
 from shrinkreg.core.factor import Factor, Spread, factorise
@@ -72,7 +72,7 @@ class MM(RobustBase):
         estimate = Estimate(theta, np.zeros(len(rank)), np.zeros(len(rank), int))
         if (count > rank).any():
             start = self._s_estimate(regression, theta, count, rank)
-            equations = Equations(regression, self.psi, self.c, fixed_scale(start.scale), count)
+            equations = PsiEquations(regression, self.psi, self.c, fixed_scale(start.scale), count)
             estimate = equations.solve(start.theta, self.iterations)
             estimate = estimate._replace(status=estimate.status | start.status)
         fit = self._report(regression, factor, rank, estimate)
@@ -105,7 +105,7 @@ class MM(RobustBase):
         regression, scale = regression.take(each), s_scale(count[each], rank[each])
         first_scale = scale(regression.at(starts), np.arange(len(each)), None).value
         starts = improved(regression, starts, first_scale)
-        equations = Equations(regression, self.psi, BREAKDOWN_C, scale, count[each])
+        equations = PsiEquations(regression, self.psi, BREAKDOWN_C, scale, count[each])
         found = equations.solve(starts, self.iterations)
         # Of starts that reach the same minimum, prefer one that has converged.
         handicap = 1 + 1e-6 * (found.status == Status.NOT_CONVERGED)

@@ -92,7 +92,7 @@ class _Steps(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Equations:
+class PsiEquations:
     regression: Regression
     psi: Psi
     c: float

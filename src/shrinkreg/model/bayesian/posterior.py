@@ -18,15 +18,13 @@ from shrinkreg.data import Design
 from shrinkreg.data.types import Data, FormulaOrX, PerRow, Read
 from shrinkreg.errors import EstimationError, SpecificationError, warn
 from shrinkreg.explain.collinearity import dependence
-from shrinkreg.inference.marginals import Marginals
-from shrinkreg.inference.mixture import Mixture
+from shrinkreg.inference.mixture import Marginals, Mixture
 from shrinkreg.model.bayesian.priors import PRIORS, Flat, Prior
 from shrinkreg.model.display import Displayed
 from shrinkreg.model.estimates import Estimates
 from shrinkreg.model.fitting import fit_data
 from shrinkreg.model.method import Method, base_of, from_call
-from shrinkreg.model.prediction.predicting import Predicts
-from shrinkreg.model.prediction.predictor import Predictor, constant_columns, mean_weight
+from shrinkreg.model.prediction.predictor import Predictor, Predicts, constant_columns, mean_weight
 from shrinkreg.model.result import Fit, estimates_of
 from shrinkreg.notice import Notice
 

@@ -131,7 +131,7 @@ class Conjugate(Prior):
 
 
 @dataclass(frozen=True)
-class Adaptive(Prior):
+class AdaptivePrior(Prior):
     title = "adaptive prior"
 
     def update(self, prepared: Prepared) -> tuple[Mixture, float]:
@@ -143,7 +143,7 @@ class Adaptive(Prior):
 
 
 PRIORS: dict[str, type[Prior]] = {
-    "adaptive": Adaptive,
+    "adaptive": AdaptivePrior,
     "flat": Flat,
     "conjugate": Conjugate,
     "g": Zellner,

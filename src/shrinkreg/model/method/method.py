@@ -15,9 +15,8 @@ from shrinkreg.core.arrays import Array
 from shrinkreg.core.coordinates import Coordinates, Intercept, Scale
 from shrinkreg.errors import SpecificationError, listing, unknown
 from shrinkreg.model.method.calls import from_call, read_call
-from shrinkreg.model.method.equations import INTERCEPT
+from shrinkreg.model.method.equations import INTERCEPT, restricted
 from shrinkreg.model.method.paper_names import PAPER_NAMES
-from shrinkreg.model.method.restrictions import restricted
 from shrinkreg.shrinkage.catalogue import CATALOGUE, GENERAL_FORMS
 from shrinkreg.shrinkage.rules import Rule, resolve
 from shrinkreg.shrinkage.shrinker import Shrinker

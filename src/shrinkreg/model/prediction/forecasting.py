@@ -11,8 +11,7 @@ from shrinkreg.core.arrays import Array, with_ones
 from shrinkreg.data.types import PerRow, Read, TableOrPath
 from shrinkreg.errors import SpecificationError, counted, warn
 from shrinkreg.inference.normal import Interval, check_level
-from shrinkreg.model.prediction.predicting import new_weights
-from shrinkreg.model.prediction.predictor import NOT_A_SERIES, SeriesEnd
+from shrinkreg.model.prediction.predictor import NOT_A_SERIES, SeriesEnd, new_weights
 from shrinkreg.model.result import Fit, estimates_of
 from shrinkreg.model.saving.saved import SavedFit
 

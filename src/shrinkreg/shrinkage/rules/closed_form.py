@@ -8,10 +8,10 @@ import numpy as np
 from shrinkreg.core.arrays import Array, dot, ratio, times
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.errors import SpecificationError, unknown
+from shrinkreg.shrinkage.estimator import Arithmetic
 from shrinkreg.shrinkage.rules.directions import WORDS, summarise
 from shrinkreg.shrinkage.rules.rule import Formula, Task
 from shrinkreg.shrinkage.shrinker import Values
-from shrinkreg.shrinkage.written import Arithmetic
 
 Function = Callable[[Canonical], Array]
 

@@ -9,10 +9,9 @@ from shrinkreg.core.arrays import Array
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.numerics.search import Axis, smallest_root
 from shrinkreg.shrinkage.catalogue import FILTERS
-from shrinkreg.shrinkage.estimator import Estimator
+from shrinkreg.shrinkage.estimator import Arithmetic, Estimator
 from shrinkreg.shrinkage.rules.rule import Formula, Task
 from shrinkreg.shrinkage.shrinker import Values
-from shrinkreg.shrinkage.written import Arithmetic
 
 compiled = cache(Arithmetic)
 
