@@ -1,9 +1,9 @@
 """Monte Carlo studies: a grid of ways in which data arise, and a list of estimators to try.
 
 A `Study` is read into cells (`grid`) and estimators (`lineup`). Each cell is a job (`jobs`), whose
-`batches` draw `samples`, fit them through the same engine as `sr.fit`, and return sums (`tally`).
-The `runner` hands batches to `workers`, merges them in order (`records`) and saves each finished
-cell (`checkpoint`).
+batches draw `samples` from `laws`, fit them through the same engine as `sr.fit`, and return sums
+(`scoring`, `tally`). The `runner` hands batches to `workers`, merges them in order and saves each
+finished cell (`checkpoint`).
 """
 
 from shrinkreg.study.results import Simulation

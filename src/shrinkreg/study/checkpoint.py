@@ -1,7 +1,5 @@
 """Finished cells, in one SQLite file, each under the digest of its whole definition."""
 
-from __future__ import annotations
-
 import hashlib
 import io
 import os
@@ -15,7 +13,7 @@ import numpy as np
 from shrinkreg.errors import DataError, warn
 from shrinkreg.study.jobs import Job
 from shrinkreg.study.pickling import digest
-from shrinkreg.study.records import Record
+from shrinkreg.study.tally import Record
 
 APPLICATION = int.from_bytes(b"shrk")
 VERSION = 1
@@ -28,8 +26,6 @@ class Checkpoint:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = path
         self.keys: dict[Job, str | None] = {}
-
-    def __enter__(self) -> Checkpoint:
         with self._explained():
             self.file = sqlite3.connect(os.path.expanduser(self.path), timeout=60)  # noqa: PTH111
             try:
@@ -37,9 +33,8 @@ class Checkpoint:
             except BaseException:
                 self.file.close()
                 raise
-        return self
 
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self.file.close()
 
     def _claim(self) -> None:

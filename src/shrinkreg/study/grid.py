@@ -1,11 +1,15 @@
-"""From a study's settings to its cells."""
+"""From a study's settings to its cells: each is one way in which data arise."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from itertools import product
 from typing import Any, NamedTuple, get_args
+
+import numpy as np
+from numpy.random import Generator
 
 from shrinkreg import checks
 from shrinkreg.bases import Base
@@ -16,9 +20,66 @@ from shrinkreg.errors import SpecificationError, listing, unknown
 from shrinkreg.model.method import INTERCEPT, base_of, from_call
 from shrinkreg.notice import Notice, note
 from shrinkreg.study import limits
-from shrinkreg.study.cells import DIRECTIONS, Cell
-from shrinkreg.study.predictors import DESIGNS, Correlated, OwnFunction, OwnMatrix
-from shrinkreg.study.responses import ERRORS, NormalErrors, OwnErrors, default_errors
+from shrinkreg.study.laws import (
+    DESIGNS,
+    ERRORS,
+    Correlated,
+    Errors,
+    NormalErrors,
+    OwnErrors,
+    OwnFunction,
+    OwnMatrix,
+    Predictors,
+    default_errors,
+)
+
+
+def _eigenvector(x: Array, last: bool) -> Array:
+    lam, vectors = np.linalg.eigh(x.T @ x)
+    # The last direction that the data determine: no estimator can find a beta beyond it.
+    vector = vectors[:, np.argmax(lam > 1e-14 * lam[-1]) if last else -1]
+    return vector * np.sign(vector[np.argmax(np.abs(vector) > 1e-8)])
+
+
+# Each gives a direction for beta from X, which is centred if the model has an intercept.
+DIRECTIONS: dict[str, Callable[[Generator, Array], Array]] = {
+    "top": lambda rng, x: _eigenvector(x, last=False),
+    "random": lambda rng, x: rng.standard_normal((x.shape[1],)),
+    "sparse": lambda rng, x: np.eye(1, x.shape[1])[0],
+    "bottom": lambda rng, x: _eigenvector(x, last=True),
+    "equal": lambda rng, x: np.ones(x.shape[1]),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    """`labels` has the settings as the table shows them; those that do not apply are None."""
+
+    labels: Mapping[str, Any]
+    design: Predictors
+    n: int
+    p: int
+    rho: float
+    standardise: str
+    beta: str | Array  # a direction's name, or the slopes
+    length: float
+    beta0: float
+    base: Base
+    sigma: float
+    r2: float | None  # sets sigma, where given
+    errors: Errors
+    outliers: float
+    leverage: float
+    scale: str
+    intercept: str
+    names: tuple[str, ...]
+    generator: Callable[[Generator, Any], Any] | None
+    seed: int
+
+    def rows_in(self, share: float) -> int:
+        """Any share above 0 is at least one row."""
+        return max(1, int(share * self.n + 0.5)) if share else 0
+
 
 GridAxis = dict[Any, Any]  # values by the label that the table shows
 
@@ -54,17 +115,17 @@ class Grid:
         given = [len(beta.values) for beta in betas.values() if isinstance(beta, Slopes)]
         self.axes: dict[str, GridAxis] = {
             "design": self._axis("design", "shared", _design),
-            "n": self._numbers("n", 50, lambda name, n: checks.whole(name, n, 2)),
-            "p": self._numbers("p", given[0] if given else 4, checks.whole),
-            "rho": self._numbers("rho", 0.9, checks.correlation),
-            "sigma": self._numbers("sigma", 1, checks.positive),
-            "r2": self._numbers("r2", None, checks.fraction),
+            "n": self._axis("n", 50, lambda name, n: checks.whole(name, n, 2)),
+            "p": self._axis("p", given[0] if given else 4, checks.whole),
+            "rho": self._axis("rho", 0.9, checks.correlation),
+            "sigma": self._axis("sigma", 1, checks.positive),
+            "r2": self._axis("r2", None, checks.fraction),
             "beta": betas,
-            "length": self._numbers("length", 1, checks.number),
-            "beta0": self._numbers("beta0", None, checks.number),
+            "length": self._axis("length", 1, checks.number),
+            "beta0": self._axis("beta0", None, checks.number),
             "errors": self._axis("errors", None, _errors),
-            "outliers": self._numbers("outliers", 0, checks.share),
-            "leverage": self._numbers("leverage", 0, checks.share),
+            "outliers": self._axis("outliers", 0, checks.share),
+            "leverage": self._axis("leverage", 0, checks.share),
             "base": self._axis("base", "ols", lambda name, base: base_of(base)),
             "scale": self._axis("scale", "unit", _one_of(get_args(Scale))),
             "intercept": self._axis("intercept", "free", _one_of(get_args(Intercept))),
@@ -80,25 +141,18 @@ class Grid:
         limits.within_limit("predictors", max(self.axes["p"]))
         limits.within_limit("values in X", max(self.axes["n"]) * max(self.axes["p"]))
 
-    def _values(self, name: str, default: Any) -> list[Any] | None:
-        value = default if self.settings[name] is None else self.settings[name]
-        return None if value is None else limits.listed(name, value)
-
     def _axis(self, name: str, default: Any, read: Callable[[str, Any], Any]) -> GridAxis:
-        if (values := self._values(name, default)) is None:
+        given = default if self.settings[name] is None else self.settings[name]
+        if given is None:
             return {None: None}
         axis: GridAxis = {}
-        for item in values:
-            made, label = read(name, item), _label(item)
+        for item in limits.listed(name, given):
+            made = read(name, item)
+            label = made if checks.is_number(made) else _label(item)
             if label in axis and callable(item):  # every lambda has the same name
                 label = f"{label} {len(axis) + 1}"
             axis[label] = made
         return axis
-
-    def _numbers(self, name: str, default: Any, read: Callable[[str, Any], Any]) -> GridAxis:
-        values = self._values(name, default)
-        numbers = [None] if values is None else [read(name, value) for value in values]
-        return {number: number for number in numbers}
 
     def _own_design(self) -> dict[str, GridAxis]:
         """The axes that the user's X or correlation matrix fixes."""

@@ -1,22 +1,31 @@
-"""A job: all the replications of one cell, and how they are divided into batches."""
+"""A job: all the replications of one cell, in batches that are drawn, fitted, scored and summed."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
+from shrinkreg.bases import Base, BaseFit
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.coordinates import Coordinates
+from shrinkreg.core.status import Status
+from shrinkreg.core.threads import single_threaded_blas
+from shrinkreg.engine import Solution, shrink
+from shrinkreg.engine.cache import BaseCache
 from shrinkreg.errors import ShrinkregError, SpecificationError
 from shrinkreg.model.method import Method
 from shrinkreg.shrinkage.rules import Criterion
-from shrinkreg.study.cells import Cell
+from shrinkreg.study.grid import Cell
 from shrinkreg.study.lineup import Lineup, target_of
-from shrinkreg.study.samples import block_of, has_statistics
-from shrinkreg.study.scoring import Scoring
+from shrinkreg.study.samples import Population, Replications, block_of, has_statistics
+from shrinkreg.study.scoring import Scorer, Scoring
+from shrinkreg.study.tally import Tally
 
 # A batch is large enough to hide Python's overhead, and small enough to stop promptly.
 BATCH_COEFFICIENTS = 400_000  # of all the estimators together
@@ -139,3 +148,118 @@ def _most_by_coefficients(methods: int, p: int) -> int:
     per_rep = max(methods, 8) * (p + 1)
     usual = block_of(BATCH_COEFFICIENTS, per_rep)
     return max(usual, min(block_of(10 * BATCH_COEFFICIENTS, per_rep), 512))
+
+
+class Parcel(NamedTuple):
+    """Consecutive batches of a job, computed by one worker."""
+
+    tallies: list[Tally]
+    seconds_per_batch: float
+
+
+class BatchRunner:
+    """Computes any of a job's batches, in any order and from any thread."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.methods = methods_of(job.lineup, job.cell)
+        self._latest_draw: tuple[Population, list[Coordinates]] | None = None
+
+    def run(self, batches: range) -> Parcel:
+        _retain_memory()
+        start = time.perf_counter()
+        with single_threaded_blas():
+            tallies = [self._run(batch) for batch in batches]
+        return Parcel(tallies, (time.perf_counter() - start) / len(batches))
+
+    def _draw(self, draw: int) -> tuple[Population, list[Coordinates]]:
+        """The draw's X and beta, and each method's coordinates, which its next batch can reuse."""
+        latest, cell = self._latest_draw, self.job.cell
+        if latest is None or latest[0].draw != draw:
+            population = Population(cell, draw)
+            coordinates = [coordinates_of(m, cell, population.truth.beta) for m in self.methods]
+            self._latest_draw = latest = population, coordinates
+        return latest
+
+    def _solutions(
+        self, samples: Replications, coordinates: Sequence[Coordinates]
+    ) -> Iterator[Solution]:
+        cell, bases = self.job.cell, {method.base for method in self.methods}
+        if cell.generator:
+            for base in bases:
+                _require_in_support(base, samples.rows.y)
+        known = {
+            base: BaseFit(samples.population.least_squares(samples.reps))
+            for base in bases
+            if base.closed_form and has_statistics(cell)
+        }
+        # Least squares alone may never need the responses, which are then not drawn.
+        fits = BaseCache(samples if known.keys() == bases else samples.rows, known)
+        for method, where in zip(self.methods, coordinates, strict=True):
+            yield shrink(fits.prepare(method.base, where), method)
+
+    def _run(self, batch: int) -> Tally:
+        job, reps = self.job, self.job.reps_of(batch)
+        population, coordinates = self._draw(batch // job.batches_per_draw)
+        if batch == 0:
+            population.require_repeatable()
+        scorer = Scorer(job.scoring, population)
+
+        # Replications run along the last axis, where sums over them are quickest.
+        coef = np.empty((len(self.methods), job.cell.p + 1, len(reps)))
+        status = np.empty((len(self.methods), len(reps)), np.uint16)
+        fallbacks = np.zeros(len(self.methods), int)
+        exact, zero = np.zeros(
+            (2, len(self.methods))
+        )  # only a draw's first batch adds to these
+        other_scores, tuning = [], []
+        for i, solution in enumerate(self._solutions(Replications(population, reps), coordinates)):
+            coef[i], status[i] = solution.coef.T, solution.status
+            if not np.isfinite(coef[i].sum()):
+                status[i, (status[i] == 0) & ~np.isfinite(coef[i]).all(axis=0)] = Status.NOT_FINITE
+            ok = status[i] == 0
+            fallbacks[i] = np.count_nonzero(ok & (solution.fallback | ~solution.problem.complete))
+            other_scores.append(scorer.others(solution, ok))
+            tuning.append(solution.tuned.values)
+            if reps.start == 0:
+                is_known = ok.any() and self.methods[i].estimator.linear
+                exact[i] = scorer.exact_mse(solution) if is_known else np.nan
+                zero[i] = scorer.truth @ scorer.truth
+
+        kept = [_kept(coef, status, tuning)] if job.keep else []
+        if status.any():  # a failure is given the true coefficients, and so adds nothing to a sum
+            np.copyto(coef, population.coef[:, None], where=status[:, None] != 0)
+        errors, scores = scorer.errors(coef)
+        for name in other_scores[0]:
+            scores[name] = np.array([of_method[name] for of_method in other_scores])
+        tally = Tally.of(errors, scores, status, job.lineup.index)
+        each = {"each/fallbacks": fallbacks, "each/mse_exact": exact, "each/mse_zero": zero}
+        return replace(tally, sums=tally.sums | each, kept=kept)
+
+
+def _require_in_support(base: Base, y: Array) -> None:
+    support = base.distribution.support
+    if (outside := y[~support.contains(y)]).size:
+        raise SpecificationError(
+            f"'{base.label}' needs a {support.name} response, and the generator gave "
+            f"{outside[0]:g}."
+        )
+
+
+def _kept(coef: Array, status: Array, tuning: Sequence[Mapping[str, Array]]) -> dict[str, Array]:
+    failed = status != 0
+    kept = {"status": status, "coef": np.where(failed[..., None], np.nan, coef.mT)}
+    for i, values in enumerate(tuning):
+        for name, value in values.items():
+            used = kept.setdefault(f"{name}_used", np.full(status.shape, np.nan))
+            used[i] = np.where(failed[i], np.nan, value)
+    return kept
+
+
+@cache
+def _retain_memory() -> None:
+    """Freeing one large block, never touched, makes glibc keep freed memory up to twice its size.
+
+    Otherwise each batch's arrays go back to the system and fault in again: a third of the time.
+    """
+    np.empty(30_000_000, np.uint8)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -13,14 +14,13 @@ from shrinkreg import checks
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.layout import INTERCEPT
 from shrinkreg.core.status import Status
-from shrinkreg.errors import SpecificationError, unknown
+from shrinkreg.errors import SpecificationError, listing, unknown
 from shrinkreg.model.display import Displayed
-from shrinkreg.notice import Notice
-from shrinkreg.study import limits, standings
-from shrinkreg.study.records import Record
+from shrinkreg.notice import Notice, note
+from shrinkreg.study import limits
 from shrinkreg.study.samples import Population, Truth
 from shrinkreg.study.specification import Study
-from shrinkreg.study.tally import CAUSES, Average
+from shrinkreg.study.tally import CAUSES, Average, Record
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -99,37 +99,97 @@ class Simulation(Displayed):
                     average.add(value, 0 * value if errors is None else errors[i])
                 columns[name], se = average.result()
                 columns |= {} if errors is None else {f"{name}_se": se}
-        return self._frame(self._keys(), columns)
+        return self._frame(columns)
 
     @cached_property
     def by_draw(self) -> pd.DataFrame:
         """The same columns for each draw of X."""
-        keys = self._keys({"draw": np.arange(self.study.draws)})
-        return self._frame(keys, {k: np.moveaxis(v, 0, -1) for k, v in self._by_draw.items()})
+        columns = {name: np.moveaxis(values, 0, -1) for name, values in self._by_draw.items()}
+        return self._frame(columns, draw=np.arange(self.study.draws))
 
     @cached_property
     def failures(self) -> pd.DataFrame:
         """How many replications gave no estimate, by cause."""
         counts = np.stack([self._stacked(f"cause/{c}").sum(axis=0) for c in CAUSES.values()], -1)
-        frame = self._frame(self._keys({"cause": list(CAUSES.values())}), {"failed": counts})
+        frame = self._frame({"failed": counts}, cause=list(CAUSES.values()))
         return frame[frame.failed > 0].reset_index(drop=True)
 
     @cached_property
     def ranking(self) -> pd.DataFrame:
         """By `ratio`, the geometric mean of `relative` over all comparisons."""
+        import pandas as pd
+
+        table, mse, relative = self.table, self.wide("mse"), self.relative
         reps = self.study.reps * self.study.draws
-        return standings.ranking(self.table, self.wide("mse"), self.relative, reps)
+        with np.errstate(all="ignore"):
+            logs = np.log(relative)
+        # Where the reference has no estimate there is no ratio. Any other gap may hide a loss.
+        compared = logs.iloc[:, 0].notna()
+        logs = logs[compared]
+        scores = relative.where(compared, mse, axis=0)
+        by_estimator = table.groupby("estimator", sort=False)
+        frame = pd.DataFrame(
+            {
+                "ratio": np.exp(logs.mean(skipna=False)),
+                "worst_ratio": np.exp(logs.max(skipna=False)),
+                "best": scores.eq(scores.min(axis=1), axis=0).sum(),
+                "wins": by_estimator.wins.sum() / (len(mse) * reps),
+                "failed": by_estimator.failed.sum(),
+            }
+        )
+        for beta in table.beta.unique():
+            part = logs[logs.index.get_level_values("beta") == beta]
+            frame[f"ratio_{beta}"] = np.exp(part.mean(skipna=False))
+        return frame.rename_axis("estimator").sort_values("ratio", kind="stable")
 
     @cached_property
     def notices(self) -> tuple[Notice, ...]:
         """What a reader of these results should be told."""
-        study, table = self.study, self.table
-        causes = list(self.failures.cause.unique()) if table.failed.any() else []
-        return (
-            *study.notices,
-            *standings.failure_notices(table, causes, study.reps * study.draws),
-            *standings.design_notices(table, self.wide("mse"), self.wide("mse_zero"), study.draws),
-        )
+        return (*self.study.notices, *self._failure_notices(), *self._design_notices())
+
+    def _failure_notices(self) -> Iterator[Notice]:
+        table, reps = self.table, self.study.reps * self.study.draws
+        if table.failed.any():
+            causes = ", ".join(self.failures.cause.unique()).replace("_", " ")
+            failing = listing(table.estimator[table.failed > 0].unique(), most=4)
+            yield note(
+                "failures",
+                f"In up to {table.failed.max():,} of a cell's {reps:,} replications, {failing} "
+                f"gave no estimate ({causes}). Those are left out of their measures and not "
+                "redrawn, which flatters an estimator that fails on hard samples. Ratios and "
+                "differences of MSE use only the samples that both estimators could fit.",
+            )
+        if table.fallbacks.any():
+            giving = listing(table.estimator[table.fallbacks > 0].unique(), most=4)
+            yield note(
+                "fallbacks",
+                f"In up to {table.fallbacks.max():,} of a cell's replications the base had no "
+                f"unique estimate, and {giving} gave one all the same. Those count in the "
+                "measures, and as fallbacks.",
+            )
+
+    def _design_notices(self) -> Iterator[Notice]:
+        """Ways in which the study's own settings may mislead."""
+        table, mse, zero = self.table, self.wide("mse"), self.wide("mse_zero")
+        if beaten := int((zero.iloc[:, 0] < mse.min(axis=1)).sum()):
+            yield note(
+                "zero_wins",
+                f"The constant 0, which ignores the data, beats every estimator in {beaten} of "
+                f"{len(mse)} comparisons. Those reward shrinking, not estimating.",
+            )
+        if set(table.beta) == {"top"}:
+            yield note(
+                "leading_eigenvector",
+                "beta is the leading eigenvector, where any shrinkage wins. Leave beta out to "
+                "try other directions too.",
+            )
+        if imprecise := int((table.mse_se > 0.2 * table.mse).sum()):
+            yield note(
+                "simulation_error",
+                f"In {imprecise} of {len(table)} rows the MSE's standard error is over a fifth of "
+                f"it. Raise {'draws' if self.study.draws > 1 else 'reps'}; if that does not help, "
+                "the errors are heavy-tailed and the MSE may not exist.",
+            )
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -174,7 +234,7 @@ class Simulation(Displayed):
             for name in ("difference", "difference_se", "beats", "both")
         }
         first, second = ([labels[i] for i in positions] for positions in chosen)
-        frame = self._frame(self._keys({"estimator": first, "against": second}), columns)
+        frame = self._frame(columns, estimator=first, against=second)
         return frame[frame.estimator != frame.against].reset_index(drop=True)
 
     @cached_property
@@ -197,10 +257,11 @@ class Simulation(Displayed):
                 else:
                     others[key.removeprefix("kept/")][cell] = values
         codes, which = np.unique(others.pop("status").ravel(), return_inverse=True)
-        keys = self._keys({"draw": np.arange(study.draws), "rep": np.arange(study.reps)})
-        keys["status"] = pd.Categorical.from_codes(which, list(map(_status, codes)))
-        names = [f"coef_{name}" if name in keys or name in others else name for name in names]
-        return self._frame(keys, dict(zip(names, coef, strict=True)) | others)
+        status = pd.Categorical.from_codes(which, list(map(_status, codes)))
+        taken = {*self.settings, "estimator", "draw", "rep", "status", *others}
+        names = [f"coef_{name}" if name in taken else name for name in names]
+        columns = {"status": status, **dict(zip(names, coef, strict=True)), **others}
+        return self._frame(columns, draw=np.arange(study.draws), rep=np.arange(study.reps))
 
     def sample(self, rep: int = 0, draw: int = 0, **settings: float | str) -> Sample:
         """One replication's data again, from the cell with these settings, such as n=50."""
@@ -223,12 +284,12 @@ class Simulation(Displayed):
         y = population.responses(range(int(rep), int(rep) + 1))[0]
         return Sample(population.x.copy(), y, population.truth)
 
-    def _keys(self, inner: dict[str, Any] | None = None) -> dict[str, Any]:
-        """The columns that name the rows, with `inner` varying fastest."""
+    def _frame(self, columns: dict[str, Array], **inner: Any) -> pd.DataFrame:
+        """These columns, after those that name the rows, with `inner` varying fastest."""
         import pandas as pd
 
         cells, lineup = self.study.cells, self.study.lineup
-        inner = {"estimator": lineup.labels} | (inner or {})
+        inner = {"estimator": lineup.labels} | inner
         axes = [
             {k: [c.labels[k] for c in cells] for k in self.settings if k in cells[0].labels},
             {k: [point[k] for point in lineup.settings] for k in lineup.settings[0]},
@@ -240,12 +301,6 @@ class Simulation(Displayed):
             at = np.broadcast_to(positions, shape).ravel()
             for name, values in axis.items():
                 keys[name] = pd.Index([np.nan if v is None else v for v in values]).take(at)
-        return keys
-
-    @staticmethod
-    def _frame(keys: dict[str, Any], columns: dict[str, Array]) -> pd.DataFrame:
-        import pandas as pd
-
         return pd.DataFrame(keys | {name: values.ravel() for name, values in columns.items()})
 
 

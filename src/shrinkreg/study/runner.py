@@ -6,28 +6,20 @@ import os
 import queue
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future
-from contextlib import nullcontext
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import closing, nullcontext
 from itertools import islice
 from typing import TypeAlias
 
 from shrinkreg import checks
 from shrinkreg.core.threads import cores, single_threaded_blas
 from shrinkreg.errors import SpecificationError
-from shrinkreg.study.batches import BatchRunner
 from shrinkreg.study.checkpoint import Checkpoint
-from shrinkreg.study.jobs import Job
-from shrinkreg.study.records import Record, Recorder
+from shrinkreg.study.jobs import BatchRunner, Job, Parcel
 from shrinkreg.study.results import Simulation
 from shrinkreg.study.specification import Study
-from shrinkreg.study.workers import (
-    DaskClient,
-    Parcel,
-    Threads,
-    Workers,
-    on_executor,
-    on_this_machine,
-)
+from shrinkreg.study.tally import Record, Recorder
+from shrinkreg.study.workers import DaskClient, Workers, on_executor, on_this_machine
 
 Progress: TypeAlias = Callable[[int, int], object]
 
@@ -73,7 +65,7 @@ def simulate(
     count = None if workers is None else checks.whole("workers", workers)
     pool = None if executor is None else on_executor(executor, count)
 
-    opened = nullcontext() if checkpoint is None else Checkpoint(checkpoint)
+    opened = nullcontext() if checkpoint is None else closing(Checkpoint(checkpoint))
     with opened as saved, single_threaded_blas():
         reused = saved.reusable(study.jobs) if saved else {}
         run = _Run([job for job in study.jobs if job not in reused], saved, progress)
@@ -117,16 +109,13 @@ class _Run:
 
     def _seconds_for(self, trial: list[tuple[Job, int]]) -> float:
         """Compute these batches, each in a thread of its own."""
-        start, threads = time.perf_counter(), Threads(len(trial))
+        start = time.perf_counter()
         parcels = [(job, range(batch, batch + 1)) for job, batch in trial]
-        try:
-            futures = [threads.submit(BatchRunner(job), batches) for job, batches in parcels]
-            computed = [future.result() for future in futures]
-        finally:
-            threads.stop([])
+        with ThreadPoolExecutor(len(trial)) as threads:
+            futures = [threads.submit(BatchRunner(job).run, batches) for job, batches in parcels]
         seconds = time.perf_counter() - start
-        for (job, batches), parcel in zip(parcels, computed, strict=True):
-            self._take(job, batches, parcel)
+        for (job, batches), future in zip(parcels, futures, strict=True):
+            self._take(job, batches, future.result())
         return seconds
 
     def finish_on(self, pool: Workers) -> None:
@@ -161,10 +150,9 @@ class _Run:
                 first += size
 
     def _take(self, job: Job, batches: range, parcel: Parcel) -> None:
-        if job not in self.recorders:
-            self.recorders[job] = Recorder(job)
-        self.recorders[job].add(batches.start, parcel.results)
-        if self.recorders[job].finished:
+        recorder = self.recorders.setdefault(job, Recorder(job.batches_per_draw))
+        recorder.add(batches.start, parcel.tallies)
+        if recorder.merged == job.batches:
             self.records[job] = self.recorders.pop(job).record()
             if self.saved:
                 self.saved.store(job, self.records[job])

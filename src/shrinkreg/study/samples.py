@@ -21,9 +21,8 @@ from shrinkreg.core.caching import cached_property
 from shrinkreg.core.factor import Factor
 from shrinkreg.core.rows import Rows, RowSource
 from shrinkreg.errors import SpecificationError
-from shrinkreg.study.cells import DIRECTIONS, Cell
-from shrinkreg.study.predictors import OwnFunction
-from shrinkreg.study.responses import NormalErrors, OwnErrors, with_outliers
+from shrinkreg.study.grid import DIRECTIONS, Cell
+from shrinkreg.study.laws import NormalErrors, OwnErrors, OwnFunction, with_outliers
 
 T = TypeVar("T")
 

@@ -15,12 +15,10 @@ from shrinkreg.engine import Prepared, Solution
 from shrinkreg.errors import SpecificationError, unknown
 from shrinkreg.inference import intervals
 from shrinkreg.inference.normal import Interval
-from shrinkreg.model.method import Method
 from shrinkreg.shrinkage.estimator import Arithmetic
 from shrinkreg.study import limits
-from shrinkreg.study.cells import Cell
+from shrinkreg.study.grid import Cell
 from shrinkreg.study.samples import Population, Truth
-from shrinkreg.study.tally import Measures
 
 ZERO = "constant 0"  # as tables and plots name the estimate that ignores the data
 
@@ -81,74 +79,60 @@ class Scoring:
         if measure not in self.columns:
             raise SpecificationError(unknown("measure", measure, self.columns))
 
+
+class Scorer:
+    """Scores the estimators in one batch, sharing the work that is the same for several."""
+
+    def __init__(self, scoring: Scoring, population: Population) -> None:
+        self.scoring, self.population = scoring, population
+        self.counted = slice(scoring.first, None)
+        self.truth = population.coef[self.counted]
+        self._of_bases: dict[object, Interval] = {}
+        self._on_probes: dict[int, Prepared] = {}  # shared as the base fits are, so by their ids
+
     @np.errstate(over="ignore", invalid="ignore")
-    def errors(self, coef: Array, population: Population) -> tuple[Array, dict[str, Array]]:
+    def errors(self, coef: Array) -> tuple[Array, dict[str, Array]]:
         """From estimates (M, 1 + p, R), which it overwrites: the errors that count, and scores."""
-        coef -= population.coef[:, None]
-        errors, fitted = coef[:, self.first :], population.prediction_root @ coef
+        coef -= self.population.coef[:, None]
+        errors, fitted = coef[:, self.counted], self.population.prediction_root @ coef
         return errors, {
             "mse": np.einsum("mjr,mjr->mr", errors, errors),
             "prediction": np.einsum("mjr,mjr->mr", fitted, fitted),
         }
 
-    def coverage(self, population: Population) -> Coverage | None:
-        if self.level is None:
-            return None
-        return Coverage(self.interval, self.level, population.coef, self.first)
-
-    def own(self, solution: Solution, ok: Array, population: Population) -> dict[str, Array]:
-        """The user's measures of one estimator, with zeros where it failed."""
-        scores = {}
-        for name, measure in self.measures.items():
+    def others(self, solution: Solution, ok: Array) -> dict[str, Array]:
+        """One estimator's coverage and the user's own measures, with zeros where it failed."""
+        level, truth = self.scoring.level, self.population.truth
+        scores = self._coverage(solution, ok, level) if level else {}
+        for name, measure in self.scoring.measures.items():
             scores[name] = np.zeros(len(ok))
             if ok.any():
-                scores[name][ok] = _own_measure(
-                    name, measure, solution.coef[ok, 1:], population.truth
-                )
+                scores[name][ok] = _own_measure(name, measure, solution.coef[ok, 1:], truth)
         return scores
 
-
-class Coverage:
-    """How often, in one batch, the intervals that `sr.fit` would report hold the truth."""
-
-    def __init__(self, interval: str, level: float, truth: Array, first: int) -> None:
-        self.interval, self.level, self.truth, self.first = interval, level, truth, first
-        self._of_bases: dict[object, Interval] = {}
-
     @np.errstate(invalid="ignore")
-    def scores(self, solution: Solution, ok: Array) -> dict[str, Array]:
-        """Means over the coefficients, with zeros where the estimator failed."""
-        lower, upper, truth = (a[..., self.first :] for a in (*self._limits(solution), self.truth))
+    def _coverage(self, solution: Solution, ok: Array, level: float) -> dict[str, Array]:
+        """Of the intervals that `sr.fit` would report, as means over the coefficients."""
+        lower, upper = (limit[..., self.counted] for limit in self._limits(solution, level))
         known = (~np.isnan(lower)).sum(axis=-1)  # a constant column has no interval
+        covered = (lower <= self.truth) & (self.truth <= upper)
         return {
-            "coverage": np.where(ok, ((lower <= truth) & (truth <= upper)).sum(axis=-1) / known, 0),
+            "coverage": np.where(ok, covered.sum(axis=-1) / known, 0),
             "width": np.where(ok, np.nansum(upper - lower, axis=-1) / known, 0),
         }
 
-    def _limits(self, solution: Solution) -> Interval:
-        prepared = solution.prepared
+    def _limits(self, solution: Solution, level: float) -> Interval:
+        prepared, interval = solution.prepared, self.scoring.interval
         where = prepared.coordinates
         restricted = where.exact or where.stochastic
-        if self.interval != "default" or restricted or not prepared.base.has_own_intervals:
-            return INTERVALS[self.interval](solution, self.level)
+        if interval != "default" or restricted or not prepared.base.has_own_intervals:
+            return INTERVALS[interval](solution, level)
         # A base's own intervals are slow, and the same for every estimator that shares its fit.
         if (model := (prepared.base, where.intercept == "none")) not in self._of_bases:
-            self._of_bases[model] = intervals.base_interval(prepared, self.level)
-        return intervals.default_interval(solution, self.level, self._of_bases[model])
+            self._of_bases[model] = intervals.base_interval(prepared, level)
+        return intervals.default_interval(solution, level, self._of_bases[model])
 
-
-class ExactErrors:
-    """The MSE of the constant 0, and of each estimator that is linear in y."""
-
-    def __init__(self, population: Population, first: int) -> None:
-        self.population, self.first = population, first
-        self._on_probes: dict[int, Prepared] = {}  # shared as the base fits are, so by their ids
-        self._mse: list[float] = []
-
-    def add(self, method: Method, solution: Solution, exists: bool) -> None:
-        self._mse.append(self._mse_of(solution) if exists and method.estimator.linear else np.nan)
-
-    def _mse_of(self, solution: Solution) -> float:
+    def exact_mse(self, solution: Solution) -> float:
         """A filter on least squares is linear in y if its factors have no axis of replications."""
         prepared, factors = solution.prepared, solution.shrunk.factors
         least_squares = prepared.base.closed_form and prepared.coordinates.stochastic is None
@@ -158,14 +142,9 @@ class ExactErrors:
             return np.nan
         if id(prepared) not in self._on_probes:
             self._on_probes[id(prepared)] = replace(prepared, base_fit=BaseFit(probes))
-        coef = self._on_probes[id(prepared)].problem.coef(factors)[:, self.first :]
-        bias, spread = coef[0] - self.population.coef[self.first :], coef[1:] - coef[0]
+        coef = self._on_probes[id(prepared)].problem.coef(factors)[:, self.counted]
+        bias, spread = coef[0] - self.truth, coef[1:] - coef[0]
         return float(dot(bias, bias) + np.vdot(spread, spread))
-
-    def measures(self) -> Measures:
-        truth = self.population.coef[self.first :]
-        zero = np.full(len(self._mse), truth @ truth)
-        return {"mse_exact": np.array(self._mse), "mse_zero": zero}
 
 
 def _own_measure(name: str, measure: Any, coef: Array, truth: Truth) -> Array:

@@ -25,8 +25,7 @@ from shrinkreg.model.method.lineup import Estimators
 from shrinkreg.notice import Notice
 from shrinkreg.shrinkage.shrinker import Shrinker
 from shrinkreg.study import limits
-from shrinkreg.study.cells import Cell
-from shrinkreg.study.grid import Grid
+from shrinkreg.study.grid import Cell, Grid
 from shrinkreg.study.jobs import Job, jobs_of
 from shrinkreg.study.lineup import Lineup
 from shrinkreg.study.samples import Truth

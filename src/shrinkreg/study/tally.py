@@ -1,7 +1,8 @@
-"""Sums over replications that can be merged, and the measures that follow from them."""
+"""Sums over replications that can be merged, and the record of a cell that they become."""
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -11,6 +12,11 @@ from shrinkreg.core.arrays import Array, dot, ratio, times
 from shrinkreg.core.status import Status
 
 Measures = dict[str, Array]  # by column; a mean's standard error is under its name + "_se"
+
+# Arrays by "part/name", for D draws, M methods, and G settings of k and d with E estimators each:
+#   each (D, M); versus (D, G, E), against the first estimator;
+#   pairs (G, E, E), over all draws; kept (D, M, reps, ...).
+Record = dict[str, Array]
 
 CAUSES = {cause: str(cause.name).lower() for cause in Status}
 
@@ -23,7 +29,8 @@ class Tally:
     count: Array  # (M,) replications that gave an estimate
     total: Array  # (scores, M)
     scatter: Array  # (scores, M) squares about the mean
-    sums: Measures  # all that merges by addition
+    sums: Measures  # all that merges by addition; those named "each/..." are recorded as they are
+    kept: list[dict[str, Array]]  # (M, R, ...) from each batch
 
     @staticmethod
     @np.errstate(over="ignore", invalid="ignore")
@@ -42,10 +49,11 @@ class Tally:
         sums["error"] = errors.sum(axis=-1)
         sums["error_error"] = errors @ errors.mT
         sums["error_loss"] = (errors @ loss[..., None])[..., 0]
-        sums["failed"] = reps - count
+        sums["each/failed"] = reps - count
         for cause, name in CAUSES.items():
-            sums[f"cause/{name}"] = 0 * count if ok is None else _count(status & int(cause))
-        return Tally(tuple(scores), count, total, scatter, sums)
+            failed = 0 * count if ok is None else _count(status & int(cause))
+            sums[f"each/cause/{name}"] = failed
+        return Tally(tuple(scores), count, total, scatter, sums, kept=[])
 
     @np.errstate(over="ignore", invalid="ignore")
     def merge(self, other: Tally) -> Tally:
@@ -58,6 +66,7 @@ class Tally:
             self.total + other.total,
             self.scatter + other.scatter + between,
             {name: value + other.sums[name] for name, value in self.sums.items()},
+            self.kept + other.kept,
         )
 
     @np.errstate(all="ignore")
@@ -93,6 +102,24 @@ class Tally:
         both = self.sums["both"]
         mean = self.sums["difference"] / both
         return mean, _se(self.sums["difference2"] / both - mean**2, both)
+
+    @np.errstate(all="ignore")
+    def record(self) -> Record:
+        """One draw's part of its cell's record, but for the pairs."""
+        sums, (difference, se) = self.sums, self.differences()
+        loss = sums["loss"] / sums["both"]
+        record = {name: total for name, total in sums.items() if name.startswith("each/")}
+        record |= {f"each/{name}": mean for name, mean in self.means().items()}
+        for name in self.kept[0] if self.kept else ():
+            record[f"kept/{name}"] = np.concatenate([batch[name] for batch in self.kept], axis=1)
+        return record | {
+            "versus/difference": difference[..., 0].copy(),
+            "versus/difference_se": se[..., 0].copy(),
+            "versus/beats": sums["beats"][..., 0].copy(),
+            "versus/wins": sums["wins"],
+            "versus/paired_mse": loss[..., 0].copy(),
+            "versus/reference_mse": loss[..., 0, :].copy(),
+        }
 
 
 def _se(variance: Array, count: Array) -> Array:
@@ -151,3 +178,38 @@ class Average:
         count = np.where(self.count, self.count, np.nan)
         se = np.fmax(_se(self.scatter / count, count), np.sqrt(self.within) / count)
         return self.mean + 0 * count, se
+
+
+class Recorder:
+    """Takes a cell's batches in any order, and holds only those that came before their turn."""
+
+    def __init__(self, batches_per_draw: int) -> None:
+        self.batches_per_draw = batches_per_draw
+        self.merged = 0
+        self.early: dict[int, list[Tally]] = {}
+        self._draw: Tally | None = None  # the draw under way
+        self._by_draw: dict[str, list[Array]] = defaultdict(list)
+        self._pairs: dict[str, Array | int] = {"both": 0, "beats": 0}
+        self._difference = Average()
+
+    def add(self, first: int, batches: list[Tally]) -> None:
+        self.early[first] = batches
+        while self.merged in self.early:
+            for batch in self.early.pop(self.merged):
+                self._draw = self._draw.merge(batch) if self._draw else batch
+                self.merged += 1
+                if self.merged % self.batches_per_draw == 0:
+                    self._close(self._draw)
+
+    def _close(self, draw: Tally) -> None:
+        for name, array in draw.record().items():
+            self._by_draw[name].append(array)
+        self._pairs = {name: total + draw.sums[name] for name, total in self._pairs.items()}
+        self._difference.add(*draw.differences())
+        self._draw = None
+
+    def record(self) -> Record:
+        difference, se = self._difference.result()
+        pairs = self._pairs | {"difference": difference, "difference_se": se}
+        record = {name: np.array(arrays) for name, arrays in self._by_draw.items()}
+        return record | {f"pairs/{name}": np.asarray(array) for name, array in pairs.items()}

@@ -5,22 +5,19 @@ from __future__ import annotations
 import multiprocessing
 import pickle
 import signal
-import time
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache, lru_cache
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from functools import lru_cache
+from typing import Any, Protocol, runtime_checkable
 
 import cloudpickle
-import numpy as np
 
 from shrinkreg import checks
 from shrinkreg.core.threads import cores
 from shrinkreg.errors import EstimationError, SpecificationError
 from shrinkreg.study import pickling
-from shrinkreg.study.batches import BatchResult, BatchRunner
-from shrinkreg.study.jobs import Job
+from shrinkreg.study.jobs import BatchRunner, Job, Parcel
 
 MOST_BYTES_TO_SEND = 5_000_000  # a job goes with every parcel, so one with a large X stays here
 
@@ -34,13 +31,6 @@ class DaskClient(Protocol):
     def nthreads(self) -> Mapping[str, int]: ...
 
 
-class Parcel(NamedTuple):
-    """Consecutive batches of a job, computed by one worker."""
-
-    results: list[BatchResult]
-    seconds_per_batch: float
-
-
 class Workers:
     """The user's executor, which is left as it was found."""
 
@@ -50,7 +40,7 @@ class Workers:
 
     def submit(self, runner: BatchRunner, batches: range) -> Future[Parcel]:
         if isinstance(self.executor, ThreadPoolExecutor):
-            return self.executor.submit(_compute, runner, batches)
+            return self.executor.submit(runner.run, batches)
         return self.executor.submit(_compute_remotely, self._pickle(runner.job), batches)
 
     @staticmethod
@@ -144,26 +134,10 @@ def _can_be_sent(jobs: Sequence[Job]) -> bool:
     return size <= MOST_BYTES_TO_SEND and pickling.package_digest() == pickling.IMPORTED_PACKAGE
 
 
-def _compute(runner: BatchRunner, batches: range) -> Parcel:
-    _retain_memory()
-    start = time.perf_counter()
-    results = runner.run(batches)
-    return Parcel(results, (time.perf_counter() - start) / len(batches))
-
-
 def _compute_remotely(job: bytes, batches: range) -> Parcel:
-    return _compute(_runner_of(job), batches)
+    return _runner_of(job).run(batches)
 
 
 @lru_cache(maxsize=2)
 def _runner_of(job: bytes) -> BatchRunner:
     return BatchRunner(pickle.loads(job))
-
-
-@cache
-def _retain_memory() -> None:
-    """Freeing one large block, never touched, makes glibc keep freed memory up to twice its size.
-
-    Otherwise each batch's arrays go back to the system and fault in again: a third of the time.
-    """
-    np.empty(30_000_000, np.uint8)

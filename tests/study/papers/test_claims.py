@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from shrinkreg.study.papers.claims import Claim, beat, falls, rises
+from shrinkreg.study.papers.paper import Claim, beat, falls, rises
 
 TABLE = pd.DataFrame(
     {"a": [1, 1, 4, 2], "b": [2, 3, 3, 2], "c": [4, 2, 8, 9]},

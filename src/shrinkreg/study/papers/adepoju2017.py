@@ -6,9 +6,8 @@ import pandas as pd
 from shrinkreg.model.bayesian.posterior import bayes
 from shrinkreg.model.fitting import fit
 from shrinkreg.study.papers import examples
-from shrinkreg.study.papers.claims import Claim, beat, falls, rises
 from shrinkreg.study.papers.examples import CheckedClaim, Example, ExampleData
-from shrinkreg.study.papers.paper import Paper
+from shrinkreg.study.papers.paper import Claim, Paper, beat, falls, rises
 from shrinkreg.study.runner import simulate
 
 CLASSICAL = ("ols", "fgls_ar1", "fgls_hetero")

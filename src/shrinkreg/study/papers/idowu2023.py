@@ -6,9 +6,8 @@ import pandas as pd
 from shrinkreg import datasets
 from shrinkreg.shrinkage.catalogue import FILTERS
 from shrinkreg.study.papers import examples
-from shrinkreg.study.papers.claims import Claim, beat
 from shrinkreg.study.papers.examples import MSE, CheckedClaim, Example, ExampleData
-from shrinkreg.study.papers.paper import Paper
+from shrinkreg.study.papers.paper import Claim, Paper, beat
 
 EXISTING = ("ols", "ridge", "liu", "kl", "mrt", "tp")
 MODIFIED = ("mtpkl1", "mtpkl2")

@@ -2,9 +2,8 @@
 
 from shrinkreg.model.fitting import fit_design
 from shrinkreg.study.papers import examples
-from shrinkreg.study.papers.claims import Claim, beat, falls, rises
 from shrinkreg.study.papers.examples import MSE, Example, ExampleData
-from shrinkreg.study.papers.paper import Paper
+from shrinkreg.study.papers.paper import Claim, Paper, beat, falls, rises
 
 PLAIN, ROBUST = ("ols", "ridge", "kl"), ("m", "ridge_m", "kl_m")
 PRINTED = (*PLAIN, *ROBUST, "jkl_printed", "jkl_m_printed")

@@ -3,10 +3,9 @@
 import pandas as pd
 
 from shrinkreg.study.papers import examples
-from shrinkreg.study.papers.claims import Claim, beat, rises
 from shrinkreg.study.papers.examples import MSE, Example, ExampleData
 from shrinkreg.study.papers.jegede2022 import IRAQ, IRAQ_NEEDS, TABLE_9
-from shrinkreg.study.papers.paper import Paper
+from shrinkreg.study.papers.paper import Claim, Paper, beat, rises
 
 UNTARGETED = ("ols", "ridge", "liu", "tp")
 TARGETS = {"data": "from the data", "as_if": "as if fixed", "fixed": "truly fixed"}

@@ -7,9 +7,8 @@ import numpy as np
 from shrinkreg.data import Design
 from shrinkreg.model.result import Fit
 from shrinkreg.study.papers import examples
-from shrinkreg.study.papers.claims import Claim, beat
 from shrinkreg.study.papers.examples import MSE, Example, ExampleData
-from shrinkreg.study.papers.paper import Paper
+from shrinkreg.study.papers.paper import Claim, Paper, beat
 
 RIVALS = ("ml", "ridge")
 RULES = ("sum", "median", "mean", "printed_hm", "max", "min", "midrange")
