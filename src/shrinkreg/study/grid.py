@@ -162,7 +162,7 @@ class Grid:
                 raise SpecificationError("columns and read describe your own X: give x too.")
             if settings["correlation"] is None:
                 return {}
-            design = Correlated.of(settings["correlation"])
+            design = Correlated(settings["correlation"])
             return {"design": {"correlation": design}, "p": {len(design.root): len(design.root)}}
         if settings["columns"] is None:
             table = read_design(settings["x"], read=settings["read"])

@@ -209,9 +209,7 @@ class BatchRunner:
         coef = np.empty((len(self.methods), job.cell.p + 1, len(reps)))
         status = np.empty((len(self.methods), len(reps)), np.uint16)
         fallbacks = np.zeros(len(self.methods), int)
-        exact, zero = np.zeros(
-            (2, len(self.methods))
-        )  # only a draw's first batch adds to these
+        exact, zero = np.zeros((2, len(self.methods)))  # only a draw's first batch adds to these
         other_scores, tuning = [], []
         for i, solution in enumerate(self._solutions(Replications(population, reps), coordinates)):
             coef[i], status[i] = solution.coef.T, solution.status

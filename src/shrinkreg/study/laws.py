@@ -109,21 +109,18 @@ class Uniform(Equicorrelated):
         return ndtr(super().draw(rng, n, p, 2 * np.sin(np.pi * rho / 6)))
 
 
-@dataclass(frozen=True, eq=False)
 class Correlated(Predictors):
     """Normal, with the user's correlation or covariance matrix."""
 
     uses_rho = False
-    root: Array
 
-    @staticmethod
-    def of(matrix: Any) -> "Correlated":
+    def __init__(self, matrix: Any) -> None:
         matrix = checks.numbers("correlation", matrix, (None, None), "a square matrix")
         if len(matrix) != len(matrix.T) or not np.allclose(matrix, matrix.T):
             raise SpecificationError("correlation must be a square, symmetric matrix.")
         limits.within_limit("predictors", len(matrix))
         try:
-            return Correlated(np.linalg.cholesky(matrix, upper=True))
+            self.root = np.linalg.cholesky(matrix, upper=True)
         except np.linalg.LinAlgError:
             raise SpecificationError(
                 "No predictors have this correlation matrix: it is not positive definite "

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import os
-import queue
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import closing, nullcontext
 from itertools import islice
 from typing import TypeAlias
@@ -122,17 +121,16 @@ class _Run:
         """Only a few parcels of batches exist at a time, so memory stays flat."""
         parcels = self._parcels(pool.count)
         running: dict[Future[Parcel], tuple[Job, range]] = {}
-        finished: queue.SimpleQueue[Future[Parcel]] = queue.SimpleQueue()
         try:
             while self.done < self.total:
                 waiting = sum(len(recorder.early) for recorder in self.recorders.values())
                 room = PARCELS_PER_WORKER * pool.count - len(running) - waiting
                 for runner, batches in islice(parcels, room):
-                    future = pool.submit(runner, batches)
-                    running[future] = runner.job, batches
-                    future.add_done_callback(finished.put)
-                future = _next_of(finished)
-                self._take(*running.pop(future), pool.result(future))
+                    running[pool.submit(runner, batches)] = runner.job, batches
+                # On Windows, Ctrl-C cannot end an endless wait.
+                wait(running, timeout=0.2, return_when=FIRST_COMPLETED)
+                for future in [future for future in running if future.done()]:
+                    self._take(*running.pop(future), pool.result(future))
         finally:
             pool.stop(running)
 
@@ -170,11 +168,3 @@ def _work(job: Job) -> float:
 def _work_of_batch(job: Job, batch: int) -> float:
     """About a tenth of a full batch's time is overhead, which even the smallest batch takes."""
     return 0.1 + 0.9 * len(job.reps_of(batch)) / job.batch_size
-
-
-def _next_of(finished: queue.SimpleQueue[Future[Parcel]]) -> Future[Parcel]:
-    while True:
-        try:
-            return finished.get(timeout=0.2)  # on Windows, Ctrl-C cannot end an endless wait
-        except queue.Empty:
-            continue

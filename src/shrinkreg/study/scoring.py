@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -35,17 +35,12 @@ INTERVALS: dict[str, Callable[[Solution, float], Interval]] = {
 }
 
 
-@dataclass(frozen=True)
 class Scoring:
-    measures: Mapping[str, str | Callable[[Array, Truth], Any]]
-    level: float | None
-    interval: str
-    first: int  # the first coefficient that counts: 0 is the intercept
+    """The study's settings for what to measure, checked."""
 
-    @staticmethod
-    def of(measures: Any, coverage: Any, interval: Any, score_intercept: Any) -> Scoring:
-        measures = limits.by_name("measures", measures, '{"worst": "max(abs(coef - beta))"}')
-        for name, measure in measures.items():
+    def __init__(self, measures: Any, coverage: Any, interval: Any, score_intercept: Any) -> None:
+        self.measures = limits.by_name("measures", measures, '{"worst": "max(abs(coef - beta))"}')
+        for name, measure in self.measures.items():
             taken = (*MEASURES, *OF_INTERVALS, *KNOWN, *COUNTS, *KEYS, "difference")
             if name in taken or name.endswith("_se"):
                 raise SpecificationError(
@@ -59,12 +54,12 @@ class Scoring:
                 raise SpecificationError(f"The measure '{name}' must be arithmetic or a function.")
         if not isinstance(interval, str) or interval not in INTERVALS:
             raise SpecificationError(unknown("interval", interval, INTERVALS))
+        self.interval = interval
         if isinstance(coverage, bool):
-            level = 0.95 if coverage or interval != "default" else None
+            self.level = 0.95 if coverage or interval != "default" else None
         else:
-            level = checks.fraction("coverage", coverage)
-        first = int(not checks.flag("score_intercept", score_intercept))
-        return Scoring(measures, level, interval, first)
+            self.level = checks.fraction("coverage", coverage)
+        self.counted = slice(0 if checks.flag("score_intercept", score_intercept) else 1, None)
 
     @property
     def columns(self) -> list[str]:
@@ -85,7 +80,7 @@ class Scorer:
 
     def __init__(self, scoring: Scoring, population: Population) -> None:
         self.scoring, self.population = scoring, population
-        self.counted = slice(scoring.first, None)
+        self.counted = scoring.counted  # the coefficients that are scored
         self.truth = population.coef[self.counted]
         self._of_bases: dict[object, Interval] = {}
         self._on_probes: dict[int, Prepared] = {}  # shared as the base fits are, so by their ids

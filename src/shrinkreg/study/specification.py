@@ -192,7 +192,7 @@ class Study(_CheckedSpelling):
     @cached_property
     def scoring(self) -> Scoring:
         """What is measured: the results will have its `columns`."""
-        return Scoring.of(self.measures, self.coverage, self.interval, self.score_intercept)
+        return Scoring(self.measures, self.coverage, self.interval, self.score_intercept)
 
     @cached_property
     def jobs(self) -> tuple[Job, ...]:
