@@ -18,9 +18,9 @@ from support import collinear
 import shrinkreg as sr
 from shrinkreg.cli import main
 from shrinkreg.data.blocks import iterators
-from shrinkreg.render.report import analyses, sections
-from shrinkreg.render.report.figures import Figure
+from shrinkreg.render.report import finding, sections
 from shrinkreg.render.report.repeating import quoted
+from shrinkreg.render.report.sections import Figure
 
 LONGLEY = sr.datasets.load("longley")
 ODD = ["<b>x</b>", "50%_a&b", "=SUM(A1)", "import os", "$x$ it's", "温度 {{7*7}}", "w" * 60]
@@ -201,7 +201,7 @@ class TestWords:
         def refused(fit):
             raise sr.LimitError("Too few rows.")
 
-        monkeypatch.setattr(analyses, "compare", refused)
+        monkeypatch.setattr(finding, "compare", refused)
         text = words(sr.report("employed", LONGLEY).to_html())
         assert "could not be compared. Too few rows." in text
 

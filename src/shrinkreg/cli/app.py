@@ -9,7 +9,8 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from shrinkreg.cli import analyses, fitting, predicting, studies
+from shrinkreg.cli import modelling, studies
+from shrinkreg.cli.output import Output
 from shrinkreg.version import __version__
 
 
@@ -56,6 +57,24 @@ def flattened(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
+def catalogue(
+    what: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="WHAT",
+            help="estimators, papers, rules, bases, datasets, or a word to look for.",
+        ),
+    ] = None,
+    *,
+    output: Output,
+) -> None:
+    """List the estimators, rules, bases and data sets."""
+    from shrinkreg.render.catalogue import catalogue
+
+    output.check()
+    output.show(catalogue(what))
+
+
 app = typer.Typer(
     cls=Program,
     add_completion=False,
@@ -64,14 +83,14 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 COMMANDS: dict[str, Callable[..., None]] = {
-    "report": analyses.report,
-    "fit": fitting.fit,
-    "diagnose": analyses.diagnose,
-    "compare": analyses.compare,
-    "predict": predicting.predict,
+    "report": modelling.report,
+    "fit": modelling.fit,
+    "diagnose": modelling.diagnose,
+    "compare": modelling.compare,
+    "predict": modelling.predict,
     "simulate": studies.simulate,
     "reproduce": studies.reproduce,
-    "list": analyses.catalogue,
+    "list": catalogue,
 }
 for name, command in COMMANDS.items():
     app.command(name, cls=Command)(flattened(command))

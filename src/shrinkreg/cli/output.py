@@ -12,8 +12,7 @@ from typing import Annotated, Literal, NoReturn, TextIO
 
 from shrinkreg.cli.options import OUTPUT, option
 from shrinkreg.errors import DataError
-from shrinkreg.render.document import Document
-from shrinkreg.render.document.document import format_of
+from shrinkreg.render.document import Document, format_of
 from shrinkreg.render.flags import as_flags
 
 MOST_COLUMNS = 100  # longer lines are hard to read

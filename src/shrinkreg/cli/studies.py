@@ -20,10 +20,7 @@ from shrinkreg.render.document import Document
 
 TABLE, RUN = "The table", "The run"
 PICTURES = (".png", ".pdf", ".svg")
-FIRST_PROGRESS_SECONDS = (
-    5  # seconds before a log gets its first line of progress; each wait is then longer
-)
-
+FIRST_PROGRESS_SECONDS = 5  # before a log gets its first line of progress; each wait is then longer
 
 Workers = Annotated[int | None, option(RUN, "N", "By default, one for each core.")]
 

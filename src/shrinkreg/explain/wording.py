@@ -138,3 +138,7 @@ def spelt(name: str) -> str:
 
 def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
+
+
+def cited(text: str, source: str) -> str:
+    return f"{text} ({source})" if source else text

@@ -16,40 +16,30 @@ if TYPE_CHECKING:
 
 # By the name of a result's class: its function in `summaries`, and its dict of plots in `plots`.
 # They are named, not imported, so that printing a fit loads neither the analyses nor the studies.
-_SUMMARIES = {
-    "Fit": "fit:summary",
-    "SavedFit": "saved:summary",
-    "Hypothesis": "inference:of_hypothesis",
-    "BayesianFit": "inference:of_posterior",
-    "Diagnosis": "diagnosis:summary",
-    "Comparison": "comparison:summary",
-    "Dominance": "comparison:of_dominance",
-    "Path": "path:summary",
-    "Simulation": "study:summary",
-    "Reproduction": "papers:summary",
-}
-_PLOTS = {
-    "Fit": "fit:PLOTS",
-    "BayesianFit": "coefficients:POSTERIOR_PLOTS",
-    "Diagnosis": "diagnosis:PLOTS",
-    "Comparison": "comparison:PLOTS",
-    "Dominance": "path:DOMINANCE_PLOTS",
-    "Path": "path:PLOTS",
-    "Simulation": "study:PLOTS",
-    "Reproduction": "study:REPRODUCTION_PLOTS",
+_RENDERERS = {
+    "Fit": {"summary": "fits:of_fit", "plots": "fits:FIT_PLOTS"},
+    "SavedFit": {"summary": "fits:of_saved"},
+    "Hypothesis": {"summary": "fits:of_hypothesis"},
+    "BayesianFit": {"summary": "fits:of_posterior", "plots": "fits:POSTERIOR_PLOTS"},
+    "Diagnosis": {"summary": "analyses:of_diagnosis", "plots": "analyses:DIAGNOSIS_PLOTS"},
+    "Comparison": {"summary": "analyses:of_comparison", "plots": "analyses:COMPARISON_PLOTS"},
+    "Dominance": {"summary": "analyses:of_dominance", "plots": "analyses:DOMINANCE_PLOTS"},
+    "Path": {"summary": "analyses:of_path", "plots": "analyses:PATH_PLOTS"},
+    "Simulation": {"summary": "study:of_simulation", "plots": "study:SIMULATION_PLOTS"},
+    "Reproduction": {"summary": "papers:of_reproduction", "plots": "study:REPRODUCTION_PLOTS"},
 }
 
 
 def summary(result: object, **options: Any) -> Document:
     """A result as a document that prints, shows in a notebook and exports."""
-    write = resolve_name(f"{__name__}.summaries.{_entry_for(result, _SUMMARIES, 'summary')}")
+    write = resolve_name(f"{__name__}.summaries.{_entry_for(result, 'summary')}")
     _refuse_unknown_options(write, options)
     return write(result, **options)
 
 
 def plot(result: object, kind: str | None = None, ax: Axes | None = None, **options: Any) -> Axes:
     """Draw one of a result's plots, by default the first, on `ax` or on a new figure."""
-    plots = resolve_name(f"{__name__}.plots.{_entry_for(result, _PLOTS, 'plots')}")
+    plots = resolve_name(f"{__name__}.plots.{_entry_for(result, 'plots')}")
     kind = next(iter(plots)) if kind is None else kind
     if not isinstance(kind, str) or kind not in plots:
         raise SpecificationError(
@@ -62,10 +52,10 @@ def plot(result: object, kind: str | None = None, ax: Axes | None = None, **opti
     return drawn(plots[kind], result, ax, **options)
 
 
-def _entry_for(result: object, entries: dict[str, str], what: str) -> str:
+def _entry_for(result: object, what: str) -> str:
     for ancestor in reversed(type(result).__mro__):  # ours first, whatever a subclass is called
-        if ancestor.__name__ in entries:
-            return entries[ancestor.__name__]
+        if what in _RENDERERS.get(ancestor.__name__, {}):
+            return _RENDERERS[ancestor.__name__][what]
     raise SpecificationError(f"A {type(result).__name__} has no {what}.")
 
 

@@ -11,8 +11,8 @@ import pandas as pd
 from shrinkreg import datasets
 from shrinkreg.bases import BASES
 from shrinkreg.errors import SpecificationError, unknown
+from shrinkreg.explain.wording import cited
 from shrinkreg.model.method import PAPER_NAMES
-from shrinkreg.render.about_fit import cited
 from shrinkreg.render.document import Block, Document, Heading, Table
 from shrinkreg.shrinkage.catalogue import CATALOGUE
 from shrinkreg.shrinkage.rules import GROUPS

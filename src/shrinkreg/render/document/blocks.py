@@ -2,41 +2,13 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
-from functools import cached_property, partial
-from itertools import groupby
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from numbers import Real
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
-from shrinkreg.explain.wording import number, significant
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-# Control characters, and those that reorder the text around them.
-_UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-EXPONENT = re.compile(r"(?<=\d)e(-?\d+)")  # as `significant` writes it, for writers that raise it
-
-
-def printable(text: object) -> str:
-    """One line in which nothing can act on a terminal: an escape is spelt out as \\x1b."""
-    if (line := str(text)).isprintable():
-        return line
-    line = re.sub("[\t\n\r\u2028\u2029]+", " ", line)
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], line)
-
-
-@dataclass(frozen=True)
-class ShownNumber:
-    """A value with the text that shows it. CSV and JSON take the value, at full precision."""
-
-    value: float
-    text: str
-
-    def __str__(self) -> str:
-        return self.text
+from shrinkreg.explain.wording import number
+from shrinkreg.render.document.table import Table
 
 
 @dataclass(frozen=True)
@@ -80,127 +52,6 @@ class Code:
     """A command, which is never wrapped."""
 
     text: str
-
-
-class TextCell(NamedTuple):
-    text: str
-    numeric: bool = False
-    marked: bool = False
-
-
-class TextColumn(NamedTuple):
-    group: str  # a heading shared with its neighbours, or ""
-    label: str
-    cells: list[TextCell]
-    stub: bool  # it names the rows
-
-    @property
-    def numeric(self) -> bool:
-        return not self.stub and any(cell.numeric for cell in self.cells)
-
-
-@dataclass(frozen=True, eq=False)
-class Table:
-    """A frame. Its index is shown if it is named, and columns of two levels have group headings."""
-
-    frame: pd.DataFrame
-    title: str = ""
-    _: KW_ONLY
-    caption: str = ""  # below the table
-    marked: Any = None  # booleans in the frame's shape, or by column: the cells that stand out
-    mark: str = ""  # what a mark means, such as "the least MSE in its row"
-    sign: str = "*"  # the mark, where there is no bold type
-    digits: int = 4
-    formats: Mapping[Any, Callable[[Any], str]] = field(default_factory=dict)
-    labels: Mapping[Any, str | tuple[str, str]] = field(default_factory=dict)  # or with group
-
-    @cached_property
-    def columns(self) -> list[TextColumn]:
-        """The table as text, which every writer lays out in its own way."""
-        index, columns = self.frame.index, []
-        for level, name in enumerate(index.names if self.has_stub else []):
-            keys = [key[: level + 1] for key in index] if level < index.nlevels - 1 else None
-            cells = [
-                TextCell("" if keys and row and keys[row] == keys[row - 1] else _name(value))
-                for row, value in enumerate(index.get_level_values(level))
-            ]
-            columns.append(TextColumn(*self._heading(name), cells, stub=True))
-        for j, name in enumerate(self.frame.columns):
-            show = self.formats.get(name, partial(significant, digits=self.digits))
-            pairs = zip(self.frame.iloc[:, j].tolist(), self._marks(j), strict=True)
-            cells = [_cell(value, show, bool(marked)) for value, marked in pairs]
-            columns.append(TextColumn(*self._heading(name), cells, stub=False))
-        return columns
-
-    @property
-    def has_stub(self) -> bool:
-        index = self.frame.index
-        return any(name is not None for name in index.names) or index.dtype.kind not in "iu"
-
-    @property
-    def rows(self) -> list[tuple[TextCell, ...]]:
-        return list(zip(*(column.cells for column in self.columns), strict=True))
-
-    def footnotes(self, sign: str) -> list[str]:
-        """The meaning of the mark, if any cell has one, and the caption."""
-        used = self.mark and any(cell.marked for column in self.columns for cell in column.cells)
-        meaning = f"{sign} {self.mark.rstrip('.')}." if used else ""
-        return list(filter(None, [meaning, self.caption]))
-
-    def _marks(self, j: int) -> Any:
-        import numpy as np
-
-        if self.marked is None or isinstance(self.marked, Mapping):
-            return (self.marked or {}).get(self.frame.columns[j], [False] * len(self.frame))
-        return np.asarray(self.marked)[:, j]
-
-    def _heading(self, name: Hashable) -> tuple[str, str]:
-        label = self.labels.get(name, "" if name is None else name)
-        *groups, last = label if isinstance(label, tuple) else [label]
-        return ", ".join(filter(None, map(_name, groups))), _name(last)
-
-
-def _cell(value: Any, show: Callable[[Any], str], marked: bool) -> TextCell:
-    if not isinstance(value, float):
-        import pandas as pd
-
-        if value is None or value is pd.NA or value is pd.NaT:
-            return TextCell("")
-        if pd.api.types.is_bool(value):
-            return TextCell("yes" if value else "no", False, marked)
-        if not isinstance(value, Real):
-            return TextCell(printable(value), isinstance(value, ShownNumber), marked)
-    return TextCell(printable(show(value)), True, marked)
-
-
-def spans(columns: Sequence[TextColumn]) -> list[tuple[str, int]]:
-    """Each group heading with the number of columns under it; empty if there are none."""
-    runs = [(group, len(list(run))) for group, run in groupby(c.group for c in columns)]
-    return runs if any(group for group, _ in runs) else []
-
-
-def panels(
-    columns: list[TextColumn], overflows: Callable[[list[TextColumn]], bool]
-) -> list[list[TextColumn]]:
-    """A table that is too wide continues below, with the rows' names repeated."""
-    stub = [column for column in columns if column.stub]
-    bodies: list[list[TextColumn]] = [[]]
-    for column in columns[len(stub) :]:
-        body = bodies[-1]
-        if body and overflows([*stub, *body, column]):
-            # The columns under one heading move to the next panel together, if they fit there.
-            start = len(body)
-            while column.group and start and body[start - 1].group == column.group:
-                start -= 1
-            if overflows([*stub, *body[start:], column]):
-                start = len(body)
-            bodies[-1:] = [body[:start], body[start:]]
-        bodies[-1].append(column)
-    return [stub + body for body in bodies]
-
-
-def _name(value: Any) -> str:
-    return printable(f"{value:.10g}" if isinstance(value, float) else value)
 
 
 Block = str | Heading | Table | Facts | Notes | Code

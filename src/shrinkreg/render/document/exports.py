@@ -7,7 +7,9 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from shrinkreg.render.document.blocks import Block, Facts, Notes, ShownNumber, Table, printable
+from shrinkreg.render.document.blocks import Block, Facts, Notes
+from shrinkreg.render.document.symbols import printable
+from shrinkreg.render.document.table import ShownNumber, Table
 
 JSON_VERSION = 1
 

@@ -3,19 +3,9 @@
 import html
 from collections.abc import Iterator, Sequence
 
-from shrinkreg.render.document.blocks import (
-    EXPONENT,
-    Block,
-    Code,
-    Facts,
-    Heading,
-    Notes,
-    Table,
-    TextCell,
-    TextColumn,
-    printable,
-    spans,
-)
+from shrinkreg.render.document.blocks import Block, Code, Facts, Heading, Notes
+from shrinkreg.render.document.symbols import EXPONENT, printable
+from shrinkreg.render.document.table import Table, TextCell, TextColumn, spans
 
 # Colours are inherited, so that a notebook's dark theme works.
 STYLE = """

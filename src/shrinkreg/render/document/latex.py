@@ -8,21 +8,9 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
-from shrinkreg.render.document.blocks import (
-    EXPONENT,
-    Block,
-    Code,
-    Facts,
-    Heading,
-    Notes,
-    Table,
-    TextCell,
-    TextColumn,
-    panels,
-    printable,
-    spans,
-)
-from shrinkreg.render.document.symbols import SYMBOLS, greek_name
+from shrinkreg.render.document.blocks import Block, Code, Facts, Heading, Notes
+from shrinkreg.render.document.symbols import EXPONENT, SYMBOLS, greek_name, printable
+from shrinkreg.render.document.table import Table, TextCell, TextColumn, panels, spans
 
 PREAMBLE = r"""\documentclass{article}
 \usepackage[margin=2cm]{geometry}

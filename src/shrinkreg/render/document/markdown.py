@@ -3,16 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from shrinkreg.render.document.blocks import (
-    Block,
-    Code,
-    Facts,
-    Heading,
-    Notes,
-    Table,
-    TextCell,
-    printable,
-)
+from shrinkreg.render.document.blocks import Block, Code, Facts, Heading, Notes
+from shrinkreg.render.document.symbols import printable
+from shrinkreg.render.document.table import Table, TextCell
 
 # An underscore inside a word means nothing, and neither does a star between spaces.
 _MARKUP = re.compile(r"[\\`\[\]<>|$&~#]|(?<![^\W_])_|_(?![^\W_])|(?<! )\*|\*(?! )")

@@ -1,6 +1,11 @@
-"""The field's notation, for terminals and for pdflatex, which know little but ASCII."""
+"""Characters that need care: the unprintable, and notation that terminals and pdflatex lack."""
 
+import re
 import unicodedata
+
+# Control characters, and those that reorder the text around them.
+_UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+EXPONENT = re.compile(r"(?<=\d)e(-?\d+)")  # as `significant` writes it, for writers that raise it
 
 # Each symbol in ASCII, and in LaTeX's mathematics.
 SYMBOLS = {
@@ -27,6 +32,14 @@ SYMBOLS = {
     "µ": ("mu", r"\mu"),
 }
 PUNCTUATION = {"–": "-", "—": "--", "─": "-", "…": "...", "‘": "'", "’": "'", "“": '"', "”": '"'}
+
+
+def printable(text: object) -> str:
+    """One line in which nothing can act on a terminal: an escape is spelt out as \\x1b."""
+    if (line := str(text)).isprintable():
+        return line
+    line = re.sub("[\t\n\r\u2028\u2029]+", " ", line)
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], line)
 
 
 def greek_name(character: str) -> str | None:

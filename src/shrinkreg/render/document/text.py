@@ -7,21 +7,9 @@ from itertools import zip_longest
 
 from rich.cells import cell_len
 
-from shrinkreg.render.document.blocks import (
-    EXPONENT,
-    Block,
-    Code,
-    Facts,
-    Heading,
-    Notes,
-    Table,
-    TextCell,
-    TextColumn,
-    panels,
-    printable,
-    spans,
-)
-from shrinkreg.render.document.symbols import spelt
+from shrinkreg.render.document.blocks import Block, Code, Facts, Heading, Notes
+from shrinkreg.render.document.symbols import EXPONENT, printable, spelt
+from shrinkreg.render.document.table import Table, TextCell, TextColumn, panels, spans
 
 BOLD, DIM, YELLOW = "1", "2", "33"
 GAP = 2

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 
 from shrinkreg.explain.wording import number
-from shrinkreg.render.document.blocks import printable
+from shrinkreg.render.document.symbols import printable
 
 # Okabe and Ito's colours, which the colour-blind can tell apart.
 BLUE, ORANGE, GREEN, RED = "#0072b2", "#e69f00", "#009e73", "#d55e00"
@@ -38,15 +38,15 @@ def offscreen(size: tuple[float, float] = SIZE) -> tuple[Figure, Axes]:
     return figure, figure.add_subplot(gid=OWN_AXES)
 
 
-def make_room(ax: Axes, rows: int, each: float = 0.24) -> None:
+def make_room(ax: Axes, rows: int, each: float) -> None:
     """Give a figure of our own the height for this many rows. The user's keeps its size."""
     if ax.get_gid() == OWN_AXES:
         ax.get_figure(root=True).set_figheight(1.5 + each * max(rows, 4))  # type: ignore[union-attr]
 
 
-def name_rows(ax: Axes, names: pd.Index, each: float = 0.24) -> np.ndarray:
+def name_rows(ax: Axes, names: pd.Index) -> np.ndarray:
     """Label the rows from the top down, and return their positions."""
-    make_room(ax, len(names), each if len(names) <= 25 else 0.16)
+    make_room(ax, len(names), 0.24 if len(names) <= 25 else 0.16)
     positions = np.arange(len(names))
     ax.set_yticks(positions, [label(name, 26) for name in names])
     ax.set_ylim(max(len(names), 1) - 0.4, -0.6)

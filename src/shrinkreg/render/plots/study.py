@@ -145,7 +145,7 @@ def _typical(values: pd.DataFrame, measure: str) -> pd.Series:
         return np.exp(np.log(values).mean()) if _is_positive(values, measure) else values.mean()
 
 
-PLOTS = {"ratios": ratios, "lines": lines}
+SIMULATION_PLOTS = {"ratios": ratios, "lines": lines}
 
 
 def printed(result: Reproduction, ax: Axes) -> None:

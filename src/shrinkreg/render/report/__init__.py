@@ -14,15 +14,14 @@ from shrinkreg.data.types import Data, FormulaOrX
 from shrinkreg.errors import SpecificationError, counted, listing
 from shrinkreg.model import fitting
 from shrinkreg.model.result import Fit
-from shrinkreg.render.about_fit import estimator_of
 from shrinkreg.render.document import Block, Document, Notes
 from shrinkreg.render.document import html as writer
-from shrinkreg.render.document.blocks import printable
+from shrinkreg.render.document.symbols import printable
 from shrinkreg.render.flags import as_flags, as_in_the_file
-from shrinkreg.render.report import methods, sections
-from shrinkreg.render.report.analyses import Analyses
-from shrinkreg.render.report.finding import finding
+from shrinkreg.render.report import finding, methods, sections
+from shrinkreg.render.report.finding import Analyses
 from shrinkreg.render.report.repeating import Call
+from shrinkreg.render.summaries.fits import estimator_of
 from shrinkreg.shrinkage.shrinker import Shrinker
 from shrinkreg.version import __version__
 
@@ -76,7 +75,7 @@ def report(
             options["base"] = fit.base  # its name would mean nothing to the command
         call = Call(model, data, {"estimator": estimator, **options, **display})
     title = title or f"Regression report: {fit.design.response}"
-    return Report(Analyses.of(fit, intervals), call, title)
+    return Report(Analyses(fit, intervals), call, title)
 
 
 class Report:
@@ -99,7 +98,7 @@ class Report:
         self._sections = sections.of(analyses)
         self.title: str = title
         self.fit: Fit = analyses.fit
-        self.finding: tuple[Block, ...] = tuple(self._worded(finding(analyses)))
+        self.finding: tuple[Block, ...] = tuple(self._worded(finding.of(analyses)))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the page. If that fails, a file already there is left as it was.

@@ -1,29 +1,58 @@
-"""The opening of a report: what was found, for a reader who may read nothing else.
+"""What a report found: its analyses, and an opening for a reader who may read nothing else.
 
 A link is not a cause, so nothing here raises or lowers anything.
 """
 
 from collections import Counter
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from shrinkreg.analysis.comparison import compare
+from shrinkreg.analysis.diagnosis import diagnose
 from shrinkreg.data.expressions import variables
-from shrinkreg.errors import listing
+from shrinkreg.errors import ShrinkregError, listing
 from shrinkreg.explain.wording import confidence, digits_to_show, number, percent, significant
 from shrinkreg.model.result import Fit
-from shrinkreg.render.about_fit import deviations, indicators
+from shrinkreg.notice import Notice
 from shrinkreg.render.document import Block, Notes
-from shrinkreg.render.report.analyses import Analyses
-from shrinkreg.render.summaries.fit import about_signs
+from shrinkreg.render.summaries.fits import about_signs, deviations, estimates, indicators
 
+T = TypeVar("T")
 MOST_EFFECTS = 4  # effects that get a sentence each
 ROUNDING = 1e-12  # of the largest effect: in an exact fit, less than this only seems clear
 
 
-def finding(analyses: Analyses) -> Iterator[Block]:
+class Analyses:
+    """An analysis that was refused is the reason why, and the rest of the report goes on."""
+
+    def __init__(self, fit: Fit, intervals: dict[str, Any]) -> None:
+        self.fit = fit
+        self.table = estimates(fit, **intervals)
+        self.diagnosis = _tried(diagnose, fit)
+        self.comparison = _tried(compare, fit)
+
+    @property
+    def notices(self) -> list[Notice]:
+        """What the fit and its diagnosis found, without the notes on reading the data."""
+        found = [notice for notice in self.fit.notices if notice not in self.fit.design.notices]
+        if not isinstance(self.diagnosis, str):
+            found += [self.diagnosis.verdict, *self.diagnosis.findings]
+        return found
+
+
+def _tried(analyse: Callable[[Fit], T], fit: Fit) -> T | str:
+    try:
+        result = analyse(fit)
+        _ = result.headline  # type: ignore[attr-defined]  # results are lazy: this does the work
+    except ShrinkregError as error:
+        return str(error)
+    return result
+
+
+def of(analyses: Analyses) -> Iterator[Block]:
     fit, diagnosis, asked = analyses.fit, analyses.diagnosis, analyses.table.attrs
     table = fit.table(asked["level"])  # no other intervals hold their level whatever β is
     slopes = table.loc[list(fit.design.names)]

@@ -1,16 +1,16 @@
-"""A paragraph that can go into a paper as it stands, and the way to repeat the analysis."""
+"""A paragraph that can go into a paper, its references, and the way to repeat the analysis."""
 
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Iterable, Iterator
 
 from shrinkreg.errors import counted, listing
-from shrinkreg.explain.wording import confidence, number
+from shrinkreg.explain.wording import cited, confidence, number
 from shrinkreg.model.method import Method
 from shrinkreg.model.result import Fit
-from shrinkreg.render.about_fit import cited, title_of
 from shrinkreg.render.document import Block, Code, Notes
-from shrinkreg.render.report.analyses import Analyses
-from shrinkreg.render.report.references import cited_in
+from shrinkreg.render.report.finding import Analyses
 from shrinkreg.render.report.repeating import Call
+from shrinkreg.render.summaries.fits import title_of
 from shrinkreg.shrinkage.rules import Rule
 from shrinkreg.version import __version__
 
@@ -24,6 +24,79 @@ ROLES = {
     "weights": "The rows had case weights",
     "trials": "The response counted successes out of each row's trials",
     "offset": "The model had an offset",
+}
+
+_JRSS = "Journal of the Royal Statistical Society"
+_THEORY = "Communications in Statistics: Theory and Methods"
+_SIMULATION = "Communications in Statistics: Simulation and Computation"
+
+# What follows each citation in a list of references. A source that is not here is listed short.
+WORKS = {
+    "Afzal and Amanullah 2022": "Dawoud-Kibria estimator for the logistic regression model: "
+    "method, simulation and application. Iranian Journal of Science and Technology 46, 1483-1493",
+    "Baye and Parker 1984": "Combining ridge and principal component regression: a money demand "
+    f"illustration. {_THEORY} 13, 197-205",
+    "Beaton and Tukey 1974": "The fitting of power series, meaning polynomials, illustrated on "
+    "band-spectroscopic data. Technometrics 16, 147-185",
+    "Belsley, Kuh and Welsch 1980": "Regression Diagnostics. New York: Wiley",
+    "Cox 1958": f"The regression analysis of binary sequences. {_JRSS} B 20, 215-242",
+    "Dawoud and Kibria 2020": "A new biased estimator to combat the multicollinearity of the "
+    "Gaussian linear regression model. Stats 3, 526-541",
+    "Dorugade 2014": "New ridge parameters for ridge regression. Journal of the Association of "
+    "Arab Universities for Basic and Applied Sciences 15, 94-99",
+    "Firth 1993": "Bias reduction of maximum likelihood estimates. Biometrika 80, 27-38",
+    "Golub, Heath and Wahba 1979": "Generalized cross-validation as a method for choosing a good "
+    "ridge parameter. Technometrics 21, 215-223",
+    "Harvey 1976": "Estimating regression models with multiplicative heteroscedasticity. "
+    "Econometrica 44, 461-465",
+    "Hoerl and Kennard 1970": "Ridge regression: biased estimation for nonorthogonal problems. "
+    "Technometrics 12, 55-67",
+    "Hoerl, Kennard and Baldwin 1975": "Ridge regression: some simulations. Communications in "
+    "Statistics 4, 105-123",
+    "Huber 1973": "Robust regression: asymptotics, conjectures and Monte Carlo. The Annals of "
+    "Statistics 1, 799-821",
+    "Idowu et al. 2023": "Mitigating multicollinearity in linear regression model with two "
+    "parameter Kibria-Lukman estimators. WSEAS Transactions on Systems and Control 18. "
+    "doi:10.37394/23203.2023.18.63",
+    "Jegede et al. 2022": "Jackknife Kibria-Lukman M-estimator: simulation and application. "
+    "Journal of the Nigerian Society of Physical Sciences 4, 251-264",
+    "Kibria 2003": "Performance of some new ridge regression estimators. "
+    f"{_SIMULATION} 32, 419-435",
+    "Kibria and Lukman 2020": "A new ridge-type estimator for the linear regression model: "
+    "simulations and applications. Scientifica",
+    "Lawless and Wang 1976": "A simulation study of ridge and other regression estimators. "
+    f"{_THEORY} 5, 307-323",
+    "Legendre 1805": "Nouvelles méthodes pour la détermination des orbites des comètes. Paris",
+    "Liu 1993": f"A new class of biased estimate in linear regression. {_THEORY} 22, 393-402",
+    "Lukman, Ayinde, Binuomote and Clement 2019": "Modified ridge-type estimator to combat "
+    "multicollinearity: application to chemical data. Journal of Chemometrics 33, e3125",
+    "Lukman et al. 2019": "A modified new two-parameter estimator in a linear regression model. "
+    "Modelling and Simulation in Engineering. doi:10.1155/2019/6342702",
+    "Massy 1965": "Principal components regression in exploratory statistical research. Journal "
+    "of the American Statistical Association 60, 234-256",
+    "Mayer and Willke 1973": "On biased estimation in linear models. Technometrics 15, 497-508",
+    "Muniz and Kibria 2009": "On some ridge regression estimators: an empirical comparisons. "
+    f"{_SIMULATION} 38, 621-630",
+    "Nelder and Wedderburn 1972": f"Generalized linear models. {_JRSS} A 135, 370-384",
+    "Oladapo et al. 2023": "Performance of some Dawoud-Kibria estimators for logistic regression "
+    "model: application to Pena data set. Equations 3. doi:10.37394/232021.2023.3.16",
+    "Özkale and Kaçıranlar 2007": "The restricted and unrestricted two-parameter estimators. "
+    f"{_THEORY} 36, 2707-2725",
+    "Prais and Winsten 1954": "Trend estimators and serial correlation. Cowles Commission "
+    "Discussion Paper 383",
+    "Sakallıoğlu and Kaçıranlar 2008": "A new biased estimator based on ridge estimation. "
+    "Statistical Papers 49, 669-689",
+    "Stone 1974": f"Cross-validatory choice and assessment of statistical predictions. {_JRSS} B "
+    "36, 111-147",
+    "Tweedie 1957": "Statistical properties of inverse Gaussian distributions. I. The Annals of "
+    "Mathematical Statistics 28, 362-377",
+    "Venables and Ripley 2002": "Modern Applied Statistics with S, 4th edition. Springer",
+    "Yang and Chang 2010": f"A new two-parameter estimator in linear regression. {_THEORY} 39, "
+    "923-934",
+    "Yohai 1987": "High breakdown-point and high efficiency robust estimates for regression. The "
+    "Annals of Statistics 15, 642-656",
+    "Zou and Hastie 2005": f"Regularization and variable selection via the elastic net. {_JRSS} B "
+    "67, 301-320",
 }
 
 
@@ -119,3 +192,11 @@ def _inference(analyses: Analyses) -> Iterator[str]:
             f"We compared {len(comparison.table)} estimators by {comparison.loss} in {scheme}, "
             "repeating the tuning inside every fold."
         )
+
+
+def cited_in(text: str, sources: Iterable[str]) -> list[str]:
+    """The works that `text` cites. `sources` are short citations that it may hold."""
+    full = {f"{cite[:-5]} ({cite[-4:]}). {work}." for cite, work in WORKS.items() if cite in text}
+    cited = (source for source in sources if source and f"{source})" in text)
+    short = {f"{source}." for source in cited if not any(cite in source for cite in WORKS)}
+    return sorted(full | short, key=lambda entry: unicodedata.normalize("NFKD", entry))

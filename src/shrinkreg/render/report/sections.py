@@ -1,25 +1,70 @@
-"""The body of a report. A part that cannot be made gives way to the reason."""
+"""The body of a report, with its plots as images. A part that cannot be made says why."""
 
+import base64
+import io
+import re
+import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib.style
 
 from shrinkreg.bases import Base
 from shrinkreg.errors import ShrinkregError
-from shrinkreg.render.about_fit import outcome_of
 from shrinkreg.render.document import Block, Notes
-from shrinkreg.render.plots import comparison as comparison_plots
-from shrinkreg.render.plots import diagnosis as diagnosis_plots
-from shrinkreg.render.plots import fit as fit_plots
-from shrinkreg.render.plots.coefficients import coefficients_from
-from shrinkreg.render.report.analyses import Analyses
-from shrinkreg.render.report.figures import WIDE, Figure, figure
-from shrinkreg.render.summaries import comparison as comparison_tables
-from shrinkreg.render.summaries import diagnosis as diagnosis_tables
-from shrinkreg.render.summaries import fit as fit_tables
+from shrinkreg.render.plots import analyses as analysis_plots
+from shrinkreg.render.plots import fits as fit_plots
+from shrinkreg.render.plots.canvas import drawn, offscreen
+from shrinkreg.render.report.finding import Analyses
+from shrinkreg.render.summaries import analyses as analysis_tables
+from shrinkreg.render.summaries import fits as fit_tables
 
-Part = Block | list[Figure]  # figures in a list stand side by side
-
+HALF, WIDE = (4.1, 3.1), (5.0, 3.1)  # inches: small enough to stay legible on a phone
+MOST_VECTOR_POINTS = 200  # more points than this take less room as pixels
+STYLE = {
+    "font.size": 9,
+    "svg.fonttype": "none",  # the browser draws the letters, in any script
+    "svg.hashsalt": "shrinkreg",  # the same data give the same page
+    "axes.edgecolor": "#6b7280",
+    "axes.formatter.useoffset": False,
+    "axes.formatter.limits": (-5, 7),
+}
+FONTS = "system-ui,'Segoe UI',Helvetica,Arial,sans-serif"
 ABOUT_COLUMNS = ("collinearity", "coefficients", "combinations")
 ABOUT_ROWS = ("rows", "errors")
+
+
+@dataclass(frozen=True)
+class Figure:
+    uri: str
+    caption: str
+    inches: float
+
+
+def figure(
+    draw: Callable[..., object],
+    result: Any,
+    caption: str,
+    size: tuple[float, float] = HALF,
+    **options: Any,
+) -> Figure:
+    """Drawn without pyplot and without the user's styles, which it leaves as they were."""
+    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        canvas, ax = offscreen(size)
+        for line in drawn(draw, result, ax, **options).lines:
+            line.set_rasterized(len(line.get_xydata()) > MOST_VECTOR_POINTS)  # type: ignore[arg-type]
+        metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+        canvas.savefig(buffer := io.StringIO(), format="svg", dpi=170, metadata=metadata)
+    svg = re.sub(r"\s+", " ", buffer.getvalue()[buffer.getvalue().index("<svg") :])
+    svg = re.sub(r"font-family: 'DejaVu Sans'[^;\"]*", f"font-family:{FONTS}", svg)
+    svg = re.sub(r'<path d="[^"]*', lambda path: re.sub(r"(\.\d)\d+", r"\1", path[0]), svg)
+    uri = f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
+    return Figure(uri, caption, size[0])
+
+
+Part = Block | list[Figure]  # figures in a list stand side by side
 
 
 def of(analyses: Analyses) -> dict[str, list[Part]]:
@@ -43,25 +88,25 @@ def _diagnosis(analyses: Analyses) -> Iterator[Part]:
     if isinstance(diagnosis := analyses.diagnosis, str):
         yield f"No diagnosis could be made. {diagnosis}"
         return
-    yield from diagnosis_tables.paragraphs(diagnosis, ABOUT_COLUMNS)
+    yield from analysis_tables.paragraphs(diagnosis, ABOUT_COLUMNS)
     if diagnosis.severity == "wide" or diagnosis.vif.count() < 2:
         return
     yield [
         figure(
-            diagnosis_plots.vif,
+            analysis_plots.vif,
             diagnosis,
             "How many times the other predictors inflate the variance of each coefficient. Past "
             "the dashed line at 10, that is usually thought harmful.",
             most=12,
         ),
         figure(
-            diagnosis_plots.correlations,
+            analysis_plots.correlations,
             diagnosis,
             "Correlations between the predictors, from −1 (red) to 1 (blue).",
             most=12,
         ),
     ]
-    yield diagnosis_tables.condition_numbers(diagnosis)
+    yield analysis_tables.condition_numbers(diagnosis)
     yield Notes([note for note in diagnosis.notes if note not in analyses.fit.notes], title="")
 
 
@@ -69,10 +114,10 @@ def _coefficients(analyses: Analyses) -> Iterator[Part]:
     fit, table = analyses.fit, analyses.table
     if fit.design.names:
         caption = (
-            f"The change in {outcome_of(fit)} that goes with a rise of one standard "
+            f"The change in {fit_tables.outcome_of(fit)} that goes with a rise of one standard "
             "deviation (SD) in each predictor. Where a bar crosses zero, the sign is uncertain."
         )
-        yield [figure(coefficients_from, fit, caption, WIDE, table=table, most=40)]
+        yield [figure(fit_plots.coefficients_from, fit, caption, WIDE, table=table, most=40)]
     yield fit_tables.coefficients(fit, table)
     yield fit_tables.statistics(fit)
     for title, frame in fit.tables(table.attrs["level"]).items():
@@ -86,12 +131,14 @@ def _comparison(analyses: Analyses) -> Iterator[Part]:
         return
     fit = analyses.fit
     yield comparison.headline
-    yield comparison_tables.ranking(comparison)
+    yield analysis_tables.ranking(comparison)
     notes = [note for note in comparison.notes if note not in fit.notes]
-    yield Notes([comparison_tables.key(comparison), *notes], title="")
+    yield Notes([analysis_tables.key(comparison), *notes], title="")
     measure = "cv" if comparison.table.cv.notna().any() else "error"
     meaning = "How well each predicts rows it has not seen" if measure == "cv" else "Expected error"
-    figures = [figure(comparison_plots.PLOTS[measure], comparison, f"{meaning}. Lower is better.")]
+    figures = [
+        figure(analysis_plots.COMPARISON_PLOTS[measure], comparison, f"{meaning}. Lower is better.")
+    ]
     estimator = fit.method.estimator
     if estimator.shrinks and estimator.has_factors and fit.solution.problem.p > 1:
         caption = (
@@ -102,16 +149,16 @@ def _comparison(analyses: Analyses) -> Iterator[Part]:
     yield figures
     if fit.solution.problem.p > 1:
         caption = "The slopes as ridge shrinkage grows. Those that swing are the unstable ones."
-        yield [figure(fit_plots.PLOTS["trace"], fit, caption, WIDE, estimator="ridge")]
+        yield [figure(fit_plots.FIT_PLOTS["trace"], fit, caption, WIDE, estimator="ridge")]
 
 
 def _residuals(analyses: Analyses) -> Iterator[Part]:
     fit, diagnosis = analyses.fit, analyses.diagnosis
     if not isinstance(diagnosis, str):
-        yield from diagnosis_tables.paragraphs(diagnosis, ABOUT_ROWS)
+        yield from analysis_tables.paragraphs(diagnosis, ABOUT_ROWS)
     yield [figure(draw, fit, caption) for draw, caption in _residual_plots(fit.base)]
     if not isinstance(diagnosis, str) and diagnosis.checks.p.notna().any():
-        yield diagnosis_tables.checks(diagnosis)
+        yield analysis_tables.checks(diagnosis)
 
 
 def _residual_plots(base: Base) -> Iterator[tuple[Callable[..., None], str]]:

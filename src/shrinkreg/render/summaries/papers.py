@@ -20,7 +20,7 @@ SOURCES = {
 }
 
 
-def summary(result: Reproduction, all_cells: bool = False) -> Document:
+def of_reproduction(result: Reproduction, all_cells: bool = False) -> Document:
     """With `all_cells`, every design is listed, and not only the first and the last."""
     study, example = result.simulation.study, result.example
     facts = {

@@ -25,7 +25,7 @@ GREATER_IS_BETTER = ("wins", "beats")
 NO_BEST = ("coverage", "failed", "fallbacks", "mse_zero")
 
 
-def summary(
+def of_simulation(
     result: Simulation,
     measure: str = "mse",
     paper: bool = False,

@@ -1,4 +1,4 @@
-"""Plots along a path of k or d, and over the plane of both: of a path, and of dominance."""
+"""Plots of the analyses: a diagnosis, a comparison, a path of k or d, and dominance."""
 
 from typing import Any
 
@@ -7,25 +7,140 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap, LogNorm
 
+from shrinkreg.analysis.comparison import Comparison
+from shrinkreg.analysis.diagnosis import Diagnosis
 from shrinkreg.analysis.dominance import Dominance
 from shrinkreg.analysis.paths import Path
-from shrinkreg.errors import SpecificationError
+from shrinkreg.errors import LimitError, SpecificationError
 from shrinkreg.explain.collinearity import HIGH_VIF
-from shrinkreg.explain.wording import number
+from shrinkreg.explain.wording import fixed, number, significant
 from shrinkreg.render.plots.canvas import (
     BLUE,
     GREY,
     LIGHT_GREY,
+    ORANGE,
     RED,
     label,
     legend_above,
     line_style,
     log_scale,
     make_room,
+    name_rows,
+    say,
     scale_for,
 )
+from shrinkreg.render.summaries import largest_rows
 
+MOST_ANNOTATED = 8  # columns of a heat map whose cells have room for a number
 MOST_IN_LEGEND = 10  # lines in a legend; the rest are drawn faintly
+
+
+def vif(diagnosis: Diagnosis, ax: Axes, most: int | None = 30) -> None:
+    """The variance inflation factors, largest first."""
+    values = _worst(diagnosis, ax, most).sort_values(ascending=False)
+    positions = name_rows(ax, values.index)
+    edge = 3 * max([HIGH_VIF, *values[np.isfinite(values)]])
+    colours = np.where(values >= HIGH_VIF, ORANGE, BLUE)
+    bars = ax.barh(positions, values.clip(upper=edge) - 1, left=1, height=0.65, color=colours)
+    backing = {"facecolor": ax.get_facecolor(), "linewidth": 0, "pad": 1}  # hides the dashed line
+    texts = [number(value, 3) for value in values]
+    ax.bar_label(bars, texts, padding=3, fontsize="small", bbox=backing)
+    ax.axvline(HIGH_VIF, color=GREY, linewidth=0.8, linestyle="--", zorder=0)
+    log_scale(ax.xaxis, edge)
+    ax.set(xlim=(1, edge**1.1), xlabel="variance inflation factor")
+
+
+def correlations(diagnosis: Diagnosis, ax: Axes, most: int | None = 25) -> None:
+    """The correlations of the predictors, or of the `most` collinear of them."""
+    names = _worst(diagnosis, ax, most).index
+    frame = diagnosis.correlations.loc[names, names]
+    if len(names) <= 8 and max(map(len, names), default=0) <= 14:
+        _heat_map(ax, frame, "RdBu", -1, "correlation")
+        ax.set_xticklabels(map(label, names), rotation=45, rotation_mode="anchor", ha="right")
+    else:  # the names would leave the map no room, so the columns go by the rows' numbers
+        numbered = frame.set_axis([f"{name} ({j})" for j, name in enumerate(names, 1)])
+        _heat_map(ax, numbered, "RdBu", -1, "correlation")
+        ax.set_xticklabels(map(str, range(1, len(names) + 1)))
+
+
+def proportions(diagnosis: Diagnosis, ax: Axes, most: int | None = 25) -> None:
+    """Belsley's shares of each coefficient's variance, for the weakest components."""
+    names, shares = _worst(diagnosis, ax, most).index, diagnosis.proportions
+    kept = shares.columns.isin(names) | ~shares.columns.isin(diagnosis.vif.index)
+    frame = shares.loc[:, kept].iloc[::-1].iloc[:8].T
+    _heat_map(ax, frame, "Oranges", 0, "share of variance")
+    ax.set_xticklabels([significant(diagnosis.condition_indices[j], 2) for j in frame])
+    ax.tick_params(axis="x", labelsize="small")
+    ax.set_xlabel("condition index of the component")
+
+
+def _worst(diagnosis: Diagnosis, ax: Axes, most: int | None) -> pd.Series:
+    if diagnosis.severity == "wide":
+        raise LimitError("With more predictors than rows, each is determined by the others.")
+    values = diagnosis.vif.dropna()
+    shown = largest_rows(values, values.to_numpy(), most)
+    if len(shown) < len(values):
+        say(ax, f"the {len(shown)} most collinear of {len(values):,} predictors")
+    return shown
+
+
+def _heat_map(ax: Axes, frame: pd.DataFrame, colours: str, low: float, meaning: str) -> None:
+    values = frame.to_numpy()
+    rows, columns = (np.arange(size + 1) - 0.5 for size in values.shape)
+    mesh = ax.pcolormesh(columns, rows, values, cmap=colours, vmin=low, vmax=1, ec="w", lw=0.5)
+    name_rows(ax, frame.index)
+    ax.set_xticks(range(frame.shape[1]))
+    ax.tick_params(length=0, labelsize="x-small" if len(frame) > MOST_ANNOTATED else None)
+    ax.spines[:].set_visible(False)
+    if frame.shape[1] > MOST_ANNOTATED:
+        bar = ax.figure.colorbar(mesh, ax=ax, location="bottom", aspect=30, pad=0.02)
+        bar.set_ticks([low, (low + 1) / 2, 1])
+        bar.set_label(meaning)
+        return
+    for (i, j), value in np.ndenumerate(values):
+        if abs(value) >= (0.1 if low == 0 else 0):
+            decimals = 3 if 0.995 <= abs(value) < 0.9995 else 2  # two would read as 1.00
+            text = fixed(value, decimals).replace("-", "−")
+            ink = "white" if abs(value) > 0.65 else "black"
+            ax.text(j, i, text, ha="center", va="center", color=ink, fontsize="x-small")
+
+
+DIAGNOSIS_PLOTS = {"vif": vif, "correlations": correlations, "proportions": proportions}
+
+
+def losses(comparison: Comparison, ax: Axes) -> None:
+    """Each estimator's cross-validated loss."""
+    _dots(comparison, ax, "cv", f"cross-validated {comparison.loss.removeprefix('the ')}")
+
+
+def errors(comparison: Comparison, ax: Axes) -> None:
+    """Each estimator's posterior expected squared error in the coefficients."""
+    _dots(comparison, ax, "error", "expected squared error of the coefficients")
+
+
+def _dots(comparison: Comparison, ax: Axes, column: str, meaning: str) -> None:
+    table = comparison.table
+    values, se, tied = (table[column + ending] for ending in ("", "_se", "_tied"))
+    if values.isna().all():
+        raise LimitError(f"This comparison has no {meaning}. Its notes say why.")
+    positions = name_rows(ax, table.index)
+    ax.axvline(values.min(), color=GREY, linewidth=0.8)
+    lower = (values - se).clip(lower=values.min() / 2)
+    ax.hlines(positions, lower, values + se, color=GREY, alpha=0.3, linewidth=4, label="± se")
+    for chosen, colour, name in ((tied, BLUE, "best, or tied"), (~tied, GREY, "behind")):
+        if chosen.any():
+            ax.plot(values[chosen], positions[chosen], "o", color=colour, markersize=5, label=name)
+    scale_for(ax.xaxis, values, span=20)
+    if ax.get_xscale() == "linear":
+        ax.locator_params(axis="x", nbins=4)
+    if np.ptp(ax.get_xlim()) < 0.02 * values.min():  # do not magnify differences that are nothing
+        ax.set_xlim(0.99 * values.min(), 1.01 * values.max())
+    ax.grid(axis="x", color=LIGHT_GREY, linewidth=0.5)
+    ax.set(xlabel=meaning, axisbelow=True)
+    legend_above(ax)
+
+
+COMPARISON_PLOTS = {"cv": losses, "error": errors}
 
 
 def trace(path: Path, ax: Axes) -> None:
@@ -34,7 +149,7 @@ def trace(path: Path, ax: Axes) -> None:
     _lines(path, ax, path.scaled, "scaled coefficient")
 
 
-def vif(path: Path, ax: Axes) -> None:
+def vif_along(path: Path, ax: Axes) -> None:
     ax.axhline(HIGH_VIF, color=GREY, linewidth=0.8)
     log_scale(ax.yaxis, np.inf)
     _lines(path, ax, path.vif, "variance inflation factor")
@@ -104,7 +219,6 @@ def _lines(path: Path, ax: Axes, frame: pd.DataFrame, meaning: str, by_size: boo
 
 
 def _surface(path: Path, ax: Axes, values: pd.Series, meaning: str) -> None:
-
     grid = _plane(ax, values)
     least, (first, second) = values.min(), values.idxmin()
     # In multiples of the least, since the floor of the valley is what matters.
@@ -136,7 +250,7 @@ def _plane(ax: Axes, values: pd.Series) -> pd.DataFrame:
     return grid
 
 
-PLOTS = {"trace": trace, "mse": mse, "cv": cv, "vif": vif, "factors": factors}
+PATH_PLOTS = {"trace": trace, "mse": mse, "cv": cv, "vif": vif_along, "factors": factors}
 
 
 VERDICTS = {"no better": LIGHT_GREY, "wins in MSE": "#8ec5e6", "wins in MSE matrix": BLUE}
@@ -144,7 +258,6 @@ VERDICTS = {"no better": LIGHT_GREY, "wins in MSE": "#8ec5e6", "wins in MSE matr
 
 def region(dominance: Dominance, ax: Axes, **grids: Any) -> None:
     """The verdict on the first fit's filter, as its parameters vary: k=values, d=values."""
-
     table = dominance.region(**grids)
     verdict = table.scalar.astype(int).mask(table.matrix, 2)
     style: dict[str, Any] = {"cmap": ListedColormap(list(VERDICTS.values())), "vmin": 0, "vmax": 2}

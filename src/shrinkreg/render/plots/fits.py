@@ -1,24 +1,114 @@
-"""Plots of a fit: its filter, and checks of its residuals that draw a bounded number of points."""
+"""Plots of a fit: its slopes, its filter, and checks that draw a bounded number of residuals."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 
 from shrinkreg.analysis import paths
 from shrinkreg.analysis.diagnosis import diagnose
 from shrinkreg.core.arrays import Array
 from shrinkreg.errors import EstimationError, SpecificationError
+from shrinkreg.explain.wording import confidence
+from shrinkreg.model.bayesian.posterior import BayesianFit
 from shrinkreg.model.effects import robust_weights
 from shrinkreg.model.result import Fit
-from shrinkreg.render.plots import diagnosis, path
-from shrinkreg.render.plots.canvas import BLUE, GREY, LIGHT_GREY, ORANGE, RED, label, say, scale_for
-from shrinkreg.render.plots.coefficients import coefficients
+from shrinkreg.render.plots.analyses import DIAGNOSIS_PLOTS, PATH_PLOTS
+from shrinkreg.render.plots.canvas import (
+    BLUE,
+    GREY,
+    LIGHT_GREY,
+    ORANGE,
+    RED,
+    label,
+    legend_above,
+    name_rows,
+    say,
+    scale_for,
+)
+from shrinkreg.render.summaries import largest_rows
+from shrinkreg.render.summaries.fits import deviations, outcome_of
 
 MOST_POINTS = 1000
 OUTLYING_SD = 2.5  # standard deviations; the three furthest rows beyond this are named
 MEANING = "standardised residual"
+
+
+def coefficients(
+    fit: Fit,
+    ax: Axes,
+    level: float = 0.95,
+    method: str = "default",
+    standardised: bool = True,
+    most: int | None = 60,
+) -> None:
+    """The slopes before and after shrinkage; per standard deviation unless told otherwise."""
+    coefficients_from(fit, ax, fit.table(level, method), standardised, most)
+
+
+def coefficients_from(
+    fit: Fit, ax: Axes, table: pd.DataFrame, standardised: bool = True, most: int | None = 60
+) -> None:
+    """The same from a table of the fit that has been computed already."""
+    shown = _slopes(fit, ax, table[["coef", "lower", "upper", "base_coef"]], standardised, most)
+    shrunk, interval = fit.method.estimator.shrinks, f"{confidence(table.attrs['level'])} interval"
+    positions = _forest(ax, shown.coef, shown, "shrunk" if shrunk else "estimate", interval)
+    if shrunk and shown.base_coef.notna().any():
+        ax.plot(shown.base_coef, positions, "o", color=RED, mfc="white", ms=5, label="unshrunk")
+    legend_above(ax)
+
+
+def _slopes(
+    fit: Fit, ax: Axes, table: pd.DataFrame, standardised: bool, most: int | None
+) -> pd.DataFrame:
+    """The largest slopes of a table whose first column is the estimate, in the axis's units."""
+    table = table.loc[list(fit.design.names)]
+    scaled = table.mul(deviations(fit), axis=0)
+    shown = largest_rows(
+        scaled if standardised else table, scaled.iloc[:, 0].abs().to_numpy(), most
+    )
+    part = f"\n(the {len(shown)} largest of {len(table):,})" if len(shown) < len(table) else ""
+    unit = "SD" if standardised else "unit"
+    ax.set_xlabel(f"change in {label(outcome_of(fit))} per {unit}{part}")
+    return shown
+
+
+def _forest(
+    ax: Axes, estimate: pd.Series, limits: pd.DataFrame, name: str, span: str
+) -> np.ndarray:
+    """`name` and `span` are what the legend calls the points and the lines."""
+    positions = name_rows(ax, estimate.index)
+    ax.axvline(0, color=GREY, linewidth=0.8)
+    ax.plot(estimate, positions, "o", color=BLUE, markersize=5, label=name, zorder=3)
+    # A limit at infinity, as under separation, runs off the edge.
+    ends = limits[["lower", "upper"]].to_numpy()
+    finite = np.append(ends[np.isfinite(ends)], [0, *estimate.dropna()])
+    ends = np.nan_to_num(ends, nan=np.nan, posinf=1.2 * finite.max(), neginf=1.2 * finite.min())
+    ax.hlines(positions, *ends.T, color=BLUE, alpha=0.35, linewidth=4, label=span)
+    ax.grid(axis="x", color=LIGHT_GREY, linewidth=0.5)
+    ax.set_axisbelow(True)
+    ax.locator_params(axis="x", nbins=5)
+    return positions
+
+
+def credible(
+    posterior: BayesianFit,
+    ax: Axes,
+    level: float = 0.95,
+    standardised: bool = True,
+    most: int | None = 60,
+) -> None:
+    """The slopes' posterior means and credible intervals."""
+    table = posterior.table(level)[["mean", "lower", "upper"]]
+    shown = _slopes(posterior.fit, ax, table, standardised, most)
+    interval = f"{confidence(level)} credible interval"
+    _forest(ax, shown["mean"], shown, "posterior mean", interval)
+    legend_above(ax)
+
+
+POSTERIOR_PLOTS = {"coefficients": credible}
 
 
 def factors(fit: Fit, ax: Axes) -> None:
@@ -59,9 +149,8 @@ def residuals(fit: Fit, ax: Axes) -> None:
     _scatter(fit, ax, fitted, errors)
     if len(errors) >= 100 and fit.base.additive:
         known = np.isfinite(errors)
-        tamed = errors[known].clip(
-            -OUTLYING_SD, OUTLYING_SD
-        )  # so that the running mean shows bends, not outliers
+        # Clipped, so that the running mean shows bends and not outliers.
+        tamed = errors[known].clip(-OUTLYING_SD, OUTLYING_SD)
         ax.plot(*_bins(fitted[known], tamed)[1], color=ORANGE, label="running mean")
         ax.legend(loc="lower right", frameon=False, fontsize="small")
     ax.set_xlabel("fitted value")
@@ -185,9 +274,8 @@ def _name_furthest(fit: Fit, ax: Axes, x: Array, errors: Array) -> None:
     for i in np.argsort(-np.abs(errors))[:3]:
         beside = np.abs(x[named] - x[i]) <= np.ptp(x) / 5
         level = np.abs(errors[named] - errors[i]) < np.ptp(errors) / 15
-        if (
-            abs(errors[i]) <= OUTLYING_SD or (beside & level).any()
-        ):  # its name would cover another's
+        covers_another_name = (beside & level).any()
+        if abs(errors[i]) <= OUTLYING_SD or covers_another_name:
             continue
         named.append(i)
         side = -1 if x[i] > (x.min() + x.max()) / 2 else 1
@@ -209,11 +297,11 @@ def _points(ax: Axes, x: Array, y: Array) -> None:
     ax.locator_params(nbins=6)
 
 
-PLOTS = {
+FIT_PLOTS = {
     "coefficients": coefficients,
     "factors": factors,
-    **{kind: _along_path(path.PLOTS[kind]) for kind in ("trace", "mse", "cv")},
-    **{kind: _diagnosed(draw) for kind, draw in diagnosis.PLOTS.items()},
+    **{kind: _along_path(PATH_PLOTS[kind]) for kind in ("trace", "mse", "cv")},
+    **{kind: _diagnosed(draw) for kind, draw in DIAGNOSIS_PLOTS.items()},
     "residuals": residuals,
     "quantiles": quantiles,
     "sequence": sequence,

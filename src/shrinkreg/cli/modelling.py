@@ -1,0 +1,307 @@
+"""The commands that take a table of data: `fit`, `predict`, `diagnose`, `compare` and `report`."""
+
+import itertools
+import os
+import re
+import warnings
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+import shrinkreg as sr
+from shrinkreg.cli.options import (
+    ESTIMATOR,
+    INTERVALS,
+    MODEL,
+    OUTPUT,
+    Choice,
+    CoordinateOptions,
+    Digits,
+    File,
+    Intervals,
+    Level,
+    Model,
+    Reading,
+    Response,
+    arguments,
+    given,
+    locate,
+    numbers_by_name,
+    option,
+)
+from shrinkreg.cli.output import Output, check_target, tell
+from shrinkreg.errors import ShrinkregError, ShrinkregWarning, SpecificationError, listing
+from shrinkreg.render.document import Document, Notes
+from shrinkreg.render.flags import as_in_the_file, flag_for
+
+MORE = "More results"
+PREDICTION = "Prediction"
+CARRY_ON = "If these rows follow the fitted ones in time, --forecast also uses the last residual."
+
+
+@dataclass(frozen=True)
+class More:
+    per: Annotated[
+        list[str] | None,
+        option(MORE, "COLUMN=N", "Odds or rate ratios per N units, or per sd. Repeatable."),
+    ] = None
+    marginal_effects: Annotated[
+        bool, option(MORE, "", "Average marginal effects.", "--marginal-effects")
+    ] = False
+    elasticities: Annotated[
+        bool,
+        option(MORE, "", "Average elasticities.", "--elasticities"),
+    ] = False
+    test: Annotated[
+        list[str] | None, option(MORE, "EQUATION", 'Test, say, "a + b = 0". Repeatable.')
+    ] = None
+
+
+def fit(
+    file: File,
+    model: Model,
+    *,
+    response: Response,
+    choice: Choice,
+    prior: Annotated[
+        str | None,
+        option(ESTIMATOR, "NAME", 'A Bayesian fit instead: adaptive, flat, conjugate, "g(g=50)".'),
+    ] = None,
+    coordinates: CoordinateOptions,
+    intervals: Intervals,
+    more: More,
+    save: Annotated[
+        Path | None, option(OUTPUT, "FILE", "Keep the fit as JSON, for predict.")
+    ] = None,
+    digits: Digits = 4,
+    output: Output,
+    reading: Reading,
+) -> None:
+    """Print a short diagnosis, and stable coefficients with intervals."""
+    output.check(data := locate(file))
+    if save is not None:
+        _check_save(save, data, output)
+    options = arguments(response, choice, coordinates, intervals, reading)
+    if prior is None:
+        fitted = sr.fit(model, data, **options)
+        document = _with_more(fitted, more, digits, intervals.display)
+    else:
+        _refuse_beside_prior(options | intervals.display, {**vars(more), "save": save})
+        posterior = sr.bayes(model, data, prior, **options)
+        fitted, document = posterior.fit, posterior.summary(level=intervals.level, digits=digits)
+    document = _with_diagnosis(document, fitted, as_note=output.form == "csv")
+    if save is not None:
+        fitted.save(save, last_row=fitted.base.ordered)
+    output.show(document)
+    if save is not None:
+        last_row = ", with the last row of the data for forecasts" if fitted.base.ordered else ""
+        tell(f"Saved the fit in {save}{last_row}")
+
+
+def _check_save(save: Path, data: str | Path, output: Output) -> None:
+    check_target(save, [data])
+    if save.suffix.lower() != ".json":  # or a slip for --output would put JSON over a table
+        raise SpecificationError(
+            f"--save keeps the fit for predict, so '{save}' should end in .json. To write the "
+            "table of results, use --output."
+        )
+    if output.output is not None and output.output.resolve() == save.resolve():
+        raise SpecificationError("--save and --output name the same file. Give each its own.")
+
+
+def _with_diagnosis(document: Document, fit: "sr.Fit", as_note: bool) -> Document:
+    try:
+        verdict = sr.diagnose(fit).verdict
+    except ShrinkregError:  # there are no predictors; the fit stands without a diagnosis
+        return document
+    headline = as_in_the_file(verdict.text, [verdict])
+    if as_note and (notes := document.notes):  # CSV has no place for a sentence
+        return replace(document, notes=replace(notes, items=[headline, *notes.items]))
+    data = {**(document.data or {}), "diagnosis": headline}
+    return replace(document, blocks=[headline, *document.blocks], data=data)
+
+
+def _with_more(fit: "sr.Fit", more: More, digits: int, display: dict[str, Any]) -> Document:
+    from shrinkreg.render.summaries.fits import summary_with
+
+    level = display["level"]
+    tables = fit.tables(level, numbers_by_name("--per", more.per or [], "sd") or None)
+    if more.marginal_effects:
+        tables["Average marginal effects"] = sr.marginal_effects(fit, level=level)
+    if more.elasticities:
+        tables["Average elasticities"] = sr.marginal_effects(fit, elasticity=True, level=level)
+    document = summary_with(tables, fit, digits=digits, **display)
+    sheets = {"Coefficients": document.sheet, **tables}
+    if not more.test:  # CSV is the coefficients alone, unless more was asked for
+        return replace(document, sheet=sheets) if any(vars(more).values()) else document
+    hypothesis = fit.test(more.test, level=level)
+    test = hypothesis.summary(digits=digits)
+    notes = Notes([*fit.notes, *hypothesis.notes], warnings=fit.warnings)
+    blocks, data = [*document.blocks, *test.blocks], {**(document.data or {}), "test": test.data}
+    return replace(
+        document, blocks=blocks, data=data, notes=notes, sheet=sheets | {"Tests": test.sheet}
+    )
+
+
+def _refuse_beside_prior(options: dict[str, Any], more: dict[str, Any]) -> None:
+    usable = ("base", "weights", "offset", "read", "k", "free", "target", "scale", "intercept")
+    names = [name for name in options if name not in (*usable, "level")]
+    names += [name for name, value in more.items() if value]
+    if flags := list(map(flag_for, names)):
+        raise SpecificationError(f"A Bayesian fit (--prior) does not take {listing(flags)}.")
+
+
+def predict(
+    saved: Annotated[Path, typer.Argument(metavar="FIT", help="A file from shrinkreg fit --save.")],
+    file: Annotated[str, typer.Argument(metavar="FILE", help="The new rows.")],
+    *,
+    forecast: Annotated[
+        bool,
+        option(PREDICTION, "", "The rows carry on the time series of an ar1 fit.", "--forecast"),
+    ] = False,
+    start: Annotated[
+        int | None,
+        option(PREDICTION, "N", "Periods from the last fitted row to the first new one."),
+    ] = None,
+    link: Annotated[
+        bool, option(PREDICTION, "", "Give the linear predictor, such as log odds.", "--link")
+    ] = False,
+    offset: Annotated[
+        str | None, option(PREDICTION, "COLUMN", "The offset, if it is not in the fit's column.")
+    ] = None,
+    interval: Annotated[
+        Literal["prediction", "confidence", "none"] | None,
+        option(
+            INTERVALS,
+            "KIND",
+            "prediction, for a new observation (the default); confidence, for the mean (the "
+            "default for a probability); or none.",
+        ),
+    ] = None,
+    level: Level = 0.95,
+    keep: Annotated[
+        list[str] | None, option(OUTPUT, "COLUMN", "Copy this column to the result. Repeatable.")
+    ] = None,
+    digits: Digits = 4,
+    output: Output,
+    reading: Reading,
+) -> None:
+    """Predict new rows from a saved fit, with intervals."""
+    from shrinkreg.data.files import find_column, read_table
+    from shrinkreg.render.summaries.fits import predictions
+
+    if forecast and (link or interval == "confidence"):
+        raise SpecificationError("A forecast is of a new observation: drop --link and --interval.")
+    if start is not None and not forecast:
+        raise SpecificationError("--start goes with --forecast.")
+    output.check(saved, data := locate(file))
+    fit, keep = sr.load(saved), keep or []
+    reading = replace(reading, text=[*(reading.text or []), *_kept_as_text(fit.recipe, keep)])
+    table: Any = read_table(data, reading.arguments.get("read"))
+    kept = table.frame[list(dict.fromkeys(find_column(name, table.frame) for name in keep))]
+    interval = interval or (
+        "confidence" if fit.base.distribution.support.binary or link else "prediction"
+    )
+    options = given({"level": level, "offset": offset})
+    with warnings.catch_warnings(record=True) as raised:
+        warnings.simplefilter("always", ShrinkregWarning)
+        if forecast:
+            found = sr.forecast(fit, table, start=start, **options)
+        else:
+            kind = None if interval == "none" else interval
+            found = fit.predict(table, kind, scale="link" if link else "response", **options)
+    said = [str(each.message) for each in raised if each.category is ShrinkregWarning]
+    advice = [CARRY_ON] if fit.base.ordered and not forecast else []
+    notes = Notes([*table.notes, *advice], warnings=said)
+    output.show(predictions(fit, found, kept, interval, level, link, digits, notes))
+
+
+def _kept_as_text(recipe: Any, keep: list[str]) -> list[str]:
+    """The columns to read as they are written, so that an ID or a level 007 does not become 7."""
+    used = {name.casefold() for name in recipe.variables}
+    padded = re.compile(r"0\d").match
+    return [
+        *(name for name in keep if name.casefold() not in used),
+        *(name for name, levels in recipe.factors.items() if any(map(padded, levels))),
+    ]
+
+
+def diagnose(
+    file: File,
+    model: Annotated[
+        str, typer.Argument(metavar="MODEL", help=f"{MODEL} Without it, every column is examined.")
+    ] = "~ .",
+    *,
+    response: Response,
+    full: Annotated[bool, option(OUTPUT, "", "Add every other measure.", "--full")] = False,
+    output: Output,
+    reading: Reading,
+) -> None:
+    """Say which predictors are collinear, and what that harms."""
+    output.check(data := locate(file))
+    diagnosis = sr.diagnose(model, data, **arguments(response, reading))
+    document = diagnosis.summary(full=full)
+    output.show(document.reworded(lambda text: as_in_the_file(text, diagnosis.findings)))
+
+
+def compare(
+    file: File,
+    model: Model,
+    *,
+    response: Response,
+    estimator: Annotated[
+        list[str] | None,
+        option(
+            ESTIMATOR, "NAME", "One to compare. Repeat it, or leave it out.", "--estimator", "-e"
+        ),
+    ] = None,
+    folds: Annotated[int | None, option(ESTIMATOR, "N", "Of the cross-validation.")] = None,
+    coordinates: CoordinateOptions,
+    coefficients: Annotated[
+        bool, option(OUTPUT, "", "Add the coefficients, side by side.", "--coefficients")
+    ] = False,
+    digits: Digits = 4,
+    output: Output,
+    reading: Reading,
+) -> None:
+    """Rank estimators by cross-validation on your data."""
+    output.check(data := locate(file))
+    options = arguments(response, coordinates, reading) | given({"folds": folds})
+    comparison = sr.compare(model, data, estimator or None, **options)
+    output.show(comparison.summary(coefficients=coefficients, digits=digits))
+
+
+def report(
+    file: File,
+    model: Model,
+    *,
+    output: Annotated[
+        Path | None,
+        option(OUTPUT, "FILE", "By default report.html, or the next free name.", "--output", "-o"),
+    ] = None,
+    title: Annotated[str | None, option(OUTPUT, "TEXT", "The page's title.")] = None,
+    response: Response,
+    choice: Choice,
+    coordinates: CoordinateOptions,
+    intervals: Intervals,
+    reading: Reading,
+) -> None:
+    """Write the whole analysis as one web page, to send or print."""
+    from shrinkreg.render.report import require_html
+
+    output = output or _unused_report_name()
+    check_target(output, [data := locate(file)])
+    require_html(output)
+    options = arguments(response, choice, coordinates, intervals, reading)
+    page = sr.report(model, data, title=title, **intervals.display, **options)
+    page.save(output)
+    notes = Notes(page.fit.notes, warnings=page.fit.warnings)
+    Output().show(Document("", page.finding, notes=notes))
+    tell(f"Wrote {output}")
+
+
+def _unused_report_name() -> Path:
+    names = (f"report-{count}.html" if count > 1 else "report.html" for count in itertools.count(1))
+    return Path(next(name for name in names if not os.path.lexists(name)))

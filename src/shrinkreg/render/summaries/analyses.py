@@ -1,0 +1,260 @@
+"""What the analyses found, in sentences and then in figures: diagnosis, comparison and path."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from shrinkreg.explain.collinearity import HIGH_VIF
+from shrinkreg.explain.wording import fixed, number, percent, probability, significant
+from shrinkreg.render.document import Block, Document, Notes, Table
+from shrinkreg.render.summaries import MOST_ROWS, largest_rows
+
+if TYPE_CHECKING:
+    from shrinkreg.analysis.comparison import Comparison
+    from shrinkreg.analysis.diagnosis import Diagnosis
+    from shrinkreg.analysis.dominance import Dominance
+    from shrinkreg.analysis.paths import Path
+
+LARGE_SHARE = 0.5  # of a coefficient's variance: Belsley's sign that it takes part
+MOST_COMPONENTS = 5  # components shown in the short table
+CONDITION_NUMBERS = {
+    "belsley": "Belsley's",
+    "centred": "centred",
+    "raw": "unscaled",
+    "eigenvalue_ratio": "eigenvalue ratio",
+}
+
+
+def of_diagnosis(diagnosis: Diagnosis, full: bool = False) -> Document:
+    """`full` adds the correlations, every component and the literature's other measures."""
+    return Document(
+        f"Diagnosis of {diagnosis.n:,} rows: {diagnosis.design.formula}".removesuffix(": ~ ."),
+        [*paragraphs(diagnosis), *_diagnosis_tables(diagnosis, full)],
+        notes=Notes(diagnosis.notes, warnings=diagnosis.design.warnings),
+        data=_diagnosis_data(diagnosis),
+        sheet=diagnosis.columns.rename_axis("column"),
+    )
+
+
+def paragraphs(diagnosis: Diagnosis, topics: tuple[str, ...] | None = None) -> Iterator[str]:
+    """A paragraph for each group of collinear columns, and for each other topic."""
+    for topic, findings in groupby(diagnosis.findings, lambda finding: finding.topic):
+        if topics is None or topic in topics:
+            texts = [finding.text for finding in findings]
+            yield from texts if topic == "collinearity" else [" ".join(texts)]
+
+
+def inflation(diagnosis: Diagnosis, rows: int | None = MOST_ROWS) -> Table:
+    vif = diagnosis.vif
+    frame = pd.DataFrame({"vif": vif, "tolerance": diagnosis.tolerance, "widening": vif**0.5})
+    shown = largest_rows(frame.rename_axis("column"), vif.to_numpy(), rows)
+    return Table(
+        shown,
+        "Variance inflation",
+        caption=f"The {len(shown)} largest of {len(frame):,}." if len(shown) < len(frame) else "",
+        marked={"vif": shown.vif >= HIGH_VIF},
+        mark=f"{HIGH_VIF} or more: the other predictors nearly determine this one",
+        formats={"tolerance": lambda v: significant(v, 3), "widening": lambda v: fixed(v, 1)},
+        labels={"vif": "VIF", "widening": "se inflated by"},
+    )
+
+
+def condition_numbers(diagnosis: Diagnosis) -> Table:
+    condition = diagnosis.condition
+    values = {label: [condition[name]] for name, label in CONDITION_NUMBERS.items()}
+    caption = "Belsley's suggests harm from about 30."
+    return Table(pd.DataFrame(values), "Condition numbers", caption=caption)
+
+
+def checks(diagnosis: Diagnosis) -> Table:
+    frame = diagnosis.checks.rename_axis("check")
+    return Table(
+        frame.fillna({"base": ""}) if frame.base.notna().any() else frame.drop(columns="base"),
+        "Checks of the model",
+        formats={"p": probability, "statistic": lambda value: number(value, 3)},
+        labels={"flagged": "found", "base": "base to try"},
+    )
+
+
+def _diagnosis_tables(diagnosis: Diagnosis, full: bool) -> Iterator[Block]:
+    if diagnosis.severity == "wide":
+        return
+    yield inflation(diagnosis, None if full else MOST_ROWS)
+    if (diagnosis.gvif.df > 1).any():
+        labels = {"gvif": "GVIF", "adjusted": "GVIF^(1/(2 df))"}
+        yield Table(diagnosis.gvif.rename_axis("term"), "Factors, taken whole", labels=labels)
+    yield condition_numbers(diagnosis)
+    if full or diagnosis.severity != "none":
+        yield _proportions(diagnosis, full)
+    if full:
+        yield Table(diagnosis.eigenvalues.rename_axis("component").to_frame("λ"), "Eigenvalues")
+        correlations = diagnosis.correlations.rename_axis("column")
+        yield Table(correlations, "Correlations", formats=dict.fromkeys(correlations, fixed))
+        yield Table(diagnosis.columns.rename_axis("column"), "Measures for each column")
+        overall = diagnosis.overall.rename_axis("measure").to_frame("value")
+        yield Table(overall, "Overall measures")
+        yield Table(diagnosis.combinations.rename_axis("combination"), "Well determined")
+        yield checks(diagnosis)
+        yield Table(
+            largest_rows(diagnosis.unusual, diagnosis.unusual.residual.abs(), 50), "Unusual rows"
+        )
+
+
+def _proportions(diagnosis: Diagnosis, full: bool) -> Table:
+    """Turned on its side, with the weakest component first, so that any number of columns fits."""
+    shares = diagnosis.proportions.iloc[::-1].iloc[: None if full else MOST_COMPONENTS].T
+    indices = diagnosis.condition_indices[shares.columns]
+    shares = largest_rows(shares, shares.sum(axis=1).to_numpy(), None if full else MOST_ROWS)
+    return Table(
+        shares.rename_axis("coefficient"),
+        "Share of each coefficient's variance, by component",
+        marked=shares >= LARGE_SHARE,
+        mark="Half or more. Two or more marks under a condition index above 30 show a dependency",
+        formats=dict.fromkeys(shares, fixed),
+        labels={j: ("condition index", significant(index, 3)) for j, index in indices.items()},
+    )
+
+
+def _diagnosis_data(diagnosis: Diagnosis) -> dict[str, Any]:
+    words = {
+        "formula": diagnosis.design.formula,
+        "n": diagnosis.n,
+        "severity": diagnosis.severity,
+        "headline": diagnosis.headline,
+        "findings": diagnosis.sentences,
+        "suggested_base": diagnosis.suggested_base,
+    }
+    if diagnosis.severity == "wide":
+        return words
+    return words | {
+        "vif": diagnosis.vif,
+        "tolerance": diagnosis.tolerance,
+        "eigenvalues": diagnosis.eigenvalues.tolist(),
+        "condition": diagnosis.condition,
+        "condition_indices": diagnosis.condition_indices.tolist(),
+        "proportions": {name: shares.tolist() for name, shares in diagnosis.proportions.items()},
+        "overall": diagnosis.overall,
+        "dependencies": [
+            {name: getattr(found, name) for name in ("columns", "equation", "r2", "exact")}
+            for found in diagnosis.dependencies
+        ],
+        "checks": diagnosis.checks.rename_axis("check"),
+    }
+
+
+def of_comparison(comparison: Comparison, coefficients: bool = False, digits: int = 4) -> Document:
+    """`coefficients` adds the table that papers print: each estimator's coefficients, k and d."""
+    table = comparison.table.rename_axis("estimator")
+    side_by_side = comparison.side_by_side.rename_axis(index="term", columns=None)
+    return Document(
+        f"Estimators compared: {comparison.design.formula}",
+        [
+            comparison.headline,
+            ranking(comparison, digits),
+            Table(side_by_side, "Side by side", digits=digits) if coefficients else None,
+        ],
+        notes=Notes(comparison.notes, warnings=comparison.design.warnings),
+        data={
+            "headline": comparison.headline,
+            "best": comparison.best,
+            "loss": comparison.loss,
+            "scheme": comparison.scheme,
+            "table": table,
+            "coef": dict(comparison.coef.items()),
+            "unavailable": comparison.unavailable,
+        },
+        sheet=side_by_side if coefficients else table,
+    )
+
+
+def ranking(comparison: Comparison, digits: int = 4) -> Table:
+    table = comparison.table.rename_axis("estimator")
+    columns = ["rank", "cv", "cv_se", "error", "error_se", "mse", "df"]
+    captions = {
+        "cv": f"Prediction: {comparison.loss} in {comparison.scheme}, tuned afresh in every fold.",
+        "error": "Coefficients: posterior expected squared error.",
+        "cv_se": "± is the standard error of the gap to the best.",
+        "mse": "The plug-in MSE takes the unshrunk fit as the truth, so it is not used to rank.",
+    }
+    shown = table[columns].dropna(axis=1, how="all")
+    return Table(
+        shown,
+        caption=" ".join(text for name, text in captions.items() if name in shown),
+        marked={"cv": table.cv_tied, "error": table.error_tied},
+        mark="The best, or too close to it to tell apart",
+        digits=digits,
+        formats={
+            "cv_se": lambda se: significant(se, 2),
+            "error_se": lambda se: significant(se, 2),
+            "error": lambda error: significant(error, max(digits - 1, 1)),
+            "mse": lambda mse: significant(mse, max(digits - 1, 1)),
+            "df": lambda df: fixed(df, 1),
+        },
+        labels={
+            "cv": ("prediction", "loss"),
+            "cv_se": ("prediction", "±"),
+            "error": ("coefficients", "error"),
+            "error_se": ("coefficients", "±"),
+            "mse": ("plug-in", "MSE"),
+        },
+    )
+
+
+def key(comparison: Comparison) -> str:
+    """The short names spelt out, for a reader who has no catalogue."""
+    estimators = (fit.method.estimator for fit in comparison.fits.values())
+    titles = {e.name: e.title for e in estimators if e.title.lower() not in ("", e.name)}
+    return f"Key: {'; '.join(f'{name} = {title}' for name, title in titles.items())}."
+
+
+def of_dominance(dominance: Dominance) -> Document:
+    """The verdict on two fits, by each criterion."""
+    first, second = dominance.labels
+    table = dominance.table.rename_axis("criterion")
+    return Document(
+        f"{first} (A) against {second} (B)",
+        [
+            " ".join(dominance.sentences),
+            Table(
+                table.dropna(axis=1, how="all").replace({"winner": {first: "A", second: "B"}}),
+                caption="A wins where the margin is not negative.",
+                formats={"share_a": percent, "share_b": percent},
+                labels={
+                    "share_a": ("posterior draws", "A wins"),
+                    "share_b": ("posterior draws", "B wins"),
+                },
+            ),
+        ],
+        notes=Notes(dominance.notes),
+        data={"a": first, "b": second, "table": table, "mse": dominance.mse},
+    )
+
+
+def of_path(path: Path, rows: int | None = 12) -> Document:
+    """`rows` of the grid are printed, evenly spaced; CSV and JSON hold them all."""
+    table = path.table
+    shown = table
+    if rows is not None and rows < len(table):
+        shown = table.iloc[np.linspace(0, len(table) - 1, rows).round().astype(int)]
+    columns = [*path.parameters, "df", "gcv", "mse", "error", "max_vif"]
+    return Document(
+        f"Path of {path.estimator.name} over {' and '.join(path.parameters)}",
+        [
+            path.headline,
+            Table(path.optima.rename_axis("criterion"), "Where each criterion is least"),
+            Table(
+                shown.reset_index()[columns].dropna(axis=1, how="all"),
+                f"{len(shown)} of the {len(table):,} points" if len(shown) < len(table) else "",
+                caption="error is the posterior expected squared error of the coefficients.",
+                labels={"gcv": "GCV", "mse": "plug-in MSE", "max_vif": "largest VIF"},
+            ),
+        ],
+        notes=Notes(path.notes),
+        data={"chosen": path.chosen, "optima": path.optima, "table": table, "coef": path.coef},
+        sheet=table.join(path.coef.add_prefix("coef ")),
+    )

@@ -1,0 +1,379 @@
+"""Estimates with their intervals: of a fit, a posterior, a test and a saved fit's predictions.
+
+The plots and the report take their phrases for a fit, and its columns' units, from here too.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from shrinkreg.core.layout import INTERCEPT
+from shrinkreg.errors import listing
+from shrinkreg.explain.wording import (
+    capital,
+    cited,
+    confidence,
+    digits_to_show,
+    fixed,
+    number,
+    probability,
+    significant,
+)
+from shrinkreg.render.document import Document, Facts, Notes, ShownNumber, Table
+from shrinkreg.render.summaries import MOST_ROWS, largest_rows
+from shrinkreg.shrinkage.rules import Rule
+
+if TYPE_CHECKING:
+    from shrinkreg.core.factor import Spread
+    from shrinkreg.model.bayesian.posterior import BayesianFit
+    from shrinkreg.model.hypotheses import Hypothesis
+    from shrinkreg.model.result import Fit
+    from shrinkreg.model.saving.saved import SavedFit
+    from shrinkreg.shrinkage.shrinker import Shrinker
+
+MEANINGS = {
+    "prediction": "a new observation",
+    "confidence": "the mean, not for single observations",
+}
+
+
+def of_fit(
+    fit: Fit,
+    level: float = 0.95,
+    method: str = "default",
+    digits: int = 4,
+    rows: int | None = MOST_ROWS,
+    draws: int | None = None,
+    seed: int | None = None,
+) -> Document:
+    """`method` is that of the intervals; `draws` and `seed` are the bootstrap's."""
+    intervals = {"level": level, "method": method, "draws": draws, "seed": seed}
+    return summary_with(fit.tables(level), fit, digits, rows, **intervals)
+
+
+def summary_with(
+    further: dict[str, pd.DataFrame],
+    fit: Fit,
+    digits: int = 4,
+    rows: int | None = MOST_ROWS,
+    **intervals: Any,
+) -> Document:
+    """With these further tables, by title."""
+    table = estimates(fit, **intervals)
+    return Document(
+        f"{capital(estimator_of(fit))}: {fit.design.formula}",
+        [
+            coefficients(fit, table, digits, rows),
+            statistics(fit),
+            *(further_table(title, frame, digits) for title, frame in further.items()),
+        ],
+        notes=Notes(fit.notes, warnings=fit.warnings),
+        data=_data(fit, table) | {"tables": further},
+        sheet=table.rename(columns={"se": "se_conditional"}),
+    )
+
+
+def estimates(fit: Fit, level: float, method: str = "default", **resampling: Any) -> pd.DataFrame:
+    given = {name: value for name, value in resampling.items() if value is not None}
+    return fit.table(level, method, **given).rename_axis("term")
+
+
+def coefficients(
+    fit: Fit, table: pd.DataFrame, digits: int = 4, rows: int | None = MOST_ROWS
+) -> Table:
+    """The table, what its columns mean, and any change of sign."""
+    shrunk = fit.method.estimator.shrinks
+    spread = deviations(fit)
+    size = (table.coef * spread.reindex(table.index)).abs()
+    size = size.where(table.index.isin(spread.index), np.inf)  # the intercept is always listed
+    shown = largest_rows(table, size.to_numpy(), rows)
+    flipped = sign_changes(shown)
+    columns = ["coef", "lower", "upper", "se"]
+    if shrunk and table.base_coef.notna().any():
+        columns.append("base_coef")
+    if table.p_value.notna().any():
+        columns.append("p_value")
+    caption = _caption(fit, table, has_p="p_value" in columns)
+    if len(shown) < len(table):
+        caption += (
+            f" These are the {len(shown)} of {len(table):,} coefficients that are largest per "
+            "standard deviation; CSV and JSON hold them all."
+        )
+    return _estimates_table(
+        shown[columns],
+        table.attrs["level"],
+        digits,
+        shrunk=shrunk,
+        caption=caption,
+        marked={"coef": flipped},
+        mark=about_signs(fit, table),
+        sign="†",
+    )
+
+
+def _estimates_table(
+    frame: pd.DataFrame, level: float, digits: int, shrunk: bool = True, **options: Any
+) -> Table:
+    """The columns of a fit's table, or of a test's, under their headings."""
+    return Table(
+        with_enough_digits(frame, ["coef", "lower", "upper", "base_coef"], digits),
+        formats={"p_value": probability, "se": lambda se: significant(se, max(digits - 1, 1))},
+        labels={
+            "coef": "estimate",
+            **interval_labels(level),
+            "se": ("cond.", "se") if shrunk else "se",
+            "base_coef": ("unshrunk", "estimate"),
+            "p_value": ("unshrunk" if shrunk else "", "p"),
+        },
+        **options,
+    )
+
+
+def sign_changes(table: pd.DataFrame) -> np.ndarray:
+    """Among the slopes: the intercept's sign depends on where the columns have their zero."""
+    opposite = np.sign(table.coef) * np.sign(table.base_coef) < 0
+    return opposite.to_numpy() & (table.index != INTERCEPT)
+
+
+def about_signs(fit: Fit, table: pd.DataFrame) -> str:
+    flipped = table[sign_changes(table)]
+    if flipped.empty:
+        return ""
+    sentence = f"Shrinkage reverses the sign of {listing(flipped.index, most=5)}."
+    firm = flipped.index[flipped.p_value < 1 - table.attrs["level"]]
+    if firm.empty:
+        those = "that sign" if len(flipped) == 1 else "those signs"
+        return f"{sentence} The data alone do not settle {those}."
+    which = "" if len(firm) == len(flipped) else f" for {listing(firm)}"
+    return (
+        f"{sentence} Take care{which}: {fit.base.title} finds the opposite sign "
+        "significant, so the change comes from the shrinkage and not from the data."
+    )
+
+
+def statistics(fit: Fit) -> Facts:
+    """Each parameter's value with the rule that chose it, and then the fit's statistics."""
+    tuning = {}
+    for name, value in fit.tuning.items():
+        rule = fit.method.settings[name]
+        tuning[name] = cited(number(value, 4), rule.name if isinstance(rule, Rule) else "")
+    return Facts({**tuning, **fit.statistics})
+
+
+def further_table(title: str, frame: pd.DataFrame, digits: int = 4) -> Table:
+    """A table that the model layer made, such as the odds ratios, with the label it carries."""
+    label = capital(frame.attrs.get("label", "")).removeprefix(f"{title}, ")
+    labels: dict[str, Any] = {"p_value": "p"}
+    if "level" in frame.attrs:
+        frame = with_enough_digits(frame, ["ratio", "effect", "lower", "upper"], digits)
+        labels |= interval_labels(frame.attrs["level"])
+    return Table(
+        frame,
+        title,
+        caption=label and f"{capital(label).rstrip('.')}.",
+        digits=digits,
+        formats={"p_value": probability, "per": lambda per: number(per, 4)},
+        labels=labels,
+    )
+
+
+def _caption(fit: Fit, table: pd.DataFrame, has_p: bool) -> str:
+    caption = f"Intervals: {table.attrs['label']}."
+    if not fit.method.estimator.shrinks:
+        return caption
+    if has_p:
+        caption += " The p-values are those of the unshrunk fit."
+    return (
+        f"{caption} The se is conditional on the amount of shrinkage and ignores bias: do not test "
+        "with it."
+    )
+
+
+def _data(fit: Fit, table: pd.DataFrame) -> dict[str, Any]:
+    return {
+        "formula": fit.design.formula,
+        "estimator": fit.method.label,
+        "base": fit.base.name,
+        "n": fit.n,
+        "coef": table.coef,
+        "interval": {
+            **{name: table.attrs[name] for name in ("level", "method", "label")},
+            "lower": table.lower,
+            "upper": table.upper,
+        },
+        "se_conditional": table.se,
+        "base_coef": table.base_coef,
+        "base_se": table.base_se,
+        "p_value": table.p_value,
+        "tuning": fit.tuning,
+        "statistics": fit.statistics,
+    }
+
+
+def of_posterior(posterior: BayesianFit, level: float = 0.95, digits: int = 4) -> Document:
+    table = posterior.table(level).rename_axis("term")
+    shown = with_enough_digits(table, ["mean", "lower", "upper"], digits)
+    return Document(
+        f"Posterior under the {posterior.prior.title}: {posterior.design.formula}",
+        [
+            Table(
+                shown[["mean", "lower", "upper", "sd", "p_positive"]],
+                caption="Credible intervals state belief under this prior. How often they cover "
+                "the truth depends on what the truth is.",
+                formats={
+                    "sd": lambda sd: significant(sd, max(digits - 1, 1)),
+                    "p_positive": _chance,
+                },
+                labels={
+                    **interval_labels(level, "credible"),
+                    "p_positive": "P(positive)",
+                },
+            ),
+            Facts(posterior.statistics),
+        ],
+        notes=Notes(posterior.notes, warnings=posterior.fit.warnings),
+        data={
+            "formula": posterior.design.formula,
+            "prior": posterior.prior.title,
+            "coef": table["mean"],
+            "interval": {"level": level, "lower": table.lower, "upper": table.upper},
+            "sd": table.sd,
+            "p_positive": table.p_positive,
+            "statistics": posterior.statistics,
+        },
+        sheet=table,
+    )
+
+
+def _chance(p: float) -> str:
+    """Never rounded to certainty."""
+    if p < 0.001:
+        return "<0.001"
+    return ">0.999" if p > 0.999 else fixed(p, 3)
+
+
+def of_hypothesis(hypothesis: Hypothesis, digits: int = 4) -> Document:
+    table = hypothesis.table.rename_axis("hypothesis")
+    (name, statistic), *others = hypothesis.statistics.items()
+    name = f"all together, {name}" if len(table) > 1 else name
+    statistics = Facts({name: statistic, **dict(others)})
+    shown = table[["coef", "lower", "upper", "base_coef", "p_value"]]
+    return Document(
+        "Test",
+        [_estimates_table(shown, hypothesis.level, digits), statistics],
+        notes=Notes(hypothesis.notes),
+        data={"table": table, "statistics": hypothesis.statistics},
+        sheet=table,
+    )
+
+
+def of_saved(saved: SavedFit, digits: int = 4) -> Document:
+    table = saved.coef.rename_axis("term").to_frame("coef")
+    return Document(
+        f"{saved.label}, as saved: {saved.formula}",
+        [Table(table, digits=digits, labels={"coef": "estimate"})],
+        notes=Notes(saved.notes),
+        data={"formula": saved.formula, "estimator": saved.label, "coef": saved.coef},
+    )
+
+
+def predictions(
+    fit: SavedFit,
+    found: pd.Series | pd.DataFrame,
+    kept: pd.DataFrame,
+    interval: str,
+    level: float,
+    link: bool,
+    digits: int,
+    notes: Notes,
+) -> Document:
+    """`kept` are columns of the new rows that go along to identify them."""
+    found = pd.DataFrame(found)
+    if interval == "none":
+        found = found.drop(columns=["lower", "upper"], errors="ignore")
+    kept = kept.rename(columns={name: f"{name} (given)" for name in ["row", *found]})
+    table = pd.concat([kept, found.set_axis(kept.index)], axis=1).rename_axis("row")
+    what = "probability of" if fit.base.distribution.support.binary else "value of"
+    what = "linear predictor for" if link else what
+    span = f"{confidence(level)} interval"
+    caption = "" if interval == "none" else f"The {span} is for {MEANINGS[interval]}. "
+    return Document(
+        f"Predicted {what} {fit.response}" + (f" = {fit.levels[1]}" if fit.levels else ""),
+        [
+            Table(
+                table,
+                caption=f"{caption}Rows are numbered as in the file.",
+                digits=digits,
+                formats=dict.fromkeys(kept, _as_given),
+                labels=interval_labels(level),
+            )
+        ],
+        notes=notes,
+        data={"response": fit.response, "interval": interval, "level": level, "predictions": table},
+    )
+
+
+def _as_given(value: float) -> str:
+    return "" if math.isnan(value) else f"{value:.15g}"
+
+
+def interval_labels(level: float, kind: str = "interval") -> dict[str, tuple[str, str]]:
+    return {end: (f"{confidence(level)} {kind}", end) for end in ("lower", "upper")}
+
+
+def with_enough_digits(table: pd.DataFrame, columns: list[str], digits: int) -> pd.DataFrame:
+    """With these columns as numbers that show at least two digits of the row's interval.
+
+    Four digits would print an estimate of 1.000003 ± 0.000001, and both its limits, as 1.000.
+    """
+    limits = table[["lower", "upper"]].to_numpy()
+    needed = [digits_to_show(pair, pair[1] - pair[0], digits) for pair in limits.tolist()]
+    return table.assign(
+        **{name: list(map(_shown, table[name], needed)) for name in columns if name in table}
+    )
+
+
+def _shown(value: float, digits: int) -> ShownNumber:
+    return ShownNumber(value, significant(value, digits))
+
+
+def estimator_of(fit: Fit) -> str:
+    """Such as "Kibria-Lukman shrinkage of least squares"."""
+    estimator, base = fit.method.estimator, fit.base.title
+    if not estimator.shrinks:
+        return f"{base}, not shrunk"
+    return f"{title_of(estimator)} shrinkage of {base}"
+
+
+def title_of(estimator: Shrinker) -> str:
+    return estimator.title.removesuffix(" shrinkage") or f"'{estimator.name}'"
+
+
+def outcome_of(fit: Fit) -> str:
+    """What a slope is a change in."""
+    return fit.base.link.scale(str(fit.design.response))
+
+
+def deviations(fit: Fit) -> pd.Series:
+    """Each predictor's standard deviation, by name."""
+    spread = _spread(fit)
+    sizes = spread.centred / np.sqrt(spread.total * (1 - 1 / max(fit.n, 2)))
+    return pd.Series(sizes, fit.design.names, dtype=float)
+
+
+def indicators(fit: Fit) -> pd.Series:
+    """Whether each column has the moments of zeros and ones: its mean is its mean square."""
+    spread = _spread(fit)
+    size = np.minimum(spread.raw / np.sqrt(spread.total), 1)
+    expected = size * np.sqrt((1 - size**2) * spread.total)
+    alike = np.isclose(spread.centred, expected, rtol=1e-9, atol=0)
+    return pd.Series(alike, fit.design.names)
+
+
+def _spread(fit: Fit) -> Spread:
+    base_fit = fit.solution.prepared.base_fit
+    return base_fit.spread or base_fit.information.spread
