@@ -10,9 +10,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shrinkreg.analysis.inputs import on_design, options_of
-from shrinkreg.analysis.ranking import LOSS_TIE, Measure, expected_error, ranks
-from shrinkreg.analysis.refitting import CommonLoss, Refit, cache_of, folds_of
+from shrinkreg.analysis.inputs import cache_of, on_design, options_of
+from shrinkreg.analysis.ranking import (
+    LOSS_TIE,
+    Measure,
+    Refit,
+    expected_error,
+    folds_of,
+    held_out_scores,
+    ranks,
+    share_link,
+)
 from shrinkreg.checks import whole
 from shrinkreg.core.factor import NotFiniteError
 from shrinkreg.core.rows import Rows
@@ -161,7 +169,7 @@ def _fit_all(
             refits.append(refit)
     if not fits:
         raise EstimationError(f"None of the estimators exists. {next(iter(unavailable.values()))}")
-    return Comparison(design, fits, unavailable, CommonLoss(judge, refits), folds)
+    return Comparison(design, fits, unavailable, judge, refits, folds)
 
 
 def _first_that_exists(design: Design, judges: list[Method], cache: BaseCache) -> Fit:
@@ -235,7 +243,8 @@ class Comparison(Displayed):
     design: Design
     fits: dict[str, Fit]
     unavailable: dict[str, str]
-    _loss: CommonLoss
+    _judge: Fit  # whose loss and posterior judge them all
+    _refits: list[Refit]
     _folds: Folds | None
 
     @cached_property
@@ -244,7 +253,7 @@ class Comparison(Displayed):
         decides a tie. `mse` is the papers' plug-in MSE, and takes no part in the ranking."""
         coef = np.array([fit.solution.coef for fit in self.fits.values()])
         cv = Measure(self._scores.mean, self._scores.cov, LOSS_TIE)
-        error = expected_error(self._loss.judge.solution.prepared, coef)
+        error = expected_error(self._judge.solution.prepared, coef)
         # Collinear data often leave prediction tied, and then the coefficients' error decides.
         every, rank = np.arange(len(self.fits)), ranks(cv, error)
         columns: dict[str, object] = {"rank": rank}
@@ -276,7 +285,8 @@ class Comparison(Displayed):
     @property
     def loss(self) -> str:
         """The name of the held-out loss."""
-        return self._loss.name
+        own = share_link(self._judge, self._refits)
+        return self._judge.method.base.loss_name if own else "squared error"
 
     @property
     def forecasts(self) -> bool:
@@ -324,7 +334,7 @@ class Comparison(Displayed):
     @cached_property
     def notices(self) -> list[Notice]:
         """What the reader of the ranking should know about the data and about the ranking."""
-        of_judge = [notice for notice in self._loss.judge.notices if notice.level == "warning"]
+        of_judge = [notice for notice in self._judge.notices if notice.level == "warning"]
         of_data = [notice for notice in self.design.notices if notice.level == "note"]
         return [*of_judge, *of_data, *self._fold_notices(), *self._method_notices()]
 
@@ -356,7 +366,7 @@ class Comparison(Displayed):
             yield note(
                 "bases_differ",
                 f"The bases differ. All are judged by {self.loss}, and by the posterior under "
-                f"'{self._loss.judge.method.base.name}'.",
+                f"'{self._judge.method.base.name}'.",
             )
         if len({(m.scale, m.intercept, m.free) for m in methods}) > 1:
             text = "The coordinates differ, so the plug-in MSEs are on different scales."
@@ -371,7 +381,7 @@ class Comparison(Displayed):
     @cached_property
     def _scores(self) -> HeldOutScores:
         if self._folds is not None:
-            return self._loss.scores(self._folds)
+            return held_out_scores(self._judge, self._refits, self._folds)
         count = len(self.fits)
         unknown = np.full(count, np.nan)
         return HeldOutScores(unknown, np.zeros((count, count)), np.zeros(count, int), 0)

@@ -10,10 +10,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shrinkreg.analysis.grids import Grid, index_of, is_grid, make_grid
-from shrinkreg.analysis.inputs import on_design, options_of
-from shrinkreg.analysis.ranking import LOSS_TIE, Measure, expected_error
-from shrinkreg.analysis.refitting import CommonLoss, Refit, cache_of, folds_of
+from shrinkreg.analysis.inputs import cache_of, is_grid, make_grid, on_design, options_of
+from shrinkreg.analysis.ranking import (
+    LOSS_TIE,
+    Measure,
+    Refit,
+    expected_error,
+    folds_of,
+    held_out_scores,
+)
 from shrinkreg.checks import whole
 from shrinkreg.core.arrays import Array, dot, ratio
 from shrinkreg.core.rows import Rows
@@ -138,7 +143,7 @@ class Path(Displayed):
     """
 
     marked: Fit
-    _grid: Grid
+    _grid: pd.Index
     _folds: int
 
     @property
@@ -159,17 +164,19 @@ class Path(Displayed):
     @property
     def parameters(self) -> tuple[str, ...]:
         """Those that vary."""
-        return tuple(self._grid)
+        return tuple(self._grid.names)
 
     @property
     def fixed(self) -> dict[str, float]:
         """The parameters that are held, with their values."""
-        return {name: v for name, v in self.marked.tuning.items() if name not in self._grid}
+        return {name: v for name, v in self.marked.tuning.items() if name not in self.parameters}
 
     @property
     def chosen(self) -> dict[str, float]:
         """The point that the fit, or the rules, chose; empty if they have no answer."""
-        return {} if self.marked.solution.status else {n: self.marked.tuning[n] for n in self._grid}
+        if self.marked.solution.status:
+            return {}
+        return {name: self.marked.tuning[name] for name in self.parameters}
 
     @cached_property
     def coef(self) -> pd.DataFrame:
@@ -228,7 +235,7 @@ class Path(Displayed):
         """The held-out loss per row, and the standard error of its gap to the least."""
         folds = folds_of(self.design, self._folds, self._prepared.base.ordered)
         refits = [Refit(method, self._prepared.coordinates) for method in self._methods]
-        scores = CommonLoss(self.marked, refits).scores(folds)
+        scores = held_out_scores(self.marked, refits, folds)
         cv = Measure(scores.mean, scores.cov, LOSS_TIE)
         return self._frame(np.column_stack([cv.mean, cv.gap_se(cv.best())]), ["cv", "cv_se"])
 
@@ -285,17 +292,13 @@ class Path(Displayed):
         return task_for(self._prepared, self.estimator, self.marked.method.target_fraction)
 
     @cached_property
-    def _index(self) -> pd.Index:
-        return index_of(self._grid)
-
-    @cached_property
     def _points(self) -> Array:
         """(points, parameters)."""
-        return self._index.to_frame().to_numpy()
+        return self._grid.to_frame().to_numpy()
 
     def _values_at(self, points: Array) -> dict[str, Array]:
         fixed = {name: np.asarray(value) for name, value in self.fixed.items()}
-        return fixed | {name: points[..., j] for j, name in enumerate(self._grid)}
+        return fixed | {name: points[..., j] for j, name in enumerate(self.parameters)}
 
     def _along(self, function: Callable[[Values], Array], size: int) -> Array:
         """At every point, so many at once as suits the `size` of the work at one."""
@@ -341,7 +344,7 @@ class Path(Displayed):
         return shrunk_names(self._prepared.problem, self.design.names)
 
     def _point(self, row: pd.Series) -> str:
-        return ", ".join(f"{name} = {number(row[name], 2)}" for name in self._grid)
+        return ", ".join(f"{name} = {number(row[name], 2)}" for name in self.parameters)
 
     def _frame(self, values: Array, columns: Iterable[object]) -> pd.DataFrame:
-        return pd.DataFrame(np.where(self._exists[:, None], values, np.nan), self._index, columns)
+        return pd.DataFrame(np.where(self._exists[:, None], values, np.nan), self._grid, columns)

@@ -1,18 +1,30 @@
-"""The two measures that rank estimates: held-out loss, and the posterior's expected error."""
+"""The two measures that rank estimates: the posterior's expected error, and held-out loss."""
 
-from dataclasses import replace
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from shrinkreg.core.arrays import Array, dot, ratio
 from shrinkreg.core.canonical import Canonical
-from shrinkreg.engine import Prepared, penalised_default
+from shrinkreg.core.coordinates import Coordinates
+from shrinkreg.core.rows import Rows
+from shrinkreg.data import Design
+from shrinkreg.engine import Prepared, Solution, penalised_default, shrink
+from shrinkreg.engine.cache import BaseCache
+from shrinkreg.engine.cross_validation import Folds, HeldOutScores, cross_validate, held_out_loss
+from shrinkreg.errors import LimitError
 from shrinkreg.inference.mixture import Mixture, adaptive_mixture
+from shrinkreg.model.method import Method
+from shrinkreg.model.result import Fit
 
 TRIVIAL_GAP = 0.001  # a relative gap that matters to nobody, however surely it is measured
 LOSS_TIE = 2.0  # standard errors of the paired gap
 ERROR_TIE = 0.5  # posterior standard deviations; the worse is nearer the truth 31% of the time
+MOST_MASK_VALUES = 30_000_000  # folds × rows
 
 
 class Measure(NamedTuple):
@@ -72,3 +84,45 @@ def expected_error(prepared: Prepared, coef: Array) -> Measure:
     outside = gaps - inside @ problem.vectors.T
     spread = np.hstack([inside * np.sqrt(within), inside @ between.T, outside * np.sqrt(unseen)])
     return Measure(mean, 4 * spread @ spread.T, ERROR_TIE)
+
+
+def folds_of(design: Design, count: int, ordered: bool) -> Folds:
+    rows = design.rows.in_memory("Cross-validation")
+    if min(count, len(rows)) * len(rows) > MOST_MASK_VALUES:
+        raise LimitError(
+            f"{count:,} folds of {len(rows):,} rows are too many. Use at most "
+            f"{max(MOST_MASK_VALUES // len(rows), 2):,}; with so many rows that changes little."
+        )
+    return Folds.of(rows, count, ordered, design.groups)
+
+
+@dataclass
+class Refit:
+    """A method that can be run on any rows. It is not run twice in a row on the same ones."""
+
+    method: Method
+    coordinates: Coordinates
+    latest: tuple[BaseCache, Solution] | None = None
+
+    def __call__(self, cache: BaseCache) -> Solution:
+        if self.latest is None or self.latest[0] is not cache:
+            prepared = cache.prepare(self.method.base, self.coordinates)
+            self.latest = cache, shrink(prepared, self.method)
+        return self.latest[1]
+
+
+def share_link(judge: Fit, refits: Sequence[Refit]) -> bool:
+    return all(refit.method.base.link == judge.method.base.link for refit in refits)
+
+
+def held_out_scores(judge: Fit, refits: Sequence[Refit], folds: Folds) -> HeldOutScores:
+    """By one loss for all the methods: the judge's or, between links, the means' squared error."""
+    bases = [refit.method.base for refit in refits]
+
+    def loss(rows: Rows, eta: Array, auxiliary: Array) -> Array:
+        if share_link(judge, refits):
+            return held_out_loss(judge.method.base, np.asarray(judge.sigma), rows, eta, auxiliary)
+        means = [base.mean(each) for base, each in zip(bases, eta, strict=True)]
+        return (rows.y - np.array(means)) ** 2
+
+    return cross_validate(folds, refits, set(bases), loss)

@@ -62,13 +62,6 @@ class Folds:
         test = units % count == np.arange(count).reshape(-1, *(1,) * units.ndim)
         return Folds(rows, ~test, test, "plain" if groups is None else "clustered")
 
-    @staticmethod
-    def one_for_each_row(rows: Rows, ordered: bool) -> Folds:
-        if ordered:
-            return Folds.of(rows, len(rows), ordered)
-        test = np.eye(len(rows), dtype=bool)
-        return Folds(rows, ~test, test)
-
     def __len__(self) -> int:
         return len(self.train)
 

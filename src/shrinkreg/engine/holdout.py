@@ -36,7 +36,7 @@ def leave_one_out(prepared: Prepared, task: Task) -> Loss:
             f"for each of {len(rows):,} rows. Use 'cv' or 'gcv', which come to much the same."
         )
     # Every fold keeps the scaling of all the rows, as it does in the shortcut.
-    folds = Folds.one_for_each_row(rows, prepared.base.ordered)
+    folds = Folds.of(rows, len(rows), prepared.base.ordered, groups=np.arange(len(rows)))
     return _refitted(prepared, task, folds, rescale=False)
 
 

@@ -4,14 +4,17 @@ Columns are set aside one at a time, the best predicted first, until no VIF is h
 dependency. Its equation uses as few of the columns then left as will nearly do.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from shrinkreg.analysis.diagnosis.measures import VaryingColumns, floored_singular_values
 from shrinkreg.core.arrays import Array, dot
+from shrinkreg.data import Design
 from shrinkreg.explain.collinearity import HIGH_VIF
 from shrinkreg.explain.wording import linear, spelt
 
@@ -77,7 +80,46 @@ class Group(NamedTuple):
     common: float  # the share of their variation that lies along one direction
 
 
-def find_groups(columns: VaryingColumns, names: Sequence[str]) -> list[Group]:
+class Combination(NamedTuple):
+    weights: dict[str, float]  # on the slopes, in data units
+    estimate: float
+    spread: float  # its standard error over σ
+    gain: float  # how many times smaller that is than if the slopes' errors did not cancel
+
+
+@dataclass(frozen=True)
+class Collinearity:
+    """How a model's columns are tied together, for its tables and sentences."""
+
+    design: Design
+    columns: VaryingColumns
+    sigma: float  # the scale of the base's standard errors; NaN where it has none
+
+    @property
+    def constant(self) -> list[str]:
+        varying = set(self.columns.names)
+        return [name for name in self.design.names if name not in varying]
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        return _find_groups(self.columns)
+
+    @cached_property
+    def combinations(self) -> list[Combination]:
+        return [found for group in self.groups for found in _well_determined(self.columns, group)]
+
+    @cached_property
+    def gvif(self) -> pd.DataFrame:
+        positions = pd.Index(self.columns.names).get_indexer(self.design.names).tolist()
+        owned = [
+            [positions[j] for j in js if positions[j] >= 0] for js in self.design.terms.values()
+        ]
+        gvif, df = np.array([self.columns.gvif(js) for js in owned]), np.array([*map(len, owned)])
+        table = {"gvif": gvif, "df": df, "adjusted": gvif ** (0.5 / np.maximum(df, 1))}
+        return pd.DataFrame(table, list(self.design.terms))
+
+
+def _find_groups(columns: VaryingColumns) -> list[Group]:
     """The tightest first."""
     if columns.wide or not (columns.vif >= HIGH_VIF).any():
         return []
@@ -85,10 +127,10 @@ def find_groups(columns: VaryingColumns, names: Sequence[str]) -> list[Group]:
     order, equations = [*exact, *near], {}
     for i, target in enumerate(order[:MOST_EQUATIONS]):
         others = np.setdiff1d(np.arange(columns.p), order[: max(i + 1, len(exact))])
-        found = _dependency(columns, names, target, others, 1 / near.get(target, np.inf))
+        found = _dependency(columns, target, others, 1 / near.get(target, np.inf))
         if found.r2 >= TIED_R2:
             equations[target] = found
-    position = {name: j for j, name in enumerate(names)}
+    position = {name: j for j, name in enumerate(columns.names)}
     ties = [[position[name] for name in found.columns] for found in equations.values()]
     groups = []
     for members in _connected(columns, ties):
@@ -120,7 +162,7 @@ def _pivots(root: Array, least: float, tie: float) -> Iterator[tuple[int, float]
 
 
 def _dependency(
-    columns: VaryingColumns, names: Sequence[str], target: int, others: Array, tolerance: float
+    columns: VaryingColumns, target: int, others: Array, tolerance: float
 ) -> Dependency:
     """`tolerance` is the share of the target's variation that all the others leave."""
     unit, lengths, problem = columns.unit, columns.lengths, columns.problem
@@ -134,7 +176,7 @@ def _dependency(
     def misfit(slopes: Array) -> float:
         return float(np.sum((y - x @ slopes) ** 2))
 
-    slopes = rounded(best, misfit, max(1.1 * misfit(best), floor))
+    slopes = _rounded(best, misfit, max(1.1 * misfit(best), floor))
     left = misfit(slopes)
     spread = lengths[target] / np.sqrt(columns.factor.spread.total or np.nan)
     constant = 0.0
@@ -143,17 +185,17 @@ def _dependency(
         step = np.sqrt(max(left, floor, 1e-26)) * spread
         constant = round(means[target] - slopes @ means[chosen], -int(np.floor(np.log10(step / 2))))
     return Dependency(
-        names[target],
-        {names[j]: float(slope) for j, slope in zip(chosen, slopes, strict=True)},
+        columns.names[target],
+        dict(zip(columns.names[chosen], slopes.tolist(), strict=True)),
         float(constant) + 0.0,
         1.0 if exact else 1 - left,
         0.0 if exact else float(np.sqrt(left) * spread),
         exact,
-        tuple(names[j] for j in sorted([target, *chosen])),
+        tuple(columns.names[sorted([target, *chosen])]),
     )
 
 
-def rounded(values: Array, cost: Callable[[Array], float], most: float) -> Array:
+def _rounded(values: Array, cost: Callable[[Array], float], most: float) -> Array:
     """To the fewest significant digits, from two up, at which they cost no more than `most`."""
     for digits in range(1, 15):
         candidate = np.array([float(f"{value:.{digits}e}") for value in values])
@@ -224,17 +266,8 @@ def _connected(columns: VaryingColumns, ties: list[list[int]]) -> list[Array]:
     return [np.flatnonzero(label == first) for first in np.unique(label[tied])]
 
 
-class Combination(NamedTuple):
-    weights: dict[str, float]  # on the slopes, in data units
-    estimate: float
-    spread: float  # its standard error over σ
-    gain: float  # how many times smaller that is than if the slopes' errors did not cancel
-
-
-def well_determined(
-    columns: VaryingColumns, group: Group, names: Sequence[str]
-) -> list[Combination]:
-    members, found = group.members, []
+def _well_determined(columns: VaryingColumns, group: Group) -> Iterator[Combination]:
+    members = group.members
     root = columns.inverse_root[members] / columns.lengths[members, None]
 
     def inflation(weights: Array) -> float:
@@ -251,9 +284,8 @@ def well_determined(
         gain = np.linalg.norm(full[0, used] / columns.lengths[used] * columns.vif[used] ** 0.5)
         if inflation(weights) < HIGH_VIF and gain >= LEAST_GAIN * spread:
             used = used[np.argsort(full[0, used] < 0, kind="stable")]
-            named = {names[j]: float(full[0, j]) for j in used.tolist()}
-            found.append(Combination(named, float(estimate), float(spread), float(gain / spread)))
-    return found
+            named = {columns.names[j]: float(full[0, j]) for j in used.tolist()}
+            yield Combination(named, float(estimate), float(spread), float(gain / spread))
 
 
 def _simplified(best: Array, lengths: Array, inflation: Callable[[Array], float]) -> Array:
@@ -263,7 +295,7 @@ def _simplified(best: Array, lengths: Array, inflation: Callable[[Array], float]
     trimmed = (best * (size > share * size.max()) for share in (0.1, 1e-4))
     simpler = next((weights for weights in trimmed if inflation(weights) <= most), best)
     signs = np.sign(simpler)
-    return rounded(simpler, inflation, most) if inflation(signs) > most else signs
+    return _rounded(simpler, inflation, most) if inflation(signs) > most else signs
 
 
 def _candidates(columns: VaryingColumns, group: Group) -> Iterator[Array]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -14,7 +15,9 @@ from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.factor import Factor
 from shrinkreg.core.reduction import canonical
 from shrinkreg.core.spectrum import decompose
-from shrinkreg.explain.collinearity import inflation_factors
+from shrinkreg.explain.collinearity import HIGH_VIF, MODERATE_VIF, inflation_factors
+
+Severity = Literal["none", "moderate", "strong", "exact", "wide"]
 
 
 def floored_singular_values(problem: Canonical) -> Array:
@@ -38,19 +41,25 @@ class VaryingColumns:
 
     factor: Factor
     intercept: bool
-    kept: Array  # their positions among all the predictors
+    names: Array
     known_dispersion: bool = False
 
     @staticmethod
-    def of(factor: Factor, intercept: bool, known_dispersion: bool = False) -> VaryingColumns:
-        every = VaryingColumns(factor, intercept, np.arange(len(factor.origin)), known_dispersion)
+    def of(
+        factor: Factor, intercept: bool, names: Sequence[str], known_dispersion: bool = False
+    ) -> VaryingColumns:
+        every = VaryingColumns(factor, intercept, np.array(names, object), known_dispersion)
         varies = every.coordinates.inverse_lengths(factor.spread, factor.count)[1:] > 0
         return every if varies.all() else every.only(np.flatnonzero(varies))
+
+    def names_at(self, which: Array | list[int]) -> list[str]:
+        """By position, or by a mask."""
+        return self.names[which].tolist()
 
     def only(self, columns: Array) -> VaryingColumns:
         root, origin = self.factor.root[:, np.r_[0, 1 + columns]], self.factor.origin[columns]
         factor = replace(self.factor, root=root, origin=origin)
-        return replace(self, factor=factor, kept=self.kept[columns])
+        return replace(self, factor=factor, names=self.names[columns])
 
     @property
     def coordinates(self) -> Coordinates:
@@ -62,12 +71,16 @@ class VaryingColumns:
 
     @property
     def p(self) -> int:
-        return len(self.kept)
+        return len(self.names)
 
     @property
-    def df(self) -> float:
+    def n(self) -> int:
+        return int(self.factor.count)
+
+    @property
+    def df(self) -> int:
         """The rows, less the one that centring takes."""
-        return float(self.factor.count) - self.intercept
+        return self.n - self.intercept
 
     @property
     def wide(self) -> bool:
@@ -98,6 +111,17 @@ class VaryingColumns:
             return np.full(self.p, np.nan)
         vif = np.maximum(inflation_factors(self.problem), 1)
         return vif if self.problem.complete else np.where(self.problem.estimable()[1:], vif, np.inf)
+
+    @property
+    def severity(self) -> Severity:
+        if self.wide:
+            return "wide"
+        largest = self.vif.max(initial=1)
+        if np.isinf(largest):
+            return "exact"
+        if largest >= HIGH_VIF:
+            return "strong"
+        return "moderate" if largest >= MODERATE_VIF else "none"
 
     @cached_property
     def eigenvalues(self) -> Array:

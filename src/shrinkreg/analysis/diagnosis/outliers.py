@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkreg.analysis.diagnosis.subfit import Subfit
+from shrinkreg.analysis.diagnosis.residuals import Subfit
 from shrinkreg.bases.robust.scales import QUARTILE
 from shrinkreg.core.arrays import Array, dot, ratio
 from shrinkreg.core.rows import Rows, by_row, less_offset
@@ -35,7 +35,7 @@ def far_out(rows: Rows) -> Array:
     """Whether each row's predictors lie far outside the cloud of the others."""
     from scipy.special import fdtri
 
-    sample = _sample(rows)
+    sample = rows[:: _step(rows)]
     steps = np.diff(np.sort(sample.matrix, axis=0), axis=0)
     measured = np.flatnonzero((steps > 0).sum(axis=0) >= FEW_VALUES)
     x, n = sample.matrix[:, measured], len(sample)
@@ -63,9 +63,9 @@ def far_out(rows: Rows) -> Array:
 def find_outliers(whole: Subfit, far: Array) -> Outliers:
     """The rows that do not follow the relation in the rest, if any. `far` is from `far_out`."""
     rows = whole.rows
-    sample = _sample(rows)
+    step = _step(rows)
+    sample, near = rows[::step], ~far[::step]
     small = whole if len(sample) == len(rows) else Subfit.of(sample, whole.intercept)
-    near = ~far[:: _step(rows)]
     starts = [small, small.on(near)]
     if rows.width <= MOST_COLUMNS_SEARCHED and small.problem.nu > FEWEST_DF:
         x, y = sample.matrix, less_offset(sample)
@@ -86,11 +86,8 @@ def find_outliers(whole: Subfit, far: Array) -> Outliers:
     return Outliers(best, float(np.exp(min(_log_chance(whole, best), 0))))
 
 
-def _sample(rows: Rows) -> Rows:
-    return rows[:: _step(rows)]
-
-
 def _step(rows: Rows) -> int:
+    """Between the rows that are searched."""
     return max(1, len(rows) // max(ROWS_SEARCHED, 10 * rows.width))
 
 

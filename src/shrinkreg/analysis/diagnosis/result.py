@@ -9,11 +9,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from shrinkreg.analysis.diagnosis.checks import Check, overdispersion, two_valued
-from shrinkreg.analysis.diagnosis.collinearity import Collinearity, Severity
-from shrinkreg.analysis.diagnosis.dependencies import Dependency
-from shrinkreg.analysis.diagnosis.measures import VaryingColumns, without_auxiliary
-from shrinkreg.analysis.diagnosis.row_checks import RowChecks
+from shrinkreg.analysis.diagnosis.checks import Check, RowChecks, overdispersion, two_valued
+from shrinkreg.analysis.diagnosis.dependencies import Collinearity, Dependency
+from shrinkreg.analysis.diagnosis.measures import Severity, VaryingColumns, without_auxiliary
 from shrinkreg.analysis.diagnosis.sentences import Finding, findings, verdict
 from shrinkreg.analysis.inputs import on_design
 from shrinkreg.bases import DEFAULT_BASE, Base
@@ -27,6 +25,7 @@ from shrinkreg.data import Design
 from shrinkreg.data.types import Data, FormulaOrX, PerRow, Read
 from shrinkreg.engine import Prepared, prepare, shrink
 from shrinkreg.errors import SpecificationError
+from shrinkreg.explain.collinearity import HIGH_VIF
 from shrinkreg.explain.findings import refusal
 from shrinkreg.explain.wording import linear
 from shrinkreg.model.display import Displayed
@@ -114,7 +113,7 @@ class Diagnosis(Displayed):
     @property
     def n(self) -> int:
         """The number of rows."""
-        return self._collinearity.n
+        return self._varying.n
 
     # In words
 
@@ -156,14 +155,16 @@ class Diagnosis(Displayed):
     @property
     def severity(self) -> Severity:
         """One of "none", "moderate", "strong", "exact" or "wide"."""
-        return self._collinearity.severity
+        return self._varying.severity
 
     # The columns
 
     @cached_property
     def vif(self) -> pd.Series:
         """Variance inflation: infinite for an aliased column; NaN if constant, or for wide data."""
-        return pd.Series(self._for_every_column(self._varying.vif), self.design.names, name="vif")
+        return pd.Series(self._varying.vif, list(self._varying.names), name="vif").reindex(
+            self.design.names
+        )
 
     @property
     def tolerance(self) -> pd.Series:
@@ -174,8 +175,7 @@ class Diagnosis(Displayed):
     def columns(self) -> pd.DataFrame:
         """The measures that there are for each column."""
         measures = self._varying.per_column(self._linear)
-        table = {name: self._for_every_column(values) for name, values in measures.items()}
-        return pd.DataFrame(table, self.design.names)
+        return pd.DataFrame(measures, list(self._varying.names)).reindex(self.design.names)
 
     @property
     def gvif(self) -> pd.DataFrame:
@@ -185,7 +185,7 @@ class Diagnosis(Displayed):
     @cached_property
     def correlations(self) -> pd.DataFrame:
         """Of the columns that vary, in the base's metric."""
-        names = self._collinearity.names
+        names = list(self._varying.names)
         return pd.DataFrame(self._varying.correlations, names, names)
 
     @cached_property
@@ -206,7 +206,7 @@ class Diagnosis(Displayed):
     @cached_property
     def proportions(self) -> pd.DataFrame:
         """The share of each coefficient's variance that is due to each of Belsley's components."""
-        names = self._collinearity.names
+        names = list(self._varying.names)
         names = [INTERCEPT, *names] if self._varying.intercept else names
         return pd.DataFrame(self._varying.belsley[1], self.condition_indices.index, names)
 
@@ -220,17 +220,17 @@ class Diagnosis(Displayed):
     @property
     def dependencies(self) -> list[Dependency]:
         """The exact and near dependencies, each with a short equation in data units."""
-        return self._collinearity.dependencies
+        return [found for group in self._collinearity.groups for found in group.dependencies]
 
     @property
     def harmed(self) -> list[str]:
         """The columns whose VIF is 10 or more."""
-        return self._collinearity.harmed
+        return self._varying.names_at(self._varying.vif >= HIGH_VIF)
 
     @property
     def unharmed(self) -> list[str]:
         """The columns whose VIF is under 10."""
-        return self._collinearity.unharmed
+        return self._varying.names_at(self._varying.vif < HIGH_VIF)
 
     @property
     def constant(self) -> list[str]:
@@ -285,7 +285,7 @@ class Diagnosis(Displayed):
         fit, intercept = self._prepared.base_fit, self._prepared.coordinates.intercept != "none"
         factor = factorise(self.design.rows) if self._failed else fit.information
         factor = without_auxiliary(factor, self.design.rows.width)
-        return VaryingColumns.of(factor, intercept, self.base.known_dispersion)
+        return VaryingColumns.of(factor, intercept, self.design.names, self.base.known_dispersion)
 
     @cached_property
     def _collinearity(self) -> Collinearity:
@@ -315,8 +315,7 @@ class Diagnosis(Displayed):
 
     @cached_property
     def _mismatch(self) -> Check | None:
-        rows = self.design.rows if isinstance(self.design.rows, Rows) else None
-        return two_valued(self.design, rows) if self.base.additive else None
+        return two_valued(self.design) if self.base.additive else None
 
     def _failure(self) -> Check:
         method = Method.of("none", {"base": self.base})
@@ -357,12 +356,6 @@ class Diagnosis(Displayed):
     @property
     def _linear(self) -> bool:
         return self.base.closed_form and self.design.response is not None
-
-    def _for_every_column(self, values: Array) -> Array:
-        """From the values of the columns that vary, with NaN for the others."""
-        every = np.full(len(self.design.names), np.nan)
-        every[self._varying.kept] = values
-        return every
 
 
 def _numbered(values: Array, name: str) -> pd.Series:

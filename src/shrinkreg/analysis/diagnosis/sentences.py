@@ -7,8 +7,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from shrinkreg.analysis.diagnosis.checks import Check
-from shrinkreg.analysis.diagnosis.collinearity import Collinearity
-from shrinkreg.analysis.diagnosis.dependencies import TIED_R2, Combination, Dependency, Group
+from shrinkreg.analysis.diagnosis.dependencies import (
+    TIED_R2,
+    Collinearity,
+    Combination,
+    Dependency,
+    Group,
+)
+from shrinkreg.analysis.diagnosis.measures import VaryingColumns
 from shrinkreg.core.arrays import Array
 from shrinkreg.data.expressions import variables
 from shrinkreg.errors import counted, listing
@@ -77,22 +83,23 @@ def verdict(c: Collinearity, checks: Sequence[Check]) -> Notice:
 
 
 def _verdict(c: Collinearity) -> str:
-    vif, harmed = c.columns.vif, c.harmed
-    if c.severity == "wide":
+    columns, vif = c.columns, c.columns.vif
+    if columns.severity == "wide":
         return (
-            f"There are more predictors ({c.columns.p:,}) than {c.n:,} rows can determine, so no "
-            "single coefficient is known without shrinkage."
+            f"There are more predictors ({columns.p:,}) than {columns.n:,} rows can determine, "
+            "so no single coefficient is known without shrinkage."
         )
-    if c.severity == "exact":
-        aliased = c.names_at(np.flatnonzero(np.isinf(vif)))
+    if columns.severity == "exact":
+        aliased = columns.names_at(np.isinf(vif))
         return (
             f"{columns_named(aliased)} depend exactly on each other, so the data cannot "
             "tell their effects apart."
         )
-    if c.severity == "strong":
+    if columns.severity == "strong":
+        harmed = columns.names_at(vif >= HIGH_VIF)
         who = f"{len(harmed):,} of" if len(harmed) < len(vif) else "all"
         who = listing(harmed) if len(harmed) <= 5 else f"{who} {len(vif):,} predictors"
-        crowded = _by_chance(c) >= NOTABLE_CHANCE_VIF and not c.groups
+        crowded = _by_chance(columns) >= NOTABLE_CHANCE_VIF and not c.groups
         cause = "Having so few rows" if crowded else "Strong collinearity"
         errors = "errors" if len(harmed) > 1 else "error"
         return (
@@ -101,7 +108,7 @@ def _verdict(c: Collinearity) -> str:
         )
     if len(vif) <= 1:
         return f"With {'one' if len(vif) else 'no'} predictor that varies there is no collinearity."
-    level = "moderate" if c.severity == "moderate" else "not a problem"
+    level = "moderate" if columns.severity == "moderate" else "not a problem"
     return f"Collinearity is {level}: the largest VIF is {number(vif.max(), 2)}."
 
 
@@ -110,15 +117,15 @@ def findings(c: Collinearity, checks: Sequence[Check]) -> Iterator[Finding]:
         verb, its = ("is", "its effect") if len(constant) == 1 else ("are", "their effects")
         text = f"{listing(constant)} {verb} constant, so the data say nothing of {its}."
         yield Finding("constant", "warning", text)
-    if c.severity == "wide":
-        yield Finding("wide", "warning", _wide(c))
-    elif c.harmed:
+    if c.columns.severity == "wide":
+        yield Finding("wide", "warning", _wide(c.columns))
+    elif (c.columns.vif >= HIGH_VIF).any():
         yield from (Finding("collinearity", "warning", text) for text in _collinearity(c))
         yield from (Finding("coefficients", "note", text) for text in _harm(c))
         if c.combinations:
             yield Finding("combinations", "note", _combinations(c))
     elif c.columns.p > 1:
-        yield from (Finding("collinearity", "note", text) for text in _harmless(c))
+        yield from (Finding("collinearity", "note", text) for text in _harmless(c.columns))
     for check in checks:
         if check.text:
             level: Level = "warning" if check.flagged else "note"
@@ -128,25 +135,24 @@ def findings(c: Collinearity, checks: Sequence[Check]) -> Iterator[Finding]:
         yield Finding("passed", "note", f"There is no clear sign of {joined(names, 'or')}.")
 
 
-def _by_chance(c: Collinearity) -> float:
+def _by_chance(columns: VaryingColumns) -> float:
     """About the VIF that independent columns would have."""
-    return c.columns.df / max(c.columns.df - float(c.columns.problem.p) + 1, 1)
+    return columns.df / max(columns.df - float(columns.problem.p) + 1, 1)
 
 
-def _wide(c: Collinearity) -> str:
-    lam = c.columns.problem.lam
+def _wide(columns: VaryingColumns) -> str:
+    lam = columns.problem.lam
     most = int(np.searchsorted(lam.cumsum(), 0.9 * lam.sum())) + 1
     return (
         f"With more predictors than rows to determine them, each column is an exact combination of "
         "others, so there are no VIFs and no least-squares coefficients. The columns span "
-        f"{counted(int(c.columns.problem.p), 'direction')}, and 90% of their variation lies in "
+        f"{counted(int(columns.problem.p), 'direction')}, and 90% of their variation lies in "
         f"{most:,}. The default estimator and ridge can still predict, but they share an effect "
         "out among the columns that move together."
     )
 
 
-def _harmless(c: Collinearity) -> Iterator[str]:
-    columns = c.columns
+def _harmless(columns: VaryingColumns) -> Iterator[str]:
     r = np.triu(columns.correlations, 1)
     i, j = divmod(int(np.abs(r).argmax()), len(r))
     if columns.vif.max() < 1.005:
@@ -154,17 +160,17 @@ def _harmless(c: Collinearity) -> Iterator[str]:
     else:
         worst = np.sqrt(columns.vif.max())
         lead = "No predictor nearly depends on the others"
-        if c.severity == "moderate":
+        if columns.severity == "moderate":
             lead = f"The predictors overlap, though no VIF reaches {HIGH_VIF}"
         yield (
-            f"{lead}. The closest pair is {listing(c.names_at((i, j)))} (correlation "
+            f"{lead}. The closest pair is {listing(columns.names_at([i, j]))} (correlation "
             f"{fixed(r[i, j])}). The standard error most affected, that of "
-            f"'{c.names[columns.vif.argmax()]}', is {number(worst, 3 if worst < 1.1 else 2)} "
+            f"'{columns.names[columns.vif.argmax()]}', is {number(worst, 3 if worst < 1.1 else 2)} "
             "times as large as with uncorrelated predictors."
         )
     if columns.intercept and (index := columns.condition["belsley"]) >= HIGH_CONDITION_INDEX:
         spread = columns.factor.spread
-        steady = c.names[int((spread.centred / spread.raw).argmin())]
+        steady = columns.names[int((spread.centred / spread.raw).argmin())]
         yield (
             f"Belsley's condition number is high ({number(index)}) only because columns such as "
             f"'{steady}' stay far from zero. That blurs the intercept, and no slope."
@@ -175,19 +181,20 @@ def _collinearity(c: Collinearity) -> Iterator[str]:
     for group in c.groups[:MOST_GROUPS]:
         yield _group(c, group) + _cause(c, group)
     if rest := c.groups[MOST_GROUPS:]:
-        members = [name for group in rest for name in c.names_at(group.members)]
+        members = [name for group in rest for name in c.columns.names_at(group.members)]
         yield f"Looser dependencies tie {listing(members)}, in {counted(len(rest), 'more group')}."
-    if (chance := _by_chance(c)) >= NOTABLE_CHANCE_VIF:
+    if (chance := _by_chance(c.columns)) >= NOTABLE_CHANCE_VIF:
         yield (
-            f"With {c.columns.p:,} predictors on only {c.n:,} rows, even unrelated columns would "
-            f"have VIFs near {number(chance, 2)}. More rows, or fewer predictors, would help."
+            f"With {c.columns.p:,} predictors on only {c.columns.n:,} rows, even unrelated columns "
+            f"would have VIFs near {number(chance, 2)}. More rows, or fewer predictors, would help."
         )
     elif not c.groups:
-        yield f"{listing(c.harmed)} can be predicted well from many other columns taken together."
+        harmed = c.columns.names_at(c.columns.vif >= HIGH_VIF)
+        yield f"{listing(harmed)} can be predicted well from many other columns taken together."
 
 
 def _group(c: Collinearity, group: Group) -> str:
-    members, found = c.names_at(group.members), group.dependencies
+    members, found = c.columns.names_at(group.members), group.dependencies
     if len(group.redundant) == 1:
         (only,) = found
         if only.exact and len(only.columns) == 2:
@@ -221,9 +228,9 @@ def _equation(found: Dependency) -> str:
 
 def _cause(c: Collinearity, group: Group) -> str:
     """Where the formula made the dependency, and not the data."""
-    owned = set(c.columns.kept[group.members])
-    recipe = c.design.recipe
-    terms = [title for title, columns in c.design.terms.items() if owned & set(columns)]
+    owned = set(c.columns.names_at(group.members))
+    recipe, names = c.design.recipe, c.design.names
+    terms = [title for title, js in c.design.terms.items() if any(names[j] in owned for j in js)]
     if len(terms) == 1 and np.isfinite(c.columns.vif[group.members]).all():
         hint = "a commoner baseline level" if recipe.levels else "poly()"
         return (
@@ -252,10 +259,11 @@ def _inflation(vif: Array) -> str:
 
 def _harm(c: Collinearity) -> Iterator[str]:
     vif = c.columns.vif
-    if (aliased := np.flatnonzero(np.isinf(vif))).size:
-        spare, extra = [e.column for e in c.dependencies if e.exact], len(vif) - c.columns.problem.p
+    if aliased := c.columns.names_at(np.isinf(vif)):
+        spare = [each.column for group in c.groups for each in group.dependencies if each.exact]
+        extra = len(vif) - c.columns.problem.p
         yield (
-            f"The coefficients of {columns_named(c.names_at(aliased))} are not determined. Remove "
+            f"The coefficients of {columns_named(aliased)} are not determined. Remove "
             f"{listing(spare) if len(spare) == extra else f'{extra:,} of them'}, or let shrinkage "
             "share the effect out."
         )
@@ -263,12 +271,12 @@ def _harm(c: Collinearity) -> Iterator[str]:
     high = high[np.argsort(-vif[high], kind="stable")]
     if high.size:
         shown = high if len(high) <= MOST_NAMED else high[:2]
-        each = [f"{number(np.sqrt(vif[j]), 2)}-fold for '{c.names[j]}'" for j in shown]
+        each = [f"{number(np.sqrt(vif[j]), 2)}-fold for '{c.columns.names[j]}'" for j in shown]
         if (rest := high[len(shown) :]).size:
             each.append(f"{_inflation(vif[rest])}-fold for {len(rest):,} more")
         yield f"That inflates the standard error {joined(each)}."
         yield from _signs(c, high)
-    if safe := c.unharmed:
+    if safe := c.columns.names_at(vif < HIGH_VIF):
         worst = vif[vif < HIGH_VIF].max()
         size = f"VIF{'s up to' if len(safe) > 1 else ''} {number(worst, 2)}"
         if worst < MODERATE_VIF:
@@ -286,7 +294,7 @@ def _signs(c: Collinearity, high: Array) -> Iterator[str]:
     slopes, spread = columns.estimates(np.eye(columns.p)[high])
     t = critical(0.95, np.inf if problem.known_dispersion else problem.nu)
     clear = np.abs(slopes) > t * c.sigma * spread
-    unsure, sure = c.names_at(high[~clear]), c.names_at(high[clear])
+    unsure, sure = columns.names_at(high[~clear]), columns.names_at(high[clear])
     if not unsure:
         yield "Even so, the data are strong enough to settle the sign of each of those slopes."
         return
@@ -299,7 +307,7 @@ def _signs(c: Collinearity, high: Array) -> Iterator[str]:
         yield f"{text} {listing(unsure, last='or')}{though}."
     alone = columns.with_response[high]
     evident = np.abs(alone) * np.sqrt(columns.df) > t
-    if flipped := c.names_at(high[~clear & evident & (slopes * alone < 0)]):
+    if flipped := columns.names_at(high[~clear & evident & (slopes * alone < 0)]):
         one = len(flipped) == 1
         slope, has, its = ("slope", "has", "its") if one else ("slopes", "have", "their")
         yield (

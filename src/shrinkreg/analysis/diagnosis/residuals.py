@@ -1,20 +1,25 @@
-"""Least squares on some of the rows, from which every check of rows and errors starts."""
+"""Least squares on some of the rows, and tests of its residuals for correlation and variance."""
 
 from __future__ import annotations
 
 import operator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from shrinkreg.analysis.diagnosis.measures import floored_singular_values
-from shrinkreg.core.arrays import Array, dot, ratio, side_by_side
+from shrinkreg.core.arrays import Array, column_norms, dot, ratio, side_by_side
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.factor import Factor, Spread, factorise, shifted
 from shrinkreg.core.reduction import canonical
-from shrinkreg.core.rows import Rows, by_row, less_offset, times_root_weight
+from shrinkreg.core.rows import Rows, by_row, less_offset, linear_predictor, times_root_weight
+
+MOST_ROWS_FOR_MOMENTS = 5_000  # beyond this the predictors hardly move the test's distribution
+ROWS_TESTED = 20_000  # enough to find any change of variance that matters
 
 
 @dataclass(frozen=True)
@@ -112,3 +117,81 @@ class Subfit:
         # Where most rows fit exactly, rounding must not make outliers of some of them.
         variance = np.maximum(variance, 1e-20 * self.problem.z2.sum() / len(self.rows) + 1e-300)
         return np.sign(self.residual) * np.sqrt(np.minimum(squares, 1e30 * variance) / variance)
+
+
+class UnequalVariance(NamedTuple):
+    column: int | None  # what the spread follows best; None for the fitted value
+    ratio: float  # the residuals' size in the top third of that, over the bottom third
+    p: float
+    weights: Array  # that would even the spread out
+
+
+def serial_correlation(fit: Subfit) -> tuple[float, float, float]:
+    """Durbin and Watson's test, two-sided, by a beta distribution with the same moments.
+
+    Gives the statistic, the correlation of neighbouring residuals, and the p-value.
+    """
+    from scipy.special import betainc
+
+    errors, nu = fit.residual[fit.kept], float(fit.problem.nu)
+    n, steps = len(errors), np.diff(errors)
+    statistic = dot(steps, steps) / dot(errors, errors)
+    mean, variance = 2.0, 4 / n
+    if n <= MOST_ROWS_FOR_MOMENTS:
+        mean, variance = _durbin_watson_moments(fit.basis[fit.kept], nu)
+    size = mean * (4 - mean) / variance - 1
+    below = betainc(size * mean / 4, size * (1 - mean / 4), statistic / 4)
+    rho = dot(errors[1:], errors[:-1]) / dot(errors, errors)
+    return float(statistic), float(rho), float(2 * min(below, 1 - below))
+
+
+def _durbin_watson_moments(basis: Array, nu: float) -> tuple[float, float]:
+    """The statistic's mean and variance under independent normal errors, for these predictors."""
+    n = len(basis)
+    first = np.diff(basis, axis=0)
+    second = np.diff(first, axis=0, prepend=0, append=0)
+    trace = 2 * (n - 1) - np.sum(first**2)
+    trace_of_square = 2 * (3 * n - 4) - 2 * np.sum(second**2) + np.sum((first.T @ first) ** 2)
+    mean = trace / nu
+    return mean, max(2 * (trace_of_square - trace * mean) / (nu * (nu + 2)), 1e-12)
+
+
+def unequal_variance(fit: Subfit) -> UnequalVariance:
+    """Glejser's test of the residuals' size against the rank of the fitted value and of each
+    column, with Bonferroni's allowance for trying them all."""
+    from scipy.special import stdtr
+
+    step = max(1, len(fit.rows) // ROWS_TESTED)
+    rows, kept = fit.rows[::step], fit.kept[::step]
+    variance_share = 1 - (fit.leverage if step == 1 else np.zeros(len(rows)))
+    kept = kept & (variance_share > 1e-8)
+    size = np.abs(fit.residual[::step][kept]) / np.sqrt(variance_share[kept])
+    slopes = fit.problem.coef(1.0)
+    drivers = np.column_stack([rows.matrix, rows.linear_predictor(slopes)])[kept]
+    ranks = pd.DataFrame(drivers).rank().to_numpy() - (len(drivers) + 1) / 2  # centred
+    centred = size - size.mean()
+    r = ratio(centred @ ranks, column_norms(ranks) * np.linalg.norm(centred))
+    j = int(np.abs(r).argmax())
+    if abs(r[-1]) > 0.95 * abs(r[j]) and rows.width > 1:  # the fitted value is the simpler story
+        j = rows.width
+    df, best = len(size) - 2, min(np.abs(r).max(), 1 - 1e-12)
+    p = min(1, 2 * len(r) * stdtr(df, -best * np.sqrt(df / (1 - best**2))))
+
+    growth, low, high = _growth(drivers[:, j], size)
+    if (column := j if j < rows.width else None) is None:
+        driver = linear_predictor(fit.rows, slopes)
+    else:
+        driver = by_row(fit.rows, lambda block: block.matrix[:, j].copy())
+    position = np.clip(ratio(driver - low, np.asarray(high - low)), -1, 2)
+    return UnequalVariance(column, growth, float(p), growth ** (-2 * position))
+
+
+def _growth(driver: Array, size: Array) -> tuple[float, float, float]:
+    """The mean size in the driver's top third over that in its bottom third, and its two means."""
+    low, high = np.quantile(driver, [1 / 3, 2 / 3])
+    bottom, top = driver <= low, driver >= high
+    if low == high:  # mostly one value, as in a dummy
+        top = driver > low if (driver > low).any() else top
+        bottom = ~top if not top.all() else top
+    sizes = np.maximum([size[bottom].mean(), size[top].mean()], 1e-6 * size.mean())
+    return float(sizes[1] / sizes[0]), driver[bottom].mean(), driver[top].mean()

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from shrinkreg.analysis.dominance.pairing import Difference, Pair, factors_of
-from shrinkreg.analysis.grids import index_of, make_grid
+from shrinkreg.analysis.inputs import make_grid
+from shrinkreg.analysis.pairing import Difference, Pair, factors_of
 from shrinkreg.analysis.ranking import posterior_of
 from shrinkreg.core.arrays import Array
 from shrinkreg.engine import task_for
@@ -96,11 +96,11 @@ class Dominance(Displayed):
             (True, False): self.labels[0],
             (False, True): self.labels[1],
         }
-        holds = zip(_holds(difference), _holds(difference.reversed()), strict=True)
+        holds = zip(difference.holds, difference.reversed.holds, strict=True)
         shares = self._shares()
         columns = {
             "winner": [verdicts.get((bool(a), bool(b)), "neither") for a, b in holds],
-            "margin": _margins(difference),
+            "margin": difference.margins,
             "share_a": shares[0],
             "share_b": shares[1],
         }
@@ -119,8 +119,7 @@ class Dominance(Displayed):
     @cached_property
     def mse(self) -> pd.Series:
         """Each fit's scalar MSE."""
-        difference = self._difference
-        values = [float(side.mse(difference.units)) for side in (difference.a, difference.b)]
+        values = [float(side.mse) for side in (self._difference.a, self._difference.b)]
         return pd.Series(values, list(self.labels), name="mse")
 
     def region(self, **values: ArrayLike) -> pd.DataFrame:
@@ -134,7 +133,7 @@ class Dominance(Displayed):
         if (varied := self._varied) is None:
             raise SpecificationError("Neither estimator has a parameter to vary.")
         axes = dict.fromkeys(varied.tuning) | values
-        index = index_of(make_grid(varied.method.estimator, varied.solution.problem, axes))
+        index = make_grid(varied.method.estimator, varied.solution.problem, axes)
         grid = {name: column.to_numpy() for name, column in index.to_frame().items()}
 
         def factors(fit: Fit) -> Array:
@@ -148,8 +147,7 @@ class Dominance(Displayed):
             if not np.isfinite(a.sum() + b.sum()):
                 return np.nan, np.nan, False, False
             difference = self._pair.difference((a, b))
-            matrix, scalar = _wins(difference)
-            return (*_margins(difference), bool(matrix), bool(scalar))
+            return (*difference.margins, *difference.wins.tolist())
 
         rows = list(map(row, factors(fits[0]), factors(fits[1])))
         return pd.DataFrame(rows, index, ["matrix_margin", "scalar_margin", *CRITERIA])
@@ -249,22 +247,7 @@ class Dominance(Displayed):
         beta, sigma = posterior_of(prepared)[0].sample(DRAWS, np.random.default_rng(0))
         estimate = pair.reference.sigma * np.sqrt(prepared.base_fit.inflation)
         drawn = pair.difference(None, beta, 1.0 if pair.sigmas else sigma / estimate)
-        return np.mean([_wins(drawn), _wins(drawn.reversed())], axis=-1)
-
-
-def _holds(difference: Difference) -> Array:
-    return np.array([difference.matrix_holds, difference.scalar_holds])
-
-
-def _wins(difference: Difference) -> Array:
-    return _holds(difference) & ~_holds(difference.reversed())
-
-
-def _margins(difference: Difference) -> tuple[float, float]:
-    """A margin that is negative by rounding alone is 0."""
-    margins = difference.eigenvalues[0], difference.scalar_margin
-    matrix, scalar = np.where(_holds(difference), np.maximum(margins, 0), margins)
-    return float(matrix), float(scalar)
+        return np.mean([drawn.wins, drawn.reversed.wins], axis=-1)
 
 
 def _where(wins: pd.Series) -> str:

@@ -28,10 +28,7 @@ class Moments(NamedTuple):
 
     cov: Array  # (m, m)
     bias: Array  # (..., m) for each true β
-
-    def mse(self, units: Array) -> Array:
-        """The trace, back on the scale where a unit's square is `units`."""
-        return (self.cov.diagonal() + self.bias**2) @ units
+    mse: Array  # (...) the trace, back on the scale of the coordinates
 
 
 @dataclass(frozen=True)
@@ -40,20 +37,28 @@ class Difference:
 
     a: Moments
     b: Moments
-    units: Array  # (m,) σ²/λ
     rounding: float  # relative
 
+    @cached_property
     def reversed(self) -> Difference:
-        return Difference(self.b, self.a, self.units, self.rounding)
+        return Difference(self.b, self.a, self.rounding)
+
+    @cached_property
+    def holds(self) -> Array:
+        """(criteria, ...) whether `a` is no worse, up to rounding: as a matrix, and in total."""
+        scalar = self.b.mse - self.a.mse >= -self.rounding * self.b.mse
+        return np.array([self._semidefinite(), scalar])
 
     @property
-    def scalar_margin(self) -> Array:
-        return self.b.mse(self.units) - self.a.mse(self.units)
+    def wins(self) -> Array:
+        return self.holds & ~self.reversed.holds
 
     @property
-    def scalar_holds(self) -> Array:
-        """Whether `a` is no worse, up to rounding."""
-        return self.scalar_margin >= -self.rounding * self.b.mse(self.units)
+    def margins(self) -> tuple[float, float]:
+        """For one true β. A margin that is negative by rounding alone is 0."""
+        margins = self.eigenvalues[0], self.b.mse - self.a.mse
+        matrix, scalar = np.where(self.holds, np.maximum(margins, 0), margins)
+        return float(matrix), float(scalar)
 
     @property
     def eigenvalues(self) -> Array:
@@ -61,8 +66,7 @@ class Difference:
         half = np.outer(self._sum, self._gap) / 2
         return np.linalg.eigvalsh(self.b.cov - self.a.cov + half + half.T)
 
-    @cached_property
-    def matrix_holds(self) -> Array:
+    def _semidefinite(self) -> Array:
         """Whether no eigenvalue is negative, up to rounding.
 
         The biases add a matrix of rank two, so Haynsworth's inertia formula settles that from a
@@ -150,7 +154,7 @@ class Pair:
         a, b = (self._moments(side, factors[side], beta, ratio) for side in (0, 1))
         lam = self.problem.lam[self.problem.lam > 0]
         # Passing through data units costs digits in proportion to the condition number.
-        return Difference(a, b, self._unit**2 / lam, 1e3 * EPS * np.sqrt(lam[0] / lam[-1]))
+        return Difference(a, b, 1e3 * EPS * np.sqrt(lam[0] / lam[-1]))
 
     def _moments(self, side: int, factors: Array, beta: Array, ratio: Array | float) -> Moments:
         fit = self.fits[side]
@@ -159,7 +163,9 @@ class Pair:
         )
         root *= self.sigmas[side] / fit.sigma if self.sigmas else 1
         bias = self._standardised(np.atleast_2d(_bias(fit, factors, beta)).T) / ratio
-        return Moments(root @ root.T, bias.T.reshape(*beta.shape[:-1], -1))
+        cov, bias = root @ root.T, bias.T.reshape(*beta.shape[:-1], -1)
+        variances = self._unit**2 / self.problem.lam[self.problem.lam > 0]
+        return Moments(cov, bias, (cov.diagonal() + bias**2) @ variances)
 
     @cached_property
     def _unit(self) -> float:
