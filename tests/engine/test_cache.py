@@ -4,8 +4,7 @@ from shrinkreg.bases import BaseFit, Huber, LeastSquares
 from shrinkreg.core.coordinates import Coordinates, Equations
 from shrinkreg.core.factor import factorise
 from shrinkreg.core.rows import Rows
-from shrinkreg.engine import prepare
-from shrinkreg.engine.cache import BaseCache
+from shrinkreg.engine import BaseCache, prepare
 
 RNG = np.random.default_rng(0)
 ROWS = Rows(RNG.normal(size=(40, 3)), RNG.standard_t(3, size=40))

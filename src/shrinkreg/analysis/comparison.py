@@ -26,8 +26,7 @@ from shrinkreg.core.factor import NotFiniteError
 from shrinkreg.core.rows import Rows
 from shrinkreg.data import Design
 from shrinkreg.data.types import Data, FormulaOrX, PerRow, Read
-from shrinkreg.engine import Prepared, Solution, shrink
-from shrinkreg.engine.cache import BaseCache
+from shrinkreg.engine import BaseCache, Prepared, Solution, shrink
 from shrinkreg.engine.cross_validation import FOLDS, Folds, HeldOutScores
 from shrinkreg.errors import (
     DataError,
@@ -251,7 +250,8 @@ class Comparison(Displayed):
     def table(self) -> pd.DataFrame:
         """Best first. Each `_se` is that of the gap to the best on that measure, which is what
         decides a tie. `mse` is the papers' plug-in MSE, and takes no part in the ranking."""
-        coef = np.array([fit.solution.coef for fit in self.fits.values()])
+        fits = self.fits.values()
+        coef = np.array([fit.solution.coef for fit in fits])
         cv = Measure(self._scores.mean, self._scores.cov, LOSS_TIE)
         error = expected_error(self._judge.solution.prepared, coef)
         # Collinear data often leave prediction tied, and then the coefficients' error decides.
@@ -261,7 +261,7 @@ class Comparison(Displayed):
             columns[name] = measure.mean
             columns[f"{name}_se"] = measure.gap_se(measure.best())
             columns[f"{name}_tied"] = ~np.isnan(measure.mean) & np.isin(every, measure.tied(every))
-        columns |= {"mse": self._mse, "df": [fit.df for fit in self.fits.values()], **self._tuning}
+        columns |= {"mse": [fit.mse for fit in fits], "df": [fit.df for fit in fits]} | self._tuning
         order = np.lexsort([error.mean, rank])
         index = pd.Index(np.array(list(self.fits), dtype=object)[order], name="estimator")
         return pd.DataFrame({name: np.asarray(v)[order] for name, v in columns.items()}, index)
@@ -279,7 +279,8 @@ class Comparison(Displayed):
     @cached_property
     def side_by_side(self) -> pd.DataFrame:
         """The table that papers print: coefficients, then parameters, then the plug-in MSE."""
-        below = pd.DataFrame({**self._tuning, "MSE": self._mse}, list(self.fits)).T
+        mse = [fit.mse for fit in self.fits.values()]
+        below = pd.DataFrame({**self._tuning, "MSE": mse}, list(self.fits)).T
         return pd.concat([self.coef, below.dropna(how="all")])
 
     @property
@@ -385,10 +386,6 @@ class Comparison(Displayed):
         count = len(self.fits)
         unknown = np.full(count, np.nan)
         return HeldOutScores(unknown, np.zeros((count, count)), np.zeros(count, int), 0)
-
-    @cached_property
-    def _mse(self) -> list[float]:
-        return [fit.mse for fit in self.fits.values()]
 
     @cached_property
     def _tuning(self) -> dict[str, list[float]]:

@@ -143,7 +143,7 @@ class Dominance(Displayed):
             found = task.factors({**fit.solution.tuned.values, **moved}) if moved else own
             return np.broadcast_to(found, (len(index), len(own)))
 
-        def row(a: Array, b: Array) -> tuple[float, float, bool, bool]:
+        def row(a: Array, b: Array) -> tuple[float | bool, ...]:
             if not np.isfinite(a.sum() + b.sum()):
                 return np.nan, np.nan, False, False
             difference = self._pair.difference((a, b))

@@ -12,7 +12,7 @@ import pandas as pd
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.data import Design
-from shrinkreg.engine.cache import BaseCache
+from shrinkreg.engine import BaseCache
 from shrinkreg.errors import LimitError, SpecificationError, listing
 from shrinkreg.model.fitting import on_data
 from shrinkreg.model.result import Fit

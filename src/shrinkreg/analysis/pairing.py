@@ -135,12 +135,6 @@ class Pair:
         )
         return replace(self.reference.solution.prepared, coordinates=coordinates).problem
 
-    @property
-    def truth(self) -> Array:
-        return (
-            estimates_of(self.reference).base_normal.estimate if self.given is None else self.given
-        )
-
     def difference(
         self,
         factors: tuple[Array, Array] | None = None,
@@ -150,7 +144,9 @@ class Pair:
         """At the fits' own filter factors or others; at the truth, or at draws (..., 1 + p) of it
         that each come with their σ, as a `ratio` to the estimate."""
         factors = factors or (factors_of(self.fits[0]), factors_of(self.fits[1]))
-        beta = self.truth if beta is None else beta
+        beta = self.given if beta is None else beta
+        if beta is None:
+            beta = estimates_of(self.reference).base_normal.estimate
         a, b = (self._moments(side, factors[side], beta, ratio) for side in (0, 1))
         lam = self.problem.lam[self.problem.lam > 0]
         # Passing through data units costs digits in proportion to the condition number.
@@ -158,9 +154,8 @@ class Pair:
 
     def _moments(self, side: int, factors: Array, beta: Array, ratio: Array | float) -> Moments:
         fit = self.fits[side]
-        root = self._standardised(
-            fit.solution.problem.carry(factors, estimates_of(fit).base_normal.root)
-        )
+        base_root = estimates_of(fit).base_normal.root
+        root = self._standardised(fit.solution.problem.carry(factors, base_root))
         root *= self.sigmas[side] / fit.sigma if self.sigmas else 1
         bias = self._standardised(np.atleast_2d(_bias(fit, factors, beta)).T) / ratio
         cov, bias = root @ root.T, bias.T.reshape(*beta.shape[:-1], -1)

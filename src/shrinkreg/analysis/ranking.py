@@ -13,8 +13,7 @@ from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.rows import Rows
 from shrinkreg.data import Design
-from shrinkreg.engine import Prepared, Solution, penalised_default, shrink
-from shrinkreg.engine.cache import BaseCache
+from shrinkreg.engine import BaseCache, Prepared, Solution, penalised_default, shrink
 from shrinkreg.engine.cross_validation import Folds, HeldOutScores, cross_validate, held_out_loss
 from shrinkreg.errors import LimitError
 from shrinkreg.inference.mixture import Mixture, adaptive_mixture

@@ -1,7 +1,15 @@
 """Rows to coefficients. One fit, a bootstrap and a simulation all run `prepare`, then `shrink`."""
 
-from shrinkreg.engine.prepared import Prepared, prepare
+from shrinkreg.engine.prepared import BaseCache, Prepared, prepare
 from shrinkreg.engine.shrinking import penalised_default, shrink, task_for
 from shrinkreg.engine.solution import Solution
 
-__all__ = ["Prepared", "Solution", "penalised_default", "prepare", "shrink", "task_for"]
+__all__ = [
+    "BaseCache",
+    "Prepared",
+    "Solution",
+    "penalised_default",
+    "prepare",
+    "shrink",
+    "task_for",
+]

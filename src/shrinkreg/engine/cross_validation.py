@@ -23,7 +23,7 @@ from shrinkreg.core.rows import Rows, batch_shape, by_row
 from shrinkreg.core.sizes import BLOCK_VALUES
 from shrinkreg.core.spectrum import EIGEN_ORDER
 from shrinkreg.core.threads import map_reduce
-from shrinkreg.engine.cache import BaseCache
+from shrinkreg.engine.prepared import BaseCache
 from shrinkreg.engine.solution import Solution
 
 FOLDS = 10

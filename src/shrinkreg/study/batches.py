@@ -12,8 +12,7 @@ from shrinkreg.core.arrays import Array
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.status import Status
 from shrinkreg.core.threads import single_threaded_blas
-from shrinkreg.engine import Solution, shrink
-from shrinkreg.engine.cache import BaseCache
+from shrinkreg.engine import BaseCache, Solution, shrink
 from shrinkreg.errors import SpecificationError
 from shrinkreg.study.jobs import Job, coordinates_of, methods_of
 from shrinkreg.study.samples import Population, Replications, has_statistics

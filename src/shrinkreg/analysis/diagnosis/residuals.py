@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from shrinkreg.analysis.diagnosis.measures import floored_singular_values
 from shrinkreg.core.arrays import Array, column_norms, dot, ratio, side_by_side
@@ -168,7 +167,7 @@ def unequal_variance(fit: Subfit) -> UnequalVariance:
     size = np.abs(fit.residual[::step][kept]) / np.sqrt(variance_share[kept])
     slopes = fit.problem.coef(1.0)
     drivers = np.column_stack([rows.matrix, rows.linear_predictor(slopes)])[kept]
-    ranks = pd.DataFrame(drivers).rank().to_numpy() - (len(drivers) + 1) / 2  # centred
+    ranks = np.column_stack([_ranks(driver) for driver in drivers.T])
     centred = size - size.mean()
     r = ratio(centred @ ranks, column_norms(ranks) * np.linalg.norm(centred))
     j = int(np.abs(r).argmax())
@@ -195,3 +194,9 @@ def _growth(driver: Array, size: Array) -> tuple[float, float, float]:
         bottom = ~top if not top.all() else top
     sizes = np.maximum([size[bottom].mean(), size[top].mean()], 1e-6 * size.mean())
     return float(sizes[1] / sizes[0]), driver[bottom].mean(), driver[top].mean()
+
+
+def _ranks(values: Array) -> Array:
+    """Centred, with ties sharing theirs. pandas' `rank` makes a large diagnosis 70% slower."""
+    _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (counts.cumsum() - counts / 2 - len(values) / 2)[which]
