@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -34,13 +33,13 @@ class Part(NamedTuple):
 def catalogue(word: str | None = None) -> Document:
     """All of it, one part by its name, or the entries that mention `word`."""
     parts = _chosen(_parts(), word.lower()) if word else _parts()
+    blocks: list[Block] = []
+    for title, introduction, frame in parts.values():
+        if len(frame):
+            blocks += [Heading(title), introduction, Table(frame)]
     frames = {key: part.entries for key, part in parts.items()}
-    return Document(
-        "" if word else "Catalogue",
-        _blocks(parts.values()),
-        data=frames,
-        sheet=pd.concat(frames, names=["part"]),
-    )
+    sheet = pd.concat(frames, names=["part"])
+    return Document("" if word else "Catalogue", blocks, data=frames, sheet=sheet)
 
 
 def _chosen(parts: dict[str, Part], word: str) -> dict[str, Part]:
@@ -100,12 +99,6 @@ def _parts() -> dict[str, Part]:
             _frame([(name, datasets.describe(name)) for name in datasets.names()], "description"),
         ),
     }
-
-
-def _blocks(parts: Iterable[Part]) -> Iterator[Block]:
-    for title, introduction, frame in parts:
-        if len(frame):
-            yield from (Heading(title), introduction, Table(frame))
 
 
 def _frame(rows: list[Any], *columns: str) -> pd.DataFrame:

@@ -33,6 +33,7 @@ from shrinkreg.render.summaries import largest_rows
 
 MOST_ANNOTATED = 8  # columns of a heat map whose cells have room for a number
 MOST_IN_LEGEND = 10  # lines in a legend; the rest are drawn faintly
+VERDICTS = {"no better": LIGHT_GREY, "wins in MSE": "#8ec5e6", "wins in MSE matrix": BLUE}
 
 
 def vif(diagnosis: Diagnosis, ax: Axes, most: int | None = 30) -> None:
@@ -105,9 +106,6 @@ def _heat_map(ax: Axes, frame: pd.DataFrame, colours: str, low: float, meaning: 
             ax.text(j, i, text, ha="center", va="center", color=ink, fontsize="x-small")
 
 
-DIAGNOSIS_PLOTS = {"vif": vif, "correlations": correlations, "proportions": proportions}
-
-
 def losses(comparison: Comparison, ax: Axes) -> None:
     """Each estimator's cross-validated loss."""
     _dots(comparison, ax, "cv", f"cross-validated {comparison.loss.removeprefix('the ')}")
@@ -138,9 +136,6 @@ def _dots(comparison: Comparison, ax: Axes, column: str, meaning: str) -> None:
     ax.grid(axis="x", color=LIGHT_GREY, linewidth=0.5)
     ax.set(xlabel=meaning, axisbelow=True)
     legend_above(ax)
-
-
-COMPARISON_PLOTS = {"cv": losses, "error": errors}
 
 
 def trace(path: Path, ax: Axes) -> None:
@@ -250,12 +245,6 @@ def _plane(ax: Axes, values: pd.Series) -> pd.DataFrame:
     return grid
 
 
-PATH_PLOTS = {"trace": trace, "mse": mse, "cv": cv, "vif": vif_along, "factors": factors}
-
-
-VERDICTS = {"no better": LIGHT_GREY, "wins in MSE": "#8ec5e6", "wins in MSE matrix": BLUE}
-
-
 def region(dominance: Dominance, ax: Axes, **grids: Any) -> None:
     """The verdict on the first fit's filter, as its parameters vary: k=values, d=values."""
     table = dominance.region(**grids)
@@ -280,4 +269,7 @@ def region(dominance: Dominance, ax: Axes, **grids: Any) -> None:
     legend_above(ax)
 
 
+DIAGNOSIS_PLOTS = {"vif": vif, "correlations": correlations, "proportions": proportions}
+COMPARISON_PLOTS = {"cv": losses, "error": errors}
+PATH_PLOTS = {"trace": trace, "mse": mse, "cv": cv, "vif": vif_along, "factors": factors}
 DOMINANCE_PLOTS = {"region": region}

@@ -108,9 +108,6 @@ def credible(
     legend_above(ax)
 
 
-POSTERIOR_PLOTS = {"coefficients": credible}
-
-
 def factors(fit: Fit, ax: Axes) -> None:
     """The share of the base's estimate that each direction keeps, against its eigenvalue."""
     lam, kept = fit.solution.problem.lam, fit.solution.shrunk.factors
@@ -308,3 +305,4 @@ FIT_PLOTS = {
     "observed": observed,
     "weights": weights,
 }
+POSTERIOR_PLOTS = {"coefficients": credible}

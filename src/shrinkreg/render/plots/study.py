@@ -145,9 +145,6 @@ def _typical(values: pd.DataFrame, measure: str) -> pd.Series:
         return np.exp(np.log(values).mean()) if _is_positive(values, measure) else values.mean()
 
 
-SIMULATION_PLOTS = {"ratios": ratios, "lines": lines}
-
-
 def printed(result: Reproduction, ax: Axes) -> None:
     """Each printed value against our median."""
     table = result.table.dropna(subset="printed")
@@ -169,4 +166,5 @@ def printed(result: Reproduction, ax: Axes) -> None:
     legend_above(ax)
 
 
+SIMULATION_PLOTS = {"ratios": ratios, "lines": lines}
 REPRODUCTION_PLOTS = {"printed": printed}
