@@ -16,8 +16,7 @@ from shrinkreg.core.arrays import Array
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.status import Status
 from shrinkreg.core.threads import single_threaded_blas
-from shrinkreg.engine import Solution, shrink
-from shrinkreg.engine.cache import BaseCache
+from shrinkreg.engine import BaseCache, Solution, shrink
 from shrinkreg.errors import ShrinkregError, SpecificationError
 from shrinkreg.model.method import Method
 from shrinkreg.shrinkage.rules import Criterion
