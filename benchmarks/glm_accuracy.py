@@ -21,6 +21,8 @@ from threadpoolctl import threadpool_limits
 
 import shrinkreg as sr
 from shrinkreg.bases import Logistic, NegativeBinomial, Poisson
+from shrinkreg.bases.glm.generalised import GlmFit
+from shrinkreg.core.status import Status
 
 SEED, REPS = 2027, 12  # not a seed on which anything was chosen; X is drawn anew each time
 AXES = {
@@ -33,16 +35,26 @@ AXES = {
 SIGNAL = {"logistic": {"weak": 1, "strong": 3}, "counts": {"weak": 0.3, "strong": 0.9}}  # sd of η
 
 
+class PenalisedIfSeparated(GlmFit):
+    def needs_likelihood(self, width):
+        return np.asarray(self.status == Status.SEPARATED)
+
+
+class AlwaysPenalised(GlmFit):
+    def needs_likelihood(self, width):
+        return np.isin(self.status, (Status.OK, Status.SEPARATED))
+
+
 class OneStepLogistic(Logistic):
-    scarce = 0.0  # the penalised likelihood under separation only
+    result = PenalisedIfSeparated
 
 
 class PenalisedPoisson(Poisson):
-    scarce = np.inf
+    result = AlwaysPenalised
 
 
 class PenalisedNegativeBinomial(NegativeBinomial):
-    scarce = np.inf
+    result = AlwaysPenalised
 
 
 def peer():

@@ -1,6 +1,6 @@
 """What every base must do. Registering a base is all that it takes to put it through this."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -58,10 +58,10 @@ class NormalQuantile(Link):
     """And a link that it has never heard of."""
 
     def mean(self, eta):
-        return special.ndtr(np.clip(eta, -8, 8))
+        return special.ndtr(eta)
 
     def mean_slope(self, eta):
-        return np.exp(-(np.clip(eta, -8, 8) ** 2) / 2) / np.sqrt(2 * np.pi)
+        return np.exp(-(eta**2) / 2) / np.sqrt(2 * np.pi)
 
     def predictor(self, mean):
         return special.ndtri(mean)
@@ -282,3 +282,71 @@ def test_saving_and_loading_need_the_registration(tmp_path):
 def test_a_built_in_base_cannot_be_replaced():
     with pytest.raises(sr.SpecificationError, match="another name"):
         register(type("Mine", (Geometric,), {"name": "poisson"}))
+
+
+@pytest.mark.parametrize(
+    "wrong", [Geometric(), "geometric", type("Mine", (Geometric,), {"name": "My-Own"})]
+)
+def test_only_a_class_with_a_usable_name_can_be_registered(wrong):
+    with pytest.raises(sr.SpecificationError, match="Register a subclass"):
+        register(wrong)
+
+
+def family(distribution, link):
+    return type("Mine", (Geometric,), {"likelihood": Likelihood(distribution, link)})()
+
+
+@pytest.mark.parametrize("strength", [1, 100])  # the second separates the rows
+def test_the_general_likelihood_gives_the_default_of_the_closed_form(strength):
+    rng = np.random.default_rng(8)
+    x = rng.normal(size=(40, 2))
+    y = 1.0 * (rng.logistic(strength * x.sum(axis=1)) > 0)
+    general = sr.fit(x, y, base=family(Logistic().distribution, sr.bases.Logit()))
+    closed = sr.fit(x, y, base="logistic")
+    assert_allclose(general.table(), closed.table(), rtol=1e-3)
+    probit = sr.fit(x, y, base=Probit())
+    assert_allclose(1.7 * probit.coef[1:], closed.coef[1:], rtol=0.3)
+
+
+@pytest.mark.parametrize(
+    ("own", "message"),
+    [
+        (family(GeometricCounts(), sr.bases.Identity()), "must be increasing, and give every"),
+        (family(sr.bases.NegativeBinomial().distribution, Log()), "nothing estimates"),
+    ],
+)
+def test_parts_that_do_not_fit_together_are_refused(own, message):
+    with pytest.raises(sr.SpecificationError, match=message):
+        sr.fit("y ~ .", sample(Geometric(), 50, np.random.default_rng(9)), base=own)
+
+
+def test_the_classifier_follows_the_link():
+    from shrinkreg.sklearn import ShrinkageClassifier
+
+    data = sample(Probit(), 100, np.random.default_rng(10))
+    x = data.drop(columns="y")
+    probabilities = ShrinkageClassifier(base=Probit()).fit(x, data.y).predict_proba(x)
+    assert_allclose(probabilities[:, 1], sr.fit("y ~ .", data, base=Probit()).fitted)
+
+
+def test_inverse_gaussian_means_that_run_away_are_warned_of_and_can_be_resampled():
+    rng = np.random.default_rng(11)
+    body = np.exp(rng.normal(1, 3, 60))
+    fit = sr.fit(body[:, None], body**0.75 * rng.lognormal(0, 0.7, 60), base="inverse_gaussian")
+    assert [notice.code for notice in fit.notices] == ["runaway_means"]
+    assert np.isfinite(fit.bootstrap(60).se).all()
+
+
+def test_settings_that_are_not_fields_still_tell_bases_apart():
+    class Shifted(sr.bases.Base):
+        name, title, source = "shifted", "shifted least squares", "a test"
+
+        def __init__(self, shift):
+            self.shift = shift
+
+        def fit(self, rows, intercept):
+            return sr.bases.LeastSquares().fit(replace(rows, y=rows.y + self.shift), intercept)
+
+    rivals = {str(shift): ("none", {"base": Shifted(shift)}) for shift in (0, 5)}
+    fits = sr.compare("y ~ .", sample(Geometric(), 50, np.random.default_rng(12)), rivals).fits
+    assert fits["5"].coef["Intercept"] - fits["0"].coef["Intercept"] == pytest.approx(5)

@@ -40,7 +40,7 @@ def warn(message: str) -> None:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def listing(items: Iterable[object], most: int = 8, last: str = "and") -> str:

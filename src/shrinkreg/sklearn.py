@@ -121,7 +121,7 @@ class ShrinkageRegressor(RegressorMixin, _Shrinkage):
 
 
 class ShrinkageClassifier(ClassifierMixin, _Shrinkage):
-    """`sr.fit` for two classes, on the base "logistic" or "firth".
+    """`sr.fit` for two classes, on a base such as "logistic" or "firth".
 
     After fitting there are `coef_`, `intercept_`, `tuning_`, `df_` and `base_`, and nothing of the
     data. For intervals, use `sr.fit`.
@@ -162,17 +162,18 @@ class ShrinkageClassifier(ClassifierMixin, _Shrinkage):
         return self
 
     def decision_function(self, X: TableLike) -> Array:
-        """The log odds of `classes_[1]`."""
+        """The linear predictor for `classes_[1]`: under a logit link, its log odds."""
         return self._linear_predictor(X)
 
     def predict(self, X: TableLike) -> Array:
         """The more probable class."""
-        events = self.decision_function(X) > 0
+        events = self.predict_proba(X)[:, 1] > 0.5
         return self.classes_[events.astype(int)]
 
     def predict_log_proba(self, X: TableLike) -> Array:
         """The log of each class's probability."""
-        return -np.logaddexp(0, self.decision_function(X)[:, None] * [1, -1])
+        eta = self.decision_function(X)[:, None]
+        return -self.base_.loss(np.array([0.0, 1.0]), eta, np.ones(())) / 2  # half the deviance
 
     def predict_proba(self, X: TableLike) -> Array:
         """Each class's probability."""

@@ -62,6 +62,12 @@ def register(base: Kind) -> Kind:
         >>> BASES.pop("strict") is Strict
         True
     """
+    name = getattr(base, "name", "") if isinstance(base, type) and issubclass(base, Base) else ""
+    if not (name.isidentifier() and name.islower()):
+        raise SpecificationError(
+            "Register a subclass of sr.bases.Base, not an instance, with a name in lower case such "
+            'as "my_base".'
+        )
     if BASES.get(base.name) in _BUILT_IN:
         raise SpecificationError(
             f"'{base.name}' is a base of the package. Give yours another name."

@@ -21,7 +21,7 @@ Departure = Literal[
 ]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Base(ABC):
     """An unshrunk estimator. A subclass's fields are its settings, and have defaults.
 
@@ -53,6 +53,13 @@ class Base(ABC):
     remedies: ClassVar[Mapping[Departure, str]] = MappingProxyType({})
     ratio_test: ClassVar[str | None] = None  # the name of what `likelihood_lost` gives, if anything
     robustness: ClassVar[int] = 3  # of two bases, the higher assumes less and judges the other
+
+    def __eq__(self, other: object) -> bool:
+        """Equal bases share one fit, so settings count even if they are not dataclass fields."""
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __hash__(self) -> int:
+        return hash(type(self))
 
     @abstractmethod
     def fit(self, rows: RowSource, intercept: bool) -> BaseFit:

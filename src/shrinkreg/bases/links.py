@@ -12,7 +12,9 @@ MAX_EXPONENT = 150.0  # exponentials stop here, so that a wild row of weight 0 s
 
 @dataclass(frozen=True)
 class Link(ABC):
-    """An increasing function η = g(μ) of the mean. Subclass it for a link of your own.
+    """A function η = g(μ) of the mean. Subclass it for a link of your own.
+
+    It must be increasing, and give every η a mean that the distribution can have.
 
     Examples:
         >>> float(sr.bases.Logit().mean(np.array(0.0)))

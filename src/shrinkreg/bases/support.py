@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
-from shrinkreg.core.arrays import Array
+from shrinkreg.core.arrays import EPS, Array
 from shrinkreg.core.factor import NotFiniteError
 from shrinkreg.core.rows import Rows, RowSource
 from shrinkreg.errors import DataError, listing
@@ -93,6 +93,7 @@ class Support(ABC):
 
     name: ClassVar[str]  # as in "a count response"
     whole: ClassVar[bool] = False  # they are whole numbers
+    means: ClassVar[tuple[float, float]] = (-np.inf, np.inf)  # just inside the mean's range
     binary: ClassVar[bool] = False  # they are two outcomes, or the share of one in some trials
 
     @abstractmethod
@@ -154,6 +155,7 @@ class Positive(Support):
     """
 
     name = "positive"
+    means = (1e-100, np.inf)
 
     def contains(self, y: Array) -> Array:
         return y > 0
@@ -168,6 +170,7 @@ class Counts(Support):
     """
 
     name = "count"
+    means = (1e-100, np.inf)
     whole = True
 
     def contains(self, y: Array) -> Array:
@@ -202,6 +205,7 @@ class Binary(Support):
     """
 
     name = "binary"
+    means = (EPS, 1 - EPS)
     whole = True
     binary = True
 

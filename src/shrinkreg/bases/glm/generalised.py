@@ -27,16 +27,20 @@ from shrinkreg.bases.glm.surface import Surface
 from shrinkreg.bases.links import Link
 from shrinkreg.bases.ols import only_columns, plain_problem
 from shrinkreg.bases.result import BaseFit, Context, OwnIntervals, Resampling, Scores
+from shrinkreg.bases.support import NamedRows
 from shrinkreg.core.arrays import Array, add_each
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.rows import Rows, RowSource, batch_shape
 from shrinkreg.core.status import Status
-from shrinkreg.errors import EstimationError
+from shrinkreg.errors import EstimationError, SpecificationError
 from shrinkreg.notice import Notice
 from shrinkreg.numerics import cholesky
 from shrinkreg.numerics.newton import Objective, Optimum, maximise
 
+# With working weights that sum to less than this for each column, a binary response's maximum is
+# too far out for its quadratic to stand for the likelihood.
+LEAST_INFORMATION = 20.0
 MANY_COLUMNS = 50  # with more, dozens of penalised fits are worth their time only near separation
 MOST_PROFILED_ROWS = 20_000
 MOST_PROFILED_WORK = 50_000_000  # rows × coefficients³, beyond which the user would be kept waiting
@@ -59,10 +63,12 @@ class GlmFit(BaseFit):
         return settled(rows, self.surface.likelihood, coordinates, coef, fitted)
 
     def needs_likelihood(self, width: int) -> Array:
+        separated = np.asarray(self.status == Status.SEPARATED)
+        if not self.base.distribution.support.binary or "separation" in self.base.allows_for:
+            return separated
         per_column = total_weight(self.surface, self.information) / max(self.surface.rank, 1)
-        least = self.base.scarce / (1 if width <= MANY_COLUMNS else 10)
-        scarce = (per_column < least) & (self.status == Status.OK)
-        return scarce | (self.status == Status.SEPARATED)
+        least = LEAST_INFORMATION / (1 if width <= MANY_COLUMNS else 10)
+        return separated | ((per_column < least) & (self.status == Status.OK))
 
     def surface_over(self, rows: RowSource, coordinates: Coordinates) -> Surface:
         if coordinates.exact is None:
@@ -216,9 +222,6 @@ class GeneralisedLinear(Base):
     ratio_test = "likelihood-ratio tests"
     profile_name: ClassVar[str] = "profile likelihood"
     result: ClassVar[type[GlmFit]] = GlmFit
-    # With working weights that sum to less than this for each column, the maximum is too far out
-    # for its quadratic to stand for the likelihood.
-    scarce: ClassVar[float] = 0.0
 
     @property
     @abstractmethod
@@ -242,6 +245,23 @@ class GeneralisedLinear(Base):
         """Besides the coefficients."""
         return int(self.distribution.dispersed)
 
+    def check(self, data: NamedRows) -> None:
+        """Also refuse a family whose parts do not fit together."""
+        distribution, means = self.distribution, self.mean(np.array([-3.0, -1, 1, 3]))
+        low, high = distribution.support.means
+        if not (low <= means[0] and means[-1] <= high and (np.diff(means) > 0).all()):
+            raise SpecificationError(
+                f"The link of '{self.name}' must be increasing, and give every linear predictor "
+                f"a mean that a {distribution.support.name} response can have, as Log does."
+            )
+        unknown = distribution.has_dispersion and distribution.dispersion <= 1e-30
+        if unknown and not self.estimated_parameters:
+            raise SpecificationError(
+                f"The distribution of '{self.name}' has a parameter that nothing estimates. Set "
+                "it, with distribution.with_dispersion(...)."
+            )
+        super().check(data)
+
     def estimate(self, setup: Setup) -> tuple[Surface, Optimum, Array]:
         """The estimate and status of each member, on the surface that gives its information."""
         return setup.surface, *maximum_likelihood(setup)
@@ -257,7 +277,12 @@ class GeneralisedLinear(Base):
         if not surface.likelihood.canonical or self.objective(surface) is not surface:
             point = surface.at(optimum.theta, expected=True)
             root, pearson = cholesky.solve(point.curvature, point.score)[0], point.extra
-        factor = information(surface, root, optimum.theta, pearson, setup.count)
+        theta = optimum.theta
+        if status.any():  # later steps take every member, so each needs finite numbers
+            root, theta, pearson = (
+                np.where(np.abs(a) < 1e100, a, 0) for a in (root, theta, pearson)
+            )
+        factor = information(surface, root, theta, pearson, setup.count)
         status = status.reshape(batch_shape(rows))
         return self.result(factor, setup.spread, status, base=self, surface=surface)
 

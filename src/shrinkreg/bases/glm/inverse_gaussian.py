@@ -1,16 +1,22 @@
 """Inverse Gaussian regression, for positive amounts with a long upper tail."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
 
 from shrinkreg.bases.distribution import Distribution, Quantiles
-from shrinkreg.bases.glm.generalised import GeneralisedLinear
+from shrinkreg.bases.glm.generalised import GeneralisedLinear, GlmFit
 from shrinkreg.bases.glm.likelihood import Likelihood
 from shrinkreg.bases.links import Log
+from shrinkreg.bases.result import Context
 from shrinkreg.bases.support import Positive
 from shrinkreg.core.arrays import Array
+from shrinkreg.core.rows import Rows
+from shrinkreg.notice import Notice, warning
+
+FAR_BEYOND = 10
 
 
 class InverseGaussianAmounts(Distribution):
@@ -31,14 +37,35 @@ class InverseGaussianAmounts(Distribution):
         return (np.log(shape / (2 * np.pi * y**3)) - shape * self.deviance(y, mean)) / 2
 
     def draw(self, mean: Array, rng: Generator) -> Array:
-        return np.maximum(rng.wald(mean, 1 / np.maximum(self.dispersion, 1e-30)), 1e-300)
+        shape = 1 / np.maximum(self.dispersion, 1e-30)
+        # Past this mean the distribution has reached its limit, and NumPy's formula cancels.
+        return rng.wald(np.minimum(mean, 1e6 * shape), shape)
 
     def predictive(self, mean: Array, uncertainty: Array, weights: Array) -> Quantiles:
         """The inverse Gaussian whose variance takes in that of the estimated mean."""
         from scipy import stats
 
         variation = (1 + self.dispersion * mean / weights) * (1 + uncertainty) - 1
+        variation = np.maximum(variation, 1e-8)  # SciPy's quantiles fail below this
         return stats.invgauss(variation, scale=mean / variation)
+
+
+class InverseGaussianFit(GlmFit):
+    def warnings(self, context: Context) -> Iterator[Notice]:
+        """The deviance stays bounded as a mean grows, so a maximum can lie absurdly far out."""
+
+        def largest(block: Rows) -> Array:
+            return np.array([block.linear_predictor(context.coef).max(), block.y.max()])
+
+        eta, y = context.data.rows.reduce(largest, lambda a, b: np.maximum(a, b))
+        if eta > np.log(FAR_BEYOND * y):
+            yield warning(
+                "runaway_means",
+                f"Some fitted means are over {FAR_BEYOND} times the largest "
+                f"'{context.data.response}', which {self.base.title} hardly penalises. Take logs "
+                'of skewed predictors, or use base="gamma".',
+                base="gamma",
+            )
 
 
 @dataclass(frozen=True)
@@ -55,3 +82,4 @@ class InverseGaussian(GeneralisedLinear):
     title = "inverse Gaussian regression"
     source = "Tweedie 1957"
     likelihood = Likelihood(InverseGaussianAmounts(), Log())
+    result = InverseGaussianFit

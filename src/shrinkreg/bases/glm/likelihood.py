@@ -34,9 +34,9 @@ class Likelihood:
         link: how the mean follows from the linear predictor.
 
     Examples:
-        >>> likelihood = sr.bases.Likelihood(sr.bases.Gamma().distribution, sr.bases.Identity())
+        >>> likelihood = sr.bases.Likelihood(sr.bases.Gamma().distribution, sr.bases.Log())
         >>> likelihood.information(np.array([1.0, 2.0]))
-        array([1.  , 0.25])
+        array([1., 1.])
     """
 
     canonical: ClassVar[bool] = False  # the curvature does not depend on the response
@@ -45,7 +45,8 @@ class Likelihood:
     link: Link
 
     def mean(self, eta: Array) -> Array:
-        return self.link.mean(eta)
+        """Kept off the boundary, where rounding would put it and the variance would vanish."""
+        return np.clip(self.link.mean(eta), *self.distribution.support.means)
 
     def guess(self, y: Array) -> Array:
         """A rough linear predictor from the response alone."""
@@ -91,11 +92,14 @@ class Likelihood:
 
     def _score_per_residual(self, eta: Array) -> Array:
         variance = self.distribution.variance(self.mean(eta))
-        return self.link.mean_slope(eta) / np.maximum(variance, 1e-300)
+        return self.link.mean_slope(eta) / variance
 
 
 class ClosedForm(Likelihood):
     """A pair whose `terms` are written out, and whose curvature is never negative."""
+
+    def mean(self, eta: Array) -> Array:
+        return self.link.mean(eta)
 
     def derivatives(self, y: Array, eta: Array) -> tuple[Array, Array]:
         return self.terms(y, eta)[:2]

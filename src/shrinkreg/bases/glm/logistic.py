@@ -128,4 +128,3 @@ class Logistic(GeneralisedLinear):
     quick = True
     robustness = 1
     remedies = MappingProxyType({"separation": "firth"})
-    scarce = 20.0
