@@ -23,7 +23,7 @@ from shrinkreg.core.rows import Rows, batch_shape, by_row
 from shrinkreg.core.sizes import BLOCK_VALUES
 from shrinkreg.core.spectrum import EIGEN_ORDER
 from shrinkreg.core.threads import map_reduce
-from shrinkreg.engine.cache import BaseCache
+from shrinkreg.engine.prepared import BaseCache
 from shrinkreg.engine.solution import Solution
 
 FOLDS = 10
@@ -61,13 +61,6 @@ class Folds:
         count = min(count, int(units.max()) + 1)
         test = units % count == np.arange(count).reshape(-1, *(1,) * units.ndim)
         return Folds(rows, ~test, test, "plain" if groups is None else "clustered")
-
-    @staticmethod
-    def one_for_each_row(rows: Rows, ordered: bool) -> Folds:
-        if ordered:
-            return Folds.of(rows, len(rows), ordered)
-        test = np.eye(len(rows), dtype=bool)
-        return Folds(rows, ~test, test)
 
     def __len__(self) -> int:
         return len(self.train)
