@@ -1,7 +1,5 @@
 """scikit-learn estimators, for pipelines, grid searches and cross-validation."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any, Self
 

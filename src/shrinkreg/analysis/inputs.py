@@ -1,7 +1,5 @@
 """What the analyses are given: data or a fit already made, and grids of parameters."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from math import prod
 from typing import Any, TypeVar

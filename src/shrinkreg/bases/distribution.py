@@ -1,7 +1,5 @@
 """How a response scatters about its mean. A distribution and a link make a likelihood."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Protocol, Self

@@ -1,7 +1,5 @@
 """What a table's dates and row labels say about whether its rows are consecutive periods."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from shrinkreg.core.arrays import Array

@@ -1,7 +1,5 @@
 """The columns that terms expand into, once the levels of the factors are known."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """One column or vector from any library, as numbers or coded labels. Numbers are not copied."""
 
-from __future__ import annotations
-
 import re
 import sys
 from dataclasses import dataclass

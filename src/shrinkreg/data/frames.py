@@ -1,7 +1,5 @@
 """One view of every kind of table in memory: named columns of equal length."""
 
-from __future__ import annotations
-
 import os
 from collections import Counter
 from collections.abc import Container, Mapping, Sequence

@@ -1,7 +1,5 @@
 """The model's columns as a matrix. A large one is computed a block of rows at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 

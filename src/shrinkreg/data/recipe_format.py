@@ -1,7 +1,5 @@
 """A recipe in JSON's types. What is read back is checked, since a file may have been altered."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import fields

@@ -1,7 +1,5 @@
 """The columns that '.' should not bring into a model unnoticed: labels, dates and remarks."""
 
-from __future__ import annotations
-
 import math
 import re
 

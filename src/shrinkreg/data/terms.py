@@ -1,7 +1,5 @@
 """The algebra of a formula's right side: sums, crossings and nestings, expanded into terms."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterable
 

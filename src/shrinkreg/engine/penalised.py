@@ -1,7 +1,5 @@
 """Offering the likelihood to a shrinker, where a quadratic about its maximum will not do."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

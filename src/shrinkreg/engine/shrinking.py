@@ -1,7 +1,5 @@
 """The second step: the shrinker, tuned and applied."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial

@@ -1,7 +1,5 @@
 """What a method makes of some rows, before any names are attached."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

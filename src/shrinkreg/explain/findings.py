@@ -1,7 +1,5 @@
 """What the user is told of a fit: its statuses and numbers, as sentences that name the columns."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import compress

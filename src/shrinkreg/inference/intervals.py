@@ -1,7 +1,5 @@
 """Intervals for the coefficients of one solution or of a batch."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from shrinkreg.bases.result import OwnIntervals

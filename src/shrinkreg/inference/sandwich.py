@@ -1,7 +1,5 @@
 """Covariances that do not trust the model's errors: HC, HAC and cluster."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

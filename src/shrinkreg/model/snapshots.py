@@ -1,7 +1,5 @@
 """A result reads its rows long after the fit, by when the user may have changed them in place."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """A filter: the shrinker that is a function of the eigenvalues and of its own parameters."""
 
-from __future__ import annotations
-
 import ast
 import inspect
 from collections.abc import Callable, Mapping

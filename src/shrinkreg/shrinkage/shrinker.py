@@ -1,7 +1,5 @@
 """What every kind of estimator provides, and what the rest of the package may ask of one."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from types import MappingProxyType

@@ -1,7 +1,5 @@
 """A job: all the replications of one cell, in batches that are drawn, fitted, scored and summed."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """`sr.simulate`: hands a study's batches to workers, and saves each cell as it finishes."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """What a study measures: in each replication, and exactly where that needs no simulation."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Who computes the batches: this machine's cores, or the user's executor or Dask cluster."""
 
-from __future__ import annotations
-
 import multiprocessing
 import pickle
 import signal

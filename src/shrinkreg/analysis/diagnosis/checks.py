@@ -4,8 +4,6 @@ A check is flagged only if chance is an unlikely cause and the effect is large e
 that neither a small sample nor a huge one raises false alarms.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """A distribution and a link, as the function of the linear predictor that a fit maximises."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
 

@@ -1,7 +1,5 @@
 """Dask arrays and frames. Each block is reduced where it lies, and only the results travel."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import partial
 from itertools import pairwise

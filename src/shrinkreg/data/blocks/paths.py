@@ -1,7 +1,5 @@
 """One file, or several with the same columns, loaded if they are small and else read in blocks."""
 
-from __future__ import annotations
-
 import glob
 import os
 import re

@@ -1,7 +1,5 @@
 """A source of blocks as a row source: each block takes the steps that a frame in memory does."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable
 from functools import partial

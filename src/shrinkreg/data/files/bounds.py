@@ -1,7 +1,5 @@
 """Where a table starts and ends among the text around it, and what its columns are called."""
 
-from __future__ import annotations
-
 import re
 import statistics
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """Dates as people write them: 2024-01-31, 31/01/2024, 1/31/24 2:30 PM, 31 Jan 2024."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from datetime import datetime, timedelta

@@ -1,7 +1,5 @@
 """Columns of words: the levels of a factor, or true and false."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from typing import Any

@@ -1,7 +1,5 @@
 """Numbers as people write them: 1,234.5 or 1.234,5, ($12), 5 %."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterable

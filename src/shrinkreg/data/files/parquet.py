@@ -1,7 +1,5 @@
 """Parquet files, whose columns come named and typed."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """From a path to tidy tables, whatever the format."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Rows that sum up other rows. One is left out only on proof; a doubtful one is refused."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 

@@ -1,7 +1,5 @@
 """Spreadsheets, which must be loaded whole."""
 
-from __future__ import annotations
-
 import re
 import zipfile
 import zlib

@@ -3,8 +3,6 @@
 The free coefficients always have a flat prior, and the others are centred on the target.
 """
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """A list of labelled estimators, as `sr.compare` and `sr.Study` take it."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """From a file that cannot be trusted to a saved fit, or a refusal."""
 
-from __future__ import annotations
-
 import json
 from typing import Any
 
