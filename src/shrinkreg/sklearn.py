@@ -144,7 +144,8 @@ class ShrinkageClassifier(ClassifierMixin, _Shrinkage):
         """Fit to X and y. Whole weights count repeats of a row, and others are relative."""
         method = self._method(binary=True)
         x, labels = self._validated(X, y)
-        check_classification_targets(labels)
+        if labels.dtype.kind not in "bi":  # these are classes, and the check would sort them all
+            check_classification_targets(labels)
         self.classes_ = np.unique(labels)
         if len(self.classes_) > 2:
             raise DataError(

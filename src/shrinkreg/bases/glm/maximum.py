@@ -22,6 +22,7 @@ from shrinkreg.numerics import cholesky
 from shrinkreg.numerics.newton import Objective, Optimum, maximise, maximise_along, patched
 
 MEMBERS_PER_COLUMN = 4  # from which a batch repays the set-up of steps in single precision
+LONG_ROW = 30  # values, from which squares are summed faster than they can be stored
 UNCENTRED_SDS = 30  # a column this near zero needs no centring before it is squared
 FREE_ITERATIONS = 30  # a separated fit moves by 1 in each, and at 37 rounding hides its slope
 
@@ -88,7 +89,11 @@ def _measure_columns(rows: RowSource, rough: Factor) -> tuple[Spread, Array]:
         weights = block.total_weights
         weights = np.ones(len(x)) if weights is None else weights
         with np.errstate(invalid="ignore", over="ignore"):
-            return weights.sum(axis=-1), weights @ x, weights @ (x * x), block.count
+            if block.total_weights is None and x.shape[1] > LONG_ROW:
+                squares = np.einsum("ij,ij->j", x, x)
+            else:
+                squares = weights @ (x * x)
+            return weights.sum(axis=-1), weights @ x, squares, block.count
 
     total, sums, squares, count = rows.reduce(moments, add_each)
     if not np.isfinite(squares).all():
