@@ -58,7 +58,11 @@ class _Shrinkage(BaseEstimator):
             raise SpecificationError(f"The base '{method.base.name}' needs a {other}.")
         return method
 
-    def _validated(self, X: TableLike, y: Any, **options: Any) -> tuple[Array, Array]:
+    def _validated(self, X: Any, y: Any, **options: Any) -> tuple[Array, Array]:
+        if _plain(X, y):  # scikit-learn's checks would add a quarter to a large classifier's time
+            self.n_features_in_ = X.shape[1]
+            self.__dict__.pop("feature_names_in_", None)
+            return X, y
         # The fit meets any gap in X anyway, and a search for one would cost a third of its time.
         return validate_data(
             self, X, y, dtype=FLOATS, ensure_all_finite=False, ensure_min_samples=2, **options
@@ -177,6 +181,20 @@ class ShrinkageClassifier(ClassifierMixin, _Shrinkage):
     def predict_proba(self, X: TableLike) -> Array:
         """Each class's probability."""
         return np.exp(self.predict_log_proba(X))
+
+
+def _plain(X: Any, y: Any) -> bool:
+    """Whether these are arrays that validation would return as they are."""
+    return (
+        type(X) is type(y) is np.ndarray
+        and X.ndim == 2
+        and X.dtype in FLOATS
+        and len(X) > 1
+        and X.size > 0
+        and y.shape == X.shape[:1]
+        and y.dtype.kind in "fib"
+        and bool(np.isfinite(y).all())
+    )
 
 
 def _weights(given: Any, X: Array) -> Array:

@@ -52,11 +52,11 @@ class Surface(BasisRows):
         points = [self.take(chunk)._at(theta[chunk], expected) for chunk in chunks]
         return Point(*map(np.concatenate, zip(*points, strict=True)))
 
-    def chunks(self, members: int, fewest: int) -> list[slice]:
+    def chunks(self, members: int, fewest: int, values: int = CACHE_VALUES) -> list[slice]:
         """Equal parts of a batch, whose arrays stay in the cache if `fewest` members allow it."""
         if self.held is None:  # the blocks of rows are small already
             return [slice(None)]
-        size = max(CACHE_VALUES // max(len(self.held), 1), fewest, 1)
+        size = max(values // max(len(self.held), 1), fewest, 1)
         count = max(round(members / size), 1)
         return [slice(members * i // count, members * (i + 1) // count) for i in range(count)]
 
