@@ -29,10 +29,10 @@ CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 
 class Root(sr.bases.Link):
     def mean(self, eta):
-        return eta**2
+        return np.maximum(eta, 0) ** 2 + 1e-9 * np.exp(np.minimum(eta, 0))  # increasing everywhere
 
     def mean_slope(self, eta):
-        return 2 * eta
+        return 2 * np.maximum(eta, 0) + 1e-9 * np.exp(np.minimum(eta, 0)) * (eta < 0)
 
     def predictor(self, mean):
         return np.sqrt(mean)
