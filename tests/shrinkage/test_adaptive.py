@@ -5,7 +5,7 @@ import pytest
 from support import collinear
 
 import shrinkreg as sr
-from shrinkreg.shrinkage.adaptive import FLOOR, SHAPE_PRIOR, SHAPES
+from shrinkreg.shrinkage.posterior import FLOOR, SHAPE_PRIOR, SHAPES
 
 
 def posterior_mean(x, y):

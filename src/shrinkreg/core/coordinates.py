@@ -7,6 +7,7 @@ import numpy as np
 
 from shrinkreg.core.arrays import EPS, Array, ratio, side_by_side
 from shrinkreg.core.factor import Spread
+from shrinkreg.core.terms import Terms
 
 Scale = Literal["unit", "sd", "none"]
 Intercept = Literal["free", "shrunk", "none"]
@@ -31,6 +32,7 @@ class Coordinates:
     target: Array | None = None  # (..., 1 + p) in data units; its free entries are ignored
     exact: Equations | None = None  # shrinkage stays within these
     stochastic: Equations | None = None  # true up to independent errors of variance 1
+    terms: Terms | None = None  # None if every column stands alone
     pooled: bool = False  # the eigenvalues count what `stochastic` tells, and not only the rows
 
     def split(self, width: int) -> tuple[list[int], list[int]]:

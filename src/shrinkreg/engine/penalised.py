@@ -14,7 +14,7 @@ from shrinkreg.core.status import Status
 from shrinkreg.engine.prepared import Prepared
 from shrinkreg.engine.solution import Solution
 from shrinkreg.numerics.newton import Restricted
-from shrinkreg.shrinkage.adaptive import Posterior
+from shrinkreg.shrinkage.posterior import Posterior
 from shrinkreg.shrinkage.shrinker import LikelihoodProblem, PenalisedFit, Shrinker
 
 

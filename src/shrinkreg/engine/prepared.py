@@ -16,7 +16,7 @@ from shrinkreg.core.factor import Factor, Spread, factorise
 from shrinkreg.core.layout import Layout
 from shrinkreg.core.reduction import canonical, solutions
 from shrinkreg.core.rows import Rows, RowSource, mapped
-from shrinkreg.shrinkage.adaptive import Posterior, posterior
+from shrinkreg.shrinkage.posterior import Posterior, posterior
 
 
 @dataclass(frozen=True)

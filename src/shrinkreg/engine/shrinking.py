@@ -11,7 +11,7 @@ from shrinkreg.core.arrays import Array
 from shrinkreg.engine import holdout, penalised
 from shrinkreg.engine.prepared import Prepared
 from shrinkreg.engine.solution import Solution
-from shrinkreg.shrinkage.catalogue import ADAPTIVE
+from shrinkreg.shrinkage.catalogue import SPECTRAL
 from shrinkreg.shrinkage.rules import Rule, Task
 from shrinkreg.shrinkage.shrinker import Shrinker
 from shrinkreg.shrinkage.tuning import tune
@@ -50,8 +50,8 @@ def penalised_default(prepared: Prepared) -> Solution | None:
     """The default, expanded about itself, where a GLM's maximum is too far out to expand about."""
     if not penalised.wanted(prepared).any():
         return None
-    solution = _on_quadratic(prepared, task_for(prepared, ADAPTIVE), {})
-    return _settled(penalised.where_wanted(solution, ADAPTIVE, relinearise=True))
+    solution = _on_quadratic(prepared, task_for(prepared, SPECTRAL), {})
+    return _settled(penalised.where_wanted(solution, SPECTRAL, relinearise=True))
 
 
 def _on_quadratic(prepared: Prepared, task: Task, settings: Mapping[str, Rule | Array]) -> Solution:

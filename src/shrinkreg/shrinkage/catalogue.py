@@ -5,10 +5,11 @@ import numpy as np
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.canonical import TIED
 from shrinkreg.numerics.search import Domain
-from shrinkreg.shrinkage.default import Adaptive
+from shrinkreg.shrinkage.adaptive import Adaptive
 from shrinkreg.shrinkage.elastic_net import ElasticNet
 from shrinkreg.shrinkage.estimator import Estimator
 from shrinkreg.shrinkage.shrinker import Shrinker
+from shrinkreg.shrinkage.spectral import Spectral
 
 COMPONENTS = {"r": Domain(0, np.inf, whole=True)}
 
@@ -40,6 +41,7 @@ class Unshrunk(Estimator):
 
 
 ADAPTIVE = Adaptive()
+SPECTRAL = Spectral()
 NONE = Unshrunk("none", "1", title="no shrinkage")
 
 # In `roots`, w = λα²/σ², so that w / (1 + w) is the factor with the least MSE in that direction.
@@ -189,7 +191,7 @@ _FILTERS = (
 
 FILTERS = {estimator.name: estimator for estimator in (NONE, *_FILTERS)}
 CATALOGUE: dict[str, Shrinker] = {
-    shrinker.name: shrinker for shrinker in (ADAPTIVE, NONE, *_FILTERS, ElasticNet())
+    shrinker.name: shrinker for shrinker in (ADAPTIVE, SPECTRAL, NONE, *_FILTERS, ElasticNet())
 }
 ALL = (ADAPTIVE.name, *FILTERS)  # what "all" stands for in a list of estimators
 

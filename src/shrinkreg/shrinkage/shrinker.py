@@ -12,7 +12,7 @@ from shrinkreg.core.caching import cached_property
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.numerics.newton import Objective
 from shrinkreg.numerics.search import Axis, Domain
-from shrinkreg.shrinkage.adaptive import Posterior
+from shrinkreg.shrinkage.posterior import Posterior
 from shrinkreg.shrinkage.shrunk import Shrunk
 
 Values = Mapping[str, Array]  # parameters by name, each of shape (...)

@@ -1,6 +1,6 @@
-"""The default estimator: the posterior mean under the adaptive prior.
+"""The posterior mean under the spectral prior.
 
-On a quadratic, `adaptive.posterior` gives it in closed form. On a likelihood itself, each component
+On a quadratic, `posterior` gives it in closed form. On a likelihood itself, each component
 of the prior gets its own penalised fit, and Laplace's approximation weighs them. The prior is then
 laid out on the information of the model without slopes, which always exists.
 """
@@ -16,7 +16,7 @@ from shrinkreg.core.arrays import Array, ratio, side_by_side, times
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.numerics import cholesky
 from shrinkreg.numerics.newton import Objective, Point, maximise
-from shrinkreg.shrinkage.adaptive import SHAPES, Components, Posterior, posterior, prior
+from shrinkreg.shrinkage.posterior import SHAPES, Components, Posterior, posterior, prior
 from shrinkreg.shrinkage.shrinker import LikelihoodProblem, Shared, Shrinker, Values
 from shrinkreg.shrinkage.shrunk import Filtered, Shrunk
 
@@ -28,12 +28,12 @@ LEAST_STEP = 0.5  # in log t
 LEAST_GAIN = 0.1  # a component's fit is done when Newton's step promises less than half of this
 
 
-class Adaptive(Shrinker):
+class Spectral(Shrinker):
     """Its factors depend on the response. Its df and covariance hold them fixed."""
 
-    name = "adaptive"
-    title = "adaptive shrinkage"
-    source = "this package; the default"
+    name = "spectral"
+    title = "spectral shrinkage"
+    source = "this package"
     formula = "posterior mean of t u / (1 + t u)"
 
     has_factors = True

@@ -1,0 +1,106 @@
+"""The adaptive prior and its posterior, which learns how much to shrink each direction.
+
+Each direction's z = √λ α is N(0, σ²(1 + t u)), where u ∝ ℓ (ℓ + FLOOR)^γ has mean 1 and
+ℓ = λ / mean(λ). γ = 0 is ridge, a large γ all but drops the small components, and a negative γ lets
+the data insist on them. The factors are the posterior mean of t u / (1 + t u) over t and γ.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkreg.core.arrays import EPS, Array, dot, ratio
+from shrinkreg.core.caching import cached_property
+from shrinkreg.core.canonical import Canonical
+
+SHAPES = np.array([0.0, -6, 1, 8])  # γ, with ridge's first
+SHAPE_PRIOR = np.array([1, 0.1, 0.3, 0.6])  # before each is divided by the length of its β
+FLOOR = 0.003  # keeps two near-duplicate columns from getting huge opposite coefficients
+MANY_DIRECTIONS = (
+    100  # with more, the posterior of log t is so nearly normal that half the points do
+)
+LOWEST_LOG_SIGNAL = -7.0  # log(t p) below which every factor is under 0.001
+
+
+class Components(NamedTuple):
+    """G normal priors, by shape and then by t."""
+
+    log_weights: Array  # (..., G); -inf where a component is unused
+    signal: Array  # (..., G, m) t u: each direction's prior variance over its noise
+    unseen: Array  # (..., G) prior variance over σ² of a direction that the data do not determine
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """A mixture over the prior's components. Given one, and σ², α's truth is N(f α, σ² f / λ)."""
+
+    problem: Canonical
+    log_prior: Array  # these three are the `Components`
+    signal: Array
+    unseen: Array
+    weights: Array  # (..., G) posterior probabilities
+    scatter: Array  # (..., G) σ² is this over a χ² on ν + p degrees of freedom, unless it is known
+
+    @cached_property
+    def factors(self) -> Array:
+        """(..., m)."""
+        return _mix(self.weights, self.signal / (1 + self.signal))
+
+
+def prior(problem: Canonical, reach: Array) -> Components:
+    """On a lattice in log t that ends at `reach`. It is fixed, so a batch equals its members."""
+    lam, p = problem.lam, np.maximum(problem.p, 1)[..., None]
+    ell = ratio(p * lam, lam.sum(axis=-1, keepdims=True))[..., None, :]
+    variance = (ell + FLOOR) ** SHAPES[:, None] * (ell > 0)  # (..., shapes, m), of α
+    variance *= ratio(p, dot(variance, lam[..., None, :]))[..., None]
+    size = variance.sum(axis=-1) / p + 1e-300
+    # A shape that needs longer coefficients for the same signal is that much less probable.
+    by_shape = SHAPE_PRIOR / np.sqrt(size)
+    by_shape /= by_shape.sum(axis=-1, keepdims=True)
+
+    least_spread = np.sqrt(2 / p)  # of the posterior of log t
+    step = np.minimum(0.75, least_spread * np.where(p > MANY_DIRECTIONS, 2, 1))
+    low = LOWEST_LOG_SIGNAL - np.log(p)
+    log_t = low + step * np.arange(int(np.max((reach[..., None] - low) / step)) + 1)
+    log_r = log_t + np.log(p / np.maximum(problem.n, 1)[..., None])
+    by_t = 0.5 * log_r - np.logaddexp(0, log_r) + np.log(step / np.pi)  # half-Cauchy in √r
+    by_t[..., :1] -= np.log(-np.expm1(-step / 2))  # the first point stands for all below it
+    by_t = np.where(log_t <= reach[..., None], by_t, -np.inf)
+
+    t = np.exp(log_t)[..., None, :]
+    signal = t[..., None] * (variance * lam[..., None, :])[..., None, :]
+    return Components(
+        _flat(np.log(by_shape)[..., None] + by_t[..., None, :]),
+        signal.reshape(*signal.shape[:-3], len(SHAPES) * t.shape[-1], lam.shape[-1]),
+        _flat(t * size[..., None]),
+    )
+
+
+def posterior(problem: Canonical) -> Posterior:
+    z2, nu = problem.z2, problem.nu
+    rss = np.maximum(problem.rss, EPS**2 * z2.sum(axis=-1) + 1e-300)
+    precision = 1.0 if problem.known_dispersion else nu / rss
+
+    # Past the t at which ridge's prior is wider than every z, the posterior only decays.
+    widths = dot(1 + z2 * np.asarray(precision)[..., None], ratio(1, problem.lam))
+    reach = np.log1p(widths * problem.lam.sum(axis=-1) / np.maximum(problem.p, 1))
+    components = prior(problem, reach + np.where(nu > 0, 2 + 16 / (problem.p + 1), 12))
+
+    variance = 1 + components.signal
+    misfit = _mix(z2, 1 / variance.mT)
+    scatter = rss[..., None] + misfit
+    if not problem.known_dispersion:
+        misfit = (nu + problem.p)[..., None] * np.log(scatter)
+    log_weights = components.log_weights - 0.5 * (np.einsum("...i->...", np.log(variance)) + misfit)
+    weights = np.exp(log_weights - log_weights.max(axis=-1, keepdims=True))
+    weights /= weights.sum(axis=-1, keepdims=True)
+    return Posterior(problem, *components, weights, scatter)
+
+
+def _flat(by_shape_and_t: Array) -> Array:
+    return by_shape_and_t.reshape(*by_shape_and_t.shape[:-2], -1)
+
+
+def _mix(weights: Array, rows: Array) -> Array:
+    return weights @ rows if rows.ndim == 2 else (weights[..., None, :] @ rows)[..., 0, :]
