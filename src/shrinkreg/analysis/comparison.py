@@ -192,7 +192,7 @@ def _attempt(
     """The fit and the way to repeat it, or the reason that it does not exist on these data."""
     try:
         method = suited(method, design)
-        refit = Refit(method, method.coordinates(design.names, design.terms))
+        refit = Refit(method, method.coordinates(design))
         prepared = cache.prepare(method.base, refit.coordinates)
         solution = _tuned_with_folds(refit, prepared, folds) or shrink(prepared, method)
     except NotFiniteError:

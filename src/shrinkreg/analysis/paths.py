@@ -90,7 +90,7 @@ def path(
 
     def analyse(design: Design) -> Path:
         method = suited(asked, design)
-        coordinates = method.coordinates(design.names, design.terms)
+        coordinates = method.coordinates(design)
         prepared = cache_of(design, fit).prepare(method.base, coordinates)
         if not prepared.problem.lam.size:
             raise SpecificationError("No coefficient is shrunk, so there is no path.")

@@ -14,6 +14,7 @@ import numpy as np
 
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Rows, RowSource
+from shrinkreg.core.terms import Terms
 from shrinkreg.data import files, limits
 from shrinkreg.data.blocks.distributed import open_dask
 from shrinkreg.data.blocks.iterators import open_frames
@@ -25,6 +26,7 @@ from shrinkreg.data.columns import is_a, is_number, only_column
 from shrinkreg.data.formula import ModelFormula, all_against, parse
 from shrinkreg.data.frames import Frame, as_frame, default_names, is_path
 from shrinkreg.data.learning import learn
+from shrinkreg.data.marginality import structure
 from shrinkreg.data.plan import Plan, columns_needed, make_plan
 from shrinkreg.data.recipe import Recipe
 from shrinkreg.data.types import Data, FormulaOrX, PerRow, Read
@@ -50,6 +52,7 @@ class Design:
     has_trials: bool = False
     groups: Array | None = None  # a code from 0 for each row
     column_notices: tuple[Notice, ...] = ()  # those about rows are in the origin's tally
+    booleans: frozenset[str] = frozenset()  # the predictors that are true or false
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -59,6 +62,11 @@ class Design:
     def terms(self) -> Mapping[str, tuple[int, ...]]:
         """The columns that each term owns."""
         return self.recipe.layout.terms
+
+    @cached_property
+    def structure(self) -> Terms | None:
+        """Which columns belong together. None if each stands alone."""
+        return structure(self.recipe, self.booleans)
 
     @property
     def intercept(self) -> bool:
@@ -218,7 +226,16 @@ def _design(
         groups = np.unique(labels, return_inverse=True)[1]
     trials = "trials" in plan.roles
     return Design(
-        rows, plan.recipe, origin, response, text, plan.outcomes, trials, groups, plan.notices
+        rows,
+        plan.recipe,
+        origin,
+        response,
+        text,
+        plan.outcomes,
+        trials,
+        groups,
+        plan.notices,
+        plan.booleans,
     )
 
 

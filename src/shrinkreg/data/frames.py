@@ -76,6 +76,9 @@ class Frame:
     def has_dates(self, name: str) -> bool:
         return not self.plain(name) and self[name].kind == "date"
 
+    def has_booleans(self, name: str) -> bool:
+        return not self.plain(name) and self[name].kind == "boolean"
+
     def has_labels(self, name: str) -> bool:
         return not self.plain(name) and self[name].labelled
 

@@ -65,7 +65,10 @@ def learn(plan: Plan, frame: Frame, each_block: Pass) -> Plan:
     recipe = replace(plan.recipe, labels=labels, levels=levels, fitted=observed.fitted, dates=dates)
     notices += [note("dates_in_days", f"'{name}' is counted in days.") for name in dates]
     notices += filter(None, map(_lookalikes, levels.items()))
-    return replace(plan, recipe=recipe, outcomes=outcomes, notices=(*plan.notices, *notices))
+    booleans = frozenset(filter(frame.has_booleans, recipe.predictors))
+    return replace(
+        plan, recipe=recipe, outcomes=outcomes, booleans=booleans, notices=(*plan.notices, *notices)
+    )
 
 
 def _read_rows(plan: Plan, factors: list[str], each_block: Pass) -> Observed:

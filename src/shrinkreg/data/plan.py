@@ -39,6 +39,7 @@ class Plan:
     constants: Mapping[str, float]  # the roles that have one value for all the rows
     notices: tuple[Notice, ...]
     outcomes: tuple[Any, Any] | None = None  # the levels of the response coded 0 and 1
+    booleans: frozenset[str] = frozenset()  # the predictors that are true or false
 
     @cached_property
     def computed(self) -> tuple[Expression, ...]:

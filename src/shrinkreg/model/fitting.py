@@ -112,7 +112,7 @@ def on_data(job: Callable[[Design], T], model: Any, data: Any, **source: Any) ->
 def fit_design(design: Design, method: Method) -> Fit:
     """Fit data that are already read."""
     method = suited(method, design)
-    coordinates = method.coordinates(design.names, design.terms)
+    coordinates = method.coordinates(design)
     solution = shrink(prepare(design.rows, method.base, coordinates), method)
     if cause := refusal(design, method, solution):
         raise EstimationError(cause)

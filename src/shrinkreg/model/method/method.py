@@ -13,6 +13,7 @@ import numpy as np
 from shrinkreg.bases import BASES, DEFAULT_BASE, Base
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.coordinates import Coordinates, Intercept, Scale
+from shrinkreg.data import Design
 from shrinkreg.errors import SpecificationError, listing, unknown
 from shrinkreg.model.method.calls import from_call, read_call
 from shrinkreg.model.method.equations import INTERCEPT, restricted
@@ -97,19 +98,24 @@ class Method:
             fields["estimator"] = self.estimator.name
         return _unpickled, (fields,)
 
-    def coordinates(
-        self, names: Sequence[str], terms: Mapping[str, Sequence[int]] | None = None
-    ) -> Coordinates:
-        """For predictors with these names. A factor's term frees all of its columns."""
+    def coordinates(self, model: Design | Sequence[str]) -> Coordinates:
+        """For a design, or for plain predictors with these names."""
+        names, terms, structure = (
+            (model.names, model.terms, model.structure)
+            if isinstance(model, Design)
+            else (model, {}, None)
+        )
         if not self.free and self.target is None and self.restrictions is None:
-            return Coordinates(self.scale, self.intercept)
+            return Coordinates(self.scale, self.intercept, terms=structure)
         positions = {name: [j] for j, name in enumerate([INTERCEPT, *names])}
-        positions |= {term: [1 + j for j in columns] for term, columns in (terms or {}).items()}
+        positions |= {term: [1 + j for j in columns] for term, columns in terms.items()}
         free = {j for name in self.free for j in _find("free", name, positions)}
         if 0 in free and self.intercept != "free":
             raise SpecificationError('To leave the intercept free, use intercept="free".')
         target = None if self.target is None else self._target(len(names), positions)
-        plain = Coordinates(self.scale, self.intercept, tuple(sorted(free - {0})), target)
+        plain = Coordinates(
+            self.scale, self.intercept, tuple(sorted(free - {0})), target, terms=structure
+        )
         if self.restrictions is None:
             return plain
         pooled = dataclasses.replace(plain, pooled=self.estimator.pools_restrictions)
