@@ -192,8 +192,8 @@ def _attempt(
     """The fit and the way to repeat it, or the reason that it does not exist on these data."""
     try:
         method = suited(method, design)
-        refit = Refit(method, method.coordinates(design))
-        prepared = cache.prepare(method.base, refit.coordinates)
+        prepared = method.prepare(design, cache)
+        refit = Refit(method, prepared.coordinates)
         solution = _tuned_with_folds(refit, prepared, folds) or shrink(prepared, method)
     except NotFiniteError:
         raise

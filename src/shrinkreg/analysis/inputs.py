@@ -34,7 +34,7 @@ def on_design(analyse: Callable[[Design], T], model: Any, data: Any, **source: A
 
 def options_of(fit: Fit | None) -> dict[str, Any]:
     """The fit's base and coordinates, as `sr.fit` takes them."""
-    words = ("base", "scale", "intercept", "free", "target", "restrictions")
+    words = ("base", "scale", "intercept", "free", "controls", "target", "restrictions")
     return {word: getattr(fit.method, word) for word in words} if fit else {}
 
 

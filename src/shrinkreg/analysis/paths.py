@@ -90,8 +90,7 @@ def path(
 
     def analyse(design: Design) -> Path:
         method = suited(asked, design)
-        coordinates = method.coordinates(design)
-        prepared = cache_of(design, fit).prepare(method.base, coordinates)
+        prepared = method.prepare(design, cache_of(design, fit))
         if not prepared.problem.lam.size:
             raise SpecificationError("No coefficient is shrunk, so there is no path.")
         marked = Fit(design, method, shrink(prepared, method))

@@ -146,8 +146,10 @@ def _with_more(fit: "sr.Fit", more: More, digits: int, display: dict[str, Any]) 
 
 
 def _refuse_beside_prior(options: dict[str, Any], more: dict[str, Any]) -> None:
-    usable = ("base", "weights", "offset", "read", "k", "free", "target", "scale", "intercept")
-    names = [name for name in options if name not in (*usable, "level")]
+    from shrinkreg.model.bayesian.posterior import COORDINATES
+
+    usable = ("base", "weights", "offset", "read", "k", "level", *COORDINATES)
+    names = [name for name in options if name not in usable]
     names += [name for name, value in more.items() if value]
     if flags := list(map(flag_for, names)):
         raise SpecificationError(f"A Bayesian fit (--prior) does not take {listing(flags)}.")

@@ -126,6 +126,12 @@ class Choice(OptionGroup):
 
 @dataclass(frozen=True)
 class CoordinateOptions(OptionGroup):
+    controls: Annotated[
+        list[str] | None,
+        option(
+            DATA, "TERM", "Adjust for this term: it is not shrunk, and is no finding. Repeatable."
+        ),
+    ] = None
     free: Annotated[
         list[str] | None, option(ESTIMATOR, "COLUMN", "Do not shrink this column. Repeatable.")
     ] = None

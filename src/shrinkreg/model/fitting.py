@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from shrinkreg.core.factor import NotFiniteError
 from shrinkreg.data import Design, read_design
 from shrinkreg.data.types import Data, FormulaOrX, PerRow, Read
-from shrinkreg.engine import prepare, shrink
+from shrinkreg.engine import shrink
 from shrinkreg.errors import EstimationError, SpecificationError, unknown, warn
 from shrinkreg.explain.findings import refusal
 from shrinkreg.inference.sandwich import Covariance
@@ -49,6 +49,7 @@ def fit(
             base: "ols", "huber", "logistic", "ar1", ..., or an object from `sr.bases`.
             scale: "unit" (the correlation form), "sd" or "none".
             intercept: "free" (not shrunk), "shrunk" or "none".
+            controls: terms to adjust for, which are not shrunk and are never findings.
             free: columns not to shrink.
             target: coefficients to shrink toward, in data units.
             target_fraction: shrink toward this share of the base estimate instead.
@@ -112,8 +113,7 @@ def on_data(job: Callable[[Design], T], model: Any, data: Any, **source: Any) ->
 def fit_design(design: Design, method: Method) -> Fit:
     """Fit data that are already read."""
     method = suited(method, design)
-    coordinates = method.coordinates(design)
-    solution = shrink(prepare(design.rows, method.base, coordinates), method)
+    solution = shrink(method.prepare(design), method)
     if cause := refusal(design, method, solution):
         raise EstimationError(cause)
     return Fit(design, method, solution)

@@ -31,7 +31,7 @@ from shrinkreg.notice import Notice
 if TYPE_CHECKING:
     import pandas as pd
 
-COORDINATES = ("scale", "intercept", "free", "target")
+COORDINATES = ("scale", "intercept", "free", "controls", "target")
 
 
 def bayes(
@@ -53,7 +53,7 @@ def bayes(
             g: for the g-prior.
             k or covariance, shape, rate: for the conjugate prior.
             target: the prior mean, in data units.
-            scale, intercept, free: as in `sr.fit`. Free coefficients have a flat prior.
+            scale, intercept, free, controls: as in `sr.fit`. What is not shrunk has a flat prior.
 
     Returns:
         The posterior, which prints as a summary.

@@ -86,7 +86,16 @@ def require_distinct_labels(entries: Iterable[Entry]) -> None:
 
 def same_method(a: Method, b: Method) -> bool:
     """Targets and restrictions may be arrays or tables, so they must be the very same objects."""
-    plain = ("estimator", "settings", "base", "scale", "intercept", "free", "target_fraction")
+    plain = (
+        "estimator",
+        "settings",
+        "base",
+        "scale",
+        "intercept",
+        "free",
+        "controls",
+        "target_fraction",
+    )
     return (
         all(getattr(a, name) == getattr(b, name) for name in plain)
         and a.target is b.target

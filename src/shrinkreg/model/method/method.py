@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from numbers import Real
 from typing import Any, get_args
 
@@ -13,16 +14,28 @@ import numpy as np
 from shrinkreg.bases import BASES, DEFAULT_BASE, Base
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.coordinates import Coordinates, Intercept, Scale
+from shrinkreg.core.status import Status
 from shrinkreg.data import Design
+from shrinkreg.engine import BaseCache, Prepared, prepare
 from shrinkreg.errors import SpecificationError, listing, unknown
 from shrinkreg.model.method.calls import from_call, read_call
-from shrinkreg.model.method.equations import INTERCEPT, restricted
+from shrinkreg.model.method.columns import Columns, redundant
+from shrinkreg.model.method.equations import restricted
 from shrinkreg.model.method.paper_names import PAPER_NAMES
 from shrinkreg.shrinkage.catalogue import CATALOGUE, GENERAL_FORMS
 from shrinkreg.shrinkage.rules import Rule, resolve
 from shrinkreg.shrinkage.shrinker import Shrinker
 
-OPTIONS = ("base", "scale", "intercept", "free", "target", "target_fraction", "restrictions")
+OPTIONS = (
+    "base",
+    "scale",
+    "intercept",
+    "free",
+    "controls",
+    "target",
+    "target_fraction",
+    "restrictions",
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +49,7 @@ class Method:
     target: Any = None  # a value for each coefficient or each slope, or values by name
     target_fraction: float = 0.0
     restrictions: Any = None
+    controls: tuple[str, ...] = ()  # terms that are free, and are never findings
 
     @staticmethod
     def of(
@@ -71,6 +85,7 @@ class Method:
             scale=_one_of("scale", options.get("scale", "unit"), get_args(Scale)),
             intercept=_one_of("intercept", options.get("intercept", "free"), get_args(Intercept)),
             free=as_names(options.get("free", ())),
+            controls=as_names(options.get("controls", ())),
             target=options.get("target"),
             target_fraction=_fraction(options),
             restrictions=options.get("restrictions"),
@@ -98,35 +113,50 @@ class Method:
             fields["estimator"] = self.estimator.name
         return _unpickled, (fields,)
 
+    def prepare(self, design: Design, cache: BaseCache | None = None) -> Prepared:
+        """The base, fitted to the design in this method's coordinates."""
+        fitted = cache.prepare if cache else partial(prepare, design.rows)
+        coordinates = self.coordinates(design)
+        prepared = fitted(self.base, coordinates)
+        if not (self.controls and prepared.problem.status & Status.FREE_ALIASED):
+            return prepared
+        # Controls may overlap, as regions do with their states. Only what they span matters, so
+        # the columns that add nothing to it need not be free.
+        controls = self.controlled(design)
+        others = [j for j in coordinates.split(len(design.names))[0] if j not in controls]
+        spare = redundant(design, [*others, *controls]).intersection(controls)
+        free = tuple(j for j in coordinates.free if j not in spare)
+        return fitted(self.base, dataclasses.replace(coordinates, free=free))
+
+    def controlled(self, model: Design | Sequence[str]) -> tuple[int, ...]:
+        """The coefficients of the controls, where the intercept is 0 and is never one."""
+        return tuple(j for j in Columns(model).find("controls", self.controls) if j)
+
     def coordinates(self, model: Design | Sequence[str]) -> Coordinates:
         """For a design, or for plain predictors with these names."""
-        names, terms, structure = (
-            (model.names, model.terms, model.structure)
-            if isinstance(model, Design)
-            else (model, {}, None)
-        )
-        if not self.free and self.target is None and self.restrictions is None:
+        structure = model.structure if isinstance(model, Design) else None
+        if not (self.free or self.controls) and self.target is None and self.restrictions is None:
             return Coordinates(self.scale, self.intercept, terms=structure)
-        positions = {name: [j] for j, name in enumerate([INTERCEPT, *names])}
-        positions |= {term: [1 + j for j in columns] for term, columns in terms.items()}
-        free = {j for name in self.free for j in _find("free", name, positions)}
+        columns = Columns(model)
+        free = {*columns.find("free", self.free), *columns.find("controls", self.controls)}
         if 0 in free and self.intercept != "free":
             raise SpecificationError('To leave the intercept free, use intercept="free".')
-        target = None if self.target is None else self._target(len(names), positions)
+        target = None if self.target is None else self._target(columns)
         plain = Coordinates(
             self.scale, self.intercept, tuple(sorted(free - {0})), target, terms=structure
         )
         if self.restrictions is None:
             return plain
         pooled = dataclasses.replace(plain, pooled=self.estimator.pools_restrictions)
-        return restricted(pooled, self.restrictions, names)
+        return restricted(pooled, self.restrictions, columns.names)
 
-    def _target(self, width: int, positions: Mapping[str, list[int]]) -> Array:
+    def _target(self, columns: Columns) -> Array:
+        width = len(columns.names)
         target = np.zeros(1 + width)
         try:
             if hasattr(self.target, "items"):
                 for name, value in self.target.items():
-                    target[_find("target", str(name), positions)] = value
+                    target[columns.find("target", [str(name)])] = value
             elif np.size(self.target) == 1 + width and self.intercept != "none":
                 target[:] = self.target
             else:
@@ -210,10 +240,3 @@ def _fraction(options: Mapping[str, Any]) -> float:
     if fraction and "target" in options:
         raise SpecificationError("Give target or target_fraction, not both.")
     return float(fraction)
-
-
-def _find(option: str, name: str, positions: Mapping[str, list[int]]) -> list[int]:
-    folded = [known for known in positions if known.casefold() == name.strip().casefold()]
-    if name not in positions and len(folded) != 1:
-        raise SpecificationError(f"In {option}: " + unknown("predictor", name, positions))
-    return positions[name if name in positions else folded[0]]

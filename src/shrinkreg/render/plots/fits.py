@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from shrinkreg.analysis import paths
 from shrinkreg.analysis.diagnosis import diagnose
 from shrinkreg.core.arrays import Array
-from shrinkreg.errors import EstimationError, SpecificationError
+from shrinkreg.errors import EstimationError, SpecificationError, listing
 from shrinkreg.explain.wording import confidence
 from shrinkreg.model.bayesian.posterior import BayesianFit
 from shrinkreg.model.effects import robust_weights
@@ -60,16 +60,24 @@ def coefficients_from(
     legend_above(ax)
 
 
+def of_interest(fit: Fit) -> list[str]:
+    """The columns that are not controls."""
+    controls = set(fit.method.controlled(fit.design))
+    return [name for j, name in enumerate(fit.design.names, 1) if j not in controls]
+
+
 def _slopes(
     fit: Fit, ax: Axes, table: pd.DataFrame, standardised: bool, most: int | None
 ) -> pd.DataFrame:
     """The largest slopes of a table whose first column is the estimate, in the axis's units."""
-    table = table.loc[list(fit.design.names)]
-    scaled = table.mul(deviations(fit), axis=0)
+    table = table.loc[of_interest(fit) or list(fit.design.names)]
+    scaled = table.mul(deviations(fit)[table.index], axis=0)
     shown = largest_rows(
         scaled if standardised else table, scaled.iloc[:, 0].abs().to_numpy(), most
     )
     part = f"\n(the {len(shown)} largest of {len(table):,})" if len(shown) < len(table) else ""
+    if len(table) < len(fit.design.names):
+        part += f"\nadjusted for {label(listing(fit.method.controls, most=3), 50)}"
     unit = "SD" if standardised else "unit"
     ax.set_xlabel(f"change in {label(outcome_of(fit))} per {unit}{part}")
     return shown

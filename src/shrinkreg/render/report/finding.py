@@ -18,6 +18,7 @@ from shrinkreg.explain.wording import confidence, digits_to_show, number, percen
 from shrinkreg.model.result import Fit
 from shrinkreg.notice import Notice
 from shrinkreg.render.document import Block, Notes
+from shrinkreg.render.plots.fits import of_interest
 from shrinkreg.render.summaries.fits import about_signs, deviations, estimates, indicators
 
 T = TypeVar("T")
@@ -55,7 +56,7 @@ def _tried(analyse: Callable[[Fit], T], fit: Fit) -> T | str:
 def of(analyses: Analyses) -> Iterator[Block]:
     fit, diagnosis, asked = analyses.fit, analyses.diagnosis, analyses.table.attrs
     table = fit.table(asked["level"])  # no other intervals hold their level whatever β is
-    slopes = table.loc[list(fit.design.names)]
+    slopes = table.loc[of_interest(fit)]
     clear = _clear(fit, slopes)
     yield " ".join(_verdict(fit, slopes, clear))
     level = confidence(table.attrs["level"])
@@ -66,12 +67,12 @@ def of(analyses: Analyses) -> Iterator[Block]:
     if not isinstance(diagnosis, str):
         joint = [each.text for each in diagnosis.findings if each.topic == "combinations"]
         yield " ".join([diagnosis.headline, *joint[:1]]) if clear.empty else diagnosis.headline
-    yield " ".join(filter(None, [_shrinkage(fit, told), about_signs(fit, table)]))
+    yield " ".join(filter(None, [_shrinkage(fit, told), about_signs(fit, slopes)]))
 
 
 def _clear(fit: Fit, slopes: pd.DataFrame) -> pd.DataFrame:
     """The slopes whose intervals leave out zero, the largest per standard deviation first."""
-    sizes = (slopes.coef * deviations(fit)).abs()
+    sizes = (slopes.coef * deviations(fit)[slopes.index]).abs()
     exact = fit.statistics.get("R²", 0) > 1 - ROUNDING
     estimated = (slopes.lower < slopes.upper) | exact  # and not fixed by a restriction
     signed = estimated & ((slopes.lower > 0) | (slopes.upper < 0))
@@ -81,16 +82,22 @@ def _clear(fit: Fit, slopes: pd.DataFrame) -> pd.DataFrame:
 
 def _verdict(fit: Fit, slopes: pd.DataFrame, clear: pd.DataFrame) -> Iterator[str]:
     response, total = f"'{fit.design.response}'", len(slopes)
+    controls = listing(fit.method.controls, most=4)
+    if not total and controls:
+        yield f"Every predictor of {response} is a control, so there is no finding to report."
+        return
     if not total:
         yield f"The model has no predictors, so it estimates only the level of {response}."
         return
     others = ", with the others held fixed" if total > 1 else ""
-    yield f"{_subject(fit, slopes, len(clear))} clearly linked to {response}{others}."
+    adjusted = f"{' and' if others else ','} after adjusting for {controls}" if controls else ""
+    yield f"{_subject(fit, slopes, len(clear))} clearly linked to {response}{others}{adjusted}."
     risk = 1 - slopes.attrs["level"]
     doubtful = (~(clear.p_value < risk / total)).sum()  # those that Bonferroni would not pass
     if doubtful and total * risk >= max(0.5, len(clear) / 4):
         yield f"Among so many, about {max(round(total * risk), 1)} could seem so by chance."
-    if "R²" in fit.statistics and fit.method.intercept != "none" and 1 < total < fit.n / 2:
+    their_own = fit.method.intercept != "none" and not controls  # else R² is not theirs alone
+    if "R²" in fit.statistics and their_own and 1 < total < fit.n / 2:
         share = max(fit.statistics["R²"], 0)
         most = "over 99.9%" if share > 0.999 else percent(share)
         they = "Yet together they" if clear.empty and share > 0.3 else f"Together the {total:,}"
@@ -105,7 +112,9 @@ def _verdict(fit: Fit, slopes: pd.DataFrame, clear: pd.DataFrame) -> Iterator[st
 def _subject(fit: Fit, slopes: pd.DataFrame, clear: int) -> str:
     """Such as "3 of the 6 predictors are"."""
     total = len(slopes)
-    nouns = "predictors" if total == len(fit.design.terms) else "terms"
+    names, terms = fit.design.names, fit.design.terms.values()
+    several = any(len(columns) > 1 and names[columns[0]] in slopes.index for columns in terms)
+    nouns = "terms" if several else "predictors"
     if total == 1:
         return f"'{slopes.index[0]}' is{'' if clear else ' not'}"
     if not clear:

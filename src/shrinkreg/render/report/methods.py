@@ -124,6 +124,8 @@ def _model(fit: Fit) -> Iterator[str]:
         f"We modelled '{design.response}' on {predictors} in {counted(fit.n, 'row')}, by "
         f"{cited(base.title, base.source)}."
     )
+    if fit.method.controls:
+        yield f"The controls were {listing(fit.method.controls)}."
     if equations := fit.method.restrictions:
         equations = [equations] if isinstance(equations, str) else equations
         yield f"The coefficients were restricted by {listing(equations)}."
@@ -145,8 +147,8 @@ def _coordinates(method: Method) -> str:
     if method.intercept == "free":
         prepared = f"centred and {prepared}"
     shrunk = "coefficients" if method.intercept == "shrunk" else "slopes"
-    if method.free:
-        shrunk += f", other than that of {listing(method.free)},"
+    if unshrunk := (*method.free, *method.controls):
+        shrunk += f", other than those of {listing(unshrunk)},"
     toward = "zero" if method.target is None else "a prior guess"
     if method.target_fraction:
         toward = f"{method.target_fraction:g} times their unshrunk values"

@@ -28,7 +28,7 @@ DEFAULTS = {
     "level": 0.95,
     "method": "default",
 }
-REPEATABLE = ("free", "restrictions", "missing", "text")
+REPEATABLE = ("controls", "free", "restrictions", "missing", "text")
 NO_FLAG = ("r", "d1", "d2")
 UNKNOWN = object()  # a value that cannot be written out, such as a frame
 

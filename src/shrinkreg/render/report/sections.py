@@ -112,7 +112,7 @@ def _diagnosis(analyses: Analyses) -> Iterator[Part]:
 
 def _coefficients(analyses: Analyses) -> Iterator[Part]:
     fit, table = analyses.fit, analyses.table
-    if fit.design.names:
+    if fit_plots.of_interest(fit):
         caption = (
             f"The change in {fit_tables.outcome_of(fit)} that goes with a rise of one standard "
             "deviation (SD) in each predictor. Where a bar crosses zero, the sign is uncertain."
