@@ -13,7 +13,7 @@ from shrinkreg.arithmetic import Expression
 from shrinkreg.core.terms import Positions, Term, Terms
 from shrinkreg.data import limits
 from shrinkreg.data.coding import Coding
-from shrinkreg.data.expressions import degree, operation, variables
+from shrinkreg.data.expressions import degree, operation, source_columns, variables
 
 T = TypeVar("T", bound=Hashable)
 Powers = Counter[Expression]
@@ -32,7 +32,7 @@ def structure(coding: Coding, booleans: Container[str] = ()) -> Terms | None:
     """None if every column stands alone. `booleans` are the columns of true and false."""
     if coding.plain and not booleans:
         return None
-    columns = _monomials(coding)
+    columns = _monomials(coding, _alone(coding, booleans))
     below = _closed(_mixed_into(columns, coding.intercept))
 
     def positions(monomials: Iterable[Monomial]) -> Positions:
@@ -53,7 +53,20 @@ def _is_factor(variable: Expression, booleans: Container[str]) -> bool:
     return variable in booleans or operation(variable) in ("C", "<", "<=", ">", ">=", "==", "!=")
 
 
-def _monomials(coding: Coding) -> dict[Monomial, list[int]]:
+def _alone(coding: Coding, booleans: Container[str]) -> set[Expression]:
+    """Plain columns that are in no other term. A wide table has too many to look at each."""
+    if coding.levels and not coding.intercept:  # a factor then stands in for the constant
+        return set()
+    plain, others = set[Expression](), set[Expression]()
+    for first, *rest in coding.terms:
+        if rest or isinstance(first, tuple) or first in coding.levels or first in booleans:
+            others.update(source_columns([first, *rest]))
+        else:
+            plain.add(first)
+    return plain - others
+
+
+def _monomials(coding: Coding, alone: set[Expression]) -> dict[Monomial, list[int]]:
     """The coefficients of each. A term has one, unless it holds a polynomial."""
     columns = defaultdict(list)
     owners = [
@@ -61,6 +74,9 @@ def _monomials(coding: Coding) -> dict[Monomial, list[int]]:
     ]
     j = 0
     for piece in coding.layout.products:
+        if piece[0][0] in alone:
+            j += 1
+            continue
         # A piece may lack some of its term's factors: in a:b alone, the first is a's contrasts.
         factors = [Power(("C", variables(a)[0]), 1) for a in owners[j] if a in coding.levels]
         for choice in product(*(_atom_columns(coding, *part) for part in piece)):
