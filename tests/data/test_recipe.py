@@ -142,3 +142,7 @@ def test_too_many_new_rows_are_refused_before_their_columns_are_built():
     recipe = read_design("y ~ C(g)", {"g": np.arange(1001), "y": np.ones(1001)}).recipe
     with pytest.raises(LimitError, match="at most 250,000 new rows"):
         recipe.build({"g": np.zeros(250_001)})
+
+
+def test_a_model_without_variables_takes_any_unnamed_array(farm):
+    assert read_design("y ~ 1", farm).recipe.build(np.ones((3, 2))).x.shape == (3, 0)

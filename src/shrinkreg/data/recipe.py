@@ -115,7 +115,7 @@ def _is_one_row(new: Any, frame: Frame, wanted: tuple[str, ...]) -> bool:
 
 def _sources(frame: Frame, wanted: tuple[str, ...]) -> dict[str, str]:
     """The frame's column for each variable: by name, or else by position."""
-    if frame.named or frame.position.keys() == set(wanted):
+    if not wanted or frame.named or frame.position.keys() == set(wanted):
         return {name: frame.find(name) for name in wanted}
     if len(frame.names) != len(wanted):
         raise DataError(
