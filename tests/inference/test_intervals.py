@@ -18,7 +18,7 @@ W = np.linspace(0.5, 3, len(Y))
 
 
 def test_unshrunk_inference_is_that_of_statsmodels():
-    fit, peer = sr.fit(X, Y, "none", weights=W), sm.WLS(Y, sm.add_constant(X), W).fit()
+    fit, peer = sr.fit(X, Y, "none", weights=W, cov="model"), sm.WLS(Y, sm.add_constant(X), W).fit()
     np.testing.assert_allclose(fit.conf_int(0.9), peer.conf_int(0.1))
     np.testing.assert_allclose(fit.p_values, peer.pvalues)
     np.testing.assert_allclose(fit.base_se, peer.bse)
@@ -28,10 +28,12 @@ def test_unshrunk_inference_is_that_of_statsmodels():
 
 
 @pytest.mark.parametrize("name", CATALOGUE)
-def test_the_default_is_the_least_interval_that_holds_the_bases_and_the_estimate(name):
-    table, peer = sr.fit(X, Y, name).table(), sm.OLS(Y, sm.add_constant(X)).fit()
-    np.testing.assert_allclose(table.lower, np.minimum(peer.conf_int()[:, 0], table.coef))
-    np.testing.assert_allclose(table.upper, np.maximum(peer.conf_int()[:, 1], table.coef))
+def test_the_default_holds_the_bases_interval_and_lies_clear_of_the_estimate(name):
+    table, peer = sr.fit(X, Y, name, cov="model").table(), sm.OLS(Y, sm.add_constant(X)).fit()
+    lower, upper = peer.conf_int().T
+    room = 0.05 * np.ptp([lower, upper, table.coef], axis=0)
+    np.testing.assert_allclose(table.lower, np.minimum(lower, table.coef - room))
+    np.testing.assert_allclose(table.upper, np.maximum(upper, table.coef + room))
     np.testing.assert_allclose(table.base_coef, peer.params)
     np.testing.assert_allclose(table.p_value, peer.pvalues)
 
@@ -39,7 +41,8 @@ def test_the_default_is_the_least_interval_that_holds_the_bases_and_the_estimate
 def test_heavy_shrinkage_widens_the_interval_and_says_so():
     fit = sr.fit(X, Y, "ridge", k=100)
     limits = fit.conf_int()
-    assert (limits.lower == fit.coef).any()
+    share = (fit.coef - limits.lower) / (limits.upper - limits.lower)
+    assert share.min() == pytest.approx(0.05 / 1.05)
     assert "widened" in limits.attrs["label"]
 
 
@@ -161,7 +164,10 @@ def test_bad_arguments_are_named(options, message):
 
 def test_a_small_glms_default_is_its_profile_interval():
     y = 1.0 * np.random.default_rng(0).poisson(0.8, len(Y))
-    x, upper = sm.add_constant(X), sr.fit(X, y, base="poisson").conf_int().upper
+    x, upper = (
+        sm.add_constant(X),
+        sr.fit(X, y, "none", base="poisson", cov="model").conf_int().upper,
+    )
     best = sm.GLM(y, x, sm.families.Poisson()).fit()
     held = sm.GLM(y, x[:, :-1], sm.families.Poisson(), offset=upper.x4 * x[:, -1]).fit()
     assert held.deviance - best.deviance == pytest.approx(stats.chi2.ppf(0.95, 1), abs=1e-3)
@@ -172,6 +178,6 @@ def test_a_small_glms_posterior_intervals_hold_its_estimate():
         rng = np.random.default_rng(seed)
         x = 0.6 * rng.normal(size=(50, 6)) + rng.normal(size=(50, 1))
         y = 1.0 * (rng.logistic(x @ rng.normal(0, 1.2, 6)) > 0)
-        fit = fit_data(x, y, Method.of("adaptive(base=logistic)"))
+        fit = fit_data(x, y, Method.of("spectral(base=logistic)"))
         lower, upper = fit.conf_int(method="posterior").to_numpy().T
         assert ((lower < fit.coef) & (fit.coef < upper)).all()

@@ -64,7 +64,7 @@ def test_the_conjugate_posterior(data, form):
 
 
 def test_the_flat_prior_gives_least_squares():
-    post, fit = sr.bayes(X, Y, "flat"), sr.fit(X, Y, "none")
+    post, fit = sr.bayes(X, Y, "flat"), sr.fit(X, Y, "none", cov="model")
     np.testing.assert_allclose(post.mean, fit.coef)
     np.testing.assert_allclose(post.interval(), fit.conf_int())
     np.testing.assert_allclose(post.predict(X, "prediction"), fit.predict(X, "prediction"))
@@ -82,9 +82,9 @@ def test_the_g_prior_has_its_known_mean_and_bayes_factor():
 
 
 @pytest.mark.parametrize("data", SHAPES)
-def test_the_adaptive_posterior_is_the_mixture_of_its_conjugate_priors(data):
+def test_the_spectral_posterior_is_the_mixture_of_its_conjugate_priors(data):
     x, y = SHAPES[data]
-    post, fit = sr.bayes(x, y), sr.fit(x, y)
+    post, fit = sr.bayes(x, y), sr.fit(x, y, "spectral")
     np.testing.assert_allclose(post.mean, fit.coef, rtol=1e-5)
     np.testing.assert_allclose(post.interval(), fit.conf_int(method="posterior"))
 

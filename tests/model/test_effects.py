@@ -31,7 +31,9 @@ def test_logistic_effects_agree_with_statsmodels(elasticity):
     x = frame[["thickness", "chromatin"]].assign(dividing=1.0 * (frame.mitoses > 1))
     peer = Logit(frame.malignant, add_constant(x)).fit(disp=0)
     peer = peer.get_margeff(method="eyex") if elasticity else peer.get_margeff(dummy=True)
-    ours = sr.marginal_effects(sr.fit(x, frame.malignant, "none", base="logistic"), elasticity)
+    ours = sr.marginal_effects(
+        sr.fit(x, frame.malignant, "none", base="logistic", cov="model"), elasticity
+    )
     expected = np.c_[peer.margeff, peer.conf_int()][: 3 - elasticity]
     assert_allclose(ours.iloc[:, :3], expected, 1e-5)
 

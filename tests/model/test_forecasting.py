@@ -18,7 +18,9 @@ def series(n=60, rho=0.7):
 def test_equals_the_best_linear_unbiased_predictor():
     frame, omega = series()
     past, future = frame[:55], frame[55:]
-    fit = sr.fit("y ~ x", past, "none", base="ar1(rho=0.7)", weights="w", offset="shift")
+    fit = sr.fit(
+        "y ~ x", past, "none", base="ar1(rho=0.7)", weights="w", offset="shift", cov="model"
+    )
     found = sr.forecast(fit, future, level=0.9, weights=future.w)
 
     omega, x = omega / np.sqrt(np.outer(frame.w, frame.w)), np.c_[np.ones(60), frame.x]

@@ -9,7 +9,9 @@ X, Y = collinear()
 ONES_X = sm.add_constant(X)
 
 
-@pytest.mark.parametrize(("cov", "kind"), [(None, "nonrobust"), ("hc3", "HC3")])
+@pytest.mark.parametrize(
+    ("cov", "kind"), [("model", "nonrobust"), ("classical", "nonrobust"), ("hc3", "HC3")]
+)
 def test_each_equation_and_their_joint_test_agree_with_statsmodels(cov, kind):
     fit, text = sr.fit(X, Y, cov=cov), "x1 + x2 = 1, 2*x3 = x4"
     ours, peer = fit.test(text), sm.OLS(Y, ONES_X).fit(cov_type=kind, use_t=True)
@@ -22,7 +24,7 @@ def test_each_equation_and_their_joint_test_agree_with_statsmodels(cov, kind):
 
 def test_a_known_dispersion_gives_chi_squared():
     y = 1.0 * np.random.default_rng(0).poisson(3, len(Y))
-    ours = sr.fit(X, y, base="poisson").test(["x1", "x2"])
+    ours = sr.fit(X, y, base="poisson", cov="model").test(["x1", "x2"])
     peer = sm.GLM(y, ONES_X, sm.families.Poisson()).fit(tol=1e-12).wald_test("x1, x2", scalar=True)
     assert ours.statistics["χ²"] == pytest.approx(peer.statistic, rel=1e-5)
     assert ours.p_value == pytest.approx(peer.pvalue, rel=1e-5)

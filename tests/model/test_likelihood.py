@@ -12,7 +12,11 @@ import shrinkreg as sr
 def test_profile_intervals_and_tests_agree_with_r():
     """`confint`, which interpolates, and `drop1`."""
     fit = sr.fit(
-        "species ~ stags + bark + aspect", dataset("possum_diversity"), "none", base="poisson"
+        "species ~ stags + bark + aspect",
+        dataset("possum_diversity"),
+        "none",
+        base="poisson",
+        cov="model",
     )
     lower = [-0.774743, 0.033167, 0.015631, -0.262304, -0.256501, -0.951297]
     upper = [-0.021660, 0.066755, 0.064283, 0.474921, 0.480423, 0.004379]
@@ -24,14 +28,14 @@ def test_profile_intervals_and_tests_agree_with_r():
 
 
 def test_the_likelihood_ratio_finds_what_wald_misses():
-    fit = sr.fit("remission", dataset("cancer_remission"), base="logistic")
+    fit = sr.fit("remission", dataset("cancer_remission"), base="logistic", cov="model")
     assert fit.p_values.li == pytest.approx(0.037, abs=5e-4)
     assert fit.conf_int().lower.li > 0
 
 
 def test_firth_profile_by_brute_force():
     frame = pd.read_csv(FIXTURES / "cases/separation_quasi.csv")
-    fit = sr.fit("y", frame, "none", base="firth")
+    fit = sr.fit("y", frame, "none", base="firth", cov="model")
     x, y = np.c_[np.ones(len(frame)), frame[["x1", "x2", "flag"]]], frame.y.to_numpy()
 
     def least_deviance(flag):
@@ -61,7 +65,7 @@ def test_a_separating_column_can_still_be_tested():
 
 
 def test_least_squares_gets_the_f_test():
-    fit = sr.fit("stack_loss", dataset("stack_loss"))
+    fit = sr.fit("stack_loss", dataset("stack_loss"), cov="model")
     assert_allclose(sr.likelihood_ratio(fit).p_value, fit.p_values[1:], 1e-8)
     assert sr.likelihood_ratio(fit, fit.terms[1:]).F.item() == pytest.approx(59.9022, abs=1e-4)
 

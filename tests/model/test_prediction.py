@@ -24,7 +24,10 @@ def test_without_new_rows_the_fitted_ones_are_predicted(tmp_path):
 
 def test_least_squares_agrees_with_statsmodels():
     weights = np.linspace(1, 3, 40)
-    fit, peer = sr.fit(X, Y, "none", weights=weights), sm.WLS(Y, sm.add_constant(X), weights).fit()
+    fit, peer = (
+        sr.fit(X, Y, "none", weights=weights, cov="model"),
+        sm.WLS(Y, sm.add_constant(X), weights).fit(),
+    )
     for ours, theirs in ((None, weights.mean()), (np.arange(1, 7), np.arange(1, 7))):
         expected = peer.get_prediction(sm.add_constant(NEW), weights=theirs)
         for interval in "confidence", "prediction":
@@ -50,7 +53,7 @@ def test_weights_can_be_a_column_of_the_new_rows():
 def test_a_glm_with_an_offset_agrees_with_statsmodels_on_both_scales():
     offset = np.linspace(0, 1, 40)
     y = 1.0 * np.random.default_rng(0).poisson(3 * np.exp(offset))
-    fit = sr.fit(X, y, "none", base="poisson", offset=offset)
+    fit = sr.fit(X, y, "none", base="poisson", offset=offset, cov="model")
     peer = sm.GLM(y, sm.add_constant(X), sm.families.Poisson(), offset=offset).fit(tol=1e-12)
     expected = peer.get_prediction(sm.add_constant(NEW), offset=offset[-6:]).summary_frame()
     found = fit.predict(NEW, "confidence", offset=offset[-6:])
@@ -81,8 +84,8 @@ def test_prediction_intervals_hold_new_observations(base):
 
 def test_a_shrunk_prediction_lies_in_its_interval():
     found = sr.fit(X, Y, "ridge", k=100).predict(X, "confidence")
-    assert (found.lower <= found.prediction).all() and (found.prediction <= found.upper).all()
-    assert np.isclose(found.lower, found.prediction).any()
+    share = (found.prediction - found.lower) / (found.upper - found.lower)
+    assert [share.min(), 1 - share.max()] == pytest.approx([0.05 / 1.05] * 2)
 
 
 @pytest.mark.filterwarnings("ignore:.*(more predictors|No degrees of freedom)")

@@ -90,7 +90,7 @@ def test_the_size_is_linear_in_a_wide_fits_columns_and_free_of_the_rows(tmp_path
 def test_a_version_1_file_still_predicts():
     saved = sr.load(FIXTURES / "saved_fit_v1.json")
     frame = sr.datasets.load("stack_loss")
-    fit = sr.fit(saved.formula, frame, "kl", k=0.01)
+    fit = sr.fit(saved.formula, frame, "kl", k=0.01, cov="model")
     np.testing.assert_allclose(saved.predict(frame, "prediction"), fit.predict(frame, "prediction"))
 
 
@@ -102,7 +102,7 @@ def test_a_version_1_file_still_predicts():
         (b"\x80\x04\x95", "not JSON"),
         (b"[" * 100_000, "not JSON"),
         (b'{"coef": {}}', "not a saved fit"),
-        (b'{"format": "shrinkreg fit", "version": 2}', "version 2 .* Upgrade"),
+        (b'{"format": "shrinkreg fit", "version": 3}', "version 3 .* Upgrade"),
         (b'{"format": "shrinkreg fit", "version": 1}', "damaged: it lacks 'recipe'"),
     ],
     ids=range(7),

@@ -53,7 +53,7 @@ def test_large_data_are_not_copied_and_a_change_is_refused(changed):
     new = x[:5].copy()
     fit, expected = (sr.fit(x, y, weights=weights) for _ in range(2))
     assert np.shares_memory(fit.design.rows.x[:], x)
-    table, limits, _ = expected.table(), expected.predict(new, "prediction"), fit.fitted
+    table, limits, _ = expected.table(), expected.predict(new, "prediction"), fit.base_se
     arrays[changed][:] *= 2
     assert fit.table().equals(table) and fit.predict(new, "prediction").equals(limits)
     with pytest.raises(sr.DataError, match="changed in place"):

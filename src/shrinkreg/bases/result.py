@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -23,6 +23,9 @@ from shrinkreg.notice import Notice
 if TYPE_CHECKING:
     from shrinkreg.bases.glm.surface import Surface
 
+# The default sandwich, the model's own covariance, or a sandwich that the user named.
+CovarianceChoice = Literal["default", "model", "named"]
+
 
 @dataclass(frozen=True)
 class Context:
@@ -33,7 +36,7 @@ class Context:
     problem: Canonical
     coef: Array  # the final estimate
     shrunk: bool  # whether that is anything but the base's
-    robust_covariance: bool = False  # whether the intervals rest on a sandwich
+    covariance: CovarianceChoice = "default"  # what the intervals rest on
 
     @property
     def n(self) -> int:
@@ -43,9 +46,9 @@ class Context:
 class Scores(NamedTuple):
     """The base solves Σ score × columns = 0, whose slope is -Σ curvature × columns columnsᵀ."""
 
-    columns: Array  # (n, r)
-    score: Array  # (n,)
-    curvature: Array  # (n,)
+    columns: Array  # (..., n, r)
+    score: Array  # (..., n)
+    curvature: Array  # (..., n)
 
 
 class Resampling(NamedTuple):
@@ -120,23 +123,23 @@ class BaseFit:
         """The log-likelihood over all the columns, unless J is all that there is to it."""
         return None
 
-    # What inference asks of one fit.
+    # What inference asks of one fit. A study also asks a batch for its scores.
 
     def outcome(self, sigma: float) -> Outcome:
         """How a new observation scatters about its mean."""
         return Outcome(Gaussian(sigma**2))
 
     def whiten(self, rows: Rows, columns: Array) -> Array:
-        """Columns (n, k), transformed in the way that makes the errors independent and alike."""
-        return columns if rows.weights is None else columns * np.sqrt(rows.weights)[:, None]
+        """Columns (..., n, k), transformed so that the errors are independent and alike."""
+        return columns if rows.weights is None else columns * np.sqrt(rows.weights)[..., None]
 
     def colour(self, rows: Rows, innovations: Array) -> Array:
         """The way back, for errors (..., n)."""
         return innovations if rows.weights is None else innovations / np.sqrt(rows.weights)
 
     def scores(self, rows: Rows, coef: Array, basis: Array) -> Scores:
-        """At the base's estimate `coef`, in the coordinates of `basis` (1 + p, r)."""
-        columns = self.whiten(rows, basis[0] + rows.matrix @ basis[1:])
+        """At the base's estimate `coef`, in the coordinates of `basis` (..., 1 + p, r)."""
+        columns = self.whiten(rows, on_basis(rows, basis))
         return Scores(columns, self._innovations(rows, coef), np.ones(len(rows)))
 
     def resampling(self, rows: Rows, problem: Canonical, trials: bool) -> Resampling | None:
@@ -151,8 +154,15 @@ class BaseFit:
 
         return Resampling("residuals resampled", draw)
 
-    def own_intervals(self, problem: Canonical, wanted: Array, level: float) -> OwnIntervals | None:
-        """For the `wanted` coefficients, where the base has better intervals than Wald's."""
+    def pearson_df(self, problem: Canonical, trials: bool) -> Array:
+        """The degrees of freedom of Pearson's χ². Weights other than trials count rows."""
+        return problem.nu + (0 if trials else np.maximum(self.case_spread.total - problem.n, 0))
+
+    def own_intervals(
+        self, problem: Canonical, wanted: Array, level: float, stretch: Array
+    ) -> OwnIntervals | None:
+        """For the `wanted` coefficients, where the base has better intervals than Wald's. Their
+        standard errors are taken to be `stretch` times the model's."""
         return None
 
     def log_likelihood(self, context: Context) -> tuple[float, int] | None:
@@ -203,7 +213,7 @@ class BaseFit:
         yield from ()
 
     def _innovations(self, rows: Rows, coef: Array) -> Array:
-        return self.whiten(rows, (rows.y - rows.linear_predictor(coef))[:, None])[:, 0]
+        return self.whiten(rows, (rows.y - rows.linear_predictor(coef))[..., None])[..., 0]
 
     def _rss(self, context: Context, coef: Array) -> float:
         factor = self.information
@@ -212,6 +222,13 @@ class BaseFit:
         if context.coordinates.intercept == "free":  # it makes the first entry zero
             residual = residual[1:]
         return float(factor.rss + residual @ residual)
+
+
+def on_basis(rows: Rows, basis: Array) -> Array:
+    """(..., n, r): the columns [1, x] times `basis`."""
+    columns = rows.matrix @ basis[..., 1:, :]
+    columns += basis[..., :1, :]
+    return columns
 
 
 def log_weights(rows: RowSource) -> float:

@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from shrinkreg.bases.result import Context
+from shrinkreg.bases.result import Context, CovarianceChoice
 from shrinkreg.core.arrays import EPS, Array
 from shrinkreg.core.status import Status
 from shrinkreg.data import Design
@@ -48,7 +48,7 @@ class Findings:
     design: Design
     method: NamedShrinkage
     solution: Solution
-    robust_covariance: bool = False
+    covariance: CovarianceChoice = "default"
 
     @property
     def context(self) -> Context:
@@ -59,7 +59,7 @@ class Findings:
             solution.problem,
             solution.coef,
             self.method.estimator.shrinks,
-            self.robust_covariance,
+            self.covariance,
         )
 
     def refusal(self) -> str | None:

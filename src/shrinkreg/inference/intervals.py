@@ -4,7 +4,7 @@ import numpy as np
 
 from shrinkreg.bases.result import OwnIntervals
 from shrinkreg.core.arrays import Array, dot, ratio, times
-from shrinkreg.core.rows import batch_shape, members_of
+from shrinkreg.core.rows import members_of
 from shrinkreg.engine import Prepared, Solution, penalised_default
 from shrinkreg.errors import EstimationError, SpecificationError
 from shrinkreg.inference.mixture import adaptive_mixture
@@ -13,21 +13,27 @@ from shrinkreg.inference.normal import Interval, Normal, critical
 UNSEEN = 1e-10  # a share of a coefficient that is only rounding
 
 
-def default_interval(solution: Solution, level: float, base: Interval | None = None) -> Interval:
+def default_interval(
+    solution: Solution, level: float, base: Interval | None = None, spread: Array | float = 1.0
+) -> Interval:
     """The base's interval, which holds its level whatever β is, widened to take in the estimate.
 
-    `base` stands in for Wald's. Where the base has no interval, `_fallback` gives one.
+    `base` stands in for the model's Wald interval. Where the base has no interval, `_fallback`
+    gives one, which is stretched by `spread`.
     """
     prepared = solution.prepared
     limits = base or base_normal(prepared).interval(level)
     if not ((known := determined(prepared)) | constant(prepared)).all():
         known = known | (solution.status != 0)[..., None]
-        limits = limits if known.all() else limits.where(known, _fallback(solution, level))
+        if not known.all():
+            lower, upper = _fallback(solution, level)
+            more = (np.asarray(spread)[..., None] - 1) * (upper - lower) / 2
+            limits = limits.where(known, Interval(lower - more, upper + more))
     return _but_for_constants(prepared, limits.including(solution.coef))
 
 
 def posterior_interval(solution: Solution, level: float) -> Interval:
-    """Credible intervals under the adaptive prior, whichever filter the solution used."""
+    """Credible intervals under the spectral prior, whichever filter the solution used."""
     if not solution.fallback.all():
         solution = penalised_default(solution.prepared) or solution
     limits = adaptive_mixture(solution.prepared).marginals().interval(level)
@@ -40,23 +46,37 @@ def wald_interval(solution: Solution, level: float, normal: Normal | None = None
     return _but_for_constants(solution.prepared, limits)
 
 
-def base_interval(prepared: Prepared, level: float) -> Interval:
-    """The base's own limits where it has some, and else Wald's."""
-    wald = base_normal(prepared).interval(level)
-    if not (shape := batch_shape(prepared.rows)):
-        return preferring(own_intervals(prepared, level), wald)
+def base_interval(prepared: Prepared, level: float, normal: Normal) -> Interval:
+    """For each member of a batch, the base's own limits where it has some, and else `normal`'s."""
+    wald = normal.interval(level)
+    if not _may_have_own(prepared):
+        return wald
     limits = np.array(np.broadcast_arrays(*wald))
-    for member in range(shape[0] if _may_have_own(prepared) else 0):  # they have no batched form
-        own = own_intervals(prepared.on(members_of(prepared.rows, member)), level)
+    for member, stretch in enumerate(widening(prepared, normal)):  # they have no batched form
+        own = own_intervals(prepared.on(members_of(prepared.rows, member)), level, stretch)
         limits[:, member] = preferring(own, Interval(*limits[:, member]))
     return Interval(*limits)
 
 
-def own_intervals(prepared: Prepared, level: float) -> OwnIntervals | None:
-    """For one data set, where its base has better ones than Wald's."""
+def own_intervals(prepared: Prepared, level: float, stretch: Array) -> OwnIntervals | None:
+    """For one data set, where its base has better ones than Wald's. `stretch` is a `widening`."""
     if not _may_have_own(prepared):
         return None
-    return prepared.base_fit.own_intervals(prepared.problem, determined(prepared), level)
+    return prepared.base_fit.own_intervals(prepared.problem, determined(prepared), level, stretch)
+
+
+def widening(prepared: Prepared, normal: Normal) -> Array:
+    """(..., 1 + p): each standard error of `normal` over the model's."""
+    return ratio(normal.se, base_normal(prepared).se)
+
+
+def excess(prepared: Prepared, trials: bool) -> Array:
+    """(...) how many times a variance that the model fixes is exceeded; at least 1."""
+    if not prepared.base.can_be_overdispersed(trials):
+        return np.ones(())
+    problem = prepared.problem
+    df = prepared.base_fit.pearson_df(problem, trials)
+    return np.maximum(ratio(problem.rss, np.maximum(df, 0)), 1)
 
 
 def _may_have_own(prepared: Prepared) -> bool:
@@ -142,7 +162,7 @@ def _fallback(solution: Solution, level: float) -> Interval:
     centre = problem.anchor + ratio(base.estimate - problem.anchor, share)
     half = critical(level, base.dof)[..., None] * ratio(np.sqrt(base.se**2 + others), share)
     wider = Interval(centre - half, centre + half)
-    wider = wider.including(np.where(share < 1 - UNSEEN, problem.anchor, centre))
+    wider = wider.including(np.where(share < 1 - UNSEEN, problem.anchor, centre), margin=0)
     return wider.union(adaptive_mixture(solution.prepared).marginals().interval(level))
 
 

@@ -11,13 +11,17 @@ import numpy as np
 from shrinkreg.core.arrays import Array, column_norms, times
 from shrinkreg.errors import SpecificationError
 
+MARGIN = 0.05  # the least room between an estimate and a limit, as a share of the interval
+
 
 class Interval(NamedTuple):
     lower: Array
     upper: Array
 
-    def including(self, estimate: Array) -> Interval:
-        return self.union(Interval(estimate, estimate))
+    def including(self, estimate: Array, margin: float = MARGIN) -> Interval:
+        """Extended, where that is needed, to lie clear of the estimate on both sides."""
+        room = margin * (np.maximum(self.upper, estimate) - np.minimum(self.lower, estimate))
+        return self.union(Interval(estimate - room, estimate + room))
 
     def union(self, other: Interval) -> Interval:
         return Interval(np.minimum(self.lower, other.lower), np.maximum(self.upper, other.upper))

@@ -1,22 +1,76 @@
-"""Covariances that do not trust the model's errors: HC, HAC and cluster."""
+"""Covariances that do not trust the model's errors: the default one, HC, HAC and cluster."""
 
-import operator
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from shrinkreg.bases.result import Scores
-from shrinkreg.core.arrays import Array, dot
+from shrinkreg.bases.result import BaseFit, Scores
+from shrinkreg.core.arrays import Array, add_each, dot, weighted_gram
+from shrinkreg.core.rows import Rows, RowSource
 from shrinkreg.engine import Prepared
 from shrinkreg.errors import EstimationError, SpecificationError
 from shrinkreg.inference import intervals
+from shrinkreg.inference.imprint import Imprint
 from shrinkreg.inference.normal import Normal
 from shrinkreg.notice import Notice, note, warning
 
 LEVERAGE_POWER = {"hc2": 0.5, "hc3": 1.0}
 FEW_CLUSTERS = 30
 FULL_LEVERAGE = 1 - 1e-8
+
+
+class Robust(NamedTuple):
+    """The base's estimate with the default covariance."""
+
+    normal: Normal
+    exists: Array  # (...) false where there is no sandwich, and `normal` is the model's
+
+
+def robust(prepared: Prepared, trials: bool = False, imprint: Imprint | None = None) -> Robust:
+    """The default covariance, of one fit or a batch.
+
+    A row of leverage h has the variance e² / (1 - h) + h σ². The first term is HC2's, which is
+    unbiased but noisy. The second is the small-sample correction: it is of the size of HC3's, but
+    cannot vanish by chance, and is the model's variance at h = 1.
+
+    A variance that the model fixes is also a floor, in every direction: the residuals of a nearly
+    separated sample are small however uncertain its estimate is.
+    """
+    own, problem, exists = intervals.base_normal(prepared), prepared.problem, has_sandwich(prepared)
+    if not exists.any():
+        return Robust(own, exists)
+    sandwich = _Sandwich(prepared, problem.covariance_root(1.0), imprint)
+    inverse, invertible = sandwich.inverse_bread()
+    variance = np.where(exists, problem.sigma2 * intervals.excess(prepared, trials), 0)[..., None]
+    counted = problem.known_dispersion and not trials
+
+    def meat(scores: Scores, rows: Rows) -> Array:
+        # Where weights count rows, each of those has its own share of the score and the leverage.
+        repeats = np.maximum(rows.weights, 1) if counted and rows.weights is not None else 1.0
+        leverage = np.clip(_leverage(scores, inverse) / repeats, 0, 1)
+        seen = scores.score**2 / repeats / np.where(leverage > FULL_LEVERAGE, np.inf, 1 - leverage)
+        return _gram(scores, rows, seen + leverage * variance * np.abs(scores.curvature))
+
+    middle = sandwich.summed(meat)
+    if inverse is not None:
+        middle = inverse @ middle @ inverse
+    exists = exists & invertible & np.isfinite(middle).all(axis=(-2, -1))
+    values, vectors = np.linalg.eigh(np.where(exists[..., None, None], middle, 0))
+    values = np.maximum(values, 1.0 if problem.known_dispersion else 0.0)
+    root = sandwich.basis @ (vectors * np.sqrt(values)[..., None, :])
+    return Robust(replace(own, root=np.where(exists[..., None, None], root, own.root)), exists)
+
+
+def has_sandwich(prepared: Prepared) -> Array:
+    """(...) whether there are residuals to make one from, as far as is known without the rows."""
+    problem, kind = prepared.problem, type(prepared.base_fit)
+    # The plain scores are those of least squares, which another base need not solve.
+    described = kind.scores is not BaseFit.scores or kind.whiten is not BaseFit.whiten
+    possible = (prepared.base.closed_form or described) and prepared.coordinates.stochastic is None
+    scatter = (problem.nu > 0) & ((problem.rss > 0) | problem.known_dispersion)
+    return np.asarray(intervals.has_base(prepared) & scatter & possible)
 
 
 @dataclass(frozen=True)
@@ -61,49 +115,33 @@ class Covariance:
         self._check(prepared, groups)
         own, sigma = intervals.base_normal(prepared), float(intervals.sigma(prepared))
         basis = prepared.problem.covariance_root(1.0)
-        basis = basis[:, basis.any(axis=0)]  # in which the bread is close to the identity
-        bread = self._summed(prepared, basis, lambda s: (s.columns.T * s.curvature) @ s.columns)
-        if (np.linalg.eigvalsh(bread) <= 1e-10 * np.trace(bread)).any():
+        sandwich = _Sandwich(prepared, basis[:, basis.any(axis=0)])
+        inverse, invertible = sandwich.inverse_bread()
+        if not invertible:
             raise EstimationError(
                 f"There is no {self.label} covariance: the rows that {prepared.base.title} trusts "
                 "do not determine every coefficient. Leave out cov=, or use fewer columns."
             )
-        inverse = np.linalg.inv(bread)
         dof = np.asarray(_clusters(groups) - 1.0) if self.kind == "cluster" else own.dof
-        values, vectors = np.linalg.eigh(self._meat(prepared, groups, basis, inverse))
+        values, vectors = np.linalg.eigh(self._meat(sandwich, groups, inverse))
         values *= values > 1e-13 * max(values.max(initial=0), sigma**2)
-        return Normal(own.estimate, basis @ (inverse @ vectors * np.sqrt(values)), dof)
+        root = vectors * np.sqrt(values)
+        root = root if inverse is None else inverse @ root
+        return Normal(own.estimate, sandwich.basis @ root, dof)
 
-    def _meat(
-        self, prepared: Prepared, groups: Array | None, basis: Array, inverse_bread: Array
-    ) -> Array:
+    def _meat(self, sandwich: "_Sandwich", groups: Array | None, inverse: Array | None) -> Array:
         """The covariance of the summed scores, with the customary allowance for a small sample."""
+        prepared, job = sandwich.prepared, f"The {self.label} covariance"
         n, sigma = int(prepared.problem.n), float(intervals.sigma(prepared))
-        small_sample = n / max(n - len(inverse_bread), 1)
+        small_sample = n / max(n - sandwich.basis.shape[1], 1)
         if self.kind == "hac":
-            return small_sample * self._summed(
-                prepared, basis, lambda s: _bartlett(s, self.lags_for(n)), at_once=True
-            )
+            return small_sample * _bartlett(sandwich.all_scores(job), self.lags_for(n))
         if self.kind == "cluster":
-            count = _clusters(groups)
-            meat = self._summed(prepared, basis, lambda s: _by_cluster(s, groups), at_once=True)
+            count, meat = _clusters(groups), _by_cluster(sandwich.all_scores(job), groups)
             return meat * (small_sample * (n - 1) / n * count / (count - 1))
         power = LEVERAGE_POWER.get(self.kind, 0)
-        meat = self._summed(prepared, basis, lambda s: _by_row(s, inverse_bread, power, sigma))
+        meat = sandwich.summed(lambda s, rows: _gram(s, rows, _by_row(s, inverse, power, sigma)))
         return meat * small_sample if self.kind == "hc1" else meat
-
-    def _summed(
-        self,
-        prepared: Prepared,
-        basis: Array,
-        function: Callable[[Scores], Array],
-        at_once: bool = False,
-    ) -> Array:
-        """`function` of the scores: of each block, or of all rows where they affect each other."""
-        rows, fit, coef = prepared.rows, prepared.base_fit, prepared.problem.coef(1.0)
-        if at_once or prepared.base.ordered:
-            return function(fit.scores(rows.in_memory(f"The {self.label} covariance"), coef, basis))
-        return rows.reduce(lambda block: function(fit.scores(block, coef, basis)), operator.add)
 
     def _check(self, prepared: Prepared, groups: Array | None) -> None:
         job, n = f"The {self.label} covariance", int(prepared.problem.n)
@@ -114,22 +152,97 @@ class Covariance:
             raise SpecificationError(f"lags must be less than the number of rows, {n:,}.")
 
 
+@dataclass(frozen=True)
+class _Sandwich:
+    """Sums over the base's scores, in a basis in which the bread is close to the identity."""
+
+    prepared: Prepared
+    basis: Array  # (..., 1 + p, r)
+    imprint: Imprint | None = None  # which each pass must match
+
+    def inverse_bread(self) -> tuple[Array | None, Array]:
+        """And whether it exists. It is None for least squares, where it is the identity."""
+        if self.prepared.base.closed_form:
+            return None, np.asarray(True)
+        identity = np.eye(self.basis.shape[-1])
+        bread = self.summed(lambda scores, rows: _gram(scores, rows, scores.curvature))
+        bread = bread + identity * ~self.basis.any(axis=-2)[..., None]  # for aliased directions
+        bread = np.where(np.isfinite(bread).all(axis=(-2, -1), keepdims=True), bread, 0)
+        values = np.linalg.eigvalsh(bread)
+        invertible = (values > 1e-10 * np.abs(values.sum(axis=-1, keepdims=True))).all(axis=-1)
+        return np.linalg.inv(np.where(invertible[..., None, None], bread, identity)), invertible
+
+    def all_scores(self, job: str) -> Scores:
+        rows, coef = self.prepared.rows.in_memory(job), self.prepared.problem.coef(1.0)
+        return self.prepared.base_fit.scores(rows, coef, self.basis)
+
+    def summed(self, function: Callable[[Scores, Rows], Array]) -> Array:
+        """`function` of each block's scores and rows, in one pass."""
+        fit, coef, basis = self.prepared.base_fit, self.prepared.problem.coef(1.0), self.basis
+        probe = self.imprint and self.imprint.probe
+
+        @np.errstate(all="ignore")  # a failed member's numbers are set aside, and changed rows too
+        def of_block(rows: Rows, start: int = 0) -> tuple:
+            rows = replace(rows, x=rows.matrix)
+            scores = fit.scores(rows, coef, basis)
+            if start:
+                columns, *others = scores
+                scores = Scores(columns[..., start:, :], *(a[..., start:] for a in others))
+                rows = rows[start:]
+            return function(scores, rows), probe.sums(rows) if probe else 0
+
+        if self.prepared.base.ordered:
+            total, sums = _along_series(self.prepared.rows, of_block)
+        else:
+            total, sums = self.prepared.rows.reduce(of_block, add_each)
+        if self.imprint:
+            self.imprint.require(sums)
+        return total
+
+
+def _along_series(rows: RowSource, function: Callable[[Rows, int], tuple]) -> tuple:
+    """Add up `function(rows, start)`, where the row before `start` is there only to be looked back
+    at. So a part's first row waits until it meets the last row of the part before."""
+
+    def of_part(part: Rows) -> tuple[tuple, Rows, Rows]:
+        return function(part, 1), part[:1], part[len(part) - 1 :]
+
+    def merge(a: tuple[tuple, Rows, Rows], b: tuple[tuple, Rows, Rows]) -> tuple[tuple, Rows, Rows]:
+        return add_each(add_each(a[0], b[0]), function(a[2].followed_by(b[1]), 1)), a[1], b[2]
+
+    later, first, _ = rows.reduce_parts(of_part, merge)
+    return add_each(later, function(first, 0))
+
+
+def _gram(scores: Scores, rows: Rows, weights: Array) -> Array:
+    """Σ weight × columns columnsᵀ, with each row as often as it counts."""
+    columns, weights = scores.columns, weights if rows.copies is None else weights * rows.copies
+    if columns.ndim == 2:
+        return weighted_gram(columns, weights)
+    return (columns.mT * weights[..., None, :]) @ columns
+
+
+def _leverage(scores: Scores, inverse_bread: Array | None) -> Array:
+    columns = scores.columns
+    solved = columns if inverse_bread is None else columns @ inverse_bread
+    return scores.curvature * dot(solved, columns)
+
+
 def _clusters(groups: Array | None) -> int:
     if groups is None:
         raise SpecificationError('cov="cluster" needs groups=, with the rows in memory.')
     return int(groups.max()) + 1
 
 
-def _by_row(scores: Scores, inverse_bread: Array, power: float, sigma: float) -> Array:
-    columns, size, curvature = scores
-    if power:
-        leverage = curvature * dot(columns @ inverse_bread, columns)
-        # A row that is fitted exactly shows nothing of its variance, so the model's is used.
-        exact = leverage > FULL_LEVERAGE
-        size = size / np.where(exact, 1, 1 - leverage) ** power
-        size = np.where(exact, sigma * np.sqrt(np.abs(curvature)), size)
-    each = columns * size[:, None]
-    return each.T @ each
+def _by_row(scores: Scores, inverse_bread: Array | None, power: float, sigma: float) -> Array:
+    """Each score's variance."""
+    if not power:
+        return scores.score**2
+    leverage = _leverage(scores, inverse_bread)
+    # A row that is fitted exactly shows nothing of its variance, so the model's is used.
+    exact = leverage > FULL_LEVERAGE
+    seen = (scores.score / np.where(exact, 1, 1 - leverage) ** power) ** 2
+    return np.where(exact, sigma**2 * np.abs(scores.curvature), seen)
 
 
 def _by_cluster(scores: Scores, groups: Array | None) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections import Counter
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -14,7 +15,6 @@ from shrinkreg.errors import EstimationError, warn
 from shrinkreg.inference import intervals
 from shrinkreg.inference.bootstrap import percentiles, repeat, resampler
 from shrinkreg.model.estimates import Estimates
-from shrinkreg.model.snapshots import ChangedError, Watched
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -91,7 +91,8 @@ def bootstrap(estimates: Estimates, draws: int, seed: Seed) -> Bootstrap:
     require_draws(draws, len(solution.coef), least=20)
     intervals.require_residuals(prepared, "The bootstrap", 'Use method="posterior".')
     source = resampler(prepared, estimates.covariance, design.groups, design.has_trials)
-    _require_unchanged(estimates)
+    if imprint := estimates.imprint:
+        imprint.require(prepared.rows.reduce(imprint.probe.sums, operator.add))
     status, coef, tuning = repeat(solution, estimates.method, source, draws, generator(seed))
     good = np.flatnonzero(status == 0)
     failures = Counter(_cause(int(code)) for code in status[status != 0])
@@ -104,15 +105,6 @@ def bootstrap(estimates: Estimates, draws: int, seed: Seed) -> Bootstrap:
         source.scheme,
         float(estimates.base_normal.dof),
     )
-
-
-def _require_unchanged(estimates: Estimates) -> None:
-    """The watch on large data sees only some rows. One more fit, among so many, sees them all."""
-    prepared, rows = estimates.prepared, estimates.design.rows
-    if isinstance(getattr(rows, "x", None), Watched):
-        then = intervals.base_normal(prepared)
-        if (np.abs(prepared.on(rows).problem.coef(1.0) - then.estimate) > 1e-3 * then.se).any():
-            raise ChangedError
 
 
 def _cause(code: int) -> str:

@@ -11,7 +11,6 @@ from shrinkreg.core.arrays import Array
 from shrinkreg.errors import DataError
 from shrinkreg.inference.normal import Interval, Normal, check_level
 from shrinkreg.model.estimates import Per, ratio_table
-from shrinkreg.model.prediction.predictor import Predictor
 from shrinkreg.model.result import Fit, estimates_of
 
 if TYPE_CHECKING:
@@ -99,25 +98,28 @@ def marginal_effects(fit: Fit, elasticity: bool = False, level: float = 0.95) ->
     import pandas as pd
 
     check_level(level)
-    predictor = Predictor.of(estimates_of(fit))
+    estimates, predictor = estimates_of(fit), fit._predictor
     contrasts = list(_contrasts(fit, elasticity))
     normal, coef = predictor.normal, predictor.coef
     both = coef[None] if normal is None else np.stack([coef, normal.estimate])
     effects, gradients = _averaged(fit, contrasts, both, elasticity)
 
     estimate, limits, p = effects[0], np.full((2, len(contrasts)), np.nan), np.nan * effects[0]
-    guessed, label = np.ones(len(contrasts), bool), "posterior intervals"
+    guessed, label = np.ones(len(contrasts), bool), "posterior intervals under the spectral prior"
     if normal is not None:
         delta = Normal(effects[1], gradients[1] @ normal.root, normal.dof)
         guessed = predictor.unseen(gradients[1])
         limits[:], p = delta.interval(level), np.where(guessed, np.nan, delta.p_values())
-        label = f"the delta-method intervals of {fit.base.title}"
+        kind = f"{estimates.covariance_name or ''} delta-method".lstrip()
+        label = f"the {kind} intervals of {fit.base.title}"
     if not fit.method.estimator.shrinks:
         estimate = np.where(guessed, np.nan, estimate)
     elif normal is not None:
         label += ", widened to take in the shrunk estimate"
         if guessed.any():
             label += "; posterior intervals where there is no p-value"
+    if normal is not None:
+        label += estimates.caveat
     if predictor.mixture is not None and guessed.any():
         about = predictor.mixture.marginals(gradients[0, guessed]).interval(level)
         limits[:, guessed] = np.array(about) + (estimate - gradients[0] @ coef)[guessed]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 import numpy as np
 
 from shrinkreg.bases.distribution import Outcome
-from shrinkreg.bases.result import Listing, OwnIntervals
+from shrinkreg.bases.result import CovarianceChoice, Listing, OwnIntervals
 from shrinkreg.checks import is_number
 from shrinkreg.core.arrays import Array
 from shrinkreg.data import Design
@@ -18,10 +18,12 @@ from shrinkreg.engine import Prepared, Solution
 from shrinkreg.errors import SpecificationError, listing, unknown
 from shrinkreg.explain.findings import Findings
 from shrinkreg.inference import intervals
+from shrinkreg.inference.imprint import Imprint
 from shrinkreg.inference.normal import Interval, Normal
-from shrinkreg.inference.sandwich import Covariance
+from shrinkreg.inference.sandwich import Covariance, Robust, has_sandwich, robust
 from shrinkreg.model import time_order
 from shrinkreg.model.method import Method
+from shrinkreg.model.snapshots import can_change
 from shrinkreg.notice import Notice
 
 if TYPE_CHECKING:
@@ -41,6 +43,8 @@ class Estimates:
     method: Method
     solution: Solution
     covariance: Covariance | None = None  # in place of the base's own
+    textbook: bool = False  # the intervals trust the model
+    taken: Imprint | None = None  # during the fit, if its factor does not determine one
     _own_intervals: dict[float, OwnIntervals | None] = field(default_factory=dict, init=False)
 
     @property
@@ -53,7 +57,20 @@ class Estimates:
 
     @property
     def findings(self) -> Findings:
-        return Findings(self.design, self.method, self.solution, self.covariance is not None)
+        return Findings(self.design, self.method, self.solution, self.choice)
+
+    @cached_property
+    def choice(self) -> CovarianceChoice:
+        """What the intervals are to rest on, as far as is known without reading the rows."""
+        if self.covariance is not None:
+            return "named"
+        return "default" if not self.textbook and has_sandwich(self.prepared) else "model"
+
+    @cached_property
+    def imprint(self) -> Imprint | None:
+        """Of rows that the user may have changed since the fit."""
+        implied = self.prepared.base.closed_form and can_change(self.prepared.rows)
+        return Imprint.of(self.prepared) if implied else self.taken
 
     @cached_property
     def terms(self) -> pd.Index:
@@ -98,10 +115,42 @@ class Estimates:
 
     @cached_property
     def base_normal(self) -> Normal:
-        """The base's estimate and covariance."""
+        """The base's estimate, with the covariance that `cov=` names or else the model's."""
         if self.covariance is not None:
             return self.covariance.normal(self.prepared, self.design.groups)
         return intervals.base_normal(self.prepared)
+
+    @cached_property
+    def _robust(self) -> Robust:
+        if self.choice != "default":
+            return Robust(self.base_normal, np.asarray(False))
+        return robust(self.prepared, self.design.has_trials, self.imprint)
+
+    @property
+    def normal(self) -> Normal:
+        """The base's estimate, with the covariance of the intervals and tests. By default its
+        first use reads the rows."""
+        return self._robust.normal
+
+    @property
+    def covariance_name(self) -> str | None:
+        """That of `normal`, unless it is the model's."""
+        if self.covariance is not None:
+            return self.covariance.label
+        return "robust" if self._robust.exists else None
+
+    @property
+    def caveat(self) -> str:
+        """For the end of a label, where the default covariance was wanted and there is none."""
+        missing = not (self.textbook or self.covariance_name)
+        return "; the model's own covariance is used, as there is no robust one" if missing else ""
+
+    @property
+    def excess(self) -> float:
+        """The overdispersion to allow for where there is no estimate to make a sandwich about."""
+        if self.textbook or not self.solution.fallback:
+            return 1.0
+        return float(intervals.excess(self.prepared, self.design.has_trials))
 
     @cached_property
     def shrunk_normal(self) -> Normal:
@@ -119,12 +168,13 @@ class Estimates:
     def own_intervals(self, level: float) -> OwnIntervals | None:
         """The base's, such as profile ones, which are too dear to find twice."""
         if level not in self._own_intervals and self.covariance is None:
-            self._own_intervals[level] = intervals.own_intervals(self.prepared, level)
+            stretch = intervals.widening(self.prepared, self.normal)
+            self._own_intervals[level] = intervals.own_intervals(self.prepared, level, stretch)
         return self._own_intervals.get(level)
 
     @property
     def p_values(self) -> Array:
-        p = self.base_normal.p_values()
+        p = self.normal.p_values()
         if (own := self.own_intervals(0.95)) is not None:
             p = np.where(np.isnan(own.p), p, own.p)
         return np.where(self.determined, p, np.nan)
@@ -132,8 +182,8 @@ class Estimates:
     def default_interval(self, level: float) -> tuple[Interval, str, list[str]]:
         """The limits, a label for them, and the terms for which they rest on a prior."""
         own = self.own_intervals(level)
-        base = intervals.preferring(own, self.base_normal.interval(level))
-        limits = intervals.default_interval(self.solution, level, base)
+        base = intervals.preferring(own, self.normal.interval(level))
+        limits = intervals.default_interval(self.solution, level, base, np.sqrt(self.excess))
         lacking = ~self.determined & np.isfinite(self.unless_aliased(limits.lower))
         guessed = list(self.terms[lacking[self.reported]])
         return limits, self._label(own, guessed), guessed
@@ -142,18 +192,15 @@ class Estimates:
         title = self.method.base.title
         if not self.determined[self.reported].any():
             return f"{FALLBACK}, since {title} has none: {NO_GUARANTEE}"
-        if self.covariance is not None:
-            kind = self.covariance.label
-        elif own is not None:
-            kind = own.method
-        else:
-            kind = "t" if np.isfinite(self.base_normal.dof) else "Wald"
+        kind = own.method if own else "t" if np.isfinite(self.normal.dof) else "Wald"
+        if name := self.covariance_name:
+            kind = name if self.covariance else f"{name} {kind}"
         label = f"the {kind} intervals of {title}"
         if self.method.estimator.shrinks:
             label += ", widened to take in the shrunk estimate"
         if guessed:
             label += f"; {FALLBACK} for {listing(guessed)}, where it has none: {NO_GUARANTEE}"
-        return label
+        return label + self.caveat
 
     @cached_property
     def warnings(self) -> list[Notice]:

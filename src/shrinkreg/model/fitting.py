@@ -10,14 +10,15 @@ from shrinkreg.data.types import Data, FormulaOrX, PerRow, Read
 from shrinkreg.engine import shrink
 from shrinkreg.errors import EstimationError, SpecificationError, unknown, warn
 from shrinkreg.explain.findings import refusal
+from shrinkreg.inference.imprint import Imprint
 from shrinkreg.inference.sandwich import Covariance
 from shrinkreg.model import time_order
 from shrinkreg.model.method import Method, read_call
 from shrinkreg.model.result import Fit
-from shrinkreg.model.snapshots import guarded, snapshot
+from shrinkreg.model.snapshots import can_change, guarded, snapshot
 from shrinkreg.shrinkage.shrinker import Shrinker
 
-COVARIANCES = ("classical", "hc0", "hc1", "hc2", "hc3", "hac", "cluster")
+COVARIANCES = ("model", "classical", "hc0", "hc1", "hc2", "hc3", "hac", "cluster")
 
 T = TypeVar("T")
 
@@ -41,7 +42,9 @@ def fit(
         model, data: a formula (or the response's name) and a frame or path; or X and y.
         estimator: "adaptive", "none", a name from `shrinkreg list`, or an `sr.Estimator`.
         weights, offset, trials: a column's name, or a value for each row.
-        cov: a robust covariance: "hc3" (or hc0 to hc2), "hac", "hac(lags=4)" or "cluster".
+        cov: by default, intervals and tests allow for unequal variances and overdispersion.
+            "model" gives the textbook ones. "hc3" (or hc0 to hc2), "hac", "hac(lags=4)" and
+            "cluster" name a covariance for those and for `se`.
         groups: each row's cluster, as a column's name or values. It implies cov="cluster".
         read: how to read a file, such as {"sheet": "2024", "decimal": ","}.
         **options:
@@ -72,15 +75,15 @@ def fit(
     covariance = _covariance(cov, groups is not None)
     columns = {"weights": weights, "offset": offset, "trials": trials, "groups": groups}
     result = fit_data(model, data, method, read=read, **columns)
-    if covariance is not None:
-        result = replace(result, covariance=covariance)
+    if covariance or cov is not None:
+        result = replace(result, covariance=covariance, textbook=covariance is None)
     for message in result.warnings:  # finding these also refuses a covariance that does not exist
         warn(message)
     return result
 
 
 def _covariance(cov: str | None, grouped: bool) -> Covariance | None:
-    """None for the base's own."""
+    """None unless a sandwich is named."""
     if cov is None:
         return Covariance("cluster") if grouped else None
     kind, settings = read_call(str(cov))
@@ -93,7 +96,7 @@ def _covariance(cov: str | None, grouped: bool) -> Covariance | None:
         raise SpecificationError(
             f'Cannot use {cov!r}. The only setting is a whole number of lags: "hac(lags=4)".'
         )
-    return None if kind == "classical" else Covariance(kind, lags)
+    return None if kind in ("model", "classical") else Covariance(kind, lags)
 
 
 def fit_data(model: Any, data: Any, method: Method, **source: Any) -> Fit:
@@ -116,7 +119,8 @@ def fit_design(design: Design, method: Method) -> Fit:
     solution = shrink(method.prepare(design), method)
     if cause := refusal(design, method, solution):
         raise EstimationError(cause)
-    return Fit(design, method, solution)
+    taken = can_change(design.rows) and not method.base.closed_form
+    return Fit(design, method, solution, _imprint=Imprint.of(solution.prepared) if taken else None)
 
 
 def suited(method: Method, design: Design) -> Method:

@@ -40,7 +40,7 @@ class Hypothesis(Displayed):
         notices: what kind of test it is.
 
     Examples:
-        >>> fit = sr.fit("y ~ .", sr.datasets.load("portland_cement"))
+        >>> fit = sr.fit("y ~ .", sr.datasets.load("portland_cement"), cov="model")
         >>> round(fit.test("x3 = 0, x4 = 0").p_value, 3)
         0.467
     """
@@ -91,7 +91,7 @@ def wald_test(fit: Estimates, equations: str | Sequence[str], level: float) -> H
     matrix, value = linear_equations(equations, names)
     labels = [written(row, right, names) for row, right in zip(matrix, value, strict=True)]
     _refuse_untestable(fit, matrix, labels)
-    base = fit.base_normal.of(matrix)
+    base = fit.normal.of(matrix)
     u, s, _ = np.linalg.svd(base.root / base.se[:, None], full_matrices=False)
     rank = independent(matrix)
     if (s > DEPENDENT).sum() < rank:
@@ -109,12 +109,12 @@ def wald_test(fit: Estimates, equations: str | Sequence[str], level: float) -> H
 
 
 def _note(fit: Estimates) -> Notice:
-    robust = f", with the {fit.covariance.label} covariance" if fit.covariance else ""
+    robust = f", with the {name} covariance" if (name := fit.covariance_name) else fit.caveat
     text = (
         f"Wald's test on {fit.method.base.title}{robust}. A test on the shrunk estimate would not "
         "hold its level."
     )
-    if not fit.covariance and np.isinf(fit.base_normal.dof):
+    if not fit.covariance and np.isinf(fit.normal.dof):
         text += (
             " In a small sample, `sr.likelihood_ratio` is the more accurate test of whole terms."
         )
@@ -137,8 +137,8 @@ def _refuse_untestable(fit: Estimates, matrix: Array, labels: list[str]) -> None
             f"The data cannot test {listing(np.array(labels, object)[~known])}: the columns are "
             "aliased or constant. Test a combination that they determine, such as a sum of slopes."
         )
-    spread = fit.base_normal.of(matrix).se
-    if (fixed := spread <= 1e-13 * (np.abs(matrix) @ fit.base_normal.se)).any():
+    spread = fit.normal.of(matrix).se
+    if (fixed := spread <= 1e-13 * (np.abs(matrix) @ fit.normal.se)).any():
         raise EstimationError(
             f"There is no test of {listing(np.array(labels, object)[fixed])}: it has no standard "
             "error, since a restriction fixes it or the fit is exact."

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -11,12 +12,13 @@ import numpy as np
 
 from shrinkreg.bases import Base
 from shrinkreg.checks import Seed
-from shrinkreg.core.rows import linear_predictor
+from shrinkreg.core.rows import Rows, linear_predictor
 from shrinkreg.data import Design
 from shrinkreg.data.types import FilePath
 from shrinkreg.engine import Solution
-from shrinkreg.errors import SpecificationError, unknown
+from shrinkreg.errors import DataError, SpecificationError, unknown
 from shrinkreg.inference import intervals
+from shrinkreg.inference.imprint import Imprint
 from shrinkreg.inference.normal import check_level
 from shrinkreg.inference.sandwich import Covariance
 from shrinkreg.model.bootstrap import DRAWS, Bootstrap, bootstrap
@@ -42,7 +44,8 @@ class Fit(Displayed, Predicts):
         design: the data, as they were read.
         method: the estimator, its rules, its base and its options.
         solution: the numbers behind everything here, without names.
-        covariance: the robust covariance that `cov=` chose, if any.
+        covariance: the robust covariance that `cov=` named, if any.
+        textbook: whether `cov="model"` asked for intervals that trust the model.
 
     Examples:
         >>> fit = sr.fit("y ~ x1 + x2", sr.datasets.load("portland_cement"), "ridge", k=0.1)
@@ -56,6 +59,15 @@ class Fit(Displayed, Predicts):
     method: Method
     solution: Solution
     covariance: Covariance | None = None
+    textbook: bool = False
+    _imprint: Imprint | None = None
+
+    def __getstate__(self) -> dict[str, object]:
+        """Data in blocks are left behind, so the default covariance cannot wait any longer."""
+        if not isinstance(self.design.rows, Rows):
+            with suppress(DataError):  # the copy gives its own refusal, if it is asked
+                _ = self._estimates.normal
+        return vars(self)
 
     @property
     def base(self) -> Base:
@@ -74,7 +86,10 @@ class Fit(Displayed, Predicts):
 
     @cached_property
     def se(self) -> pd.Series:
-        """The sampling spread with the tuning held fixed: it ignores both bias and tuning."""
+        """The sampling spread with the tuning held fixed: it ignores both bias and tuning.
+
+        It is the model's, unless `cov=` named another covariance.
+        """
         estimates = self._estimates
         return estimates.named(estimates.unless_aliased(estimates.shrunk_normal.se), "se")
 
@@ -120,9 +135,9 @@ class Fit(Displayed, Predicts):
 
     @cached_property
     def base_se(self) -> pd.Series:
-        """The unshrunk estimate's standard errors; NaN where there are none."""
+        """The unshrunk estimate's, which the default intervals and p-values use; NaN if none."""
         estimates = self._estimates
-        se = np.where(estimates.determined, estimates.base_normal.se, np.nan)
+        se = np.where(estimates.determined, estimates.normal.se, np.nan)
         return estimates.named(se, "base_se")
 
     @cached_property
@@ -158,7 +173,7 @@ class Fit(Displayed, Predicts):
         elif method == "posterior":
             limits = intervals.posterior_interval(self.solution, level)
             attrs["label"] = (
-                "posterior intervals under the adaptive prior, whose coverage depends on β"
+                "posterior intervals under the spectral prior, whose coverage depends on β"
             )
         else:
             limits = intervals.wald_interval(self.solution, level, estimates.shrunk_normal)
@@ -313,11 +328,17 @@ class Fit(Displayed, Predicts):
 
     @cached_property
     def _estimates(self) -> Estimates:
-        return Estimates(self.design, self.method, self.solution, self.covariance)
+        return Estimates(
+            self.design, self.method, self.solution, self.covariance, self.textbook, self._imprint
+        )
 
     @cached_property
     def _predictor(self) -> Predictor:
-        return Predictor.of(self._estimates)
+        return Predictor.of(self._estimates, self._estimates.normal)
+
+    @cached_property
+    def _point_predictor(self) -> Predictor:
+        return Predictor.of(self._estimates, self._estimates.base_normal)
 
     @property
     def _fitted_design(self) -> Design:

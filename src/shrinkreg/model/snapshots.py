@@ -8,22 +8,14 @@ from typing import Any
 import numpy as np
 
 from shrinkreg.core.arrays import Array
-from shrinkreg.core.rows import Rows
+from shrinkreg.core.rows import Rows, RowSource
 from shrinkreg.data import Design
 from shrinkreg.data.columns import is_a
-from shrinkreg.errors import DataError
+from shrinkreg.inference.imprint import ChangedError
 
 COPIED = 300_000  # values: a copy of more would cost a fit its lead in time and memory
 WATCHED = 256  # rows
 WATCHED_VALUES = 30_000  # fewer rows are watched if they would hold more than this
-
-
-class ChangedError(DataError):
-    def __init__(self) -> None:
-        super().__init__(
-            "The data were changed in place after the fit, and were too large for it to keep a "
-            "copy. Fit again, or pass a copy of the data."
-        )
 
 
 def snapshot(data: Any) -> Any:
@@ -44,6 +36,11 @@ def guarded(design: Design) -> Design:
         return replace(design, rows=_copied(rows[:]))
     step = math.ceil(len(rows) / min(WATCHED, max(WATCHED_VALUES // (1 + rows.width), 2)))
     return replace(design, rows=replace(rows, x=Watched(rows, step, _copied(rows[::step]))))
+
+
+def can_change(rows: RowSource) -> bool:
+    """Whether these are the user's own large arrays, files or collections."""
+    return not isinstance(rows, Rows) or isinstance(rows.x, Watched)
 
 
 @dataclass(frozen=True)

@@ -65,7 +65,7 @@ def jobs_of(
         kind = (cell.base, cell.scale, cell.intercept, cell.p)
         if kind not in checked:
             checked[kind] = _checked_methods(lineup, cell)
-        size = _batch_size(cell, checked[kind], intervals=scoring.level is not None)
+        size = _batch_size(cell, checked[kind], scoring.interval if scoring.level else None)
         jobs.append(Job(cell, lineup, scoring, reps, draws, keep, size))
     return tuple(jobs)
 
@@ -107,7 +107,7 @@ def _require_suitable_response(method: Method, cell: Cell) -> None:
         )
 
 
-def _batch_size(cell: Cell, methods: Sequence[Method], intervals: bool) -> int:
+def _batch_size(cell: Cell, methods: Sequence[Method], intervals: str | None) -> int:
     """From the study's settings alone, so that no sum depends on the workers.
 
     Slower replications get smaller batches, so that all batches take a roughly similar time.
@@ -126,7 +126,7 @@ def _batch_size(cell: Cell, methods: Sequence[Method], intervals: bool) -> int:
     has_glm = not all(base.additive for base in bases)
 
     most = _most_by_coefficients(len(methods), cell.p)
-    needs_rows = holds_out or not has_statistics(cell) or not closed_form
+    needs_rows = holds_out or intervals == "default" or not has_statistics(cell) or not closed_form
     if not needs_rows:
         return max(most // 4, 1) if searches or intervals else most
 
@@ -137,6 +137,8 @@ def _batch_size(cell: Cell, methods: Sequence[Method], intervals: bool) -> int:
     else:
         slowness = 1
     values_per_rep = cell.n + cell.p**2 // 4  # the response, and a share for the information
+    if intervals == "default" and slowness == 1 and not closed_form:
+        values_per_rep *= 1 + cell.p // 8  # each replication's scores have their own columns
     return min(most, block_of(BATCH_RESPONSES // slowness, values_per_rep))
 
 

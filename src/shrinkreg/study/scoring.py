@@ -1,6 +1,5 @@
 """What a study measures: in each replication, and exactly where that needs no simulation."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +12,7 @@ from shrinkreg.engine import Prepared, Solution
 from shrinkreg.errors import SpecificationError, unknown
 from shrinkreg.inference import intervals
 from shrinkreg.inference.normal import Interval
+from shrinkreg.inference.sandwich import robust
 from shrinkreg.shrinkage.estimator import Arithmetic
 from shrinkreg.study import limits
 from shrinkreg.study.grid import Cell
@@ -26,11 +26,7 @@ KNOWN = ("mse_exact", "mse_zero")
 COUNTS = ("beats", "wins", "fallbacks", "failed")
 KEYS = (*Cell.__annotations__, "k", "d", "estimator", "draw")
 
-INTERVALS: dict[str, Callable[[Solution, float], Interval]] = {
-    "default": intervals.default_interval,
-    "posterior": intervals.posterior_interval,
-    "wald": intervals.wald_interval,
-}
+INTERVALS = ("default", "model", "posterior", "wald")
 
 
 class Scoring:
@@ -116,14 +112,21 @@ class Scorer:
 
     def _limits(self, solution: Solution, level: float) -> Interval:
         prepared, interval = solution.prepared, self.scoring.interval
-        where = prepared.coordinates
+        if interval == "posterior":
+            return intervals.posterior_interval(solution, level)
+        if interval == "wald":
+            return intervals.wald_interval(solution, level)
+        # The base's intervals are slow, and the same for every estimator that shares its fit.
+        where, trusting = prepared.coordinates, interval == "model"
         restricted = where.exact or where.stochastic
-        if interval != "default" or restricted or not prepared.base.has_own_intervals:
-            return INTERVALS[interval](solution, level)
-        # A base's own intervals are slow, and the same for every estimator that shares its fit.
-        if (model := (prepared.base, where.intercept == "none")) not in self._of_bases:
-            self._of_bases[model] = intervals.base_interval(prepared, level)
-        return intervals.default_interval(solution, level, self._of_bases[model])
+        model = (prepared.base, where.intercept == "none")
+        if restricted or (limits := self._of_bases.get(model)) is None:
+            normal = intervals.base_normal(prepared) if trusting else robust(prepared).normal
+            limits = intervals.base_interval(prepared, level, normal)
+        if not restricted:
+            self._of_bases[model] = limits
+        excess = np.where(solution.fallback & (not trusting), intervals.excess(prepared, False), 1)
+        return intervals.default_interval(solution, level, limits, np.sqrt(excess))
 
     def exact_mse(self, solution: Solution) -> float:
         """A filter on least squares is linear in y if its factors have no axis of replications."""

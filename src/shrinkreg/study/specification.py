@@ -99,7 +99,7 @@ class Study(_CheckedSpelling):
         filters, rules: your own, by name, as arithmetic or functions.
         scale*, intercept*: the estimators' coordinates, as for `sr.fit`.
         measures: your own, by name, as functions (coef, truth) -> a value for each replication.
-        coverage, interval: true or a level, and "default", "posterior" or "wald".
+        coverage, interval: true or a level, and "default", "model", "posterior" or "wald".
         score_intercept: count the intercept's error in the measures too.
         reps, draws: replications for each draw of X, and draws of X for each cell.
         seed: of every random number in the study.
@@ -142,7 +142,7 @@ class Study(_CheckedSpelling):
     intercept: Varied[Intercept] = "free"
     measures: Mapping[str, str | Callable[[Array, Truth], ArrayLike]] | None = None
     coverage: bool | float = False
-    interval: Literal["default", "posterior", "wald"] = "default"
+    interval: Literal["default", "model", "posterior", "wald"] = "default"
     score_intercept: bool = False
     reps: int = 1000
     draws: int = 1

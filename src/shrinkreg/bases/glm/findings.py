@@ -36,16 +36,23 @@ def overdispersion(ratio: float, df: float, context: Context, base: Base) -> Ite
         return
     from scipy.special import chdtrc
 
-    if chdtrc(df, ratio * df) < 0.001:
-        other = base.remedies.get("overdispersion")
-        remedy = {"base": other} if other else {"cov": "hc3"}
-        advice = f'base="{other}"' if other else 'cov="hc3"'
-        text = (
-            f"Overdispersion: '{context.data.response}' varies {ratio:.3g} times as much as "
-            f"{base.title} allows, so that model's intervals and p-values are too small. "
-            f"Use {advice}."
+    if chdtrc(df, ratio * df) >= 0.001:
+        return
+    other = base.remedies.get("overdispersion")
+    if context.covariance == "model":
+        effect = ", so that model's intervals and p-values are too small."
+    else:
+        effect = (
+            ". The default intervals and p-values allow for that, but `se`, the AIC and any "
+            "interval for a new observation do not."
         )
-        yield Notice("overdispersion", "warning", text, remedy=remedy)
+    advice = f'Use base="{other}".' if other else 'For a robust `se`, use cov="hc3".'
+    text = (
+        f"Overdispersion: '{context.data.response}' varies {ratio:.3g} times as much as "
+        f"{base.title} allows{effect} {advice}"
+    )
+    remedy = {"base": other} if other else {"cov": "hc3"}
+    yield Notice("overdispersion", "warning", text, remedy=remedy)
 
 
 def few_events(rarer: float, predictors: int, context: Context, base: Base) -> Iterator[Notice]:

@@ -26,7 +26,7 @@ from shrinkreg.bases.glm.starts import projected_guess
 from shrinkreg.bases.glm.surface import Surface
 from shrinkreg.bases.links import Link
 from shrinkreg.bases.ols import only_columns, plain_problem
-from shrinkreg.bases.result import BaseFit, Context, OwnIntervals, Resampling, Scores
+from shrinkreg.bases.result import BaseFit, Context, OwnIntervals, Resampling, Scores, on_basis
 from shrinkreg.bases.support import NamedRows
 from shrinkreg.core.arrays import Array, add_each
 from shrinkreg.core.canonical import Canonical
@@ -83,11 +83,10 @@ class GlmFit(BaseFit):
         return Outcome(fitted.with_dispersion(dispersion))
 
     def scores(self, rows: Rows, coef: Array, basis: Array) -> Scores:
-        eta = rows.linear_predictor(coef)[None]
-        score, curvature = self.surface.likelihood.derivatives(rows.y, eta)
+        eta = rows.linear_predictor(coef)
+        terms = self.surface.likelihood.derivatives(rows.y, np.atleast_2d(eta))
         weights = 1.0 if rows.weights is None else rows.weights
-        columns = basis[0] + rows.matrix @ basis[1:]
-        return Scores(columns, score[0] * weights, curvature[0] * weights)
+        return Scores(on_basis(rows, basis), *(a.reshape(eta.shape) * weights for a in terms))
 
     def resampling(self, rows: Rows, problem: Canonical, trials: bool) -> Resampling | None:
         if rows.weights is not None and not trials:
@@ -103,8 +102,10 @@ class GlmFit(BaseFit):
 
         return Resampling("responses drawn from the base's fit", draw)
 
-    def own_intervals(self, problem: Canonical, wanted: Array, level: float) -> OwnIntervals | None:
-        """Profile-likelihood ones."""
+    def own_intervals(
+        self, problem: Canonical, wanted: Array, level: float, stretch: Array
+    ) -> OwnIntervals | None:
+        """Profile-likelihood ones, with each likelihood ratio divided by `stretch` squared."""
         from scipy.special import chdtrc, ndtri
 
         surface, n = self.surface, int(problem.n)
@@ -116,8 +117,8 @@ class GlmFit(BaseFit):
         start = surface.theta(problem.coef(1.0))
         profile = Profile(self.base.objective(surface), surface, start, axes[wanted])
         found = np.full((3, len(wanted)), np.nan)
-        found[:2, wanted] = profile.limits(float(-ndtri((1 - level) / 2)))
-        found[2, wanted] = chdtrc(1, profile.statistics())
+        found[:2, wanted] = profile.limits(-ndtri((1 - level) / 2) * stretch[wanted])
+        found[2, wanted] = chdtrc(1, profile.statistics() / stretch[wanted] ** 2)
         method = self.base.profile_name
         if np.isnan(found[:, wanted]).any():
             method += " (Wald, where that could not be followed)"
@@ -171,7 +172,7 @@ class GlmFit(BaseFit):
         if self.status:  # yet there is an estimate, so a penalty gave it
             surface = self.surface_over(context.data.rows, context.coordinates)
             yield findings.penalised(surface, context)
-        elif self._can_be_overdispersed(context) and not context.robust_covariance:
+        elif self._can_be_overdispersed(context) and context.covariance != "named":
             yield from findings.overdispersion(*self._dispersion(context), context, self.base)
 
     def notes(self, context: Context) -> Iterator[Notice]:
@@ -195,11 +196,9 @@ class GlmFit(BaseFit):
         return bool(testable and context.problem.nu > 0 and not self.status)
 
     def _dispersion(self, context: Context) -> tuple[float, float]:
-        """Pearson's χ² over its degrees of freedom, and those. Weights but trials count rows."""
-        problem = context.problem
-        repeats = 0 if context.data.has_trials else self.case_spread.total - problem.n
-        df = float(problem.nu + max(float(repeats), 0))
-        return float(problem.rss) / df, df
+        """Pearson's χ² over its degrees of freedom, and those."""
+        df = float(self.pearson_df(context.problem, context.data.has_trials))
+        return float(context.problem.rss) / df, df
 
 
 @dataclass(frozen=True)

@@ -33,29 +33,30 @@ class Profile:
             loss[failed], _ = self._loss(0 * start[failed], self.others[failed])
         return loss
 
-    def limits(self, critical: float) -> Array:
-        """(2, k): the lower and upper limits, where the root of that loss reaches `critical`.
+    def limits(self, critical: Array) -> Array:
+        """(2, k): the lower and upper limits, where the root of that loss reaches `critical` (k,).
 
         All 2k are sought as one batch, each as a distance from the estimate in standard errors.
         """
         centre, k = self.top.theta[0], len(self.axes)
         se, upward = self._quadratic_paths()
         paths = np.concatenate([-upward, upward])
-        secants = Secants(np.zeros(2 * k), np.full(2 * k, -critical))
+        critical = np.tile(critical, 2)
+        secants = Secants(np.zeros(2 * k), -critical)
 
         def excess(distance: Array, limits: Array) -> tuple[Array, Array]:
             start = centre + paths[limits] * distance[:, None]
             loss, theta = self._loss(start, self.others[limits % k])
-            value = np.sqrt(loss) - critical
+            value = np.sqrt(loss) - critical[limits]
             # A point that is not far past the limit shows the way better than the quadratic did.
-            near = value < critical
+            near = value < critical[limits]
             paths[limits[near]] = ((theta - centre) / distance[:, None])[near]
             least_slope = -value / (2 * distance)  # so that a step at most triples the distance
             return value, np.fmax(secants.slope(distance, value, limits), least_slope)
 
         distance, converged = find_root(
             excess,
-            np.full(2 * k, critical / 2),
+            critical / 2,
             0.0,
             np.inf,
             tolerance=1e-9,

@@ -165,10 +165,9 @@ class SeriesFit(BaseFit):
         return rho, (1 - rho**2) / float(problem.n) if uncertain else 0.0
 
     def whiten(self, rows: Rows, columns: Array) -> Array:
-        phi, precision = carried(float(self.rho), self.base.lags(len(rows))[:, None])
-        if rows.weights is not None:
-            columns = columns * np.sqrt(rows.weights)[:, None]
-        return (columns - phi * np.roll(columns, 1, axis=0)) * np.sqrt(precision)
+        phi, precision = carried(self.rho[..., None, None], self.base.lags(len(rows))[:, None])
+        columns = super().whiten(rows, columns)
+        return (columns - phi * np.roll(columns, 1, axis=-2)) * np.sqrt(precision)
 
     def colour(self, rows: Rows, innovations: Array) -> Array:
         phi, precision = carried(float(self.rho), self.base.lags(len(rows)))

@@ -77,7 +77,7 @@ class VarianceFit(BaseFit):
         return Outcome(Gaussian(sigma**2), self.log_variance)
 
     def whiten(self, rows: Rows, columns: Array) -> Array:
-        return columns * np.sqrt(_precision(rows, self.log_variance))[:, None]
+        return columns * np.sqrt(_precision(rows, self.log_variance))[..., None]
 
     def colour(self, rows: Rows, innovations: Array) -> Array:
         return ratio(innovations, np.sqrt(_precision(rows, self.log_variance)))

@@ -11,7 +11,7 @@ import numpy as np
 
 from shrinkreg.bases.base import Base
 from shrinkreg.bases.result import BaseFit, Context, Listing, Resampling, Scores
-from shrinkreg.bases.robust.psi import Psi
+from shrinkreg.bases.robust.psi import Psi, cutoff
 from shrinkreg.core.arrays import EPS, Array, dot, with_ones
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.rows import Rows, by_row, times_root_weight
@@ -42,7 +42,7 @@ class RobustFit(BaseFit):
 
     def scores(self, rows: Rows, coef: Array, basis: Array) -> Scores:
         columns, e, _ = super().scores(rows, coef, basis)
-        limit = self.c * self.scale
+        limit = cutoff(self.c, self.scale)
         return Scores(columns, self.psi.influence(e, limit), self.psi.slope(e, limit))
 
     def resampling(self, rows: Rows, problem: Canonical, trials: bool) -> Resampling | None:

@@ -37,7 +37,7 @@ COORDINATES = ("scale", "intercept", "free", "controls", "target")
 def bayes(
     model: FormulaOrX,
     data: Data,
-    prior: str = "adaptive",
+    prior: str = "spectral",
     *,
     weights: PerRow | None = None,
     offset: PerRow | None = None,
@@ -48,7 +48,7 @@ def bayes(
 
     Args:
         model, data, weights, offset, read: as in `sr.fit`.
-        prior: "adaptive" (that of the default estimator), "flat", "conjugate" or "g".
+        prior: "spectral" (also called "adaptive"), "flat", "conjugate" or "g".
         **options:
             g: for the g-prior.
             k or covariance, shape, rate: for the conjugate prior.
@@ -66,7 +66,7 @@ def bayes(
     coordinates = {word: options.pop(word, None) for word in COORDINATES}
     chosen = _prior(prior, options)
     fit = fit_data(
-        model, data, Method.of("adaptive", coordinates), weights=weights, offset=offset, read=read
+        model, data, Method.of("spectral", coordinates), weights=weights, offset=offset, read=read
     )
     _refuse_improper(fit, chosen)
     result = BayesianFit(fit, chosen, *chosen.update(fit.solution.prepared))
@@ -80,7 +80,7 @@ class BayesianFit(Displayed, Predicts):
     """The result of `sr.bayes`.
 
     Attributes:
-        fit: the default fit to the same data.
+        fit: the "spectral" fit to the same data.
         prior: with its settings.
         mixture: the posterior, as a mixture of t distributions.
 

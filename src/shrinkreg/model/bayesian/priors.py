@@ -129,8 +129,8 @@ class Conjugate(Prior):
 
 
 @dataclass(frozen=True)
-class AdaptivePrior(Prior):
-    title = "adaptive prior"
+class Spectral(Prior):
+    title = "spectral prior"
 
     def update(self, prepared: Prepared) -> tuple[Mixture, float]:
         posterior = prepared.posterior
@@ -141,7 +141,8 @@ class AdaptivePrior(Prior):
 
 
 PRIORS: dict[str, type[Prior]] = {
-    "adaptive": AdaptivePrior,
+    "spectral": Spectral,
+    "adaptive": Spectral,
     "flat": Flat,
     "conjugate": Conjugate,
     "g": Zellner,

@@ -78,7 +78,7 @@ def forecast(
     for message in rows.warnings:
         warn(message)
     centre = x @ model.coef + shift
-    interval = Interval(*limits + shift).including(centre)
+    interval = Interval(*limits + shift).including(centre, model.margin)
     columns = {"horizon": horizon, "prediction": centre, **interval._asdict()}
     return pd.DataFrame(columns, pd.Index(rows.index))
 

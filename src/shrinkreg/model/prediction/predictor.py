@@ -21,7 +21,7 @@ from shrinkreg.engine import Prepared
 from shrinkreg.errors import DataError, SpecificationError, counted, unknown, warn
 from shrinkreg.inference import intervals
 from shrinkreg.inference.mixture import Mixture, adaptive_mixture, is_wide
-from shrinkreg.inference.normal import Interval, Normal, check_level, critical, tail
+from shrinkreg.inference.normal import MARGIN, Interval, Normal, check_level, critical, tail
 from shrinkreg.model.estimates import Estimates
 
 if TYPE_CHECKING:
@@ -51,14 +51,15 @@ class Predictor:
     aliases: Array | None = None  # (1 + p, r): `normal` does not determine c if |c @ this| > se
     mixture: Mixture | None = None
     constants: Mapping[int, float] = field(default_factory=dict)  # columns' values, by position
+    margin: float = MARGIN  # between a prediction and its limits
 
     @staticmethod
-    def of(fit: Estimates) -> Predictor:
+    def of(fit: Estimates, whole: Normal) -> Predictor:
+        """`whole` is the base's estimate, with the covariance that the intervals are to use."""
         prepared, problem = fit.prepared, fit.solution.problem
         used = slice(prepared.layout.slopes.stop)  # the coefficients of the linear predictor
         normal, aliases = None, None
         if intervals.usable(prepared) and (problem.complete or not is_wide(problem)):
-            whole = fit.base_normal
             normal = Normal(whole.estimate[used], whole.root[used], whole.dof)
         if normal is not None and not problem.complete:
             null = problem.lam == 0  # with the allowance for rounding of `Canonical.estimable`
@@ -202,6 +203,11 @@ class Predicts:
         def _predictor(self) -> Predictor: ...
 
     @property
+    def _point_predictor(self) -> Predictor:
+        """For predictions without intervals, which must not need the fitted rows."""
+        return self._predictor
+
+    @property
     def _fitted_design(self) -> Design:
         raise SpecificationError("A saved fit holds no rows, so give it some to predict.")
 
@@ -233,7 +239,7 @@ class Predicts:
         """
         import pandas as pd
 
-        model = self._predictor
+        model = self._predictor if interval else self._point_predictor
         _check(model, interval, level, scale)
         if new is None:
             rows, own = _fitted_rows(self._fitted_design, offset)
@@ -249,7 +255,8 @@ class Predicts:
                 weights = new_weights(model, weights, len(eta), new, read)
                 noisy = interval == "prediction" and model.base.additive
                 noise = model.outcome.spread(Rows(rows.x, eta, weights), eta) if noisy else 0 * eta
-                link = Interval(*model.row_limits(rows.x, level, noise) + offset).including(eta)
+                link = Interval(*model.row_limits(rows.x, level, noise) + offset)
+                link = link.including(eta, model.margin)
                 if interval == "prediction" and not noisy:  # a count's scatter is not additive
                     columns |= model.response_limits(link, level, weights)._asdict()
                 else:

@@ -42,10 +42,12 @@ def load(path: FilePath) -> SavedFit:
     record = _read(path)
     if not isinstance(record, dict) or record.get("format") != FORMAT:
         raise DataError(f"'{path}' is not a saved fit. Write one with fit.save, or fit --save.")
+    if record.get("version") == 1:  # its limits stop at the prediction
+        record |= {"version": 2, "margin": 0}
     if record.get("version") != VERSION:
         raise DataError(
             f"'{path}' is in version {str(record.get('version'))[:20]} of the format, and this "
-            f"shrinkreg reads version {VERSION}. Upgrade shrinkreg, or save the fit again."
+            f"shrinkreg reads versions up to {VERSION}. Upgrade shrinkreg, or save the fit again."
         )
     try:
         return _saved_fit(record)
@@ -133,6 +135,7 @@ def _predictor(record: dict[str, Any]) -> Predictor:
         None if record["blind"] is None else _array(record, "blind", k, None),
         None if mixture is None else _mixture(mixture, k),
         dict(_constant(each, k - 1) for each in record.get("constants", [])),
+        float(_array(record, "margin", least=0)),
     )
 
 

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 NUMBER_BYTES = 25  # as text, at most
 FORMAT = "shrinkreg fit"
-VERSION = 1
+VERSION = 2
 MOST_BYTES = 2**30
 
 
@@ -73,6 +73,7 @@ def save(fit: Estimates, model: Predictor, path: FilePath, last_row: bool) -> No
         "sigma": model.sigma,
         "mean_weight": model.weight,
         "normal": normal and vars(normal) | {"dof": _or_null(normal.dof)},
+        "margin": model.margin,
         "blind": model.aliases,
         "mixture": mixture and _mixture(mixture),
         "constants": [{"column": j, "value": value} for j, value in model.constants.items()],
