@@ -38,10 +38,10 @@ def response(base, eta, rng):
 
 
 def by_definition(x, residuals, variance):
-    """From whitened columns and residuals."""
+    """For counts, from whitened columns and residuals."""
     solver = np.linalg.pinv(x)
     leverage = np.diag(x @ solver)
-    return solver * (residuals**2 / (1 - leverage) + leverage * variance) @ solver.T
+    return solver * (residuals**2 / (1 - leverage) ** 2 + leverage * variance) @ solver.T
 
 
 def test_least_squares_is_hc2_plus_the_models_variance_by_leverage():
@@ -88,9 +88,8 @@ def test_a_nearly_separated_sample_is_never_given_less_than_its_profile_interval
 
 def test_a_row_of_leverage_one_has_the_models_variance():
     fit = sr.fit(np.c_[X, np.arange(60) == 0], Y, "none")
-    assert fit.test(
-        f"Intercept + {X[0, 0]} * x1 + {X[0, 1]} * x2 + {X[0, 2]} * x3 + x4"
-    ).base.se == (pytest.approx(fit.sigma))
+    _, lower, upper = fit.predict(interval="confidence").iloc[0]
+    assert (upper - lower) / 2 == pytest.approx(stats.t.ppf(0.975, 55) * fit.sigma)
 
 
 @pytest.mark.parametrize("base", ["poisson", "logistic"])

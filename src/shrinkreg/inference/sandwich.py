@@ -33,7 +33,8 @@ def robust(prepared: Prepared, trials: bool = False, imprint: Imprint | None = N
 
     A row of leverage h has the variance e² / (1 - h) + h σ². The first term is HC2's, which is
     unbiased but noisy. The second is the small-sample correction: it is of the size of HC3's, but
-    cannot vanish by chance, and is the model's variance at h = 1.
+    cannot vanish by chance, and is the model's variance at h = 1. Counts and amounts are
+    skewed, so most samples miss the residuals that matter most; their first term is HC3's.
 
     A variance that the model fixes is also a floor, in every direction: the residuals of a nearly
     separated sample are small however uncertain its estimate is.
@@ -45,12 +46,14 @@ def robust(prepared: Prepared, trials: bool = False, imprint: Imprint | None = N
     inverse, invertible = sandwich.inverse_bread()
     variance = np.where(exists, problem.sigma2 * intervals.excess(prepared, trials), 0)[..., None]
     counted = problem.known_dispersion and not trials
+    skewed = not (prepared.base.additive or prepared.base.distribution.support.binary)
 
     def meat(scores: Scores, rows: Rows) -> Array:
         # Where weights count rows, each of those has its own share of the score and the leverage.
         repeats = np.maximum(rows.weights, 1) if counted and rows.weights is not None else 1.0
         leverage = np.clip(_leverage(scores, inverse) / repeats, 0, 1)
-        seen = scores.score**2 / repeats / np.where(leverage > FULL_LEVERAGE, np.inf, 1 - leverage)
+        left = np.where(leverage > FULL_LEVERAGE, np.inf, 1 - leverage)
+        seen = scores.score**2 / repeats / (left**2 if skewed else left)
         return _gram(scores, rows, seen + leverage * variance * np.abs(scores.curvature))
 
     middle = sandwich.summed(meat)
@@ -169,7 +172,8 @@ class _Sandwich:
         bread = bread + identity * ~self.basis.any(axis=-2)[..., None]  # for aliased directions
         bread = np.where(np.isfinite(bread).all(axis=(-2, -1), keepdims=True), bread, 0)
         values = np.linalg.eigvalsh(bread)
-        invertible = (values > 1e-10 * np.abs(values.sum(axis=-1, keepdims=True))).all(axis=-1)
+        least = 1e-10 * np.abs(values.sum(axis=-1, keepdims=True))
+        invertible = np.asarray((values > least).all(axis=-1))
         return np.linalg.inv(np.where(invertible[..., None, None], bread, identity)), invertible
 
     def all_scores(self, job: str) -> Scores:
