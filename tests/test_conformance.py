@@ -254,7 +254,7 @@ def test_any_distribution_and_link_agree_with_statsmodels(own, family, n):
     model = sm.GLM(data.y, sm.add_constant(data[["a", "b", "c"]]), family)
     peer, fit = model.fit(tol=1e-13), sr.fit("y ~ .", data, "none", base=own)
     assert_allclose(fit.coef, peer.params, atol=1e-6)
-    assert_allclose(fit.base_se, peer.bse, rtol=1e-5)
+    assert_allclose(fit.se, peer.bse, rtol=1e-5)
     assert fit.statistics["deviance"] == pytest.approx(peer.deviance)
     robust = sr.fit("y ~ .", data, "none", base=own, cov="hc0")
     assert_allclose(robust.base_se, model.fit(tol=1e-13, cov_type="HC0").bse, rtol=1e-5)

@@ -14,6 +14,7 @@ import shrinkreg as sr
 from shrinkreg.bases import BASES
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.rows import Rows
+from shrinkreg.data import limits
 from shrinkreg.engine import prepare
 from shrinkreg.inference.sandwich import robust
 
@@ -178,7 +179,8 @@ def test_one_changed_cell_of_large_data_is_refused(base, edit):
     assert read.table().equals(table) and fit.predict(new).equals(read.predict(new))
 
 
-def test_a_fit_to_blocks_pickles_and_saves_with_its_intervals(tmp_path):
+def test_a_fit_to_blocks_pickles_and_saves_with_its_intervals(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "LOADED", 10)
     frame = pd.DataFrame(X, columns=list("abc")).assign(y=Y)
     paths = [tmp_path / f"{i}.parquet" for i in range(2)]
     for i, path in enumerate(paths):

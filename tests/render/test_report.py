@@ -102,7 +102,7 @@ def test_in_a_browser_it_fits_a_phone_and_a_desktop(odd_page, tmp_path):
 @pytest.mark.usefixtures("unillustrated")
 class TestWords:
     def test_the_finding_comes_first_and_agrees_with_the_fit(self):
-        report = sr.report("employed ~ .", LONGLEY, "none")
+        report = sr.report("employed ~ .", LONGLEY, "none", cov="model")
         text = words(report.to_html())
         assert text.index("3 of the 6 predictors are clearly linked") < text.index("Diagnosis")
         # NIST certifies -2.0202 with a standard error of 0.4884, on 9 degrees of freedom.
@@ -151,10 +151,6 @@ class TestWords:
         assert (
             "case weights ('year'). The model had an offset. We left out 2 further rows"
         ) in words(report.to_html())
-
-    def test_an_interval_that_ends_at_its_estimate_is_explained(self):
-        assert "stretched" in sr.report("employed", LONGLEY).finding[-1]
-        assert "stretched" not in str(sr.report("employed", LONGLEY, "none"))
 
     def test_an_overwhelming_link_is_not_put_down_to_chance(self):
         rng = np.random.default_rng(3)

@@ -152,7 +152,7 @@ def test_coverage_is_that_of_the_fits_intervals(base):
 def test_the_default_interval_holds_its_level_where_walds_ignores_the_bias():
     study = sr.Study(n=12, p=3, beta="bottom", estimators=["none", "ridge(k=1)"], coverage=True)
     table = sr.simulate(study).table
-    assert abs(table.coverage[0] - 0.95) < 4 * table.coverage_se[0]
+    assert 0.95 < table.coverage[0] < 0.985
     assert table.coverage[1] >= table.coverage[0]
     assert sr.simulate(study.replace(interval="wald")).table.coverage[1] < 0.6
 

@@ -129,7 +129,9 @@ class CoordinateOptions(OptionGroup):
     controls: Annotated[
         list[str] | None,
         option(
-            ESTIMATOR, "TERM", "Adjust for this term: it is not shrunk, and is no finding. Repeatable."
+            ESTIMATOR,
+            "TERM",
+            "Adjust for this term: it is not shrunk, and is no finding. Repeatable.",
         ),
     ] = None
     free: Annotated[

@@ -37,6 +37,9 @@ class NamedShrinkage(Shrinkage, Protocol):
     @property
     def free(self) -> tuple[str, ...]: ...
 
+    @property
+    def controls(self) -> tuple[str, ...]: ...
+
 
 def refusal(design: Design, method: NamedShrinkage, solution: Solution) -> str | None:
     """Why there is no estimate, if there is none."""
@@ -71,7 +74,7 @@ class Findings:
             return None
         if Status.FREE_ALIASED in status:
             return (
-                f"The columns that are not shrunk, {listing(self.method.free)}, are constant or "
+                f"The columns that are not shrunk, {listing(self._unshrunk)}, are constant or "
                 "depend exactly on each other, so they have no unique coefficients. Free fewer of "
                 "them."
             )
@@ -221,6 +224,10 @@ class Findings:
         return list(compress(shrunk_names(self.solution.problem, self.design.names), chosen))
 
     @property
+    def _unshrunk(self) -> tuple[str, ...]:
+        return (*self.method.free, *self.method.controls)
+
+    @property
     def _penalised_remedy(self) -> str:
         if self.method.estimator.penalises_likelihood:
             return "Shrink those columns too, and leave out any option that needs that estimate"
@@ -232,7 +239,7 @@ class Findings:
 
     @property
     def _constant_response(self) -> str:
-        given = self.method.free or self.solution.prepared.coordinates.target is not None
+        given = self._unshrunk or self.solution.prepared.coordinates.target is not None
         return (
             f"The response '{self.design.response}' is constant"
             f"{' once the free columns and the target are taken out' if given else ''}."

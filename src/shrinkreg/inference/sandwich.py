@@ -173,7 +173,7 @@ class _Sandwich:
         bread = np.where(np.isfinite(bread).all(axis=(-2, -1), keepdims=True), bread, 0)
         values = np.linalg.eigvalsh(bread)
         least = 1e-10 * np.abs(values.sum(axis=-1, keepdims=True))
-        invertible = np.asarray((values > least).all(axis=-1))
+        invertible: Array = np.asarray((values > least).all(axis=-1))
         return np.linalg.inv(np.where(invertible[..., None, None], bread, identity)), invertible
 
     def all_scores(self, job: str) -> Scores:

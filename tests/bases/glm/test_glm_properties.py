@@ -164,9 +164,13 @@ def test_many_awkward_rows_reach_the_maximum(trouble):
 @pytest.mark.parametrize("estimator", ["adaptive", "ridge", "liu(d=0.5)"])
 def test_grouped_trials_equal_single_ones(base, estimator):
     x, successes = collinear(12, 3)[0], np.array([1, 0, 3, 2, 5, 1, 4, 2, 0, 3, 1, 2])
-    grouped = sr.fit(x, successes, estimator, base=base, trials=np.full(12, 6))
+    grouped = sr.fit(x, successes, estimator, base=base, trials=np.full(12, 6), cov="model")
     single = sr.fit(
-        x.repeat(6, 0), (np.arange(6) < successes[:, None]).ravel(), estimator, base=base
+        x.repeat(6, 0),
+        (np.arange(6) < successes[:, None]).ravel(),
+        estimator,
+        base=base,
+        cov="model",
     )
     assert_allclose(grouped.table(), single.table(), 1e-4)
     assert grouped.aic == pytest.approx(single.aic, rel=1e-5)

@@ -65,17 +65,19 @@ def test_oladapo_apple_juice_table(estimator, printed):
 
 def test_negbin_agrees_with_glm_nb():
     frame = dataset("possum_diversity")
-    fit = sr.fit(POSSUMS, frame, "none", base="negbin")
+    fit = sr.fit(POSSUMS, frame, "none", base="negbin", cov="model")
     assert_allclose(fit.coef, [1.5500682835, 0.054675479134, 0.013597955821, 0.023695214336], 1e-7)
     assert_allclose(fit.se, [0.11394703594, 0.010780646755, 0.0070070434325, 0.018971146092], 1e-6)
     found = fit.statistics["θ"], fit.aic, fit.statistics["deviance"]
     assert_allclose(found, [7.4188149187, 831.86062199, 150.15349253], 1e-6)
     assert sr.likelihood_ratio(fit, ["stags", "habitat"]).chi2.item() == pytest.approx(9.4725770625)
 
-    fit = sr.fit(POSSUMS, frame, "none", base="negbin(theta=2)")
+    fit = sr.fit(POSSUMS, frame, "none", base="negbin(theta=2)", cov="model")
     assert_allclose(fit.coef, [1.5365830254, 0.056546579973, 0.014338668863, 0.023225747083], 1e-6)
     offset = np.log(frame.bark + 1)
-    fit = sr.fit("stags ~ shrubs + habitat", frame, "none", base="negbin", offset=offset)
+    fit = sr.fit(
+        "stags ~ shrubs + habitat", frame, "none", base="negbin", offset=offset, cov="model"
+    )
     expected = [-0.77829875882, -0.026283549618, 0.14998375582, 2.1954274731]
     assert_allclose([*fit.coef, fit.statistics["θ"]], expected, 1e-6)
 
@@ -89,7 +91,7 @@ def test_negbin_is_poisson_without_overdispersion():
 
 
 def test_gamma_agrees_with_glm():
-    fit = fitted("stack_loss", "none", base="gamma")
+    fit = fitted("stack_loss", "none", base="gamma", cov="model")
     coef = [-0.92380647589, 0.035056239584, 0.062301097004, 0.0026650420014]
     assert_allclose(fit.coef, coef, 1e-7)
     assert_allclose(fit.se, [0.67136340974, 0.0076108671084, 0.020769846252, 0.0088206228629], 1e-7)

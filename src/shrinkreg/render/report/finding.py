@@ -67,7 +67,7 @@ def of(analyses: Analyses) -> Iterator[Block]:
     if not isinstance(diagnosis, str):
         joint = [each.text for each in diagnosis.findings if each.topic == "combinations"]
         yield " ".join([diagnosis.headline, *joint[:1]]) if clear.empty else diagnosis.headline
-    yield " ".join(filter(None, [_shrinkage(fit, told), about_signs(fit, slopes)]))
+    yield " ".join(filter(None, [_shrinkage(fit), about_signs(fit, slopes)]))
 
 
 def _clear(fit: Fit, slopes: pd.DataFrame) -> pd.DataFrame:
@@ -124,17 +124,14 @@ def _subject(fit: Fit, slopes: pd.DataFrame, clear: int) -> str:
     return f"{clear:,} of the {total:,} {nouns} {'is' if clear == 1 else 'are'}"
 
 
-def _shrinkage(fit: Fit, told: pd.DataFrame) -> str:
+def _shrinkage(fit: Fit) -> str:
     problem = fit.solution.problem
     if not fit.method.estimator.shrinks or not problem.alpha.any():
         return ""
     moved = np.abs(fit.solution.shrunk.alpha - problem.alpha)  # in each canonical direction
     if fit.base_se.notna().all() and (moved <= 0.05 * np.abs(problem.alpha)).all():
         return "Shrinkage changes the coefficients very little here."
-    sentence = "The estimates are shrunk, which accepts some bias in return for less noise."
-    if ((told.coef == told.lower) | (told.coef == told.upper)).any():
-        sentence += " An interval that ends at its estimate was stretched to reach it."
-    return sentence
+    return "The estimates are shrunk, which accepts some bias in return for less noise."
 
 
 def _effect(fit: Fit, row: Any, level: str) -> str:

@@ -51,6 +51,8 @@ class Call:
         options = {"estimator": method.estimator.name if listed else UNKNOWN}
         options |= {name: _setting(setting) for name, setting in method.settings.items()}
         options |= {name: getattr(method, name) for name in OPTIONS}
+        if fit.textbook:
+            options["cov"] = "model"
         if cov := fit.covariance:
             options["cov"] = cov.kind if cov.lags is None else f"{cov.kind}(lags={cov.lags})"
         if rows.weights is not None:

@@ -93,6 +93,8 @@ def coefficients(
     shown = largest_rows(table, size.to_numpy(), rows)
     flipped = sign_changes(shown)
     columns = ["coef", "lower", "upper", "se"]
+    if not shrunk and table.attrs["method"] == "default" and table.base_se.notna().any():
+        columns[-1] = "base_se"  # which the intervals and p-values beside it use
     if shrunk and table.base_coef.notna().any():
         columns.append("base_coef")
     if table.p_value.notna().any():
@@ -121,11 +123,13 @@ def _estimates_table(
     """The columns of a fit's table, or of a test's, under their headings."""
     return Table(
         with_enough_digits(frame, ["coef", "lower", "upper", "base_coef"], digits),
-        formats={"p_value": probability, "se": lambda se: significant(se, max(digits - 1, 1))},
+        formats={"p_value": probability}
+        | dict.fromkeys(["se", "base_se"], lambda se: significant(se, max(digits - 1, 1))),
         labels={
             "coef": "estimate",
             **interval_labels(level),
             "se": ("cond.", "se") if shrunk else "se",
+            "base_se": "se",
             "base_coef": ("unshrunk", "estimate"),
             "p_value": ("unshrunk" if shrunk else "", "p"),
         },
@@ -185,6 +189,8 @@ def _caption(fit: Fit, table: pd.DataFrame, has_p: bool) -> str:
     caption = f"Intervals: {table.attrs['label']}."
     if not fit.method.estimator.shrinks:
         return caption
+    if controls := fit.method.controls:
+        caption += f" Controls, which are not shrunk: {listing(controls)}."
     if has_p:
         caption += " The p-values are those of the unshrunk fit."
     return (
