@@ -153,3 +153,14 @@ def test_a_restriction_is_not_taken_for_collinearity(base):
     x, y = collinear()
     restricted = sr.diagnose(sr.fit(x, y, base=base, restrictions="x1 = x2"))
     np.testing.assert_allclose(restricted.vif, sr.diagnose(x, y, base=base).vif)
+
+
+@pytest.mark.parametrize(
+    "formula", ["g + k + x1*x2", "g + I(x1 + x2) + x1*x2", "0 + k + g + x1*x2"]
+)
+def test_a_constant_or_aliased_column_changes_no_leverage(formula):
+    frame = sr.datasets.load("portland_cement").assign(k=2.0, g=[*"abc"] * 4 + ["a"])
+    found, plain = sr.diagnose(f"y ~ {formula}", frame), sr.diagnose("y ~ g + x1*x2", frame)
+    q = np.linalg.qr(np.c_[np.ones(13), plain.design.rows.matrix]).Q
+    np.testing.assert_allclose(found._rows.whole.leverage, (q**2).sum(axis=1), rtol=1e-9)
+    np.testing.assert_allclose(found.checks.statistic, plain.checks.statistic)

@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from shrinkreg.core.arrays import Array, column_norms, dot, ratio
+from shrinkreg.core.arrays import EPS, Array, column_norms, dot, ratio
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.factor import Factor
@@ -23,7 +23,9 @@ Severity = Literal["none", "moderate", "strong", "exact", "wide"]
 def floored_singular_values(problem: Canonical) -> Array:
     """With a value just above rounding for each undetermined direction, so that a quantity which
     leans on one gets a huge variance, and any other keeps its own."""
-    return np.where(problem.lam > 0, np.sqrt(problem.lam), 100 * problem.rounding + 1e-100)
+    # A constant column has no rounding of its own, but its direction has that of the decomposition.
+    rounding = np.maximum(problem.rounding, EPS * np.sqrt(problem.lam[:1]))
+    return np.where(problem.lam > 0, np.sqrt(problem.lam), 100 * rounding + 1e-100)
 
 
 def without_auxiliary(factor: Factor, width: int) -> Factor:

@@ -72,8 +72,11 @@ class Subfit:
             problem.free_root, problem.directions / floored_singular_values(problem)
         )
 
+        undetermined = problem.n_free + np.flatnonzero(problem.lam == 0)
+
         def of_block(block: Rows) -> Array:
             scores = self._columns(block) @ root
+            scores[:, undetermined] *= np.abs(scores[:, undetermined]) > 1  # less is rounding
             return dot(scores, scores) * (1 if block.weights is None else block.weights)
 
         return by_row(rows, of_block)
