@@ -1,10 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
+from sklearn.linear_model import RidgeCV
 from support import FIXTURES, collinear
 
 import shrinkreg as sr
-from shrinkreg.analysis.ranking import Measure, ranks
+from shrinkreg.analysis.ranking import Measure
 from shrinkreg.core.rows import Rows
 from shrinkreg.data.blocks import iterators
 from shrinkreg.engine import cross_validation
@@ -45,7 +47,8 @@ def test_cross_validation_repeats_everything_in_every_fold(batched, weighted, mo
 def test_each_fit_is_that_of_sr_fit():
     x, y = collinear(rho=0.97, sigma=2)
     for label, fit in sr.compare(x, y).fits.items():
-        alone = sr.fit(x, y, label)
+        null = label == "no predictors"
+        alone = sr.fit("y ~ 1", {"y": y}, "none") if null else sr.fit(x, y, label)
         np.testing.assert_allclose(fit.coef, alone.coef, rtol=1e-6)
         assert fit.unclipped == pytest.approx(alone.unclipped, rel=1e-5)
 
@@ -87,29 +90,29 @@ def test_a_robust_base_wins_among_outliers_by_a_robust_loss():
 @pytest.mark.parametrize("shape", [(30, 4), (12, 25)])
 def test_expected_error_agrees_with_posterior_draws(shape):
     x, y = collinear(*shape, rho=0.95)
-    comparison = sr.compare(x, y, ["adaptive", "ridge(k=0.001)", "ridge(k=5)"])
-    mixture = adaptive_mixture(comparison.fits["adaptive"].solution.prepared)
+    comparison = sr.compare(x, y, ["spectral", "ridge(k=0.001)", "ridge(k=5)"])
+    mixture = adaptive_mixture(comparison.fits["spectral"].solution.prepared)
     truth = mixture.sample(40_000, np.random.default_rng(0))[0][:, 1:]
     lengths = np.linalg.norm(x - x.mean(axis=0), axis=0)
     errors = {
         e: (((c[1:].to_numpy() - truth) * lengths) ** 2).sum(1) for e, c in comparison.coef.items()
     }
     variance = np.sum((mixture.marginals().sd[1:] * lengths) ** 2)
-    assert comparison.table.error["adaptive"] == pytest.approx(variance)
+    assert comparison.table.error["spectral"] == pytest.approx(variance)
     for label, row in comparison.table.iterrows():
-        gap = row.error - comparison.table.error["adaptive"]
-        drawn = (errors[label] - errors["adaptive"]).mean()
+        gap = row.error - comparison.table.error["spectral"]
+        drawn = (errors[label] - errors["spectral"]).mean()
         assert gap == pytest.approx(drawn, abs=4 * row.error_se / 200 + 1e-9)
         assert row.error_se == pytest.approx(
-            (errors[label] - errors["adaptive"]).std(), rel=0.03, abs=1e-9
+            (errors[label] - errors["spectral"]).std(), rel=0.03, abs=1e-9
         )
 
 
 @pytest.mark.parametrize("n", [25, 60])
-def test_a_small_glm_is_judged_by_the_penalised_posterior(n):
+def test_a_small_glms_expected_error_is_over_the_penalised_posterior(n):
     x, y = collinear(n=n, sigma=3)
-    table = sr.compare(x, 1.0 * (y > np.median(y)), base="logistic").table
-    assert table.error.idxmin() == "adaptive"
+    table = sr.compare(x, 1.0 * (y > np.median(y)), ["spectral", *FIELD[1:]], base="logistic").table
+    assert table.error.idxmin() == "spectral"
 
 
 def test_wide_folds_agree_with_refits():
@@ -125,10 +128,99 @@ def test_ties_are_ties():
     x, y = collinear()
     table = sr.compare(x, y, ["kl", "dk", "ridge(k=1000)"]).table
     assert table["rank"].to_dict() == {"kl": 1, "dk": 1, "ridge(k=1000)": 3}
-    assert "does not matter" in sr.compare(*collinear(n=3000, rho=0.2)).headline
-    cv = Measure(np.array([1.0, 1.1, 1.1, 3, np.nan]), np.eye(5) / 100, 2)
-    error = Measure(np.array([5.0, 1, 1.01, 0, 0]), np.eye(5) / 100, 0.5)
-    assert list(ranks(cv, error)) == [3, 1, 1, 4, 5]
+    tied = sr.compare(*collinear(n=3000, rho=0.2))
+    assert tied.headline.startswith("All 12 estimators are tied")
+    assert tied.table["rank"].tolist() == [1] * 12 + [13]
+
+
+@pytest.mark.parametrize(
+    ("losses", "errors", "baseline", "expected"),
+    [
+        ([1.5, 1, 1.1, 1.55, np.nan, np.nan], [0.1, 0, 0.1, 0.1, 0, 0], None, [3, 1, 1, 3, 5, 5]),
+        ([1, 1.1, 1.2], [0, 0.01, 0.2], None, [1, 1, 1]),  # less loss never ranks lower
+        ([1, 1.1, 1.2], [0, 0.01, 0.2], 1, [1, 2, 2]),  # the baseline is clearly beaten
+        ([1, 1.1, 500], [0, 0.01, 499], None, [1, 2, 3]),  # one wild prediction
+        ([1, 1.0005, 1.002], [0, 0, 0], None, [1, 1, 3]),
+        ([0, 0, 1], [0, 0, 0], None, [1, 1, 3]),
+    ],
+)
+def test_the_rule_for_ties(losses, errors, baseline, expected):
+    measure = Measure(np.array(losses, float), np.diag(np.square(errors)), 2)
+    assert measure.ranks(baseline).tolist() == expected
+
+
+def test_the_least_loss_ranks_first_whatever_the_prior_believes():
+    comparison = sr.compare("employed ~ .", sr.datasets.load("longley"))
+    table = comparison.table
+    assert table.cv.is_monotonic_increasing and table["rank"].is_monotonic_increasing
+    assert table["rank"]["none"] == 1 and not table.error_tied["none"]
+    assert "gains nothing clear" in comparison.headline
+    assert comparison.coef["no predictors"].tolist() == pytest.approx([65317] + [0] * 6)
+
+
+def test_nothing_beats_no_predictors_on_noise():
+    rng = np.random.default_rng(0)
+    found = [sr.compare(rng.normal(size=(50, 6)), rng.normal(size=50)) for _ in range(10)]
+    assert sum("than a model with no predictors" in each.headline for each in found) >= 9
+    assert "With no predictors, the loss is" in sr.compare(*collinear()).headline
+
+
+def test_ridge_by_leave_one_out_agrees_with_scikit_learn():
+    x, y = collinear(n=50, sigma=4)
+    folds, errors = cross_validation.Folds.of(Rows(x, y)), np.zeros(50)
+    for train, test in zip(folds.train, folds.test, strict=True):
+        z = x / (x[train].std(axis=0) * train.sum() ** 0.5)
+        model = RidgeCV(np.logspace(-4, 2, 600)).fit(z[train], y[train])
+        errors[test] = y[test] - model.predict(z[test])
+    assert sr.compare(x, y).table.cv["ridge(k=loo)"] == pytest.approx(np.mean(errors**2), rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("base", "n", "exact"),
+    [
+        ("ols", 20_000, True),
+        ("ols", 20_001, False),
+        ("logistic", 100, True),
+        ("logistic", 317, False),
+        ("mm", 30, False),
+    ],
+)
+def test_gcv_stands_in_where_leave_one_out_is_slow(base, n, exact):
+    x, y = collinear(n=n, sigma=6)
+    comparison = sr.compare(x, 1.0 * (y > np.median(y)) if base == "logistic" else y, base=base)
+    assert ("ridge(k=loo)" in comparison.fits) == exact
+    assert any("stands in for 'ridge(k=loo)'" in note for note in comparison.notes) != exact
+    assert exact or np.isfinite(comparison.table.cv["ridge(k=gcv)"])
+
+
+@pytest.mark.parametrize("batched", [200_000, 0])
+@pytest.mark.parametrize("controls", [(), ("g", "z"), ("g:z",)])
+@pytest.mark.parametrize("base", ["ols", "poisson"])
+def test_the_baseline_keeps_the_offset_and_controls(base, controls, batched, monkeypatch):
+    monkeypatch.setattr(cross_validation, "BATCH_VALUES", batched)
+    rng = np.random.default_rng(1)
+    frame = pd.DataFrame(rng.normal(size=(90, 3)), columns=["x", "z", "t"]).assign(g=[*"abc"] * 30)
+    frame["y"] = rng.poisson(np.exp(1 + frame.x / 2 + frame.z / 4 + frame.t / 2))
+    frame["w"] = 1.0 + np.arange(90) % 4 * (base == "ols")
+    options = {"offset": "t", "weights": "w", "base": base, "controls": controls}
+    comparison = sr.compare("y ~ x + g * z", frame, **options)
+
+    family = {"ols": sm.families.Gaussian, "poisson": sm.families.Poisson}[base]()
+    formula = "y ~ " + {0: "1", 1: "g * z", 2: "g + z"}[len(controls)]
+    folds, total = cross_validation.Folds.of(comparison.design.rows), 0
+    for train, test in zip(folds.train, folds.test, strict=True):
+        seen, rest = frame[train], frame[test]
+        model = sm.GLM.from_formula(formula, seen, family=family, offset=seen.t, var_weights=seen.w)
+        mean = model.fit().predict(rest, offset=rest.t)
+        total += family.deviance(rest.y.to_numpy(), mean.to_numpy(), rest.w.to_numpy())
+    assert comparison.baseline == ("controls only" if controls else "no predictors")
+    assert comparison.table.cv[comparison.baseline] == pytest.approx(total / frame.w.sum())
+
+
+def test_the_baseline_does_not_win_by_the_failure_of_all_the_rest():
+    x, y = collinear()
+    comparison = sr.compare(np.c_[x, x[:, 0] + (np.arange(40) == 0)], y, free=["x1", "x5"])
+    assert comparison.table.cv.notna().all() and "no estimator exists" in comparison.notes[-1]
 
 
 def test_row_order_and_units_change_nothing():
@@ -174,7 +266,8 @@ def test_estimators_that_do_not_exist_are_listed_with_the_reason():
     aliased = sr.compare("y", FIXTURES / "cases/duplicate.csv")
     assert "'length_copy' repeats 'length'" in aliased.unavailable["kl"]
     separated = sr.compare("y", FIXTURES / "cases/separation_quasi.csv", base="logistic")
-    assert list(separated.table.index) == ["adaptive"] and "'flag'" in separated.unavailable["none"]
+    assert list(separated.fits) == ["adaptive", "no predictors"]
+    assert "'flag'" in separated.unavailable["none"]
     assert np.isfinite(separated.table[["cv", "error"]]).all(axis=None)
 
 
@@ -188,15 +281,15 @@ def test_failure_in_a_fold_is_told_and_ranks_last():
     assert alike.table.cv.notna().all() and "no estimator exists" in alike.notes[-1]
 
 
-def test_blocks_are_ranked_by_expected_error(monkeypatch):
+def test_blocks_are_not_ranked(monkeypatch):
     monkeypatch.setattr(iterators, "GATHERED_VALUES", 10)
     x, y = collinear()
     frame = pd.DataFrame(x).add_prefix("x").assign(y=y)
     comparison = sr.compare("y", iter([frame[:20], frame[20:]]), FIELD)
     assert comparison.table.cv.isna().all() and "read in blocks" in comparison.notes[0]
-    np.testing.assert_allclose(
-        comparison.table.error, sr.compare(x, y, FIELD).table.error.sort_values()
-    )
+    assert "not ranked" in comparison.headline and "rank" not in str(comparison).splitlines()[4]
+    assert list(comparison.table.index) == FIELD and not comparison.table.cv_tied.any()
+    np.testing.assert_allclose(comparison.coef, sr.compare(x, y, FIELD).coef, rtol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ def test_the_rules_see_extras_and_auxiliary_coefficients(estimator):
 
 def test_the_analyses_see_extras_and_auxiliary_coefficients():
     (auxiliary, free), unshrunk = both_ways("ridge(k=0.1)"), both_ways("none")
-    tables = [sr.compare(fit).table.sort_index() for fit in (auxiliary, free)]
+    tables = [sr.compare(fit).table.drop("no predictors").sort_index() for fit in (auxiliary, free)]
     assert_allclose(*(table[["cv", "cv_se", "error"]] for table in tables), rtol=1e-5, atol=1e-9)
     paths = [sr.path(fit, k=[0.01, 1]) for fit in (auxiliary, free)]
     for name in ("coef", "table", "cv", "press"):

@@ -10,18 +10,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from shrinkreg.analysis.baseline import Baseline
 from shrinkreg.analysis.inputs import cache_of, on_design, options_of
 from shrinkreg.analysis.ranking import (
     LOSS_TIE,
     Measure,
     Refit,
+    Rival,
     expected_error,
     folds_of,
     held_out_scores,
-    ranks,
     share_link,
 )
 from shrinkreg.checks import whole
+from shrinkreg.core.arrays import Array
 from shrinkreg.core.factor import NotFiniteError
 from shrinkreg.core.rows import Rows
 from shrinkreg.data import Design
@@ -49,6 +51,10 @@ from shrinkreg.shrinkage.rules import Criterion
 
 FEWEST_ROWS = 4  # for cross-validation
 MOST_ESTIMATORS = 1_000
+LOO, GCV = "ridge(k=loo)", "ridge(k=gcv)"
+# Beyond these, leave-one-out within every fold would take several times as long as all the rest.
+MOST_LEVERAGE_VALUES = 100_000  # rows × directions, for least squares
+MOST_REFIT_VALUES = 500_000  # rows² × columns, for a base that is refitted without each row
 
 Compared = Listed | Fit
 
@@ -65,14 +71,14 @@ def compare(
     read: Read | None = None,
     **options: object,
 ) -> Comparison:
-    """Rank estimators by cross-validation and by the expected error of their coefficients.
+    """Rank estimators by their loss on held-out rows, with ties where the data cannot tell.
 
     Args:
         model: a formula or X, as for `sr.fit`; or a fit, which joins the estimators and lends them
             its base and coordinates.
         data: the table, path or y. After a fit, the estimators may stand here.
         estimators: strings, `sr.Estimator`s, fits or (estimator, options) pairs, in a list or by
-            label. By default, the best known of each kind.
+            label. By default, the best known of each kind, and a model with no predictors.
         folds: their number; as many as the rows gives leave-one-out.
         weights: as for `sr.fit`.
         offset: as for `sr.fit`.
@@ -94,31 +100,44 @@ def compare(
     if fit and estimators is None:
         data, listed = None, data
     count = whole("folds", folds, 2)
-    methods, judges = _methods_and_judges(listed, options, fit)
+    options = options_of(fit) | {word: v for word, v in options.items() if v is not None}
+    shared = {word: value for word, value in options.items() if word in OPTIONS}
+    default = Method.of(ADAPTIVE, None, shared | {"target_fraction": None})
 
     def analyse(design: Design) -> Comparison:
-        return _fit_all(design, methods, judges, count, fit)
+        usual = listed is None
+        methods = _methods(_usual(default, design) if usual else listed, options, fit)
+        bases = [default.base] if "base" in shared else [each.base for each in methods.values()]
+        bases = sorted(dict.fromkeys(bases), key=lambda base: base.robustness, reverse=True)
+        judges = [replace(default, base=base) for base in bases]
+        found = _fit_all(design, methods, judges, count, fit)
+        return _with_baseline(found) if usual else found
 
     return on_design(analyse, model, data, weights=weights, offset=offset, trials=trials, read=read)
 
 
-def _default_estimators(known_dispersion: bool) -> list[str]:
+def _usual(default: Method, design: Design) -> list[str]:
     """Each shape of filter once, under the rule that suits it best, and ridge under the usual rules
-    too. Under `auto`, dk is kl and mrt is ridge. GCV is for an unknown dispersion."""
-    ridges = ["ridge", "ridge(k=hkb)", "ridge(k=evidence)" if known_dispersion else "ridge(k=gcv)"]
-    return ["adaptive", "none", *ridges, "liu", "tp", "kl", "jkl", "mtpkl2", "pcr"]
+    too. Under `auto`, dk is kl and mrt is ridge."""
+    rules = [
+        LOO if _loo_is_quick(default, design) else GCV,
+        "ridge(k=hkb)",
+        "ridge(k=evidence)" if default.base.known_dispersion else GCV,
+    ]
+    return ["adaptive", "none", "ridge", *rules, "liu", "tp", "kl", "jkl", "mtpkl2", "pcr"]
 
 
-def _methods_and_judges(
-    estimators: Any, options: Mapping[str, Any], fit: Fit | None
-) -> tuple[dict[str, Method], list[Method]]:
-    """The methods by label; and the default estimator on each base, the most robust first. The
-    first of those that exists on the data gives the loss and the posterior that judge them all."""
-    options = options_of(fit) | {word: v for word, v in options.items() if v is not None}
-    shared = {word: value for word, value in options.items() if word in OPTIONS}
-    judge = Method.of(ADAPTIVE, None, shared | {"target_fraction": None})
-    if estimators is None:
-        estimators = _default_estimators(judge.base.known_dispersion)
+def _loo_is_quick(method: Method, design: Design) -> bool:
+    if not isinstance(design.rows, Rows) or "leverage" in method.base.allows_for:
+        return False  # a base that resists leverage searches many starts for each fit
+    n, width = len(design.rows), 1 + design.rows.width
+    if method.base.closed_form and method.restrictions is None:
+        return n * min(n, width) <= MOST_LEVERAGE_VALUES
+    return n**2 * width <= MOST_REFIT_VALUES
+
+
+def _methods(estimators: Any, options: Mapping[str, Any], fit: Fit | None) -> dict[str, Method]:
+    """By label, with the fit's own among them."""
     entries = read_entries(_without_fits(estimators))
     if len(entries) > MOST_ESTIMATORS:
         raise LimitError(
@@ -129,9 +148,7 @@ def _methods_and_judges(
     if fit and not any(same_method(fit.method, method) for method in methods.values()):
         label = fit.method.label
         methods[f"{label}, as fitted" if label in methods else label] = fit.method
-    bases = [judge.base] if "base" in shared else [method.base for method in methods.values()]
-    bases = sorted(dict.fromkeys(bases), key=lambda base: base.robustness, reverse=True)
-    return methods, [replace(judge, base=base) for base in bases]
+    return methods
 
 
 def _without_fits(estimators: Any) -> Any:
@@ -150,6 +167,8 @@ def _without_fits(estimators: Any) -> Any:
 def _fit_all(
     design: Design, methods: dict[str, Method], judges: list[Method], count: int, fit: Fit | None
 ) -> Comparison:
+    """`judges` is the default estimator on each base, the most robust first. The first of them
+    that exists on the data gives the loss by which all are scored."""
     if not design.names:
         raise SpecificationError("The model has no predictors, so all estimators agree.")
     folds = None
@@ -169,6 +188,17 @@ def _fit_all(
     if not fits:
         raise EstimationError(f"None of the estimators exists. {next(iter(unavailable.values()))}")
     return Comparison(design, fits, unavailable, judge, refits, folds)
+
+
+def _with_baseline(found: Comparison) -> Comparison:
+    if found._folds is None:  # it could not be scored
+        return found
+    label = "controls only" if found._judge.method.controls else "no predictors"
+    try:
+        baseline = Baseline.of(found._judge, found._refits)
+    except (DataError, EstimationError, LimitError) as error:
+        return replace(found, unavailable=found.unavailable | {label: str(error)})
+    return replace(found, fits=found.fits | {label: baseline.fit}, _baseline=baseline)
 
 
 def _first_that_exists(design: Design, judges: list[Method], cache: BaseCache) -> Fit:
@@ -228,13 +258,13 @@ class Comparison(Displayed):
 
     Attributes:
         design: the data, as they were read.
-        fits: each estimator's fit to all the rows, by label.
+        fits: each estimator's fit to all the rows, by label, and then that of any `baseline`.
         unavailable: the estimators that do not exist on these data, and why.
 
     Examples:
-        >>> c = sr.compare("y ~ .", sr.datasets.load("portland_cement"), ["none", "adaptive"])
-        >>> c.table["rank"].to_dict()
-        {'adaptive': 1, 'none': 2}
+        >>> c = sr.compare("y ~ .", sr.datasets.load("portland_cement"))
+        >>> c.table["rank"][["none", c.baseline]].to_dict()
+        {'none': 1, 'no predictors': 13}
         >>> c.loss, c.scheme
         ('squared error', '10-fold cross-validation')
     """
@@ -242,45 +272,45 @@ class Comparison(Displayed):
     design: Design
     fits: dict[str, Fit]
     unavailable: dict[str, str]
-    _judge: Fit  # whose loss and posterior judge them all
+    _judge: Fit  # whose loss judges them all
     _refits: list[Refit]
     _folds: Folds | None
+    _baseline: Baseline | None = None
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """Best first. Each `_se` is that of the gap to the best on that measure, which is what
-        decides a tie. `mse` is the papers' plug-in MSE, and takes no part in the ranking."""
-        fits = self.fits.values()
-        coef = np.array([fit.solution.coef for fit in fits])
+        """In order of the held-out loss `cv`, which alone decides `rank`. Each `_se` is that of the
+        gap to the best. `mse` is the papers' plug-in MSE, and `error` is the coefficients' expected
+        squared error under the spectral prior."""
         cv = Measure(self._scores.mean, self._scores.cov, LOSS_TIE)
-        error = expected_error(self._judge.solution.prepared, coef)
-        # Collinear data often leave prediction tied, and then the coefficients' error decides.
-        every, rank = np.arange(len(self.fits)), ranks(cv, error)
-        columns: dict[str, object] = {"rank": rank}
-        for name, measure in (("cv", cv), ("error", error)):
-            columns[name] = measure.mean
-            columns[f"{name}_se"] = measure.gap_se(measure.best())
-            columns[f"{name}_tied"] = ~np.isnan(measure.mean) & np.isin(every, measure.tied(every))
-        columns |= {"mse": [fit.mse for fit in fits], "df": [fit.df for fit in fits]} | self._tuning
-        order = np.lexsort([error.mean, rank])
-        index = pd.Index(np.array(list(self.fits), dtype=object)[order], name="estimator")
-        return pd.DataFrame({name: np.asarray(v)[order] for name, v in columns.items()}, index)
+        error = expected_error(self._judge.solution.prepared, self._coef)
+        rank = cv.ranks(len(self._refits) if self._baseline else None)
+        columns: dict[str, object] = {"rank": rank, **_columns("cv", cv, rank), "mse": self._mse}
+        columns |= {"df": [fit.df for fit in self.fits.values()]} | self._tuning
+        index = pd.Index(list(self.fits), dtype=object, name="estimator")
+        table = pd.DataFrame(columns | _columns("error", error, error.ranks()), index)
+        return table.sort_values("cv", kind="stable")
+
+    @property
+    def baseline(self) -> str | None:
+        """The label of the model with no predictors, which the default list has."""
+        return list(self.fits)[-1] if self._baseline else None
 
     @property
     def best(self) -> str:
-        """The label of the estimator that ranks first."""
+        """The label with the least held-out loss; without any such loss, the first listed."""
         return self.table.index[0]
 
     @cached_property
     def coef(self) -> pd.DataFrame:
         """A column for each estimator, in the order given."""
-        return pd.concat({label: fit.coef for label, fit in self.fits.items()}, axis=1, sort=False)
+        coef = pd.concat({label: fit.coef for label, fit in self.fits.items()}, axis=1, sort=False)
+        return coef.fillna({self.baseline: 0.0})
 
     @cached_property
     def side_by_side(self) -> pd.DataFrame:
         """The table that papers print: coefficients, then parameters, then the plug-in MSE."""
-        mse = [fit.mse for fit in self.fits.values()]
-        below = pd.DataFrame({**self._tuning, "MSE": mse}, list(self.fits)).T
+        below = pd.DataFrame({**self._tuning, "MSE": self._mse}, list(self.fits)).T
         return pd.concat([self.coef, below.dropna(how="all")])
 
     @property
@@ -309,28 +339,41 @@ class Comparison(Displayed):
 
     @cached_property
     def headline(self) -> str:
-        """Which ranks first, and what it gains over no shrinkage."""
+        """Which predict best, and what they gain over no shrinkage and over no predictors."""
+        return " ".join(self._verdict())
+
+    def _verdict(self) -> Iterator[str]:
         table = self.table
         if len(table) == 1:
-            return f"Only '{self.best}' was fitted, so there is nothing to rank."
-        first = list(table.index[table["rank"] == 1])
-        if len(first) == len(table):
-            return f"The choice does not matter here: all {len(table)} estimators are tied."
-        lead = f"{listing(first)} tie for first" if len(first) > 1 else f"'{self.best}' ranks first"
-        unshrunk = [label for label in table.index if not self.fits[label].method.estimator.shrinks]
-        if not unshrunk:
-            return f"{lead}."
-        if unshrunk[0] in first:
-            return f"{lead}. Shrinkage gains nothing clear here."
-        other = unshrunk[0]
-        best, row = table.iloc[0], table.loc[other]
-        error = f"{number(row.error / best.error, 2)} times the expected coefficient error"
-        if np.isnan(row.cv):
-            return f"{lead}. Without shrinkage, '{other}' has {error}."
-        gap = row.cv / best.cv - 1
-        worse = f"worse ({'+' if gap >= 0 else ''}{percent(gap, 1)} in loss)"
-        predicts = "about as well" if row.cv_tied else worse
-        return f"{lead}. Without shrinkage, '{other}' predicts {predicts}, with {error}."
+            yield f"Only '{self.best}' was fitted, so there is nothing to rank."
+            return
+        if table.cv.isna().all():
+            yield "No estimator could be cross-validated, so they are not ranked."
+            return
+        null = "only the controls" if self._judge.method.controls else "no predictors"
+        first = list(table.index[table.cv_tied])
+        estimators = [label for label in table.index if label != self.baseline]
+        if self.baseline in first:
+            clearly = "" if self.best == self.baseline else "clearly "
+            yield f"No estimator {clearly}predicts better than a model with {null}."
+            return
+        if len(estimators) == 1:
+            yield f"Only '{self.best}' exists on these data."
+        elif len(first) == len(estimators):
+            yield f"All {len(first)} estimators are tied: these data cannot tell them apart."
+        elif len(first) == 1:
+            yield f"'{self.best}' predicts best."
+        else:
+            share = f"{len(first)} of the {len(estimators)} estimators"
+            yield f"{listing(first) if len(first) <= 3 else share} tie for first."
+        ratios = table.cv / table.cv.iloc[0]
+        unshrunk = [label for label in estimators if not self.fits[label].method.estimator.shrinks]
+        if unshrunk and unshrunk[0] in first:
+            yield "Shrinkage gains nothing clear in prediction."
+        elif unshrunk and np.isfinite(ratios[unshrunk[0]]):
+            yield f"Without shrinkage, the loss is {_higher(ratios[unshrunk[0]])}."
+        if self.baseline and np.isfinite(ratios[self.baseline]):
+            yield f"With {null}, the loss is {_higher(ratios[self.baseline])}."
 
     @cached_property
     def notices(self) -> list[Notice]:
@@ -347,7 +390,7 @@ class Comparison(Displayed):
     def _fold_notices(self) -> Iterator[Notice]:
         if self._folds is None:
             why = "too few rows" if isinstance(self.design.rows, Rows) else "data read in blocks"
-            text = f"Cross-validation cannot be run on {why}, so the expected error alone ranks."
+            text = f"Cross-validation cannot be run on {why}."
             yield note("no_cross_validation", text)
         if dropped := self._scores.dropped:
             text = f"In {dropped} of the folds no estimator exists; the rest are scored."
@@ -362,27 +405,37 @@ class Comparison(Displayed):
             )
 
     def _method_notices(self) -> Iterator[Notice]:
-        methods = [fit.method for fit in self.fits.values()]
-        if len({method.base for method in methods}) > 1:
+        methods = [refit.method for refit in self._refits]
+        if self._baseline and GCV in self.fits and LOO not in (*self.fits, *self.unavailable):
             yield note(
-                "bases_differ",
-                f"The bases differ. All are judged by {self.loss}, and by the posterior under "
-                f"'{self._judge.method.base.name}'.",
+                "loo_approximated",
+                f"'{GCV}' stands in for '{LOO}', which would be slow here. Generalised "
+                "cross-validation approximates leave-one-out.",
             )
+        if len({method.base for method in methods}) > 1:
+            yield note("bases_differ", f"The bases differ. All are judged by {self.loss}.")
         if len({(m.scale, m.intercept, m.free) for m in methods}) > 1:
             text = "The coordinates differ, so the plug-in MSEs are on different scales."
             yield note("coordinates_differ", text)
-        if any(method.estimator.tunes_itself for method in methods):
-            yield note(
-                "posterior_favours",
-                "The expected error is taken over the posterior behind 'adaptive', so it favours "
-                "that estimator and the rule 'auto'. Cross-validation has no such favourite.",
-            )
+
+    @property
+    def _coef(self) -> Array:
+        """(fits, coefficients) of the whole model."""
+        coef = [fit.solution.coef for fit in self.fits.values()]
+        if self._baseline:
+            coef[-1] = self._baseline.widened(coef[-1])
+        return np.array(coef)
+
+    @property
+    def _mse(self) -> list[float]:
+        """The baseline's would be that of another model."""
+        return [np.nan if label == self.baseline else fit.mse for label, fit in self.fits.items()]
 
     @cached_property
     def _scores(self) -> HeldOutScores:
         if self._folds is not None:
-            return held_out_scores(self._judge, self._refits, self._folds)
+            rivals: list[Rival] = [*self._refits, *filter(None, [self._baseline])]
+            return held_out_scores(self._judge, rivals, self._folds)
         count = len(self.fits)
         unknown = np.full(count, np.nan)
         return HeldOutScores(unknown, np.zeros((count, count)), np.zeros(count, int), 0)
@@ -392,3 +445,14 @@ class Comparison(Displayed):
         each = [fit.tuning for fit in self.fits.values()]
         names = dict.fromkeys(["k", "d", *(name for tuning in each for name in tuning)])
         return {name: [tuning.get(name, np.nan) for tuning in each] for name in names}
+
+
+def _columns(name: str, measure: Measure, rank: Array) -> dict[str, Array]:
+    gap_se, tied = measure.gap_se(measure.best()), (rank == 1) & ~np.isnan(measure.mean)
+    return {name: measure.mean, f"{name}_se": gap_se, f"{name}_tied": tied}
+
+
+def _higher(ratio: float) -> str:
+    if ratio >= 2:
+        return f"{number(ratio, 2)} times as high"
+    return f"{percent(ratio - 1, int(ratio < 1.1))} higher"

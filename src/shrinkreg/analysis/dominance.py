@@ -44,7 +44,8 @@ def dominance(
         a: a fit whose estimator keeps a share of each direction, as every filter does.
         b: another such fit, to the same data.
         beta: the true coefficients in data units, in order or by name. Without them the base
-            estimate stands in, and the verdict is repeated over draws from the posterior.
+            estimate stands in, and the verdict is repeated over draws from the posterior under
+            the spectral prior.
         sigma: the true error scale; or one for each fit, if their bases differ.
 
     Returns:
@@ -192,9 +193,9 @@ class Dominance(Displayed):
         if self._pair.given is None:
             matrix_a, scalar_a, matrix_b, scalar_b = map(percent, [*table.share_a, *table.share_b])
             yield (
-                f"But β is uncertain. Over its posterior, '{a}' has the smaller MSE in "
-                f"{scalar_a} of draws and '{b}' in {scalar_b}; in the matrix sense they "
-                f"win in {matrix_a} and {matrix_b}."
+                f"But β is uncertain. Over its posterior under the spectral prior, '{a}' has the "
+                f"smaller MSE in {scalar_a} of draws and '{b}' in {scalar_b}; in the matrix sense "
+                f"they win in {matrix_a} and {matrix_b}."
             )
         if self._varied and self._pair.problem.p <= MOST_REGION_DIRECTIONS:
             region = self.region()

@@ -206,8 +206,8 @@ class Path(Displayed):
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """`mse` is the plug-in `variance` + `bias2`; `error` is the posterior's expected one.
-        Only a filter has `df_residual` and `max_vif`."""
+        """`mse` is the plug-in `variance` + `bias2`; `error` is the one expected under the
+        spectral prior. Only a filter has `df_residual` and `max_vif`."""
         problem = self._prepared.problem
         df, rss, gcv, mse, bias2 = self._solved[:, : len(STATISTICS)].T
         df_residual = max_vif = np.full(len(df), np.nan)
@@ -260,7 +260,10 @@ class Path(Displayed):
     @cached_property
     def headline(self) -> str:
         """Where the expected error and the cross-validation error are least."""
-        words = {"error": "the expected coefficient error", "cv": "the cross-validation error"}
+        words = {
+            "error": "the coefficient error expected under the spectral prior",
+            "cv": "the cross-validation error",
+        }
         least = [
             f"{words[name]} is least at {self._point(row)}"
             for name, row in self.optima.iterrows()

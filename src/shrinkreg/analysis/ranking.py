@@ -1,10 +1,10 @@
-"""The two measures that rank estimates: the posterior's expected error, and held-out loss."""
+"""Held-out loss, which ranks estimates; and their expected error under the spectral prior."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -21,6 +21,8 @@ from shrinkreg.model.method import Method
 from shrinkreg.model.result import Fit
 
 TRIVIAL_GAP = 0.001  # a relative gap that matters to nobody, however surely it is measured
+# A relative gap that is never a tie. One wild prediction makes a gap as large as its own error.
+WIDEST_TIE = 1.0
 LOSS_TIE = 2.0  # standard errors of the paired gap
 ERROR_TIE = 0.5  # posterior standard deviations; the worse is nearer the truth 31% of the time
 MOST_MASK_VALUES = 30_000_000  # folds × rows
@@ -33,32 +35,32 @@ class Measure(NamedTuple):
     cov: Array  # (methods, methods) right for differences, which is all that it is used for
     tie: float  # the standard errors within which a gap is a tie
 
-    def best(self, among: Array | None = None) -> int:
-        among = np.arange(len(self.mean)) if among is None else among
-        return int(among[np.fmin(self.mean[among], np.inf).argmin()])
+    def best(self) -> int:
+        return int(np.fmin(self.mean, np.inf).argmin())
 
     def gap_se(self, best: int) -> Array:
         """The standard error of each method's gap to that one."""
         variance = self.cov.diagonal() + self.cov[best, best] - 2 * self.cov[best]
         return np.where(np.isnan(self.mean), np.nan, np.sqrt(np.maximum(variance, 0)))
 
-    def tied(self, among: Array) -> Array:
-        """Those of `among` that cannot be told from the best of them."""
-        least = self.mean[best := self.best(among)]
-        margin = np.fmax(self.tie * self.gap_se(best)[among], TRIVIAL_GAP * abs(least))
-        return among[self.mean[among] <= least + margin] if np.isfinite(least) else among
-
-
-def ranks(first: Measure, second: Measure) -> Array:
-    """`second` decides among those that `first` leaves tied. Those tied on both share a rank."""
-    rank = np.zeros(len(first.mean), int)
-    while (left := np.flatnonzero(rank == 0)).size:
-        rank[second.tied(first.tied(left))] = 1 + len(rank) - len(left)
-    return rank
+    def ranks(self, baseline: int | None = None) -> Array:
+        """In order of the measure. The best shares its rank with the last method that cannot be
+        told from it, and with all between; and so on among the rest. A tie never reaches across a
+        `baseline` that is clearly beaten."""
+        rank, left = np.ones(len(self.mean), int), np.argsort(self.mean, kind="stable")
+        while left.size and np.isfinite(least := self.mean[left[0]]):
+            margin = np.clip(
+                self.tie * self.gap_se(left[0])[left], TRIVIAL_GAP * least, WIDEST_TIE * least
+            )
+            tied = self.mean[left] <= least + margin
+            tied &= np.cumsum((left == baseline) & ~tied) == 0
+            left = left[1 + np.flatnonzero(tied).max(initial=0) :]
+            rank[left] = 1 + len(rank) - len(left)
+        return rank
 
 
 def posterior_of(prepared: Prepared) -> tuple[Mixture, Canonical]:
-    """The posterior whose mean is the default estimate, and the directions that it is stated in."""
+    """The posterior under the spectral prior, and the directions that it is stated in."""
     if (solution := penalised_default(prepared)) is None or not solution.penalised:
         return adaptive_mixture(prepared), prepared.problem
     mixture = adaptive_mixture(solution.prepared)
@@ -95,6 +97,15 @@ def folds_of(design: Design, count: int, ordered: bool) -> Folds:
     return Folds.of(rows, count, ordered, design.groups)
 
 
+class Rival(Protocol):
+    """What cross-validation scores."""
+
+    @property
+    def method(self) -> Method: ...
+
+    def __call__(self, cache: BaseCache) -> Solution: ...
+
+
 @dataclass
 class Refit:
     """A method that can be run on any rows. It is not run twice in a row on the same ones."""
@@ -110,11 +121,11 @@ class Refit:
         return self.latest[1]
 
 
-def share_link(judge: Fit, refits: Sequence[Refit]) -> bool:
+def share_link(judge: Fit, refits: Sequence[Rival]) -> bool:
     return all(refit.method.base.link == judge.method.base.link for refit in refits)
 
 
-def held_out_scores(judge: Fit, refits: Sequence[Refit], folds: Folds) -> HeldOutScores:
+def held_out_scores(judge: Fit, refits: Sequence[Rival], folds: Folds) -> HeldOutScores:
     """By one loss for all the methods: the judge's or, between links, the means' squared error."""
     bases = [refit.method.base for refit in refits]
 

@@ -33,6 +33,7 @@ from shrinkreg.render.summaries import largest_rows
 
 MOST_ANNOTATED = 8  # columns of a heat map whose cells have room for a number
 MOST_IN_LEGEND = 10  # lines in a legend; the rest are drawn faintly
+ABOVE_LEGEND: dict[str, Any] = {"loc": "left", "pad": 20, "fontsize": "medium"}
 VERDICTS = {"no better": LIGHT_GREY, "wins in MSE": "#8ec5e6", "wins in MSE matrix": BLUE}
 
 
@@ -109,11 +110,16 @@ def _heat_map(ax: Axes, frame: pd.DataFrame, colours: str, low: float, meaning: 
 def losses(comparison: Comparison, ax: Axes) -> None:
     """Each estimator's cross-validated loss."""
     _dots(comparison, ax, "cv", f"cross-validated {comparison.loss.removeprefix('the ')}")
+    table = comparison.table
+    if comparison.baseline in table.index[table.cv_tied]:
+        ax.set_title(f"Nothing clearly beats '{comparison.baseline}'", **ABOVE_LEGEND)
+    elif len(rivals := table.cv_tied[table.index != comparison.baseline]) > 1 and rivals.all():
+        ax.set_title("The estimators are all tied", **ABOVE_LEGEND)
 
 
 def errors(comparison: Comparison, ax: Axes) -> None:
-    """Each estimator's posterior expected squared error in the coefficients."""
-    _dots(comparison, ax, "error", "expected squared error of the coefficients")
+    """Each estimator's expected squared error in the coefficients, under the spectral prior."""
+    _dots(comparison, ax, "error", "expected coefficient error, spectral prior")
 
 
 def _dots(comparison: Comparison, ax: Axes, column: str, meaning: str) -> None:
@@ -123,13 +129,14 @@ def _dots(comparison: Comparison, ax: Axes, column: str, meaning: str) -> None:
         raise LimitError(f"This comparison has no {meaning}. Its notes say why.")
     positions = name_rows(ax, table.index)
     ax.axvline(values.min(), color=GREY, linewidth=0.8)
-    lower = (values - se).clip(lower=values.min() / 2)
-    ax.hlines(positions, lower, values + se, color=GREY, alpha=0.3, linewidth=4, label="± se")
+    lower, upper = (values - 2 * se).clip(lower=values.min() / 2), values + 2 * se
+    ax.hlines(positions, lower, upper, color=GREY, alpha=0.3, linewidth=4, label="± 2 se")
     for chosen, colour, name in ((tied, BLUE, "best, or tied"), (~tied, GREY, "behind")):
         if chosen.any():
             ax.plot(values[chosen], positions[chosen], "o", color=colour, markersize=5, label=name)
-    scale_for(ax.xaxis, values, span=20)
-    if ax.get_xscale() == "linear":
+    if 0 < 20 * values.min() < values.max():
+        log_scale(ax.xaxis, np.inf)  # whole decades, as the labels may be long
+    else:
         ax.locator_params(axis="x", nbins=4)
     if np.ptp(ax.get_xlim()) < 0.02 * values.min():  # do not magnify differences that are nothing
         ax.set_xlim(0.99 * values.min(), 1.01 * values.max())
@@ -160,9 +167,11 @@ def mse(path: Path, ax: Axes) -> None:
     if len(path.parameters) == 2:
         return _surface(path, ax, path.table.mse, "plug-in MSE")
     names = {"mse": "plug-in MSE", "variance": "variance", "bias2": "squared bias"}
-    frame = path.table.rename(columns=names | {"error": "posterior error"})
+    frame = path.table.rename(columns=names | {"error": "spectral-prior error"})
     log_scale(ax.yaxis, np.inf)
-    _lines(path, ax, frame[[*names.values(), "posterior error"]], "squared error", by_size=False)
+    _lines(
+        path, ax, frame[[*names.values(), "spectral-prior error"]], "squared error", by_size=False
+    )
     ax.set_ylim(bottom=max(ax.get_ylim()[0], path.table[["mse", "error"]].min(axis=None) / 30))
     return None
 

@@ -162,6 +162,7 @@ def of_comparison(comparison: Comparison, coefficients: bool = False, digits: in
         data={
             "headline": comparison.headline,
             "best": comparison.best,
+            "baseline": comparison.baseline,
             "loss": comparison.loss,
             "scheme": comparison.scheme,
             "table": table,
@@ -174,34 +175,25 @@ def of_comparison(comparison: Comparison, coefficients: bool = False, digits: in
 
 def ranking(comparison: Comparison, digits: int = 4) -> Table:
     table = comparison.table.rename_axis("estimator")
-    columns = ["rank", "cv", "cv_se", "error", "error_se", "mse", "df"]
     captions = {
-        "cv": f"Prediction: {comparison.loss} in {comparison.scheme}, tuned afresh in every fold.",
-        "error": "Coefficients: posterior expected squared error.",
-        "cv_se": "± is the standard error of the gap to the best.",
+        "cv": f"The loss is {comparison.loss} in {comparison.scheme}, tuned afresh in every fold.",
+        "cv_se": "± is the standard error of its gap to the least.",
         "mse": "The plug-in MSE takes the unshrunk fit as the truth, so it is not used to rank.",
     }
-    shown = table[columns].dropna(axis=1, how="all")
+    ranked = ["rank", "cv", "cv_se"] if table.cv.notna().any() else []
+    shown = table[[*ranked, "mse", "df"]].dropna(axis=1, how="all")
     return Table(
         shown,
         caption=" ".join(text for name, text in captions.items() if name in shown),
-        marked={"cv": table.cv_tied, "error": table.error_tied},
+        marked={"cv": table.cv_tied} if ranked else {},
         mark="The best, or too close to it to tell apart",
         digits=digits,
         formats={
             "cv_se": lambda se: significant(se, 2),
-            "error_se": lambda se: significant(se, 2),
-            "error": lambda error: significant(error, max(digits - 1, 1)),
             "mse": lambda mse: significant(mse, max(digits - 1, 1)),
             "df": lambda df: fixed(df, 1),
         },
-        labels={
-            "cv": ("prediction", "loss"),
-            "cv_se": ("prediction", "±"),
-            "error": ("coefficients", "error"),
-            "error_se": ("coefficients", "±"),
-            "mse": ("plug-in", "MSE"),
-        },
+        labels={"cv": ("held-out", "loss"), "cv_se": ("held-out", "±"), "mse": ("plug-in", "MSE")},
     )
 
 
@@ -225,8 +217,8 @@ def of_dominance(dominance: Dominance) -> Document:
                 caption="A wins where the margin is not negative.",
                 formats={"share_a": percent, "share_b": percent},
                 labels={
-                    "share_a": ("posterior draws", "A wins"),
-                    "share_b": ("posterior draws", "B wins"),
+                    "share_a": ("draws, spectral prior", "A wins"),
+                    "share_b": ("draws, spectral prior", "B wins"),
                 },
             ),
         ],
@@ -250,7 +242,7 @@ def of_path(path: Path, rows: int | None = 12) -> Document:
             Table(
                 shown.reset_index()[columns].dropna(axis=1, how="all"),
                 f"{len(shown)} of the {len(table):,} points" if len(shown) < len(table) else "",
-                caption="error is the posterior expected squared error of the coefficients.",
+                caption="error is the coefficients' expected squared error (spectral prior).",
                 labels={"gcv": "GCV", "mse": "plug-in MSE", "max_vif": "largest VIF"},
             ),
         ],
