@@ -164,3 +164,32 @@ def test_a_constant_or_aliased_column_changes_no_leverage(formula):
     q = np.linalg.qr(np.c_[np.ones(13), plain.design.rows.matrix]).Q
     np.testing.assert_allclose(found._rows.whole.leverage, (q**2).sum(axis=1), rtol=1e-9)
     np.testing.assert_allclose(found.checks.statistic, plain.checks.statistic)
+
+
+@pytest.mark.parametrize("intercept", ["", "0 + "])
+def test_controls_are_adjusted_for_and_are_never_findings(intercept):
+    rng, state = np.random.default_rng(0), np.arange(120) % 12
+    a, b, c, e = rng.normal(size=(4, 120))
+    frame = pd.DataFrame({"a": a + 3 * state, "b": a + b / 10 - state, "c": c, "y": a + c + e})
+    frame = frame.assign(state=state, region=state // 4, area=np.sqrt(state))
+    formula = f"y ~ {intercept}C(state) + C(region) + a + b + c + area"
+    found = sr.diagnose(formula, frame, controls=["state", "region"])
+
+    within = (frame - frame.groupby("state").transform("mean"))[[*"abcy"]]
+    inverse = np.linalg.inv(within[[*"abc"]].corr())
+    np.testing.assert_allclose(found.vif, [*inverse.diagonal(), np.nan])
+    assert (found.n, found.harmed, found.constant) == (120, ["a", "b"], [])
+    assert list(found.gvif.index) == ["a", "b", "c", "area"]
+    assert "The controls determine 'area'" in found.headline and "'a' and 'b'" in found.headline
+    assert not any(word in str(found).split("\n\n", 1)[1] for word in ("state", "region"))
+
+    x, y = within[[*"abc"]].to_numpy(), within.y
+    slopes, (rss,), *_ = np.linalg.lstsq(x, y)
+    se = np.sqrt(rss / (120 - 15) * np.linalg.inv(x.T @ x)[:2, :2].sum())
+    assert list(found.combinations.loc["a + b"][:2]) == pytest.approx([slopes[:2].sum(), se])
+
+
+def test_a_fit_lends_its_controls_to_the_diagnosis():
+    fit = sr.fit("y ~ .", sr.datasets.load("portland_cement"), controls=["x3", "x4"])
+    assert list(sr.diagnose(fit).vif.index) == ["x1", "x2"]
+    assert len(sr.diagnose(fit, controls=[]).vif) == 4

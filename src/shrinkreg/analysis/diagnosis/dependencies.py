@@ -94,11 +94,20 @@ class Collinearity:
     design: Design
     columns: VaryingColumns
     sigma: float  # the scale of the base's standard errors; NaN where it has none
+    unadjusted: VaryingColumns  # the same as `columns`, unless there are controls
+    names: list[str]  # of the columns that are not controls
 
     @property
     def constant(self) -> list[str]:
-        varying = set(self.columns.names)
-        return [name for name in self.design.names if name not in varying]
+        varying = set(self.unadjusted.names)
+        return [name for name in self.names if name not in varying]
+
+    @cached_property
+    def left_by_controls(self) -> pd.Series:
+        """The share of each varying column's variation that the controls do not account for."""
+        after, before = (pd.Series(c.lengths, c.names) for c in (self.columns, self.unadjusted))
+        before = before[before.index.isin(self.names)]
+        return (after.reindex(before.index, fill_value=0) / before) ** 2
 
     @cached_property
     def groups(self) -> list[Group]:
@@ -116,7 +125,9 @@ class Collinearity:
         ]
         gvif, df = np.array([self.columns.gvif(js) for js in owned]), np.array([*map(len, owned)])
         table = {"gvif": gvif, "df": df, "adjusted": gvif ** (0.5 / np.maximum(df, 1))}
-        return pd.DataFrame(table, list(self.design.terms))
+        examined = np.isin(self.design.names, self.names)
+        shown = [examined[list(js)].any() for js in self.design.terms.values()]
+        return pd.DataFrame(table, list(self.design.terms)).loc[shown]
 
 
 def _find_groups(columns: VaryingColumns) -> list[Group]:

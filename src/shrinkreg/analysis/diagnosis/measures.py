@@ -18,6 +18,7 @@ from shrinkreg.core.spectrum import decompose
 from shrinkreg.explain.collinearity import HIGH_VIF, MODERATE_VIF, inflation_factors
 
 Severity = Literal["none", "moderate", "strong", "exact", "wide"]
+ABSORBED = 1e-8  # the share of a column's length that the controls may leave by rounding alone
 
 
 def floored_singular_values(problem: Canonical) -> Array:
@@ -45,14 +46,34 @@ class VaryingColumns:
     intercept: bool
     names: Array
     known_dispersion: bool = False
+    spent: int = 0  # the rows that adjusting for controls took from the factor's count
 
     @staticmethod
     def of(
         factor: Factor, intercept: bool, names: Sequence[str], known_dispersion: bool = False
     ) -> VaryingColumns:
-        every = VaryingColumns(factor, intercept, np.array(names, object), known_dispersion)
-        varies = every.coordinates.inverse_lengths(factor.spread, factor.count)[1:] > 0
-        return every if varies.all() else every.only(np.flatnonzero(varies))
+        return VaryingColumns(
+            factor, intercept, np.array(names, object), known_dispersion
+        )._varying()
+
+    def _varying(self) -> VaryingColumns:
+        varies = self.coordinates.inverse_lengths(self.factor.spread, self.factor.count)[1:] > 0
+        return self if varies.all() else self.only(np.flatnonzero(varies))
+
+    def given(self, controls: Sequence[str]) -> VaryingColumns:
+        """The other columns and the response, each less its regression on the controls."""
+        if not (which := np.flatnonzero(np.isin(self.names, controls))).size:
+            return self
+        part, factor = self.only(which), self.factor if self.intercept else self._uncentred
+        basis = part.unit @ part.inverse_root[:, part.problem.lam > 0]  # orthonormal
+        left = self.unit - basis @ (basis.T @ self.unit)
+        left[:, which] = 0
+        root, response, first = factor.root.copy(), factor.response.copy(), int(self.intercept)
+        root[first:, 1:] = left * self.lengths * (column_norms(left) > ABSORBED)
+        response[first:] -= basis @ (response[first:] @ basis)
+        spent = basis.shape[1]
+        factor = replace(factor, root=root, response=response, count=factor.count - spent)
+        return replace(self, factor=factor, spent=spent)._varying()
 
     def names_at(self, which: Array | list[int]) -> list[str]:
         """By position, or by a mask."""
@@ -77,12 +98,12 @@ class VaryingColumns:
 
     @property
     def n(self) -> int:
-        return int(self.factor.count)
+        return int(self.factor.count) + self.spent
 
     @property
     def df(self) -> int:
-        """The rows, less the one that centring takes."""
-        return self.n - self.intercept
+        """The rows, less the one that centring takes and any that the controls do."""
+        return self.n - self.spent - self.intercept
 
     @property
     def wide(self) -> bool:

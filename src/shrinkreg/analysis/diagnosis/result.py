@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -40,6 +40,7 @@ def diagnose(
     data: Data | None = None,
     *,
     base: str | Base | None = None,
+    controls: str | Sequence[str] | None = None,
     weights: PerRow | None = None,
     offset: PerRow | None = None,
     trials: PerRow | None = None,
@@ -51,6 +52,8 @@ def diagnose(
         model: a formula or X, as for `sr.fit`; or a fit, whose work is reused.
         data: the table, path or y. Leave it out to examine X alone.
         base: whose information matrix is examined: least squares, or the fit's own base.
+        controls: terms that are never findings: the other columns are adjusted for them. By
+            default, the fit's own.
         weights: as for `sr.fit`.
         offset: as for `sr.fit`.
         trials: as for `sr.fit`.
@@ -68,21 +71,25 @@ def diagnose(
     """
     fit = model if isinstance(model, Fit) else None
     chosen = base_of(base or (fit.method.base if fit else DEFAULT_BASE))
+    method = Method.of(
+        "none", {"base": chosen, "controls": controls}, {"controls": fit and fit.method.controls}
+    )
 
     def analyse(design: Design) -> Diagnosis:
         if not design.names:
             raise SpecificationError(
                 "The model has no predictors, so there is nothing to diagnose."
             )
+        controlled = method.controlled(design)
         # A restriction ties columns together that the data may not.
         if fit and chosen == fit.method.base and fit.method.restrictions is None:
-            return Diagnosis(design, fit.solution.prepared)
+            return Diagnosis(design, fit.solution.prepared, controlled)
         examined = chosen
         if not chosen.closed_form:  # whose information is that of the columns alone
-            examined = suited(Method.of("none", {"base": chosen}), design).base
+            examined = suited(method, design).base
         intercept = fit.method.intercept != "none" if fit else design.intercept
         coordinates = Coordinates(intercept="free" if intercept else "none")
-        return Diagnosis(design, prepare(design.rows, examined, coordinates))
+        return Diagnosis(design, prepare(design.rows, examined, coordinates), controlled)
 
     return on_design(analyse, model, data, weights=weights, offset=offset, trials=trials, read=read)
 
@@ -104,6 +111,7 @@ class Diagnosis(Displayed):
 
     design: Design
     _prepared: Prepared
+    _controls: tuple[int, ...] = ()  # their coefficients
 
     @property
     def base(self) -> Base:
@@ -163,7 +171,7 @@ class Diagnosis(Displayed):
     def vif(self) -> pd.Series:
         """Variance inflation: infinite for an aliased column; NaN if constant, or for wide data."""
         return pd.Series(self._varying.vif, list(self._varying.names), name="vif").reindex(
-            self.design.names
+            self._names
         )
 
     @property
@@ -175,7 +183,7 @@ class Diagnosis(Displayed):
     def columns(self) -> pd.DataFrame:
         """The measures that there are for each column."""
         measures = self._varying.per_column(self._linear)
-        return pd.DataFrame(measures, list(self._varying.names)).reindex(self.design.names)
+        return pd.DataFrame(measures, list(self._varying.names)).reindex(self._names)
 
     @property
     def gvif(self) -> pd.DataFrame:
@@ -280,7 +288,11 @@ class Diagnosis(Displayed):
     # What the tables and sentences are made from
 
     @cached_property
-    def _varying(self) -> VaryingColumns:
+    def _names(self) -> list[str]:
+        return [name for j, name in enumerate(self.design.names, 1) if j not in self._controls]
+
+    @cached_property
+    def _unadjusted(self) -> VaryingColumns:
         """Under the base's information or, where it has no estimate, the case weights alone."""
         fit, intercept = self._prepared.base_fit, self._prepared.coordinates.intercept != "none"
         factor = factorise(self.design.rows) if self._failed else fit.information
@@ -288,10 +300,14 @@ class Diagnosis(Displayed):
         return VaryingColumns.of(factor, intercept, self.design.names, self.base.known_dispersion)
 
     @cached_property
+    def _varying(self) -> VaryingColumns:
+        return self._unadjusted.given([self.design.names[j - 1] for j in self._controls])
+
+    @cached_property
     def _collinearity(self) -> Collinearity:
         variance = self._varying.problem.sigma2 * self._prepared.base_fit.inflation
         sigma = float(np.sqrt(variance)) if self._estimated else np.nan
-        return Collinearity(self.design, self._varying, sigma)
+        return Collinearity(self.design, self._varying, sigma, self._unadjusted, self._names)
 
     @cached_property
     def _checks(self) -> list[Check]:
@@ -308,7 +324,7 @@ class Diagnosis(Displayed):
     @cached_property
     def _rows(self) -> RowChecks | None:
         rows = self.design.rows
-        if self._varying.wide or not self._varying.p or not isinstance(rows, Rows):
+        if self._unadjusted.wide or not self._unadjusted.p or not isinstance(rows, Rows):
             return None
         measured = self.base.additive and self.design.response is not None and not self._mismatch
         return RowChecks(self.design, rows, self.base, self._varying.intercept, measured)
@@ -333,6 +349,9 @@ class Diagnosis(Displayed):
             yield note("no_base_estimate", text)
         elif self._prepared.base_fit.spread is not None:
             yield note("base_weights", f"The figures weigh the rows as {self.base.title} does.")
+        if self._controls:
+            text = "The VIFs, correlations and equations are of columns adjusted for the controls."
+            yield note("controls", text)
         if not self._varying.intercept:
             yield note("uncentred", "The model has no intercept, so the columns are not centred.")
         if not isinstance(self.design.rows, Rows):

@@ -42,6 +42,7 @@ MOST_GROUPS = 6
 
 TOPICS = {  # by a finding's code; the other checks are about the errors
     "constant": "collinearity",
+    "controls": "collinearity",
     "wide": "collinearity",
     "collinearity": "collinearity",
     "coefficients": "coefficients",
@@ -75,11 +76,14 @@ class Finding(Notice):
 def verdict(c: Collinearity, checks: Sequence[Check]) -> Notice:
     """The state of the predictors, and the first check that calls for another base."""
     advice = [check for check in checks if check.brief]
+    state = " ".join([_verdict(c), *(found.text for found in _controls(c) if found.flagged)])
+    if len(c.names) < len(c.design.names):
+        state = f"Given the controls, {state[0].lower()}{state[1:]}"
     if not advice:
-        return note("verdict", _verdict(c))
+        return note("verdict", state)
     first = next((check for check in advice if check.flagged), advice[0])
     ending = f": consider {option(base=first.base)}." if first.base else "."
-    return note("verdict", f"{_verdict(c)} {first.brief}{ending}", first.rows, **first.remedy)
+    return note("verdict", f"{state} {first.brief}{ending}", first.rows, **first.remedy)
 
 
 def _verdict(c: Collinearity) -> str:
@@ -117,6 +121,7 @@ def findings(c: Collinearity, checks: Sequence[Check]) -> Iterator[Finding]:
         verb, its = ("is", "its effect") if len(constant) == 1 else ("are", "their effects")
         text = f"{listing(constant)} {verb} constant, so the data say nothing of {its}."
         yield Finding("constant", "warning", text)
+    yield from _controls(c)
     if c.columns.severity == "wide":
         yield Finding("wide", "warning", _wide(c.columns))
     elif (c.columns.vif >= HIGH_VIF).any():
@@ -133,6 +138,26 @@ def findings(c: Collinearity, checks: Sequence[Check]) -> Iterator[Finding]:
     if passed := [check.name for check in checks if not check.text]:
         names = ["extreme leverage" if name == "leverage" else name for name in passed]
         yield Finding("passed", "note", f"There is no clear sign of {joined(names, 'or')}.")
+
+
+def _controls(c: Collinearity) -> Iterator[Finding]:
+    """What the controls cost the other columns. What they cost each other is of no concern."""
+    if c.columns is c.unadjusted:
+        return
+    left = c.left_by_controls
+    if absorbed := list(left.index[left == 0]):
+        its = "its effect" if len(absorbed) == 1 else "their effects"
+        text = f"The controls determine {listing(absorbed)}, so the data say nothing of {its}."
+        yield Finding("controls", "warning", text)
+    if len(left := left[(left > 0) & (left <= 1 / HIGH_VIF)]):
+        errors = "its standard error" if len(left) == 1 else "their standard errors"
+        yield Finding(
+            "controls",
+            "warning",
+            f"The controls account for {'at least ' * (len(left) > 1)}{percent(1 - left.max())} of "
+            f"the variation of {listing(left.index, MOST_NAMED)}, which by itself makes {errors} "
+            f"{_inflation(1 / left.to_numpy())} times as large.",
+        )
 
 
 def _by_chance(columns: VaryingColumns) -> float:
