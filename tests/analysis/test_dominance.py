@@ -139,3 +139,20 @@ def test_a_shrinker_that_is_not_a_filter_is_refused():
     x, y = collinear()
     with pytest.raises(sr.SpecificationError, match="'elastic_net' is not a filter"):
         sr.dominance(sr.fit(x, y, "none"), sr.fit(x, y, "elastic_net", k=1))
+
+
+def test_the_default_is_compared_with_its_tuning_held_fixed():
+    a, b = sr.fit(X, Y), sr.fit(X, Y, "ridge", k=0.1)
+    assert list(sr.dominance(a, b).mse) == pytest.approx([a.mse, b.mse])
+    assert "spectral prior" in sr.dominance(a, b).sentences[1]
+    assert sr.dominance(a, a).table.winner.tolist() == ["tie", "tie"]
+
+    # By the definition, from the linear map that takes the unshrunk slopes to the default's.
+    shrunk, z = a.solution.shrunk, (X - X.mean(axis=0)) / LENGTHS
+    linear = shrunk.jacobian @ shrunk.problem.vectors.T
+    truth, unshrunk = BETA * LENGTHS, np.linalg.lstsq(z, Y)[0]
+    bias = a.coef.to_numpy()[1:] * LENGTHS + linear @ (truth - unshrunk) - truth
+    variance = 4 * np.trace(linear @ np.linalg.inv(z.T @ z) @ linear.T)
+    verdict = sr.dominance(a, b, beta=BETA, sigma=2)
+    assert verdict.mse["adaptive"] == pytest.approx(variance + bias @ bias)
+    assert verdict.region(k=[0.1]).scalar_margin[0.1] == pytest.approx(verdict.table.margin.scalar)

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from shrinkreg.analysis.inputs import make_grid
-from shrinkreg.analysis.pairing import Difference, Pair, factors_of
+from shrinkreg.analysis.pairing import Difference, Pair
 from shrinkreg.analysis.ranking import posterior_of
 from shrinkreg.core.arrays import Array
 from shrinkreg.engine import task_for
@@ -21,6 +21,7 @@ from shrinkreg.model.display import Displayed
 from shrinkreg.model.result import Fit
 from shrinkreg.notice import Notice, note
 from shrinkreg.shrinkage.rules import Rule
+from shrinkreg.shrinkage.shrunk import Filtered, Shrunk
 
 CRITERIA = ("matrix", "scalar")
 DRAWS = 4_000  # a share is then right to within 0.016, 19 times in 20
@@ -38,10 +39,10 @@ def dominance(
 
     `a` wins in the matrix sense if MSEM(b) − MSEM(a) is positive semi-definite: it then estimates
     every combination of the coefficients at least as well. It wins in the scalar sense if the
-    trace of that is positive. The filters are held fixed, as the theorems hold them.
+    trace of that is positive. The tuning is held fixed, as the theorems hold it.
 
     Args:
-        a: a fit whose estimator keeps a share of each direction, as every filter does.
+        a: a fit by a filter, or by the default.
         b: another such fit, to the same data.
         beta: the true coefficients in data units, in order or by name. Without them the base
             estimate stands in, and the verdict is repeated over draws from the posterior under
@@ -137,20 +138,22 @@ class Dominance(Displayed):
         index = make_grid(varied.method.estimator, varied.solution.problem, axes)
         grid = {name: column.to_numpy() for name, column in index.to_frame().items()}
 
-        def factors(fit: Fit) -> Array:
+        def along(fit: Fit) -> list[Shrunk]:
             moved = {n: v for n, v in grid.items() if fit.tuning.get(n) == varied.tuning[n]}
-            own, method = factors_of(fit), fit.method
+            if not moved:
+                return [fit.solution.shrunk] * len(index)
+            method = fit.method
             task = task_for(fit.solution.prepared, method.estimator, method.target_fraction)
-            found = task.factors({**fit.solution.tuned.values, **moved}) if moved else own
-            return np.broadcast_to(found, (len(index), len(own)))
+            factors = task.factors({**fit.solution.tuned.values, **moved})
+            return [Filtered(task.problem, each) for each in factors]
 
-        def row(a: Array, b: Array) -> tuple[float | bool, ...]:
-            if not np.isfinite(a.sum() + b.sum()):
+        def row(a: Shrunk, b: Shrunk) -> tuple[float | bool, ...]:
+            if not (a.finite and b.finite):
                 return np.nan, np.nan, False, False
             difference = self._pair.difference((a, b))
             return (*difference.margins, *difference.wins.tolist())
 
-        rows = list(map(row, factors(fits[0]), factors(fits[1])))
+        rows = list(map(row, along(fits[0]), along(fits[1])))
         return pd.DataFrame(rows, index, ["matrix_margin", "scalar_margin", *CRITERIA])
 
     @cached_property
@@ -214,8 +217,8 @@ class Dominance(Displayed):
         if rules or any(method.estimator.tunes_itself for method in methods):
             yield note(
                 "tuning_held_fixed",
-                "The filters are held fixed, as in the theorems, though they were chosen from "
-                "these data. sr.compare and sr.simulate count the cost of that choice.",
+                "The tuning is held fixed, as in the theorems, though it was chosen from these "
+                "data. sr.compare and sr.simulate count the cost of that choice.",
             )
         if methods[0].base != methods[1].base:
             yield note(

@@ -18,6 +18,7 @@ from shrinkreg.core.rows import Rows, less_offset
 from shrinkreg.errors import EstimationError, SpecificationError, listing, unknown
 from shrinkreg.explain.wording import option
 from shrinkreg.model.result import Fit, estimates_of
+from shrinkreg.shrinkage.shrunk import Shrunk
 
 # The sandwich covariance that mends a plain base's own, for each departure from its model.
 SANDWICHES = {"serial correlation": "HAC", "unequal variance": "HC3", "overdispersion": "HC3"}
@@ -103,7 +104,7 @@ class Pair:
                 raise SpecificationError(
                     f"dominance takes two results of sr.fit, not {type(fit).__name__}."
                 )
-            factors_of(fit)
+            _require_linear(fit)
         _require_same_data(a, b)
         _require_valid_covariances(a, b)
         pair = Pair((a, b), None, _true_sigmas(a, b, sigma))
@@ -137,27 +138,27 @@ class Pair:
 
     def difference(
         self,
-        factors: tuple[Array, Array] | None = None,
+        shrunk: tuple[Shrunk, Shrunk] | None = None,
         beta: Array | None = None,
         ratio: Array | float = 1.0,
     ) -> Difference:
-        """At the fits' own filter factors or others; at the truth, or at draws (..., 1 + p) of it
+        """At the fits' own estimates or others; at the truth, or at draws (..., 1 + p) of it
         that each come with their σ, as a `ratio` to the estimate."""
-        factors = factors or (factors_of(self.fits[0]), factors_of(self.fits[1]))
+        shrunk = shrunk or (self.fits[0].solution.shrunk, self.fits[1].solution.shrunk)
         beta = self.given if beta is None else beta
         if beta is None:
             beta = estimates_of(self.reference).base_normal.estimate
-        a, b = (self._moments(side, factors[side], beta, ratio) for side in (0, 1))
+        a, b = (self._moments(side, shrunk[side], beta, ratio) for side in (0, 1))
         lam = self.problem.lam[self.problem.lam > 0]
         # Passing through data units costs digits in proportion to the condition number.
         return Difference(a, b, 1e3 * EPS * np.sqrt(lam[0] / lam[-1]))
 
-    def _moments(self, side: int, factors: Array, beta: Array, ratio: Array | float) -> Moments:
+    def _moments(self, side: int, shrunk: Shrunk, beta: Array, ratio: Array | float) -> Moments:
         fit = self.fits[side]
         base_root = estimates_of(fit).base_normal.root
-        root = self._standardised(fit.solution.problem.carry(factors, base_root))
+        root = self._standardised(shrunk.carry(base_root))
         root *= self.sigmas[side] / fit.sigma if self.sigmas else 1
-        bias = self._standardised(np.atleast_2d(_bias(fit, factors, beta)).T) / ratio
+        bias = self._standardised(_bias(fit, shrunk, np.atleast_2d(beta))) / ratio
         cov, bias = root @ root.T, bias.T.reshape(*beta.shape[:-1], -1)
         variances = self._unit**2 / self.problem.lam[self.problem.lam > 0]
         return Moments(cov, bias, (cov.diagonal() + bias**2) @ variances)
@@ -174,30 +175,32 @@ class Pair:
         return (self.problem.components(change) * np.sqrt(lam)[:, None])[lam > 0] / self._unit
 
 
-def factors_of(fit: Fit) -> Array:
-    """The share that each direction keeps, without which the theorems do not apply."""
-    if (factors := fit.solution.shrunk.factors) is None:
+def _require_linear(fit: Fit) -> None:
+    """The theorems need an estimate that is linear in the base's, once its tuning is held fixed.
+    A filter is; and so is one that tunes itself, given the prior's scales that it chose."""
+    estimator, shrunk = fit.method.estimator, fit.solution.shrunk
+    if shrunk.factors is None and not (estimator.tunes_itself and np.isfinite(shrunk.df)):
         raise SpecificationError(
-            f"'{fit.method.estimator.name}' is not a filter, so its MSE matrix has no closed form. "
+            f"'{estimator.name}' is not a filter, so its MSE matrix has no closed form. "
             "Use sr.compare, or run a study."
         )
-    return factors
 
 
-def _bias(fit: Fit, factors: Array, beta: Array) -> Array:
-    """(..., 1 + p), if the true coefficients are `beta`."""
+def _bias(fit: Fit, shrunk: Shrunk, beta: Array) -> Array:
+    """(1 + p, draws), if the true coefficients are `beta` (draws, 1 + p)."""
     problem, prepared = fit.solution.problem, fit.solution.prepared
-    coordinates = prepared.coordinates
-    if problem.complete and coordinates.exact is None:
-        gap = problem.components((beta - problem.anchor)[..., None])[..., 0]
-        return ((factors - 1) * gap) @ problem.directions.T
-    # Where the base is itself biased, the mean of the estimate is the fit to data without noise.
-    factor = prepared.base_fit.information
-    response = beta @ factor.about(np.zeros_like(factor.origin)).root.T
-    noiseless = replace(factor, response=response, rss=np.full(beta.shape[:-1], factor.rss))
-    base_fit = replace(prepared.base_fit, information=noiseless)
-    ideal = replace(prepared, base_fit=base_fit, coordinates=replace(coordinates, stochastic=None))
-    return ideal.problem.coef(factors) - beta
+    coordinates, base_mean = prepared.coordinates, beta
+    if not problem.complete or coordinates.exact is not None:
+        # Where the base is itself biased, its mean is its fit to data without noise.
+        factor = prepared.base_fit.information
+        response = beta @ factor.about(np.zeros_like(factor.origin)).root.T
+        noiseless = replace(factor, response=response, rss=np.full(len(beta), factor.rss))
+        base_fit = replace(prepared.base_fit, information=noiseless)
+        plain = replace(coordinates, stochastic=None)
+        base_mean = replace(prepared, base_fit=base_fit, coordinates=plain).problem.coef(1.0)
+    # The bias if the base's estimate were its mean, and how that changes as the mean moves away.
+    away = (base_mean - problem.coef(1.0)).T
+    return shrunk.bias[:, None] + (shrunk.carry(away) - away) + (base_mean - beta).T
 
 
 def _require_same_data(a: Fit, b: Fit) -> None:

@@ -98,7 +98,7 @@ def overdispersion(base: Base, information: Factor, nu: float) -> Check:
         return check
     text = (
         f"The response varies {number(ratio, 2)} times as much as {base.title} allows "
-        f"({p_value(p)}), so the intervals are too narrow."
+        f"({p_value(p)}), so the textbook intervals are too narrow."
     )
     if (remedy := base.remedies.get("overdispersion")) is None:
         return check._replace(flagged=True, text=text)
@@ -281,7 +281,7 @@ class RowChecks:
         )
         if "unequal variance" in self.base.allows_for:
             return check._replace(flagged=True, text=f"{text}, which the base in use allows for.")
-        text += f", so the intervals are off. Use {option(base='heteroscedastic')}"
+        text += f", so the textbook intervals are off. Use {option(base='heteroscedastic')}"
         if j is None and found.ratio > 1 and self.rows.y.min() > 0:
             text += ", or take the logarithm of the response"
         brief = "The errors' variance is unequal"
