@@ -237,13 +237,17 @@ def diagnose(
     ] = "~ .",
     *,
     response: Response,
+    controls: Annotated[
+        list[str] | None,
+        option(ESTIMATOR, "TERM", "Adjust for it, and leave it out of the findings.", "--controls"),
+    ] = None,
     full: Annotated[bool, option(OUTPUT, "", "Add every other measure.", "--full")] = False,
     output: Output,
     reading: Reading,
 ) -> None:
     """Say which predictors are collinear, and what that harms."""
     output.check(data := locate(file))
-    diagnosis = sr.diagnose(model, data, **arguments(response, reading))
+    diagnosis = sr.diagnose(model, data, controls=controls, **arguments(response, reading))
     document = diagnosis.summary(full=full)
     output.show(document.reworded(lambda text: as_in_the_file(text, diagnosis.findings)))
 

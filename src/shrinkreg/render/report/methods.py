@@ -190,8 +190,9 @@ def _inference(analyses: Analyses) -> Iterator[str]:
         )
     if not isinstance(comparison, str) and comparison.table.cv.notna().any():
         scheme = comparison.scheme if comparison.forecasts else f"{comparison.scheme} (Stone 1974)"
+        count = len(comparison.table) - bool(comparison.baseline)
         yield (
-            f"We compared {len(comparison.table)} estimators by {comparison.loss} in {scheme}, "
+            f"We compared {count} estimators by {comparison.loss} in {scheme}, "
             "repeating the tuning inside every fold."
         )
 

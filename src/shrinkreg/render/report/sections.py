@@ -134,11 +134,9 @@ def _comparison(analyses: Analyses) -> Iterator[Part]:
     yield analysis_tables.ranking(comparison)
     notes = [note for note in comparison.notes if note not in fit.notes]
     yield Notes([analysis_tables.key(comparison), *notes], title="")
-    measure = "cv" if comparison.table.cv.notna().any() else "error"
-    meaning = "How well each predicts rows it has not seen" if measure == "cv" else "Expected error"
-    figures = [
-        figure(analysis_plots.COMPARISON_PLOTS[measure], comparison, f"{meaning}. Lower is better.")
-    ]
+    caption = "How well each predicts rows it has not seen. Lower is better."
+    ranked = comparison.table.cv.notna().any()
+    figures = [figure(analysis_plots.losses, comparison, caption)] if ranked else []
     estimator = fit.method.estimator
     if estimator.shrinks and estimator.has_factors and fit.solution.problem.p > 1:
         caption = (
@@ -146,7 +144,8 @@ def _comparison(analyses: Analyses) -> Iterator[Part]:
             "The data say least about the directions on the left."
         )
         figures.append(figure(fit_plots.factors, fit, caption))
-    yield figures
+    if figures:
+        yield figures
     if fit.solution.problem.p > 1:
         caption = "The slopes as ridge shrinkage grows. Those that swing are the unstable ones."
         yield [figure(fit_plots.FIT_PLOTS["trace"], fit, caption, WIDE, estimator="ridge")]
