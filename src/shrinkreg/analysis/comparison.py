@@ -353,9 +353,12 @@ class Comparison(Displayed):
         null = "only the controls" if self._judge.method.controls else "no predictors"
         first = list(table.index[table.cv_tied])
         estimators = [label for label in table.index if label != self.baseline]
+        ratios = table.cv / table.cv.iloc[0]
         if self.baseline in first:
             clearly = "" if self.best == self.baseline else "clearly "
             yield f"No estimator {clearly}predicts better than a model with {null}."
+            if (ratio := ratios[self.baseline]) > 1.01:
+                yield f"That model's loss is {_higher(ratio)} than the least, which may be chance."
             return
         if len(estimators) == 1:
             yield f"Only '{self.best}' exists on these data."
@@ -366,7 +369,6 @@ class Comparison(Displayed):
         else:
             share = f"{len(first)} of the {len(estimators)} estimators"
             yield f"{listing(first) if len(first) <= 3 else share} tie for first."
-        ratios = table.cv / table.cv.iloc[0]
         unshrunk = [label for label in estimators if not self.fits[label].method.estimator.shrinks]
         if unshrunk and unshrunk[0] in first:
             yield "Shrinkage gains nothing clear in prediction."
@@ -453,6 +455,6 @@ def _columns(name: str, measure: Measure, rank: Array) -> dict[str, Array]:
 
 
 def _higher(ratio: float) -> str:
-    if ratio >= 2:
+    if ratio > 2:
         return f"{number(ratio, 2)} times as high"
     return f"{percent(ratio - 1, int(ratio < 1.1))} higher"
