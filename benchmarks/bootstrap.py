@@ -33,6 +33,10 @@ def our_intervals(x, y, estimator="adaptive", method="default", **options):
     return sr.fit(x, y, estimator, **options).conf_int(method=method, draws=DRAWS)
 
 
+def our_table(x, y):
+    return sr.fit(x, y).table()
+
+
 def their_intervals(x, y, kind, settings):
     return sm.OLS(y, sm.add_constant(x)).fit(cov_type=kind, cov_kwds=settings).conf_int()
 
@@ -46,6 +50,14 @@ def jobs():
             {"a loop over RidgeCV": partial(looped_bootstrap, x, y)},
             goal=20,
         )
+
+    x, y = sample(500_000, 50)
+    yield Job(
+        "Fit with its table of robust intervals, 500,000 × 50",
+        partial(our_table, x, y),
+        {"statsmodels OLS with HC3": partial(their_intervals, x, y, "HC3", {})},
+        goal=5,
+    )
 
     x, y = sample(100_000, 30)
     groups = np.arange(len(y)) // 50

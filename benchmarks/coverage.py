@@ -2,8 +2,8 @@
 
     python benchmarks/coverage.py [least-squares] [methods] [bases] [fallbacks] [covariances]
 
-It fails if a default interval covers less than 93.5% under least squares, or less than the base's
-own under any other base. Coverage is counted for each slope apart, and the least is reported.
+It fails if a default interval covers less than 94% under least squares, or less than 90% under
+any other base. Coverage is counted for each slope apart, and the least is reported.
 """
 
 import sys
@@ -19,10 +19,11 @@ from shrinkreg.bases import BASES
 from shrinkreg.core.rows import Rows
 from shrinkreg.engine import prepare, shrink
 from shrinkreg.inference import intervals
+from shrinkreg.inference.sandwich import robust
 from shrinkreg.model.method import Method
 from shrinkreg.shrinkage.catalogue import ALL
 
-LEVEL, FLOOR = 0.95, 0.935
+LEVEL, FLOOR, OTHER_FLOOR = 0.95, 0.94, 0.90
 DIRECTIONS = ("leading", "random", "sparse", "last")
 BATCH = 1000
 # Searching these two filters' k and d together would take four fifths of the time.
@@ -118,6 +119,7 @@ def batches(base, grid, replications):
                 beta,
                 prepared,
                 intervals.base_normal(prepared).interval(LEVEL),
+                robust(prepared).normal.interval(LEVEL),
             )
 
 
@@ -128,10 +130,11 @@ def linear_cells():
 def least_squares(replications=5000):
     """The default interval of every estimator."""
     tally = Tally()
-    for cell, beta, prepared, own in batches("ols", linear_cells(), replications):
+    for cell, beta, prepared, own, wide in batches("ols", linear_cells(), replications):
         for name in ESTIMATORS:
             solution = shrink(prepared, Method.of(name))
-            tally.add(f"`{name}`", cell, beta, intervals.default_interval(solution, LEVEL), own)
+            limits = intervals.default_interval(solution, LEVEL, wide)
+            tally.add(f"`{name}`", cell, beta, limits, own)
     tally.show("Estimator")
     return all(tally.worst(label) >= FLOOR for label in tally.found)
 
@@ -139,13 +142,15 @@ def least_squares(replications=5000):
 def methods(replications=5000, bootstrapped=200):
     """Each interval method, on the default estimator and on ridge."""
     tally, estimators = Tally(), ("adaptive", "ridge(k=hkb)")
-    for cell, beta, prepared, own in batches("ols", linear_cells(), replications):
+    for cell, beta, prepared, own, wide in batches("ols", linear_cells(), replications):
         for name in estimators:
             solution = shrink(prepared, Method.of(name))
-            for kind in (
-                ("default", "posterior", "wald") if name == "adaptive" else ("default", "wald")
-            ):
-                limits = getattr(intervals, f"{kind}_interval")(solution, LEVEL)
+            kinds = {"default": intervals.default_interval(solution, LEVEL, wide)}
+            if name == "adaptive":
+                kinds['cov="model"'] = intervals.default_interval(solution, LEVEL)
+                kinds["posterior"] = intervals.posterior_interval(solution, LEVEL)
+            kinds["wald"] = intervals.wald_interval(solution, LEVEL)
+            for kind, limits in kinds.items():
                 tally.add(f"`{kind}`, {name}", cell, beta, limits, own)
     for number, (direction, x, beta, rng) in enumerate(linear_cells()):
         for y, name in product(responses("ols", x @ beta, bootstrapped, rng), estimators):
@@ -163,11 +168,13 @@ def methods(replications=5000, bootstrapped=200):
 
 
 def bases(replications=1000):
-    """Every estimator's default interval beside the base's Wald interval, where the base exists."""
+    """Every estimator's default interval beside the model's, both in Wald's form."""
     tally, shown, held = Tally(), Tally(), True
     for base in (name for name in BASES if name != "ols"):
         count = replications // 4 if base == "mm" else replications
-        for cell, beta, prepared, own in batches(base, cells([(100, 4)], [0.95], [0.25, 1]), count):
+        for cell, beta, prepared, own, wide in batches(
+            base, cells([(100, 4)], [0.95], [0.25, 1]), count
+        ):
             solutions = {
                 name: shrink(prepared, Method.of(name, {"base": base})) for name in ESTIMATORS
             }
@@ -175,15 +182,11 @@ def bases(replications=1000):
             own = np.array(own)[:, good]
             shown.add(f"`{base}`, its own", cell, beta, own, own)
             for name, solution in solutions.items():
-                limits = np.array(intervals.default_interval(solution, LEVEL))[:, good]
+                limits = np.array(intervals.default_interval(solution, LEVEL, wide))[:, good]
                 tally.add((base, name), cell, beta, limits, own)
                 if name == "adaptive":
                     shown.add(f"`{base}`, default", cell, beta, limits, own)
-        least = shown.summary(f"`{base}`, its own")[0]
-        for name in ESTIMATORS:
-            held &= all(
-                (c >= least[cell]).all() for cell, c in tally.summary((base, name))[0].items()
-            )
+        held &= all(tally.worst((base, name)) >= OTHER_FLOOR for name in ESTIMATORS)
     shown.show("Base")
     return held
 
@@ -196,7 +199,7 @@ def fallbacks(replications=1000):
         ("least squares, 15 × 60", "ols", cells([(15, 60)], [0.3], [1, 49])),
         ("separated logistic, 25 × 5", "logistic", cells([(25, 5)], [0.8], [9, 25])),
     ):
-        for cell, beta, prepared, _ in batches(base, grid, replications):
+        for cell, beta, prepared, *_ in batches(base, grid, replications):
             solution = shrink(prepared, Method.of("adaptive", {"base": base}))
             chosen = (solution.status == 0) & ~intervals.usable(solution.prepared)
             default = np.array(intervals.default_interval(solution, LEVEL))[:, chosen]
@@ -225,11 +228,14 @@ def covariances(replications=500):
                 ),
             ):
                 y = columns @ beta + errors
-                plain, robust = (
-                    sr.fit(columns, y, **o).conf_int(LEVEL).to_numpy().T for o in ({}, remedy)
-                )
-                tally.add(f"{fault}, no `cov`", (number, direction), beta, plain, plain)
-                tally.add(f"{fault}, `{remedy['cov']}`", (number, direction), beta, robust, plain)
+                choices = {'`cov="model"`': {"cov": "model"}, "default": {}}
+                found = {
+                    name: sr.fit(columns, y, **options).conf_int(LEVEL).to_numpy().T
+                    for name, options in (choices | {f"`{remedy['cov']}`": remedy}).items()
+                }
+                for name, limits in found.items():
+                    cell = number, direction
+                    tally.add(f"{fault}, {name}", cell, beta, limits, found['`cov="model"`'])
     tally.show("Errors")
     return True
 

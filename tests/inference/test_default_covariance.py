@@ -150,6 +150,9 @@ def test_separated_counts_still_allow_for_overdispersion():
     fit, model = (sr.fit(x, y, base="poisson", cov=cov) for cov in (None, "model"))
     assert fit.solution.fallback and fit.coef.equals(model.coef)
     assert (sr.likelihood_ratio(fit).chi2 < sr.likelihood_ratio(model).chi2 / 3).all()
+    for read in sr.Fit.conf_int, lambda f: f.predict(x[3:], "confidence", scale="link"):
+        wide, narrow = (read(f).upper - read(f).lower for f in (fit, model))
+        assert (wide > 1.5 * narrow).all()
 
 
 def test_without_a_sandwich_the_models_intervals_are_given_and_labelled():

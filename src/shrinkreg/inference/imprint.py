@@ -11,7 +11,7 @@ from shrinkreg.core.rows import Rows, less_offset
 from shrinkreg.engine import Prepared
 from shrinkreg.errors import DataError
 
-ROUNDING = 1e-11  # of a sum over all the rows, relative to its terms
+ROUNDING = 1e-12  # of a sum over all the rows, relative to its terms, with room to spare
 
 
 class ChangedError(DataError):

@@ -169,7 +169,7 @@ class Mixture:
 
 
 def adaptive_mixture(prepared: Prepared) -> Mixture:
-    """The posterior behind the default estimator."""
+    """The posterior under the spectral prior."""
     posterior = prepared.posterior
     problem = posterior.problem
     order = np.argsort(-posterior.weights, axis=-1)

@@ -170,10 +170,9 @@ class _Sandwich:
         identity = np.eye(self.basis.shape[-1])
         bread = self.summed(lambda scores, rows: _gram(scores, rows, scores.curvature))
         bread = bread + identity * ~self.basis.any(axis=-2)[..., None]  # for aliased directions
-        bread = np.where(np.isfinite(bread).all(axis=(-2, -1), keepdims=True), bread, 0)
+        bread = np.where(np.isfinite(bread), bread, 0)
         values = np.linalg.eigvalsh(bread)
-        least = 1e-10 * np.abs(values.sum(axis=-1, keepdims=True))
-        invertible: Array = np.asarray((values > least).all(axis=-1))
+        invertible = np.asarray(values.min(axis=-1, initial=1) > 1e-10 * abs(values.sum(axis=-1)))
         return np.linalg.inv(np.where(invertible[..., None, None], bread, identity)), invertible
 
     def all_scores(self, job: str) -> Scores:

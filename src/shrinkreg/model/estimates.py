@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FALLBACK = "widened posterior intervals"
-NO_GUARANTEE = "they rest on a prior, and their level is not guaranteed"
+NO_GUARANTEE = "they rest on the spectral prior, and their level is not guaranteed"
 # The rise in a predictor that its ratio refers to: for every predictor, or by name.
 Per: TypeAlias = float | Literal["sd"] | Mapping[str, float | str]
 
@@ -167,7 +167,8 @@ class Estimates:
 
     def own_intervals(self, level: float) -> OwnIntervals | None:
         """The base's, such as profile ones, which are too dear to find twice."""
-        if level not in self._own_intervals and self.covariance is None:
+        possible = self.covariance is None and self.method.base.has_own_intervals
+        if possible and level not in self._own_intervals:
             stretch = intervals.widening(self.prepared, self.normal)
             self._own_intervals[level] = intervals.own_intervals(self.prepared, level, stretch)
         return self._own_intervals.get(level)

@@ -10,12 +10,11 @@ from shrinkreg.data.types import Data, FormulaOrX, PerRow, Read
 from shrinkreg.engine import shrink
 from shrinkreg.errors import EstimationError, SpecificationError, unknown, warn
 from shrinkreg.explain.findings import refusal
-from shrinkreg.inference.imprint import Imprint
 from shrinkreg.inference.sandwich import Covariance
 from shrinkreg.model import time_order
 from shrinkreg.model.method import Method, read_call
 from shrinkreg.model.result import Fit
-from shrinkreg.model.snapshots import can_change, guarded, snapshot
+from shrinkreg.model.snapshots import guarded, snapshot
 from shrinkreg.shrinkage.shrinker import Shrinker
 
 COVARIANCES = ("model", "classical", "hc0", "hc1", "hc2", "hc3", "hac", "cluster")
@@ -119,8 +118,7 @@ def fit_design(design: Design, method: Method) -> Fit:
     solution = shrink(method.prepare(design), method)
     if cause := refusal(design, method, solution):
         raise EstimationError(cause)
-    taken = can_change(design.rows) and not method.base.closed_form
-    return Fit(design, method, solution, _imprint=Imprint.of(solution.prepared) if taken else None)
+    return Fit(design, method, solution)
 
 
 def suited(method: Method, design: Design) -> Method:

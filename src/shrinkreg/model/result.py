@@ -28,6 +28,7 @@ from shrinkreg.model.hypotheses import Hypothesis, wald_test
 from shrinkreg.model.method import Method
 from shrinkreg.model.prediction.predictor import Predictor, Predicts
 from shrinkreg.model.saving.saved import save
+from shrinkreg.model.snapshots import can_change
 from shrinkreg.notice import Notice
 
 if TYPE_CHECKING:
@@ -61,6 +62,11 @@ class Fit(Displayed, Predicts):
     covariance: Covariance | None = None
     textbook: bool = False
     _imprint: Imprint | None = None
+
+    def __post_init__(self) -> None:
+        """Least squares' factor records the rows well enough. Any other base's does not."""
+        if not (self._imprint or self.base.closed_form) and can_change(self.design.rows):
+            object.__setattr__(self, "_imprint", Imprint.of(self.solution.prepared))
 
     def __getstate__(self) -> dict[str, object]:
         """Data in blocks are left behind, so the default covariance cannot wait any longer."""

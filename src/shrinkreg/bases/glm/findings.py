@@ -39,6 +39,7 @@ def overdispersion(ratio: float, df: float, context: Context, base: Base) -> Ite
     if chdtrc(df, ratio * df) >= 0.001:
         return
     other = base.remedies.get("overdispersion")
+    advice = f'Use base="{other}".' if other else 'Use cov="hc3".'
     if context.covariance == "model":
         effect = ", so that model's intervals and p-values are too small."
     else:
@@ -46,7 +47,7 @@ def overdispersion(ratio: float, df: float, context: Context, base: Base) -> Ite
             ". The default intervals and p-values allow for that, but `se`, the AIC and any "
             "interval for a new observation do not."
         )
-    advice = f'Use base="{other}".' if other else 'For a robust `se`, use cov="hc3".'
+        advice = advice if other else 'For a robust `se`, use cov="hc3".'
     text = (
         f"Overdispersion: '{context.data.response}' varies {ratio:.3g} times as much as "
         f"{base.title} allows{effect} {advice}"

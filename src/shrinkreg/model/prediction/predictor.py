@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -58,12 +58,15 @@ class Predictor:
         """`whole` is the base's estimate, with the covariance that the intervals are to use."""
         prepared, problem = fit.prepared, fit.solution.problem
         used = slice(prepared.layout.slopes.stop)  # the coefficients of the linear predictor
-        normal, aliases = None, None
+        normal, aliases, mixture = None, None, None
         if intervals.usable(prepared) and (problem.complete or not is_wide(problem)):
             normal = Normal(whole.estimate[used], whole.root[used], whole.dof)
         if normal is not None and not problem.complete:
             null = problem.lam == 0  # with the allowance for rounding of `Canonical.estimable`
             aliases = fit.sigma * ratio(problem.directions[used, null], 10 * problem.rounding[null])
+        if normal is None or aliases is not None:
+            mixture = adaptive_mixture(prepared)
+            mixture = replace(mixture, scales=mixture.scales * np.sqrt(fit.excess))
         return Predictor(
             fit.design.recipe,
             fit.method.base,
@@ -73,7 +76,7 @@ class Predictor:
             mean_weight(prepared),
             normal,
             aliases,
-            adaptive_mixture(prepared) if normal is None or aliases is not None else None,
+            mixture,
             constant_columns(prepared),
         )
 

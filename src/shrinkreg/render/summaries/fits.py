@@ -23,6 +23,7 @@ from shrinkreg.explain.wording import (
     probability,
     significant,
 )
+from shrinkreg.model.result import estimates_of
 from shrinkreg.render.document import Document, Facts, Notes, ShownNumber, Table
 from shrinkreg.render.summaries import MOST_ROWS, largest_rows
 from shrinkreg.shrinkage.rules import Rule
@@ -93,7 +94,7 @@ def coefficients(
     shown = largest_rows(table, size.to_numpy(), rows)
     flipped = sign_changes(shown)
     columns = ["coef", "lower", "upper", "se"]
-    if not shrunk and table.attrs["method"] == "default" and table.base_se.notna().any():
+    if not shrunk and _is_robust(fit, table):
         columns[-1] = "base_se"  # which the intervals and p-values beside it use
     if shrunk and table.base_coef.notna().any():
         columns.append("base_coef")
@@ -129,7 +130,7 @@ def _estimates_table(
             "coef": "estimate",
             **interval_labels(level),
             "se": ("cond.", "se") if shrunk else "se",
-            "base_se": "se",
+            "base_se": ("robust", "se"),
             "base_coef": ("unshrunk", "estimate"),
             "p_value": ("unshrunk" if shrunk else "", "p"),
         },
@@ -185,8 +186,16 @@ def further_table(title: str, frame: pd.DataFrame, digits: int = 4) -> Table:
     )
 
 
+def _is_robust(fit: Fit, table: pd.DataFrame) -> bool:
+    """Whether its intervals rest on the default covariance, and so not on `se`."""
+    return table.attrs["method"] == "default" and estimates_of(fit).covariance_name == "robust"
+
+
 def _caption(fit: Fit, table: pd.DataFrame, has_p: bool) -> str:
     caption = f"Intervals: {table.attrs['label']}."
+    if _is_robust(fit, table):
+        fault = "unequal variances" if fit.base.additive else "more variance than the model's"
+        caption += f" They allow for {fault}."
     if not fit.method.estimator.shrinks:
         return caption
     if controls := fit.method.controls:
