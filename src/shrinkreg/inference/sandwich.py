@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkreg.bases.result import BaseFit, Scores
-from shrinkreg.core.arrays import Array, add_each, dot, weighted_gram
+from shrinkreg.core.arrays import Array, add_each, column_norms, dot, weighted_gram
 from shrinkreg.core.rows import Rows, RowSource
 from shrinkreg.engine import Prepared
 from shrinkreg.errors import EstimationError, SpecificationError
@@ -169,7 +169,8 @@ class _Sandwich:
             return None, np.asarray(True)
         identity = np.eye(self.basis.shape[-1])
         bread = self.summed(lambda scores, rows: _gram(scores, rows, scores.curvature))
-        bread = bread + identity * ~self.basis.any(axis=-2)[..., None]  # for aliased directions
+        aliased = column_norms(self.basis) == 0
+        bread = bread + identity * aliased[..., None]
         bread = np.where(np.isfinite(bread), bread, 0)
         values = np.linalg.eigvalsh(bread)
         invertible = np.asarray(values.min(axis=-1, initial=1) > 1e-10 * abs(values.sum(axis=-1)))
