@@ -82,7 +82,7 @@ def test_a_batch_equals_its_members(name, varying):
         np.testing.assert_allclose(together.coef[1], alone.coef, 1e-6, 1e-8, err_msg=str(options))
 
 
-@pytest.mark.parametrize("name", [name for name in CATALOGUE if name != "adaptive"])
+@pytest.mark.parametrize("name", [name for name, e in CATALOGUE.items() if not e.tunes_itself])
 @pytest.mark.parametrize(
     "coordinates",
     [{}, {"scale": "none", "intercept": "shrunk"}, {"free": "x2", "target": [1, 2, 3, 4]}],

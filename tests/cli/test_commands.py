@@ -188,7 +188,7 @@ def test_forecast(run):
 
 def test_list_has_everything_that_can_be_named(run):
     names = {part: [row["name"] for row in rows] for part, rows in parts(as_json(run, "list"))}
-    assert names["filters"] + names["others"] == list(CATALOGUE)
+    assert sorted(names["filters"] + names["others"]) == sorted(CATALOGUE)
     assert names["papers"] == list(PAPER_NAMES)
     assert names["bases"] == list(BASES)
     assert names["datasets"] == sr.datasets.names()

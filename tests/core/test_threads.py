@@ -7,6 +7,7 @@ import sys
 SCRIPT = """
 from concurrent.futures import ThreadPoolExecutor
 import numpy as np
+import scipy.special  # brings a second BLAS, which a fit would load midway
 from threadpoolctl import threadpool_info
 import shrinkreg as sr
 from shrinkreg.core.threads import single_threaded_blas

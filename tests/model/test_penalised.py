@@ -14,11 +14,11 @@ from shrinkreg.engine import penalised, prepare, shrink
 from shrinkreg.inference.intervals import default_interval
 from shrinkreg.model.method import Method
 
-DEFAULT = Method.of("adaptive", {"base": "logistic"})
+DEFAULT, SPECTRAL = (Method.of(name, {"base": "logistic"}) for name in ("adaptive", "spectral"))
 
 
-def solve(x, y):
-    return shrink(prepare(Rows(x, y), Logistic(), Coordinates()), DEFAULT)
+def solve(x, y, method=DEFAULT):
+    return shrink(prepare(Rows(x, y), Logistic(), Coordinates()), method)
 
 
 def sample(n, strength, members=()):
@@ -30,11 +30,11 @@ def sample(n, strength, members=()):
 @pytest.mark.parametrize("strength", [0, 2, 50])
 def test_the_walk_agrees_with_fitting_every_component(strength):
     x, y = sample(60, strength)
-    solution = solve(x, y)
+    solution = solve(x, y, SPECTRAL)
     surface = solution.prepared.base_fit.surface
     fresh = prepare(Rows(x, y), Logistic(), Coordinates())
     likelihood = penalised.likelihood_problem(fresh, surface, np.asarray(True), np.asarray(True))
-    null, prior = likelihood.null, DEFAULT.estimator.penalise(likelihood, {}).prior
+    null, prior = likelihood.null, SPECTRAL.estimator.penalise(likelihood, {}).prior
     modes, evidence = [], []
     for signal in prior.signal:
         axes = np.c_[null.free_root, null.directions * np.sqrt(signal / null.lam)]

@@ -152,9 +152,10 @@ def test_held_out_losses_equal_refitting(rule):
 
 @pytest.mark.parametrize("l1", [0.5, 1])
 def test_no_point_of_a_dense_grid_beats_the_default_rule(l1):
-    fit, adaptive = sr.fit(X, Y, "elastic_net", l1=l1), sr.fit(X, Y).solution.shrunk.factors
+    fit = sr.fit(X, Y, "elastic_net", l1=l1)
+    spectral = sr.fit(X, Y, "spectral").solution.shrunk.factors
     grid = NET.solve(fit.solution.problem, {"k": np.geomspace(1e-4, 1e3, 500), "l1": np.array(l1)})
-    assert fit.solution.shrunk.distance(adaptive) <= grid.distance(adaptive).min() * (1 + 1e-6)
+    assert fit.solution.shrunk.distance(spectral) <= grid.distance(spectral).min() * (1 + 1e-6)
 
 
 @pytest.mark.parametrize("units", [1e-12, 1e12])

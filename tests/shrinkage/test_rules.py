@@ -100,9 +100,9 @@ def test_iterated_rule_of_lukman_et_al(options):
 @pytest.mark.parametrize("name", TUNABLE)
 @pytest.mark.parametrize("rule", ["auto", "opt", "gcv"])
 def test_no_point_of_a_dense_grid_beats_the_search(name, rule):
-    estimator, adaptive = FILTERS[name], sr.fit(X, Y).solution.shrunk.factors
+    estimator, spectral = FILTERS[name], sr.fit(X, Y, "spectral").solution.shrunk.factors
     losses = {
-        "auto": lambda f: ((f - adaptive) ** 2 * ALPHA**2).sum(-1),
+        "auto": lambda f: ((f - spectral) ** 2 * ALPHA**2).sum(-1),
         "opt": lambda f: (S2 * f**2 / LAM + (1 - f) ** 2 * ALPHA**2).sum(-1),
         "gcv": lambda f: (
             (17 * S2 + ((1 - f) ** 2 * LAM * ALPHA**2).sum(-1)) / (21 - f.sum(-1)) ** 2

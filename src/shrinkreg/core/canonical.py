@@ -9,6 +9,7 @@ import numpy as np
 from shrinkreg.core.arrays import Array, column_norms, dot, ratio, side_by_side, times
 from shrinkreg.core.caching import cached_property
 from shrinkreg.core.spectrum import Vectors
+from shrinkreg.core.terms import Terms
 
 TIED = 1e-9  # eigenvalues this close, relatively, have no eigenvectors of their own
 
@@ -80,6 +81,8 @@ class Canonical:
     rounding: Array  # (..., m) the singular value that rounding alone could give each direction
     status: Array
     n_exact: int = 0  # exact restrictions
+    terms: Terms | None = None  # None if every column stands alone
+    inflation: Array | float = 1.0  # (...) the base's covariance over σ² / lam, as estimated
     noise: Array | None = None  # (..., m, k) root of Cov(alpha) / σ², if that is not 1 / lam
 
     @property

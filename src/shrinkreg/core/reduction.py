@@ -90,6 +90,7 @@ def _canonical(
         axes=axes,
         rounding=rounding,
         status=Status.FREE_ALIASED.where(free_aliased),
+        terms=coordinates.terms,
         n_exact=0 if allowed is None else len(shrunk) - allowed.shape[-1],
     )
 

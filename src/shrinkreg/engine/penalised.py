@@ -52,7 +52,9 @@ def where_wanted(solution: Solution, shrinker: Shrinker, relinearise: bool = Fal
     assert surface is not None
     expanded = np.asarray((fit.status == Status.SEPARATED) | relinearise)
     likelihood = likelihood_problem(prepared, surface, members, expanded)
-    estimate, chosen = shrinker.penalise(likelihood, solution.tuned.values), likelihood.chosen
+    if not (chosen := likelihood.chosen).any():
+        return solution
+    estimate = shrinker.penalise(likelihood, solution.tuned.values)
     if (replaced := chosen & expanded).any():
         information = _working_problem(prepared, surface, estimate.centre, replaced)
         fit = replace(fit, information=information)
@@ -86,6 +88,8 @@ def likelihood_problem(
     by_member = np.broadcast_to(axes, (len(theta), *axes.shape[-2:]))
     objective = Restricted(surface, theta, surface.theta(by_member.mT).mT)
     return LikelihoodProblem(
+        prepared.problem,
+        prepared.can_be_overdispersed,
         null,
         anchor.reshape(*shape, size),
         axes,

@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shrinkreg.bases import Base, BaseFit
-from shrinkreg.core.arrays import Array, side_by_side
+from shrinkreg.core.arrays import EPS, Array, ratio, side_by_side
 from shrinkreg.core.caching import cached_property
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.coordinates import Coordinates, Equations
 from shrinkreg.core.factor import Factor, Spread, factorise
 from shrinkreg.core.layout import Layout
 from shrinkreg.core.reduction import canonical, solutions
-from shrinkreg.core.rows import Rows, RowSource, mapped
+from shrinkreg.core.rows import Rows, RowSource, less_offset, mapped
 from shrinkreg.shrinkage.posterior import Posterior, posterior
 
 
@@ -30,7 +30,44 @@ class Prepared:
 
     @cached_property
     def problem(self) -> Canonical:
-        return self.canonical(self.base_fit.information)
+        problem = self.canonical(self.base_fit.information)
+        if (repeated := self._only_repeats_left(problem)).any():
+            problem = replace(problem, rss=problem.rss * ~repeated, nu=problem.nu * ~repeated)
+        inflation = self.base_fit.inflation
+        if self.can_be_overdispersed:
+            inflation = self.overdispersion(problem)
+        return problem if np.all(inflation == 1) else replace(problem, inflation=inflation)
+
+    def _only_repeats_left(self, problem: Canonical) -> Array:
+        """Whether the columns could fit any response, so that a residual of zero shows only that
+        some rows are repeats. If so, they also fit a curved function of this response exactly."""
+        if problem.known_dispersion or problem.complete.all() or self.base_fit.auxiliary:
+            return np.asarray(False)
+        suspect = ~problem.complete & (problem.nu > 0) & _fits_exactly(problem)
+        if not suspect.any():
+            return suspect
+        unit = np.sqrt(problem.z2.sum(axis=-1) / self.base_fit.case_spread.total)[..., None]
+
+        def curved(part: Rows) -> Rows:
+            return replace(part, y=np.cos(ratio(less_offset(part), unit)), offset=None)
+
+        factor = factorise(mapped(self.rows, curved, self.rows.width))
+        return suspect & _fits_exactly(canonical(factor, Coordinates()))
+
+    @cached_property
+    def can_be_overdispersed(self) -> bool:
+        """A binary response can be so only where its rows are shares of several trials."""
+        if self.base.can_be_overdispersed(has_trials=False):
+            return True
+        return self.base.can_be_overdispersed(has_trials=True) and self.rows.reduce_parts(
+            lambda part: part.weights is not None and bool((part.y % 1).any()), max
+        )
+
+    def overdispersion(self, problem: Canonical) -> Array:
+        """Pearson's χ² over its degrees of freedom, where the base has an estimate and any left."""
+        df = self.base_fit.pearson_df(problem, trials=self.base.distribution.support.binary)
+        estimable = (df > 0) & (np.asarray(self.base_fit.status) == 0)
+        return np.where(estimable, ratio(problem.rss, df), 1)
 
     def canonical(self, information: Factor) -> Canonical:
         """A quadratic in the base's coefficients, in this fit's coordinates."""
@@ -65,6 +102,10 @@ class Prepared:
     def on(self, rows: RowSource) -> Prepared:
         """The same base and coordinates, fitted to other rows."""
         return prepare(rows, self.base, self.coordinates)
+
+
+def _fits_exactly(problem: Canonical) -> Array:
+    return problem.rss < EPS * problem.z2.sum(axis=-1)
 
 
 def _with_auxiliary(

@@ -1,9 +1,201 @@
-"""The default estimator."""
+"""The default estimator: a scale for each term, weighed against the spectral shapes.
 
-from shrinkreg.shrinkage.spectral import Spectral
+`stages` finds the posterior mean for a quadratic, and `region` keeps it to what the data allow. On
+a likelihood that is far from its quadratic, the first is repeated about each new estimate.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkreg.core.arrays import Array, dot, ratio, times
+from shrinkreg.core.caching import cached_property
+from shrinkreg.core.canonical import Canonical
+from shrinkreg.numerics import cholesky
+from shrinkreg.numerics.newton import Objective, Point
+from shrinkreg.shrinkage.posterior import Posterior
+from shrinkreg.shrinkage.region import within_regions
+from shrinkreg.shrinkage.shrinker import LikelihoodProblem, Shared, Shrinker, Values
+from shrinkreg.shrinkage.shrunk import Filtered, Shrunk, Solved
+from shrinkreg.shrinkage.spectral import PenalisedMixture, penalised_mixture
+from shrinkreg.shrinkage.stages import Errors, Estimate, SpectralFit, TermBasis, estimate, spectral
+
+EXPANSIONS = 12  # the most quadratics that stand in for a likelihood, one after another
+SETTLED = 0.02  # the squared length of a step, in standard errors, after which no other is taken
+HALVINGS = 10
 
 
-class Adaptive(Spectral):
+class Adaptive(Shrinker):
+    """Its df and covariance hold fixed the scales, the weights of priors and the constraints."""
+
     name = "adaptive"
     title = "adaptive shrinkage"
     source = "this package; the default"
+    formula = "posterior mean under a scale for each term, within the base's 99% regions"
+
+    tunes_itself = True
+    pools_restrictions = True  # a posterior must weigh what a restriction tells
+    penalises_likelihood = True
+
+    def solve(self, problem: Canonical, values: Values) -> Shrunk:
+        return _on_quadratic(problem, problem.n)
+
+    def solve_shared(self, shared: Shared, values: Values) -> Shrunk:
+        return _on_quadratic(shared.problem, shared.observations)
+
+    def penalise(self, likelihood: LikelihoodProblem, values: Values) -> _Penalised:
+        return _Penalised(likelihood, *_on_likelihood(likelihood))
+
+    def needs_unique_base(self, values: Values) -> Array:
+        return np.asarray(False)
+
+
+def _on_quadratic(problem: Canonical, observations: Array) -> Shrunk:
+    errors = Errors(
+        problem.rss, problem.nu, observations, problem.known_dispersion, problem.inflation
+    )
+    singular_values = np.sqrt(problem.lam)
+    z = singular_values * problem.alpha
+    if _keeps_directions(problem):
+        factors = SpectralFit.of(problem.lam, z, errors).factors
+        return within_regions(Filtered(problem, factors))
+    root = _root(problem)
+    found = estimate(TermBasis.of(problem, root), root, z, errors)
+    return within_regions(
+        Solved(problem, found.coef, lambda: found.smoother() * singular_values[..., None, :])
+    )
+
+
+def _keeps_directions(problem: Canonical) -> bool:
+    """Whether the spectral shapes act alone, on the problem's own directions. Exact restrictions
+    allow no others, and for wide plain columns others would double the cost of a fit."""
+    wide = problem.lam.shape[-1] < len(problem.shrunk) and (problem.nu <= 0).all()
+    return bool(problem.n_exact or (wide and problem.terms is None))
+
+
+def _root(problem: Canonical) -> Array:
+    """(..., m, shrunk): the scaled columns, on the canonical directions."""
+    return np.sqrt(problem.lam)[..., None] * problem.vectors.mT
+
+
+def _on_likelihood(likelihood: LikelihoodProblem) -> tuple[Array, Callable[[Array], Array]]:
+    """The chosen members' scaled coefficients, and their derivative along given directions.
+
+    From the fit without slopes, the likelihood is expanded about the estimate and shrunk again,
+    until that settles. This needs no maximum, so it works under separation too.
+    """
+    null, objective, free = likelihood.null, likelihood.objective, likelihood.null.n_free
+    of_chosen, count = likelihood.of_chosen, int(likelihood.chosen.sum())
+    null_root = _root(null)
+    basis = TermBasis.of(null, of_chosen(null_root, 2))
+    null_root, vectors = of_chosen(null_root, 2), of_chosen(null.vectors, 2)
+    nu, n = (of_chosen(values[..., None], 1)[:, 0] for values in (null.nu, null.n))
+
+    theta, scaled = (
+        np.zeros((count, likelihood.axes.shape[-1])),
+        np.zeros((count, len(null.shrunk))),
+    )
+    point, going = objective.at(theta), np.ones(count, bool)
+    latest: list[tuple[Array, Estimate, Array]] = []
+    for _ in range(EXPANSIONS):
+        triangle, newton = cholesky.solve(point.curvature, point.score)
+        response, root = times(triangle, theta + newton), triangle[:, free:, free:] @ null_root
+        pearson = ratio(point.extra - dot(newton, point.score), np.maximum(nu, 0))
+        errors = Errors(np.zeros(count), nu, n, True, pearson if likelihood.overdispersed else 1.0)
+        found = _shrunk_once(null, basis, root, vectors, response[:, free:], errors)
+        latest.append((going, found, root))
+
+        slopes = times(null_root, found.coef)
+        rest = response[:, :free] - times(triangle[:, :free, free:], slopes)
+        goal = np.c_[times(cholesky.inverse(triangle[:, :free, :free]), rest), slopes]
+        step = (goal - theta) * going[:, None]
+        length = dot(step, times(point.curvature, step))
+        share, point = _trusted_share(objective, theta, step, length, point)
+        theta = theta + share[:, None] * step
+        scaled = scaled + (share * going)[:, None] * (found.coef - scaled)
+        going = going & (length > SETTLED)
+        if not going.any():
+            break
+
+    def derivative(directions: Array) -> Array:
+        result = np.zeros(())
+        for members, found, root in latest:
+            result = np.where(
+                members[:, None, None], found.smoother() @ (root @ directions), result
+            )
+        return result
+
+    return scaled, derivative
+
+
+def _shrunk_once(
+    null: Canonical, basis: TermBasis, root: Array, vectors: Array, z: Array, errors: Errors
+) -> Estimate:
+    if not null.n_exact:
+        return estimate(basis, root, z, errors)
+    within = spectral(root @ vectors, z, errors)
+    return Estimate(times(vectors, within.coef), lambda: vectors @ within.smoother())
+
+
+def _trusted_share(
+    objective: Objective, theta: Array, step: Array, length: Array, point: Point
+) -> tuple[Array, Point]:
+    """How much of each step the quadratic holds for, and the point there. A log link overshoots."""
+    share, gain = np.ones(len(theta)), dot(step, point.score)
+    for _ in range(HALVINGS):
+        there = objective.at(theta + share[:, None] * step)
+        # The cost may rise by twice the quadratic's own term, and by what rounding could add.
+        allowed = point.cost - share * gain + share**2 * length + 1e-9 * (1 + np.abs(point.cost))
+        if (trusted := there.cost <= allowed).all():
+            break
+        share = np.where(trusted, share, share / 2)
+    return share, there
+
+
+@dataclass
+class _Penalised:
+    """The estimate on a likelihood. Without a maximum, intervals rest on the spectral prior."""
+
+    likelihood: LikelihoodProblem
+    scaled: Array  # of the chosen members
+    derivative: Callable[[Array], Array]
+
+    @cached_property
+    def coef(self) -> Array:
+        return Solved(self.likelihood.null, self._on(self.likelihood.maximum).scaled).coef
+
+    def shrunk(self, problem: Canonical, others: Shrunk) -> Shrunk:
+        chosen, own = self.likelihood.chosen, self._on(problem)
+        return Solved(
+            problem,
+            np.where(chosen[..., None], own.scaled, others.scaled),
+            lambda: np.where(chosen[..., None, None], own.jacobian, others.jacobian),
+        )
+
+    @property
+    def centre(self) -> Array:
+        return self._spectral.centre
+
+    def posterior(self, problem: Canonical) -> Posterior:
+        return self._spectral.posterior(problem)
+
+    def _on(self, problem: Canonical) -> Shrunk:
+        chosen = self.likelihood.chosen
+
+        def placed(values: Array) -> Array:
+            whole = np.zeros((*chosen.shape, *values.shape[1:]))
+            whole[chosen] = values
+            return whole
+
+        def jacobian() -> Array:
+            return placed(self.derivative(self.likelihood.of_chosen(problem.vectors, 2)))
+
+        has_maximum = chosen & ~self.likelihood.for_intervals
+        return within_regions(Solved(problem, placed(self.scaled), jacobian), has_maximum)
+
+    @cached_property
+    def _spectral(self) -> PenalisedMixture:
+        return penalised_mixture(self.likelihood.for_intervals_only)

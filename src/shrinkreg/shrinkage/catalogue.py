@@ -193,7 +193,7 @@ FILTERS = {estimator.name: estimator for estimator in (NONE, *_FILTERS)}
 CATALOGUE: dict[str, Shrinker] = {
     shrinker.name: shrinker for shrinker in (ADAPTIVE, SPECTRAL, NONE, *_FILTERS, ElasticNet())
 }
-ALL = (ADAPTIVE.name, *FILTERS)  # what "all" stands for in a list of estimators
+ALL = (ADAPTIVE.name, SPECTRAL.name, *FILTERS)  # what "all" stands for in a list of estimators
 
 # The form that a name takes when the user gives parameters that only this one has.
 GENERAL_FORMS = {

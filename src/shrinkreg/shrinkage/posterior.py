@@ -1,4 +1,4 @@
-"""The adaptive prior and its posterior, which learns how much to shrink each direction.
+"""The spectral prior and its posterior, which learns how much to shrink each direction.
 
 Each direction's z = √λ α is N(0, σ²(1 + t u)), where u ∝ ℓ (ℓ + FLOOR)^γ has mean 1 and
 ℓ = λ / mean(λ). γ = 0 is ridge, a large γ all but drops the small components, and a negative γ lets
@@ -14,13 +14,35 @@ from shrinkreg.core.arrays import EPS, Array, dot, ratio
 from shrinkreg.core.caching import cached_property
 from shrinkreg.core.canonical import Canonical
 
-SHAPES = np.array([0.0, -6, 1, 8])  # γ, with ridge's first
-SHAPE_PRIOR = np.array([1, 0.1, 0.3, 0.6])  # before each is divided by the length of its β
 FLOOR = 0.003  # keeps two near-duplicate columns from getting huge opposite coefficients
 MANY_DIRECTIONS = (
     100  # with more, the posterior of log t is so nearly normal that half the points do
 )
 LOWEST_LOG_SIGNAL = -7.0  # log(t p) below which every factor is under 0.001
+
+
+class Shapes(NamedTuple):
+    """How the prior's variance may follow the eigenvalues."""
+
+    exponents: Array  # γ
+    weights: Array  # before each is divided by the length of its β
+    floors: Array | float = FLOOR
+    whole: bool = True  # they are the whole prior; otherwise the weights are odds against the rest
+
+
+SHAPES = Shapes(np.array([0.0, -6, 1, 8]), np.array([1, 0.1, 0.3, 0.6]))
+
+
+class Spectrum(NamedTuple):
+    """As much of a canonical problem as the posterior depends on."""
+
+    lam: Array
+    z2: Array
+    rss: Array
+    n: Array
+    p: Array
+    nu: Array
+    known_dispersion: bool
 
 
 class Components(NamedTuple):
@@ -45,19 +67,22 @@ class Posterior:
     @cached_property
     def factors(self) -> Array:
         """(..., m)."""
-        return _mix(self.weights, self.signal / (1 + self.signal))
+        return mix(self.weights, self.signal / (1 + self.signal))
 
 
-def prior(problem: Canonical, reach: Array) -> Components:
+def prior(problem: Canonical | Spectrum, reach: Array, shapes: Shapes = SHAPES) -> Components:
     """On a lattice in log t that ends at `reach`. It is fixed, so a batch equals its members."""
     lam, p = problem.lam, np.maximum(problem.p, 1)[..., None]
     ell = ratio(p * lam, lam.sum(axis=-1, keepdims=True))[..., None, :]
-    variance = (ell + FLOOR) ** SHAPES[:, None] * (ell > 0)  # (..., shapes, m), of α
+    variance = (ell + shapes.floors) ** shapes.exponents[:, None] * (
+        ell > 0
+    )  # (..., shapes, m), of α
     variance *= ratio(p, dot(variance, lam[..., None, :]))[..., None]
     size = variance.sum(axis=-1) / p + 1e-300
     # A shape that needs longer coefficients for the same signal is that much less probable.
-    by_shape = SHAPE_PRIOR / np.sqrt(size)
-    by_shape /= by_shape.sum(axis=-1, keepdims=True)
+    by_shape = shapes.weights / np.sqrt(size)
+    if shapes.whole:
+        by_shape /= by_shape.sum(axis=-1, keepdims=True)
 
     least_spread = np.sqrt(2 / p)  # of the posterior of log t
     step = np.minimum(0.75, least_spread * np.where(p > MANY_DIRECTIONS, 2, 1))
@@ -72,12 +97,20 @@ def prior(problem: Canonical, reach: Array) -> Components:
     signal = t[..., None] * (variance * lam[..., None, :])[..., None, :]
     return Components(
         _flat(np.log(by_shape)[..., None] + by_t[..., None, :]),
-        signal.reshape(*signal.shape[:-3], len(SHAPES) * t.shape[-1], lam.shape[-1]),
+        signal.reshape(*signal.shape[:-3], len(shapes.exponents) * t.shape[-1], lam.shape[-1]),
         _flat(t * size[..., None]),
     )
 
 
 def posterior(problem: Canonical) -> Posterior:
+    components, weights, scatter = weigh(problem)
+    return Posterior(problem, *components, weights, scatter)
+
+
+def weigh(
+    problem: Canonical | Spectrum, shapes: Shapes = SHAPES
+) -> tuple[Components, Array, Array]:
+    """The prior's components, with the `weights` and `scatter` of a `Posterior`."""
     z2, nu = problem.z2, problem.nu
     rss = np.maximum(problem.rss, EPS**2 * z2.sum(axis=-1) + 1e-300)
     precision = 1.0 if problem.known_dispersion else nu / rss
@@ -85,22 +118,23 @@ def posterior(problem: Canonical) -> Posterior:
     # Past the t at which ridge's prior is wider than every z, the posterior only decays.
     widths = dot(1 + z2 * np.asarray(precision)[..., None], ratio(1, problem.lam))
     reach = np.log1p(widths * problem.lam.sum(axis=-1) / np.maximum(problem.p, 1))
-    components = prior(problem, reach + np.where(nu > 0, 2 + 16 / (problem.p + 1), 12))
+    components = prior(problem, reach + np.where(nu > 0, 2 + 16 / (problem.p + 1), 12), shapes)
 
     variance = 1 + components.signal
-    misfit = _mix(z2, 1 / variance.mT)
+    misfit = mix(z2, 1 / variance.mT)
     scatter = rss[..., None] + misfit
     if not problem.known_dispersion:
         misfit = (nu + problem.p)[..., None] * np.log(scatter)
     log_weights = components.log_weights - 0.5 * (np.einsum("...i->...", np.log(variance)) + misfit)
     weights = np.exp(log_weights - log_weights.max(axis=-1, keepdims=True))
     weights /= weights.sum(axis=-1, keepdims=True)
-    return Posterior(problem, *components, weights, scatter)
+    return components, weights, scatter
 
 
 def _flat(by_shape_and_t: Array) -> Array:
     return by_shape_and_t.reshape(*by_shape_and_t.shape[:-2], -1)
 
 
-def _mix(weights: Array, rows: Array) -> Array:
+def mix(weights: Array, rows: Array) -> Array:
+    """Each member's weighted sum of the rows, which the members may share."""
     return weights @ rows if rows.ndim == 2 else (weights[..., None, :] @ rows)[..., 0, :]

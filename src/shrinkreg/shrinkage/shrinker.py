@@ -1,5 +1,7 @@
 """What every kind of estimator provides, and what the rest of the package may ask of one."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from types import MappingProxyType
@@ -27,17 +29,29 @@ class Shared(Protocol):
     @property
     def posterior(self) -> Posterior: ...
 
+    @property
+    def observations(self) -> Array: ...
+
 
 class LikelihoodProblem(NamedTuple):
     """A likelihood to penalise, about the fit with every shrunk coefficient at its target."""
 
-    null: Canonical  # its quadratic there
+    maximum: Canonical  # its quadratic about the base's estimate, where there is one
+    overdispersed: bool  # whether the response can vary more than the model allows
+    null: Canonical  # its quadratic about that fit
     anchor: Array  # (..., 1 + p) that fit
     axes: Array  # (..., 1 + p, k) one standard error of it: the free axes, then null's directions
     total_weight: Array  # (...) the sum of its working weights
     chosen: Array  # (...) the members to fit
     for_intervals: Array  # (...) those whose intervals will rest on the penalised fit
     objective: Objective  # of the chosen members, at anchor + axes @ theta
+
+    @property
+    def for_intervals_only(self) -> LikelihoodProblem:
+        """With no members chosen but those whose intervals need the fit."""
+        needed = np.asarray(self.chosen & self.for_intervals)
+        objective = self.objective.take(np.flatnonzero(needed[self.chosen]))
+        return self._replace(chosen=needed, objective=objective)
 
     def of_chosen(self, values: Array, own_axes: int) -> Array:
         """(chosen, ...) from values that have `own_axes` after any batch axis."""

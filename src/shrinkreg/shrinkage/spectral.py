@@ -48,7 +48,7 @@ class Spectral(Shrinker):
         return Filtered(shared.problem, shared.posterior.factors * (shared.problem.lam > 0))
 
     def penalise(self, likelihood: LikelihoodProblem, values: Values) -> PenalisedMixture:
-        return _penalised_mixture(likelihood)
+        return penalised_mixture(likelihood)
 
     def needs_unique_base(self, values: Values) -> Array:
         return np.asarray(False)
@@ -81,7 +81,7 @@ class PenalisedMixture(NamedTuple):
         return Posterior(problem, *components, self.weights, np.ones_like(self.weights))
 
 
-def _penalised_mixture(likelihood: LikelihoodProblem) -> PenalisedMixture:
+def penalised_mixture(likelihood: LikelihoodProblem) -> PenalisedMixture:
     null, chosen = likelihood.null, likelihood.chosen
     rows_per_direction = np.maximum(null.n, 1) / np.maximum(null.p, 1)
     components = prior(null, LAST_LOG_SIGNAL + np.log(rows_per_direction))
@@ -170,7 +170,7 @@ def _walk(objective: Objective, lattice: Components, z2: Array, free: int) -> tu
     Few components matter, so walkers fit only those near the best, each from the one before.
     """
     (members, size), k = lattice.log_weights.shape, free + z2.shape[-1]
-    length = size // len(SHAPES)
+    length = size // len(SHAPES.exponents)
     spacing = np.log(lattice.unseen[:, 1] / lattice.unseen[:, 0])
     log_weights, best = np.full((members, size), -np.inf), np.full(members, -np.inf)
     modes = np.zeros((members, size, k))
@@ -205,9 +205,9 @@ def _first_walkers(lattice: Components, z2: Array, spacing: Array) -> _Walkers:
     """For each member and shape, one going up and one down from where the score test points."""
     members, variance = len(z2), 1 + lattice.signal
     rough = lattice.log_weights - (np.log(variance) + z2[:, None] / variance).sum(axis=-1) / 2
-    first = rough.reshape(members, len(SHAPES), -1).argmax(axis=-1)
+    first = rough.reshape(members, len(SHAPES.exponents), -1).argmax(axis=-1)
     stride = np.maximum(2, np.ceil(LEAST_STEP / spacing - 1e-6)).astype(int)
-    member, shape, down = np.indices((members, len(SHAPES), 2)).reshape(3, -1)
+    member, shape, down = np.indices((members, len(SHAPES.exponents), 2)).reshape(3, -1)
     step = np.where(down, -1, 1) * stride[member]
     return _Walkers(member, shape, first[member, shape] + step * down, step)
 

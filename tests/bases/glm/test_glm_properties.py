@@ -161,7 +161,7 @@ def test_many_awkward_rows_reach_the_maximum(trouble):
 
 
 @pytest.mark.parametrize("base", ["logistic", "firth"])
-@pytest.mark.parametrize("estimator", ["adaptive", "ridge", "liu(d=0.5)"])
+@pytest.mark.parametrize("estimator", ["spectral", "ridge", "liu(d=0.5)"])
 def test_grouped_trials_equal_single_ones(base, estimator):
     x, successes = collinear(12, 3)[0], np.array([1, 0, 3, 2, 5, 1, 4, 2, 0, 3, 1, 2])
     grouped = sr.fit(x, successes, estimator, base=base, trials=np.full(12, 6), cov="model")

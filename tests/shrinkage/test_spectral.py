@@ -1,11 +1,11 @@
-"""The default against its definition, with n-by-n matrices and numerical integration."""
+"""The spectral estimator against its definition, with n-by-n matrices and numerical integration."""
 
 import numpy as np
 import pytest
 from support import collinear
 
 import shrinkreg as sr
-from shrinkreg.shrinkage.posterior import FLOOR, SHAPE_PRIOR, SHAPES
+from shrinkreg.shrinkage.posterior import FLOOR, SHAPES
 
 
 def posterior_mean(x, y):
@@ -14,7 +14,7 @@ def posterior_mean(x, y):
     z = (x - x.mean(axis=0)) / lengths
     lam, v = np.linalg.eigh(z.T @ z)
     log_weights, means = [], []
-    for shape, weight in zip(SHAPES, SHAPE_PRIOR, strict=True):
+    for shape, weight in zip(SHAPES.exponents, SHAPES.weights, strict=True):
         variance = (lam + FLOOR) ** shape
         variance /= (variance * lam).mean()
         for r in np.exp(np.arange(-25, 16, 0.1)):
@@ -35,7 +35,7 @@ def posterior_mean(x, y):
 )
 def test_it_is_the_posterior_mean(p, rho, sigma):
     x, y = collinear(20, p, rho, sigma)
-    np.testing.assert_allclose(sr.fit(x, y).coef[1:], posterior_mean(x, y), rtol=2e-3)
+    np.testing.assert_allclose(sr.fit(x, y, "spectral").coef[1:], posterior_mean(x, y), rtol=2e-3)
 
 
 def test_it_beats_least_squares_on_collinear_data():
@@ -46,6 +46,6 @@ def test_it_beats_least_squares_on_collinear_data():
         y = x @ beta + rng.normal(size=30)
         errors += [
             (((sr.fit(x, y, e).coef[1:] - beta) * x.std(axis=0)) ** 2).sum()
-            for e in ("adaptive", "none")
+            for e in ("spectral", "none")
         ]
     assert errors[0] < 0.6 * errors[1]

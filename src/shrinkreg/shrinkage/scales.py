@@ -1,0 +1,125 @@
+"""A scale for each term: the posterior mean and the evidence, by expectation propagation.
+
+The columns have length 1 and the errors variance 1. A term's coefficients are N(0, v), where v is
+gamma about a level that all the terms share, and the level is half-Cauchy. Each term's prior is
+replaced by a normal *site*, exp(-a γ² / 2 + b γ), which is adjusted until it gives that term the
+mean and variance that the true prior would (Minka 2001). Both v and the level lie on one lattice.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkreg.core.arrays import Array, dot, times
+
+GAMMA_SHAPE = 0.35  # real slopes are a few large and many small
+LEAST_PRECISION = 0.3  # of a site, over that of its term's expected prior: it must stay positive
+STEP = 1.25
+LOG_VARIANCES = np.arange(-5, 40, STEP)
+VARIANCES = np.exp(LOG_VARIANCES)
+TINY = 1e-300
+
+
+def _variance_given_level() -> Array:
+    """(variances, levels) probabilities."""
+    relative = VARIANCES[:, None] / VARIANCES
+    density = np.exp(GAMMA_SHAPE * (np.log(relative) - relative))
+    return density / density.sum(axis=0) + TINY
+
+
+VARIANCE_GIVEN_LEVEL = _variance_given_level()
+
+
+class LocalPosterior(NamedTuple):
+    mean: Array  # (..., p)
+    covariance: Array  # (..., p, p)
+    log_evidence: Array  # (...) over that of no slopes at all
+
+
+class _Lattice(NamedTuple):
+    """As far as any member needs it. What lies past a member's own reach has probability 0."""
+
+    variances: Array  # (J,)
+    given_level: Array  # (J, J)
+    in_reach: Array  # (..., 1, J)
+    log_level_prior: Array  # (..., J)
+
+    @staticmethod
+    def of(reach: Array, rows_per_column: Array) -> "_Lattice":
+        size = np.searchsorted(LOG_VARIANCES, reach.max(), side="right")
+        in_reach = reach[..., None] >= LOG_VARIANCES[:size]
+        signal = VARIANCES[:size] / rows_per_column[..., None]  # the variance explained, over σ²
+        half_cauchy = np.sqrt(signal) / (1 + signal) * (STEP / np.pi)
+        return _Lattice(
+            VARIANCES[:size],
+            VARIANCE_GIVEN_LEVEL[:size, :size],
+            in_reach[..., None, :],
+            np.where(in_reach, np.log(half_cauchy), -np.inf),
+        )
+
+
+def local_posterior(
+    gram: Array, products: Array, members: Array | None, start: Array, rows_per_column: Array
+) -> LocalPosterior:
+    """From XᵀX (..., p, p) and Xᵀy (..., p).
+
+    `members` (p, terms) has a 1 where a column belongs to a term, or is None if each is its own.
+    `start` (...) is a variance that suits all the columns roughly.
+    """
+    p = products.shape[-1]
+    # Large models are the strongly collinear ones, where sites that all move at once overshoot.
+    rounds = min(max(p // 4, 2), 16)
+    damping = max(2 / rounds, 0.6)
+    sizes = np.ones(p) if members is None else members.sum(axis=0)
+    identity = np.eye(p)
+
+    def by_term(values: Array) -> Array:
+        return values if members is None else values @ members
+
+    def by_column(values: Array) -> Array:
+        return values if members is None else values @ members.T
+
+    a, b = 1 / start[..., None], np.zeros(p)
+    for left in range(rounds, -1, -1):
+        covariance = np.linalg.inv(gram + a[..., None] * identity)
+        mean = times(covariance, products + b)
+        if left == rounds:
+            lattice = _Lattice.of(3 + np.log1p(dot(mean, mean) + p * start), rows_per_column)
+            a = np.broadcast_to(a, (*mean.shape[:-1], len(sizes)))
+            site = a
+
+        # What the data and the other sites say of a term. Its columns share one precision.
+        own = by_term(covariance.diagonal(axis1=-2, axis2=-1)) / sizes
+        precision = np.maximum(1 / own - site, 1e-14)
+        shift = mean / by_column(own) - b
+        strength = by_term(shift * shift)
+
+        # The likelihood of each term under each variance, and then under each level.
+        kept = 1 / (1 + precision[..., None] * lattice.variances)
+        variance = kept * lattice.variances
+        log_fit = (sizes[:, None] * np.log(kept) + variance * strength[..., None]) / 2
+        log_fit = np.where(lattice.in_reach, log_fit, -np.inf)
+        best = log_fit.max(axis=-1, keepdims=True)
+        fit = np.exp(log_fit - best)
+        by_level = fit @ lattice.given_level + TINY
+        log_level = np.log(by_level).sum(axis=-2) + lattice.log_level_prior
+        top = log_level.max(axis=-1, keepdims=True)
+        level = np.exp(log_level - top)
+        total = level.sum(axis=-1, keepdims=True)
+        if not left:
+            break
+
+        # The sites that would give each term its mean and variance under the true prior.
+        weights = fit * ((level / total)[..., None, :] / by_level @ lattice.given_level.T)
+        first = dot(weights, variance)
+        spread = first + (dot(weights * variance, variance) - first**2) * strength / sizes
+        wanted = np.maximum(1 / spread - precision, LEAST_PRECISION / (weights @ lattice.variances))
+        site = site + damping * (np.maximum(wanted, 1e-13) - site)
+        b = b + damping * (by_column(first * (wanted + precision) - 1) * shift - b)
+        a = by_column(site)
+
+    normal_part = (
+        dot(mean, products - shift) + np.linalg.slogdet(covariance)[1] - np.log(own) @ sizes
+    )
+    prior_part = best.sum(axis=(-2, -1)) + (top + np.log(total))[..., 0]
+    return LocalPosterior(mean, covariance, normal_part / 2 + prior_part)
