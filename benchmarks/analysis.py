@@ -48,7 +48,7 @@ def jobs():
     )
     for n, p in ((100, 8), (5_000, 30)):
         data = sample(n, p, rng)
-        count = len(sr.compare(*data).fits)
+        count = len(sr.compare(*data).fits) - 1  # the model with no predictors is no estimator
         yield Job(
             f"Default compare, {n:,} × {p}",
             lambda data=data: sr.compare(*data).table,

@@ -217,9 +217,11 @@ def test_the_baseline_keeps_the_offset_and_controls(base, controls, batched, mon
     assert comparison.table.cv[comparison.baseline] == pytest.approx(total / frame.w.sum())
 
 
-def test_the_baseline_does_not_win_by_the_failure_of_all_the_rest():
+@pytest.mark.parametrize("share", [0, 1])
+def test_the_baseline_does_not_win_by_the_failure_of_all_the_rest(share):
+    """Without the first row, a free column is all zero or repeats another."""
     x, y = collinear()
-    comparison = sr.compare(np.c_[x, x[:, 0] + (np.arange(40) == 0)], y, free=["x1", "x5"])
+    comparison = sr.compare(np.c_[x, share * x[:, 0] + (np.arange(40) == 0)], y, free=["x1", "x5"])
     assert comparison.table.cv.notna().all() and "no estimator exists" in comparison.notes[-1]
 
 

@@ -58,6 +58,8 @@ def _canonical(
 
     errors = _column_errors(own, factor.count, centred=0 in free)
     inverse, free_aliased = _free_inverse(root[..., :f, :f], errors[..., free])
+    if coordinates.free:  # a column that is 0 in a member's rows keeps the rounding of its shift
+        free_aliased = free_aliased | (own.raw[..., [j - 1 for j in free if j]] == 0).any(axis=-1)
     axes = Axes(vectors, free, shrunk, scale, -inverse @ root[..., :f, f:], factor.origin)
     rounding = axes.rounding(errors, s)
     if scaled.shape[-2] < scaled.shape[-1]:  # a wide matrix's small values have no digits to spare
