@@ -33,8 +33,9 @@ def robust(prepared: Prepared, trials: bool = False, imprint: Imprint | None = N
 
     A row of leverage h has the variance e² / (1 - h) + h σ². The first term is HC2's, which is
     unbiased but noisy. The second is the small-sample correction: it is of the size of HC3's, but
-    cannot vanish by chance, and is the model's variance at h = 1. Counts and amounts are
-    skewed, so most samples miss the residuals that matter most; their first term is HC3's.
+    cannot vanish by chance, and is the model's variance at h = 1. The first term is HC3's
+    where the residuals flatter the fit: most samples of counts and amounts miss the long tail, and
+    weights estimated from the residuals favour the rows that happen to fit.
 
     A variance that the model fixes is also a floor, in every direction: the residuals of a nearly
     separated sample are small however uncertain its estimate is.
@@ -46,14 +47,16 @@ def robust(prepared: Prepared, trials: bool = False, imprint: Imprint | None = N
     inverse, invertible = sandwich.inverse_bread()
     variance = np.where(exists, problem.sigma2 * intervals.excess(prepared, trials), 0)[..., None]
     counted = problem.known_dispersion and not trials
-    skewed = not (prepared.base.additive or prepared.base.distribution.support.binary)
+    base = prepared.base
+    skewed = not (base.additive or base.distribution.support.binary)
+    power = 2 if skewed or "unequal variance" in base.allows_for else 1
 
     def meat(scores: Scores, rows: Rows) -> Array:
         # Where weights count rows, each of those has its own share of the score and the leverage.
         repeats = np.maximum(rows.weights, 1) if counted and rows.weights is not None else 1.0
         leverage = np.clip(_leverage(scores, inverse) / repeats, 0, 1)
         left = np.where(leverage > FULL_LEVERAGE, np.inf, 1 - leverage)
-        seen = scores.score**2 / repeats / (left**2 if skewed else left)
+        seen = scores.score**2 / repeats / left**power
         return _gram(scores, rows, seen + leverage * variance * np.abs(scores.curvature))
 
     middle = sandwich.summed(meat)
