@@ -113,6 +113,8 @@ def test_a_row_of_trials_is_one_observation():
     quasi = sm.GLM(np.c_[y, 50 - y], ONES_X, sm.families.Binomial()).fit(cov_type="HC0")
     assert_allclose(fit.base_se, 1.1 * quasi.bse, 0.1)
     assert (fit.base_se > 2.5 * fit.se).all()
+    shares = sr.fit(X, y / 50, "none", base="logistic", weights=np.full(60, 50))
+    assert_allclose(shares.base_se, fit.base_se)
 
 
 @pytest.mark.parametrize("base", BASES)

@@ -107,3 +107,12 @@ def test_odds_ratios_follow_the_level():
 def test_a_misspelt_option_is_refused(fit):
     with pytest.raises(sr.ShrinkregError, match="Did you mean 'digits'"):
         fit.summary(digit=3)
+
+
+def test_controls_make_way_for_the_other_terms_and_the_unshrunk_se_is_the_robust_one():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"g": np.arange(300) % 60, "x": rng.normal(size=300)})
+    frame["y"] = frame.g + rng.normal(size=300)
+    fit = sr.fit("y ~ C(g) + x", frame, "none", controls="g")
+    (row,) = (line for line in str(fit).splitlines() if line.startswith("x "))
+    assert f"{fit.base_se.x:.3g}" in row and f"{fit.se.x:.3g}" not in row

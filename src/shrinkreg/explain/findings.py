@@ -170,8 +170,8 @@ class Findings:
         if solution.penalised and not solution.fallback:
             yield note(
                 "penalised_likelihood",
-                "With this little information for each coefficient, the default maximises the "
-                "likelihood under its prior, which is more accurate than shrinking the maximum.",
+                "With this little information for each coefficient, the shrinkage acts on the "
+                "likelihood itself, which is more accurate than shrinking its maximum.",
             )
 
     def _tuning(self) -> Iterator[Notice]:

@@ -26,8 +26,8 @@ def penalised(surface: Surface, context: Context) -> Notice:
     return warning(
         "separation",
         f"{_separation(surface, context)} So there is no maximum likelihood estimate. This fit "
-        "maximises the likelihood under the default prior: it is finite, but the sizes of those "
-        "effects and the intervals rest on that prior. For p-values, use likelihood-ratio tests.",
+        "shrinks the likelihood itself: it is finite, but the sizes of those effects and the "
+        "intervals rest on a prior. For p-values, use likelihood-ratio tests.",
     )
 
 

@@ -91,8 +91,10 @@ def coefficients(
     spread = deviations(fit)
     size = (table.coef * spread.reindex(table.index)).abs()
     size = size.where(table.index.isin(spread.index), np.inf)  # the intercept is always listed
+    controls = _controls(fit)
+    size = size.mask(table.index.isin(controls), size - size[np.isfinite(size)].max())
     shown = largest_rows(table, size.to_numpy(), rows)
-    flipped = sign_changes(shown)
+    flipped = sign_changes(shown) & ~shown.index.isin(controls)
     columns = ["coef", "lower", "upper", "se"]
     if not shrunk and _is_robust(fit, table):
         columns[-1] = "base_se"  # which the intervals and p-values beside it use
@@ -104,7 +106,8 @@ def coefficients(
     if len(shown) < len(table):
         caption += (
             f" These are the {len(shown)} of {len(table):,} coefficients that are largest per "
-            "standard deviation; CSV and JSON hold them all."
+            f"standard deviation{', controls last' if controls else ''}; CSV and JSON hold "
+            "them all."
         )
     return _estimates_table(
         shown[columns],
@@ -144,8 +147,13 @@ def sign_changes(table: pd.DataFrame) -> np.ndarray:
     return opposite.to_numpy() & (table.index != INTERCEPT)
 
 
+def _controls(fit: Fit) -> list[str]:
+    """The names of their coefficients."""
+    return [fit.design.names[j - 1] for j in fit.method.controlled(fit.design) if j]
+
+
 def about_signs(fit: Fit, table: pd.DataFrame) -> str:
-    flipped = table[sign_changes(table)]
+    flipped = table[sign_changes(table) & ~table.index.isin(_controls(fit))]
     if flipped.empty:
         return ""
     sentence = f"Shrinkage reverses the sign of {listing(flipped.index, most=5)}."
