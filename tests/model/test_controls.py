@@ -51,7 +51,7 @@ def test_controls_are_fitted_in_full(panel, estimator):
 def test_a_term_may_be_spelt_in_any_way(panel, words, terms):
     fit = sr.fit("y ~ x + I(x^2) + region * z + C(year)", panel, controls=words)
     expected = sorted(1 + j for term in terms for j in fit.design.terms[term])
-    assert list(fit.solution.prepared.coordinates.free) == expected
+    assert list(fit.method.controlled(fit.design)) == expected
 
 
 @pytest.mark.parametrize(("word", "meant"), [("stat", "state"), ("yeer", "year")])
@@ -60,16 +60,16 @@ def test_a_misspelt_control_is_refused(panel, word, meant):
         sr.fit(MODEL, panel, controls=word)
 
 
-@pytest.mark.filterwarnings("ignore::shrinkreg.ShrinkregWarning")
 @pytest.mark.parametrize("base", ["ols", "huber", "poisson"])
-@pytest.mark.parametrize("estimator", ["adaptive", "none", "ridge(k=0.5)"])
+@pytest.mark.parametrize("estimator", ["adaptive", "none", "kl(k=hkb)"])
 def test_nested_controls_change_nothing(panel, base, estimator):
     panel = panel.assign(y=(panel.y - panel.y.min()).round() + 1)
     plain = sr.fit(MODEL, panel, estimator, base=base, controls=CONTROLS)
     for model in (f"{MODEL} + region", MODEL.replace("~", "~ region +")):
         nested = sr.fit(model, panel, estimator, base=base, controls=[*CONTROLS, "region"])
         np.testing.assert_allclose(nested.fitted, plain.fitted, rtol=1e-5)
-        np.testing.assert_allclose(nested.base_se["x"], plain.base_se["x"], rtol=1e-5)
+        np.testing.assert_allclose(nested.table().loc["x"], plain.table().loc["x"], rtol=1e-4)
+        assert "overlapping_controls" in [notice.code for notice in nested.notices]
 
 
 def test_every_door_takes_controls(panel):
@@ -100,6 +100,7 @@ def test_controls_are_not_findings(panel, tmp_path):
     assert "after adjusting for 'state' and 'year'." in verdict
     assert [effect[:18] for effect in effects.items] == ["A rise of 1 in 'x'"]
     assert "--controls state --controls year" in report.to_html()
+    assert "2 predictors · 2 controls" in report.to_html()
     axes = report.fit.plot("coefficients")
     assert [tick.get_text() for tick in axes.get_yticklabels()] == ["x", "z"]
     assert "adjusted for 'state' and 'year'" in axes.get_xlabel()

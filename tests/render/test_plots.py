@@ -40,6 +40,11 @@ def test_the_trace_passes_through_the_fit(fit, ax):
     assert drawn(ax, "gnp").get_ydata()[1] == pytest.approx(fit.coef.gnp * length)
 
 
+def test_the_defaults_shares_sum_to_its_df(ax):
+    fit = sr.fit("employed ~ .", LONGLEY)
+    assert fit.plot("factors", ax=ax).lines[-1].get_ydata().sum() == pytest.approx(fit.df)
+
+
 def test_filter_factors(fit, ax):
     lam, kept = fit.plot("factors", ax=ax).lines[-1].get_data()
     np.testing.assert_allclose(lam, np.linalg.eigvalsh(LONGLEY.iloc[:, :-1].corr())[::-1])

@@ -267,3 +267,19 @@ def test_data_read_in_blocks_get_the_sections_that_they_can(monkeypatch):
     text = words(sr.report("y", iter([frame[:30], frame[30:]])).to_html())
     assert "could not be made" in text.partition("Residual checks Methods")[2]
     assert "all the rows in memory" in text
+
+
+@pytest.mark.filterwarnings("ignore::shrinkreg.ShrinkregWarning")
+@pytest.mark.parametrize(
+    ("model", "rows", "estimator", "said"),
+    [
+        ("employed ~ .", 16, "adaptive", [True, False, True]),
+        ("employed ~ gnp + poly(year, 2)", 16, "adaptive", [True, True, True]),
+        ("employed ~ .", 6, "adaptive", [False, False, False]),
+        ("employed ~ .", 16, "spectral", [False, False, False]),
+    ],
+)
+def test_the_methods_name_only_what_the_default_did(model, rows, estimator, said):
+    page = sr.report(model, sr.datasets.load("longley")[:rows], estimator).to_html()
+    assert "Hoerl and Kennard 1970" in page
+    assert [part in page for part in ("scale for each term", "as a whole", "99% conf")] == said

@@ -175,7 +175,7 @@ class Intervals(OptionGroup):
     draws: Annotated[int | None, option(INTERVALS, "N", "The bootstrap's draws.")] = None
     seed: Annotated[int | None, option(INTERVALS, "N", "The bootstrap's seed.")] = None
     cov: Annotated[
-        str | None, option(INTERVALS, "KIND", 'Robust: hc3, hac, "hac(lags=4)" or cluster.')
+        str | None, option(INTERVALS, "KIND", 'model (textbook), hc3, "hac(lags=4)" or cluster.')
     ] = None
     groups: Annotated[str | None, option(INTERVALS, "COLUMN", "The clusters' labels.")] = None
 

@@ -34,6 +34,7 @@ class Coordinates:
     stochastic: Equations | None = None  # true up to independent errors of variance 1
     terms: Terms | None = None  # None if every column stands alone
     pooled: bool = False  # the eigenvalues count what `stochastic` tells, and not only the rows
+    spare: tuple[int, ...] = ()  # columns that the free ones span: set aside, as constant ones are
 
     def split(self, width: int) -> tuple[list[int], list[int]]:
         """The free coefficients and the shrunk ones, for `width` predictors."""
@@ -47,6 +48,8 @@ class Coordinates:
         lengths = spread.centred if self.intercept == "free" else spread.raw
         lengths = lengths * (lengths > ROUNDING * spread.raw)
         lengths = side_by_side(np.sqrt(spread.total)[..., None], lengths)
+        if self.spare:
+            lengths[..., self.spare] = 0
         if self.scale == "none":
             return 1.0 * (lengths > 0)
         if self.scale == "sd":

@@ -104,8 +104,7 @@ class Findings:
         """What nobody should use the fit without knowing. These checks are cheap."""
         problem, prepared = self.solution.problem, self.solution.prepared
         yield from (notice for notice in self.design.notices if notice.level == "warning")
-        if not problem.inverse_lengths.all():
-            constant = self._named(problem.inverse_lengths == 0)
+        if constant := self._constant:
             yield warning(
                 "constant_column",
                 f"{listing(constant)} {'is' if len(constant) == 1 else 'are'} constant, so the "
@@ -143,6 +142,12 @@ class Findings:
         """Everything else that the user should be told."""
         solution, problem, method = self.solution, self.solution.problem, self.method
         yield from (notice for notice in self.design.notices if notice.level == "note")
+        if spare := self._spare:
+            yield note(
+                "overlapping_controls",
+                f"The controls overlap: the others already account for {listing(spare, most=4)}. "
+                "Holding those coefficients fixed changes no fitted value.",
+            )
         yield from self._tuning()
         unwarned = not method.estimator.shrinks and not self._severe_collinearity
         if unwarned and (high := self._inflated(HIGH_VIF)):
@@ -218,6 +223,15 @@ class Findings:
             return None
         columns = listing(self._named(vif >= threshold))
         return f"the VIFs of {columns} reach {vif.max():.4g}. See `diagnose`."
+
+    @property
+    def _spare(self) -> list[str]:
+        return [self.design.names[j - 1] for j in self.solution.prepared.coordinates.spare]
+
+    @property
+    def _constant(self) -> list[str]:
+        lengths, spare = self.solution.problem.inverse_lengths, set(self._spare)
+        return [] if lengths.all() else [n for n in self._named(lengths == 0) if n not in spare]
 
     def _named(self, chosen: Array) -> list[str]:
         """Those of the shrunk columns that a mask chooses."""

@@ -121,12 +121,14 @@ class Method:
         if not (self.controls and prepared.problem.status & Status.FREE_ALIASED):
             return prepared
         # Controls may overlap, as regions do with their states. Only what they span matters, so
-        # the columns that add nothing to it need not be free.
-        controls = self.controlled(design)
-        others = [j for j in coordinates.split(len(design.names))[0] if j not in controls]
-        spare = redundant(design, [*others, *controls]).intersection(controls)
+        # the columns that add nothing to it are set aside.
+        asked = {0, *Columns(design).find("free", self.free)}
+        in_order = sorted(coordinates.split(len(design.names))[0], key=lambda j: j not in asked)
+        spare = redundant(design, in_order) - asked
         free = tuple(j for j in coordinates.free if j not in spare)
-        return fitted(self.base, dataclasses.replace(coordinates, free=free))
+        return fitted(
+            self.base, dataclasses.replace(coordinates, free=free, spare=tuple(sorted(spare)))
+        )
 
     def controlled(self, model: Design | Sequence[str]) -> tuple[int, ...]:
         """The coefficients of the controls, where the intercept is 0 and is never one."""
@@ -138,7 +140,12 @@ class Method:
         if not (self.free or self.controls) and self.target is None and self.restrictions is None:
             return Coordinates(self.scale, self.intercept, terms=structure)
         columns = Columns(model)
-        free = {*columns.find("free", self.free), *columns.find("controls", self.controls)}
+        controls = set(columns.find("controls", self.controls))
+        # A baseline or an origin mixes a control with its lower terms, so those are free too.
+        terms = (
+            [t for t in structure.terms if controls.intersection(t.columns)] if structure else []
+        )
+        free = controls.union(columns.find("free", self.free), *(term.lower for term in terms))
         if 0 in free and self.intercept != "free":
             raise SpecificationError('To leave the intercept free, use intercept="free".')
         target = None if self.target is None else self._target(columns)

@@ -118,7 +118,11 @@ def credible(
 
 def factors(fit: Fit, ax: Axes) -> None:
     """The share of the base's estimate that each direction keeps, against its eigenvalue."""
-    lam, kept = fit.solution.problem.lam, fit.solution.shrunk.factors
+    problem, shrunk = fit.solution.problem, fit.solution.shrunk
+    lam, kept = problem.lam, shrunk.factors
+    if kept is None and fit.method.estimator.tunes_itself:
+        # The default mixes directions. These are each one's own share, and they sum to its df.
+        kept = (problem.vectors * shrunk.jacobian).sum(axis=0)
     if kept is None:
         raise SpecificationError(
             f"'{fit.method.estimator.name}' is not a filter, so it has no factors. Plot its "

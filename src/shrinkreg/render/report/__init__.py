@@ -152,7 +152,11 @@ class Report:
         if self._call.file:
             yield Path(self._call.file).name
         yield f"{self.fit.n:,} rows"
-        yield counted(len(self.fit.design.terms), "predictor")
+        terms, controlled = self.fit.design.terms, set(self.fit.method.controlled(self.fit.design))
+        controls = sum(all(1 + j in controlled for j in columns) for columns in terms.values())
+        yield counted(len(terms) - controls, "predictor")
+        if controls:
+            yield counted(controls, "control")
         yield estimator_of(self.fit)
 
     def __repr__(self) -> str:

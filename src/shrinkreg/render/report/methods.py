@@ -5,21 +5,21 @@ from collections.abc import Iterable, Iterator
 
 from shrinkreg.errors import counted, listing
 from shrinkreg.explain.wording import cited, confidence, number
-from shrinkreg.model.method import Method
+from shrinkreg.model.method.columns import Columns
 from shrinkreg.model.result import Fit
 from shrinkreg.render.document import Block, Code, Notes
 from shrinkreg.render.report.finding import Analyses
 from shrinkreg.render.report.repeating import Call
 from shrinkreg.render.summaries.fits import title_of
+from shrinkreg.shrinkage.catalogue import CATALOGUE
 from shrinkreg.shrinkage.rules import Rule
 from shrinkreg.version import __version__
 
 SCALES = {"unit": "scaled to unit length", "sd": "scaled to unit variance", "none": "not scaled"}
-DESCRIPTIONS = {  # of the estimators that no formula or single source defines
-    "adaptive": "The estimator was adaptive: it learns the kind and amount of shrinkage from the "
-    "data, by weighing normal priors that range from ridge regression (Hoerl and Kennard 1970) to "
-    "dropping the weak principal components (Massy 1965)."
-}
+SPECTRAL = (
+    "normal priors that range from ridge regression (Hoerl and Kennard 1970) to dropping the weak "
+    "principal components (Massy 1965)"
+)
 ROLES = {
     "weights": "The rows had case weights",
     "trials": "The response counted successes out of each row's trials",
@@ -142,27 +142,50 @@ def _rows(fit: Fit, call: Call) -> Iterator[str]:
         yield f"We left out {counted(dropped, 'further row')} with missing values."
 
 
-def _coordinates(method: Method) -> str:
+def _coordinates(fit: Fit) -> str:
+    method = fit.method
     prepared = SCALES[method.scale]
     if method.intercept == "free":
         prepared = f"centred and {prepared}"
     shrunk = "coefficients" if method.intercept == "shrunk" else "slopes"
     if unshrunk := (*method.free, *method.controls):
-        shrunk += f", other than those of {listing(unshrunk)},"
+        named = Columns(fit.design).find("free", unshrunk)
+        more = set(fit.solution.prepared.coordinates.free).difference(named)
+        shrunk += f", other than those of {listing(unshrunk)}{' and lower terms' if more else ''},"
     toward = "zero" if method.target is None else "a prior guess"
     if method.target_fraction:
         toward = f"{method.target_fraction:g} times their unshrunk values"
     return f"With the predictors {prepared}, we shrank the {shrunk} toward {toward}."
 
 
+def _adaptive(fit: Fit) -> Iterator[str]:
+    """Only the parts of the default that acted on these data."""
+    problem, terms = fit.solution.problem, fit.design.structure
+    opening = "The estimator was adaptive: a posterior mean for which the data weigh"
+    if problem.nu <= 0 or problem.n_exact:
+        yield f"{opening} {SPECTRAL}."
+    else:
+        yield (
+            f"{opening} a prior with a scale for each term, which keeps large effects and shrinks "
+            f"small ones, against {SPECTRAL}."
+        )
+    shrunk = set(problem.shrunk).difference(fit.solution.prepared.coordinates.spare)
+    if terms and not problem.n_exact and any(shrunk.intersection(t.columns) for t in terms.terms):
+        yield "Each factor, power or product was shrunk as a whole, net of any lower terms."
+    if fit.base_se.notna().any() and problem.nu > 0:
+        yield "We kept the estimates within the unshrunk fit's model-based 99% confidence regions."
+
+
 def _shrinkage(fit: Fit) -> Iterator[str]:
     method, estimator = fit.method, fit.method.estimator
-    if not estimator.shrinks:
+    if not estimator.shrinks or not fit.solution.problem.shrunk:
         return
-    yield _coordinates(method)
+    yield _coordinates(fit)
     used = cited(f"We used the {title_of(estimator)} estimator", estimator.source)
-    if estimator.name in DESCRIPTIONS and estimator.tunes_itself:
-        yield DESCRIPTIONS[estimator.name]
+    if estimator is CATALOGUE["adaptive"]:
+        yield from _adaptive(fit)
+    elif estimator is CATALOGUE["spectral"]:
+        yield f"The estimator was spectral: it lets the data weigh {SPECTRAL}."
     elif not estimator.formula:
         yield f"{used}."
     elif estimator.has_factors:

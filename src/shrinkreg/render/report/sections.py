@@ -118,7 +118,8 @@ def _coefficients(analyses: Analyses) -> Iterator[Part]:
             "deviation (SD) in each predictor. Where a bar crosses zero, the sign is uncertain."
         )
         yield [figure(fit_plots.coefficients_from, fit, caption, WIDE, table=table, most=40)]
-    yield fit_tables.coefficients(fit, table)
+    controls = [fit.design.names[j - 1] for j in fit.method.controlled(fit.design)]
+    yield fit_tables.coefficients(fit, table.loc[[*table.index.drop(controls), *controls]])
     yield fit_tables.statistics(fit)
     for title, frame in fit.tables(table.attrs["level"]).items():
         yield fit_tables.further_table(title, frame)
