@@ -49,6 +49,7 @@ def test_least_squares_gives_the_certified_intercept(run):
         (["-e", "tp", "--k", "hkb", "-d", "0.2"], {"estimator": "tp", "k": "hkb", "d": 0.2}),
         (["--base", "huber(c=2)"], {"base": "huber(c=2)"}),
         (["--free", "gnp", "--free", "year"], {"free": ["gnp", "year"]}),
+        (["--controls", "gnp", "--controls", "year"], {"free": ["gnp", "year"]}),
         (["--target", "gnp=0.02", "--scale", "sd"], {"target": {"gnp": 0.02}, "scale": "sd"}),
         (["--target-fraction", "0.5"], {"target_fraction": 0.5}),
         (["--intercept", "none"], {"intercept": "none"}),
