@@ -67,7 +67,7 @@ def fit(
     choice: Choice,
     prior: Annotated[
         str | None,
-        option(ESTIMATOR, "NAME", 'A Bayesian fit instead: adaptive, flat, conjugate, "g(g=50)".'),
+        option(ESTIMATOR, "NAME", 'A Bayesian fit instead: spectral, flat, conjugate, "g(g=50)".'),
     ] = None,
     coordinates: CoordinateOptions,
     intervals: Intervals,
