@@ -21,7 +21,7 @@ from shrinkreg.shrinkage.region import within_regions
 from shrinkreg.shrinkage.shrinker import LikelihoodProblem, Shared, Shrinker, Values
 from shrinkreg.shrinkage.shrunk import Filtered, Shrunk, Solved
 from shrinkreg.shrinkage.spectral import PenalisedMixture, penalised_mixture
-from shrinkreg.shrinkage.stages import Errors, Estimate, SpectralFit, TermBasis, estimate, spectral
+from shrinkreg.shrinkage.stages import Errors, Estimate, SpectralFit, TermBasis, estimate
 
 EXPANSIONS = 12  # the most quadratics that stand in for a likelihood, one after another
 SETTLED = 0.02  # the squared length of a step, in standard errors, after which no other is taken
@@ -59,21 +59,21 @@ def _on_quadratic(problem: Canonical, observations: Array) -> Shrunk:
     )
     singular_values = np.sqrt(problem.lam)
     z = singular_values * problem.alpha
-    if _keeps_directions(problem):
+    if _is_wide_and_plain(problem):
         factors = SpectralFit.of(problem.lam, z, errors).factors
         return within_regions(Filtered(problem, factors))
     root = _root(problem)
     found = estimate(TermBasis.of(problem, root), root, z, errors)
+    found = _restricted(found, problem, problem.vectors)
     return within_regions(
         Solved(problem, found.coef, lambda: found.smoother() * singular_values[..., None, :])
     )
 
 
-def _keeps_directions(problem: Canonical) -> bool:
-    """Whether the spectral shapes act alone, on the problem's own directions. Exact restrictions
-    allow no others, and for wide plain columns others would double the cost of a fit."""
+def _is_wide_and_plain(problem: Canonical) -> bool:
+    """The spectral shapes then act alone, and a second decomposition would double the cost."""
     wide = problem.lam.shape[-1] < len(problem.shrunk) and (problem.nu <= 0).all()
-    return bool(problem.n_exact or (wide and problem.terms is None))
+    return bool(wide and problem.terms is None)
 
 
 def _root(problem: Canonical) -> Array:
@@ -94,10 +94,8 @@ def _on_likelihood(likelihood: LikelihoodProblem) -> tuple[Array, Callable[[Arra
     null_root, vectors = of_chosen(null_root, 2), of_chosen(null.vectors, 2)
     nu, n = (of_chosen(values[..., None], 1)[:, 0] for values in (null.nu, null.n))
 
-    theta, scaled = (
-        np.zeros((count, likelihood.axes.shape[-1])),
-        np.zeros((count, len(null.shrunk))),
-    )
+    theta = np.zeros((count, likelihood.axes.shape[-1]))
+    scaled = np.zeros((count, len(null.shrunk)))
     point, going = objective.at(theta), np.ones(count, bool)
     latest: list[tuple[Array, Estimate, Array]] = []
     for _ in range(EXPANSIONS):
@@ -105,7 +103,7 @@ def _on_likelihood(likelihood: LikelihoodProblem) -> tuple[Array, Callable[[Arra
         response, root = times(triangle, theta + newton), triangle[:, free:, free:] @ null_root
         pearson = ratio(point.extra - dot(newton, point.score), np.maximum(nu, 0))
         errors = Errors(np.zeros(count), nu, n, True, pearson if likelihood.overdispersed else 1.0)
-        found = _shrunk_once(null, basis, root, vectors, response[:, free:], errors)
+        found = _restricted(estimate(basis, root, response[:, free:], errors), null, vectors)
         latest.append((going, found, root))
 
         slopes = times(null_root, found.coef)
@@ -131,13 +129,12 @@ def _on_likelihood(likelihood: LikelihoodProblem) -> tuple[Array, Callable[[Arra
     return scaled, derivative
 
 
-def _shrunk_once(
-    null: Canonical, basis: TermBasis, root: Array, vectors: Array, z: Array, errors: Errors
-) -> Estimate:
-    if not null.n_exact:
-        return estimate(basis, root, z, errors)
-    within = spectral(root @ vectors, z, errors)
-    return Estimate(times(vectors, within.coef), lambda: vectors @ within.smoother())
+def _restricted(found: Estimate, problem: Canonical, vectors: Array) -> Estimate:
+    """The part of an estimate that exact restrictions allow, which has the same fitted values."""
+    if not problem.n_exact:
+        return found
+    allowed = vectors @ vectors.mT
+    return Estimate(times(allowed, found.coef), lambda: allowed @ found.smoother())
 
 
 def _trusted_share(

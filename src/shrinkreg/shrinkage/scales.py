@@ -1,29 +1,49 @@
 """A scale for each term: the posterior mean and the evidence, by expectation propagation.
 
 The columns have length 1 and the errors variance 1. A term's coefficients are N(0, v), where v is
-gamma about a level that all the terms share, and the level is half-Cauchy. Each term's prior is
-replaced by a normal *site*, exp(-a γ² / 2 + b γ), which is adjusted until it gives that term the
-mean and variance that the true prior would (Minka 2001). Both v and the level lie on one lattice.
+gamma about a level that all the terms share. Each term's prior is replaced by a normal *site*,
+exp(-a γ² / 2 + b γ), which is adjusted until it gives that term the mean and variance that the true
+prior would (Minka 2001). Both v and the level lie on one lattice.
 """
 
+from math import lgamma
 from typing import NamedTuple
 
 import numpy as np
 
 from shrinkreg.core.arrays import Array, dot, times
 
-GAMMA_SHAPE = 0.35  # real slopes are a few large and many small
+
+class Family(NamedTuple):
+    """How the terms' variances differ, and how much they are likely to explain in all.
+
+    The signal is the variance that they explain over σ², and signal / scale is beta prime (a, b).
+    """
+
+    shape: float  # of the gamma distribution of the variances
+    scale: float
+    a: float
+    b: float
+
+
+# Either a few terms are large and the rest small, or all are alike and explain little.
+FAMILIES = (Family(shape=0.25, scale=0.5, a=2, b=1), Family(shape=1.5, scale=0.15, a=3, b=2))
 LEAST_PRECISION = 0.3  # of a site, over that of its term's expected prior: it must stay positive
 STEP = 1.25
 LOG_VARIANCES = np.arange(-5, 40, STEP)
 VARIANCES = np.exp(LOG_VARIANCES)
 TINY = 1e-300
 
+_SHAPE, _SCALE, _A, _B = np.array(FAMILIES).T
+_LOG_CONSTANT = np.log(STEP / len(FAMILIES)) + [
+    lgamma(a + b) - lgamma(a) - lgamma(b) for _, _, a, b in FAMILIES
+]
+
 
 def _variance_given_level() -> Array:
-    """(variances, levels) probabilities."""
-    relative = VARIANCES[:, None] / VARIANCES
-    density = np.exp(GAMMA_SHAPE * (np.log(relative) - relative))
+    """(variances, levels) probabilities. Each level comes once for each family."""
+    relative = (VARIANCES[:, None] / VARIANCES)[..., None]
+    density = np.exp(_SHAPE * (np.log(relative) - relative)).reshape(len(VARIANCES), -1)
     return density / density.sum(axis=0) + TINY
 
 
@@ -40,21 +60,21 @@ class _Lattice(NamedTuple):
     """As far as any member needs it. What lies past a member's own reach has probability 0."""
 
     variances: Array  # (J,)
-    given_level: Array  # (J, J)
-    in_reach: Array  # (..., 1, J)
-    log_level_prior: Array  # (..., J)
+    given_level: Array  # (J, levels)
+    log_reach: Array  # (..., 1, J) 0, or -inf past the reach
+    log_level_prior: Array  # (..., levels)
 
     @staticmethod
     def of(reach: Array, rows_per_column: Array) -> "_Lattice":
         size = np.searchsorted(LOG_VARIANCES, reach.max(), side="right")
-        in_reach = reach[..., None] >= LOG_VARIANCES[:size]
-        signal = VARIANCES[:size] / rows_per_column[..., None]  # the variance explained, over σ²
-        half_cauchy = np.sqrt(signal) / (1 + signal) * (STEP / np.pi)
+        log_reach = np.where(reach[..., None] >= LOG_VARIANCES[:size], 0, -np.inf)
+        signal = VARIANCES[:size, None] / (rows_per_column[..., None, None] * _SCALE)
+        log_prior = _A * np.log(signal) - (_A + _B) * np.log1p(signal) + _LOG_CONSTANT
         return _Lattice(
             VARIANCES[:size],
-            VARIANCE_GIVEN_LEVEL[:size, :size],
-            in_reach[..., None, :],
-            np.where(in_reach, np.log(half_cauchy), -np.inf),
+            VARIANCE_GIVEN_LEVEL[:size, : size * len(FAMILIES)],
+            log_reach[..., None, :],
+            (log_prior + log_reach[..., None]).reshape(*reach.shape, -1),
         )
 
 
@@ -98,7 +118,7 @@ def local_posterior(
         kept = 1 / (1 + precision[..., None] * lattice.variances)
         variance = kept * lattice.variances
         log_fit = (sizes[:, None] * np.log(kept) + variance * strength[..., None]) / 2
-        log_fit = np.where(lattice.in_reach, log_fit, -np.inf)
+        log_fit += lattice.log_reach
         best = log_fit.max(axis=-1, keepdims=True)
         fit = np.exp(log_fit - best)
         by_level = fit @ lattice.given_level + TINY

@@ -22,13 +22,13 @@ from shrinkreg.shrinkage.scales import local_posterior
 # slowly into the small directions, as those of spectra do.
 SHAPES = Shapes(
     exponents=np.array([0.0, -0.3, 8, -6]),
-    weights=np.array([0.03, 0.03, 0.03, 0.05]),
+    weights=np.array([0.03, 0.03, 0.03, 0.08]),
     floors=np.array([FLOOR, 1e-12, FLOOR, FLOOR])[:, None],
     whole=False,
 )
 # Real errors are unequal and the model is never quite right, so estimates vary more than it says.
-MISSPECIFICATION = 1.25
-MARGINAL_POWER = 0.4  # a term's prior variance grows as this power of 1 + its own t², fitted alone
+MISSPECIFICATION = 1.3
+MARGINAL_POWER = 0.25  # a term's prior variance grows as this power of 1 + its own t², fitted alone
 MOST_SIGNAL = 1e12  # Σz² / σ² past which the scales' evidence is lost in rounding
 ALIASED = 1e-10  # the share of a column's length that is rounding, once others are taken out
 
@@ -115,11 +115,11 @@ def estimate(basis: TermBasis, root: Array, z: Array, errors: Errors) -> Estimat
     """The scaled coefficients, for the problem |z - root γ|² + rss."""
     columns, wide = basis.columns(root), errors.nu <= 0
     if wide.all():
-        found = spectral(columns, z, errors)
+        found = _spectral(columns, z, errors)
     else:
         found = _in_stages(basis, columns, z, errors)
         if wide.any():
-            found = _either(wide, spectral(columns, z, errors), found)
+            found = _either(wide, _spectral(columns, z, errors), found)
     coef = basis.scaled(found.coef[..., None])[..., 0]
     return Estimate(coef, lambda: basis.scaled(found.smoother()))
 
@@ -132,14 +132,16 @@ def _either(members: Array, theirs: Estimate, others: Estimate) -> Estimate:
 
 
 def _in_stages(basis: TermBasis, columns: Array, z: Array, errors: Errors) -> Estimate:
+    rows_per_column = np.maximum(errors.n, 1) / len(basis.term)
     if not basis.stage.any():
-        return _one_stage(columns, z, basis.term, errors)
+        return _one_stage(columns, z, basis.term, errors, rows_per_column)
     coef = np.zeros((*z.shape[:-1], columns.shape[-1]))
     stages: list[tuple[Array, Estimate]] = []
     for stage in np.unique(basis.stage):
         own, later = basis.stage == stage, columns[..., basis.stage > stage]
         partialled = columns[..., own] - later @ _regression(later, columns[..., own])
-        found = _one_stage(partialled, z - times(columns, coef), basis.term[own], errors)
+        rest = z - times(columns, coef)
+        found = _one_stage(partialled, rest, basis.term[own], errors, rows_per_column)
         coef[..., own] = found.coef
         stages.append((own, found))
 
@@ -182,7 +184,7 @@ class SpectralFit(NamedTuple):
         )
 
 
-def spectral(columns: Array, z: Array, errors: Errors) -> Estimate:
+def _spectral(columns: Array, z: Array, errors: Errors) -> Estimate:
     """For wide data, which cannot tell a scale for each term."""
     u, s, v = _decomposed(columns)
     projected = times(u.mT, z) * (s > 0)
@@ -195,7 +197,9 @@ def _decomposed(columns: Array) -> tuple[Array, Array, Array]:
     return u, _above_rounding(s), span if mixing is None else span @ mixing
 
 
-def _one_stage(columns: Array, z: Array, term: Array, errors: Errors) -> Estimate:
+def _one_stage(
+    columns: Array, z: Array, term: Array, errors: Errors, rows_per_column: Array
+) -> Estimate:
     """The two posterior means, weighed by their evidence."""
     terms = np.unique(term)
     members = None if len(terms) == len(term) else 1.0 * (term[:, None] == terms)
@@ -216,9 +220,7 @@ def _one_stage(columns: Array, z: Array, term: Array, errors: Errors) -> Estimat
     widths = np.exp(log_widths - log_widths.mean(axis=-1, keepdims=True))
     gram = columns.mT @ columns * widths[..., None, :] * widths[..., None]
     start = np.where(precise, np.clip(shapes.size, 1e-2, 1e10), 1)
-    local = local_posterior(
-        gram, products * widths, members, start, np.maximum(errors.n, 1) / len(term)
-    )
+    local = local_posterior(gram, products * widths, members, start, rows_per_column)
 
     odds = np.exp(np.clip(local.log_evidence - shapes.log_evidence, -700, 700)) * precise
     share = (odds / (1 + odds))[..., None]

@@ -162,7 +162,7 @@ def _adaptive(fit: Fit) -> Iterator[str]:
     """Only the parts of the default that acted on these data."""
     problem, terms = fit.solution.problem, fit.design.structure
     opening = "The estimator was adaptive: a posterior mean for which the data weigh"
-    if problem.nu <= 0 or problem.n_exact:
+    if problem.nu <= 0:
         yield f"{opening} {SPECTRAL}."
     else:
         yield (
@@ -170,7 +170,7 @@ def _adaptive(fit: Fit) -> Iterator[str]:
             f"small ones, against {SPECTRAL}."
         )
     shrunk = set(problem.shrunk).difference(fit.solution.prepared.coordinates.spare)
-    if terms and not problem.n_exact and any(shrunk.intersection(t.columns) for t in terms.terms):
+    if terms and any(shrunk.intersection(t.columns) for t in terms.terms):
         yield "Each factor, power or product was shrunk as a whole, net of any lower terms."
     if fit.base_se.notna().any() and problem.nu > 0:
         yield "We kept the estimates within the unshrunk fit's model-based 99% confidence regions."
