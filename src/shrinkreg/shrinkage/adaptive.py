@@ -54,12 +54,12 @@ class Adaptive(Shrinker):
 
 
 def _on_quadratic(problem: Canonical, observations: Array) -> Shrunk:
-    errors = Errors(
-        problem.rss, problem.nu, observations, problem.known_dispersion, problem.inflation
-    )
+    known, wide = problem.known_dispersion, _is_wide(problem)
+    errors = Errors(problem.rss, problem.nu, observations, known, problem.inflation, wide)
     singular_values = np.sqrt(problem.lam)
     z = singular_values * problem.alpha
-    if _is_wide_and_plain(problem):
+    if wide.all() and problem.terms is None and z.shape[-1] < len(problem.shrunk):
+        # The spectral shapes act alone, and a second decomposition would double the cost.
         factors = SpectralFit.of(problem.lam, z, errors).factors
         return within_regions(Filtered(problem, factors))
     root = _root(problem)
@@ -70,10 +70,8 @@ def _on_quadratic(problem: Canonical, observations: Array) -> Shrunk:
     )
 
 
-def _is_wide_and_plain(problem: Canonical) -> bool:
-    """The spectral shapes then act alone, and a second decomposition would double the cost."""
-    wide = problem.lam.shape[-1] < len(problem.shrunk) and (problem.nu <= 0).all()
-    return bool(wide and problem.terms is None)
+def _is_wide(problem: Canonical) -> Array:
+    return (problem.nu <= 0) | problem.wide
 
 
 def _root(problem: Canonical) -> Array:
@@ -92,7 +90,11 @@ def _on_likelihood(likelihood: LikelihoodProblem) -> tuple[Array, Callable[[Arra
     null_root = _root(null)
     basis = TermBasis.of(null, of_chosen(null_root, 2))
     null_root, vectors = of_chosen(null_root, 2), of_chosen(null.vectors, 2)
-    nu, n = (of_chosen(values[..., None], 1)[:, 0] for values in (null.nu, null.n))
+    overdispersed, by_member = (
+        likelihood.overdispersed,
+        (null.nu, null.n, _is_wide(likelihood.maximum)),
+    )
+    nu, n, wide = (of_chosen(values[..., None], 1)[:, 0] for values in by_member)
 
     theta = np.zeros((count, likelihood.axes.shape[-1]))
     scaled = np.zeros((count, len(null.shrunk)))
@@ -102,7 +104,7 @@ def _on_likelihood(likelihood: LikelihoodProblem) -> tuple[Array, Callable[[Arra
         triangle, newton = cholesky.solve(point.curvature, point.score)
         response, root = times(triangle, theta + newton), triangle[:, free:, free:] @ null_root
         pearson = ratio(point.extra - dot(newton, point.score), np.maximum(nu, 0))
-        errors = Errors(np.zeros(count), nu, n, True, pearson if likelihood.overdispersed else 1.0)
+        errors = Errors(np.zeros(count), nu, n, True, pearson if overdispersed else 1.0, wide)
         found = _restricted(estimate(basis, root, response[:, free:], errors), null, vectors)
         latest.append((going, found, root))
 

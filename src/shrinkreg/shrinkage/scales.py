@@ -29,6 +29,8 @@ class Family(NamedTuple):
 # Either a few terms are large and the rest small, or all are alike and explain little.
 FAMILIES = (Family(shape=0.25, scale=0.5, a=2, b=1), Family(shape=1.5, scale=0.15, a=3, b=2))
 LEAST_PRECISION = 0.3  # of a site, over that of its term's expected prior: it must stay positive
+LEAST_ROUNDS, MOST_ROUNDS = 2, 16
+SETTLED = 0.01  # the largest squared change of a mean, in standard deviations, that ends them
 STEP = 1.25
 LOG_VARIANCES = np.arange(-5, 40, STEP)
 VARIANCES = np.exp(LOG_VARIANCES)
@@ -88,8 +90,8 @@ def local_posterior(
     """
     p = products.shape[-1]
     # Large models are the strongly collinear ones, where sites that all move at once overshoot.
-    rounds = min(max(p // 4, 2), 16)
-    damping = max(2 / rounds, 0.6)
+    rounds = min(max(p // 4, LEAST_ROUNDS), MOST_ROUNDS)
+    damping = max(LEAST_ROUNDS / rounds, 0.6)
     sizes = np.ones(p) if members is None else members.sum(axis=0)
     identity = np.eye(p)
 
@@ -99,14 +101,16 @@ def local_posterior(
     def by_column(values: Array) -> Array:
         return values if members is None else values @ members.T
 
-    a, b = 1 / start[..., None], np.zeros(p)
+    site, b = np.repeat(1 / start[..., None], len(sizes), axis=-1), np.zeros(p)
+    mean, going = np.zeros(p), np.asarray(True)
     for left in range(rounds, -1, -1):
-        covariance = np.linalg.inv(gram + a[..., None] * identity)
-        mean = times(covariance, products + b)
+        covariance = np.linalg.inv(gram + by_column(site)[..., None] * identity)
+        before, mean = mean, times(covariance, products + b)
         if left == rounds:
             lattice = _Lattice.of(3 + np.log1p(dot(mean, mean) + p * start), rows_per_column)
-            a = np.broadcast_to(a, (*mean.shape[:-1], len(sizes)))
-            site = a
+        elif 0 < left <= rounds - LEAST_ROUNDS:
+            moved = (mean - before) ** 2 / covariance.diagonal(axis1=-2, axis2=-1)
+            going = going & (moved.max(axis=-1, keepdims=True) > SETTLED)
 
         # What the data and the other sites say of a term. Its columns share one precision.
         own = by_term(covariance.diagonal(axis1=-2, axis2=-1)) / sizes
@@ -126,7 +130,7 @@ def local_posterior(
         top = log_level.max(axis=-1, keepdims=True)
         level = np.exp(log_level - top)
         total = level.sum(axis=-1, keepdims=True)
-        if not left:
+        if not left or not going.any():
             break
 
         # The sites that would give each term its mean and variance under the true prior.
@@ -134,9 +138,9 @@ def local_posterior(
         first = dot(weights, variance)
         spread = first + (dot(weights * variance, variance) - first**2) * strength / sizes
         wanted = np.maximum(1 / spread - precision, LEAST_PRECISION / (weights @ lattice.variances))
-        site = site + damping * (np.maximum(wanted, 1e-13) - site)
-        b = b + damping * (by_column(first * (wanted + precision) - 1) * shift - b)
-        a = by_column(site)
+        step = damping * going
+        site = site + step * (np.maximum(wanted, 1e-13) - site)
+        b = b + step * (by_column(first * (wanted + precision) - 1) * shift - b)
 
     normal_part = (
         dot(mean, products - shift) + np.linalg.slogdet(covariance)[1] - np.log(own) @ sizes

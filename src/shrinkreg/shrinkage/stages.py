@@ -41,6 +41,7 @@ class Errors(NamedTuple):
     n: Array
     known: bool  # σ² is 1
     inflation: Array | float
+    wide: Array  # there are too few rows to tell a scale for each term
 
 
 class Estimate(NamedTuple):
@@ -113,7 +114,7 @@ def _above_rounding(lengths: Array) -> Array:
 
 def estimate(basis: TermBasis, root: Array, z: Array, errors: Errors) -> Estimate:
     """The scaled coefficients, for the problem |z - root γ|² + rss."""
-    columns, wide = basis.columns(root), errors.nu <= 0
+    columns, wide = basis.columns(root), errors.wide
     if wide.all():
         found = _spectral(columns, z, errors)
     else:
