@@ -271,6 +271,7 @@ def test_estimators_that_do_not_exist_are_listed_with_the_reason():
     assert list(separated.fits) == ["adaptive", "no predictors"]
     assert "'flag'" in separated.unavailable["none"]
     assert np.isfinite(separated.table[["cv", "error"]]).all(axis=None)
+    assert separated.table.mse.isna().all() and "plug-in" not in str(separated)
 
 
 def test_failure_in_a_fold_is_told_and_ranks_last():
