@@ -157,9 +157,22 @@ def test_separated_counts_still_allow_for_overdispersion():
         assert (wide > 1.5 * narrow).all()
 
 
-def test_without_a_sandwich_the_models_intervals_are_given_and_labelled():
-    saturated = {"model": np.eye(3)[:, 1:], "data": [4, 9, 20], "base": "poisson"}
-    fit, model = (sr.fit(**saturated, cov=cov).conf_int() for cov in (None, "model"))
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"model": np.eye(3)[:, 1:], "data": [4, 9, 20], "base": "poisson"},
+        {"model": X, "data": Y, "restrictions": "x1 = 1 +/- 0.1"},
+        # Both rows of the last column are outliers, on opposite sides.
+        {
+            "model": np.c_[X, np.arange(60) < 2],
+            "data": Y + np.r_[50, -50, [0] * 58],
+            "base": "huber",
+        },
+    ],
+    ids=["saturated", "stochastic restriction", "no trusted row"],
+)
+def test_without_a_sandwich_the_models_intervals_are_given_and_labelled(given):
+    fit, model = (sr.fit(**given, cov=cov).conf_int() for cov in (None, "model"))
     assert fit.equals(model) and "no robust one" in fit.attrs["label"]
     assert "robust" not in model.attrs["label"]
 

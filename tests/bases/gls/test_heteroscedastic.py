@@ -41,6 +41,6 @@ def test_the_only_row_of_a_level_is_not_taken_for_a_precise_one():
 
 
 def test_says_when_it_is_not_called_for():
-    notes = " ".join(sr.fit(*sample(40, slope=0), base="heteroscedastic").notes)
+    notes = " ".join(sr.fit(*sample(40, slope=0), base="heteroscedastic", cov="model").notes)
     assert "little sign" in notes and "too narrow" in notes
     assert not sr.fit(*sample(), base="heteroscedastic").notes

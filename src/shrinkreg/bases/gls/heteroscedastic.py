@@ -105,7 +105,7 @@ class VarianceFit(BaseFit):
                 'If it does not, base="ols" is more precise.',
                 base="ols",
             )
-        if context.n < ENOUGH_ROWS * self.variance.p:
+        if context.covariance != "default" and context.n < ENOUGH_ROWS * self.variance.p:
             yield note(
                 "noisy_variances",
                 f"The intervals take the variance function as known. From {context.n:,} rows it is "
