@@ -151,6 +151,7 @@ def test_separated_counts_still_allow_for_overdispersion():
     x, y = np.c_[X, np.arange(60) < 3], COUNTS * (np.arange(60) >= 3)
     fit, model = (sr.fit(x, y, base="poisson", cov=cov) for cov in (None, "model"))
     assert fit.solution.fallback and fit.coef.equals(model.coef)
+    assert np.isnan(fit.mse) and fit.bias.isna().all()
     assert (sr.likelihood_ratio(fit).chi2 < sr.likelihood_ratio(model).chi2 / 3).all()
     for read in sr.Fit.conf_int, lambda f: f.predict(x[3:], "confidence", scale="link"):
         wide, narrow = (read(f).upper - read(f).lower for f in (fit, model))

@@ -110,13 +110,16 @@ class Fit(Displayed, Predicts):
 
     @cached_property
     def bias(self) -> pd.Series:
-        """The plug-in bias, which takes the base estimate as the truth."""
-        return self._estimates.named(self.solution.shrunk.bias, "bias")
+        """The plug-in bias, which takes the base estimate as the truth; NaN without one."""
+        bias = np.where(self.solution.fallback, np.nan, self.solution.shrunk.bias)
+        return self._estimates.named(bias, "bias")
 
     @property
     def mse(self) -> float:
-        """The plug-in MSE, in the fit's coordinates; NaN if no degrees of freedom are left."""
+        """The plug-in MSE, in the fit's coordinates; NaN without a base estimate or its σ."""
         shrunk = self.solution.shrunk
+        if self.solution.fallback:
+            return np.nan
         if self.covariance is None:
             return float(shrunk.mse)
         errors = np.c_[self._estimates.shrunk_normal.root, shrunk.bias]
