@@ -28,7 +28,11 @@ SHAPES = Shapes(
 )
 # Real errors are unequal and the model is never quite right, so estimates vary more than it says.
 MISSPECIFICATION = 1.3
-MARGINAL_POWER = 0.25  # a term's prior variance grows as this power of 1 + its own t², fitted alone
+TEMPERING = 0.6  # of the evidence, which for the same reason is too sure of one prior
+MARGINAL_POWER = 0.35  # a term's prior variance grows as this power of 1 + its own t², fitted alone
+VIF_POWER = 0.7  # and as this power of its VIF, since collinear terms have the larger coefficients
+VIF_RIDGE = 0.03  # which is capped, so that near twins do not get huge opposite ones
+FACTOR_SIGNAL = 0.5  # what a factor's column is expected to explain, over a slope
 MOST_SIGNAL = 1e12  # Σz² / σ² past which the scales' evidence is lost in rounding
 ALIASED = 1e-10  # the share of a column's length that is rounding, once others are taken out
 
@@ -142,7 +146,8 @@ def _in_stages(basis: TermBasis, columns: Array, z: Array, errors: Errors) -> Es
         own, later = basis.stage == stage, columns[..., basis.stage > stage]
         partialled = columns[..., own] - later @ _regression(later, columns[..., own])
         rest = z - times(columns, coef)
-        found = _one_stage(partialled, rest, basis.term[own], errors, rows_per_column)
+        expected = rows_per_column * (FACTOR_SIGNAL if stage else 1)
+        found = _one_stage(partialled, rest, basis.term[own], errors, expected)
         coef[..., own] = found.coef
         stages.append((own, found))
 
@@ -217,13 +222,16 @@ def _one_stage(
 
     precise = dot(projected, projected) < MOST_SIGNAL * shapes.sigma2
     products = times(v, s * projected) / sigma * precise[..., None]
-    log_widths = np.log1p(term_mean(products**2)) * (MARGINAL_POWER / 2)
+    vif = np.maximum(term_mean(times(v * v, (s > 0) / (s * s + VIF_RIDGE))), 1)
+    log_widths = (MARGINAL_POWER * np.log1p(term_mean(products**2)) + VIF_POWER * np.log(vif)) / 2
+    log_widths += np.log(lengths + (lengths == 0))  # what partialling leaves of each column
     widths = np.exp(log_widths - log_widths.mean(axis=-1, keepdims=True))
     gram = columns.mT @ columns * widths[..., None, :] * widths[..., None]
     start = np.where(precise, np.clip(shapes.size, 1e-2, 1e10), 1)
     local = local_posterior(gram, products * widths, members, start, rows_per_column)
 
-    odds = np.exp(np.clip(local.log_evidence - shapes.log_evidence, -700, 700)) * precise
+    log_odds = TEMPERING * (local.log_evidence - shapes.log_evidence)
+    odds = np.exp(np.clip(log_odds, -700, 700)) * precise
     share = (odds / (1 + odds))[..., None]
     coef = share * local.mean * widths * sigma + (1 - share) * times(v, gain * projected)
 
