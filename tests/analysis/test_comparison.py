@@ -10,7 +10,7 @@ from shrinkreg.analysis.ranking import Measure
 from shrinkreg.core.rows import Rows
 from shrinkreg.data.blocks import iterators
 from shrinkreg.engine import cross_validation
-from shrinkreg.inference.mixture import adaptive_mixture
+from shrinkreg.inference.mixture import spectral_mixture
 
 FIELD = ["adaptive", "none", "ridge(k=hkb)", "tp"]
 
@@ -91,7 +91,7 @@ def test_a_robust_base_wins_among_outliers_by_a_robust_loss():
 def test_expected_error_agrees_with_posterior_draws(shape):
     x, y = collinear(*shape, rho=0.95)
     comparison = sr.compare(x, y, ["spectral", "ridge(k=0.001)", "ridge(k=5)"])
-    mixture = adaptive_mixture(comparison.fits["spectral"].solution.prepared)
+    mixture = spectral_mixture(comparison.fits["spectral"].solution.prepared)
     truth = mixture.sample(40_000, np.random.default_rng(0))[0][:, 1:]
     lengths = np.linalg.norm(x - x.mean(axis=0), axis=0)
     errors = {

@@ -3,7 +3,7 @@ import pytest
 from support import FIXTURES, collinear
 
 import shrinkreg as sr
-from shrinkreg.inference.mixture import adaptive_mixture
+from shrinkreg.inference.mixture import spectral_mixture
 from shrinkreg.shrinkage.catalogue import CATALOGUE
 
 X, Y = collinear(n=30, p=3, rho=0.95, sigma=2)
@@ -71,7 +71,7 @@ def test_equal_filters_tie_even_on_ill_conditioned_data():
 
 def test_shares_agree_with_theobalds_condition_over_draws():
     fit = sr.fit(X, Y, "ridge", k=0.5)
-    beta, sigma = adaptive_mixture(fit.solution.prepared).sample(20_000, np.random.default_rng(1))
+    beta, sigma = spectral_mixture(fit.solution.prepared).sample(20_000, np.random.default_rng(1))
     scaled = beta[:, 1:] * LENGTHS
     for k in (0.005, 0.02):
         form = np.linalg.inv(2 / k * np.eye(3) + np.linalg.inv(np.corrcoef(X.T)))

@@ -1,6 +1,7 @@
 """The default: its parts against brute force and SciPy, and what it promises of the whole."""
 
 import itertools
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -132,3 +133,23 @@ def test_an_exact_restriction_holds_and_the_coding_still_does_not_matter(base):
     )
     assert first.coef.v + 2 * first.coef.w == pytest.approx(0.3)
     assert_allclose(first.fitted, second.fitted, atol=1e-5)
+
+
+@pytest.mark.parametrize("n", [8, 20, 60])
+def test_a_fit_on_the_likelihood_can_be_pickled(n):
+    x, y = collinear(n, 10)
+    fit = sr.fit(x, 1.0 * (y > np.median(y)), base="logistic")
+    assert fit.solution.penalised
+    assert_allclose(pickle.loads(pickle.dumps(fit)).se, fit.se)
+
+
+def test_one_separated_row_leaves_the_other_slopes_in_their_intervals():
+    reach = []
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=(400, 1)) + 0.1 * rng.normal(size=(400, 8))
+        y = 1.0 * (rng.random(400) < special.expit(3 * (x[:, 0] - x[:, 1])))
+        others = sr.fit(x[1:], y[1:], "none", base="logistic")
+        fit = sr.fit(np.c_[x, np.arange(400) == 0], y, base="logistic")
+        reach.append((abs(fit.coef - others.coef) / others.se).drop("Intercept").max())
+    assert 2.5 < max(reach) < stats.norm.ppf(0.995)

@@ -16,7 +16,7 @@ from shrinkreg.data import Design
 from shrinkreg.engine import BaseCache, Prepared, Solution, penalised_default, shrink
 from shrinkreg.engine.cross_validation import Folds, HeldOutScores, cross_validate, held_out_loss
 from shrinkreg.errors import LimitError
-from shrinkreg.inference.mixture import Mixture, adaptive_mixture
+from shrinkreg.inference.mixture import Mixture, spectral_mixture
 from shrinkreg.model.method import Method
 from shrinkreg.model.result import Fit
 
@@ -62,8 +62,8 @@ class Measure(NamedTuple):
 def posterior_of(prepared: Prepared) -> tuple[Mixture, Canonical]:
     """The posterior under the spectral prior, and the directions that it is stated in."""
     if (solution := penalised_default(prepared)) is None or not solution.penalised:
-        return adaptive_mixture(prepared), prepared.problem
-    mixture = adaptive_mixture(solution.prepared)
+        return spectral_mixture(prepared), prepared.problem
+    mixture = spectral_mixture(solution.prepared)
     return replace(mixture, anchor=mixture.anchor + solution.coef - mixture.mean), solution.problem
 
 

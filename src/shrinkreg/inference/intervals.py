@@ -7,7 +7,7 @@ from shrinkreg.core.arrays import Array, dot, ratio, times
 from shrinkreg.core.rows import members_of
 from shrinkreg.engine import Prepared, Solution, penalised_default
 from shrinkreg.errors import EstimationError, SpecificationError
-from shrinkreg.inference.mixture import adaptive_mixture
+from shrinkreg.inference.mixture import spectral_mixture
 from shrinkreg.inference.normal import Interval, Normal, critical
 
 UNSEEN = 1e-10  # a share of a coefficient that is only rounding
@@ -36,7 +36,7 @@ def posterior_interval(solution: Solution, level: float) -> Interval:
     """Credible intervals under the spectral prior, whichever filter the solution used."""
     if not solution.fallback.all():
         solution = penalised_default(solution.prepared) or solution
-    limits = adaptive_mixture(solution.prepared).marginals().interval(level)
+    limits = spectral_mixture(solution.prepared).marginals().interval(level)
     return _but_for_constants(solution.prepared, limits)
 
 
@@ -163,7 +163,7 @@ def _fallback(solution: Solution, level: float) -> Interval:
     half = critical(level, base.dof)[..., None] * ratio(np.sqrt(base.se**2 + others), share)
     wider = Interval(centre - half, centre + half)
     wider = wider.including(np.where(share < 1 - UNSEEN, problem.anchor, centre), margin=0)
-    return wider.union(adaptive_mixture(solution.prepared).marginals().interval(level))
+    return wider.union(spectral_mixture(solution.prepared).marginals().interval(level))
 
 
 def _normal(prepared: Prepared, estimate: Array, root: Array) -> Normal:

@@ -168,7 +168,7 @@ class Mixture:
         return self.anchor + self.means[g] @ self.directions.T + sigma * change, sigma[:, 0]
 
 
-def adaptive_mixture(prepared: Prepared) -> Mixture:
+def spectral_mixture(prepared: Prepared) -> Mixture:
     """The posterior under the spectral prior."""
     posterior = prepared.posterior
     problem = posterior.problem

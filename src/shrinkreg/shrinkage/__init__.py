@@ -1,1 +1,1 @@
-"""Filters, the rules that tune them, and the adaptive default. All act on a canonical problem."""
+"""Filters, the rules that tune them, and the default. All act on a canonical problem."""

@@ -6,7 +6,6 @@ a likelihood that is far from its quadratic, the first is repeated about each ne
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +22,7 @@ from shrinkreg.shrinkage.shrunk import Filtered, Shrunk, Solved
 from shrinkreg.shrinkage.spectral import PenalisedMixture, penalised_mixture
 from shrinkreg.shrinkage.stages import Errors, Estimate, SpectralFit, TermBasis, estimate
 
+CAUTION = 1.3
 EXPANSIONS = 12  # the most quadratics that stand in for a likelihood, one after another
 SETTLED = 0.02  # the squared length of a step, in standard errors, after which no other is taken
 HALVINGS = 10
@@ -47,7 +47,7 @@ class Adaptive(Shrinker):
         return _on_quadratic(shared.problem, shared.observations)
 
     def penalise(self, likelihood: LikelihoodProblem, values: Values) -> _Penalised:
-        return _Penalised(likelihood, *_on_likelihood(likelihood))
+        return _Penalised.of(likelihood)
 
     def needs_unique_base(self, values: Values) -> Array:
         return np.asarray(False)
@@ -55,7 +55,8 @@ class Adaptive(Shrinker):
 
 def _on_quadratic(problem: Canonical, observations: Array) -> Shrunk:
     known, wide = problem.known_dispersion, _is_wide(problem)
-    errors = Errors(problem.rss, problem.nu, observations, known, problem.inflation, wide)
+    inflation = _caution(problem, observations) * np.maximum(problem.inflation, 1)
+    errors = Errors(problem.rss, problem.nu, observations, known, inflation, wide)
     singular_values = np.sqrt(problem.lam)
     z = singular_values * problem.alpha
     if wide.all() and problem.terms is None and z.shape[-1] < len(problem.shrunk):
@@ -70,6 +71,17 @@ def _on_quadratic(problem: Canonical, observations: Array) -> Shrunk:
     )
 
 
+def _caution(problem: Canonical, observations: Array) -> Array:
+    """How many times their variance under the model the estimates are taken to have.
+
+    Real errors are unequal, and real models inexact. Where the mean fixes the variance, the excess
+    is that of a small sample, and fades as the rows for each column grow.
+    """
+    if not problem.known_dispersion:
+        return np.asarray(CAUTION)
+    return np.minimum(1 + 5 * problem.p / np.maximum(observations, 1), CAUTION)
+
+
 def _is_wide(problem: Canonical) -> Array:
     return (problem.nu <= 0) | problem.wide
 
@@ -79,8 +91,8 @@ def _root(problem: Canonical) -> Array:
     return np.sqrt(problem.lam)[..., None] * problem.vectors.mT
 
 
-def _on_likelihood(likelihood: LikelihoodProblem) -> tuple[Array, Callable[[Array], Array]]:
-    """The chosen members' scaled coefficients, and their derivative along given directions.
+def _on_likelihood(likelihood: LikelihoodProblem) -> Shrunk:
+    """The estimate, which is 0 for members that were not chosen.
 
     From the fit without slopes, the likelihood is expanded about the estimate and shrunk again,
     until that settles. This needs no maximum, so it works under separation too.
@@ -90,11 +102,8 @@ def _on_likelihood(likelihood: LikelihoodProblem) -> tuple[Array, Callable[[Arra
     null_root = _root(null)
     basis = TermBasis.of(null, of_chosen(null_root, 2))
     null_root, vectors = of_chosen(null_root, 2), of_chosen(null.vectors, 2)
-    overdispersed, by_member = (
-        likelihood.overdispersed,
-        (null.nu, null.n, _is_wide(likelihood.maximum)),
-    )
-    nu, n, wide = (of_chosen(values[..., None], 1)[:, 0] for values in by_member)
+    by_member = null.nu, null.n, _is_wide(likelihood.maximum), _caution(null, null.n)
+    nu, n, wide, caution = (of_chosen(values[..., None], 1)[:, 0] for values in by_member)
 
     theta = np.zeros((count, likelihood.axes.shape[-1]))
     scaled = np.zeros((count, len(null.shrunk)))
@@ -104,7 +113,8 @@ def _on_likelihood(likelihood: LikelihoodProblem) -> tuple[Array, Callable[[Arra
         triangle, newton = cholesky.solve(point.curvature, point.score)
         response, root = times(triangle, theta + newton), triangle[:, free:, free:] @ null_root
         pearson = ratio(point.extra - dot(newton, point.score), np.maximum(nu, 0))
-        errors = Errors(np.zeros(count), nu, n, True, pearson if overdispersed else 1.0, wide)
+        inflation = caution * np.maximum(pearson * likelihood.overdispersed, 1)
+        errors = Errors(np.zeros(count), nu, n, True, inflation, wide)
         found = _restricted(estimate(basis, root, response[:, free:], errors), null, vectors)
         latest.append((going, found, root))
 
@@ -120,15 +130,13 @@ def _on_likelihood(likelihood: LikelihoodProblem) -> tuple[Array, Callable[[Arra
         if not going.any():
             break
 
-    def derivative(directions: Array) -> Array:
+    def jacobian() -> Array:
         result = np.zeros(())
         for members, found, root in latest:
-            result = np.where(
-                members[:, None, None], found.smoother() @ (root @ directions), result
-            )
-        return result
+            result = np.where(members[:, None, None], found.smoother() @ (root @ vectors), result)
+        return likelihood.for_all(result)
 
-    return scaled, derivative
+    return Solved(null, likelihood.for_all(scaled), jacobian)
 
 
 def _restricted(found: Estimate, problem: Canonical, vectors: Array) -> Estimate:
@@ -159,15 +167,22 @@ class _Penalised:
     """The estimate on a likelihood. Without a maximum, intervals rest on the spectral prior."""
 
     likelihood: LikelihoodProblem
-    scaled: Array  # of the chosen members
-    derivative: Callable[[Array], Array]
+    estimate: Shrunk
 
-    @cached_property
+    @staticmethod
+    def of(likelihood: LikelihoodProblem) -> _Penalised:
+        """Where some coefficients diverge their regions are vast, and the others' still hold."""
+        found = _on_likelihood(likelihood)
+        about_maximum = _restated(found, likelihood.maximum)
+        within = within_regions(about_maximum, likelihood.chosen)
+        return _Penalised(likelihood, found if within is about_maximum else within)
+
+    @property
     def coef(self) -> Array:
-        return Solved(self.likelihood.null, self._on(self.likelihood.maximum).scaled).coef
+        return Solved(self.likelihood.null, self.estimate.scaled).coef
 
     def shrunk(self, problem: Canonical, others: Shrunk) -> Shrunk:
-        chosen, own = self.likelihood.chosen, self._on(problem)
+        chosen, own = self.likelihood.chosen, _restated(self.estimate, problem)
         return Solved(
             problem,
             np.where(chosen[..., None], own.scaled, others.scaled),
@@ -181,20 +196,15 @@ class _Penalised:
     def posterior(self, problem: Canonical) -> Posterior:
         return self._spectral.posterior(problem)
 
-    def _on(self, problem: Canonical) -> Shrunk:
-        chosen = self.likelihood.chosen
-
-        def placed(values: Array) -> Array:
-            whole = np.zeros((*chosen.shape, *values.shape[1:]))
-            whole[chosen] = values
-            return whole
-
-        def jacobian() -> Array:
-            return placed(self.derivative(self.likelihood.of_chosen(problem.vectors, 2)))
-
-        has_maximum = chosen & ~self.likelihood.for_intervals
-        return within_regions(Solved(problem, placed(self.scaled), jacobian), has_maximum)
-
     @cached_property
     def _spectral(self) -> PenalisedMixture:
         return penalised_mixture(self.likelihood.for_intervals_only)
+
+
+def _restated(shrunk: Shrunk, problem: Canonical) -> Shrunk:
+    """The same estimate, with its derivative along the directions of another quadratic."""
+    return Solved(
+        problem,
+        shrunk.scaled,
+        lambda: shrunk.jacobian @ (shrunk.problem.vectors.mT @ problem.vectors),
+    )

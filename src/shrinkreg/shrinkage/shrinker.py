@@ -58,6 +58,12 @@ class LikelihoodProblem(NamedTuple):
         shape = (*self.chosen.shape, *values.shape[-own_axes:])
         return np.broadcast_to(values, shape)[self.chosen]
 
+    def for_all(self, values: Array) -> Array:
+        """(...) from values of the chosen, with 0 for the other members."""
+        whole = np.zeros((*self.chosen.shape, *values.shape[1:]))
+        whole[self.chosen] = values
+        return whole
+
 
 class PenalisedFit(Protocol):
     """What a shrinker makes of a likelihood. It means nothing for members that were not chosen."""

@@ -26,9 +26,7 @@ SHAPES = Shapes(
     floors=np.array([FLOOR, 1e-12, FLOOR, FLOOR])[:, None],
     whole=False,
 )
-# Real errors are unequal and the model is never quite right, so estimates vary more than it says.
-MISSPECIFICATION = 1.3
-TEMPERING = 0.6  # of the evidence, which for the same reason is too sure of one prior
+TEMPERING = 0.6  # of the evidence, which is too sure of one prior when neither is right
 MARGINAL_POWER = 0.35  # a term's prior variance grows as this power of 1 + its own t², fitted alone
 VIF_POWER = 0.7  # and as this power of its VIF, since collinear terms have the larger coefficients
 VIF_RIDGE = 0.03  # which is capped, so that near twins do not get huge opposite ones
@@ -44,7 +42,7 @@ class Errors(NamedTuple):
     nu: Array
     n: Array
     known: bool  # σ² is 1
-    inflation: Array | float
+    inflation: Array  # the variance of z over σ²
     wide: Array  # there are too few rows to tell a scale for each term
 
 
@@ -137,7 +135,7 @@ def _either(members: Array, theirs: Estimate, others: Estimate) -> Estimate:
 
 
 def _in_stages(basis: TermBasis, columns: Array, z: Array, errors: Errors) -> Estimate:
-    rows_per_column = np.maximum(errors.n, 1) / len(basis.term)
+    rows_per_column = np.maximum(errors.n, 1) / np.maximum((basis.lengths > 0).sum(axis=-1), 1)
     if not basis.stage.any():
         return _one_stage(columns, z, basis.term, errors, rows_per_column)
     coef = np.zeros((*z.shape[:-1], columns.shape[-1]))
@@ -170,7 +168,7 @@ class SpectralFit(NamedTuple):
 
     @staticmethod
     def of(lam: Array, z: Array, errors: Errors) -> SpectralFit:
-        inflation = MISSPECIFICATION * np.maximum(errors.inflation, 1)
+        inflation = errors.inflation
         z2, rank = z * z / inflation[..., None], np.count_nonzero(lam, axis=-1)
         spectrum = Spectrum(
             lam, z2, errors.rss, errors.n, np.asarray(rank), errors.nu, errors.known

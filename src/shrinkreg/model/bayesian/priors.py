@@ -15,7 +15,7 @@ from shrinkreg.core.arrays import Array, ratio
 from shrinkreg.core.factor import Factor
 from shrinkreg.engine import Prepared
 from shrinkreg.errors import SpecificationError
-from shrinkreg.inference.mixture import Mixture, adaptive_mixture, hidden_space
+from shrinkreg.inference.mixture import Mixture, hidden_space, spectral_mixture
 
 
 @dataclass(frozen=True)
@@ -137,7 +137,7 @@ class Spectral(Prior):
         best = posterior.weights.argmax()  # Bayes' rule at any one component gives the total
         given = _evidence(prepared, np.log1p(posterior.signal[best]).sum(), posterior.scatter[best])
         evidence = given + posterior.log_prior[best] - np.log(posterior.weights[best])
-        return adaptive_mixture(prepared), float(evidence)
+        return spectral_mixture(prepared), float(evidence)
 
 
 PRIORS: dict[str, type[Prior]] = {

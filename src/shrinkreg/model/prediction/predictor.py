@@ -20,7 +20,7 @@ from shrinkreg.data.types import PerRow, Read, TableOrPath
 from shrinkreg.engine import Prepared
 from shrinkreg.errors import DataError, SpecificationError, counted, unknown, warn
 from shrinkreg.inference import intervals
-from shrinkreg.inference.mixture import Mixture, adaptive_mixture, is_wide
+from shrinkreg.inference.mixture import Mixture, is_wide, spectral_mixture
 from shrinkreg.inference.normal import MARGIN, Interval, Normal, check_level, critical, tail
 from shrinkreg.model.estimates import Estimates
 
@@ -65,7 +65,7 @@ class Predictor:
             null = problem.lam == 0  # with the allowance for rounding of `Canonical.estimable`
             aliases = fit.sigma * ratio(problem.directions[used, null], 10 * problem.rounding[null])
         if normal is None or aliases is not None:
-            mixture = adaptive_mixture(prepared)
+            mixture = spectral_mixture(prepared)
             mixture = replace(mixture, scales=mixture.scales * np.sqrt(fit.excess))
         return Predictor(
             fit.design.recipe,

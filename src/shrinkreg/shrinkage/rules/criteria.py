@@ -34,9 +34,9 @@ def _of_estimate(
     return loss
 
 
-def _distance_to_adaptive(task: Task) -> Loss:
-    adaptive = task.source.posterior.factors
-    return _of_estimate(lambda shrunk: shrunk.distance(adaptive), quadratic=True)(task)
+def _distance_to_spectral(task: Task) -> Loss:
+    spectral = task.source.posterior.factors
+    return _of_estimate(lambda shrunk: shrunk.distance(spectral), quadratic=True)(task)
 
 
 def _evidence(task: Task) -> Loss:
@@ -47,9 +47,9 @@ def _evidence(task: Task) -> Loss:
 CRITERIA = (
     Criterion(
         "auto",
-        "nearest to the adaptive estimate: the least posterior expected squared error",
+        "nearest to the spectral estimate: the least posterior expected squared error",
         "this package; the default",
-        _distance_to_adaptive,
+        _distance_to_spectral,
     ),
     Criterion(
         "opt",
