@@ -163,8 +163,8 @@ class TestWords:
         assert "about 1 could seem so by chance" in weak
 
     def test_notes_give_advice_in_the_words_of_the_command(self):
-        page = sr.report("stack_loss", sr.datasets.path("stack_loss"), base="heteroscedastic")
-        text = words(page.to_html())
+        path = sr.datasets.path("stack_loss")
+        text = words(sr.report("stack_loss", path, base="heteroscedastic", cov="model").to_html())
         assert "--cov hc3" in text
         assert 'cov="hc3"' not in text
 
