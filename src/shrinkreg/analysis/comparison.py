@@ -40,7 +40,6 @@ from shrinkreg.errors import (
 )
 from shrinkreg.explain.findings import refusal
 from shrinkreg.explain.wording import number, percent
-from shrinkreg.inference.intervals import has_base
 from shrinkreg.model.display import Displayed
 from shrinkreg.model.fitting import suited
 from shrinkreg.model.method import OPTIONS, Method
@@ -431,11 +430,8 @@ class Comparison(Displayed):
 
     @property
     def _mse(self) -> list[float]:
-        """The baseline's would be another model's, and separation leaves nothing to plug in."""
-        return [
-            fit.mse if label != self.baseline and has_base(fit.solution.prepared) else np.nan
-            for label, fit in self.fits.items()
-        ]
+        """The baseline's would be another model's."""
+        return [np.nan if label == self.baseline else fit.mse for label, fit in self.fits.items()]
 
     @cached_property
     def _scores(self) -> HeldOutScores:

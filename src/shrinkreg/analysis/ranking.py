@@ -13,7 +13,7 @@ from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.rows import Rows
 from shrinkreg.data import Design
-from shrinkreg.engine import BaseCache, Prepared, Solution, penalised_default, shrink
+from shrinkreg.engine import BaseCache, Prepared, Solution, penalised_spectral, shrink
 from shrinkreg.engine.cross_validation import Folds, HeldOutScores, cross_validate, held_out_loss
 from shrinkreg.errors import LimitError
 from shrinkreg.inference.mixture import Mixture, spectral_mixture
@@ -61,7 +61,7 @@ class Measure(NamedTuple):
 
 def posterior_of(prepared: Prepared) -> tuple[Mixture, Canonical]:
     """The posterior under the spectral prior, and the directions that it is stated in."""
-    if (solution := penalised_default(prepared)) is None or not solution.penalised:
+    if (solution := penalised_spectral(prepared)) is None or not solution.penalised:
         return spectral_mixture(prepared), prepared.problem
     mixture = spectral_mixture(solution.prepared)
     return replace(mixture, anchor=mixture.anchor + solution.coef - mixture.mean), solution.problem

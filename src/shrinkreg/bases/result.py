@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from shrinkreg.bases.distribution import Gaussian, Outcome
 from shrinkreg.bases.support import NamedRows
-from shrinkreg.core.arrays import Array, dot
+from shrinkreg.core.arrays import Array, dot, ratio
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.factor import Factor, Spread
@@ -154,9 +154,11 @@ class BaseFit:
 
         return Resampling("residuals resampled", draw)
 
-    def pearson_df(self, problem: Canonical, trials: bool) -> Array:
-        """The degrees of freedom of Pearson's χ². Weights other than trials count rows."""
-        return problem.nu + (0 if trials else np.maximum(self.case_spread.total - problem.n, 0))
+    def pearson(self, problem: Canonical, trials: bool) -> tuple[Array, Array]:
+        """Pearson's χ² over its degrees of freedom, or 0 without any; and those. Weights other
+        than trials count rows."""
+        df = problem.nu + (0 if trials else np.maximum(self.case_spread.total - problem.n, 0))
+        return ratio(problem.rss, np.maximum(df, 0)), df
 
     def own_intervals(
         self, problem: Canonical, wanted: Array, level: float, stretch: Array

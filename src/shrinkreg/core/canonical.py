@@ -27,8 +27,7 @@ class Axes:
 
     @cached_property
     def vectors(self) -> Array:
-        span, mix = self.factored
-        return span if mix is None else span @ mix
+        return self.factored.multiplied()
 
     @cached_property
     def directions(self) -> Array:
@@ -122,6 +121,11 @@ class Canonical:
         return self.p + self.n_exact == (self.inverse_lengths > 0).sum(axis=-1)
 
     @property
+    def lacks_directions(self) -> bool:
+        """Whether the directions are too few to span the shrunk coefficients."""
+        return self.lam.shape[-1] + self.n_exact < len(self.shrunk)
+
+    @property
     def wide(self) -> Array:
         """Whether it is for want of rows that the base estimate is not unique."""
         return ~self.complete & (self.n + self.n_exact < self.n_free + len(self.shrunk))
@@ -180,7 +184,7 @@ class Canonical:
             loadings, known = combinations @ self.directions, np.ones(len(combinations), bool)
         if self.complete:
             return known
-        if self.lam.size + self.n_exact < len(self.shrunk):  # wide: no coefficient is determined
+        if self.lacks_directions:  # so no coefficient is determined
             return np.zeros_like(known)
         # Rounding leaks an undetermined direction into the others; allow ten times that much.
         leak = 10 * column_norms((loadings * ratio(1, np.sqrt(self.lam))).T)

@@ -18,6 +18,9 @@ class Vectors(NamedTuple):
     span: Array
     mix: Array | None = None
 
+    def multiplied(self) -> Array:
+        return self.span if self.mix is None else self.span @ self.mix
+
 
 def decompose(matrix: Array) -> tuple[Array, Array, Vectors]:
     """U, s and V with matrix = U diag(s) Vᵀ and s descending, for each member."""

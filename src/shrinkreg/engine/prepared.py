@@ -65,9 +65,11 @@ class Prepared:
 
     def overdispersion(self, problem: Canonical) -> Array:
         """Pearson's χ² over its degrees of freedom, where the base has an estimate and any left."""
-        df = self.base_fit.pearson_df(problem, trials=self.base.distribution.support.binary)
+        dispersion, df = self.base_fit.pearson(
+            problem, trials=self.base.distribution.support.binary
+        )
         estimable = (df > 0) & (np.asarray(self.base_fit.status) == 0)
-        return np.where(estimable, ratio(problem.rss, df), 1)
+        return np.where(estimable, dispersion, 1)
 
     def canonical(self, information: Factor) -> Canonical:
         """A quadratic in the base's coefficients, in this fit's coordinates."""

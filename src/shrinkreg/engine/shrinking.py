@@ -46,8 +46,8 @@ def shrink(prepared: Prepared, method: Shrinkage) -> Solution:
     return _settled(solution)
 
 
-def penalised_default(prepared: Prepared) -> Solution | None:
-    """The default, expanded about itself, where a GLM's maximum is too far out to expand about."""
+def penalised_spectral(prepared: Prepared) -> Solution | None:
+    """`spectral`, expanded about itself, where a GLM's maximum is too far out to expand about."""
     if not penalised.wanted(prepared).any():
         return None
     solution = _on_quadratic(prepared, task_for(prepared, SPECTRAL), {})

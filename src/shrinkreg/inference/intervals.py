@@ -5,7 +5,7 @@ import numpy as np
 from shrinkreg.bases.result import OwnIntervals
 from shrinkreg.core.arrays import Array, dot, ratio, times
 from shrinkreg.core.rows import members_of
-from shrinkreg.engine import Prepared, Solution, penalised_default
+from shrinkreg.engine import Prepared, Solution, penalised_spectral
 from shrinkreg.errors import EstimationError, SpecificationError
 from shrinkreg.inference.mixture import spectral_mixture
 from shrinkreg.inference.normal import Interval, Normal, critical
@@ -35,7 +35,7 @@ def default_interval(
 def posterior_interval(solution: Solution, level: float) -> Interval:
     """Credible intervals under the spectral prior, whichever filter the solution used."""
     if not solution.fallback.all():
-        solution = penalised_default(solution.prepared) or solution
+        solution = penalised_spectral(solution.prepared) or solution
     limits = spectral_mixture(solution.prepared).marginals().interval(level)
     return _but_for_constants(solution.prepared, limits)
 
@@ -74,9 +74,8 @@ def excess(prepared: Prepared, trials: bool) -> Array:
     """(...) how many times a variance that the model fixes is exceeded; at least 1."""
     if not prepared.base.can_be_overdispersed(trials):
         return np.ones(())
-    problem = prepared.problem
-    df = prepared.base_fit.pearson_df(problem, trials)
-    return np.maximum(ratio(problem.rss, np.maximum(df, 0)), 1)
+    dispersion, _ = prepared.base_fit.pearson(prepared.problem, trials)
+    return np.maximum(dispersion, 1)
 
 
 def _may_have_own(prepared: Prepared) -> bool:

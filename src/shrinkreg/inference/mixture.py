@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkreg.core.arrays import Array, dot, ratio, side_by_side, times
-from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.sizes import CACHE_VALUES
 from shrinkreg.engine import Prepared
 from shrinkreg.inference.normal import Interval, critical, tail
@@ -216,14 +215,9 @@ def _restricted(mixture: Mixture, prepared: Prepared) -> Mixture:
     )
 
 
-def is_wide(problem: Canonical) -> bool:
-    """Whether the directions are too few to span the shrunk coefficients."""
-    return problem.lam.shape[-1] + problem.n_exact < len(problem.shrunk)
-
-
 def hidden_space(prepared: Prepared, variances: Array) -> Hidden | None:
     problem, factor = prepared.problem, prepared.base_fit.information
-    if not is_wide(problem) or problem.complete.all():
+    if not problem.lacks_directions or problem.complete.all():
         return None
     lengths = np.zeros((*problem.inverse_lengths.shape[:-1], problem.anchor.shape[-1]))
     lengths[..., problem.shrunk] = problem.inverse_lengths

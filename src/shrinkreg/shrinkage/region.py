@@ -38,8 +38,7 @@ def within_regions(shrunk: Shrunk, members: Array | bool = True) -> Shrunk:
     """The nearest estimate that the base does not reject, for those `members` that have a base."""
     problem, singular_values = shrunk.problem, np.sqrt(shrunk.problem.lam)
     variance = np.where(members & (problem.nu > 0), problem.sigma2 * problem.inflation, np.inf)
-    wide = problem.lam.shape[-1] + problem.n_exact < len(problem.shrunk)
-    if wide or not np.isfinite(variance).any():
+    if problem.lacks_directions or not np.isfinite(variance).any():
         return shrunk
     change = (shrunk.alpha - problem.alpha) * singular_values
     if (dot(change, change) <= variance * LEAST_CRITICAL).all():

@@ -96,14 +96,13 @@ def penalised_mixture(likelihood: LikelihoodProblem) -> PenalisedMixture:
 
     weights = np.ones((*chosen.shape, log_weights.shape[-1]))
     modes = np.zeros((*weights.shape, likelihood.axes.shape[-1]))
-    if chosen.any():
-        lattice = Components(
-            likelihood.of_chosen(log_weights, 1),
-            likelihood.of_chosen(components.signal, 2),
-            likelihood.of_chosen(components.unseen, 1),
-        )
-        z2 = likelihood.of_chosen(null.z2, 1)
-        weights[chosen], modes[chosen] = _walk(likelihood.objective, lattice, z2, null.n_free)
+    lattice = Components(
+        likelihood.of_chosen(log_weights, 1),
+        likelihood.of_chosen(components.signal, 2),
+        likelihood.of_chosen(components.unseen, 1),
+    )
+    z2 = likelihood.of_chosen(null.z2, 1)
+    weights[chosen], modes[chosen] = _walk(likelihood.objective, lattice, z2, null.n_free)
 
     def averaged(weights: Array) -> tuple[Array, Array]:
         weights = weights / weights.sum(axis=-1, keepdims=True)

@@ -118,11 +118,11 @@ def estimate(basis: TermBasis, root: Array, z: Array, errors: Errors) -> Estimat
     """The scaled coefficients, for the problem |z - root γ|² + rss."""
     columns, wide = basis.columns(root), errors.wide
     if wide.all():
-        found = _spectral(columns, z, errors)
+        found = _Spectral.of(columns, z, errors).estimate
     else:
         found = _in_stages(basis, columns, z, errors)
         if wide.any():
-            found = _either(wide, _spectral(columns, z, errors), found)
+            found = _either(wide, _Spectral.of(columns, z, errors).estimate, found)
     coef = basis.scaled(found.coef[..., None])[..., 0]
     return Estimate(coef, lambda: basis.scaled(found.smoother()))
 
@@ -188,17 +188,24 @@ class SpectralFit(NamedTuple):
         )
 
 
-def _spectral(columns: Array, z: Array, errors: Errors) -> Estimate:
-    """For wide data, which cannot tell a scale for each term."""
-    u, s, v = _decomposed(columns)
-    projected = times(u.mT, z) * (s > 0)
-    gain = ratio(SpectralFit.of(s * s, projected, errors).factors, s)
-    return Estimate(times(v, gain * projected), lambda: v * gain[..., None, :] @ u.mT)
+class _Spectral(NamedTuple):
+    """The spectral shapes alone, on columns U diag(s) Vᵀ."""
 
+    s: Array
+    v: Array
+    projected: Array  # Uᵀz
+    fit: SpectralFit
+    estimate: Estimate
 
-def _decomposed(columns: Array) -> tuple[Array, Array, Array]:
-    u, s, (span, mixing) = decompose(columns)
-    return u, _above_rounding(s), span if mixing is None else span @ mixing
+    @staticmethod
+    def of(columns: Array, z: Array, errors: Errors) -> _Spectral:
+        u, s, vectors = decompose(columns)
+        s, v = _above_rounding(s), vectors.multiplied()
+        projected = times(u.mT, z) * (s > 0)
+        fit = SpectralFit.of(s * s, projected, errors)
+        gain = ratio(fit.factors, s)
+        found = Estimate(times(v, gain * projected), lambda: v * gain[..., None, :] @ u.mT)
+        return _Spectral(s, v, projected, fit, found)
 
 
 def _one_stage(
@@ -213,10 +220,8 @@ def _one_stage(
 
     lengths = _above_rounding(np.sqrt(term_mean(column_norms(columns) ** 2)))
     columns = ratio(columns, lengths[..., None, :])
-    u, s, v = _decomposed(columns)
-    projected = times(u.mT, z) * (s > 0)
-    shapes = SpectralFit.of(s * s, projected, errors)
-    gain, sigma = ratio(shapes.factors, s), np.sqrt(shapes.sigma2)[..., None]
+    s, v, projected, shapes, by_shapes = _Spectral.of(columns, z, errors)
+    sigma = np.sqrt(shapes.sigma2)[..., None]
 
     precise = dot(projected, projected) < MOST_SIGNAL * shapes.sigma2
     products = times(v, s * projected) / sigma * precise[..., None]
@@ -231,12 +236,11 @@ def _one_stage(
     log_odds = TEMPERING * (local.log_evidence - shapes.log_evidence)
     odds = np.exp(np.clip(log_odds, -700, 700)) * precise
     share = (odds / (1 + odds))[..., None]
-    coef = share * local.mean * widths * sigma + (1 - share) * times(v, gain * projected)
+    coef = share * local.mean * widths * sigma + (1 - share) * by_shapes.coef
 
     def smoother() -> Array:
         of_local = widths[..., None] * local.covariance * widths[..., None, :] @ columns.mT
-        of_shapes = v * gain[..., None, :] @ u.mT
-        both = share[..., None] * of_local + (1 - share[..., None]) * of_shapes
+        both = share[..., None] * of_local + (1 - share[..., None]) * by_shapes.smoother()
         return ratio(both, lengths[..., None])
 
     return Estimate(ratio(coef, lengths), smoother)

@@ -197,8 +197,8 @@ class GlmFit(BaseFit):
 
     def _dispersion(self, context: Context) -> tuple[float, float]:
         """Pearson's χ² over its degrees of freedom, and those."""
-        df = float(self.pearson_df(context.problem, context.data.has_trials))
-        return float(context.problem.rss) / df, df
+        dispersion, df = self.pearson(context.problem, context.data.has_trials)
+        return float(dispersion), float(df)
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from shrinkreg.data.types import PerRow, Read, TableOrPath
 from shrinkreg.engine import Prepared
 from shrinkreg.errors import DataError, SpecificationError, counted, unknown, warn
 from shrinkreg.inference import intervals
-from shrinkreg.inference.mixture import Mixture, is_wide, spectral_mixture
+from shrinkreg.inference.mixture import Mixture, spectral_mixture
 from shrinkreg.inference.normal import MARGIN, Interval, Normal, check_level, critical, tail
 from shrinkreg.model.estimates import Estimates
 
@@ -59,7 +59,7 @@ class Predictor:
         prepared, problem = fit.prepared, fit.solution.problem
         used = slice(prepared.layout.slopes.stop)  # the coefficients of the linear predictor
         normal, aliases, mixture = None, None, None
-        if intervals.usable(prepared) and (problem.complete or not is_wide(problem)):
+        if intervals.usable(prepared) and (problem.complete or not problem.lacks_directions):
             normal = Normal(whole.estimate[used], whole.root[used], whole.dof)
         if normal is not None and not problem.complete:
             null = problem.lam == 0  # with the allowance for rounding of `Canonical.estimable`
