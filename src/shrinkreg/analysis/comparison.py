@@ -27,7 +27,7 @@ from shrinkreg.core.arrays import Array
 from shrinkreg.core.factor import NotFiniteError
 from shrinkreg.core.rows import Rows
 from shrinkreg.data import Design
-from shrinkreg.data.types import Data, FormulaOrX, PerRow, Read
+from shrinkreg.data.types import Data, FormulaOrX, take_source
 from shrinkreg.engine import BaseCache, Prepared, Solution, shrink
 from shrinkreg.engine.cross_validation import FOLDS, Folds, HeldOutScores
 from shrinkreg.errors import (
@@ -65,10 +65,6 @@ def compare(
     estimators: Compared | Iterable[Compared] | Mapping[str, Compared] | None = None,
     *,
     folds: int = FOLDS,
-    weights: PerRow | None = None,
-    offset: PerRow | None = None,
-    trials: PerRow | None = None,
-    read: Read | None = None,
     **options: object,
 ) -> Comparison:
     """Rank estimators by their loss on held-out rows, with ties where the data cannot tell.
@@ -80,10 +76,6 @@ def compare(
         estimators: strings, `sr.Estimator`s, fits or (estimator, options) pairs, in a list or by
             label. By default, the best known of each kind, and a model with no predictors.
         folds: their number; as many as the rows gives leave-one-out.
-        weights: as for `sr.fit`.
-        offset: as for `sr.fit`.
-        trials: as for `sr.fit`.
-        read: how to read a file, as for `sr.fit`.
         **options: those of `sr.fit`, for each estimator that takes them and lacks its own.
 
     Returns:
@@ -96,6 +88,7 @@ def compare(
         'none'
     """
     fit = model if isinstance(model, Fit) else None
+    source = take_source(options)
     listed: Any = estimators
     if fit and estimators is None:
         data, listed = None, data
@@ -113,7 +106,7 @@ def compare(
         found = _fit_all(design, methods, judges, count, fit)
         return _with_baseline(found) if usual else found
 
-    return on_design(analyse, model, data, weights=weights, offset=offset, trials=trials, read=read)
+    return on_design(analyse, model, data, **source)
 
 
 def _usual(default: Method, design: Design) -> list[str]:

@@ -24,7 +24,7 @@ from shrinkreg.core.arrays import Array, dot, ratio
 from shrinkreg.core.rows import Rows
 from shrinkreg.core.sizes import BLOCK_VALUES
 from shrinkreg.data import Design
-from shrinkreg.data.types import Data, FormulaOrX, PerRow, Read
+from shrinkreg.data.types import Data, FormulaOrX, take_source
 from shrinkreg.engine import Prepared, shrink, task_for
 from shrinkreg.engine.cross_validation import FOLDS
 from shrinkreg.errors import EstimationError, SpecificationError
@@ -51,10 +51,6 @@ def path(
     estimator: str | Shrinker | None = None,
     *,
     folds: int = FOLDS,
-    weights: PerRow | None = None,
-    offset: PerRow | None = None,
-    trials: PerRow | None = None,
-    read: Read | None = None,
     **options: object,
 ) -> Path:
     """Trace coefficients, VIFs, MSE and prediction error over an estimator's parameters.
@@ -65,10 +61,6 @@ def path(
         data: the table, path or y. After a fit, the estimator may stand here.
         estimator: one with parameters; ridge by default.
         folds: their number, as for `sr.compare`.
-        weights: as for `sr.fit`.
-        offset: as for `sr.fit`.
-        trials: as for `sr.fit`.
-        read: how to read a file, as for `sr.fit`.
         **options: those of `sr.fit`. A parameter may be a list of values, or a number to hold it
             at. Otherwise it runs over its whole range, and its rule gives the point to mark.
 
@@ -82,6 +74,7 @@ def path(
         [4.9, 4.4, 3.8]
     """
     fit = model if isinstance(model, Fit) else None
+    source = take_source(options)
     named: Any = estimator
     if fit and estimator is None:
         data, named = None, data
@@ -99,7 +92,7 @@ def path(
             raise EstimationError(result._why_missing)
         return result
 
-    return on_design(analyse, model, data, weights=weights, offset=offset, trials=trials, read=read)
+    return on_design(analyse, model, data, **source)
 
 
 def _method_and_axes(

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from shrinkreg.cli import modelling, studies
+from shrinkreg.cli import modelling, prediction, studies
 from shrinkreg.cli.output import Output
 from shrinkreg.version import __version__
 
@@ -87,7 +87,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "fit": modelling.fit,
     "diagnose": modelling.diagnose,
     "compare": modelling.compare,
-    "predict": modelling.predict,
+    "predict": prediction.predict,
     "simulate": studies.simulate,
     "reproduce": studies.reproduce,
     "list": catalogue,

@@ -1,19 +1,16 @@
-"""The commands that take a table of data: `fit`, `predict`, `diagnose`, `compare` and `report`."""
+"""The commands that take a table of data: `fit`, `diagnose`, `compare` and `report`."""
 
 import itertools
 import os
-import re
-import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
 import shrinkreg as sr
 from shrinkreg.cli.options import (
     ESTIMATOR,
-    INTERVALS,
     MODEL,
     OUTPUT,
     Choice,
@@ -21,7 +18,6 @@ from shrinkreg.cli.options import (
     Digits,
     File,
     Intervals,
-    Level,
     Model,
     Reading,
     Response,
@@ -32,13 +28,11 @@ from shrinkreg.cli.options import (
     option,
 )
 from shrinkreg.cli.output import Output, check_target, tell
-from shrinkreg.errors import ShrinkregError, ShrinkregWarning, SpecificationError, listing
+from shrinkreg.errors import ShrinkregError, SpecificationError, listing
 from shrinkreg.render.document import Document, Notes
 from shrinkreg.render.flags import as_in_the_file, flag_for
 
 MORE = "More results"
-PREDICTION = "Prediction"
-CARRY_ON = "If these rows follow the fitted ones in time, --forecast also uses the last residual."
 
 
 @dataclass(frozen=True)
@@ -148,86 +142,11 @@ def _with_more(fit: "sr.Fit", more: More, digits: int, display: dict[str, Any]) 
 def _refuse_beside_prior(options: dict[str, Any], more: dict[str, Any]) -> None:
     from shrinkreg.model.bayesian.posterior import COORDINATES
 
-    usable = ("base", "weights", "offset", "read", "k", "level", *COORDINATES)
+    usable = ("base", "weights", "counts", "offset", "read", "k", "level", *COORDINATES)
     names = [name for name in options if name not in usable]
     names += [name for name, value in more.items() if value]
     if flags := list(map(flag_for, names)):
         raise SpecificationError(f"A Bayesian fit (--prior) does not take {listing(flags)}.")
-
-
-def predict(
-    saved: Annotated[Path, typer.Argument(metavar="FIT", help="A file from shrinkreg fit --save.")],
-    file: Annotated[str, typer.Argument(metavar="FILE", help="The new rows.")],
-    *,
-    forecast: Annotated[
-        bool,
-        option(PREDICTION, "", "The rows carry on the time series of an ar1 fit.", "--forecast"),
-    ] = False,
-    start: Annotated[
-        int | None,
-        option(PREDICTION, "N", "Periods from the last fitted row to the first new one."),
-    ] = None,
-    link: Annotated[
-        bool, option(PREDICTION, "", "Give the linear predictor, such as log odds.", "--link")
-    ] = False,
-    offset: Annotated[
-        str | None, option(PREDICTION, "COLUMN", "The offset, if it is not in the fit's column.")
-    ] = None,
-    interval: Annotated[
-        Literal["prediction", "confidence", "none"] | None,
-        option(
-            INTERVALS,
-            "KIND",
-            "prediction, for a new observation (the default); confidence, for the mean (the "
-            "default for a probability); or none.",
-        ),
-    ] = None,
-    level: Level = 0.95,
-    keep: Annotated[
-        list[str] | None, option(OUTPUT, "COLUMN", "Copy this column to the result. Repeatable.")
-    ] = None,
-    digits: Digits = 4,
-    output: Output,
-    reading: Reading,
-) -> None:
-    """Predict new rows from a saved fit, with intervals."""
-    from shrinkreg.data.files import find_column, read_table
-    from shrinkreg.render.summaries.fits import predictions
-
-    if forecast and (link or interval == "confidence"):
-        raise SpecificationError("A forecast is of a new observation: drop --link and --interval.")
-    if start is not None and not forecast:
-        raise SpecificationError("--start goes with --forecast.")
-    output.check(saved, data := locate(file))
-    fit, keep = sr.load(saved), keep or []
-    reading = replace(reading, text=[*(reading.text or []), *_kept_as_text(fit.recipe, keep)])
-    table: Any = read_table(data, reading.arguments.get("read"))
-    kept = table.frame[list(dict.fromkeys(find_column(name, table.frame) for name in keep))]
-    interval = interval or (
-        "confidence" if fit.base.distribution.support.binary or link else "prediction"
-    )
-    options = given({"level": level, "offset": offset})
-    with warnings.catch_warnings(record=True) as raised:
-        warnings.simplefilter("always", ShrinkregWarning)
-        if forecast:
-            found = sr.forecast(fit, table, start=start, **options)
-        else:
-            kind = None if interval == "none" else interval
-            found = fit.predict(table, kind, scale="link" if link else "response", **options)
-    said = [str(each.message) for each in raised if each.category is ShrinkregWarning]
-    advice = [CARRY_ON] if fit.base.ordered and not forecast else []
-    notes = Notes([*table.notes, *advice], warnings=said)
-    output.show(predictions(fit, found, kept, interval, level, link, digits, notes))
-
-
-def _kept_as_text(recipe: Any, keep: list[str]) -> list[str]:
-    """The columns to read as they are written, so that an ID or a level 007 does not become 7."""
-    used = {name.casefold() for name in recipe.variables}
-    padded = re.compile(r"0\d").match
-    return [
-        *(name for name in keep if name.casefold() not in used),
-        *(name for name, levels in recipe.factors.items() if any(map(padded, levels))),
-    ]
 
 
 def diagnose(

@@ -94,12 +94,26 @@ class Response(OptionGroup):
             "-b",
         ),
     ] = None
-    weights: Annotated[str | None, option(DATA, "COLUMN", "Case weights.")] = None
+    weights: Annotated[
+        str | None, option(DATA, "COLUMN", "Relative weights, such as a survey's.")
+    ] = None
+    counts: Annotated[
+        str | None, option(DATA, "COLUMN", "How many identical rows each row stands for.")
+    ] = None
     offset: Annotated[
         str | None, option(DATA, "COLUMN", 'Added to the linear predictor: "log(years)".')
     ] = None
     trials: Annotated[
         str | None, option(DATA, "COLUMN", "The response counts successes out of these.")
+    ] = None
+    event: Annotated[
+        str | None, option(DATA, "LEVEL", "The level of a yes/no response to model.")
+    ] = None
+    time: Annotated[
+        str | None, option(DATA, "COLUMN", "The period or date, which puts the rows in order.")
+    ] = None
+    groups: Annotated[
+        str | None, option(DATA, "COLUMN", "The clusters' labels, or the units of a panel.")
     ] = None
 
 
@@ -177,12 +191,11 @@ class Intervals(OptionGroup):
     cov: Annotated[
         str | None, option(INTERVALS, "KIND", 'model (textbook), hc3, "hac(lags=4)" or cluster.')
     ] = None
-    groups: Annotated[str | None, option(INTERVALS, "COLUMN", "The clusters' labels.")] = None
 
     @property
     def arguments(self) -> dict[str, Any]:
         """For the fit."""
-        return given({"cov": self.cov, "groups": self.groups})
+        return given({"cov": self.cov})
 
     @property
     def display(self) -> dict[str, Any]:

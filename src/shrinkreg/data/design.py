@@ -111,8 +111,11 @@ def read_design(
     data: Data | None = None,
     *,
     weights: PerRow | None = None,
+    counts: PerRow | None = None,
     offset: PerRow | None = None,
     trials: PerRow | None = None,
+    event: str | float | None = None,
+    time: PerRow | None = None,
     groups: PerRow | None = None,
     extra: Mapping[str, PerRow | None] | None = None,
     read: Read | None = None,
@@ -125,7 +128,11 @@ def read_design(
     become `design.rows.extra`. `read` says how to read a file. Without `check`, large predictors
     are not searched for missing and infinite values: a caller that meets one calls again.
     """
-    given = {"weights": weights, "offset": offset, "trials": trials, "groups": groups}
+    given = {"weights": weights, "counts": counts, "offset": offset, "trials": trials}
+    given |= {"time": time, "groups": groups}
+    for name, value in {"counts": counts, "event": event, "time": time}.items():
+        if value is not None:
+            raise SpecificationError(f"{name}= cannot be used yet.")
     if taken := [name for name in extra or () if name in ("y", *given)]:
         raise SpecificationError(f"An extra column cannot be called {listing(taken, last='or')}.")
     given.update(extra or {})

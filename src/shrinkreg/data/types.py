@@ -71,3 +71,21 @@ FormulaOrX: TypeAlias = str | Data
 
 # The `read` option. A dict that was built elsewhere is a plain mapping to a type checker.
 Read: TypeAlias = ReadDict | Mapping[str, Any]
+
+
+class Source(TypedDict, total=False):
+    """The options that say how the data are read. `sr.fit` describes them."""
+
+    weights: PerRow | None
+    counts: PerRow | None
+    offset: PerRow | None
+    trials: PerRow | None
+    event: str | float | None
+    time: PerRow | None
+    groups: PerRow | None
+    read: Read | None
+
+
+def take_source(options: dict[str, Any]) -> dict[str, Any]:
+    """Those of the `options` that say how the data are read, which are taken out of them."""
+    return {name: options.pop(name) for name in Source.__annotations__ if name in options}

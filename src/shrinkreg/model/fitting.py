@@ -28,8 +28,11 @@ def fit(
     estimator: str | Shrinker = "adaptive",
     *,
     weights: PerRow | None = None,
+    counts: PerRow | None = None,
     offset: PerRow | None = None,
     trials: PerRow | None = None,
+    event: str | float | None = None,
+    time: PerRow | None = None,
     cov: str | None = None,
     groups: PerRow | None = None,
     read: Read | None = None,
@@ -40,11 +43,17 @@ def fit(
     Args:
         model, data: a formula (or the response's name) and a frame or path; or X and y.
         estimator: "adaptive", "none", a name from `shrinkreg list`, or an `sr.Estimator`.
-        weights, offset, trials: a column's name, or a value for each row.
+        weights: relative weights, whose scale never matters. Like `counts`, `offset`, `trials`,
+            `time` and `groups`, it is a column's name or a value for each row.
+        counts: how many identical rows each row stands for.
+        offset: added to the linear predictor, such as "log(years)".
+        trials: the response counts successes out of these.
+        event: the level of a two-level response that is coded 1.
+        time: each row's period or date. It puts the rows in order, and shows the gaps.
         cov: by default, intervals and tests allow for unequal variances and overdispersion.
             "model" gives the textbook ones. "hc3" (or hc0 to hc2), "hac", "hac(lags=4)" and
             "cluster" name a covariance for those and for `se`.
-        groups: each row's cluster, as a column's name or values. It implies cov="cluster".
+        groups: each row's cluster, or its unit in a panel. It implies cov="cluster".
         read: how to read a file, such as {"sheet": "2024", "decimal": ","}.
         **options:
             k, d, ...: the filter's parameters: "auto", a number, a rule's name, or a function.
@@ -72,8 +81,10 @@ def fit(
     """
     method = Method.of(estimator, options)
     covariance = _covariance(cov, groups is not None)
-    columns = {"weights": weights, "offset": offset, "trials": trials, "groups": groups}
-    result = fit_data(model, data, method, read=read, **columns)
+    columns = {"weights": weights, "counts": counts, "offset": offset, "trials": trials}
+    result = fit_data(
+        model, data, method, event=event, time=time, groups=groups, read=read, **columns
+    )
     if covariance or cov is not None:
         result = replace(result, covariance=covariance, textbook=covariance is None)
     for message in result.warnings:  # finding these also refuses a covariance that does not exist

@@ -7,7 +7,9 @@ from shrinkreg.notice import Notice
 
 _RENAMED = {"method": "interval", "restrictions": "restrict"}
 _OPTION = re.compile(r'\b(base|scale|intercept|cov|interval)="([\w()=.]+)"(?: \(--\1 \2\))?')
-_BARE_OPTION = re.compile(r"\b(trials|groups|weights|offset|cov)=(?=[ ,.;]|$)(?: \(--\1\))?")
+_BARE_OPTION = re.compile(
+    r"\b(trials|groups|weights|counts|offset|event|time|cov)=(?=[ ,.;]|$)(?: \(--\1\))?"
+)
 _IN_PYTHON = re.compile(r" \(in Python, read=\{.*?\}\)")
 
 

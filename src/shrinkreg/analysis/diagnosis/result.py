@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
@@ -22,7 +23,7 @@ from shrinkreg.core.layout import INTERCEPT
 from shrinkreg.core.rows import Rows
 from shrinkreg.core.status import Status
 from shrinkreg.data import Design
-from shrinkreg.data.types import Data, FormulaOrX, PerRow, Read
+from shrinkreg.data.types import Data, FormulaOrX, Source
 from shrinkreg.engine import Prepared, prepare, shrink
 from shrinkreg.errors import SpecificationError
 from shrinkreg.explain.collinearity import HIGH_VIF
@@ -41,10 +42,7 @@ def diagnose(
     *,
     base: str | Base | None = None,
     controls: str | Sequence[str] | None = None,
-    weights: PerRow | None = None,
-    offset: PerRow | None = None,
-    trials: PerRow | None = None,
-    read: Read | None = None,
+    **source: Unpack[Source],
 ) -> Diagnosis:
     """Say which columns are collinear, what that harms, and whether the base suits the data.
 
@@ -54,10 +52,8 @@ def diagnose(
         base: whose information matrix is examined: least squares, or the fit's own base.
         controls: terms that are never findings: the other columns are adjusted for them. By
             default, the fit's own.
-        weights: as for `sr.fit`.
-        offset: as for `sr.fit`.
-        trials: as for `sr.fit`.
-        read: how to read a file, as for `sr.fit`.
+        **source: `weights`, `counts`, `offset`, `trials`, `event`, `time`, `groups` and `read`,
+            as for `sr.fit`.
 
     Returns:
         The diagnosis, in sentences and in tables.
@@ -91,7 +87,7 @@ def diagnose(
         coordinates = Coordinates(intercept="free" if intercept else "none")
         return Diagnosis(design, prepare(design.rows, examined, coordinates), controlled)
 
-    return on_design(analyse, model, data, weights=weights, offset=offset, trials=trials, read=read)
+    return on_design(analyse, model, data, **source)
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -40,6 +40,7 @@ def bayes(
     prior: str = "spectral",
     *,
     weights: PerRow | None = None,
+    counts: PerRow | None = None,
     offset: PerRow | None = None,
     read: Read | None = None,
     **options: Any,
@@ -47,7 +48,7 @@ def bayes(
     """The exact posterior of a linear model with normal errors.
 
     Args:
-        model, data, weights, offset, read: as in `sr.fit`.
+        model, data, weights, counts, offset, read: as in `sr.fit`.
         prior: "spectral" (also called "adaptive"), "flat", "conjugate" or "g".
         **options:
             g: for the g-prior.
@@ -65,9 +66,8 @@ def bayes(
     """
     coordinates = {word: options.pop(word, None) for word in COORDINATES}
     chosen = _prior(prior, options)
-    fit = fit_data(
-        model, data, Method.of("spectral", coordinates), weights=weights, offset=offset, read=read
-    )
+    columns = {"weights": weights, "counts": counts, "offset": offset}
+    fit = fit_data(model, data, Method.of("spectral", coordinates), read=read, **columns)
     _refuse_improper(fit, chosen)
     result = BayesianFit(fit, chosen, *chosen.update(fit.solution.prepared))
     for message in fit.warnings:
