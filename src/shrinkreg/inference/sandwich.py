@@ -14,6 +14,7 @@ from shrinkreg.errors import EstimationError, SpecificationError
 from shrinkreg.inference import intervals
 from shrinkreg.inference.imprint import Imprint
 from shrinkreg.inference.normal import Normal
+from shrinkreg.inference.serial import long_run
 from shrinkreg.notice import Notice, note, warning
 
 LEVERAGE_POWER = {"hc2": 0.5, "hc3": 1.0}
@@ -88,11 +89,7 @@ class Covariance:
     def label(self) -> str:
         return "cluster-robust" if self.kind == "cluster" else self.kind.upper()
 
-    def lags_for(self, n: int) -> int:
-        """By default, Newey and West's rule of thumb."""
-        return int(4 * (n / 100) ** (2 / 9)) if self.lags is None else self.lags
-
-    def notices(self, normal: Normal, n: int) -> Iterator[Notice]:
+    def notices(self, normal: Normal, said: str) -> Iterator[Notice]:
         """`normal` is the estimate with this covariance."""
         if self.kind == "cluster":
             count = int(normal.dof) + 1
@@ -108,15 +105,15 @@ class Covariance:
                     "p-value.",
                 )
         elif self.kind == "hac":
-            text = (
-                "Standard errors allow for unequal variances, and for correlation up to lag "
-                f"{self.lags_for(n)} in the order of the rows (Newey and West)."
-            )
+            text = said
         else:
             text = f"Standard errors allow for unequal variances ({self.label})."
         yield note("covariance", text)
 
     def normal(self, prepared: Prepared, groups: Array | None) -> Normal:
+        return self.described(prepared, groups)[0]
+
+    def described(self, prepared: Prepared, groups: Array | None) -> tuple[Normal, str]:
         """The base's estimate, with this covariance in place of its own."""
         self._check(prepared, groups)
         own, sigma = intervals.base_normal(prepared), float(intervals.sigma(prepared))
@@ -129,19 +126,23 @@ class Covariance:
                 "do not determine every coefficient. Leave out cov=, or use fewer columns."
             )
         dof = np.asarray(_clusters(groups) - 1.0) if self.kind == "cluster" else own.dof
-        values, vectors = np.linalg.eigh(self._meat(sandwich, groups, inverse))
+        if self.kind == "hac":
+            scores = sandwich.all_scores("The HAC covariance")
+            meat, degrees, said = long_run(prepared, scores, self.lags, groups)
+            dof = np.asarray(degrees)
+        else:
+            meat, said = self._meat(sandwich, groups, inverse), ""
+        values, vectors = np.linalg.eigh(meat)
         values *= values > 1e-13 * max(values.max(initial=0), sigma**2)
         root = vectors * np.sqrt(values)
         root = root if inverse is None else inverse @ root
-        return Normal(own.estimate, sandwich.basis @ root, dof)
+        return Normal(own.estimate, sandwich.basis @ root, dof), said
 
     def _meat(self, sandwich: "_Sandwich", groups: Array | None, inverse: Array | None) -> Array:
         """The covariance of the summed scores, with the customary allowance for a small sample."""
         prepared, job = sandwich.prepared, f"The {self.label} covariance"
         n, sigma = int(prepared.problem.n), float(intervals.sigma(prepared))
         small_sample = n / max(n - sandwich.basis.shape[1], 1)
-        if self.kind == "hac":
-            return small_sample * _bartlett(sandwich.all_scores(job), self.lags_for(n))
         if self.kind == "cluster":
             count, meat = _clusters(groups), _by_cluster(sandwich.all_scores(job), groups)
             return meat * (small_sample * (n - 1) / n * count / (count - 1))
@@ -150,12 +151,10 @@ class Covariance:
         return meat * small_sample if self.kind == "hc1" else meat
 
     def _check(self, prepared: Prepared, groups: Array | None) -> None:
-        job, n = f"The {self.label} covariance", int(prepared.problem.n)
+        job = f"The {self.label} covariance"
         intervals.require_residuals(prepared, job, "Leave out cov= and groups=.")
         if self.kind == "cluster" and _clusters(groups) < 2:
             raise EstimationError("Every row is in the same group. Clustering needs two or more.")
-        if self.kind == "hac" and self.lags_for(n) >= n:
-            raise SpecificationError(f"lags must be less than the number of rows, {n:,}.")
 
 
 @dataclass(frozen=True)
@@ -258,13 +257,3 @@ def _by_cluster(scores: Scores, groups: Array | None) -> Array:
     n, count = len(scores.score), _clusters(groups)
     sums = csc_array((scores.score, groups, np.arange(n + 1)), (count, n)) @ scores.columns
     return sums.T @ sums
-
-
-def _bartlett(scores: Scores, lags: int) -> Array:
-    """Bartlett's weights are those of the squared sums over every window of 1 + lags rows."""
-    n, width = scores.columns.shape
-    running = np.zeros((n + 2 * lags + 1, width))
-    np.multiply(scores.columns, scores.score[:, None], out=running[lags + 1 : lags + 1 + n])
-    np.cumsum(running, axis=0, out=running)
-    windows = running[lags + 1 :] - running[: n + lags]
-    return windows.T @ windows / (lags + 1)

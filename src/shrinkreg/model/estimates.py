@@ -114,11 +114,13 @@ class Estimates:
         return self.prepared.base_fit.outcome(self.sigma)
 
     @cached_property
+    def _named(self) -> tuple[Normal, str] | None:
+        return self.covariance and self.covariance.described(self.prepared, self.design.groups)
+
+    @cached_property
     def base_normal(self) -> Normal:
         """The base's estimate, with the covariance that `cov=` names or else the model's."""
-        if self.covariance is not None:
-            return self.covariance.normal(self.prepared, self.design.groups)
-        return intervals.base_normal(self.prepared)
+        return self._named[0] if self._named else intervals.base_normal(self.prepared)
 
     @property
     def _of_trials(self) -> bool:
@@ -222,8 +224,8 @@ class Estimates:
     @cached_property
     def _of_rows_and_covariance(self) -> list[Notice]:
         found = list(time_order.doubts(self.design)) if self.method.base.ordered else []
-        if self.covariance is not None:
-            found += self.covariance.notices(self.base_normal, int(self.solution.problem.n))
+        if self.covariance and self._named:
+            found += self.covariance.notices(*self._named)
         return found
 
 
