@@ -21,6 +21,7 @@ from shrinkreg.engine.shrinking import Shrinkage
 from shrinkreg.errors import SpecificationError
 from shrinkreg.inference.normal import Interval, critical
 from shrinkreg.inference.sandwich import Covariance
+from shrinkreg.inference.serial import lags_for
 
 BATCH = 250  # draws; fixed, like all that sets the batches, so that the cores do not matter
 BATCH_VALUES = 4_000_000
@@ -84,7 +85,7 @@ def resampler(
     elif groups is not None:
         return _of_groups(prepared, rows, groups, "clusters")
     elif covariance.kind == "hac":
-        return _of_blocks(prepared, rows, 1 + covariance.lags_for(len(rows)))
+        return _of_blocks(prepared, rows, 1 + lags_for(len(rows), covariance.lags))
     return _of_groups(prepared, rows, np.arange(len(rows)), "rows")
 
 

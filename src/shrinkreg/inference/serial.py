@@ -17,9 +17,9 @@ class LongRun(NamedTuple):
 
 
 def long_run(prepared: Prepared, scores: Scores, lags: int | None, units: Array | None) -> LongRun:
-    """By default, the lags are Newey and West's rule of thumb. `units` are those of a panel."""
+    """`units` are those of a panel."""
     n, width = scores.columns.shape
-    lags = int(4 * (n / 100) ** (2 / 9)) if lags is None else lags
+    lags = lags_for(n, lags)
     if lags >= n:
         raise SpecificationError(f"lags must be less than the number of rows, {n:,}.")
     return LongRun(
@@ -28,6 +28,11 @@ def long_run(prepared: Prepared, scores: Scores, lags: int | None, units: Array 
         f"Standard errors allow for unequal variances, and for correlation up to lag {lags} in "
         "the order of the rows (Newey and West).",
     )
+
+
+def lags_for(n: int, lags: int | None) -> int:
+    """By default, Newey and West's rule of thumb."""
+    return int(4 * (n / 100) ** (2 / 9)) if lags is None else lags
 
 
 def _bartlett(scores: Scores, lags: int) -> Array:
