@@ -36,10 +36,10 @@ class Exponential(Base):
         return BaseFit(fit.information, fit.spread, fit.status)
 
     def held_out_loss(self, rows, eta, auxiliary, scale):
-        return rows.y * np.exp(eta) - rows.extra["event"] * eta
+        return rows.y * np.exp(eta) - rows.extra["status"] * eta
 
     def _as_counts(self, rows):
-        return replace(rows, y=rows.extra["event"], offset=np.log(rows.y), extra={})
+        return replace(rows, y=rows.extra["status"], offset=np.log(rows.y), extra={})
 
 
 @pytest.fixture
@@ -52,7 +52,7 @@ def survival():
 
 def survival_fit(frame, estimator):
     method = Method.of(estimator, {"base": Exponential()})
-    return fit_data("time ~ .", frame, method, extra={"event": "died"})
+    return fit_data("time ~ .", frame, method, extra={"status": "died"})
 
 
 def test_an_event_column_reaches_the_base_and_stays_out_of_the_predictors(survival):

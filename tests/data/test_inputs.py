@@ -301,6 +301,6 @@ def test_a_response_may_have_a_tilde_in_its_name(name, tmp_path):
 
 def test_an_extra_column_holds_numbers_under_a_name_of_its_own(farm):
     with pytest.raises(DataError, match="'soil' holds text"):
-        read_design("y ~ a", farm, extra={"event": "soil"})
+        read_design("y ~ a", farm, extra={"status": "soil"})
     with pytest.raises(SpecificationError, match="cannot be called 'weights'"):
         read_design("y ~ a", farm, extra={"weights": "b"})

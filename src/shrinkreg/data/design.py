@@ -44,15 +44,24 @@ class Design:
     """The rows of a model, how they were made from the data, and what their columns are called."""
 
     rows: RowSource
-    recipe: Recipe
+    plan: Plan
+    recipe: Recipe  # the plan's, unless some terms were taken out since
     origin: RowSample | Stream  # the source's rows, and the tally of those that were dropped
-    response: str | None
     formula: str
-    levels: tuple[Any, Any] | None = None  # of a two-level response: coded 0, coded 1
-    has_trials: bool = False
     groups: Array | None = None  # a code from 0 for each row
-    column_notices: tuple[Notice, ...] = ()  # those about rows are in the origin's tally
-    booleans: frozenset[str] = frozenset()  # the predictors that are true or false
+
+    @property
+    def response(self) -> str | None:
+        return _response_name(self.plan)
+
+    @property
+    def levels(self) -> tuple[Any, Any] | None:
+        """Of a two-level response: coded 0, coded 1."""
+        return self.plan.outcomes
+
+    @property
+    def has_trials(self) -> bool:
+        return "trials" in self.plan.roles
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -66,7 +75,7 @@ class Design:
     @cached_property
     def structure(self) -> Terms | None:
         """Which columns belong together. None if each stands alone."""
-        return structure(self.recipe, self.booleans)
+        return structure(self.recipe, self.plan.booleans)
 
     @property
     def intercept(self) -> bool:
@@ -75,7 +84,7 @@ class Design:
     @property
     def notices(self) -> tuple[Notice, ...]:
         """What was tidied, left out or recoded on the way from the data to the rows."""
-        return (*self.origin.tally.notices, *self.column_notices)
+        return (*self.origin.tally.notices, *self.plan.notices)
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -123,16 +132,14 @@ def read_design(
 ) -> Design:
     """A formula or a response's name with its data, or predictors with their response.
 
-    `weights`, `offset`, `trials`, `groups` and the values of `extra` are vectors, numbers or names
-    of columns. The extras are numbers that a base needs beside y, such as {"event": "died"}, and
-    become `design.rows.extra`. `read` says how to read a file. Without `check`, large predictors
-    are not searched for missing and infinite values: a caller that meets one calls again.
+    `event` is a level of the response. The other options, and the values of `extra`, are vectors,
+    numbers or names of columns. The extras are numbers that a base needs beside y, such as
+    {"status": "died"}, and become `design.rows.extra`. `read` says how to read a file. Without
+    `check`, large predictors are not searched for missing and infinite values: a caller that meets
+    one calls again.
     """
     given = {"weights": weights, "counts": counts, "offset": offset, "trials": trials}
-    given |= {"time": time, "groups": groups}
-    for name, value in {"counts": counts, "event": event, "time": time}.items():
-        if value is not None:
-            raise SpecificationError(f"{name}= cannot be used yet.")
+    given |= {"event": event, "time": time, "groups": groups}
     if taken := [name for name in extra or () if name in ("y", *given)]:
         raise SpecificationError(f"An extra column cannot be called {listing(taken, last='or')}.")
     given.update(extra or {})
@@ -197,16 +204,17 @@ def _open(
     data: Any, formula: ModelFormula, roles: dict[str, Any], read: Any
 ) -> tuple[RowBlock, BlockSource | None]:
     """All the data as one block; or the first block, and a source of them all."""
+    columns = {role: value for role, value in roles.items() if role != "event"}
     vectors = {
         role: value
-        for role, value in roles.items()
+        for role, value in columns.items()
         if not (isinstance(value, str) or is_number(value))
     }
     item = data[0] if isinstance(data, list | tuple) and data else data
     several_paths = item is not data and not vectors and all(map(is_path, data))
     if is_path(data) or several_paths:
         load = bool(vectors) or "groups" in roles
-        return open_paths(data, read, columns_needed(formula, roles), load)
+        return open_paths(data, read, columns_needed(formula, columns), load)
     if is_a(data, "dask.array", "Array") or is_a(data, "dask.dataframe", "DataFrame", "Series"):
         return open_dask(data, vectors)
     if isinstance(data, Iterator) or (item is not data and hasattr(item, "columns")):
@@ -223,27 +231,18 @@ def _open(
 def _design(
     formula: ModelFormula, plan: Plan, rows: RowSource, origin: RowSample | Stream
 ) -> Design:
-    response = None if plan.response is None else plan.recipe.label(plan.response)
-    name = response or ""
+    name = _response_name(plan) or ""
     text = formula.text or (f"{name} ~ ." if not name or name.isidentifier() else f"`{name}` ~ .")
     groups = None
     if "groups" in plan.roles:
         sample = origin.sample("Grouping the rows")
         labels = sample.frame[plan.roles["groups"]].values[sample.positions()]
         groups = np.unique(labels, return_inverse=True)[1]
-    trials = "trials" in plan.roles
-    return Design(
-        rows,
-        plan.recipe,
-        origin,
-        response,
-        text,
-        plan.outcomes,
-        trials,
-        groups,
-        plan.notices,
-        plan.booleans,
-    )
+    return Design(rows, plan, plan.recipe, origin, text, groups)
+
+
+def _response_name(plan: Plan) -> str | None:
+    return None if plan.response is None else plan.recipe.label(plan.response)
 
 
 def _are_clean_arrays(x: Any, y: Any, check: bool) -> bool:
@@ -263,10 +262,11 @@ def array_design(x: Array, y: Array, names: tuple[str, ...] | None = None) -> De
     limits.check_width(p, n)
     names = names or default_names(p)
     origin = RowSample.whole(Frame(names, None, n, matrix=x))
-    return Design(Rows(x, np.asarray(y, dtype=float)), _plain_recipe(names), origin, "y", "y ~ .")
+    plan = _plain_plan(names)
+    return Design(Rows(x, np.asarray(y, dtype=float)), plan, plan.recipe, origin, "y ~ .")
 
 
 @lru_cache(maxsize=16)
-def _plain_recipe(names: tuple[str, ...]) -> Recipe:
+def _plain_plan(names: tuple[str, ...]) -> Plan:
     """Kept with its layout, which would be a tenth of each wide fit."""
-    return Recipe(tuple(zip(names)))
+    return Plan(Recipe(tuple(zip(names))), "y", {}, {}, ())

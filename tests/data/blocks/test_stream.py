@@ -264,9 +264,9 @@ def test_extra_columns_follow_their_rows(farm, source, tmp_path):
         "iterator": ("y ~ .", (frame[i : i + 40] for i in range(0, 120, 40)), "died"),
         "dask": ("y ~ .", dd.from_pandas(frame.drop(columns="died"), 3), frame.died),
     }[source]
-    design = read_design(model, data, extra={"event": event, "stratum": 2, "unused": None})
+    design = read_design(model, data, extra={"status": event, "stratum": 2, "unused": None})
     found = design.rows.reduce_parts(
-        lambda rows: np.c_[rows.y, rows.matrix, rows.extra["event"], rows.extra["stratum"]],
+        lambda rows: np.c_[rows.y, rows.matrix, rows.extra["status"], rows.extra["stratum"]],
         lambda above, below: np.r_[above, below],
     )
     assert found.tolist() == frame.dropna().assign(stratum=2).to_numpy().tolist()
