@@ -40,6 +40,11 @@ class RowSource(ABC):
     def width(self) -> int:
         """The number of predictors. The intercept's column of ones is never stored."""
 
+    @property
+    def has_trials(self) -> bool:
+        """Whether each response is a share of several trials, which is known without a pass."""
+        return False
+
     @abstractmethod
     def reduce_parts(self, function: Callable[[Rows], T], merge: Callable[[T, T], T]) -> T:
         """Apply `function` to each part. `merge` gets neighbours, the earlier one first."""
@@ -62,10 +67,11 @@ class Rows(RowSource):
 
     x: Matrix  # (n, p), of any real dtype and memory order
     y: Array  # (..., n)
-    weights: Array | None = None  # (..., n) case weights
+    weights: Array | None = None  # (..., n) relative weights of mean 1, times any trials
     offset: Array | None = None  # (..., n), added to the linear predictor
-    copies: Array | None = None  # (..., n) times that each row counts: resamples and folds
+    copies: Array | None = None  # (..., n) rows that each stands for: counts, resamples, folds
     extra: Mapping[str, Array] = field(default_factory=dict)  # (..., n) each: an event column, say
+    trials: Array | None = None  # (..., n), of which y is the share that succeeded
 
     def __len__(self) -> int:
         return self.x.shape[0]
@@ -92,17 +98,29 @@ class Rows(RowSource):
             None if self.offset is None else function(self.offset),
             None if self.copies is None else function(self.copies),
             {name: function(values) for name, values in self.extra.items()},
+            None if self.trials is None else function(self.trials),
         )
 
     @property
     def arrays(self) -> list[Array]:
         """Every array but the predictors, in the order in which `map_arrays` visits them."""
-        every = (self.y, self.weights, self.offset, self.copies, *self.extra.values())
+        every = (self.y, self.weights, self.offset, self.copies, *self.extra.values(), self.trials)
         return [values for values in every if values is not None]
 
     @property
     def width(self) -> int:
         return self.x.shape[1]
+
+    @property
+    def has_trials(self) -> bool:
+        return self.trials is not None
+
+    @property
+    def relative_weights(self) -> Array | None:
+        """The weights without the trials."""
+        if self.weights is None or self.trials is None:
+            return self.weights
+        return None if np.array_equal(self.weights, self.trials) else self.weights / self.trials
 
     @property
     def matrix(self) -> Array:
@@ -164,6 +182,10 @@ class _Mapped(RowSource):
     @property
     def width(self) -> int:
         return self.columns
+
+    @property
+    def has_trials(self) -> bool:
+        return self.source.has_trials
 
     def reduce_parts(self, function: Callable[[Rows], T], merge: Callable[[T, T], T]) -> T:
         change = self.change

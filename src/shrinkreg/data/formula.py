@@ -59,8 +59,8 @@ def parse(text: str) -> ModelFormula:
     if len(left) > 1 or isinstance(response, str):
         raise SpecificationError(
             "The left of a formula is one column or one transform, such as log(y) or I(a / b). "
-            "Put a name with spaces or symbols in backticks, and give a number of trials "
-            "with trials=."
+            "Put a name with spaces or symbols in backticks, and write successes out of trials "
+            "as cbind(successes, failures)."
         )
     _refuse_bracketed_intercept(right)
     return ModelFormula(response, tuple(right), text.strip())
@@ -183,6 +183,8 @@ class _TermTranslator(Translator):
                 return self.poly(self.translate(operand), rest, keywords)
             case ast.Call(ast.Name("offset"), [operand], []):
                 return ("offset", self.translate(operand))
+            case ast.Call(ast.Name("cbind"), [successes, failures], []):
+                return ("cbind", self.translate(successes), self.translate(failures))
         return self.translate(node)
 
     def translate(self, node: ast.expr, depth: int = 0) -> Expression:
@@ -204,7 +206,7 @@ class _TermTranslator(Translator):
             case ast.Constant(str()):
                 return _refusal(self.text, "only numbers can be compared; for a factor write C(x)")
             case ast.Call(ast.Name("cbind")):
-                return SpecificationError("Make the successes the response, and give trials=.")
+                return _refusal(self.text, "write cbind(successes, failures) as the whole response")
             case ast.Call(ast.Name(name)) if name not in ALLOWED:
                 return SpecificationError(unknown("transform", name, ALLOWED))
             case ast.Call(ast.Name(name)) if name in WHOLE_TERMS:

@@ -51,7 +51,7 @@ def learn(plan: Plan, frame: Frame, each_block: Pass) -> Plan:
 
     def is_factor(e: Expression | None) -> bool:
         if isinstance(e, str):
-            return frame.has_labels(e)
+            return frame.has_labels(e) or (e == plan.response and plan.event is not None)
         return e is not None and operation(e) == "C"
 
     factors = [e for e in (plan.response, *plan.recipe.atoms) if e is not None and is_factor(e)]
@@ -59,16 +59,35 @@ def learn(plan: Plan, frame: Frame, each_block: Pass) -> Plan:
     levels = {factor: _ordered(factor, frame, observed) for factor in factors}
     outcomes, notices = _outcomes(plan, frame, levels.pop(plan.response, None))  # type: ignore[arg-type]
     dates = tuple(
-        name for name in plan.used if frame.has_dates(name) and name not in observed.levels
+        name for name in plan.encoded if frame.has_dates(name) and name not in observed.levels
     )
     labels = {e: plan.recipe.label(e) for e in plan.computed}  # only those in use are saved
     recipe = replace(plan.recipe, labels=labels, levels=levels, fitted=observed.fitted, dates=dates)
     notices += [note("dates_in_days", f"'{name}' is counted in days.") for name in dates]
     notices += filter(None, map(_lookalikes, levels.items()))
+    if "weights" in plan.roles:
+        mean, _ = each_block(partial(_mean_weight, plan), _pooled)
+        plan = replace(plan, mean_weight=mean)
     booleans = frozenset(filter(frame.has_booleans, recipe.predictors))
     return replace(
         plan, recipe=recipe, outcomes=outcomes, booleans=booleans, notices=(*plan.notices, *notices)
     )
+
+
+def _mean_weight(plan: Plan, sample: RowSample) -> tuple[float, float]:
+    """The mean over the table's long form, which has a row for each trial; and its length."""
+    sizes, trials = np.ones(len(sample)), plan.trials(sample)
+    if trials is not None:
+        sizes *= trials
+    if "counts" in plan.roles:
+        sizes *= sample.values(plan.roles["counts"], {})
+    weights = sample.finite(plan.roles["weights"], {}, "weights")
+    largest = weights.max()  # equal weights then come to exactly 1
+    return float(largest * np.average(weights / largest, weights=sizes)), float(sizes.sum())
+
+
+def _pooled(a: tuple[float, float], b: tuple[float, float]) -> tuple[float, float]:
+    return a[0] + (b[0] - a[0]) * (b[1] / (a[1] + b[1])), a[1] + b[1]
 
 
 def _read_rows(plan: Plan, factors: list[str], each_block: Pass) -> Observed:
@@ -144,8 +163,20 @@ def _outcomes(
             f"but it has {len(levels):,}: {listing(levels)}."
         )
     zero, one = levels
+    if plan.event is not None and _level_called(plan.event, levels, str(response)) == zero:
+        zero, one = one, zero
     text = f"The response '{response}' is coded 1 for '{one}' and 0 for '{zero}'."
     return (zero, one), [note("response_coding", text)]
+
+
+def _level_called(event: str, levels: tuple[str, ...], response: str) -> str:
+    """The command gives it as text, so 2.0 stands for 2, and true for True."""
+    if event in levels:
+        return event
+    for level in levels:
+        if event.casefold() == level.casefold() or event == f"{level}.0":
+            return level
+    raise SpecificationError("In event: " + unknown(f"level of '{response}' called", event, levels))
 
 
 def _lookalikes(factor: tuple[Expression, tuple[str, ...]]) -> Notice | None:

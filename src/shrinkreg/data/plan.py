@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from shrinkreg.arithmetic import Expression
+from shrinkreg.arithmetic import Expression, parts
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Rows
 from shrinkreg.data import expressions, formula
 from shrinkreg.data.cleaning import RowSample, complete_rows
-from shrinkreg.data.columns import is_number
-from shrinkreg.data.expressions import operation, source_columns, variables
+from shrinkreg.data.columns import is_number, level_name
+from shrinkreg.data.expressions import STATEFUL, operation, source_columns, variables
 from shrinkreg.data.formula import Atom, ModelFormula
 from shrinkreg.data.frames import Frame
 from shrinkreg.data.matrix import model_matrix
@@ -25,33 +25,52 @@ from shrinkreg.data.terms import Term, expand
 from shrinkreg.errors import DataError, SpecificationError
 from shrinkreg.notice import Notice
 
+LABELS = ("groups", "time")  # these roles name rows, so their columns are not read as numbers
+SIZES = ("weights", "counts", "trials")  # a row with 0 in any of these is left out
+MOST_COUNTED = 1e15  # doubles hold every whole number up to about here
+
 
 @dataclass(frozen=True)
 class Plan:
     """A model in the table's own names: all that takes the table, or a block of it, to numbers.
 
-    `make_plan` reads no rows. `learn` then adds the outcomes, and completes the recipe.
+    `make_plan` reads no rows. `learn` then adds the outcomes and the mean weight, and completes
+    the recipe.
     """
 
     recipe: Recipe
     response: Expression | None
-    roles: Mapping[str, str]  # the column of the weights, trials, groups, offset vector or extras
+    roles: Mapping[str, str]  # the column of each of LABELS, SIZES, an offset vector and extras
     constants: Mapping[str, float]  # the roles that have one value for all the rows
     notices: tuple[Notice, ...]
     outcomes: tuple[Any, Any] | None = None  # the levels of the response coded 0 and 1
     booleans: frozenset[str] = frozenset()  # the predictors that are true or false
+    event: str | None = None  # the level of the response that is to be coded 1
+    failures: Expression | None = None  # of a response written cbind(successes, failures)
+    mean_weight: float = 1.0  # the weights are divided by it, so that their scale never matters
+
+    @property
+    def has_trials(self) -> bool:
+        return "trials" in self.roles or self.failures is not None
 
     @cached_property
     def computed(self) -> tuple[Expression, ...]:
         """The transforms anywhere in the model."""
-        everything = (self.response, *self.recipe.atoms, *self.recipe.offsets)
+        everything = (self.response, self.failures, *self.recipe.atoms, *self.recipe.offsets)
         return tuple(e for e in everything if isinstance(e, tuple))
 
     @cached_property
+    def encoded(self) -> tuple[str, ...]:
+        """The columns from which the rows' numbers are made."""
+        response = (e for e in (self.response, self.failures) if e is not None)
+        others = (name for role, name in self.roles.items() if role not in LABELS)
+        return source_columns((*response, *self.recipe.atoms, *self.recipe.offsets, *others))
+
+    @cached_property
     def used(self) -> tuple[str, ...]:
-        response = () if self.response is None else (self.response,)
-        terms = (*self.recipe.atoms, *self.recipe.offsets)
-        return source_columns((*response, *terms, *self.roles.values()))
+        """Those, and the columns that only label the rows."""
+        labels = [self.roles[role] for role in LABELS if role in self.roles]
+        return source_columns((*self.encoded, *labels)) if labels else self.encoded
 
     def attach(self, frame: Frame, vectors: Mapping[str, Any]) -> None:
         """Add a later block's vectors under the names that the first block's were given."""
@@ -61,7 +80,8 @@ class Plan:
     def require_usable(self, frame: Frame, text: Iterable[str] = ()) -> None:
         """Check the columns in use. Any but factors and `text` may be numbers written as text."""
         factors = (variables(e)[0] for e in self.computed if operation(e) == "C")
-        frame.require_usable(self.used, {*factors, *text, self.roles.get("groups")})
+        labels = self.used[len(self.encoded) :]
+        frame.require_usable(self.used, {*factors, *text, *labels})
 
     def clean(self, frame: Frame, check: bool = True) -> RowSample:
         """Drop incomplete and zero-weight rows. Without `check`, large predictors are trusted."""
@@ -69,10 +89,15 @@ class Plan:
         if not (check or frame.small or self.computed):
             predictors = set(self.recipe.atoms).difference(self.roles.values())
             names = [name for name in names if name not in predictors or frame.has_labels(name)]
-        weights = {role: self.roles[role] for role in ("weights", "trials") if role in self.roles}
-        zeros = [RowSample.whole(frame).values(name, {}) == 0 for name in weights.values()]
+        sizes = {role: self.roles[role] for role in SIZES if role in self.roles}
+        whole = RowSample.whole(frame)
+        zeros = [whole.values(name, {}) == 0 for name in sizes.values()]
+        if self.response is not None and self.failures is not None:
+            zeros.append(
+                (whole.values(self.response, {}) == 0) & (whole.values(self.failures, {}) == 0)
+            )
         sample = complete_rows(frame, names, np.any(zeros, axis=0) if zeros else None)
-        for role, name in weights.items():
+        for role, name in sizes.items():
             if (negative := sample.values(name, {}) < 0).any():
                 problem = f"The {role}, '{name}', are negative"
                 raise sample.refusal(negative, problem, "They must be zero or more.")
@@ -80,18 +105,43 @@ class Plan:
 
     def encode(self, sample: RowSample) -> Rows:
         """The numbers that a base sees."""
-        y = self._y(sample)
+        y, trials = self._y(sample), self.trials(sample)
         per_row = {
             role: sample.finite(name, {}, role)
             for role, name in self.roles.items()
-            if role not in ("groups", "offset")  # groups are labels; the recipe sums the offsets
+            if role not in (*LABELS, "trials", "offset")  # the recipe sums the offsets
         }
-        weights, trials = per_row.pop("weights", None), per_row.pop("trials", None)
+        weights, counts = per_row.pop("weights", None), per_row.pop("counts", None)
+        if weights is not None:
+            weights = weights / self.mean_weight
+        if counts is not None:
+            _require_counts(counts, sample, self.roles["counts"])
         if trials is not None:
-            _require_successes(y, trials, sample, self.roles["trials"])
             y, weights = y / trials, trials if weights is None else weights * trials
         offset = self.recipe.offset(sample, self.roles.get("offset"))
-        return Rows(model_matrix(sample, self.recipe), y, weights, offset, extra=per_row)
+        return Rows(model_matrix(sample, self.recipe), y, weights, offset, counts, per_row, trials)
+
+    def trials(self, sample: RowSample) -> Array | None:
+        """Of each row, once its successes are known to be a count of some of them."""
+        if self.failures is not None:
+            successes = self._y(sample)
+            failures = sample.finite(self.failures, {}, self.recipe.label(self.failures))
+            if (bad := _not_counts(successes) | _not_counts(failures)).any():
+                problem = "The successes and failures in cbind() are not both counts"
+                raise sample.refusal(bad, problem, "They must be whole, and zero or more.")
+            return successes + failures
+        if (name := self.roles.get("trials")) is None:
+            return None
+        successes, trials = self._y(sample), sample.finite(name, {}, "trials")
+        if (bad := _not_counts(trials)).any():
+            raise sample.refusal(bad, "The trials are not a whole number", "They are a count.")
+        if (bad := _not_counts(successes) | (successes > trials)).any():
+            raise sample.refusal(
+                bad,
+                f"The response is not a count between 0 and '{name}'",
+                "With trials it is the number of successes, not a proportion.",
+            )
+        return trials
 
     def _y(self, sample: RowSample) -> Array:
         response = self.response
@@ -103,14 +153,17 @@ class Plan:
         return sample.finite(response, self.recipe.fitted, self.recipe.label(response))
 
 
-def _require_successes(y: Array, trials: Array, sample: RowSample, name: str) -> None:
-    if (bad := trials != np.round(trials)).any():
-        raise sample.refusal(bad, "The trials are not a whole number", "They are a count.")
-    if (bad := (y < 0) | (y > trials) | (y != np.round(y))).any():
+def _not_counts(values: Array) -> Array:
+    return (values < 0) | (values != np.round(values))
+
+
+def _require_counts(counts: Array, sample: RowSample, name: str) -> None:
+    """Fractions are most often sampling weights, and as counts would give far too much certainty."""
+    if (bad := _not_counts(counts) | (counts > MOST_COUNTED)).any():
         raise sample.refusal(
             bad,
-            f"The response is not a count between 0 and '{name}'",
-            "With trials it is the number of successes, not a proportion.",
+            f"The counts, '{name}', are not whole numbers up to {MOST_COUNTED:g}",
+            "They say how many rows each row stands for. For sampling weights, use weights=.",
         )
 
 
@@ -132,18 +185,21 @@ def make_plan(
     for role, value in roles.items():
         if role == "offset" and isinstance(value, str):
             offsets.append(resolve(formula.parse_offset(value, frame.position)))
-        else:
+        elif role != "event":
             columns[role] = _column_for(role, value, frame)
     response = resolve(model.response) if model.response else columns.pop("y", None)
     if "y" in roles:
         _refuse_response_in_x(frame, str(getattr(roles["y"], "name", None) or "y"), str(response))
     written = {atom: resolve(atom) for atom in model.atoms}
+    outcome, failures = response, None
+    if isinstance(response, tuple) and response[0] == "cbind":
+        response, failures = _successes_and_failures(response, labels, roles)
     _refuse_misplaced([response, *offsets], labels)
 
     dot: list[Any] = []
     if "." in model.right:
         wrapped = (e for e in written.values() if operation(e) in ("C", "offset"))
-        taken = {*source_columns(filter(None, [response, *offsets, *wrapped])), *columns.values()}
+        taken = {*source_columns(filter(None, [outcome, *offsets, *wrapped])), *columns.values()}
         dot = [name for name in frame.names if name not in taken]
     meanings: dict[str | Atom, list[Expression]] = {atom: [e] for atom, e in written.items()}
     meanings["."] = dot
@@ -163,9 +219,40 @@ def make_plan(
     recipe = Recipe(
         tuple(terms), intercept, labels, offsets=tuple(offsets), needs_offset="offset" in columns
     )
-    plan = Plan(recipe, response, columns, constants, notices)
+    event = _event(roles.get("event"))
+    constants.pop("event", None)
+    plan = Plan(recipe, response, columns, constants, notices, event=event, failures=failures)
+    if event is not None and (plan.has_trials or not isinstance(response, str)):
+        raise SpecificationError(
+            "event= chooses a level of a response that is a column with two values. It has no "
+            "meaning for a transform, or for successes out of trials."
+        )
     plan.require_usable(frame)
     return plan
+
+
+def _event(level: Any) -> str | None:
+    if level is None:
+        return None
+    if not (isinstance(level, str | np.bool_) or is_number(level)):
+        raise SpecificationError('event= is one level of the response, such as event="case".')
+    return level_name(level.item() if isinstance(level, np.generic) else level)
+
+
+def _successes_and_failures(
+    response: Any, labels: dict[Expression, str], roles: Mapping[str, Any]
+) -> tuple[Expression, Expression]:
+    text = labels.pop(response)
+    if "trials" in roles:
+        raise SpecificationError(f"'{text}' gives the trials already, so leave out trials=.")
+    for part, title in zip(response[1:], ("successes", "failures"), strict=True):
+        if not variables(part) or any(operation(e) in STATEFUL for e in parts(part)):
+            raise SpecificationError(
+                f"The {title} in '{text}' must be a column, or arithmetic on columns."
+            )
+        if isinstance(part, tuple):
+            labels.setdefault(part, f"{title} of {text}")
+    return response[1], response[2]
 
 
 def _column_for(role: str, given: Any, frame: Frame) -> str:
@@ -177,6 +264,9 @@ def _column_for(role: str, given: Any, frame: Frame) -> str:
 
 
 def _refuse_misplaced(single: Iterable[Any], labels: Mapping[Expression, str]) -> None:
+    for expression, text in labels.items():
+        if operation(expression) == "cbind":
+            raise SpecificationError(f"'{text}' can only be the response.")
     for expression in single:
         if operation(expression) in ("C", "poly", "powers", "offset"):
             raise SpecificationError(f"'{labels[expression]}' cannot be a response or an offset.")
@@ -218,3 +308,13 @@ def columns_needed(model: ModelFormula, roles: Mapping[str, Any]) -> list[str] |
     if "pi" in names:
         return None
     return [*names, *(name for name in roles.values() if isinstance(name, str))] or None
+
+
+def label_columns(model: ModelFormula, roles: Mapping[str, Any]) -> list[str]:
+    """The names, as written, of the groups and the columns in C(). A reader keeps these as they
+    are written, as a double would make one label of 3.1 and 3.10."""
+    expressions = [atom.expression for atom in (model.response, *model.atoms) if atom]
+    factors = [variables(e)[0] for e in expressions if operation(e) == "C"]
+    groups = [roles["groups"]] if isinstance(roles.get("groups"), str) else []
+    as_numbers = source_columns(e for e in expressions if operation(e) != "C")
+    return [name for name in (*factors, *groups) if name not in as_numbers]
