@@ -208,7 +208,7 @@ def test_a_column_called_pi_is_not_the_number(farm):
         ("y ~ (a + b - 1)^2", "outside any brackets"),
         ("y ~ a + (0 + soil)", "outside any brackets"),
         ("y ~ a + (1 | soil)", "Random effects"),
-        ("cbind(plots, b) ~ a", "trials="),
+        ("y ~ cbind(plots, b)", "only be the response"),
         ("y ~ I(soil == 'clay')", "for a factor write C"),
     ],
 )

@@ -90,7 +90,7 @@ def test_zero_weights_remove_rows_whatever_they_hold(farm):
     design = read_design("y ~ a + soil", farm, weights="w", groups="crop")
     kept = farm[farm.w > 0]
     assert design.names == ("a", "soil[sand]")
-    assert_array_equal(design.rows.weights, kept.w)
+    assert_allclose(design.rows.weights, kept.w / kept.w.mean())
     assert_array_equal(design.groups, pd.factorize(kept.crop)[0])
     assert design.notes == (f"Left out {len(farm) - len(kept)} rows of zero weight.",)
     assert not design.warnings
@@ -103,7 +103,7 @@ def test_trials_and_offsets(farm):
     design = read_design("hits ~ a", farm, trials="plots", weights=farm.b, offset="log(b)")
     assert design.has_trials
     assert_allclose(design.rows.y, farm.hits / farm.plots)
-    assert_allclose(design.rows.weights, farm.b * farm.plots)
+    assert_allclose(design.rows.weights, farm.plots * farm.b / np.average(farm.b, 0, farm.plots))
     assert_allclose(design.rows.offset, np.log(farm.b))
     with pytest.raises(DataError, match="not a count"):
         read_design("I(hits / plots) ~ a", farm, trials="plots")

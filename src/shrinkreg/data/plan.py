@@ -158,7 +158,7 @@ def _not_counts(values: Array) -> Array:
 
 
 def _require_counts(counts: Array, sample: RowSample, name: str) -> None:
-    """Fractions are most often sampling weights, and as counts would give far too much certainty."""
+    """Fractions are most often sampling weights, and as counts would make intervals too short."""
     if (bad := _not_counts(counts) | (counts > MOST_COUNTED)).any():
         raise sample.refusal(
             bad,

@@ -44,6 +44,10 @@ class Stream(RowSource):
         return len(self.plan.recipe.layout.names)
 
     @property
+    def has_trials(self) -> bool:
+        return self.plan.has_trials
+
+    @property
     def tally(self) -> RowTally:
         """Asked for before any pass, it makes one."""
         if not self._tally.rows:
