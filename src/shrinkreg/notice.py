@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from shrinkreg.notation import Prose
+
 Level = Literal["warning", "note"]
 
 
@@ -30,8 +32,11 @@ class Notice:
     rows: tuple[object, ...] = ()
     remedy: Mapping[str, str] = field(default_factory=dict, hash=False)
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "text", Prose(self.text))
+
     def __str__(self) -> str:
-        return self.text
+        return str(self.text)
 
 
 def warning(code: str, text: str, rows: Iterable[object] = (), **remedy: str) -> Notice:

@@ -18,7 +18,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ShrinkregWarning)  # each is among its result's notes
-            app(arguments, prog_name="shrinkreg")
+            # On Windows, Typer would expand even a quoted pattern of files, or a formula's *.
+            app(arguments, prog_name="shrinkreg", windows_expand_args=False)
     except ShrinkregError as error:
         refuse(str(error))
     except MemoryError:

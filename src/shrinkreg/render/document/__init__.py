@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from shrinkreg.errors import SpecificationError, listing
+from shrinkreg.notation import Prose
 from shrinkreg.render.document import exports, html, latex, markdown, text
 from shrinkreg.render.document.blocks import Block, Code, Facts, Heading, Notes
 from shrinkreg.render.document.table import ShownNumber, Table
@@ -100,11 +101,11 @@ class Document:
             colour: whether to use a terminal's codes for bold type and colour.
             encoding: the terminal's. Characters that it lacks are spelt out.
         """
-        return text.Page(width, colour, encoding).write(self.body)
+        return Prose(text.Page(width, colour, encoding).write(self.body))
 
     def to_markdown(self) -> str:
         """As GitHub's Markdown."""
-        return markdown.write(self.body)
+        return Prose(markdown.write(self.body))
 
     def to_html(self, standalone: bool = False) -> str:
         """As HTML.

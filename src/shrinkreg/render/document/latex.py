@@ -8,8 +8,9 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
+from shrinkreg.notation import SYMBOLS, greek_name
 from shrinkreg.render.document.blocks import Block, Code, Facts, Heading, Notes
-from shrinkreg.render.document.symbols import EXPONENT, SYMBOLS, greek_name, printable
+from shrinkreg.render.document.symbols import EXPONENT, printable
 from shrinkreg.render.document.table import Table, TextCell, TextColumn, panels, spans
 
 PREAMBLE = r"""\documentclass{article}

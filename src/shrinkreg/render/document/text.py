@@ -7,8 +7,9 @@ from itertools import zip_longest
 
 from rich.cells import cell_len
 
+from shrinkreg.notation import spelt
 from shrinkreg.render.document.blocks import Block, Code, Facts, Heading, Notes
-from shrinkreg.render.document.symbols import EXPONENT, printable, spelt
+from shrinkreg.render.document.symbols import EXPONENT, printable
 from shrinkreg.render.document.table import Table, TextCell, TextColumn, panels, spans
 
 BOLD, DIM, YELLOW = "1", "2", "33"
@@ -47,8 +48,7 @@ class Page:
                 yield from self._wrap(block)
 
     def _plain(self, text: str) -> str:
-        text = printable(text)
-        return text if text.isascii() else spelt(text, self.encoding)
+        return spelt(printable(text), self.encoding)
 
     def _plain_column(self, column: TextColumn) -> TextColumn:
         cells = [

@@ -8,11 +8,13 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 from shrinkreg import datasets
 from shrinkreg.bases import Base, is_built_in
 from shrinkreg.core.rows import Rows
+from shrinkreg.data.files import expanded
 from shrinkreg.model.method import OPTIONS
 from shrinkreg.model.result import Fit
 from shrinkreg.render.flags import flag_for
@@ -77,28 +79,32 @@ class Call:
                 if name in NO_FLAG or not isinstance(each, str | Real):
                     return None
                 flags += [flag_for(name), str(each)]
-        flags += ["-o", output]
+        flags += ["-o", _shareable(output)]
         arguments = [self.file, self.model]
         like_a_flag = any(argument.startswith("-") for argument in arguments)
         words = [*flags, "--", *arguments] if like_a_flag else [*arguments, *flags]
+        if os.name == "nt" and any(re.search(r'["$`%]', word) for word in words):
+            return None  # cmd and PowerShell do not agree on how to quote these
         return " ".join(map(quoted, ["shrinkreg", "report", *words]))
 
     def python(self, output: str) -> str:
         """What cannot be written out is left to a variable with the argument's name."""
         if isinstance(self.model, str):
-            data = repr(os.fspath(self.data)) if self.file else "data"
+            data = repr(self.file) if self.file else "data"
+            if self.file in datasets.names() and self.file != self.data:
+                data = f"sr.datasets.path({data})"
             words = [repr(self.model), data]
         else:
             words = ["fit"] if self.data is None else ["X", "y"]
         words += [f"{name}={_literal(value) or name}" for name, value in self.options.items()]
-        return f"sr.report({', '.join(words)}).save({output!r})"
+        return f"sr.report({', '.join(words)}).save({_shareable(output)!r})"
 
 
 def quoted(word: str) -> str:
     """Double quotes mean the same in every shell, Windows's too, so use them where they do."""
-    if shlex.quote(word) == word or re.search(r'["$`\\!]', word):
-        return shlex.quote(word)
-    return f'"{word}"'
+    if re.fullmatch(r"[\w./:=+-]+", word, re.ASCII):
+        return word
+    return shlex.quote(word) if os.name != "nt" and re.search(r'["$`\\!]', word) else f'"{word}"'
 
 
 def _file_name(data: object) -> str | None:
@@ -106,7 +112,12 @@ def _file_name(data: object) -> str | None:
     if not isinstance(data, str | os.PathLike):
         return None
     bundled = (name for name in datasets.names() if datasets.path(name) == data)
-    return next(bundled, os.fspath(data))
+    return next(bundled, _shareable(os.fspath(data)))
+
+
+def _shareable(path: str) -> str:
+    """A report is sent to others, so it shows no full path."""
+    return Path(path).name if expanded(path).is_absolute() else path
 
 
 def _not_default(options: Mapping[str, Any]) -> dict[str, Any]:
