@@ -39,7 +39,8 @@ class Call:
     """The arguments of `sr.report`, less the options that are at their defaults."""
 
     def __init__(self, model: object, data: Any, options: Mapping[str, Any]) -> None:
-        self.model, self.data = model, data
+        self.model = model if isinstance(model, str) else None
+        self.has_data = data is not None
         self.options = _not_default(options)
         self.file = _file_name(data)
 
@@ -91,11 +92,11 @@ class Call:
         """What cannot be written out is left to a variable with the argument's name."""
         if isinstance(self.model, str):
             data = repr(self.file) if self.file else "data"
-            if self.file in datasets.names() and self.file != self.data:
+            if self.file in datasets.names():
                 data = f"sr.datasets.path({data})"
             words = [repr(self.model), data]
         else:
-            words = ["fit"] if self.data is None else ["X", "y"]
+            words = ["X", "y"] if self.has_data else ["fit"]
         words += [f"{name}={_literal(value) or name}" for name, value in self.options.items()]
         return f"sr.report({', '.join(words)}).save({_shareable(output)!r})"
 
