@@ -133,6 +133,9 @@ class Choice(OptionGroup):
         str | None, option(ESTIMATOR, "VALUE", "auto, a number or a rule.", "--k", "-k")
     ] = None
     d: Annotated[str | None, option(ESTIMATOR, "VALUE", "The same for d.", "--d", "-d")] = None
+    r: Annotated[
+        str | None, option(ESTIMATOR, "VALUE", "The components that pls or pcr keeps.", "--r")
+    ] = None
     l1: Annotated[
         str | None, option(ESTIMATOR, "SHARE", "The lasso's share of elastic_net's penalty.")
     ] = None

@@ -16,6 +16,7 @@ from shrinkreg.core.arrays import Array
 from shrinkreg.core.coordinates import Coordinates, Intercept, Scale
 from shrinkreg.core.status import Status
 from shrinkreg.data import Design
+from shrinkreg.data.types import Source
 from shrinkreg.engine import BaseCache, Prepared, prepare
 from shrinkreg.errors import SpecificationError, listing, unknown
 from shrinkreg.model.method.calls import from_call, read_call
@@ -231,7 +232,7 @@ def stray_option(estimator: Shrinker, word: str) -> str:
     if word in ("k", "d", "r", "d1", "d2"):
         takes = listing(estimator.parameters) or 'none: name one that does, such as "ridge"'
         return f"The estimator '{estimator.name}' has no parameter '{word}'. It takes {takes}."
-    return unknown("option", word, [*estimator.parameters, *OPTIONS, "weights", "offset"])
+    return unknown("option", word, [*estimator.parameters, *OPTIONS, *Source.__annotations__])
 
 
 def _one_of(option: str, value: object, choices: tuple[str, ...]) -> Any:

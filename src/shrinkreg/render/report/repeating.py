@@ -31,7 +31,7 @@ DEFAULTS = {
     "method": "default",
 }
 REPEATABLE = ("controls", "free", "restrictions", "missing", "text")
-NO_FLAG = ("r", "d1", "d2")
+NO_FLAG = ("d1", "d2")
 UNKNOWN = object()  # a value that cannot be written out, such as a frame
 
 
