@@ -1,9 +1,16 @@
+import os
+from functools import partial
+
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from support import collinear
 
 import shrinkreg as sr
+from shrinkreg.data import limits
+from shrinkreg.model import snapshots
 
 
 def sample(n, base="ols"):
@@ -47,23 +54,73 @@ def test_nor_marginal_effects(form):
     np.testing.assert_allclose(sr.marginal_effects(fit), expected, rtol=1e-6)
 
 
-@pytest.mark.parametrize("changed", range(3))
-def test_large_data_are_not_copied_and_a_change_is_refused(changed):
-    x, y, weights = arrays = sample(80_000)
-    new = x[:5].copy()
+@pytest.mark.parametrize("order", "CF")
+def test_large_predictors_are_not_copied_and_the_other_columns_are(order):
+    x, y, weights = sample(80_000)
+    x = np.asarray(x, order=order)
     fit, expected = (sr.fit(x, y, weights=weights) for _ in range(2))
     assert np.shares_memory(fit.design.rows.x[:], x)
-    table, limits, _ = expected.table(), expected.predict(new, "prediction"), fit.base_se
-    arrays[changed][:] *= 2
-    assert fit.table().equals(table) and fit.predict(new, "prediction").equals(limits)
-    with pytest.raises(sr.DataError, match="changed in place"):
-        _ = fit.residuals
+    table, residuals = expected.table(), expected.residuals
+    y[7], weights[7] = 1e6, 50
+    assert fit.table().equals(table) and fit.residuals.equals(residuals)
 
 
-def test_the_bootstrap_of_large_data_notices_one_changed_cell():
-    x, y, _ = sample(80_000)
-    fit = sr.fit(x, y)
-    assert len(fit.bootstrap(20).coef) == 20
-    y[1] += 1000
-    with pytest.raises(sr.DataError, match="changed in place"):
-        fit.bootstrap(20)
+READERS = (
+    sr.Fit.table,
+    sr.Fit.predict,
+    lambda fit: str(sr.diagnose(fit)),
+    sr.marginal_effects,
+    lambda fit: fit.residuals,
+    lambda fit: fit.bootstrap(20),
+)
+
+
+@pytest.mark.parametrize("base", ["ols", "logistic", "huber", "ar1"])
+@pytest.mark.parametrize("value", [np.nan, np.inf, "nudged"])
+def test_one_changed_cell_of_large_predictors_is_refused(base, value, monkeypatch):
+    monkeypatch.setattr(snapshots, "COPIED", 100)
+    x, y, _ = sample(700, base)
+    x[:, 1] += 1e6
+    fit = sr.fit(x, y, base=base)
+    x[333, 1] = x[333, 1] + 1e-5 if value == "nudged" else value
+    for read in READERS:
+        with pytest.raises(sr.DataError, match="changed in place"):
+            read(fit)
+
+
+@pytest.mark.parametrize("n", [60, 400, 2000])
+@pytest.mark.parametrize("formula", ["y ~ a + b", "y ~ a + log(b)"])
+@pytest.mark.parametrize("library", ["pandas", "dict", "polars"])
+def test_a_table_that_shares_an_edited_array_is_never_stale(library, formula, n, monkeypatch):
+    monkeypatch.setattr(snapshots, "COPIED", 300)
+    monkeypatch.setattr(limits, "COPIED_VALUES", 1000)
+
+    def fitted():
+        array = np.random.default_rng(0).uniform(1, 2, (3, n))
+        array[2] = array[2] + array[0] > 3
+        table = dict(zip("aby", array, strict=True))
+        make = {"pandas": partial(pd.DataFrame, copy=False), "dict": dict, "polars": pl.DataFrame}
+        return array, sr.fit(formula, make[library](table), "none", base="logistic")
+
+    (array, fit), (_, expected) = fitted(), fitted()
+    array[1, 41] = 500
+    for read in (sr.Fit.table, sr.marginal_effects, lambda fit: fit.residuals):
+        try:
+            np.testing.assert_allclose(read(fit), read(expected))
+        except sr.DataError as refusal:
+            assert n > 60 and "changed in place" in str(refusal)
+
+
+@pytest.mark.parametrize("source", ["glob", "dask"])
+def test_a_file_edited_after_a_fit_in_blocks_is_refused(source, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "LOADED", 0)
+    x, y, _ = sample(200)
+    path, frame = tmp_path / "rows.csv", pd.DataFrame({"a": x[:, 0].round(3), "y": y})
+    frame.loc[150, "a"] = 1.001
+    frame.to_csv(path, index=False)
+    fit = sr.fit("y ~ a", dd.read_csv(path) if source == "dask" else str(tmp_path / "*.csv"))
+    before = path.stat()
+    path.write_text(path.read_text().replace("1.001,", "1.002,"))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    with pytest.raises(sr.DataError, match="changed"):
+        fit.table()

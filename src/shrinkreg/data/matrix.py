@@ -1,7 +1,8 @@
 """The model's columns as a matrix. A large one is computed a block of rows at a time."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from shrinkreg.data import limits
 from shrinkreg.data.cleaning import RowSample
 from shrinkreg.data.coding import Coding
 from shrinkreg.data.expressions import variables
+from shrinkreg.data.frames import Frame
 from shrinkreg.errors import DataError, listing
 
 
@@ -26,6 +28,10 @@ class Selected:
 
     def __getitem__(self, rows: slice) -> Array:
         return self.array[rows if self.keep is None else self.keep[rows]][:, self.columns]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds none of the array's other columns."""
+        return np.asarray, (self[:],)
 
 
 @dataclass(frozen=True)
@@ -55,12 +61,24 @@ class Stacked:
             j += len(block)
         return out.T
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"sample": narrowed(self.sample, self.coding.predictors)}
+
     def _columns(self, atom: Expression, first: int, rows: slice) -> Array:
         if atom in self.codes:
             return (
                 self.codes[atom][rows] == np.arange(first, len(self.coding.levels[atom]))[:, None]
             )
         return np.atleast_2d(self.sample.values(atom, self.coding.fitted, rows)).astype(float)
+
+
+def narrowed(sample: RowSample, names: Sequence[str]) -> RowSample:
+    """With no more of the table than these columns and the rows' labels, for a pickle."""
+    frame = sample.frame
+    columns = {name: frame[name]._replace(values=frame[name].values[:]) for name in names}
+    values = [column.values for column in columns.values()]
+    kept = Frame(tuple(names), values, frame.length, frame.labels, _columns=columns)
+    return replace(sample, frame=kept)
 
 
 def model_matrix(sample: RowSample, coding: Coding) -> Matrix:

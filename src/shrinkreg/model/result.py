@@ -18,7 +18,6 @@ from shrinkreg.data.types import FilePath
 from shrinkreg.engine import Solution
 from shrinkreg.errors import DataError, SpecificationError, unknown
 from shrinkreg.inference import intervals
-from shrinkreg.inference.imprint import Imprint
 from shrinkreg.inference.normal import check_level
 from shrinkreg.inference.sandwich import Covariance
 from shrinkreg.model.bootstrap import DRAWS, Bootstrap, bootstrap
@@ -28,7 +27,6 @@ from shrinkreg.model.hypotheses import Hypothesis, wald_test
 from shrinkreg.model.method import Method
 from shrinkreg.model.prediction.predictor import Predictor, Predicts
 from shrinkreg.model.saving.saved import save
-from shrinkreg.model.snapshots import can_change
 from shrinkreg.notice import Notice
 
 if TYPE_CHECKING:
@@ -61,12 +59,6 @@ class Fit(Displayed, Predicts):
     solution: Solution
     covariance: Covariance | None = None
     textbook: bool = False
-    _imprint: Imprint | None = None
-
-    def __post_init__(self) -> None:
-        """Least squares' factor records the rows well enough. Any other base's does not."""
-        if not (self._imprint or self.base.closed_form) and can_change(self.design.rows):
-            object.__setattr__(self, "_imprint", Imprint.of(self.solution.prepared))
 
     def __getstate__(self) -> dict[str, object]:
         """Data in blocks are left behind, so the default covariance cannot wait any longer."""
@@ -337,9 +329,7 @@ class Fit(Displayed, Predicts):
 
     @cached_property
     def _estimates(self) -> Estimates:
-        return Estimates(
-            self.design, self.method, self.solution, self.covariance, self.textbook, self._imprint
-        )
+        return Estimates(self.design, self.method, self.solution, self.covariance, self.textbook)
 
     @cached_property
     def _predictor(self) -> Predictor:

@@ -7,15 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from shrinkreg.core.arrays import Array
-from shrinkreg.core.rows import Rows, RowSource
+from shrinkreg.core.arrays import EPS, Array
+from shrinkreg.core.rows import Matrix, Rows, RowSource
 from shrinkreg.data import Design
 from shrinkreg.data.columns import is_a
-from shrinkreg.inference.imprint import ChangedError
+from shrinkreg.errors import DataError
 
 COPIED = 300_000  # values: a copy of more would cost a fit its lead in time and memory
-WATCHED = 256  # rows
-WATCHED_VALUES = 30_000  # fewer rows are watched if they would hold more than this
+SAMPLED = 30_000  # values, from which the columns' sizes are judged
+CHANGED = (
+    "The data were changed in place after the fit, and were too large for it to keep a copy. "
+    "Fit again, or pass a copy of the data."
+)
 
 
 def snapshot(data: Any) -> Any:
@@ -28,53 +31,63 @@ def snapshot(data: Any) -> Any:
 
 
 def guarded(design: Design) -> Design:
-    """With its own copy of small rows, whatever they came from, or a watch on large ones."""
+    """With its own copy of small rows, whatever they came from, or a watch on large predictors."""
     rows = design.rows
     if not isinstance(rows, Rows):
         return design
-    if len(rows) * (1 + rows.width) <= COPIED:
-        return replace(design, rows=_copied(rows[:]))
-    step = math.ceil(len(rows) / min(WATCHED, max(WATCHED_VALUES // (1 + rows.width), 2)))
-    return replace(design, rows=replace(rows, x=Watched(rows, step, _copied(rows[::step]))))
+    frame = design.origin.sample("A copy").frame
+    table = () if frame.matrix is None else frame.matrix
+    built = isinstance(rows.x, np.ndarray) and not np.may_share_memory(rows.x, table)
+    if len(rows) * (1 + rows.width) > COPIED and not built:
+        # One allocation for them all takes a twentieth of the time of several.
+        sums, *copies = np.array([np.broadcast_to(np.nan, len(rows)), *rows.arrays])
+        watched = Watched(rows.x, _mix(rows.x), sums)
+        own = rows.map_arrays(lambda old: copies.pop(0).astype(old.dtype, copy=False), watched)
+        return replace(design, rows=own)
+    if isinstance(frame.source, list) or frame.length * len(frame.names) > COPIED:
+        for name in design.recipe.variables:  # of a table that `snapshot` has not copied
+            frame._columns[name] = frame[name]._replace(values=np.copy(frame[name].values[:]))
+    return replace(design, rows=rows.map_arrays(np.copy, rows.x if built else np.copy(rows.x[:])))
 
 
 def can_change(rows: RowSource) -> bool:
-    """Whether these are the user's own large arrays, files or collections."""
-    return not isinstance(rows, Rows) or isinstance(rows.x, Watched)
+    return False
 
 
 @dataclass(frozen=True)
 class Watched:
-    """Predictors that refuse to be read once a sampled row, in any column, is not as it was."""
+    """Predictors that refuse to give a row that is not as it was when it was first read.
 
-    rows: Rows
-    step: int
-    sample: Rows
+    Each row is known by one irregular mix of its cells. That is taken while the fit has the row in
+    the cache, so it needs no pass of its own.
+    """
+
+    x: Matrix
+    mix: Array  # (p,) about one over each column's size
+    sums: Array  # (n,) x @ mix, and NaN until the row is read
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.rows.x.shape
+        return self.x.shape
 
-    def __getitem__(self, which: slice) -> Array:
-        block, (start, stop, stride) = self.rows[which], which.indices(len(self.rows))
-        if stride == 1:
-            first, last = math.ceil(start / self.step), math.ceil(stop / self.step)
-            for now, then in zip(_arrays(block), _arrays(self.sample), strict=True):
-                _require_same(now[first * self.step - start :: self.step], then[first:last])
-        return block.x[:]
-
-
-def _require_same(now: Array, then: Array) -> None:
-    if now.tobytes() == then.tobytes():
-        return
-    # A transformed column is computed anew at each reading, and need not round alike.
-    if not np.allclose(now, then, rtol=1e-14, atol=0, equal_nan=True):
-        raise ChangedError
+    @np.errstate(all="ignore")
+    def __getitem__(self, rows: slice) -> Array:
+        block, then = self.x[rows], self.sums[rows]
+        now, unread = block @ self.mix, np.isnan(then)
+        if not unread.all():
+            moved = np.flatnonzero((now != then) & np.isfinite(then))
+            # A sum is rounded in another way when its row has another place in the block.
+            rounding = 64 * EPS * (np.abs(block[moved]) @ np.abs(self.mix))
+            if not (np.abs(now[moved] - then[moved]) < rounding).all():
+                raise DataError(CHANGED)
+        if rows.step is None:  # a sample of the rows would leave no block wholly unread
+            np.copyto(then, now, where=unread)
+        return block
 
 
-def _arrays(rows: Rows) -> list[Array]:
-    return [rows.x[:], *rows.arrays]
-
-
-def _copied(rows: Rows) -> Rows:
-    return rows.map_arrays(np.copy, np.copy(rows.x[:]))
+@np.errstate(all="ignore")
+def _mix(x: Matrix) -> Array:
+    n, p = x.shape
+    sample = np.asarray(x[:: math.ceil(n / min(256, max(SAMPLED // (1 + p), 2)))], dtype=float)
+    sizes, turns = np.abs(sample).max(axis=0), np.arange(p)
+    return (1 - 2 * (turns % 2)) * (1.5 + np.sin(turns)) / np.where(sizes > 1e-300, sizes, 1)

@@ -53,7 +53,7 @@ def _expand(pattern: Any) -> list[str]:
 
 
 def _read(paths: list[str], options: Any, columns: Sequence[str] | None) -> Iterator[RowBlock]:
-    sizes = [max(size, 1) for size, _ in _versions(paths)]
+    sizes = [max(size, 1) for size, *_ in _versions(paths)]
     done, total, names = 0, sum(sizes), None
     for path, size in zip(paths, sizes, strict=True):
         where = f"'{path}'" if paths[1:] else ""
@@ -77,9 +77,9 @@ def _labelled(block: RowBlock) -> files.FileTable:
     return replace(table, frame=table.frame.set_axis(index), faults=faults)
 
 
-def _versions(paths: list[str]) -> list[tuple[int, int]]:
+def _versions(paths: list[str]) -> list[tuple[int, int, int]]:
     found = (Path(path).stat() if os.path.isfile(path) else None for path in paths)  # noqa: PTH113
-    return [(status.st_size, status.st_mtime_ns) if status else (0, 0) for status in found]
+    return [(s.st_size, s.st_mtime_ns, s.st_ctime_ns) if s else (0, 0, 0) for s in found]
 
 
 class _Files(InOrder):
