@@ -6,29 +6,33 @@ import os
 import re
 from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, reduce
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from shrinkreg.core.arrays import Array
+from shrinkreg.core.periods import in_periods
 from shrinkreg.core.rows import Rows, RowSource
 from shrinkreg.core.terms import Terms
 from shrinkreg.data import files, limits
+from shrinkreg.data.block_order import OrderWatch
 from shrinkreg.data.blocks.distributed import open_dask
 from shrinkreg.data.blocks.iterators import open_frames
 from shrinkreg.data.blocks.passes import BlockSource, RowBlock, located
 from shrinkreg.data.blocks.paths import open_paths
 from shrinkreg.data.blocks.stream import Stream
+from shrinkreg.data.chronology import Chronology, examine
 from shrinkreg.data.cleaning import RowSample, finite_columns
 from shrinkreg.data.columns import is_a, is_number, only_column
 from shrinkreg.data.formula import ModelFormula, all_against, parse
 from shrinkreg.data.frames import Frame, as_frame, default_names, is_path
 from shrinkreg.data.learning import learn
 from shrinkreg.data.marginality import structure
-from shrinkreg.data.plan import Plan, columns_needed, make_plan
+from shrinkreg.data.plan import LABELS, Plan, columns_needed, make_plan
 from shrinkreg.data.recipe import Recipe
+from shrinkreg.data.timeline import Timeline, from_index
 from shrinkreg.data.types import Data, FormulaOrX, PerRow, Read
 from shrinkreg.errors import DataError, LimitError, ShrinkregError, SpecificationError, listing
 from shrinkreg.notice import Notice, texts
@@ -37,6 +41,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _PATH = r"(?!.*(\s~|~\s)).*[/\\].*\.\w+"  # ~/data.csv is not a formula
+SMALL_FILE = 4_000_000  # bytes: all its columns are kept, as those of a frame are
+
+ByRow = TypeVar("ByRow", "pd.Series", "pd.DataFrame")
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,8 @@ class Design:
     origin: RowSample | Stream  # the source's rows, and the tally of those that were dropped
     formula: str
     groups: Array | None = None  # a code from 0 for each row
+    timeline: Timeline | None = None  # from time=, by which the rows are then sorted
+    watch: OrderWatch | None = None  # on a series that is read in blocks
 
     @property
     def response(self) -> str | None:
@@ -61,7 +70,7 @@ class Design:
 
     @property
     def has_trials(self) -> bool:
-        return "trials" in self.plan.roles
+        return self.rows.has_trials
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -99,6 +108,19 @@ class Design:
         """The labels of the rows used: a frame's index, a file's row numbers, or positions."""
         return self.origin.sample("Labelling each row").index
 
+    def as_given(self, by_row: ByRow) -> ByRow:
+        """From the order of `rows` and `index`, which `time=` may have changed, to the user's."""
+        if self.timeline is None or (keep := self.origin.sample("Time").keep) is None:
+            return by_row
+        return by_row.iloc[np.argsort(keep)]
+
+    @cached_property
+    def chronology(self) -> Chronology:
+        """What the table's own years and dates say of the rows' order, unless `time=` set that."""
+        if isinstance(self.origin, RowSample) and self.timeline is None:
+            return examine(self.origin.frame, self.plan.response)
+        return self.watch.chronology if self.watch and self.origin.tally else Chronology()
+
     @cached_property
     def frame(self) -> pd.DataFrame:
         """The recipe's variables in the rows used, for `recipe.build`. Dates are in days."""
@@ -115,6 +137,12 @@ class Design:
         return pd.DataFrame(columns, index=pd.Index(sample.index), copy=False)
 
 
+class _Reading(NamedTuple):
+    options: Any
+    check: bool
+    series: bool
+
+
 def read_design(
     model: FormulaOrX,
     data: Data | None = None,
@@ -129,6 +157,7 @@ def read_design(
     extra: Mapping[str, PerRow | None] | None = None,
     read: Read | None = None,
     check: bool = True,
+    series: bool = False,
 ) -> Design:
     """A formula or a response's name with its data, or predictors with their response.
 
@@ -136,7 +165,7 @@ def read_design(
     numbers or names of columns. The extras are numbers that a base needs beside y, such as
     {"status": "died"}, and become `design.rows.extra`. `read` says how to read a file. Without
     `check`, large predictors are not searched for missing and infinite values: a caller that meets
-    one calls again.
+    one calls again. For a `series`, even large data are searched for years and dates.
     """
     given = {"weights": weights, "counts": counts, "offset": offset, "trials": trials}
     given |= {"event": event, "time": time, "groups": groups}
@@ -144,29 +173,35 @@ def read_design(
         raise SpecificationError(f"An extra column cannot be called {listing(taken, last='or')}.")
     given.update(extra or {})
     roles: dict[str, Any] = {role: value for role, value in given.items() if value is not None}
+    if time is not None and counts is not None:
+        raise SpecificationError(
+            "time= and counts= do not go together: a series has one row for each time. For rows "
+            "that are means of more or fewer values, use weights=."
+        )
+    how = _Reading(read, check, series and time is None)
     if not roles and _are_clean_arrays(model, data, check):
         return array_design(np.asarray(model), np.asarray(data))
     if isinstance(model, str) and data is not None:
-        return _read_by_text(model, data, roles, read, check)
+        return _read_by_text(model, data, roles, how)
     if isinstance(model, str) and "~" in model and not re.fullmatch(_PATH, model):
         raise SpecificationError(f"The formula '{model}' needs data: a frame or a file's path.")
     if is_number(data) or (isinstance(data, str) and "~" in data):
         raise SpecificationError("Give a formula and then its data, or X and then y's values.")
     if data is not None:
         roles = {"y": only_column(data), **roles}
-    return _read(all_against(None), model, roles, read, check)
+    return _read(all_against(None), model, roles, how)
 
 
-def _read_by_text(text: str, data: Any, roles: dict[str, Any], read: Any, check: bool) -> Design:
+def _read_by_text(text: str, data: Any, roles: dict[str, Any], how: _Reading) -> Design:
     """The text is a formula if it has a '~', unless a column has that name, such as "mass ~kg"."""
     if "~" in text and text not in _names_in_memory(data):
         try:
-            return _read(parse(text), data, roles, read, check)
+            return _read(parse(text), data, roles, how)
         except (DataError, SpecificationError):
             # Looking at a file's names costs a read, so that waits until the formula has failed.
-            if text not in _names_in_file(data, read):
+            if text not in _names_in_file(data, how.options):
                 raise
-    return _read(all_against(text), data, roles, read, check)
+    return _read(all_against(text), data, roles, how)
 
 
 def _names_in_memory(data: Any) -> Container[Any]:
@@ -182,26 +217,43 @@ def _names_in_file(data: Any, read: Any) -> Container[str]:
     return ()
 
 
-def _read(
-    formula: ModelFormula, data: Any, roles: dict[str, Any], read: Any, check: bool
-) -> Design:
-    first, source = _open(data, formula, roles, read)
+def _read(formula: ModelFormula, data: Any, roles: dict[str, Any], how: _Reading) -> Design:
+    first, source = _open(data, formula, roles, how)
     with located(first.where):
         frame = as_frame(first.data)
-        plan = make_plan(formula, frame, {**roles, **first.vectors}, whole=source is None)
+        labels = {role: from_index(frame, roles[role]) for role in LABELS if role in roles}
+        plan = make_plan(formula, frame, {**roles, **labels, **first.vectors}, whole=source is None)
     if source is not None:
-        stream = Stream(source, plan, frame)
-        return _design(formula, stream.plan, stream, stream)
+        if "time" in roles:
+            raise LimitError(
+                "time= sorts the rows in memory, and these data are read in blocks. Load them into "
+                "a frame first; or, if they are in order already, leave it out."
+            )
+        watch = OrderWatch(source, examine(frame, plan.response)) if how.series else None
+        stream = Stream(watch or source, plan, frame)
+        text = _text(formula, plan)
+        return Design(stream, stream.plan, stream.plan.recipe, stream, text, watch=watch)
     # An iterator cannot be handed over a second time, so it is always checked.
-    sample = plan.clean(frame, check or isinstance(data, Iterator))
+    sample = plan.clean(frame, how.check or isinstance(data, Iterator))
     sample.tally.require_rows()
+    timeline, groups = None, None
+    if "time" in roles:
+        timeline = Timeline.of(frame, plan.roles, roles)
+        sample = timeline.sort(sample)
+        outside_dot = "." in formula.right and timeline.name not in plan.recipe.variables
+        plan = replace(plan, notices=(*plan.notices, timeline.notice(outside_dot)))
     plan = learn(plan, frame, lambda function, merge: reduce(merge, map(function, sample.pieces())))
     limits.check_width(len(plan.recipe.layout.names), len(sample))
-    return _design(formula, plan, plan.encode(sample), sample)
+    rows, used = plan.encode(sample), sample.positions()
+    if timeline is not None:
+        rows = in_periods(rows, timeline.periods[used], timeline.units[used])
+    if "groups" in roles:
+        groups = np.unique(frame[plan.roles["groups"]].values[used], return_inverse=True)[1]
+    return Design(rows, plan, plan.recipe, sample, _text(formula, plan), groups, timeline)
 
 
 def _open(
-    data: Any, formula: ModelFormula, roles: dict[str, Any], read: Any
+    data: Any, formula: ModelFormula, roles: dict[str, Any], how: _Reading
 ) -> tuple[RowBlock, BlockSource | None]:
     """All the data as one block; or the first block, and a source of them all."""
     columns = {role: value for role, value in roles.items() if role != "event"}
@@ -213,8 +265,9 @@ def _open(
     item = data[0] if isinstance(data, list | tuple) and data else data
     several_paths = item is not data and not vectors and all(map(is_path, data))
     if is_path(data) or several_paths:
-        load = bool(vectors) or "groups" in roles
-        return open_paths(data, read, columns_needed(formula, columns), load)
+        load = bool(vectors) or not roles.keys().isdisjoint(LABELS)
+        needed = None if how.series or _is_small(data) else columns_needed(formula, columns)
+        return open_paths(data, how.options, needed, load)
     if is_a(data, "dask.array", "Array") or is_a(data, "dask.dataframe", "DataFrame", "Series"):
         return open_dask(data, vectors)
     if isinstance(data, Iterator) or (item is not data and hasattr(item, "columns")):
@@ -228,17 +281,14 @@ def _open(
     return RowBlock(data), None
 
 
-def _design(
-    formula: ModelFormula, plan: Plan, rows: RowSource, origin: RowSample | Stream
-) -> Design:
+def _is_small(data: Any) -> bool:
+    path = files.expanded(data) if is_path(data) else ""
+    return os.path.isfile(path) and os.path.getsize(path) <= SMALL_FILE  # noqa: PTH113, PTH202
+
+
+def _text(formula: ModelFormula, plan: Plan) -> str:
     name = _response_name(plan) or ""
-    text = formula.text or (f"{name} ~ ." if not name or name.isidentifier() else f"`{name}` ~ .")
-    groups = None
-    if "groups" in plan.roles:
-        sample = origin.sample("Grouping the rows")
-        labels = sample.frame[plan.roles["groups"]].values[sample.positions()]
-        groups = np.unique(labels, return_inverse=True)[1]
-    return Design(rows, plan, plan.recipe, origin, text, groups)
+    return formula.text or (f"{name} ~ ." if not name or name.isidentifier() else f"`{name}` ~ .")
 
 
 def _response_name(plan: Plan) -> str | None:

@@ -1,4 +1,4 @@
-"""Whether the rows can be taken as a time series, for the bases that do take them so."""
+"""Whether the rows can be taken as a time series, for the methods that do take them so."""
 
 from collections.abc import Iterator
 from typing import cast
@@ -8,43 +8,55 @@ import numpy as np
 from shrinkreg.bases import Base
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Rows
-from shrinkreg.data import Design, chronology
-from shrinkreg.errors import DataError, counted
-from shrinkreg.notice import Notice, note, warning
+from shrinkreg.data import Design
+from shrinkreg.errors import DataError, SpecificationError, counted
+from shrinkreg.notice import Notice, warning
+
+
+def in_time(design: Design) -> str | None:
+    """The name of what shows that the rows are in order of time, if anything does."""
+    if design.timeline is not None:
+        return design.timeline.name
+    times = design.chronology.times
+    return None if times is None else times.name or "index"
+
+
+def require_series(design: Design, method: str) -> None:
+    """Refuse rows that `method` cannot take in the order that they have."""
+    start = f"{method} takes the rows as a time series"
+    if "counts" in design.plan.roles:
+        raise SpecificationError(
+            f"{start}, in which a row cannot stand for several. Leave out counts=. For rows that "
+            "are means of more or fewer values, use weights=."
+        )
+    if design.groups is not None and design.timeline is None:
+        raise SpecificationError(
+            f"{start}, so with groups= it needs time= too: the period of each row in its unit."
+        )
+    if disorder := design.chronology.disorder:
+        raise DataError(f"{start}, but {disorder}{_where_time_works(design)}")
 
 
 def as_series(design: Design, base: Base) -> Base:
-    """The base, told of the periods that were dropped. Rows out of order are refused."""
+    """The base, told of the periods that were dropped, unless `time=` has placed every row."""
+    require_series(design, f"The base '{base.name}'")
     tally = design.origin.tally
-    if not isinstance(design.rows, Rows):
-        if inside := tally.rows - tally.used - tally.leading - tally.trailing:
-            design.rows.in_memory(f"A time series with {counted(inside, 'missing period')}")
+    if design.timeline is not None or tally.used == tally.rows:
         return base
-    sample = design.origin.sample(base.name)
-    if disorder := chronology.disorder(sample.frame):
-        raise DataError(
-            f"The base '{base.name}' takes the rows as a time series, but {disorder}. Sort the "
-            "rows from the earliest to the latest, with one for each period."
-        )
-    return (
-        base if tally.used == tally.rows else base.with_gaps(np.diff(cast(Array, sample.keep)) - 1)
-    )
+    inside = tally.rows - tally.used - tally.leading - tally.trailing
+    if not (inside or isinstance(design.rows, Rows)):
+        return base
+    sample = design.origin.sample(f"A time series with {counted(inside, 'missing period')}")
+    return base.with_gaps(np.diff(cast(Array, sample.keep)) - 1)
 
 
 def doubts(design: Design) -> Iterator[Notice]:
-    """Signs that the rows are not consecutive periods, earliest first."""
-    if not isinstance(design.rows, Rows):
-        return
-    frame = design.origin.sample("A time series").frame
-    if year := chronology.falling_year(frame):
-        yield warning(
-            "reversed_time",
-            f"'{year}' runs backward, but the rows are taken as earliest first. Forecasts and "
-            "cross-validation would start from the wrong end: reverse the rows.",
-        )
-    if skip := chronology.skip(frame):
-        yield note(
-            "uneven_time",
-            f"{skip}, but the rows are taken as consecutive periods. If periods are missing, give "
-            "each a row with an empty response.",
-        )
+    """Signs that the rows are not the consecutive periods of one series."""
+    if doubt := design.chronology.doubt:
+        text = f"The rows are taken as consecutive periods, but {doubt}{_where_time_works(design)}"
+        yield warning("uneven_time", text)
+
+
+def _where_time_works(design: Design) -> str:
+    in_memory = isinstance(design.rows, Rows)
+    return "" if in_memory else " That needs the rows in a frame or a file, and not in blocks."

@@ -117,21 +117,23 @@ def test_durbin_watson_before_and_after():
 def test_dates_out_of_order_are_refused():
     frame = series().assign(month=pd.date_range("2020-01-01", periods=60, freq="MS"))
     assert not any("consecutive" in n for n in sr.fit("y ~ a + b", frame, base="ar1").notes)
-    with pytest.raises(sr.DataError, match="the dates in 'month' run backward"):
+    with pytest.raises(sr.DataError, match="'month' runs backward"):
         sr.fit("y ~ a + b", frame[::-1], base="ar1")
-    with pytest.raises(sr.DataError, match="the dates of the index go back in time at row"):
+    with pytest.raises(sr.DataError, match="'month' goes back in time at row"):
         sr.fit("y ~ a + b", frame.set_index("month").sort_values("a"), base="ar1")
 
 
-def test_years_that_run_backward_are_warned_of():
-    with pytest.warns(sr.ShrinkregWarning, match="'year' runs backward"):
+def test_years_that_run_backward_are_refused():
+    with pytest.raises(sr.DataError, match="'year' runs backward"):
         sr.fit("employed ~ gnp", dataset("longley")[::-1], base="ar1")
 
 
 def test_periods_taken_out_beforehand_are_pointed_out():
     frame = series().assign(month=pd.period_range("2020-01", periods=60, freq="M")).drop([9, 10])
-    assert "'month' are uneven" in " ".join(sr.fit("y ~ a + b", frame, base="ar1").notes)
-    assert "skip from 8 to 11" in " ".join(sr.fit("y", frame.iloc[:, :3], base="ar1").notes)
+    with pytest.warns(sr.ShrinkregWarning, match="'month' skips 2 periods"):
+        sr.fit("y ~ a + b", frame, base="ar1")
+    with pytest.warns(sr.ShrinkregWarning, match="skip from 8 to 11"):
+        sr.fit("y", frame.iloc[:, :3], base="ar1")
 
 
 def test_blocks_may_lose_rows_at_their_ends_only(monkeypatch):
@@ -156,10 +158,12 @@ def test_blocks_may_lose_rows_at_their_ends_only(monkeypatch):
 @pytest.mark.parametrize("table", [pl.from_pandas, pa.table, dict])
 def test_dates_are_checked_in_every_kind_of_table(table):
     frame = series().assign(day=pd.date_range("2020", periods=60)[::-1])
-    with pytest.raises(sr.DataError, match="'day' run backward"):
+    with pytest.raises(sr.DataError, match="'day' runs backward"):
         sr.fit("y ~ a + b", table(frame), base="ar1")
 
 
-def test_a_series_with_no_adjacent_rows_is_refused():
-    with pytest.raises(sr.DataError, match="hardly any two are adjacent"):
-        sr.fit("y ~ .", series(), base="ar1", weights=np.arange(60) % 2)
+def test_a_series_with_no_adjacent_rows_has_the_likelihoods_rho():
+    alternate = sr.fit("y ~ .", series(), base="ar1", weights=np.arange(60) % 2)
+    closed = sr.fit("y ~ .", series()[1::2], base="ar1(rho=ml)")
+    assert alternate.statistics["ρ"] == pytest.approx(closed.statistics["ρ"] ** 0.5)
+    assert_allclose(alternate.base_coef, closed.base_coef)

@@ -1,4 +1,4 @@
-"""Feasible GLS for errors that follow a first-order autoregression, in the order of the rows."""
+"""Feasible GLS for errors that follow a first-order autoregression, in a series or a panel."""
 
 from __future__ import annotations
 
@@ -11,7 +11,6 @@ from shrinkreg.bases.base import Base
 from shrinkreg.bases.distribution import Gaussian, Outcome
 from shrinkreg.bases.gls.series import (
     EDGE,
-    FIRST,
     Series,
     carried,
     maximum_likelihood,
@@ -23,13 +22,15 @@ from shrinkreg.checks import is_between
 from shrinkreg.core.arrays import Array, ratio
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.factor import factorise
+from shrinkreg.core.periods import FIRST, is_even, lags_of, periods_of
 from shrinkreg.core.rows import Rows, RowSource, linear_predictor
 from shrinkreg.core.status import Status
-from shrinkreg.errors import DataError, SpecificationError, counted
+from shrinkreg.errors import DataError, LimitError, SpecificationError, counted
 from shrinkreg.notice import Notice, note, warning
 
 METHODS = {"prais_winsten": prais_winsten, "ml": maximum_likelihood}
 PERSISTENT_RHO = 0.9
+MOST_LAGS = 1_000  # distinct ones, each of which has its own sums
 SHORT_SERIES = 50  # of n (1 − ρ), below which the error in ρ shows in the intervals' coverage
 
 
@@ -41,7 +42,7 @@ class AR1(Base):
         rho: "prais_winsten" (iterated), "ml", or a number between -1 and 1.
         iterations: an estimate of ρ that has not converged after this many fails.
         gaps: pairs of a row's position, from 0, and the periods missing just before it. `sr.fit`
-            finds them itself from the rows that it drops.
+            finds them itself, from `time=` or from the rows that it drops.
 
     Examples:
         >>> longley = sr.datasets.load("longley")
@@ -79,12 +80,13 @@ class AR1(Base):
         object.__setattr__(self, "gaps", gaps)
 
     def fit(self, rows: RowSource, intercept: bool) -> SeriesFit:
-        if isinstance(rows, Rows):
-            _require_unbroken(rows)
+        lags = None
+        if self.gaps or isinstance(rows, Rows):
+            rows = rows.in_memory("A time series with gaps")
+            lags = self._checked_lags(rows)
         factor = factorise(rows)
         regression = Regression.of(rows, intercept, factor)
         theta, rank = regression.least_squares(factor)
-        lags = self.lags(len(rows.in_memory("A time series with gaps"))) if self.gaps else None
         series = Series.of(regression, theta, lags)
         plain = series.products[..., -1, -1]  # the sums of the least-squares residuals
         rss = plain[..., 0].sum(axis=-1)
@@ -98,7 +100,9 @@ class AR1(Base):
         batch = factor.response.shape[:-1]
         if exact.all() and not rho.any():  # its own rounding tells a constant response from others
             information = replace(factor, rss=information.rss)
-        durbin_watson = ratio(plain[:, 1, 2] * (factor.count - 1), rss * series.counts[:, 1])
+        pairs = slice(1, 2 if series.mostly_adjacent else None)
+        change_squared = ratio(plain[:, pairs, 2].sum(axis=1), series.counts[:, pairs].sum(axis=1))
+        durbin_watson = ratio(change_squared * (factor.count - 1), rss)
         return SeriesFit(
             information,
             factor.spread,
@@ -111,11 +115,6 @@ class AR1(Base):
         )
 
     def with_gaps(self, missing: Array) -> AR1:
-        if isinstance(self.rho, str) and missing.any() and (missing == 0).sum() < 2:
-            raise DataError(
-                "So many rows are missing that hardly any two are adjacent, and ρ cannot be "
-                'estimated. Keep only the complete rows, or give ρ, as in base="ar1(rho=0.5)".'
-            )
         gaps = tuple((int(row) + 1, int(missing[row])) for row in np.flatnonzero(missing))
         if gaps and self.gaps and gaps != self.gaps:
             raise SpecificationError(
@@ -129,18 +128,41 @@ class AR1(Base):
         rho, converged, explosive = np.zeros(len(exact)), np.ones_like(exact), np.zeros_like(exact)
         if not isinstance(self.rho, str):
             return rho + self.rho, converged, explosive
+        method = METHODS[self.rho] if series.mostly_adjacent else maximum_likelihood
         if len(rest := np.flatnonzero(~exact)):
-            rho[rest], converged[rest] = METHODS[self.rho](series.take(rest), self.iterations)
-        explosive = (np.abs(rho) > EDGE - 1e-8) & (self.rho != "ml")
+            rho[rest], converged[rest] = method(series.take(rest), self.iterations)
+        explosive = (np.abs(rho) > EDGE - 1e-8) & (method is prais_winsten)
         if len(rest := np.flatnonzero(explosive)):
             rho[rest], converged[rest] = maximum_likelihood(series.take(rest), self.iterations)
         return rho, converged, explosive
 
-    def lags(self, n: int) -> Array:
+    def lags(self, rows: Rows) -> Array:
         """The periods from each row back to the one before it."""
-        lags = np.r_[FIRST, np.ones(n - 1, int)]
+        lags = lags_of(rows)
         for row, missing in self.gaps:
             lags[row : row + 1] += missing
+        return lags
+
+    def _checked_lags(self, rows: Rows) -> Array | None:
+        """None where each row follows the one before."""
+        lags, timed = self.lags(rows), periods_of(rows) is not None
+        _require_unbroken(rows, lags)
+        if not (timed or self.gaps):
+            return None
+        if timed and self.gaps:
+            raise SpecificationError(
+                "time= shows the gaps, so leave out the setting gaps of 'ar1'."
+            )
+        if len(np.unique(lags)) > MOST_LAGS:
+            raise LimitError(
+                f"The steps in time have more than {MOST_LAGS:,} different lengths, which is the "
+                "limit of the base 'ar1'. Round the times, or use cov=\"hac\"."
+            )
+        if isinstance(self.rho, str):
+            if len(lags) > 1 and not lags.any():
+                raise DataError('No group has two rows, so ρ cannot be estimated. Use base="ols".')
+        elif self.rho < 0 and not is_even(lags):
+            raise SpecificationError("At uneven steps in time, ρ cannot be negative.")
         return lags
 
 
@@ -165,12 +187,12 @@ class SeriesFit(BaseFit):
         return rho, (1 - rho**2) / float(problem.n) if uncertain else 0.0
 
     def whiten(self, rows: Rows, columns: Array) -> Array:
-        phi, precision = carried(self.rho[..., None, None], self.base.lags(len(rows))[:, None])
+        phi, precision = carried(self.rho[..., None, None], self.base.lags(rows)[:, None])
         columns = super().whiten(rows, columns)
         return (columns - phi * np.roll(columns, 1, axis=-2)) * np.sqrt(precision)
 
     def colour(self, rows: Rows, innovations: Array) -> Array:
-        phi, precision = carried(float(self.rho), self.base.lags(len(rows)))
+        phi, precision = carried(float(self.rho), self.base.lags(rows))
         errors, reach = innovations / np.sqrt(precision), 1
         while phi.any():  # each round doubles the stretch of the past that has been added in
             errors[..., reach:] += phi[reach:] * errors[..., :-reach]
@@ -203,11 +225,19 @@ class SeriesFit(BaseFit):
             )
 
     def notes(self, context: Context) -> Iterator[Notice]:
-        if gaps := self.base.gaps:
+        rows = context.data.rows
+        lags = self.base.lags(rows) if isinstance(rows, Rows) else np.ones(1)
+        if not is_even(lags):
+            yield note(
+                "uneven_steps",
+                "Errors k median steps apart get the correlation ρ^k, where k need not be whole. "
+                "So ρ is not negative.",
+            )
+        elif len(missing := lags[lags > 1] - 1):
             yield note(
                 "missing_periods",
-                f"The series has {counted(sum(missing for _, missing in gaps), 'missing period')} "
-                f"in {counted(len(gaps), 'gap')}. Errors k periods apart get the correlation ρ^k.",
+                f"The series has {counted(int(missing.sum()), 'missing period')} in "
+                f"{counted(len(missing), 'gap')}. Errors k periods apart get the correlation ρ^k.",
             )
         rho, variance = self.autocorrelation(context.problem)
         if variance and rho > PERSISTENT_RHO and not self.explosive:
@@ -234,17 +264,19 @@ class SeriesFit(BaseFit):
         figures["Durbin-Watson before"] = float(self.durbin_watson)
         if isinstance(rows, Rows):
             residuals = rows.y - linear_predictor(rows, problem.coef(1.0))
-            white = self.whiten(rows, residuals[:, None])
-            figures["Durbin-Watson after"] = float((np.diff(white.T) ** 2).sum() / (white**2).sum())
+            white = self.whiten(rows, residuals[:, None])[:, 0]
+            if len(changes := np.diff(white)[self.base.lags(rows)[1:] != FIRST]):
+                squares = np.mean(changes**2) * (len(white) - 1)
+                figures["Durbin-Watson after"] = float(squares / (white @ white))
         return figures
 
 
-def _require_unbroken(rows: Rows) -> None:
+def _require_unbroken(rows: Rows, lags: Array) -> None:
     if rows.total_weights is None:
         return
     used = rows.total_weights > 0
     repeated = rows.copies is not None and (rows.copies > 1).any()
-    if repeated or (used[..., 1:] > used[..., :-1]).any():
+    if repeated or ((used[..., 1:] > used[..., :-1]) & (lags[1:] != FIRST)).any():
         raise SpecificationError(
             "The base 'ar1' needs the series from its start, with each row once. Rows cannot be "
             "resampled or held out of the middle: resample the innovations instead."

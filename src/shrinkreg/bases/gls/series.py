@@ -11,10 +11,10 @@ import numpy as np
 from shrinkreg.bases.regression import WeightedBlock, solve
 from shrinkreg.core.arrays import Array, dot, ratio, side_by_side, times, weighted_gram
 from shrinkreg.core.basis import BasisColumns, BasisRows
+from shrinkreg.core.periods import FIRST, is_even
 from shrinkreg.core.rows import Rows
 from shrinkreg.numerics.roots import Secants, find_root
 
-FIRST = 0  # the lag of a row that has none before it
 EDGE = 1 - 1e-7  # of the stationary range
 TOLERANCE = 1e-11
 LONGEST_MOVE = 20  # times the plain step, so as not to jump over the nearest estimate
@@ -29,7 +29,7 @@ class Series:
     (z − φ z′)² = (1 − φ) z² − φ (1 − φ) z′² + φ (z − z′)², which keeps its digits as ρ nears 1.
     """
 
-    lags: Array  # (L,) FIRST, 1, and any longer ones
+    lags: Array  # (L,) FIRST, 1 and any others, in order
     products: Array  # (members, L, 3, r + 1, r + 1)
     counts: Array  # (members, L)
 
@@ -50,6 +50,12 @@ class Series:
 
     def take(self, members: Array) -> Series:
         return Series(self.lags, self.products[members], self.counts[members])
+
+    @property
+    def mostly_adjacent(self) -> bool:
+        """Whether the rows that are one period apart show enough of ρ by themselves."""
+        counts = self.counts.sum(axis=0)
+        return is_even(self.lags) and 2 * counts[1] >= counts[1:].sum()
 
     def multipliers(self, rho: Array) -> Array:
         """(members, L, 3) of the products in the whitened sum."""
@@ -77,7 +83,8 @@ class Series:
 
 def carried(rho: Array | float, lags: Array) -> tuple[Array, Array]:
     """The share of an error that is left after each lag, and the precision of what is new since."""
-    phi = rho**lags * (lags != FIRST)
+    sign = np.where(np.asarray(rho).real < 0, -1, 1)  # kept apart, as a lag need not be whole
+    phi = (sign * rho) ** lags * np.where(lags % 2 == 1, sign, 1) * (lags != FIRST)
     return phi, (1 - rho**2) / (1 - phi**2)
 
 
@@ -159,10 +166,18 @@ def maximum_likelihood(series: Series, iterations: int) -> tuple[Array, Array]:
         slope = _log_likelihood(series, rho + 1e-20j, series.fit(rho)[2]).imag / 1e-20
         return slope * (1 - rho**2) / series.counts.sum(axis=-1)
 
-    grid = np.broadcast_to(GRID[:, None], (len(GRID), len(series.counts)))
-    best = np.argmax([_log_likelihood(series, rho, series.fit(rho)[2]) for rho in grid], axis=0)
-    edges = np.r_[-EDGE, GRID, EDGE]
-    return _fixed_point(series, score, GRID[best], edges[best], edges[best + 2], iterations)
+    def height(rho: Array | float) -> Array:
+        rho = np.broadcast_to(rho, len(series.counts))
+        return _log_likelihood(series, rho, series.fit(rho)[2])
+
+    # Only odd lags show the sign of ρ, and at a fractional lag a negative one has no meaning.
+    signed = is_even(series.lags) and series.counts[:, series.lags % 2 == 1].sum(axis=1).min() > 1
+    edges = np.r_[-EDGE, GRID, EDGE] if signed else np.r_[1 - EDGE, GRID[GRID > 0.01], EDGE]
+    best = np.argmax([height(rho) for rho in edges[1:-1]], axis=0)
+    rho, found = _fixed_point(
+        series, score, edges[best + 1], edges[best], edges[best + 2], iterations
+    )
+    return (rho if signed else rho * (height(rho) > height(0.0))), found
 
 
 def _log_likelihood(series: Series, rho: Array, squares: Array) -> Array:

@@ -1,0 +1,167 @@
+"""From times, however they are written, to a count of periods."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from shrinkreg.core.arrays import Array
+from shrinkreg.data.columns import DataColumn
+
+# A year and a part of it in one number, by example: the factor that makes it whole, the factor
+# of the year in that, and the parts in a year.
+PACKED = {
+    "2000.2": (10, 10, 2),
+    "2000.4": (10, 10, 4),
+    "2000.04": (100, 100, 4),
+    "2000.12": (100, 100, 12),
+    "20004": (1, 10, 4),
+    "200004": (1, 100, 4),
+    "200012": (1, 100, 12),
+}
+WRITINGS = ("number", "date", "20001231", *PACKED)
+SPARSEST = 10  # steps to the median gap, beyond which a common step is only a coincidence
+_YEAR_FIRST = re.compile(r"(?P<year>\d{4})[-: ]?(?P<kind>[QMH])(?P<part>\d\d?)", re.IGNORECASE)
+_YEAR_LAST = re.compile(r"(?P<kind>[QH])(?P<part>\d)[-/ ]?(?P<year>\d{4})", re.IGNORECASE)
+_MONTHS_IN = {"H": 6, "Q": 3, "M": 1}
+_DATE_FORMATS = ("ISO8601", "%b %Y", "%B %Y", "%Y %b", "%Y %B", "%b-%Y")
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Times become ticks (their own numbers, days, working days or months), `step` to a period."""
+
+    writing: str  # one of WRITINGS
+    calendar: str = ""  # "months", or the working days from Monday, as in "1111100"
+    hour: float = 0.0  # the usual time of day, in days, so that a change of zone moves no date
+    step: float = 1.0
+    even: bool = True  # the times are whole steps apart; if not, `step` is the median
+
+    @staticmethod
+    def of(times: Array, writing: str, follows: Array | bool = True) -> Clock:
+        """`times` are sorted within units. `follows` marks the steps that stay in one unit."""
+        clock = Clock(writing)
+        steps = np.diff(times)
+        if not (follows := follows & (steps > 0)).any():
+            return clock
+        if writing != "number":
+            clock = replace(clock, hour=float(times[0] % 1))
+            clock = replace(clock, calendar=_calendar(clock._days(times), steps[follows]))
+        steps = np.diff(clock.ticks(times))[follows]
+        step, median = float(steps[steps < 1.25 * steps.min()].mean()), float(np.median(steps))
+        # Fractions have been rounded, as 2000.08 is, or moved by summer time.
+        slack = 0.1 if (steps % 1).any() else 0.01
+        off = np.abs(steps / step - np.round(steps / step)).max()
+        even = bool(off <= slack and median <= SPARSEST * step)
+        return replace(clock, step=step if even else median, even=even)
+
+    def ticks(self, times: Array) -> Array:
+        if self.calendar == "months":
+            return self._days(times).astype("datetime64[M]").astype(float)
+        if self.calendar:
+            days = self._days(times)
+            return np.busday_count(np.datetime64("0001-01-01"), days, self.calendar).astype(float)
+        return times
+
+    def periods(self, ticks: Array) -> Array:
+        """In a stretch of this many ticks."""
+        return np.round(ticks / self.step) if self.even else ticks / self.step
+
+    @property
+    def period(self) -> str:
+        """Its length, in words."""
+        size, unit = self.step, "working day" if self.calendar else "day"
+        if self.writing == "number":
+            return f"{size:.4g}"
+        if self.calendar == "months":
+            size, unit = (size, "month") if size % 12 else (size / 12, "year")
+        for shorter, many in ("hour", 24), ("minute", 60), ("second", 60):
+            if size < 0.99:
+                size, unit = size * many, shorter
+        return f"{size:.3g} {unit}{'s' * (f'{size:.3g}' != '1')}"
+
+    def _days(self, times: Array) -> Array:
+        return np.round(times - self.hour).astype("datetime64[D]")
+
+
+def _calendar(days: Array, steps: Array) -> str:
+    months = days.astype("datetime64[M]")
+    day_of_month = (days - months).astype(int)
+    if steps.min() > 24 and np.ptp(day_of_month) <= 6 and np.median(steps) > 28:
+        return "months"
+    weekdays = np.bincount((days.astype(int) + 3) % 7, minlength=7) > 0
+    daily = steps.min() > 0.9 and np.median(steps) < 1.1
+    if daily and 5 <= weekdays.sum() < 7 and np.ptp(days.astype(int)) >= 7:
+        return "".join(map(str, weekdays.astype(int)))
+    return ""
+
+
+def read_times(column: DataColumn, writing: str | None = None) -> tuple[Array, str] | None:
+    """Numbers, or dates in days, with NaN where missing; and how they were written.
+
+    None if they are not times, or not in the `writing` that is asked for.
+    """
+    values, dated = column.values[:], column.kind == "date"
+    if column.labelled:
+        if (found := _from_text(column.levels)) is None:
+            return None
+        values, dated = np.append(found[0], np.nan)[values], found[1]
+    values = values.astype(float)
+    if dated or column.kind == "boolean":
+        return (values, "date") if dated and writing != "number" else None
+    known = np.isfinite(values)
+    for packing in ("20001231", *PACKED) if writing is None else {writing} - {"number", "date"}:
+        days = _unpacked(values[known], packing)
+        # Within one year, nothing shows that the numbers are not plain ones.
+        if days is not None and (writing or packing == "20001231" or _several_years(days)):
+            values[known] = days.astype("datetime64[D]").astype(float)
+            return values, packing
+    return (values, "number") if writing in (None, "number") else None
+
+
+def _several_years(dates: Array) -> bool:
+    return len(np.unique(dates.astype("datetime64[Y]"))) > 1
+
+
+def _unpacked(numbers: Array, packing: str) -> Array | None:
+    scale, per_year, parts = PACKED.get(packing, (1, 10_000, 12))
+    if not (len(numbers) and numbers.min() * scale / per_year >= 1000):
+        return None
+    whole = np.round(numbers * scale)
+    if whole.max() >= 3000 * per_year or np.abs(numbers * scale - whole).max() > 0.05:
+        return None
+    year, part = np.divmod(whole.astype(int), per_year)
+    part, day = (part, 1) if packing in PACKED else np.divmod(part, 100)
+    months = (12 * (year - 1970) + (part - 1) * (12 // parts)).astype("datetime64[M]")
+    days = months.astype("datetime64[D]") + (day - 1)
+    valid = (part >= 1) & (part <= parts) & (days.astype("datetime64[M]") == months)
+    return days if valid.all() else None
+
+
+def _from_text(labels: tuple[str, ...]) -> tuple[Array, bool] | None:
+    """Their values, and whether those are dates. Day and month in an unknown order are not read."""
+    if not re.search(r"\d", labels[0]):
+        return None
+    with suppress(ValueError):
+        return np.array([float(label.replace("_", "?")) for label in labels]), False
+    if not re.search(r"\d{4}", labels[0]):
+        return None
+    import pandas as pd
+
+    texts = [_as_iso(label.strip()) for label in labels]
+    for form in _DATE_FORMATS:
+        with suppress(ValueError, OverflowError):
+            dates = pd.to_datetime(texts, format=form, utc=True).tz_localize(None).to_numpy()
+            return (dates - np.datetime64(0, "s")) / np.timedelta64(1, "D"), True
+    return None
+
+
+def _as_iso(label: str) -> str:
+    """2000Q2 starts in 2000-04, and pandas' week 2000-01-03/2000-01-09 on its first day."""
+    if found := _YEAR_FIRST.fullmatch(label) or _YEAR_LAST.fullmatch(label):
+        month = 1 + (int(found["part"]) - 1) * _MONTHS_IN[found["kind"].upper()]
+        return f"{found['year']}-{month:02}"
+    return re.sub(r"/\d{4}-\d\d-\d\d$", "", label)

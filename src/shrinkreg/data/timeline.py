@@ -1,0 +1,126 @@
+"""What `time=` and `groups=` say of a table: each row's period and unit, and so their order."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from shrinkreg.core.arrays import Array
+from shrinkreg.data.cleaning import RowSample
+from shrinkreg.data.clock import Clock, read_times
+from shrinkreg.data.columns import is_a
+from shrinkreg.data.frames import Frame
+from shrinkreg.data.plan import LABELS
+from shrinkreg.errors import DataError
+from shrinkreg.notice import Notice, note
+
+MOST_PERIODS = 1e12  # beyond, a double no longer tells their fractions apart
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """The arrays cover the whole table, since a row that is not fitted still has its place."""
+
+    columns: Mapping[str, str]  # the names that were given as "time" and "groups", if names were
+    clock: Clock
+    ticks: Array  # NaN where the time or the unit is missing
+    periods: Array  # likewise; 0 is the earliest
+    units: Array  # a code for each row; all 0 in a single series
+
+    @staticmethod
+    def of(frame: Frame, kept_as: Mapping[str, str], given: Mapping[str, Any]) -> Timeline:
+        """For each role, its column in the frame and what the user passed."""
+        time, groups = kept_as["time"], kept_as.get("groups")
+        columns = {role: given[role] for role in LABELS if isinstance(given.get(role), str)}
+        times, writing = times_in(frame, time)
+        units, placed = np.zeros(frame.length, int), np.isfinite(times)
+        if groups is not None:
+            units = np.unique(frame[groups].values[:], return_inverse=True)[1]
+            placed &= ~frame[groups].missing()
+        order = np.flatnonzero(placed)
+        order = order[np.lexsort([times[order], units[order]])]
+        follows = np.diff(units[order]) == 0
+        clock = Clock.of(times[order], writing, follows)
+        ticks, periods = np.full((2, frame.length), np.nan)
+        ticks[order] = clock.ticks(times[order])
+        periods[order] = _counted(ticks[order], follows, clock)
+        if periods[order].max() > MOST_PERIODS:
+            raise DataError(
+                f"The times in '{time}' span more than {MOST_PERIODS:.0e} steps of {clock.period}. "
+                "Correct the farthest, or make it missing."
+            )
+        return Timeline(columns, clock, ticks, periods, units)
+
+    @property
+    def name(self) -> str:
+        return self.columns.get("time", "time")
+
+    def notice(self, outside_dot: bool) -> Notice:
+        within = " within each group" if self.units.any() else ""
+        steps = "in periods of" if self.clock.even else "at uneven steps, whose median is"
+        text = f"The rows are in the order of '{self.name}'{within}, {steps} {self.clock.period}."
+        if outside_dot and "time" in self.columns:
+            text += " It is not among the predictors: name it in the formula to fit a trend."
+        return note("time", text)
+
+    def sort(self, sample: RowSample) -> RowSample:
+        """By unit, and then from the earliest to the latest."""
+        rows = np.arange(sample.frame.length)[sample.positions()]
+        order = np.lexsort([self.periods[rows], self.units[rows]])
+        if (np.diff(order) < 0).any():
+            sample = replace(sample, keep=(rows := rows[order]))
+        repeats = (np.diff(self.periods[rows]) < 1e-9) & (np.diff(self.units[rows]) == 0)
+        if repeats.any():
+            first = rows[repeats.argmax()]
+            same = np.abs(self.periods[rows] - self.periods[first]) < 1e-9
+            panel = self.units.any()
+            raise sample.refusal(
+                same & (self.units[rows] == self.units[first]),
+                f"'{self.name}' has the same value{' within a group' * int(panel)}",
+                "A series has one row for each time: give a finer time, or combine the rows"
+                + ("." if panel else ". For a panel, name its units with groups=."),
+            )
+        return sample
+
+
+def from_index(frame: Frame, given: Any) -> Any:
+    """An index, or the name of a level of the frame's, as a vector. Anything else is unchanged."""
+    levels = getattr(frame.labels, "names", ())
+    if isinstance(given, str) and given not in frame.position and given in levels:
+        given = frame.labels.get_level_values(given)
+    if is_a(given, "pandas", "Index") and len(given) == frame.length:
+        return given.to_series(index=frame.index)
+    return given
+
+
+def times_in(frame: Frame, name: str, writing: str | None = None) -> tuple[Array, str]:
+    """`writing` is that of the fitted rows, if these are new ones."""
+    column = frame[name]
+    if (found := read_times(column, writing)) is not None:
+        return found
+    if writing is not None:
+        example = {"number": "plain numbers", "date": "dates"}.get(writing, f"in {writing}")
+        raise DataError(
+            f"The times in '{name}' must be written as they were in the fit: {example}."
+        )
+    odd = (
+        x
+        for x in column.levels
+        if read_times(column._replace(values=np.zeros(1, int), levels=(x,))) is None
+    )
+    shown = next(odd, column.levels[0]) if column.labelled else "True"
+    raise DataError(
+        f"Cannot read '{shown}' in '{name}' as a time. Give numbers, dates, or text that is all of "
+        "one kind, such as 2000-01-31, 2000-01, Jan 2000 or 2000Q1."
+    )
+
+
+def _counted(ticks: Array, follows: Array, clock: Clock) -> Array:
+    """Each step is rounded by itself, so that the error in its length does not build up."""
+    starts = np.r_[True, ~follows]
+    passed = np.r_[0, np.cumsum(clock.periods(np.diff(ticks)) * follows)]
+    origins = clock.periods(ticks[starts] - ticks.min()) - passed[starts]
+    return passed + origins[np.cumsum(starts) - 1]
