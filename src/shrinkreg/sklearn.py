@@ -72,8 +72,8 @@ class _Shrinkage(BaseEstimator):
         """The 1 + p coefficients. The fit is let go, so that no pickle can carry the data."""
         names = getattr(self, "feature_names_in_", None)
         design = array_design(X, y, None if names is None else tuple(names))
-        if sample_weight is not None:
-            rows = _weighted(X, y.astype(float), _weights(sample_weight, X), method.base.ordered)
+        if sample_weight is not None and ((counts := _weights(sample_weight, X)) != 1).any():
+            rows = _counted(X, y.astype(float), counts)
             design = replace(array_design(rows.x[:], rows.y, design.names), rows=rows)
         try:
             fit = fit_design(design, method)
@@ -110,7 +110,7 @@ class ShrinkageRegressor(RegressorMixin, _Shrinkage):
     """
 
     def fit(self, X: TableLike, y: Values, sample_weight: Values | None = None) -> Self:
-        """Fit to X and y. Whole weights count repeats of a row, and others are relative."""
+        """Fit to X and y. `sample_weight` is `sr.fit`'s `counts`, and may have fractions."""
         method = self._method(binary=False)
         coef = self._fit(*self._validated(X, y, y_numeric=True), sample_weight, method)
         self.intercept_, self.coef_ = float(coef[0]), coef[1:].copy()
@@ -145,7 +145,7 @@ class ShrinkageClassifier(ClassifierMixin, _Shrinkage):
         return tags
 
     def fit(self, X: TableLike, y: Values, sample_weight: Values | None = None) -> Self:
-        """Fit to X and y. Whole weights count repeats of a row, and others are relative."""
+        """Fit to X and y. `sample_weight` is `sr.fit`'s `counts`, and may have fractions."""
         method = self._method(binary=True)
         x, labels = self._validated(X, y)
         if labels.dtype.kind not in "bi":  # these are classes, and the check would sort them all
@@ -207,10 +207,18 @@ def _weights(given: Any, X: Array) -> Array:
     return weights
 
 
-def _weighted(X: Array, y: Array, weights: Array, ordered: bool) -> Rows:
-    """Whole weights count repeats of a row, as scikit-learn expects. Others are only relative."""
-    if not weights.all():
-        X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
-    if not ordered and (weights == np.round(weights)).all():
-        return Rows(X, y, copies=weights)
-    return Rows(X, y, weights / weights.mean())
+def _counted(X: Array, y: Array, counts: Array) -> Rows:
+    """Counts that are too small to leave the error a degree of freedom, such as shares that sum to
+    1, are raised until they do. Their weights fall to match, so that a fixed k keeps its effect."""
+    if not counts.all():
+        X, y, counts = X[counts > 0], y[counts > 0], counts[counts > 0]
+    total, shares = counts.sum(), counts / counts.sum()
+    # Whole counts are never raised, as they sum to at least their effective number of rows.
+    least = min(X.shape[1] + 2, 1 / (shares @ shares))
+    if total >= least * (1 - 1e-9):
+        return Rows(X, y, copies=counts, counted=True)
+    warn(
+        f"sample_weight counts rows, and sums to only {total:.3g}, so the fit is shrunk as if "
+        "there were almost no data. If the weights are only relative, divide them by their mean."
+    )
+    return Rows(X, y, np.full(len(y), total / least), copies=shares * least, counted=True)

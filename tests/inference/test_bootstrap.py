@@ -51,9 +51,9 @@ def test_bad_leverage_points_do_not_narrow_the_mm_bootstrap():
 
 @pytest.mark.parametrize("estimator", ["adaptive", "kl(k=hkb)", "ridge(k=loo)"])
 def test_each_draw_is_the_fit_to_its_own_sample(estimator):
-    options = {"weights": np.linspace(1, 2, 120), "offset": ETA**2}
+    options = {"offset": ETA**2}
     fit = sr.fit(X, Y, estimator, **options)
-    batch = resampler(fit.solution.prepared, None, None, False).prepare(3, np.random.default_rng(0))
+    batch = resampler(fit.solution.prepared, None, None).prepare(3, np.random.default_rng(0))
     one_by_one = [sr.fit(X, y, estimator, **options).coef for y in batch.rows.y]
     np.testing.assert_allclose(shrink(batch, fit.method).coef, one_by_one, rtol=1e-5)
 

@@ -94,9 +94,9 @@ def test_a_row_of_leverage_one_has_the_models_variance():
 
 
 @pytest.mark.parametrize("base", ["poisson", "logistic"])
-def test_weights_that_count_rows_give_what_the_repeated_rows_do(base):
+def test_counts_give_what_the_repeated_rows_do(base):
     y = response(base, ETA, np.random.default_rng(0))
-    weighted = sr.fit(X, y, "none", base=base, weights=REPEATS)
+    weighted = sr.fit(X, y, "none", base=base, counts=REPEATS)
     repeated = sr.fit(X.repeat(REPEATS, axis=0), y.repeat(REPEATS), "none", base=base)
     assert_allclose(weighted.table(), repeated.table(), 1e-5)
 

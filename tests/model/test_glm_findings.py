@@ -16,11 +16,11 @@ BINARY, COUNTS = np.arange(40) % 2, np.arange(40) % 5
     [
         (COUNTS, "logistic", "poisson.*trials"),
         (COUNTS - 1.5, "firth", 'base="ols"'),
-        (BINARY + 1, "logistic", "Recode it as 0 and 1"),
+        (BINARY + 1, "logistic", "Recode it as 0 and 1.*event="),
         (COUNTS / 4, "logistic", "proportions.*trials"),
         (BINARY * 0, "logistic", "same outcome"),
         (COUNTS - 1, "poisson", 'needs counts.*base="ols"'),
-        (COUNTS + 0.5, "negbin", "whole counts.*gamma.*offset"),
+        (COUNTS + 0.5, "negbin", "whole counts.*poisson.*offset"),
         (COUNTS * 0, "poisson", "0 in every row"),
         (np.where(BINARY, "yes", "no"), "poisson", 'base="logistic"'),
         (COUNTS, "gamma", "positive values.*poisson"),

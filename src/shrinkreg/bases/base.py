@@ -102,13 +102,17 @@ class Base(ABC):
 
     def check(self, data: NamedRows) -> None:
         """Refuse a response that does not suit this base, naming a base that does."""
+        if self.ordered and data.rows.has_counts:
+            raise SpecificationError(
+                f"The base '{self.name}' takes each row as one period, so counts= has no meaning "
+                "for it. If a row is the mean of several values, give their number as weights=."
+            )
         self.distribution.support.check(data, self.title)
 
-    def can_be_overdispersed(self, has_trials: bool) -> bool:
-        """Whether the model fixes the variance, and the data could show a larger one. A single 0
-        or 1 has no variance but that which its mean gives it."""
-        distribution = self.distribution
-        return not distribution.has_dispersion and (has_trials or not distribution.support.binary)
+    def suited_to(self, data: NamedRows) -> Self:
+        """The base once it is checked, with any setting that the response decides."""
+        self.check(data)
+        return self
 
     def shares_model_with(self, other: Self) -> bool:
         """Whether the covariances that the two report can both be right."""

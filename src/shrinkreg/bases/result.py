@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from shrinkreg.bases.distribution import Gaussian, Outcome
 from shrinkreg.bases.support import NamedRows
-from shrinkreg.core.arrays import Array, dot, ratio
+from shrinkreg.core.arrays import Array, dot
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.factor import Factor, Spread
@@ -142,7 +142,7 @@ class BaseFit:
         columns = self.whiten(rows, on_basis(rows, basis))
         return Scores(columns, self._innovations(rows, coef), np.ones(len(rows)))
 
-    def resampling(self, rows: Rows, problem: Canonical, trials: bool) -> Resampling | None:
+    def resampling(self, rows: Rows, problem: Canonical) -> Resampling | None:
         """How to draw responses under the model; None where whole rows must be resampled."""
         coef, n = problem.coef(1.0), len(rows)
         eta, pool = rows.linear_predictor(coef), self._innovations(rows, coef)
@@ -153,12 +153,6 @@ class BaseFit:
             return eta + self.colour(rows, errors), errors
 
         return Resampling("residuals resampled", draw)
-
-    def pearson(self, problem: Canonical, trials: bool) -> tuple[Array, Array]:
-        """Pearson's χ² over its degrees of freedom, or 0 without any; and those. Weights other
-        than trials count rows."""
-        df = problem.nu + (0 if trials else np.maximum(self.case_spread.total - problem.n, 0))
-        return ratio(problem.rss, np.maximum(df, 0)), df
 
     def own_intervals(
         self, problem: Canonical, wanted: Array, level: float, stretch: Array
@@ -235,7 +229,9 @@ def on_basis(rows: Rows, basis: Array) -> Array:
 
 def log_weights(rows: RowSource) -> float:
     """Σ log w, which a weighted normal likelihood includes."""
-    return rows.reduce_parts(
-        lambda part: 0.0 if part.weights is None else float(np.log(part.weights).sum()),
-        operator.add,
-    )
+
+    def of_part(part: Rows) -> float:
+        logs = np.zeros(()) if part.weights is None else np.log(part.weights)
+        return float(np.sum(logs if part.copies is None else logs * part.copies))
+
+    return rows.reduce_parts(of_part, operator.add)

@@ -14,6 +14,11 @@ from shrinkreg.core.rows import Rows, RowSource
 from shrinkreg.errors import DataError, listing
 
 NONE_SEEN = -np.inf
+LARGEST = 1e60  # a log link gives no mean much larger, nor much below its inverse
+
+
+class FractionsError(DataError):
+    """The response would suit the base, but that it is not whole."""
 
 
 class NamedRows(Protocol):
@@ -35,7 +40,7 @@ class NamedRows(Protocol):
     def levels(self) -> tuple[object, object] | None: ...
 
     @property
-    def has_trials(self) -> bool: ...
+    def bare_offset(self) -> str | None: ...
 
 
 class Seen(NamedTuple):
@@ -43,7 +48,7 @@ class Seen(NamedTuple):
 
     low: float
     high: float
-    fraction: float  # a value that is not whole, even times its weight; or NONE_SEEN
+    fraction: float  # a value that is not whole; or NONE_SEEN
     inner: float  # a value strictly between the least and the greatest; or NONE_SEEN
     weighted: bool
 
@@ -55,9 +60,7 @@ class Seen(NamedTuple):
         low, high = y.min(), y.max()
         if not np.isfinite(high - low):
             raise NotFiniteError
-        fractional = y != np.rint(y)
-        if weights is not None and fractional.any():
-            fractional &= np.abs(y * weights - np.rint(y * weights)) > 1e-6
+        fractional = (y != np.rint(y)) & (not rows.has_trials)
         fraction, inner = _first(y, fractional), _first(y, (low < y) & (y < high))
         return Seen(low, high, fraction, inner, weights is not None)
 
@@ -74,7 +77,18 @@ class Seen(NamedTuple):
             return 'base="logistic"'
         if self.counts:
             return 'base="poisson" for counts'
+        if self.low == 0:
+            return 'base="ols" or base="poisson"'
         return 'base="ols" or base="gamma"' if self.low > 0 else 'base="ols"'
+
+    def require_size(self, name: str, title: str, least: float) -> None:
+        """`least` is the smallest value that the mean has to come near."""
+        if self.high > LARGEST or least < 1 / LARGEST:
+            raise DataError(
+                f"{name} runs from {self.low:g} to {self.high:g}, and {title} is computed only "
+                f"from {1 / LARGEST:g} to {LARGEST:g}. Change its units, or fit its log by "
+                "least squares."
+            )
 
     def refusal(self, name: str, title: str, needs: str, other_advice: str = "") -> DataError:
         return DataError(
@@ -111,10 +125,10 @@ class Support(ABC):
     def check(self, data: NamedRows, title: str) -> None:
         """Refuse a response that does not suit the base `title`, naming a base that does."""
         name = f"The response '{data.response}'"
-        if data.has_trials and not self.binary:
+        if data.rows.has_trials and not self.binary:
             raise DataError(
-                'trials needs base="logistic" or base="firth". For counts over an exposure, give '
-                "the log of the exposure as the offset."
+                'Successes out of trials need base="logistic" or base="firth". For counts over an '
+                "exposure, give the log of the exposure as the offset."
             )
         if data.levels is not None and not self.binary:
             raise DataError(
@@ -160,6 +174,12 @@ class Positive(Support):
     def contains(self, y: Array) -> Array:
         return y > 0
 
+    def check_values(self, rows: RowSource, name: str, title: str) -> None:
+        seen = rows.reduce_parts(Seen.of, Seen.merge)
+        if seen.low <= 0:
+            raise seen.refusal(name, title, f"{self.name} values")
+        seen.require_size(name, title, seen.low)
+
 
 class Counts(Support):
     """0, 1, 2 and so on.
@@ -185,15 +205,26 @@ class Counts(Support):
     def check_values(self, rows: RowSource, name: str, title: str) -> None:
         seen = rows.reduce_parts(Seen.of, Seen.merge)
         if seen.low < 0:
-            raise seen.refusal(name, title, "counts")
-        if not seen.counts:
-            raise DataError(
+            raise seen.refusal(name, title, "counts, or other values of 0 or more")
+        if self.whole and not seen.counts:
+            raise FractionsError(
                 f"{name} has values such as {seen.fraction:.10g}, and {title} needs whole counts. "
-                f"Use {seen.suited_base}. If these are rates, give the counts, with the log of the "
-                "exposure as the offset."
+                'Use base="poisson", which takes fractions. If these are rates, you can instead '
+                "give the counts, with the log of the exposure as the offset."
             )
         if seen.high == 0:
             raise DataError(f"{name} is 0 in every row, so there is no rate to estimate.")
+        seen.require_size(name, title, seen.high)
+
+
+class Amounts(Counts):
+    """0 or more, such as rates or trade flows."""
+
+    name = "non-negative"
+    whole = False
+
+    def contains(self, y: Array) -> Array:
+        return y >= 0
 
 
 class Binary(Support):
@@ -225,20 +256,32 @@ class Binary(Support):
                 f"{name} has the same outcome in every row, so there is nothing to explain."
             )
         if seen.low >= 0 and seen.high <= 1:
-            if not seen.counts and not seen.weighted:
-                raise DataError(
+            if self.whole and not seen.counts:
+                # Weights say how the proportions compare, which is all that quasi-likelihood needs.
+                raise (FractionsError if seen.weighted else DataError)(
                     f"{name} has proportions such as {seen.fraction:.10g}, which do not tell how "
                     "many trials lie behind them. Give the number of successes as the response, "
-                    'and trials=; or use base="ols".'
+                    'and trials=; or use base="logistic(quasi=True)" or base="ols".'
                 )
         elif seen.inner == NONE_SEEN and seen.low < seen.high:
             raise DataError(
                 f"{name} has the values {seen.low:g} and {seen.high:g}. Recode it as 0 and 1, with "
-                "1 for the event, or as text. If they count successes, give trials=."
+                "1 for the event, or name the event with event=. If they count successes, give "
+                "trials=."
             )
         else:
             trials = ", or give trials= if it counts successes" if seen.counts else ""
             raise seen.refusal(name, title, "0 and 1, or two labels", trials)
+
+
+class Shares(Binary):
+    """From 0 to 1, with no known number of trials behind them."""
+
+    name = "proportional"
+    whole = False
+
+    def contains(self, y: Array) -> Array:
+        return (y >= 0) & (y <= 1)
 
 
 def _first(y: Array, where: Array) -> float:

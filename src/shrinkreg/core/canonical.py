@@ -80,6 +80,7 @@ class Canonical:
     rounding: Array  # (..., m) the singular value that rounding alone could give each direction
     status: Array
     n_exact: int = 0  # exact restrictions
+    standard_length: Array | float = 1.0  # (...) a standardised column's, in these coordinates
     terms: Terms | None = None  # None if every column stands alone
     inflation: Array | float = 1.0  # (...) the base's covariance over σ² / lam, as estimated
     noise: Array | None = None  # (..., m, k) root of Cov(alpha) / σ², if that is not 1 / lam

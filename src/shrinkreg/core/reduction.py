@@ -92,6 +92,7 @@ def _canonical(
         axes=axes,
         rounding=rounding,
         status=Status.FREE_ALIASED.where(free_aliased),
+        standard_length=1.0 if coordinates.scale == "unit" else np.sqrt((spread or own).total),
         terms=coordinates.terms,
         n_exact=0 if allowed is None else len(shrunk) - allowed.shape[-1],
     )

@@ -6,7 +6,7 @@ import math
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Protocol, TypeVar, cast
 
@@ -45,6 +45,11 @@ class RowSource(ABC):
         """Whether each response is a share of several trials, which is known without a pass."""
         return False
 
+    @property
+    def has_counts(self) -> bool:
+        """Whether a row's copies are separate observations, and not one that was drawn again."""
+        return False
+
     @abstractmethod
     def reduce_parts(self, function: Callable[[Rows], T], merge: Callable[[T, T], T]) -> T:
         """Apply `function` to each part. `merge` gets neighbours, the earlier one first."""
@@ -72,6 +77,7 @@ class Rows(RowSource):
     copies: Array | None = None  # (..., n) rows that each stands for: counts, resamples, folds
     extra: Mapping[str, Array] = field(default_factory=dict)  # (..., n) each: an event column, say
     trials: Array | None = None  # (..., n), of which y is the share that succeeded
+    counted: bool = False  # see `has_counts`
 
     def __len__(self) -> int:
         return self.x.shape[0]
@@ -99,6 +105,7 @@ class Rows(RowSource):
             None if self.copies is None else function(self.copies),
             {name: function(values) for name, values in self.extra.items()},
             None if self.trials is None else function(self.trials),
+            self.counted,
         )
 
     @property
@@ -116,11 +123,23 @@ class Rows(RowSource):
         return self.trials is not None
 
     @property
+    def has_counts(self) -> bool:
+        return self.counted
+
+    def long(self) -> Rows:
+        """The same table without whole counts: each row as often as it counts."""
+        if not self.counted or self.copies is None:
+            return self
+        positions = np.repeat(np.arange(len(self)), self.copies.astype(int))
+        return replace(self, copies=None, counted=False).select(positions)
+
+    @property
     def relative_weights(self) -> Array | None:
-        """The weights without the trials."""
-        if self.weights is None or self.trials is None:
-            return self.weights
-        return None if np.array_equal(self.weights, self.trials) else self.weights / self.trials
+        """The weights without the trials, or None where all are 1."""
+        if self.weights is None:
+            return None
+        weights = self.weights if self.trials is None else self.weights / self.trials
+        return None if (weights == 1).all() else weights
 
     @property
     def matrix(self) -> Array:
@@ -187,6 +206,10 @@ class _Mapped(RowSource):
     def has_trials(self) -> bool:
         return self.source.has_trials
 
+    @property
+    def has_counts(self) -> bool:
+        return self.source.has_counts
+
     def reduce_parts(self, function: Callable[[Rows], T], merge: Callable[[T, T], T]) -> T:
         change = self.change
         return self.source.reduce_parts(lambda part: function(change(part)), merge)
@@ -229,5 +252,5 @@ def less_offset(rows: Rows) -> Array:
 
 
 def times_root_weight(rows: Rows, values: Array) -> Array:
-    """Case weights are inverse variances, so this makes errors (..., n) equally variable."""
+    """Weights are taken as inverse variances, so this makes errors (..., n) equally variable."""
     return values if rows.weights is None else values * np.sqrt(rows.weights)

@@ -73,6 +73,10 @@ class Design:
         return self.rows.has_trials
 
     @property
+    def bare_offset(self) -> str | None:
+        return self.plan.bare_offset
+
+    @property
     def names(self) -> tuple[str, ...]:
         return self.recipe.layout.names
 

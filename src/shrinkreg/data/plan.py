@@ -53,6 +53,17 @@ class Plan:
     def has_trials(self) -> bool:
         return "trials" in self.roles or self.failures is not None
 
+    @property
+    def bare_offset(self) -> str | None:
+        """The offset as a formula would have it, if there is one and no log was taken in it."""
+        offsets = [*self.recipe.offsets, *filter(None, [self.roles.get("offset")])]
+        if len(offsets) != 1 or any(
+            (operation(e) or "").startswith("log") for e in parts(offsets[0])
+        ):
+            return None
+        label = self.recipe.label(offsets[0])
+        return label if isinstance(offsets[0], tuple) or label.isidentifier() else f"`{label}`"
+
     @cached_property
     def computed(self) -> tuple[Expression, ...]:
         """The transforms anywhere in the model."""
@@ -119,7 +130,8 @@ class Plan:
         if trials is not None:
             y, weights = y / trials, trials if weights is None else weights * trials
         offset = self.recipe.offset(sample, self.roles.get("offset"))
-        return Rows(model_matrix(sample, self.recipe), y, weights, offset, counts, per_row, trials)
+        x = model_matrix(sample, self.recipe)
+        return Rows(x, y, weights, offset, counts, per_row, trials, counted=counts is not None)
 
     def trials(self, sample: RowSample) -> Array | None:
         """Of each row, once its successes are known to be a count of some of them."""

@@ -39,12 +39,17 @@ RowLoss = Callable[[Rows, Array, Array], Array]
 
 @dataclass(frozen=True)
 class Folds:
-    """Masks (folds, ..., n) of the rows that each fold trains on and is scored on."""
+    """Masks (folds, ..., n) of the rows that each fold trains on and is scored on.
+
+    A row with counts is split among the folds as its copies in the long table would be, so `rows`
+    then has a row for each piece.
+    """
 
     rows: Rows
     train: Array
     test: Array
     kind: Literal["plain", "clustered", "ordered"] = "plain"
+    groups: Array | None = None  # each row's cluster, where those are held out whole
 
     @staticmethod
     def of(
@@ -56,11 +61,15 @@ class Folds:
             edges = np.unique(np.linspace((n + 1) // 2, n, count + 1).round())[:, None]
             before = np.arange(n) < edges
             return Folds(rows, before[:-1], before[1:] & ~before[:-1], "ordered")
-        # A cluster is held out whole, since its other rows would give a row's error away.
-        units = _ranks(rows) if groups is None else groups
+        if groups is not None:  # held out whole, since a row's fellows would give its error away
+            units = groups
+        elif rows.has_counts:
+            rows, units = _dealt(rows, count)
+        else:
+            units = _ranks(rows)
         count = min(count, int(units.max()) + 1)
         test = units % count == np.arange(count).reshape(-1, *(1,) * units.ndim)
-        return Folds(rows, ~test, test, "plain" if groups is None else "clustered")
+        return Folds(rows, ~test, test, "plain" if groups is None else "clustered", groups)
 
     def __len__(self) -> int:
         return len(self.train)
@@ -133,17 +142,36 @@ def _masked(rows: Rows, train: Array) -> Rows:
     return replace(rows, copies=train * (1.0 if rows.copies is None else rows.copies))
 
 
-def _ranks(rows: Rows) -> Array:
+def _order(rows: Rows, counts: Array | None = None) -> Array:
     """By response, then by leverage. Dealing rows out in this order balances the folds, and needs
     no seed: neither the order of rows and columns nor their units can change it."""
-    keys = [rows.y]
-    if (np.diff(np.sort(rows.y), axis=-1) == 0).any():
-        plain = Rows(rows.x, np.zeros(len(rows)))
-        basis = Basis.of(factorise(plain), intercept=True)
-        leverage = by_row(plain, lambda block: dot(q := basis.columns(block), q))
-        leverage = leverage.astype(np.float32)  # so that rounding breaks no tie
-        keys.insert(0, np.broadcast_to(leverage, rows.y.shape))
-    return np.lexsort(keys).argsort(axis=-1)
+    if not (np.diff(np.sort(rows.y), axis=-1) == 0).any():
+        return rows.y.argsort(axis=-1)
+    plain = Rows(rows.x, np.zeros(len(rows)), copies=counts)
+    basis = Basis.of(factorise(plain), intercept=True)
+    leverage = by_row(plain, lambda block: dot(q := basis.columns(block), q))
+    leverage = leverage.astype(np.float32)  # so that rounding breaks no tie
+    return np.lexsort([np.broadcast_to(leverage, rows.y.shape), rows.y])
+
+
+def _ranks(rows: Rows) -> Array:
+    order = _order(rows)
+    ranks = np.empty_like(order)
+    np.put_along_axis(ranks, order, np.arange(len(rows)), axis=-1)
+    return ranks
+
+
+def _dealt(rows: Rows, count: int) -> tuple[Rows, Array]:
+    """The rows' copies dealt out one by one: the pieces that they fall into, and each one's fold.
+    A fraction of a copy takes that share of a turn, so the folds are continuous in the counts."""
+    assert rows.copies is not None
+    counts = np.atleast_2d(rows.copies).max(axis=0)  # a batch's members differ in what they mask
+    order = _order(rows, counts)
+    rounds, turns = np.divmod(np.r_[0, counts[order].cumsum()][:, None], count)
+    held = np.diff(rounds + np.clip(turns - np.arange(count), 0, 1), axis=0)
+    place, fold = np.nonzero(held > 0)
+    pieces = rows.select(order[place])
+    return replace(pieces, copies=pieces.copies / counts[order[place]] * held[place, fold]), fold
 
 
 def _merged_factors(folds: Folds) -> list[Factor]:
@@ -186,15 +214,27 @@ def cross_validate(
     folds: Folds, procedures: Sequence[Procedure], bases: Iterable[Base], loss: RowLoss
 ) -> HeldOutScores:
     """Run each procedure on each fold of one sample. `bases` are those that they will fit."""
-    coef, fails = refit(folds, procedures, bases)
+    return score(folds, *refit(folds, procedures, bases), loss)
+
+
+def score(folds: Folds, coef: Array, fails: Array, loss: RowLoss) -> HeldOutScores:
+    """The held-out loss of what `refit` gives."""
     dropped = np.asarray(fails.all(axis=1))
     if 2 * dropped.sum() > len(folds):  # too few would be left to judge by
         dropped[:] = False
     held_by = np.where(folds.test[~dropped].any(axis=0), folds.test.argmax(axis=0), -1)
-    least, total, squares = _summed_losses(folds.rows, held_by, coef, loss)
-    n, failed = int((held_by >= 0).sum()), fails[~dropped].sum(axis=0)
-    weight = n if folds.rows.weights is None else folds.rows.weights[held_by >= 0].sum()
-    cov = (squares - np.outer(total, total) / n) * n / max(n - 1, 1) / weight**2
+    failed = fails[~dropped].sum(axis=0)
+    scored = _masked(folds.rows, held_by >= 0)
+    least, total, squares, by_group = _summed_losses(scored, held_by, coef, loss, folds.groups)
+    weights = np.asarray(scored.total_weights)
+    n, weight = float(scored.count), weights.sum()
+    if folds.groups is None:
+        scatter = squares - np.outer(total, total) / n
+    else:  # the clusters are what is independent
+        sizes = np.bincount(folds.groups, weights)
+        by_group = by_group - np.outer(total / weight, sizes)
+        n, scatter = int(np.count_nonzero(sizes)), by_group @ by_group.T
+    cov = scatter * n / max(n - 1, 1) / weight**2
     mean = np.where(failed > 0, np.nan, (least + total) / weight)
     return HeldOutScores(mean, cov, failed, int(dropped.sum()))
 
@@ -222,21 +262,25 @@ def held_out_predictors(rows: Rows, held_by: Array, coef: Array) -> Array:
 
 
 def _summed_losses(
-    rows: Rows, held_by: Array, coef: Array, loss: RowLoss
-) -> tuple[Array, Array, Array]:
-    """The sum of each row's least loss; and the sums and cross-products of each procedure's excess
-    over it. Taking the least out first keeps the digits of small gaps."""
+    rows: Rows, held_by: Array, coef: Array, loss: RowLoss, groups: Array | None
+) -> tuple[Array, ...]:
+    """The sum of each row's least loss; and the sums, cross-products and sums in any groups of
+    each procedure's excess over it. Taking the least out first keeps the digits of small gaps."""
     size = max(4 * BLOCK_VALUES // (rows.width + coef.shape[1]), 1)
     auxiliary = coef[..., 1 + rows.width :].swapaxes(0, 1)
+    count = 0 if groups is None else int(groups.max()) + 1
 
     @np.errstate(all="ignore")  # a wild estimate may overflow, and then simply ranks last
-    def of_block(start: int) -> tuple[Array, Array, Array]:
-        block, fold = rows[start : start + size], held_by[start : start + size]
+    def of_block(start: int) -> tuple[Array, ...]:
+        here = slice(start, start + size)
+        block, fold = rows[here], held_by[here]
         losses = loss(block, held_out_predictors(block, fold, coef), auxiliary[:, fold])
         losses = np.fmin(losses, 1e140) * (fold >= 0)
         losses = losses if block.weights is None else losses * block.weights
         least = losses.min(axis=0)
         losses -= least
-        return least.sum(), losses.sum(axis=1), losses @ losses.T
+        counted = losses * block.copies
+        by_group = [] if groups is None else [np.bincount(groups[here], x, count) for x in counted]
+        return least @ block.copies, counted.sum(axis=1), counted @ losses.T, np.array(by_group)
 
     return map_reduce(of_block, add_each, range(0, len(rows), size))

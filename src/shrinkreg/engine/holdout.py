@@ -30,13 +30,14 @@ def leave_one_out(prepared: Prepared, task: Task) -> Loss:
     plain = prepared.base.closed_form and not prepared.coordinates.stochastic
     if plain and task.estimator.mixture:
         return _by_leverage(task, rows, task.estimator.mixture)
-    if len(rows) ** 2 * (rows.width + 1) > MOST_REFITTED_VALUES:
+    n = math.ceil(rows.count.max()) if rows.has_counts else len(rows)
+    if n**2 * (rows.width + 1) > MOST_REFITTED_VALUES:
         raise LimitError(
             f"The rule 'loo' would refit '{task.estimator.name}' on '{prepared.base.name}' once "
-            f"for each of {len(rows):,} rows. Use 'cv' or 'gcv', which come to much the same."
+            f"for each of {n:,} rows. Use 'cv' or 'gcv', which come to much the same."
         )
     # Every fold keeps the scaling of all the rows, as it does in the shortcut.
-    folds = Folds.of(rows, len(rows), prepared.base.ordered, groups=np.arange(len(rows)))
+    folds = Folds.of(rows, n, prepared.base.ordered, None if rows.has_counts else np.arange(n))
     return _refitted(prepared, task, folds, rescale=False)
 
 
@@ -46,13 +47,15 @@ def _by_leverage(task: Task, rows: Rows, mixture: tuple[str, str]) -> Loss:
     root = np.ones(len(rows)) if rows.weights is None else np.sqrt(rows.weights)
     ones_and_x = with_ones(rows.matrix) * root[..., None]
     basis = ones_and_x @ problem.covariance_root(1.0)
-    one_less_leverage = 1 - dot(basis, basis)
+    copies = 1.0 if rows.copies is None else rows.copies
+    # One copy is left out at a time, or what there is of one.
+    left = np.minimum(copies, 1) if rows.has_counts else np.ones(())
+    one_less_leverage = 1 - left * dot(basis, basis)
     inexact = one_less_leverage > 1e-10  # a row that is fitted exactly has no residual either
     one_less_leverage *= inexact
     residual = root * (rows.y - rows.linear_predictor(problem.coef(1.0))) * inexact
     u = basis[..., problem.n_free :]
-    u2, z = u**2, np.sqrt(problem.lam) * problem.alpha
-    copies = 1.0 if rows.copies is None else rows.copies
+    u2, z = left[..., None] * u**2, np.sqrt(problem.lam) * problem.alpha
 
     def left_out(k: Array) -> Array:
         lost = 1 / (1 + problem.lam / np.maximum(k, 1e-100)[..., None])

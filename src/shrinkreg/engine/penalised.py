@@ -4,18 +4,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shrinkreg.bases.glm.maximum import along_free, linearised, total_weight
+from shrinkreg.bases.glm.maximum import FREE_ITERATIONS, along_free, linearised, total_weight
 from shrinkreg.bases.glm.surface import Surface
 from shrinkreg.core.arrays import Array, side_by_side
 from shrinkreg.core.caching import cached_property
 from shrinkreg.core.factor import Factor
-from shrinkreg.core.rows import batch_shape
+from shrinkreg.core.rows import Rows, batch_shape, mapped
 from shrinkreg.core.status import Status
 from shrinkreg.engine.prepared import Prepared
 from shrinkreg.engine.solution import Solution
-from shrinkreg.numerics.newton import Restricted
+from shrinkreg.numerics.newton import Restricted, maximise
 from shrinkreg.shrinkage.posterior import Posterior
 from shrinkreg.shrinkage.shrinker import LikelihoodProblem, PenalisedFit, Shrinker
+
+EXACT_FIT = 1e-8  # a share of the variation that is left only because the iterations ended
 
 
 @dataclass(frozen=True)
@@ -79,9 +81,13 @@ def likelihood_problem(
     anchor, exists = along_free(surface, surface, anchor, free, afresh=True)
     theta = surface.theta(anchor)
 
+    dispersion = _dispersion(prepared, surface, theta)
+    if (dispersion != 1).any():
+        surface = _divided(surface, dispersion)
     factor = linearised(surface, theta, fit)
     null = prepared.canonical(factor)
-    null = replace(null, n=np.broadcast_to(prepared.observations, null.p.shape))
+    n = np.broadcast_to(prepared.observations, null.p.shape)
+    null = replace(null, n=n, known_dispersion=True)
     chosen = np.asarray(members & (null.status == 0) & exists.reshape(shape))
 
     axes = null.covariance_root(1.0)
@@ -89,7 +95,7 @@ def likelihood_problem(
     objective = Restricted(surface, theta, surface.theta(by_member.mT).mT)
     return LikelihoodProblem(
         prepared.problem,
-        prepared.can_be_overdispersed,
+        prepared.overdispersion is not None,
         null,
         anchor.reshape(*shape, size),
         axes,
@@ -97,7 +103,29 @@ def likelihood_problem(
         chosen,
         for_intervals,
         objective.take(np.flatnonzero(chosen)),
+        np.broadcast_to(dispersion, chosen.shape),
     )
+
+
+def _dispersion(prepared: Prepared, surface: Surface, null: Array) -> Array:
+    """What the log-likelihood must be divided by before a prior is weighed against it: the design
+    effect, or Pearson's dispersion. That is taken at the supremum, or else without the slopes."""
+    problem = prepared.problem
+    if problem.known_dispersion:
+        return np.asarray(prepared.base_fit.inflation)
+    total = surface.at(null).extra / np.maximum(problem.n - problem.n_free, 1)
+    nu = problem.n - surface.rank
+    left = maximise(surface, null, iterations=FREE_ITERATIONS).extra / np.maximum(nu, 1)
+    found = np.where((nu > 0) & (left > EXACT_FIT * total), left, total)
+    return np.where(found > 0, found, 1).reshape(batch_shape(surface.rows))
+
+
+def _divided(surface: Surface, dispersion: Array) -> Surface:
+    def lighter(part: Rows) -> Rows:
+        weights = np.ones(len(part)) if part.weights is None else part.weights
+        return replace(part, weights=weights / dispersion[..., None])
+
+    return replace(surface, rows=mapped(surface.rows, lighter, surface.rows.width))
 
 
 def _working_problem(prepared: Prepared, surface: Surface, coef: Array, members: Array) -> Factor:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shrinkreg.bases import Base, BaseFit
+from shrinkreg.bases.overdispersion import Overdispersion
 from shrinkreg.core.arrays import EPS, Array, ratio, side_by_side
 from shrinkreg.core.caching import cached_property
 from shrinkreg.core.canonical import Canonical
@@ -34,8 +35,9 @@ class Prepared:
         if (repeated := self._only_repeats_left(problem)).any():
             problem = replace(problem, rss=problem.rss * ~repeated, nu=problem.nu * ~repeated)
         inflation = self.base_fit.inflation
-        if self.can_be_overdispersed:
-            inflation = self.overdispersion(problem)
+        if test := Overdispersion.of(self.base, self.rows, self.base_fit, problem):
+            estimable = (test.df > 0) & (np.asarray(self.base_fit.status) == 0)
+            inflation = inflation * np.where(estimable, test.ratio, 1)
         return problem if np.all(inflation == 1) else replace(problem, inflation=inflation)
 
     def _only_repeats_left(self, problem: Canonical) -> Array:
@@ -54,22 +56,10 @@ class Prepared:
         factor = factorise(mapped(self.rows, curved, self.rows.width))
         return suspect & _fits_exactly(canonical(factor, Coordinates()))
 
-    @cached_property
-    def can_be_overdispersed(self) -> bool:
-        """A binary response can be so only where its rows are shares of several trials."""
-        if self.base.can_be_overdispersed(has_trials=False):
-            return True
-        return self.base.can_be_overdispersed(has_trials=True) and self.rows.reduce_parts(
-            lambda part: part.weights is not None and bool((part.y % 1).any()), max
-        )
-
-    def overdispersion(self, problem: Canonical) -> Array:
-        """Pearson's χ² over its degrees of freedom, where the base has an estimate and any left."""
-        dispersion, df = self.base_fit.pearson(
-            problem, trials=self.base.distribution.support.binary
-        )
-        estimable = (df > 0) & (np.asarray(self.base_fit.status) == 0)
-        return np.where(estimable, dispersion, 1)
+    @property
+    def overdispersion(self) -> Overdispersion | None:
+        """None where the model or the rows leave no room for it."""
+        return Overdispersion.of(self.base, self.rows, self.base_fit, self.problem)
 
     def canonical(self, information: Factor) -> Canonical:
         """A quadratic in the base's coefficients, in this fit's coordinates."""
@@ -93,7 +83,7 @@ class Prepared:
 
     @property
     def observations(self) -> Array:
-        """Where the dispersion is known, a row of weight 3 tells as much as three rows."""
+        """Where the dispersion is known, a row of three trials tells as much as three rows."""
         spread = self.base_fit.spread
         return spread.total if spread and self.base.known_dispersion else self.problem.n
 

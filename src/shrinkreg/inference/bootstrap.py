@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ from shrinkreg.inference.serial import lags_for
 
 BATCH = 250  # draws; fixed, like all that sets the batches, so that the cores do not matter
 BATCH_VALUES = 4_000_000
+LONGEST_TABLE = 1_000_000  # values, up to which a table of counts is resampled as its long form
 
 
 class Resampler(NamedTuple):
@@ -32,6 +34,11 @@ class Resampler(NamedTuple):
     prepare: Callable[[int, Generator], Prepared]  # the base, fitted to that many new samples
     size: int  # the values that each of them takes
     least: int = 1  # the smallest batch that is worth its overhead
+
+
+class RowDraws(NamedTuple):
+    scheme: str
+    copies: Callable[[int, Generator], Array]  # (count, n), to replace those of the rows
 
 
 class Draws(NamedTuple):
@@ -69,24 +76,29 @@ def percentiles(draws: Array, level: float, dof: float) -> Interval:
     return Interval(*np.quantile(draws, [outside, 1 - outside], axis=0, method="weibull"))
 
 
-def resampler(
-    prepared: Prepared, covariance: Covariance | None, groups: Array | None, trials: bool
-) -> Resampler:
+def resampler(prepared: Prepared, covariance: Covariance | None, groups: Array | None) -> Resampler:
     """The scheme that trusts the model's errors as far as the covariance does."""
     rows, base = prepared.rows.in_memory("The bootstrap"), prepared.base
+    if rows.has_counts and rows.count * (rows.width + 2) <= LONGEST_TABLE:
+        groups = groups if groups is None else np.repeat(groups, np.asarray(rows.copies, int))
+        rows = rows.long()
     if covariance is None:
-        if resampling := prepared.base_fit.resampling(rows, prepared.problem, trials):
+        # Sampling weights say nothing of the errors, and a row's copies would share one error.
+        trusted = base.ordered or (rows.relative_weights is None and not rows.has_counts)
+        if trusted and (resampling := prepared.base_fit.resampling(rows, prepared.problem)):
             return (_projected if base.closed_form else _refitted)(prepared, rows, resampling)
     elif base.ordered:
         raise SpecificationError(
             f"The bootstrap of '{base.name}' takes the model's errors as they are, so it cannot "
             'allow for cov=. Leave that out, or use base="ols".'
         )
-    elif groups is not None:
-        return _of_groups(prepared, rows, groups, "clusters")
-    elif covariance.kind == "hac":
-        return _of_blocks(prepared, rows, 1 + lags_for(len(rows), covariance.lags))
-    return _of_groups(prepared, rows, np.arange(len(rows)), "rows")
+    serial = covariance is not None and covariance.kind == "hac"
+    draws = row_draws(rows, groups, serial, covariance.lags if covariance else None)
+
+    def prepare(count: int, rng: Generator) -> Prepared:
+        return prepared.on(replace(rows, copies=draws.copies(count, rng)))
+
+    return Resampler(draws.scheme, prepare, len(rows) * (rows.width + 2))
 
 
 def _refitted(prepared: Prepared, rows: Rows, resampling: Resampling) -> Resampler:
@@ -115,32 +127,32 @@ def _projected(prepared: Prepared, rows: Rows, resampling: Resampling) -> Resamp
     return Resampler(resampling.scheme, prepare, len(rows), least=16)
 
 
-def _of_groups(prepared: Prepared, rows: Rows, groups: Array, name: str) -> Resampler:
-    total = int(groups.max()) + 1
-
-    def copies(count: int, rng: Generator) -> Array:
-        return _tally(rng.integers(total, size=(count, total)), total)[:, groups]
-
-    return _of_copies(prepared, rows, copies, f"{name} resampled")
-
-
-def _of_blocks(prepared: Prepared, rows: Rows, length: int) -> Resampler:
+def row_draws(
+    rows: Rows, groups: Array | None, serial: bool = False, lags: int | None = None
+) -> RowDraws:
+    """Of whole clusters, of blocks if the rows are `serial`, or else of the long table's rows."""
     n = len(rows)
+    length = 1 + lags_for(n, lags)
 
-    def copies(count: int, rng: Generator) -> Array:
+    def of_groups(units: Array, count: int, rng: Generator) -> Array:
+        total = int(units.max()) + 1
+        drawn = _tally(rng.integers(total, size=(count, total)), total)[:, units]
+        return drawn if rows.copies is None else drawn * rows.copies
+
+    def of_blocks(count: int, rng: Generator) -> Array:
         starts = rng.integers(n, size=(count, -(-n // length), 1))
         return _tally((starts + np.arange(length)).reshape(count, -1)[:, :n] % n, n)
 
-    return _of_copies(prepared, rows, copies, f"circular blocks of {length} rows resampled")
+    def of_counts(count: int, rng: Generator) -> Array:
+        return rng.multinomial(int(rows.count), rows.copies / rows.count, count).astype(float)
 
-
-def _of_copies(
-    prepared: Prepared, rows: Rows, copies: Callable[[int, Generator], Array], scheme: str
-) -> Resampler:
-    def prepare(count: int, rng: Generator) -> Prepared:
-        return prepared.on(replace(rows, copies=copies(count, rng)))
-
-    return Resampler(scheme, prepare, len(rows) * (rows.width + 2))
+    if groups is not None:
+        return RowDraws("clusters resampled", partial(of_groups, groups))
+    if serial:
+        return RowDraws(f"circular blocks of {length} rows resampled", of_blocks)
+    return RowDraws(
+        "rows resampled", of_counts if rows.has_counts else partial(of_groups, np.arange(n))
+    )
 
 
 def _tally(chosen: Array, total: int) -> Array:

@@ -70,12 +70,10 @@ def widening(prepared: Prepared, normal: Normal) -> Array:
     return ratio(normal.se, base_normal(prepared).se)
 
 
-def excess(prepared: Prepared, trials: bool) -> Array:
+def excess(prepared: Prepared) -> Array:
     """(...) how many times a variance that the model fixes is exceeded; at least 1."""
-    if not prepared.base.can_be_overdispersed(trials):
-        return np.ones(())
-    dispersion, _ = prepared.base_fit.pearson(prepared.problem, trials)
-    return np.maximum(dispersion, 1)
+    test = prepared.overdispersion
+    return np.ones(()) if test is None else np.maximum(test.ratio, 1)
 
 
 def _may_have_own(prepared: Prepared) -> bool:

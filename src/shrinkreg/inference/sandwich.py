@@ -29,7 +29,7 @@ class Robust(NamedTuple):
     exists: Array  # (...) false where there is no sandwich, and `normal` is the model's
 
 
-def robust(prepared: Prepared, trials: bool = False, imprint: Imprint | None = None) -> Robust:
+def robust(prepared: Prepared, imprint: Imprint | None = None) -> Robust:
     """The default covariance, of one fit or a batch.
 
     A row of leverage h has the variance e² / (1 - h) + h σ². The first term is HC2's, which is
@@ -46,18 +46,15 @@ def robust(prepared: Prepared, trials: bool = False, imprint: Imprint | None = N
         return Robust(own, exists)
     sandwich = _Sandwich(prepared, problem.covariance_root(1.0), imprint)
     inverse, invertible = sandwich.inverse_bread()
-    variance = np.where(exists, problem.sigma2 * intervals.excess(prepared, trials), 0)[..., None]
-    counted = problem.known_dispersion and not trials
+    variance = np.where(exists, problem.sigma2 * intervals.excess(prepared), 0)[..., None]
     base = prepared.base
     skewed = not (base.additive or base.distribution.support.binary)
     power = 2 if skewed or "unequal variance" in base.allows_for else 1
 
     def meat(scores: Scores, rows: Rows) -> Array:
-        # Where weights count rows, each of those has its own share of the score and the leverage.
-        repeats = np.maximum(rows.weights, 1) if counted and rows.weights is not None else 1.0
-        leverage = np.clip(_leverage(scores, inverse) / repeats, 0, 1)
+        leverage = np.clip(_leverage(scores, inverse), 0, 1)
         left = np.where(leverage > FULL_LEVERAGE, np.inf, 1 - leverage)
-        seen = scores.score**2 / repeats / left**power
+        seen = scores.score**2 / left**power
         return _gram(scores, rows, seen + leverage * variance * np.abs(scores.curvature))
 
     middle = sandwich.summed(meat)

@@ -90,7 +90,7 @@ def bootstrap(estimates: Estimates, draws: int, seed: Seed) -> Bootstrap:
     solution, prepared, design = estimates.solution, estimates.prepared, estimates.design
     require_draws(draws, len(solution.coef), least=20)
     intervals.require_residuals(prepared, "The bootstrap", 'Use method="posterior".')
-    source = resampler(prepared, estimates.covariance, design.groups, design.has_trials)
+    source = resampler(prepared, estimates.covariance, design.groups)
     if imprint := estimates.imprint:
         imprint.require(prepared.rows.reduce(imprint.probe.sums, operator.add))
     status, coef, tuning = repeat(solution, estimates.method, source, draws, generator(seed))

@@ -122,17 +122,11 @@ class Estimates:
         """The base's estimate, with the covariance that `cov=` names or else the model's."""
         return self._named[0] if self._named else intervals.base_normal(self.prepared)
 
-    @property
-    def _of_trials(self) -> bool:
-        """Whether the weights are trials, as they also are beside a response of shares."""
-        binary = self.method.base.distribution.support.binary
-        return self.design.has_trials or (binary and self.prepared.can_be_overdispersed)
-
     @cached_property
     def _robust(self) -> Robust:
         if self.choice != "default":
             return Robust(self.base_normal, np.asarray(False))
-        return robust(self.prepared, self._of_trials, self.imprint)
+        return robust(self.prepared, self.imprint)
 
     @property
     def normal(self) -> Normal:
@@ -158,7 +152,7 @@ class Estimates:
         """The overdispersion to allow for where there is no estimate to make a sandwich about."""
         if self.textbook or not self.solution.fallback:
             return 1.0
-        return float(intervals.excess(self.prepared, self._of_trials))
+        return float(intervals.excess(self.prepared))
 
     @cached_property
     def shrunk_normal(self) -> Normal:

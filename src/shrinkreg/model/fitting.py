@@ -136,7 +136,8 @@ def suited(method: Method, design: Design) -> Method:
     """The method as the formula has it, once the response is known to suit its base."""
     if design.response is None:
         raise SpecificationError('The model has no response. Write it as in "y ~ x1 + x2".')
-    method.base.check(design)
+    if (base := method.base.suited_to(design)) is not method.base:
+        method = replace(method, base=base)
     if method.base.ordered:
         method = replace(method, base=time_order.as_series(design, method.base))
     return method if design.intercept else replace(method, intercept="none")

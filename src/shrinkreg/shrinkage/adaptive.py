@@ -104,6 +104,7 @@ def _on_likelihood(likelihood: LikelihoodProblem) -> Shrunk:
     null_root, vectors = of_chosen(null_root, 2), of_chosen(null.vectors, 2)
     by_member = null.nu, null.n, _is_wide(likelihood.maximum), _caution(null, null.n)
     nu, n, wide, caution = (of_chosen(values[..., None], 1)[:, 0] for values in by_member)
+    dispersion = of_chosen(likelihood.dispersion[..., None], 1)[:, 0]
 
     theta = np.zeros((count, likelihood.axes.shape[-1]))
     scaled = np.zeros((count, len(null.shrunk)))
@@ -113,7 +114,7 @@ def _on_likelihood(likelihood: LikelihoodProblem) -> Shrunk:
         triangle, newton = cholesky.solve(point.curvature, point.score)
         response, root = times(triangle, theta + newton), triangle[:, free:, free:] @ null_root
         pearson = ratio(point.extra - dot(newton, point.score), np.maximum(nu, 0))
-        inflation = caution * np.maximum(pearson * likelihood.overdispersed, 1)
+        inflation = caution * np.maximum(pearson * dispersion * likelihood.overdispersed, 1)
         errors = Errors(np.zeros(count), nu, n, True, inflation, wide)
         found = _restricted(estimate(basis, root, response[:, free:], errors), null, vectors)
         latest.append((going, found, root))

@@ -45,6 +45,7 @@ class LikelihoodProblem(NamedTuple):
     chosen: Array  # (...) the members to fit
     for_intervals: Array  # (...) those whose intervals will rest on the penalised fit
     objective: Objective  # of the chosen members, at anchor + axes @ theta
+    dispersion: Array  # (...) what the base's log-likelihood was divided by, to give these
 
     @property
     def for_intervals_only(self) -> LikelihoodProblem:

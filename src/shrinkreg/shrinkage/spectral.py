@@ -76,9 +76,12 @@ class PenalisedMixture(NamedTuple):
         """The same mixture, with each prior's variances carried to the directions of `problem`."""
         null = self.likelihood.null
         overlap = (null.vectors.mT @ problem.vectors) ** 2
-        variances = ratio(self.prior.signal, null.lam[..., None, :]) @ overlap
-        components = self.prior._replace(signal=variances * problem.lam[..., None, :])
-        return Posterior(problem, *components, self.weights, np.ones_like(self.weights))
+        dispersion = self.likelihood.dispersion[..., None]
+        variances = ratio(self.prior.signal, (null.lam * dispersion)[..., None, :]) @ overlap
+        signal, unseen = variances * problem.lam[..., None, :], self.prior.unseen / dispersion
+        scatter = dispersion * np.maximum(problem.nu + problem.p, 1)[..., None]
+        scatter = np.broadcast_to(scatter, self.weights.shape)
+        return Posterior(problem, self.prior.log_weights, signal, unseen, self.weights, scatter)
 
 
 def penalised_mixture(likelihood: LikelihoodProblem) -> PenalisedMixture:

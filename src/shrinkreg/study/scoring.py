@@ -125,7 +125,7 @@ class Scorer:
             limits = intervals.base_interval(prepared, level, normal)
         if not restricted:
             self._of_bases[model] = limits
-        excess = np.where(solution.fallback & (not trusting), intervals.excess(prepared, False), 1)
+        excess = np.where(solution.fallback & (not trusting), intervals.excess(prepared), 1)
         return intervals.default_interval(solution, level, limits, np.sqrt(excess))
 
     def exact_mse(self, solution: Solution) -> float:

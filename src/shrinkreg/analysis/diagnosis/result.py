@@ -310,7 +310,7 @@ class Diagnosis(Displayed):
         """The most pressing first."""
         found = [self._failure() if self._failed else self._mismatch]
         nu = float(self._varying.problem.nu)
-        testable = self.base.can_be_overdispersed(self.design.has_trials)
+        testable = self._prepared.overdispersion is not None
         if testable and nu > 0 and not self._failed:
             found.append(overdispersion(self.base, self._prepared.base_fit.information, nu))
         if self._rows is not None:

@@ -10,7 +10,6 @@ from shrinkreg.errors import listing
 from shrinkreg.notice import Notice, note, warning
 
 FEW_EVENTS = 10  # for each predictor (Peduzzi et al. 1996)
-OVERDISPERSED = 1.5  # Pearson's χ² over its degrees of freedom: intervals are 18% too short
 
 
 def no_maximum(surface: Surface, context: Context, remedy: str, base: Base) -> str:
@@ -31,13 +30,7 @@ def penalised(surface: Surface, context: Context) -> Notice:
     )
 
 
-def overdispersion(ratio: float, df: float, context: Context, base: Base) -> Iterator[Notice]:
-    if ratio < OVERDISPERSED:
-        return
-    from scipy.special import chdtrc
-
-    if chdtrc(df, ratio * df) >= 0.001:
-        return
+def overdispersion(ratio: float, context: Context, base: Base) -> Notice:
     other = base.remedies.get("overdispersion")
     advice = f'Use base="{other}".' if other else 'Use cov="hc3".'
     if context.covariance == "model":
@@ -53,7 +46,15 @@ def overdispersion(ratio: float, df: float, context: Context, base: Base) -> Ite
         f"{base.title} allows{effect} {advice}"
     )
     remedy = {"base": other} if other else {"cov": "hc3"}
-    yield Notice("overdispersion", "warning", text, remedy=remedy)
+    return Notice("overdispersion", "warning", text, remedy=remedy)
+
+
+def quasi_likelihood(context: Context) -> Notice:
+    return note(
+        "quasi_likelihood",
+        f"'{context.data.response}' is fitted by quasi-likelihood, which suits fractions: its "
+        "dispersion is estimated, and there is no AIC.",
+    )
 
 
 def few_events(rarer: float, predictors: int, context: Context, base: Base) -> Iterator[Notice]:

@@ -13,6 +13,7 @@ from numpy.random import Generator
 from shrinkreg.bases.base import Base
 from shrinkreg.bases.distribution import Distribution, Outcome
 from shrinkreg.bases.glm import findings
+from shrinkreg.bases.glm.exposure import refuse_unlogged
 from shrinkreg.bases.glm.likelihood import Likelihood
 from shrinkreg.bases.glm.maximum import (
     Setup,
@@ -24,8 +25,9 @@ from shrinkreg.bases.glm.maximum import (
 from shrinkreg.bases.glm.profile import Profile
 from shrinkreg.bases.glm.starts import projected_guess
 from shrinkreg.bases.glm.surface import Surface
-from shrinkreg.bases.links import Link
+from shrinkreg.bases.links import Link, Log
 from shrinkreg.bases.ols import only_columns, plain_problem
+from shrinkreg.bases.overdispersion import Overdispersion
 from shrinkreg.bases.result import BaseFit, Context, OwnIntervals, Resampling, Scores, on_basis
 from shrinkreg.bases.support import NamedRows
 from shrinkreg.core.arrays import Array, add_each
@@ -64,7 +66,8 @@ class GlmFit(BaseFit):
 
     def needs_likelihood(self, width: int) -> Array:
         separated = np.asarray(self.status == Status.SEPARATED)
-        if not self.base.distribution.support.binary or "separation" in self.base.allows_for:
+        single_trials = self.base.distribution.support.binary and not self.base.is_quasi
+        if not single_trials or "separation" in self.base.allows_for:
             return separated
         per_column = total_weight(self.surface, self.information) / max(self.surface.rank, 1)
         least = LEAST_INFORMATION / (1 if width <= MANY_COLUMNS else 10)
@@ -88,17 +91,17 @@ class GlmFit(BaseFit):
         weights = 1.0 if rows.weights is None else rows.weights
         return Scores(on_basis(rows, basis), *(a.reshape(eta.shape) * weights for a in terms))
 
-    def resampling(self, rows: Rows, problem: Canonical, trials: bool) -> Resampling | None:
-        if rows.weights is not None and not trials:
+    def resampling(self, rows: Rows, problem: Canonical) -> Resampling | None:
+        if self.base.is_quasi:
             return None
         distribution = self.outcome(float(np.sqrt(problem.sigma2))).distribution
         mean = self.base.mean(rows.linear_predictor(problem.coef(1.0)))
 
         def draw(count: int, rng: Generator) -> tuple[Array, None]:
             means = np.broadcast_to(mean, (count, len(mean)))
-            if rows.weights is None:
+            if rows.trials is None:
                 return distribution.draw(means, rng), None
-            return distribution.draw_weighted(means, rng, rows.weights), None
+            return distribution.draw_weighted(means, rng, rows.trials), None
 
         return Resampling("responses drawn from the base's fit", draw)
 
@@ -116,6 +119,7 @@ class GlmFit(BaseFit):
             return None
         start = surface.theta(problem.coef(1.0))
         profile = Profile(self.base.objective(surface), surface, start, axes[wanted])
+        stretch = stretch * np.sqrt(self.inflation)  # which the likelihood knows nothing of
         found = np.full((3, len(wanted)), np.nan)
         found[:2, wanted] = profile.limits(-ndtri((1 - level) / 2) * stretch[wanted])
         found[2, wanted] = chdtrc(1, profile.statistics() / stretch[wanted] ** 2)
@@ -125,6 +129,8 @@ class GlmFit(BaseFit):
         return OwnIntervals(found[0], found[1], found[2], method)
 
     def log_likelihood(self, context: Context) -> tuple[float, int] | None:
+        if self.base.is_quasi:
+            return None
         value = self.measures(context.data.rows, context.coef).log_likelihood
         return (value, self.base.estimated_parameters) if np.isfinite(value) else None
 
@@ -136,9 +142,10 @@ class GlmFit(BaseFit):
             def of_block(block: Rows) -> tuple:
                 y, eta = block.y, block.linear_predictor(coef)[None]
                 weights = np.ones(len(y)) if block.weights is None else block.weights
-                deviance = likelihood.deviance(y, eta)[0] @ weights
-                density = likelihood.log_density(y, eta, weights).sum()
-                return deviance, density, y @ weights, weights.sum(), len(y)
+                copies = np.ones(len(y)) if block.copies is None else block.copies
+                deviance = likelihood.deviance(y, eta)[0] @ (weights * copies)
+                density = likelihood.log_density(y, eta, weights)[0] @ copies
+                return deviance, density, y @ (weights * copies), weights @ copies, copies.sum()
 
             return rows.reduce(of_block, add_each)
 
@@ -172,11 +179,13 @@ class GlmFit(BaseFit):
         if self.status:  # yet there is an estimate, so a penalty gave it
             surface = self.surface_over(context.data.rows, context.coordinates)
             yield findings.penalised(surface, context)
-        elif self._can_be_overdispersed(context) and context.covariance != "named":
-            yield from findings.overdispersion(*self._dispersion(context), context, self.base)
+        elif context.covariance != "named" and (test := self._pearson(context)) and test.found:
+            yield findings.overdispersion(float(test.ratio), context, self.base)
 
     def notes(self, context: Context) -> Iterator[Notice]:
-        if self.base.distribution.support.binary:
+        if self.base.is_quasi:
+            yield findings.quasi_likelihood(context)
+        elif self.base.distribution.support.binary:
             found = self.measures(context.data.rows, context.coef)
             predictors = self.surface.rank - (context.coordinates.intercept != "none")
             rarer = min(found.events, found.trials - found.events)
@@ -184,21 +193,18 @@ class GlmFit(BaseFit):
 
     def statistics(self, context: Context) -> dict[str, float]:
         found, figures = self.measures(context.data.rows, context.coef), {}
-        if self.base.distribution.support.binary:
+        if self.base.distribution.support.binary and not self.base.is_quasi:
             figures["events"] = found.events
         figures["deviance"] = found.deviance
-        if self._can_be_overdispersed(context):
-            figures["Pearson χ²/df"] = self._dispersion(context)[0]
+        if test := self._pearson(context):
+            figures["Pearson χ²/df"] = float(test.ratio)
         return figures
 
-    def _can_be_overdispersed(self, context: Context) -> bool:
-        testable = self.base.can_be_overdispersed(context.data.has_trials)
-        return bool(testable and context.problem.nu > 0 and not self.status)
-
-    def _dispersion(self, context: Context) -> tuple[float, float]:
-        """Pearson's χ² over its degrees of freedom, and those."""
-        dispersion, df = self.pearson(context.problem, context.data.has_trials)
-        return float(dispersion), float(df)
+    def _pearson(self, context: Context) -> Overdispersion | None:
+        """Where there is an estimate to test, with residuals."""
+        if self.status or context.problem.nu <= 0:
+            return None
+        return Overdispersion.of(self.base, context.data.rows, self, context.problem)
 
 
 @dataclass(frozen=True)
@@ -236,6 +242,11 @@ class GeneralisedLinear(Base):
         return self.likelihood.link
 
     @property
+    def is_quasi(self) -> bool:
+        """Whether it has the estimating equations of a likelihood, but no distribution."""
+        return False
+
+    @property
     def has_own_intervals(self) -> bool:
         return self.known_dispersion
 
@@ -260,6 +271,8 @@ class GeneralisedLinear(Base):
                 "it, with distribution.with_dispersion(...)."
             )
         super().check(data)
+        if self.link == Log():
+            refuse_unlogged(data, self.likelihood)
 
     def estimate(self, setup: Setup) -> tuple[Surface, Optimum, Array]:
         """The estimate and status of each member, on the surface that gives its information."""
@@ -283,7 +296,8 @@ class GeneralisedLinear(Base):
             )
         factor = information(surface, root, theta, pearson, setup.count)
         status = status.reshape(batch_shape(rows))
-        return self.result(factor, setup.spread, status, base=self, surface=surface)
+        inflation = setup.design_effect() if self.known_dispersion else 1.0
+        return self.result(factor, setup.spread, status, inflation, base=self, surface=surface)
 
     @property
     def loss_name(self) -> str:

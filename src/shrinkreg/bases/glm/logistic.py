@@ -7,10 +7,10 @@ import numpy as np
 from numpy.random import Generator
 
 from shrinkreg.bases.distribution import Distribution, Quantiles, x_log_y
-from shrinkreg.bases.glm.generalised import GeneralisedLinear
 from shrinkreg.bases.glm.likelihood import CanonicalLink, Terms, total
+from shrinkreg.bases.glm.quasi import MaybeQuasi
 from shrinkreg.bases.links import MAX_EXPONENT, Logit
-from shrinkreg.bases.support import Binary
+from shrinkreg.bases.support import Binary, Shares
 from shrinkreg.core.arrays import Array, dot
 from shrinkreg.errors import SpecificationError
 
@@ -36,16 +36,32 @@ class Binomial(Distribution):
         return np.less(uniform, mean, out=uniform)
 
     def draw_weighted(self, mean: Array, rng: Generator, trials: Array) -> Array:
-        """Trials that are not whole, as under case weights, leave each row a single one."""
-        if (trials != np.round(trials)).any():
-            return self.draw(mean, rng)
-        counts = np.maximum(trials, 1).astype(int)
-        return rng.binomial(counts, mean) / counts
+        return rng.binomial(trials.astype(int), mean) / trials
 
     def predictive(self, mean: Array, uncertainty: Array, weights: Array) -> Quantiles:
         raise SpecificationError(
             "A new outcome is 0 or 1, so it has no useful prediction interval. "
             'Use interval="confidence", which is for its probability.'
+        )
+
+
+class QuasiBinomial(Binomial):
+    """The variance is the dispersion times the binomial's."""
+
+    name = "quasi-binomial"
+    support = Shares()
+    dispersed = True
+
+    def draw(self, mean: Array, rng: Generator) -> Array:
+        """From the beta distribution of that variance. None can exceed that of a 0 or 1."""
+        size = np.maximum(1 / np.maximum(self.dispersion, 1e-30) - 1, 1e-6)
+        mean = np.clip(mean, *self.support.means)
+        return rng.beta(size * mean, size * (1 - mean))
+
+    def predictive(self, mean: Array, uncertainty: Array, weights: Array) -> Quantiles:
+        raise SpecificationError(
+            "A new proportion scatters according to its trials, which are not known. "
+            'Use interval="confidence", which is for its mean.'
         )
 
 
@@ -109,11 +125,15 @@ class BinomialLogit(CanonicalLink):
 
 
 LOGISTIC = BinomialLogit(Binomial(), Logit())
+QUASI_LOGISTIC = BinomialLogit(QuasiBinomial(), Logit())
 
 
 @dataclass(frozen=True)
-class Logistic(GeneralisedLinear):
+class Logistic(MaybeQuasi):
     """Logistic regression, for a response with two outcomes or a count of successes in trials.
+
+    Args:
+        quasi: estimate the dispersion, as is done for proportions that come with weights.
 
     Examples:
         >>> biopsy = sr.datasets.load("breast_biopsy")
@@ -124,7 +144,10 @@ class Logistic(GeneralisedLinear):
     name = "logistic"
     title = "logistic regression"
     source = "Cox 1958"
-    likelihood = LOGISTIC
     quick = True
     robustness = 1
-    remedies = MappingProxyType({"separation": "firth"})
+    remedies_if_whole = MappingProxyType({"separation": "firth"})
+
+    @property
+    def likelihood(self) -> CanonicalLink:
+        return QUASI_LOGISTIC if self.quasi else LOGISTIC

@@ -61,6 +61,23 @@ class Setup:
     def members(self) -> int:
         return (batch_shape(self.surface.rows) or (1,))[0]
 
+    def design_effect(self) -> Array | float:
+        """How many times unequal sampling weights raise a variance (Kish 1965)."""
+        rows = self.surface.rows
+        seen = rows if isinstance(rows, Rows) else self.sample
+        if seen is None or seen.relative_weights is None:
+            return 1.0
+
+        def moments(block: Rows) -> tuple:
+            assert block.weights is not None
+            trials = np.ones(len(block)) if block.trials is None else block.trials
+            weights = block.weights / trials
+            sizes = trials if block.copies is None else trials * block.copies
+            return sizes.sum(axis=-1), dot(sizes, weights), dot(sizes, weights**2)
+
+        size, total, squares = rows.reduce_parts(moments, add_each)
+        return size * squares / total**2
+
     def start(self) -> Array:
         """Where Newton's method begins. This chooses among the ways to come near the maximum:
 

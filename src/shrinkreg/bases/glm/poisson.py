@@ -7,10 +7,10 @@ import numpy as np
 from numpy.random import Generator
 
 from shrinkreg.bases.distribution import Distribution, Quantiles, x_log_y
-from shrinkreg.bases.glm.generalised import GeneralisedLinear
 from shrinkreg.bases.glm.likelihood import CanonicalLink, Terms, total
+from shrinkreg.bases.glm.quasi import MaybeQuasi, Scaled
 from shrinkreg.bases.links import Log
-from shrinkreg.bases.support import Counts
+from shrinkreg.bases.support import Amounts, Counts
 from shrinkreg.core.arrays import Array
 
 LARGEST_RATE = 1e18  # NumPy draws from no larger
@@ -40,6 +40,22 @@ class PoissonCounts(Distribution):
         return predictive_counts(mean, uncertainty, excess=0.0)
 
 
+class QuasiPoisson(PoissonCounts):
+    """The variance is the dispersion times the mean, as for counts in units of that size."""
+
+    name = "quasi-poisson"
+    support = Amounts()
+    dispersed = True
+
+    def draw(self, mean: Array, rng: Generator) -> Array:
+        unit = np.maximum(self.dispersion, 1e-100)
+        return unit * super().draw(mean / unit, rng)
+
+    def predictive(self, mean: Array, uncertainty: Array, weights: Array) -> Quantiles:
+        unit = np.maximum(self.dispersion / weights, 1e-12 * mean)
+        return Scaled(predictive_counts(mean / unit, uncertainty, excess=0.0), unit)
+
+
 def predictive_counts(mean: Array, uncertainty: Array, excess: float) -> Quantiles:
     """For counts of variance μ + excess μ². The mean's uncertainty is taken to be gamma, as it is
     exactly for a sample without predictors, which makes a new count negative binomial."""
@@ -66,12 +82,22 @@ class PoissonLog(CanonicalLink):
         return np.log(total(y, weights) / total(self.mean(eta), weights))
 
 
+class QuasiPoissonLog(PoissonLog):
+    def guess(self, y: Array) -> Array:
+        """Half a count means nothing in unknown units."""
+        return self.link.predictor((y + (y.mean() or 1.0)) / 2)
+
+
 POISSON = PoissonLog(PoissonCounts(), Log())
+QUASI_POISSON = QuasiPoissonLog(QuasiPoisson(), Log())
 
 
 @dataclass(frozen=True)
-class Poisson(GeneralisedLinear):
+class Poisson(MaybeQuasi):
     """Poisson regression with a log link. The log of an exposure goes in the offset.
+
+    Args:
+        quasi: estimate the dispersion, as is done for any response with fractions.
 
     Examples:
         >>> possums = sr.datasets.load("possum_diversity")
@@ -82,7 +108,12 @@ class Poisson(GeneralisedLinear):
     name = "poisson"
     title = "Poisson regression"
     source = "Nelder and Wedderburn 1972"
-    likelihood = POISSON
     quick = True
     robustness = 2
-    remedies = MappingProxyType({"overdispersion": "negbin", "separation": "firth(model=poisson)"})
+    remedies_if_whole = MappingProxyType(
+        {"overdispersion": "negbin", "separation": "firth(model=poisson)"}
+    )
+
+    @property
+    def likelihood(self) -> CanonicalLink:
+        return QUASI_POISSON if self.quasi else POISSON

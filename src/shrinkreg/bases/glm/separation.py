@@ -60,12 +60,11 @@ def describe(surface: Surface) -> Separation:
         widest += direction
 
     def counts(block: Rows, columns: Array) -> tuple:
-        limits = _limits(surface, block, columns)
-        used = len(block) if block.total_weights is None else np.count_nonzero(block.total_weights)
-        return np.count_nonzero(limits @ widest > MOVED), used
+        moved = surface.likelihood.distribution.support.side(block.y) * (columns @ widest) > MOVED
+        return block.select(moved).count, block.select(~moved).count
 
-    separated, used = surface.reduce(counts, add_each)
-    complete = bool(separated == used)
+    separated, others = surface.reduce(counts, add_each)
+    complete = not others
     named = not complete or surface.rank <= MOST_NAMED_COLUMNS
     return Separation(int(separated), complete, _columns(surface, widest) if named else [])
 

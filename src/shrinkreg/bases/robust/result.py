@@ -45,9 +45,9 @@ class RobustFit(BaseFit):
         limit = cutoff(self.c, self.scale)
         return Scores(columns, self.psi.influence(e, limit), self.psi.slope(e, limit))
 
-    def resampling(self, rows: Rows, problem: Canonical, trials: bool) -> Resampling | None:
+    def resampling(self, rows: Rows, problem: Canonical) -> Resampling | None:
         # A bad leverage point must keep its own residual, or it would turn into a good one.
-        return None if self.resists_leverage else super().resampling(rows, problem, trials)
+        return None if self.resists_leverage else super().resampling(rows, problem)
 
     def log_likelihood(self, context: Context) -> None:
         return None

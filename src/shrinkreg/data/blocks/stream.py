@@ -57,6 +57,10 @@ class Stream(RowSource):
         return self.plan.has_trials
 
     @property
+    def has_counts(self) -> bool:
+        return "counts" in self.plan.roles
+
+    @property
     def tally(self) -> RowTally:
         """Asked for before any pass, it makes one."""
         if not self._tally.rows:
