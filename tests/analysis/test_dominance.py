@@ -3,7 +3,6 @@ import pytest
 from support import FIXTURES, collinear
 
 import shrinkreg as sr
-from shrinkreg.inference.mixture import spectral_mixture
 from shrinkreg.shrinkage.catalogue import CATALOGUE
 
 X, Y = collinear(n=30, p=3, rho=0.95, sigma=2)
@@ -70,9 +69,10 @@ def test_equal_filters_tie_even_on_ill_conditioned_data():
 
 
 def test_shares_agree_with_theobalds_condition_over_draws():
-    fit = sr.fit(X, Y, "ridge", k=0.5)
-    beta, sigma = spectral_mixture(fit.solution.prepared).sample(20_000, np.random.default_rng(1))
-    scaled = beta[:, 1:] * LENGTHS
+    fit, rng, nu = sr.fit(X, Y, "none"), np.random.default_rng(1), len(X) - 4
+    sigma = fit.sigma * np.sqrt(nu / rng.chisquare(nu, 20_000))
+    noise = rng.multivariate_normal(np.zeros(3), np.linalg.inv(np.corrcoef(X.T)), 20_000)
+    scaled = fit.coef.to_numpy()[1:] * LENGTHS + sigma[:, None] * noise
     for k in (0.005, 0.02):
         form = np.linalg.inv(2 / k * np.eye(3) + np.linalg.inv(np.corrcoef(X.T)))
         share = np.mean(np.sum(scaled @ form * scaled, axis=1) < sigma**2)
@@ -144,7 +144,7 @@ def test_a_shrinker_that_is_not_a_filter_is_refused():
 def test_the_default_is_compared_with_its_tuning_held_fixed():
     a, b = sr.fit(X, Y), sr.fit(X, Y, "ridge", k=0.1)
     assert list(sr.dominance(a, b).mse) == pytest.approx([a.mse, b.mse])
-    assert "spectral prior" in sr.dominance(a, b).sentences[1]
+    assert "flat prior" in sr.dominance(a, b).sentences[1]
     assert sr.dominance(a, a).table.winner.tolist() == ["tie", "tie"]
 
     # By the definition, from the linear map that takes the unshrunk slopes to the default's.

@@ -49,7 +49,7 @@ def test_files(study, capsys):
         (["--plot", "p.gif"], ".png"),
         (["-o", "study.toml", "-f", "csv"], "this command's input"),
         (["--estimates", "nowhere/e.csv"], "no folder"),
-        (["--checkpoint", "study.toml"], "as a checkpoint"),
+        (["--checkpoint", "study.toml"], "this command's input"),
     ],
 )
 def test_refusals_come_before_the_work(study, capsys, arguments, message):

@@ -162,7 +162,7 @@ def test_a_default_in_the_user_s_function_is_kept_unless_given():
         sr.fit(X, Y, sr.Estimator("many", "(lam + a + b) / (lam + c + e)"))
 
 
-@pytest.mark.parametrize("text", ["lamda / (lamda + k)", "lam / (lam + p * k)"])
+@pytest.mark.parametrize("text", ["lamda / (lamda + k)", "lam / (lam + sigma * k)"])
 def test_a_name_from_the_data_is_not_tuned_as_a_parameter(text):
     with pytest.raises(sr.SpecificationError, match="would tune"):
         sr.Estimator("mine", text)

@@ -83,7 +83,8 @@ def assert_moments(y, mean, variance):
 
 @pytest.mark.parametrize("base", MOMENTS)
 def test_each_base_draws_responses_with_the_mean_and_variance_of_its_theory(base):
-    drawn = population(n=6, base=base, sigma=0.5, length=0.3, beta0=0.5)
+    sigma = None if base.startswith(("logistic", "firth", "poisson")) else 0.5
+    drawn = population(n=6, base=base, sigma=sigma, length=0.3, beta0=0.5)
     mean, variance = MOMENTS[base]
     mu = mean(drawn.truth.eta)
     assert_moments(drawn.responses(range(60_000)), mu, variance(mu))
@@ -119,7 +120,7 @@ def test_outliers():
 def test_leverage_moves_x_and_leaves_y():
     clean, wild = (population(base="huber", leverage=q) for q in (0, 0.06))
     moved = abs(wild.x - clean.x) / clean.x.std(axis=0)
-    np.testing.assert_allclose(moved[moved.any(axis=1)], np.full((3, 4), 10))
+    np.testing.assert_allclose((moved[moved.any(axis=1)] ** 2).mean(axis=1), [100] * 3)
     np.testing.assert_array_equal(wild.responses(range(3)), clean.responses(range(3)))
 
 

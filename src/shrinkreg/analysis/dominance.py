@@ -18,7 +18,7 @@ from shrinkreg.engine import task_for
 from shrinkreg.errors import SpecificationError
 from shrinkreg.explain.wording import joined, number, percent
 from shrinkreg.model.display import Displayed
-from shrinkreg.model.result import Fit
+from shrinkreg.model.result import Fit, estimates_of
 from shrinkreg.notice import Notice, note
 from shrinkreg.shrinkage.rules import Rule
 from shrinkreg.shrinkage.shrunk import Filtered, Shrunk
@@ -45,8 +45,8 @@ def dominance(
         a: a fit by a filter, or by the default.
         b: another such fit, to the same data.
         beta: the true coefficients in data units, in order or by name. Without them the base
-            estimate stands in, and the verdict is repeated over draws from the posterior under
-            the spectral prior.
+            estimate stands in, and the verdict is repeated over draws from the posterior: under a
+            flat prior, or the spectral one where the data leave no residual.
         sigma: the true error scale; or one for each fit, if their bases differ.
 
     Returns:
@@ -144,7 +144,8 @@ class Dominance(Displayed):
                 return [fit.solution.shrunk] * len(index)
             method = fit.method
             task = task_for(fit.solution.prepared, method.estimator, method.target_fraction)
-            factors = task.factors({**fit.solution.tuned.values, **moved})
+            factors = task.solve({**fit.solution.tuned.values, **moved}).factors
+            assert factors is not None
             return [Filtered(task.problem, each) for each in factors]
 
         def row(a: Shrunk, b: Shrunk) -> tuple[float | bool, ...]:
@@ -196,7 +197,7 @@ class Dominance(Displayed):
         if self._pair.given is None:
             matrix_a, scalar_a, matrix_b, scalar_b = map(percent, [*table.share_a, *table.share_b])
             yield (
-                f"But β is uncertain. Over its posterior under the spectral prior, '{a}' has the "
+                f"But β is uncertain. Over its posterior under a {self.prior} prior, '{a}' has the "
                 f"smaller MSE in {scalar_a} of draws and '{b}' in {scalar_b}; in the matrix sense "
                 f"they win in {matrix_a} and {matrix_b}."
             )
@@ -247,11 +248,29 @@ class Dominance(Displayed):
         pair = self._pair
         if pair.given is not None:
             return np.full((2, 2), np.nan)
-        prepared = pair.reference.solution.prepared
-        beta, sigma = posterior_of(prepared)[0].sample(DRAWS, np.random.default_rng(0))
-        estimate = pair.reference.sigma * np.sqrt(prepared.base_fit.inflation)
-        drawn = pair.difference(None, beta, 1.0 if pair.sigmas else sigma / estimate)
+        drawn = pair.difference(None, *self._posterior_draws(np.random.default_rng(0)))
         return np.mean([drawn.wins, drawn.reversed.wins], axis=-1)
+
+    @property
+    def prior(self) -> str:
+        """That of the shares: "flat", which favours neither fit, or else "spectral"."""
+        problem = self._pair.problem
+        return "flat" if problem.known_dispersion or problem.nu > 0 else "spectral"
+
+    def _posterior_draws(self, rng: np.random.Generator) -> tuple[Array, Array | float]:
+        """Of β, and of σ over its estimate or its given value."""
+        pair, fit = self._pair, self._pair.reference
+        if self.prior != "flat":
+            prepared = fit.solution.prepared
+            beta, sigma = posterior_of(prepared)[0].sample(DRAWS, rng)
+            estimate = fit.sigma * np.sqrt(prepared.base_fit.inflation)
+            return beta, 1.0 if pair.sigmas else sigma / estimate
+        normal = estimates_of(fit).base_normal
+        errors = rng.standard_normal((DRAWS, normal.root.shape[-1])) @ normal.root.T
+        if pair.sigmas or not np.isfinite(normal.dof):
+            return normal.estimate + errors * pair.unit / fit.sigma, 1.0
+        ratio = np.sqrt(normal.dof / rng.chisquare(normal.dof, DRAWS))
+        return normal.estimate + errors * ratio[:, None], ratio
 
 
 def _where(wins: pd.Series) -> str:

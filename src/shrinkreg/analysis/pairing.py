@@ -160,11 +160,11 @@ class Pair:
         root *= self.sigmas[side] / fit.sigma if self.sigmas else 1
         bias = self._standardised(_bias(fit, shrunk, np.atleast_2d(beta))) / ratio
         cov, bias = root @ root.T, bias.T.reshape(*beta.shape[:-1], -1)
-        variances = self._unit**2 / self.problem.lam[self.problem.lam > 0]
+        variances = self.unit**2 / self.problem.lam[self.problem.lam > 0]
         return Moments(cov, bias, (cov.diagonal() + bias**2) @ variances)
 
     @cached_property
-    def _unit(self) -> float:
+    def unit(self) -> float:
         """The error scale of the reference: the true one, if that is given."""
         if self.sigmas is None:
             return self.reference.sigma
@@ -172,7 +172,7 @@ class Pair:
 
     def _standardised(self, change: Array) -> Array:
         lam = self.problem.lam
-        return (self.problem.components(change) * np.sqrt(lam)[:, None])[lam > 0] / self._unit
+        return (self.problem.components(change) * np.sqrt(lam)[:, None])[lam > 0] / self.unit
 
 
 def _require_linear(fit: Fit) -> None:

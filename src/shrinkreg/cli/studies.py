@@ -2,10 +2,12 @@
 
 import io
 import os
+import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from datetime import timedelta
+from itertools import combinations
 from pathlib import Path
 from time import monotonic
 from typing import Annotated, Any
@@ -65,21 +67,23 @@ def simulate(
     check_options(study, measure, relative, se, digits)
     if plot and plot.suffix.lower() not in PICTURES:
         raise SpecificationError(f"Cannot draw to '{plot}'. End its name in .png, .pdf or .svg.")
-    if no_checkpoint:
-        checkpoint = None
-    elif checkpoint is None and file.is_file() and os.access(file.parent, os.W_OK):
+    if no_checkpoint and checkpoint:
+        raise SpecificationError("Give --checkpoint or --no-checkpoint, not both.")
+    if not (no_checkpoint or checkpoint) and file.is_file() and os.access(file.parent, os.W_OK):
         checkpoint = file.with_name(f"{file.name}.checkpoint")
-    used = [file, checkpoint, study.x if isinstance(study.x, Path) else None]
-    output.check(*used)
-    for target in filter(None, [plot, estimates]):
-        check_target(target, used)
+    inputs = [file, study.x if isinstance(study.x, Path) else None]
+    others = {"--plot": plot, "--estimates": estimates, "the checkpoint": checkpoint}
+    output.check(*inputs)
+    for target in filter(None, others.values()):
+        check_target(target, inputs)
+    _require_distinct({"--output": output.output} | others)
 
     try:
-        with _cluster(scheduler) as client, progress_bar() as progress:
+        with _ending_on_sigterm(), _cluster(scheduler) as client, progress_bar() as progress:
             result = sr.simulate(
                 study, workers=workers, executor=client, checkpoint=checkpoint, progress=progress
             )
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, SystemExit):
         saved = f" Finished cells are in {checkpoint}; the same command resumes."
         tell(f"Stopped.{saved}" if checkpoint else "Stopped.")
         raise
@@ -123,23 +127,45 @@ def reproduce(
     from shrinkreg.render.summaries.papers import catalogue
     from shrinkreg.study import papers
 
+    options = given({"draws": draws, "reps": reps, "seed": seed, "workers": workers})
+    for_a_run = options or data or all_cells or reading.arguments
     if name is None:
-        if study or data or draws or reps:
+        if study or for_a_run:
             raise SpecificationError("Name the paper, as in: shrinkreg reproduce idowu2023")
         output.check()
         output.show(catalogue())
     elif study:
-        if draws or reps or seed or data or output.format:
+        if for_a_run or output.format:
             raise SpecificationError("--study takes only -o. Set anything else in your copy.")
         _give_study(papers.paper_named(name).file, output.output)
     else:
         output.check(data)
-        options = given({"draws": draws, "reps": reps, "seed": seed, "workers": workers})
-        with progress_bar() as progress:
+        with _ending_on_sigterm(), progress_bar() as progress:
             result = papers.reproduce(
                 name, data=data, progress=progress, **options, **reading.arguments
             )
         output.show(result.summary(all_cells=all_cells))
+
+
+def _require_distinct(targets: dict[str, Path | None]) -> None:
+    from shrinkreg.data.files import expanded
+
+    paths = {use: expanded(path).resolve() for use, path in targets.items() if path}
+    for (first, a), (second, b) in combinations(paths.items(), 2):
+        if a.samefile(b) if a.exists() and b.exists() else a == b:
+            raise SpecificationError(
+                f"'{targets[first]}' is both {first} and {second}. Give each its own file."
+            )
+
+
+@contextmanager
+def _ending_on_sigterm() -> Iterator[None]:
+    """As after Ctrl-C, the workers are stopped and the checkpoint is closed."""
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def _give_study(file: Path, target: Path | None) -> None:

@@ -4,6 +4,7 @@ import ast
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -12,11 +13,13 @@ from shrinkreg.core.arrays import Array
 from shrinkreg.core.caching import cached_property
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.errors import SpecificationError, listing
+from shrinkreg.numerics.members import Take, for_each_member, is_ours
 from shrinkreg.numerics.search import Domain
 from shrinkreg.shrinkage.shrinker import Shrinker, Values
 from shrinkreg.shrinkage.shrunk import Filtered
 
-NOT_PARAMETERS = ("alpha", "sigma2", "n", "p", "nu")  # what a rule knows, and a filter does not
+DATA = ("alpha", "sigma2", "n", "p", "nu")  # names that stand for the data, and are never tuned
+LIKE_DATA = ("alpha", "sigma", "α", "σ")  # a name that starts so was meant for one of those
 HUGE = 1e50  # stands in for an infinite parameter, where a ratio of polynomials would give NaN
 
 
@@ -69,8 +72,8 @@ class Estimator(Shrinker):
 
     Args:
         name: the word for it in tables.
-        filter: a function of the eigenvalues and the parameters, whose arguments broadcast, or
-            plain arithmetic as text.
+        filter: a function of one sample's eigenvalues and the parameters, or plain arithmetic as
+            text. It may also take the data's `alpha`, `sigma2`, `n`, `p` and `nu`, as a rule does.
         domains: where rules keep each parameter. By default that is 0 to 1 for names that start
             with d, and 0 to ∞ otherwise.
         title: its name in a sentence.
@@ -101,7 +104,6 @@ class Estimator(Shrinker):
     roots: Mapping[str, str] = field(default_factory=dict)
     mixture: tuple[str, str] | None = None
 
-    linear = True
     has_factors = True
 
     def __post_init__(self) -> None:
@@ -110,17 +112,24 @@ class Estimator(Shrinker):
                 f"The filter '{self.name}' has no parameter '{min(strays)}' to give a domain to."
             )
         for name in self.parameters:
-            misspelt = name in NOT_PARAMETERS or name.lower().startswith(("lam", "λ"))
-            if misspelt and isinstance(self.filter, str):  # a function names its own arguments
+            if self.defaults[name] == "auto" and name.lower().startswith(self._reserved):
                 raise SpecificationError(
-                    f"The filter '{self.name}' would tune '{name}' as a parameter. Write the "
-                    "eigenvalue as lam, and put what depends on the data in a rule for k or d."
+                    f"The filter '{self.name}' would tune '{name}' as a parameter. The eigenvalues "
+                    f"are lam (a function's first argument), and the data are {listing(DATA)}."
                 )
             low, high, _ = self.domain(name)
             if not -np.inf < low < high:
                 raise SpecificationError(
                     f"The domain of '{name}' must be (low, high), with a finite low below high."
                 )
+        object.__setattr__(self, "linear", not self.data)
+        object.__setattr__(self, "tunes_itself", bool(self.data))
+
+    @property
+    def _reserved(self) -> tuple[str, ...]:
+        """A function may call its eigenvalues s and its penalty lam, but not the reverse of k."""
+        has_lam = isinstance(self.filter, str) or self._signature[0].name in ("k", "d")
+        return (*LIKE_DATA, "lam", "λ") if has_lam else LIKE_DATA
 
     @cached_property
     def function(self) -> Callable[..., Array]:
@@ -135,39 +144,90 @@ class Estimator(Shrinker):
         return self.filter
 
     @cached_property
-    def defaults(self) -> dict[str, float | str]:
-        """Each parameter's setting when none is given: "auto", or the function's own number."""
+    def _signature(self) -> list[inspect.Parameter]:
+        return list(inspect.signature(self.function).parameters.values())
+
+    @cached_property
+    def _arguments(self) -> dict[str, float | str]:
+        """Those after the eigenvalues, each with the function's own number or else "auto"."""
         if isinstance(self.function, Arithmetic):
             return dict.fromkeys(self.function.variables, "auto")
-        arguments = list(inspect.signature(self.function).parameters.values())[1:]
         return {
             argument.name: "auto" if argument.default is argument.empty else argument.default
-            for argument in arguments
+            for argument in self._signature[1:]
             if argument.kind in (argument.POSITIONAL_OR_KEYWORD, argument.KEYWORD_ONLY)
             and (argument.default is argument.empty or type(argument.default) in (int, float))
         }
+
+    @cached_property
+    def data(self) -> tuple[str, ...]:
+        """What it takes from the data besides the eigenvalues."""
+        return tuple(name for name in DATA if self._arguments.get(name) == "auto")
+
+    @cached_property
+    def defaults(self) -> dict[str, float | str]:
+        """Each parameter's setting when none is given: "auto", or the function's own number."""
+        return {name: value for name, value in self._arguments.items() if name not in self.data}
 
     @property
     def formula(self) -> str:
         """The filter's text, or its function's docstring."""
         return self.filter if isinstance(self.filter, str) else inspect.getdoc(self.filter) or ""
 
-    def factors(self, lam: Array, values: Values) -> Array:
+    def factors(self, lam: Array, values: Values, **by_direction: Array) -> Array:
         """(..., m) for parameters of shape (...); 0 where the data determine no direction."""
-        factors = self(lam, **{name: value[..., None] for name, value in values.items()})
+        each = {name: value[..., None] for name, value in values.items()}
+        factors = self(lam, **each, **by_direction)
         return factors if lam.all() else np.where(lam > 0, factors, 0)
 
     def solve(self, problem: Canonical, values: Values) -> Filtered:
         """The estimate at these parameters."""
-        return Filtered(problem, self.factors(problem.lam, values))
+        data = {name: datum(problem, name) for name in self.data}
+        return Filtered(problem, self.factors(problem.lam, values, **data))
 
     def needs_unique_base(self, values: Values) -> Array:
         """(...) whether it keeps any of a direction that the data do not determine."""
+        if self.data:
+            return np.asarray(True)
         at_zero = self(np.zeros(1), **{name: value[..., None] for name, value in values.items()})
         return ~(np.abs(at_zero[..., 0]) < 1 / HUGE)
 
     def __call__(self, lam: Array, **values: Array | float) -> Array:
         """The filter factors, with `values` broadcast against `lam` as they are."""
         capped = {name: np.minimum(value, HUGE) for name, value in values.items()}
+        if not is_ours(self.function):
+            return self._by_member(np.atleast_1d(lam), capped)
         with np.errstate(all="ignore"):
             return self.function(lam, **capped) + np.zeros_like(lam)
+
+    def _by_member(self, lam: Array, values: Values) -> Array:
+        """A user's function is given one sample's eigenvalues, and a number for each parameter."""
+        values = {name: np.atleast_1d(value) for name, value in values.items()}
+        batch = np.broadcast_shapes(*(array.shape[:-1] for array in (lam, *values.values())))
+        vectors = {name: values.pop(name) for name in self.data if name == "alpha"}
+        what, m = f"The filter '{self.name}'", lam.shape[-1]
+
+        def factors_at(direction: int) -> Array:
+            def call(take: Take) -> Any:
+                own = {name: take(v[..., direction % v.shape[-1]], 0) for name, v in values.items()}
+                own |= {name: take(vector, 1) for name, vector in vectors.items()}
+                return self.function(take(lam, 1), **own)
+
+            found = for_each_member(call, batch, what)
+            if (shape := found.shape[len(batch) :]) not in ((), (1,), (m,)):
+                raise SpecificationError(
+                    f"{what} must give a factor for each of {m} eigenvalues, not shape {shape}."
+                )
+            return found.reshape(*batch, -1) + np.zeros(m)
+
+        count = max((value.shape[-1] for value in values.values()), default=1)
+        if count == 1:
+            return factors_at(0)
+        return np.stack([factors_at(j)[..., j % m] for j in range(count)], axis=-1)
+
+
+def datum(problem: Canonical, name: str) -> Array:
+    """(..., m) or (..., 1). The sign of α is that of an eigenvector, which is arbitrary."""
+    if name in ("lam", "alpha"):
+        return np.abs(getattr(problem.untied, name))
+    return np.asarray(getattr(problem, name), float)[..., None]

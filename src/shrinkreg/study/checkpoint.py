@@ -10,9 +10,10 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from shrinkreg.data.files import expanded
 from shrinkreg.errors import DataError, warn
-from shrinkreg.study.jobs import Job
-from shrinkreg.study.pickling import digest
+from shrinkreg.study.jobs import Job, probe
+from shrinkreg.study.pickling import Digest, digest
 from shrinkreg.study.tally import Record
 
 APPLICATION = int.from_bytes(b"shrk")
@@ -27,7 +28,7 @@ class Checkpoint:
         self.path = path
         self.keys: dict[Job, str | None] = {}
         with self._explained():
-            self.file = sqlite3.connect(os.path.expanduser(self.path), timeout=60)  # noqa: PTH111
+            self.file = sqlite3.connect(expanded(path).absolute(), timeout=60)
             try:
                 self._claim()
             except BaseException:
@@ -96,17 +97,20 @@ class Checkpoint:
 
 def _keys(jobs: Sequence[Job]) -> dict[Job, str | None]:
     """What cells share, such as the user's X and the estimators, is read once."""
-    shared: dict[int, str | None] = {}
+    shared: dict[int, Digest | None] = {}
 
-    def digest_once(part: object) -> str | None:
+    def digest_once(part: object) -> Digest | None:
         if id(part) not in shared:
             shared[id(part)] = digest(part)
         return shared[id(part)]
 
-    keys = {}
-    for job in jobs:
+    def key(job: Job) -> str | None:
         settings = vars(job.cell) | vars(job)
         del settings["cell"], settings["labels"]
-        parts = [digest_once(part) for part in settings.values()]
-        keys[job] = None if None in parts else hashlib.sha256(str(parts).encode()).hexdigest()
-    return keys
+        parts = [part for part in map(digest_once, settings.values()) if part]
+        if len(parts) < len(settings):
+            return None
+        seen = probe(job) if any(part.foreign for part in parts) else b""
+        return hashlib.sha256(b"".join(part.sha for part in parts) + seen).hexdigest()
+
+    return {job: key(job) for job in jobs}

@@ -213,9 +213,8 @@ class Grid:
             cell = self._cell(dict(zip(self.axes, point, strict=True)))
             cells.setdefault(tuple(cell.labels.values()), cell)
         for name, why in IGNORED.items():
-            harmless = name == "sigma" and len(self.axes[name]) == 1  # it adds no cells
             unused = all(cell.labels[name] is None for cell in cells.values())
-            if self.settings[name] is not None and unused and not harmless:
+            if self.settings[name] is not None and unused:
                 raise SpecificationError(f"{name} would have no effect: {why}. Leave it out.")
         return tuple(cells.values())
 

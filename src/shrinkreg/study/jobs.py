@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from shrinkreg.engine import BaseCache, Solution, shrink
 from shrinkreg.errors import ShrinkregError, SpecificationError
 from shrinkreg.model.method import Method
 from shrinkreg.shrinkage.rules import Criterion
+from shrinkreg.shrinkage.tuning import Tuned
 from shrinkreg.study.grid import Cell
 from shrinkreg.study.lineup import Lineup, target_of
 from shrinkreg.study.samples import Population, Replications, block_of, has_statistics
@@ -27,6 +28,7 @@ from shrinkreg.study.tally import Tally
 # A batch is large enough to hide Python's overhead, and small enough to stop promptly.
 BATCH_COEFFICIENTS = 400_000  # of all the estimators together
 BATCH_RESPONSES = 500_000  # values of y, where those are drawn
+PROBE_REPS = 8
 HELD_OUT_RULES = {"cv", "loo"}
 
 
@@ -207,7 +209,7 @@ class BatchRunner:
         # Replications run along the last axis, where sums over them are quickest.
         coef = np.empty((len(self.methods), job.cell.p + 1, len(reps)))
         status = np.empty((len(self.methods), len(reps)), np.uint16)
-        fallbacks = np.zeros(len(self.methods), int)
+        fallbacks, clipped = np.zeros((2, len(self.methods)), int)
         exact, zero = np.zeros((2, len(self.methods)))  # only a draw's first batch adds to these
         other_scores, tuning = [], []
         for i, solution in enumerate(self._solutions(Replications(population, reps), coordinates)):
@@ -216,6 +218,7 @@ class BatchRunner:
                 status[i, (status[i] == 0) & ~np.isfinite(coef[i]).all(axis=0)] = Status.NOT_FINITE
             ok = status[i] == 0
             fallbacks[i] = np.count_nonzero(ok & (solution.fallback | ~solution.problem.complete))
+            clipped[i] = _clipped(solution.tuned, ok)
             other_scores.append(scorer.others(solution, ok))
             tuning.append(solution.tuned.values)
             if reps.start == 0:
@@ -231,7 +234,14 @@ class BatchRunner:
             scores[name] = np.array([of_method[name] for of_method in other_scores])
         tally = Tally.of(errors, scores, status, job.lineup.index)
         each = {"each/fallbacks": fallbacks, "each/mse_exact": exact, "each/mse_zero": zero}
-        return replace(tally, sums=tally.sums | each, kept=kept)
+        return replace(tally, sums=tally.sums | each | {"clipped": clipped}, kept=kept)
+
+
+def probe(job: Job) -> bytes:
+    """The results of a few replications, which show a change in what a function reads."""
+    few = replace(job, reps=min(job.reps, PROBE_REPS), keep=True, batch_size=PROBE_REPS)
+    tally = BatchRunner(few).run(range(1)).tallies[0]
+    return b"".join(array.tobytes() for array in (tally.total, *tally.kept[0].values()))
 
 
 def _require_in_support(base: Base, y: Array) -> None:
@@ -241,6 +251,14 @@ def _require_in_support(base: Base, y: Array) -> None:
             f"'{base.label}' needs a {support.name} response, and the generator gave "
             f"{outside[0]:g}."
         )
+
+
+def _clipped(tuned: Tuned, ok: Array) -> int:
+    """The replications in which a rule's value lay outside its parameter's domain."""
+    moved = [
+        v != tuned.unclipped[n] for n, v in tuned.values.items() if v is not tuned.unclipped[n]
+    ]
+    return int((ok & reduce(np.logical_or, moved)).sum()) if moved else 0
 
 
 def _kept(coef: Array, status: Array, tuning: Sequence[Mapping[str, Array]]) -> dict[str, Array]:

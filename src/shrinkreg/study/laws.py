@@ -13,9 +13,11 @@ from numpy.random import Generator
 
 from shrinkreg import checks
 from shrinkreg.bases import Base
-from shrinkreg.core.arrays import Array
+from shrinkreg.core.arrays import Array, ratio
 from shrinkreg.errors import SpecificationError
 from shrinkreg.study import limits
+
+LEVERAGE = 10  # standard deviations of a predictor, in the root mean square
 
 
 class Predictors:
@@ -281,7 +283,12 @@ class OwnErrors(Errors):
     function: Callable[[Generator, Shape], Any]
 
     def draw(self, rng: Generator, shape: Shape, x: Array) -> Array:
-        return checks.numbers("The errors", self.function(rng, shape), shape, f"of shape {shape}")
+        """A replication at a time, since the function may centre or scale all that it draws."""
+        one = (1, shape[1])
+        drawn = [np.array(self.function(rng, one), ndmin=2) for _ in range(shape[0])]
+        for errors in (errors for errors in drawn if errors.shape != one):
+            checks.numbers("The errors", errors, one, f"of shape {one}")
+        return checks.numbers("The errors", np.concatenate(drawn), shape, "numbers")
 
 
 ERRORS: dict[str, type[Errors]] = {
@@ -298,6 +305,19 @@ def default_errors(base: Base) -> str:
     if "serial correlation" in base.allows_for:
         return "ar1"
     return "heteroscedastic" if "unequal variance" in base.allows_for else "normal"
+
+
+def with_leverage(rng: Generator, x: Array, count: int) -> Array:
+    """Move `count` random rows far along the leading principal component.
+
+    Any other direction would inform the weak components, and so cure the collinearity.
+    """
+    spread = x.std(axis=0)
+    leading = np.linalg.svd(ratio(x - x.mean(axis=0), spread), full_matrices=False).Vh[0]
+    step = LEVERAGE * np.sqrt(len(leading)) * spread * leading * np.sign(leading[0] or 1)
+    moved = x.copy()
+    moved[rng.permutation(len(x))[:count]] += rng.choice([-1, 1], (count, 1)) * step
+    return moved
 
 
 def with_outliers(rng: Generator, y: Array, count: int, binary: bool) -> Array:

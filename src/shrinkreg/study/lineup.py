@@ -24,6 +24,7 @@ from shrinkreg.model.method.lineup import (
 )
 from shrinkreg.shrinkage.catalogue import ALL
 from shrinkreg.shrinkage.estimator import Arithmetic, Estimator
+from shrinkreg.shrinkage.rules import Criterion
 from shrinkreg.shrinkage.rules.closed_form import from_text
 from shrinkreg.shrinkage.shrinker import Shrinker
 from shrinkreg.study import limits
@@ -39,6 +40,7 @@ class Lineup:
     settings: tuple[dict[str, Any], ...]  # each point of the grid, as the table shows it
     entries: tuple[Entry, ...]  # distinct: one that ignores k is computed once for every k
     index: Array  # (settings, labels) into `entries`
+    left_to_default: dict[str, list[str]]  # by label, the parameters that a default rule tunes
 
     @staticmethod
     def of(estimators: Any, tuning: Mapping[str, Any], filters: Any, rules: Any) -> Lineup:
@@ -46,6 +48,11 @@ class Lineup:
         listed = _listed_entries(estimators, own_filters, own_rules)
         takes = [_open_parameters(entry, own_filters, own_rules) for entry in listed]
         points = _tuning_grid(tuning, takes)
+        left = {
+            entry.label: names
+            for entry, parameters in zip(listed, takes, strict=True)
+            if (names := [n for n, is_rule in parameters.items() if is_rule and n not in points[0]])
+        }
 
         entries: list[Entry] = []
         positions: dict[tuple[Any, ...], int] = {}
@@ -62,7 +69,19 @@ class Lineup:
             index[row, column] = positions[key]
 
         shown = tuple({name: _shown(value) for name, value in point.items()} for point in points)
-        return Lineup(tuple(entry.label for entry in listed), shown, tuple(entries), index)
+        _require_used("filter", own_filters, [entry.estimator for entry in entries])
+        _require_used("rule", own_rules, [v for entry in entries for v in entry.options.values()])
+        return Lineup(tuple(entry.label for entry in listed), shown, tuple(entries), index, left)
+
+
+def _require_used(kind: str, own: Mapping[str, object], used: list[object]) -> None:
+    for name, item in own.items():
+        if not any(item is each for each in used):
+            example = name if kind == "filter" else f"ridge(k={name})"
+            raise SpecificationError(
+                f"No estimator uses the {kind} '{name}'. Add one such as \"{example}\" to "
+                f"estimators, or leave the {kind} out."
+            )
 
 
 def _listed_entries(
@@ -124,19 +143,20 @@ def _whole_as_int(value: Any) -> Any:
 
 def _open_parameters(
     entry: Entry, filters: Mapping[str, Any], rules: Mapping[str, Any]
-) -> set[str]:
-    """Those that the estimator does not set for itself."""
+) -> dict[str, bool]:
+    """Those that the estimator does not set for itself, and whether a rule would choose each."""
     if isinstance(entry.estimator, Method):
-        return set()
+        return {}
     try:
-        return entry.method({}).settings.keys() - entry.options.keys()
+        settings = entry.method({}).settings
+        return {n: isinstance(s, Criterion) for n, s in settings.items() if n not in entry.options}
     except SpecificationError as error:
         if own := [*filters, *rules]:  # one of which may be what was meant
             raise SpecificationError(f"{error} The study's own are {listing(own)}.") from None
         raise
 
 
-def _tuning_grid(tuning: Mapping[str, Any], takes: list[set[str]]) -> list[dict[str, Any]]:
+def _tuning_grid(tuning: Mapping[str, Any], takes: list[dict[str, bool]]) -> list[dict[str, Any]]:
     """Each distinct combination of k and d, given the parameters that each estimator takes."""
     axes = {name: limits.listed(name, given) for name, given in tuning.items() if given is not None}
     size = len(takes) * math.prod(map(len, axes.values()))

@@ -10,18 +10,20 @@ import dis
 import functools
 import hashlib
 import io
+import os
 import pickle
 import sys
 import sysconfig
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import cloudpickle
 import numpy as np
 
 PACKAGE = Path(__file__).parents[1]
 STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+KNOWN_LIBRARIES = {"shrinkreg", "numpy", "cloudpickle", *sys.stdlib_module_names}
 
 # Entries of a namespace that tell where and when it was loaded, and not what it does.
 INCIDENTAL = {
@@ -41,7 +43,12 @@ def package_digest() -> bytes:
 IMPORTED_PACKAGE = package_digest()
 
 
-def digest(value: object) -> str | None:
+class Digest(NamedTuple):
+    sha: bytes
+    foreign: bool  # it holds code that may read what no pickle shows, such as a file
+
+
+def digest(value: object) -> Digest | None:
     """Equal in any process for equal definitions. None if `value` cannot be pickled.
 
     Two equal definitions may now and then differ, which costs time. The reverse would be wrong.
@@ -52,7 +59,8 @@ def digest(value: object) -> str | None:
     except Exception:  # an object's own __reduce__ may raise anything
         return None
     libraries = repr(sorted(pickler.versions.items())).encode()
-    return hashlib.sha256(IMPORTED_PACKAGE + libraries + buffer.getvalue()).hexdigest()
+    sha = hashlib.sha256(IMPORTED_PACKAGE + libraries + buffer.getvalue())
+    return Digest(sha.digest(), pickler.foreign)
 
 
 def self_contained(value: object) -> bytes:
@@ -94,6 +102,7 @@ class _StablePickler(_OwnCodePickler):
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file)
         self.versions: dict[str, str] = {}  # of the libraries that are pickled by name
+        self.foreign = False
 
     def persistent_id(self, value: Any) -> Any:
         """A stand-in for a built-in type, to which `reducer_override` does not apply."""
@@ -105,7 +114,8 @@ class _StablePickler(_OwnCodePickler):
             return _without_incidentals(value)
         if isinstance(value, CodeType):  # a notebook's cell has a new file name in each session
             placeless = value.replace(co_filename="", co_firstlineno=1, co_linetable=b"")
-            return [self.dispatch_table[CodeType](placeless)[1], _imported_by(value)]
+            variables = [os.environ.get(c) for c in value.co_consts if _could_be_variable(c)]
+            return [self.dispatch_table[CodeType](placeless)[1], _imported_by(value), variables]
         if isinstance(value, functools.cached_property):  # which holds a lock
             return [value.func]
         return None
@@ -113,6 +123,7 @@ class _StablePickler(_OwnCodePickler):
     def reducer_override(self, value: Any) -> Any:
         home = _home(value)
         library = home.partition(".")[0]
+        self.foreign |= callable(value) and library not in KNOWN_LIBRARIES
         if not _is_own(home):
             self.versions[library] = str(getattr(sys.modules.get(library), "__version__", ""))
         elif isinstance(value, type):  # cloudpickle would add a random tag
@@ -155,6 +166,11 @@ def _is_library_wrapper(value: object) -> bool:
         and value.__closure__ is not None
         and _is_installed(value.__code__.co_filename)
     )
+
+
+def _could_be_variable(constant: object) -> bool:
+    """Whether it could name a variable of the environment."""
+    return isinstance(constant, str) and constant.isidentifier()
 
 
 def _imported_by(code: CodeType) -> list[ModuleType]:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -19,12 +20,14 @@ from shrinkreg.model.display import Displayed
 from shrinkreg.notice import Notice, note
 from shrinkreg.study import limits
 from shrinkreg.study.samples import Population, Truth
+from shrinkreg.study.scoring import COUNTS
 from shrinkreg.study.specification import Study
-from shrinkreg.study.tally import CAUSES, Average, Record
+from shrinkreg.study.tally import CAUSES, TIE, Average, Record, shared_wins
 
 if TYPE_CHECKING:
     import pandas as pd
 
+OFTEN_CLIPPED = 0.25  # of the replications
 ALWAYS_SHOWN = ("n", "p", "rho", "sigma", "beta")  # others, only where the study sets them
 
 
@@ -91,7 +94,7 @@ class Simulation(Displayed):
         """Means and counts over all replications and draws of X."""
         columns: dict[str, Array] = {}
         for name, values in self._by_draw.items():
-            if values.dtype.kind in "iu":
+            if name in COUNTS:
                 columns[name] = values.sum(axis=0)
             elif name not in columns:
                 average, errors = Average(), self._by_draw.get(f"{name}_se")
@@ -127,12 +130,13 @@ class Simulation(Displayed):
         compared = logs.iloc[:, 0].notna()
         logs = logs[compared]
         scores = relative.where(compared, mse, axis=0)
+        least = scores.le((1 + TIE) * scores.min(axis=1), axis=0)
         by_estimator = table.groupby("estimator", sort=False)
         frame = pd.DataFrame(
             {
                 "ratio": np.exp(logs.mean(skipna=False)),
                 "worst_ratio": np.exp(logs.max(skipna=False)),
-                "best": scores.eq(scores.min(axis=1), axis=0).sum(),
+                "best": pd.Series(shared_wins(least.to_numpy().T), mse.columns),
                 "wins": by_estimator.wins.sum() / (len(mse) * reps),
                 "failed": by_estimator.failed.sum(),
             }
@@ -145,7 +149,8 @@ class Simulation(Displayed):
     @cached_property
     def notices(self) -> tuple[Notice, ...]:
         """What a reader of these results should be told."""
-        return (*self.study.notices, *self._failure_notices(), *self._design_notices())
+        kinds = self._failure_notices(), self._tuning_notices(), self._design_notices()
+        return tuple(chain(self.study.notices, *kinds))
 
     def _failure_notices(self) -> Iterator[Notice]:
         table, reps = self.table, self.study.reps * self.study.draws
@@ -168,6 +173,23 @@ class Simulation(Displayed):
                 "measures, and as fallbacks.",
             )
 
+    def _tuning_notices(self) -> Iterator[Notice]:
+        if tuned := self.study.lineup.left_to_default:
+            each = (f"{listing(names)} of '{label}'" for label, names in tuned.items())
+            yield note(
+                "tuned_by_default",
+                f"No value or rule was given for {'; '.join(each)}. Each was tuned on every "
+                "sample by its default rule, which for a filter is 'auto'.",
+            )
+        table = self.table
+        if (often := table.clipped >= OFTEN_CLIPPED).any():
+            yield note(
+                "clipped",
+                f"The rule of {listing(table.estimator[often].unique(), most=4)} fell outside its "
+                f"parameter's domain in up to {table.clipped.max():.0%} of a cell's replications, "
+                "and the nearer end was used. There the results are those of that fixed value.",
+            )
+
     def _design_notices(self) -> Iterator[Notice]:
         """Ways in which the study's own settings may mislead."""
         table, mse, zero = self.table, self.wide("mse"), self.wide("mse_zero")
@@ -182,6 +204,20 @@ class Simulation(Displayed):
                 "leading_eigenvector",
                 "beta is the leading eigenvector, where any shrinkage wins. Leave beta out to "
                 "try other directions too.",
+            )
+        if self.study.draws == 1 and (drawn := _drawn_once(self.study)):
+            yield note(
+                "one_draw",
+                f"The figures and their standard errors are for this {drawn} only: it was drawn "
+                "once, and another draw can change an MSE severalfold. Set draws to 20 or more to "
+                "average over it.",
+            )
+        if any(cell.leverage for cell in self.study.cells):
+            yield note(
+                "leverage",
+                "Leverage outliers move along the leading principal component. The small "
+                "eigenvalues of X'X, which make the collinearity, stay as they were; the largest "
+                "grows, and the condition number with it.",
             )
         if imprecise := int((table.mse_se > 0.2 * table.mse).sum()):
             yield note(
@@ -203,7 +239,9 @@ class Simulation(Displayed):
         self.study.scoring.require(measure)
         labels = self.study.lineup.labels
         rows = pd.MultiIndex.from_frame(self.table[self.settings].iloc[:: len(labels)])
-        return pd.DataFrame(self.table[measure].to_numpy().reshape(len(rows), -1), rows, labels)
+        return pd.DataFrame(
+            self.table[measure].to_numpy(copy=True).reshape(len(rows), -1), rows, labels
+        )
 
     @cached_property
     def relative(self) -> pd.DataFrame:
@@ -211,11 +249,12 @@ class Simulation(Displayed):
 
         Otherwise an estimator would gain by failing on the hard ones.
         """
+        import pandas as pd
+
         own, first = (np.nansum(self._stacked(f"{k}_mse"), axis=0) for k in ("paired", "reference"))
         mse = self.wide("mse")
         with np.errstate(all="ignore"):
-            mse[:] = np.reshape(own / first, mse.shape)
-        return mse
+            return pd.DataFrame(np.reshape(own / first, mse.shape), mse.index, mse.columns)
 
     def paired(self, estimator: str | None = None, against: str | None = None) -> pd.DataFrame:
         """Differences in squared error, over the `both` replications in which neither failed.
@@ -302,6 +341,13 @@ class Simulation(Displayed):
             for name, values in axis.items():
                 keys[name] = pd.Index([np.nan if v is None else v for v in values]).take(at)
         return pd.DataFrame(keys | {name: values.ravel() for name, values in columns.items()})
+
+
+def _drawn_once(study: Study) -> str | None:
+    """What is random in a study besides the responses."""
+    if study.x is None:
+        return "X"
+    return "beta" if any(cell.labels["beta"] == "random" for cell in study.cells) else None
 
 
 def _status(code: float) -> str:

@@ -57,8 +57,7 @@ def simulate(
         study = Study.load(study)
     if not isinstance(study, Study):
         raise SpecificationError("simulate takes an sr.Study, or the path of a study file.")
-    if progress and not callable(progress):
-        raise SpecificationError("progress must be a function, such as lambda done, total: ...")
+    require_progress(progress)
     count = None if workers is None else checks.whole("workers", workers)
     pool = None if executor is None else on_executor(executor, count)
 
@@ -72,6 +71,11 @@ def simulate(
         run.finish_on(pool)
     records = reused | run.records
     return Simulation(study, tuple(records[job] for job in study.jobs), len(reused))
+
+
+def require_progress(progress: object) -> None:
+    if progress and not callable(progress):
+        raise SpecificationError("progress must be a function, such as lambda done, total: ...")
 
 
 class _Run:

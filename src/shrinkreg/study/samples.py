@@ -22,12 +22,11 @@ from shrinkreg.core.factor import Factor
 from shrinkreg.core.rows import Rows, RowSource
 from shrinkreg.errors import SpecificationError
 from shrinkreg.study.grid import DIRECTIONS, Cell
-from shrinkreg.study.laws import NormalErrors, OwnErrors, OwnFunction, with_outliers
+from shrinkreg.study.laws import NormalErrors, OwnErrors, OwnFunction, with_leverage, with_outliers
 
 T = TypeVar("T")
 
 BLOCK_VALUES = 32_768  # drawn from one stream, at most
-LEVERAGE = 10  # standard deviations
 
 
 class Purpose(IntEnum):
@@ -100,11 +99,7 @@ class Population:
     def x(self) -> Array:
         """The predictors as the estimators see them, leverage outliers included."""
         x, count = self.truth.x, self.cell.rows_in(self.cell.leverage)
-        if count:
-            rng, x = self._stream(Purpose.LEVERAGE), x.copy()
-            rows = rng.permutation(len(x))[:count]
-            x[rows] += LEVERAGE * x.std(axis=0) * rng.choice([-1, 1], (count, self.cell.p))
-        return x
+        return with_leverage(self._stream(Purpose.LEVERAGE), x, count) if count else x
 
     @cached_property
     def coef(self) -> Array:

@@ -13,6 +13,7 @@ from shrinkreg.errors import SpecificationError, unknown
 from shrinkreg.inference import intervals
 from shrinkreg.inference.normal import Interval
 from shrinkreg.inference.sandwich import robust
+from shrinkreg.numerics.members import Take, for_each_member
 from shrinkreg.shrinkage.estimator import Arithmetic
 from shrinkreg.study import limits
 from shrinkreg.study.grid import Cell
@@ -23,7 +24,7 @@ ZERO = "constant 0"  # as tables and plots name the estimate that ignores the da
 MEASURES = ("mse", "bias", "abs_bias", "variance", "prediction")
 OF_INTERVALS = ("coverage", "width")
 KNOWN = ("mse_exact", "mse_zero")
-COUNTS = ("beats", "wins", "fallbacks", "failed")
+COUNTS = ("beats", "wins", "fallbacks", "failed")  # summed over the draws of X
 KEYS = (*Cell.__annotations__, "k", "d", "estimator", "draw")
 
 INTERVALS = ("default", "model", "posterior", "wald")
@@ -35,7 +36,7 @@ class Scoring:
     def __init__(self, measures: Any, coverage: Any, interval: Any, score_intercept: Any) -> None:
         self.measures = limits.by_name("measures", measures, '{"worst": "max(abs(coef - beta))"}')
         for name, measure in self.measures.items():
-            taken = (*MEASURES, *OF_INTERVALS, *KNOWN, *COUNTS, *KEYS, "difference")
+            taken = (*MEASURES, *OF_INTERVALS, *KNOWN, *COUNTS, *KEYS, "difference", "clipped")
             if name in taken or name.endswith("_se"):
                 raise SpecificationError(
                     f"The measure '{name}' has the name of a column of the results. Rename it."
@@ -60,7 +61,7 @@ class Scoring:
         """Those of the results that hold figures, in order."""
         means = [*MEASURES, *(OF_INTERVALS if self.level else ()), *self.measures, "difference"]
         paired = [name + end for name in means for end in ("", "_se")]
-        return [*paired[:2], *KNOWN, *paired[2:], *COUNTS]
+        return [*paired[:2], *KNOWN, *paired[2:], "clipped", *COUNTS]
 
     def require(self, measure: object) -> None:
         if measure in OF_INTERVALS and not self.level:
@@ -149,13 +150,16 @@ def _own_measure(name: str, measure: Any, coef: Array, truth: Truth) -> Array:
         for word in set(arithmetic.variables) - set(known):
             raise SpecificationError(f"In the measure '{name}': " + unknown("name", word, known))
         values = arithmetic(**known) + np.zeros((len(coef), 1))
-        values = values[:, 0] if values.shape[1] == 1 else values
     else:
-        values = np.asarray(measure(coef, truth), dtype=float)
-    if values.shape != (len(coef),):
+
+        def call(take: Take) -> Any:
+            return measure(take(coef[:, None], 2), truth)
+
+        values = for_each_member(call, (len(coef),), f"The measure '{name}'")
+    if values.size != len(coef):
         raise SpecificationError(
             f"The measure '{name}' must give one number for each replication. It gets a row of "
             "slopes for each, so reduce over those: max(abs(coef - beta)) as arithmetic, or "
             "abs(coef - truth.beta).max(axis=-1) in a function."
         )
-    return values
+    return values.ravel()

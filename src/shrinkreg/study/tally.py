@@ -18,6 +18,7 @@ Measures = dict[str, Array]  # by column; a mean's standard error is under its n
 #   pairs (G, E, E), over all draws; kept (D, M, reps, ...).
 Record = dict[str, Array]
 
+TIE = 1e-9  # squared errors this close, relatively, differ by rounding
 CAUSES = {cause: str(cause.name).lower() for cause in Status}
 
 
@@ -109,6 +110,7 @@ class Tally:
         sums, (difference, se) = self.sums, self.differences()
         loss = sums["loss"] / sums["both"]
         record = {name: total for name, total in sums.items() if name.startswith("each/")}
+        record["each/clipped"] = sums["clipped"] / self.count
         record |= {f"each/{name}": mean for name, mean in self.means().items()}
         for name in self.kept[0] if self.kept else ():
             record[f"kept/{name}"] = np.concatenate([batch[name] for batch in self.kept], axis=1)
@@ -136,14 +138,23 @@ def _pairs(loss: Array, ok: Array | None) -> Measures:
         weights = ok.T.astype(float)
         both, first, squares = (ok @ weights).astype(int), loss @ weights, loss**2 @ weights
         loss = np.where(ok, loss, np.nan)
+    nearest = loss <= (1 + TIE) * np.fmin.reduce(loss, axis=0)
     return {
         "both": both,
         "loss": np.broadcast_to(first, both.shape),
         "difference": first - first.T,
         "difference2": squares + squares.T - 2 * products,
-        "beats": np.array([_count(row < loss) for row in loss]),
-        "wins": _count(loss == np.fmin.reduce(loss, axis=0)),
+        "beats": np.array([_count((1 + TIE) * row < loss) for row in loss]),
+        "wins": shared_wins(nearest),
     }
+
+
+def shared_wins(best: Array) -> Array:
+    """Each rival's total, from flags (rivals, contests). Those who tie share the win."""
+    wins = _count(best)
+    if wins.sum() == np.count_nonzero(best.any(axis=0)):  # no ties, which is quicker to count
+        return wins.astype(float)
+    return best @ ratio(1, best.sum(axis=0))
 
 
 def _count(flags: Array) -> Array:

@@ -1,12 +1,15 @@
 """Who computes the batches: this machine's cores, or the user's executor or Dask cluster."""
 
 import multiprocessing
+import os
 import pickle
 import signal
+import threading
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import lru_cache
+from multiprocessing.connection import Connection, wait
 from typing import Any, Protocol, runtime_checkable
 
 import cloudpickle
@@ -84,12 +87,12 @@ class Processes(Workers):
     def __init__(self, count: int) -> None:
         import loky
 
+        self.lifeline = multiprocessing.Pipe(duplex=False)
         self.pool = loky.ProcessPoolExecutor(
             count,
-            timeout=30,  # an idle worker outlives a killed parent by no more than this
             env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
-            initializer=signal.signal,  # Ctrl-C is for the parent alone to answer
-            initargs=(signal.SIGINT, signal.SIG_IGN),
+            initializer=_follow_parent,
+            initargs=self.lifeline[:1],
         )
         super().__init__(self.pool, count)
 
@@ -99,6 +102,17 @@ class Processes(Workers):
 
     def stop(self, running: Iterable[Future[Parcel]]) -> None:
         self.pool.shutdown(kill_workers=True)
+
+
+def _follow_parent(lifeline: Connection) -> None:
+    """Leave Ctrl-C to the parent, and end when it does, however it ends: that closes the pipe."""
+
+    def watch() -> None:
+        wait([lifeline])
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def on_executor(executor: Executor | DaskClient, count: int | None) -> Workers:

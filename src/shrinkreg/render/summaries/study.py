@@ -22,7 +22,7 @@ TITLES = {
     "width": "interval width",
 }
 GREATER_IS_BETTER = ("wins", "beats")
-NO_BEST = ("coverage", "failed", "fallbacks", "mse_zero")
+NO_BEST = ("coverage", "clipped", "failed", "fallbacks", "mse_zero")
 
 
 def of_simulation(
@@ -40,12 +40,16 @@ def of_simulation(
     if paper:
         return Document("", [table], notes=notes, sheet=sheet)
     facts = _shared(result) | {"replications": study.reps, "draws of X": study.draws}
+    whole = result.table
+    if relative:
+        ratios = values_of(result, measure, relative)[0][list(study.lineup.labels)]
+        whole = whole.assign(**{f"{measure}_relative": ratios.to_numpy().ravel()})
     return Document(
         study.title or "Monte Carlo study",
         [Facts(facts | {"seed": str(study.seed)}), _ranking(result), table, _failures(result)],
         notes=notes,
-        sheet=result.table,
-        data={"reps": study.reps, "draws": study.draws, "seed": study.seed, "table": result.table},
+        sheet=whole,
+        data={"reps": study.reps, "draws": study.draws, "seed": study.seed, "table": whole},
     )
 
 
@@ -124,7 +128,10 @@ def _comparison(
     )
     best = ["; ".join(np.compress(row, labels)) for row in marked[labels].to_numpy()]
     taken = {name: f"estimator {name}" for name in (*result.settings, "best")}
-    return table, values.rename(columns=taken).assign(best=best).reset_index()
+    sheet = values.rename(columns=taken)
+    if errors is not None:
+        sheet = sheet.assign(**{f"{label}_se": errors[label].to_numpy() for label in labels})
+    return table, sheet.assign(best=best).reset_index()
 
 
 def _cells(
@@ -147,6 +154,8 @@ def _caption(result: Simulation, measure: str, se: bool) -> str:
     caption = f"{study.reps:,} replications"
     if study.draws > 1:
         caption += f" for each of {study.draws:,} draws of X"
+    elif study.x is None:
+        caption += " on one draw of X"
     if shared := ", ".join(f"{name} = {value}" for name, value in _shared(result).items()):
         caption = f"{shared}; {caption}"
     if se:
@@ -172,7 +181,7 @@ def _ranking(result: Simulation) -> Table | None:
     over = counted(count, "comparison") + (", and by β" if len(by_beta) > 1 else "")
     caption = (
         f"Ratios are geometric means over {over}. Best counts those in which the estimator has the "
-        "least ratio, and wins the replications in which it is nearest the truth."
+        "least ratio, and wins the replications in which it is nearest the truth. Ties are shared."
     )
     if ranking.failed.any():
         frame = frame.assign(failed=ranking.failed)
@@ -188,7 +197,7 @@ def _ranking(result: Simulation) -> Table | None:
         marked={name: frame[name] == frame[name].min() for name in ratios},
         mark="the least in its column",
         digits=3,
-        formats={"wins": percent},
+        formats={"wins": percent, "best": shown},
         labels=headings | {"ratio": (ratio, "all"), "worst_ratio": (ratio, "worst")},
     )
 

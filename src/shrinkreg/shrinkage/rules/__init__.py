@@ -9,7 +9,14 @@ import numpy as np
 
 from shrinkreg.core.arrays import Array
 from shrinkreg.errors import SpecificationError, unknown
-from shrinkreg.shrinkage.rules.closed_form import K_RULES, LIU_RULES, formula, from_text
+from shrinkreg.shrinkage.catalogue import CATALOGUE
+from shrinkreg.shrinkage.rules.closed_form import (
+    K_RULES,
+    LIU_RULES,
+    formula,
+    from_function,
+    from_text,
+)
 from shrinkreg.shrinkage.rules.criteria import CRITERIA
 from shrinkreg.shrinkage.rules.directions import ITERATED, KIBRIA_LUKMAN, PER_DIRECTION
 from shrinkreg.shrinkage.rules.rule import Criterion, Formula, Loss, Rule, Task
@@ -27,6 +34,7 @@ GROUPS: tuple[tuple[str, tuple[Rule, ...], Callable[[Shrinker, str], bool]], ...
     ("d", LIU_RULES, lambda estimator, name: name.startswith("d")),
     ("k and d of tp", (ITERATED,), lambda estimator, name: estimator.name == "tp"),
 )
+_RULES = {rule.name for _, group, _ in GROUPS for rule in group}
 _FOR_FILTERS = {rule.name for _, group, _ in GROUPS for rule in group if rule.needs_filter}
 
 
@@ -45,8 +53,9 @@ def rules_for(estimator: Shrinker, name: str) -> dict[str, Rule]:
 
 def resolve(estimator: Shrinker, name: str, setting: Setting) -> Rule | Array:
     """The rule or number that a setting stands for."""
+    _require_parameter(estimator, name)
     if callable(setting):
-        return formula(getattr(setting, "__name__", "function"), "", "", setting)
+        return from_function(setting)
     if isinstance(setting, str):
         rules, text = rules_for(estimator, name), setting.strip()
         word = text.lower()
@@ -54,8 +63,9 @@ def resolve(estimator: Shrinker, name: str, setting: Setting) -> Rule | Array:
             return rules[word]
         if not estimator.linear and word in _FOR_FILTERS:
             raise SpecificationError(
-                f"The rule '{word}' works on a filter's factors, and '{estimator.name}' has none. "
-                f"Use 'auto', 'cv' or 'gcv', or give {name} as a number."
+                f"The rule '{word}' works on a filter's factors, as a function of lam and the "
+                f"parameters alone, and '{estimator.name}' has none. Use 'auto', 'cv' or 'gcv', "
+                f"or give {name} as a number."
             )
         if word.isidentifier() and word not in ("inf", "infinity"):
             raise SpecificationError(
@@ -76,6 +86,22 @@ def resolve(estimator: Shrinker, name: str, setting: Setting) -> Rule | Array:
     if estimator.domain(name).whole and (value < 0 or value != np.round(value)):
         raise SpecificationError(f"{name} counts components: give a whole number, not {setting}.")
     return value
+
+
+def _require_parameter(estimator: Shrinker, name: str) -> None:
+    """A name that means something else would otherwise be tuned, with no word."""
+    word = name.lower()
+    if word in CATALOGUE:
+        formula = CATALOGUE[word].formula
+        advice = "Write out its factor" + (f", which is {formula}." if formula else ".")
+    elif word in _RULES:
+        advice = f'Write k in its place, and give k="{word}".'
+    else:
+        return
+    raise SpecificationError(
+        f"'{estimator.name}' would tune '{name}' as a parameter, but that is the name of "
+        f"{'an estimator' if word in CATALOGUE else 'a rule'}. {advice}"
+    )
 
 
 __all__ = ["GROUPS", "Criterion", "Formula", "Loss", "Rule", "Setting", "Task", "resolve"]

@@ -8,14 +8,15 @@ import numpy as np
 from shrinkreg.core.arrays import Array, dot, ratio, times
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.errors import SpecificationError, unknown
-from shrinkreg.shrinkage.estimator import Arithmetic
+from shrinkreg.shrinkage.estimator import DATA, Arithmetic, datum
+from shrinkreg.shrinkage.own import apply_rule, batch_of
 from shrinkreg.shrinkage.rules.directions import WORDS, summarise
 from shrinkreg.shrinkage.rules.rule import Formula, Task
 from shrinkreg.shrinkage.shrinker import Values
 
 Function = Callable[[Canonical], Array]
 
-VARIABLES = ("lam", "alpha", "sigma2", "n", "p", "nu")  # of a rule that is written as text
+VARIABLES = ("lam", *DATA)  # of a rule that is written as text
 
 
 def formula(name: str, definition: str, source: str, function: Function) -> Formula:
@@ -27,6 +28,21 @@ def _on_problem(function: Function, task: Task, name: str, others: Values) -> Ar
     return function(task.problem.untied)
 
 
+def from_function(function: Function) -> Formula:
+    """The user's own, which is written for one sample."""
+    return Formula(getattr(function, "__name__", "function"), "", "", partial(_own, function))
+
+
+def _own(function: Function, task: Task, name: str, others: Values) -> Array:
+    value = apply_rule(function, task.problem)
+    if shape := value.shape[len(batch_of(task.problem)) :]:
+        raise SpecificationError(
+            f"The rule for {name} must give one number for each sample, but gave shape {shape}. "
+            "Reduce over the directions, as in np.max(c.alpha**2)."
+        )
+    return value
+
+
 def from_text(text: str) -> Function:
     """Such as "p * sigma2 / sum(alpha^2)"."""
     arithmetic = Arithmetic(text)
@@ -35,10 +51,8 @@ def from_text(text: str) -> Function:
             raise SpecificationError(f"In the rule {text!r}: " + unknown("name", name, VARIABLES))
 
     def function(problem: Canonical) -> Array:
-        values = {name: np.asarray(getattr(problem, name), float) for name in VARIABLES}
-        result = np.atleast_1d(
-            arithmetic(**{n: v if n in VARIABLES[:2] else v[..., None] for n, v in values.items()})
-        )
+        values = {name: datum(problem, name) for name in arithmetic.variables}
+        result = np.atleast_1d(arithmetic(**values))
         if result.shape[-1] != 1:
             raise SpecificationError(
                 f"The rule {text!r} gives a value for each direction. "

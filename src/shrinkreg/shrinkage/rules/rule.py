@@ -10,7 +10,9 @@ from shrinkreg.core.arrays import Array, times
 from shrinkreg.core.caching import cached_property
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.errors import SpecificationError
+from shrinkreg.numerics.members import is_ours
 from shrinkreg.shrinkage.estimator import Estimator
+from shrinkreg.shrinkage.own import apply_shrinker
 from shrinkreg.shrinkage.shrinker import Shared, Shrinker, Values
 from shrinkreg.shrinkage.shrunk import Shrunk
 
@@ -39,7 +41,7 @@ class Task:
     @property
     def filter(self) -> Estimator:
         """The shrinker, for work that only a filter allows."""
-        if not isinstance(self.estimator, Estimator):
+        if not (isinstance(self.estimator, Estimator) and self.estimator.linear):
             raise SpecificationError(
                 f"This needs a filter, such as 'ridge', and '{self.estimator.name}' is not one."
             )
@@ -47,7 +49,9 @@ class Task:
 
     def solve(self, values: Values, problem: Canonical | None = None) -> Shrunk:
         """The estimate at these parameters, on the task's problem or on another."""
-        if problem is None:
+        if not is_ours(self.estimator.solve):
+            shrunk = apply_shrinker(self.estimator, problem or self.problem, values)
+        elif problem is None:
             shrunk = self.estimator.solve_shared(self.source, values)
         else:
             shrunk = self.estimator.solve(problem, values)

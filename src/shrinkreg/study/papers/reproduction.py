@@ -18,7 +18,7 @@ from shrinkreg.study.papers import adepoju2017, idowu2023, jegede2022, lukman201
 from shrinkreg.study.papers.examples import Example, ExampleData
 from shrinkreg.study.papers.paper import Judgement, Paper
 from shrinkreg.study.results import Simulation
-from shrinkreg.study.runner import Progress, simulate
+from shrinkreg.study.runner import Progress, require_progress, simulate
 from shrinkreg.study.scoring import ZERO
 from shrinkreg.study.specification import Study
 from shrinkreg.study.workers import DaskClient
@@ -66,7 +66,8 @@ class Reproduction(Displayed):
         """Each printed value beside the median and central 95% of ours over the draws of X."""
         keys, parts = list(self.paper.keys), []
         for measure in self.paper.measures or ["mse"]:
-            by_draw = self._sources["ours"][measure].stack().unstack("draw", sort=False)
+            ours = self._sources["ours"][measure].stack(future_stack=True)
+            by_draw = ours.unstack("draw").reindex(ours.index.droplevel("draw").unique())
             # At these plotting positions, a further draw falls inside with the stated probability.
             levels = [0.5, (1 - LEVEL) / 2, (1 + LEVEL) / 2]
             spread = np.quantile(by_draw, levels, axis=1, method="weibull")
@@ -213,6 +214,9 @@ def reproduce(
         raise SpecificationError(unknown(f"setting of {paper.name} named", word, allowed))
     if data is not None and not paper.needs:
         raise SpecificationError(f"The example of {paper.name} takes no data. Leave them out.")
+    if read is not None and data is None:
+        raise SpecificationError("read says how to read the example's data: give data too.")
+    require_progress(progress)
 
     study = paper.study.replace(draws=paper.draws if draws is None else draws, **changes)
     moved = _with_other_directions(study)

@@ -1,0 +1,90 @@
+"""A user's rule or shrinker is shown one sample's problem at a time, as `sr.fit` would show it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from shrinkreg.core.arrays import Array, times
+from shrinkreg.core.caching import cached_property
+from shrinkreg.core.canonical import Axes, Canonical
+from shrinkreg.core.spectrum import Vectors
+from shrinkreg.errors import SpecificationError
+from shrinkreg.numerics.members import Take, for_each_member
+from shrinkreg.shrinkage.shrinker import Shrinker, Values
+from shrinkreg.shrinkage.shrunk import Filtered, Shrunk, Solved
+
+# The arrays of a problem, with the axes that each has after those of the batch.
+OWN_AXES = {
+    **dict.fromkeys(("rss", "n", "p", "nu", "status", "inflation"), 0),
+    **dict.fromkeys(("lam", "alpha", "anchor", "rounding"), 1),
+    **dict.fromkeys(("free_root", "noise"), 2),
+}
+
+
+def apply_rule(function: Callable[[Canonical], Any], problem: Canonical) -> Array:
+    """(...) or (..., m). An eigenvector's sign is arbitrary, so each is turned to make α ≥ 0."""
+    signs, alpha = np.where(problem.alpha < 0, -1.0, 1.0), np.abs(problem.untied.alpha)
+    noise = None if problem.noise is None else problem.noise * signs[..., None]
+    turned = replace(problem, alpha=alpha, noise=noise)
+
+    def call(take: Take) -> Any:
+        return function(_member(turned, take, signs=take(signs, 1)))
+
+    return for_each_member(call, batch_of(problem), "A rule")
+
+
+def apply_shrinker(shrinker: Shrinker, problem: Canonical, values: Values) -> Shrunk:
+    """`shrinker.solve`, for each member and each candidate among the values."""
+    batch = np.broadcast_shapes(batch_of(problem), *(value.shape for value in values.values()))
+    what, (width, m) = f"The shrinker '{shrinker.name}'", problem.vectors.shape[-2:]
+
+    def gathered(part: str, *shape: int) -> Array:
+        def call(take: Take) -> Any:
+            own = {name: take(value, 0) for name, value in values.items()}
+            if not isinstance(shrunk := shrinker.solve(_member(problem, take), own), Shrunk):
+                raise SpecificationError(f"{what} must return an sr.Solved from solve.")
+            return getattr(shrunk, part)
+
+        found = for_each_member(call, batch, what)
+        if (given := found.shape[len(batch) :]) != shape:
+            raise SpecificationError(f"{what} must give shape {shape} here, and gave {given}.")
+        return found
+
+    if shrinker.has_factors:
+        return Filtered(problem, gathered("factors", m))
+    return Solved(problem, gathered("scaled", width), lambda: gathered("jacobian", width, m))
+
+
+def batch_of(problem: Canonical) -> tuple[int, ...]:
+    return np.broadcast_shapes(problem.alpha.shape[:-1], np.shape(problem.rss))
+
+
+@dataclass(frozen=True)
+class _TurnedAxes(Axes):
+    """The members may share their eigenvectors but not their signs, so those are applied late."""
+
+    signs: Array
+
+    @cached_property
+    def vectors(self) -> Array:
+        return self.factored.multiplied() * self.signs
+
+    def change(self, steps: Array) -> Array:
+        return times(self.directions, steps)
+
+
+def _member(problem: Canonical, take: Take, signs: Array | None = None) -> Canonical:
+    def part(array: Array | None, own_axes: int) -> Any:
+        return None if array is None else take(array, own_axes)
+
+    whole = problem.axes
+    vectors = Vectors(*(part(matrix, 2) for matrix in whole.factored))
+    scale, follow = take(whole.scale, 1), take(whole.follow, 2)
+    parts = vectors, whole.free, whole.shrunk, scale, follow, whole.origin
+    axes = Axes(*parts) if signs is None else _TurnedAxes(*parts, signs)
+    arrays = {name: part(getattr(problem, name), own) for name, own in OWN_AXES.items()}
+    member = replace(problem, axes=axes, **arrays)
+    vars(member)["sigma2"] = take(problem.sigma2, 0)
+    return member
