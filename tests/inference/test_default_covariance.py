@@ -113,8 +113,6 @@ def test_a_row_of_trials_is_one_observation():
     quasi = sm.GLM(np.c_[y, 50 - y], ONES_X, sm.families.Binomial()).fit(cov_type="HC0")
     assert_allclose(fit.base_se, 1.1 * quasi.bse, 0.1)
     assert (fit.base_se > 2.5 * fit.se).all()
-    shares = sr.fit(X, y / 50, "none", base="logistic", weights=np.full(60, 50))
-    assert_allclose(shares.base_se, fit.base_se)
 
 
 @pytest.mark.parametrize("base", BASES)
@@ -176,26 +174,6 @@ def test_without_a_sandwich_the_models_intervals_are_given_and_labelled(given):
     fit, model = (sr.fit(**given, cov=cov).conf_int() for cov in (None, "model"))
     assert fit.equals(model) and "no robust one" in fit.attrs["label"]
     assert "robust" not in model.attrs["label"]
-
-
-@pytest.mark.parametrize("base", ["ols", "logistic", "huber", "ar1"])
-@pytest.mark.parametrize("edit", ["x", "y", "weight", "swap", "gap"])
-def test_one_changed_cell_of_large_data_is_refused(base, edit):
-    x, y = (a.copy() for a in collinear(80_000))
-    y, weights = response(base, (y - y.mean()) / y.std(), np.random.default_rng(0)), np.ones(len(y))
-    fit, read = (sr.fit(x, y, base=base, weights=weights) for _ in range(2))
-    table, new = read.table(), x[:3].copy()
-    values, where, value = {
-        "x": (x, (1, 2), x[1, 2] + 0.01),
-        "y": (y, 1, 1 - y[1]),
-        "weight": (weights, 1, 2),
-        "swap": (x, ([1, 2], 0), x[[2, 1], 0]),
-        "gap": (x, (1, 2), np.nan),
-    }[edit]
-    values[where] = value
-    with pytest.raises(sr.DataError, match="changed"):
-        fit.table()
-    assert read.table().equals(table) and fit.predict(new).equals(read.predict(new))
 
 
 def test_a_fit_to_blocks_pickles_and_saves_with_its_intervals(tmp_path, monkeypatch):

@@ -118,7 +118,7 @@ def test_wide_and_separated_data_get_labelled_posterior_intervals():
 @pytest.mark.filterwarnings("ignore::shrinkreg.ShrinkregWarning")
 @pytest.mark.parametrize("method", ["default", "posterior", "wald", "bootstrap"])
 def test_a_constant_column_has_no_interval(method):
-    limits = sr.fit(np.c_[X, np.full(len(X), 0.1)], Y).conf_int(method=method, draws=50)
+    limits = sr.fit(np.c_[X, np.full(len(X), 0.1)], Y).conf_int(method=method)
     assert list(limits.index[limits.isna().any(axis=1)]) == ["x5"]
 
 

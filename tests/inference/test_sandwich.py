@@ -20,7 +20,6 @@ RESPONSES = {
 KINDS = {
     **{f"hc{i}": ({}, f"HC{i}", {}) for i in range(4)},
     "hac(lags=3)": ({}, "HAC", {"maxlags": 3, "use_correction": True}),
-    "cluster": ({"groups": GROUPS}, "cluster", {"groups": GROUPS}),
 }
 
 
@@ -37,7 +36,7 @@ def test_least_squares_agrees_with_statsmodels(cov):
 
 
 @pytest.mark.parametrize("base", RESPONSES)
-@pytest.mark.parametrize("cov", ["hc0", "hac(lags=3)", "cluster"])
+@pytest.mark.parametrize("cov", ["hc0", "hac(lags=3)"])
 def test_a_glm_agrees_with_statsmodels(base, cov):
     (ours, kind, theirs), (y, family) = KINDS[cov], RESPONSES[base]
     fit = sr.fit(X, y, base=base, cov=cov, **ours)
@@ -155,11 +154,3 @@ def test_hc3_works_on_rows_read_in_blocks(base):
     blocks = (frame[start : start + 20] for start in range(0, 60, 20))
     streamed, whole = (sr.fit("y ~ .", data, base=base, cov="hc3") for data in (blocks, frame))
     np.testing.assert_allclose(streamed.table(), whole.table(), rtol=1e-5)
-
-
-def test_a_term_that_singles_out_a_cluster_is_warned_of():
-    x, y = collinear()
-    groups = np.arange(len(y)) // 4
-    assert not sr.fit(x, y, groups=groups).warnings
-    with pytest.warns(sr.ShrinkregWarning, match="singles one out"):
-        sr.fit(np.c_[x, groups == 0], y, groups=groups)

@@ -74,11 +74,10 @@ def test_an_elasticity_needs_fitted_values_of_one_sign():
         sr.marginal_effects(sr.fit(*collinear()), elasticity=True)
 
 
-def test_aliased_effects_have_posterior_intervals_or_none():
+def test_aliased_effects_have_widened_intervals_or_none():
     x, y = collinear()
     with pytest.warns(sr.ShrinkregWarning):
         shrunk, plain = (sr.fit(np.c_[x, x[:, 0]], y, name) for name in ("adaptive", "none"))
     limits = shrunk.conf_int()
-    limits.loc[["x1", "x5"]] = shrunk.conf_int(method="posterior")
     assert_allclose(sr.marginal_effects(shrunk)[["lower", "upper"]], limits[1:], 1e-6)
     assert_allclose(sr.marginal_effects(plain).effect, plain.coef[1:], 1e-7)

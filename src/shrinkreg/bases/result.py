@@ -161,6 +161,11 @@ class BaseFit:
         standard errors are taken to be `stretch` times the model's."""
         return None
 
+    def unsupported(self, context: Context) -> Array | None:
+        """(1 + p, b): changes of a standard error in the coefficients, which the base has too few
+        trusted rows to check. None if there are no such."""
+        return None
+
     def log_likelihood(self, context: Context) -> tuple[float, int] | None:
         """At the final estimate, with the number of parameters besides the coefficients."""
         if context.problem.rss == 0:

@@ -8,7 +8,10 @@ from functools import cached_property
 from itertools import combinations, product
 from typing import NamedTuple
 
+import numpy as np
+
 from shrinkreg.arithmetic import Expression
+from shrinkreg.core.arrays import Array
 from shrinkreg.data import limits
 from shrinkreg.data.expressions import Fitted, degree, operation, source_columns, variables
 from shrinkreg.data.terms import Term
@@ -71,6 +74,18 @@ class Coding:
         if operation(atom) in ("poly", "powers"):
             return [f"{self.label(atom)}[{k + 1}]" for k in range(degree(atom))]
         return [self.label(atom)]
+
+    def columns_by_level(self, factor: Expression) -> Array:
+        """(levels, m): each level's columns, in every term that has the factor; -1 for none."""
+        found, start = [np.zeros((len(self.levels[factor]), 0), int)], 0
+        for piece in self.layout.products:
+            shape = [len(self._column_names(*part)) for part in piece]
+            block = np.arange(start, start := start + math.prod(shape)).reshape(shape)
+            for axis, (atom, first) in enumerate(piece):
+                if atom == factor:
+                    own = np.moveaxis(block, axis, 0).reshape(shape[axis], -1)
+                    found.append(np.pad(own, [(first, 0), (0, 0)], constant_values=-1))
+        return np.hstack(found)
 
     @cached_property
     def layout(self) -> ModelColumns:

@@ -1,16 +1,17 @@
 """Intervals for the coefficients of one solution or of a batch."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from shrinkreg.bases.result import OwnIntervals
-from shrinkreg.core.arrays import Array, dot, ratio, times
+from shrinkreg.core.arrays import Array, dot, ratio
 from shrinkreg.core.rows import members_of
 from shrinkreg.engine import Prepared, Solution, penalised_spectral
 from shrinkreg.errors import EstimationError, SpecificationError
-from shrinkreg.inference.mixture import spectral_mixture
-from shrinkreg.inference.normal import Interval, Normal, critical
-
-UNSEEN = 1e-10  # a share of a coefficient that is only rounding
+from shrinkreg.inference.mixture import Mixture, scaled_space, spectral_mixture
+from shrinkreg.inference.normal import Interval, Normal
+from shrinkreg.inference.widening import Widening
 
 
 def default_interval(
@@ -18,17 +19,16 @@ def default_interval(
 ) -> Interval:
     """The base's interval, which holds its level whatever β is, widened to take in the estimate.
 
-    `base` stands in for the model's Wald interval. Where the base has no interval, `_fallback`
-    gives one, which is stretched by `spread`.
+    `base` stands in for the model's Wald interval. Where the base has no interval, the
+    posterior's is widened, with standard errors `spread` times the model's.
     """
     prepared = solution.prepared
     limits = base or base_normal(prepared).interval(level)
     if not ((known := determined(prepared)) | constant(prepared)).all():
         known = known | (solution.status != 0)[..., None]
         if not known.all():
-            lower, upper = _fallback(solution, level)
-            more = (np.asarray(spread)[..., None] - 1) * (upper - lower) / 2
-            limits = limits.where(known, Interval(lower - more, upper + more))
+            mixture, widening = fallback(prepared, spread)
+            limits = limits.where(known, widening.interval(mixture, level))
     return _but_for_constants(prepared, limits.including(solution.coef))
 
 
@@ -52,20 +52,20 @@ def base_interval(prepared: Prepared, level: float, normal: Normal) -> Interval:
     if not _may_have_own(prepared):
         return wald
     limits = np.array(np.broadcast_arrays(*wald))
-    for member, stretch in enumerate(widening(prepared, normal)):  # they have no batched form
+    for member, stretch in enumerate(stretches(prepared, normal)):  # they have no batched form
         own = own_intervals(prepared.on(members_of(prepared.rows, member)), level, stretch)
         limits[:, member] = preferring(own, Interval(*limits[:, member]))
     return Interval(*limits)
 
 
 def own_intervals(prepared: Prepared, level: float, stretch: Array) -> OwnIntervals | None:
-    """For one data set, where its base has better ones than Wald's. `stretch` is a `widening`."""
+    """For one data set, where its base has better ones than Wald's."""
     if not _may_have_own(prepared):
         return None
     return prepared.base_fit.own_intervals(prepared.problem, determined(prepared), level, stretch)
 
 
-def widening(prepared: Prepared, normal: Normal) -> Array:
+def stretches(prepared: Prepared, normal: Normal) -> Array:
     """(..., 1 + p): each standard error of `normal` over the model's."""
     return ratio(normal.se, base_normal(prepared).se)
 
@@ -143,24 +143,17 @@ def constant(prepared: Prepared) -> Array:
     return found
 
 
-def _fallback(solution: Solution, level: float) -> Interval:
-    """The posterior's interval, widened for the case that the prior is wrong about this slope.
-
-    The data show a share of a slope, mixed with the others. Dividing by that share removes its own
-    shrinkage (Bühlmann 2013), and the others count as noise, as large as the unshrunk estimate's
-    components. The target is taken in too, where the data cannot reject it.
-    """
-    problem, base = solution.problem, base_normal(solution.prepared)
-    seen = times(problem.vectors**2, 1.0 * (problem.lam > 0)).clip(max=1)
-    size = dot(problem.alpha, problem.alpha) / np.maximum(problem.p, 1)
-    share, others = np.ones_like(base.estimate), np.zeros_like(base.estimate)
-    share[..., problem.shrunk] = seen * (seen > UNSEEN)
-    others[..., problem.shrunk] = problem.inverse_lengths**2 * seen * (1 - seen) * size[..., None]
-    centre = problem.anchor + ratio(base.estimate - problem.anchor, share)
-    half = critical(level, base.dof)[..., None] * ratio(np.sqrt(base.se**2 + others), share)
-    wider = Interval(centre - half, centre + half)
-    wider = wider.including(np.where(share < 1 - UNSEEN, problem.anchor, centre), margin=0)
-    return wider.union(spectral_mixture(solution.prepared).marginals().interval(level))
+def fallback(prepared: Prepared, spread: Array | float = 1.0) -> tuple[Mixture, Widening]:
+    """What intervals rest on where the base has none, with errors `spread` times the model's."""
+    problem, mixture = prepared.problem, spectral_mixture(prepared)
+    unit = _normal(prepared, np.zeros(1), np.ones((1, 1)))
+    return replace(mixture, scales=mixture.scales * np.asarray(spread)[..., None]), Widening(
+        problem.alpha,
+        ratio(1, np.sqrt(problem.lam)),
+        unit.se[..., 0] * spread,
+        unit.dof,
+        *scaled_space(prepared),
+    )
 
 
 def _normal(prepared: Prepared, estimate: Array, root: Array) -> Normal:

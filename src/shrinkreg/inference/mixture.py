@@ -216,11 +216,17 @@ def _restricted(mixture: Mixture, prepared: Prepared) -> Mixture:
 
 
 def hidden_space(prepared: Prepared, variances: Array) -> Hidden | None:
-    problem, factor = prepared.problem, prepared.base_fit.information
+    problem = prepared.problem
     if not problem.lacks_directions or problem.complete.all():
         return None
+    return Hidden(*scaled_space(prepared), variances)
+
+
+def scaled_space(prepared: Prepared) -> tuple[Array, Array]:
+    """The lengths and the coupling of `Hidden`."""
+    problem, factor = prepared.problem, prepared.base_fit.information
     lengths = np.zeros((*problem.inverse_lengths.shape[:-1], problem.anchor.shape[-1]))
     lengths[..., problem.shrunk] = problem.inverse_lengths
     columns = factor.about(np.zeros_like(factor.origin)).root
     coupling = -(columns @ problem.free_root).mT @ columns * lengths[..., None, :]
-    return Hidden(lengths, coupling, variances)
+    return lengths, coupling

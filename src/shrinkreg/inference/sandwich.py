@@ -1,24 +1,23 @@
 """Covariances that do not trust the model's errors: the default one, HC, HAC and cluster."""
 
-from collections.abc import Callable, Iterator
+import operator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from shrinkreg.bases.result import BaseFit, Scores
-from shrinkreg.core.arrays import Array, add_each, column_norms, dot, weighted_gram
+from shrinkreg.core.arrays import Array, column_norms, dot, weighted_gram
 from shrinkreg.core.rows import Rows, RowSource
 from shrinkreg.engine import Prepared
 from shrinkreg.errors import EstimationError, SpecificationError
 from shrinkreg.inference import intervals
-from shrinkreg.inference.imprint import Imprint
+from shrinkreg.inference.clusters import clustered
 from shrinkreg.inference.normal import Normal
 from shrinkreg.inference.serial import long_run
-from shrinkreg.notice import Notice, note, warning
 
 LEVERAGE_POWER = {"hc2": 0.5, "hc3": 1.0}
-FEW_CLUSTERS = 30
 FULL_LEVERAGE = 1 - 1e-8
 
 
@@ -29,7 +28,7 @@ class Robust(NamedTuple):
     exists: Array  # (...) false where there is no sandwich, and `normal` is the model's
 
 
-def robust(prepared: Prepared, imprint: Imprint | None = None) -> Robust:
+def robust(prepared: Prepared) -> Robust:
     """The default covariance, of one fit or a batch.
 
     A row of leverage h has the variance e² / (1 - h) + h σ². The first term is HC2's, which is
@@ -44,7 +43,7 @@ def robust(prepared: Prepared, imprint: Imprint | None = None) -> Robust:
     own, problem, exists = intervals.base_normal(prepared), prepared.problem, has_sandwich(prepared)
     if not exists.any():
         return Robust(own, exists)
-    sandwich = _Sandwich(prepared, problem.covariance_root(1.0), imprint)
+    sandwich = _Sandwich(prepared, problem.covariance_root(1.0))
     inverse, invertible = sandwich.inverse_bread()
     variance = np.where(exists, problem.sigma2 * intervals.excess(prepared), 0)[..., None]
     base = prepared.base
@@ -86,33 +85,10 @@ class Covariance:
     def label(self) -> str:
         return "cluster-robust" if self.kind == "cluster" else self.kind.upper()
 
-    def notices(self, normal: Normal, said: str) -> Iterator[Notice]:
-        """`normal` is the estimate with this covariance."""
-        if self.kind == "cluster":
-            count = int(normal.dof) + 1
-            text = f"Standard errors allow for dependence within each of {count:,} clusters."
-            if count < FEW_CLUSTERS:
-                text += " With so few, they tend to be too small."
-            if not normal.root.any(axis=0).all():
-                yield warning(
-                    "singled_out_cluster",
-                    "The clusters show nothing of the error in some directions: there are no more "
-                    "of them than coefficients, or a term singles one out, as a fixed effect does. "
-                    "Such a term's standard error is too small, and so are its interval and "
-                    "p-value.",
-                )
-        elif self.kind == "hac":
-            text = said
-        else:
-            text = f"Standard errors allow for unequal variances ({self.label})."
-        yield note("covariance", text)
-
-    def normal(self, prepared: Prepared, groups: Array | None) -> Normal:
-        return self.described(prepared, groups)[0]
-
     def described(self, prepared: Prepared, groups: Array | None) -> tuple[Normal, str]:
-        """The base's estimate, with this covariance in place of its own."""
-        self._check(prepared, groups)
+        """The base's estimate with this covariance in place of its own, and what that means."""
+        job = f"The {self.label} covariance"
+        intervals.require_residuals(prepared, job, "Leave out cov= and groups=.")
         own, sigma = intervals.base_normal(prepared), float(intervals.sigma(prepared))
         basis = prepared.problem.covariance_root(1.0)
         sandwich = _Sandwich(prepared, basis[:, basis.any(axis=0)])
@@ -122,36 +98,29 @@ class Covariance:
                 f"There is no {self.label} covariance: the rows that {prepared.base.title} trusts "
                 "do not determine every coefficient. Leave out cov=, or use fewer columns."
             )
-        dof = np.asarray(_clusters(groups) - 1.0) if self.kind == "cluster" else own.dof
+        if self.kind == "cluster":
+            rows, groups = prepared.rows.in_memory(job), _checked(groups)
+            scores = sandwich.all_scores(job)
+            return clustered(own.estimate, rows, scores, groups, sandwich.basis, inverse), (
+                f"Standard errors allow for dependence within each of {groups.max() + 1:,} "
+                "clusters (CR2, with Satterthwaite's degrees of freedom)."
+            )
         if self.kind == "hac":
-            scores = sandwich.all_scores("The HAC covariance")
-            meat, degrees, said = long_run(prepared, scores, self.lags, groups)
-            dof = np.asarray(degrees)
+            meat, dof, said = long_run(prepared, sandwich.all_scores(job), self.lags, groups)
         else:
-            meat, said = self._meat(sandwich, groups, inverse), ""
+            meat, dof = self._meat(sandwich, inverse, sigma), float(own.dof)
+            said = f"Standard errors allow for unequal variances ({self.label})."
         values, vectors = np.linalg.eigh(meat)
         values *= values > 1e-13 * max(values.max(initial=0), sigma**2)
         root = vectors * np.sqrt(values)
         root = root if inverse is None else inverse @ root
-        return Normal(own.estimate, sandwich.basis @ root, dof), said
+        return Normal(own.estimate, sandwich.basis @ root, np.asarray(dof)), said
 
-    def _meat(self, sandwich: "_Sandwich", groups: Array | None, inverse: Array | None) -> Array:
-        """The covariance of the summed scores, with the customary allowance for a small sample."""
-        prepared, job = sandwich.prepared, f"The {self.label} covariance"
-        n, sigma = int(prepared.problem.n), float(intervals.sigma(prepared))
-        small_sample = n / max(n - sandwich.basis.shape[1], 1)
-        if self.kind == "cluster":
-            count, meat = _clusters(groups), _by_cluster(sandwich.all_scores(job), groups)
-            return meat * (small_sample * (n - 1) / n * count / (count - 1))
-        power = LEVERAGE_POWER.get(self.kind, 0)
+    def _meat(self, sandwich: "_Sandwich", inverse: Array | None, sigma: float) -> Array:
+        """The covariance of the summed scores of independent rows."""
+        n, power = float(sandwich.prepared.problem.n), LEVERAGE_POWER.get(self.kind, 0)
         meat = sandwich.summed(lambda s, rows: _gram(s, rows, _by_row(s, inverse, power, sigma)))
-        return meat * small_sample if self.kind == "hc1" else meat
-
-    def _check(self, prepared: Prepared, groups: Array | None) -> None:
-        job = f"The {self.label} covariance"
-        intervals.require_residuals(prepared, job, "Leave out cov= and groups=.")
-        if self.kind == "cluster" and _clusters(groups) < 2:
-            raise EstimationError("Every row is in the same group. Clustering needs two or more.")
+        return meat * n / max(n - len(meat), 1) if self.kind == "hc1" else meat
 
 
 @dataclass(frozen=True)
@@ -160,7 +129,6 @@ class _Sandwich:
 
     prepared: Prepared
     basis: Array  # (..., 1 + p, r)
-    imprint: Imprint | None = None  # which each pass must match
 
     def inverse_bread(self) -> tuple[Array | None, Array]:
         """And whether it exists. It is None for least squares, where it is the identity."""
@@ -182,39 +150,34 @@ class _Sandwich:
     def summed(self, function: Callable[[Scores, Rows], Array]) -> Array:
         """`function` of each block's scores and rows, in one pass."""
         fit, coef, basis = self.prepared.base_fit, self.prepared.problem.coef(1.0), self.basis
-        probe = self.imprint and self.imprint.probe
 
-        @np.errstate(all="ignore")  # a failed member's numbers are set aside, and changed rows too
-        def of_block(rows: Rows, start: int = 0) -> tuple:
+        @np.errstate(all="ignore")  # a failed member's numbers are set aside
+        def of_block(rows: Rows, start: int = 0) -> Array:
             rows = replace(rows, x=rows.matrix)
             scores = fit.scores(rows, coef, basis)
             if start:
                 columns, *others = scores
                 scores = Scores(columns[..., start:, :], *(a[..., start:] for a in others))
                 rows = rows[start:]
-            return function(scores, rows), probe.sums(rows) if probe else 0
+            return function(scores, rows)
 
         if self.prepared.base.ordered:
-            total, sums = _along_series(self.prepared.rows, of_block)
-        else:
-            total, sums = self.prepared.rows.reduce(of_block, add_each)
-        if self.imprint:
-            self.imprint.require(sums)
-        return total
+            return _along_series(self.prepared.rows, of_block)
+        return self.prepared.rows.reduce(of_block, operator.add)
 
 
-def _along_series(rows: RowSource, function: Callable[[Rows, int], tuple]) -> tuple:
+def _along_series(rows: RowSource, function: Callable[[Rows, int], Array]) -> Array:
     """Add up `function(rows, start)`, where the row before `start` is there only to be looked back
     at. So a part's first row waits until it meets the last row of the part before."""
 
-    def of_part(part: Rows) -> tuple[tuple, Rows, Rows]:
+    def of_part(part: Rows) -> tuple[Array, Rows, Rows]:
         return function(part, 1), part[:1], part[len(part) - 1 :]
 
-    def merge(a: tuple[tuple, Rows, Rows], b: tuple[tuple, Rows, Rows]) -> tuple[tuple, Rows, Rows]:
-        return add_each(add_each(a[0], b[0]), function(a[2].followed_by(b[1]), 1)), a[1], b[2]
+    def merge(a: tuple[Array, Rows, Rows], b: tuple[Array, Rows, Rows]) -> tuple[Array, Rows, Rows]:
+        return a[0] + b[0] + function(a[2].followed_by(b[1]), 1), a[1], b[2]
 
     later, first, _ = rows.reduce_parts(of_part, merge)
-    return add_each(later, function(first, 0))
+    return later + function(first, 0)
 
 
 def _gram(scores: Scores, rows: Rows, weights: Array) -> Array:
@@ -231,10 +194,12 @@ def _leverage(scores: Scores, inverse_bread: Array | None) -> Array:
     return scores.curvature * dot(solved, columns)
 
 
-def _clusters(groups: Array | None) -> int:
+def _checked(groups: Array | None) -> Array:
     if groups is None:
         raise SpecificationError('cov="cluster" needs groups=, with the rows in memory.')
-    return int(groups.max()) + 1
+    if not groups.any():
+        raise EstimationError("Every row is in the same group. Clustering needs two or more.")
+    return groups
 
 
 def _by_row(scores: Scores, inverse_bread: Array | None, power: float, sigma: float) -> Array:
@@ -246,11 +211,3 @@ def _by_row(scores: Scores, inverse_bread: Array | None, power: float, sigma: fl
     exact = leverage > FULL_LEVERAGE
     seen = (scores.score / np.where(exact, 1, 1 - leverage) ** power) ** 2
     return np.where(exact, sigma**2 * np.abs(scores.curvature), seen)
-
-
-def _by_cluster(scores: Scores, groups: Array | None) -> Array:
-    from scipy.sparse import csc_array
-
-    n, count = len(scores.score), _clusters(groups)
-    sums = csc_array((scores.score, groups, np.arange(n + 1)), (count, n)) @ scores.columns
-    return sums.T @ sums

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import operator
 from collections import Counter
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypedDict
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from shrinkreg.errors import EstimationError, warn
 from shrinkreg.inference import intervals
 from shrinkreg.inference.bootstrap import percentiles, repeat, resampler
 from shrinkreg.model.estimates import Estimates
+from shrinkreg.model.unshared import Unshared
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,8 +23,13 @@ DRAWS = 2000
 TOLERATED = 0.01  # the share of failed draws past which the intervals come with a warning
 
 
+class Resampling(TypedDict, total=False):
+    draws: int
+    seed: Seed
+
+
 @dataclass(frozen=True, repr=False, eq=False)
-class Bootstrap:
+class Bootstrap(Unshared):
     """The draws that gave an estimate, indexed by their number, and an account of the others.
 
     Attributes:
@@ -91,13 +96,12 @@ def bootstrap(estimates: Estimates, draws: int, seed: Seed) -> Bootstrap:
     require_draws(draws, len(solution.coef), least=20)
     intervals.require_residuals(prepared, "The bootstrap", 'Use method="posterior".')
     source = resampler(prepared, estimates.covariance, design.groups)
-    if imprint := estimates.imprint:
-        imprint.require(prepared.rows.reduce(imprint.probe.sums, operator.add))
     status, coef, tuning = repeat(solution, estimates.method, source, draws, generator(seed))
     good = np.flatnonzero(status == 0)
     failures = Counter(_cause(int(code)) for code in status[status != 0])
     _report(failures, draws)
-    coef = np.where(intervals.constant(prepared), np.nan, estimates.unless_aliased(coef))
+    unseen = intervals.constant(prepared) | estimates.base_normal.withheld
+    coef = np.where(unseen, np.nan, estimates.unless_aliased(coef))
     return Bootstrap(
         pd.DataFrame(coef[good][:, estimates.reported], good, estimates.terms),
         pd.DataFrame(tuning[good], good, list(solution.tuned.values)),

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from shrinkreg.model.unshared import Unshared
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from shrinkreg.render.document import Document
 
 
-class Displayed:
+class Displayed(Unshared):
     """Gives a result the summary, plot and exports that `render` has for its type."""
 
     def summary(self, **options: Any) -> Document:

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from shrinkreg.core.arrays import Array
-from shrinkreg.errors import DataError
-from shrinkreg.inference.normal import Interval, Normal, check_level
-from shrinkreg.model.estimates import Per, ratio_table
+from shrinkreg.errors import LimitError, listing, warn
+from shrinkreg.inference.normal import Interval, check_level
+from shrinkreg.model.contrasts import Averages, averages, empty_cells
+from shrinkreg.model.estimates import FALLBACK, Per, ratio_table
 from shrinkreg.model.result import Fit, estimates_of
 
 if TYPE_CHECKING:
     import pandas as pd
 
-STEP = 1e-4  # in standard deviations: a central difference is then good to about eight digits
+MOST_COLUMNS = 5_000  # each effect has a gradient over all of them
 
 
 def ratios(fit: Fit, per: Per | None = None, level: float = 0.95) -> pd.DataFrame:
@@ -60,17 +61,7 @@ def robust_weights(fit: Fit) -> pd.DataFrame:
 
     estimates = estimates_of(fit)
     columns = estimates.prepared.base_fit.row_weights(estimates.findings.context)
-    return pd.DataFrame(columns, estimates.row_labels)
-
-
-class Contrast(NamedTuple):
-    """Two settings of one variable, and what the difference between them is multiplied by."""
-
-    label: str
-    variable: str
-    low: Any
-    high: Any
-    scale: Array | float = 1.0
+    return fit.design.as_given(pd.DataFrame(columns, estimates.row_labels))
 
 
 def marginal_effects(fit: Fit, elasticity: bool = False, level: float = 0.95) -> pd.DataFrame:
@@ -79,7 +70,8 @@ def marginal_effects(fit: Fit, elasticity: bool = False, level: float = 0.95) ->
     The effect is a slope; for a factor or a 0/1 variable, the change from its baseline. It passes
     through every transform and interaction that uses the variable, with the offset held fixed.
     With `elasticity`, it is the percentage change for a rise of 1%, for numeric variables only.
-    The intervals and p-values are the base's, by the delta method.
+    The intervals and p-values are the base's, by the delta method. Where it has none, the
+    intervals are widened posterior ones, as in `conf_int`.
 
     Args:
         fit: from `sr.fit`.
@@ -98,98 +90,81 @@ def marginal_effects(fit: Fit, elasticity: bool = False, level: float = 0.95) ->
     import pandas as pd
 
     check_level(level)
-    estimates, predictor = estimates_of(fit), fit._predictor
-    contrasts = list(_contrasts(fit, elasticity))
+    estimates = estimates_of(fit)
+    if (width := len(fit.design.names)) > MOST_COLUMNS:
+        raise LimitError(
+            f"The model has {width:,} columns, and for marginal effects the limit is "
+            f"{MOST_COLUMNS:,}. Use fewer predictors, or the coefficients' own table."
+        )
+    predictor = fit._predictor
     normal, coef = predictor.normal, predictor.coef
     both = coef[None] if normal is None else np.stack([coef, normal.estimate])
-    effects, gradients = _averaged(fit, contrasts, both, elasticity)
+    found = averages(fit.design, fit.base, both, elasticity)
+    estimate, gradients = found.effects[0], found.gradients
 
-    estimate, limits, p = effects[0], np.full((2, len(contrasts)), np.nan), np.nan * effects[0]
-    guessed, label = np.ones(len(contrasts), bool), "posterior intervals under the spectral prior"
+    limits, p = np.full((2, len(estimate)), np.nan), np.nan * estimate
+    guessed, label = np.ones(len(estimate), bool), FALLBACK
     if normal is not None:
-        delta = Normal(effects[1], gradients[1] @ normal.root, normal.dof)
-        guessed = predictor.unseen(gradients[1])
-        limits[:], p = delta.interval(level), np.where(guessed, np.nan, delta.p_values())
+        delta = replace(
+            estimates.normal.of(_padded(gradients[1], fit)),
+            estimate=found.effects[1],
+            # Any effect on a curved mean leans a little on each fixed effect, which is no harm.
+            blind=normal.of(found.linear).blind,
+        )
+        limits[:], p, guessed = (
+            delta.interval(level),
+            delta.p_values(),
+            predictor.unseen(gradients[1]),
+        )
         kind = f"{estimates.covariance_name or ''} delta-method".lstrip()
         label = f"the {kind} intervals of {fit.base.title}"
-    if not fit.method.estimator.shrinks:
-        estimate = np.where(guessed, np.nan, estimate)
-    elif normal is not None:
-        label += ", widened to take in the shrunk estimate"
-        if guessed.any():
-            label += "; posterior intervals where there is no p-value"
-    if normal is not None:
+        if fit.method.estimator.shrinks:
+            label += ", widened to take in the shrunk estimate"
         label += estimates.caveat
-    if predictor.mixture is not None and guessed.any():
-        about = predictor.mixture.marginals(gradients[0, guessed]).interval(level)
+        if withheld := _picked(found.labels, delta.withheld):
+            label += f"; none for {listing(withheld, most=4)}, since each {estimates.why_withheld}"
+    unknown, cause = _undetermined(fit, found, guessed)
+    guessed &= ~unknown
+    if not fit.method.estimator.shrinks:
+        estimate = np.where(guessed | unknown, np.nan, estimate)
+    elif guessed.any():
+        about = predictor.guessed_limits(gradients[0, guessed], level)
         limits[:, guessed] = np.array(about) + (estimate - gradients[0] @ coef)[guessed]
+        if normal is not None:
+            label += f"; {FALLBACK} for {listing(_picked(found.labels, guessed), most=4)}"
+    limits[:, unknown], p[unknown | guessed] = np.nan, np.nan
+    if lacking := listing(_picked(found.labels, unknown), most=4) if unknown.any() else "":
+        warn(f"There is no interval or p-value for the effect of {lacking}, since {cause}.")
+        label += f"; none for {lacking}, since {cause}"
 
     name = "elasticity" if elasticity else "effect"
     columns = {name: estimate, **Interval(*limits).including(estimate)._asdict(), "p_value": p}
-    frame = pd.DataFrame(columns, pd.Index([each.label for each in contrasts], name="variable"))
+    frame = pd.DataFrame(columns, pd.Index(found.labels, name="variable"))
     title = "average elasticities" if elasticity else "average marginal effects"
     frame.attrs = {"level": level, "label": f"{title}, with {label}"}
     return frame
 
 
-def _contrasts(fit: Fit, elasticity: bool) -> Iterator[Contrast]:
-    recipe, frame = fit.design.recipe, fit.design.frame
-    factors = recipe.factors
-    for name in recipe.predictors:
-        if name in factors:
-            baseline, *levels = factors[name]
-            for each in () if elasticity else levels:
-                yield Contrast(f"{name}[{each}]", name, baseline, each)
-            continue
-        values = frame[name].to_numpy(float)
-        if ((values == 0) | (values == 1)).all():
-            if not elasticity:
-                yield Contrast(name, name, np.zeros(len(values)), np.ones(len(values)))
-            continue
-        least, size = values.min(), max(values.std(), 1e-9 * np.abs(values).max())
-        step = STEP * (np.minimum(values, size) if least > 0 else size)  # logs and roots stay real
-        low, high = np.maximum(values - step, 0 if least == 0 else -np.inf), values + step
-        yield Contrast(name, name, low, high, (values if elasticity else 1) / (high - low))
+def _undetermined(fit: Fit, found: Averages, guessed: Array) -> tuple[Array, str]:
+    """The effects that need an empty cell or a constant column, and which that is."""
+    constants, sizes = fit._predictor.constants, np.abs(found.linear).max(axis=-1)
+    needed = np.abs(found.linear[:, [1 + j for j in constants]]) > 1e-9 * sizes[:, None]
+    unknown = needed.any(axis=-1)
+    if cells := list(empty_cells(fit.design)) if (unknown | guessed).any() else []:
+        crossed = np.isin(found.variables, [name for cell in cells for name in cell])
+        if fit._predictor.normal is not None:  # else it is for want of rows that all are guessed
+            unknown |= guessed & crossed
+        if (unknown & crossed).any():
+            named = (" with ".join(f"{k} = '{v}'" for k, v in cell.items()) for cell in cells)
+            return unknown, f"no row has {', or '.join(named)}"
+    names = _picked([fit.design.names[j] for j in constants], needed.any(axis=0))
+    return unknown, f"{listing(names)} never varies" if names else ""
 
 
-def _averaged(fit: Fit, contrasts: list[Contrast], coef: Array, logs: bool) -> tuple[Array, Array]:
-    """For each row of `coef`, the contrasts in the mean or its log, and their gradients."""
-    base, rows = fit.base, fit.design.rows.in_memory("Marginal effects")
-    x, eta = rows.matrix, rows.linear_predictor(coef)
-    share = 1 / len(x) if rows.weights is None else rows.weights / rows.weights.sum()
-    if logs and not ((base.mean(eta) > 0).all() or (base.mean(eta) < 0).all()):
-        raise DataError(
-            f"The fitted values of '{fit.design.response}' pass through 0, so percentage changes "
-            "in them have no meaning. Use marginal effects in place of elasticities."
-        )
-
-    def response(eta: Array) -> tuple[Array, Array]:
-        mean, slope = base.mean(eta), base.link.mean_slope(eta)
-        return (np.log(np.abs(mean)), slope / mean) if logs else (mean, slope)
-
-    effects = np.zeros((len(coef), len(contrasts)))
-    gradients = np.zeros((*effects.shape, coef.shape[1]))
-    for k, contrast in enumerate(contrasts):
-        weights, sides = share * contrast.scale * np.ones(len(x)), []
-        for sign, setting in ((-1, contrast.low), (1, contrast.high)):
-            columns, change = _change(fit, x, contrast.variable, setting)
-            value, slope = response(eta + coef[:, 1 + columns] @ change.T)
-            gradients[:, k, 1 + columns] += sign * (slope * weights) @ change
-            sides.append(np.array([value, slope]))
-        value, slope = (sides[1] - sides[0]) * weights
-        effects[:, k] = value.sum(axis=-1)
-        gradients[:, k] += np.c_[slope.sum(axis=-1), slope @ x]
-    return effects, gradients
+def _padded(gradients: Array, fit: Fit) -> Array:
+    """With zeros for any coefficients that follow the slopes."""
+    return np.pad(gradients, [(0, 0), (0, len(fit.solution.coef) - gradients.shape[1])])
 
 
-def _change(fit: Fit, x: Array, variable: str, setting: Any) -> tuple[Array, Array]:
-    """The columns that move when a variable takes this setting, and by how much."""
-    design = fit.design
-    if design.recipe.plain:
-        columns = np.array([design.recipe.predictors.index(variable)])
-        return columns, setting[:, None] - x[:, columns]
-    frame = design.frame.copy(deep=False)
-    frame[variable] = setting
-    change = design.recipe.build(frame, offset=0).x - x
-    columns = np.flatnonzero(change.any(axis=0))
-    return columns, change[:, columns]
+def _picked(labels: list[str], chosen: Array) -> list[str]:
+    return [labels[j] for j in np.flatnonzero(chosen)]

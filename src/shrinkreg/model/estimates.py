@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
@@ -13,22 +13,21 @@ from shrinkreg.bases.distribution import Outcome
 from shrinkreg.bases.result import CovarianceChoice, Listing, OwnIntervals
 from shrinkreg.checks import is_number
 from shrinkreg.core.arrays import Array
-from shrinkreg.data import Design
+from shrinkreg.data import Design, limits
 from shrinkreg.engine import Prepared, Solution
-from shrinkreg.errors import SpecificationError, listing, unknown
+from shrinkreg.errors import LimitError, SpecificationError, listing, unknown
 from shrinkreg.explain.findings import Findings
 from shrinkreg.inference import intervals
-from shrinkreg.inference.imprint import Imprint
-from shrinkreg.inference.normal import Interval, Normal
+from shrinkreg.inference.normal import Interval, Normal, check_level
 from shrinkreg.inference.sandwich import Covariance, Robust, has_sandwich, robust
 from shrinkreg.model import time_order
 from shrinkreg.model.method import Method
-from shrinkreg.model.snapshots import can_change
-from shrinkreg.notice import Notice
+from shrinkreg.notice import Notice, note, warning
 
 if TYPE_CHECKING:
     import pandas as pd
 
+INTERVAL_METHODS = ("default", "posterior", "bootstrap", "wald")
 FALLBACK = "widened posterior intervals"
 NO_GUARANTEE = "they rest on the spectral prior, and their level is not guaranteed"
 # The rise in a predictor that its ratio refers to: for every predictor, or by name.
@@ -44,7 +43,6 @@ class Estimates:
     solution: Solution
     covariance: Covariance | None = None  # in place of the base's own
     textbook: bool = False  # the intervals trust the model
-    taken: Imprint | None = None  # during the fit, if its factor does not determine one
     _own_intervals: dict[float, OwnIntervals | None] = field(default_factory=dict, init=False)
 
     @property
@@ -65,12 +63,6 @@ class Estimates:
         if self.covariance is not None:
             return "named"
         return "default" if not self.textbook and has_sandwich(self.prepared) else "model"
-
-    @cached_property
-    def imprint(self) -> Imprint | None:
-        """Of rows that the user may have changed since the fit."""
-        implied = self.prepared.base.closed_form and can_change(self.prepared.rows)
-        return Imprint.of(self.prepared) if implied else self.taken
 
     @cached_property
     def terms(self) -> pd.Index:
@@ -120,13 +112,26 @@ class Estimates:
     @cached_property
     def base_normal(self) -> Normal:
         """The base's estimate, with the covariance that `cov=` names or else the model's."""
-        return self._named[0] if self._named else intervals.base_normal(self.prepared)
+        normal = self._named[0] if self._named else intervals.base_normal(self.prepared)
+        if self._unsupported is None:
+            return normal
+        blind = (
+            self._unsupported if normal.blind is None else np.c_[normal.blind, self._unsupported]
+        )
+        return replace(normal, blind=blind)
+
+    @cached_property
+    def _unsupported(self) -> Array | None:
+        if not intervals.usable(self.prepared):
+            return None
+        return self.prepared.base_fit.unsupported(self.findings.context)
 
     @cached_property
     def _robust(self) -> Robust:
         if self.choice != "default":
             return Robust(self.base_normal, np.asarray(False))
-        return robust(self.prepared, self.imprint)
+        normal, exists = robust(self.prepared)
+        return Robust(replace(normal, blind=self.base_normal.blind), exists)
 
     @property
     def normal(self) -> Normal:
@@ -157,21 +162,91 @@ class Estimates:
     @cached_property
     def shrunk_normal(self) -> Normal:
         """The shrunk estimate and its covariance."""
+        base = self.base_normal
         if self.covariance is None:
-            return intervals.shrunk_normal(self.solution)
-        root = self.solution.shrunk.carry(self.base_normal.root)
-        return Normal(self.solution.coef, root, self.base_normal.dof)
+            return replace(intervals.shrunk_normal(self.solution), blind=base.blind)
+        return replace(
+            base, estimate=self.solution.coef, root=self.solution.shrunk.carry(base.root)
+        )
+
+    def if_given(self, values: Array) -> Array:
+        """Measures of the estimate's error, without those that the data do not show."""
+        return np.where(self.base_normal.withheld, np.nan, self.unless_aliased(values))
+
+    def covariance_matrix(self) -> Array:
+        """Of the shrunk estimate's reported coefficients."""
+        if len(self.terms) > limits.SQUARE:
+            raise LimitError(
+                f"With {len(self.terms):,} coefficients, their covariance is too large to form: "
+                f"the limit is {limits.SQUARE:,}. Use `se` for its diagonal."
+            )
+        root = self.if_given(self.shrunk_normal.root.T).T[self.reported]
+        return root @ root.T
+
+    @property
+    def mse(self) -> float:
+        """With the covariance of `shrunk_normal`, in the fit's coordinates."""
+        shrunk = self.solution.shrunk
+        if self.solution.fallback:
+            return np.nan
+        if self.covariance is None:
+            squared_bias = shrunk.distance(1.0)
+            variance = (shrunk.mse - squared_bias) * self.prepared.base_fit.inflation
+            return float(variance + squared_bias)
+        errors = np.c_[self.shrunk_normal.root, shrunk.bias]
+        return float((self.solution.problem.components(errors) ** 2).sum())
 
     @cached_property
     def determined(self) -> Array:
         """Whether the base gives the coefficient an interval."""
-        return intervals.determined(self.prepared)
+        return intervals.determined(self.prepared) & ~self.base_normal.withheld
+
+    @property
+    def withheld(self) -> list[str]:
+        """The terms whose error the data do not show."""
+        return list(self.terms[self.base_normal.withheld[self.reported]])
+
+    @property
+    def why_withheld(self) -> str:
+        """Completes "... has no interval, since it"."""
+        causes = []
+        if self._named and self._named[0].blind is not None:
+            causes.append("singles out a cluster, as a fixed effect does")
+        if self._unsupported is not None:
+            causes.append("rests on one row, or on none that the robust fit trusts")
+        return ", or ".join(causes)
+
+    def interval_table(self, level: float, method: str) -> pd.DataFrame:
+        """By any method but the bootstrap."""
+        import pandas as pd
+
+        attrs: dict[str, object] = {"method": method, "level": level, "withheld": self.withheld}
+        if method == "default":
+            found, label, attrs["posterior"] = self.default_interval(level)
+        elif method == "wald":
+            found = intervals.wald_interval(self.solution, level, self.shrunk_normal)
+            label = "estimate ± t × conditional se, which ignores bias and tuning"
+        elif self.covariance is not None:
+            raise SpecificationError(
+                f"Posterior intervals take the rows as independent and alike, so they cannot use "
+                f"the {self.covariance.label} covariance. Use the default intervals, or leave out "
+                "cov= and groups=."
+            )
+        else:
+            found = intervals.posterior_interval(self.solution, level)
+            label = "posterior intervals under the spectral prior, whose coverage depends on β"
+        if withheld := self.withheld:
+            label += f"; none for {listing(withheld, most=4)}"
+        columns = self.if_given(np.array(found)).T[self.reported]
+        frame = pd.DataFrame(columns, self.terms, ["lower", "upper"])
+        frame.attrs = attrs | {"label": label}
+        return frame
 
     def own_intervals(self, level: float) -> OwnIntervals | None:
         """The base's, such as profile ones, which are too dear to find twice."""
         possible = self.covariance is None and self.method.base.has_own_intervals
         if possible and level not in self._own_intervals:
-            stretch = intervals.widening(self.prepared, self.normal)
+            stretch = intervals.stretches(self.prepared, self.normal)
             self._own_intervals[level] = intervals.own_intervals(self.prepared, level, stretch)
         return self._own_intervals.get(level)
 
@@ -186,14 +261,14 @@ class Estimates:
         """The limits, a label for them, and the terms for which they rest on a prior."""
         own = self.own_intervals(level)
         base = intervals.preferring(own, self.normal.interval(level))
-        limits = intervals.default_interval(self.solution, level, base, np.sqrt(self.excess))
-        lacking = ~self.determined & np.isfinite(self.unless_aliased(limits.lower))
+        found = intervals.default_interval(self.solution, level, base, np.sqrt(self.excess))
+        lacking = ~self.determined & np.isfinite(self.if_given(found.lower))
         guessed = list(self.terms[lacking[self.reported]])
-        return limits, self._label(own, guessed), guessed
+        return found, self._label(own, guessed), guessed
 
     def _label(self, own: OwnIntervals | None, guessed: Sequence[str]) -> str:
         title = self.method.base.title
-        if not self.determined[self.reported].any():
+        if not intervals.determined(self.prepared)[self.reported].any():
             return f"{FALLBACK}, since {title} has none: {NO_GUARANTEE}"
         kind = own.method if own else "t" if np.isfinite(self.normal.dof) else "Wald"
         if name := self.covariance_name:
@@ -217,10 +292,34 @@ class Estimates:
 
     @cached_property
     def _of_rows_and_covariance(self) -> list[Notice]:
-        found = list(time_order.doubts(self.design)) if self.method.base.ordered else []
-        if self.covariance and self._named:
-            found += self.covariance.notices(*self._named)
+        serial = self.method.base.ordered or (self.covariance and self.covariance.kind == "hac")
+        found = list(time_order.doubts(self.design)) if serial else []
+        if self._named:
+            found.append(note("covariance", self._named[1]))
+        if self.base_normal.blind is not None and (withheld := self.withheld):
+            # Nobody looks for the intervals of the intercept or of controls.
+            incidental = [0, *self.method.controlled(self.design)]
+            wanted = np.delete(self.base_normal.withheld, incidental).any()
+            text = (
+                f"There is no interval or p-value for {listing(withheld, most=4)}: "
+                f"{'each' if withheld[1:] else 'it'} {self.why_withheld}, so the data show nothing "
+                "of its error."
+            )
+            found.append((warning if wanted else note)("no_interval", text))
         return found
+
+
+def check_interval(level: float, method: str, resampling: Mapping[str, object]) -> None:
+    """`resampling` are the bootstrap's options that were given."""
+    check_level(level)
+    if method not in INTERVAL_METHODS:
+        raise SpecificationError(unknown("interval method", method, INTERVAL_METHODS))
+    given = [f"{name}=" for name in resampling]
+    if given and method != "bootstrap":
+        raise SpecificationError(
+            f"Only the bootstrap uses {' and '.join(given)}, and these are {method} intervals. "
+            f'Add method="bootstrap", or leave {"them" if given[1:] else "it"} out.'
+        )
 
 
 def ratio_table(fit: Estimates, table: pd.DataFrame, per: Per | None) -> pd.DataFrame:
@@ -235,8 +334,8 @@ def ratio_table(fit: Estimates, table: pd.DataFrame, per: Per | None) -> pd.Data
         )
     slopes, units = table.iloc[int(fit.prepared.layout.intercept) :][: len(names)], _units(fit, per)
     with np.errstate(over="ignore"):
-        ratio, *limits = np.exp(slopes[["coef", "lower", "upper"]].to_numpy().T * units)
-    lower, upper = np.sort(limits, axis=0)
+        ratio, *ends = np.exp(slopes[["coef", "lower", "upper"]].to_numpy().T * units)
+    lower, upper = np.sort(ends, axis=0)
     columns = {"ratio": ratio, "lower": lower, "upper": upper, "p_value": slopes.p_value.to_numpy()}
     frame = pd.DataFrame(
         columns if per is None else {"per": units, **columns}, pd.Index(names, name="term")

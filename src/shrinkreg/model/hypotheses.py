@@ -12,7 +12,7 @@ import numpy as np
 from shrinkreg.core.arrays import Array
 from shrinkreg.errors import EstimationError, SpecificationError, listing
 from shrinkreg.inference import intervals
-from shrinkreg.inference.normal import Normal, check_level
+from shrinkreg.inference.normal import Normal, check_level, f_tail
 from shrinkreg.model.display import Displayed
 from shrinkreg.model.estimates import Estimates
 from shrinkreg.model.method.equations import independent, linear_equations, written
@@ -20,8 +20,6 @@ from shrinkreg.notice import Notice, note
 
 if TYPE_CHECKING:
     import pandas as pd
-
-DEPENDENT = 1e-7  # the singular value, among rows of length 1, at which equations repeat
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -36,6 +34,7 @@ class Hypothesis(Displayed):
         level: of the intervals in `table`.
         statistic: F, or χ² where the dispersion is known.
         rank: how many of the equations are independent.
+        dof: the denominator's degrees of freedom; infinite for χ².
         p_value: of all of them together.
         notices: what kind of test it is.
 
@@ -52,6 +51,7 @@ class Hypothesis(Displayed):
     level: float
     statistic: float
     rank: int
+    dof: float
     p_value: float
     notices: list[Notice]
 
@@ -77,35 +77,30 @@ class Hypothesis(Displayed):
     @property
     def statistics(self) -> dict[str, float]:
         """The joint test's figures, by label."""
-        if np.isinf(self.base.dof):
+        if np.isinf(self.dof):
             return {"χ²": self.statistic, "df": self.rank, "p-value": self.p_value}
-        dof = int(self.base.dof)
+        dof = int(self.dof) if self.dof.is_integer() else self.dof
         return {"F": self.statistic, "df": self.rank, "error df": dof, "p-value": self.p_value}
 
 
 def wald_test(fit: Estimates, equations: str | Sequence[str], level: float) -> Hypothesis:
-    from scipy.special import chdtrc, fdtrc
-
     check_level(level)
     names = [*fit.design.names, *fit.prepared.layout.auxiliary]
     matrix, value = linear_equations(equations, names)
     labels = [written(row, right, names) for row, right in zip(matrix, value, strict=True)]
     _refuse_untestable(fit, matrix, labels)
-    base = fit.normal.of(matrix)
-    u, s, _ = np.linalg.svd(base.root / base.se[:, None], full_matrices=False)
-    rank = independent(matrix)
-    if (s > DEPENDENT).sum() < rank:
+    base, rank = fit.normal.of(matrix), independent(matrix)
+    if independent(np.c_[matrix, value]) > rank:
+        raise SpecificationError(f"The equations {listing(labels)} contradict each other.")
+    f, dof = map(float, replace(base, estimate=base.estimate - value).joint_test(rank))
+    if np.isnan(f):
         raise EstimationError(
             f"The covariance has too low a rank to test {listing(labels)} together: there are too "
             "few clusters, or a restriction ties them. Test fewer equations."
         )
-    if independent(np.c_[matrix, value]) > rank:
-        raise SpecificationError(f"The equations {listing(labels)} contradict each other.")
-    z = u[:, :rank].T @ ((base.estimate - value) / base.se) / s[:rank]
-    statistic = float(z @ z) / (1 if np.isinf(base.dof) else rank)
-    p = chdtrc(rank, statistic) if np.isinf(base.dof) else fdtrc(rank, base.dof, statistic)
+    statistic, p = f * rank if np.isinf(dof) else f, float(f_tail(f, rank, dof))
     shrunk = matrix @ fit.solution.coef
-    return Hypothesis(labels, value, shrunk, base, level, statistic, rank, float(p), [_note(fit)])
+    return Hypothesis(labels, value, shrunk, base, level, statistic, rank, dof, p, [_note(fit)])
 
 
 def _note(fit: Estimates) -> Notice:
@@ -137,8 +132,13 @@ def _refuse_untestable(fit: Estimates, matrix: Array, labels: list[str]) -> None
             f"The data cannot test {listing(np.array(labels, object)[~known])}: the columns are "
             "aliased or constant. Test a combination that they determine, such as a sum of slopes."
         )
-    spread = fit.normal.of(matrix).se
-    if (fixed := spread <= 1e-13 * (np.abs(matrix) @ fit.normal.se)).any():
+    base = fit.normal.of(matrix)
+    if base.withheld.any():
+        raise EstimationError(
+            f"There is no test of {listing(np.array(labels, object)[base.withheld])}: it "
+            f"{fit.why_withheld}, so the data show nothing of its error."
+        )
+    if (fixed := base.se <= 1e-13 * (np.abs(matrix) @ fit.normal.se)).any():
         raise EstimationError(
             f"There is no test of {listing(np.array(labels, object)[fixed])}: it has no standard "
             "error, since a restriction fixes it or the fit is exact."

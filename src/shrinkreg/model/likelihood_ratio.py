@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from shrinkreg.core.arrays import column_norms, ratio
-from shrinkreg.errors import EstimationError, SpecificationError, unknown
+from shrinkreg.errors import EstimationError, SpecificationError, listing, unknown
 from shrinkreg.inference import intervals
+from shrinkreg.inference.normal import f_tail
 from shrinkreg.model.estimates import Estimates
-from shrinkreg.model.hypotheses import DEPENDENT
 from shrinkreg.model.method.method import as_names
 from shrinkreg.model.result import Fit, estimates_of
 
@@ -23,8 +23,9 @@ def likelihood_ratio(fit: Fit, terms: str | Iterable[str] | None = None) -> pd.D
     """Test whether `terms` can be dropped together; without `terms`, each term in turn.
 
     The test is on the unshrunk fit, and is valid under separation too. A factor's name stands for
-    all its columns. The statistic is χ², or F where the base estimates a dispersion. Unless the
-    fit has cov="model", it is scaled by as much as the fit's covariance changes Wald's statistic.
+    all its columns. The statistic is χ², or F where the base estimates a dispersion or the rows
+    are clustered. Unless the fit has cov="model", it is scaled by as much as the fit's covariance
+    changes Wald's statistic.
 
     Args:
         fit: from `sr.fit`, on least squares or a generalised linear base.
@@ -39,7 +40,6 @@ def likelihood_ratio(fit: Fit, terms: str | Iterable[str] | None = None) -> pd.D
         {'x3, x4': 0.467}
     """
     import pandas as pd
-    from scipy.special import chdtrc, fdtrc
 
     estimates, base = estimates_of(fit), fit.base
     prepared = estimates.prepared
@@ -62,27 +62,34 @@ def likelihood_ratio(fit: Fit, terms: str | Iterable[str] | None = None) -> pd.D
     lost = [base.likelihood_lost(whole, rows, intercept, columns) for columns in kept]
     losses, df = np.reshape(lost, (-1, 2)).T
     tested = np.where(df > 0, df, np.nan)  # the others can stand in for an aliased term
-    statistic = np.where(df > 0, np.maximum(losses, 0), 0) / estimates.excess
+    f = np.maximum(losses, 0) / tested / problem.sigma2 / estimates.excess
+    f, dof = f / whole.inflation, np.full(len(df), float(estimates.normal.dof))
     if name:
-        statistic *= [_scale(estimates, *test) for test in zip(kept, df.astype(int), strict=True)]
-    if problem.known_dispersion:
-        columns = {"chi2": statistic, "df": df.astype(int), "p_value": chdtrc(tested, statistic)}
-    else:
-        f, dof = statistic / tested / problem.sigma2, estimates.normal.dof
-        columns = {"F": f, "df": df.astype(int), "p_value": fdtrc(tested, dof, f)}
+        scales = [_scale(estimates, *test) for test in zip(kept, df.astype(int), strict=True)]
+        scale, dof = np.reshape(scales, (-1, 2)).T
+        f *= scale
+    untestable = [term for term, lacking in zip(groups, np.isnan(dof), strict=True) if lacking]
+    cause = estimates.why_withheld or "has more columns than there are clusters to test them by"
+    if untestable and terms is not None:
+        raise EstimationError(f"There is no test of {listing(untestable)}: it {cause}.")
+    known = np.isinf(estimates.normal.dof)
+    statistic = {"chi2": np.where(df > 0, f * df, 0)} if known else {"F": f}
+    columns = {**statistic, "df": df.astype(int), "p_value": f_tail(f, tested, dof)}
     table = pd.DataFrame(columns, pd.Index(list(groups), name="term"))
     scaled = f", scaled to the {name} covariance" if name else estimates.caveat
     if estimates.excess > 1:
         scaled = ", scaled by Pearson's dispersion"
+    if untestable:
+        scaled += f"; none for {listing(untestable)}, since it {cause}"
     table.attrs["label"] = f"{base.ratio_test} of {base.title}, unshrunk{scaled}"
     return table
 
 
-def _scale(fit: Estimates, kept: list[int], df: int) -> float:
+def _scale(fit: Estimates, kept: list[int], df: int) -> tuple[float, float]:
     """Wald's statistic under the fit's covariance over that under the model's, for the `df`
-    directions that the `kept` columns cannot reach."""
+    directions that the `kept` columns cannot reach; and its degrees of freedom."""
     if df <= 0:
-        return 1.0
+        return 1.0, float(fit.normal.dof)
     factor, model = fit.prepared.base_fit.information, intervals.base_normal(fit.prepared)
     root = factor.about(0 * factor.origin).root
     others = root[:, [1 + j for j in kept]]
@@ -92,14 +99,8 @@ def _scale(fit: Estimates, kept: list[int], df: int) -> float:
     beyond = whitened - others @ np.linalg.lstsq(others, whitened, rcond=1e-12)[0]
     u, s, _ = np.linalg.svd(beyond, full_matrices=False)
     tested = fit.normal.of((u[:, :df] / s[:df]).T @ root)  # the model's covariance is the identity
-    u, s, _ = np.linalg.svd(tested.root, full_matrices=False)
-    z = u.T @ tested.estimate
-    if s[-1] <= DEPENDENT * s[0]:
-        raise EstimationError(
-            f"The {fit.covariance_name} covariance has too low a rank to test {df} coefficients "
-            "together: there are too few clusters. Name the terms to test, with fewer columns."
-        )
-    return float(ratio((z / s) @ (z / s), z @ z))
+    statistic, dof = tested.joint_test(df)
+    return float(ratio(statistic * df, tested.estimate @ tested.estimate)), dof
 
 
 def _groups(fit: Fit, terms: str | Iterable[str] | None) -> dict[str, set[int]]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
@@ -16,13 +16,12 @@ from shrinkreg.core.rows import Rows, linear_predictor
 from shrinkreg.data import Design
 from shrinkreg.data.types import FilePath
 from shrinkreg.engine import Solution
-from shrinkreg.errors import DataError, SpecificationError, unknown
+from shrinkreg.errors import DataError, SpecificationError
 from shrinkreg.inference import intervals
-from shrinkreg.inference.normal import check_level
 from shrinkreg.inference.sandwich import Covariance
-from shrinkreg.model.bootstrap import DRAWS, Bootstrap, bootstrap
+from shrinkreg.model.bootstrap import DRAWS, Bootstrap, Resampling, bootstrap
 from shrinkreg.model.display import Displayed
-from shrinkreg.model.estimates import Estimates, Per, ratio_table
+from shrinkreg.model.estimates import Estimates, Per, check_interval, ratio_table
 from shrinkreg.model.hypotheses import Hypothesis, wald_test
 from shrinkreg.model.method import Method
 from shrinkreg.model.prediction.predictor import Predictor, Predicts
@@ -31,8 +30,6 @@ from shrinkreg.notice import Notice
 
 if TYPE_CHECKING:
     import pandas as pd
-
-INTERVAL_METHODS = ("default", "posterior", "bootstrap", "wald")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -89,16 +86,14 @@ class Fit(Displayed, Predicts):
         It is the model's, unless `cov=` named another covariance.
         """
         estimates = self._estimates
-        return estimates.named(estimates.unless_aliased(estimates.shrunk_normal.se), "se")
+        return estimates.named(estimates.if_given(estimates.shrunk_normal.se), "se")
 
     @cached_property
     def cov(self) -> pd.DataFrame:
         """The covariance matrix whose diagonal gives `se`."""
         import pandas as pd
 
-        estimates = self._estimates
-        root = estimates.unless_aliased(estimates.shrunk_normal.root.T).T[estimates.reported]
-        return pd.DataFrame(root @ root.T, self.terms, self.terms)
+        return pd.DataFrame(self._estimates.covariance_matrix(), self.terms, self.terms)
 
     @cached_property
     def bias(self) -> pd.Series:
@@ -109,13 +104,7 @@ class Fit(Displayed, Predicts):
     @property
     def mse(self) -> float:
         """The plug-in MSE, in the fit's coordinates; NaN without a base estimate or its σ."""
-        shrunk = self.solution.shrunk
-        if self.solution.fallback:
-            return np.nan
-        if self.covariance is None:
-            return float(shrunk.mse)
-        errors = np.c_[self._estimates.shrunk_normal.root, shrunk.bias]
-        return float((self.solution.problem.components(errors) ** 2).sum())
+        return self._estimates.mse
 
     @cached_property
     def mse_matrix(self) -> pd.DataFrame:
@@ -147,7 +136,7 @@ class Fit(Displayed, Predicts):
         return self._estimates.named(self._estimates.p_values, "p_value")
 
     def conf_int(
-        self, level: float = 0.95, method: str = "default", *, draws: int = DRAWS, seed: Seed = 0
+        self, level: float = 0.95, method: str = "default", **resampling: Unpack[Resampling]
     ) -> pd.DataFrame:
         """Intervals for the coefficients.
 
@@ -155,49 +144,30 @@ class Fit(Displayed, Predicts):
             level: the share of samples in which an interval should hold the truth.
             method: "default", which alone holds its level whatever the true coefficients are;
                 "posterior", "bootstrap" or "wald".
-            draws, seed: for the bootstrap.
+            **resampling: `draws` and `seed`, for the bootstrap only.
 
         Returns:
             Columns `lower` and `upper`. The frame's `attrs["label"]` says what they mean.
         """
-        import pandas as pd
-
-        check_level(level)
-        if method not in INTERVAL_METHODS:
-            raise SpecificationError(unknown("interval method", method, INTERVAL_METHODS))
+        check_interval(level, method, resampling)
         if method == "bootstrap":
-            return self.bootstrap(draws, seed).interval(level)
-        estimates = self._estimates
-        attrs: dict[str, object] = {"method": method, "level": level}
-        if method == "default":
-            limits, attrs["label"], attrs["posterior"] = estimates.default_interval(level)
-        elif method == "posterior":
-            limits = intervals.posterior_interval(self.solution, level)
-            attrs["label"] = (
-                "posterior intervals under the spectral prior, whose coverage depends on β"
-            )
-        else:
-            limits = intervals.wald_interval(self.solution, level, estimates.shrunk_normal)
-            attrs["label"] = "estimate ± t × conditional se, which ignores bias and tuning"
-        columns = estimates.unless_aliased(np.array(limits)).T[estimates.reported]
-        frame = pd.DataFrame(columns, self.terms, ["lower", "upper"])
-        frame.attrs = attrs
-        return frame
+            return self.bootstrap(**resampling).interval(level)
+        return self._estimates.interval_table(level, method)
 
     def table(
-        self, level: float = 0.95, method: str = "default", *, draws: int = DRAWS, seed: Seed = 0
+        self, level: float = 0.95, method: str = "default", **resampling: Unpack[Resampling]
     ) -> pd.DataFrame:
         """The shrunk coefficients with their intervals, beside the base's.
 
         Args:
-            level, method, draws, seed: as for `conf_int`.
+            level, method, **resampling: as for `conf_int`.
 
         Returns:
             Columns `coef`, `lower`, `upper`, `se`, `base_coef`, `base_se` and `p_value`.
         """
         import pandas as pd
 
-        limits = self.conf_int(level, method, draws=draws, seed=seed)
+        limits = self.conf_int(level, method, **resampling)
         shrunk = self.coef, limits.lower, limits.upper, self.se
         columns = *shrunk, self.base_coef, self.base_se, self.p_values
         frame = pd.DataFrame({column.name: column.to_numpy() for column in columns}, self.terms)

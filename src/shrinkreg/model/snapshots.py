@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from shrinkreg.core.arrays import EPS, Array
-from shrinkreg.core.rows import Matrix, Rows, RowSource
+from shrinkreg.core.rows import Matrix, Rows
 from shrinkreg.data import Design
 from shrinkreg.data.columns import is_a
 from shrinkreg.errors import DataError
@@ -48,10 +48,6 @@ def guarded(design: Design) -> Design:
         for name in design.recipe.variables:  # of a table that `snapshot` has not copied
             frame._columns[name] = frame[name]._replace(values=np.copy(frame[name].values[:]))
     return replace(design, rows=rows.map_arrays(np.copy, rows.x if built else np.copy(rows.x[:])))
-
-
-def can_change(rows: RowSource) -> bool:
-    return False
 
 
 @dataclass(frozen=True)

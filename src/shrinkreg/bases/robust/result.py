@@ -10,9 +10,9 @@ from functools import partial
 import numpy as np
 
 from shrinkreg.bases.base import Base
-from shrinkreg.bases.result import BaseFit, Context, Listing, Resampling, Scores
+from shrinkreg.bases.result import BaseFit, Context, Listing, Resampling, Scores, on_basis
 from shrinkreg.bases.robust.psi import Psi, cutoff
-from shrinkreg.core.arrays import EPS, Array, dot, with_ones
+from shrinkreg.core.arrays import EPS, Array, add_each, dot, with_ones
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.rows import Rows, by_row, times_root_weight
 from shrinkreg.core.status import Status
@@ -20,6 +20,7 @@ from shrinkreg.errors import counted, listing
 from shrinkreg.notice import Notice, note, warning
 
 OUTLYING = 2.5  # scales, beyond which one normal error in eighty lies
+LONE = 1e-6  # a leverage this near to 1 is that of a row with a direction to itself
 MOST_LISTED = 10
 HIGH_LEVERAGE = 0.2
 TIMES_MEAN_LEVERAGE = 3  # a high leverage is also this many times the mean
@@ -48,6 +49,37 @@ class RobustFit(BaseFit):
     def resampling(self, rows: Rows, problem: Canonical) -> Resampling | None:
         # A bad leverage point must keep its own residual, or it would turn into a good one.
         return None if self.resists_leverage else super().resampling(rows, problem)
+
+    def unsupported(self, context: Context) -> Array | None:
+        """The directions in which all the rows but one, or all of them, are outlying."""
+        if not self.scale:
+            return None
+        rows, coef = context.data.rows, self._weighting_coef(context)
+        basis = context.problem.covariance_root(1.0)
+        basis, limit = basis[:, basis.any(axis=0)], OUTLYING * self.scale
+
+        def trusted(block: Rows) -> Array:
+            kept = np.abs(_residuals(coef, block)) <= limit
+            return self.whiten(block, on_basis(block, basis)) * kept[:, None]
+
+        def sums(block: Rows) -> tuple[Array, list[float]]:
+            q = trusted(block)
+            counted = q if block.copies is None else q * block.copies[:, None]
+            return q.T @ counted, [dot(q, q).max(initial=0)]
+
+        gram, longest = rows.reduce(sums, add_each)
+        values, vectors = np.linalg.eigh(gram)
+        if 2 * max(longest) < values.min(initial=np.inf):  # so no leverage is near 1
+            return None
+        seen = values > LONE
+        root = vectors[:, seen] / np.sqrt(values[seen])
+
+        def lone(block: Rows) -> list[Array]:
+            q = trusted(block) @ root
+            return list(q[np.abs(dot(q, q) - 1) < LONE] @ root.T)
+
+        found = [*vectors.T[~seen], *rows.reduce(lone, operator.add)]
+        return np.sqrt(context.problem.sigma2) * basis @ np.transpose(found) if found else None
 
     def log_likelihood(self, context: Context) -> None:
         return None

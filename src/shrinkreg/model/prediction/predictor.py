@@ -20,8 +20,9 @@ from shrinkreg.data.types import PerRow, Read, TableOrPath
 from shrinkreg.engine import Prepared
 from shrinkreg.errors import DataError, SpecificationError, counted, unknown, warn
 from shrinkreg.inference import intervals
-from shrinkreg.inference.mixture import Mixture, spectral_mixture
+from shrinkreg.inference.mixture import Mixture
 from shrinkreg.inference.normal import MARGIN, Interval, Normal, check_level, critical, tail
+from shrinkreg.inference.widening import Widening
 from shrinkreg.model.estimates import Estimates
 
 if TYPE_CHECKING:
@@ -52,21 +53,21 @@ class Predictor:
     mixture: Mixture | None = None
     constants: Mapping[int, float] = field(default_factory=dict)  # columns' values, by position
     margin: float = MARGIN  # between a prediction and its limits
+    widening: Widening | None = None  # of the mixture's intervals
 
     @staticmethod
     def of(fit: Estimates, whole: Normal) -> Predictor:
         """`whole` is the base's estimate, with the covariance that the intervals are to use."""
         prepared, problem = fit.prepared, fit.solution.problem
         used = slice(prepared.layout.slopes.stop)  # the coefficients of the linear predictor
-        normal, aliases, mixture = None, None, None
+        normal, aliases, mixture, widening = None, None, None, None
         if intervals.usable(prepared) and (problem.complete or not problem.lacks_directions):
-            normal = Normal(whole.estimate[used], whole.root[used], whole.dof)
+            normal = whole.for_rows(used)
         if normal is not None and not problem.complete:
             null = problem.lam == 0  # with the allowance for rounding of `Canonical.estimable`
             aliases = fit.sigma * ratio(problem.directions[used, null], 10 * problem.rounding[null])
         if normal is None or aliases is not None:
-            mixture = spectral_mixture(prepared)
-            mixture = replace(mixture, scales=mixture.scales * np.sqrt(fit.excess))
+            mixture, widening = intervals.fallback(prepared, np.sqrt(fit.excess))
         return Predictor(
             fit.design.recipe,
             fit.method.base,
@@ -78,6 +79,7 @@ class Predictor:
             aliases,
             mixture,
             constant_columns(prepared),
+            widening=widening,
         )
 
     def unseen(self, combinations: Array) -> Array:
@@ -97,8 +99,20 @@ class Predictor:
             limits[:], guessed = self.normal.of(x).interval(level, noise), self.unseen(x)
         if self.mixture is not None and guessed.any():
             relative = ratio(noise[guessed], np.asarray(self.sigma))
-            limits[:, guessed] = self.mixture.marginals(x[guessed], relative).interval(level)
+            limits[:, guessed] = self.guessed_limits(x[guessed], level, relative)
         return Interval(*limits)
+
+    def guessed_limits(self, x: Array, level: float, noise: Array | float = 0.0) -> Interval:
+        """Where the base has none. `noise` is in units of σ."""
+        assert self.mixture is not None
+        if self.widening is None:
+            return self.mixture.marginals(x, noise).interval(level)
+        return self.widening.interval(self.mixture, level, x, noise)
+
+    @property
+    def for_observations(self) -> Predictor:
+        """A new observation's error is the model's, so the model may speak for its mean's too."""
+        return replace(self, normal=self.normal and replace(self.normal, blind=None))
 
     def row_limits(self, x: Array, level: float, noise: Array) -> Array:
         """(2, n): the same for the rows [1, x]."""
@@ -146,9 +160,19 @@ class Predictor:
                 yield (
                     f"In {counted(count, 'new row')} the aliased columns do not depend on each "
                     "other as they did in the data. The data do not determine those predictions: "
-                    "they rest on how the effect was shared out, and their intervals are the "
-                    "posterior's."
+                    "they rest on how the effect was shared out, and their intervals on a prior."
                 )
+
+    def withheld(self, x: Array) -> Iterator[str]:
+        """Of new rows whose means have no interval."""
+        if (normal := self.normal) is None or normal.blind is None:
+            return
+        lacking = self._by_chunks(len(x), lambda rows: normal.of(with_ones(x[rows])).withheld)
+        if count := int(lacking.sum()):
+            yield (
+                f"There is no interval for the mean of {counted(count, 'row')}, which depends on a "
+                "term that singles out a cluster, or one row of a robust fit."
+            )
 
     def _by_chunks(self, n: int, function: Callable[[slice], Any]) -> Array:
         """`function` of cache-sized ranges of n rows, in threads."""
@@ -244,6 +268,7 @@ class Predicts:
 
         model = self._predictor if interval else self._point_predictor
         _check(model, interval, level, scale)
+        model = model if interval == "confidence" else model.for_observations
         if new is None:
             rows, own = _fitted_rows(self._fitted_design, offset)
             weights = own if weights is None else weights
@@ -264,7 +289,7 @@ class Predicts:
                     columns |= model.response_limits(link, level, weights)._asdict()
                 else:
                     columns |= Interval(*map(to_scale, link))._asdict()
-        for message in (*rows.warnings, *model.warnings(rows.x)):
+        for message in (*rows.warnings, *model.warnings(rows.x), *model.withheld(rows.x)):
             warn(message)
         index = pd.Index(rows.index)
         if interval is None:

@@ -14,7 +14,8 @@ from shrinkreg.data.recipe_format import typed
 from shrinkreg.data.types import FilePath
 from shrinkreg.errors import DataError, LimitError
 from shrinkreg.inference.mixture import Hidden, Mixture
-from shrinkreg.inference.normal import Normal
+from shrinkreg.inference.normal import Directions, Normal
+from shrinkreg.inference.widening import Widening
 from shrinkreg.model.prediction.predictor import Predictor, SeriesEnd
 from shrinkreg.model.saving.saved import FORMAT, MOST_BYTES, VERSION, SavedFit
 
@@ -120,6 +121,7 @@ def _predictor(record: dict[str, Any]) -> Predictor:
     normal, mixture, outcome = record["normal"], record["mixture"], record["outcome"]
     if mixture is None and (normal is None or record["blind"] is not None):
         raise ValueError("it has nothing to find intervals from")
+    mixture = None if mixture is None else _mixture(mixture, k)
     base = BASES[name](**record["base"]["settings"])
     return Predictor(
         recipe,
@@ -133,9 +135,10 @@ def _predictor(record: dict[str, Any]) -> Predictor:
         float(_array(record, "mean_weight", least=1e-300)),
         None if normal is None else _normal(normal, k),
         None if record["blind"] is None else _array(record, "blind", k, None),
-        None if mixture is None else _mixture(mixture, k),
+        mixture,
         dict(_constant(each, k - 1) for each in record.get("constants", [])),
         float(_array(record, "margin", least=0)),
+        _widening(record["widening"], mixture) if mixture and record.get("widening") else None,
     )
 
 
@@ -146,7 +149,26 @@ def _constant(record: dict[str, Any], width: int) -> tuple[int, float]:
 
 
 def _normal(record: dict[str, Any], k: int) -> Normal:
-    return Normal(_array(record, "estimate", k), _array(record, "root", k, None), _dof(record))
+    if (freedom := record.get("freedom")) is not None:
+        dofs = _array(freedom, "dofs", None, least=1)
+        freedom = Directions(_array(freedom, "loadings", k, len(dofs)), dofs)
+    blind = None if record.get("blind") is None else _array(record, "blind", k, None)
+    estimate, root = _array(record, "estimate", k), _array(record, "root", k, None)
+    return Normal(estimate, root, _dof(record), freedom, blind)
+
+
+def _widening(record: dict[str, Any], mixture: Mixture) -> Widening:
+    alpha, (k, free) = _array(record, "alpha", None), mixture.free_root.shape
+    if len(alpha) > mixture.directions.shape[1]:
+        raise ValueError("its 'alpha' has more values than there are directions")
+    return Widening(
+        alpha,
+        _array(record, "errors", len(alpha), least=0),
+        _array(record, "sigma", least=0),
+        _dof(record),
+        _array(record, "lengths", k, least=0),
+        _array(record, "coupling", free, k),
+    )
 
 
 def _mixture(record: dict[str, Any], k: int) -> Mixture:

@@ -18,6 +18,7 @@ from shrinkreg.data.files import write_atomically
 from shrinkreg.data.types import FilePath
 from shrinkreg.errors import LimitError, SpecificationError, listing
 from shrinkreg.inference.mixture import Mixture
+from shrinkreg.inference.normal import Normal
 from shrinkreg.model.display import Displayed
 from shrinkreg.model.estimates import Estimates
 from shrinkreg.model.prediction.predictor import Predictor, Predicts, SeriesEnd
@@ -49,6 +50,7 @@ def save(fit: Estimates, model: Predictor, path: FilePath, last_row: bool) -> No
         raise LimitError(
             f"The fit needs {numbers:,} numbers, and the limit is {MOST_BYTES // NUMBER_BYTES:,}."
         )
+    widening = model.widening
     record = {
         "format": FORMAT,
         "version": VERSION,
@@ -72,15 +74,26 @@ def save(fit: Estimates, model: Predictor, path: FilePath, last_row: bool) -> No
         },
         "sigma": model.sigma,
         "mean_weight": model.weight,
-        "normal": normal and vars(normal) | {"dof": _or_null(normal.dof)},
+        "normal": normal and _normal(normal),
         "margin": model.margin,
         "blind": model.aliases,
         "mixture": mixture and _mixture(mixture),
+        "widening": widening and vars(widening) | {"dof": _or_null(widening.dof)},
         "constants": [{"column": j, "value": value} for j, value in model.constants.items()],
         "last_row": SeriesEnd.of(fit)._asdict() if last_row else None,
     }
     lines = (f'"{key}": {_dumps(value)}' for key, value in record.items())
     write_atomically(path, "{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def _normal(normal: Normal) -> dict[str, Any]:
+    return {
+        "estimate": normal.estimate,
+        "root": normal.root,
+        "dof": _or_null(normal.dof),
+        "freedom": normal.freedom and vars(normal.freedom.portable),
+        "blind": normal.blind,
+    }
 
 
 def _mixture(mixture: Mixture) -> dict[str, Any]:
