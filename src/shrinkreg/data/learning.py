@@ -76,11 +76,9 @@ def learn(plan: Plan, frame: Frame, each_block: Pass) -> Plan:
 
 def _mean_weight(plan: Plan, sample: RowSample) -> tuple[float, float]:
     """The mean over the table's long form, which has a row for each trial; and its length."""
-    sizes, trials = np.ones(len(sample)), plan.trials(sample)
-    if trials is not None:
-        sizes *= trials
-    if "counts" in plan.roles:
-        sizes *= sample.values(plan.roles["counts"], {})
+    sizes = np.ones(len(sample))
+    for repeats in (plan.trials(sample), plan.counts(sample)):
+        sizes = sizes if repeats is None else sizes * repeats
     weights = sample.finite(plan.roles["weights"], {}, "weights")
     largest = weights.max()  # equal weights then come to exactly 1
     return float(largest * np.average(weights / largest, weights=sizes)), float(sizes.sum())
@@ -103,7 +101,7 @@ def _read_rows(plan: Plan, factors: list[str], each_block: Pass) -> Observed:
         # A transform is ready once all those inside it have been learnt.
         ready = {e: label for e, label in waiting.items() if waiting.keys().isdisjoint(parts(e[1]))}
         observed = observed.merge(
-            each_block(partial(_observe, factors, ready, observed.fitted), Observed.merge)
+            each_block(partial(_observe, plan, factors, ready, observed.fitted), Observed.merge)
         )
         for e, label in ready.items():
             _require_spread(e, observed.fitted[e], label)
@@ -113,7 +111,7 @@ def _read_rows(plan: Plan, factors: list[str], each_block: Pass) -> Observed:
 
 
 def _observe(
-    names: list[str], transforms: dict[Any, str], fitted: Fitted, sample: RowSample
+    plan: Plan, names: list[str], transforms: dict[Any, str], fitted: Fitted, sample: RowSample
 ) -> Observed:
     levels = {}
     for name in names:
@@ -121,9 +119,10 @@ def _observe(
         used = np.bincount(codes, minlength=len(found)) > 0
         limits.check_levels(name, int(used.sum()))
         levels[name] = dict(zip(found, used.tolist(), strict=True))
+    counts = plan.counts(sample) if transforms else None
     with np.errstate(all="ignore"):
         states = {
-            e: Recurrence.of(sample.finite(e[1], fitted, label) + np.zeros(len(sample)), degree(e))
+            e: Recurrence.of(sample.finite(e[1], fitted, label) + np.zeros(len(sample)), degree(e), counts)
             for e, label in transforms.items()
         }
     return Observed(levels, states)

@@ -116,22 +116,32 @@ class Plan:
 
     def encode(self, sample: RowSample) -> Rows:
         """The numbers that a base sees."""
-        y, trials = self._y(sample), self.trials(sample)
+        y, trials, counts = self._y(sample), self.trials(sample), self.counts(sample)
         per_row = {
             role: sample.finite(name, {}, role)
             for role, name in self.roles.items()
-            if role not in (*LABELS, "trials", "offset")  # the recipe sums the offsets
+            if role not in (*LABELS, "trials", "counts", "offset")  # the recipe sums the offsets
         }
-        weights, counts = per_row.pop("weights", None), per_row.pop("counts", None)
-        if weights is not None:
+        if (weights := per_row.pop("weights", None)) is not None:
             weights = weights / self.mean_weight
-        if counts is not None:
-            _require_counts(counts, sample, self.roles["counts"])
         if trials is not None:
             y, weights = y / trials, trials if weights is None else weights * trials
         offset = self.recipe.offset(sample, self.roles.get("offset"))
         x = model_matrix(sample, self.recipe)
         return Rows(x, y, weights, offset, counts, per_row, trials, counted=counts is not None)
+
+    def counts(self, sample: RowSample) -> Array | None:
+        """Fractions are refused: they are most often sampling weights, which count nothing."""
+        if (name := self.roles.get("counts")) is None:
+            return None
+        counts = sample.finite(name, {}, "counts")
+        if (bad := _not_counts(counts) | (counts > MOST_COUNTED)).any():
+            raise sample.refusal(
+                bad,
+                f"The counts, '{name}', are not whole numbers up to {MOST_COUNTED:g}",
+                "They say how many rows each row stands for. For sampling weights, use weights=.",
+            )
+        return counts
 
     def trials(self, sample: RowSample) -> Array | None:
         """Of each row, once its successes are known to be a count of some of them."""
@@ -167,16 +177,6 @@ class Plan:
 
 def _not_counts(values: Array) -> Array:
     return (values < 0) | (values != np.round(values))
-
-
-def _require_counts(counts: Array, sample: RowSample, name: str) -> None:
-    """Fractions are most often sampling weights, and as counts would make intervals too short."""
-    if (bad := _not_counts(counts) | (counts > MOST_COUNTED)).any():
-        raise sample.refusal(
-            bad,
-            f"The counts, '{name}', are not whole numbers up to {MOST_COUNTED:g}",
-            "They say how many rows each row stands for. For sampling weights, use weights=.",
-        )
 
 
 def make_plan(

@@ -17,7 +17,7 @@ from shrinkreg.shrinkage.shrunk import Filtered, Shrunk, Solved
 
 # The arrays of a problem, with the axes that each has after those of the batch.
 OWN_AXES = {
-    **dict.fromkeys(("rss", "n", "p", "nu", "status", "inflation"), 0),
+    **dict.fromkeys(("rss", "n", "p", "nu", "status", "inflation", "standard_length"), 0),
     **dict.fromkeys(("lam", "alpha", "anchor", "rounding"), 1),
     **dict.fromkeys(("free_root", "noise"), 2),
 }
