@@ -14,6 +14,7 @@ from shrinkreg.shrinkage.rules.directions import per_direction
 
 X, Y = collinear(22, 4, 0.95, sigma=1.5, seed=7)
 W = np.random.default_rng(8).uniform(0.3, 3, 22)
+W /= W.mean()  # as a fit does
 PREPARED = sr.fit(X, Y, "none").solution.prepared
 LAM, ALPHA, S2 = PREPARED.problem.lam, PREPARED.problem.alpha, PREPARED.problem.sigma2
 FIXED = {"k": np.array(0.07), "d": np.array(0.3), "r": np.array(3.0)}
