@@ -12,6 +12,7 @@ import numpy as np
 
 from shrinkreg.bases import Base
 from shrinkreg.checks import Seed
+from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Rows, linear_predictor
 from shrinkreg.data import Design
 from shrinkreg.data.types import FilePath
@@ -227,22 +228,29 @@ class Fit(Displayed, Predicts):
     @cached_property
     def fitted(self) -> pd.Series:
         """The fitted values, on the response's scale."""
-        import pandas as pd
-
-        eta = linear_predictor(self.design.rows.in_memory("Fitted values"), self.solution.coef)
-        return pd.Series(self.base.mean(eta), self.design.index, name="fitted")
+        return self._by_row(self._mean, "fitted")
 
     @cached_property
     def residuals(self) -> pd.Series:
         """The response less `fitted`."""
-        return (self.design.rows.in_memory("Residuals")[:].y - self.fitted).rename("residual")
+        return self._by_row(self.design.rows.in_memory("Residuals")[:].y - self._mean, "residual")
 
     @cached_property
     def standardised_residuals(self) -> pd.Series:
         """Pearson's: each over the standard deviation that the model gives its row."""
         rows = self.design.rows.in_memory("Residuals")
-        spread = self._estimates.outcome.spread(rows, self.fitted.to_numpy())
-        return self.residuals / np.where(spread > 0, spread, np.nan)
+        spread = self._estimates.outcome.spread(rows, self._mean)
+        return self._by_row((rows.y - self._mean) / np.where(spread > 0, spread, np.nan), None)
+
+    @cached_property
+    def _mean(self) -> Array:
+        rows = self.design.rows.in_memory("Fitted values")
+        return self.base.mean(linear_predictor(rows, self.solution.coef))
+
+    def _by_row(self, values: Array, name: str | None) -> pd.Series:
+        import pandas as pd
+
+        return self.design.as_given(pd.Series(values, self.design.index, name=name, copy=True))
 
     @cached_property
     def aic(self) -> float:
