@@ -93,7 +93,8 @@ def alarms(replications=400):
         for n, p in SHAPES:
             rng = np.random.default_rng([n, p, 1])
             count = replications if right is None else replications // 4
-            advice = [sr.diagnose(*faulty(fault, n, p, rng)).suggested_base for _ in range(count)]
+            samples = (faulty(fault, n, p, rng) for _ in range(count))
+            advice = [sr.diagnose(*data, time=np.arange(n)).suggested_base for data in samples]
             rates.append(np.mean([base in right if right else bool(base) for base in advice]))
         print(f"| {fault} |", " | ".join(f"{rate:.1%}" for rate in rates), "|", flush=True)
 

@@ -130,7 +130,7 @@ def test_each_fault_calls_for_its_base(base):
         "ar1": np.convolve(errors, 0.7 ** np.arange(20))[:200],
         "heteroscedastic": errors * np.exp(0.6 * (x[:, 0] - x[:, 0].mean()) / x[:, 0].std()),
     }
-    d = sr.diagnose(x, y + faults[base])
+    d = sr.diagnose(x, y + faults[base], time=np.arange(200))
     assert d.suggested_base == base and d.checks.flagged.sum() == 1
     assert sr.diagnose(x, y + faults[base], base=base).suggested_base is None
 

@@ -149,7 +149,7 @@ class TestWords:
         with pytest.warns(sr.ShrinkregWarning, match="Dropped 2"):
             report = sr.report("employed ~ gnp + offset(deflator)", frame, weights="year")
         assert (
-            "case weights ('year'). The model had an offset. We left out 2 further rows"
+            "relative weights ('year'). The model had an offset. We left out 2 further rows"
         ) in words(report.to_html())
 
     def test_an_overwhelming_link_is_not_put_down_to_chance(self):

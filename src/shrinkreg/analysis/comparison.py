@@ -123,7 +123,7 @@ def _usual(default: Method, design: Design) -> list[str]:
 def _loo_is_quick(method: Method, design: Design) -> bool:
     if not isinstance(design.rows, Rows) or "leverage" in method.base.allows_for:
         return False  # a base that resists leverage searches many starts for each fit
-    n, width = len(design.rows), 1 + design.rows.width
+    n, width = float(design.rows.count), 1 + design.rows.width
     if method.base.closed_form and method.restrictions is None:
         return n * min(n, width) <= MOST_LEVERAGE_VALUES
     return n**2 * width <= MOST_REFIT_VALUES
@@ -165,7 +165,7 @@ def _fit_all(
     if not design.names:
         raise SpecificationError("The model has no predictors, so all estimators agree.")
     folds = None
-    if isinstance(design.rows, Rows) and len(design.rows) >= FEWEST_ROWS:
+    if isinstance(design.rows, Rows) and design.rows.count >= FEWEST_ROWS:
         ordered = any(method.base.ordered for method in (*judges, *methods.values()))
         folds = folds_of(design, count, ordered)
     cache = cache_of(design, fit)
@@ -326,7 +326,7 @@ class Comparison(Displayed):
             return f"forecasts of the later half, in {len(folds)} steps"
         if folds.kind == "clustered":
             return f"{len(folds)}-fold cross-validation, by whole clusters"
-        if len(folds) == len(folds.rows):
+        if len(folds) == folds.rows.count:
             return "leave-one-out cross-validation"
         return f"{len(folds)}-fold cross-validation"
 

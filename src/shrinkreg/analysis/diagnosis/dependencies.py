@@ -17,6 +17,8 @@ from shrinkreg.core.arrays import Array, dot
 from shrinkreg.data import Design
 from shrinkreg.explain.collinearity import HIGH_VIF
 from shrinkreg.explain.wording import linear, spelt
+from shrinkreg.model.result import Fit
+from shrinkreg.notation import Prose
 
 SIMPLE_WEIGHTS_COST = 1.5  # simpler weights may multiply a combination's variance by this
 MOST_EQUATIONS = 100  # the tightest; nobody reads more
@@ -57,7 +59,7 @@ class Dependency:
     @property
     def equation(self) -> str:
         """The whole equation, as text."""
-        return self.written()
+        return Prose(self.written())
 
     def written(self, most: int | None = None) -> str:
         """The equation, cut short after `most` terms."""
@@ -96,6 +98,14 @@ class Collinearity:
     sigma: float  # the scale of the base's standard errors; NaN where it has none
     unadjusted: VaryingColumns  # the same as `columns`, unless there are controls
     names: list[str]  # of the columns that are not controls
+    unshrunk: Fit  # whose intervals say what is settled
+
+    def se(self, combination: Combination) -> float:
+        """The model's, unless the fit has another covariance, as for `Fit.se`."""
+        if self.unshrunk.covariance is None or not self.sigma > 0:
+            return self.sigma * combination.spread
+        weights = pd.Series(combination.weights)
+        return float(weights @ self.unshrunk.cov.loc[weights.index, weights.index] @ weights) ** 0.5
 
     @property
     def constant(self) -> list[str]:

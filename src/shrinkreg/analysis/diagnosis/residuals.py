@@ -1,4 +1,4 @@
-"""Least squares on some of the rows, and tests of its residuals for correlation and variance."""
+"""Least squares on some of the rows, and a test of its residuals' variance."""
 
 from __future__ import annotations
 
@@ -17,7 +17,6 @@ from shrinkreg.core.factor import Factor, Spread, factorise, shifted
 from shrinkreg.core.reduction import canonical
 from shrinkreg.core.rows import Rows, by_row, less_offset, linear_predictor, times_root_weight
 
-MOST_ROWS_FOR_MOMENTS = 5_000  # beyond this the predictors hardly move the test's distribution
 ROWS_TESTED = 20_000  # enough to find any change of variance that matters
 
 
@@ -52,6 +51,12 @@ class Subfit:
         anchor[0] = self.factor.response[0] / self.factor.root[0, 0]
         axes = replace(problem.axes, origin=np.zeros_like(self.factor.origin))
         return replace(problem, anchor=anchor, axes=axes)
+
+    @cached_property
+    def exact(self) -> bool:
+        """Whether it leaves no more than the rounding of the response."""
+        response, problem = self.factor.response, self.problem
+        return bool(problem.rss <= 1e-20 * problem.z2.sum() + 1e-28 * dot(response, response))
 
     def _columns(self, block: Rows) -> Array:
         return shifted(block, self.factor.origin * self.intercept)
@@ -126,36 +131,6 @@ class UnequalVariance(NamedTuple):
     ratio: float  # the residuals' size in the top third of that, over the bottom third
     p: float
     weights: Array  # that would even the spread out
-
-
-def serial_correlation(fit: Subfit) -> tuple[float, float, float]:
-    """Durbin and Watson's test, two-sided, by a beta distribution with the same moments.
-
-    Gives the statistic, the correlation of neighbouring residuals, and the p-value.
-    """
-    from scipy.special import betainc
-
-    errors, nu = fit.residual[fit.kept], float(fit.problem.nu)
-    n, steps = len(errors), np.diff(errors)
-    statistic = dot(steps, steps) / dot(errors, errors)
-    mean, variance = 2.0, 4 / n
-    if n <= MOST_ROWS_FOR_MOMENTS:
-        mean, variance = _durbin_watson_moments(fit.basis[fit.kept], nu)
-    size = mean * (4 - mean) / variance - 1
-    below = betainc(size * mean / 4, size * (1 - mean / 4), statistic / 4)
-    rho = dot(errors[1:], errors[:-1]) / dot(errors, errors)
-    return float(statistic), float(rho), float(2 * min(below, 1 - below))
-
-
-def _durbin_watson_moments(basis: Array, nu: float) -> tuple[float, float]:
-    """The statistic's mean and variance under independent normal errors, for these predictors."""
-    n = len(basis)
-    first = np.diff(basis, axis=0)
-    second = np.diff(first, axis=0, prepend=0, append=0)
-    trace = 2 * (n - 1) - np.sum(first**2)
-    trace_of_square = 2 * (3 * n - 4) - 2 * np.sum(second**2) + np.sum((first.T @ first) ** 2)
-    mean = trace / nu
-    return mean, max(2 * (trace_of_square - trace * mean) / (nu * (nu + 2)), 1e-12)
 
 
 def unequal_variance(fit: Subfit) -> UnequalVariance:

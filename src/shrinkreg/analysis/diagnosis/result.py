@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Unpack
 
 import numpy as np
 import pandas as pd
 
-from shrinkreg.analysis.diagnosis.checks import Check, RowChecks, overdispersion, two_valued
+from shrinkreg.analysis.diagnosis.advice import Check, Remedy, advice, with_advice
+from shrinkreg.analysis.diagnosis.checks import RowChecks
 from shrinkreg.analysis.diagnosis.dependencies import Collinearity, Dependency
 from shrinkreg.analysis.diagnosis.measures import Severity, VaryingColumns, without_auxiliary
+from shrinkreg.analysis.diagnosis.response import overdispersion, two_valued
 from shrinkreg.analysis.diagnosis.sentences import Finding, findings, verdict
 from shrinkreg.analysis.inputs import on_design
 from shrinkreg.bases import DEFAULT_BASE, Base
@@ -25,15 +27,18 @@ from shrinkreg.core.status import Status
 from shrinkreg.data import Design
 from shrinkreg.data.types import Data, FormulaOrX, Source
 from shrinkreg.engine import Prepared, prepare, shrink
-from shrinkreg.errors import SpecificationError
+from shrinkreg.errors import ShrinkregError, SpecificationError, unknown
 from shrinkreg.explain.collinearity import HIGH_VIF
 from shrinkreg.explain.findings import refusal
 from shrinkreg.explain.wording import linear
+from shrinkreg.inference.sandwich import Covariance
 from shrinkreg.model.display import Displayed
-from shrinkreg.model.fitting import suited
+from shrinkreg.model.fitting import fit_design, suited
 from shrinkreg.model.method import Method, base_of
 from shrinkreg.model.result import Fit
 from shrinkreg.notice import Notice, note
+
+MOST_REPEATED_VALUES = 5_000_000  # in the long table that a table of counts stands for
 
 
 def diagnose(
@@ -66,6 +71,10 @@ def diagnose(
         'none'
     """
     fit = model if isinstance(model, Fit) else None
+    for word in source.keys() - Source.__annotations__.keys():
+        raise SpecificationError(
+            unknown("option", word, ["base", "controls", *Source.__annotations__])
+        )
     chosen = base_of(base or (fit.method.base if fit else DEFAULT_BASE))
     method = Method.of(
         "none", {"base": chosen, "controls": controls}, {"controls": fit and fit.method.controls}
@@ -79,13 +88,13 @@ def diagnose(
         controlled = method.controlled(design)
         # A restriction ties columns together that the data may not.
         if fit and chosen == fit.method.base and fit.method.restrictions is None:
-            return Diagnosis(design, fit.solution.prepared, controlled)
+            return Diagnosis(design, fit.solution.prepared, controlled, fit)
         examined = chosen
         if not chosen.closed_form:  # whose information is that of the columns alone
             examined = suited(method, design).base
         intercept = fit.method.intercept != "none" if fit else design.intercept
         coordinates = Coordinates(intercept="free" if intercept else "none")
-        return Diagnosis(design, prepare(design.rows, examined, coordinates), controlled)
+        return Diagnosis(design, prepare(design.rows, examined, coordinates), controlled, fit)
 
     return on_design(analyse, model, data, **source)
 
@@ -108,6 +117,7 @@ class Diagnosis(Displayed):
     design: Design
     _prepared: Prepared
     _controls: tuple[int, ...] = ()  # their coefficients
+    _fit: Fit | None = None  # that it was asked for
 
     @property
     def base(self) -> Base:
@@ -244,9 +254,9 @@ class Diagnosis(Displayed):
     @cached_property
     def combinations(self) -> pd.DataFrame:
         """Combinations of harmed slopes that are well determined, with the base's estimates."""
-        known, sigma = 1.0 if self._estimated else np.nan, self._collinearity.sigma
+        known, se = 1.0 if self._estimated else np.nan, self._collinearity.se
         table = {
-            linear(each.weights): (each.estimate * known, each.spread * sigma, each.gain)
+            linear(each.weights): (each.estimate * known, se(each), each.gain)
             for each in self._collinearity.combinations
         }
         return pd.DataFrame(table.values(), list(table), ["estimate", "se", "gain"], dtype=float)
@@ -255,7 +265,7 @@ class Diagnosis(Displayed):
 
     @cached_property
     def checks(self) -> pd.DataFrame:
-        """The checks that could be made, and the base that answers each flagged one."""
+        """The checks that could be made, and the base that is advised for one of them."""
         rows = [
             (each.name, each.statistic, each.p, each.flagged, each.base) for each in self._checks
         ]
@@ -273,13 +283,14 @@ class Diagnosis(Displayed):
         if (rows := self._rows) is None:
             return pd.DataFrame(columns=["residual", "leverage", "kind"])
         rest = rows.outliers.rest
-        which, kinds = rows.far | ~rest.kept, ("", "outlier", "leverage", "outlier with leverage")
+        which = rows.once(rows.far | ~rest.kept)
+        kinds = "", "outlier", "leverage", "outlier with leverage"
         table = {
             "residual": rest.t[which] if rows.testable else np.nan,
             "leverage": rows.whole.leverage[which],
             "kind": np.take(kinds, (~rest.kept + 2 * rows.far)[which]),
         }
-        return pd.DataFrame(table, rows.labels(which))
+        return pd.DataFrame(table, list(rows.labels(which)))
 
     # What the tables and sentences are made from
 
@@ -303,39 +314,70 @@ class Diagnosis(Displayed):
     def _collinearity(self) -> Collinearity:
         variance = self._varying.problem.sigma2 * self._prepared.base_fit.inflation
         sigma = float(np.sqrt(variance)) if self._estimated else np.nan
-        return Collinearity(self.design, self._varying, sigma, self._unadjusted, self._names)
+        columns = self._varying, sigma, self._unadjusted, self._names
+        return Collinearity(self.design, *columns, self._unshrunk)
+
+    @cached_property
+    def _unshrunk(self) -> Fit:
+        """With the fit's own kind of intervals. Those of a new fit would read blocks again."""
+        method = Method.of("none", {"base": self.base})
+        solution = shrink(self._prepared, method)
+        if self._fit:
+            return replace(self._fit, method=method, solution=solution)
+        clusters = None if self.design.groups is None else Covariance("cluster")
+        return Fit(self.design, method, solution, clusters, not isinstance(self.design.rows, Rows))
 
     @cached_property
     def _checks(self) -> list[Check]:
         """The most pressing first."""
         found = [self._failure() if self._failed else self._mismatch]
-        nu = float(self._varying.problem.nu)
-        testable = self._prepared.overdispersion is not None
-        if testable and nu > 0 and not self._failed:
-            found.append(overdispersion(self.base, self._prepared.base_fit.information, nu))
-        if self._rows is not None:
-            found += self._rows.all()
-        return [check for check in found if check]
+        found += [overdispersion(self._prepared), *(self._rows.all() if self._rows else ())]
+        return with_advice([check for check in found if check], self.base, self._works)
+
+    def _works(self, remedy: Remedy) -> bool:
+        """Whether the advised base can be fitted, and does not send the user back. Options that
+        read the data anew, and data in blocks, are not tried."""
+        if set(remedy) != {"base"} or not isinstance(self.design.rows, Rows):
+            return True
+        controls = [self.design.names[j - 1] for j in self._controls]
+        method = self._fit.method if self._fit else Method.of(options={"controls": controls})
+        try:
+            other = fit_design(self.design, replace(method, base=base_of(remedy["base"])))
+            notices = replace(self._unshrunk, method=other.method, solution=other.solution).notices
+        except ShrinkregError:
+            return False
+        return all(notice.remedy.get("base") != self.base.name for notice in notices)
 
     @cached_property
     def _rows(self) -> RowChecks | None:
         rows = self.design.rows
         if self._unadjusted.wide or not self._unadjusted.p or not isinstance(rows, Rows):
             return None
+        if self._too_long:
+            return None
         measured = self.base.additive and self.design.response is not None and not self._mismatch
-        return RowChecks(self.design, rows, self.base, self._varying.intercept, measured)
+        covariance = self._unshrunk.covariance.kind if self._unshrunk.covariance else None
+        controls = [self.design.names[j - 1] for j in self._controls]
+        intercept = self._varying.intercept
+        return RowChecks(self.design, self.base, covariance, controls, intercept, measured)
+
+    @property
+    def _too_long(self) -> bool:
+        """Whether counts stand for more rows than can be written out and checked."""
+        rows = self.design.rows
+        return rows.has_counts and self.n * (rows.width + 1) > MOST_REPEATED_VALUES
 
     @cached_property
     def _mismatch(self) -> Check | None:
         return two_valued(self.design) if self.base.additive else None
 
     def _failure(self) -> Check:
-        method = Method.of("none", {"base": self.base})
-        cause = refusal(self.design, method, shrink(self._prepared, method)) or ""
+        cause = refusal(self.design, self._unshrunk.method, self._unshrunk.solution) or ""
         if self._prepared.base_fit.status & Status.SEPARATED:
             brief = "The response is separated, so maximum likelihood has no estimate"
-            remedy = self.base.remedies.get("separation")
-            return Check("separation", flagged=True, advised=remedy, text=cause, brief=brief)
+            finite = self.base.remedies.get("separation")
+            answers = advice("", {"base": finite}) if finite else ()  # the cause names it
+            return Check("separation", flagged=True, text=cause, brief=brief, answers=answers)
         brief = f"The base, {self.base.title}, fails on these data"
         return Check("base", flagged=True, text=cause, brief=brief)
 
@@ -356,9 +398,15 @@ class Diagnosis(Displayed):
                 "These data are read in blocks, so only collinearity was examined. To check for "
                 "outliers, serial correlation and unequal variance, load a stretch of the rows.",
             )
+        elif self._too_long:
+            text = "The counts stand for too many rows to check for outliers or patterns."
+            yield note("rows_unchecked", text)
         elif self._rows and self._rows.measured and not self._rows.testable:
             text = "The fit leaves too little error to check it for outliers or patterns."
             yield note("rows_unchecked", text)
+        elif self._rows and self._rows.whole is not self._rows.weighted:
+            text = "The weights do not act as inverse variances, so the errors are checked without."
+            yield note("sampling_weights", text)
 
     @property
     def _failed(self) -> bool:

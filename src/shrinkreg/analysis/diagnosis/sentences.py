@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from shrinkreg.analysis.diagnosis.checks import Check
+from shrinkreg.analysis.diagnosis.advice import Check
 from shrinkreg.analysis.diagnosis.dependencies import (
     TIED_R2,
     Collinearity,
@@ -74,16 +74,19 @@ class Finding(Notice):
 
 
 def verdict(c: Collinearity, checks: Sequence[Check]) -> Notice:
-    """The state of the predictors, and the first check that calls for another base."""
+    """The state of the predictors, and the checks that call for another model."""
     advice = [check for check in checks if check.brief]
     state = " ".join([_verdict(c), *(found.text for found in _controls(c) if found.flagged)])
     if len(c.names) < len(c.design.names):
         state = f"Given the controls, {state[0].lower()}{state[1:]}"
     if not advice:
         return note("verdict", state)
+    # The most pressing, and then the one that gives the advice, if that is another.
     first = next((check for check in advice if check.flagged), advice[0])
-    ending = f": consider {option(base=first.base)}." if first.base else "."
-    return note("verdict", f"{state} {first.brief}{ending}", first.rows, **first.remedy)
+    last = next((check for check in advice if check.remedy), first)
+    briefs = ". ".join(dict.fromkeys([first.brief, last.brief]))
+    ending = f": consider {option(**last.remedy)}." if last.remedy else "."
+    return note("verdict", f"{state} {briefs}{ending}", first.rows, **last.remedy)
 
 
 def _verdict(c: Collinearity) -> str:
@@ -316,12 +319,15 @@ def _signs(c: Collinearity, high: Array) -> Iterator[str]:
     columns, problem = c.columns, c.columns.problem
     if not c.sigma > 0:
         return
-    slopes, spread = columns.estimates(np.eye(columns.p)[high])
+    p_values = c.unshrunk.p_values[columns.names_at(high)].to_numpy()
+    if np.isnan(p_values).any():
+        return
+    slopes, clear = columns.estimates(np.eye(columns.p)[high])[0], p_values < 0.05
     t = critical(0.95, np.inf if problem.known_dispersion else problem.nu)
-    clear = np.abs(slopes) > t * c.sigma * spread
     unsure, sure = columns.names_at(high[~clear]), columns.names_at(high[clear])
     if not unsure:
-        yield "Even so, the data are strong enough to settle the sign of each of those slopes."
+        those = "each of those slopes" if len(sure) > 1 else "that slope"
+        yield f"Even so, the data are strong enough to settle the sign of {those}."
         return
     text = "Without shrinkage the data cannot settle even the sign of"
     if len(high) > MOST_NAMED:
@@ -345,9 +351,8 @@ def _combinations(c: Collinearity) -> str:
     found = c.combinations
 
     def value(each: Combination, lead: str = " =") -> str:
-        if not c.sigma > 0:
+        if not (error := c.se(each)) > 0:
             return ""
-        error = c.sigma * each.spread
         digits = int(np.clip(2 + np.log10(max(abs(each.estimate) / error, 1)), 2, 8))
         return f"{lead} {number(each.estimate, digits)} (s.e. {number(error, 2)})"
 

@@ -167,11 +167,11 @@ def residuals(fit: Fit, ax: Axes) -> None:
 
 
 def sequence(fit: Fit, ax: Axes) -> None:
-    """In the order of the rows: runs on one side show serial correlation."""
+    """In the order of time, or of the rows: runs on one side show serial correlation."""
     errors = _standardised(fit)
     order = _rows_along(fit, ax)
     if len(errors) <= 300:
-        ax.plot(order, errors, color=LIGHT_GREY, linewidth=1)
+        ax.plot(np.sort(order), errors[order.argsort()], color=LIGHT_GREY, linewidth=1)
     _scatter(fit, ax, order, errors)
 
 
@@ -213,7 +213,10 @@ def observed(fit: Fit, ax: Axes) -> None:
 
 
 def _rows_along(fit: Fit, ax: Axes) -> Array:
-    """The rows' own numbers if they have them in order, and else their positions."""
+    """The rows' places in time; else their own numbers, if those are in order, or positions."""
+    if fit.design.timeline is not None:
+        ax.set_xlabel("position in time" + ", unit by unit" * (fit.design.groups is not None))
+        return _as_given(fit, np.arange(1, fit.n + 1))
     labels = fit.residuals.index
     numbered = labels.dtype.kind in "iu" and labels.is_monotonic_increasing
     ax.set_xlabel("row" if numbered else "position among the rows")
@@ -246,7 +249,13 @@ def _bins(x: Array, *others: Array, weights: Array | None = None) -> tuple[Array
 
 
 def _case_weights(fit: Fit) -> Array | None:
-    return fit.design.rows.in_memory("A plot of the residuals").weights
+    weights = fit.design.rows.in_memory("A plot of the residuals").total_weights
+    return None if weights is None else _as_given(fit, weights)
+
+
+def _as_given(fit: Fit, by_row: Array) -> Array:
+    """From the order of the design's rows to that of the fit's residuals."""
+    return fit.design.as_given(pd.Series(by_row)).to_numpy()
 
 
 def _standardised(fit: Fit) -> Array:
@@ -289,7 +298,7 @@ def _name_furthest(fit: Fit, ax: Axes, x: Array, errors: Array) -> None:
         named.append(i)
         side = -1 if x[i] > (x.min() + x.max()) / 2 else 1
         ax.annotate(
-            f"row {label(fit.design.index[int(i)], 12)}",
+            f"row {label(fit.residuals.index[int(i)], 12)}",
             (x[i], errors[i]),
             (5 * side, 0),
             textcoords="offset points",

@@ -60,6 +60,8 @@ def report(
         "'air_flow' is clearly linked to 'stack_loss'."
         >>> report.save("report.html")
     """
+    if not isinstance(title, str | None):
+        raise SpecificationError(f"title must be text, not {type(title).__name__}.")
     intervals = {"level": level, "method": method, "draws": draws, "seed": seed}
     display = {**intervals, "title": title}
     if isinstance(model, Fit):
@@ -70,7 +72,7 @@ def report(
     elif data is None:
         raise SpecificationError("A report needs a model and its data, or a fit from sr.fit.")
     else:
-        fit = fitting.fit(model, data, estimator or "adaptive", **options)
+        fit = fitting.fit(model, data, "adaptive" if estimator is None else estimator, **options)
         if not is_built_in(fit.base):
             options["base"] = fit.base  # its name would mean nothing to the command
         call = Call(model, data, {"estimator": estimator, **options, **display})

@@ -66,7 +66,9 @@ def of(analyses: Analyses) -> Iterator[Block]:
         yield f"This rests on the default intervals. The table has {asked['method']} ones."
     if not isinstance(diagnosis, str):
         joint = [each.text for each in diagnosis.findings if each.topic == "combinations"]
-        yield " ".join([diagnosis.headline, *joint[:1]]) if clear.empty else diagnosis.headline
+        known = diagnosis.combinations
+        instead = clear.empty and (known.estimate.abs() > 2 * known.se).any()
+        yield " ".join([diagnosis.headline, *(joint if instead else ())])
     yield " ".join(filter(None, [_shrinkage(fit), about_signs(fit, slopes)]))
 
 
@@ -91,7 +93,14 @@ def _verdict(fit: Fit, slopes: pd.DataFrame, clear: pd.DataFrame) -> Iterator[st
         return
     others = ", with the others held fixed" if total > 1 else ""
     adjusted = f"{' and' if others else ','} after adjusting for {controls}" if controls else ""
-    yield f"{_subject(fit, slopes, len(clear))} clearly linked to {response}{others}{adjusted}."
+    judged = slopes.dropna(subset=["lower", "upper"])
+    if unjudged := list(slopes.index.difference(judged.index, sort=False)):
+        has, its = ("has", "its link") if len(unjudged) == 1 else ("have", "their links")
+        named = listing(unjudged, most=4)
+        yield f"{named} {has} no interval, so {its} to {response} cannot be judged."
+    if len(judged):
+        subject = _subject(fit, judged, len(clear), "other " if unjudged else "")
+        yield f"{subject} clearly linked to {response}{others}{adjusted}."
     risk = 1 - slopes.attrs["level"]
     doubtful = (~(clear.p_value < risk / total)).sum()  # those that Bonferroni would not pass
     if doubtful and total * risk >= max(0.5, len(clear) / 4):
@@ -109,12 +118,12 @@ def _verdict(fit: Fit, slopes: pd.DataFrame, clear: pd.DataFrame) -> Iterator[st
         yield "The strongest links are these."
 
 
-def _subject(fit: Fit, slopes: pd.DataFrame, clear: int) -> str:
+def _subject(fit: Fit, slopes: pd.DataFrame, clear: int, other: str) -> str:
     """Such as "3 of the 6 predictors are"."""
     total = len(slopes)
     names, terms = fit.design.names, fit.design.terms.values()
     several = any(len(columns) > 1 and names[columns[0]] in slopes.index for columns in terms)
-    nouns = "terms" if several else "predictors"
+    nouns = other + ("terms" if several else "predictors")
     if total == 1:
         return f"'{slopes.index[0]}' is{'' if clear else ' not'}"
     if not clear:

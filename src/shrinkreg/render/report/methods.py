@@ -21,9 +21,12 @@ SPECTRAL = (
     "principal components (Massy 1965)"
 )
 ROLES = {
-    "weights": "The rows had case weights",
+    "weights": "The rows had relative weights",
+    "counts": "Each row of the table stood for a count of identical rows",
     "trials": "The response counted successes out of each row's trials",
     "offset": "The model had an offset",
+    "time": "The rows were put in order of time",
+    "groups": "The rows fell into groups",
 }
 
 _JRSS = "Journal of the Royal Statistical Society"
@@ -102,7 +105,7 @@ WORKS = {
 
 def of(analyses: Analyses, call: Call, output: str) -> Iterator[Block]:
     fit = analyses.fit
-    sentences = [*_model(fit), *_rows(fit, call), *_shrinkage(fit), *_inference(analyses)]
+    sentences = [*_model(fit), *_rows(fit), *_shrinkage(fit), *_inference(analyses)]
     paragraph = " ".join([*sentences, f"We used shrinkreg {__version__}."])
     yield paragraph
     if command := call.command(output):
@@ -131,13 +134,16 @@ def _model(fit: Fit) -> Iterator[str]:
         yield f"The coefficients were restricted by {listing(equations)}."
 
 
-def _rows(fit: Fit, call: Call) -> Iterator[str]:
+def _rows(fit: Fit) -> Iterator[str]:
     """What a reader must know of the rows to repeat the fit."""
-    recipe = fit.design.recipe
+    design = fit.design
+    implied = {"offset": design.recipe.offsets, "trials": design.has_trials}
     for role, sentence in ROLES.items():
-        value = call.options.get(role)
-        if value is not None or (role == "offset" and (recipe.offsets or recipe.needs_offset)):
-            yield f"{sentence} ('{value}')." if isinstance(value, str) else f"{sentence}."
+        column = design.plan.roles.get(role, role)  # a vector is kept under the name of its role
+        if role in design.plan.roles or implied.get(role):
+            yield f"{sentence}." if column.rstrip("_") == role else f"{sentence} ('{column}')."
+    if design.levels:
+        yield f"The event was '{design.levels[1]}', as against '{design.levels[0]}'."
     if dropped := fit.design.origin.tally.incomplete:
         yield f"We left out {counted(dropped, 'further row')} with missing values."
 

@@ -185,7 +185,7 @@ def _residual_plots(base: Base) -> Iterator[tuple[Callable[..., None], str]]:
         yield fit_plots.weights, "Rows near 0 were treated as outliers, and count for little."
     else:
         runs = (
-            "Residuals in the order of the rows. Long runs on one side suggest serial correlation"
+            "Residuals in order. In a time series, long runs on one side suggest serial correlation"
         )
         ending = ", which this model allows for." if base.ordered else "."
         yield fit_plots.sequence, runs + ending

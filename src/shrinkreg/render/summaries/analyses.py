@@ -217,8 +217,8 @@ def of_dominance(dominance: Dominance) -> Document:
                 caption="A wins where the margin is not negative.",
                 formats={"share_a": percent, "share_b": percent},
                 labels={
-                    "share_a": ("draws, spectral prior", "A wins"),
-                    "share_b": ("draws, spectral prior", "B wins"),
+                    "share_a": (f"draws, {dominance.prior} prior", "A wins"),
+                    "share_b": (f"draws, {dominance.prior} prior", "B wins"),
                 },
             ),
         ],
