@@ -82,7 +82,7 @@ def test_every_result_prints_in_80_columns_and_exports(fit, tmp_path):
     results = {
         "Variance inflation": sr.diagnose(fit),
         "held-out": sr.compare(fit, ["none", "ridge"]),
-        "spectral prior": sr.dominance(fit, sr.fit("employed ~ .", LONGLEY, "none")),
+        "flat prior": sr.dominance(fit, sr.fit("employed ~ .", LONGLEY, "none")),
         "criterion is least": sr.path(fit, "tp"),
         "credible": sr.bayes("employed ~ .", LONGLEY),
         "gnp + year = 0": fit.test("gnp + year = 0"),

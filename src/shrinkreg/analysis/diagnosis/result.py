@@ -346,7 +346,7 @@ class Diagnosis(Displayed):
             notices = replace(self._unshrunk, method=other.method, solution=other.solution).notices
         except ShrinkregError:
             return False
-        return all(notice.remedy.get("base") != self.base.name for notice in notices)
+        return self.base not in [base_of(n.remedy["base"]) for n in notices if "base" in n.remedy]
 
     @cached_property
     def _rows(self) -> RowChecks | None:
