@@ -1,6 +1,7 @@
 """An exposure that was given as the offset of a log link, where its log was meant.
 
-A column of logs is positive too, as a rule, so only the response can tell the two apart.
+A column of logs is positive too, as a rule, so it takes their digits or the response to tell the two
+apart.
 """
 
 from __future__ import annotations
@@ -34,6 +35,7 @@ class _Sums(NamedTuple):
     exposure: float  # Σ w offset
     events: float  # Σ w y
     gain: float  # Σ w y (log offset - offset)
+    not_logs: float  # how many offsets are not the log of a round number
 
     @staticmethod
     @np.errstate(all="ignore")
@@ -44,7 +46,7 @@ class _Sums(NamedTuple):
         high, events = offset.max(), weights * rows.y
         log_expected = high + np.log(weights @ np.exp(offset - high))
         gain = events @ np.where(events > 0, np.log(offset) - offset, 0)
-        found = offset.min(), high, log_expected, weights @ offset, events.sum(), gain
+        found = offset.min(), high, log_expected, weights @ offset, events.sum(), gain, np.sum(~_round(np.exp(offset)))
         return _Sums(*map(float, found))
 
     def merge(self, other: _Sums) -> _Sums:
@@ -58,13 +60,20 @@ class _Sums(NamedTuple):
     @property
     def could_be_exposure(self) -> bool:
         """No event happens without any exposure, which would make the gain -∞."""
-        return bool(0 <= self.low < self.high and np.isfinite(self.gain))
+        return bool(0 <= self.low < self.high and np.isfinite(self.gain) and self.not_logs)
 
     @property
     def favour_the_log(self) -> bool:
         if not self.could_be_exposure:
             return False
         return bool(self.gain > self.events * (np.log(self.exposure) - self.log_expected))
+
+
+def _round(values: Array) -> Array:
+    """Whether each is whole, or has five digits to the precision of a log stored as a single."""
+    digits = values / 10 ** np.floor(np.log10(values) - 4)
+    whole = (np.abs(values - np.round(values)) < 1e-14 * values) & (values < 1e11)
+    return whole | (np.abs(digits - np.round(digits)) < 1e-6 * digits)
 
 
 def refuse_unlogged(data: NamedRows, likelihood: Likelihood) -> None:
