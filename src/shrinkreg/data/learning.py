@@ -122,7 +122,9 @@ def _observe(
     counts = plan.counts(sample) if transforms else None
     with np.errstate(all="ignore"):
         states = {
-            e: Recurrence.of(sample.finite(e[1], fitted, label) + np.zeros(len(sample)), degree(e), counts)
+            e: Recurrence.of(
+                sample.finite(e[1], fitted, label) + np.zeros(len(sample)), degree(e), counts
+            )
             for e, label in transforms.items()
         }
     return Observed(levels, states)

@@ -19,6 +19,7 @@ from shrinkreg.core.arrays import Array, add_each, dot
 from shrinkreg.core.basis import Basis
 from shrinkreg.core.caching import cached_property
 from shrinkreg.core.factor import Factor, factorise
+from shrinkreg.core.periods import periods_of
 from shrinkreg.core.rows import Rows, batch_shape, by_row
 from shrinkreg.core.sizes import BLOCK_VALUES
 from shrinkreg.core.spectrum import EIGEN_ORDER
@@ -56,10 +57,12 @@ class Folds:
         rows: Rows, count: int = FOLDS, ordered: bool = False, groups: Array | None = None
     ) -> Folds:
         """At most `count` folds. `groups` numbers each row's cluster from 0."""
-        n = len(rows)
-        if ordered:  # each stretch of the later half is forecast from all that came before it
+        if (periods := periods_of(rows)) is not None or ordered:
+            # Each stretch of the later half is forecast from all that came before it, in any unit.
+            ranks = np.arange(len(rows)) if periods is None else np.unique_inverse(periods)[1]
+            n = int(ranks.max()) + 1
             edges = np.unique(np.linspace((n + 1) // 2, n, count + 1).round())[:, None]
-            before = np.arange(n) < edges
+            before = ranks < edges
             return Folds(rows, before[:-1], before[1:] & ~before[:-1], "ordered")
         if groups is not None:  # held out whole, since a row's fellows would give its error away
             units = groups
@@ -73,6 +76,17 @@ class Folds:
 
     def __len__(self) -> int:
         return len(self.train)
+
+    @property
+    def scheme(self) -> str:
+        """How rows are held out, as it reads in a sentence."""
+        if self.kind == "ordered":
+            return f"forecasts of the later half, in {len(self)} steps"
+        if self.kind == "clustered":
+            return f"{len(self)}-fold cross-validation, by whole clusters"
+        if len(self) == len(self.rows):
+            return "leave-one-out cross-validation"
+        return f"{len(self)}-fold cross-validation"
 
     @cached_property
     def batch(self) -> tuple[int, ...]:
@@ -121,14 +135,15 @@ class Folds:
         elif at_once >= min(len(self), FEWEST_IN_BATCH) and not self._wide:
             yield from (BaseCache(part.training_rows()) for part in self.split(at_once))
         else:
-            yield from self._singly(bases)
+            yield from self.singly(bases)
 
     @property
     def _wide(self) -> bool:
         """Whether rows of weight 0 would leave a singular factor, which is slow to decompose."""
         return len(self.rows) < 2 * self.rows.width and self.kind != "ordered"
 
-    def _singly(self, bases: Iterable[Base]) -> Iterator[BaseCache]:
+    def singly(self, bases: Iterable[Base]) -> Iterator[BaseCache]:
+        """The folds in order, one at a time."""
         mergeable = [base for base in bases if base.closed_form]
         merge = mergeable and self.kind != "ordered" and not self._wide
         factors = _merged_factors(self) if merge else None

@@ -68,12 +68,18 @@ def repeat(
     return Draws(status[:, 0].astype(int), coef, tuning)
 
 
-def percentiles(draws: Array, level: float, dof: float) -> Interval:
+def percentiles(draws: Array, level: float, dof: Array | float) -> Interval:
     """Taken as far out as t is beyond the normal, since the draws treat σ as known."""
     from scipy.special import ndtr
 
-    outside = float(ndtr(-critical(level, dof)))
-    return Interval(*np.quantile(draws, [outside, 1 - outside], axis=0, method="weibull"))
+    outside = np.broadcast_to(ndtr(-critical(level, dof)), draws.shape[1:])
+    limits = np.full((2, len(outside)), np.nan)
+    for share in np.unique(outside[np.isfinite(outside)]):  # one, unless clusters give each its own
+        alike = outside == share
+        limits[:, alike] = np.quantile(
+            draws[:, alike], [share, 1 - share], axis=0, method="weibull"
+        )
+    return Interval(*limits)
 
 
 def resampler(prepared: Prepared, covariance: Covariance | None, groups: Array | None) -> Resampler:
@@ -82,7 +88,7 @@ def resampler(prepared: Prepared, covariance: Covariance | None, groups: Array |
     if rows.has_counts and rows.count * (rows.width + 2) <= LONGEST_TABLE:
         groups = groups if groups is None else np.repeat(groups, np.asarray(rows.copies, int))
         rows = rows.long()
-    if covariance is None:
+    if covariance is None or (base.ordered and groups is not None):  # a panel's units start afresh
         # Sampling weights say nothing of the errors, and a row's copies would share one error.
         trusted = base.ordered or (rows.relative_weights is None and not rows.has_counts)
         if trusted and (resampling := prepared.base_fit.resampling(rows, prepared.problem)):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypedDict
 import numpy as np
 
 from shrinkreg.checks import Seed, generator, require_draws
+from shrinkreg.core.arrays import Array
 from shrinkreg.core.status import Status
 from shrinkreg.errors import EstimationError, warn
 from shrinkreg.inference import intervals
@@ -37,7 +38,7 @@ class Bootstrap(Unshared):
         tuning: each draw's parameters.
         failures: how many draws gave no estimate, by cause.
         scheme: what was resampled.
-        dof: the degrees of freedom by which the percentiles are widened.
+        dof: the degrees of freedom by which each coefficient's percentiles are widened.
 
     Examples:
         >>> fit = sr.fit("y ~ .", sr.datasets.load("portland_cement"), "ridge", k="hkb")
@@ -50,7 +51,7 @@ class Bootstrap(Unshared):
     tuning: pd.DataFrame
     failures: dict[str, int]
     scheme: str
-    dof: float
+    dof: Array
 
     @property
     def failed(self) -> int:
@@ -107,7 +108,7 @@ def bootstrap(estimates: Estimates, draws: int, seed: Seed) -> Bootstrap:
         pd.DataFrame(tuning[good], good, list(solution.tuned.values)),
         dict(failures),
         source.scheme,
-        float(estimates.base_normal.dof),
+        np.broadcast_to(estimates.base_normal.dofs, len(solution.coef))[estimates.reported],
     )
 
 

@@ -1,7 +1,7 @@
 """An exposure that was given as the offset of a log link, where its log was meant.
 
-A column of logs is positive too, as a rule, so it takes their digits or the response to tell the two
-apart.
+A column of logs is positive too, as a rule, so it takes their digits or the response to tell the
+two apart.
 """
 
 from __future__ import annotations
@@ -46,7 +46,15 @@ class _Sums(NamedTuple):
         high, events = offset.max(), weights * rows.y
         log_expected = high + np.log(weights @ np.exp(offset - high))
         gain = events @ np.where(events > 0, np.log(offset) - offset, 0)
-        found = offset.min(), high, log_expected, weights @ offset, events.sum(), gain, np.sum(~_round(np.exp(offset)))
+        found = (
+            offset.min(),
+            high,
+            log_expected,
+            weights @ offset,
+            events.sum(),
+            gain,
+            np.sum(~_round(np.exp(offset))),
+        )
         return _Sums(*map(float, found))
 
     def merge(self, other: _Sums) -> _Sums:
