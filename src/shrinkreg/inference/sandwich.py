@@ -106,15 +106,18 @@ class Covariance:
                 "clusters (CR2, with Satterthwaite's degrees of freedom)."
             )
         if self.kind == "hac":
-            meat, dof, said = long_run(prepared, sandwich.all_scores(job), self.lags, groups)
+            scores = sandwich.all_scores(job)
+            meat, dof, directions, said = long_run(prepared, scores, inverse, self.lags)
+            to_coef = sandwich.basis if inverse is None else sandwich.basis @ inverse
+            freedom = directions and directions.of(to_coef)
         else:
-            meat, dof = self._meat(sandwich, inverse, sigma), float(own.dof)
+            meat, dof, freedom = self._meat(sandwich, inverse, sigma), float(own.dof), None
             said = f"Standard errors allow for unequal variances ({self.label})."
         values, vectors = np.linalg.eigh(meat)
         values *= values > 1e-13 * max(values.max(initial=0), sigma**2)
         root = vectors * np.sqrt(values)
         root = root if inverse is None else inverse @ root
-        return Normal(own.estimate, sandwich.basis @ root, np.asarray(dof)), said
+        return Normal(own.estimate, sandwich.basis @ root, np.asarray(dof), freedom), said
 
     def _meat(self, sandwich: "_Sandwich", inverse: Array | None, sigma: float) -> Array:
         """The covariance of the summed scores of independent rows."""

@@ -14,6 +14,7 @@ from shrinkreg.bases.gls.series import (
     Series,
     carried,
     maximum_likelihood,
+    mean_squared_error,
     prais_winsten,
 )
 from shrinkreg.bases.regression import Regression
@@ -31,7 +32,6 @@ from shrinkreg.notice import Notice, note, warning
 METHODS = {"prais_winsten": prais_winsten, "ml": maximum_likelihood}
 PERSISTENT_RHO = 0.9
 MOST_LAGS = 1_000  # distinct ones, each of which has its own sums
-SHORT_SERIES = 50  # of n (1 − ρ), below which the error in ρ shows in the intervals' coverage
 
 
 @dataclass(frozen=True)
@@ -80,10 +80,7 @@ class AR1(Base):
         object.__setattr__(self, "gaps", gaps)
 
     def fit(self, rows: RowSource, intercept: bool) -> SeriesFit:
-        lags = None
-        if self.gaps or isinstance(rows, Rows):
-            rows = rows.in_memory("A time series with gaps")
-            lags = self._checked_lags(rows)
+        lags = self.checked_lags(rows)
         factor = factorise(rows)
         regression = Regression.of(rows, intercept, factor)
         theta, rank = regression.least_squares(factor)
@@ -143,8 +140,11 @@ class AR1(Base):
             lags[row : row + 1] += missing
         return lags
 
-    def _checked_lags(self, rows: Rows) -> Array | None:
+    def checked_lags(self, rows: RowSource) -> Array | None:
         """None where each row follows the one before."""
+        if not (self.gaps or isinstance(rows, Rows)):
+            return None
+        rows = rows.in_memory("A time series with gaps")
         lags, timed = self.lags(rows), periods_of(rows) is not None
         _require_unbroken(rows, lags)
         if not (timed or self.gaps):
@@ -199,6 +199,17 @@ class SeriesFit(BaseFit):
             phi, reach = phi * np.roll(phi, reach), 2 * reach
         return errors if rows.weights is None else ratio(errors, np.sqrt(rows.weights))
 
+    def widened(self, rows: RowSource, problem: Canonical, basis: Array) -> Array:
+        if not self.estimated:
+            return basis
+        with np.errstate(all="ignore"):  # a failed member's numbers are set aside
+            series = Series.about(rows, problem.coef(1.0), basis, self.base.checked_lags(rows))
+            rho = self.rho.reshape(-1)
+            error = mean_squared_error(series, rho, np.maximum(problem.nu, 1) + 0 * rho)
+        values, vectors = np.linalg.eigh(np.nan_to_num(error))
+        root = (vectors * np.sqrt(values.clip(min=0))[:, None]) @ vectors.mT
+        return basis @ root.reshape(*self.rho.shape, *root.shape[1:])
+
     def log_likelihood(self, context: Context) -> tuple[float, int] | None:
         found = super().log_likelihood(context)
         return found and (found[0] + float(self.log_determinant) / 2, found[1] + self.estimated)
@@ -245,12 +256,6 @@ class SeriesFit(BaseFit):
                 "persistent",
                 f"With ρ = {rho:.3f} the errors are close to a random walk, so the intercept and "
                 "any trend are poorly determined. Consider fitting the changes between periods.",
-            )
-        if variance and context.n * (1 - abs(rho)) < SHORT_SERIES:
-            yield note(
-                "short_series",
-                "The intervals take ρ as known. In a series this short it is uncertain, so they "
-                "are somewhat too narrow.",
             )
 
     def statistics(self, context: Context) -> dict[str, float]:

@@ -8,17 +8,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkreg.bases.regression import WeightedBlock, solve
+from shrinkreg.bases.regression import RIDGE, solve
+from shrinkreg.bases.result import on_basis
 from shrinkreg.core.arrays import Array, dot, ratio, side_by_side, times, weighted_gram
-from shrinkreg.core.basis import BasisColumns, BasisRows
+from shrinkreg.core.basis import BasisRows
 from shrinkreg.core.periods import FIRST, is_even
-from shrinkreg.core.rows import Rows
+from shrinkreg.core.rows import Rows, RowSource, less_offset
 from shrinkreg.numerics.roots import Secants, find_root
 
 EDGE = 1 - 1e-7  # of the stationary range
 TOLERANCE = 1e-11
 LONGEST_MOVE = 20  # times the plain step, so as not to jump over the nearest estimate
 GRID = np.tanh(np.linspace(-4, 4, 25))  # on which the likelihood's highest peak is told from others
+NODES = np.linspace(-4, 6, 15)  # standard errors of atanh ρ from its estimate, which errs low
+WIDEST = 0.6  # of those standard errors
 
 
 @dataclass(frozen=True)
@@ -36,14 +39,29 @@ class Series:
     @staticmethod
     def of(source: BasisRows, theta: Array, lags: Array | None) -> Series:
         """About the estimate `theta`. `lags` has one for each row, or is None if all are 1."""
-        distinct = np.array([FIRST, 1]) if lags is None else np.union1d([FIRST, 1], lags)
-        if lags is not None:
-            source = replace(source, rows=replace(source.rows.in_memory(""), extra={"lag": lags}))
 
-        def of_block(block: Rows, columns: Array) -> _Stretch:
-            return _Stretch.of(_Points.of(block, columns, theta), distinct)
+        def points(block: Rows, columns: Array) -> _Points:
+            residuals = less_offset(block) - theta @ columns.T
+            return _Points.of(block, columns, residuals)
 
-        whole = source.reduce(of_block, _Stretch.merge)
+        source = replace(source, rows=_with_lags(source.rows, lags))
+        return Series._summed(source.reduce, points, lags)
+
+    @staticmethod
+    def about(rows: RowSource, coef: Array, basis: Array, lags: Array | None) -> Series:
+        """The same in any `basis` (..., 1 + p, r) of the coefficients, about the estimate."""
+
+        def points(block: Rows) -> _Points:
+            block = replace(block, x=block.matrix)
+            residuals = np.atleast_2d(block.y - block.linear_predictor(coef))
+            return _Points.of(block, on_basis(block, basis), residuals)
+
+        return Series._summed(_with_lags(rows, lags).reduce, points, lags)
+
+    @staticmethod
+    def _summed(reduce: Callable, points: Callable[..., _Points], lags: Array | None) -> Series:
+        distinct = np.union1d([FIRST, 1], [] if lags is None else lags)
+        whole = reduce(lambda *block: _Stretch.of(points(*block), distinct), _Stretch.merge)
         first = whole.first._replace(lags=np.array([FIRST]))
         products, counts = map(np.add, whole.sums, _sums(first, first, distinct))
         return Series(distinct, products, counts)
@@ -56,6 +74,11 @@ class Series:
         """Whether the rows that are one period apart show enough of ρ by themselves."""
         counts = self.counts.sum(axis=0)
         return is_even(self.lags) and 2 * counts[1] >= counts[1:].sum()
+
+    @property
+    def signed(self) -> bool:
+        """Whether ρ may be negative: only odd lags show its sign, and fractions forbid it."""
+        return is_even(self.lags) and self.counts[:, self.lags % 2 == 1].sum(axis=1).min() > 1
 
     def multipliers(self, rho: Array) -> Array:
         """(members, L, 3) of the products in the whitened sum."""
@@ -81,6 +104,10 @@ class Series:
         return whitened[:, :r, :r], change, np.maximum(squares, 0).reshape(size, -1, 3)
 
 
+def _with_lags(rows: RowSource, lags: Array | None) -> RowSource:
+    return rows if lags is None else replace(rows.in_memory(""), extra={"lag": lags})
+
+
 def carried(rho: Array | float, lags: Array) -> tuple[Array, Array]:
     """The share of an error that is left after each lag, and the precision of what is new since."""
     sign = np.where(np.asarray(rho).real < 0, -1, 1)  # kept apart, as a lag need not be whole
@@ -97,12 +124,13 @@ class _Points(NamedTuple):
     lags: Array  # (n,)
 
     @staticmethod
-    def of(rows: Rows, columns: Array, theta: Array) -> _Points:
-        block, lags = WeightedBlock(rows, BasisColumns(columns)), rows.extra.get("lag")
-        lags = np.ones(len(rows), int) if lags is None else lags
-        q = columns if block.root is None else columns * block.root[..., None]
-        copies = np.ones(len(lags)) if block.copies is None else 1.0 * block.copies
-        return _Points(q, block.residuals(theta), copies, lags)
+    def of(rows: Rows, q: Array, e: Array) -> _Points:
+        copies = np.ones(len(rows)) if rows.copies is None else 1.0 * rows.copies
+        if rows.weights is not None:
+            root = np.sqrt(rows.weights)
+            q, e = q * root[..., None], e * root
+            copies = copies if root.all() else copies * (root > 0)
+        return _Points(q, e, copies, rows.extra.get("lag", np.ones(len(rows))))
 
     def at(self, rows: slice | Array) -> _Points:
         return _Points(
@@ -170,14 +198,42 @@ def maximum_likelihood(series: Series, iterations: int) -> tuple[Array, Array]:
         rho = np.broadcast_to(rho, len(series.counts))
         return _log_likelihood(series, rho, series.fit(rho)[2])
 
-    # Only odd lags show the sign of ρ, and at a fractional lag a negative one has no meaning.
-    signed = is_even(series.lags) and series.counts[:, series.lags % 2 == 1].sum(axis=1).min() > 1
+    signed = series.signed
     edges = np.r_[-EDGE, GRID, EDGE] if signed else np.r_[1 - EDGE, GRID[GRID > 0.01], EDGE]
     best = np.argmax([height(rho) for rho in edges[1:-1]], axis=0)
     rho, found = _fixed_point(
         series, score, edges[best + 1], edges[best], edges[best + 2], iterations
     )
     return (rho if signed else rho * (height(rho) > height(0.0))), found
+
+
+def mean_squared_error(series: Series, rho: Array, nu: Array) -> Array:
+    """(members, r, r): of the estimate at `rho`, which the series is about, over its σ².
+
+    It is the mean over ρ's restricted likelihood, which unlike the estimate is not pulled toward 0
+    by the fit. `nu` is the residuals' degrees of freedom.
+    """
+
+    def at(rho: Array) -> tuple[Array, Array, Array]:
+        gram, change, squares = series.fit(rho)
+        rss = np.maximum((series.multipliers(rho) * squares).sum(axis=(-2, -1)), 1e-300)
+        return gram, change, rss
+
+    gram, _, least = at(rho)
+    aliased = np.eye(gram.shape[-1]) * ~gram.any(axis=-1)[..., None]
+    spread = np.minimum(1 / np.sqrt(nu * (1 - rho**2)), WIDEST)
+    total, mass = np.zeros_like(gram), np.full(len(rho), -np.inf)
+    for node in NODES:
+        near = np.tanh(np.arctanh(rho) + node * spread).clip(-EDGE * series.signed, EDGE)
+        gram, change, rss = at(near)
+        gram, scale = gram + aliased + RIDGE * np.eye(len(gram.T)), rss / least
+        height = series.log_determinant(near) - np.linalg.slogdet(gram)[1] - nu * np.log(scale)
+        height = height / 2 + np.log1p(-(near**2))  # ρ's prior is flat, and the nodes are not
+        error = np.linalg.inv(gram) * scale[:, None, None]
+        error += change[:, None] * change[..., None] * (nu / least)[:, None, None]
+        mass = np.logaddexp(mass, height)
+        total += np.exp(height - mass)[:, None, None] * (error - total)
+    return total
 
 
 def _log_likelihood(series: Series, rho: Array, squares: Array) -> Array:
