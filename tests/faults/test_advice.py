@@ -50,6 +50,14 @@ def test_a_response_at_its_floor_has_no_outliers():
     assert sr.diagnose("worry", frame.assign(worry=frame.worry - 1)).suggested_base == "poisson"
 
 
+def test_a_floor_that_holds_under_half_of_the_rows_makes_no_outliers_either():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(600, 2))
+    hours = (rng.random(600) > 0.45) * rng.uniform(100, 2500, 600)
+    d = sr.diagnose(x, hours)
+    assert "often one value" in d.headline and d.unusual.empty and not advice_of(d)
+
+
 def test_a_base_that_would_be_refused_is_not_advised():
     x = np.random.default_rng(0).normal(size=(60, 2))
     y = 3 + 2 * x[:, 0] + 9 * (np.arange(60) % 10 == 0)  # the rest lie exactly on a line
@@ -79,9 +87,10 @@ def test_with_several_faults_the_advice_ends(base, typo):
     frame["late"] = frame.index >= 150
     assert sr.diagnose("y ~ x + late", frame).checks.flagged.sum() == 2 + bool(typo)
     steps = trail("y ~ x + late", frame, base=base)
-    assert sum("base" in step for step in steps) <= 1
+    assert len(steps) <= 1
     if base == "ols":
-        assert steps == ([{"base": "huber"}, {"cov": "hac"}] if typo else [{"base": "ar1"}])
+        assert steps == ([{"base": "huber", "cov": "hac"}] if typo else [{"base": "ar1"}])
+        assert not advice_of(sr.diagnose("y ~ x + late", frame, **steps[0]))
 
 
 def test_a_wandering_series_has_no_outliers():

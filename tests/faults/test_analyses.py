@@ -144,7 +144,7 @@ def test_a_report_holds_no_full_path_and_no_unused_column(frame, tmp_path):
     ("analyse", "options"),
     [
         (sr.diagnose, {"wieghts": "w"}),
-        (sr.diagnose, {"cov": "hc3"}),
+        (sr.diagnose, {"cov": "hc9"}),
         (sr.diagnose, {"event": "ill"}),
         (sr.compare, {"cov": "hc3"}),
         (sr.compare, {"estimators": "none", "k": 1}),

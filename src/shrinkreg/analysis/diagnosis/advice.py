@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkreg.bases import Base
-from shrinkreg.explain.wording import option
+from shrinkreg.explain.wording import joined, option
 
 Remedy = Mapping[str, str]  # options of `sr.fit`
 
@@ -17,9 +17,13 @@ class Advice(NamedTuple):
     sentence: str
 
 
+def worded(remedy: Remedy) -> str:
+    return joined([option(**{name: value}) for name, value in remedy.items()])
+
+
 def advice(sentence: str, *remedies: Remedy) -> tuple[Advice, ...]:
     """The same sentence for each remedy, which stands in place of its {}."""
-    return tuple(Advice(each, sentence.replace("{}", option(**each))) for each in remedies)
+    return tuple(Advice(each, sentence.replace("{}", worded(each))) for each in remedies)
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class Check:
     rows: tuple[object, ...] = ()  # the labels of those that the text names
     answers: tuple[Advice, ...] = ()  # what could be advised, the best first
     holds_base: bool = False  # the base in use answers it, and no other should replace that one
+    minor: bool = False  # it is in the headline only if it gives the advice
     remedy: Remedy = field(default_factory=dict)  # what the text does advise
 
     @property

@@ -5,11 +5,11 @@ that neither a small sample nor a huge one raises false alarms.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from shrinkreg.analysis.diagnosis.advice import Check, advice
+from shrinkreg.analysis.diagnosis.advice import Check, Remedy, advice
 from shrinkreg.analysis.diagnosis.measures import VaryingColumns
 from shrinkreg.analysis.diagnosis.outliers import LEVEL, Outliers, far_out, find_outliers
 from shrinkreg.analysis.diagnosis.residuals import Subfit, UnequalVariance, unequal_variance
@@ -77,25 +77,31 @@ class RowChecks:
 
     @cached_property
     def _floor(self) -> Check | None:
-        return mostly_one_value(self.design, self.rows) if self.measured else None
+        if not self.measured:
+            return None
+        floor = partial(mostly_one_value, self.design, self.rows)
+        return floor(self.whole.kept) or floor(self._searched.rest.kept)
 
     @cached_property
     def _neighbours(self) -> Neighbours | None:
         return Neighbours.of(self.design, self.base.ordered or self.covariance == "hac")
 
     @cached_property
-    def _apparent(self) -> Outliers:
-        if self._floor or not self.testable:
+    def _searched(self) -> Outliers:
+        if not self.testable:
             return Outliers(self.whole, np.nan)
         found = find_outliers(self.whole, self.far)
-        if found.p >= MENTION_LEVEL:
-            return Outliers(self.whole, found.p)
-        return Outliers(self.whole, np.nan) if self._drifts(found.rest) else found
+        return found if found.p < MENTION_LEVEL else Outliers(self.whole, found.p)
+
+    @cached_property
+    def _apparent(self) -> Outliers:
+        """Unless a floor or a wandering series explains them."""
+        explained = self._floor or self._drifts(self._searched.rest)
+        return Outliers(self.whole, np.nan) if explained else self._searched
 
     def _drifts(self, rest: Subfit) -> bool:
         """Whether the rows left out are only stretches in which correlated errors wandered off."""
-        series = self._neighbours
-        if not (series and series.in_time):
+        if rest.kept.all() or not ((series := self._neighbours) and series.in_time):
             return False
         _, rho, p = serial_correlation(self.whole, series)
         return p < LEVEL and rho >= LEAST_RHO and not has_jump(rest, series)
@@ -119,15 +125,21 @@ class RowChecks:
 
     def all(self) -> list[Check]:
         """The most pressing first."""
-        found = [self._outliers()] if self.testable and not self._floor else []
-        found.append(self._leverage())
-        if self.testable and _has_error(self.outliers.rest):
-            found += filter(None, [self._serial_correlation(), self._unequal_variance()])
+        noisy = self.testable and _has_error(self.outliers.rest)
+        serial = self._serial_correlation() if noisy else None
+        # A robust base cannot allow for serial correlation, so its intervals have to.
+        sandwiches = [r for r, _ in (serial.answers if serial else ()) if "base" not in r]
+        found = [self._outliers(*sandwiches)] if self.testable and not self._floor else []
+        found += filter(
+            None, [self._leverage(), serial, self._unequal_variance() if noisy else None]
+        )
         if not self.measured:
             return found
         # Counts have outliers and unequal variances by nature, and that is the better explanation.
         skewed = any(c.flagged and c.name in ("outliers", "unequal variance") for c in found)
         response = small_counts(self.design, self.rows, self._floor, skewed)
+        if response and response.flagged:
+            found = [replace(c, minor=c.name != "serial correlation") for c in found]
         return [response, *found] if response else found
 
     def once(self, which: Array) -> Array:
@@ -139,7 +151,7 @@ class RowChecks:
         found = (index[int(i)] for i in self.sources[self.once(which)])
         return tuple(int(label) if isinstance(label, np.integer) else label for label in found)
 
-    def _outliers(self) -> Check:
+    def _outliers(self, sandwich: Remedy | None = None) -> Check:
         (rest, p), whole = self.outliers, self.whole
         out = ~rest.kept
         check = Check("outliers", float(out.sum()), p)
@@ -180,12 +192,13 @@ class RowChecks:
             they = "It" if one else "They"
             text += f" {they} {have} high leverage too, so Huber's estimate is no protection."
         bases = ["mm"] if with_leverage else ["huber", "mm"]
+        remedies = [{"base": base, **(sandwich or {})} for base in bases]
         return replace(
             check,
             flagged=True,
             text=f"{text} Check {them} for mistakes.",
             brief=f"{named} {'is an outlier' if one else 'are outliers'}",
-            answers=advice("If there are none, use {}.", *({"base": base} for base in bases)),
+            answers=advice("If there are none, use {}.", *remedies),
         )
 
     def _leverage(self) -> Check:
@@ -287,7 +300,7 @@ class RowChecks:
         if j is None and found.ratio > 1 and self.rows.y.min() > 0:
             sentence += ", or take the logarithm of the response"
         answers = advice(f"{sentence}.", {"base": "heteroscedastic"})
-        return replace(check, brief="The errors' variance is unequal", answers=answers)
+        return replace(check, brief="The errors' variance is unequal", answers=answers, minor=True)
 
 
 def _has_error(fit: Subfit) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from shrinkreg.analysis.diagnosis.advice import Check, advice
+from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Rows
 from shrinkreg.data import Design
 from shrinkreg.engine import Prepared
@@ -38,17 +39,20 @@ def two_valued(design: Design) -> Check | None:
     )
 
 
-def mostly_one_value(design: Design, rows: Rows) -> Check | None:
-    """As at a floor or a ceiling. A flat line fits most rows, and makes outliers of the rest."""
-    count = np.count_nonzero(rows.y == (value := float(np.median(rows.y))))
-    if not len(rows) / 2 < count < len(rows):
+def mostly_one_value(design: Design, rows: Rows, kept: Array) -> Check | None:
+    """As at a floor or a ceiling. A flat line then fits most of the rows, or most of those `kept`
+    by a search for outliers, and makes outliers of the rest."""
+    same = rows.y == (value := float(np.median(rows.y[kept])))
+    if not (same[kept].mean() > 0.5 and not same.all()):
         return None
+    count = np.count_nonzero(same)
+    brief = f"is {'mostly' if 2 * count > len(rows) else 'often'} one value"
     text = (
-        f"The response '{design.response}' is mostly one value: {number(value, 6)}, in {count:,} "
+        f"The response '{design.response}' {brief}: {number(value, 6)}, in {count:,} "
         f"of the {len(rows):,} rows. The other rows are not outliers, and a robust base would only "
         "discard them. Consider modelling separately whether it has that value."
     )
-    return Check("response", flagged=True, text=text, brief="The response is mostly one value")
+    return Check("response", flagged=True, text=text, brief=f"The response {brief}")
 
 
 def small_counts(design: Design, rows: Rows, floor: Check | None, skewed: bool) -> Check | None:
@@ -61,7 +65,9 @@ def small_counts(design: Design, rows: Rows, floor: Check | None, skewed: bool) 
         return replace(floor, answers=answers)
     text = f"The response '{design.response}' takes small whole values, from zero up."
     brief = f"The response {'looks like' if skewed else 'may be'} counts"
-    return Check("response", flagged=skewed, text=text, brief=brief, answers=answers)
+    return Check(
+        "response", flagged=skewed, text=text, brief=brief, answers=answers, minor=not skewed
+    )
 
 
 def overdispersion(prepared: Prepared) -> Check | None:

@@ -32,6 +32,7 @@ from shrinkreg.explain.collinearity import HIGH_VIF
 from shrinkreg.explain.findings import refusal
 from shrinkreg.explain.wording import linear
 from shrinkreg.inference.sandwich import Covariance
+from shrinkreg.model import fitting
 from shrinkreg.model.display import Displayed
 from shrinkreg.model.fitting import fit_design, suited
 from shrinkreg.model.method import Method, base_of
@@ -47,6 +48,7 @@ def diagnose(
     *,
     base: str | Base | None = None,
     controls: str | Sequence[str] | None = None,
+    cov: str | None = None,
     **source: Unpack[Source],
 ) -> Diagnosis:
     """Say which columns are collinear, what that harms, and whether the base suits the data.
@@ -57,6 +59,7 @@ def diagnose(
         base: whose information matrix is examined: least squares, or the fit's own base.
         controls: terms that are never findings: the other columns are adjusted for them. By
             default, the fit's own.
+        cov: what the intervals allow for, as for `sr.fit`. It decides which signs are settled.
         **source: `weights`, `counts`, `offset`, `trials`, `event`, `time`, `groups` and `read`,
             as for `sr.fit`.
 
@@ -70,11 +73,14 @@ def diagnose(
         >>> sr.diagnose(cement[["x1", "x2"]]).severity
         'none'
     """
+    known = ["base", "controls", "cov", *Source.__annotations__]
+    if strays := [word for word in source if word not in known]:
+        raise SpecificationError(unknown("option", strays[0], known))
+    if cov is not None:
+        if isinstance(model, Fit) or data is None:
+            raise SpecificationError("cov= needs a model and its data. A fit brings its own.")
+        return diagnose(fitting.fit(model, data, base=base, controls=controls, cov=cov, **source))
     fit = model if isinstance(model, Fit) else None
-    for word in source.keys() - Source.__annotations__.keys():
-        raise SpecificationError(
-            unknown("option", word, ["base", "controls", *Source.__annotations__])
-        )
     chosen = base_of(base or (fit.method.base if fit else DEFAULT_BASE))
     method = Method.of(
         "none", {"base": chosen, "controls": controls}, {"controls": fit and fit.method.controls}
@@ -335,14 +341,16 @@ class Diagnosis(Displayed):
         return with_advice([check for check in found if check], self.base, self._works)
 
     def _works(self, remedy: Remedy) -> bool:
-        """Whether the advised base can be fitted, and does not send the user back. Options that
-        read the data anew, and data in blocks, are not tried."""
-        if set(remedy) != {"base"} or not isinstance(self.design.rows, Rows):
+        """Whether the advised base can be fitted, and does not send the user back. It is not tried
+        on data in blocks, or on data that it would read anew."""
+        base = base_of(remedy.get("base", self.base))
+        reads_anew = "event" in remedy or (base.ordered and "time" in remedy)
+        if base == self.base or reads_anew or not isinstance(self.design.rows, Rows):
             return True
         controls = [self.design.names[j - 1] for j in self._controls]
         method = self._fit.method if self._fit else Method.of(options={"controls": controls})
         try:
-            other = fit_design(self.design, replace(method, base=base_of(remedy["base"])))
+            other = fit_design(self.design, replace(method, base=base))
             notices = replace(self._unshrunk, method=other.method, solution=other.solution).notices
         except ShrinkregError:
             return False
@@ -350,10 +358,9 @@ class Diagnosis(Displayed):
 
     @cached_property
     def _rows(self) -> RowChecks | None:
-        rows = self.design.rows
-        if self._unadjusted.wide or not self._unadjusted.p or not isinstance(rows, Rows):
+        if self._unadjusted.wide or not self._unadjusted.p:
             return None
-        if self._too_long:
+        if self._too_long or not isinstance(self.design.rows, Rows):
             return None
         measured = self.base.additive and self.design.response is not None and not self._mismatch
         covariance = self._unshrunk.covariance.kind if self._unshrunk.covariance else None

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from shrinkreg.analysis.diagnosis.advice import Check
+from shrinkreg.analysis.diagnosis.advice import Check, worded
 from shrinkreg.analysis.diagnosis.dependencies import (
     TIED_R2,
     Collinearity,
@@ -25,7 +25,6 @@ from shrinkreg.explain.wording import (
     joined,
     linear,
     number,
-    option,
     percent,
     span,
 )
@@ -75,18 +74,17 @@ class Finding(Notice):
 
 def verdict(c: Collinearity, checks: Sequence[Check]) -> Notice:
     """The state of the predictors, and the checks that call for another model."""
-    advice = [check for check in checks if check.brief]
+    told = [check for check in checks if check.brief and (check.remedy or not check.minor)]
     state = " ".join([_verdict(c), *(found.text for found in _controls(c) if found.flagged)])
     if len(c.names) < len(c.design.names):
         state = f"Given the controls, {state[0].lower()}{state[1:]}"
-    if not advice:
-        return note("verdict", state)
-    # The most pressing, and then the one that gives the advice, if that is another.
-    first = next((check for check in advice if check.flagged), advice[0])
-    last = next((check for check in advice if check.remedy), first)
-    briefs = ". ".join(dict.fromkeys([first.brief, last.brief]))
-    ending = f": consider {option(**last.remedy)}." if last.remedy else "."
-    return note("verdict", f"{state} {briefs}{ending}", first.rows, **last.remedy)
+    briefs = [
+        f"{check.brief}: consider {worded(check.remedy)}." if check.remedy else f"{check.brief}."
+        for check in told
+    ]
+    remedy = {name: value for check in told for name, value in check.remedy.items()}
+    rows = (row for check in told for row in check.rows)
+    return note("verdict", " ".join([state, *briefs]), rows, **remedy)
 
 
 def _verdict(c: Collinearity) -> str:
