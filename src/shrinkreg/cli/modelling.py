@@ -15,6 +15,7 @@ from shrinkreg.cli.options import (
     OUTPUT,
     Choice,
     CoordinateOptions,
+    Cov,
     Digits,
     File,
     Intervals,
@@ -160,13 +161,14 @@ def diagnose(
         list[str] | None,
         option(ESTIMATOR, "TERM", "Adjust for it, and leave it out of the findings.", "--controls"),
     ] = None,
+    cov: Cov = None,
     full: Annotated[bool, option(OUTPUT, "", "Add every other measure.", "--full")] = False,
     output: Output,
     reading: Reading,
 ) -> None:
     """Say which predictors are collinear, and what that harms."""
     output.check(data := locate(file))
-    diagnosis = sr.diagnose(model, data, controls=controls, **arguments(response, reading))
+    diagnosis = sr.diagnose(model, data, controls=controls, cov=cov, **arguments(response, reading))
     document = diagnosis.summary(full=full)
     output.show(document.reworded(lambda text: as_in_the_file(text, diagnosis.findings)))
 

@@ -177,6 +177,9 @@ class CoordinateOptions(OptionGroup):
 
 
 Level = Annotated[float, option(INTERVALS, "SHARE", "The intervals' level.")]
+Cov = Annotated[
+    str | None, option(INTERVALS, "KIND", 'model (textbook), hc3, "hac(lags=4)" or cluster.')
+]
 Digits = Annotated[
     int,
     typer.Option(min=1, max=17, metavar="N", help="Significant digits.", rich_help_panel=OUTPUT),
@@ -191,9 +194,7 @@ class Intervals(OptionGroup):
     ] = None
     draws: Annotated[int | None, option(INTERVALS, "N", "The bootstrap's draws.")] = None
     seed: Annotated[int | None, option(INTERVALS, "N", "The bootstrap's seed.")] = None
-    cov: Annotated[
-        str | None, option(INTERVALS, "KIND", 'model (textbook), hc3, "hac(lags=4)" or cluster.')
-    ] = None
+    cov: Cov = None
 
     @property
     def arguments(self) -> dict[str, Any]:

@@ -53,7 +53,7 @@ def fit(
         cov: by default, intervals and tests allow for unequal variances and overdispersion.
             "model" gives the textbook ones. "hc3" (or hc0 to hc2), "hac", "hac(lags=4)" and
             "cluster" name a covariance for those and for `se`.
-        groups: each row's cluster, or its unit in a panel. It implies cov="cluster".
+        groups: each row's cluster, or its unit in a panel. The default cov is then "cluster".
         read: how to read a file, such as {"sheet": "2024", "decimal": ","}.
         **options:
             k, d, ...: the filter's parameters: "auto", a number, a rule's name, or a function.
@@ -80,11 +80,13 @@ def fit(
         "Huber's M-estimate"
     """
     method = Method.of(estimator, options)
-    covariance = _covariance(cov, groups is not None)
+    covariance = _covariance(cov, groups is not None, time is not None)
+    hac = covariance is not None and covariance.kind == "hac"
     columns = {"weights": weights, "counts": counts, "offset": offset, "trials": trials}
-    result = fit_data(
-        model, data, method, event=event, time=time, groups=groups, read=read, **columns
-    )
+    source = {"event": event, "time": time, "groups": groups, "read": read, **columns}
+    result = fit_data(model, data, method, series=hac or method.base.ordered, **source)
+    if hac:
+        time_order.require_series(result.design, 'cov="hac"')
     if covariance or cov is not None:
         result = replace(result, covariance=covariance, textbook=covariance is None)
     for message in result.warnings:  # finding these also refuses a covariance that does not exist
@@ -92,15 +94,20 @@ def fit(
     return result
 
 
-def _covariance(cov: str | None, grouped: bool) -> Covariance | None:
+def _covariance(cov: str | None, grouped: bool, timed: bool) -> Covariance | None:
     """None unless a sandwich is named."""
     if cov is None:
         return Covariance("cluster") if grouped else None
     kind, settings = read_call(str(cov))
     if kind not in COVARIANCES:
         raise SpecificationError(unknown("covariance", kind, COVARIANCES))
-    if grouped != (kind == "cluster"):
-        raise SpecificationError('cov="cluster" and groups= go together: give both or neither.')
+    if kind == "cluster" and not grouped:
+        raise SpecificationError('cov="cluster" and groups= go together: name the clusters.')
+    if grouped and kind != "cluster" and not timed:
+        raise SpecificationError(
+            f'groups= and cov="{kind}" go together only in a panel. Give time= too, or leave out '
+            "cov= to take the groups as clusters."
+        )
     lags = settings.pop("lags", None) if kind == "hac" else None
     if settings or not (lags is None or (isinstance(lags, int) and lags >= 0)):
         raise SpecificationError(

@@ -6,10 +6,9 @@ from collections.abc import Iterable
 from shrinkreg.notice import Notice
 
 _RENAMED = {"method": "interval", "restrictions": "restrict"}
-_OPTION = re.compile(r'\b(base|scale|intercept|cov|interval)="([\w()=.]+)"(?: \(--\1 \2\))?')
-_BARE_OPTION = re.compile(
-    r"\b(trials|groups|weights|counts|offset|event|time|cov)=(?=[ ,.;]|$)(?: \(--\1\))?"
-)
+_NAMES = "base|scale|intercept|cov|interval|trials|groups|weights|counts|offset|event|time"
+# An option with its value or with none, and then perhaps the same as a flag, in brackets.
+_OPTION = re.compile(rf'\b({_NAMES})=(?:"([^"]+)"|(?=[ ,.;:]|$))(?: \(--\1(?: \2)?\))?')
 _IN_PYTHON = re.compile(r" \(in Python, read=\{.*?\}\)")
 
 
@@ -20,9 +19,15 @@ def flag_for(option: str) -> str:
 
 def as_flags(text: str) -> str:
     """base="mm" becomes --base mm, and trials= becomes --trials."""
-    text = _OPTION.sub(r"--\1 \2", _IN_PYTHON.sub("", text))
-    text = _BARE_OPTION.sub(r"--\1", text)
+    text = _OPTION.sub(_as_flag, _IN_PYTHON.sub("", text))
     return text.replace("`diagnose`", "`shrinkreg diagnose`")
+
+
+def _as_flag(option: re.Match[str]) -> str:
+    name, value = option.groups()
+    if value is None:
+        return f"--{name}"
+    return f"--{name} {value}" if re.fullmatch(r"[\w.]+", value) else f'--{name} "{value}"'
 
 
 def as_in_the_file(text: str, notices: Iterable[Notice]) -> str:
