@@ -152,7 +152,7 @@ def test_the_user_s_own_rule():
     fit = sr.fit(X, Y, "ridge", k=lambda c: c.sigma2 / (c.alpha**2).max(axis=-1))
     assert fit.tuning == pytest.approx(sr.fit(X, Y, "ridge", k="hk").tuning)
     with pytest.raises(sr.SpecificationError, match="one number"):
-        sr.fit(X, Y, "ridge", k=lambda c: c.sigma2 / c.alpha**2)
+        sr.fit(X, Y, "ridge", k=lambda c: c.alpha[:2])
 
 
 def test_a_default_in_the_user_s_function_is_kept_unless_given():

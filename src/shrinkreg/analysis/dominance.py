@@ -133,14 +133,16 @@ class Dominance(Displayed):
         """
         fits = self._pair.fits
         if (varied := self._varied) is None:
-            raise SpecificationError("Neither estimator has a parameter to vary.")
+            raise SpecificationError(
+                "Neither estimator has a parameter to vary, other than by direction."
+            )
         axes = dict.fromkeys(varied.tuning) | values
         index = make_grid(varied.method.estimator, varied.solution.problem, axes)
         grid = {name: column.to_numpy() for name, column in index.to_frame().items()}
 
         def along(fit: Fit) -> list[Shrunk]:
             moved = {n: v for n, v in grid.items() if fit.tuning.get(n) == varied.tuning[n]}
-            if not moved:
+            if not moved or fit.solution.tuned.by_direction:
                 return [fit.solution.shrunk] * len(index)
             method = fit.method
             task = task_for(fit.solution.prepared, method.estimator, method.target_fraction)
@@ -241,7 +243,10 @@ class Dominance(Displayed):
 
     @property
     def _varied(self) -> Fit | None:
-        return next((fit for fit in self._pair.fits if fit.tuning), None)
+        return next(
+            (fit for fit in self._pair.fits if fit.tuning and not fit.solution.tuned.by_direction),
+            None,
+        )
 
     def _shares(self) -> Array:
         """(fit, criterion)."""

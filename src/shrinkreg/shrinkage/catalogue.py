@@ -10,6 +10,7 @@ from shrinkreg.shrinkage.elastic_net import ElasticNet
 from shrinkreg.shrinkage.estimator import Estimator
 from shrinkreg.shrinkage.shrinker import Shrinker
 from shrinkreg.shrinkage.spectral import Spectral
+from shrinkreg.shrinkage.submodel import Pretest, Stein
 
 COMPONENTS = {"r": Domain(0, np.inf, whole=True)}
 
@@ -193,6 +194,7 @@ FILTERS = {estimator.name: estimator for estimator in (NONE, *_FILTERS)}
 CATALOGUE: dict[str, Shrinker] = {
     shrinker.name: shrinker for shrinker in (ADAPTIVE, SPECTRAL, NONE, *_FILTERS, ElasticNet())
 }
+CATALOGUE |= {shrinker.name: shrinker for shrinker in (Pretest(), Stein())}
 ALL = (ADAPTIVE.name, SPECTRAL.name, *FILTERS)  # what "all" stands for in a list of estimators
 
 # The form that a name takes when the user gives parameters that only this one has.

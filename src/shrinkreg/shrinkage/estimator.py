@@ -27,11 +27,22 @@ def _over_directions(reduce: Callable[..., Array]) -> Callable[[Array], Array]:
     return lambda values: reduce(np.atleast_1d(values), axis=-1, keepdims=True)
 
 
+def _quantile(values: Array, share: Array | float) -> Array:
+    if np.ndim(share) or not 0 <= share <= 1:
+        raise SpecificationError("quantile takes a plain number from 0 to 1: quantile(lam, 0.25).")
+    return np.quantile(np.atleast_1d(values), share, axis=-1, keepdims=True)
+
+
+_SUMMARIES = (np.sum, np.prod, np.mean, np.median, np.min, np.max)
+REDUCTIONS: arithmetic.Functions = {
+    **{(f.__name__, 1): _over_directions(f) for f in _SUMMARIES},
+    ("quantile", 2): _quantile,
+}
 # max(a) is over the directions, and max(a, b) is the larger.
 FUNCTIONS: arithmetic.Functions = {
     **arithmetic.OPERATORS,
     **{(f.__name__, 1): f for f in (np.sqrt, np.log, np.exp)},
-    **{(f.__name__, 1): _over_directions(f) for f in (np.sum, np.mean, np.median, np.min, np.max)},
+    **REDUCTIONS,
     ("abs", 1): np.abs,
     ("min", 2): np.minimum,
     ("max", 2): np.maximum,
@@ -180,10 +191,10 @@ class Estimator(Shrinker):
         factors = self(lam, **each, **by_direction)
         return factors if lam.all() else np.where(lam > 0, factors, 0)
 
-    def solve(self, problem: Canonical, values: Values) -> Filtered:
-        """The estimate at these parameters."""
+    def solve(self, problem: Canonical, values: Values, **by_direction: Array) -> Filtered:
+        """The estimate at these parameters, of which some may have a value for each direction."""
         data = {name: datum(problem, name) for name in self.data}
-        return Filtered(problem, self.factors(problem.lam, values, **data))
+        return Filtered(problem, self.factors(problem.lam, values, **by_direction, **data))
 
     def needs_unique_base(self, values: Values) -> Array:
         """(...) whether it keeps any of a direction that the data do not determine."""

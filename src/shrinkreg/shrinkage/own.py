@@ -11,7 +11,7 @@ from shrinkreg.core.caching import cached_property
 from shrinkreg.core.canonical import Axes, Canonical
 from shrinkreg.core.spectrum import Vectors
 from shrinkreg.errors import SpecificationError
-from shrinkreg.numerics.members import Take, for_each_member
+from shrinkreg.numerics.members import Take, for_each_member, is_ours
 from shrinkreg.shrinkage.shrinker import Shrinker, Values
 from shrinkreg.shrinkage.shrunk import Filtered, Shrunk, Solved
 
@@ -23,21 +23,33 @@ OWN_AXES = {
 }
 
 
-def apply_rule(function: Callable[[Canonical], Any], problem: Canonical) -> Array:
-    """(...) or (..., m). An eigenvector's sign is arbitrary, so each is turned to make α ≥ 0."""
+def apply_rule(function: Callable[..., Any], problem: Canonical, named: Values) -> Array:
+    """(..., 1) or (..., m), as the `named` arguments are.
+
+    An eigenvector's sign is arbitrary, so each is turned to make α ≥ 0.
+    """
     signs, alpha = np.where(problem.alpha < 0, -1.0, 1.0), np.abs(problem.untied.alpha)
     noise = None if problem.noise is None else problem.noise * signs[..., None]
-    turned = replace(problem, alpha=alpha, noise=noise)
+    turned, m = replace(problem, alpha=alpha, noise=noise), alpha.shape[-1]
 
     def call(take: Take) -> Any:
-        return function(_member(turned, take, signs=take(signs, 1)))
+        own = {n: take(v, 1) if v.shape[-1] > 1 else take(v[..., 0], 0) for n, v in named.items()}
+        return function(_member(turned, take, signs=take(signs, 1)), **own)
 
-    return for_each_member(call, batch_of(problem), "A rule")
+    batch = np.broadcast_shapes(_batch(problem), *(value.shape[:-1] for value in named.values()))
+    found = for_each_member(call, batch, "A rule")
+    if (shape := found.shape[len(batch) :]) not in ((), (1,), (m,)):
+        raise SpecificationError(
+            f"A rule must give one number, or one for each of {m} directions, not shape {shape}."
+        )
+    return found.reshape(*batch, -1)
 
 
 def apply_shrinker(shrinker: Shrinker, problem: Canonical, values: Values) -> Shrunk:
     """`shrinker.solve`, for each member and each candidate among the values."""
-    batch = np.broadcast_shapes(batch_of(problem), *(value.shape for value in values.values()))
+    if is_ours(shrinker.solve):
+        return shrinker.solve(problem, values)
+    batch = np.broadcast_shapes(_batch(problem), *(value.shape for value in values.values()))
     what, (width, m) = f"The shrinker '{shrinker.name}'", problem.vectors.shape[-2:]
 
     def gathered(part: str, *shape: int) -> Array:
@@ -57,7 +69,7 @@ def apply_shrinker(shrinker: Shrinker, problem: Canonical, values: Values) -> Sh
     return Solved(problem, gathered("scaled", width), lambda: gathered("jacobian", width, m))
 
 
-def batch_of(problem: Canonical) -> tuple[int, ...]:
+def _batch(problem: Canonical) -> tuple[int, ...]:
     return np.broadcast_shapes(problem.alpha.shape[:-1], np.shape(problem.rss))
 
 

@@ -1,7 +1,9 @@
 """From a shrinker and its rules to parameters and an estimate."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +11,9 @@ from shrinkreg.core.arrays import Array
 from shrinkreg.core.status import Status
 from shrinkreg.errors import SpecificationError, listing
 from shrinkreg.numerics.search import minimise, minimise_parabola
-from shrinkreg.shrinkage.rules import Criterion, Formula, Loss, Rule, Task
+from shrinkreg.shrinkage.following import ByDirectionError, Following, split
+from shrinkreg.shrinkage.rules import Criterion, Formula, Loss, Rule, Task, Written
+from shrinkreg.shrinkage.rules.directions import ITERATED
 from shrinkreg.shrinkage.shrinker import Values
 from shrinkreg.shrinkage.shrunk import Filtered, Shrunk
 
@@ -22,6 +26,7 @@ class Tuned:
     values: Values  # the parameters used
     unclipped: Values  # as the rules gave them, perhaps outside the domain
     status: Array
+    by_direction: Values = field(default_factory=dict)  # (..., m) each, and not among `values`
 
 
 @np.errstate(all="ignore")  # what is not finite becomes a status
@@ -31,6 +36,55 @@ def tune(task: Task, settings: Mapping[str, Rule | Array]) -> Tuned:
     if not task.estimator.shrinks or not problem.lam.size:
         base = Filtered(problem, 1.0 * (problem.lam > 0))
         return Tuned(base, {}, {}, Status.NOT_UNIQUE.where(problem.wide))
+    written = {name: rule for name, rule in settings.items() if isinstance(rule, Written)}
+    if not any(isinstance(settings[used], Rule) for rule in written.values() for used in rule.uses):
+        with suppress(ByDirectionError):
+            return _in_turn(task, settings)
+    return _following(task, settings, written)
+
+
+def _following(
+    task: Task, settings: Mapping[str, Rule | Array], written: Mapping[str, Written]
+) -> Tuned:
+    """Choose the other parameters, with the written rules applied at every value tried."""
+    others = {name: setting for name, setting in settings.items() if name not in written}
+    _require_independent(settings, written)
+    fixed = {name: value for name, value in others.items() if not isinstance(value, Rule)}
+    parts = {
+        f"{word} for {name}": _apply(task, part, name, {**fixed, name: _midway(task, name)})
+        for name, rule in written.items()
+        for word, part in rule.parts.items()
+    }
+    following = Following(task.estimator, written)
+    inner = replace(task, estimator=following)
+    tuned = _in_turn(inner, others | parts)
+    (used, by_direction), (given, _) = map(split, following.follow(task.problem, tuned.values))
+    values, unclipped = (
+        {name: found[name] for name in settings if name in found}
+        for found in ({**tuned.values, **used}, {**tuned.unclipped, **given})
+    )
+    status = tuned.status | _status(inner, written, tuned.values)
+    return Tuned(tuned.shrunk, values, unclipped, status, by_direction)
+
+
+def _require_independent(
+    settings: Mapping[str, Rule | Array], written: Mapping[str, Written]
+) -> None:
+    """Some named rules take the other parameters as known, which here they are not."""
+    unknown = [name for name, setting in settings.items() if isinstance(setting, Rule)]
+    for name in unknown if len(unknown) > 1 else ():
+        rules: list[Any] = [*written[name].parts.values()] if name in written else [settings[name]]
+        for rule in rules:
+            searched = isinstance(rule, Criterion) and name in written
+            if searched or rule.needs_filter or rule is ITERATED:
+                raise SpecificationError(
+                    f"The rule '{rule.name}' for {name} needs one known value of "
+                    f"{listing(other for other in unknown if other != name)}. Give a number for "
+                    "that, or use a rule such as 'auto', 'gcv' or 'hkb'."
+                )
+
+
+def _in_turn(task: Task, settings: Mapping[str, Rule | Array]) -> Tuned:
     rules = {name: rule for name, rule in settings.items() if isinstance(rule, Rule)}
     values = {name: value for name, value in settings.items() if not isinstance(value, Rule)}
     unclipped = _choose(task, rules, values) if rules else values
@@ -74,22 +128,25 @@ def _choose(task: Task, rules: Mapping[str, Rule], given: Values) -> Values:
         return _minimise(task, [(name, losses[criteria[name]]) for name in order], values)
     chosen = {}
     for name, rule in rules.items():
-        if isinstance(rule, Formula):
-            chosen[name] = _solve(task, rule, name, values)
-        else:
-            chosen[name] = _minimise(task, [(name, rule.loss(task))], values)[name]
+        chosen[name] = _apply(task, rule, name, values)
         values |= _clipped(task, {name: chosen[name]})
     return values | chosen
 
 
-def _solve(task: Task, rule: Formula, name: str, values: Values) -> Array:
-    value = np.asarray(rule.solve(task, name, values), dtype=float)
-    if value.ndim >= task.problem.alpha.ndim:
-        raise SpecificationError(
-            f"The rule for {name} must give one number for each sample, but gave shape "
-            f"{value.shape}. Reduce over the directions, as in (c.alpha**2).max(axis=-1)."
-        )
-    return value
+def _apply(task: Task, rule: Rule, name: str, values: Values) -> Array:
+    """The rule's value for this parameter, with the others held at `values`."""
+    if isinstance(rule, Criterion):
+        return _minimise(task, [(name, rule.loss(task))], values)[name]
+    if isinstance(rule, Formula):
+        return np.asarray(rule.solve(task, name, values), dtype=float)
+    known = {
+        **values,
+        **{word: _apply(task, part, name, values) for word, part in rule.parts.items()},
+    }
+    found = rule.function(task.problem, {word: value[..., None] for word, value in known.items()})
+    if found.shape[-1] > 1:
+        raise ByDirectionError(name)
+    return found[..., 0]
 
 
 def _minimise(

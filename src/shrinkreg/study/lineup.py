@@ -25,7 +25,6 @@ from shrinkreg.model.method.lineup import (
 from shrinkreg.shrinkage.catalogue import ALL
 from shrinkreg.shrinkage.estimator import Arithmetic, Estimator
 from shrinkreg.shrinkage.rules import Criterion
-from shrinkreg.shrinkage.rules.closed_form import from_text
 from shrinkreg.shrinkage.shrinker import Shrinker
 from shrinkreg.study import limits
 
@@ -203,7 +202,7 @@ def _rules(rules: Any) -> dict[str, Any]:
     named = limits.by_name("rules", rules, '{"mine": "sigma2 / max(alpha^2)"}')
     for name, rule in named.items():
         if isinstance(rule, str):
-            from_text(rule)
+            Arithmetic(rule)
             named[name] = f"({rule})"  # arithmetic, even if it is a single name
         elif not callable(rule):
             raise SpecificationError(f"The rule '{name}' must be arithmetic or a function.")

@@ -10,21 +10,16 @@ import numpy as np
 from shrinkreg.core.arrays import Array
 from shrinkreg.errors import SpecificationError, unknown
 from shrinkreg.shrinkage.catalogue import CATALOGUE
-from shrinkreg.shrinkage.rules.closed_form import (
-    K_RULES,
-    LIU_RULES,
-    formula,
-    from_function,
-    from_text,
-)
+from shrinkreg.shrinkage.rules.closed_form import K_RULES, LIU_RULES
 from shrinkreg.shrinkage.rules.criteria import CRITERIA
 from shrinkreg.shrinkage.rules.directions import ITERATED, KIBRIA_LUKMAN, PER_DIRECTION
-from shrinkreg.shrinkage.rules.rule import Criterion, Formula, Loss, Rule, Task
+from shrinkreg.shrinkage.rules.rule import Criterion, Formula, Loss, Rule, Task, Written
+from shrinkreg.shrinkage.rules.written import VARIABLES, from_function, from_text
 from shrinkreg.shrinkage.shrinker import Shrinker
 
 # What a user may give for a parameter: a number, a rule's name, arithmetic, or a function of the
 # canonical problem.
-Setting = float | str | Callable[[Any], Any]
+Setting = float | str | Callable[..., Any]
 
 # Each group of rules, with the parameter and shrinker that it is for.
 GROUPS: tuple[tuple[str, tuple[Rule, ...], Callable[[Shrinker, str], bool]], ...] = (
@@ -34,6 +29,7 @@ GROUPS: tuple[tuple[str, tuple[Rule, ...], Callable[[Shrinker, str], bool]], ...
     ("d", LIU_RULES, lambda estimator, name: name.startswith("d")),
     ("k and d of tp", (ITERATED,), lambda estimator, name: estimator.name == "tp"),
 )
+_PLAIN: dict[str, Rule] = {rule.name: rule for rule in K_RULES + LIU_RULES}  # of the problem alone
 _RULES = {rule.name for _, group, _ in GROUPS for rule in group}
 _FOR_FILTERS = {rule.name for _, group, _ in GROUPS for rule in group if rule.needs_filter}
 
@@ -54,8 +50,9 @@ def rules_for(estimator: Shrinker, name: str) -> dict[str, Rule]:
 def resolve(estimator: Shrinker, name: str, setting: Setting) -> Rule | Array:
     """The rule or number that a setting stands for."""
     _require_parameter(estimator, name)
+    others = [other for other in estimator.parameters if other != name]
     if callable(setting):
-        return from_function(setting)
+        return from_function(setting, others, _PLAIN | rules_for(estimator, name))
     if isinstance(setting, str):
         rules, text = rules_for(estimator, name), setting.strip()
         word = text.lower()
@@ -67,7 +64,7 @@ def resolve(estimator: Shrinker, name: str, setting: Setting) -> Rule | Array:
                 f"parameters alone, and '{estimator.name}' has none. Use 'auto', 'cv' or 'gcv', "
                 f"or give {name} as a number."
             )
-        if word.isidentifier() and word not in ("inf", "infinity"):
+        if word.isidentifier() and word not in ("inf", "infinity", *VARIABLES, *others):
             raise SpecificationError(
                 unknown(f"rule for {name} of '{estimator.name}' named", setting, rules)
                 + " `shrinkreg list` shows them all."
@@ -75,7 +72,7 @@ def resolve(estimator: Shrinker, name: str, setting: Setting) -> Rule | Array:
         try:
             setting = float(word)
         except ValueError:
-            return formula(text, text, "", from_text(text))
+            return from_text(text, others, _PLAIN | rules)
     if isinstance(setting, bool) or not isinstance(setting, Real):
         raise SpecificationError(
             f"{name} must be one number, a rule's name or a function, not {setting!r}."
@@ -104,4 +101,14 @@ def _require_parameter(estimator: Shrinker, name: str) -> None:
     )
 
 
-__all__ = ["GROUPS", "Criterion", "Formula", "Loss", "Rule", "Setting", "Task", "resolve"]
+__all__ = [
+    "GROUPS",
+    "Criterion",
+    "Formula",
+    "Loss",
+    "Rule",
+    "Setting",
+    "Task",
+    "Written",
+    "resolve",
+]

@@ -1,4 +1,4 @@
-"""The literature's formulas for ridge's k and Liu's d, and the user's own."""
+"""The literature's formulas for ridge's k and Liu's d."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,16 +7,11 @@ import numpy as np
 
 from shrinkreg.core.arrays import Array, dot, ratio, times
 from shrinkreg.core.canonical import Canonical
-from shrinkreg.errors import SpecificationError, unknown
-from shrinkreg.shrinkage.estimator import DATA, Arithmetic, datum
-from shrinkreg.shrinkage.own import apply_rule, batch_of
 from shrinkreg.shrinkage.rules.directions import WORDS, summarise
 from shrinkreg.shrinkage.rules.rule import Formula, Task
 from shrinkreg.shrinkage.shrinker import Values
 
 Function = Callable[[Canonical], Array]
-
-VARIABLES = ("lam", *DATA)  # of a rule that is written as text
 
 
 def formula(name: str, definition: str, source: str, function: Function) -> Formula:
@@ -26,41 +21,6 @@ def formula(name: str, definition: str, source: str, function: Function) -> Form
 
 def _on_problem(function: Function, task: Task, name: str, others: Values) -> Array:
     return function(task.problem.untied)
-
-
-def from_function(function: Function) -> Formula:
-    """The user's own, which is written for one sample."""
-    return Formula(getattr(function, "__name__", "function"), "", "", partial(_own, function))
-
-
-def _own(function: Function, task: Task, name: str, others: Values) -> Array:
-    value = apply_rule(function, task.problem)
-    if shape := value.shape[len(batch_of(task.problem)) :]:
-        raise SpecificationError(
-            f"The rule for {name} must give one number for each sample, but gave shape {shape}. "
-            "Reduce over the directions, as in np.max(c.alpha**2)."
-        )
-    return value
-
-
-def from_text(text: str) -> Function:
-    """Such as "p * sigma2 / sum(alpha^2)"."""
-    arithmetic = Arithmetic(text)
-    for name in arithmetic.variables:
-        if name not in VARIABLES:
-            raise SpecificationError(f"In the rule {text!r}: " + unknown("name", name, VARIABLES))
-
-    def function(problem: Canonical) -> Array:
-        values = {name: datum(problem, name) for name in arithmetic.variables}
-        result = np.atleast_1d(arithmetic(**values))
-        if result.shape[-1] != 1:
-            raise SpecificationError(
-                f"The rule {text!r} gives a value for each direction. "
-                "Reduce them to one with min, max, mean, median or sum."
-            )
-        return result[..., 0]
-
-    return function
 
 
 def _per_length(c: Canonical) -> Array:
@@ -84,9 +44,10 @@ def _q2(c: Canonical) -> Array:
     return top / (c.nu[..., None] + top / _r(c))
 
 
-def _largest_vif(c: Canonical) -> Array:
+def vifs(c: Canonical) -> Array:
+    """(..., shrunk) the variance inflation factors."""
     squares = c.vectors**2
-    return (times(squares, ratio(1, c.lam)) * times(squares, c.lam)).max(axis=-1)
+    return times(squares, ratio(1, c.lam)) * times(squares, c.lam)
 
 
 _COMPONENTS: dict[str, Function] = {
@@ -146,7 +107,7 @@ K_RULES = (
         "kd",
         "max(0, hkb − 1/(n max VIF))",
         "Dorugade and Kashid 2010",
-        lambda c: np.maximum(0, _hkb(c) - 1 / (c.n * _largest_vif(c))),
+        lambda c: np.maximum(0, _hkb(c) - 1 / (c.n * vifs(c).max(axis=-1))),
     ),
     formula("kad4", "2 hkb/λ₁", "Dorugade 2014", lambda c: 2 * _hkb(c) / c.lam[..., 0]),
 )

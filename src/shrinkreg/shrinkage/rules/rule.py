@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -49,12 +49,10 @@ class Task:
 
     def solve(self, values: Values, problem: Canonical | None = None) -> Shrunk:
         """The estimate at these parameters, on the task's problem or on another."""
-        if not is_ours(self.estimator.solve):
-            shrunk = apply_shrinker(self.estimator, problem or self.problem, values)
-        elif problem is None:
+        if problem is None and is_ours(self.estimator.solve):
             shrunk = self.estimator.solve_shared(self.source, values)
         else:
-            shrunk = self.estimator.solve(problem, values)
+            shrunk = apply_shrinker(self.estimator, problem or self.problem, values)
         return shrunk.toward_base(self.fraction) if self.fraction else shrunk
 
     def factors(self, values: Values, lam: Array | None = None) -> Array:
@@ -98,4 +96,19 @@ class Criterion:
     needs_filter: bool = False
 
 
-Rule = Formula | Criterion
+@dataclass(frozen=True, eq=False)
+class Written:
+    """A user's rule. Its function takes and gives arrays (..., 1), or (..., m) by direction."""
+
+    name: str
+    definition: str
+    function: Callable[[Canonical, Values], Array]
+    uses: tuple[str, ...]  # the other parameters that it is given
+    parts: Mapping[str, Rule]  # the named rules whose values it is given
+    needs_base: bool = True
+
+    source = ""
+    needs_filter = False
+
+
+Rule = Formula | Criterion | Written
