@@ -64,8 +64,8 @@ def level_name(value: object) -> str:
 
 def natural_order(level: str) -> tuple[float, str, str]:
     """A key that sorts numbers by size, then words whatever their case."""
-    number = re.fullmatch(r"-?\d+(\.\d+)?(e[-+]\d+)?", level)
-    return (float(level) if number else np.inf, level.casefold(), level)
+    number = re.fullmatch(r"-?\d+([.,]\d+)?(e[-+]\d+)?", level)
+    return (float(level.replace(",", ".")) if number else np.inf, level.casefold(), level)
 
 
 def is_a(value: object, module: str, *types: str) -> bool:
@@ -79,7 +79,7 @@ def as_column(name: str, values: Any, lazy: bool = False) -> DataColumn:
     if isinstance(values, np.ndarray):
         return _from_numpy(name, values)
     if is_a(values, "polars", "Series"):
-        if values.dtype.is_object():
+        if str(values.dtype) == "Object":
             return _from_numpy(name, values.to_numpy())
         wide = str(values.dtype).endswith("Int128")  # which Arrow lacks
         values = (values.cast(float) if wide else values).to_arrow()
@@ -99,6 +99,14 @@ def as_column(name: str, values: Any, lazy: bool = False) -> DataColumn:
     return _from_arrow(name, pa.array(values), lazy)
 
 
+def as_labels(name: str, values: Any) -> DataColumn:
+    """A vector of numbers as labels, with all their digits."""
+    cells = values.to_pylist() if hasattr(values, "to_pylist") else values
+    cells = cells.tolist() if hasattr(cells, "tolist") else list(cells)
+    words = [level_name(cell) if is_number(cell) and cell == cell else "" for cell in cells]
+    return _from_objects(name, np.array(words, dtype=object))
+
+
 def _from_numpy(name: str, values: Array) -> DataColumn:
     kind = values.dtype.kind
     if isinstance(values, np.ma.MaskedArray):
@@ -113,7 +121,7 @@ def _from_numpy(name: str, values: Array) -> DataColumn:
         seconds = values.astype("datetime64[us]") - np.datetime64(0, "us")
         return DataColumn(seconds / np.timedelta64(1, "D"), "date")
     if kind == "m":
-        return DataColumn(values.astype("timedelta64[us]") / np.timedelta64(1, "D"), "date")
+        return DataColumn(values.astype("timedelta64[us]") / np.timedelta64(1, "D"))
     if kind in "OUST":
         return _from_objects(name, values.astype(object, copy=False))
     raise _unusable(name, values.dtype)

@@ -1,6 +1,7 @@
 """One view of every kind of table in memory: named columns of equal length."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,14 +17,16 @@ from shrinkreg.data.columns import (
     DataColumn,
     as_array,
     as_column,
+    as_labels,
     as_vector,
     is_a,
     is_number,
     is_single,
     same_labels,
 )
+from shrinkreg.data.missing_codes import likely_codes
 from shrinkreg.errors import DataError
-from shrinkreg.notice import Notice
+from shrinkreg.notice import Notice, note
 
 
 @dataclass(eq=False, repr=False)
@@ -38,7 +41,11 @@ class Frame:
     runs: dict[int, Array] = field(default_factory=dict)  # else those that form part of one
     table: files.FileTable | None = None  # the file that these rows were read from
     named: bool = True  # False where the names are ours: x1, x2, ...
+    formats: dict[str, files.Format] = field(default_factory=dict)  # of columns read from text
     _columns: dict[str, DataColumn] = field(default_factory=dict)
+    _faults: dict[str, str] = field(default_factory=dict)  # of columns whose text was misread
+    _notices: list[Notice] = field(default_factory=list)
+    _searched: set[str] = field(default_factory=set)  # for codes that stand for missing
 
     @cached_property
     def position(self) -> dict[str, int]:
@@ -50,7 +57,7 @@ class Frame:
 
     @property
     def notices(self) -> tuple[Notice, ...]:
-        return () if self.table is None else self.table.notices
+        return (*(() if self.table is None else self.table.notices), *self._notices)
 
     @property
     def index(self) -> Sequence[Any]:
@@ -93,7 +100,7 @@ class Frame:
         if isinstance(self.source, list):
             return self.source[self.position[name]]
         if len(self.position) < len(self.names):
-            self._require_unique([name])
+            self.require_unique([name])
         place = self.position[name]
         return self.runs[place] if place in self.runs else self.source[self._source_labels[place]]
 
@@ -101,20 +108,72 @@ class Frame:
     def _source_labels(self) -> list[Any]:
         return self.source.columns.tolist()
 
+    def __setitem__(self, name: str, column: DataColumn) -> None:
+        """Put a column in place of the source's, which is left as it is."""
+        if self.matrix is not None:
+            self.runs, self.matrix = dict(enumerate(self.matrix.T)), None
+            self.source = list(self.runs.values()) if self.source is None else self.source
+        self.runs.pop(self.position.get(name, -1), None)
+        self._columns[name] = column
+
     def require_usable(self, names: Sequence[str], text: Container[str | None] = ()) -> None:
-        """Refuse a column that is ambiguous or was misread.
+        """Refuse a column that is ambiguous or was misread, and notice codes for missing values.
 
-        Those not meant as `text` may be numbers written as text, and are converted.
+        Those not meant as `text` may be numbers or dates written as text, and are converted.
         """
-        self._require_unique(names)
-        if self.table is not None:
-            own = (self.names[self.position[name]] for name in names if name in self.position)
-            self.table.require(own)
+        self.require_unique(names)
         for name in names:
-            if name not in text and not self.plain(name):
-                self._read_text_as_numbers(name)
+            if name in text:
+                self._keep_digits(name)
+            else:
+                self.interpret(name)
+            if self._faults or self.table is not None:
+                own = self.names[self.position[name]] if name in self.position else name
+                if fault := self._faults.get(name) or (self.table and self.table.faults.get(own)):
+                    raise DataError(fault)
+        if self.named and self.length:
+            self._notice_codes([name for name in names if name not in text])
 
-    def _require_unique(self, names: Sequence[str]) -> None:
+    def interpret(self, name: str) -> None:
+        """Read a frame's text as a file's would be. Any refusal waits until the column is used."""
+        if self.plain(name) or self[name].kind != "text":
+            return
+        # Files that disagree about a column are joined as objects.
+        if name in self.formats and self._values(name).dtype != object:
+            return
+        if re.search(r"\d", "".join(self[name].levels)):
+            values, self.formats[name], fault = files.read_cells(name, self[name], self.index)
+            if fault:
+                self._faults[name] = fault
+            elif values is not None:
+                self[name] = as_column(name, np.asarray(values))
+            if self.formats[name].unit == "%":
+                text = f"Read percentages as fractions (5% is 0.05) in '{name}'."
+                self._notices.append(note("cell_format", text))
+
+    def _keep_digits(self, name: str) -> None:
+        """Labels that are whole numbers too long for a double become text."""
+        if name not in self.position or self.source is None or self[name].kind != "number":
+            return
+        if (np.abs(self[name].values[:]) >= 2**53).any():
+            source, place = self.source, self.position[name]
+            values = source[place] if isinstance(source, list) else source.iloc[:, place]
+            self[name] = as_labels(name, values)
+
+    def _notice_codes(self, names: list[str]) -> None:
+        names = [name for name in names if name not in self._searched]
+        self._searched.update(names)
+        in_file = self.table is not None
+        if self.matrix is not None and len(names) > limits.SCANNED_SHARE * len(self.names):
+            found = likely_codes(self.names, self.matrix, in_file)
+            self._notices += [notice for name, notice in found if name in names]
+            return
+        for name in names:
+            if self[name].kind == "number":
+                found = likely_codes([name], self[name].values[:][:, None], in_file)
+                self._notices += [notice for _, notice in found]
+
+    def require_unique(self, names: Sequence[str]) -> None:
         if len(set(self.names)) < len(self.names):
             counts = Counter(self.names)
             if twice := [name for name in names if counts[name] > 1]:
@@ -141,24 +200,6 @@ class Frame:
         self._columns[name] = as_column(name, values)
         return name
 
-    def _read_text_as_numbers(self, name: str) -> None:
-        """Read a text column as numbers if all of it is, and refuse it if nearly all of it is."""
-        column = self[name]
-        # A file's reader has seen to this, unless files that disagree have been joined.
-        if column.kind != "text" or (self.table and self._values(name).dtype != object):
-            return
-        try:  # Python alone would read the code 2024_1 as 20241
-            numbers = np.array([*(float(x.replace("_", "?")) for x in column.levels), np.nan])
-            self._columns[name] = DataColumn(numbers[column.values[:]])
-        except ValueError:
-            if any(character.isdigit() for level in column.levels for character in level):
-                import pandas as pd
-
-                from shrinkreg.data.files.columns import refuse_mistyped
-
-                text = np.array([*column.levels, None], dtype=object)[column.values[:]]
-                refuse_mistyped(name, pd.Series(text, index=self.labels))
-
 
 def is_path(data: object) -> bool:
     return isinstance(data, str | os.PathLike)
@@ -172,7 +213,7 @@ def default_names(count: int) -> tuple[str, ...]:
 def as_frame(data: Any) -> Frame:
     """A table that was read, a pandas, Polars or Arrow frame, a dict of columns, or an array."""
     if isinstance(data, files.FileTable):
-        return replace(_from_pandas(data.frame), table=data)
+        return replace(_from_pandas(data.frame), table=data, formats=dict(data.formats))
     if is_a(data, "pandas", "DataFrame"):
         return _from_pandas(data)
     if is_a(data, "pandas", "Series") or is_a(data, "polars", "Series"):

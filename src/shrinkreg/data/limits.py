@@ -16,7 +16,6 @@ DEGREE = 20
 NESTING = 40  # operations inside one another in a term
 FORMULA_LENGTH = 2_000_000
 
-FILE_BYTES = 4_000_000_000  # of a text or Parquet file that is loaded whole
 FILE_COLUMNS = 100_000  # of a text file or a sheet
 LINE_BYTES = 16 << 20
 WORKBOOK_BYTES = 200_000_000
@@ -61,20 +60,12 @@ def check_loadable(values: float) -> None:
         )
 
 
-def check_file_values(values: int) -> None:
+def check_file_values(values: float) -> None:
     if values > LOADABLE:
-        raise _too_large_to_load(f"{LOADABLE:,} values")
-
-
-def check_file_bytes(size: int) -> None:
-    if size > FILE_BYTES:
-        raise _too_large_to_load(f"{FILE_BYTES // 10**9} GB")
-
-
-def _too_large_to_load(limit: str) -> LimitError:
-    return LimitError(
-        f"This job loads the whole file, which may hold at most {limit}. Use a sample of its rows."
-    )
+        raise LimitError(
+            f"This job loads the whole file, which may hold at most {LOADABLE:,} values. "
+            "Use a sample of its rows."
+        )
 
 
 def check_new_rows(rows: int, columns: int) -> None:

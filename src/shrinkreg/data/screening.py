@@ -1,53 +1,61 @@
-"""The columns that '.' should not bring into a model unnoticed: labels, dates and remarks."""
+"""What should not enter a model unnoticed: the labels and dates that '.' would bring in.
 
-import math
+Frames and files are screened alike. The values decide; a name only bears out what they suggest.
+"""
+
 import re
+from collections.abc import Iterator
 
 import numpy as np
 
 from shrinkreg.core.arrays import Array
 from shrinkreg.data.frames import Frame
 from shrinkreg.errors import DataError
-from shrinkreg.notice import Notice, note
+from shrinkreg.notice import Notice, note, warning
 
 # Each is matched to a column's name as lower-case words, so "PlotID" and "plot_id" are "plot id".
-IDENTIFIER = r"|unnamed \d+|index level \d+|(.* )?id|id .*|zip|(zip|post|postal) ?code|phone|sku"
-UNIT = r"(sample|subject|patient|participant|respondent|record|case|serial)( (no|nr|num|number|#))?"
-COUNTER = r"(.* )?(#|no|nr|num|number|index|idx)|s ?no?|obs|observation|row|rownames|run"
-DATE = r"(.* )?(date|datetime|timestamp|datum|fecha|dob)( .*)?"
+# Words such as lipid, paid and steroid do not end in an "id".
+IDENTIFIER = r"(.* )?\w*(?<![aou])(?<!ac|ip|ol|um|gr|ov|al|br)(?<!\bb)id|id .*|zip ?(code)?"
+COUNTER = (
+    r"|unnamed \d+|index level \d+|index|idx|obs|observation|row ?(names?)?|run|seqn|key|s ?no?|"
+    r"(.* )?(#|no|nr)|(sample|subject|patient|participant|respondent|record|case|serial|customer|"
+    r"account|invoice|order|student|employee|row|obs|phone)( (num|number))?"
+)
+TIME = r"(.* )?(t|time|trend|yr|age|(day|week|month|quarter|year|period|hour)s?)( .*)?"
 REMARK = r"(remark|comment|note)s?"
-TIME = r"(.* )?(t|time|trend|(day|week|month|quarter|year|period|hour)s?)( .*)?"
-_SUSPECT_NAME = re.compile("|".join([IDENTIFIER, UNIT, COUNTER, DATE]))
 _WORD, _HUMP = re.compile(r"#|[^\W_]+"), re.compile(r"(?<=[a-z])(?=[A-Z])")
 
-ADVICE = "Name it in the formula to use it"
+FEWEST_ROWS = 5  # in fewer, values that all differ show nothing
+FIRST_ROWS = 1000  # of a long column, these show whether the rest need be looked at
 
 
 def screen(frame: Frame, names: list[str], whole: bool) -> tuple[set[str], tuple[Notice, ...]]:
-    """The columns to leave out, and notes. The frame is `whole`, or only a first block."""
-    frame.require_usable([name for name in names if not frame.has_dates(name)])
-    names = [name for name in names if not frame.plain(name) or _may_be_a_label(frame, name)]
-    left_out, notes = set(), []
+    """The columns to leave out, and notices. The frame is `whole`, or only a first block."""
+    frame.require_unique(names)
+    notices = {
+        name: notice
+        for name in (_suspects(frame, names) if frame.length else ())
+        if (notice := _about(frame, name, whole))
+    }
+    left_out = {name for name, notice in notices.items() if notice.code == "column_left_out"}
+    return left_out, tuple(notices.values())
+
+
+def _suspects(frame: Frame, names: list[str]) -> Iterator[str]:
+    """A quick sifting, for wide tables: a column that starts with a fraction is a measurement."""
     for name in names:
-        if reason := _reason_to_leave_out(frame, name, whole):
-            left_out.add(name)
-            notes.append(note("column_left_out", f"Column '{name}' was left out: {reason}."))
-        elif _counts_rows(frame, name):
-            text = (
-                f"Column '{name}' counts the rows, and is fitted as a predictor. "
-                "If it only labels them, subtract it in the formula."
-            )
-            notes.append(note("row_counter", text))
-    return left_out, tuple(notes)
+        if not frame.plain(name):
+            yield name
+        elif frame.named:
+            place = frame.position[name]
+            top = frame.runs[place].item(0) if frame.matrix is None else frame.matrix.item(0, place)
+            if not top % 1 > 0:
+                yield name
 
 
-def _may_be_a_label(frame: Frame, name: str) -> bool:
-    """A quick sifting, for wide tables: by a column's name and its first number."""
-    if not (frame.named and frame.length):
-        return False
-    place = frame.position[name]
-    first = frame.runs[place].item(0) if frame.matrix is None else frame.matrix.item(0, place)
-    return first in (0, 1) or math.isnan(first) or bool(_SUSPECT_NAME.fullmatch(_words(name)))
+def _left_out(name: str, reason: str, use: str = "") -> Notice:
+    text = f"Column '{name}' was left out: {reason}. To use it{use}, name it in the formula."
+    return warning("column_left_out", text)
 
 
 def _words(name: str) -> str:
@@ -55,71 +63,81 @@ def _words(name: str) -> str:
     return " ".join(_WORD.findall(_HUMP.sub(" ", name).lower())) or name.strip()
 
 
-def _reason_to_leave_out(frame: Frame, name: str, whole: bool) -> str | None:
-    column, words = frame[name], _words(name)
-    if column.kind == "date":
-        return f"it holds dates or times. {ADVICE} as a trend, in days"
+def _about(frame: Frame, name: str, whole: bool) -> Notice | None:
+    if frame.table is not None and name in frame.table.row_labels:
+        return note("column_left_out", f"Column '{name}' was left out: it is the table's index.")
+    frame.interpret(name)
+    column = frame[name]
+    kind = frame.formats[name].kind if name in frame.formats else None
+    if "date" in (kind, column.kind):
+        return _left_out(name, "it holds dates or times", " as a trend, in days")
+    values = column.values[:]
     if column.labelled:
-        if re.fullmatch(REMARK, words):
-            return f"it holds remarks. {ADVICE}"
-        return _about_text(column.values[:])
-    if any(map(math.isnan, column.values[:1])) and column.missing().all():
+        if kind in ("number", "boolean") and not _is_named(name, IDENTIFIER):
+            return None  # it has a mistyped cell, for which it will be refused
+        return _about_text(name, values, column.levels)
+    if np.isnan(values[:1]).all() and np.isnan(values).all():
         if whole:
-            return "it is empty"
+            return note("column_left_out", f"Column '{name}' was left out: it is empty.")
         raise DataError(
             f"Column '{name}' is empty in the first {frame.length:,} rows. "
             "Leave it out of the formula, or name it there to use the rows that have it."
         )
-    if column.kind == "number" and frame.length and _SUSPECT_NAME.fullmatch(words):
-        ordered = np.sort(column.values[:][~column.missing()]).astype(float)
-        if not whole and re.fullmatch(IDENTIFIER, words) and _few_whole_numbers(ordered):
-            raise DataError(
-                f"The first {frame.length:,} rows do not show whether column '{name}' holds "
-                f"identifiers. {ADVICE}, or subtract it there."
-            )
-        return _about_numbers(words, ordered)
-    return None
+    return _about_numbers(name, values) if column.kind == "number" and frame.named else None
 
 
-def _about_text(codes: Array) -> str | None:
+def _is_named(name: str, *patterns: str) -> bool:
+    return bool(re.fullmatch("|".join(patterns), _words(name)))
+
+
+def _about_text(name: str, codes: Array, levels: tuple[str, ...]) -> Notice | None:
+    """As a factor, text with fewer than two rows to a level would use up most of the rows."""
     present = codes[codes >= 0]
-    distinct = np.count_nonzero(np.bincount(present))
-    if len(present) < 3 or distinct <= 0.9 * len(present):
-        return None
-    if 2 * len(present) <= len(codes):
-        return (
-            f"it has text in only {len(present):,} of {len(codes):,} rows. "
-            "If those head groups of rows, fill them down"
-        )
-    return f"its text is different in {'nearly ' if distinct < len(present) else ''}every row"
-
-
-def _few_whole_numbers(ordered: Array) -> bool:
-    return bool(np.count_nonzero(np.diff(ordered)) < 2 and (ordered == np.round(ordered)).all())
-
-
-def _about_numbers(words: str, ordered: Array) -> str | None:
-    if re.fullmatch(DATE, words) and ordered[0] > 10_000:  # 20240131, or a count of days or seconds
-        return f"it holds dates, written as numbers. {ADVICE}"
-    if not (np.isfinite(ordered).all() and (ordered == np.round(ordered)).all()):
-        return None
-    steps = np.diff(ordered)
-    if np.count_nonzero(steps) < 2:
-        return None
-    if not steps.all():
-        repeats = words and re.fullmatch(IDENTIFIER, words)
-        return f"it holds identifiers. {ADVICE}, inside C() for groups" if repeats else None
-    counter = re.fullmatch(COUNTER, words) and np.median(steps) == 1
-    if counter or re.fullmatch(f"{IDENTIFIER}|{UNIT}", words):
-        return f"it numbers the rows. {ADVICE}"
+    count, distinct = len(present), np.count_nonzero(np.bincount(present))
+    if 2 * count <= len(codes) and (distinct == count > 2 or _is_named(name, REMARK)):
+        reason = f"it has text in only {count:,} of {len(codes):,} rows"
+        return _left_out(name, reason, " (filled down, if those head groups of rows)")
+    if distinct == count > 2 and not any(re.match(r"\W*\d", level) for level in levels[:100]):
+        text = f"Column '{name}' was left out: its text is different in every row."
+        return note("column_left_out", text)  # no guess, since it would fit any response exactly
+    if distinct == count > 2 or (2 * distinct > count and distinct > FEWEST_ROWS):
+        reason = f"it has {distinct:,} different labels in {count:,} rows"
+        return _left_out(name, reason, " as a factor")
     return None
 
 
-def _counts_rows(frame: Frame, name: str) -> bool:
-    """Whether it runs 1, 2, 3, ... or 0, 1, 2, ... under a name that does not suggest time."""
-    column = frame[name]
-    if column.kind != "number" or frame.length < 10 or not frame.named:
-        return False
-    if column.values[:3].tolist() not in ([0, 1, 2], [1, 2, 3]) or re.fullmatch(TIME, _words(name)):
-        return False
-    return bool((np.diff(column.values[:]) == 1).all())
+def _about_numbers(name: str, values: Array) -> Notice | None:
+    top = values[:FIRST_ROWS]
+    top = top[np.isfinite(top)].astype(float)
+    if len(top) < FEWEST_ROWS or (top % 1).any():
+        return None
+    month, day = top // 100 % 100, top % 100
+    if ((top > 19e6) & (top < 21e6) & (month > 0) & (month < 13) & (day > 0) & (day < 32)).all():
+        return _left_out(name, f"it holds dates, written as numbers such as {top[0]:.0f}")
+    if len(np.unique(top)) > 0.9 * len(top):
+        distinct = np.unique(values[np.isfinite(values)])
+        if len(distinct) > 0.9 * np.isfinite(values).sum() and not (distinct % 1).any():
+            if _is_named(name, IDENTIFIER, COUNTER):
+                return _left_out(name, "its name and its whole numbers suggest that it labels rows")
+            if len(distinct) > 10 and np.median(np.diff(distinct)) == 1:
+                return _about_counter(name, int(distinct[0]), int(distinct[-1]))
+    if _is_named(name, IDENTIFIER) and top.max() > 1:
+        text = (
+            f"Column '{name}' may hold identifiers, and is fitted as a number. If it names groups, "
+            "put it inside C() in the formula, or subtract it there. If it is a number, name it."
+        )
+        return warning("identifier", text)
+    return None
+
+
+def _about_counter(name: str, low: int, high: int) -> Notice | None:
+    """Whole numbers that follow one another: times, doses, or only the rows' numbers."""
+    if _is_named(name, TIME) or 1500 < low < high < 2200:
+        return None
+    if low > 10_000:
+        return _left_out(name, f"it numbers the rows, from {low} to {high}")
+    text = (
+        f"Column '{name}' counts from {low} to {high}, and is fitted as a predictor. If it only "
+        "labels the rows, subtract it in the formula. If it is a measurement, name it there."
+    )
+    return warning("row_counter", text)

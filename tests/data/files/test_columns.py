@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import shrinkreg as sr
 from shrinkreg.data.files import read_table
-from shrinkreg.data.files.columns import refuse_mistyped
 from shrinkreg.errors import DataError
 
 nan = np.nan
@@ -24,7 +24,7 @@ nan = np.nan
         ),
         (["12,5 €", "-3 €"], [12.5, -3]),
         (["5%", "12.3 %", "(1.1%)", "0"], [0.05, 0.123, -0.011, 0]),
-        (["−1.5", "2.5-", "+3", ".5", "4."], [-1.5, -2.5, 3, 0.5, 4]),
+        (["−1.5", "-2.5", "+3", ".5", "4."], [-1.5, -2.5, 3, 0.5, 4]),
         (["１２．５", " 7 "], [12.5, 7]),
         (["1.5", "NA", "n/a", "-", ".", "?", "None", "#N/A", "", "NaN"], [1.5] + [nan] * 9),
         (["inf", "-Infinity", "$1"], [np.inf, -np.inf, 1]),
@@ -57,7 +57,6 @@ def test_doubles_are_read_exactly(column, form, mark):
         (["5%", "6%", "7"], "row 4, but its other numbers are in %"),
         (["$5", "$6", "€7"], "row 4, but its other numbers are in \\$"),
         (["true", "false", "ture"], "'ture' in row 4"),
-        (["sand", "clay", "sand", "Sand", "clay"], "'Sand' in row 5, but 'sand' elsewhere"),
         ([f"{i}.5 kg" for i in range(12)], "a number with a unit"),
         (["01/02/2024", "03/04/2024"], "--date-order"),
         (["2024-01-31", "2024-02-30", "2024-03-31"], "'2024-02-30' in row 3, which is not a date"),
@@ -138,13 +137,13 @@ def test_what_was_read_into_the_cells_is_noted(read):
 
 
 def test_a_frames_mistyped_column_is_refused_by_its_index():
-    with pytest.raises(DataError, match="'2,5x' in row b"):
-        refuse_mistyped("x", pd.Series([1.5, "2,5x", None, "3"], index=list("abcd")))
-    refuse_mistyped("x", pd.Series(["a1", "b2", "3"]))
+    frame = pd.DataFrame({"x": [1.5, "2,5x", None, "3"], "y": [1, 2, 4, 3]}, index=list("abcd"))
+    with pytest.raises(DataError, match=r"'2,5x' in row b.*astype"):
+        sr.fit("y ~ x", frame)
 
 
-def test_na_is_a_level_only_among_world_regions(column):
-    assert column("EU", "NA", "APAC", "NA") == ["EU", "NA", "APAC", "NA"]
-    assert pd.isna(column("EU", "NA", "APAC", missing="NA")[1])
-    assert pd.isna(column("EU", "NA", "APAC", "N/A")[1])
-    assert pd.isna(column("YES", "NA", "NO")[1])
+@pytest.mark.parametrize(
+    "cells", [["0", "1", "3+", "2", "3+"], ["50-", "55-"], ["1", "2", "5-9", "5-9"], ["a", "A"]]
+)
+def test_classes_are_labels(column, cells):
+    assert column(*cells) == cells

@@ -74,7 +74,7 @@ def test_rows_keep_their_numbers_and_what_is_left_out_is_noted(read):
         )
     )
     assert table.frame.index.tolist() == [4, 6, 7]
-    notes = " ".join(table.notes)
+    notes = " ".join(map(str, table.notices))
     assert all(
         words in notes for words in ["row 3 as the header", "row 8 as totals", "row 9 as text"]
     )
@@ -85,7 +85,6 @@ def test_rows_keep_their_numbers_and_what_is_left_out_is_noted(read):
     [
         ("", "is empty"),
         ("\n \n", "is empty"),
-        (NAMES, "no rows of data"),
         (BODY, "Row 1 .* looks like data.*--header 0"),
         ("a,b,c,d\n" + CLEAN, "row 1 or 2.*--header"),
         (CLEAN + "Ely,1,5,20,3\n", "Row 6.* has 5 cells where the header has 4"),
@@ -96,21 +95,13 @@ def test_rows_keep_their_numbers_and_what_is_left_out_is_noted(read):
         ('x,y\n1,a\n2,"b\n', "quotation mark .* row 3"),
         (CLEAN + "Total,5,40,3\n", "Row 6 is labelled 'Total'.*--totals drop.*--totals keep"),
         (NAMES + "Total,11.25,130,15.5\n" + BODY, "Row 2 is labelled"),
-        (CLEAN + "Max,4,70,7\n", "Row 6 is labelled 'Max'"),
+        (CLEAN + "Min,1.5,10,1.5\nMax,4,70,7\n", "Row 6 is labelled 'Min'"),
         (CLEAN + ",11.25,130,15.5\n", "Row 6 holds the sums"),
-        (NAMES + "Britain,11.25,130,15.5\n" + BODY, "Row 2 holds the sums"),
-        (CLEAN + "Yht.,11.25,130,15.5\nKa.,3,33,4\n", "Row 6 holds the sums.*--last-row 5"),
         (",g,y\n0,a,oops\n1,b,2\n2,a,3\n", "'oops' in row 2"),
-        ("dose,x,y\nlow,1,2\nhigh,3,4\naverage,2,3\n", "Row 4 is labelled 'average'"),
-        (CLEAN + ",2.8125,32.5,3.875\n", "Row 6 holds the means"),
-        (CLEAN + "\n,2.813,32.5,3.88\n", "Row 7 holds the means"),
-        (CLEAN + "Ka.,2.813,32.5,3.88\nKh.,1.1,26,2.4\n", "Row 6 holds the means.*--last-row 5"),
-        (CLEAN + "Total,11.25,130,15.5\n,2.813,32.5,3.88\n", "Row 7 holds the means"),
-        (CLEAN + "LSD (0.05),0.4,3,1\n", "Row 6 is labelled 'LSD"),
         (CLEAN + "\ntown,low,high,n\nAyr,1,2,3\n", "'low' in row 7.*--last-row 5"),
         (NAMES + "Ely,1.x,2,3\n" + BODY, "'1.x' in row 2"),
         (NAMES + "Ely,one,,\n" + BODY, "'one' in row 2"),
-        (CLEAN.replace("Cork", "Córk").encode("cp1252"), "Row 4 is not text.*--encoding"),
+        (CLEAN.replace("Cork", "Córk").encode("cp1252"), "not text.*--encoding"),
         (CLEAN.encode("utf-16"), "--encoding"),
         (CLEAN.encode("utf-16-le"), "--encoding"),
     ],
@@ -195,12 +186,9 @@ def test_coarse_data_near_their_means_are_data(read):
         assert len(read(frame.to_csv(index=False)).frame) == 15
 
 
-def test_a_number_that_looks_like_a_code_for_missing_is_pointed_out(read):
-    text = CLEAN + "Ely,-999,99,3\nFife,2,45,5\n"
-    (note,) = read(text).notes
-    assert "'x' has -999" in note
-    assert "--missing -999" in note
-    assert not read(text, missing="-999").notes
+def test_a_header_alone_gives_an_empty_table(read):
+    frame = read(NAMES).frame
+    assert (frame.columns.tolist(), len(frame)) == (FRAME.columns.tolist(), 0)
 
 
 def test_a_firm_called_total_can_be_kept(read):

@@ -1,30 +1,40 @@
 """Tables from files as people save them. pandas and pyarrow load only when a file is read."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
+from shrinkreg.data.columns import DataColumn
 from shrinkreg.data.files.disk import expanded, write_atomically
 from shrinkreg.data.files.names import find_column
 from shrinkreg.data.files.options import ReadOptions
-from shrinkreg.data.files.table import FileTable, joined
+from shrinkreg.data.files.table import FileTable, Format, joined
 from shrinkreg.data.types import FilePath, Read
 
 __all__ = [
     "FileTable",
+    "Format",
     "ReadOptions",
     "expanded",
     "find_column",
     "read_blocks",
+    "read_cells",
     "read_table",
     "write_atomically",
 ]
 
 
-def read_table(path: FilePath, options: Read | ReadOptions | None = None) -> FileTable:
+def read_table(
+    path: FilePath,
+    options: Read | ReadOptions | None = None,
+    like: Mapping[str, Format] | None = None,
+) -> FileTable:
     r"""Read the whole of a text, Parquet or workbook file, as a fit does.
 
     Args:
         path: the file. Its ending decides the format.
         options: how to read it, as for the `read` option of `sr.fit`.
+        like: formats of columns, as an earlier table had them. Each imposes its kind, and
+            settles a decimal mark or an order of dates that this file leaves open.
 
     Returns:
         The tidied table, with what was tidied and why any column cannot be used.
@@ -38,15 +48,15 @@ def read_table(path: FilePath, options: Read | ReadOptions | None = None) -> Fil
         >>> table.notes
         ("Read the comma as a decimal mark in 'area'.",)
     """
-    from shrinkreg.data.files.reading import blocks
-
-    return joined(blocks(path, ReadOptions.of(options), None, whole=True))
+    return joined(read_blocks(path, options, like=like))
 
 
 def read_blocks(
     path: FilePath,
     options: Read | ReadOptions | None = None,
     columns: Iterable[str] | None = None,
+    like: Mapping[str, Format] | None = None,
+    root: FilePath | None = None,
 ) -> Iterator[FileTable]:
     """Read the same rows as `read_table`, in blocks of bounded size.
 
@@ -54,6 +64,9 @@ def read_blocks(
         path: the file. Its ending decides the format.
         options: how to read it, as for the `read` option of `sr.fit`.
         columns: the columns to keep. The default is all of them.
+        like: as for `read_table`.
+        root: the top of a partitioned Parquet data set. Folders below it that are named like
+            "year=2024" become columns.
 
     Returns:
         The blocks in order, each with its `progress` from 0 to 1.
@@ -65,4 +78,20 @@ def read_blocks(
     """
     from shrinkreg.data.files.reading import blocks
 
-    return blocks(path, ReadOptions.of(options), columns)
+    return blocks(path, ReadOptions.of(options), columns, like or {}, root)
+
+
+def read_cells(
+    name: str,
+    column: DataColumn,
+    index: Any,
+    options: ReadOptions | None = None,
+    like: Format | None = None,
+) -> tuple[Any, Format, str | None]:
+    """A frame's text, read as a file's: its values (None for labels), format, and any refusal."""
+    from shrinkreg.data.files.columns import ColumnReader, cells_of
+
+    reader = ColumnReader(name, options or ReadOptions(), like or Format(), ",", typed=True)
+    values = reader.read(cells_of(column))
+    array = None if reader.format.kind in ("text", "label") else values.array
+    return array, reader.format, reader.fault(values, index, in_file=False)

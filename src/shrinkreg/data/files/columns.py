@@ -1,156 +1,272 @@
-"""What kind of values a column holds, decided once for the whole file."""
+"""What a column of text holds, decided once, and its values. Files and frames both come here."""
 
-from __future__ import annotations
-
+import re
+import unicodedata
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from shrinkreg.data.columns import DataColumn
 from shrinkreg.data.files import dates
-from shrinkreg.data.files.cells import MISSING, Mask, distinct, emptied, is_gap, quoted
-from shrinkreg.data.files.labels import TRUTHS, Booleans, Labels
-from shrinkreg.data.files.numbers import Numbers, parse_number
+from shrinkreg.data.files.cells import MISSING, is_gap, quoted
+from shrinkreg.data.files.numbers import WrittenNumber, decimal_mark, parse_number
 from shrinkreg.data.files.options import ReadOptions, option
-from shrinkreg.errors import DataError
-
-Kind = Numbers | dates.Dates | Booleans | Labels
+from shrinkreg.data.files.table import Format
 
 JUDGED_CELLS = 2000  # cells from which a column's kind is judged
-_REGIONS = frozenset({"EU", "EMEA", "APAC", "APJ", "LATAM", "MEA", "MENA"})
+MOST_CLASSES = 12  # a column with more different values than this is no short list of classes
+TRUTHS = {"true": True, "false": False}
+
+_CLASS = re.compile(
+    r"\d{1,3}(\+| ?[-–] ?\d{0,3}|(, ?\d\d?)+| or .*)"
+)  # 3+, 5-9, 1,2 or "4 or more"
+_MEASURED = re.compile(r"[-+]?\d+(?:[.,]\d+ ?| )([^\d\s.,]{1,12})")  # 12.5kg or 12 kg
+_GRADE = re.compile(r"\d\d?([-.])\d\d?\1\d\d")  # 10-10-10 is a fertiliser as well as a date
 
 
-@dataclass(frozen=True)
-class ColumnValues:
+class ColumnValues(NamedTuple):
     """One column of one block."""
 
     array: Any  # as the frame will hold it
-    text: pa.ChunkedArray | None = None  # the cells, unless they were all plain numbers
-    bad: Mask | None = None  # the cells that do not suit the column
-
-    def without(self, positions: list[int]) -> ColumnValues:
-        keep = np.ones(len(self.array), dtype=bool)
-        keep[positions] = False
-        array = self.array[keep]
-        if array.dtype == "boolean" and not array.isna().any():
-            array = array.to_numpy(dtype=bool)
-        text = None if self.text is None else self.text.filter(pa.array(keep))
-        return ColumnValues(array, text, None if self.bad is None else self.bad[keep])
+    text: pa.ChunkedArray | None = None  # the cells, unless all were read as one type
+    bad: np.ndarray | None = None  # the cells that do not suit the column
 
 
 class ColumnReader:
-    """Reads a column's blocks in order. The first that has any values settles its kind."""
+    """Reads a column's blocks in order. The first that has any values settles its format."""
 
-    def __init__(self, name: str, options: ReadOptions, mark: str | None, as_text: bool) -> None:
-        self.name = name
-        self.options = options
-        self.numbers = Numbers(options.decimal or mark, options.decimal is not None)
-        self.kind: Kind | None = None
-        self.missing = options.missing if as_text else MISSING + options.missing
+    def __init__(
+        self, name: str, options: ReadOptions, start: Format, separator: str | None, typed: bool
+    ) -> None:
+        """In a `typed` source, which has nulls of its own, the text "NA" is a label."""
+        self.name, self.separator, self.typed = name, separator, typed
+        self.format = Format(decimal=options.decimal, date_order=options.date_order) | replace(
+            start, unit=None, date_order=None
+        )
+        self.expected_order = start.date_order
+        self.codes = options.missing
+        self.missing = {"", *self.codes, *(() if typed or start.kind == "text" else MISSING)}
+        self.notes: set[str] = set()  # sentences with a place for the column's name
         self.began = False
-        if as_text:
-            self.kind = Labels(checked=False)
 
     def read(self, cells: pa.ChunkedArray) -> ColumnValues:
-        if cells.type != pa.string():
-            return self._typed(cells)
-        began, self.began = self.began, True
-        maybe_numbers = self.kind in (None, self.numbers) and cells.null_count < len(cells)
-        if maybe_numbers and (plain := self.numbers.plain(cells)) is not None:
-            self.kind = self.numbers
-            return ColumnValues(self._without_codes(plain))
-        text = emptied(cells, self.missing)
-        # Blocks already handed out had this column as numbers, all missing.
-        self.kind = self.kind or (self.numbers if began else self._kind_of(text))
-        if not began and isinstance(self.kind, Labels) and self._has_region_na(cells, text):
-            self.missing = tuple(word for word in self.missing if word != "NA")
-            self.kind.notes.add("Read 'NA' as a region, not as missing, in {}.")
-            text = emptied(cells, self.missing)
-        array, bad = (self.kind or self.numbers).read(text)
-        return ColumnValues(self._without_codes(array), text, bad)
+        is_number = pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)
+        if self.format.kind == "text" or (self.format.kind == "label" and is_number):
+            cells = cells.cast(pa.string())
+        if cells.type == pa.string():
+            values = self._text(cells)
+        elif is_number:
+            values = self._plain(cells.to_numpy())
+        else:
+            array = cells.to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype()}.get).array
+            if self.codes and array.dtype == "category":
+                array = array.remove_categories(array.categories.intersection(self.codes))
+            values = ColumnValues(array)
+        self.began = True
+        array = values.array
+        if array.dtype == "boolean" and not array.isna().any():
+            array = array.to_numpy(dtype=bool)
+        if self.codes and array.dtype.kind in "fiu":  # -999 is missing however it is written
+            codes = [n.value(".") for n in map(parse_number, self.codes) if n]
+            array = np.where(np.isin(array, [c for c in codes if c is not None]), np.nan, array)
+        return values._replace(array=array)
 
-    def _has_region_na(self, cells: pa.ChunkedArray, text: pa.ChunkedArray) -> bool:
-        """Whether NA stands among the codes of world regions, in a column with no other gap."""
-        if not text.null_count or "NA" in self.options.missing or "NA" not in self.missing:
-            return False
-        found = set(emptied(cells, ()).unique().to_pylist())
-        return not _REGIONS.isdisjoint(found) and found & {None, *MISSING} == {"NA"}
+    def _plain(self, numbers: np.ndarray) -> ColumnValues:
+        if self.format.unit is None and not (
+            np.isnan(numbers[:1]).all() and np.isnan(numbers).all()
+        ):
+            self.format |= Format("number", "")
+        if self.format.decimal == "," and (numbers[:JUDGED_CELLS] % 1 > 0).any():
+            self.notes.add("Read the comma as a decimal mark in {}.")
+        return ColumnValues(numbers)
 
-    def _typed(self, cells: pa.ChunkedArray) -> ColumnValues:
-        """A column whose type the file states."""
-        if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
-            return ColumnValues(self._without_codes(cells.to_numpy()))
-        if pa.types.is_boolean(cells.type) and cells.null_count:
-            return ColumnValues(pd.array(cells.to_pylist(), dtype="boolean"))
-        is_factor = pa.types.is_dictionary(cells.type) and cells.type.value_type == pa.string()
-        return ColumnValues(cells.to_pandas().array, cells.cast(pa.string()) if is_factor else None)
+    def _text(self, text: pa.ChunkedArray) -> ColumnValues:
+        text = pc.if_else(pc.is_in(text, pa.array(list(self.missing))), None, text)
+        kind = self.format.kind
+        if kind in (None, "number") and self.format.unit != "%":
+            mark = self.format.decimal
+            pointed = text if mark == "." else pc.replace_substring(text, ".", "?")
+            pointed = pc.replace_substring(pointed, ",", ".") if mark == "," else pointed
+            if (numbers := _cast(pointed, pa.float64())) is not None:
+                return self._plain(numbers)
+        if kind in (None, "label"):
+            kind = self._kind_of(text)
+        if kind == "date" and (iso := _cast(text, pa.timestamp("us"))) is not None:
+            return ColumnValues(iso)
+        coded = text.fill_null("").combine_chunks().dictionary_encode()  # to read each cell once
+        cells, codes = [c.strip() for c in coded.dictionary.to_pylist()], coded.indices.to_numpy()
+        cells = ["" if cell in self.missing else cell for cell in cells]
+        if kind in ("text", "label"):
+            labels = pa.array([self._label(cell) or None for cell in cells], pa.string())
+            return ColumnValues(labels.take(codes).to_pandas().array, text)
+        if kind == "date":
+            values = self._dates(cells)
+        elif kind == "boolean":
+            values = pd.array([TRUTHS.get(cell.casefold()) for cell in cells], dtype="boolean")
+        else:
+            values = self._numbers(cells)
+        gaps = np.array([is_gap(cell) for cell in cells])
+        for cell in {cell for cell in cells if cell and is_gap(cell)}:
+            self.notes.add(f"Read '{cell}' as missing in {{}}.")
+        bad = (pd.isna(values) & ~gaps)[codes]
+        return ColumnValues(values[codes], text, bad if bad.any() else None)
 
-    def _without_codes(self, array: Any) -> Any:
-        """-999 stands for missing however it is written."""
-        codes = [n.readings.get(".") for n in map(parse_number, self.options.missing) if n]
-        if not codes or array.dtype.kind not in "fiu":
-            return array
-        return np.where(np.isin(array, [code for code in codes if code is not None]), np.nan, array)
+    def _kind_of(self, text: pa.ChunkedArray) -> str | None:
+        filled = text.drop_null()
+        sample = filled.take(np.arange(0, len(filled), 1 + len(filled) // JUDGED_CELLS))
+        cells = [cell for c in sample.to_pylist() if (cell := c.strip()) not in self.missing]
+        if not cells:
+            return self.format.kind
+        counts = Counter(cell for cell in cells if not is_gap(cell))
+        if self.format.kind is None:
+            mark = "." if self.typed else decimal_mark([counts], self.separator)
+            # Blocks already handed out had this column as numbers, all missing.
+            kind = "number" if self.began else _judge(counts, self.format | Format(decimal=mark))
+        elif (kind := _judge(counts, self.format)) in ("number", "text"):
+            kind = "label"
+        self.format = replace(self.format, kind=kind)
+        return kind
 
-    def _kind_of(self, text: pa.ChunkedArray) -> Kind | None:
-        if text.null_count == len(text):
-            return None
-        mostly = _mostly(text)
-        if mostly(parse_number):
-            return self.numbers
-        if mostly(lambda cell: cell.casefold() in TRUTHS):
-            return Booleans()
-        if mostly(dates.readings):
-            return dates.Dates(self.options.date_order)
-        return Labels(checked=True)
+    def _label(self, cell: str) -> str:
+        """Without the differences that cannot be seen."""
+        label = " ".join(unicodedata.normalize("NFC", cell).replace("\0", "").split())
+        if self.format.kind == "label" and re.fullmatch(r"-?\d+[.,]0", label):
+            return "" if label[:-2] in self.missing else label[:-2]  # as a frame's 3.0 is named
+        return label
 
-    def fault(self, text: pa.ChunkedArray, bad: Mask, rows: np.ndarray) -> str:
-        """The refusal for the first of the `bad` cells, which do not suit the column."""
-        first = int(bad.argmax())
-        cell, row = text[first].as_py(), rows[first]
-        fault = (
-            f"{_where(self.name, cell, row, int(bad.sum()))}, "
-            f"{(self.kind or self.numbers).complaint(cell)} "
-            f"To take the column's cells as labels, as they are, use {option('text', self.name)}."
+    def _dates(self, cells: list[str]) -> np.ndarray:
+        if order := self.format.date_order:
+            return dates.parse_dates(cells, order)
+        readings = {order: dates.parse_dates(cells, order) for order in ("dmy", "mdy")}
+        (dmy, mdy), (a, b) = readings.values(), (np.isnat(x).sum() for x in readings.values())
+        order = self.expected_order if a == b else "dmy" if a < b else "mdy"
+        if order is None:
+            return np.where(dmy == mdy, dmy, np.datetime64("NaT"))
+        self.format |= Format(date_order=order)
+        self.notes.add(f"Read the dates {dates.ORDERS[order]} in {{}}.")
+        return readings[order] if order in readings else dates.parse_dates(cells, order)
+
+    def _numbers(self, cells: list[str]) -> np.ndarray:
+        numbers = [parse_number(cell) for cell in cells]
+        units = Counter(n.unit for n in numbers if n and any(n.readings.values()))
+        unit = max(units, key=lambda u: (u not in ("", "%"), units[u]), default=None)
+        shown = decimal_mark([cells], self.separator)  # beside typed numbers, 1,2 may be a list
+        mark = self.format.decimal or (None if self.typed and shown == "," else shown)
+        self.format |= Format(unit=unit, decimal=mark)
+        written = "".join(cell for cell, n in zip(cells, numbers, strict=True) if n)
+        grouping = "." if mark == "," else ","
+        for applies, sentence in [
+            (mark == "," and "," in written, "Read the comma as a decimal mark in {}."),
+            (grouping in written, f"Read '{grouping}' as grouping thousands in {{}}."),
+            ("(" in written, "Read numbers in brackets as negative in {}."),
+            (unit == "%", "Read percentages as fractions (5% is 0.05) in {}."),
+            (unit not in (None, "", "%"), "Left out the currency sign in {}."),
+        ]:
+            if applies:
+                self.notes.add(sentence)
+        values = [n.value(mark) if n and not self._clashes(n) else None for n in numbers]
+        return np.array(values, dtype=float)
+
+    def _clashes(self, number: WrittenNumber) -> bool:
+        """Whether its unit is not the column's. A currency is often written on some rows only."""
+        units = {number.unit, self.format.unit}
+        return (
+            len(units) > 1 and any(number.readings.values()) and ("%" in units or "" not in units)
         )
-        if first and row > rows[first - 1] + 1:  # after a gap, it may start another table
+
+    def fault(self, values: ColumnValues, rows: Any, in_file: bool = True) -> str | None:
+        """The refusal for the first cell that does not suit the column, if there is one."""
+        if values.text is None or values.bad is None or not values.bad.any():
+            return None
+        first, count = int(values.bad.argmax()), int(values.bad.sum())
+        cell = values.text[first].as_py().strip()
+        others = f" (the first of {count:,} such cells)" if count > 1 else ""
+        problem, remedy = self._complaint(cell)
+        fault = f"Column '{self.name}' has {quoted(cell)} in row {rows[first]}{others}, {problem}."
+        if not in_file:
+            return (
+                f"{fault} Correct the cell, or convert the column: to numbers, to dates, or if it "
+                'is a factor, with .astype("category").'
+            )
+        fault += (
+            f" {remedy}. To take the column's cells as labels, use {option('text', self.name)}."
+        )
+        if first and rows[first] > rows[first - 1] + 1:  # after a gap, it may start another table
             fault += f" If the table ends above it, use {option('last_row', int(rows[first - 1]))}."
         return fault
 
+    def _complaint(self, cell: str) -> tuple[str, str]:
+        """What is wrong with a cell, and what to do about it."""
+        kind, unit, mark, order = vars(self.format).values()
+        if kind == "boolean":
+            return "but its other cells are true or false", "Correct the cell"
+        if (
+            kind == "date"
+            and not order
+            and not pd.isna([dates.parse_dates([cell], o) for o in dates.ORDERS]).all()
+        ):
+            problem = "and its dates do not show whether the day or the month comes first"
+            return problem, f"Say which with {option('date_order', 'dmy')}, or with mdy"
+        if kind == "date":
+            return "which is not a date like the others", "Correct the cell"
+        if _MEASURED.fullmatch(cell) and not parse_number(cell):
+            return "a number with a unit", "Move the unit to the column's name"
+        if not (number := parse_number(cell)):
+            remedy = f"Correct it, or if it stands for no value, use {option('missing', cell[:40])}"
+            return "which is not a number, though the column holds numbers", remedy
+        if self._clashes(number):
+            others = f"are in {unit}" if unit else "have no such sign"
+            return f"but its other numbers {others}", "Write them all in the same unit"
+        if mark is None:
+            problem = "which could be " + " or ".join(f"{x:g}" for x in number.readings.values())
+            return problem, f'Name the decimal mark with {option("decimal", ".")}, or with ","'
+        remedy = f"Correct the cell, or use {option('decimal', next(iter(number.readings)))}"
+        return f"but the decimal mark is taken to be '{mark}'", remedy
 
-def _where(name: str, cell: str, row: object, count: int) -> str:
-    others = f" (the first of {count:,} such cells)" if count > 1 else ""
-    return f"Column '{name}' has {quoted(cell)} in row {row}{others}"
+
+def _cast(text: pa.ChunkedArray, kind: pa.DataType) -> np.ndarray | None:
+    """The values at Arrow's speed, if it can read every cell."""
+    with suppress(pa.ArrowInvalid):
+        text[:32].cast(kind)  # a cast pays for every cell on which it fails, so try a few first
+        return text.cast(kind).to_numpy()
+    return None
 
 
-def _mostly(text: pa.ChunkedArray) -> Callable[[Callable[[str], object]], bool]:
-    """A test of whether half of the cells, or half of many different cells, are of some kind."""
-    filled = text.drop_null()
-    cells, codes = distinct(filled.take(np.arange(0, len(filled), 1 + len(filled) // JUDGED_CELLS)))
-    known = [i for i, cell in enumerate(cells) if not is_gap(cell)]
-    counts = np.bincount(codes)[known]
+def _judge(counts: Counter[str], known: Format) -> Any:
+    """The kind of a column with these cells. A few that are mistyped do not make it a factor."""
+    few = len(counts) <= MOST_CLASSES
 
-    def test(is_of_kind: Callable[[str], object]) -> bool:
-        passed = np.array([bool(is_of_kind(cells[i])) for i in known], dtype=bool)
-        by_cells = passed.any() and 2 * counts[passed].sum() >= counts.sum()
-        return bool(by_cells or (passed.sum() >= 5 and passed.mean() >= 0.5))
+    def mostly(test: Callable[[str], object]) -> bool:
+        passed = [count for cell, count in counts.items() if test(cell)]
+        return 2 * sum(passed) >= counts.total() > 0 or (len(passed) >= max(5, len(counts) / 2))
 
-    return test
+    def is_number(cell: str) -> bool:
+        number = parse_number(cell)
+        return bool(number and not (few and known.decimal and known.decimal not in number.readings))
+
+    odd = [cell for cell in counts if not is_number(cell)]
+    are_classes = all(map(_CLASS.fullmatch, odd)) and all(map(str.isdigit, counts.keys() - odd))
+    if are_classes and sum(map(counts.__getitem__, odd)) > max(1, counts.total() / 20):
+        return "text"
+    if mostly(set(counts).difference(odd).__contains__):
+        return "number"
+    units = Counter(found[1] for found in map(_MEASURED.fullmatch, counts) if found)
+    if max(units.values(), default=0) > max(8, 0.8 * len(counts)):
+        return "number"  # to be refused, and not fitted as a factor
+    if mostly(lambda cell: cell.casefold() in TRUTHS):
+        return "boolean"
+    could_be_grades = few and not known.date_order and all(map(_GRADE.fullmatch, counts))
+    return "date" if not could_be_grades and mostly(dates.is_date) else "text"
 
 
-def refuse_mistyped(name: str, column: pd.Series) -> None:
-    """Refuse a frame's text column that is numbers but for a few cells."""
-    text = emptied(pa.chunked_array([pa.array(column.astype("string"), pa.string())]), ())
-    if text.null_count == len(text) or not _mostly(emptied(text, MISSING))(parse_number):
-        return
-    cells, codes = distinct(text)
-    bad = np.flatnonzero(np.array([*(not parse_number(cell) for cell in cells), False])[codes])
-    if len(bad):
-        raise DataError(
-            f"{_where(name, cells[codes[bad[0]]], column.index[bad[0]], len(bad))}, which is not a "
-            "number, though the column holds numbers. Correct the cell or set it to NaN. If the "
-            'column is a factor, convert it with .astype("category").'
-        )
+def cells_of(column: DataColumn) -> pa.ChunkedArray:
+    codes = column.values[:]
+    levels = pa.array(column.levels, pa.large_string())
+    return pa.chunked_array([levels.take(pa.array(codes, mask=codes < 0))]).cast(pa.string())

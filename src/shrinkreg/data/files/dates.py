@@ -1,109 +1,50 @@
 """Dates as people write them: 2024-01-31, 31/01/2024, 1/31/24 2:30 PM, 31 Jan 2024."""
 
 import re
-from collections import Counter
-from datetime import datetime, timedelta
 
 import numpy as np
-import pyarrow as pa
-from numpy.typing import NDArray
-
-from shrinkreg.data.files.cells import Mask, cast_or_none, distinct, is_gap
-from shrinkreg.data.files.options import option
+import pandas as pd
 
 ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 FIRST_SHORT_YEAR = 1940  # a year of two digits lies in the century that starts here
 
-_MONTHS = "january february march april may june july august september october november december"
-_MONTH_NUMBERS = {
-    name[:length]: month for month, name in enumerate(_MONTHS.split(), 1) for length in (3, 4, 9)
-}
-_TIME = (
-    r"(?:[ t,]+(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[ap]m)?"
-    r" ?(?:z|utc|(?P<sign>[-+])(?P<zone>\d\d):?(?P<zone_minute>\d\d)?)?)?"
-)
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DAY = r"(\d\d?)(?:st|nd|rd|th)?"
+_TIME = r"(?:[ t,]+(\d\d?:\d\d(?::[\d.]+)? ?(?:[ap]m)? ?(?:z|utc|[-+][\d:]+)?))?"
+# Each form has three parts and a time, in an order of its own or else in the column's.
 _FORMS = [
-    re.compile(form + _TIME, re.ASCII)
-    for form in (
-        r"(?P<y>\d{4})[-/.](?P<m>\d\d?)[-/.](?P<d>\d\d?)",
-        r"(?P<d>\d\d?)\.(?P<m>\d\d?)\.(?P<y>\d{4})",
-        r"(?P<d>\d\d)\.(?P<m>\d\d)\.(?P<y>\d\d)",
-        r"(?P<d>\d\d?)(?:st|nd|rd|th)?[-. ]*(?P<m>[a-z]{3,9})[-., ]*(?P<y>\d{4}|\d\d)",
-        r"(?P<m>[a-z]{3,9})[-. ]+(?P<d>\d\d?)(?:st|nd|rd|th)?[-, ]+(?P<y>\d{4})",
-        r"(?P<first>\d\d?)[-/](?P<middle>\d\d?)[-/](?P<y>\d{4}|\d\d)",
-    )
+    (re.compile(form + _TIME, re.ASCII | re.IGNORECASE), order)
+    for form, order in [
+        (r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", "ymd"),
+        (r"(\d\d?)\.(\d\d?)\.(\d{4}|(?<=\d\d\.\d\d\.)\d\d)", "dmy"),
+        (rf"{_DAY}[-. ]*({_MONTH})[-., ]*(\d{{4}}|\d\d)", "dmy"),
+        (rf"({_MONTH})[-. ]+{_DAY}[-, ]+(\d{{4}})", "mdy"),
+        (r"(\d\d?)[-/](\d\d?)[-/](\d{4}|\d\d)", None),
+    ]
 ]
 
 
-def _fields(cell: str) -> dict[str, str] | None:
-    matches = (form.fullmatch(cell.lower()) for form in _FORMS)
-    return next((match.groupdict("") for match in matches if match), None)
+def is_date(cell: str) -> bool:
+    return any(form.fullmatch(cell) for form, _ in _FORMS)
 
 
-def readings(cell: str) -> dict[str, datetime]:
-    """The moment that a cell names under each order of day, month and year that suits it."""
-    if not (fields := _fields(cell)):
-        return {}
-    if "first" in fields:
-        parts = fields["first"], fields["middle"], fields["y"]
-        moments = {o: _moment(fields | dict(zip(o, parts, strict=True))) for o in ORDERS}
-    else:
-        moments = dict.fromkeys(ORDERS, _moment(fields))
-    return {order: moment for order, moment in moments.items() if moment}
+def parse_dates(cells: list[str], order: str) -> np.ndarray:
+    """With NaT for a cell that is no date in this order. Times with a zone become UTC."""
+    written = [_year_first(cell, order) for cell in cells]
+    moments = pd.to_datetime(written, format="mixed", errors="coerce", utc=True)
+    return moments.tz_localize(None).to_numpy("datetime64[us]")
 
 
-def _moment(fields: dict[str, str]) -> datetime | None:
-    hour, minute, second, zone, zone_minute = (
-        float(fields[name] or 0) for name in ("hour", "minute", "second", "zone", "zone_minute")
-    )
-    year = int(fields["y"])
-    if len(fields["y"]) <= 2:
-        year = FIRST_SHORT_YEAR + (year - FIRST_SHORT_YEAR) % 100
-    if fields["half"]:
-        hour = hour % 12 + (12 if fields["half"] == "pm" else 0)
-    ahead = timedelta(hours=zone, minutes=zone_minute) * (-1 if fields["sign"] == "-" else 1)
-    try:
-        month = _MONTH_NUMBERS.get(fields["m"]) or int(fields["m"])
-        start = datetime(year, month, int(fields["d"]), int(hour), int(minute))
-        return start + timedelta(seconds=second) - ahead
-    except (ValueError, OverflowError):
-        return None
-
-
-class Dates:
-    """Reads one column as dates, in the same way from block to block. Zones become UTC."""
-
-    def __init__(self, order: str | None) -> None:
-        self.orders = [order] if order else ["dmy", "mdy"]  # those still possible
-        self.notes: set[str] = set()
-
-    def read(self, text: pa.ChunkedArray) -> tuple[NDArray[np.datetime64], Mask]:
-        """The values, and where a cell holds something else."""
-        if (iso := cast_or_none(text, pa.timestamp("us"))) is not None:
-            return iso, np.zeros(len(text), dtype=bool)
-        cells, codes = distinct(text)
-        found = [readings(cell) for cell in cells]
-        fits = Counter(order for moments in found for order in moments)
-        best = max(fits[order] for order in self.orders)
-        self.orders = [order for order in self.orders if fits[order] == best]
-        values = np.array([*map(self._value, found), None], dtype="datetime64[us]")
-        if len(self.orders) == 1 and any(len(set(m.values())) > 1 for m in found):
-            self.notes.add(f"Read the dates {ORDERS[self.orders[0]]} in {{}}.")
-        if any(len(fields["y"]) == 2 for fields in map(_fields, cells[:10]) if fields):
-            span = f"{FIRST_SHORT_YEAR} to {FIRST_SHORT_YEAR + 99}"
-            self.notes.add(f"Read years of two digits as {span} in {{}}.")
-        gaps = np.array([*(is_gap(cell) for cell in cells), True])
-        return values[codes], (np.isnat(values) & ~gaps)[codes]
-
-    def _value(self, moments: dict[str, datetime]) -> datetime | None:
-        possible = {moments.get(order) for order in self.orders}
-        return possible.pop() if len(possible) == 1 else None
-
-    def complaint(self, cell: str) -> str:
-        """What is wrong with a cell that `read` marked."""
-        if len(self.orders) > 1 and readings(cell):
+def _year_first(cell: str, order: str) -> str | None:
+    for form, own_order in _FORMS:
+        if found := form.fullmatch(cell):
+            parts = dict(zip(own_order or order, found.groups(), strict=False))
+            year, month = int(parts["y"]), parts["m"]
+            if len(parts["y"]) <= 2:
+                year = FIRST_SHORT_YEAR + (year - FIRST_SHORT_YEAR) % 100
+            number = int(month) if month.isdigit() else _MONTH.index(month[:3].lower()) // 4 + 1
+            # pandas would exchange the day and the month, to make a date of it.
             return (
-                "and its dates do not show whether the day or the month comes first. Say which "
-                f"with {option('date_order', 'dmy')}, or with mdy."
+                f"{year:04}-{number:02}-{parts['d']:0>2} {found[4] or ''}" if number <= 12 else None
             )
-        return "which is not a date like the others. Correct the cell."
+    return None

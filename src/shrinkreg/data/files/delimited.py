@@ -1,188 +1,201 @@
-"""Text files of separated cells. Arrow parses regular stretches, and `csv` the rest."""
+"""Text files of separated cells.
 
-from __future__ import annotations
+A clean file takes one typed read by Arrow. Any other is read in blocks, and a block that Arrow
+cannot read gets a closer look, row by row.
+"""
 
-import codecs
 import csv
+import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import reduce
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from shrinkreg.data import limits
-from shrinkreg.data.files.bounds import HEAD_ROWS, Header, find_header
-from shrinkreg.data.files.cells import Cells
-from shrinkreg.data.files.options import ReadOptions, option
+from shrinkreg.data.files.bounds import HEAD_ROWS, edges, find_header, table_cells
+from shrinkreg.data.files.cells import MISSING, Cells
+from shrinkreg.data.files.numbers import parse_number
+from shrinkreg.data.files.options import ReadOptions
+from shrinkreg.data.files.table import Format
 from shrinkreg.errors import DataError, LimitError
 
 BLOCK_BYTES = 8 << 20
 BYTES_PER_COLUMN = 40_000  # a wide table needs larger blocks, as each column has a fixed cost
 MOST_BLOCK_BYTES = 128 << 20
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
-SEPARATORS = {"\t": 1, ";": 1, "|": 1, ",": 1, " ": 0.5}  # with weights: spaces occur in any text
+SEPARATORS = "\t;|, "
 
-_LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_DIGITS = re.compile(r" *[-+]?[.,]?[0-9][0-9.,]*([eE][-+]?[0-9]+)? *")
 
 
 class Delimited:
     """An open text file: its header, then its cells in blocks."""
 
     def __init__(self, file: BinaryIO, path: Path, options: ReadOptions) -> None:
-        self.file, self.size, self.encoding = file, path.stat().st_size, options.encoding
-        stream = pa.input_stream(file, compression=COMPRESSIONS.get(path.suffix.lower()))
-        self.stream = pa.transcoding_input_stream(stream, options.encoding, "utf-8")
-        self.rest = b""  # the start of a line that has not been read to its end
-        self.row = 1  # the number of the next row
+        self.file, self.path, self.options, self.size = file, path, options, path.stat().st_size
+        compression = COMPRESSIONS.get(path.suffix.lower())
+        stream = pa.input_stream(file, compression) if compression else file
+        self.text = io.TextIOWrapper(stream, options.encoding)
         wanted = HEAD_ROWS + (options.header or 0)
-        text = self._read(BLOCK_BYTES).removeprefix(codecs.BOM_UTF8)
-        lines = [match[0] for match in islice(_LINE.finditer(text), 2 * wanted)]
-        decoded = self._decoded(lines)
-        if decoded and "\0" in decoded[0]:
-            raise self._not_text("The file")
-        self.separator = options.separator or _separator(decoded[:wanted])
-        head = list(islice(self._records(decoded), wanted))
-        if not head and decoded:
-            raise self._open_quote(1)
-        self.header: Header = find_header([cells for cells, _ in head], options, self.separator)
-        skipped = head[self.header.rows - 1][1] if self.header.rows else 0
-        self.first = text[sum(map(len, lines[:skipped])) :]
-        self.row += self.header.rows
+        lines = list(islice(iter(self._line, ""), 2 * wanted))
+        lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
+        if "\0" in "".join(lines[:1]):
+            raise UnicodeError
+        self.separator = options.separator or _separator(lines[:wanted])
+        head = list(islice(self._records(lines, 1), wanted))
+        if lines and not head:
+            raise _open_quote(1)
+        self.header = find_header([cells for cells, _ in head], options, self.separator)
+        self.skipped = head[self.header.rows - 1][1] if self.header.rows else 0  # lines
+        self.unread = "".join(lines[self.skipped :])
+        self.sample = [cells for cells, _ in head[self.header.rows :]]
+        values = self.size * len(self.header.names) * len(lines) / sum(map(len, lines))
+        self.is_loaded = path.is_file() and not compression and values <= limits.LOADED
 
-    def blocks(self) -> Iterator[Cells]:
-        width = len(self.header.names)
-        size = min(max(BLOCK_BYTES, width * BYTES_PER_COLUMN), MOST_BLOCK_BYTES)
-        text, self.first = self.first, b""
-        if size > BLOCK_BYTES or not text:
-            text += self._read(size)
-        while text:
-            progress = min(self.file.tell() / self.size, 1.0) if self.size else 0.0
-            unfinished = b""
-            if columns := self._parsed_by_arrow(text, width):
-                yield Cells.of_columns(columns, self.row, progress)
-                self.row += len(columns[0])
+    def _line(self) -> str:
+        if len(line := self.text.readline(limits.LINE_BYTES + 1)) > limits.LINE_BYTES:
+            raise LimitError(f"A line is longer than {limits.LINE_BYTES >> 20} MB, the limit.")
+        return line
+
+    def blocks(self, formats: Sequence[Format]) -> Iterator[Cells]:
+        types, row = self._types(formats), self.header.rows + 1
+        mark = "," if any(known.decimal == "," for known in formats) else "."
+        if self.is_loaded:
+            with pa.OSFile(str(self.path)) as file:
+                columns = self._typed(file, types, mark, self.skipped, self.options.encoding)
+            if columns:
+                yield Cells(columns, row + np.arange(len(columns[0])))
+                return
+        size = min(max(BLOCK_BYTES, len(types) * BYTES_PER_COLUMN), MOST_BLOCK_BYTES)
+        while (text := self.unread + self.text.read(size) + self._line()) != "":
+            self.unread = self._line()
+            last, progress = not self.unread, min(self.file.tell() / (self.size or np.inf), 1.0)
+            source = pa.py_buffer(text.encode())
+            attempts = (self._typed(source, t, mark) for t in (types, [pa.string()] * len(types)))
+            if columns := next(filter(None, attempts), None):
+                yield Cells(columns, row + np.arange(count := len(columns[0])), progress)
             else:
-                lines = text.splitlines(keepends=True)
-                records = list(self._records(self._decoded(lines)))
-                unfinished = b"".join(lines[records[-1][1] if records else 0 :])
-                if records:
-                    yield Cells.of_rows([cells for cells, _ in records], width, self.row, progress)
-                self.row += len(records)
-            text = self._read(size)
-            if unfinished and not text:
-                raise self._open_quote(self.row)
-            text = unfinished + text
+                lines = list(io.StringIO(text))
+                records = list(self._records(lines, row))
+                rows, count = [cells for cells, _ in records], len(records)
+                yield table_cells(rows, row, self.header, self.options, last, progress)
+                if unfinished := "".join(lines[records[-1][1] if records else 0 :]):
+                    if last:
+                        raise _open_quote(row + count)
+                    self.unread = unfinished + self.unread
+            if (row := row + count) > (self.options.last_row or np.inf):
+                return
 
-    def _read(self, size: int) -> bytes:
-        """About `size` bytes of whole lines, or nothing at the end of the file."""
-        while True:
-            try:
-                new = self.stream.read(size)
-            except UnicodeError:
-                raise self._not_text("The file") from None
-            # A final \r may be half of a line's end.
-            end = new.rfind(b"\n") + 1 or new.rfind(b"\r", 0, -1) + 1
-            if end or not new:
-                text, self.rest = b"".join([self.rest, memoryview(new)[:end]]), new[end:]
-                return text if len(new) == size or not new else text + self._read(size)
-            self.rest += new
-            if len(self.rest) > limits.LINE_BYTES:
-                raise LimitError(f"A line is longer than {limits.LINE_BYTES >> 20} MB, the limit.")
+    def _types(self, formats: Sequence[Format]) -> list[pa.DataType]:
+        """Numbers where the first rows have only those. With no known mark, whole numbers."""
+        rows = [row for row in self.sample if len(row) == len(formats)][: 3 + 5000 // len(formats)]
+        types = [pa.string()] * len(formats)
+        for j, known in enumerate(formats):
+            cells = [row[j] for row in rows if row[j] and row[j] not in MISSING]
+            if known.kind in (None, "number") and cells and all(map(_DIGITS.fullmatch, cells)):
+                types[j] = pa.float64() if known.decimal else pa.int64()
+        return types
 
-    def _parsed_by_arrow(self, text: bytes, width: int) -> list[pa.ChunkedArray] | None:
-        """The columns, if every line is one row of `width` cells."""
-        has_quotes = b'"' in text
-        if self.separator == " " or (has_quotes and f'{self.separator} "'.encode() in text):
-            return None
-        names = list(map(str, range(width)))
-        try:
-            table = pyarrow.csv.read_csv(
-                pa.py_buffer(text),
+    def _typed(
+        self, source: Any, types: list[Any], mark: str, skip: int = 0, encoding: str = "utf-8"
+    ) -> list[pa.ChunkedArray] | None:
+        """The columns, if every line is one row of data with cells of these types."""
+        names = list(map(str, range(len(types))))
+        size = max(1 << 20, 2000 * len(names))
+        with suppress(pa.ArrowInvalid):
+            columns = pyarrow.csv.read_csv(
+                source,
                 pyarrow.csv.ReadOptions(
-                    column_names=names, block_size=max(len(text) // 8 + 1, 1 << 20)
+                    column_names=names, skip_rows=skip, block_size=size, encoding=encoding
                 ),
                 pyarrow.csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
                 pyarrow.csv.ConvertOptions(
-                    check_utf8=not text.isascii(),
-                    column_types=dict.fromkeys(names, pa.string()),
-                    null_values=[""],
-                    strings_can_be_null=True,
+                    column_types=dict(zip(names, types, strict=True)),
+                    null_values=["", *MISSING],
+                    decimal_point=mark,
                 ),
-            )
-        except pa.ArrowInvalid:
-            return None
-        if has_quotes:
-            # Arrow lets a quote that is never closed swallow the lines after it.
-            body = text.removesuffix(b"\n")
-            last = body[body.rfind(b"\n") + 1 :]
-            if table.num_rows != body.count(b"\n") + 1 or last.count(b'"') % 2:
-                return None
-        return table.columns
+            ).columns
+            if self.separator != " " and len(columns[0]) and _is_clean(columns, self.header.names):
+                return columns
+        return None
 
-    def _decoded(self, lines: list[bytes]) -> list[str]:
-        try:
-            return [line.decode() for line in lines]
-        except UnicodeDecodeError as error:
-            raise self._not_text(f"Row {self.row + lines.index(error.object)}") from None
-
-    def _records(self, lines: list[str]) -> Iterator[tuple[list[str], int]]:
+    def _records(self, lines: list[str], first: int) -> Iterator[tuple[list[str], int]]:
         """Each finished row, with the number of lines up to its end."""
         reader = _reader(chain(lines, ["\n"]), self.separator)  # an open quote takes the extra line
         start = 0
         try:
-            for row, cells in enumerate(reader, self.row):
-                end = reader.line_num
-                if end > len(lines):
+            for row, cells in enumerate(reader, first):
+                if (end := reader.line_num) > len(lines):
                     return
                 if end > start + 1 and len(cells) > 1:
                     counts = {line.count(self.separator) + 1 for line in lines[start:end]}
                     if counts == {len(cells)}:  # whole rows have been taken for one cell
-                        raise self._open_quote(row)
+                        raise _open_quote(row)
                 yield cells, end
                 start = end
-        except csv.Error:
-            raise DataError(
-                f"A cell near row {self.row + start} is longer than {csv.field_size_limit():,} "
-                "characters. Look there for a quotation mark that is never closed."
-            ) from None
+        except csv.Error:  # a cell is longer than any real one
+            raise _open_quote(first + start) from None
 
-    def _open_quote(self, row: int) -> DataError:
-        return DataError(
-            f'A quotation mark (") that opens a cell in row {row} is not closed on that row. '
-            "Remove it or close it."
-        )
 
-    def _not_text(self, where: str) -> DataError:
-        return DataError(
-            f"{where} is not text in the encoding '{self.encoding}'. Save the file as CSV in "
-            f"UTF-8, or name its encoding, as in {option('encoding', 'cp1252')} for Excel's plain "
-            "CSV in western languages, or utf-16 for its Unicode text."
-        )
+def _is_clean(columns: list[pa.ChunkedArray], names: list[str]) -> bool:
+    """Whether Arrow's reading has no sign of stray quotes, empty rows, footnotes or headers."""
+    texts = [column for column in columns if column.type == pa.string()]
+    for chunk in (chunk for column in texts for chunk in column.chunks):
+        # Arrow lets an open quote swallow lines, and keeps a quote that follows a space.
+        if any(map(bytes(chunk.buffers()[2] or b"").__contains__, (b"\n", b"\r", b' "'))):
+            return False
+    if len(texts) == len(columns) and pc.index(columns[-1], names[-1]).as_py() >= 0:
+        return False
+    if not all(column.null_count for column in columns if column.type != pa.string()):
+        return True
+    filled = (
+        pc.not_equal(pc.utf8_trim_whitespace(c), "") if c.type == pa.string() else c.is_valid()
+        for c in columns
+    )
+    counts = reduce(np.add, (column.to_numpy().astype(np.int32) for column in filled))
+    return counts.all() and counts[-1] > min(len(columns) - 1, 1)
+
+
+def _open_quote(row: int) -> DataError:
+    return DataError(
+        f'A quotation mark (") that opens a cell in row {row} is not closed on that row. '
+        "Remove it or close it."
+    )
 
 
 def _reader(lines: Iterable[str], separator: str) -> Any:
     if separator == " ":
-        lines = (line.strip(" \r\n") + "\n" for line in lines)
+        lines = (line.strip(" \n") + "\n" for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
 def _separator(lines: list[str]) -> str:
-    """The mark that cuts the most lines into one same number of cells."""
-    if lines and (declared := re.fullmatch(r'"?sep=([\t -!#-~])"?[,;\r\n]*', lines[0])):
+    """The mark that cuts the rows most alike, and leaves the fewest other marks in their cells."""
+    if lines and (declared := re.fullmatch(r'"?sep=([\t -!#-~])"?[,;\n]*', lines[0])):
         return declared[1]
-    lines = [line[:10_000] for line in lines if not line.startswith("# ")]
+    lines = [line[:10_000] for line in lines if line.strip() and not line.startswith("# ")]
 
-    def score(separator: str) -> float:
-        if not any(separator in line for line in lines):
-            return 0
-        # Long lines were cut, so they say only that they have many cells.
-        widths = (min(len(next(_reader([line], separator), ())), 200) for line in lines)
-        counts = Counter(width for width in widths if width > 1)
-        return SEPARATORS[separator] * max(counts.values(), default=0)
+    def score(separator: str) -> tuple[bool, float]:
+        rows: list[list[str]] = []
+        with suppress(csv.Error):  # from a quote that is never closed, if this is the separator
+            rows.extend(_reader(lines, separator))
+        widths = [min(len(row), 200) for row in rows]  # long lines were cut
+        alike = max(Counter(width for width in widths if width > 1).values(), default=0)
+        cells = [cell for row in rows[-10:] for cell in edges(row)]
+        mixed = sum(bool(re.search(r'[\t;|,"]', c)) and not parse_number(c.strip()) for c in cells)
+        weight = alike * (1 - mixed / (len(cells) + 1))
+        if separator == " ":  # which occurs in any text
+            return False, weight / 2 if alike > 1 else 0
+        return alike > 0 and len(set(widths[:-1] or widths)) == 1, weight
 
-    scores = {separator: score(separator) for separator in SEPARATORS}
-    return max(scores, key=scores.__getitem__) if max(scores.values()) >= 1 else ","
+    scores = {mark: score(mark) for mark in SEPARATORS if any(mark in line for line in lines)}
+    return max((m for m in scores if scores[m][1]), key=scores.__getitem__, default=",")

@@ -3,9 +3,12 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
 
 from shrinkreg.errors import DataError, listing, unknown
+
+T = TypeVar("T")
 
 
 def folded(name: object) -> str:
@@ -24,6 +27,15 @@ def find_column(name: str, columns: Iterable[str]) -> str:
     if not matches:
         raise DataError(unknown("column", name, map(str, columns)))
     return matches[0]
+
+
+def for_columns(given: Mapping[str, T], columns: Iterable[str]) -> dict[str, T]:
+    """The entries that name one of the columns, under that column's own name."""
+    columns = list(columns) if given else []
+    exact = set(columns)
+    loose = {folded(name): value for name, value in given.items() if name not in exact}
+    found = {name: loose[folded(name)] for name in columns if loose and folded(name) in loose}
+    return found | {name: value for name, value in given.items() if name in exact}
 
 
 def clean_name(cell: str) -> str:

@@ -70,6 +70,12 @@ class ReadOptions:
                 raise SpecificationError(unknown("reading option", name, names))
         return cls(**{name: value for name, value in (given or {}).items() if value is not None})
 
+    def refuse(self, what: str, *names: str) -> None:
+        """Refuse these options, or any if none is named, as having no meaning for `what`."""
+        for name, default in vars(ReadOptions()).items():
+            if getattr(self, name) != default and (name in names or not names):
+                raise SpecificationError(f"The reading option {name} does not apply to {what}.")
+
 
 def _is_encoding(name: str) -> bool:
     try:

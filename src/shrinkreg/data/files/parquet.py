@@ -1,15 +1,18 @@
 """Parquet files, whose columns come named and typed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from urllib.parse import unquote
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet
 
 from shrinkreg.data import limits
-from shrinkreg.data.files.bounds import Header
-from shrinkreg.data.files.cells import Cells
+from shrinkreg.data.files.cells import Cells, Header
 from shrinkreg.data.files.names import clean_name, find_column
+from shrinkreg.data.files.table import Format
 
 BLOCK_VALUES = 4_000_000
 FEWEST_BLOCK_ROWS = 1000
@@ -18,47 +21,59 @@ FEWEST_BLOCK_ROWS = 1000
 class Parquet:
     """A Parquet file: its header, then its cells in blocks."""
 
-    def __init__(self, path: Path, wanted: list[str] | None) -> None:
+    def __init__(self, path: Path, wanted: list[str] | None, root: Path | None) -> None:
         self.file = pyarrow.parquet.ParquetFile(path, pre_buffer=False, buffer_size=1 << 16)
-        fields = [f for f in self.file.schema_arrow if not f.name.startswith("__index_level_")]
+        schema = self.file.schema_arrow
+        stored = [name for name in schema.names if not name.startswith("__index_level_")]
+        folders = path.absolute().relative_to(root.absolute()).parts[:-1] if root else ()
+        pairs = (map(unquote, folder.split("=", 1)) for folder in folders if "=" in folder)
+        self.partition = {
+            name: None if value == "__HIVE_DEFAULT_PARTITION__" else value
+            for name, value in pairs
+            if name not in stored
+        }
+        self.names = [*stored, *self.partition]
         if wanted is not None:
-            names = [clean_name(field.name) for field in fields]
+            names = list(map(clean_name, self.names))
             chosen = {find_column(name, names) for name in wanted}
-            # Text is read even if unwanted, since it is what marks a row as a total.
-            fields = [
-                field
-                for field, name in zip(fields, names, strict=True)
-                if name in chosen or _plain_type(field.type) == pa.string()
-            ]
-        self.stored_names = [field.name for field in fields]
-        self.header = Header([clean_name(name) for name in self.stored_names], mark=".")
-        self.values = self.file.metadata.num_rows * len(fields)
+            self.names = [name for name in self.names if clean_name(name) in chosen]
+        pandas = schema.pandas_metadata or {}
+        index = [clean_name(n) for n in pandas.get("index_columns", ()) if isinstance(n, str)]
+        # Parquet itself keeps only categories of text.
+        described = pandas.get("columns", ())
+        self.factors = {c["name"] for c in described if c["pandas_type"] == "categorical"}
+        names = list(map(clean_name, self.names))
+        self.header = Header(names, separator=",", typed=True, row_labels=tuple(index))
+        self.values = self.file.metadata.num_rows * len(names)
 
-    def blocks(self) -> Iterator[Cells]:
-        if not self.values:
-            return
+    def blocks(self, formats: Sequence[Format]) -> Iterator[Cells]:
+        stored = [name for name in dict.fromkeys(self.names) if name not in self.partition]
         # A file that will be loaded is one block: joining blocks costs as much as reading them.
-        values = self.values if self.values <= limits.LOADED else BLOCK_VALUES
-        size = max(values // len(self.stored_names), FEWEST_BLOCK_ROWS)
-        done = 0
-        for batch in self.file.iter_batches(size, columns=list(dict.fromkeys(self.stored_names))):
-            columns = [_plain(pa.chunked_array([column])) for column in batch.columns]
-            yield Cells.of_columns(
-                columns, done + 1, (done + len(batch)) / self.file.metadata.num_rows
-            )
+        size = max(BLOCK_VALUES // max(len(stored), 1), FEWEST_BLOCK_ROWS)
+        loaded = self.values <= limits.LOADED
+        done, rows = 0, self.file.metadata.num_rows
+        for batch in (
+            [self.file.read(stored)] if loaded else self.file.iter_batches(size, columns=stored)
+        ):
+            columns = list(map(self._plain, batch.schema.names, batch.columns))
+            for name in filter(self.partition.__contains__, self.names):
+                value = pa.scalar(self.partition[name], pa.string())
+                columns.append(self._plain(name, pa.repeat(value, len(batch))))
+            if len(batch) and columns:
+                yield Cells(columns, done + 1 + np.arange(len(batch)), (done + len(batch)) / rows)
             done += len(batch)
 
-
-def _plain_type(kind: pa.DataType) -> pa.DataType:
-    """The type that stands for all of its family."""
-    if pa.types.is_dictionary(kind):
-        return pa.dictionary(pa.int32(), _plain_type(kind.value_type), kind.ordered)
-    # Decimals go through text, from which they are rounded correctly.
-    if kind in (pa.large_string(), pa.string_view(), pa.null()) or pa.types.is_decimal(kind):
-        return pa.string()
-    return pa.timestamp("us") if pa.types.is_date(kind) else kind
-
-
-def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    kind = _plain_type(column.type)
-    return column if kind == column.type else column.cast(kind)
+    def _plain(self, name: str, column: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
+        """In the type that stands for all of its family."""
+        column, kind = (
+            pa.chunked_array([column]) if isinstance(column, pa.Array) else column,
+            column.type,
+        )
+        if name in self.factors and not pa.types.is_dictionary(kind):
+            levels = column.unique().drop_null().sort()
+            codes = pc.index_in(column, levels).combine_chunks()
+            return pa.chunked_array([pa.DictionaryArray.from_arrays(codes, levels)])
+        # Decimals go through text, from which they are rounded correctly.
+        if kind in (pa.large_string(), pa.string_view(), pa.null()) or pa.types.is_decimal(kind):
+            return column.cast(pa.string())
+        return column.cast(pa.timestamp("us")) if pa.types.is_date(kind) else column

@@ -1,21 +1,19 @@
 """From a path to tidy tables, whatever the format."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import pyarrow as pa
 
-from shrinkreg.data import limits
-from shrinkreg.data.files.bounds import Header
-from shrinkreg.data.files.cells import Cells
+from shrinkreg.data.files.cells import Cells, Header
 from shrinkreg.data.files.delimited import Delimited
-from shrinkreg.data.files.disk import expanded
+from shrinkreg.data.files.disk import as_input, expanded
 from shrinkreg.data.files.names import find_column
-from shrinkreg.data.files.options import ReadOptions
-from shrinkreg.data.files.table import FileTable
+from shrinkreg.data.files.options import ReadOptions, option
+from shrinkreg.data.files.table import FileTable, Format
 from shrinkreg.data.files.tidy import Tidier
 from shrinkreg.data.types import FilePath
 from shrinkreg.errors import DataError
@@ -29,60 +27,62 @@ OTHER_FORMATS = (
 
 
 class FileFormat(Protocol):
-    """What each format supplies."""
+    """What each format supplies. It may use the columns' `formats` to read them with types."""
 
     header: Header
 
-    def blocks(self) -> Iterator[Cells]: ...
+    def blocks(self, formats: Sequence[Format]) -> Iterator[Cells]: ...
 
 
 def blocks(
     path: FilePath,
     options: ReadOptions,
     columns: Iterable[str] | None,
-    whole: bool = False,
+    like: Mapping[str, Format],
+    root: FilePath | None = None,
 ) -> Iterator[FileTable]:
-    """The file's tables in order. If they are all to be kept, the file must not be too large."""
-    file = expanded(path)
+    """The file's tables in order."""
     wanted = None if columns is None else list(columns)
     try:
         with ExitStack() as stack:
-            source = _open(file, options, wanted, whole, stack)
-            tidier = Tidier(source.header, options, editable=file.suffix.lower() not in PARQUET)
-            for table in tidier.tables(source.blocks()):
+            source = _open(as_input(path), options, wanted, root, stack)
+            tidier = Tidier(source.header, options, like)
+            for table in tidier.tables(source.blocks([c.format for c in tidier.columns])):
                 yield table if wanted is None else _only(table, wanted)
     except FileNotFoundError:
         raise DataError(f"There is no file '{path}'.") from None
-    except (OSError, UnicodeError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+    except UnicodeError:
+        raise DataError(
+            f"The file is not text in the encoding '{options.encoding}'. Save it as CSV in UTF-8, "
+            f"or name its encoding, as in {option('encoding', 'cp1252')} for Excel's plain CSV in "
+            "western languages, or utf-16 for its Unicode text."
+        ) from None
+    except (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         cause = getattr(error, "strerror", None) or str(error).rstrip(".")
         raise DataError(f"Cannot read '{path}': {cause}.") from None
 
 
 def _open(
-    path: Path, options: ReadOptions, wanted: list[str] | None, whole: bool, stack: ExitStack
+    path: Path, options: ReadOptions, wanted: list[str] | None, root: Any, stack: ExitStack
 ) -> FileFormat:
     suffix = path.suffix.lower()
     if path.is_dir():
         raise DataError(f"'{path}' is a folder. Name a file in it.")
-    if path.stat().st_size == 0 and path.is_file():
-        raise DataError(f"'{path}' is empty.")
     if suffix in OTHER_FORMATS:
         raise DataError(f"Cannot read {suffix} files. Save the table as CSV, xlsx or Parquet.")
     if suffix in WORKBOOKS:
         from shrinkreg.data.files.workbook import Workbook
 
+        options.refuse("a workbook", "encoding", "separator")
         return Workbook(path, options)
-    if options.sheet is not None:
-        raise DataError(f"A sheet was asked for, but '{path}' is not a workbook.")
-    if whole:
-        limits.check_file_bytes(path.stat().st_size)
+    options.refuse(f"'{path}', which is not a workbook", "sheet")
     if suffix in PARQUET:
         from shrinkreg.data.files.parquet import Parquet
 
-        parquet = Parquet(path, wanted and [*wanted, *options.text])
+        options.refuse("a Parquet file", "encoding", "separator", "header")
+        wanted = None if wanted is None or options.totals == "drop" else [*wanted, *options.text]
+        parquet = Parquet(path, wanted, root and expanded(root))
         stack.callback(parquet.file.close)
-        if whole:
-            limits.check_file_values(parquet.values)
         return parquet
     return Delimited(stack.enter_context(path.open("rb")), path, options)
 

@@ -3,15 +3,39 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Literal
 
 from shrinkreg.data import limits
+from shrinkreg.data.files.options import ReadOptions
 from shrinkreg.errors import DataError
 from shrinkreg.notice import Notice, texts
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+@dataclass(frozen=True)
+class Format:
+    """How the cells of a column are written. Whatever they have not shown is None.
+
+    Attributes:
+        kind: what they hold. "text" is labels as they stand. "label" asks for the usual reading,
+            except that numbers keep their digits, so that 3.1 is not 3.10.
+        unit: "%", a currency, or "" for plain numbers.
+        decimal: the decimal mark.
+        date_order: the order of day, month and year.
+    """
+
+    kind: Literal["number", "date", "boolean", "text", "label"] | None = None
+    unit: str | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+
+    def __or__(self, other: Format) -> Format:
+        """What this one knows, and where it knows nothing, what the other does."""
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Format(*(theirs if ours is None else ours for ours, theirs in pairs))
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +47,9 @@ class FileTable:
         notices: what was tidied. `notes` has their texts.
         faults: for each column that could not be read, the reason.
         progress: the share of the file read so far.
+        formats: how each column is written.
+        options: those that the file was read with.
+        row_labels: the columns that the file itself marks as labels of its rows.
 
     Examples:
         >>> from shrinkreg.data.files import read_table
@@ -35,6 +62,9 @@ class FileTable:
     notices: tuple[Notice, ...] = ()
     faults: Mapping[str, str] = field(default_factory=dict)
     progress: float = 1.0
+    formats: Mapping[str, Format] = field(default_factory=dict)
+    options: ReadOptions = field(default_factory=ReadOptions)
+    row_labels: tuple[str, ...] = ()
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -56,13 +86,18 @@ def joined(parts: Iterable[FileTable]) -> FileTable:
     for table in parts:
         tables.append(table)
         values += table.frame.size
-        limits.check_file_values(values)
+        limits.check_file_values(values / (table.progress or 1.0))  # as there will be at the end
     if len(tables) == 1:
         return tables[0]
-    frame = pd.concat([table.frame for table in tables])
+    frame = pd.concat([table.frame for table in tables if len(table.frame)] or [tables[0].frame])
     for name, kind in tables[0].frame.dtypes.items():
         if isinstance(kind, pd.CategoricalDtype):  # blocks need not list the same levels
             frame[name] = frame[name].astype("category")
-    notices = tuple(notice for table in tables for notice in table.notices)
-    first_faults = {name: why for table in reversed(tables) for name, why in table.faults.items()}
-    return FileTable(frame, notices, first_faults)
+    notices = tuple(dict.fromkeys(notice for table in tables for notice in table.notices))
+    faults = {name: why for table in reversed(tables) for name, why in table.faults.items()}
+    formats: dict[str, Format] = {}
+    for table in tables:
+        formats |= {name: formats.get(name, f) | f for name, f in table.formats.items()}
+    return replace(
+        tables[0], frame=frame, notices=notices, faults=faults, progress=1.0, formats=formats
+    )

@@ -1,29 +1,31 @@
 """Spreadsheets, which must be loaded whole."""
 
 import re
+import xml.etree.ElementTree as ET
 import zipfile
 import zlib
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import datetime, time, timedelta
 from itertools import islice
 from pathlib import Path
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, PasswordError
 
 from shrinkreg.data import limits
-from shrinkreg.data.files.bounds import HEAD_ROWS, find_header
+from shrinkreg.data.files.bounds import HEAD_ROWS, find_header, table_cells
 from shrinkreg.data.files.cells import Cells
 from shrinkreg.data.files.names import folded
 from shrinkreg.data.files.numbers import decimal_mark, parse_number
 from shrinkreg.data.files.options import ReadOptions, option
+from shrinkreg.data.files.table import Format
 from shrinkreg.errors import DataError, LimitError, listing, unknown
 from shrinkreg.notice import Notice, note
-
-BLOCK_CELLS = 1_000_000
 
 _ADVICE = "Save the table as CSV or Parquet, which are read in blocks."
 _DIMENSION = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]+)(\d+)"')
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"[^>/]*>')
+_HIDDEN_ROW = re.compile(rb'<(?:\w+:)?row r="(\d+)"[^>]* hidden="(?:1|true)"')
 _LIKE_THOUSANDS = re.compile(r"-?[0-9]{1,3}\.[0-9]{3}")
 
 
@@ -31,11 +33,13 @@ class Workbook:
     """One sheet of a workbook: its header, then its cells in blocks."""
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
-        self.mark = options.decimal or "."
+        self.options = options
         try:
             _check_size(path)
             with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-                sheet, notes = _choose_sheet(book, options.sheet)
+                merges = path.suffix.lower() != ".ods"  # where the library cannot see them
+                sheet, notes = _choose_sheet(book, options.sheet, merges)
+            notes += _hidden_rows(path, sheet.name)
         except PasswordError:
             raise DataError(f"'{path}' has a password. Save a copy without one.") from None
         except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
@@ -44,26 +48,31 @@ class Workbook:
                 "give it a name that ends in .csv."
             ) from None
         self.rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-        head = self._text(0, HEAD_ROWS + (options.header or 0))
-        header = find_header(head, options, separator=None)
-        # A typed number says nothing of how the numbers stored as text are written.
-        stored = (cell for row in self.rows[header.rows : len(head)] for cell in row)
-        texts = [c for c in stored if isinstance(c, str) and not c.isdigit() and parse_number(c)]
-        mark = decimal_mark(texts, separator=None) if texts else "."
-        self.header = replace(header, mark=mark, notices=notes + header.notices)
+        for (top, left), (bottom, _) in sheet.merged_cell_ranges if merges else ():
+            for row in self.rows[top + 1 : bottom + 1]:
+                row[left : left + 1] = self.rows[top][left : left + 1]
+        first = self.rows[: HEAD_ROWS + (options.header or 0)]
+        if any(isinstance(cell, time | timedelta) for row in first for cell in row):
+            notes += (note("cell_format", "Read durations and times of day as numbers of days."),)
+        # Typed numbers are written with the mark that those stored as text have.
+        texts = ([c for c in column if isinstance(c, str)] for column in zip(*first, strict=True))
+        self.mark = options.decimal or decimal_mark(texts, None) or "."
+        header = find_header(self._text(0, len(first)), options, separator=None)
+        self.header = header._replace(notices=notes + header.notices)
 
-    def blocks(self) -> Iterator[Cells]:
-        width = len(self.header.names)
-        size = max(BLOCK_CELLS // width, HEAD_ROWS)
-        for start in range(self.header.rows, len(self.rows), size):
-            progress = min((start + size) / len(self.rows), 1.0)
-            yield Cells.of_rows(self._text(start, start + size), width, start + 1, progress)
+    def blocks(self, formats: Sequence[Format]) -> Iterator[Cells]:
+        rows = self._text(self.header.rows, len(self.rows))
+        yield table_cells(rows, self.header.rows + 1, self.header, self.options, last=True)
 
     def _text(self, start: int, stop: int) -> list[list[str]]:
         return [[self._cell(value) for value in row] for row in self.rows[start:stop]]
 
     def _cell(self, value: object) -> str:
         """A value as text that reads back exactly, so that one clean-up serves all formats."""
+        if isinstance(value, time):
+            value = datetime.combine(datetime.min, value) - datetime.min
+        if isinstance(value, timedelta):
+            value = value / timedelta(days=1)
         if isinstance(value, float):
             text = repr(value).removesuffix(".0")
             return (text + "0" if _LIKE_THOUSANDS.fullmatch(text) else text).replace(".", self.mark)
@@ -71,18 +80,18 @@ class Workbook:
 
 
 def _choose_sheet(
-    book: CalamineWorkbook, wanted: str | int | None
+    book: CalamineWorkbook, wanted: str | int | None, merges: bool
 ) -> tuple[CalamineSheet, tuple[Notice, ...]]:
     """The sheet asked for, or else the first visible one that holds a table, with a note."""
     if wanted is not None:
         name = _sheet_name(wanted, book.sheet_names)
-        return book.get_sheet_by_name(name, load_merged_cells=False), ()
+        return book.get_sheet_by_name(name, load_merged_cells=merges), ()
     visible = [
         about.name
         for about in book.sheets_metadata
         if about.visible == type(about.visible).Visible and about.typ == type(about.typ).WorkSheet
     ]
-    sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in visible]
+    sheets = [book.get_sheet_by_name(name, load_merged_cells=merges) for name in visible]
     tables = [sheet for sheet in sheets if _holds_table(sheet)] or sheets[:1]
     if not tables:
         raise DataError(f"No sheet is visible. Choose one with {option('sheet', 1)}.")
@@ -112,6 +121,25 @@ def _holds_table(sheet: CalamineSheet) -> bool:
     rows = ([cell for cell in row if cell != ""] for row in sheet.to_python(nrows=HEAD_ROWS))
     wide = (row for row in rows if len(row) > 1 and any(parse_number(str(cell)) for cell in row))
     return len(list(islice(wide, 3))) == 3
+
+
+def _hidden_rows(path: Path, sheet: str) -> tuple[Notice, ...]:
+    """A filter hides rows and does not remove them. The library does not say which they are."""
+    if path.suffix.lower() not in (".xlsx", ".xlsm") or not zipfile.is_zipfile(path):
+        return ()
+    with zipfile.ZipFile(path) as archive, suppress(KeyError, StopIteration, ET.ParseError):
+        book, links = (
+            ET.fromstring(archive.read(name)).iter()
+            for name in ("xl/workbook.xml", "xl/_rels/workbook.xml.rels")
+        )
+        entry = next(e for e in book if e.tag.endswith("}sheet") and e.get("name") == sheet)
+        link = next(value for key, value in entry.items() if key.endswith("}id"))
+        target = next(e.attrib["Target"] for e in links if e.get("Id") == link)
+        part = archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
+        if rows := list(map(int, _HIDDEN_ROW.findall(part))):
+            text = f"Hidden rows were read like the others: {listing(rows)}."
+            return (note("hidden_rows", f"{text} Delete them to leave them out.", rows),)
+    return ()
 
 
 def _check_size(path: Path) -> None:
