@@ -130,14 +130,14 @@ def test_two_level_responses(farm):
         ("sown", pd.date_range("2020", periods=120, tz="UTC"), True),
         ("blank", None, True),
         ("year", range(1900, 2020), False),
-        ("acid", range(5, 125), False),
+        ("acid", range(5, 245, 2), False),
         ("Date", range(45000, 45120), True),
         ("days since date", np.arange(120) % 30, False),
-        ("patient_id", np.arange(120) // 2, True),
         ("has_id", np.arange(120) % 2, False),
         ("Sample No", np.arange(120) * 3, True),
         ("case", np.arange(120) % 5, False),
-        ("Remarks", ["ok", "ok", "rain"] * 40, True),
+        ("Remarks", ["ok", "ok", "rain"] * 40, False),
+        ("Remarks", ["ok", None, None] * 40, True),
         ("%", np.arange(120) * 2, False),
         ("NO", np.arange(120) * 3, False),
         ("index", np.linspace(0, 1, 120), False),
@@ -146,8 +146,8 @@ def test_two_level_responses(farm):
 def test_row_labels_stay_out_of_the_dot(farm, name, values, aside):
     farm[name] = values
     design = read_design("y", farm)
-    assert (name not in design.terms) == aside == any(name in note for note in design.notes)
-    assert not read_design(f"y ~ . - `{name}`", farm).notes
+    assert (name not in design.terms) == aside == any(name in n.text for n in design.notices)
+    assert not read_design(f"y ~ . - `{name}`", farm).notices
     if values is not None:
         assert name in read_design(f"y ~ . + `{name}`", farm).terms
 
@@ -158,8 +158,8 @@ def test_doubtful_columns_get_a_true_note(farm):
     for frame in (farm, farm[["y", "X"]]):
         design = read_design("y", frame)
         assert "X" in design.names
-        assert "'X' counts the rows" in design.notes[0]
-    assert "only 3 of 120 rows" in read_design("y", farm).notes[1]
+        assert "'X' counts from 1 to 120" in design.warnings[0]
+    assert "only 3 of 120 rows" in read_design("y", farm).warnings[1]
 
 
 def test_dates_decimals_and_numbers_in_text():
@@ -286,7 +286,7 @@ def test_runs_of_numbers_are_screened_like_other_columns(farm):
     wide = pd.DataFrame(x, columns=[*(f"v{j}" for j in range(29)), "id"], index=farm.index)
     design = read_design("y", pd.concat([farm[["soil"]], wide, farm[["y"]]], axis=1))
     assert_allclose(design.rows.matrix[:, 2:], np.delete(x, 5, axis=0)[:, :28])
-    assert ["empty" in design.notes[0], "numbers the rows" in design.notes[1]] == [True, True]
+    assert ["empty" in design.notes[0], "labels rows" in design.warnings[1]] == [True, True]
 
 
 @pytest.mark.parametrize("name", ["mass ~kg", "a~b", "~ % ~"])

@@ -134,8 +134,7 @@ def test_dates_are_not_taken_for_the_numbers_that_were_fitted(farm):
     assert recipe.build({"a": 1, "day": days[:1]}).x.tolist() == [[1, 18262]]
     with pytest.raises(DataError, match="'a' holds dates, but held numbers"):
         recipe.build({"a": days, "day": days})
-    with pytest.raises(DataError, match="Convert its text to dates"):
-        recipe.build({"a": 1, "day": "2020-01-05"})
+    assert recipe.build({"a": 1, "day": "2020-01-05"}).x.tolist() == [[1, 18266]]
 
 
 def test_too_many_new_rows_are_refused_before_their_columns_are_built():

@@ -183,7 +183,7 @@ def read_design(
             "that are means of more or fewer values, use weights=."
         )
     how = _Reading(read, check, series and time is None)
-    if not roles and _are_clean_arrays(model, data, check):
+    if not (roles or read) and _are_clean_arrays(model, data, check):
         return array_design(np.asarray(model), np.asarray(data))
     if isinstance(model, str) and data is not None:
         return _read_by_text(model, data, roles, how)
@@ -272,6 +272,7 @@ def _open(
         load = bool(vectors) or not roles.keys().isdisjoint(LABELS)
         needed = None if how.series or _is_small(data) else columns_needed(formula, columns)
         return open_paths(data, how.options, needed, load)
+    files.ReadOptions.of(how.options).refuse("data that are not in a file")
     if is_a(data, "dask.array", "Array") or is_a(data, "dask.dataframe", "DataFrame", "Series"):
         return open_dask(data, vectors)
     if isinstance(data, Iterator) or (item is not data and hasattr(item, "columns")):

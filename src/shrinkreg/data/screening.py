@@ -16,11 +16,12 @@ from shrinkreg.notice import Notice, note, warning
 # Each is matched to a column's name as lower-case words, so "PlotID" and "plot_id" are "plot id".
 # Words such as lipid, paid and steroid do not end in an "id".
 IDENTIFIER = r"(.* )?\w*(?<![aou])(?<!ac|ip|ol|um|gr|ov|al|br)(?<!\bb)id|id .*|zip ?(code)?"
-COUNTER = (
-    r"|unnamed \d+|index level \d+|index|idx|obs|observation|row ?(names?)?|run|seqn|key|s ?no?|"
-    r"(.* )?(#|no|nr)|(sample|subject|patient|participant|respondent|record|case|serial|customer|"
-    r"account|invoice|order|student|employee|row|obs|phone)( (num|number))?"
+NUMBERING = (
+    r"|unnamed \d+|row ?names?|seqn|.* (#|no|nr)|(sample|subject|patient|participant|respondent|"
+    r"record|case|serial|customer|account|invoice|student|employee|row|phone)( (num|number))?"
 )
+COUNTER = r"#|no|nr|s ?no?|index|idx|key|obs|observation|run"
+DATE = r"(.* )?(date|timestamp)"
 TIME = r"(.* )?(t|time|trend|yr|age|(day|week|month|quarter|year|period|hour)s?)( .*)?"
 REMARK = r"(remark|comment|note)s?"
 _WORD, _HUMP = re.compile(r"#|[^\W_]+"), re.compile(r"(?<=[a-z])(?=[A-Z])")
@@ -83,7 +84,7 @@ def _about(frame: Frame, name: str, whole: bool) -> Notice | None:
             f"Column '{name}' is empty in the first {frame.length:,} rows. "
             "Leave it out of the formula, or name it there to use the rows that have it."
         )
-    return _about_numbers(name, values) if column.kind == "number" and frame.named else None
+    return _about_numbers(name, values, whole) if column.kind == "number" and frame.named else None
 
 
 def _is_named(name: str, *patterns: str) -> bool:
@@ -106,22 +107,25 @@ def _about_text(name: str, codes: Array, levels: tuple[str, ...]) -> Notice | No
     return None
 
 
-def _about_numbers(name: str, values: Array) -> Notice | None:
+def _about_numbers(name: str, values: Array, whole: bool) -> Notice | None:
     top = values[:FIRST_ROWS]
     top = top[np.isfinite(top)].astype(float)
     if len(top) < FEWEST_ROWS or (top % 1).any():
         return None
     month, day = top // 100 % 100, top % 100
-    if ((top > 19e6) & (top < 21e6) & (month > 0) & (month < 13) & (day > 0) & (day < 32)).all():
+    spelt = (top > 19e6) & (top < 21e6) & (month > 0) & (month < 13) & (day > 0) & (day < 32)
+    counted = ((top > 30e3) & (top < 50e3)) | ((top > 1e9) & (top < 2e9))  # Excel's, or Unix's
+    if spelt.all() or (counted.all() and _is_named(name, DATE)):
         return _left_out(name, f"it holds dates, written as numbers such as {top[0]:.0f}")
     if len(np.unique(top)) > 0.9 * len(top):
         distinct = np.unique(values[np.isfinite(values)])
         if len(distinct) > 0.9 * np.isfinite(values).sum() and not (distinct % 1).any():
-            if _is_named(name, IDENTIFIER, COUNTER):
+            counts = np.median(np.diff(distinct)) == 1
+            if _is_named(name, IDENTIFIER, NUMBERING) or (counts and _is_named(name, COUNTER)):
                 return _left_out(name, "its name and its whole numbers suggest that it labels rows")
-            if len(distinct) > 10 and np.median(np.diff(distinct)) == 1:
+            if counts and len(distinct) > 10:
                 return _about_counter(name, int(distinct[0]), int(distinct[-1]))
-    if _is_named(name, IDENTIFIER) and top.max() > 1:
+    if _is_named(name, IDENTIFIER) and not (whole and top.max() <= 1):
         text = (
             f"Column '{name}' may hold identifiers, and is fitted as a number. If it names groups, "
             "put it inside C() in the formula, or subtract it there. If it is a number, name it."

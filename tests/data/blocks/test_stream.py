@@ -174,7 +174,7 @@ def test_refusals_say_which_block(farm, tmp_path):
 
 
 def test_a_first_block_that_misleads_is_not_believed(farm):
-    with pytest.raises(DataError, match="whether column 'store_id' holds identifiers"):
+    with pytest.warns(sr.ShrinkregWarning, match="'store_id' may hold identifiers"):
         sr.fit("y", pieces(farm.assign(store_id=np.arange(120) // 30)))
     dated = farm.assign(a=pd.date_range("2020", periods=120))
     with pytest.raises(DataError, match="In frame 2: Column 'a' holds dates in only some"):

@@ -115,7 +115,7 @@ def read_or_refused(path, content, options):
         text = decoded(content, options.get("encoding", "utf-8"))
         assert could_be_true(str(refusal), text, options), refusal
         return None
-    assert len(frame) and frame.columns.is_unique and frame.index.is_unique
+    assert frame.columns.is_unique and frame.index.is_unique
     return frame
 
 

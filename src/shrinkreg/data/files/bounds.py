@@ -83,7 +83,8 @@ class _FirstRows:
             for i, cells in self.filled.items()
         }
         wide = [cells for cells in self.filled.values() if len(cells) > 1] or [{0: ""}]
-        usual, last = (statistics.median_high(map(measure, wide)) for measure in (len, max))
+        usual = statistics.median_high(map(len, wide))
+        last = statistics.median_high(max(cells) for cells in wide)
         # A title has few cells, and a line such as "Year, 2024" stops short of the last column.
         self.full = [
             i

@@ -52,7 +52,7 @@ class ColumnReader:
         )
         self.expected_order = start.date_order
         self.codes = options.missing
-        self.missing = {"", *self.codes, *(() if typed or start.kind == "text" else MISSING)}
+        self.missing = {"", *self.codes, *(() if typed or name in options.text else MISSING)}
         self.notes: set[str] = set()  # sentences with a place for the column's name
         self.began = False
 
@@ -83,7 +83,7 @@ class ColumnReader:
             np.isnan(numbers[:1]).all() and np.isnan(numbers).all()
         ):
             self.format |= Format("number", "")
-        if self.format.decimal == "," and (numbers[:JUDGED_CELLS] % 1 > 0).any():
+        if self.format.decimal == "," and (np.floor(numbers) < numbers).any():
             self.notes.add("Read the comma as a decimal mark in {}.")
         return ColumnValues(numbers)
 
@@ -118,7 +118,7 @@ class ColumnReader:
         bad = (pd.isna(values) & ~gaps)[codes]
         return ColumnValues(values[codes], text, bad if bad.any() else None)
 
-    def _kind_of(self, text: pa.ChunkedArray) -> str | None:
+    def _kind_of(self, text: pa.ChunkedArray) -> Any:
         filled = text.drop_null()
         sample = filled.take(np.arange(0, len(filled), 1 + len(filled) // JUDGED_CELLS))
         cells = [cell for c in sample.to_pylist() if (cell := c.strip()) not in self.missing]
@@ -128,7 +128,7 @@ class ColumnReader:
         if self.format.kind is None:
             mark = "." if self.typed else decimal_mark([counts], self.separator)
             # Blocks already handed out had this column as numbers, all missing.
-            kind = "number" if self.began else _judge(counts, self.format | Format(decimal=mark))
+            kind: Any = "number" if self.began else _judge(counts, self.format | Format(decimal=mark))
         elif (kind := _judge(counts, self.format)) in ("number", "text"):
             kind = "label"
         self.format = replace(self.format, kind=kind)

@@ -195,7 +195,7 @@ def _separator(lines: list[str]) -> str:
         weight = alike * (1 - mixed / (len(cells) + 1))
         if separator == " ":  # which occurs in any text
             return False, weight / 2 if alike > 1 else 0
-        return alike > 0 and len(set(widths[:-1] or widths)) == 1, weight
+        return alike > 0 and len({*widths[:-1], max(widths[0], 2)}) == 1, weight
 
     scores = {mark: score(mark) for mark in SEPARATORS if any(mark in line for line in lines)}
     return max((m for m in scores if scores[m][1]), key=scores.__getitem__, default=",")

@@ -83,6 +83,8 @@ def decimal_mark(
         shown += [max(".,", key=votes.count)] if votes else []
     if separator == ";" and "," in unsure and "," not in shown:
         return expected  # semicolons hint at decimal commas, even beside decimal points
+    if separator == "," and "." in shown:
+        return "."
     if shown:
         return max(",." if separator == ";" else ".,", key=shown.count)
     return expected or ("." if "." in unsure and separator != ";" else None)

@@ -3,6 +3,7 @@
 import operator
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from itertools import chain, pairwise
 
 import numpy as np
@@ -32,7 +33,8 @@ class Tidier:
         expected = next(filter(None, (known.decimal for known in like.values())), None)
         shown = Format(decimal=decimal_mark(header.sample, header.separator, expected))
         starts = {name: shown | known for name, known in like.items()}
-        starts |= {find_column(name, names): Format("text") for name in options.text}
+        options = replace(options, text=tuple(find_column(name, names) for name in options.text))
+        starts |= dict.fromkeys(options.text, Format("text"))
         self.columns = [
             ColumnReader(name, options, starts.get(name, shown), header.separator, header.typed)
             for name in names

@@ -45,7 +45,7 @@ def find_totals(
         above = [np.delete(column[:i], found) if found else column[:i] for column in numbers]
         section = [column[found[-1] + 1 : i] for column in numbers] if found else []
         parts = (above, earlier[places]), (section, 0)
-        adds_up = any(_are_sums(row, *part, says_total) for part in parts if part[0])
+        adds_up = any(_are_sums(row, part, more, says_total) for part, more in parts if part)
         if statistic and (i - 1 in found or _are_means(row, above)):
             adds_up = True
         if adds_up and not label:
@@ -88,7 +88,7 @@ def _are_means(row: Array, others: list[Array]) -> bool:
     """Whether they are rounded means. So is the centre of an experiment, but in round numbers."""
     means = np.array([np.nansum(part) / np.isfinite(part).sum() for part in others])
     is_mean = np.any([np.isclose(row, means.round(digits), 2e-3) for digits in range(6)], axis=0)
-    return is_mean[np.isfinite(row)].all() and (row % 0.5 > 0).any()
+    return bool(is_mean[np.isfinite(row)].all() and (row % 0.5 > 0).any())
 
 
 def _labels(columns: list[ColumnValues]) -> dict[int, tuple[str, bool]]:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from datetime import datetime, time, timedelta
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, PasswordError
 
@@ -47,7 +48,7 @@ class Workbook:
                 f"'{path}' cannot be read as a workbook ({error}). If it is really a text file, "
                 "give it a name that ends in .csv."
             ) from None
-        self.rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+        self.rows: list[Any] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
         for (top, left), (bottom, _) in sheet.merged_cell_ranges if merges else ():
             for row in self.rows[top + 1 : bottom + 1]:
                 row[left : left + 1] = self.rows[top][left : left + 1]
