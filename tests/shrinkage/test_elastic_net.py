@@ -59,6 +59,7 @@ def test_equals_scikit_learn_zeros_included(shape, l1, k):
 
 def test_weights_and_raw_coordinates():
     w = np.random.default_rng(0).uniform(0.2, 3, len(Y))
+    w /= w.mean()
     options = {"k": 300, "l1": 0.8, "scale": "none"}
     ours = sr.fit(X, Y, "elastic_net", weights=w, **options).coef
     assert_allclose(ours, by_sklearn(X, Y, 300, 0.8, w), 1e-8)
@@ -83,9 +84,9 @@ def test_without_the_absolute_values_it_is_ridge(data, options):
 
 
 @pytest.mark.parametrize("rule", ["auto", "opt", "gcv", "cv", "loo", "hkb"])
-def test_and_its_rules_are_ridge_s(rule):
+def test_and_its_rules_are_ridge_s_to_within_a_rung(rule):
     net, ridge = (sr.fit(X, Y, name, k=rule) for name in ("elastic_net(l1=0)", "ridge"))
-    assert net.tuning["k"] == pytest.approx(ridge.tuning["k"], rel=1e-4)
+    assert net.tuning["k"] == pytest.approx(ridge.tuning["k"], rel=0.06)
 
 
 def solved_exactly(matrix, vector):
@@ -125,7 +126,7 @@ def test_aliased_columns_share_and_a_constant_one_is_set_aside():
 
 
 @pytest.mark.parametrize("l1", [0.8, 1])
-def test_df_and_covariance_are_those_of_the_derivative(l1):
+def test_df_is_that_of_the_derivative_and_there_is_no_standard_error(l1):
     method = Method.of("elastic_net", {"k": 10, "l1": l1})
     fit = sr.fit(X, Y, "elastic_net", k=10, l1=l1)
     nudged = Rows(X, Y + 1e-4 * np.eye(len(Y)))
@@ -133,7 +134,8 @@ def test_df_and_covariance_are_those_of_the_derivative(l1):
     slopes = (coef - fit.coef.to_numpy()) / 1e-4
     assert l1 < 1 or fit.df == pytest.approx((fit.coef.iloc[1:] != 0).sum()) != 6
     assert 1 + fit.df == pytest.approx((np.c_[np.ones(len(Y)), X] * slopes).sum())
-    assert_allclose(fit.cov, fit.sigma**2 * slopes.T @ slopes, 1e-6, 1e-9)
+    assert fit.se.isna().all()
+    assert sr.fit(X, Y, "elastic_net", k=10, l1=l1, cov="hc3").se.isna().all()
 
 
 @pytest.mark.parametrize("rule", ["cv", "loo"])
@@ -151,16 +153,17 @@ def test_held_out_losses_equal_refitting(rule):
 
 
 @pytest.mark.parametrize("l1", [0.5, 1])
-def test_no_point_of_a_dense_grid_beats_the_default_rule(l1):
-    fit = sr.fit(X, Y, "elastic_net", l1=l1)
+def test_no_point_of_a_dense_grid_is_much_nearer_than_auto_s_rung(l1):
+    fit = sr.fit(X, Y, "elastic_net", k="auto", l1=l1)
     spectral = sr.fit(X, Y, "spectral").solution.shrunk.factors
     grid = NET.solve(fit.solution.problem, {"k": np.geomspace(1e-4, 1e3, 500), "l1": np.array(l1)})
-    assert fit.solution.shrunk.distance(spectral) <= grid.distance(spectral).min() * (1 + 1e-6)
+    assert fit.solution.shrunk.distance(spectral) <= grid.distance(spectral).min() * 1.05
 
 
-@pytest.mark.parametrize("units", [1e-12, 1e12])
-def test_the_tuned_lasso_follows_the_units_of_the_response(units):
-    plain, scaled = (sr.fit(X, Y * c, "elastic_net", l1=1) for c in (1, units))
+@pytest.mark.parametrize("units", [1e-12, 1e9])
+@pytest.mark.parametrize("name", ["lasso", "elastic_net"])
+def test_the_default_tuning_follows_the_units_of_the_response(name, units):
+    plain, scaled = (sr.fit(X, Y * c, name) for c in (1, units))
     assert_allclose(scaled.coef / units, plain.coef, 1e-5)
 
 
@@ -214,7 +217,8 @@ def test_it_works_wherever_a_filter_does(tmp_path):
     fit = sr.fit(X, Y, "elastic_net", l1=0.9)
     assert "elastic net" in str(fit.summary()).lower()
     assert np.isfinite(fit.conf_int(method="bootstrap", draws=50)).all(axis=None)
-    assert_allclose(pickle.loads(pickle.dumps(fit)).se, fit.se)
+    copy = pickle.loads(pickle.dumps(fit))
+    assert (copy.df, copy.mse) == (fit.df, fit.mse)
     fit.save(tmp_path / "fit.json")
     assert_allclose(sr.load(tmp_path / "fit.json").predict(X), fit.fitted)
     assert np.isfinite(sr.compare(X, Y, ["elastic_net", "ridge"]).table.cv).all()

@@ -15,17 +15,19 @@ from shrinkreg.analysis.ranking import (
     LOSS_TIE,
     Measure,
     Refit,
+    Rival,
     expected_error,
     folds_of,
     held_out_scores,
 )
 from shrinkreg.checks import whole
 from shrinkreg.core.arrays import Array, dot, ratio
+from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.rows import Rows
 from shrinkreg.core.sizes import BLOCK_VALUES
 from shrinkreg.data import Design
 from shrinkreg.data.types import Data, FormulaOrX, take_source
-from shrinkreg.engine import Prepared, shrink, task_for
+from shrinkreg.engine import BaseCache, Prepared, Solution, shrink, sparse, task_for
 from shrinkreg.engine.cross_validation import FOLDS
 from shrinkreg.errors import EstimationError, SpecificationError
 from shrinkreg.explain.collinearity import inflation_factors, shrunk_names
@@ -42,6 +44,7 @@ from shrinkreg.shrinkage.shrinker import Shrinker, Values
 from shrinkreg.shrinkage.tuning import tune
 
 MOST_GLM_REFITS = 2_000_000  # rows × points, up to which a GLM's optima include cross-validation's
+PATH_POINTS = (21, 100)  # the fewest counts of components, and values of k, that a path shows
 STATISTICS = ("df", "rss", "gcv", "mse", "bias2")  # that every shrinker has
 
 
@@ -87,12 +90,28 @@ def path(
         if not prepared.problem.lam.size:
             raise SpecificationError("No coefficient is shrunk, so there is no path.")
         marked = Fit(design, method, shrink(prepared, method))
-        result = Path(marked, make_grid(method.estimator, prepared.problem, axes), count)
+        grid = {n: _rungs(marked, n) if v is None else v for n, v in axes.items()}
+        result = Path(marked, make_grid(method.estimator, prepared.problem, grid), count)
         if not result._exists.any():
             raise EstimationError(result._why_missing)
         return result
 
     return on_design(analyse, model, data, **source)
+
+
+def _rungs(marked: Fit, name: str) -> Array | None:
+    """The values that the rules try, if the shrinker has a path: the usual range, or enough to go
+    well past the value chosen."""
+    method, prepared, values = marked.method, marked.solution.prepared, marked.solution.tuned.values
+    if not method.estimator.has_path:
+        return None
+    if sparse.applies(prepared, method.estimator, method.target_fraction):
+        prepared, _ = sparse.about_null(prepared)
+    with np.errstate(all="ignore"):
+        rungs, patience, _ = method.estimator.ladder(prepared.problem, name, values)
+    fewest = PATH_POINTS[not method.estimator.domain(name).whole]
+    chosen = int(np.nan_to_num(np.abs(rungs - values[name])).argmin())
+    return np.sort(rungs[: max(0 if prepared.problem.wide else fewest, chosen + patience + 1)])
 
 
 def _method_and_axes(
@@ -104,11 +123,16 @@ def _method_and_axes(
         estimator, fitted = fit.method.estimator, dict(fit.method.settings)
         defaults["target_fraction"] = fit.method.target_fraction or None
     estimator = estimator or "ridge"
-    parameters = Method.of(estimator, None, defaults).estimator.parameters
+    shrinker = Method.of(estimator, None, defaults).estimator
+    parameters = shrinker.parameters
     lists = {word: v for word, v in options.items() if word in parameters and is_grid(v)}
-    options = options | dict.fromkeys(lists, "auto")
+    options = options | {
+        word: shrinker.defaults[word] if shrinker.has_path else "auto" for word in lists
+    }
     method = Method.of(estimator, options, defaults)
     axes = {name: lists.get(name) for name, s in method.settings.items() if isinstance(s, Rule)}
+    if shrinker.chosen_first not in lists and len(axes) > 1:  # it sets the scale of the other
+        axes.pop(shrinker.chosen_first or "", None)
     if not axes:
         raise SpecificationError(
             f"'{method.label}' leaves no parameter to vary. Name a filter such as 'ridge', and "
@@ -117,6 +141,35 @@ def _method_and_axes(
     # A fit's own choice is marked, unless another rule is named.
     own = {name: fitted[name] for name in axes if fitted and options.get(name) in (None, "auto")}
     return replace(method, settings={**method.settings, **own}), axes
+
+
+@dataclass
+class _Together:
+    """All the points at once, for a shrinker that finds each from the one before."""
+
+    method: Method  # whose settings have an entry for each point, or one for all
+    coordinates: Coordinates
+    latest: tuple[Prepared, Solution] | None = None
+
+    def __call__(self, prepared: Prepared) -> Solution:
+        if self.latest is None or self.latest[0] is not prepared:
+            shape = (-1,) + (1,) * (prepared.problem.alpha.ndim - 1)
+            values = {name: np.reshape(v, shape) for name, v in self.method.settings.items()}  # type: ignore[arg-type]
+            self.latest = prepared, shrink(prepared, replace(self.method, settings=values))
+        return self.latest[1]
+
+
+@dataclass(frozen=True)
+class _Point:
+    """One of those points, as cross-validation asks for it."""
+
+    method: Method
+    together: _Together
+    index: int
+
+    def __call__(self, cache: BaseCache) -> Solution:
+        every = self.together(cache.prepare(self.method.base, self.together.coordinates))
+        return replace(every, coef=every.coef[self.index], status=every.status[self.index])
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -173,7 +226,10 @@ class Path(Displayed):
     @cached_property
     def coef(self) -> pd.DataFrame:
         """In data units."""
-        coef = np.array([shrink(self._prepared, method).coef for method in self._methods])
+        if self._together:
+            coef = self._together(self._prepared).coef
+        else:
+            coef = np.array([shrink(self._prepared, method).coef for method in self._methods])
         return self._frame(coef[:, self._prepared.layout.reported], self.marked.terms)
 
     @cached_property
@@ -200,7 +256,8 @@ class Path(Displayed):
     @cached_property
     def table(self) -> pd.DataFrame:
         """`mse` is the plug-in `variance` + `bias2`; `error` is the one expected under the
-        spectral prior. Only a filter has `df_residual` and `max_vif`."""
+        spectral prior. Only a filter has `df_residual` and `max_vif`. A shrinker that selects has
+        the number of slopes `kept`, and on a likelihood only that and `df`."""
         problem = self._prepared.problem
         df, rss, gcv, mse, bias2 = self._solved[:, : len(STATISTICS)].T
         df_residual = max_vif = np.full(len(df), np.nan)
@@ -217,16 +274,32 @@ class Path(Displayed):
                 "mse": mse,
                 "variance": mse - bias2,
                 "bias2": bias2,
-                "error": expected_error(self._prepared, self._quadratic_coef).mean,
+                "error": mse if self._on_likelihood else self._expected_error,
                 "max_vif": max_vif,
             }
+        if self.estimator.selects:
+            columns["kept"] = self._kept.sum(axis=1)
         return self._frame(np.column_stack(list(columns.values())), list(columns))
+
+    @cached_property
+    def entries(self) -> pd.DataFrame:
+        """For a shrinker that selects: the slopes in their order of entry, with the largest k of
+        the grid at which each is not zero, and whether the marked fit keeps it."""
+        if not self.estimator.selects or self.parameters != ("k",):
+            raise SpecificationError(
+                "Slopes enter one by one only along k of 'lasso' or 'elastic_net'."
+            )
+        first = pd.DataFrame(self._kept * self._points, columns=self._names).where(self._kept).max()
+        table = pd.DataFrame({"k": first, "kept": self.marked.solution.shrunk.scaled != 0})
+        return table.rename_axis("term").sort_values("k", ascending=False, kind="stable")
 
     @cached_property
     def cv(self) -> pd.DataFrame:
         """The held-out loss per row, and the standard error of its gap to the least."""
         folds = folds_of(self.design, self._folds, self._prepared.base.ordered)
-        refits = [Refit(method, self._prepared.coordinates) for method in self._methods]
+        refits: list[Rival] = [Refit(m, self._prepared.coordinates) for m in self._methods]
+        if self._together:
+            refits = [_Point(method, self._together, i) for i, method in enumerate(self._methods)]
         scores = held_out_scores(self.marked, refits, folds)
         cv = Measure(scores.mean, scores.cov, LOSS_TIE)
         return self._frame(np.column_stack([cv.mean, cv.gap_se(cv.best())]), ["cv", "cv_se"])
@@ -243,7 +316,7 @@ class Path(Displayed):
     def optima(self) -> pd.DataFrame:
         """The point of the grid at which each criterion is least."""
         criteria = self.table[["error", "gcv", "mse"]]
-        rows, glm = self.design.rows, not self._prepared.base.additive
+        rows, glm = self.design.rows, not (self._prepared.base.additive or self._together)
         if isinstance(rows, Rows) and not (glm and len(rows) * len(criteria) > MOST_GLM_REFITS):
             criteria = criteria.assign(cv=self.cv.cv)
         criteria = criteria.dropna(axis=1, how="all")
@@ -257,6 +330,8 @@ class Path(Displayed):
             "error": "the coefficient error expected under the spectral prior",
             "cv": "the cross-validation error",
         }
+        if self.estimator.has_path:  # these are chosen to predict
+            words = {"cv": words["cv"]} if "cv" in self.optima.index else {"gcv": "GCV"}
         least = [
             f"{words[name]} is least at {self._point(row)}"
             for name, row in self.optima.iterrows()
@@ -306,10 +381,38 @@ class Path(Displayed):
         return [replace(self.marked.method, settings=self._values_at(p)) for p in self._points]
 
     @cached_property
+    def _on_likelihood(self) -> bool:
+        return sparse.applies(self._prepared, self.estimator, self.marked.method.target_fraction)
+
+    @cached_property
+    def _together(self) -> _Together | None:
+        """Unless the base has to settle the free coefficients at each point."""
+        if not (
+            self._on_likelihood or (self.estimator.has_path and self._prepared.base.closed_form)
+        ):
+            return None
+        method = replace(self.marked.method, settings=self._values_at(self._points))
+        return _Together(method, self._prepared.coordinates)
+
+    @property
+    def _kept(self) -> Array:
+        """(points, shrunk) the slopes that are not at their target."""
+        problem = self._prepared.problem
+        return (self._quadratic_coef != problem.anchor)[:, problem.shrunk] & self._exists[:, None]
+
+    @property
+    def _expected_error(self) -> Array:
+        return expected_error(self._prepared, self._quadratic_coef).mean
+
+    @cached_property
     @np.errstate(all="ignore")  # GCV is 0/0 where wide data are fitted exactly
     def _solved(self) -> Array:
         """For each point: the `STATISTICS`, the coefficients on the quadratic, and the status."""
         problem = self._prepared.problem
+        if self._on_likelihood and self._together:  # where the quadratic's statistics are wrong
+            solution = self._together(self._prepared)
+            none = np.full((len(self._points), len(STATISTICS) - 1), np.nan)
+            return np.column_stack([solution.shrunk.df, none, solution.coef, solution.status])
 
         def solve(values: Values) -> Array:
             tuned = tune(self._task, values)
@@ -327,7 +430,7 @@ class Path(Displayed):
 
     @cached_property
     def _exists(self) -> Array:
-        return (self._solved[:, -1] == 0) & (self._prepared.status == 0)
+        return (self._solved[:, -1] == 0) & ((self._prepared.status == 0) | self._on_likelihood)
 
     @property
     def _why_missing(self) -> str:

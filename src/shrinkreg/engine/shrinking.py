@@ -8,7 +8,8 @@ from typing import Protocol
 import numpy as np
 
 from shrinkreg.core.arrays import Array
-from shrinkreg.engine import holdout, penalised
+from shrinkreg.core.status import Status
+from shrinkreg.engine import holdout, penalised, sparse, traced
 from shrinkreg.engine.prepared import Prepared
 from shrinkreg.engine.solution import Solution
 from shrinkreg.shrinkage.catalogue import SPECTRAL
@@ -32,14 +33,25 @@ class Shrinkage(Protocol):
 
 def task_for(prepared: Prepared, shrinker: Shrinker, target_fraction: float = 0.0) -> Task:
     """The shrinker on this base fit, ready to be tuned or solved at any parameters."""
-    leave_one_out = partial(holdout.leave_one_out, prepared)
-    cross_validation = partial(holdout.cross_validation, prepared)
-    return Task(prepared, shrinker, target_fraction, leave_one_out, cross_validation)
+    kind, losses = Task, (holdout.leave_one_out, holdout.cross_validation)
+    if sparse.applies(prepared, shrinker, target_fraction):
+        losses = sparse.leave_one_out, sparse.cross_validation
+    elif shrinker.has_path:
+        kind, losses = traced.TracedTask, (holdout.leave_one_out, traced.cross_validation)
+    leave_one_out, cross_validation = (partial(loss, prepared) for loss in losses)
+    return kind(prepared, shrinker, target_fraction, leave_one_out, cross_validation)
 
 
 def shrink(prepared: Prepared, method: Shrinkage) -> Solution:
     """Tune and apply the method's shrinker. Its base and coordinates are those of `prepared`."""
     task = task_for(prepared, method.estimator, method.target_fraction)
+    if sparse.applies(prepared, method.estimator, method.target_fraction):
+        # Under separation the intervals rest on the spectral prior, as they do for the default.
+        separated = np.any(prepared.base_fit.status == Status.SEPARATED)
+        spectral = penalised_spectral(prepared) if separated else None
+        return sparse.shrink(
+            prepared, spectral.prepared if spectral else prepared, task, method.settings
+        )
     solution = _on_quadratic(prepared, task, method.settings)
     if method.estimator.penalises_likelihood and not method.target_fraction:
         solution = penalised.where_wanted(solution, method.estimator)

@@ -6,8 +6,9 @@ from shrinkreg.core.arrays import Array
 from shrinkreg.core.canonical import TIED
 from shrinkreg.numerics.search import Domain
 from shrinkreg.shrinkage.adaptive import Adaptive
-from shrinkreg.shrinkage.elastic_net import ElasticNet
+from shrinkreg.shrinkage.elastic_net import ElasticNet, Lasso
 from shrinkreg.shrinkage.estimator import Estimator
+from shrinkreg.shrinkage.pls import PartialLeastSquares
 from shrinkreg.shrinkage.shrinker import Shrinker
 from shrinkreg.shrinkage.spectral import Spectral
 from shrinkreg.shrinkage.submodel import Pretest, Stein
@@ -190,9 +191,11 @@ _FILTERS = (
     ),
 )
 
+_WITH_PATHS = (Lasso(), ElasticNet(), PartialLeastSquares())
+
 FILTERS = {estimator.name: estimator for estimator in (NONE, *_FILTERS)}
 CATALOGUE: dict[str, Shrinker] = {
-    shrinker.name: shrinker for shrinker in (ADAPTIVE, SPECTRAL, NONE, *_FILTERS, ElasticNet())
+    shrinker.name: shrinker for shrinker in (ADAPTIVE, SPECTRAL, NONE, *_FILTERS, *_WITH_PATHS)
 }
 CATALOGUE |= {shrinker.name: shrinker for shrinker in (Pretest(), Stein())}
 ALL = (ADAPTIVE.name, SPECTRAL.name, *FILTERS)  # what "all" stands for in a list of estimators

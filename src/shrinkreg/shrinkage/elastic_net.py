@@ -1,28 +1,38 @@
-"""The elastic net: the least RSS + k (l1 Σ|γ| + (1 - l1) Σγ²), for scaled coefficients γ.
+"""The lasso and the elastic net: the least RSS + k (l1 Σ|γ| + (1 - l1) Σγ²), for scaled γ.
 
-Up to a constant, RSS is |z - R γ|² with R = √λ Vᵀ and z = √λ α, so the rows are not needed. Once
-the signs of γ are known, the problem is a linear system. An active-set method finds them (Lawson
-and Hanson's, with a sign for each coefficient), which gives exact zeros and full accuracy.
+Up to a constant RSS is |z - R γ|², so the rows are not needed. A term of several columns counts as
+the length of its coefficients times the root of their number (Yuan and Lin 2006), and so is kept
+or dropped whole.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from shrinkreg.core.arrays import EPS, Array, dot, ratio, side_by_side, times
+from shrinkreg.core.arrays import Array, dot, ratio, times
+from shrinkreg.core.caching import cached_property
 from shrinkreg.core.canonical import Canonical
-from shrinkreg.core.sizes import BLOCK_VALUES
 from shrinkreg.errors import SpecificationError
-from shrinkreg.numerics.search import Axis
-from shrinkreg.shrinkage.shrinker import Shrinker, Values
+from shrinkreg.numerics.active_set import Groups, Penalty, Smooth, minimise, newton
+from shrinkreg.numerics.homotopy import Homotopy
+from shrinkreg.numerics.ladder import Ladder
+from shrinkreg.numerics.squares import Squares
+from shrinkreg.shrinkage.shrinker import Shrinker, Tracer, Values
 from shrinkreg.shrinkage.shrunk import Solved
+from shrinkreg.shrinkage.whole_terms import WholeTerms, response_of, root_of
 
-DAMPING = 1e-13  # of the diagonal, so that a system of dependent columns can be solved too
-FEWEST_ENTERING = 4  # coefficients that may join even an empty active set in one step
 LARGEST_K = 1e100  # stands in for an infinite one
+RUNGS_PER_DECADE = 99 / 4  # of k, as in glmnet
+DECADES = (4, 12)  # the fewest and most that k is followed for
+NEGLIGIBLE = 0.03  # times σ: a penalty that moves the fit by less is as good as none
+RIDGE_MARGIN = 1e3  # this far past the eigenvalues, the squares have done all or nothing
+STRIDE = 4  # rungs, where each k takes a fit of its own
+SHARES = (1, 0.95, 0.8, 0.5, 0.2, 0.05)  # glmnet's alpha, where a rule searches for l1
+ROUGHLY = 1e-3  # the error in the optimality conditions, as a share of k, that tuning can bear
 
 
 class ElasticNet(Shrinker):
@@ -32,181 +42,219 @@ class ElasticNet(Shrinker):
     title = "elastic net"
     source = "Zou and Hastie 2005"
     formula = "least RSS + k (l1 Σ|γ| + (1 - l1) Σγ²)"
-    defaults = {"k": "auto", "l1": 0.5}  # noqa: RUF012
+    defaults = {"k": "cv", "l1": "balanced"}  # noqa: RUF012
     domains = {"l1": (0.0, 1.0)}  # noqa: RUF012
 
+    has_path = True
+    selects = True
     pools_restrictions = True  # their misfit is part of RSS
+    chosen_first = "l1"
 
-    def solve(self, problem: Canonical, values: Values) -> Solved:
-        if problem.n_exact:
-            raise SpecificationError(
-                "'elastic_net' cannot keep to exact restrictions. Give each a standard deviation, "
-                'as in "x1 + x2 = 1 +/- 0.01", or use "ridge" or the default estimator.'
-            )
-        k, l1 = np.minimum(values["k"], LARGEST_K), values["l1"]
-        if (k < 0).any() or (l1 < 0).any() or (l1 > 1).any():
-            raise SpecificationError("'elastic_net' needs a k of at least 0, and l1 from 0 to 1.")
-        valid = (k > 0) | problem.complete  # without a penalty, the minimum may not be unique
-        threshold, ridge = np.where(valid, k * l1 / 2, np.nan), k * (1 - l1)
-        scaled = _each_chunk(_Problems.minimise, problem, threshold, ridge)
+    def solve(self, problem: Canonical, values: Values) -> Selected:
+        terms = WholeTerms.of(problem)
+        theta = self._on_squares(problem, terms, 0.0)(values)
+        theta[np.broadcast_to((values["k"] == 0) & ~problem.complete, theta.shape[:-1])] = np.nan
+        return self.selected(problem, terms, theta, values)
+
+    def tracer(self, problem: Canonical) -> Tracer:
+        terms = WholeTerms.of(problem)
+        solver = self._on_squares(problem, terms, ROUGHLY)
+        return lambda values: terms.scaled(solver(values)[..., None])[..., 0]
+
+    def selected(
+        self, problem: Canonical, terms: WholeTerms, theta: Array, values: Values
+    ) -> Selected:
+        """From the coefficients (..., shrunk) of the columns of `terms`."""
+        threshold, ridge = self.strengths(values)
+
+        def each_candidate(of_jacobian: Callable[[Array, Array], Array]) -> Array:
+            squares, groups = _squares(problem, terms), Groups.of(theta.shape[-1], terms.groups)
+            flat = _by_candidate(problem.alpha.shape[:-1], threshold, ridge, theta=theta)
+            jacobians = (_jacobian(squares, groups, *one) for one in zip(*flat, strict=True))
+            return np.array([of_jacobian(by_z, squares.columns) for by_z in jacobians])
 
         def differentiate() -> Array:
-            return _each_chunk(_Problems.jacobian, problem, threshold, ridge, scaled)
+            by_z = each_candidate(lambda by_z, _: by_z).reshape(*theta.shape, -1)
+            return terms.scaled(by_z) * np.sqrt(problem.lam)[..., None, :]
 
-        return Solved(problem, scaled, differentiate)
+        def count_df() -> Array:
+            if not (terms.basis or ridge.any()) and problem.complete.all():
+                return np.abs(np.sign(theta)).sum(axis=-1)
+            return each_candidate(lambda *pair: dot(*pair).sum(axis=1)).reshape(theta.shape[:-1])
+
+        scaled = terms.scaled(theta[..., None])[..., 0]
+        return Selected(problem, scaled, differentiate, count_df, threshold > 0)
+
+    def strengths(self, values: Values) -> tuple[Array, Array]:
+        """What multiplies Σ|γ| and ½Σγ², beside half the RSS."""
+        k, l1 = np.minimum(values["k"], LARGEST_K), values.get("l1", np.ones(()))
+        if (k < 0).any() or (l1 < 0).any() or (l1 > 1).any():
+            share = ", and l1 from 0 to 1" if "l1" in values else ""
+            raise SpecificationError(f"'{self.name}' needs a k of at least 0{share}.")
+        return k * l1 / 2, k * (1 - l1)
 
     def needs_unique_base(self, values: Values) -> Array:
         return values["k"] == 0
 
-    def axis(self, problem: Canonical, name: str, leading: int) -> Axis:
-        """k is on the eigenvalues' scale for the squares, and on Xᵀy's for the absolute values."""
-        correlations = np.abs(times(problem.vectors, problem.lam * problem.alpha))
-        scales = side_by_side(problem.lam, correlations.max(axis=-1, keepdims=True))
-        return Axis(self.domain(name), scales, leading, smooth=False)
+    def ladder(self, problem: Canonical, name: str, values: Values) -> Ladder:
+        """k falls from where every term is zero to where the penalty no longer matters."""
+        if name == "l1":
+            return Ladder(np.array([l1_for(problem, share) for share in SHARES]), len(SHARES))
+        l1, terms = values.get("l1", np.ones(())), WholeTerms.of(problem)
+        groups = Groups.of(len(problem.shrunk), terms.groups)
+        pull = times(problem.vectors, problem.lam * problem.alpha)
+        pull = groups.norms(terms.columns(pull[..., None, :])[..., 0, :]) / _sizes(groups)
+        lam = np.where(problem.lam > 0, problem.lam, np.inf).min(axis=-1)
+        total = problem.rss + problem.z2.sum(axis=-1)
+        variance = np.where(problem.nu > 0, problem.sigma2, 1e-4 * total / problem.n)
+        unfelt = NEGLIGIBLE * np.sqrt(variance * lam / problem.p)
+        # A hair above the exact value, so that rounding lets no term in.
+        top = np.fmin(
+            2.000001 * pull.max(axis=-1) / l1, RIDGE_MARGIN * problem.lam[..., 0] / (1 - l1)
+        )
+        top = np.where(top > 0, top, 1)
+        bottom = np.fmin(2 * unfelt / l1, lam / RIDGE_MARGIN / (1 - l1))
+        last = np.ceil(np.clip(np.nan_to_num(np.log10(top / bottom)), *DECADES) * RUNGS_PER_DECADE)
+        steps = np.minimum(np.arange(last.max() + 1).reshape(-1, *(1,) * last.ndim), last)
+        stride = 1 if (l1 == 1).all() and not groups.shared.size else STRIDE
+        return Ladder(top * 10 ** (-steps / RUNGS_PER_DECADE), round(RUNGS_PER_DECADE), stride)
+
+    def _on_squares(self, problem: Canonical, terms: WholeTerms, tolerance: float) -> Solver:
+        if problem.n_exact:
+            raise SpecificationError(
+                f"'{self.name}' cannot keep to exact restrictions. Give each a standard deviation, "
+                'as in "x1 + x2 = 1 +/- 0.01", or use "ridge" or the default estimator.'
+            )
+        squares, batch = _squares(problem, terms), problem.alpha.shape[:-1]
+        groups = Groups.of(len(problem.shrunk), terms.groups)
+        start = np.zeros(squares.columns.shape[:2])
+        rank = np.broadcast_to(problem.p, batch).reshape(-1)
+        homotopy = (
+            None if groups.shared.size else lambda: Homotopy(squares.columns, squares.z, rank)
+        )
+        return Solver(self, squares, groups, np.ones(()), batch, start, tolerance, homotopy)
 
 
-class _Iterate(NamedTuple):
-    gamma: Array  # (members, shrunk)
-    signs: Array  # 0 outside the active set. A coefficient that has just entered is still 0
-    may_grow: Array  # (members, 1) whether gamma is the minimum within the active set
+class Lasso(ElasticNet):
+    name = "lasso"
+    title = "lasso"
+    source = "Tibshirani 1996"
+    formula = "least RSS + k Σ|γ|"
+    defaults = {"k": "cv"}  # noqa: RUF012
+    domains = {}  # noqa: RUF012
 
-    def take(self, members: Array) -> _Iterate:
-        return _Iterate(*(values[members] for values in self))
+
+def l1_for(problem: Canonical, share: float) -> Array:
+    """The l1 that gives Σ|γ| this share of the penalty in standard units, as glmnet's alpha does.
+    The two sums grow differently with the response, so a fixed l1 would hang on its units."""
+    squares = problem.n if problem.known_dispersion else problem.rss + problem.z2.sum(axis=-1)
+    odds = 2 * share * np.sqrt(squares) / problem.standard_length
+    return np.asarray(1 - ratio(1 - share, odds + 1 - share)) + np.zeros(problem.rss.shape)
 
 
-class _Problems(NamedTuple):
-    """Each member minimises ½|z - R γ|² + threshold Σ|γ| + ½ ridge Σγ²."""
+@dataclass
+class Solver:
+    """The penalised minimum of one smooth cost, at any parameters. Each starts from the nearest
+    that is known, and a lasso on a sum of squares follows its exact path."""
 
-    columns: Array  # (members, shrunk, m) Rᵀ
-    lam: Array  # (members, m)
-    z: Array  # (members, m)
-    threshold: Array  # (members, 1)
-    ridge: Array  # (members, 1)
+    net: ElasticNet
+    smooth: Smooth
+    groups: Groups
+    penalised: Array  # (p,) 0 for a free coefficient, and else 1
+    batch: tuple[int, ...]
+    start: Array  # (members, p)
+    tolerance: float
+    make_homotopy: Callable[[], Homotopy] | None = None
+    _known: list[tuple[Array, Array]] = field(default_factory=list)  # log strength, and minimum
 
-    def take(self, members: Array) -> _Problems:
-        return _Problems(*(values[members] for values in self))
+    def __call__(self, values: Values) -> Array:
+        """(candidates..., *batch, p)."""
+        threshold, ridge = self.net.strengths(values)
+        shape = (*np.broadcast_shapes(threshold.shape, self.batch), -1)
+        threshold, ridge = _by_candidate(self.batch, threshold, ridge)
+        if self.make_homotopy and not ridge.any() and (self.tolerance or len(threshold) > 1):
+            return self._homotopy.at(threshold).reshape(shape)
+        found = np.empty((len(threshold), *self.start.shape))
+        for i in np.argsort(-(threshold + ridge).sum(axis=1)):
+            found[i] = self._minimum(threshold[i], ridge[i])
+        return found.reshape(shape)
 
-    def minimise(self) -> Array:
-        """(members, shrunk); NaN for a member that is not valid or does not converge."""
-        found = np.full(self.columns.shape[:2], np.nan)
-        members = np.flatnonzero(np.isfinite(self.threshold[:, 0] + self.z.sum(axis=1)))
-        left = self.take(members)
-        gamma = left.start()
-        iterate = _Iterate(gamma, np.sign(gamma), ~np.any(gamma, axis=1, keepdims=True))
-        for _ in range(100 + 20 * gamma.shape[1]):
-            if not len(members):
-                break
-            iterate, done = left.improve(iterate)
-            if done.any():
-                found[members[done]] = iterate.gamma[done]
-                members, left, iterate = members[~done], left.take(~done), iterate.take(~done)
+    @cached_property
+    def _homotopy(self) -> Homotopy:
+        assert self.make_homotopy
+        return self.make_homotopy()
+
+    def _minimum(self, threshold: Array, ridge: Array) -> Array:
+        strength, start = np.log(threshold + ridge + 1 / LARGEST_K), self.start
+        if self._known:  # the latest of the nearest
+            distances = np.abs([known - strength for known, _ in self._known[::-1]])
+            start = np.array([self._known[-1 - i][1][j] for j, i in enumerate(distances.argmin(0))])
+        penalty = _penalty(self.groups, self.penalised, threshold, ridge)
+        found = minimise(self.smooth, penalty, start, self.tolerance)
+        self._known.append((strength, np.where(np.isnan(found), start, found)))
         return found
 
-    def improve(self, iterate: _Iterate) -> tuple[_Iterate, Array]:
-        """One step, and the members that were optimal before it. Theirs refines the last digits."""
-        gamma, signs, may_grow = iterate
-        descent, rounding = self.steepest_descent(gamma)
-        excess = np.abs(descent) - self.threshold
-        wanted = (signs == 0) & (excess > rounding)
-        unbalanced = (signs != 0) & (np.abs(descent - self.threshold * signs) > rounding)
-        optimal = ~(wanted | unbalanced).any(axis=1)
 
-        entering = _strongest(wanted & may_grow, excess, np.count_nonzero(signs, axis=1))
-        signs = np.where(entering, np.sign(descent), signs)
-        step = self.newton(signs != 0, descent - self.threshold * signs)
-        gamma, dropped = self.advance(gamma, signs, step)
-        return _Iterate(gamma, signs * ~dropped, ~np.any(dropped, axis=1, keepdims=True)), optimal
+@dataclass
+class Selected(Solved):
+    """An estimate whose terms were chosen by the data. It has no covariance, since one that held
+    the choice fixed would call every dropped slope certain."""
 
-    def start(self) -> Array:
-        """Ridge's estimate if that beats zero, since a small threshold seldom changes its signs."""
-        gamma = times(self.columns, ratio(self.z, self.lam + self.ridge))
-        better = self.objective(gamma) < dot(self.z, self.z) / 2
-        if gamma.shape[1] > self.z.shape[1]:  # on wide data, most would have to leave one by one
-            better &= self.threshold[:, 0] == 0
-        return np.where(better[:, None], gamma, 0)
+    count_df: Callable[[], Array] | None = None  # which is much less work than the Jacobian
+    selects: Array | bool = True  # (...) whether it can drop anything
 
-    def objective(self, gamma: Array) -> Array:
-        residual = self.z - times(self.columns.mT, gamma)
-        penalty = self.threshold * np.abs(gamma) + self.ridge * gamma**2 / 2
-        return dot(residual, residual) / 2 + penalty.sum(axis=1)
+    @cached_property
+    def df(self) -> Array:
+        return super().df if self.count_df is None else np.asarray(self.count_df())
 
-    def steepest_descent(self, gamma: Array) -> tuple[Array, Array]:
-        """Minus the gradient of the smooth terms, and a bound on its rounding error."""
-        residual = self.z - times(self.columns.mT, gamma)
-        lengths = np.sqrt(dot(self.columns, self.columns))
-        size = np.sqrt(dot(self.z, self.z)) + dot(lengths, np.abs(gamma))
-        rounding = 32 * EPS * lengths * size[:, None]
-        return times(self.columns, residual) - self.ridge * gamma, rounding
+    @property
+    def covariance_root(self) -> Array:
+        return self._unless_selected(super().covariance_root)
 
-    def newton(self, active: Array, descent: Array) -> Array:
-        """Solve (RᵀR + ridge I) step = descent in the `active` coefficients."""
-        chosen, columns = self._active_columns(active)
-        (width, m), right = columns.shape[1:], (descent * active)[chosen][..., None]
-        diagonal = np.where(active[chosen], self.ridge + DAMPING * dot(columns, columns), 1)
-        diagonal = diagonal[..., None]
-        if width <= m:
-            solution = np.linalg.solve(columns @ columns.mT + diagonal * np.eye(width), right)
-        else:  # Woodbury's identity needs a system only as large as the rank
-            weighted = columns / diagonal
-            inner = np.linalg.solve(columns.mT @ weighted + np.eye(m), weighted.mT @ right)
-            solution = right / diagonal - weighted @ inner
-        step = np.zeros(descent.shape)
-        step[chosen] = solution[..., 0]
-        return step
+    def carry(self, root: Array) -> Array:
+        return self._unless_selected(super().carry(root))
 
-    def advance(self, gamma: Array, signs: Array, step: Array) -> tuple[Array, Array]:
-        """Move along `step` without a change of sign. Gives γ, and the coefficients that hit 0."""
-        whole = gamma + step
-        crosses = signs * whole < 0
-        room = np.where(crosses, ratio(gamma, -step), 1)
-        length = room.min(axis=1, keepdims=True)
-        first = crosses & (room <= length)
-        stopped = np.where(first, 0, gamma + length * step)
-        # Stopping at the first zero always descends. Zeroing all that cross often does better.
-        clipped = np.where(crosses, 0, whole)
-        better = (self.objective(clipped) < self.objective(stopped))[:, None]
-        return np.where(better, clipped, stopped), np.where(better, crosses, first)
+    def _unless_selected(self, root: Array) -> Array:
+        return np.where(np.asarray(self.selects)[..., None, None], np.nan, root)
 
-    def jacobian(self, gamma: Array) -> Array:
-        """(members, shrunk, m). The signs stay as they are, so it is ridge's on the active set."""
-        active = np.abs(gamma) > 0
-        chosen, columns = self._active_columns(active)
-        u, s, vt = np.linalg.svd(columns, full_matrices=False)
-        s = s * (s > EPS * gamma.shape[1] * s[:, :1])
-        by_z = np.zeros(self.columns.shape)
-        by_z[chosen] = (u * ratio(s, s**2 + self.ridge)[:, None, :]) @ vt
-        by_alpha = by_z * active[..., None] * np.sqrt(self.lam)[:, None, :]
-        return np.where(np.isnan(gamma)[..., None], np.nan, by_alpha)
-
-    def _active_columns(self, active: Array) -> tuple[tuple[Array, Array], Array]:
-        """Their index and their values. Members with fewer are padded with columns of zeros."""
-        width = active.sum(axis=1).max()
-        chosen = np.arange(len(active))[:, None], np.argsort(~active, kind="stable")[:, :width]
-        return chosen, self.columns[chosen] * active[chosen][..., None]
+    def __getstate__(self) -> dict[str, object]:
+        return super().__getstate__() | {"selects": self.selects, "df": self.df}
 
 
-def _strongest(wanted: Array, excess: Array, active: Array) -> Array:
-    """Those `wanted` with the greatest `excess`, as many as let the active set grow by a half."""
-    rank = np.argsort(np.where(wanted, -excess, np.inf), kind="stable").argsort()
-    return wanted & (rank < FEWEST_ENTERING + active[:, None] // 2)
+def _squares(problem: Canonical, terms: WholeTerms) -> Squares:
+    """With the batch on one axis."""
+    columns, z = terms.columns(root_of(problem)).mT, response_of(problem)
+    columns = np.broadcast_to(columns, (*z.shape[:-1], *columns.shape[-2:]))
+    return Squares(columns.reshape(-1, *columns.shape[-2:]), z.reshape(-1, z.shape[-1]))
 
 
-def _each_chunk(
-    work: Callable[..., Array], problem: Canonical, threshold: Array, ridge: Array, *extra: Array
+def _by_candidate(
+    batch: tuple[int, ...], *values: Array, theta: Array | None = None
+) -> list[Array]:
+    """Parameters as (candidates, members), and any coefficients as (candidates, members, p)."""
+    shape = np.broadcast_shapes(batch, *(each.shape for each in values))
+    flat = [np.broadcast_to(each, shape).reshape(-1, math.prod(batch)) for each in values]
+    return flat if theta is None else [*flat, theta.reshape(*flat[0].shape, -1)]
+
+
+def _sizes(groups: Groups) -> Array:
+    """(p,) the weight of each coefficient's group."""
+    return np.sqrt(groups.sums(np.ones(len(groups.labels))))
+
+
+def _penalty(groups: Groups, penalised: Array, threshold: Array, ridge: Array) -> Penalty:
+    penalised = np.broadcast_to(penalised, groups.labels.shape)
+    return Penalty(
+        np.outer(threshold, penalised * _sizes(groups)), np.outer(ridge, penalised), groups
+    )
+
+
+@np.errstate(all="ignore")
+def _jacobian(
+    squares: Squares, groups: Groups, threshold: Array, ridge: Array, theta: Array
 ) -> Array:
-    """Apply `work` to every candidate of every member, as flat batches of bounded size."""
-    singular = np.sqrt(problem.lam)
-    columns, z = problem.vectors * singular[..., None, :], singular * problem.alpha
-    shape = np.broadcast_shapes(z.shape[:-1], threshold.shape)
-    count, (shrunk, m) = int(np.prod(shape)), columns.shape[-2:]
-
-    def part(values: Array, own_axes: int, index: tuple[Array, ...]) -> Array:
-        return np.broadcast_to(values, (1, *shape, *values.shape[-own_axes:]))[index]
-
-    results, size = [], max(1, BLOCK_VALUES // (shrunk * m))
-    for first in range(0, count, size):
-        index = np.unravel_index(np.arange(first, min(first + size, count)), (1, *shape))
-        vectors = (problem.lam, z, threshold[..., None], ridge[..., None])
-        chunk = _Problems(part(columns, 2, index), *(part(v, 1, index) for v in vectors))
-        results.append(work(chunk, *(part(values, 1, index) for values in extra)))
-    return np.concatenate(results).reshape(*shape, *results[0].shape[1:])
+    """(members, p, m), by z, with the same terms at zero."""
+    penalty, lengths = _penalty(groups, np.ones(()), threshold, ridge), groups.norms(theta)
+    signs, active = ratio(theta, lengths), lengths > 0
+    by_z = newton(squares, squares.at(theta), penalty, theta, signs, active, squares.columns)
+    return np.where(np.isnan(theta)[..., None], np.nan, by_z)

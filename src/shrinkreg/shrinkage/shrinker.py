@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import MappingProxyType
 from typing import NamedTuple, Protocol
 
@@ -12,12 +12,14 @@ import numpy as np
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.caching import cached_property
 from shrinkreg.core.canonical import Canonical
+from shrinkreg.numerics.ladder import Ladder
 from shrinkreg.numerics.newton import Objective
 from shrinkreg.numerics.search import Axis, Domain
 from shrinkreg.shrinkage.posterior import Posterior
 from shrinkreg.shrinkage.shrunk import Shrunk
 
 Values = Mapping[str, Array]  # parameters by name, each of shape (...)
+Tracer = Callable[[Values], Array]  # to the scaled coefficients of one problem
 
 
 class Shared(Protocol):
@@ -103,6 +105,9 @@ class Shrinker(ABC):
         tunes_itself: whether it learns how much to shrink from the data without a rule.
         pools_restrictions: whether its eigenvalues count what stochastic restrictions tell.
         penalises_likelihood: whether it has `penalise`, for a likelihood far from its quadratic.
+        has_path: whether each estimate is quickest to find from the one before, so that it has a
+            `ladder` and a `tracer`.
+        selects: whether it sets coefficients to exactly their target.
 
     Examples:
         >>> class Threshold(sr.Shrinker):
@@ -131,10 +136,13 @@ class Shrinker(ABC):
     tunes_itself = False
     pools_restrictions = False
     penalises_likelihood = False
+    has_path = False
+    selects = False
 
     # What is known of its algebra. Each makes a rule exact or faster; none is required.
     affine: str | None = None  # a parameter in which the estimate is a straight line
     redundant: str | None = None  # a parameter that only rescales k
+    chosen_first: str | None = None  # a parameter that the rule for k has to know
     mixture: tuple[str, str] | None = None  # (c, κ) such that f = c + (1 - c) λ / (λ + κ)
 
     @abstractmethod
@@ -158,6 +166,14 @@ class Shrinker(ABC):
         return Axis(
             self.domain(name), problem.lam, leading, smooth=name != "k" or bool(self.mixture)
         )
+
+    def ladder(self, problem: Canonical, name: str, values: Values) -> Ladder:
+        """In place of `axis`, for a shrinker that `has_path`. `values` hold the others."""
+        raise NotImplementedError
+
+    def tracer(self, problem: Canonical) -> Tracer:
+        """`solve`, for tuning: it may remember its earlier answers, and be a little rough."""
+        return lambda values: self.solve(problem, values).scaled
 
     @cached_property
     def defaults(self) -> Mapping[str, float | str]:

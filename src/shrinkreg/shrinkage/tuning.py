@@ -36,6 +36,8 @@ def tune(task: Task, settings: Mapping[str, Rule | Array]) -> Tuned:
     if not task.estimator.shrinks or not problem.lam.size:
         base = Filtered(problem, 1.0 * (problem.lam > 0))
         return Tuned(base, {}, {}, Status.NOT_UNIQUE.where(problem.wide))
+    if task.estimator.has_path:  # which a parameter that follows another would leave
+        return _in_turn(task, settings)
     written = {name: rule for name, rule in settings.items() if isinstance(rule, Written)}
     if not any(isinstance(settings[used], Rule) for rule in written.values() for used in rule.uses):
         with suppress(ByDirectionError):
@@ -63,7 +65,7 @@ def _following(
         {name: found[name] for name in settings if name in found}
         for found in ({**tuned.values, **used}, {**tuned.unclipped, **given})
     )
-    status = tuned.status | _status(inner, written, tuned.values)
+    status = tuned.status | status_of(inner, written, tuned.values)
     return Tuned(tuned.shrunk, values, unclipped, status, by_direction)
 
 
@@ -85,18 +87,27 @@ def _require_independent(
 
 
 def _in_turn(task: Task, settings: Mapping[str, Rule | Array]) -> Tuned:
-    rules = {name: rule for name, rule in settings.items() if isinstance(rule, Rule)}
-    values = {name: value for name, value in settings.items() if not isinstance(value, Rule)}
-    unclipped = _choose(task, rules, values) if rules else values
-    values = {**unclipped, **_clipped(task, {name: unclipped[name] for name in rules})}
+    values, unclipped = parameters(task, settings)
     shrunk = task.solve(values)
-    status = Status.NOT_FINITE.where(~shrunk.finite) | _status(task, rules, values)
+    status = Status.NOT_FINITE.where(~shrunk.finite) | status_of(task, settings, values)
     return Tuned(shrunk, values, unclipped, status)
 
 
-def _status(task: Task, rules: Mapping[str, Rule], values: Values) -> Array | int:
+def parameters(task: Task, settings: Mapping[str, Rule | Array]) -> tuple[Values, Values]:
+    """Those to use, and the same as their rules gave them."""
+    rules = _rules_among(settings)
+    values = {name: value for name, value in settings.items() if not isinstance(value, Rule)}
+    unclipped = _choose(task, rules, values) if rules else values
+    return {**unclipped, **_clipped(task, {name: unclipped[name] for name in rules})}, unclipped
+
+
+def _rules_among(settings: Mapping[str, Rule | Array]) -> dict[str, Rule]:
+    return {name: rule for name, rule in settings.items() if isinstance(rule, Rule)}
+
+
+def status_of(task: Task, settings: Mapping[str, Rule | Array], values: Values) -> Array | int:
     """Whether the data lack something that the shrinker or its rules need."""
-    problem = task.problem
+    problem, rules = task.problem, _rules_among(settings)
     status: Array | int = 0
     needs_base = any(rule.needs_base for rule in rules.values())
     if not problem.complete.all():
@@ -127,7 +138,7 @@ def _choose(task: Task, rules: Mapping[str, Rule], given: Values) -> Values:
         order = sorted(criteria, key=lambda name: (name == estimator.affine, name == "k"))
         return _minimise(task, [(name, losses[criteria[name]]) for name in order], values)
     chosen = {}
-    for name, rule in rules.items():
+    for name, rule in sorted(rules.items(), key=lambda item: item[0] != estimator.chosen_first):
         chosen[name] = _apply(task, rule, name, values)
         values |= _clipped(task, {name: chosen[name]})
     return values | chosen
@@ -166,6 +177,10 @@ def _minimise(
         return loss.function({**found, **_clipped(task, {other: found[other] for other in others})})
 
     leading = max(task.problem.alpha.ndim - 1, *(value.ndim for value in values.values()))
+    if task.estimator.has_path:
+        ladder = task.estimator.ladder(task.problem, name, values)
+        best = ladder.best(profile, loss.size * copies, leading)
+        return {**settled(best, copies), name: best}
     axis = task.estimator.axis(task.problem, name, leading)
     if name == task.estimator.affine and loss.quadratic:
         return {**values, name: minimise_parabola(profile, axis)}

@@ -10,6 +10,7 @@ import numpy as np
 from shrinkreg.core.arrays import Array
 from shrinkreg.errors import SpecificationError, unknown
 from shrinkreg.shrinkage.catalogue import CATALOGUE
+from shrinkreg.shrinkage.rules.balanced import BALANCED
 from shrinkreg.shrinkage.rules.closed_form import K_RULES, LIU_RULES
 from shrinkreg.shrinkage.rules.criteria import CRITERIA
 from shrinkreg.shrinkage.rules.directions import ITERATED, KIBRIA_LUKMAN, PER_DIRECTION
@@ -28,6 +29,7 @@ GROUPS: tuple[tuple[str, tuple[Rule, ...], Callable[[Shrinker, str], bool]], ...
     ("k", K_RULES + KIBRIA_LUKMAN, lambda estimator, name: name.startswith("k")),
     ("d", LIU_RULES, lambda estimator, name: name.startswith("d")),
     ("k and d of tp", (ITERATED,), lambda estimator, name: estimator.name == "tp"),
+    ("l1", (BALANCED,), lambda estimator, name: name == "l1"),
 )
 _PLAIN: dict[str, Rule] = {rule.name: rule for rule in K_RULES + LIU_RULES}  # of the problem alone
 _RULES = {rule.name for _, group, _ in GROUPS for rule in group}

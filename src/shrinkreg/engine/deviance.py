@@ -1,0 +1,152 @@
+"""Half a GLM's deviance as a smooth cost, in the coordinates that the lasso's penalty acts on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkreg.bases.glm.likelihood import Likelihood
+from shrinkreg.core.arrays import Array, dot, ratio
+from shrinkreg.core.coordinates import Coordinates
+from shrinkreg.core.factor import Spread, factorise, shifted
+from shrinkreg.core.reduction import canonical
+from shrinkreg.core.rows import Rows, batch_shape
+from shrinkreg.numerics.active_set import Slope
+from shrinkreg.shrinkage.whole_terms import WholeTerms
+
+PRECISION = 1e-11  # of a sum over the rows, relative to its terms
+
+
+@dataclass(frozen=True)
+class Deviance:
+    """The members share their columns, and each has its own scale for them."""
+
+    likelihood: Likelihood
+    columns: Array  # (p, n)
+    scale: Array  # (members, p)
+    lengths: Array  # (members, p) of the scaled columns
+    y: Array  # (members, n), as are the next two
+    weights: Array
+    offset: Array
+
+    @property
+    def height(self) -> int:
+        return self.columns.shape[1]
+
+    def predictor(self, gamma: Array) -> Array:
+        eta = (gamma * self.scale) @ self.columns
+        return np.add(eta, self.offset, out=eta)
+
+    def at(self, gamma: Array) -> Slope:
+        eta = self.predictor(gamma)
+        eta *= self.weights > 0  # a row that is held out may be predicted past the largest float
+        score, curvature, cost = self.likelihood.terms(self.y, eta)
+        weighted, curvature = score * self.weights, curvature * self.weights
+        total, information = dot(cost, self.weights), curvature.sum(axis=1)
+        noise = np.sqrt(dot(weighted, score) + information)
+        return Slope(
+            total,
+            PRECISION * (np.abs(total) + information + 1),
+            weighted @ self.columns.T * self.scale,
+            PRECISION * noise[:, None] * self.lengths,
+            curvature,
+        )
+
+    def root(self, slope: Slope, chosen: Array) -> Array:
+        assert slope.weights is not None
+        root = self.columns[chosen]
+        root *= np.sqrt(slope.weights)[:, None]
+        root *= np.take_along_axis(self.scale, chosen, axis=1)[..., None]
+        return root
+
+    def curvature(self, slope: Slope, chosen: Array) -> Array:
+        root = self.root(slope, chosen)
+        return root @ root.mT
+
+    def take(self, members: Array) -> Deviance:
+        own = (self.scale, self.lengths, self.y, self.weights, self.offset)
+        return Deviance(self.likelihood.take(members), self.columns, *(a[members] for a in own))
+
+    def only(self, columns: Array) -> Deviance:
+        scale, lengths = self.scale[:, columns], self.lengths[:, columns]
+        return replace(self, columns=self.columns[columns], scale=scale, lengths=lengths)
+
+
+class Model(NamedTuple):
+    """A deviance whose coefficients are the shrunk ones and then the free, and the way back."""
+
+    deviance: Deviance
+    shrunk: list[int]
+    free: list[int]
+    terms: WholeTerms
+    shared_scale: Array  # (shrunk,) under which `terms` were found
+    origin: Array  # (p,)
+    target: Array  # (..., 1 + p)
+
+    @staticmethod
+    def of(rows: Rows, likelihood: Likelihood, coordinates: Coordinates) -> Model:
+        shape = ((batch_shape(rows) or (1,))[0], len(rows))
+        free, shrunk = coordinates.split(rows.width)
+        weights = np.broadcast_to(1.0 if rows.total_weights is None else rows.total_weights, shape)
+        shared = weights.mean(axis=0)
+        means = shared @ rows.matrix / shared.sum()
+        centred = shifted(rows, means)
+        spread = _spread(centred[:, 1:], means, weights)
+        origin = means if coordinates.intercept == "free" else np.zeros(rows.width)
+        columns = (centred if origin is means else shifted(rows, origin)).T[shrunk + free]
+        count = np.broadcast_to(rows.count, shape[:1])
+        scale = coordinates.inverse_lengths(spread, count)[:, shrunk + free]
+        unit = replace(coordinates, scale="unit").inverse_lengths(spread, count)[:, shrunk + free]
+        lengths, s = ratio(scale, unit), len(shrunk)
+
+        terms, shared_scale = WholeTerms(), np.ones(s)
+        if coordinates.terms:  # which are coded once, under the members' mean weights
+            factor = factorise(Rows(rows.x, np.zeros(len(rows)), shared))
+            whole = canonical(factor, replace(coordinates, target=None))
+            terms, shared_scale = WholeTerms.of(whole), whole.inverse_lengths
+            columns[:s] = terms.columns(columns[:s].T * shared_scale).T
+            size = (
+                np.sqrt(shared.sum() / spread.total)[:, None] if coordinates.scale == "unit" else 1
+            )
+            scale[:, :s] = np.where(terms.recoded, size, ratio(scale[:, :s], shared_scale))
+            lengths[:, :s] = np.where(terms.recoded, whole.standard_length, lengths[:, :s])
+
+        target = np.zeros(1 + rows.width) if coordinates.target is None else coordinates.target
+        target = target * np.isin(np.arange(1 + rows.width), shrunk)
+        y, offset = (np.broadcast_to(a, shape) for a in (rows.y, rows.linear_predictor(target)))
+        deviance = Deviance(likelihood, columns, scale, lengths, y, weights, offset)
+        return Model(deviance, shrunk, free, terms, shared_scale, origin, target)
+
+    @property
+    def start(self) -> Array:
+        """(members, p): every slope at its target, and the intercept at a guess."""
+        deviance = self.deviance
+        start = np.zeros(deviance.scale.shape)
+        if 0 in self.free:
+            total = deviance.weights.sum(axis=1)
+            mean, offset = (dot(a, deviance.weights) / total for a in (deviance.y, deviance.offset))
+            level = deviance.likelihood.guess(mean) - offset
+            start[:, len(self.shrunk)] = ratio(level, deviance.scale[:, len(self.shrunk)])
+        return start
+
+    def coef(self, gamma: Array) -> Array:
+        """(..., members, 1 + p) in data units."""
+        raw, s = gamma * self.deviance.scale, len(self.shrunk)
+        coef = np.zeros((*gamma.shape[:-1], 1 + len(self.origin)))
+        coef[..., self.shrunk] = self.terms.scaled(raw[..., :s, None])[..., 0] * self.shared_scale
+        coef[..., self.free] = raw[..., s:]
+        coef[..., 0] -= coef[..., 1:] @ self.origin
+        return coef + self.target
+
+
+def _spread(centred: Array, means: Array, weights: Array) -> Spread:
+    """Of each member, from columns that are centred for them all."""
+    total = weights.sum(axis=1)
+    sums, squares = weights @ centred, weights @ centred**2
+    shift = sums / total[:, None]
+    about_mean = squares - sums * shift
+    about_mean *= about_mean > PRECISION * squares  # a fold can leave a column constant
+    raw = np.sqrt(about_mean + total[:, None] * (means + shift) ** 2)
+    return Spread(np.sqrt(about_mean), raw * (raw**2 > PRECISION**2 * squares), total)

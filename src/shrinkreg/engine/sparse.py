@@ -1,0 +1,156 @@
+"""The lasso and the elastic net on a GLM, where the deviance takes the place of RSS.
+
+They need no maximum of the likelihood, so no fold has its base fitted, and separation is no bar.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from shrinkreg.bases.glm.likelihood import Likelihood
+from shrinkreg.bases.glm.maximum import along_free, linearised
+from shrinkreg.core.arrays import Array, dot, ratio
+from shrinkreg.core.rows import batch_shape
+from shrinkreg.core.status import Status
+from shrinkreg.engine import holdout
+from shrinkreg.engine.cross_validation import Folds
+from shrinkreg.engine.deviance import Model
+from shrinkreg.engine.prepared import Prepared
+from shrinkreg.engine.solution import Solution
+from shrinkreg.errors import LimitError
+from shrinkreg.numerics.active_set import Groups
+from shrinkreg.shrinkage.elastic_net import ROUGHLY, ElasticNet, Solver
+from shrinkreg.shrinkage.rules import Loss, Rule, Task
+from shrinkreg.shrinkage.shrinker import Shrinker, Values
+from shrinkreg.shrinkage.tuning import Tuned, parameters, status_of
+from shrinkreg.shrinkage.whole_terms import WholeTerms
+
+JOB = "On a GLM, the lasso or elastic net"
+WITHOUT_BASE = ("cv", "loo", "balanced")  # the rules that ask nothing of the base's estimate
+
+
+def applies(prepared: Prepared, shrinker: Shrinker, target_fraction: float) -> bool:
+    """Firth's base has a penalty already, and restrictions and an estimated target are stated on
+    the quadratic."""
+    coordinates = prepared.coordinates
+    stated = target_fraction or coordinates.exact or coordinates.stochastic
+    if not isinstance(shrinker, ElasticNet) or stated or "separation" in prepared.base.allows_for:
+        return False
+    has_likelihood = prepared.base_fit.surface_over(prepared.rows, coordinates) is not None
+    return has_likelihood and bool(prepared.problem.lam.size)
+
+
+def about_null(prepared: Prepared) -> tuple[Prepared, Array]:
+    """The likelihood's quadratic where every shrunk coefficient is at its target, which is where a
+    path starts; and whether the free ones have a maximum there."""
+    fit, problem = prepared.base_fit, prepared.problem
+    surface = fit.surface_over(prepared.rows, prepared.coordinates)
+    assert surface is not None
+    free, anchor = problem.axes.free, problem.anchor.reshape(-1, problem.anchor.shape[-1]).copy()
+    anchor[:, free] = 0
+    anchor, exists = along_free(surface, surface, anchor, free, afresh=True)
+    null = replace(fit, information=linearised(surface, surface.theta(anchor), fit), status=0)
+    return replace(prepared, base_fit=null), exists.reshape(problem.anchor.shape[:-1])
+
+
+def shrink(
+    prepared: Prepared, for_inference: Prepared, task: Task, settings: Mapping[str, Rule | Array]
+) -> Solution:
+    """`for_inference` has a quadratic even for members whose base has no estimate."""
+    net, rows = task.estimator, prepared.rows.in_memory(JOB)
+    assert isinstance(net, ElasticNet)
+    null, exists = about_null(prepared)
+    rules = [rule.name for rule in settings.values() if isinstance(rule, Rule)]
+    needs_base = any(name not in WITHOUT_BASE for name in rules)
+    task = task if needs_base else replace(task, source=null)
+    model, batch = Model.of(rows, _likelihood(prepared), prepared.coordinates), batch_shape(rows)
+    with np.errstate(all="ignore"):  # what is not finite becomes a status
+        values, unclipped = parameters(task, settings)
+        gamma = _solver(net, model, batch, 0.0)(values)
+        coef = model.coef(gamma.reshape(-1, *model.start.shape)).reshape(*gamma.shape[:-1], -1)
+
+    status = null.problem.status | status_of(task, settings, values)
+    status = status | prepared.base_fit.status * (needs_base | (values["k"] == 0))
+    status = status | Status.SEPARATED.where(~exists)
+    status = np.where(status | np.isfinite(coef).all(axis=-1) == 0, Status.NOT_FINITE, status)
+    problem = for_inference.problem
+    coef = np.where(np.isfinite(coef), coef, problem.anchor)
+    theta = gamma[..., : len(model.shrunk)]
+    shrunk = net.selected(problem, _terms_of(model, problem.inverse_lengths), theta, values)
+    tuned = Tuned(shrunk, values, unclipped, status)
+    return Solution(for_inference, tuned, coef, status, penalised=True)
+
+
+def _likelihood(prepared: Prepared) -> Likelihood:
+    """With any parameter of its own at the base's estimate."""
+    surface = prepared.base_fit.surface_over(prepared.rows, prepared.coordinates)
+    assert surface is not None
+    return surface.likelihood
+
+
+def _solver(net: ElasticNet, model: Model, batch: tuple[int, ...], tolerance: float) -> Solver:
+    size = len(model.shrunk) + len(model.free)
+    groups, penalised = Groups.of(size, model.terms.groups), np.arange(size) < len(model.shrunk)
+    return Solver(net, model.deviance, groups, 1.0 * penalised, batch, model.start, tolerance)
+
+
+def _terms_of(model: Model, inverse_lengths: Array) -> WholeTerms:
+    """The model's columns, in terms of those of a problem with this scale."""
+    basis, lengths = model.terms
+    if basis is None:
+        return model.terms
+    scale = model.deviance.scale[:, : len(model.shrunk)]
+    scale = scale.reshape(-1) if len(scale) == 1 else scale
+    rescaled = basis.lengths * ratio(inverse_lengths, model.shared_scale)
+    return WholeTerms(basis._replace(lengths=rescaled), lengths * scale)
+
+
+def cross_validation(prepared: Prepared, task: Task) -> Loss:
+    return _held_out(prepared, task, Folds.of(prepared.rows.in_memory(JOB)))
+
+
+def leave_one_out(prepared: Prepared, task: Task) -> Loss:
+    rows = prepared.rows.in_memory(JOB)
+    n = math.ceil(rows.count.max()) if rows.has_counts else len(rows)
+    if n**2 * (rows.width + 1) > holdout.MOST_REFITTED_VALUES / 10:
+        raise LimitError(
+            f"The rule 'loo' would refit '{task.estimator.name}' once for each of {n:,} "
+            "rows. Use 'cv', which comes to much the same."
+        )
+    return _held_out(
+        prepared, task, Folds.of(rows, n, groups=None if rows.has_counts else np.arange(n))
+    )
+
+
+def _held_out(prepared: Prepared, task: Task, folds: Folds) -> Loss:
+    members = math.prod(folds.batch)
+    parts = folds.split(holdout.MOST_BATCH_VALUES // (members * len(folds.rows)))
+    losses = [_on_folds(prepared, task, part) for part in parts]
+    return Loss(lambda values: np.asarray(sum(f.function(values) for f in losses)), losses[0].size)
+
+
+def _on_folds(prepared: Prepared, task: Task, folds: Folds) -> Loss:
+    """The deviance of the rows held out, over some folds of every member."""
+    rows, net = folds.rows, task.estimator
+    assert isinstance(net, ElasticNet)
+    owners = np.arange(math.prod(folds.batch)).repeat(len(folds))
+    likelihood = _likelihood(prepared)
+    model = Model.of(folds.training_rows(), likelihood.take(owners), prepared.coordinates)
+    solver, deviance = _solver(net, model, (*folds.batch, len(folds)), ROUGHLY), model.deviance
+    whole = np.ones(len(rows)) if rows.total_weights is None else rows.total_weights
+    held = folds.for_each_fold(whole) - deviance.weights
+    positions = np.argsort(held <= 0, axis=-1, kind="stable")[:, : (held > 0).sum(axis=-1).max()]
+    y, held = (np.take_along_axis(a, positions, axis=-1) for a in (deviance.y, held))
+
+    def loss(values: Values) -> Array:
+        gamma = solver({name: value[..., None] for name, value in values.items()})
+        eta = deviance.predictor(gamma.reshape(-1, *deviance.scale.shape))
+        eta = np.take_along_axis(eta, positions[None], axis=-1)
+        losses = dot(held, prepared.base.loss(y, eta, np.ones(())))
+        return np.asarray(losses.reshape(gamma.shape[:-1]).sum(axis=-1))
+
+    return Loss(loss, deviance.weights.size)

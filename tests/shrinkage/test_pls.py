@@ -1,0 +1,57 @@
+"""Partial least squares against scikit-learn, and its derivative against differences."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.cross_decomposition import PLSRegression
+from support import collinear
+
+import shrinkreg as sr
+from shrinkreg.core.rows import Rows
+from shrinkreg.engine import prepare, shrink
+from shrinkreg.engine.cross_validation import Folds
+
+pytestmark = pytest.mark.filterwarnings("ignore::shrinkreg.ShrinkregWarning")
+
+
+@pytest.mark.parametrize("shape", [(40, 8), (15, 90), (200, 80)])
+@pytest.mark.parametrize("scale", ["unit", "none"])
+@pytest.mark.parametrize("r", [1, 3, 8])
+def test_equals_scikit_learn(shape, scale, r):
+    x, y = collinear(*shape, 0.95, sigma=3, seed=1)
+    x = x * np.geomspace(1, 30, shape[1])
+    fit = sr.fit(x, y, "pls", r=r, scale=scale)
+    peer = PLSRegression(r, scale=scale == "unit").fit(x, y)
+    assert_allclose(fit.coef.iloc[1:], peer.coef_[0], 1e-7, 1e-11)
+    assert_allclose(fit.fitted, peer.predict(x), 1e-8)
+
+
+@pytest.mark.parametrize("shape", [(50, 7), (25, 60)])
+def test_the_default_is_the_least_cross_validation_error(shape):
+    x, y = collinear(*shape, 0.9, sigma=1, seed=2)
+    losses = np.zeros(7)
+    for test in Folds.of(Rows(x, y)).test:
+        for r in range(1, 8):
+            errors = y[test] - PLSRegression(r).fit(x[~test], y[~test]).predict(x[test])
+            losses[r - 1] += errors @ errors
+    assert sr.fit(x, y, "pls").tuning == {"r": 1 + losses.argmin()}
+    assert_allclose(sr.path(x, y, "pls", r=range(1, 8)).cv.cv, losses / len(y), 1e-7)
+
+
+@pytest.mark.parametrize("r", [0, 1, 2, 4, 9])
+def test_df_and_covariance_are_those_of_the_derivative(r):
+    frame = sr.datasets.load("possum_diversity")
+    fit = sr.fit("species ~ aspect + stags + bark + habitat", frame, "pls", r=r)
+    rows, coordinates = fit.design.rows, fit.solution.prepared.coordinates
+    nudged = Rows(rows.matrix, rows.y + 1e-6 * np.eye(len(rows)))
+    coef = shrink(prepare(nudged, fit.base, coordinates), fit.method).coef
+    slopes = (coef - fit.coef.to_numpy()) / 1e-6
+    assert 1 + fit.df == pytest.approx(
+        (np.c_[np.ones(len(rows)), rows.matrix] * slopes).sum(), 1e-5
+    )
+    assert_allclose(fit.cov, fit.sigma**2 * slopes.T @ slopes, 1e-4, 1e-8)
+
+
+def test_an_exact_restriction_is_kept():
+    coef = sr.fit(*collinear(), "pls", r=1, restrictions="x1 + x2 = 3").coef
+    assert coef.x1 + coef.x2 == pytest.approx(3)
