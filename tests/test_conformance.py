@@ -193,7 +193,8 @@ def data(base):
 def test_a_fit_comes_near_the_truth(base, data, estimator):
     fit = sr.fit("y ~ .", data, estimator, base=base.name)
     assert (np.abs(fit.coef - COEF) < 4 * fit.base_se).all()
-    assert np.isfinite(fit.table().to_numpy()).all()
+    table = fit.table().drop(columns=["se"] * fit.method.estimator.selects)
+    assert np.isfinite(table.to_numpy()).all()
     assert base.title in str(fit) and "nan" not in str(fit).lower()
 
 

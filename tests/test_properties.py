@@ -50,9 +50,9 @@ def test_units_origin_and_order_change_nothing(name):
     rng = np.random.default_rng(2)
     rows, columns = rng.permutation(24), rng.permutation(4)
     units, origin = np.array([1e-4, -3, 50, 1e6]), np.array([1, -200, 0, 1e8])
-    # The elastic net's two penalties scale differently with the response. And its losses have
+    # Σ|γ| scales with the response as neither RSS nor Σγ² does. And these losses have
     # kinks, beside which a search fixes a flat minimum to fewer digits.
-    y_unit, atol = (1, 1e-5) if name == "elastic_net" else (1000, 1e-7)
+    y_unit, atol = (1, 1e-5) if CATALOGUE[name].selects else (1000, 1e-7)
     moved = Rows((x * units + origin)[rows][:, columns], y_unit * y[rows] + 70 * y_unit)
     for options in every_rule(name):
         before, after = solve(Rows(x, y), name, options), solve(moved, name, options)

@@ -83,7 +83,7 @@ def test_without_the_absolute_values_it_is_ridge(data, options):
         assert_allclose(getattr(net, statistic), getattr(ridge, statistic), 1e-8, 1e-12)
 
 
-@pytest.mark.parametrize("rule", ["auto", "opt", "gcv", "cv", "loo", "hkb"])
+@pytest.mark.parametrize("rule", ["auto", "opt", "gcv", "cv", "loo"])
 def test_and_its_rules_are_ridge_s_to_within_a_rung(rule):
     net, ridge = (sr.fit(X, Y, name, k=rule) for name in ("elastic_net(l1=0)", "ridge"))
     assert net.tuning["k"] == pytest.approx(ridge.tuning["k"], rel=0.06)

@@ -8,8 +8,8 @@ import numpy as np
 
 from shrinkreg.core.arrays import Array, dot
 
-TINY = 1e-280  # in place of a gap that is closed
-TIED = 1e-9  # a correlation whose fall is this near to t's own never overtakes it
+TINY = 1e-280  # in place of a coefficient that has just entered
+TIED = 1e-12  # of t: the least gap, so that rounding does not bring in a repeated column
 DEPENDENT = 1e-20  # a column of whose squared length the active ones leave this little stays out
 CANCELLED = 1e-4  # and one of which they leave this little is projected twice
 
@@ -63,8 +63,9 @@ class Homotopy:
         fall = (self.columns @ move)[..., 0]
         self.lines.append((t, self.held.copy(), self.gamma, slope))
 
-        rates = (1 - TIED - fall) / np.maximum(t[:, None] - self.correlations, TINY)
-        downward = (1 - TIED + fall) / np.maximum(t[:, None] + self.correlations, TINY)
+        bound, least = t[:, None], TIED * t[:, None] + TINY
+        rates = (1 - fall) / np.maximum(bound - self.correlations, least)
+        downward = (1 + fall) / np.maximum(bound + self.correlations, least)
         np.maximum(rates, downward, out=rates)
         rates *= self.outside[:, :-1]
         column = rates.argmax(axis=1)
@@ -101,8 +102,10 @@ class Homotopy:
         # Members with no event write zeros to a slot that is empty already.
         slot = np.where(leaves, slot, self.held.argmax(axis=1))
         at, kept = (members, slot), enters[:, None]
-        self.outside[members, self.held[at]] = 1
         self.held[at] = np.where(enters, column, spare)
         self.signs[at], self.gamma[at] = np.sign(self.correlations[members, column]) * enters, 0
         self.active[at], self.inverse[at] = vector * kept, new * kept
+        if leaves.any():  # which also frees any column that was kept out as dependent
+            self.outside[leaves] = 1
+            self.outside[members[:, None], self.held] = 0
         self.used = max(self.used, int(slot.max()) + 1)
