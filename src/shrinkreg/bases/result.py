@@ -142,6 +142,10 @@ class BaseFit:
         columns = self.whiten(rows, on_basis(rows, basis))
         return Scores(columns, self._innovations(rows, coef), np.ones(len(rows)))
 
+    def widened(self, rows: RowSource, problem: Canonical, basis: Array) -> Array:
+        """The root `basis` of the model's covariance, allowing for what was estimated to get it."""
+        return basis
+
     def resampling(self, rows: Rows, problem: Canonical) -> Resampling | None:
         """How to draw responses under the model; None where whole rows must be resampled."""
         coef, n = problem.coef(1.0), len(rows)
