@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shrinkreg.data.blocks.passes import BlockSource, BlockTask, RowBlock
-from shrinkreg.data.chronology import Chronology, columns_of, remedy
+from shrinkreg.data.chronology import Chronology, columns_of
 from shrinkreg.data.clock import Clock, read_times
 from shrinkreg.data.frames import as_frame
 
@@ -55,10 +55,10 @@ class OrderWatch:
         )
         allowed = (1.5 + LONGEST_HOLIDAY * times.clock.calendar.isdigit()) * times.clock.step
         if span.shortest < 0:
-            problem = f"{times.title} goes back in time after the first block. {remedy(times)}"
+            problem = f"{times.title} goes back in time after the first block. {times.remedy}"
             self.chronology = Chronology(disorder=problem)
         elif span.longest > allowed and first.doubt is None:
-            self.chronology = replace(first, doubt=f"{times.title} skips periods. {remedy(times)}")
+            self.chronology = replace(first, doubt=f"{times.title} skips periods. {times.remedy}")
         return result
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,7 +23,8 @@ TIME_NAME = re.compile(
 )
 SEASON_NAME = re.compile(r"(jan|feb|mon|q1|spring|summer).*", re.I)
 YEARS = (1500, 2200)
-SEASONS = (2, 4, 7, 12, 13, 24, 48, 52, 53)  # in a year, a week or a day
+SEASONS = (2, 4, 7, 12, 13, 24, 31, 48, 52, 53, 96, 365, 366)  # in a year, month, week or day
+NO_SEASON = re.compile(r"t|yr|.*(year|wave)s?", re.I)
 FEWEST_ROWS = 8  # in fewer, a measurement could pass for years
 HOLIDAYS = 0.06  # the share of working days that may be missing without a word
 
@@ -32,9 +33,18 @@ HOLIDAYS = 0.06  # the share of working days that may be missing without a word
 class Chronology:
     """The sentences lack their start: "The rows are taken as a series, but ..."."""
 
-    times: Times | None = None  # those that show the rows to be in order
+    times: TimeColumn | None = None  # the one that shows the rows to be in order
     disorder: str | None = None  # why they are plainly not
     doubt: str | None = None  # why they may not be one unbroken series
+
+
+class TimeColumn(NamedTuple):
+    """What is kept of `Times`: none of its values, since the model may not use them."""
+
+    name: str
+    title: str
+    clock: Clock
+    remedy: str
 
 
 @dataclass(frozen=True)
@@ -80,10 +90,18 @@ class Times:
         """Numbers such as 1, 2, 3 may start again in one series, as months and hours do."""
         return self.writing == "number" and not YEARS[0] <= self.distinct[0] <= YEARS[1]
 
+    @property
+    def may_be_seasons(self) -> bool:
+        return (
+            self.only_counts
+            and len(self.distinct) in SEASONS
+            and not NO_SEASON.fullmatch(self.name)
+        )
+
 
 def examine(frame: Frame, response: object) -> Chronology:
     """One column in order is enough, since another may record something else."""
-    found = sorted(_candidates(frame, response), key=lambda times: -len(times.distinct))
+    found = sorted(candidates(frame, response), key=lambda times: -len(times.distinct))
     for times in found:
         fine_enough = 2 * len(times.distinct) >= len(found[0].distinct) or found[0].only_counts
         if (times.steps >= 0).all() and fine_enough and not (times.repeats and times.only_counts):
@@ -93,33 +111,36 @@ def examine(frame: Frame, response: object) -> Chronology:
         if not (times.only_counts and times.repeats) and not wraps_once:
             return Chronology(disorder=_disorder(frame, times))
     for times in found:
-        if times.repeats and (unit := _unit_column(frame, times)):
-            return Chronology(doubt=_panel(times, unit))
+        if times.repeats and (unit := unit_column(frame, times)):
+            if times.may_be_seasons or (times.steps >= 0).all():
+                return Chronology(doubt=_panel(times, unit))
+            return Chronology(disorder=_disorder(frame, times))
     return Chronology(doubt=_skipped_labels(frame))
 
 
 def _in_order(frame: Frame, times: Times) -> Chronology:
-    if times.repeats and (unit := _unit_column(frame, times)):
+    if times.repeats and (unit := unit_column(frame, times)):
         return Chronology(doubt=_panel(times, unit))
+    kept = TimeColumn(times.name, times.title, times.clock, _remedy(times))
     if not times.clock.even:
         problem = f"the steps of {times.title} are uneven"
     elif times.missing > HOLIDAYS * len(times.distinct) * times.clock.calendar.isdigit():
         problem = f"{times.title} skips {counted(times.missing, 'period')}"
     else:
-        return Chronology(times)
-    return Chronology(times, doubt=f"{problem}. {remedy(times)}")
+        return Chronology(kept)
+    return Chronology(kept, doubt=f"{problem}. {_remedy(times)}")
 
 
 def _disorder(frame: Frame, times: Times) -> str:
     problem = "runs backward"
     if (times.steps > 0).any():
         problem = f"goes back in time at row {frame.index[times.rows[1:][times.steps < 0][0]]}"
-    if times.repeats and (unit := _unit_column(frame, times)):
+    if times.repeats and (unit := unit_column(frame, times)):
         return f"{times.title} {problem}, and {_panel(times, unit)}"
-    return f"{times.title} {problem}. {remedy(times)}"
+    return f"{times.title} {problem}. {_remedy(times)}"
 
 
-def remedy(times: Times) -> str:
+def _remedy(times: Times) -> str:
     if times.repeats:
         return (
             "Give time= a column with each row's own time; or, for a panel, give "
@@ -164,7 +185,7 @@ def columns_of(frame: Frame, names: Any = None) -> Iterator[tuple[str, DataColum
                 yield name, frame[name]
 
 
-def _candidates(frame: Frame, response: object) -> Iterator[Times]:
+def candidates(frame: Frame, response: object) -> Iterator[Times]:
     for name, column in columns_of(frame):
         named = bool(TIME_NAME.fullmatch(name))
         if name == response or not (named or _may_start_times(column)):
@@ -196,7 +217,7 @@ def _are_times(times: Times, named: bool) -> bool:
     return times.missing <= len(counts) and bool(named or balanced)
 
 
-def _unit_column(frame: Frame, times: Times) -> str | None:
+def unit_column(frame: Frame, times: Times) -> str | None:
     """One that tells apart the rows of each time, and is no month, hour or finer time."""
     time_codes, counts = np.unique(times.values, return_inverse=True, return_counts=True)[1:]
     for name, column in columns_of(frame):
@@ -211,7 +232,7 @@ def _unit_column(frame: Frame, times: Times) -> str | None:
         rising = not column.labelled and (np.diff(codes) >= 0).all()
         if (times.steps >= 0).all() and _are_seasons(column, levels):
             continue
-        if not (times.only_counts and rising and len(times.distinct) in SEASONS):
+        if not (times.may_be_seasons and rising):
             return name
     return None
 
@@ -219,4 +240,4 @@ def _unit_column(frame: Frame, times: Times) -> str | None:
 def _are_seasons(column: DataColumn, levels: Array) -> bool:
     if column.labelled:
         return any(map(SEASON_NAME.fullmatch, column.levels)) and len(levels) in SEASONS
-    return len(levels) in (*SEASONS, 365, 366) and levels[0] in (0, 1)
+    return len(levels) in SEASONS and levels[0] in (0, 1)

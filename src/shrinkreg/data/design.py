@@ -30,6 +30,7 @@ from shrinkreg.data.formula import ModelFormula, all_against, parse
 from shrinkreg.data.frames import Frame, as_frame, default_names, is_path
 from shrinkreg.data.learning import learn
 from shrinkreg.data.marginality import structure
+from shrinkreg.data.matrix import narrowed
 from shrinkreg.data.plan import LABELS, Plan, columns_needed, make_plan
 from shrinkreg.data.recipe import Recipe
 from shrinkreg.data.timeline import Timeline, from_index
@@ -58,6 +59,13 @@ class Design:
     groups: Array | None = None  # a code from 0 for each row
     timeline: Timeline | None = None  # from time=, by which the rows are then sorted
     watch: OrderWatch | None = None  # on a series that is read in blocks
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds no column that the model does not use, only what they said of time."""
+        state = {**vars(self), "chronology": self.chronology}
+        if isinstance(self.origin, RowSample):
+            state["origin"] = narrowed(self.origin, self.plan.used)
+        return state
 
     @property
     def response(self) -> str | None:

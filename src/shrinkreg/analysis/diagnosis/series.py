@@ -12,7 +12,7 @@ from shrinkreg.bases.robust.scales import QUARTILE
 from shrinkreg.core.arrays import Array, dot
 from shrinkreg.core.periods import FIRST, lags_of
 from shrinkreg.data import Design
-from shrinkreg.data.chronology import _candidates, _unit_column, columns_of
+from shrinkreg.data.chronology import candidates, columns_of, unit_column
 
 MOST_ROWS_FOR_MOMENTS = 5_000  # beyond this, a few predictors hardly move the test's distribution
 FEWEST_PAIRS = 5
@@ -54,10 +54,10 @@ def _by_the_tables_times(design: Design) -> Iterator[Neighbours]:
     """For each column of times that tells the rows apart, alone or within units."""
     sample, chronology = design.origin.sample("Checking the rows"), design.chronology
     frame, fitted = sample.frame, sample.positions()
-    candidates = _candidates(frame, design.plan.response)
-    for times in sorted(candidates, key=lambda times: -len(times.distinct)):
+    found = candidates(frame, design.plan.response)
+    for times in sorted(found, key=lambda times: -len(times.distinct)):
         options, units = {"time": times.name}, design.groups
-        if units is None and times.repeats and (unit := _unit_column(frame, times)):
+        if units is None and times.repeats and (unit := unit_column(frame, times)):
             ((_, column),) = columns_of(frame, [unit])
             options["groups"], units = unit, column.values[fitted]
         when = np.full(frame.length, np.nan)
