@@ -58,6 +58,25 @@ def test_a_floor_that_holds_under_half_of_the_rows_makes_no_outliers_either():
     assert "often one value" in d.headline and d.unusual.empty and not advice_of(d)
 
 
+def test_a_curve_is_not_put_down_to_mistakes():
+    size = np.random.default_rng(0).lognormal(0, 1.2, 200)
+    d = sr.diagnose(size[:, None], np.log(size))
+    assert "does not fit" in d.headline and "Check them" not in " ".join(d.sentences)
+
+
+def test_a_separated_fit_is_not_told_to_use_the_estimator_that_it_has():
+    frame = series().eval("y = x > 0")
+    d = sr.diagnose(sr.fit("y ~ x", frame, base="logistic"))
+    assert advice_of(d) == {"base": "firth"} and "Use the default" not in " ".join(d.sentences)
+
+
+def test_far_out_rows_that_hold_a_column_apart_give_no_infinite_vif():
+    x, y = collinear(n=60, p=2)
+    twin = x[:, 0] + 500 * (np.arange(60) == 3)
+    text = " ".join(sr.diagnose(np.c_[x, twin], y).sentences)
+    assert "Without it, some columns would depend exactly" in text and "∞" not in text
+
+
 def test_a_base_that_would_be_refused_is_not_advised():
     x = np.random.default_rng(0).normal(size=(60, 2))
     y = 3 + 2 * x[:, 0] + 9 * (np.arange(60) % 10 == 0)  # the rest lie exactly on a line

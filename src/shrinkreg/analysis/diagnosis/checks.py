@@ -20,13 +20,13 @@ from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Rows
 from shrinkreg.data import Design
 from shrinkreg.explain.collinearity import HIGH_VIF
-from shrinkreg.explain.wording import capital, fixed, number, p_value, rows_named
+from shrinkreg.explain.wording import capital, fixed, number, p_value, percent, rows_named
 
 MENTION_LEVEL = 0.05  # outliers that reach only this level are named, without a flag
 LEAST_DF = 5  # residual degrees of freedom
 OUTLIER_COST = 1.1  # times that the outliers must raise σ, unless they move the coefficients
 HIGH_INFLUENCE = 3  # see `Subfit.clipped_influence`
-MOST_STRAYS = 0.25  # a larger share of far-out rows is the predictors' shape
+MOST_STRAYS = 0.25  # a larger share of the rows is a feature of the data
 LEAST_RHO = 0.2  # the serial correlation that matters
 LEAST_SPREAD_RATIO = 1.5  # the change in the errors' size that matters
 
@@ -193,13 +193,17 @@ class RowChecks:
             text += f" {they} {have} high leverage too, so Huber's estimate is no protection."
         bases = ["mm"] if with_leverage else ["huber", "mm"]
         remedies = [{"base": base, **(sandwich or {})} for base in bases]
-        return replace(
-            check,
-            flagged=True,
-            text=f"{text} Check {them} for mistakes.",
-            brief=f"{named} {'is an outlier' if one else 'are outliers'}",
-            answers=advice("If there are none, use {}.", *remedies),
-        )
+        if out.mean() > MOST_STRAYS:
+            text += (
+                " So many suggest a curve, a missing term or two kinds of row, and not mistakes."
+            )
+            brief = f"The model does not fit {percent(out.mean())} of the rows"
+            answers = advice("To fit only the majority, use {}.", *remedies)
+        else:
+            text += f" Check {them} for mistakes."
+            brief = f"{named} {'is an outlier' if one else 'are outliers'}"
+            answers = advice("If there are none, use {}.", *remedies)
+        return replace(check, flagged=True, text=text, brief=brief, answers=answers)
 
     def _leverage(self) -> Check:
         far = self.far

@@ -383,7 +383,11 @@ class Diagnosis(Displayed):
         if self._prepared.base_fit.status & Status.SEPARATED:
             brief = "The response is separated, so maximum likelihood has no estimate"
             finite = self.base.remedies.get("separation")
-            answers = advice("", {"base": finite}) if finite else ()  # the cause names it
+            sentence = ""  # the refusal names that base, and advises the default estimator too
+            for told in self._fit.notices if self._fit else ():
+                if told.code == "separation":
+                    cause, sentence = told.text, "The estimate of {} is finite without a prior."
+            answers = advice(sentence, {"base": finite}) if finite else ()
             return Check("separation", flagged=True, text=cause, brief=brief, answers=answers)
         brief = f"The base, {self.base.title}, fails on these data"
         return Check("base", flagged=True, text=cause, brief=brief)

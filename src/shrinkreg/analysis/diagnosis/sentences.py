@@ -114,7 +114,7 @@ def _verdict(c: Collinearity) -> str:
     if len(vif) <= 1:
         return f"With {'one' if len(vif) else 'no'} predictor that varies there is no collinearity."
     level = "moderate" if columns.severity == "moderate" else "not a problem"
-    return f"Collinearity is {level}: the largest VIF is {number(vif.max(), 2)}."
+    return f"Collinearity is {level}: the largest VIF is {_mild(vif.max())}."
 
 
 def findings(c: Collinearity, checks: Sequence[Check]) -> Iterator[Finding]:
@@ -279,6 +279,11 @@ def _cause(c: Collinearity, group: Group) -> str:
     return ""
 
 
+def _mild(vif: float) -> str:
+    """Never rounded up to the level that it does not reach."""
+    return number(min(vif, HIGH_VIF - 0.1), 2)
+
+
 def _inflation(vif: Array) -> str:
     return span(np.sqrt(vif.min()), np.sqrt(vif.max()))
 
@@ -304,7 +309,7 @@ def _harm(c: Collinearity) -> Iterator[str]:
         yield from _signs(c, high)
     if safe := c.columns.names_at(vif < HIGH_VIF):
         worst = vif[vif < HIGH_VIF].max()
-        size = f"VIF{'s up to' if len(safe) > 1 else ''} {number(worst, 2)}"
+        size = f"VIF{'s up to' if len(safe) > 1 else ''} {_mild(worst)}"
         if worst < MODERATE_VIF:
             yield f"It leaves {listing(safe)} alone ({size})."
         else:
