@@ -1,0 +1,46 @@
+"""What the lasso kept, and how many components PLS used, as sentences."""
+
+import numpy as np
+
+from shrinkreg.data import Design
+from shrinkreg.engine import Solution
+from shrinkreg.errors import listing
+from shrinkreg.shrinkage.shrinker import Shrinker
+
+MOST_NAMED = 12
+
+
+def kept_and_dropped(design: Design, solution: Solution) -> tuple[list[str], list[str]]:
+    """The shrunk terms that left their target, and those that did not."""
+    shrunk, moved = np.zeros((2, len(solution.coef)), bool)
+    shrunk[solution.problem.shrunk] = True
+    moved[solution.problem.shrunk] = solution.shrunk.scaled != 0
+    kept, dropped = [], []
+    for term, columns in design.terms.items():
+        if any(shrunk[1 + j] for j in columns):
+            (kept if any(moved[1 + j] for j in columns) else dropped).append(term)
+    return kept, dropped
+
+
+def headline(design: Design, shrinker: Shrinker, solution: Solution) -> str:
+    """Empty unless the shrinker keeps some terms or components, and drops the others."""
+    if (r := solution.tuned.values.get("r")) is not None:
+        rank = int(solution.problem.p)
+        return f"The fit uses {min(int(r), rank):,} of the {rank:,} possible components."
+    if not (shrinker.selects and solution.tuned.values):
+        return ""
+    kept, dropped = kept_and_dropped(design, solution)
+    subject, count = f"The {shrinker.title}", len(kept) + len(dropped)
+    zero = "zero" if solution.prepared.coordinates.target is None else "the target"
+    if not kept:
+        return f"{subject} sets every term that it shrinks to {zero}."
+    if not dropped:
+        return f"{subject} sets no term to {zero}."
+    if len(dropped) <= MOST_NAMED:
+        which = f", and sets {listing(dropped, most=MOST_NAMED)} to {zero}"
+    else:
+        which = f": {listing(kept, most=MOST_NAMED)}. It sets the rest to {zero}"
+    return (
+        f"{subject} keeps {len(kept):,} of {count:,} terms{which}. A dropped term may still matter: "
+        "a correlated one can stand in for it, and other rows might choose otherwise."
+    )
