@@ -24,7 +24,9 @@ def test_reference_rows(name, estimator, parameter, values):
         np.testing.assert_allclose(statistics.loc[value, expected.index], expected, rtol=1e-9)
 
 
-@pytest.mark.parametrize("name", [name for name, e in CATALOGUE.items() if e.parameters])
+@pytest.mark.parametrize(
+    "name", [name for name, e in CATALOGUE.items() if e.parameters and name != "pretest"]
+)
 def test_every_filter_agrees_with_a_fit(name):
     x, y = collinear()
     path = sr.path(x, y, name)

@@ -90,6 +90,11 @@ def path(
         if not prepared.problem.lam.size:
             raise SpecificationError("No coefficient is shrunk, so there is no path.")
         marked = Fit(design, method, shrink(prepared, method))
+        for name in marked.solution.tuned.by_direction:
+            raise SpecificationError(
+                f"{name} has a value for each direction, so no point of a path stands for this "
+                f"fit. Leave its rule out, or give {name} as a list of values."
+            )
         grid = {n: _rungs(marked, n) if v is None else v for n, v in axes.items()}
         result = Path(marked, make_grid(method.estimator, prepared.problem, grid), count)
         if not result._exists.any():

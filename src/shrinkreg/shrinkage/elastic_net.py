@@ -201,7 +201,7 @@ class Selected(Solved):
     the choice fixed would call every dropped slope certain."""
 
     count_df: Callable[[], Array] | None = None  # which is much less work than the Jacobian
-    selects: Array | bool = True  # (...) whether it can drop anything
+    selects: Array | bool = True
 
     @cached_property
     def df(self) -> Array:

@@ -21,6 +21,7 @@ class Shrunk(ABC):
 
     problem: Canonical
     factors: Array | None  # (..., m) the share that each direction keeps, if there is one
+    selects: Array | bool = False  # (...) the data chose which coefficients are at the target
 
     @property
     @abstractmethod
