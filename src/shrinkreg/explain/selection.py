@@ -38,8 +38,10 @@ def headline(design: Design, shrinker: Shrinker, solution: Solution) -> str:
         return f"{subject} sets no term to {zero}."
     if len(dropped) <= MOST_NAMED:
         which = f", and sets {listing(dropped, most=MOST_NAMED)} to {zero}"
+    elif len(kept) <= MOST_NAMED:
+        which = f" ({listing(kept, most=MOST_NAMED)}), and sets the rest to {zero}"
     else:
-        which = f": {listing(kept, most=MOST_NAMED)}. It sets the rest to {zero}"
+        which = f", and sets the rest to {zero}"
     return (
         f"{subject} keeps {len(kept):,} of {count:,} terms{which}. A dropped term may still matter: "
         "a correlated one can stand in for it, and other rows might choose otherwise."
