@@ -1,9 +1,11 @@
 """Measures how often 95% intervals hold the true slopes, and how wide they are.
 
     python benchmarks/coverage.py [least-squares] [methods] [bases] [fallbacks] [covariances]
+                                  [clusters] [small] [effects]
 
 It fails if a default interval covers less than 94% under least squares, or less than 90% under
-any other base. Coverage is counted for each slope apart, and the least is reported.
+any other base, or if a row of the last three parts has a mean under 93%.
+Coverage is counted for each slope apart, and the least is reported.
 """
 
 import sys
@@ -12,7 +14,9 @@ from collections import defaultdict
 from itertools import product
 
 import numpy as np
+import pandas as pd
 from scipy.signal import lfilter
+from scipy.special import expit
 
 import shrinkreg as sr
 from shrinkreg.bases import BASES
@@ -23,7 +27,7 @@ from shrinkreg.inference.sandwich import robust
 from shrinkreg.model.method import Method
 from shrinkreg.shrinkage.catalogue import ALL
 
-LEVEL, FLOOR, OTHER_FLOOR = 0.95, 0.94, 0.90
+LEVEL, FLOOR, OTHER_FLOOR, HARD_FLOOR = 0.95, 0.94, 0.90, 0.93
 DIRECTIONS = ("leading", "random", "sparse", "last")
 BATCH = 1000
 # Searching these two filters' k and d together would take four fifths of the time.
@@ -240,12 +244,123 @@ def covariances(replications=500):
     return True
 
 
+def row(label, *figures):
+    print(f"| {label} | {' | '.join(f'{100 * f:.1f}' for f in figures)} |", flush=True)
+
+
+def holds(table, truth):
+    return ((table.lower <= truth) & (truth <= table.upper)).to_numpy()
+
+
+def clusters(replications=1000):
+    """A treatment of whole clusters and a covariate, when clusters share a normal error."""
+    print("\n| Clusters | Treatment | Covariate | Both, jointly | A treated mean |")
+    print("|---|--:|--:|--:|--:|")
+    even, uneven, held = np.full(40, 10), np.geomspace(2, 100, 20).astype(int), True
+    for label, sizes, treated, options in (
+        ("2 treated of 40", even, 2, {}),
+        ("3 treated of 40", even, 3, {}),
+        ("3 treated of 6", even[:6], 3, {}),
+        ("5 treated of 20, of 2 to 100 rows", uneven, 5, {}),
+        ("5 treated of 20, sampling weights", even[:20], 5, {"weights": "w"}),
+        ("3 treated of 20, `poisson`", even[:20], 3, {"base": "poisson"}),
+        ("5 treated of 20, `logistic`", 2 * even[:20], 5, {"base": "logistic"}),
+        ("3 treated of 20, `huber`", even[:20], 3, {"base": "huber"}),
+    ):
+        rng, count, hits = np.random.default_rng(0), len(sizes), []
+        g, base = np.arange(count).repeat(sizes), options.get("base", "ols")
+        for _ in range(replications):
+            frame = pd.DataFrame({"g": g, "t": 1 * (rng.permutation(count) < treated)[g]})
+            frame["x"] = rng.normal(size=len(g)) + rng.normal(size=count)[g]
+            frame["w"] = rng.lognormal(size=len(g))
+            frame["y"] = responses(base, 0.5 * rng.normal(size=count)[g], 1, rng)[0]
+            fit = sr.fit("y ~ t + x", frame, "none", groups="g", **options)
+            mean = fit.predict({"t": [1], "x": [0]}, "confidence", scale="link")
+            truth = 1 + 0.5**2 / 2 if base == "poisson" else 0
+            hits.append([*holds(fit.conf_int()[1:], 0), accepts(fit), *holds(mean, truth)])
+        row(label, *(shares := np.mean(hits, axis=0)))
+        held &= shares.mean() >= HARD_FLOOR
+    return held
+
+
+def accepts(fit):
+    try:
+        return fit.test("t = 0, x = 0").p_value > 1 - LEVEL
+    except sr.EstimationError:  # too few clusters for the test, which then rejects nothing
+        return True
+
+
+def small(replications=1000):
+    """Bases that estimate a variance function, θ or a scale, from few rows for each column."""
+    print("\n| Base | The model's | Default | Worst |\n|---|--:|--:|--:|")
+    held = True
+    for base, sizes in {
+        "heteroscedastic": [(30, 8), (50, 8), (100, 16)],
+        "negbin": [(20, 4), (30, 4), (50, 8)],
+        "inverse_gaussian": [(20, 4), (30, 4)],
+        "huber": [(20, 9), (40, 19)],
+        "bisquare": [(12, 3), (20, 9), (40, 19)],
+        "mm": [(12, 3), (20, 9)],
+    }.items():
+        for n, p in sizes:
+            tally, count = Tally(), replications // 8 if base == "mm" else replications
+            grid = cells([(n, p)], [0.8], [0.25, 1])
+            for cell, beta, prepared, *limits in batches(base, grid, count):
+                own, wide = np.array(limits)[:, :, np.broadcast_to(prepared.status == 0, count)]
+                tally.add("model", cell, beta, own, own)
+                tally.add("default", cell, beta, wide, own)
+            model, default = (np.mean([*tally.summary(kind)[0].values()]) for kind in tally.found)
+            row(f"`{base}`, {n} × {p}", model, default, tally.worst("default"))
+            held &= default >= HARD_FLOOR
+    return held
+
+
+def effects(replications=50):
+    """Where the base has no interval. The new rows are 20 like the data, and one on each axis."""
+    print("\n| Data | Effects | Worst | Means | Worst | New observations |")
+    print("|---|--:|--:|--:|--:|--:|")
+    held = True
+    for label, base, size, rho, strengths in (
+        ("least squares, 20 × 30", "ols", (20, 30), 0.8, [1, 9]),
+        ("least squares, 15 × 60", "ols", (15, 60), 0.3, [1, 49]),
+        ("separated logistic, 25 × 5", "logistic", (25, 5), 0.8, [9, 25]),
+        ("logistic, 20 × 30", "logistic", (20, 30), 0.3, [1, 9]),
+    ):
+        found = defaultdict(list)
+        for _, x, beta, rng in cells([size], [rho], strengths):
+            p, hits = len(beta), defaultdict(list)
+            like = np.sqrt(1 - rho) * rng.normal(size=(20, p))
+            new = np.r_[like + np.sqrt(rho) * rng.normal(size=(20, 1)), 2 * np.eye(p)]
+            slope = 1 if base == "ols" else np.mean(expit(x @ beta) * expit(-x @ beta))
+            for y in responses(base, x @ beta, 20 * replications, rng):
+                if len(hits["means"]) == replications:
+                    break
+                if intervals.usable((fit := sr.fit(x, y, base=base)).solution.prepared):
+                    continue
+                hits["effects"].append(holds(sr.marginal_effects(fit), slope * beta))
+                hits["means"].append(
+                    holds(fit.predict(new, "confidence", scale="link"), new @ beta)
+                )
+                if base == "ols":
+                    drawn = responses(base, new[:20] @ beta, 1, rng)[0]
+                    hits["new"].append(holds(fit.predict(new[:20], "prediction"), drawn))
+            for kind, each in hits.items():
+                found[kind].append(np.mean(each, axis=0))
+        figures = [f(found[kind]) for kind in ("effects", "means") for f in (np.mean, np.min)]
+        row(label, *figures, *([np.mean(found["new"])] if found["new"] else []))
+        held &= min(figures[::2]) >= HARD_FLOOR
+    return held
+
+
 PARTS = {
     "least-squares": least_squares,
     "methods": methods,
     "bases": bases,
     "fallbacks": fallbacks,
     "covariances": covariances,
+    "clusters": clusters,
+    "small": small,
+    "effects": effects,
 }
 
 if __name__ == "__main__":

@@ -161,14 +161,8 @@ def test_separated_counts_still_allow_for_overdispersion():
     [
         {"model": np.eye(3)[:, 1:], "data": [4, 9, 20], "base": "poisson"},
         {"model": X, "data": Y, "restrictions": "x1 = 1 +/- 0.1"},
-        # Both rows of the last column are outliers, on opposite sides.
-        {
-            "model": np.c_[X, np.arange(60) < 2],
-            "data": Y + np.r_[50, -50, [0] * 58],
-            "base": "huber",
-        },
     ],
-    ids=["saturated", "stochastic restriction", "no trusted row"],
+    ids=["saturated", "stochastic restriction"],
 )
 def test_without_a_sandwich_the_models_intervals_are_given_and_labelled(given):
     fit, model = (sr.fit(**given, cov=cov).conf_int() for cov in (None, "model"))

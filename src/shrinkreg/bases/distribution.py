@@ -119,6 +119,12 @@ class Outcome:
 
     distribution: Distribution
     log_variance: Array | None = None  # (1 + p,): the variance is multiplied by exp([1, x] @ this)
+    doubt: float = 1.0  # and by this for a new row, where the variance is itself uncertain
+
+    @property
+    def of_new_rows(self) -> Outcome:
+        law = self.distribution
+        return replace(self, distribution=law.with_dispersion(law.dispersion * self.doubt), doubt=1)
 
     def spread(self, rows: Rows, mean: Array) -> Array:
         """Each row's standard deviation, given its mean."""

@@ -146,6 +146,14 @@ class BaseFit:
         """The root `basis` of the model's covariance, allowing for what was estimated to get it."""
         return basis
 
+    def trust(self, rows: Rows, coef: Array) -> Array | None:
+        """(..., n): the weight from 0 to 1 that a robust base gives each row."""
+        return None
+
+    def cautious_variance(self, problem: Canonical) -> Array:
+        """σ², for the rows whose own residuals say little of their errors."""
+        return problem.sigma2
+
     def resampling(self, rows: Rows, problem: Canonical) -> Resampling | None:
         """How to draw responses under the model; None where whole rows must be resampled."""
         coef, n = problem.coef(1.0), len(rows)

@@ -18,6 +18,7 @@ from shrinkreg.inference.normal import Normal
 from shrinkreg.inference.serial import long_run
 
 LEVERAGE_POWER = {"hc2": 0.5, "hc3": 1.0}
+STEADY = 0.5  # the greatest share that `inverse_bread` keeps
 FULL_LEVERAGE = 1 - 1e-8
 
 
@@ -44,8 +45,9 @@ def robust(prepared: Prepared) -> Robust:
     if not exists.any():
         return Robust(own, exists)
     sandwich = _Sandwich(prepared, problem.covariance_root(1.0))
-    inverse, invertible = sandwich.inverse_bread()
-    variance = np.where(exists, problem.sigma2 * intervals.excess(prepared), 0)[..., None]
+    inverse, invertible = sandwich.inverse_bread(steady=True)
+    variance = prepared.base_fit.cautious_variance(problem) * intervals.excess(prepared)
+    variance = np.where(exists, variance, 0)[..., None]
     base = prepared.base
     skewed = not (base.additive or base.distribution.support.binary)
     power = 2 if skewed or "unequal variance" in base.allows_for else 1
@@ -92,7 +94,7 @@ class Covariance:
         own, sigma = intervals.base_normal(prepared), float(intervals.sigma(prepared))
         basis = prepared.problem.covariance_root(1.0)
         sandwich = _Sandwich(prepared, basis[:, basis.any(axis=0)])
-        inverse, invertible = sandwich.inverse_bread()
+        inverse, invertible = sandwich.inverse_bread(steady=not self.kind.startswith("hc"))
         if not invertible:
             raise EstimationError(
                 f"There is no {self.label} covariance: the rows that {prepared.base.title} trusts "
@@ -133,18 +135,36 @@ class _Sandwich:
     prepared: Prepared
     basis: Array  # (..., 1 + p, r)
 
-    def inverse_bread(self) -> tuple[Array | None, Array]:
-        """And whether it exists. It is None for least squares, where it is the identity."""
+    def inverse_bread(self, steady: bool) -> tuple[Array | None, Array]:
+        """And whether it exists. It is None for least squares, where it is the identity.
+
+        The curvatures of a robust loss can cancel by chance, and give a standard error a hundred
+        times too large. A `steady` bread keeps a share of the trusted rows' information in every
+        direction. The share falls as the rows grow, so in the end it changes nothing.
+        """
         if self.prepared.base.closed_form:
             return None, np.asarray(True)
-        identity = np.eye(self.basis.shape[-1])
-        bread = self.summed(lambda scores, rows: _gram(scores, rows, scores.curvature))
+        fit, problem = self.prepared.base_fit, self.prepared.problem
+        coef, identity = problem.coef(1.0), np.eye(self.basis.shape[-1])
+
+        def grams(scores: Scores, rows: Rows) -> Array:
+            trust = fit.trust(rows, coef) if steady else None
+            weights = [scores.curvature] if trust is None else [scores.curvature, trust]
+            return np.stack([_gram(scores, rows, each) for each in weights])
+
         aliased = column_norms(self.basis) == 0
-        bread = bread + identity * aliased[..., None]
-        bread = np.where(np.isfinite(bread), bread, 0)
-        values = np.linalg.eigvalsh(bread)
+        found = self.summed(grams) + identity * aliased[..., None]
+        found = np.where(np.isfinite(found), found, 0)
+        values = np.linalg.eigvalsh(found[-1])
         invertible = np.asarray(values.min(axis=-1, initial=1) > 1e-10 * abs(values.sum(axis=-1)))
-        return np.linalg.inv(np.where(invertible[..., None, None], bread, identity)), invertible
+        bread, *trusted = np.where(invertible[..., None, None], found, identity)
+        if not trusted:
+            return np.linalg.inv(bread), invertible
+        unit = np.linalg.inv(np.linalg.cholesky(trusted[0]))
+        shares, vectors = np.linalg.eigh(unit @ bread @ unit.mT)
+        least = np.minimum(STEADY, np.sqrt(1 - problem.nu / problem.n))[..., None]
+        root = unit.mT @ vectors / np.sqrt(np.maximum(shares, least))[..., None, :]
+        return root @ root.mT, invertible
 
     def all_scores(self, job: str) -> Scores:
         rows, coef = self.prepared.rows.in_memory(job), self.prepared.problem.coef(1.0)

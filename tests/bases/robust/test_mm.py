@@ -45,7 +45,7 @@ def test_exposes_the_ten_bad_leverage_points_that_huber_misses():
         12,
         13,
     ]
-    assert any('Compare with base="mm"' in note for note in huber.notes)
+    assert any("does not resist outliers there" in note for note in huber.notes)
 
 
 def test_the_covariance_is_hubers_on_the_weighted_information():
@@ -71,7 +71,8 @@ def test_a_remote_point_that_fits_is_kept():
     x, _ = collinear(60, 3)
     x[0, 1] = 1e9
     y = x.sum(axis=1) + np.random.default_rng(1).normal(size=60)
-    assert sr.fit(x, y, "none", base="mm").coef["x2"] == pytest.approx(1, abs=1e-7)
+    with pytest.warns(sr.ShrinkregWarning, match="'x2': it rests on one row"):
+        assert sr.fit(x, y, "none", base="mm").coef["x2"] == pytest.approx(1, abs=1e-7)
 
 
 @pytest.mark.parametrize(("n", "p"), [(100, 5), (200, 20), (2_500, 3)])
@@ -88,7 +89,8 @@ def test_a_rare_level_is_not_rejected_whole(n):
     rng = np.random.default_rng(0)
     level, x = np.r_[3, 3, 3, 4, rng.integers(0, 3, n - 4)], rng.normal(size=n)
     y = x + 10 * level + rng.normal(size=n) + 300 * (np.arange(n) > 0.8 * n)
-    fit = sr.fit("y ~ x + C(g)", pd.DataFrame({"y": y, "x": x, "g": level}), "none", base="mm")
+    with pytest.warns(sr.ShrinkregWarning, match="rests on one row"):
+        fit = sr.fit("y ~ x + C(g)", pd.DataFrame({"y": y, "x": x, "g": level}), "none", base="mm")
     assert_allclose(fit.coef[2:], [10, 20, 30, 40], atol=3)
 
 

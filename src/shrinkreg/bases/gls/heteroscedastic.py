@@ -74,7 +74,9 @@ class VarianceFit(BaseFit):
     variance: Canonical  # the regression of the log squared residuals
 
     def outcome(self, sigma: float) -> Outcome:
-        return Outcome(Gaussian(sigma**2), self.log_variance)
+        fit = self.variance
+        noise = ratio(fit.rss * fit.p, fit.nu * fit.n)  # the mean variance of a fitted log variance
+        return Outcome(Gaussian(sigma**2), self.log_variance, float(np.exp(noise / 2)))
 
     def whiten(self, rows: Rows, columns: Array) -> Array:
         return columns * np.sqrt(_precision(rows, self.log_variance))[..., None]
@@ -102,16 +104,13 @@ class VarianceFit(BaseFit):
             yield note(
                 "equal_variances",
                 f"There is little sign that the variance depends on the predictors (p = {p:.2f}). "
-                'If it does not, base="ols" is more precise.',
-                base="ols",
+                "If it does not, estimating it costs some precision.",
             )
-        if context.covariance != "default" and context.n < ENOUGH_ROWS * self.variance.p:
+        if context.covariance == "model" and context.n < ENOUGH_ROWS * self.variance.p:
             yield note(
                 "noisy_variances",
-                f"The intervals take the variance function as known. From {context.n:,} rows it is "
-                'noisy, so they are too narrow: base="ols" with cov="hc3" is safer.',
-                base="ols",
-                cov="hc3",
+                f"These intervals take the variance function as known. From {context.n:,} rows it "
+                "is noisy, so they are too narrow. The default ones, without cov=, allow for that.",
             )
 
     def statistics(self, context: Context) -> dict[str, float]:

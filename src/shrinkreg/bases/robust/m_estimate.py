@@ -50,10 +50,11 @@ class RobustBase(Base):
 
         def of_block(block: WeightedBlock, e: Array) -> Sums:
             influence, slope = self.psi.influence(e, limit), self.psi.slope(e, limit)
-            return block.total(influence**2), block.total(slope), block.total(slope**2)
+            clipped, distrust = np.minimum(np.abs(e), limit), 1 - self.psi.weight(e, limit)
+            return tuple(map(block.total, (influence**2, slope, slope**2, clipped**2, distrust)))
 
         residuals = regression.at(theta)
-        squares, slopes, slope_squares = residuals.sums(of_block)
+        squares, slopes, slope_squares, clipped_squares, distrust = residuals.sums(of_block)
         mean_slope = ratio(slopes, count)
         slope_variance = ratio(slope_squares - slopes * mean_slope, count - 1)
         kappa = 1 + ratio(rank * slope_variance, slopes * mean_slope)
@@ -83,6 +84,8 @@ class RobustBase(Base):
             coef=regression.basis.coef(theta).reshape(*batch, -1),
             scale=scale.reshape(batch) * ~exact,
             exact=exact,
+            clipped_squares=clipped_squares.reshape(batch),
+            distrust=distrust.reshape(batch),
         )
 
 

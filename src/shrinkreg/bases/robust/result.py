@@ -36,6 +36,8 @@ class RobustFit(BaseFit):
     coef: Array
     scale: Array  # in which `c` is measured
     exact: Array  # least squares leaves no residual, so nothing is down-weighted
+    clipped_squares: Array  # the sum of the squared residuals, each cut off at c scales
+    distrust: Array  # the sum of 1 less each robust weight
 
     @property
     def resists_leverage(self) -> bool:
@@ -45,6 +47,15 @@ class RobustFit(BaseFit):
         columns, e, _ = super().scores(rows, coef, basis)
         limit = cutoff(self.c, self.scale)
         return Scores(columns, self.psi.influence(e, limit), self.psi.slope(e, limit))
+
+    def trust(self, rows: Rows, coef: Array) -> Array:
+        return self.psi.weight(self._innovations(rows, coef), cutoff(self.c, self.scale))
+
+    def cautious_variance(self, problem: Canonical) -> Array:
+        """With few rows for each coefficient, the fit can reject sound rows and pass close to the
+        rest. So a rejected row counts as one at the cutoff, and costs a degree of freedom."""
+        left = np.maximum(problem.nu - self.distrust, 1)
+        return np.maximum(problem.sigma2, self.clipped_squares / left)
 
     def resampling(self, rows: Rows, problem: Canonical) -> Resampling | None:
         # A bad leverage point must keep its own residual, or it would turn into a good one.
@@ -123,20 +134,21 @@ class RobustFit(BaseFit):
             yield note(
                 "leverage",
                 f"The predictors are extreme in {_rows(remote)}, and {self.base.title} does not "
-                'resist outliers there. Compare with base="mm".',
+                "resist outliers there. See `diagnose`.",
                 remote,
-                base="mm",
             )
 
     def statistics(self, context: Context) -> dict[str, float]:
         if not (scale := float(self.scale)):
             return {}
         coef = self._weighting_coef(context)
-        outlying = context.data.rows.reduce(
-            lambda block: int((np.abs(_residuals(coef, block)) > OUTLYING * scale).sum()),
-            operator.add,
-        )
-        return {"robust scale": scale, "outlying rows": outlying}
+
+        def outlying(block: Rows) -> float:
+            far = np.abs(_residuals(coef, block)) > OUTLYING * scale
+            return float(far.sum() if block.copies is None else block.copies @ far)
+
+        count = round(context.data.rows.reduce(outlying, operator.add))
+        return {"robust scale": scale, "outlying rows": count}
 
     def listings(self, context: Context) -> Iterator[Listing]:
         if not (self.scale and isinstance(context.data.rows, Rows)):
@@ -179,8 +191,10 @@ class RobustFit(BaseFit):
         found = f"most rows lie exactly on {plane}"
         if isinstance(rows, Rows):
             e = np.abs(self._residuals(context, rows))
-            if off := _labels(context, e > 1e3 * max(np.median(e), EPS * sizes.sum())):
-                on = f"{n - len(off):,} of {n:,} rows"
+            copies = np.ones(len(e)) if rows.copies is None else rows.copies
+            typical = np.quantile(e, 0.5, weights=copies, method="inverted_cdf")
+            if off := _labels(context, apart := e > 1e3 * max(typical, EPS * sizes.sum())):
+                on = f"{n - round(copies @ apart):,} of {n:,} rows"
                 found = f"{on} lie exactly on {plane} (all but {_rows(off)})"
         return (
             f"{heading}: {found}. If that is the answer, no regression is needed. If the response "
@@ -212,7 +226,7 @@ def _high_leverage(context: Context) -> list[object]:
         return dot(q, q) * (1.0 if block.weights is None else block.weights)
 
     leverage = by_row(rows, of_block)
-    high = max(HIGH_LEVERAGE, TIMES_MEAN_LEVERAGE * leverage.mean())
+    high = max(HIGH_LEVERAGE, TIMES_MEAN_LEVERAGE * np.average(leverage, weights=rows.copies))
     return _labels(context, (leverage > high) & (leverage < 1 - 1e-8))  # 1 is a level's only row
 
 

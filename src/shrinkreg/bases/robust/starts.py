@@ -90,9 +90,11 @@ def _sample(regression: Regression, theta: Array) -> tuple[Array, Array]:
     copies, *keys = np.hstack(regression.at(theta).reduce(sort_keys, operator.add))
     # Rounded, so that rows which tie in one key are still ordered by the next.
     order = np.lexsort([ratio(key, np.abs(key).max()).astype(np.float32) for key in keys])
-    order = np.repeat(order, copies[order].astype(int))
-    size = min(len(order), max(SAMPLE_ROWS, 10 * regression.rank))
-    chosen = order[((np.arange(size) + 0.5) * len(order) / size).astype(int)]
+    passed = copies[order].cumsum()
+    size = min(
+        max(int(passed[-1]), np.count_nonzero(copies)), max(SAMPLE_ROWS, 10 * regression.rank)
+    )
+    chosen = order[np.searchsorted(passed, (np.arange(size) + 0.5) * passed[-1] / size, "right")]
     rows = regression.rows.in_memory("The base 'mm'")
     if regression.held is not None:
         q = regression.held[chosen]

@@ -72,7 +72,7 @@ class Predictor:
             fit.design.recipe,
             fit.method.base,
             fit.solution.coef[used],
-            fit.outcome,
+            fit.outcome.of_new_rows,
             fit.sigma,
             mean_weight(prepared),
             normal,
