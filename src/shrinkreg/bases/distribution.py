@@ -122,7 +122,7 @@ class Outcome:
     doubt: float = 1.0  # and by this for a new row, where the variance is itself uncertain
 
     @property
-    def of_new_rows(self) -> Outcome:
+    def of_new_rows(self) -> "Outcome":
         law = self.distribution
         return replace(self, distribution=law.with_dispersion(law.dispersion * self.doubt), doubt=1)
 

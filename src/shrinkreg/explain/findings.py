@@ -195,6 +195,10 @@ class Findings:
             elif isinstance(rule, Criterion) and value in (low, high) and value < np.inf:
                 text = f"The rule '{rule.name}' finds its optimum at the edge, {name} = {value:g}."
                 yield note("edge", text)
+        for name, values in tuned.by_direction.items():
+            used = values[self.solution.problem.lam > 0]
+            span = f"from {used.min():.4g} to {used.max():.4g}"
+            yield note("by_direction", f"{name} has a value for each direction, {span}.")
         if estimator.tunes_itself and self.solution.problem.p > 1 and self.solution.shrunk.df < 0.5:
             text = "The predictors explain little here, so the slopes are shrunk almost entirely."
             yield note("little_signal", text)

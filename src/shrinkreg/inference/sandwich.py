@@ -64,7 +64,8 @@ def robust(prepared: Prepared) -> Robust:
     exists = exists & invertible & np.isfinite(middle).all(axis=(-2, -1))
     values, vectors = np.linalg.eigh(np.where(exists[..., None, None], middle, 0))
     values = np.maximum(values, 1.0 if problem.known_dispersion else 0.0)
-    root = sandwich.basis @ (vectors * np.sqrt(values)[..., None, :])
+    basis = prepared.base_fit.widened(prepared.rows, problem, sandwich.basis)
+    root = basis @ (vectors * np.sqrt(values)[..., None, :])
     return Robust(replace(own, root=np.where(exists[..., None, None], root, own.root)), exists)
 
 

@@ -110,7 +110,9 @@ def _of_factor(design: Design, x: Array, name: str) -> tuple[Array, Iterable[Con
     levels = recipe.factors[name]
     atom, *others = (atom for atom in recipe.atoms if name in variables(atom))
     if others:  # it also enters as a number, so each level needs the columns built anew
-        cleared, settings = np.zeros(0, int), (_change(design, x, name, each) for each in levels)
+        read = float if design.frame[name].dtype.kind in "iuf" else str
+        cleared = np.zeros(0, int)
+        settings = (_change(design, x, name, read(each)) for each in levels)
     else:  # every level puts the same values in its own columns
         owned = recipe.columns_by_level(atom)
         values, cleared = _built(design, name, levels[-1])[:, owned[-1]], owned[owned >= 0]

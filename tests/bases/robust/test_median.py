@@ -2,7 +2,9 @@ from functools import reduce
 
 import numpy as np
 import pytest
+from support import collinear
 
+import shrinkreg as sr
 from shrinkreg.bases.regression import Regression
 from shrinkreg.bases.robust import scales
 from shrinkreg.core.factor import factorise
@@ -37,3 +39,16 @@ def test_the_median_is_exact_whatever_the_guess(kind, error, source, monkeypatch
     residuals = Regression.of(rows, True, factorise(rows)).at(np.zeros((1, 2)))
     low, high = scales.middle(residuals, np.array([len(y)]), error and np.array([expected * error]))
     assert (low + high) / 2 == expected
+
+
+@pytest.mark.parametrize("base", ["huber", "bisquare", "mm"])
+@pytest.mark.parametrize("n", [40, 41])
+def test_the_fit_is_continuous_in_fractional_copies(base, n):
+    x, y = collinear(n)
+    near = (
+        sr.bases.BASES[base]().fit(Rows(x, y, copies=np.full(n, 1 + e)), True)
+        for e in (-1e-7, 1e-7)
+    )
+    whole = sr.bases.BASES[base]().fit(Rows(x, y), True)
+    for fit in near:
+        np.testing.assert_allclose([*fit.coef, fit.scale], [*whole.coef, whole.scale], 1e-4)

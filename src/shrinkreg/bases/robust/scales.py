@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkreg.bases.regression import Residuals
-from shrinkreg.core.arrays import Array, dot
+from shrinkreg.core.arrays import Array, dot, ratio
 from shrinkreg.core.rows import Rows, RowSource
 
 QUARTILE = 0.6745  # the median of a standard normal's size, to the customary four digits
@@ -35,10 +35,25 @@ ScaleRule = Callable[[Residuals, Array, Array | None], Scale]
 
 def median_scale(count: Array) -> ScaleRule:
     def rule(residuals: Residuals, members: Array, last: Array | None) -> Scale:
+        rows = residuals.regression.rows
+        if isinstance(rows, Rows) and rows.copies is not None:
+            return _counted_median(*residuals.sizes())
         low, high = middle(residuals, count[members], None if last is None else last * QUARTILE)
         return Scale((low + high) / (2 * QUARTILE), (low, high))
 
     return rule
+
+
+def _counted_median(sizes: Array, copies: Array | None) -> Scale:
+    """The mean of the sizes over the middle row's worth of copies. That is the usual median for
+    whole copies, and is continuous in fractions."""
+    order = sizes.argsort(axis=-1)
+    sizes = np.take_along_axis(sizes, order, axis=-1)
+    passed = np.take_along_axis(np.atleast_2d(np.asarray(copies)), order, axis=-1).cumsum(axis=-1)
+    start = np.maximum(passed[:, -1:] - 1, 0) / 2
+    share = np.diff((passed - start).clip(0, 1), prepend=0)
+    low, high = np.where(share > 0, sizes, np.inf).min(axis=-1), (sizes * (share > 0)).max(axis=-1)
+    return Scale(ratio(dot(share, sizes), share.sum(axis=-1)) / QUARTILE, (low, high))
 
 
 def fixed_scale(scale: Array) -> ScaleRule:
