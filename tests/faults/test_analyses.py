@@ -94,6 +94,15 @@ def test_folds_forecast_in_time_and_keep_clusters_whole(frame):
     assert clustered.table.cv.item() == pytest.approx((pd.concat(errors) ** 2).mean())
 
 
+@pytest.mark.parametrize("analyse", [sr.diagnose, sr.compare, sr.report])
+def test_shuffled_years_in_a_file_of_any_size_are_no_series(frame, analyse, tmp_path, monkeypatch):
+    monkeypatch.setattr("shrinkreg.data.design._is_small", lambda _: False)
+    years = frame.assign(year=1900 + np.arange(96)).sample(frac=1, random_state=0)
+    years.to_csv(tmp_path / "years.csv", index=False)
+    with pytest.raises(sr.DataError, match='time="year"'):
+        analyse("y ~ a", tmp_path / "years.csv", base="ar1")
+
+
 def test_plots_follow_time_and_name_the_right_row(frame):
     years = frame.assign(year=1900 + np.arange(96))
     drawn = [
@@ -146,6 +155,10 @@ def test_a_report_holds_no_full_path_and_no_unused_column(frame, tmp_path):
         (sr.diagnose, {"wieghts": "w"}),
         (sr.diagnose, {"cov": "hc9"}),
         (sr.diagnose, {"event": "ill"}),
+        (sr.diagnose, {"read": {"sheet": 2}}),
+        (sr.compare, {"read": {"sheet": 2}}),
+        (sr.compare, {"estimators": []}),
+        (sr.compare, {"series": True}),
         (sr.compare, {"cov": "hc3"}),
         (sr.compare, {"estimators": "none", "k": 1}),
         (sr.report, {"draws": 200}),

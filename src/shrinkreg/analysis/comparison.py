@@ -96,15 +96,17 @@ def compare(
     options = options_of(fit) | {word: v for word, v in options.items() if v is not None}
     shared = {word: value for word, value in options.items() if word in OPTIONS}
     default = Method.of(ADAPTIVE, None, shared | {"target_fraction": None})
+    given = {} if listed is None else _methods(listed, options, fit)
+    if not fit:
+        source["series"] = any(method.base.ordered for method in (default, *given.values()))
 
     def analyse(design: Design) -> Comparison:
-        usual = listed is None
-        methods = _methods(_usual(default, design) if usual else listed, options, fit)
+        methods = given or _methods(_usual(default, design), options, fit)
         bases = [default.base] if "base" in shared else [each.base for each in methods.values()]
         bases = sorted(dict.fromkeys(bases), key=lambda base: base.robustness, reverse=True)
         judges = [replace(default, base=base) for base in bases]
         found = _fit_all(design, methods, judges, count, fit)
-        return _with_baseline(found) if usual else found
+        return found if given else _with_baseline(found)
 
     return on_design(analyse, model, data, **source)
 
@@ -235,7 +237,7 @@ def _tuned_with_folds(refit: Refit, prepared: Prepared, folds: Folds | None) -> 
     if not (searched and method.base.closed_form and folds and folds.with_all_rows):
         return None
     batch = refit(folds.with_all_rows)
-    if batch.status[0] or not prepared.problem.complete:
+    if batch.status[0] or batch.tuned.by_direction or not prepared.problem.complete:
         return None
     values, unclipped = (
         {name: np.asarray(np.ravel(value)[0]) for name, value in parameters.items()}

@@ -102,7 +102,7 @@ def diagnose(
         coordinates = Coordinates(intercept="free" if intercept else "none")
         return Diagnosis(design, prepare(design.rows, examined, coordinates), controlled, fit)
 
-    return on_design(analyse, model, data, **source)
+    return on_design(analyse, model, data, series=None if fit else chosen.ordered, **source)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
