@@ -18,6 +18,7 @@ from shrinkreg.errors import DataError
 from shrinkreg.notice import Notice, note
 
 MOST_PERIODS = 1e12  # beyond, a double no longer tells their fractions apart
+LARGEST = 1e100
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class Timeline:
         columns = {role: given[role] for role in LABELS if isinstance(given.get(role), str)}
         times, writing = times_in(frame, time)
         units, placed = np.zeros(frame.length, int), np.isfinite(times)
+        if np.abs(times[placed]).max() > LARGEST:
+            raise DataError(f"The times in '{time}' pass {LARGEST:g}. Correct the farthest.")
         if groups is not None:
             units = np.unique(frame[groups].values[:], return_inverse=True)[1]
             placed &= ~frame[groups].missing()

@@ -22,7 +22,7 @@ from shrinkreg.engine.shrinking import Shrinkage
 from shrinkreg.errors import SpecificationError
 from shrinkreg.inference.normal import Interval, critical
 from shrinkreg.inference.sandwich import Covariance
-from shrinkreg.inference.serial import lags_for
+from shrinkreg.inference.serial import block_length
 
 BATCH = 250  # draws; fixed, like all that sets the batches, so that the cores do not matter
 BATCH_VALUES = 4_000_000
@@ -98,8 +98,11 @@ def resampler(prepared: Prepared, covariance: Covariance | None, groups: Array |
             f"The bootstrap of '{base.name}' takes the model's errors as they are, so it cannot "
             'allow for cov=. Leave that out, or use base="ols".'
         )
-    serial = covariance is not None and covariance.kind == "hac"
-    draws = row_draws(rows, groups, serial, covariance.lags if covariance else None)
+    length = None
+    if covariance is not None and covariance.kind == "hac":
+        residuals = rows.y - base.mean(rows.linear_predictor(prepared.problem.coef(1.0)))
+        length = block_length(residuals) if covariance.lags is None else 1 + covariance.lags
+    draws = row_draws(rows, groups, length)
 
     def prepare(count: int, rng: Generator) -> Prepared:
         return prepared.on(replace(rows, copies=draws.copies(count, rng)))
@@ -133,19 +136,16 @@ def _projected(prepared: Prepared, rows: Rows, resampling: Resampling) -> Resamp
     return Resampler(resampling.scheme, prepare, len(rows), least=16)
 
 
-def row_draws(
-    rows: Rows, groups: Array | None, serial: bool = False, lags: int | None = None
-) -> RowDraws:
-    """Of whole clusters, of blocks if the rows are `serial`, or else of the long table's rows."""
+def row_draws(rows: Rows, groups: Array | None, length: int | None = None) -> RowDraws:
+    """Of whole clusters, of blocks of `length` rows, or else of the long table's rows."""
     n = len(rows)
-    length = 1 + lags_for(n, lags)
 
     def of_groups(units: Array, count: int, rng: Generator) -> Array:
         total = int(units.max()) + 1
         drawn = _tally(rng.integers(total, size=(count, total)), total)[:, units]
         return drawn if rows.copies is None else drawn * rows.copies
 
-    def of_blocks(count: int, rng: Generator) -> Array:
+    def of_blocks(length: int, count: int, rng: Generator) -> Array:
         starts = rng.integers(n, size=(count, -(-n // length), 1))
         return _tally((starts + np.arange(length)).reshape(count, -1)[:, :n] % n, n)
 
@@ -154,8 +154,8 @@ def row_draws(
 
     if groups is not None:
         return RowDraws("clusters resampled", partial(of_groups, groups))
-    if serial:
-        return RowDraws(f"circular blocks of {length} rows resampled", of_blocks)
+    if length is not None:
+        return RowDraws(f"circular blocks of {length} rows resampled", partial(of_blocks, length))
     return RowDraws(
         "rows resampled", of_counts if rows.has_counts else partial(of_groups, np.arange(n))
     )

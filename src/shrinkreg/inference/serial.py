@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -55,17 +56,11 @@ def long_run(
 def block_length(residuals: Array) -> int:
     """Twice the lag at which their correlation is lost in noise, and no less than Newey and West's
     rule of thumb gives."""
-    from scipy.signal import fftconvolve
-
     n = len(residuals)
-    products = fftconvolve(residuals, residuals[::-1])[n - 1 :]
+    products = np.fft.irfft(np.abs(np.fft.rfft(residuals, 2 << n.bit_length())) ** 2)[:n]
     reach = int(np.argmax(products <= products[0] / np.sqrt(n)))
-    return 1 + max(min(2 * reach, n // FEWEST_BLOCKS), min(lags_for(n, None), n // 3))
-
-
-def lags_for(n: int, lags: int | None) -> int:
-    """By default, Newey and West's rule of thumb."""
-    return int(4 * (n / 100) ** (2 / 9)) if lags is None else lags
+    rule_of_thumb = min(int(4 * (n / 100) ** (2 / 9)), n // 3)
+    return 1 + max(min(2 * reach, n // FEWEST_BLOCKS), rule_of_thumb)
 
 
 def _newey_west(scores: Scores, steps: Array, lags: int) -> Array:
@@ -90,7 +85,7 @@ class _Autoregression:
     rho: float
     steps: Array
 
-    @property
+    @cached_property
     def phi(self) -> Array:
         """(n,) each error's correlation with the one before."""
         return carried(self.rho, self.steps)[0]

@@ -128,7 +128,9 @@ class ColumnReader:
         if self.format.kind is None:
             mark = "." if self.typed else decimal_mark([counts], self.separator)
             # Blocks already handed out had this column as numbers, all missing.
-            kind: Any = "number" if self.began else _judge(counts, self.format | Format(decimal=mark))
+            kind: Any = (
+                "number" if self.began else _judge(counts, self.format | Format(decimal=mark))
+            )
         elif (kind := _judge(counts, self.format)) in ("number", "text"):
             kind = "label"
         self.format = replace(self.format, kind=kind)
