@@ -13,6 +13,7 @@ from shrinkreg.engine import prepare, shrink, task_for, traced
 from shrinkreg.engine.cross_validation import Folds
 from shrinkreg.model.method import Method
 from shrinkreg.numerics.homotopy import Homotopy
+from shrinkreg.numerics.squares import Squares
 
 pytestmark = pytest.mark.filterwarnings("ignore::shrinkreg.ShrinkregWarning")
 
@@ -110,7 +111,9 @@ def test_the_homotopy_is_optimal_all_the_way(shape, rho):
     x = np.c_[x, -x[:, :4], x[:, 1] + x[:, 2], 0 * y]
     x, y = x - x.mean(axis=0), y - y.mean()
     t = np.abs(y @ x).max() * np.geomspace(2, 1e-5, 200)[:, None]
-    coef = Homotopy(x.T[None], y[None], np.array([np.linalg.matrix_rank(x)])).at(t)[:, 0]
+    coef = Homotopy(Squares(x.T[None], y[None]), y[None], np.array([np.linalg.matrix_rank(x)])).at(
+        t
+    )[:, 0]
     pull = (y - coef @ x.T) @ x / t
     assert_allclose(pull[coef != 0], np.sign(coef[coef != 0]), 1e-6)
     assert np.abs(pull).max() < 1 + 1e-6

@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkreg.bases.glm.likelihood import Likelihood
-from shrinkreg.core.arrays import Array, dot, ratio
+from shrinkreg.bases.distribution import Gaussian
+from shrinkreg.bases.glm.likelihood import ClosedForm, Likelihood, Terms
+from shrinkreg.bases.links import Identity
+from shrinkreg.core.arrays import Array, dot, ratio, times
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.factor import Spread, factorise, shifted
 from shrinkreg.core.reduction import canonical
@@ -17,6 +19,15 @@ from shrinkreg.numerics.active_set import Slope
 from shrinkreg.shrinkage.whole_terms import WholeTerms
 
 PRECISION = 1e-11  # of a sum over the rows, relative to its terms
+
+
+class _Squared(ClosedForm):
+    def terms(self, y: Array, eta: Array) -> Terms:
+        residual = y - eta
+        return Terms(residual, np.ones_like(eta), residual**2 / 2)
+
+
+LEAST_SQUARES = _Squared(Gaussian(), Identity())
 
 
 @dataclass(frozen=True)
@@ -72,6 +83,44 @@ class Deviance:
     def only(self, columns: Array) -> Deviance:
         scale, lengths = self.scale[:, columns], self.lengths[:, columns]
         return replace(self, columns=self.columns[columns], scale=scale, lengths=lengths)
+
+
+class Partialled(NamedTuple):
+    """For least squares, each member's weighted columns with the free ones taken out. They are
+    never formed, so on wide data one matrix product serves all the folds."""
+
+    shared: Array  # (p, n)
+    scale: Array  # (members, p), and 0 for a free column
+    root: Array  # (members, n) of the weights
+    free: Array  # (members, n, free) unweighted, such that root times them is orthonormal
+    z: Array  # (members, n) the response, treated as the columns are
+    rank: Array  # (members,) at most
+
+    @staticmethod
+    def of(deviance: Deviance, shrunk: int) -> Partialled:
+        root, scale = np.sqrt(deviance.weights), deviance.scale.copy()
+        free = deviance.columns[shrunk:].T * scale[:, None, shrunk:]
+        _, s, vt = np.linalg.svd(free * root[..., None], full_matrices=False)
+        kept = s > np.sqrt(PRECISION)
+        free, scale[:, shrunk:] = free @ vt.mT * ratio(kept, s)[:, None], 0
+        rank = np.count_nonzero(root, axis=1) - kept.sum(axis=1)
+        found = Partialled(deviance.columns, scale, root, free, root, rank)
+        return found._replace(z=found._residual(deviance.y - deviance.offset))
+
+    def products(self, vectors: Array) -> Array:
+        products = (vectors * self.root) @ self.shared.T
+        return np.multiply(products, self.scale, out=products)
+
+    def each(self, chosen: Array) -> Array:
+        scale = self.scale[np.arange(len(chosen)), chosen, None]
+        return self._residual(self.shared[chosen] * scale)
+
+    def free_part(self, values: Array) -> Array:
+        """(..., members, n): the weighted regression on the free columns, in every row."""
+        return times(self.free, times(self.free.mT, values * self.root**2))
+
+    def _residual(self, values: Array) -> Array:
+        return (values - self.free_part(values)) * self.root
 
 
 class Model(NamedTuple):

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -18,11 +19,12 @@ from shrinkreg.core.rows import batch_shape
 from shrinkreg.core.status import Status
 from shrinkreg.engine import holdout
 from shrinkreg.engine.cross_validation import Folds
-from shrinkreg.engine.deviance import Model
+from shrinkreg.engine.deviance import LEAST_SQUARES, Model, Partialled
 from shrinkreg.engine.prepared import Prepared
 from shrinkreg.engine.solution import Solution
 from shrinkreg.errors import LimitError
 from shrinkreg.numerics.active_set import Groups
+from shrinkreg.numerics.homotopy import Homotopy
 from shrinkreg.shrinkage.elastic_net import ROUGHLY, ElasticNet, Solver
 from shrinkreg.shrinkage.rules import Loss, Rule, Task
 from shrinkreg.shrinkage.shrinker import Shrinker, Values
@@ -66,7 +68,9 @@ def shrink(
     null, exists = about_null(prepared)
     rules = [rule.name for rule in settings.values() if isinstance(rule, Rule)]
     needs_base = any(name not in WITHOUT_BASE for name in rules)
-    task = task if needs_base else replace(task, source=null)
+    stepwise = copy(net)
+    stepwise.has_homotopy = False
+    task = replace(task, source=prepared if needs_base else null, estimator=stepwise)
     model, batch = Model.of(rows, _likelihood(prepared), prepared.coordinates), batch_shape(rows)
     with np.errstate(all="ignore"):  # what is not finite becomes a status
         values, unclipped = parameters(task, settings)
@@ -88,8 +92,7 @@ def shrink(
 def _likelihood(prepared: Prepared) -> Likelihood:
     """With any parameter of its own at the base's estimate."""
     surface = prepared.base_fit.surface_over(prepared.rows, prepared.coordinates)
-    assert surface is not None
-    return surface.likelihood
+    return LEAST_SQUARES if surface is None else surface.likelihood
 
 
 def _solver(net: ElasticNet, model: Model, batch: tuple[int, ...], tolerance: float) -> Solver:
@@ -141,6 +144,10 @@ def _on_folds(prepared: Prepared, task: Task, folds: Folds) -> Loss:
     likelihood = _likelihood(prepared)
     model = Model.of(folds.training_rows(), likelihood.take(owners), prepared.coordinates)
     solver, deviance = _solver(net, model, (*folds.batch, len(folds)), ROUGHLY), model.deviance
+    columns = None
+    if likelihood is LEAST_SQUARES and not solver.groups.shared.size:
+        columns = Partialled.of(deviance, len(model.shrunk))
+        solver.make_homotopy = lambda: Homotopy(columns, columns.z, columns.rank)
     whole = np.ones(len(rows)) if rows.total_weights is None else rows.total_weights
     held = folds.for_each_fold(whole) - deviance.weights
     positions = np.argsort(held <= 0, axis=-1, kind="stable")[:, : (held > 0).sum(axis=-1).max()]
@@ -149,6 +156,8 @@ def _on_folds(prepared: Prepared, task: Task, folds: Folds) -> Loss:
     def loss(values: Values) -> Array:
         gamma = solver({name: value[..., None] for name, value in values.items()})
         eta = deviance.predictor(gamma.reshape(-1, *deviance.scale.shape))
+        if columns:  # the homotopy leaves the free coefficients at 0
+            eta += columns.free_part(deviance.y - eta)
         eta = np.take_along_axis(eta, positions[None], axis=-1)
         losses = dot(held, prepared.base.loss(y, eta, np.ones(())))
         return np.asarray(losses.reshape(gamma.shape[:-1]).sum(axis=-1))

@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import accumulate
 
 import numpy as np
 
-from shrinkreg.core.arrays import Array, dot, times
+from shrinkreg.core.arrays import Array, add_each, dot, times
 from shrinkreg.core.canonical import Canonical
-from shrinkreg.core.factor import Factor, factorise
-from shrinkreg.core.rows import Rows
-from shrinkreg.engine import holdout
+from shrinkreg.core.factor import Factor, factorise, shifted
+from shrinkreg.core.rows import Rows, RowSource, less_offset
+from shrinkreg.engine import holdout, sparse
 from shrinkreg.engine.cross_validation import FOLDS, Folds
 from shrinkreg.engine.prepared import Prepared
 from shrinkreg.numerics.batches import times_each
+from shrinkreg.numerics.cholesky import pivots
 from shrinkreg.shrinkage.rules import Loss, Task
 from shrinkreg.shrinkage.shrinker import Values
 
+WIDE = 1.2  # with fewer rows for each column, a fold has no more rows than columns
+LEAST_PIVOT = 1e-7  # the share of its squared length that a column must have to itself
 MERGED_VALUES = 20_000  # rows × columns, from which the folds are quicker to merge than to refit
 
 
@@ -33,25 +37,92 @@ class TracedTask(Task):
 
 
 def cross_validation(prepared: Prepared, task: Task) -> Loss:
-    """On least squares one pass gives every fold's factor, which does for scoring it too."""
-    rows, one_sample = prepared.rows, prepared.problem.alpha.ndim == 1
-    small = isinstance(rows, Rows) and len(rows) < max(MERGED_VALUES / rows.width, 2 * rows.width)
-    if small or not (prepared.base.closed_form and one_sample):
+    """Least squares on one sample has quicker ways than fitting each fold's rows."""
+    rows, coordinates = prepared.rows, prepared.coordinates
+    if not (prepared.base.closed_form and prepared.problem.alpha.ndim == 1):
         return holdout.cross_validation(prepared, task)
-    parts = rows.reduce_parts(_held_out_factors, _merged)
-    held = [part.about(prepared.problem.axes.origin) for part in parts if part]
-    if len(held) < 2:
-        return holdout.cross_validation(prepared, task)
-    problem = prepared.canonical(_without_each(held))
-    scored = _stacked(held)
-    predict = task.predictions(problem, scored.about(np.zeros(rows.width)).root)
-    counted = (problem.status == 0) * (1.0 if (problem.status == 0).any() else np.nan)
+    if isinstance(rows, Rows) and len(rows) < WIDE * rows.width:
+        if task.estimator.selects and not (
+            task.fraction or coordinates.exact or coordinates.stochastic
+        ):
+            return sparse.cross_validation(prepared, task)
+        return _singly(prepared, task, Folds.of(rows))
+    if not isinstance(rows, Rows) or len(rows) * rows.width > MERGED_VALUES:
+        origin = prepared.base_fit.information.means
+        if found := _by_cross_products(rows, origin) or _by_merging(rows, origin):
+            return _on_factors(prepared, task, *found)
+    return holdout.cross_validation(prepared, task)
+
+
+def _singly(prepared: Prepared, task: Task, folds: Folds) -> Loss:
+    """In a batch, the rows held out would leave each wide factor singular, and slow to decompose."""
+    losses = []
+    for train, test in zip(folds.train, folds.test, strict=True):
+        held = factorise(folds.rows.select(test))
+        training = factorise(folds.rows.select(train))
+        losses.append(_on_factors(prepared, task, training, held))
+    return Loss(lambda values: np.asarray(sum(f.function(values) for f in losses)), losses[0].size)
+
+
+def _on_factors(prepared: Prepared, task: Task, training: Factor, held: Factor) -> Loss:
+    """A factor does for scoring a fold as well as for fitting it."""
+    problem = prepared.canonical(training)
+    predict = task.predictions(problem, held.about(np.zeros_like(held.origin)).root)
+    folds = (1,) * held.rss.ndim
 
     def loss(values: Values) -> Array:
-        errors = scored.response - predict({n: value[..., None] for n, value in values.items()})
-        return np.asarray(dot(dot(errors, errors) + scored.rss, counted))
+        errors = held.response - predict({n: v.reshape(v.shape + folds) for n, v in values.items()})
+        # A fold without an estimate says nothing about the parameters.
+        losses = np.where(problem.status == 0, dot(errors, errors) + held.rss, 0)
+        return np.asarray(losses.sum(axis=-1) if folds else losses)
 
-    return Loss(loss, len(held) * rows.width)
+    return Loss(loss, held.rss.size * len(held.origin))
+
+
+def _by_cross_products(rows: RowSource, origin: Array) -> tuple[Factor, Factor] | None:
+    """Each fold's training and held-out factors; None if this way would leave too few digits."""
+
+    def of_block(block: Rows) -> tuple[Array, Array]:
+        fold, grams = block.extra["fold"], np.zeros((FOLDS, block.width + 2, block.width + 2))
+        block = block.select(np.argsort(fold, kind="stable"))
+        joint = shifted(block, origin, spare=1)
+        joint[:, -1] = less_offset(block)
+        if (weights := block.total_weights) is not None:
+            joint *= np.sqrt(weights)[:, None]
+        edges = np.searchsorted(block.extra["fold"], np.arange(FOLDS + 1))
+        for gram, start, end in zip(grams, edges, edges[1:], strict=False):
+            np.matmul(joint[start:end].T, joint[start:end], out=gram)
+        return grams, np.bincount(block.extra["fold"], block.copies, FOLDS)
+
+    def of_part(part: Rows) -> tuple[Array, Array]:
+        if not len(part):
+            return np.zeros((FOLDS, part.width + 2, part.width + 2)), np.zeros(FOLDS)
+        folds = Folds.of(part)
+        fold = (np.arange(len(folds), dtype=np.uint8)[:, None] * folds.test).max(axis=0)
+        return replace(folds.rows, extra={"fold": fold}).reduce(of_block, add_each)
+
+    grams, counts = rows.reduce_parts(of_part, add_each)
+    grams, counts = (
+        np.array([grams.sum(axis=0) - grams, grams]),
+        np.array([counts.sum() - counts, counts]),
+    )
+    try:
+        roots = np.linalg.cholesky(grams, upper=True)
+    except np.linalg.LinAlgError:
+        return None
+    if (pivots(roots[0]) ** 2 < LEAST_PIVOT * pivots(grams[0] + grams[1])).any():
+        return None
+    training, held = (
+        Factor(root[:, :-1, :-1], root[:, :-1, -1], root[:, -1, -1] ** 2, count, origin)
+        for root, count in zip(roots, counts, strict=True)
+    )
+    return training, held
+
+
+def _by_merging(rows: RowSource, origin: Array) -> tuple[Factor, Factor] | None:
+    """The same by reflections, which keep every digit; None with fewer than two folds."""
+    held = [part.about(origin) for part in rows.reduce_parts(_held_out_factors, _merged) if part]
+    return (_without_each(held), _stacked(held)) if len(held) > 1 else None
 
 
 def _held_out_factors(rows: Rows) -> list[Factor | None]:

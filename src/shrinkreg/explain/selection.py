@@ -43,6 +43,6 @@ def headline(design: Design, shrinker: Shrinker, solution: Solution) -> str:
     else:
         which = f", and sets the rest to {zero}"
     return (
-        f"{subject} keeps {len(kept):,} of {count:,} terms{which}. A dropped term may still matter: "
-        "a correlated one can stand in for it, and other rows might choose otherwise."
+        f"{subject} keeps {len(kept):,} of {count:,} terms{which}. A dropped term may still "
+        "matter: a correlated one can stand in for it, and other rows might choose otherwise."
     )

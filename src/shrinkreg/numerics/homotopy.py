@@ -4,6 +4,8 @@ As t falls, γ moves in straight lines, and turns where a coefficient leaves or 
 turn changes the active columns' pseudo-inverse by rank one.
 """
 
+from typing import Protocol
+
 import numpy as np
 
 from shrinkreg.core.arrays import Array, dot
@@ -14,19 +16,29 @@ DEPENDENT = 1e-20  # a column of whose squared length the active ones leave this
 CANCELLED = 1e-4  # and one of which they leave this little is projected twice
 
 
+class Columns(Protocol):
+    """Those of each member's R."""
+
+    def products(self, vectors: Array) -> Array:
+        """(members, p): their inner products with vectors (members, m)."""
+
+    def each(self, chosen: Array) -> Array:
+        """(members, m): one column of each member."""
+
+
 class Homotopy:
     """It goes only as far as it is asked to, and remembers the way.
 
     Args:
-        columns: (members, p, m) Rᵀ.
+        columns: those of R.
         z: (members, m).
-        rank: (members,) that of R.
+        rank: (members,) that of R, or a little more.
     """
 
-    def __init__(self, columns: Array, z: Array, rank: Array) -> None:
-        members, p, m = columns.shape
+    def __init__(self, columns: Columns, z: Array, rank: Array) -> None:
+        self.correlations = columns.products(z)
+        (members, p), m = self.correlations.shape, z.shape[1]
         self.columns, self.rank, self.members = columns, rank, np.arange(members)
-        self.correlations = (columns @ z[..., None])[..., 0]
         self.t = np.abs(self.correlations).max(axis=1)
         self.outside = np.ones((members, p + 1))  # 1 for the columns that may enter
         # Each active column has a slot. An empty one points to a spare column, and holds zeros.
@@ -40,7 +52,7 @@ class Homotopy:
     @np.errstate(all="ignore")  # a member that has reached t = 0 goes through the motions
     def at(self, t: Array) -> Array:
         """(candidates, members, p), for t (candidates, members)."""
-        least, p = np.fmin.reduce(t, axis=0), self.columns.shape[1]
+        least, p = np.fmin.reduce(t, axis=0), self.correlations.shape[1]
         most_turns = 100 + 50 * self.held.shape[1]
         while not self.lines or ((self.t > least).any() and len(self.lines) < most_turns):
             self._follow_line()
@@ -60,7 +72,7 @@ class Homotopy:
         move = (signs[:, None] @ inverse).mT  # of the fitted values, as t falls by 1
         slope = np.zeros(self.gamma.shape)
         slope[:, :used] = (inverse @ move)[..., 0]
-        fall = (self.columns @ move)[..., 0]
+        fall = self.columns.products(move[..., 0])
         self.lines.append((t, self.held.copy(), self.gamma, slope))
 
         bound, least = t[:, None], TIED * t[:, None] + TINY
@@ -82,10 +94,10 @@ class Homotopy:
 
     def _turn(self, enters: Array, column: Array, leaves: Array, slot: Array) -> None:
         """Greville's update of the pseudo-inverse, which has one form for both events."""
-        members, spare = self.members, self.columns.shape[1]
+        members, spare = self.members, self.correlations.shape[1]
         active, inverse = self.active[:, : self.used], self.inverse[:, : self.used]
         vector = np.where(
-            leaves[:, None], inverse[members, slot * leaves], self.columns[members, column]
+            leaves[:, None], inverse[members, slot * leaves], self.columns.each(column)
         )
         shares = inverse @ vector[..., None]
         new = vector - (shares.mT @ active)[:, 0] * enters[:, None]

@@ -1,4 +1,4 @@
-"""Half a sum of squares, as a smooth cost for `active_set`."""
+"""Half a sum of squares, as a smooth cost for `active_set` and as columns for `homotopy`."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class Squares:
         residual = self.z - (gamma[:, None] @ self.columns)[:, 0]
         size = np.sqrt(dot(self.z, self.z)) + dot(self._lengths, np.abs(gamma))
         squares, error = dot(residual, residual), 32 * EPS * size
-        descent = (self.columns @ residual[..., None])[..., 0]
+        descent = self.products(residual)
         return Slope(squares / 2, error * size, descent, error[:, None] * self._lengths)
 
     def root(self, slope: Slope, chosen: Array) -> Array:
@@ -36,6 +36,12 @@ class Squares:
     def curvature(self, slope: Slope, chosen: Array) -> Array:
         root = self.root(slope, chosen)
         return root @ root.mT
+
+    def products(self, vectors: Array) -> Array:
+        return (self.columns @ vectors[..., None])[..., 0]
+
+    def each(self, chosen: Array) -> Array:
+        return self.columns[np.arange(len(chosen)), chosen]
 
     def take(self, members: Array) -> Squares:
         return Squares(self.columns[members], self.z[members])

@@ -49,6 +49,7 @@ class ElasticNet(Shrinker):
     selects = True
     pools_restrictions = True  # their misfit is part of RSS
     chosen_first = "l1"
+    has_homotopy = True  # as the lasso has on a sum of squares, and not on a likelihood
 
     def solve(self, problem: Canonical, values: Values) -> Selected:
         terms = WholeTerms.of(problem)
@@ -116,7 +117,7 @@ class ElasticNet(Shrinker):
         bottom = np.fmin(2 * unfelt / l1, lam / RIDGE_MARGIN / (1 - l1))
         last = np.ceil(np.clip(np.nan_to_num(np.log10(top / bottom)), *DECADES) * RUNGS_PER_DECADE)
         steps = np.minimum(np.arange(last.max() + 1).reshape(-1, *(1,) * last.ndim), last)
-        stride = 1 if (l1 == 1).all() and not groups.shared.size else STRIDE
+        stride = 1 if self.has_homotopy and (l1 == 1).all() and not groups.shared.size else STRIDE
         return Ladder(top * 10 ** (-steps / RUNGS_PER_DECADE), round(RUNGS_PER_DECADE), stride)
 
     def _on_squares(self, problem: Canonical, terms: WholeTerms, tolerance: float) -> Solver:
@@ -129,9 +130,7 @@ class ElasticNet(Shrinker):
         groups = Groups.of(len(problem.shrunk), terms.groups)
         start = np.zeros(squares.columns.shape[:2])
         rank = np.broadcast_to(problem.p, batch).reshape(-1)
-        homotopy = (
-            None if groups.shared.size else lambda: Homotopy(squares.columns, squares.z, rank)
-        )
+        homotopy = None if groups.shared.size else lambda: Homotopy(squares, squares.z, rank)
         return Solver(self, squares, groups, np.ones(()), batch, start, tolerance, homotopy)
 
 

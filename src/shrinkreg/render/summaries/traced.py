@@ -51,6 +51,5 @@ def _simplest(path: Path, table: pd.DataFrame) -> list[str]:
     if name == "l1" or value == table.cv.idxmin():
         return []
     slopes = f" (slopes kept: {near.kept[value]:,.0f})" if "kept" in near else ""
-    return [
-        f"The simplest fit within one standard error of that has {name} = {number(value, 3)}{slopes}."
-    ]
+    point = f"{name} = {number(value, 3)}{slopes}"
+    return [f"The simplest fit within one standard error of that has {point}."]
