@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkreg.core.arrays import Array, dot, ratio, times
+from shrinkreg.core.arrays import EPS, Array, dot, ratio, times
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.shrinkage.shrunk import Shrunk, Solved
 
@@ -38,6 +38,7 @@ def within_regions(shrunk: Shrunk, members: Array | bool = True) -> Shrunk:
     """The nearest estimate that the base does not reject, for those `members` that have a base."""
     problem, singular_values = shrunk.problem, np.sqrt(shrunk.problem.lam)
     variance = np.where(members & (problem.nu > 0), problem.sigma2 * problem.inflation, np.inf)
+    variance = np.maximum(variance, EPS**2 * problem.z2.sum(axis=-1))  # an exact fit has rounding
     if problem.lacks_directions or not np.isfinite(variance).any():
         return shrunk
     change = (shrunk.alpha - problem.alpha) * singular_values
