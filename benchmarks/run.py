@@ -19,6 +19,7 @@ TOPICS = {
     "glm": "GLMs",
     "robust": "Robust and GLS fits",
     "analysis": "Diagnose and compare",
+    "questions": "Select, importance and validate",
     "bootstrap": "Inference",
     "simulation": "Simulation",
     "papers": "The papers, for one draw of X",

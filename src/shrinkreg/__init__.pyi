@@ -6,8 +6,14 @@ from shrinkreg.analysis.diagnosis import Diagnosis as Diagnosis
 from shrinkreg.analysis.diagnosis import diagnose as diagnose
 from shrinkreg.analysis.dominance import Dominance as Dominance
 from shrinkreg.analysis.dominance import dominance as dominance
+from shrinkreg.analysis.importance import Importance as Importance
+from shrinkreg.analysis.importance import importance as importance
 from shrinkreg.analysis.paths import Path as Path
 from shrinkreg.analysis.paths import path as path
+from shrinkreg.analysis.selection import Selection as Selection
+from shrinkreg.analysis.selection import select as select
+from shrinkreg.analysis.validation import Validation as Validation
+from shrinkreg.analysis.validation import validate as validate
 from shrinkreg.errors import DataError as DataError
 from shrinkreg.errors import EstimationError as EstimationError
 from shrinkreg.errors import LimitError as LimitError

@@ -1,5 +1,6 @@
 """What a result has to tell its user, in a form that code can ask about without reading English."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
@@ -37,6 +38,24 @@ class Notice:
 
     def __str__(self) -> str:
         return str(self.text)
+
+
+class Noticed(ABC):
+    """Gives the texts of a result's `notices`."""
+
+    @property
+    @abstractmethod
+    def notices(self) -> list[Notice]: ...
+
+    @property
+    def notes(self) -> list[str]:
+        """The text of all the notices."""
+        return [notice.text for notice in self.notices]
+
+    @property
+    def warnings(self) -> list[str]:
+        """The text of those that the result should not be used without."""
+        return texts(self.notices, "warning")
 
 
 def warning(code: str, text: str, rows: Iterable[object] = (), **remedy: str) -> Notice:

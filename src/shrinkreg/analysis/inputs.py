@@ -7,12 +7,14 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from shrinkreg.bases import Base
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.data import Design
 from shrinkreg.engine import BaseCache
 from shrinkreg.errors import LimitError, SpecificationError, listing
-from shrinkreg.model.fitting import on_data
+from shrinkreg.inference.bootstrap import RowDraws, row_draws
+from shrinkreg.model import fitting
 from shrinkreg.model.result import Fit
 from shrinkreg.numerics.search import MARGIN
 from shrinkreg.shrinkage.shrinker import Shrinker
@@ -26,10 +28,21 @@ POINTS = {1: (201, 51, 81), 2: (41, 21, 41), 3: (41, 6, 13)}
 
 def on_design(analyse: Callable[[Design], T], model: Any, data: Any, **source: Any) -> T:
     if not isinstance(model, Fit):
-        return on_data(analyse, model, data, **source)
+        return fitting.on_data(analyse, model, data, **source)
     if given := [name for name, value in {"data": data, **source}.items() if value is not None]:
         raise SpecificationError(f"A fit brings its own data, so leave out {listing(given)}.")
     return analyse(model.design)
+
+
+def as_fit(model: Any, data: Any, options: dict[str, Any]) -> Fit:
+    """The fit that is given, or the one that `sr.fit` makes of these arguments."""
+    if not isinstance(model, Fit):
+        if data is None:
+            raise SpecificationError("Give a model and its data, or a fit from sr.fit.")
+        return fitting.fit(model, data, **options)
+    if given := [name for name, value in {"data": data, **options}.items() if value is not None]:
+        raise SpecificationError(f"The fit is already made, so leave out {listing(given)}.")
+    return model
 
 
 def options_of(fit: Fit | None) -> dict[str, Any]:
@@ -44,6 +57,13 @@ def cache_of(design: Design, earlier: Fit | None) -> BaseCache:
     if earlier and not earlier.solution.prepared.base_fit.status:
         cache.add(earlier.solution.prepared)
     return cache
+
+
+def resampled_rows(design: Design, base: Base) -> tuple[RowDraws, float]:
+    """A bootstrap that respects clusters and time, and the degrees of freedom that it has."""
+    rows = design.rows.in_memory("The bootstrap")
+    draws = row_draws(rows, design.groups, serial=base.ordered or design.timeline is not None)
+    return draws, float(rows.count - 1 if design.groups is None else design.groups.max())
 
 
 def is_grid(value: Any) -> bool:

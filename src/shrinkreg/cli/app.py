@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from shrinkreg.cli import modelling, prediction, studies
+from shrinkreg.cli import modelling, prediction, questions, studies
 from shrinkreg.cli.output import Output
 from shrinkreg.version import __version__
 
@@ -86,6 +86,9 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "report": modelling.report,
     "fit": modelling.fit,
     "diagnose": modelling.diagnose,
+    "select": questions.select,
+    "importance": questions.importance,
+    "validate": questions.validate,
     "compare": modelling.compare,
     "predict": prediction.predict,
     "simulate": studies.simulate,

@@ -14,10 +14,12 @@ from shrinkreg.cli.options import (
     MODEL,
     OUTPUT,
     Choice,
+    Controls,
     CoordinateOptions,
     Cov,
     Digits,
     File,
+    Folds,
     Intervals,
     Model,
     Reading,
@@ -157,10 +159,7 @@ def diagnose(
     ] = "~ .",
     *,
     response: Response,
-    controls: Annotated[
-        list[str] | None,
-        option(ESTIMATOR, "TERM", "Adjust for it, and leave it out of the findings.", "--controls"),
-    ] = None,
+    controls: Controls = None,
     cov: Cov = None,
     full: Annotated[bool, option(OUTPUT, "", "Add every other measure.", "--full")] = False,
     output: Output,
@@ -184,7 +183,7 @@ def compare(
             ESTIMATOR, "NAME", "One to compare. Repeat it, or leave it out.", "--estimator", "-e"
         ),
     ] = None,
-    folds: Annotated[int | None, option(ESTIMATOR, "N", "Of the cross-validation.")] = None,
+    folds: Folds = None,
     coordinates: CoordinateOptions,
     coefficients: Annotated[
         bool, option(OUTPUT, "", "Add the coefficients, side by side.", "--coefficients")

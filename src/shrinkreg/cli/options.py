@@ -141,16 +141,18 @@ class Choice(OptionGroup):
     ] = None
 
 
+Controls = Annotated[
+    list[str] | None,
+    option(
+        ESTIMATOR, "TERM", "Adjust for this term: it is not shrunk, and is no finding. Repeatable."
+    ),
+]
+Folds = Annotated[int | None, option(ESTIMATOR, "N", "Of the cross-validation.")]
+
+
 @dataclass(frozen=True)
 class CoordinateOptions(OptionGroup):
-    controls: Annotated[
-        list[str] | None,
-        option(
-            ESTIMATOR,
-            "TERM",
-            "Adjust for this term: it is not shrunk, and is no finding. Repeatable.",
-        ),
-    ] = None
+    controls: Controls = None
     free: Annotated[
         list[str] | None, option(ESTIMATOR, "COLUMN", "Do not shrink this column. Repeatable.")
     ] = None

@@ -1,6 +1,7 @@
 """Results go to standard output or to a file; notes and refusals go to standard error."""
 
 import glob
+import io
 import os
 import shutil
 import sys
@@ -8,10 +9,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Annotated, Literal, NoReturn, TextIO
+from typing import Annotated, Any, Literal, NoReturn, TextIO
 
 from shrinkreg.cli.options import OUTPUT, option
-from shrinkreg.errors import DataError
+from shrinkreg.errors import DataError, SpecificationError
 from shrinkreg.render.document import Document, format_of
 from shrinkreg.render.flags import as_flags
 
@@ -78,6 +79,23 @@ def check_target(target: Path, inputs: Iterable[str | Path | None]) -> None:
                 raise DataError(f"'{target}' is this command's input. Write to another file.")
     except OSError as error:
         raise DataError(f"Cannot write '{target}': {error.strerror}.") from None
+
+
+def check_picture(target: Path, inputs: Iterable[str | Path | None]) -> None:
+    if target.suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise SpecificationError(f"Cannot draw to '{target}'. End its name in .png, .pdf or .svg.")
+    check_target(target, inputs)
+
+
+def draw(target: Path, result: Any, **options: Any) -> None:
+    """Write a result's plot, in the format that the file's name ends in."""
+    from shrinkreg.render.plots.canvas import offscreen
+
+    figure, ax = offscreen()
+    result.plot(ax=ax, **options)
+    figure.savefig(picture := io.BytesIO(), format=target.suffix[1:].lower(), dpi=150)
+    write(target, picture.getvalue())
+    tell(f"Wrote {target}")
 
 
 def write(target: Path, content: str | bytes) -> None:

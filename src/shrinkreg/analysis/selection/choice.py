@@ -1,0 +1,107 @@
+"""The account of a choice of terms: what each costs, what stands in for it, and how firm it is."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+
+from shrinkreg.analysis.explained import explained_by
+from shrinkreg.analysis.inputs import resampled_rows
+from shrinkreg.analysis.submodels import Submodels
+from shrinkreg.core.arrays import Array, ratio
+from shrinkreg.core.rows import Rows
+from shrinkreg.data import Design
+from shrinkreg.model.method import Method
+from shrinkreg.model.result import Fit
+
+LIKE = 0.25  # the share of a term that another must reproduce to be its stand-in
+ALIKE = 0.64  # and to be its twin: a correlation of 0.8
+CLEAR_GAP = 4.0  # in error variances: a swap that loses less cannot be told from chance
+TRIVIAL_GAP = 0.01  # of the unexplained: a swap that loses less matters to nobody
+
+
+@dataclass(frozen=True)
+class Choice:
+    design: Design
+    method: Method
+    fit: Fit | None  # of all the terms, if there is a response
+    models: Submodels
+    kept: Array  # (terms,)
+    choose: Callable[[Rows], Array]  # the same choice, made on other rows
+    draws: int
+    rng: Generator
+
+    def account(self) -> pd.DataFrame:
+        """As `Selection.table` describes it."""
+        kept, names = self.kept, np.array(self.models.names, object)
+        likeness = self._likeness * kept * ~kept[:, None]
+        nearest, share = likeness.argmax(axis=1), likeness.max(axis=1)
+        twin = (share >= ALIKE) & (self._likeness[nearest, np.arange(len(kept))] >= ALIKE)
+        recovered = self._recovered()
+        if self.fit is None:
+            cost = 1 - recovered
+        else:
+            cost, could_swap = self._costs(self.fit, nearest, twin)
+            twin &= could_swap
+        columns = {
+            "keep": kept,
+            **self._holds(),
+            "cost": cost.clip(0),
+            "stand_in": np.where(share >= LIKE, names[nearest], ""),
+            "recovered": np.where(kept, np.nan, recovered),
+            "twin": twin,
+        }
+        return pd.DataFrame(columns, pd.Index(self.models.names, name="term"))
+
+    def _holds(self) -> dict[str, Array]:
+        rows = self.design.rows
+        if not (self.draws and isinstance(rows, Rows)):
+            return {}
+        source, rng = resampled_rows(self.design, self.method.base)[0], deepcopy(self.rng)
+        resamples = (replace(rows, copies=source.copies(1, rng)[0]) for _ in range(self.draws))
+        return {"holds": np.mean([self.choose(each) == self.kept for each in resamples], axis=0)}
+
+    @cached_property
+    def _correlations(self) -> Array:
+        """Of the terms' axes, given the controls."""
+        axes = self.models.beyond_shared(self.models.factor)[:, :-1]
+        return axes.T @ axes
+
+    @cached_property
+    def _mean_by_term(self) -> Array:
+        """(terms, r): averages over each term's axes."""
+        own = self.models.owner == np.arange(len(self.models))[:, None]
+        return ratio(own, self.models.sizes[:, None])
+
+    @cached_property
+    def _likeness(self) -> Array:
+        """(terms, terms): the share of the row's term that the column's reproduces."""
+        return self._mean_by_term @ self._correlations**2 @ (self._mean_by_term > 0).T
+
+    def _recovered(self) -> Array:
+        """(terms,) the share of each that the kept terms reproduce, other than itself."""
+        inside = self.kept[self.models.owner]
+        across = self._correlations[inside]
+        inverse = np.linalg.inv(across[:, inside] + 1e-12 * np.eye(len(across)))
+        found = np.einsum("ij,ij->j", across, inverse @ across)
+        found[inside] = 1 - 1 / inverse.diagonal()
+        return np.where(self.models.sizes > 0, self._mean_by_term @ found, 1).clip(0, 1)
+
+    def _costs(self, fit: Fit, nearest: Array, twin: Array) -> tuple[Array, Array]:
+        """What is lost without each term, and whether a twin could replace its stand-in."""
+        lower, itself, kept = self.models.lower, np.eye(len(self.kept), dtype=bool), self.kept
+        with_it = kept | itself | lower
+        without = with_it & ~(itself | lower.T)
+        swapped = (with_it & ~(itself | lower.T)[nearest])[twin]
+        masks = np.r_[[kept], with_it, without, swapped]
+        distinct, which = np.unique(masks, axis=0, return_inverse=True)
+        values = explained_by(self.models, fit.solution.prepared).of_subsets(distinct)[which, 0]
+        chosen, gained, lost, swaps = np.split(values, np.cumsum([1, len(kept), len(kept)]))
+        margin = (1 - chosen) * max(CLEAR_GAP / fit.n, TRIVIAL_GAP)
+        could_swap = np.zeros(len(kept), bool)
+        could_swap[twin] = swaps >= chosen - margin
+        return gained - lost, could_swap

@@ -1,0 +1,93 @@
+"""Measures of held-out predictions. Each gives the model's value and the baseline's."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from shrinkreg.bases import Base, LeastSquares
+from shrinkreg.bases.ols import plain_problem
+from shrinkreg.core.arrays import Array, ratio
+from shrinkreg.core.rows import Rows
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    base: Base
+    rows: Rows
+    positions: Array  # of these rows among all
+    fold: Array
+    eta: Array  # (2, n)
+
+    @cached_property
+    def means(self) -> Array:
+        return self.base.mean(self.eta)
+
+    @cached_property
+    def weights(self) -> Array:
+        weights = self.rows.total_weights
+        return np.ones(len(self.rows)) if weights is None else weights
+
+    def average(self, values: Array) -> Array:
+        return values @ self.weights / self.weights.sum()
+
+    @np.errstate(over="ignore")  # a wild prediction has an infinite error
+    def measures(self) -> Iterator[tuple[str, Array]]:
+        y, errors = self.rows.y, self.rows.y - self.means
+        if self.base.distribution.support.binary:
+            yield "auc", np.array([auc(eta, y, self.weights, self.fold) for eta in self.eta])
+            # A share of several trials is scored as the trials would be.
+            yield "brier", self.average(errors**2 + y * (1 - y))
+            chances = self.means.clip(1e-15, 1 - 1e-15)
+            yield "log_loss", -self.average(y * np.log(chances) + (1 - y) * np.log1p(-chances))
+        else:
+            squared, variance = self.average(errors**2), self.average((y - self.average(y)) ** 2)
+            yield "r2", 1 - ratio(squared, variance)
+            yield "rmse", np.sqrt(squared)
+            yield "mae", self.average(np.abs(errors))
+            if self.base.loss_name == "deviance":
+                yield "deviance", self.average(self.base.loss(y, self.eta, np.ones(())))
+        yield "bias", -self.average(errors)
+        if np.isfinite(slope := self._calibration_slope()):
+            yield "calibration_slope", np.array([slope, np.nan])
+
+    def _calibration_slope(self) -> float:
+        """That of the response on the model's linear predictor, which should be 1."""
+        rows, base = self.rows, self.base
+        own = self.eta[0] - (0 if rows.offset is None else rows.offset)
+        fit = (LeastSquares() if base.ordered else base).fit(replace(rows, x=own[:, None]), True)
+        problem = plain_problem(fit, True)
+        return np.nan if fit.status or not problem.p else float(problem.coef(1.0)[1])
+
+    def binned(self, bins: int) -> dict[str, Array]:
+        """In groups of about equal weight, by the model's prediction."""
+        order = self.means[0].argsort(kind="stable")
+        weights, y = self.weights[order], self.rows.y[order]
+        which = ((weights.cumsum() - weights / 2) * bins / weights.sum()).astype(int)
+        which = np.unique(which, return_inverse=True)[1]
+        totals = np.bincount(which, weights)
+
+        def mean(values: Array) -> Array:
+            return np.bincount(which, weights * values) / totals
+
+        observed = mean(y)
+        one_copy = 1 if self.rows.weights is None else self.rows.weights[order]
+        se = np.sqrt(mean(one_copy * (y - observed[which]) ** 2) / totals)
+        return {"predicted": mean(self.means[0][order]), "observed": observed, "se": se}
+
+
+def auc(score: Array, y: Array, weights: Array, fold: Array) -> float:
+    """The chance that an event scores above a non-event. Pairs are from one fold where there are
+    any, since a fold with more events is predicted by a model that has seen fewer."""
+    for part in (fold, np.zeros_like(fold)):
+        wins = pairs = 0.0
+        for each in np.unique(part):
+            here = part == each
+            rank = np.unique(score[here], return_inverse=True)[1]
+            events, others = (np.bincount(rank, weights[here] * v[here]) for v in (y, 1 - y))
+            wins += events @ (others.cumsum() - others / 2)
+            pairs += events.sum() * others.sum()
+        if pairs:
+            return wins / pairs
+    return 0.5

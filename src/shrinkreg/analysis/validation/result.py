@@ -1,0 +1,193 @@
+"""`sr.validate` and its result."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shrinkreg.analysis.baseline import Baseline
+from shrinkreg.analysis.inputs import as_fit
+from shrinkreg.analysis.ranking import Measure, Refit, folds_of
+from shrinkreg.analysis.validation import measures
+from shrinkreg.checks import whole
+from shrinkreg.data.types import Data, FormulaOrX
+from shrinkreg.engine.cross_validation import (
+    FOLDS,
+    held_out_loss,
+    held_out_predictors,
+    refit,
+    score,
+)
+from shrinkreg.errors import EstimationError, SpecificationError, counted
+from shrinkreg.explain.wording import fixed, number, percent
+from shrinkreg.inference.normal import critical
+from shrinkreg.model.display import Displayed
+from shrinkreg.model.result import Fit
+from shrinkreg.notation import Prose
+from shrinkreg.notice import Notice, Noticed, warning
+
+SLIGHT = 0.05  # a smaller cut in the loss is of little use, however sure
+CALIBRATED = (0.75, 1.33)  # slopes outside these are worth a sentence
+MOST_BINS = 10
+
+
+def validate(
+    model: FormulaOrX | Fit, data: Data | None = None, *, folds: int = FOLDS, **options: Any
+) -> Validation:
+    """Score a fit on held-out rows, beside a model with no predictors.
+
+    The whole method, with its tuning, is repeated in each fold. Rows in time are forecast from
+    those before them, and a cluster is held out whole.
+
+    Args:
+        model: a fit; or a formula or X, as for `sr.fit`.
+        data: the table, path or y.
+        folds: their number; as many as the rows gives leave-one-out.
+        **options: those of `sr.fit`, such as `estimator`, `base`, `time` and `groups`.
+
+    Returns:
+        The measures, which print as a summary.
+
+    Examples:
+        >>> checked = sr.validate("y ~ x1 + x2", sr.datasets.load("portland_cement"))
+        >>> checked.skill, bool(checked.table.value["r2"] > 0.9)
+        (True, True)
+    """
+    count = whole("folds", folds, 2)
+    fit = as_fit(model, data, options)
+    if not fit.design.names:
+        raise SpecificationError("The model has no predictors, so there is nothing to validate.")
+    split = folds_of(fit.design, count, fit.base.ordered)
+    method = Refit(fit.method, fit.solution.prepared.coordinates)
+    baseline = Baseline.of(fit, [method])
+    coef, fails = refit(split, [method, baseline], [fit.base])
+    failed = np.asarray(fails.any(axis=1))
+    if 2 * failed.sum() > len(split) or len(split) < 2:
+        raise EstimationError(
+            f"The model has an estimate in only {counted(int(np.sum(~failed)), 'fold')}. It needs "
+            "more rows or fewer terms, or the default estimator."
+        )
+    loss = partial(held_out_loss, fit.base, np.asarray(fit.sigma))
+    scores = score(split, coef, fails | failed[:, None], loss)
+    fold = np.where(split.test[~failed].any(axis=0), split.test.argmax(axis=0), -1)
+    scored = np.flatnonzero(fold >= 0)
+    eta = held_out_predictors(split.rows, fold, coef)[:, scored]
+    rows = replace(split.rows, x=np.empty((len(fold), 0))).select(scored)
+    held = measures.HeldOut(fit.base, rows, scored, fold[scored], eta)
+    units = held.rows.count if split.groups is None else len(np.unique(split.groups[scored]))
+    losses = Measure(scores.mean, scores.cov, float(critical(0.95, max(units - 1, 1))))
+    return Validation(fit, split.scheme, held, losses, int(failed.sum()))
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Validation(Displayed, Noticed):
+    """The result of `sr.validate`.
+
+    Attributes:
+        fit: the model, fitted to all the rows.
+        scheme: how rows were held out.
+
+    Examples:
+        >>> checked = sr.validate("y ~ x1 + x2", sr.datasets.load("portland_cement"))
+        >>> list(checked.table), list(checked.table.index[:3])
+        (['value', 'baseline'], ['r2', 'rmse', 'mae'])
+    """
+
+    fit: Fit
+    scheme: str
+    _held: measures.HeldOut
+    _losses: Measure  # the model's and the baseline's
+    _failed: int  # folds
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """A row for each held-out measure, with the model's `value` and the `baseline`'s.
+
+        The baseline has only the intercept, the offset and the controls.
+        """
+        found = dict(self._held.measures())
+        if self.fit.base.loss_name not in ("squared error", "deviance"):
+            found[self.fit.base.loss_name] = self._losses.mean
+        return pd.DataFrame(found, ["value", "baseline"]).T.rename_axis("measure")
+
+    @cached_property
+    def gain(self) -> pd.Series:
+        """The share of the baseline's loss that the model saves, with 95% limits."""
+        model, baseline = self._losses.mean
+        reach = self._losses.tie * self._losses.gap_se(1)[0]
+        saved = (baseline - model + np.array([0, -reach, reach])) / (baseline or np.inf)
+        return pd.Series(saved.clip(max=1), ["gain", "lower", "upper"])
+
+    @property
+    def skill(self) -> bool:
+        """Whether the model clearly predicts better than the baseline."""
+        return bool(self.gain.lower > 0)
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """Each held-out row's `observed` response, and the `predicted` and `baseline` means."""
+        held, design = self._held, self.fit.design
+        model, baseline = held.means
+        frame = pd.DataFrame({"observed": held.rows.y, "predicted": model, "baseline": baseline})
+        if held.rows.copies is not None:  # a row's copies are split among the folds
+            return frame.assign(count=held.rows.copies)
+        return frame.set_axis(pd.Index(design.index)[held.positions])
+
+    @cached_property
+    def calibration(self) -> pd.DataFrame:
+        """The mean `predicted` and `observed` response in groups of rows, from the least predicted
+        to the most, with the observed mean's `se`."""
+        bins = int(np.clip(self._held.rows.count // 15, 3, MOST_BINS))
+        return pd.DataFrame(self._held.binned(bins))
+
+    @cached_property
+    def headline(self) -> str:
+        """Whether the model predicts, and how well."""
+        value, baseline = self.table.value, self.table.baseline
+        rival = "the controls alone" if self.fit.method.controls else "a model with no predictors"
+        if "auc" in value:
+            figures = f"Its held-out AUC is {fixed(value.auc)} and its Brier score"
+            figures += f" {number(value.brier)}, against {fixed(baseline.auc)} and"
+            figures += f" {number(baseline.brier)}"
+        else:
+            figures = f"Its held-out R² is {fixed(value.r2)} and its typical error (RMSE)"
+            figures += f" {number(value.rmse)}, against {number(baseline.rmse)}"
+        name = f"'{self.fit.design.response}'"
+        if not self.skill:
+            verdict = f"does not clearly predict {name} better than {rival}"
+        else:
+            much = "only a little better" if self.gain.gain < SLIGHT else "better"
+            verdict = f"predicts {name} {much} than {rival}"
+        return Prose(f"The model {verdict}. {figures}.")
+
+    @cached_property
+    def sentences(self) -> list[str]:
+        """The headline, the gain with its limits, and any want of calibration."""
+        return [self.headline, *map(Prose, self._remarks())]
+
+    def _remarks(self) -> Iterator[str]:
+        gain, lower, upper = self.gain
+        yield (
+            f"In {self.scheme}, it {'cuts' if gain >= 0 else 'raises'} the "
+            f"{self.fit.base.loss_name} by {percent(abs(gain), 1)} (95% limits of the cut: "
+            f"{percent(lower)} to {percent(upper)})."
+        )
+        slope = self.table.value.get("calibration_slope", 1)
+        if self.skill and (slope < CALIBRATED[0] or slope > CALIBRATED[1]):
+            kind = "extreme" if slope < 1 else "cautious"
+            yield f"Its predictions are too {kind}: the calibration slope is {fixed(slope)}, not 1."
+
+    @cached_property
+    def notices(self) -> list[Notice]:
+        """Everything that the user should be told."""
+        found = list(self.fit.design.notices)
+        if self._failed:
+            folds = counted(self._failed, "fold")
+            text = f"The model has no estimate in {folds}, whose rows are not scored."
+            found.append(warning("failed_folds", text))
+        return found

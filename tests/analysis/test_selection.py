@@ -1,0 +1,153 @@
+"""Pruning against a loop over statsmodels, and selection where the truth is known."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from statsmodels.stats.outliers_influence import variance_inflation_factor
+from support import collinear
+
+import shrinkreg as sr
+
+
+def vifs(frame):
+    columns = np.c_[np.ones(len(frame)), frame]
+    found = [variance_inflation_factor(columns, j + 1) for j in range(frame.shape[1])]
+    return pd.Series(found, frame.columns)
+
+
+def mixed(n, p, seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(n, 3)) @ rng.normal(size=(3, p)) + rng.normal(size=(n, p)) * rng.uniform(
+        0.05, 1, p
+    )
+    return pd.DataFrame(x).add_prefix("v")
+
+
+def sparse(n=150, seed=0):
+    """y needs a, the factor and the product of b and c; twin is nearly a."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.normal(size=(n, 6)), columns=["a", "b", "c", "d", "e", "f"])
+    frame["twin"], frame["g"] = frame.a + rng.normal(0, 0.05, n), rng.choice(list("pqrs"), n)
+    frame["y"] = frame.a + frame.b * frame.c + 2 * (frame.g == "q") + rng.normal(size=n)
+    return frame
+
+
+class TestPruning:
+    @pytest.mark.parametrize("seed", range(4))
+    def test_it_drops_what_a_loop_would(self, seed):
+        left = frame = mixed(60, 12, seed)
+        while (found := vifs(left)).max() >= 5:
+            left = left.drop(columns=found.idxmax())
+        chosen = sr.select(frame, vif=5, draws=0)
+        assert chosen.keep == list(left) != list(frame)
+        assert chosen.table.vif[chosen.keep].to_numpy() == pytest.approx(found)
+        for name in chosen.drop:
+            r2 = smf.ols(f"{name} ~ {' + '.join(left)}", frame).fit().rsquared
+            assert chosen.table.recovered[name] == pytest.approx(r2)
+            assert chosen.table.stand_in[name] == left.corrwith(frame[name]).abs().idxmax()
+
+    def test_preferred_terms_stay(self):
+        frame = mixed(60, 12, 0)
+        worst = vifs(frame).idxmax()
+        chosen = sr.select(frame, vif=3, prefer=worst, draws=0)
+        assert worst in chosen.keep
+        assert vifs(frame[chosen.keep]).max() < 3
+
+    def test_preferred_twins_cost_no_other_term(self):
+        chosen = sr.select(sparse().drop(columns="y"), prefer=["a", "twin"])
+        assert chosen.drop == []
+        assert [notice.code for notice in chosen.notices] == ["still_collinear"]
+
+    def test_wide_data_copies_and_constants(self):
+        frame = mixed(15, 40, 0).assign(copy=lambda f: f.v0, constant=2.0)
+        chosen = sr.select(frame, vif=10, prefer="v0", draws=10)
+        assert {"copy", "constant"} <= set(chosen.drop)
+        assert vifs(frame[chosen.keep]).max() < 10
+        assert "nan" not in str(chosen).lower()
+
+    def test_a_square_is_not_collinear_with_its_own_root(self):
+        frame = sparse().assign(a=lambda f: f.a + 1990)
+        assert sr.select("~ a + I(a^2) + b", frame).drop == []
+
+    def test_a_factor_goes_whole(self):
+        frame = sparse().assign(h=lambda f: f.g.str.upper())
+        chosen = sr.select("y ~ g + b + h", frame, vif=10, draws=0)
+        assert (chosen.drop, chosen.table.stand_in["h"], chosen.table.twin["h"]) == (
+            ["h"],
+            "g",
+            True,
+        )
+
+
+class TestByPrediction:
+    def test_it_finds_the_truth_and_tells_of_the_twin(self):
+        frame = sparse()
+        chosen = sr.select("y ~ . + b:c", frame)
+        (kept,) = {"a", "twin"} & set(chosen.keep)
+        (other,) = {"a", "twin"} - {kept}
+        assert set(chosen.keep) == {kept, "b", "c", "b:c", "g"}
+        row = chosen.table.loc[other]
+        assert (row.stand_in, row.twin) == (kept, True)
+        assert row.holds < 0.95 < chosen.table.holds["g"]
+        assert f"'{other}' could replace '{kept}'" in " ".join(chosen.sentences)
+        with_d, without = (smf.ols(chosen.formula + more, frame).fit() for more in ("+ d", ""))
+        assert chosen.table.cost["d"] == pytest.approx(with_d.rsquared - without.rsquared)
+        refit = sr.fit(chosen.formula, frame).coef
+        assert chosen.coef[refit.index].to_numpy() == pytest.approx(refit, rel=1e-5)
+
+    @pytest.mark.parametrize(("n", "p"), [(100, 12), (30, 40)])
+    def test_on_noise_it_keeps_almost_nothing(self, n, p):
+        rng = np.random.default_rng(0)
+        samples = ((rng.normal(size=(n, p)), rng.normal(size=n)) for _ in range(4))
+        chosen = [sr.select(x, y, folds=5, draws=0) for x, y in samples]
+        assert sum(len(each.keep) for each in chosen) <= 2
+
+    def test_the_terms_are_chosen_afresh_in_each_fold(self):
+        rng = np.random.default_rng(0)
+        x, y, errors, picks = rng.normal(size=(20, 4)), rng.normal(size=20), [], set()
+        for i, train in enumerate(~np.eye(20, dtype=bool)):
+            best = np.abs(np.corrcoef(y[train], x[train].T)[0, 1:]).argmax()
+            errors.append(y[i] - np.polyval(np.polyfit(x[train, best], y[train], 1), x[i, best]))
+            picks.add(best)
+        assert len(picks) > 1
+        sizes = sr.select(x, y, "none", folds=20, draws=0).sizes
+        assert sizes.loss[1] == pytest.approx(np.mean(np.square(errors)))
+
+    def test_a_pair_whose_difference_matters_is_found(self):
+        frame = sparse()
+        frame["y"] = 30 * (frame.a - frame.twin) + np.random.default_rng(1).normal(size=150)
+        assert sr.select("y ~ .", frame, draws=0).keep == ["a", "twin"]
+
+    def test_controls_and_preferred_terms_stay(self):
+        chosen = sr.select("y ~ . + b:c", sparse(), controls="d", prefer=["e", "twin"], draws=0)
+        assert chosen.drop == ["a", "f"]
+        assert "d" not in chosen.table.index
+
+    def test_its_formula_keeps_awkward_names_offsets_and_the_intercept(self):
+        frame = sparse().rename(columns={"a": "a (kg)", "y": "y ~ t"})
+        frame["y ~ t"] += 2 * frame["a (kg)"]
+        chosen = sr.select("`y ~ t` ~ `a (kg)` + d + offset(log(abs(e)) / 9) - 1", frame, draws=0)
+        assert chosen.formula == "`y ~ t` ~ `a (kg)` + offset(log(abs(e)) / 9) - 1"
+
+    def test_counts_give_the_long_table(self):
+        frame = sparse(60).assign(n=np.arange(60) % 3 + 1)
+        short = sr.select("y ~ a + d + g", frame, counts="n", draws=0)
+        long = sr.select("y ~ a + d + g", frame.loc[frame.index.repeat(frame.n)], draws=0)
+        pd.testing.assert_frame_equal(short.sizes, long.sizes, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"vif": 1}, "above 1"),
+        ({"vif": 5, "folds": 3}, "no use for 'folds'"),
+        ({"prefer": "x9"}, "no predictor 'x9'"),
+        ({"prefer": ["x1", "x2", "x3", "x4"]}, "none can be dropped"),
+        ({"tolerance": 5}, "tolerance"),
+        ({"restrictions": "x1 = x2"}, "restrictions"),
+    ],
+)
+def test_refusals(options, words):
+    with pytest.raises(sr.ShrinkregError, match=words):
+        sr.select(*collinear(), **options)
