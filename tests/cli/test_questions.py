@@ -25,7 +25,7 @@ def test_a_command_gives_what_python_does(run, command, flags, options, column):
 
 
 def test_without_a_model_every_column_is_pruned(run):
-    assert "Drop 'gnp'" in run("select", "longley").out
+    assert "Drop 'population', 'deflator', 'gnp' and 'year'" in run("select", "longley").out
 
 
 @pytest.mark.parametrize("flags", [["--group", "x1"], ["--plot", "plot.txt"]])
