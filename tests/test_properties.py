@@ -11,7 +11,7 @@ from shrinkreg.model.method import Method
 from shrinkreg.shrinkage.catalogue import CATALOGUE, FILTERS
 from shrinkreg.shrinkage.rules import rules_for
 
-FIXED = {"k": 0.2, "d": 0.4, "r": 2, "l1": 0.7, "size": 0.3}
+FIXED = {"k": 0.2, "d": 0.4, "r": 2, "l1": 0.7, "significance": 0.3}
 # Parameters at which a filter is 1. Those that hold r = 4 keep all four directions.
 NO_SHRINKAGE = {"k": 0, "d": 1, "r": 4, "l1": 0.5}
 NO_SHRINKAGE_AT_ZERO_D = {"liu_type1", "liu_type2"}

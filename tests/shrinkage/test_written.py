@@ -83,7 +83,7 @@ def test_generalised_ridge(rule, ridge):
         "tp(k=sigma2 / alpha^2, d=cv)",
         "tp(k=hkb * lam, d=min(k))",
         "tp(k=hkb * (1 + d))",
-        "pretest(size=0.3, free=[x1])",
+        "pretest(significance=0.3, free=[x1])",
         "stein(free=[x1])",
     ],
 )
@@ -129,7 +129,9 @@ def test_pretest_and_stein_by_their_definitions(signal):
     small = np.r_[sub.params, np.zeros(4)]
     for size in (0.9 * p_value, min(1.1 * p_value, 1)):
         chosen = full.params if p_value < size else small
-        assert_allclose(sr.fit(X, y, "pretest", size=size, free="x1").coef, chosen, atol=1e-10)
+        assert_allclose(
+            sr.fit(X, y, "pretest", significance=size, free="x1").coef, chosen, atol=1e-10
+        )
     share = max(0, 1 - (q - 2) * full.df_resid / (q * (full.df_resid + 2) * f))
     expected = small + share * (full.params - small)
     assert_allclose(sr.fit(X, y, "stein", free="x1").coef, expected, atol=1e-10)
@@ -142,8 +144,8 @@ def test_on_a_likelihood_the_test_is_walds():
     full, sub = (sm.Logit(y, sm.add_constant(part)).fit(disp=0) for part in (x, x[:, :1]))
     test = full.wald_test(np.eye(6)[2:], scalar=True)
     options = {"base": "logistic", "free": "x1"}
-    accepted = sr.fit(x, y, "pretest", size=0.99 * test.pvalue, **options)
-    rejected = sr.fit(x, y, "pretest", size=1.01 * test.pvalue, **options)
+    accepted = sr.fit(x, y, "pretest", significance=0.99 * test.pvalue, **options)
+    rejected = sr.fit(x, y, "pretest", significance=1.01 * test.pvalue, **options)
     assert_allclose(accepted.coef, np.r_[sub.params, np.zeros(4)], atol=1e-6)
     assert_allclose(rejected.coef, full.params, atol=1e-6)
     stein = sr.fit(x, y, "stein", **options).coef.iloc[2:]

@@ -31,7 +31,8 @@ def simulate(
     file: Annotated[Path, typer.Argument(help="A study, as a TOML file.")],
     output: Output,
     measure: Annotated[
-        str, option(TABLE, "NAME", "mse, bias, abs_bias, variance, prediction, coverage, wins, ...")
+        str,
+        option(TABLE, "NAME", "mse, bias, prediction, coverage, size, power, mean_k, wins, ..."),
     ] = "mse",
     paper: Annotated[
         bool, option(TABLE, "", "Give only the table, as for a paper.", "--paper")

@@ -40,9 +40,9 @@ class Pretest(TowardSubmodel):
     name = "pretest"
     title = "preliminary test"
     source = "Bancroft 1944"
-    formula = "1 if the F test of this size rejects the sub-model, else 0"
-    defaults = MappingProxyType({"size": 0.05})
-    domains = MappingProxyType({"size": (0.0, 1.0)})
+    formula = "1 if the F test rejects the sub-model at this significance, else 0"
+    defaults = MappingProxyType({"significance": 0.05})
+    domains = MappingProxyType({"significance": (0.0, 1.0)})
 
     def share(self, problem: Canonical, wald: Array, values: Values) -> Array:
         from scipy.special import chdtrc, fdtrc
@@ -51,7 +51,7 @@ class Pretest(TowardSubmodel):
             p_value = chdtrc(problem.p, wald)
         else:
             p_value = fdtrc(problem.p, problem.nu, wald / problem.p)
-        size = values["size"]
+        size = values["significance"]
         return np.where((size >= 0) & (size <= 1), np.heaviside(size - p_value, 0), np.nan)
 
 

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, reduce
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,15 +12,14 @@ import numpy as np
 from shrinkreg.bases import Base, BaseFit
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.coordinates import Coordinates
-from shrinkreg.core.status import Status
 from shrinkreg.core.threads import single_threaded_blas
-from shrinkreg.engine import BaseCache, Solution, shrink
+from shrinkreg.engine import BaseCache, shrink
 from shrinkreg.errors import ShrinkregError, SpecificationError
 from shrinkreg.model.method import Method
-from shrinkreg.shrinkage.rules import Criterion
-from shrinkreg.shrinkage.tuning import Tuned
+from shrinkreg.shrinkage.rules import Criterion, Written
 from shrinkreg.study.grid import Cell
 from shrinkreg.study.lineup import Lineup, target_of
+from shrinkreg.study.outcomes import Outcome, of_learner, of_solution, total_of
 from shrinkreg.study.samples import Population, Replications, block_of, has_statistics
 from shrinkreg.study.scoring import Scorer, Scoring
 from shrinkreg.study.tally import Tally
@@ -28,6 +27,7 @@ from shrinkreg.study.tally import Tally
 # A batch is large enough to hide Python's overhead, and small enough to stop promptly.
 BATCH_COEFFICIENTS = 400_000  # of all the estimators together
 BATCH_RESPONSES = 500_000  # values of y, where those are drawn
+BATCH_FOR_LEARNERS = 32  # replications, which are fitted one at a time
 PROBE_REPS = 8
 HELD_OUT_RULES = {"cv", "loo"}
 
@@ -67,7 +67,11 @@ def jobs_of(
         kind = (cell.base, cell.scale, cell.intercept, cell.p)
         if kind not in checked:
             checked[kind] = _checked_methods(lineup, cell)
-        size = _batch_size(cell, checked[kind], scoring.interval if scoring.level else None)
+        size = _batch_size(
+            cell, checked[kind], scoring.interval if scoring.needs_intervals else None
+        )
+        if any(entry.learner for entry in lineup.entries):
+            size = min(size, BATCH_FOR_LEARNERS)
         jobs.append(Job(cell, lineup, scoring, reps, draws, keep, size))
     return tuple(jobs)
 
@@ -117,7 +121,8 @@ def _batch_size(cell: Cell, methods: Sequence[Method], intervals: str | None) ->
     criteria = {
         rule.name
         for method in methods
-        for rule in method.settings.values()
+        for setting in method.settings.values()
+        for rule in (setting.parts.values() if isinstance(setting, Written) else [setting])
         if isinstance(rule, Criterion)
     }
     holds_out = bool(criteria & HELD_OUT_RULES)
@@ -182,9 +187,9 @@ class BatchRunner:
             self._latest_draw = latest = population, coordinates
         return latest
 
-    def _solutions(
-        self, samples: Replications, coordinates: Sequence[Coordinates]
-    ) -> Iterator[Solution]:
+    def _outcomes(
+        self, samples: Replications, coordinates: Sequence[Coordinates], scorer: Scorer
+    ) -> Iterator[Outcome]:
         cell, bases = self.job.cell, {method.base for method in self.methods}
         if cell.generator:
             for base in bases:
@@ -196,8 +201,13 @@ class BatchRunner:
         }
         # Least squares alone may never need the responses, which are then not drawn.
         fits = BaseCache(samples if known.keys() == bases else samples.rows, known)
-        for method, where in zip(self.methods, coordinates, strict=True):
-            yield shrink(fits.prepare(method.base, where), method)
+        entries = self.job.lineup.entries
+        for entry, method, where in zip(entries, self.methods, coordinates, strict=True):
+            if entry.learner:
+                yield of_learner(entry.learner, method, scorer, samples)
+            else:
+                solution = shrink(fits.prepare(method.base, where), method)
+                yield of_solution(solution, method, scorer, first=samples.reps.start == 0)
 
     def _run(self, batch: int) -> Tally:
         job, reps = self.job, self.job.reps_of(batch)
@@ -205,36 +215,35 @@ class BatchRunner:
         if batch == 0:
             population.require_repeatable()
         scorer = Scorer(job.scoring, population)
+        outcomes = list(self._outcomes(Replications(population, reps), coordinates, scorer))
 
         # Replications run along the last axis, where sums over them are quickest.
-        coef = np.empty((len(self.methods), job.cell.p + 1, len(reps)))
-        status = np.empty((len(self.methods), len(reps)), np.uint16)
-        fallbacks, clipped = np.zeros((2, len(self.methods)), int)
-        exact, zero = np.zeros((2, len(self.methods)))  # only a draw's first batch adds to these
-        other_scores, tuning = [], []
-        for i, solution in enumerate(self._solutions(Replications(population, reps), coordinates)):
-            coef[i], status[i] = solution.coef.T, solution.status
-            if not np.isfinite(coef[i].sum()):
-                status[i, (status[i] == 0) & ~np.isfinite(coef[i]).all(axis=0)] = Status.NOT_FINITE
-            ok = status[i] == 0
-            fallbacks[i] = np.count_nonzero(ok & (solution.fallback | ~solution.problem.complete))
-            clipped[i] = _clipped(solution.tuned, ok)
-            other_scores.append(scorer.others(solution, ok))
-            tuning.append(solution.tuned.values)
-            if reps.start == 0:
-                is_known = ok.any() and self.methods[i].estimator.linear
-                exact[i] = scorer.exact_mse(solution) if is_known else np.nan
-                zero[i] = scorer.truth @ scorer.truth
-
-        kept = [_kept(coef, status, tuning)] if job.keep else []
+        coef = np.empty((len(outcomes), job.cell.p + 1, len(reps)))
+        status = np.empty((len(outcomes), len(reps)), np.uint16)
+        for i, outcome in enumerate(outcomes):
+            coef[i], status[i] = outcome.coef.T, outcome.status
+        kept = [_kept(coef, status, [outcome.tuning for outcome in outcomes])] if job.keep else []
         if status.any():  # a failure is given the true coefficients, and so adds nothing to a sum
             np.copyto(coef, population.coef[:, None], where=status[:, None] != 0)
         errors, scores = scorer.errors(coef)
-        for name in other_scores[0]:
-            scores[name] = np.array([of_method[name] for of_method in other_scores])
-        tally = Tally.of(errors, scores, status, job.lineup.index)
-        each = {"each/fallbacks": fallbacks, "each/mse_exact": exact, "each/mse_zero": zero}
-        return replace(tally, sums=tally.sums | each | {"clipped": clipped}, kept=kept)
+        scores |= {name: np.empty(status.shape) for name in job.scoring.of_intervals}
+        scores |= {name: np.empty(status.shape) for name in job.scoring.measures}
+        for i, outcome in enumerate(outcomes):
+            for name, values in (outcome.scores | scorer.own(outcome.coef, status[i] == 0)).items():
+                scores[name][i] = values
+
+        tally, first = Tally.of(errors, scores, status, job.lineup.index), reps.start == 0
+        sums = {
+            "each/fallbacks": [outcome.fallbacks for outcome in outcomes],
+            "each/mse_exact": [outcome.exact_mse if first else 0.0 for outcome in outcomes],
+            "each/mse_zero": [first * (scorer.truth @ scorer.truth)] * len(outcomes),
+            "mean/clipped": [outcome.clipped for outcome in outcomes],
+        }
+        for name in job.lineup.parameters:
+            sums[f"mean/mean_{name}"] = [total_of(outcome, name) for outcome in outcomes]
+        return replace(
+            tally, sums=tally.sums | {k: np.array(v) for k, v in sums.items()}, kept=kept
+        )
 
 
 def probe(job: Job) -> bytes:
@@ -251,14 +260,6 @@ def _require_in_support(base: Base, y: Array) -> None:
             f"'{base.label}' needs a {support.name} response, and the generator gave "
             f"{outside[0]:g}."
         )
-
-
-def _clipped(tuned: Tuned, ok: Array) -> int:
-    """The replications in which a rule's value lay outside its parameter's domain."""
-    moved = [
-        v != tuned.unclipped[n] for n, v in tuned.values.items() if v is not tuned.unclipped[n]
-    ]
-    return int((ok & reduce(np.logical_or, moved)).sum()) if moved else 0
 
 
 def _kept(coef: Array, status: Array, tuning: Sequence[Mapping[str, Array]]) -> dict[str, Array]:

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import math
+import re
+from collections import ChainMap
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
 import numpy as np
 
 from shrinkreg import checks
+from shrinkreg.arithmetic import LONGEST
 from shrinkreg.core.arrays import Array
 from shrinkreg.errors import SpecificationError, listing, unknown
 from shrinkreg.model.method import OPTIONS, Method, base_of, read_call
@@ -28,6 +31,7 @@ from shrinkreg.shrinkage.rules import Criterion
 from shrinkreg.shrinkage.shrinker import Shrinker
 from shrinkreg.study import limits
 
+WORD = re.compile(r"\b[^\W\d]\w*\b(?!\s*\()")  # a name in arithmetic, other than a function's
 USUAL = ("none", "adaptive", "ridge(k=hkb)", "ridge(k=gcv)", "liu(d=opt)", "kl(k=opt_min)")
 
 
@@ -40,13 +44,16 @@ class Lineup:
     entries: tuple[Entry, ...]  # distinct: one that ignores k is computed once for every k
     index: Array  # (settings, labels) into `entries`
     left_to_default: dict[str, list[str]]  # by label, the parameters that a default rule tunes
+    parameters: tuple[str, ...]  # of all the estimators
 
     @staticmethod
-    def of(estimators: Any, tuning: Mapping[str, Any], filters: Any, rules: Any) -> Lineup:
-        own_filters, own_rules = _filters(filters), _rules(rules)
+    def of(
+        estimators: Any, tuning: Mapping[str, Any], tied: Any, filters: Any, rules: Any
+    ) -> Lineup:
+        own_filters, own_rules = _filters(filters), OwnRules(rules)
         listed = _listed_entries(estimators, own_filters, own_rules)
         takes = [_open_parameters(entry, own_filters, own_rules) for entry in listed]
-        points = _tuning_grid(tuning, takes)
+        points = _tuning_grid(tuning, tied, takes)
         left = {
             entry.label: names
             for entry, parameters in zip(listed, takes, strict=True)
@@ -61,30 +68,32 @@ class Lineup:
             key = (entry.label, *map(_shown, used.values()))
             if key not in positions:
                 positions[key] = len(entries)
-                options = {**entry.options, **_resolved(used, own_rules)}
+                options = {**entry.options, **own_rules.resolved(used)}
                 if options.get("base"):  # another process may not know it by name
                     options["base"] = base_of(options["base"])
-                entries.append(Entry(entry.label, entry.estimator, options))
+                entries.append(replace(entry, options=options))
             index[row, column] = positions[key]
 
         shown = tuple({name: _shown(value) for name, value in point.items()} for point in points)
-        _require_used("filter", own_filters, [entry.estimator for entry in entries])
-        _require_used("rule", own_rules, [v for entry in entries for v in entry.options.values()])
-        return Lineup(tuple(entry.label for entry in listed), shown, tuple(entries), index, left)
+        used_filters = [entry.estimator for entry in entries]
+        for name in (name for name, own in own_filters.items() if own not in used_filters):
+            raise _unused("filter", name, name)
+        for name in (name for name in own_rules.named if name not in own_rules.used):
+            raise _unused("rule", name, f"ridge(k={name})")
+        parameters = dict.fromkeys(name for entry in listed for name in entry.method({}).settings)
+        labels = tuple(entry.label for entry in listed)
+        return Lineup(labels, shown, tuple(entries), index, left, tuple(parameters))
 
 
-def _require_used(kind: str, own: Mapping[str, object], used: list[object]) -> None:
-    for name, item in own.items():
-        if not any(item is each for each in used):
-            example = name if kind == "filter" else f"ridge(k={name})"
-            raise SpecificationError(
-                f"No estimator uses the {kind} '{name}'. Add one such as \"{example}\" to "
-                f"estimators, or leave the {kind} out."
-            )
+def _unused(kind: str, name: str, example: str) -> SpecificationError:
+    return SpecificationError(
+        f"No estimator uses the {kind} '{name}'. Add one such as \"{example}\" to estimators, or "
+        f"leave the {kind} out."
+    )
 
 
 def _listed_entries(
-    estimators: Estimators | None, filters: Mapping[str, Shrinker], rules: Mapping[str, Any]
+    estimators: Estimators | None, filters: Mapping[str, Shrinker], rules: OwnRules
 ) -> list[Entry]:
     if estimators is None:
         estimators = list(dict.fromkeys([*USUAL, *filters]))
@@ -96,7 +105,7 @@ def _listed_entries(
     entries = []
     for entry in read_entries(estimators, filters):
         for label, options in _one_for_each_value(entry, labelled):
-            entries.append(Entry(label, entry.estimator, _resolved(options, rules)))
+            entries.append(replace(entry, label=label, options=rules.resolved(options)))
         limits.within_limit("estimators", len(entries))
     require_distinct_labels(entries)
     return entries
@@ -140,9 +149,7 @@ def _whole_as_int(value: Any) -> Any:
     return int(value) if checks.is_number(value) and abs(value) < 1e16 and value % 1 == 0 else value
 
 
-def _open_parameters(
-    entry: Entry, filters: Mapping[str, Any], rules: Mapping[str, Any]
-) -> dict[str, bool]:
+def _open_parameters(entry: Entry, filters: Mapping[str, Any], rules: OwnRules) -> dict[str, bool]:
     """Those that the estimator does not set for itself, and whether a rule would choose each."""
     if isinstance(entry.estimator, Method):
         return {}
@@ -150,24 +157,47 @@ def _open_parameters(
         settings = entry.method({}).settings
         return {n: isinstance(s, Criterion) for n, s in settings.items() if n not in entry.options}
     except SpecificationError as error:
-        if own := [*filters, *rules]:  # one of which may be what was meant
+        if own := [*filters, *rules.named]:  # one of which may be what was meant
             raise SpecificationError(f"{error} The study's own are {listing(own)}.") from None
         raise
 
 
-def _tuning_grid(tuning: Mapping[str, Any], takes: list[dict[str, bool]]) -> list[dict[str, Any]]:
+def _tuning_grid(
+    tuning: Mapping[str, Any], tied: Any, takes: list[dict[str, bool]]
+) -> list[dict[str, Any]]:
     """Each distinct combination of k and d, given the parameters that each estimator takes."""
-    axes = {name: limits.listed(name, given) for name, given in tuning.items() if given is not None}
-    size = len(takes) * math.prod(map(len, axes.values()))
-    limits.within_limit("estimators × values of k and d", size)
-    for name, values in axes.items():
+    given = {name: values for name, values in tuning.items() if values is not None}
+    tied = limits.by_name("tied", tied, '{"k": [0.1, 0.5], "d": [0.2, 0.8]}')
+    for name in [*given, *tied]:
+        if name in given and name in tied:
+            raise SpecificationError(f"Give {name} on its own or in tied, not both.")
         if not any(name in parameters for parameters in takes):
             raise SpecificationError(
                 f"The study gives {name}, but no estimator takes it from there: each either "
                 f"has no {name} or sets its own."
             )
-        axes[name] = list({_shown(value): value for value in values}.values())
-    return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+    axes = [_in_step(group) for group in (*({name: given[name]} for name in given), tied) if group]
+    limits.within_limit("estimators × values of k and d", len(takes) * math.prod(map(len, axes)))
+    points = (_worked_out(dict(ChainMap(*parts[::-1]))) for parts in product(*axes))
+    return list({tuple(map(_shown, point.values())): point for point in points}.values())
+
+
+def _in_step(group: Mapping[str, Any]) -> list[dict[str, Any]]:
+    lists = [limits.listed(name, values) for name, values in group.items()]
+    if len({len(values) for values in lists}) > 1:
+        raise SpecificationError(f"In tied, {listing(group)} must have equally many values.")
+    return [dict(zip(group, values, strict=True)) for values in zip(*lists, strict=True)]
+
+
+def _worked_out(point: dict[str, Any]) -> dict[str, Any]:
+    """With a number for a setting such as d = "1 - k", which an estimator without k can take."""
+    numbers = {name: _shown(value) for name, value in point.items() if checks.is_number(value)}
+    for name, value in point.items():
+        if isinstance(value, str) and numbers.keys() & set(WORD.findall(value)):
+            arithmetic = Arithmetic(value)
+            if numbers.keys() >= set(arithmetic.variables):
+                point[name] = float(f"{np.ravel(arithmetic(**numbers))[0]:.15g}")
+    return point
 
 
 def target_of(text: str, beta: Array) -> Array:
@@ -185,28 +215,44 @@ def _shown(setting: Any) -> Any:
     return getattr(setting, "__name__", None) if callable(setting) else str(setting)
 
 
-def _resolved(options: Mapping[str, Any], rules: Mapping[str, Any]) -> dict[str, Any]:
-    """With numbers as doubles, and the user's own rules in place of their names."""
-    resolved = dict(options)
-    for word, value in options.items():
-        if word in OPTIONS:
-            continue
-        if isinstance(value, str):
-            resolved[word] = rules.get(value, value)
-        elif checks.is_number(value):
-            resolved[word] = _shown(value)
-    return resolved
+class OwnRules:
+    """The study's rules by name. One that is arithmetic may be a part of those after it."""
 
+    def __init__(self, rules: Any) -> None:
+        self.named: dict[str, Any] = {}
+        self.used: set[str] = set()
+        example = '{"mine": "sigma2 / max(alpha^2)"}'
+        for name, rule in limits.by_name("rules", rules, example).items():
+            if isinstance(rule, str):
+                Arithmetic(rule := self._spelt_out(rule))
+                rule = f"({rule})"  # arithmetic, even if it is a single name
+            elif not callable(rule):
+                raise SpecificationError(f"The rule '{name}' must be arithmetic or a function.")
+            self.named[name] = rule
 
-def _rules(rules: Any) -> dict[str, Any]:
-    named = limits.by_name("rules", rules, '{"mine": "sigma2 / max(alpha^2)"}')
-    for name, rule in named.items():
-        if isinstance(rule, str):
-            Arithmetic(rule)
-            named[name] = f"({rule})"  # arithmetic, even if it is a single name
-        elif not callable(rule):
-            raise SpecificationError(f"The rule '{name}' must be arithmetic or a function.")
-    return named
+    def resolved(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        """With numbers as doubles, and these rules in place of their names."""
+        return {w: value if w in OPTIONS else self._setting(value) for w, value in options.items()}
+
+    def _setting(self, value: Any) -> Any:
+        if not isinstance(value, str):
+            return _shown(value) if checks.is_number(value) else value
+        if value not in self.named:
+            return self._spelt_out(value)
+        self.used.add(value)
+        return self.named[value]
+
+    def _spelt_out(self, text: str) -> str:
+        def in_full(word: re.Match[str]) -> str:
+            if callable(rule := self.named.get(word[0], word[0])):
+                raise SpecificationError(
+                    f"The rule '{word[0]}' is a function, so arithmetic such as {text!r} cannot "
+                    "use it. Write both as arithmetic, or both as one function."
+                )
+            self.used.add(word[0])
+            return rule
+
+        return WORD.sub(in_full, text) if len(text) <= LONGEST else text
 
 
 def _filters(filters: Any) -> dict[str, Shrinker]:

@@ -96,12 +96,14 @@ class Simulation(Displayed):
         for name, values in self._by_draw.items():
             if name in COUNTS:
                 columns[name] = values.sum(axis=0)
+            elif (errors := self._by_draw.get(f"{name}_se")) is not None:
+                average = Average()
+                for value, se in zip(values, errors, strict=True):
+                    average.add(value, se)
+                columns[name], columns[f"{name}_se"] = average.result()
             elif name not in columns:
-                average, errors = Average(), self._by_draw.get(f"{name}_se")
-                for i, value in enumerate(values):
-                    average.add(value, 0 * value if errors is None else errors[i])
-                columns[name], se = average.result()
-                columns |= {} if errors is None else {f"{name}_se": se}
+                with np.errstate(invalid="ignore"):
+                    columns[name] = np.nansum(values, axis=0) / (~np.isnan(values)).sum(axis=0)
         return self._frame(columns)
 
     @cached_property
@@ -164,6 +166,13 @@ class Simulation(Displayed):
                 "redrawn, which flatters an estimator that fails on hard samples. Ratios and "
                 "differences of MSE use only the samples that both estimators could fit.",
             )
+        if (curved := table.mse.isna() & table.prediction.notna()).any():
+            yield note(
+                "no_coefficients",
+                f"The predictions of {listing(table.estimator[curved].unique(), most=4)} are not "
+                "linear on the scale of the base's link, so there are no coefficients to score. "
+                "Compare by the measure 'prediction'.",
+            )
         if table.fallbacks.any():
             giving = listing(table.estimator[table.fallbacks > 0].unique(), most=4)
             yield note(
@@ -219,6 +228,9 @@ class Simulation(Displayed):
                 "eigenvalues of X'X, which make the collinearity, stay as they were; the largest "
                 "grows, and the condition number with it.",
             )
+        if self.study.scoring.significance and table["size"].isna().all():
+            text = 'No true slope is 0, so no test\'s size is measured. Try beta="sparse".'
+            yield note("no_null", text)
         if imprecise := int((table.mse_se > 0.2 * table.mse).sum()):
             yield note(
                 "simulation_error",
@@ -254,7 +266,9 @@ class Simulation(Displayed):
         own, first = (np.nansum(self._stacked(f"{k}_mse"), axis=0) for k in ("paired", "reference"))
         mse = self.wide("mse")
         with np.errstate(all="ignore"):
-            return pd.DataFrame(np.reshape(own / first, mse.shape), mse.index, mse.columns)
+            return pd.DataFrame(np.reshape(own / first, mse.shape), mse.index, mse.columns).where(
+                mse.notna()
+            )
 
     def paired(self, estimator: str | None = None, against: str | None = None) -> pd.DataFrame:
         """Differences in squared error, over the `both` replications in which neither failed.

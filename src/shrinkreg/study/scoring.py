@@ -1,6 +1,8 @@
 """What a study measures: in each replication, and exactly where that needs no simulation."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -17,15 +19,16 @@ from shrinkreg.numerics.members import Take, for_each_member
 from shrinkreg.shrinkage.estimator import Arithmetic
 from shrinkreg.study import limits
 from shrinkreg.study.grid import Cell
+from shrinkreg.study.lineup import Lineup
 from shrinkreg.study.samples import Population, Truth
 
 ZERO = "constant 0"  # as tables and plots name the estimate that ignores the data
 
 MEASURES = ("mse", "bias", "abs_bias", "variance", "prediction")
-OF_INTERVALS = ("coverage", "width")
+OF_COVERAGE = ("coverage", "width")
+OF_TESTS = ("size", "power")
 KNOWN = ("mse_exact", "mse_zero")
 COUNTS = ("beats", "wins", "fallbacks", "failed")  # summed over the draws of X
-KEYS = (*Cell.__annotations__, "k", "d", "estimator", "draw")
 
 INTERVALS = ("default", "model", "posterior", "wald")
 
@@ -33,41 +36,70 @@ INTERVALS = ("default", "model", "posterior", "wald")
 class Scoring:
     """The study's settings for what to measure, checked."""
 
-    def __init__(self, measures: Any, coverage: Any, interval: Any, score_intercept: Any) -> None:
-        self.measures = limits.by_name("measures", measures, '{"worst": "max(abs(coef - beta))"}')
-        for name, measure in self.measures.items():
-            taken = (*MEASURES, *OF_INTERVALS, *KNOWN, *COUNTS, *KEYS, "difference", "clipped")
-            if name in taken or name.endswith("_se"):
-                raise SpecificationError(
-                    f"The measure '{name}' has the name of a column of the results. Rename it."
-                )
+    def __init__(self, settings: Mapping[str, Any], lineup: Lineup) -> None:
+        self.interval, self.parameters = settings["interval"], lineup.parameters
+        if not isinstance(self.interval, str) or self.interval not in INTERVALS:
+            raise SpecificationError(unknown("interval", self.interval, INTERVALS))
+        self.significance = _share("tests", settings["tests"], 0.05)
+        self.level = _share("coverage", settings["coverage"], 0.95)
+        if self.interval != "default" and not self.needs_intervals:
+            self.level = 0.95
+        with_intercept = checks.flag("score_intercept", settings["score_intercept"])
+        self.counted = slice(0 if with_intercept else 1, None)
+        self.measures: dict[str, Any] = {}
+        taken = {*self.columns, *Cell.__annotations__, "estimator", "draw"}
+        for name in taken.intersection(lineup.settings[0]):
+            raise _name_taken("parameter", name)
+        example = '{"worst": "max(abs(coef - beta))"}'
+        for name, measure in limits.by_name("measures", settings["measures"], example).items():
+            if name in (*taken, "k", "d", *lineup.settings[0]) or name.endswith("_se"):
+                raise _name_taken("measure", name)
             if isinstance(measure, str):
                 _own_measure(
                     name, measure, np.ones((2, 3)), Truth(np.eye(3), np.ones(3), 0, 1, np.ones(3))
                 )
             elif not callable(measure):
                 raise SpecificationError(f"The measure '{name}' must be arithmetic or a function.")
-        if not isinstance(interval, str) or interval not in INTERVALS:
-            raise SpecificationError(unknown("interval", interval, INTERVALS))
-        self.interval = interval
-        if isinstance(coverage, bool):
-            self.level = 0.95 if coverage or interval != "default" else None
-        else:
-            self.level = checks.fraction("coverage", coverage)
-        self.counted = slice(0 if checks.flag("score_intercept", score_intercept) else 1, None)
+            self.measures[name] = measure
+
+    @property
+    def needs_intervals(self) -> bool:
+        return bool(self.level or self.significance)
+
+    @property
+    def of_intervals(self) -> list[str]:
+        return [*(OF_COVERAGE if self.level else ()), *(OF_TESTS if self.significance else ())]
+
+    @property
+    def of_tuning(self) -> list[str]:
+        return [*(f"mean_{name}" for name in self.parameters), "clipped"]
 
     @property
     def columns(self) -> list[str]:
         """Those of the results that hold figures, in order."""
-        means = [*MEASURES, *(OF_INTERVALS if self.level else ()), *self.measures, "difference"]
+        means = [*MEASURES, *self.of_intervals, *self.measures, "difference"]
         paired = [name + end for name in means for end in ("", "_se")]
-        return [*paired[:2], *KNOWN, *paired[2:], "clipped", *COUNTS]
+        return [*paired[:2], *KNOWN, *paired[2:], *self.of_tuning, *COUNTS]
 
     def require(self, measure: object) -> None:
-        if measure in OF_INTERVALS and not self.level:
-            raise SpecificationError(f"To measure {measure}, set the study's coverage to true.")
-        if measure not in self.columns:
-            raise SpecificationError(unknown("measure", measure, self.columns))
+        if measure in self.columns:
+            return
+        if measure in (*OF_COVERAGE, *OF_TESTS):
+            setting = "tests" if measure in OF_TESTS else "coverage"
+            raise SpecificationError(f"To measure {measure}, set the study's {setting} to true.")
+        raise SpecificationError(unknown("measure", measure, self.columns))
+
+
+def _share(name: str, value: Any, usual: float) -> float | None:
+    if isinstance(value, bool):
+        return usual if value else None
+    return checks.fraction(name, value)
+
+
+def _name_taken(kind: str, name: str) -> SpecificationError:
+    return SpecificationError(
+        f"The {kind} '{name}' has the name of a column of the results. Rename it."
+    )
 
 
 class Scorer:
@@ -90,26 +122,39 @@ class Scorer:
             "prediction": np.einsum("mjr,mjr->mr", fitted, fitted),
         }
 
-    def others(self, solution: Solution, ok: Array) -> dict[str, Array]:
-        """One estimator's coverage and the user's own measures, with zeros where it failed."""
-        level, truth = self.scoring.level, self.population.truth
-        scores = self._coverage(solution, ok, level) if level else {}
+    def own(self, coef: Array, ok: Array) -> dict[str, Array]:
+        """The user's measures of one estimator's (R, 1 + p), with zeros where it failed."""
+        scores, known = {}, ok & ~np.isnan(coef[:, 0]) if self.scoring.measures else ok
         for name, measure in self.scoring.measures.items():
-            scores[name] = np.zeros(len(ok))
-            if ok.any():
-                scores[name][ok] = _own_measure(name, measure, solution.coef[ok, 1:], truth)
+            scores[name] = np.where(ok, np.nan, 0)
+            if known.any():
+                slopes = coef[known, 1:]
+                scores[name][known] = _own_measure(name, measure, slopes, self.population.truth)
         return scores
 
     @np.errstate(invalid="ignore")
-    def _coverage(self, solution: Solution, ok: Array, level: float) -> dict[str, Array]:
+    def of_intervals(self, solution: Solution, ok: Array) -> dict[str, Array]:
         """Of the intervals that `sr.fit` would report, as means over the coefficients."""
-        lower, upper = (limit[..., self.counted] for limit in self._limits(solution, level))
-        known = (~np.isnan(lower)).sum(axis=-1)  # a constant column has no interval
-        covered = (lower <= self.truth) & (self.truth <= upper)
-        return {
-            "coverage": np.where(ok, covered.sum(axis=-1) / known, 0),
-            "width": np.where(ok, np.nansum(upper - lower, axis=-1) / known, 0),
-        }
+        level, significance, scores = self.scoring.level, self.scoring.significance, {}
+
+        @cache
+        def limits_at(level: float) -> Interval:
+            return Interval(*(ends[..., self.counted] for ends in self._limits(solution, level)))
+
+        def mean(values: Array, among: Array) -> Array:
+            return np.where(ok, np.where(among, values, 0).sum(axis=-1) / among.sum(axis=-1), 0)
+
+        if level:
+            lower, upper = limits_at(level)
+            known = ~np.isnan(lower)  # a constant column has no interval
+            scores["coverage"] = mean((lower <= self.truth) & (self.truth <= upper), known)
+            scores["width"] = mean(upper - lower, known)
+        if significance:
+            lower, upper = limits_at(1 - significance)
+            known, rejected = ~np.isnan(lower), (lower > 0) | (upper < 0)
+            scores["size"] = mean(rejected, known & (self.truth == 0))
+            scores["power"] = mean(rejected, known & (self.truth != 0))
+        return scores
 
     def _limits(self, solution: Solution, level: float) -> Interval:
         prepared, interval = solution.prepared, self.scoring.interval
@@ -120,7 +165,7 @@ class Scorer:
         # The base's intervals are slow, and the same for every estimator that shares its fit.
         where, trusting = prepared.coordinates, interval == "model"
         restricted = where.exact or where.stochastic
-        model = (prepared.base, where.intercept == "none")
+        model = (prepared.base, where.intercept == "none", level)
         if restricted or (limits := self._of_bases.get(model)) is None:
             normal = intervals.base_normal(prepared) if trusting else robust(prepared).normal
             limits = intervals.base_interval(prepared, level, normal)

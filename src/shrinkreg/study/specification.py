@@ -16,7 +16,6 @@ from numpy.typing import ArrayLike
 from shrinkreg import checks
 from shrinkreg.bases import Base
 from shrinkreg.core.arrays import Array
-from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.coordinates import Intercept, Scale
 from shrinkreg.data.files import expanded
 from shrinkreg.data.types import Read, TableOrPath
@@ -35,7 +34,7 @@ T = TypeVar("T")
 
 Varied: TypeAlias = T | Sequence[T] | Array  # one value, or several for the grid to cross
 Beta: TypeAlias = str | ArrayLike | Mapping[str, float]
-OwnRule: TypeAlias = str | Callable[[Canonical], ArrayLike]
+OwnRule: TypeAlias = str | Callable[..., ArrayLike]
 OwnFilter: TypeAlias = str | Callable[..., Array] | Shrinker | Mapping[str, str | Sequence[float]]
 
 FILE_VERSION = 1
@@ -92,14 +91,17 @@ class Study(_CheckedSpelling):
             "heteroscedastic(slope=1)", or a function (rng, shape) -> errors.
         outliers*, leverage*: the shares of rows with a wild y, and with a wild x.
         generator: a function (rng, truth) -> y that draws one response in place of the base.
-        estimators: words as for `sr.fit`, "all", `sr.Estimator`s, or pairs of either with options;
-            in a list, or by label. The first is the one that the others are compared with.
+        estimators: words as for `sr.fit`, "all", `sr.Estimator`s, pairs of either with options,
+            scikit-learn estimators, or functions of (X, y); in a list, or by label. The first is
+            the one that the others are compared with.
             By default, six usual ones and your own filters.
-        k*, d*: for each estimator that has the parameter and does not set it.
+        k*, d*: for each estimator that has the parameter and does not set it. d="k" ties them.
+        tied: lists of any parameters, by name, that are taken in step and not crossed.
         filters, rules: your own, by name, as arithmetic or functions.
         scale*, intercept*: the estimators' coordinates, as for `sr.fit`.
         measures: your own, by name, as functions (coef, truth) -> a value for each replication.
         coverage, interval: true or a level, and "default", "model", "posterior" or "wald".
+        tests: true or a significance level, to measure the size and power of those intervals.
         score_intercept: count the intercept's error in the measures too.
         reps, draws: replications for each draw of X, and draws of X for each cell.
         seed: of every random number in the study.
@@ -136,6 +138,7 @@ class Study(_CheckedSpelling):
     estimators: Estimators | None = None
     k: Varied[float | OwnRule] | None = None
     d: Varied[float | OwnRule] | None = None
+    tied: Mapping[str, Sequence[float | OwnRule] | Array] | None = None
     filters: Mapping[str, OwnFilter] | Shrinker | Sequence[Shrinker] | None = None
     rules: Mapping[str, OwnRule] | None = None
     scale: Varied[Scale] = "unit"
@@ -143,6 +146,7 @@ class Study(_CheckedSpelling):
     measures: Mapping[str, str | Callable[[Array, Truth], ArrayLike]] | None = None
     coverage: bool | float = False
     interval: Literal["default", "model", "posterior", "wald"] = "default"
+    tests: bool | float = False
     score_intercept: bool = False
     reps: int = 1000
     draws: int = 1
@@ -187,12 +191,13 @@ class Study(_CheckedSpelling):
     @cached_property
     def lineup(self) -> Lineup:
         """The estimators' `labels`, and the `settings` of k and d at which they are run."""
-        return Lineup.of(self.estimators, {"k": self.k, "d": self.d}, self.filters, self.rules)
+        tuning = {"k": self.k, "d": self.d}
+        return Lineup.of(self.estimators, tuning, self.tied, self.filters, self.rules)
 
     @cached_property
     def scoring(self) -> Scoring:
         """What is measured: the results will have its `columns`."""
-        return Scoring(self.measures, self.coverage, self.interval, self.score_intercept)
+        return Scoring(vars(self), self.lineup)
 
     @cached_property
     def jobs(self) -> tuple[Job, ...]:
@@ -253,7 +258,7 @@ def _refuse_strays(path: object, settings: dict[str, Any]) -> None:
         if by_column or table not in known or not isinstance(entries, dict):
             continue
         for key in entries:
-            if key in known:
+            if key in known and not (table == "tied" and key in ("k", "d")):
                 raise SpecificationError(
                     f"In '{path}', {key} comes after [{table}], so TOML reads it as part of that. "
                     "Move it above the first heading in brackets or, if it belongs there, give it "

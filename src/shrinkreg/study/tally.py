@@ -30,7 +30,7 @@ class Tally:
     count: Array  # (M,) replications that gave an estimate
     total: Array  # (scores, M)
     scatter: Array  # (scores, M) squares about the mean
-    sums: Measures  # all that merges by addition; those named "each/..." are recorded as they are
+    sums: Measures  # merged by addition; "each/..." is recorded as it is, and "mean/..." over count
     kept: list[dict[str, Array]]  # (M, R, ...) from each batch
 
     @staticmethod
@@ -110,7 +110,8 @@ class Tally:
         sums, (difference, se) = self.sums, self.differences()
         loss = sums["loss"] / sums["both"]
         record = {name: total for name, total in sums.items() if name.startswith("each/")}
-        record["each/clipped"] = sums["clipped"] / self.count
+        for name in (name for name in sums if name.startswith("mean/")):
+            record[name.replace("mean/", "each/")] = sums[name] / self.count
         record |= {f"each/{name}": mean for name, mean in self.means().items()}
         for name in self.kept[0] if self.kept else ():
             record[f"kept/{name}"] = np.concatenate([batch[name] for batch in self.kept], axis=1)

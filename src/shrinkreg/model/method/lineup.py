@@ -1,17 +1,26 @@
 """A list of labelled estimators, as `sr.compare` and `sr.Study` take it."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from shrinkreg.errors import ShrinkregError, SpecificationError, listing
 from shrinkreg.model.method.calls import read_call
+from shrinkreg.model.method.learner import Learner, is_learner
 from shrinkreg.model.method.method import OPTIONS, Method, given_options, stray_option
 from shrinkreg.shrinkage.catalogue import CATALOGUE
 from shrinkreg.shrinkage.shrinker import Shrinker
 
-Listed: TypeAlias = str | Shrinker | Method | tuple[str | Shrinker, Mapping[str, Any]]
+
+class Fittable(Protocol):
+    """Such as a scikit-learn estimator."""
+
+    def fit(self, X: Any, y: Any, /) -> Any: ...
+
+
+Single: TypeAlias = str | Shrinker | Fittable | Callable[..., Any]
+Listed: TypeAlias = Single | Method | tuple[Single, Mapping[str, Any]]
 Estimators: TypeAlias = Listed | Iterable[Listed] | Mapping[str, Listed]
 
 
@@ -22,6 +31,7 @@ class Entry:
     label: str
     estimator: str | Shrinker | Method  # a catalogue name, the user's own, or a fit's method
     options: Mapping[str, Any]  # its own, from its string and from beside it
+    learner: Learner | None = None  # fitted in place of the estimator, which is then "none"
 
     def method(self, shared: Mapping[str, Any]) -> Method:
         """With each shared option that the estimator takes and does not set for itself."""
@@ -49,7 +59,7 @@ def read_entries(estimators: Estimators, own: Mapping[str, Shrinker] | None = No
     if isinstance(estimators, Mapping):
         labelled = [(str(label), listed) for label, listed in estimators.items()]
     elif isinstance(estimators, Iterable) and not (
-        isinstance(estimators, str) or is_pair(estimators)
+        isinstance(estimators, str) or is_pair(estimators) or is_learner(estimators)
     ):
         labelled = [(None, listed) for listed in estimators]
     else:
@@ -68,6 +78,8 @@ def labelled_methods(entries: Sequence[Entry], options: Mapping[str, Any]) -> di
     shared = given_options(options)
     methods: dict[str, Method] = {}
     for entry in entries:
+        if entry.learner:
+            raise SpecificationError(f"'{entry.label}' is not one of shrinkreg's estimators.")
         method = entry.method(shared)
         if not same_method(method, methods.setdefault(entry.label, method)):
             raise _label_clash(entry.label)
@@ -125,6 +137,11 @@ def _name_of(value: object) -> object:
 def _entry(label: str | None, listed: Any, own: Mapping[str, Shrinker]) -> Entry:
     """Each kind of thing that a list may hold is told apart here, and nowhere else."""
     given, beside = listed if is_pair(listed) else (listed, {})
+    if is_learner(given):
+        learner = Learner.of(given)
+        for word in given_options(beside).keys() - {"base"}:
+            raise SpecificationError(f"'{learner.name}' has its own settings, and takes no {word}.")
+        return Entry(label or write_call(learner.name, beside), "none", beside, learner)
     estimator: str | Shrinker | Method
     written: dict[str, Any] = {}
     if isinstance(given, str):
@@ -138,8 +155,9 @@ def _entry(label: str | None, listed: Any, own: Mapping[str, Shrinker]) -> Entry
         estimator, name, typed = listed, listed.label, listed.label
     else:
         raise SpecificationError(
-            'Each estimator must be a name or words such as "kl(k=hkb)", an sr.Estimator, or a '
-            f'pair such as (mine, {{"k": 0.5}}), not {type(given).__name__}.'
+            'Each estimator must be a name or words such as "kl(k=hkb)", an sr.Estimator, a '
+            'pair such as (mine, {"k": 0.5}), a scikit-learn estimator or a function of (X, y), '
+            f"not {type(given).__name__}."
         )
     if twice := sorted(written.keys() & given_options(beside).keys()):
         raise SpecificationError(f"{listing(twice)} is given both in {given!r} and beside it.")

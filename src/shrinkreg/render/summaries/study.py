@@ -21,8 +21,8 @@ TITLES = {
     "prediction": "prediction error",
     "width": "interval width",
 }
-GREATER_IS_BETTER = ("wins", "beats")
-NO_BEST = ("coverage", "clipped", "failed", "fallbacks", "mse_zero")
+GREATER_IS_BETTER = ("wins", "beats", "power")
+NO_BEST = ("coverage", "size", "failed", "fallbacks", "mse_zero")
 
 
 def of_simulation(
@@ -70,7 +70,7 @@ def varied(result: Simulation) -> list[str]:
 
 def values_of(result: Simulation, measure: str, relative: bool) -> tuple[pd.DataFrame, str]:
     """A column for each estimator, and for the constant 0 if it has the measure; and a title."""
-    values, title = result.wide(measure), TITLES.get(measure, measure)
+    values, title = result.wide(measure), TITLES.get(measure, measure.replace("mean_", "mean "))
     if measure in ("mse", "mse_exact"):
         values[ZERO] = result.wide("mse_zero").to_numpy()[:, 0]
     if relative:
@@ -111,7 +111,8 @@ def _comparison(
     values, title = values_of(result, measure, relative)
     labels = list(result.study.lineup.labels)
     rank = -values if measure in GREATER_IS_BETTER else values
-    marked = rank.le(rank[labels].min(axis=1).to_numpy(), axis=0) & (measure not in NO_BEST)
+    has_best = measure not in (*NO_BEST, *result.study.scoring.of_tuning)
+    marked = rank.le(rank[labels].min(axis=1).to_numpy(), axis=0) & has_best
     mark = f"the {'greatest' if measure in GREATER_IS_BETTER else 'least'} in its row"
     if ZERO in marked and marked[ZERO].any():
         mark += "; the constant 0 is marked too where it beats every estimator"
