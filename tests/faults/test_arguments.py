@@ -63,7 +63,7 @@ TESTED_ELSEWHERE = {"--output", "--format", "--save", "--plot", "--date-order", 
 
 JOBS = [
     ("fit", "y", "--estimator", "ridge"),
-    ("fit", "y", "--prior", "g(g=5)"),
+    ("fit", "y", "--prior", "spectral"),
     ("fit", "y", "--estimator", "ridge", "--interval", "posterior"),
     ("fit", "y", "--estimator", "ridge", "--interval", "bootstrap", "--draws", "40"),
     ("fit", "sick", "--estimator", "ridge(k=cv)", "--base", "logistic"),

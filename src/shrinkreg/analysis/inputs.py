@@ -14,6 +14,7 @@ from shrinkreg.data import Design
 from shrinkreg.engine import BaseCache
 from shrinkreg.errors import LimitError, SpecificationError, listing
 from shrinkreg.inference.bootstrap import RowDraws, row_draws
+from shrinkreg.inference.serial import block_length
 from shrinkreg.model import fitting
 from shrinkreg.model.result import Fit
 from shrinkreg.numerics.search import MARGIN
@@ -62,7 +63,8 @@ def cache_of(design: Design, earlier: Fit | None) -> BaseCache:
 def resampled_rows(design: Design, base: Base) -> tuple[RowDraws, float]:
     """A bootstrap that respects clusters and time, and the degrees of freedom that it has."""
     rows = design.rows.in_memory("The bootstrap")
-    draws = row_draws(rows, design.groups, serial=base.ordered or design.timeline is not None)
+    serial = base.ordered or design.timeline is not None
+    draws = row_draws(rows, design.groups, block_length(rows.y - rows.y.mean()) if serial else None)
     return draws, float(rows.count - 1 if design.groups is None else design.groups.max())
 
 
