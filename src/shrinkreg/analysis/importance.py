@@ -35,7 +35,7 @@ DRAWS = 400
 MOST_COLUMNS = 500
 MOST_EXACT = 20  # terms
 # The work allowed, roughly in nanoseconds, and the orders that are sampled in it.
-EXACT_WORK, SAMPLED_WORK, RESAMPLED_WORK = 5e9, 1e9, 5e7
+EXACT_WORK, SAMPLED_WORK, RESAMPLED_WORK = 5e9, 1e9, 2e8
 FEWEST_ORDERS, MOST_ORDERS = 24, 20_000
 RESAMPLED_VALUES = 4_000_000  # in one batch of draws
 
@@ -291,7 +291,7 @@ def _limits(
     limit is (√share + t √noise)², written out."""
     (source, dof), resampled = resampled_rows(fit.design, fit.base), _resampler(loss, models, fit)
     batches = -(-draws * len(fit.design.rows.in_memory("")) // RESAMPLED_VALUES)
-    found, orders = [], None
+    found, orders, centre = [], None, shares
     for part in np.array_split(np.arange(draws), min(batches, draws)):
         again = resampled(source.copies(len(part), rng))
         if _affordable(again, models, RESAMPLED_WORK / batches):
@@ -299,9 +299,11 @@ def _limits(
             continue
         if orders is None:  # the same for every draw, or their error would pass for the data's
             orders = _orders(again, models, RESAMPLED_WORK / batches, rng)
+            orders = shapley.balanced(orders, models.lower)
+            centre = loss.gains_along(orders).mean(axis=0)[0]
         found.append(again.gains_along(orders).mean(axis=0))
     drawn = np.concatenate(found)
-    t, bias = critical(level, dof), (drawn.mean(axis=0) - shares).clip(0)
+    t, bias = critical(level, dof), (drawn.mean(axis=0) - centre).clip(0)
     reach = t * drawn.std(axis=0, ddof=1)
     if isinstance(loss, Deviance):
         noise = ratio(fit.sigma**2, loss.of_null)

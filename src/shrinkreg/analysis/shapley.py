@@ -67,6 +67,14 @@ def random_orders(lower: Array, count: int, rng: Generator) -> Array:
     return times.argsort(axis=1)
 
 
+def balanced(orders: Array, lower: Array) -> Array:
+    """About as many orders, in which each term has each place equally often, if all may."""
+    if lower.any():
+        return orders
+    starts = orders[: max(len(orders) // len(lower), 1)]
+    return np.concatenate([np.roll(starts, turn, axis=1) for turn in range(len(lower))])
+
+
 def explained_by_every_subset(gram: Array, sizes: Array) -> Array:
     """(2^terms, members) sums of squares, from cross-products (members, r + 1, r + 1) of columns
     of length about 1, with the response last. `sizes` are the terms' numbers of columns.

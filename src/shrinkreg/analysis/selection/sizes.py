@@ -92,7 +92,8 @@ def _ranked(
     measure = Measure(scores.mean, scores.cov, LOSS_TIE)
     least, se = scores.mean[measure.best()], measure.gap_se(measure.best())
     margin = np.maximum(np.minimum(LOSS_TIE * se, WIDEST_TIE * least), tolerance * least)
-    columns = {"loss": scores.mean, "se": se, "enough": scores.mean <= least + margin}
+    worst = scores.mean[scores.mean <= least + margin].max()  # any that beats it is near enough too
+    columns = {"loss": scores.mean, "se": se, "enough": scores.mean <= worst}
     table = pd.DataFrame(columns, pd.Index(list(found), name="terms"))
     return Sizes(table, int(table.enough.idxmax()))
 
