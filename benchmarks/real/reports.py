@@ -142,7 +142,8 @@ def faults(formula, frame, options, tally, show):
     str(comparison)
     for sentence in sentences(report, comparison):
         show(sentence)
-        if NO_NUMBER.search(re.sub(r"(?<!\w)'.*?'(?!\w)|`.*?`", "", sentence)):
+        found = NO_NUMBER.finditer(re.sub(r"(?<!\w)'.*?'(?!\w)|`.*?`", "", sentence))
+        if any(word[0] not in frame for word in found):  # a column may be called inf
             yield "NaN or infinity in a sentence", sentence
     yield from followed(fit, formula, frame, [options], tally)
 

@@ -9,7 +9,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import shrinkreg as sr
-from shrinkreg.render.report import sections
+from shrinkreg.render.report import finding, sections
 
 pytestmark = pytest.mark.filterwarnings("ignore::shrinkreg.ShrinkregWarning")
 RIVALS = ["none", "adaptive", "ridge(k=gcv)"]
@@ -17,7 +17,8 @@ RESPONSES = {"ols": "y", "huber": "y", "logistic": "sick", "poisson": "visits", 
 
 
 @pytest.fixture(autouse=True)
-def _unillustrated(monkeypatch):
+def _quick_reports(monkeypatch):
+    monkeypatch.setattr(finding, "compare", lambda fit: sr.compare(fit, RIVALS, folds=4))
     monkeypatch.setattr(sections, "figure", lambda *_, **__: sections.Figure("data:,", "", 1))
 
 

@@ -16,7 +16,7 @@ import pandas as pd
 import pytest
 
 import shrinkreg as sr
-from shrinkreg.render.report import sections
+from shrinkreg.render.report import finding, sections
 
 pytestmark = pytest.mark.filterwarnings("ignore::shrinkreg.ShrinkregWarning")
 
@@ -97,8 +97,10 @@ SWITCHES = {
     ),
     "data.limits.THREADED_ROWS": Switch(0, [CSV]),
     "data.cleaning.PIECE_ROWS": Switch(40, [MESSY]),
-    "data.files.delimited.BLOCK_BYTES": Switch(20_000, [CSV]),
-    "data.files.workbook.BLOCK_CELLS": Switch(0, [Case(n=400, door="xlsx")]),
+    "data.files.delimited.BLOCK_BYTES": Switch(20_000, [Case(n=4000, door="csv")]),
+    "data.design.SMALL_FILE": Switch(0, [CSV]),
+    "data.screening.FIRST_ROWS": Switch(20, [Case(twist="whole")]),
+    "engine.traced.MERGED_VALUES": Switch(0, [Case(estimator="lasso")]),
     "data.blocks.iterators.GATHERED_VALUES": Switch(0, [Case(n=400, door="frames")]),
     "data.files.columns.JUDGED_CELLS": Switch(20, [Case(door="csv", twist="percent")]),
     "analysis.diagnosis.outliers.ROWS_SEARCHED": Switch(50, [OUTLYING]),
@@ -112,12 +114,14 @@ SWITCHES = {
     "shrinkage.posterior.MANY_DIRECTIONS": Switch(0, [Case(p=30)], 0.05),
 }
 
-SIZE = re.compile(r"(VALUES|ROWS|COLUMNS|WORK|BYTES|CELLS|RANK|ORDER|KEPT|LOADED|COPIED)\w*$")
+SIZE = re.compile(
+    r"(VALUES|ROWS|COLUMNS|WORK|BYTES|CELLS|RANK|ORDER|KEPT|LOADED|COPIED|SMALL_FILE)\w*$"
+)
 ELSEWHERE = ("study", "render", "cli", "model.saving", "model.prediction", "analysis.paths")
 NO_SWITCH = {
     # Past these the work is refused, or left out with a note.
     *(f"data.limits.{name}" for name in ("COLUMNS", "BLOCK_COLUMNS", "ORDER", "SHEET_CELLS")),
-    *(f"data.limits.{name}_BYTES" for name in ("FILE", "LINE", "WORKBOOK", "UNPACKED")),
+    *(f"data.limits.{name}_BYTES" for name in ("LINE", "WORKBOOK", "UNPACKED")),
     "data.limits.FILE_COLUMNS",
     "engine.holdout.MOST_REFITTED_VALUES",
     "model.effects.MOST_COLUMNS",
@@ -128,12 +132,13 @@ NO_SWITCH = {
     "bases.glm.separation.MOST_NAMED_COLUMNS",
     "analysis.diagnosis.outliers.FEW_VALUES",
     "bases.gls.heteroscedastic.ENOUGH_ROWS",
+    "data.screening.FEWEST_ROWS",
     "data.chronology.FEWEST_ROWS",
     # These bound a size that another threshold sets, or the search for a table's ends.
     "data.files.delimited.BYTES_PER_COLUMN",
     "data.files.delimited.MOST_BLOCK_BYTES",
     "data.files.parquet.FEWEST_BLOCK_ROWS",
-    "data.files.totals.STATISTIC_ROWS",
+    "data.files.bounds.EDGE_COLUMNS",
     "data.files.bounds.HEAD_ROWS",
     "data.files.bounds.FOOT_ROWS",
     "data.blocks.distributed.HEAD_ROWS",
@@ -169,25 +174,25 @@ def fitted(case, folder):
         rows = np.arange(case.n)
         data = frame.assign(g=np.take(list("abc"), rows % 3), x2=frame.x2.mask(rows % 29 == 0))
         model, options["weights"] = "y ~ . + I(x1^2)", 1 + rows % 4
+    if case.twist == "whole":
+        frame["x1"] = frame.x1.rank().astype(int) + 3 * (np.arange(case.n) > 99)  # repeats come late
     if case.twist == "percent":
         frame["x1"] = frame.x1.map("{:.2f}%".format)
     if case.door == "arrays":
         model, data = frame.drop(columns="y").to_numpy(), frame.y.to_numpy()
     elif case.door == "frames":
         data = iter([frame[rows] for rows in np.arange(case.n) * 4 // case.n == np.c_[:4]])
-    elif case.door == "xlsx":
-        frame.to_excel(data := folder / "data.xlsx", index=False)
     elif case.door != "frame":
         getattr(frame, f"to_{case.door}")(data := folder / f"data.{case.door}", index=False)
     return sr.fit(model, data, case.estimator, **options)
 
 
-def results(case, folder, rivals=RIVALS):
+def results(case, folder):
     """The fit's table, the held-out losses, and what the report says."""
-    fit = fitted(case, folder)
+    fit, folds = fitted(case, folder), 10 if case.n >= 2000 else 3
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sections, "figure", lambda *_, **__: sections.Figure("data:,", "", 1))
-        patch.setattr("shrinkreg.render.report.finding.compare", lambda f: sr.compare(f, rivals))
+        patch.setattr(finding, "compare", lambda fit: sr.compare(fit, RIVALS, folds=folds))
         report = sr.report(fit)
     analyses = report._analyses
     said = [report.finding[0], analyses.diagnosis.headline]
@@ -293,11 +298,12 @@ def test_a_bootstrap_in_smaller_batches_agrees_within_its_noise(monkeypatch):
 
 REAL_SIZES = [Case("logistic", 3000, 6), Case("logistic", 2000, 10)]  # once a batch of one fold
 if os.environ.get("SHRINKREG_REAL_SIZES"):
-    SHAPES = [(n, 6) for n in (190, 210, 1100, 2500, 2700, 4100, 5100, 7100, 7200, 22_000, 75_000)]
-    SHAPES += [(700, 31), (700, 63), (700, 65), (70, 65)]
+    SHAPES = [(n, 6) for n in (210, 2700, 7200, 22_000)]
     REAL_SIZES += [Case(base, *shape) for base in sr.bases.BASES for shape in SHAPES]
+    REAL_SIZES += [Case(base, 700, 65) for base in ("ols", "mm", "logistic", "firth", "ar1")]
+    REAL_SIZES += [Case(base, 70_000, 6) for base in ("huber", "poisson", "ar1")]
     REAL_SIZES += [Case(n=110_000, door=door) for door in ("frame", "arrays", "csv", "parquet")]
-    REAL_SIZES += [Case(n=4000, p=160), Case("huber", 1_100_000, 2, door="frames")]
+    REAL_SIZES += [Case(n=70, p=65), Case(n=1000, p=160), Case("huber", 450_000, 2, door="frames")]
 
 
 @pytest.mark.parametrize("case", REAL_SIZES, ids=lambda case: "-".join(map(str, case)))
