@@ -129,7 +129,7 @@ def test_ties_are_ties():
     table = sr.compare(x, y, ["kl", "dk", "ridge(k=1000)"]).table
     assert table["rank"].to_dict() == {"kl": 1, "dk": 1, "ridge(k=1000)": 3}
     tied = sr.compare(*collinear(n=3000, rho=0.2))
-    assert tied.headline.startswith("All 12 estimators are tied")
+    assert tied.headline.startswith("All 14 estimators are tied")
     assert tied.table["rank"].tolist() == [1] * 12 + [13]
 
 

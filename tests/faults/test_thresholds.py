@@ -119,12 +119,14 @@ SIZE = re.compile(
 )
 ELSEWHERE = ("study", "render", "cli", "model.saving", "model.prediction", "analysis.paths")
 NO_SWITCH = {
-    # Past these the work is refused, or left out with a note.
+    # Past these the work is refused, or left out.
     *(f"data.limits.{name}" for name in ("COLUMNS", "BLOCK_COLUMNS", "ORDER", "SHEET_CELLS")),
     *(f"data.limits.{name}_BYTES" for name in ("LINE", "WORKBOOK", "UNPACKED")),
     "data.limits.FILE_COLUMNS",
     "engine.holdout.MOST_REFITTED_VALUES",
     "model.effects.MOST_COLUMNS",
+    "analysis.comparison.MOST_TRACED_VALUES",
+    "analysis.comparison.MOST_TRACED_GLM_VALUES",
     "analysis.comparison.FEWEST_ROWS",
     "analysis.ranking.MOST_MASK_VALUES",
     "analysis.diagnosis.result.MOST_REPEATED_VALUES",

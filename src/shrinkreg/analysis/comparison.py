@@ -55,6 +55,8 @@ LOO, GCV = "ridge(k=loo)", "ridge(k=gcv)"
 # Beyond these, leave-one-out within every fold would take several times as long as all the rest.
 MOST_LEVERAGE_VALUES = 100_000  # rows × directions, for least squares
 MOST_REFIT_VALUES = 500_000  # rows² × columns, for a base that is refitted without each row
+MOST_TRACED_VALUES = 200_000  # rows × columns, for the lasso and PLS to be in the usual list
+MOST_TRACED_GLM_VALUES = 5_000
 
 Compared = Listed | Fit
 
@@ -101,7 +103,7 @@ def compare(
         source["series"] = any(method.base.ordered for method in (default, *given.values()))
 
     def analyse(design: Design) -> Comparison:
-        methods = given or _methods(_usual(default, design), options, fit)
+        methods = given or _methods(_usual(default, design, options), options, fit)
         bases = [default.base] if "base" in shared else [each.base for each in methods.values()]
         bases = sorted(dict.fromkeys(bases), key=lambda base: base.robustness, reverse=True)
         judges = [replace(default, base=base) for base in bases]
@@ -111,7 +113,7 @@ def compare(
     return on_design(analyse, model, data, **source)
 
 
-def _usual(default: Method, design: Design) -> list[str]:
+def _usual(default: Method, design: Design, options: Mapping[str, Any]) -> list[str]:
     """Each shape of filter once, under the rule that suits it best, and ridge under the usual rules
     too. Under `auto`, dk is kl and mrt is ridge."""
     rules = [
@@ -119,7 +121,20 @@ def _usual(default: Method, design: Design) -> list[str]:
         "ridge(k=hkb)",
         "ridge(k=evidence)" if default.base.known_dispersion else GCV,
     ]
-    return ["adaptive", "none", "ridge", *rules, "liu", "tp", "kl", "jkl", "mtpkl2", "pcr"]
+    filters = ["ridge", *rules, "liu", "tp", "kl", "jkl", "mtpkl2", "pcr"]
+    # A k or an r that was meant for the filters would mean something else to the others.
+    others = [] if options.keys() & {"k", "r"} else _quick_paths(default, design)
+    return ["adaptive", "none", *filters, *others]
+
+
+def _quick_paths(method: Method, design: Design) -> list[str]:
+    """The lasso and PLS, where a cross-validation within every fold takes under a second."""
+    if not isinstance(rows := design.rows, Rows) or method.restrictions is not None:
+        return []
+    most = MOST_TRACED_VALUES if method.base.additive else MOST_TRACED_GLM_VALUES
+    if not 2 * rows.width < rows.count <= most / max(rows.width, 1):
+        return []
+    return ["lasso", "pls"] if method.base.additive else ["lasso"]
 
 
 def _loo_is_quick(method: Method, design: Design) -> bool:
@@ -259,7 +274,7 @@ class Comparison(Displayed):
     Examples:
         >>> c = sr.compare("y ~ .", sr.datasets.load("portland_cement"))
         >>> c.table["rank"][["none", c.baseline]].to_dict()
-        {'none': 1, 'no predictors': 13}
+        {'none': 1, 'no predictors': 15}
         >>> c.loss, c.scheme
         ('squared error', '10-fold cross-validation')
     """

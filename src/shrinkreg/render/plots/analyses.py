@@ -29,6 +29,7 @@ from shrinkreg.render.plots.canvas import (
     say,
     scale_for,
 )
+from shrinkreg.render.plots.traced import count_kept, sizes_when_chosen
 from shrinkreg.render.summaries import largest_rows
 
 MOST_ANNOTATED = 8  # columns of a heat map whose cells have room for a number
@@ -196,6 +197,8 @@ def _lines(path: Path, ax: Axes, frame: pd.DataFrame, meaning: str, by_size: boo
     else:
         ax.set_xlabel(name)
     sizes = frame.abs().max().to_numpy() if by_size else -np.arange(frame.shape[1])
+    if by_size and path.estimator.has_path:
+        sizes = sizes_when_chosen(path, frame)
     order = np.argsort(-sizes, kind="stable")
     if len(order) > MOST_IN_LEGEND:
         ax.plot(
@@ -206,6 +209,7 @@ def _lines(path: Path, ax: Axes, frame: pd.DataFrame, meaning: str, by_size: boo
         text = label(frame.columns[j], 20)
         named += ax.plot(frame.index, frame.iloc[:, j], label=text, **line_style(count))
     scale_for(ax.xaxis, frame.index)
+    count_kept(path, ax)
     ax.set_ylabel(meaning)
     chosen = path.chosen.get(name, np.nan)
     if frame.index.min() <= chosen <= frame.index.max():

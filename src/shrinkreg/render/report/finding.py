@@ -102,9 +102,10 @@ def _verdict(fit: Fit, slopes: pd.DataFrame, clear: pd.DataFrame) -> Iterator[st
         subject = _subject(fit, judged, len(clear), "other " if unjudged else "")
         yield f"{subject} clearly linked to {response}{others}{adjusted}."
     risk = 1 - slopes.attrs["level"]
-    doubtful = (~(clear.p_value < risk / total)).sum()  # those that Bonferroni would not pass
-    if doubtful and total * risk >= max(0.5, len(clear) / 4):
-        yield f"Among so many, about {max(round(total * risk), 1)} could seem so by chance."
+    by_chance = len(judged) * risk
+    doubtful = ~(clear.p_value * len(judged) < risk)  # those that Bonferroni would not pass
+    if doubtful.any() and by_chance >= max(0.5, len(clear) / 4):
+        yield f"Among so many, about {max(round(by_chance), 1)} could seem so by chance."
     their_own = fit.method.intercept != "none" and not controls  # else R² is not theirs alone
     if "R²" in fit.statistics and their_own and 1 < total < fit.n / 2:
         share = max(fit.statistics["R²"], 0)

@@ -117,6 +117,8 @@ def _coefficients(analyses: Analyses) -> Iterator[Part]:
             f"The change in {fit_tables.outcome_of(fit)} that goes with a rise of one standard "
             "deviation (SD) in each predictor. Where a bar crosses zero, the sign is uncertain."
         )
+        if table.lower[fit_plots.of_interest(fit)].isna().any():
+            caption += " A point without a bar has no interval, and may be far out."
         yield [figure(fit_plots.coefficients_from, fit, caption, WIDE, table=table, most=40)]
     controls = [fit.design.names[j - 1] for j in fit.method.controlled(fit.design)]
     yield fit_tables.coefficients(fit, table.loc[[*table.index.drop(controls), *controls]])

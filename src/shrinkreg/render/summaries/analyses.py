@@ -13,6 +13,7 @@ from shrinkreg.explain.collinearity import HIGH_VIF
 from shrinkreg.explain.wording import fixed, number, percent, probability, significant
 from shrinkreg.render.document import Block, Document, Notes, Table
 from shrinkreg.render.summaries import MOST_ROWS, largest_rows
+from shrinkreg.render.summaries.traced import of_traced
 
 if TYPE_CHECKING:
     from shrinkreg.analysis.comparison import Comparison
@@ -229,6 +230,8 @@ def of_dominance(dominance: Dominance) -> Document:
 
 def of_path(path: Path, rows: int | None = 12) -> Document:
     """`rows` of the grid are printed, evenly spaced; CSV and JSON hold them all."""
+    if path.estimator.has_path and len(path.parameters) == 1:
+        return of_traced(path, rows)
     table = path.table
     shown = table
     if rows is not None and rows < len(table):
