@@ -130,7 +130,7 @@ def test_ties_are_ties():
     assert table["rank"].to_dict() == {"kl": 1, "dk": 1, "ridge(k=1000)": 3}
     tied = sr.compare(*collinear(n=3000, rho=0.2))
     assert tied.headline.startswith("All 14 estimators are tied")
-    assert tied.table["rank"].tolist() == [1] * 12 + [13]
+    assert tied.table["rank"].tolist() == [1] * 14 + [15]
 
 
 @pytest.mark.parametrize(
@@ -268,7 +268,7 @@ def test_estimators_that_do_not_exist_are_listed_with_the_reason():
     aliased = sr.compare("y", FIXTURES / "cases/duplicate.csv")
     assert "'length_copy' repeats 'length'" in aliased.unavailable["kl"]
     separated = sr.compare("y", FIXTURES / "cases/separation_quasi.csv", base="logistic")
-    assert list(separated.fits) == ["adaptive", "no predictors"]
+    assert list(separated.fits) == ["adaptive", "lasso", "no predictors"]
     assert "'flag'" in separated.unavailable["none"]
     assert np.isfinite(separated.table[["cv", "error"]]).all(axis=None)
     assert separated.table.mse.isna().all() and "plug-in" not in str(separated)

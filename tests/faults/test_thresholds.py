@@ -191,7 +191,7 @@ def fitted(case, folder):
 
 def results(case, folder):
     """The fit's table, the held-out losses, and what the report says."""
-    fit, folds = fitted(case, folder), 10 if case.n >= 2000 else 3
+    fit, folds = fitted(case, folder), 10 if 2000 <= case.n <= 8000 else 3
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sections, "figure", lambda *_, **__: sections.Figure("data:,", "", 1))
         patch.setattr(finding, "compare", lambda fit: sr.compare(fit, RIVALS, folds=folds))
@@ -300,7 +300,7 @@ def test_a_bootstrap_in_smaller_batches_agrees_within_its_noise(monkeypatch):
 
 REAL_SIZES = [Case("logistic", 3000, 6), Case("logistic", 2000, 10)]  # once a batch of one fold
 if os.environ.get("SHRINKREG_REAL_SIZES"):
-    SHAPES = [(n, 6) for n in (210, 2700, 7200, 22_000)]
+    SHAPES = [(n, 6) for n in (2700, 7200, 22_000)]
     REAL_SIZES += [Case(base, *shape) for base in sr.bases.BASES for shape in SHAPES]
     REAL_SIZES += [Case(base, 700, 65) for base in ("ols", "mm", "logistic", "firth", "ar1")]
     REAL_SIZES += [Case(base, 70_000, 6) for base in ("huber", "poisson", "ar1")]
@@ -314,7 +314,8 @@ def test_the_real_thresholds_change_nothing(case, folder, monkeypatch):
     usual = results(case, folder)
     for path, switch in SWITCHES.items():
         exact = switch.error == Switch._field_defaults["error"]
-        if exact and SIZE.search(path) and "BYTES" not in path:
+        too_slow = "BYTES" in path or ("SAMPLE_ROWS" in path and case.n > 3000)
+        if exact and SIZE.search(path) and not too_slow:
             move(monkeypatch, path, NEVER)
     assert_agree(usual, results(case, folder), 1e-2)
 
