@@ -32,7 +32,7 @@ def test_new_rows_get_the_fitted_levels_and_transforms(farm, tmp_path):
         assert_allclose(recipe.build(one).x, design.rows.matrix[:1])
 
 
-def test_gaps_keep_their_rows_and_new_levels_are_refused(farm):
+def test_gaps_keep_their_rows_and_so_do_new_levels_unless_all_are_new(farm):
     recipe = read_design("y ~ a + soil", farm).recipe
     new = pd.DataFrame({"soil": ["sand", None, "loam"], "a": [1, 2, None]}, index=list("pqr"))
     rows = recipe.build(new)
@@ -40,11 +40,12 @@ def test_gaps_keep_their_rows_and_new_levels_are_refused(farm):
     assert list(rows.index) == list("pqr")
     assert "2 rows" in rows.warnings[0]
     assert np.isnan(recipe.build(new[1:]).x).all()
+    assert "'peat', in 1 row" in recipe.build(new.replace("sand", "peat")).warnings[0]
     with pytest.raises(DataError, match="a new level, 'peat', in row p"):
-        recipe.build(new.replace("sand", "peat"))
+        recipe.build(new.replace("sand", "peat")[:1])
     with pytest.raises(DataError, match="no column 'a'"):
         recipe.build(new[["soil"]])
-    with pytest.raises(DataError, match="'a' holds text"):
+    with pytest.raises(DataError, match="'a' has 'much'"):
         recipe.build(new.assign(a="much"))
 
 
@@ -94,12 +95,12 @@ JSON = st.recursive(
 def _places(value):
     for key in value if isinstance(value, dict) else range(len(value)):
         yield value, key
-        if isinstance(value[key], list):
+        if isinstance(value[key], list | dict):
             yield from _places(value[key])
 
 
 @settings(
-    max_examples=200, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck)
+    max_examples=300, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck)
 )
 @given(st.integers(0, 10_000), JSON | st.just(...))
 def test_a_tampered_recipe_works_or_is_refused(farm, place, replacement):
@@ -112,9 +113,9 @@ def test_a_tampered_recipe_works_or_is_refused(farm, place, replacement):
         holder[key] = replacement
     with contextlib.suppress(ShrinkregError):
         recipe = Recipe.from_dict(saved)
-        x = recipe.build(farm, offset=0).x
-        assert x.shape == (len(farm), len(recipe.layout.names))
-        assert np.isfinite(x).all()
+        rows = recipe.build(farm, offset=0)
+        assert rows.x.shape == (len(farm), len(recipe.layout.names))
+        assert np.isfinite(rows.x).all() or rows.warnings
 
 
 @pytest.mark.parametrize("saved", [None, [], {}, {"version": 2}, "text"])

@@ -1,8 +1,6 @@
 """The command `predict`."""
 
-import re
 import warnings
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -29,7 +27,7 @@ CARRY_ON = "If these rows follow the fitted ones in time, --forecast also uses t
 
 def predict(
     saved: Annotated[Path, typer.Argument(metavar="FIT", help="A file from shrinkreg fit --save.")],
-    file: Annotated[str, typer.Argument(metavar="FILE", help="The new rows.")],
+    file: Annotated[str, typer.Argument(metavar="FILE", help="The new rows: a file or a pattern.")],
     *,
     forecast: Annotated[
         bool,
@@ -44,6 +42,13 @@ def predict(
     ] = False,
     offset: Annotated[
         str | None, option(PREDICTION, "COLUMN", "The offset, if it is not in the fit's column.")
+    ] = None,
+    weights: Annotated[
+        str | None,
+        option(PREDICTION, "COLUMN", "The weights, if they are not in the fit's column."),
+    ] = None,
+    trials: Annotated[
+        str | None, option(PREDICTION, "COLUMN", "The trials, if they are not in the fit's column.")
     ] = None,
     interval: Annotated[
         Literal["prediction", "confidence", "none"] | None,
@@ -63,22 +68,29 @@ def predict(
     reading: Reading,
 ) -> None:
     """Predict new rows from a saved fit, with intervals."""
-    from shrinkreg.data.files import find_column, read_table
+    from shrinkreg.data.files import find_column
+    from shrinkreg.data.files.names import folded
     from shrinkreg.render.summaries.fits import predictions
 
-    if forecast and (link or interval == "confidence"):
-        raise SpecificationError("A forecast is of a new observation: drop --link and --interval.")
+    if forecast and (link or trials or interval == "confidence"):
+        raise SpecificationError(
+            "A forecast is of a new observation: drop --link, --trials and --interval."
+        )
     if start is not None and not forecast:
         raise SpecificationError("--start goes with --forecast.")
     output.check(saved, data := locate(file))
     fit, keep = sr.load(saved), keep or []
-    reading = replace(reading, text=[*(reading.text or []), *_kept_as_text(fit.recipe, keep)])
-    table: Any = read_table(data, reading.arguments.get("read"))
+    needed = {folded(name) for name in (*fit.recipe.known_columns, weights, trials, offset)}
+    verbatim = [name for name in keep if folded(name) not in needed]  # so that 007 is not 7
+    table: Any = fit.recipe.read_files(data, reading.arguments.get("read"), verbatim)
     kept = table.frame[list(dict.fromkeys(find_column(name, table.frame) for name in keep))]
+    if kept.index.nlevels > 1:  # several files, each with its own row numbers
+        kept = kept.rename(columns={"file": "file (given)"}).rename_axis(["file", "row"])
+        kept = kept.reset_index("file")
     interval = interval or (
         "confidence" if fit.base.distribution.support.binary or link else "prediction"
     )
-    options = given({"level": level, "offset": offset})
+    options = given({"level": level, "offset": offset, "weights": weights, "trials": trials})
     with warnings.catch_warnings(record=True) as raised:
         warnings.simplefilter("always", ShrinkregWarning)
         if forecast:
@@ -90,13 +102,3 @@ def predict(
     advice = [CARRY_ON] if fit.base.ordered and not forecast else []
     notes = Notes([*table.notes, *advice], warnings=said)
     output.show(predictions(fit, found, kept, interval, level, link, digits, notes))
-
-
-def _kept_as_text(recipe: Any, keep: list[str]) -> list[str]:
-    """The columns to read as they are written, so that an ID or a level 007 does not become 7."""
-    used = {name.casefold() for name in recipe.variables}
-    padded = re.compile(r"0\d").match
-    return [
-        *(name for name in keep if name.casefold() not in used),
-        *(name for name, levels in recipe.factors.items() if any(map(padded, levels))),
-    ]

@@ -31,7 +31,7 @@ from shrinkreg.data.frames import Frame, as_frame, default_names, is_path
 from shrinkreg.data.learning import learn
 from shrinkreg.data.marginality import structure
 from shrinkreg.data.matrix import narrowed
-from shrinkreg.data.plan import LABELS, Plan, columns_needed, make_plan
+from shrinkreg.data.plan import LABELS, Plan, columns_needed, label_columns, make_plan
 from shrinkreg.data.recipe import Recipe
 from shrinkreg.data.timeline import Timeline, from_index
 from shrinkreg.data.types import Data, FormulaOrX, PerRow, Read
@@ -279,7 +279,7 @@ def _open(
     if is_path(data) or several_paths:
         load = bool(vectors) or not roles.keys().isdisjoint(LABELS)
         needed = None if how.series or _is_small(data) else columns_needed(formula, columns)
-        return open_paths(data, how.options, needed, load)
+        return open_paths(data, how.options, needed, load, label_columns(formula, columns))
     files.ReadOptions.of(how.options).refuse("data that are not in a file")
     if is_a(data, "dask.array", "Array") or is_a(data, "dask.dataframe", "DataFrame", "Series"):
         return open_dask(data, vectors)

@@ -16,6 +16,7 @@ from shrinkreg.data.columns import natural_order
 from shrinkreg.data.expressions import STATEFUL, Fitted, Recurrence, degree, operation, variables
 from shrinkreg.data.frames import Frame
 from shrinkreg.data.plan import Plan
+from shrinkreg.data.record import Record
 from shrinkreg.errors import DataError, SpecificationError, listing, unknown
 from shrinkreg.notice import Notice, note, warning
 
@@ -68,9 +69,25 @@ def learn(plan: Plan, frame: Frame, each_block: Pass) -> Plan:
     if "weights" in plan.roles:
         mean, _ = each_block(partial(_mean_weight, plan), _pooled)
         plan = replace(plan, mean_weight=mean)
+    recipe = replace(recipe, record=_record(plan, frame))
     booleans = frozenset(filter(frame.has_booleans, recipe.predictors))
     return replace(
         plan, recipe=recipe, outcomes=outcomes, booleans=booleans, notices=(*plan.notices, *notices)
+    )
+
+
+def _record(plan: Plan, frame: Frame) -> Record:
+    """New rows can bring only those roles that were columns of the table, or one number."""
+    named = {role: name for role, name in plan.roles.items() if name in frame.position}
+    trials: Expression | None = named.get("trials")
+    if "trials" in plan.constants:
+        trials = float(plan.constants["trials"])
+    elif plan.response is not None and plan.failures is not None:
+        trials = ("+", plan.response, plan.failures)
+    names = (*plan.recipe.variables, *named.values())
+    record = Record.of(frame, names)
+    return replace(
+        record, weights=named.get("weights"), mean_weight=plan.mean_weight, trials=trials
     )
 
 

@@ -14,7 +14,7 @@ from shrinkreg.data.cleaning import RowSample
 from shrinkreg.data.coding import Coding
 from shrinkreg.data.expressions import variables
 from shrinkreg.data.frames import Frame
-from shrinkreg.errors import DataError, listing
+from shrinkreg.errors import DataError
 
 
 @dataclass(frozen=True)
@@ -113,14 +113,8 @@ def _codes(sample: RowSample, atom: Expression, levels: tuple[str, ...]) -> Arra
     codes, found = sample.frame[name].coded(sample.positions())
     place = {level: code for code, level in enumerate(levels)}
     recoded = np.array([place.get(level, -1) for level in found], dtype=np.int16)[codes]
-    if (new := recoded < 0).any():
-        unseen = [found[code] for code in np.unique(codes[new])]
-        raise sample.refusal(
-            new,
-            f"Column '{name}' has {'new levels' if unseen[1:] else 'a new level'}, "
-            f"{listing(unseen)},",
-            f"The fit knows only {listing(levels)}.",
-        )
+    if (recoded < 0).any():  # they were learnt from these rows, or new rows without them dropped
+        raise DataError(f"The levels of '{name}' changed while the data were read. Fit again.")
     return recoded
 
 

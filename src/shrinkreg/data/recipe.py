@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,14 +11,17 @@ import numpy as np
 from shrinkreg.arithmetic import Expression, parts
 from shrinkreg.core.arrays import Array
 from shrinkreg.data import expressions, files, limits, recipe_format
+from shrinkreg.data.blocks.paths import load_paths
+from shrinkreg.data.blocks.whole import are_paths, in_memory
 from shrinkreg.data.cleaning import RowSample, complete_rows
 from shrinkreg.data.coding import Coding
 from shrinkreg.data.columns import is_a
 from shrinkreg.data.expressions import STATEFUL, operation
 from shrinkreg.data.formula import parse_offset
-from shrinkreg.data.frames import Frame, as_frame, is_path
+from shrinkreg.data.frames import Frame, as_frame
 from shrinkreg.data.matrix import model_matrix
-from shrinkreg.data.types import PerRow, Read, TableOrPath
+from shrinkreg.data.record import Record, worth_a_look
+from shrinkreg.data.types import Data, PerRow, Read
 from shrinkreg.errors import DataError, counted, listing
 from shrinkreg.notice import Notice, texts, warning
 
@@ -31,6 +34,7 @@ class NewRows:
     offset: Array | None
     index: Sequence[Any]
     notices: tuple[Notice, ...] = ()
+    frame: Frame | None = None  # the table that they came from, with all its columns
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -41,6 +45,14 @@ class NewRows:
 class Recipe(Coding):
     """A coding that can be applied to new rows, and saved."""
 
+    record: Record = field(default_factory=Record)
+
+    @property
+    def known_columns(self) -> tuple[str, ...]:
+        """Those of new rows that can be of use: the variables, weights, trials, times and units."""
+        sizes = filter(None, (self.record.weights, self.record.trials))
+        return expressions.source_columns((*self.variables, *sizes, *self.record.formats))
+
     def offset(self, sample: RowSample, given: str | None = None) -> Array | None:
         """The model's own offsets, plus the column `given`."""
         offsets = self.offsets if given is None else (*self.offsets, given)
@@ -48,9 +60,9 @@ class Recipe(Coding):
         return sum(values[1:], values[0]) if values else None
 
     def build(
-        self, new: TableOrPath, *, offset: PerRow | None = None, read: Read | None = None
+        self, new: Data, *, offset: PerRow | None = None, read: Read | None = None
     ) -> NewRows:
-        """The model's columns for a frame, a dict, an array or a file.
+        """The model's columns for any data that could be fitted, read as the fitted ones were.
 
         `offset` is a number, a vector, a column or an expression, and stands in for the fit's own.
         """
@@ -61,50 +73,99 @@ class Recipe(Coding):
         frame = recipe._matched(new, read)
         if offset is not None:
             given = _given_offset(offset, frame)
+            self._conform(frame, expressions.variables(given))
             labels = (
                 {**self.labels, given: str(offset)} if isinstance(given, tuple) else self.labels
             )
             recipe = replace(self, offsets=(*recipe.offsets, given), labels=labels)
         if not self.plain:
             limits.check_new_rows(frame.length, len(self.layout.names))
-        sample = complete_rows(frame, recipe.variables)
+        unseen, notices = self._unseen(frame)
+        sample = complete_rows(frame, recipe.variables, unseen)
+        if count := sample.tally.incomplete:
+            text = f"{counted(count, 'row')} with missing values ({sample.tally.where})"
+            notices.append(warning("missing_values", f"There is no prediction for {text}."))
         x = np.asarray(model_matrix(sample, self)[:], dtype=float)
         offsets = recipe.offset(sample)
-        if sample.keep is None:
-            return NewRows(x, offsets, frame.index)
-        incomplete = warning(
-            "missing_values",
-            f"There is no prediction for {counted(sample.tally.incomplete, 'row')} "
-            f"with missing values ({sample.tally.where}).",
-        )
-        offsets = None if offsets is None else _with_gaps(offsets, sample)
-        return NewRows(_with_gaps(x, sample), offsets, frame.index, (incomplete,))
+        if sample.keep is not None:
+            x = _with_gaps(x, sample)
+            offsets = None if offsets is None else _with_gaps(offsets, sample)
+        return NewRows(x, offsets, frame.index, (*frame.notices, *notices), frame)
+
+    def columns(self, variables: Any) -> Array:
+        """The model's columns, from a frame of its variables that is known to be in order."""
+        return np.asarray(model_matrix(RowSample.whole(as_frame(variables)), self)[:], dtype=float)
+
+    def values(self, frame: Frame, given: Expression) -> Array:
+        """A further column of new rows, such as their weights; or arithmetic on some."""
+        names = expressions.variables(given)
+        frame.alias({name: frame.find(name) for name in names})
+        self._conform(frame, names)
+        found = RowSample.whole(frame).values(given, {})
+        return np.broadcast_to(np.asarray(found, dtype=float), frame.length)
+
+    def read_files(self, paths: Any, read: Any, text: Sequence[str] = ()) -> files.FileTable:
+        """New rows' files, with the columns in `text` as they are written."""
+        from shrinkreg.data.files.cells import MISSING
+
+        record = self.record
+        like = {name: record.format(name) for name in self.known_columns}
+        like = {name: found for name, found in like.items() if found.kind != "boolean"}  # or 0, 1
+        verbatim = [name for name, levels in self.factors.items() if set(levels) & set(MISSING)]
+        return load_paths(paths, record.reading(read, [*verbatim, *text]), like)
 
     def _matched(self, new: Any, read: Any) -> Frame:
         """The new data with this recipe's variables under their own names."""
-        wanted, factors = self.variables, self.factors
-        frame = as_frame(files.read_table(new, read) if is_path(new) else new)
+        wanted = self.variables
+        if are_paths(new, {level for levels in self.factors.values() for level in levels}):
+            new = self.read_files(new, read)
+        elif read is not None:
+            files.ReadOptions.of(read).refuse("data that are not in a file")
+        frame = as_frame(new := in_memory(new))
         if _is_one_row(new, frame, wanted):
             frame = as_frame(dict(new) if hasattr(new, "keys") else [list(new)])
+        if frame.source is None and hasattr(new, "columns"):  # which would be matched by position
+            raise DataError(f"Convert the new rows from a {type(new).__name__} to a pandas frame.")
         frame.alias(_sources(frame, wanted))
-        frame.require_usable(wanted, factors)
-        for name in wanted:
-            if name in self.dates and frame.has_labels(name):
-                raise DataError(
-                    f"Column '{name}' held dates in the fit. Convert its text to dates."
-                )
-            if frame.has_dates(name) and name not in self.dates and name not in factors:
-                raise DataError(f"Column '{name}' holds dates, but held numbers in the fit.")
+        self._conform(frame, wanted)
         return frame
+
+    def _conform(self, frame: Frame, names: Sequence[str]) -> None:
+        """Read these columns as the fit's were read, or refuse them."""
+        record, factors = self.record, self.factors
+        looked_at = worth_a_look(frame, names) if record.plain else names
+        frame.require_unique(names)
+        for name in looked_at:
+            record.convert(frame, name)
+        frame.require_usable(names, factors)
+        for name in looked_at:
+            record.require_alike(frame, name)
+
+    def _unseen(self, frame: Frame) -> tuple[Array, list[Notice]]:
+        """The rows that have a level which the fit has not. If all do, that is a refusal."""
+        rows, notices = np.zeros(frame.length, bool), []
+        for name, levels in self.factors.items():
+            strange, found = self.record.unseen(frame, name, levels)
+            if found:
+                rows |= strange
+                problem = f"Column '{name}' has {'new levels' if found[1:] else 'a new level'}"
+                problem += f", {listing(found)},"
+                advice = f"The fit knows only {listing(levels)}."
+                if strange.all():
+                    raise RowSample.whole(frame).refusal(strange, problem, advice)
+                text = f"{problem} in {counted(int(strange.sum()), 'row')}, for which there is no"
+                notices.append(warning("new_levels", f"{text} prediction. {advice}"))
+        return rows, notices
 
     def to_dict(self) -> dict[str, Any]:
         """JSON types only."""
-        return recipe_format.dump(self)
+        return recipe_format.dump(self, self.record)
 
     @classmethod
     def from_dict(cls, saved: Any) -> Recipe:
         """The inverse of `to_dict`, for input that cannot be trusted."""
-        return recipe_format.load(cls, saved)
+        coding, record = recipe_format.load(cls, saved)
+        return replace(coding, record=record)
 
 
 def _is_one_row(new: Any, frame: Frame, wanted: tuple[str, ...]) -> bool:

@@ -1,31 +1,39 @@
 """A recipe in JSON's types. What is read back is checked, since a file may have been altered."""
 
 import math
+import re
 from collections.abc import Callable, Mapping
-from dataclasses import fields
+from dataclasses import asdict, fields
 from functools import partial
 from typing import Any, TypeVar
 
 from shrinkreg.arithmetic import Expression, parts
 from shrinkreg.data import expressions, limits
 from shrinkreg.data.coding import Coding
+from shrinkreg.data.columns import level_name, natural_order
 from shrinkreg.data.expressions import FUNCTIONS, STATEFUL, Recurrence, operation
-from shrinkreg.errors import DataError, ShrinkregError
+from shrinkreg.data.files import Format, ReadOptions
+from shrinkreg.data.record import KEPT_OPTIONS, Record
+from shrinkreg.errors import DataError, LimitError
 
 C = TypeVar("C", bound=Coding)
 
-VERSION = 1
+VERSION = 2
+KINDS = (None, "number", "date", "boolean", "text", "label")
 
 
-def dump(coding: Coding) -> dict[str, Any]:
-    saved = {part.name: _lists(getattr(coding, part.name)) for part in fields(coding)}
-    return {"version": VERSION, **saved}
+def dump(coding: Coding, record: Record) -> dict[str, Any]:
+    saved = {part.name: _lists(getattr(coding, part.name)) for part in fields(Coding)}
+    options = {name: _lists(getattr(record.options, name)) for name in KEPT_OPTIONS}
+    kept = asdict(record) | {"options": options, "trials": _lists(record.trials)}
+    kept["bare"] = {name: list(sizes) for name, sizes in record.bare.items()}
+    return {"version": VERSION, **saved, "record": kept}
 
 
-def load(kind: type[C], saved: Any) -> C:
+def load(kind: type[C], saved: Any) -> tuple[C, Record]:
     try:
-        if saved["version"] != VERSION:
-            raise ValueError(f"only version {VERSION} can be read")
+        if saved["version"] not in (1, VERSION):
+            raise ValueError(f"only versions up to {VERSION} can be read")
         coding = kind(
             terms=tuple(_items(term, _expression) for term in typed(list, saved["terms"])),
             intercept=typed(bool, saved["intercept"]),
@@ -37,13 +45,56 @@ def load(kind: type[C], saved: Any) -> C:
             dates=_items(saved.get("dates", []), _text),
         )
         _validate(coding)
-    except ShrinkregError:
+        record = _implied(coding) if saved["version"] == 1 else _record(saved["record"])
+    except LimitError:
         raise
     except (LookupError, TypeError, ValueError, OverflowError) as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise DataError(f"The saved recipe is damaged: {reason}.") from error
     limits.check_width(len(coding.layout.names))
-    return coding
+    return coding, record
+
+
+def _record(saved: Any) -> Record:
+    formats = {name: Format(**known) for name, known in typed(dict, saved["formats"]).items()}
+    for known in formats.values():
+        ReadOptions(decimal=known.decimal, date_order=known.date_order)  # which checks them
+        if known.kind not in KINDS or not isinstance(known.unit, str | None):
+            raise ValueError("a column's format is not valid")
+    if not 0 < (mean_weight := float(saved["mean_weight"])) < math.inf:
+        raise ValueError("its mean weight is not a positive number")
+    return Record(
+        formats,
+        ReadOptions(**{name: saved["options"][name] for name in KEPT_OPTIONS}),
+        {name: (float(a), float(b)) for name, (a, b) in typed(dict, saved["bare"]).items()},
+        None if saved["weights"] is None else _text(saved["weights"]),
+        mean_weight,
+        None if saved["trials"] is None else _trials(saved["trials"]),
+    )
+
+
+def _trials(saved: Any) -> Expression:
+    trials = _expression(saved, depth=1)
+    if any(operation(part) in STATEFUL for part in parts(trials)):
+        raise ValueError("its trials are not arithmetic on columns")
+    return trials
+
+
+def _implied(coding: Coding) -> Record:
+    """Version 1 has no record. Its levels show which columns held text, and no unit is known."""
+    formats = dict.fromkeys(coding.variables, Format())
+    formats |= dict.fromkeys(coding.dates, Format("date"))
+    for name, levels in coding.factors.items():
+        if not all(map(_names_a_value, levels)):
+            formats[name] = Format("text")
+    return Record(formats)
+
+
+def _names_a_value(level: str) -> bool:
+    """Whether it is what a number, a date or a truth value is called as a level."""
+    if re.fullmatch(r"True|False|\d{4}-\d\d-\d\d(T.*)?", level):
+        return True
+    return math.isfinite(value := natural_order(level)[0]) and level_name(value) == level
 
 
 def _validate(coding: Coding) -> None:

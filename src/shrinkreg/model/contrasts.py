@@ -135,7 +135,7 @@ def _change(design: Design, x: Array, name: str, setting: Any) -> Setting:
 def _built(design: Design, name: str, setting: Any) -> Array:
     frame = design.frame.copy(deep=False)
     frame[name] = setting
-    return design.recipe.build(frame, offset=0).x
+    return design.recipe.columns(frame)
 
 
 def _is_binary(values: Array) -> bool:

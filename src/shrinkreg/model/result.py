@@ -286,6 +286,13 @@ class Fit(Displayed, Predicts):
         return {name: float(value) for name, value in self.solution.tuned.values.items()}
 
     @property
+    def tuning_by_direction(self) -> pd.DataFrame:
+        """Each eigenvalue `lam`, with the parameters whose rules give a value for each."""
+        import pandas as pd
+
+        return pd.DataFrame({"lam": self.solution.problem.lam, **self.solution.tuned.by_direction})
+
+    @property
     def unclipped(self) -> dict[str, float]:
         """The parameters as their rules gave them."""
         return {name: float(value) for name, value in self.solution.tuned.unclipped.items()}

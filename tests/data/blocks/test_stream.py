@@ -97,7 +97,7 @@ def test_small_files_and_iterators_are_loaded(farm, tmp_path, monkeypatch):
     monkeypatch.undo()
     design = read_design("y", saved(farm, tmp_path))
     assert_allclose(design.rows.y, farm.y)
-    assert design.index[25] == (str(tmp_path / "part9.csv"), 2)
+    assert design.index[25] == ("part9.csv", 2)
     assert read_design("y", pieces(farm, 2)).index.equals(farm.index)
 
 
@@ -177,7 +177,7 @@ def test_a_first_block_that_misleads_is_not_believed(farm):
     with pytest.warns(sr.ShrinkregWarning, match="'store_id' may hold identifiers"):
         sr.fit("y", pieces(farm.assign(store_id=np.arange(120) // 30)))
     dated = farm.assign(a=pd.date_range("2020", periods=120))
-    with pytest.raises(DataError, match="In frame 2: Column 'a' holds dates in only some"):
+    with pytest.raises(DataError, match="In frame 2: Column 'a' holds dates, but held numbers"):
         sr.fit("y ~ a", iter([farm, dated]))
 
 
@@ -187,10 +187,9 @@ def test_blocks_with_categories_of_their_own_share_a_baseline(farm):
     assert read_design("y ~ soil", blocks).names == ("soil[loam]", "soil[sand]")
 
 
-def test_codes_that_one_file_reads_as_numbers_are_pointed_out(farm, tmp_path):
+def test_codes_stay_text_in_a_file_that_has_only_digits(farm, tmp_path):
     farm["soil"] = ["01", "A", "B", "C", "D"] * 20 + ["01"] * 20
-    with pytest.warns(sr.ShrinkregWarning, match="'01' and '1' in column 'soil'"):
-        sr.fit("y ~ soil", saved(farm, tmp_path))
+    assert_allclose(sr.fit("y ~ soil", saved(farm, tmp_path)).coef, sr.fit("y ~ soil", farm).coef)
 
 
 @pytest.mark.parametrize("source", ["frame", "csv", "iterator", "dask"])

@@ -24,10 +24,8 @@ GATHERED_VALUES = 1_000_000  # small frames are joined up to this: each block ha
 
 def open_frames(frames: Iterable[Any]) -> tuple[RowBlock, InOrder | None]:
     """The first block, and the source of them all unless that is the only one."""
-    blocks = _gathered(frames)
-    first = next(blocks, None)
-    if first is None:
-        raise DataError("The iterator gave no frames. If it has been used already, make a new one.")
+    blocks = gathered(frames)
+    first = next(blocks)
     if first.progress == 1:
         return replace(first, where=""), None
     return first, _Frames(first, blocks)
@@ -58,7 +56,9 @@ class _Frames(InOrder):
             yield block
 
 
-def _gathered(frames: Iterable[Any]) -> Iterator[RowBlock]:
+def gathered(frames: Iterable[Any]) -> Iterator[RowBlock]:
+    """At least one block, of pandas frames."""
+
     def block(progress: float | None) -> RowBlock:
         start = number - len(held) + 1
         where = f"frames {start} to {number}" if start < number else f"frame {number}"
@@ -77,6 +77,8 @@ def _gathered(frames: Iterable[Any]) -> Iterator[RowBlock]:
         if values >= GATHERED_VALUES:
             yield block(None)
             held, values = [], 0
+    if columns is None:
+        raise DataError("The iterator gave no frames. If it has been used already, make a new one.")
     if held:
         yield block(1.0)
 

@@ -16,6 +16,7 @@ from shrinkreg.data.cleaning import RowSample, RowTally
 from shrinkreg.data.frames import Frame, as_frame
 from shrinkreg.data.learning import learn
 from shrinkreg.data.plan import Plan
+from shrinkreg.data.record import Record
 from shrinkreg.errors import DataError
 
 T = TypeVar("T")
@@ -36,7 +37,7 @@ class Stream(RowSource):
             self.in_memory("Grouping the rows")
         self._source: BlockSource | None = source
         self._text = frozenset(name for name in plan.used if first[name].labelled)
-        self._dates = frozenset(filter(first.has_dates, plan.used))
+        self._record = Record.of(first, plan.encoded)
         self._columns = [name for name in plan.used if name in first.position]
         self._tally, self._passes = RowTally(), 0
         self._checksum: Array | None = None
@@ -109,10 +110,8 @@ class Stream(RowSource):
             frame = as_frame(block.data)
             self.plan.attach(frame, block.vectors)
             self.plan.require_usable(frame, self._text)
-            for name in self.plan.used:
-                changed = frame.has_dates(name) != (name in self._dates)
-                if changed and not frame[name].missing().all():
-                    raise DataError(f"Column '{name}' holds dates in only some blocks. Convert it.")
+            for name in self.plan.encoded:
+                self._record.require_alike(frame, name, "the first block")
             sample = self.plan.clean(frame)
             return [function(sample)] if len(sample) else [], sample.tally
 

@@ -11,7 +11,8 @@ from shrinkreg.core.arrays import Array, with_ones
 from shrinkreg.data.types import PerRow, Read, TableOrPath
 from shrinkreg.errors import SpecificationError, counted, warn
 from shrinkreg.inference.normal import Interval, check_level
-from shrinkreg.model.prediction.predictor import NOT_A_SERIES, SeriesEnd, new_weights
+from shrinkreg.model.prediction.predictor import NOT_A_SERIES, SeriesEnd
+from shrinkreg.model.prediction.sizes import new_weights
 from shrinkreg.model.result import Fit, estimates_of
 from shrinkreg.model.saving.saved import SavedFit
 
@@ -66,7 +67,7 @@ def forecast(
         )
     rows = model.recipe.build(new, offset=offset, read=read)
     horizon = _start(end, start, rows.index) + np.arange(len(rows.x))
-    weights = new_weights(model, weights, len(horizon), new, read)
+    weights = new_weights(model.recipe, rows, weights, model.weight)
 
     # Taking the last row's share out of each new one leaves an ordinary prediction.
     carried = end.rho**horizon * np.sqrt(end.weight / weights)

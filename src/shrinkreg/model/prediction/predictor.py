@@ -15,15 +15,17 @@ from shrinkreg.core.arrays import Array, ratio, with_ones
 from shrinkreg.core.rows import Rows, less_offset
 from shrinkreg.core.threads import map_reduce
 from shrinkreg.data import Design, Recipe
+from shrinkreg.data.files import ReadOptions
 from shrinkreg.data.recipe import NewRows
-from shrinkreg.data.types import PerRow, Read, TableOrPath
+from shrinkreg.data.types import Data, PerRow, Read
 from shrinkreg.engine import Prepared
-from shrinkreg.errors import DataError, SpecificationError, counted, unknown, warn
+from shrinkreg.errors import SpecificationError, counted, unknown, warn
 from shrinkreg.inference import intervals
 from shrinkreg.inference.mixture import Mixture
 from shrinkreg.inference.normal import MARGIN, Interval, Normal, check_level, critical, tail
 from shrinkreg.inference.widening import Widening
 from shrinkreg.model.estimates import Estimates
+from shrinkreg.model.prediction.sizes import new_trials, new_weights, successes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,6 +56,7 @@ class Predictor:
     constants: Mapping[int, float] = field(default_factory=dict)  # columns' values, by position
     margin: float = MARGIN  # between a prediction and its limits
     widening: Widening | None = None  # of the mixture's intervals
+    trial_correlation: float | None = None  # between one row's trials, in a fit that has trials
 
     @staticmethod
     def of(fit: Estimates, whole: Normal) -> Predictor:
@@ -80,7 +83,15 @@ class Predictor:
             mixture,
             constant_columns(prepared),
             widening=widening,
+            trial_correlation=_trial_correlation(prepared),
         )
+
+    @property
+    def sized_by(self) -> str | None:
+        """The option of `predict` on which a new observation's scatter depends, if any."""
+        if self.trial_correlation is not None:
+            return "trials"
+        return "weights" if self.outcome.distribution.dispersed else None
 
     def unseen(self, combinations: Array) -> Array:
         """Those, such as rows [1, x], that break a dependency which held in all the data."""
@@ -125,7 +136,7 @@ class Predictor:
         return self._by_chunks(len(x), of_chunk)
 
     @np.errstate(all="ignore")
-    def response_limits(self, link: Interval, level: float, weights: Array) -> Interval:
+    def response_limits(self, link: Interval, level: float, sizes: Array) -> Interval:
         """For a new response whose scatter is not additive, from its linear predictor's limits.
 
         Far from the data the predictive distribution understates the tails, so the limits also
@@ -134,10 +145,14 @@ class Predictor:
         centre, distribution = (link.lower + link.upper) / 2, self.outcome.distribution
         se = (link.upper - link.lower) / (2 * critical(level, np.inf))
         mean, slope = self.base.mean(centre), self.base.link.mean_slope(centre)
-        predictive = distribution.predictive(
-            mean, np.maximum((se * slope / mean) ** 2, 1e-12), weights
-        )
         low, high = map(self.base.mean, link)
+        if self.trial_correlation is not None:
+            least, most = successes(mean, se * slope, sizes, self.trial_correlation, level)
+            low, high = np.fmin(least, np.ceil(low * sizes)), np.fmax(most, np.floor(high * sizes))
+            return Interval(low / sizes, high / sizes)
+        predictive = distribution.predictive(
+            mean, np.maximum((se * slope / mean) ** 2, 1e-12), sizes
+        )
         if distribution.support.whole:
             low, high = np.ceil(low), np.floor(high)
         outside = tail(level)
@@ -212,6 +227,15 @@ class SeriesEnd(NamedTuple):
         )
 
 
+def _trial_correlation(prepared: Prepared) -> float | None:
+    """That which gives a row with the mean number of trials the dispersion that the rows show."""
+    if not prepared.rows.has_trials:
+        return None
+    found = prepared.overdispersion
+    excess = max(float(found.ratio) - 1, 0) if found else 0.0
+    return min(excess / max(mean_weight(prepared) - 1, 1), 1.0)
+
+
 def constant_columns(prepared: Prepared) -> dict[int, float]:
     means, constant = prepared.base_fit.information.means, intervals.constant(prepared)
     return {j: float(means[j]) for j in np.flatnonzero(constant[1:]).tolist()}
@@ -240,25 +264,27 @@ class Predicts:
 
     def predict(
         self,
-        new: TableOrPath | None = None,
+        new: Data | None = None,
         interval: str | None = None,
         level: float = 0.95,
         *,
         scale: str = "response",
         offset: PerRow | None = None,
         weights: PerRow | None = None,
+        trials: PerRow | None = None,
         read: Read | None = None,
     ) -> pd.Series | pd.DataFrame:
         """Predict each new row.
 
         Args:
-            new: a frame, dict, array or file. Named columns are matched by name. By default,
-                the rows that were fitted.
+            new: any data that could be fitted, which are read as the fitted ones were. Named
+                columns are matched by name. By default, the rows that were fitted.
             interval: "confidence" for the mean, or "prediction" for a new observation.
             level: of the intervals.
             scale: "response", or "link" for the linear predictor.
             offset: a number, a value for each row, or a column's name.
-            weights: case weights, given likewise, for a prediction interval; by default the mean.
+            weights, trials: given likewise, for a prediction interval. By default they are read
+                from the column that the fit named.
             read: how to read a file.
 
         Returns:
@@ -269,26 +295,31 @@ class Predicts:
         model = self._predictor if interval else self._point_predictor
         _check(model, interval, level, scale)
         model = model if interval == "confidence" else model.for_observations
+        given = {"weights": weights, "trials": trials}
+        _refuse_unused(model, interval, given)
         if new is None:
-            rows, own = _fitted_rows(self._fitted_design, offset)
-            weights = own if weights is None else weights
+            ReadOptions.of(read).refuse("the fitted rows")
+            rows, fitted = _fitted_rows(self._fitted_design, offset)
         else:
-            rows = model.recipe.build(new, offset=offset, read=read)
+            rows, fitted = model.recipe.build(new, offset=offset, read=read), None
         offset = 0.0 if rows.offset is None else rows.offset
         eta = model.coef[0] + rows.x @ model.coef[1:] + offset
         to_scale = model.base.mean if scale == "response" else np.asarray
         with np.errstate(over="ignore"):
             columns = {"prediction": to_scale(eta)}
             if interval is not None:
-                weights = new_weights(model, weights, len(eta), new, read)
-                noisy = interval == "prediction" and model.base.additive
-                noise = model.outcome.spread(Rows(rows.x, eta, weights), eta) if noisy else 0 * eta
+                scatters = interval == "prediction"
+                sizes = _sizes(model, rows, fitted, given) if scatters else np.ones(len(eta))
+                lacking, sizes = np.isnan(sizes), np.nan_to_num(sizes, nan=1.0)
+                noisy = scatters and model.base.additive
+                noise = model.outcome.spread(Rows(rows.x, eta, sizes), eta) if noisy else 0 * eta
                 link = Interval(*model.row_limits(rows.x, level, noise) + offset)
                 link = link.including(eta, model.margin)
-                if interval == "prediction" and not noisy:  # a count's scatter is not additive
-                    columns |= model.response_limits(link, level, weights)._asdict()
+                if scatters and not noisy:  # a count's scatter is not additive
+                    limits = model.response_limits(link, level, sizes)
                 else:
-                    columns |= Interval(*map(to_scale, link))._asdict()
+                    limits = Interval(*map(to_scale, link))
+                columns |= Interval(*np.where(lacking, np.nan, limits))._asdict()
         for message in (*rows.warnings, *model.warnings(rows.x), *model.withheld(rows.x)):
             warn(message)
         index = pd.Index(rows.index)
@@ -297,12 +328,17 @@ class Predicts:
         return pd.DataFrame(columns, index, copy=False)
 
 
-def _fitted_rows(design: Design, offset: Any) -> tuple[NewRows, Array | None]:
-    """With their case weights."""
+def _fitted_rows(design: Design, offset: Any) -> tuple[NewRows, Rows]:
+    """In the order in which they were given."""
+    import pandas as pd
+
     if offset is not None:
         raise SpecificationError("offset= is for new rows, so give those too.")
-    rows = design.rows.in_memory("Predicting the fitted rows")
-    return NewRows(rows.matrix, rows.offset, design.index), rows.weights
+    rows, index = design.rows.in_memory("Predicting the fitted rows"), design.index
+    if design.timeline is not None:
+        order = design.as_given(pd.Series(range(len(rows)), index))
+        rows, index = rows.select(order.to_numpy()), order.index
+    return NewRows(rows.matrix, rows.offset, index), rows
 
 
 def _check(model: Predictor, interval: str | None, level: float, scale: str) -> None:
@@ -317,15 +353,22 @@ def _check(model: Predictor, interval: str | None, level: float, scale: str) -> 
         )
 
 
-def new_weights(model: Predictor, given: Any, count: int, new: Any, read: Any) -> Array:
-    """From a number, a value for each row, or the name of a column of `new`; else the mean."""
-    given = model.weight if given is None else given
-    if isinstance(given, str) and new is not None:
-        given = Recipe(((given,),)).build(new, read=read).x[:, 0]
-    try:
-        weights = np.broadcast_to(np.asarray(given, dtype=float), count)
-        if (np.isfinite(weights) & (weights > 0)).all():
-            return weights
-    except (TypeError, ValueError):
-        pass
-    raise DataError(f"weights must be a positive number, or one for each of the {count:,} rows.")
+def _refuse_unused(model: Predictor, interval: str | None, given: dict[str, Any]) -> None:
+    for role in (role for role, value in given.items() if value is not None):
+        if interval is None:
+            raise SpecificationError(f'{role}= matters only to interval="prediction".')
+        if role != model.sized_by:
+            raise SpecificationError(
+                f"The prediction intervals of this fit do not depend on {role}=. Leave it out."
+            )
+
+
+def _sizes(model: Predictor, rows: NewRows, fitted: Rows | None, given: dict[str, Any]) -> Array:
+    """What divides each new observation's variance: its trials, or its weight."""
+    recipe, role = model.recipe, model.sized_by
+    if fitted is not None and role and given[role] is None:
+        own = fitted.trials if role == "trials" else fitted.weights
+        return np.ones(len(fitted)) if own is None else own
+    if role == "trials":
+        return new_trials(recipe, rows, given[role])
+    return new_weights(recipe, rows, given[role], model.weight) if role else np.ones(len(rows.x))

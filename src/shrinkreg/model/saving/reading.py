@@ -122,6 +122,7 @@ def _predictor(record: dict[str, Any]) -> Predictor:
     if mixture is None and (normal is None or record["blind"] is not None):
         raise ValueError("it has nothing to find intervals from")
     mixture = None if mixture is None else _mixture(mixture, k)
+    correlation = record.get("trial_correlation")
     base = BASES[name](**record["base"]["settings"])
     return Predictor(
         recipe,
@@ -139,6 +140,7 @@ def _predictor(record: dict[str, Any]) -> Predictor:
         dict(_constant(each, k - 1) for each in record.get("constants", [])),
         float(_array(record, "margin", least=0)),
         _widening(record["widening"], mixture) if mixture and record.get("widening") else None,
+        None if correlation is None else float(_array(record, "trial_correlation", least=0)),
     )
 
 
