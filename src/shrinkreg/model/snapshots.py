@@ -46,7 +46,7 @@ def guarded(design: Design) -> Design:
         return replace(design, rows=own)
     if isinstance(frame.source, list) or frame.length * len(frame.names) > COPIED:
         for name in design.recipe.variables:  # of a table that `snapshot` has not copied
-            frame._columns[name] = frame[name]._replace(values=np.copy(frame[name].values[:]))
+            frame[name] = frame[name]._replace(values=np.copy(frame[name].values[:]))
     return replace(design, rows=rows.map_arrays(np.copy, rows.x if built else np.copy(rows.x[:])))
 
 
