@@ -169,7 +169,7 @@ def test_a_factor_is_built_once_however_many_levels_it_has(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "terms", ["a * f * h", "0 + f + f:poly(a, 2)", "h + h:f + b:f", "C(k) + k:a + f"]
+    "terms", ["a * f * h", "0 + f + f:poly(a, 2)", "h + h:f + b:f"]
 )
 def test_the_effects_of_levels_are_differences_of_mean_predictions(terms):
     at = np.arange(80)

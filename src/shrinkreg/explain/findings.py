@@ -117,6 +117,8 @@ class Findings:
                 if self.method.estimator.shrinks
                 else "Their coefficients are not determined, and are given as NaN."
             )
+            if self.method.estimator.selects:
+                outcome = "The data cannot tell their effects apart, so the penalty chooses."
             yield warning("aliased", f"{dependence(problem, self.design.names)} {outcome}")
         elif severe := self._severe_collinearity:
             yield warning("collinearity", f"Severe collinearity: {severe}")
@@ -172,7 +174,7 @@ class Findings:
             text = "The fit is exact up to rounding, so the standard errors reflect only rounding."
             yield note("exact_fit", text)
         yield from solution.prepared.base_fit.notes(self.context)
-        if solution.penalised and not solution.fallback:
+        if solution.penalised and method.estimator.tunes_itself and not solution.fallback:
             yield note(
                 "penalised_likelihood",
                 "With this little information for each coefficient, the shrinkage acts on the "
@@ -199,7 +201,8 @@ class Findings:
             used = values[self.solution.problem.lam > 0]
             span = f"from {used.min():.4g} to {used.max():.4g}"
             yield note("by_direction", f"{name} has a value for each direction, {span}.")
-        if estimator.tunes_itself and self.solution.problem.p > 1 and self.solution.shrunk.df < 0.5:
+        alone = self.solution.problem.p > 1 and not self.method.free  # or the free ones may explain
+        if estimator.tunes_itself and alone and self.solution.shrunk.df < 0.5:
             text = "The predictors explain little here, so the slopes are shrunk almost entirely."
             yield note("little_signal", text)
 
@@ -247,7 +250,7 @@ class Findings:
 
     @property
     def _penalised_remedy(self) -> str:
-        if self.method.estimator.penalises_likelihood:
+        if self.method.estimator.penalises_likelihood or self.method.estimator.selects:
             return "Shrink those columns too, and leave out any option that needs that estimate"
         return "Use the default estimator, which then maximises a penalised likelihood"
 

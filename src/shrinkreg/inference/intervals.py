@@ -42,6 +42,10 @@ def posterior_interval(solution: Solution, level: float) -> Interval:
 
 def wald_interval(solution: Solution, level: float, normal: Normal | None = None) -> Interval:
     """Estimate ± t se, which ignores both the bias and the tuning."""
+    if np.any(solution.shrunk.selects):
+        raise SpecificationError(
+            "Wald's intervals would ignore that the data chose the terms. Use the default ones."
+        )
     limits = (normal or shrunk_normal(solution)).interval(level)
     return _but_for_constants(solution.prepared, limits)
 

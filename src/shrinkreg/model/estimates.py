@@ -208,7 +208,7 @@ class Estimates:
 
     @property
     def why_withheld(self) -> str:
-        """Completes "... has no interval, since it"."""
+        """Completes "... has no interval, since it"; empty if nothing is withheld."""
         causes = []
         if self._named and self._named[0].blind is not None:
             causes.append("singles out a cluster, as a fixed effect does")
@@ -296,7 +296,7 @@ class Estimates:
         found = list(time_order.doubts(self.design)) if serial else []
         if self._named:
             found.append(note("covariance", self._named[1]))
-        if self.base_normal.blind is not None and (withheld := self.withheld):
+        if self.why_withheld and (withheld := self.withheld):
             # Nobody looks for the intervals of the intercept or of controls.
             incidental = [0, *self.method.controlled(self.design)]
             wanted = np.delete(self.base_normal.withheld, incidental).any()

@@ -74,9 +74,16 @@ class VarianceFit(BaseFit):
     variance: Canonical  # the regression of the log squared residuals
 
     def outcome(self, sigma: float) -> Outcome:
+        return Outcome(Gaussian(sigma**2), self.log_variance, float(self._doubt))
+
+    def cautious_variance(self, problem: Canonical) -> Array:
+        return problem.sigma2 * self._doubt
+
+    @property
+    def _doubt(self) -> Array:
+        """A row's true variance over its fitted one, on average, given the noise in its log."""
         fit = self.variance
-        noise = ratio(fit.rss * fit.p, fit.nu * fit.n)  # the mean variance of a fitted log variance
-        return Outcome(Gaussian(sigma**2), self.log_variance, float(np.exp(noise / 2)))
+        return np.exp(ratio(fit.rss * fit.p, fit.nu * fit.n) / 2)
 
     def whiten(self, rows: Rows, columns: Array) -> Array:
         return columns * np.sqrt(_precision(rows, self.log_variance))[..., None]

@@ -13,6 +13,7 @@ import pandas as pd
 
 from shrinkreg.core.layout import INTERCEPT
 from shrinkreg.errors import listing
+from shrinkreg.explain.selection import headline
 from shrinkreg.explain.wording import (
     capital,
     cited,
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from shrinkreg.model.saving.saved import SavedFit
     from shrinkreg.shrinkage.shrinker import Shrinker
 
+MOST_WITH_ZEROS = 40  # in a longer table, the coefficients that were dropped are left out
 MEANINGS = {
     "prediction": "a new observation",
     "confidence": "the mean, not for single observations",
@@ -65,9 +67,11 @@ def summary_with(
 ) -> Document:
     """With these further tables, by title."""
     table = estimates(fit, **intervals)
+    kept = headline(fit.design, fit.method.estimator, fit.solution)
     return Document(
         f"{capital(estimator_of(fit))}: {fit.design.formula}",
         [
+            *([kept] if kept else []),
             coefficients(fit, table, digits, rows),
             statistics(fit),
             *(further_table(title, frame, digits) for title, frame in further.items()),
@@ -93,17 +97,23 @@ def coefficients(
     size = size.where(table.index.isin(spread.index), np.inf)  # the intercept is always listed
     controls = _controls(fit)
     size = size.mask(table.index.isin(controls), size - size[np.isfinite(size)].max())
+    selects = fit.method.estimator.selects
+    if selects and rows is not None and len(table) > min(rows, MOST_WITH_ZEROS):
+        rows = min(rows, int((table.coef != 0).sum()))
+        size = size.mask(table.coef == 0, -np.inf)
     shown = largest_rows(table, size.to_numpy(), rows)
     flipped = sign_changes(shown) & ~shown.index.isin(controls)
-    columns = ["coef", "lower", "upper", "se"]
+    columns = ["coef", "lower", "upper"] if selects else ["coef", "lower", "upper", "se"]
     if not shrunk and _is_robust(fit, table):
         columns[-1] = "base_se"  # which the intervals and p-values beside it use
     if shrunk and table.base_coef.notna().any():
         columns.append("base_coef")
-    if table.p_value.notna().any():
+    if table.p_value.notna().any() and not selects:
         columns.append("p_value")
     caption = _caption(fit, table, has_p="p_value" in columns)
-    if len(shown) < len(table):
+    if selects and len(table) > len(shown) == (table.coef != 0).sum():
+        caption += f" The other {len(table) - len(shown):,} coefficients are 0."
+    elif len(shown) < len(table):
         caption += (
             f" These are the {len(shown)} of {len(table):,} coefficients that are largest per "
             f"standard deviation{', controls last' if controls else ''}; CSV and JSON hold "
@@ -208,6 +218,11 @@ def _caption(fit: Fit, table: pd.DataFrame, has_p: bool) -> str:
         return caption
     if controls := fit.method.controls:
         caption += f" Controls, which are not shrunk: {listing(controls)}."
+    if fit.method.estimator.selects:
+        return (
+            f"{caption} They come from the model with every term. There are no standard errors or "
+            "p-values, which would ignore that the data chose the terms."
+        )
     if has_p:
         caption += " The p-values are those of the unshrunk fit."
     return (
