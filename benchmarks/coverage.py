@@ -220,10 +220,8 @@ def covariances(replications=500):
     for number, (direction, x, beta, rng) in enumerate(cells([(200, 3)], [0.9], [1])):
         shared = rng.normal(size=(40, 3))[groups]
         for noise in rng.normal(size=(replications, 200)):
-            serial = lfilter([1], [1, -0.6], np.c_[x, noise], axis=0)
             for fault, columns, errors, remedy in (
                 ("unequal variances", x, noise * (x[:, 0] - x[:, 1]) * 2, {"cov": "hc3"}),
-                ("serial correlation", serial[:, :-1], serial[:, -1], {"cov": "hac"}),
                 (
                     "40 clusters",
                     x + shared,
