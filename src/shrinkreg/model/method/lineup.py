@@ -86,7 +86,8 @@ def labelled_methods(entries: Sequence[Entry], options: Mapping[str, Any]) -> di
     taken = {name for method in methods.values() for name in method.settings}
     for word in shared:
         if word not in OPTIONS and word not in taken:
-            raise SpecificationError(stray_option(methods[entries[0].label].estimator, word))
+            first = methods[entries[0].label].estimator if entries else CATALOGUE["none"]
+            raise SpecificationError(stray_option(first, word))
     return methods
 
 

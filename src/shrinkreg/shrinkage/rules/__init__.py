@@ -26,7 +26,11 @@ Setting = float | str | Callable[..., Any]
 GROUPS: tuple[tuple[str, tuple[Rule, ...], Callable[[Shrinker, str], bool]], ...] = (
     ("any parameter", CRITERIA, lambda estimator, name: True),
     ("k or d", PER_DIRECTION, lambda estimator, name: not estimator.domain(name).whole),
-    ("k", K_RULES + KIBRIA_LUKMAN, lambda estimator, name: name.startswith("k")),
+    (
+        "k",
+        K_RULES + KIBRIA_LUKMAN,
+        lambda estimator, name: name[0] == "k" and not estimator.selects,
+    ),
     ("d", LIU_RULES, lambda estimator, name: name.startswith("d")),
     ("k and d of tp", (ITERATED,), lambda estimator, name: estimator.name == "tp"),
     ("l1", (BALANCED,), lambda estimator, name: name == "l1"),
