@@ -10,7 +10,7 @@ import numpy as np
 from shrinkreg.bases.distribution import Gaussian
 from shrinkreg.bases.glm.likelihood import ClosedForm, Likelihood, Terms
 from shrinkreg.bases.links import Identity
-from shrinkreg.core.arrays import Array, dot, ratio, times
+from shrinkreg.core.arrays import Array, dot, ratio, times, weighted_gram
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.factor import Spread, factorise, shifted
 from shrinkreg.core.reduction import canonical
@@ -41,13 +41,18 @@ class Deviance:
     y: Array  # (members, n), as are the next two
     weights: Array
     offset: Array
+    alike: bool = False  # the members are folds of many rows, so that one Hessian does for all
 
     @property
     def height(self) -> int:
         return self.columns.shape[1]
 
     def predictor(self, gamma: Array) -> Array:
-        eta = (gamma * self.scale) @ self.columns
+        used = gamma.reshape(-1, gamma.shape[-1]).any(axis=0)
+        if 4 * used.sum() < len(used):
+            eta = (gamma[..., used] * self.scale[:, used]) @ self.columns[used]
+        else:
+            eta = (gamma * self.scale) @ self.columns
         return np.add(eta, self.offset, out=eta)
 
     def at(self, gamma: Array) -> Slope:
@@ -73,12 +78,19 @@ class Deviance:
         return root
 
     def curvature(self, slope: Slope, chosen: Array) -> Array:
-        root = self.root(slope, chosen)
-        return root @ root.mT
+        if not self.alike or slope.weights is None:
+            root = self.root(slope, chosen)
+            return root @ root.mT
+        used, place = np.unique(chosen, return_inverse=True)
+        place, scale = place.reshape(chosen.shape), np.take_along_axis(self.scale, chosen, axis=1)
+        gram = weighted_gram(self.columns[used].T, slope.weights.mean(axis=0))
+        return gram[place[:, None], place[..., None]] * scale[:, None] * scale[..., None]
 
     def take(self, members: Array) -> Deviance:
         own = (self.scale, self.lengths, self.y, self.weights, self.offset)
-        return Deviance(self.likelihood.take(members), self.columns, *(a[members] for a in own))
+        return Deviance(
+            self.likelihood.take(members), self.columns, *(a[members] for a in own), self.alike
+        )
 
     def only(self, columns: Array) -> Deviance:
         scale, lengths = self.scale[:, columns], self.lengths[:, columns]

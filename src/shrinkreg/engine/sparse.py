@@ -32,6 +32,7 @@ from shrinkreg.shrinkage.tuning import Tuned, parameters, status_of
 from shrinkreg.shrinkage.whole_terms import WholeTerms
 
 JOB = "On a GLM, the lasso or elastic net"
+ALIKE = 25  # rows for each column, from which the folds' Hessians differ little
 WITHOUT_BASE = ("cv", "loo", "balanced")  # the rules that ask nothing of the base's estimate
 
 
@@ -143,6 +144,8 @@ def _on_folds(prepared: Prepared, task: Task, folds: Folds) -> Loss:
     owners = np.arange(math.prod(folds.batch)).repeat(len(folds))
     likelihood = _likelihood(prepared)
     model = Model.of(folds.training_rows(), likelihood.take(owners), prepared.coordinates)
+    if not (folds.batch or np.any(prepared.base_fit.status)) and len(rows) > ALIKE * rows.width:
+        model = model._replace(deviance=replace(model.deviance, alike=True))
     solver, deviance = _solver(net, model, (*folds.batch, len(folds)), ROUGHLY), model.deviance
     columns = None
     if likelihood is LEAST_SQUARES and not solver.groups.shared.size:

@@ -55,7 +55,7 @@ def cross_validation(prepared: Prepared, task: Task) -> Loss:
 
 
 def _singly(prepared: Prepared, task: Task, folds: Folds) -> Loss:
-    """In a batch, the rows held out would leave each wide factor singular, and slow to decompose."""
+    """In a batch, the rows held out would leave each factor singular, and slow to decompose."""
     losses = []
     for train, test in zip(folds.train, folds.test, strict=True):
         held = factorise(folds.rows.select(test))

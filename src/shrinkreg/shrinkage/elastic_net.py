@@ -164,7 +164,7 @@ class Solver:
     start: Array  # (members, p)
     tolerance: float
     make_homotopy: Callable[[], Homotopy] | None = None
-    _known: list[tuple[Array, Array]] = field(default_factory=list)  # log strength, and minimum
+    _known: list[tuple[Array, Array]] = field(default_factory=list)  # each strength and minimum
 
     def __call__(self, values: Values) -> Array:
         """(candidates..., *batch, p)."""
@@ -184,14 +184,25 @@ class Solver:
         return self.make_homotopy()
 
     def _minimum(self, threshold: Array, ridge: Array) -> Array:
-        strength, start = np.log(threshold + ridge + 1 / LARGEST_K), self.start
-        if self._known:  # the latest of the nearest
-            distances = np.abs([known - strength for known, _ in self._known[::-1]])
-            start = np.array([self._known[-1 - i][1][j] for j, i in enumerate(distances.argmin(0))])
+        strength = threshold + ridge + 1 / LARGEST_K
         penalty = _penalty(self.groups, self.penalised, threshold, ridge)
+        start = self._guess(strength) if self._known else self.start
         found = minimise(self.smooth, penalty, start, self.tolerance)
         self._known.append((strength, np.where(np.isnan(found), start, found)))
         return found
+
+    def _guess(self, strength: Array) -> Array:
+        """On the line through each member's two nearest minima, with no change of sign."""
+        known = np.array([each for each, _ in self._known])
+        order = np.abs(np.log(known / strength)).argsort(axis=0, kind="stable")[:2]
+        near, far = (
+            np.array([self._known[i][1][j] for j, i in enumerate(order[k])]) for k in (0, -1)
+        )
+        first, second = np.take_along_axis(known, order, axis=0)[[0, -1]]
+        reach = np.nan_to_num(ratio(strength - first, second - first)).clip(-1, 1)
+        guess = near + reach[:, None] * (far - near)
+        between = (reach > 0)[:, None]
+        return guess * (between | (self.groups.sums(guess * near) > 0) | (self.penalised == 0))
 
 
 @dataclass
