@@ -263,6 +263,14 @@ def test_a_pickle_and_a_saved_fit_hold_no_unused_column_and_no_path(form, rows, 
     assert_allclose(sr.marginal_effects(copy), sr.marginal_effects(fit))
 
 
+@pytest.mark.parametrize("rows", [40, 200_000])
+@pytest.mark.parametrize("weights", [None, 2])
+def test_a_fit_to_arrays_can_be_pickled(rows, weights):
+    x = np.random.default_rng(0).normal(size=(rows, 3))
+    fit = sr.fit(x[:, 1:], x[:, 0], weights=weights)
+    assert_allclose(pickle.loads(pickle.dumps(fit)).residuals, fit.residuals)
+
+
 def test_a_fit_is_not_saved_over_its_data(tmp_path):
     path = written(text("lev.csv"), tmp_path / "data.csv")
     with pytest.raises(sr.DataError, match=r"data\.csv"):

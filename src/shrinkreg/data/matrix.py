@@ -75,6 +75,8 @@ class Stacked:
 def narrowed(sample: RowSample, names: Sequence[str]) -> RowSample:
     """With no more of the table than these columns and the rows' labels, for a pickle."""
     frame = sample.frame
+    if frame.source is None and set(names).issuperset(frame.names):  # an array, all of it used
+        return sample
     columns = {name: frame[name]._replace(values=frame[name].values[:]) for name in names}
     values = [column.values for column in columns.values()]
     kept = Frame(tuple(names), values, frame.length, frame.labels, _columns=columns)
