@@ -183,8 +183,10 @@ def test_a_mistyped_cell_is_refused_with_its_row(farm):
 
 
 def test_levels_that_look_alike_are_pointed_out(farm):
-    farm.loc[1000, "soil"] = "Clay "
-    assert "'Clay '" in read_design("y ~ soil", farm).warnings[0]
+    farm.loc[1000, "soil"] = "clay "
+    assert not read_design("y ~ soil", farm).warnings
+    farm.loc[1000, "soil"] = "Clay."
+    assert "'Clay.'" in read_design("y ~ soil", farm).warnings[0]
 
 
 def _with_gap(x):

@@ -184,8 +184,9 @@ def _copies(values: Any) -> bool:
 
 
 def _labels(codes: Array, levels: tuple[str, ...], kind: Kind) -> DataColumn:
-    """Levels that read the same are one level, and a blank one is a missing value."""
-    distinct = {level: None for level in levels if level.strip()}
+    """Levels that read the same are one level, padding aside, and a blank one is missing."""
+    levels = tuple(map(str.strip, levels))
+    distinct = dict.fromkeys(filter(None, levels))
     if len(distinct) < len(levels):
         place = {level: code for code, level in enumerate(distinct)}
         codes = np.array([*(place.get(level, -1) for level in levels), -1])[codes]

@@ -24,7 +24,6 @@ from shrinkreg.data.columns import (
     is_single,
     same_labels,
 )
-from shrinkreg.data.missing_codes import likely_codes
 from shrinkreg.errors import DataError
 from shrinkreg.notice import Notice, note
 
@@ -45,7 +44,6 @@ class Frame:
     _columns: dict[str, DataColumn] = field(default_factory=dict)
     _faults: dict[str, str] = field(default_factory=dict)  # of columns whose text was misread
     _notices: list[Notice] = field(default_factory=list)
-    _searched: set[str] = field(default_factory=set)  # for codes that stand for missing
 
     @cached_property
     def position(self) -> dict[str, int]:
@@ -117,7 +115,7 @@ class Frame:
         self._columns[name] = column
 
     def require_usable(self, names: Sequence[str], text: Container[str | None] = ()) -> None:
-        """Refuse a column that is ambiguous or was misread, and notice codes for missing values.
+        """Refuse a column that is ambiguous or was misread.
 
         Those not meant as `text` may be numbers or dates written as text, and are converted.
         """
@@ -131,8 +129,6 @@ class Frame:
                 own = self.names[self.position[name]] if name in self.position else name
                 if fault := self._faults.get(name) or (self.table and self.table.faults.get(own)):
                     raise DataError(fault)
-        if self.named and self.length:
-            self._notice_codes([name for name in names if name not in text])
 
     def interpret(self, name: str) -> None:
         """Read a frame's text as a file's would be. Any refusal waits until the column is used."""
@@ -159,19 +155,6 @@ class Frame:
             source, place = self.source, self.position[name]
             values = source[place] if isinstance(source, list) else source.iloc[:, place]
             self[name] = as_labels(name, values)
-
-    def _notice_codes(self, names: list[str]) -> None:
-        names = [name for name in names if name not in self._searched]
-        self._searched.update(names)
-        in_file = self.table is not None
-        if self.matrix is not None and len(names) > limits.SCANNED_SHARE * len(self.names):
-            found = likely_codes(self.names, self.matrix, in_file)
-            self._notices += [notice for name, notice in found if name in names]
-            return
-        for name in names:
-            if self[name].kind == "number":
-                found = likely_codes([name], self[name].values[:][:, None], in_file)
-                self._notices += [notice for _, notice in found]
 
     def require_unique(self, names: Sequence[str]) -> None:
         if len(set(self.names)) < len(self.names):

@@ -14,6 +14,7 @@ from shrinkreg.data import limits
 from shrinkreg.data.cleaning import RowSample
 from shrinkreg.data.columns import natural_order
 from shrinkreg.data.expressions import STATEFUL, Fitted, Recurrence, degree, operation, variables
+from shrinkreg.data.files.names import folded
 from shrinkreg.data.frames import Frame
 from shrinkreg.data.plan import Plan
 from shrinkreg.data.record import Record
@@ -200,10 +201,10 @@ def _level_called(event: str, levels: tuple[str, ...], response: str) -> str:
 def _lookalikes(factor: tuple[Expression, tuple[str, ...]]) -> Notice | None:
     first: dict[str, str] = {}
     for level in factor[1]:
-        if (other := first.setdefault(level.strip().casefold().lstrip("0"), level)) != level:
+        if (other := first.setdefault(folded(level).removesuffix(".").lstrip("0"), level)) != level:
             return warning(
                 "similar_levels",
                 f"'{other}' and '{level}' in column '{variables(factor[0])[0]}' differ only in "
-                "case, spacing or leading zeros, and were fitted as separate levels.",
+                "case, spacing, a full stop or leading zeros, and were fitted as separate levels.",
             )
     return None

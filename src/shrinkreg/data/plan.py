@@ -19,6 +19,7 @@ from shrinkreg.data.expressions import STATEFUL, operation, source_columns, vari
 from shrinkreg.data.formula import Atom, ModelFormula
 from shrinkreg.data.frames import Frame
 from shrinkreg.data.matrix import model_matrix
+from shrinkreg.data.missing_codes import with_likely_codes
 from shrinkreg.data.recipe import Recipe
 from shrinkreg.data.screening import screen
 from shrinkreg.data.terms import Term, expand
@@ -112,7 +113,8 @@ class Plan:
             if (negative := sample.values(name, {}) < 0).any():
                 problem = f"The {role}, '{name}', are negative"
                 raise sample.refusal(negative, problem, "They must be zero or more.")
-        return sample
+        factors = {variables(e)[0] for e in self.computed if operation(e) == "C"}
+        return with_likely_codes(sample, [name for name in self.encoded if name not in factors])
 
     def encode(self, sample: RowSample) -> Rows:
         """The numbers that a base sees."""

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from shrinkreg.core.arrays import Array
+from shrinkreg.data import limits
 from shrinkreg.data.frames import Frame
 from shrinkreg.errors import DataError
 from shrinkreg.notice import Notice, note, warning
@@ -74,7 +75,9 @@ def _about(frame: Frame, name: str, whole: bool) -> Notice | None:
         return _left_out(name, "it holds dates or times", " as a trend, in days")
     values = column.values[:]
     if column.labelled:
-        if kind in ("number", "boolean") and not _is_named(name, IDENTIFIER):
+        if kind == "number" and _is_named(name, IDENTIFIER, NUMBERING):  # such as 14, 15, 15A
+            return _left_out(name, "its name and its cells suggest that it labels rows")
+        if kind in ("number", "boolean"):
             return None  # it has a mistyped cell, for which it will be refused
         return _about_text(name, values, column.levels)
     if np.isnan(values[:1]).all() and np.isnan(values).all():
@@ -101,7 +104,7 @@ def _about_text(name: str, codes: Array, levels: tuple[str, ...]) -> Notice | No
     if distinct == count > 2 and not any(re.match(r"\W*\d", level) for level in levels[:100]):
         text = f"Column '{name}' was left out: its text is different in every row."
         return note("column_left_out", text)  # no guess, since it would fit any response exactly
-    if distinct == count > 2 or (2 * distinct > count and distinct > FEWEST_ROWS):
+    if distinct == count > 2 or distinct > min(max(count / 2, FEWEST_ROWS), limits.LEVELS):
         reason = f"it has {distinct:,} different labels in {count:,} rows"
         return _left_out(name, reason, " as a factor")
     return None
@@ -124,7 +127,7 @@ def _about_numbers(name: str, values: Array, whole: bool) -> Notice | None:
             if _is_named(name, IDENTIFIER, NUMBERING) or (counts and _is_named(name, COUNTER)):
                 return _left_out(name, "its name and its whole numbers suggest that it labels rows")
             if counts and len(distinct) > 10:
-                return _about_counter(name, int(distinct[0]), int(distinct[-1]))
+                return _about_counter(name, int(distinct[0]), int(distinct[-1]), top)
     if _is_named(name, IDENTIFIER) and not (whole and top.max() <= 1):
         text = (
             f"Column '{name}' may hold identifiers, and is fitted as a number. If it names groups, "
@@ -134,12 +137,14 @@ def _about_numbers(name: str, values: Array, whole: bool) -> Notice | None:
     return None
 
 
-def _about_counter(name: str, low: int, high: int) -> Notice | None:
+def _about_counter(name: str, low: int, high: int, top: Array) -> Notice | None:
     """Whole numbers that follow one another: times, doses, or only the rows' numbers."""
     if _is_named(name, TIME) or 1500 < low < high < 2200:
         return None
     if low > 10_000:
         return _left_out(name, f"it numbers the rows, from {low} to {high}")
+    if abs(np.sign(np.diff(top)).mean()) < 0.8:
+        return None  # in no order they are ranks, or else harmless
     text = (
         f"Column '{name}' counts from {low} to {high}, and is fitted as a predictor. If it only "
         "labels the rows, subtract it in the formula. If it is a measurement, name it there."

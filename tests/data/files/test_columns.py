@@ -50,7 +50,7 @@ def test_doubles_are_read_exactly(column, form, mark):
         (["1", "2", "10²"], "row 4"),
         (["1", "2", "(3"], "row 4"),
         (["1.5", "2.5", "1,23,4"], "row 4"),
-        (["<1"] * 9 + ["2", "3", "4", "5", "6"], r"'<1' in row 2 \(the first of 9"),
+        (["<1"] * 9 + list("234567"), r"'<1' in row 2 \(the first of 9"),
         (["1.5", "2.25", "3,5"], "'3,5' in row 4, but the decimal mark"),
         (["1,234", "2,500", "7"], "could be 1234 or 1.234.*--decimal"),
         (["1.234", "2.500", "7"], "could be 1.234 or 1234.*--decimal"),

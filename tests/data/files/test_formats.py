@@ -115,7 +115,8 @@ def test_blocks_join_up_to_the_frame_that_was_saved(tmp_path, small_blocks, fram
     elif form == "european":
         saved.to_csv(path, index=False, sep=";", decimal=",", date_format="%d/%m/%Y")
     else:
-        saved = saved.replace("b, c", "b,\nc") if form == "multiline" else saved
+        if form == "multiline":
+            saved, frame = (table.replace("b, c", "b,\nc") for table in (saved, frame))
         path.write_text(saved.to_csv(index=False) + "Source: us\n" + ",,,\n" * 3000)
     blocks = list(read_blocks(path))
     progress = [block.progress for block in blocks]

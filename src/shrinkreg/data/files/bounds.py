@@ -10,7 +10,7 @@ import pyarrow as pa
 from shrinkreg.data import limits
 from shrinkreg.data.files.cells import Cells, Header, is_gap, quoted
 from shrinkreg.data.files.names import clean_name
-from shrinkreg.data.files.numbers import parse_number
+from shrinkreg.data.files.numbers import is_number, parse_number
 from shrinkreg.data.files.options import ReadOptions, option
 from shrinkreg.errors import DataError, LimitError, counted, listing
 from shrinkreg.notice import note
@@ -79,7 +79,7 @@ class _FirstRows:
         if not self.filled:
             raise DataError("The file is empty.")
         self.numbers = {
-            i: {j for j, cell in cells.items() if parse_number(cell)}
+            i: {j for j, cell in cells.items() if is_number(cell)}
             for i, cells in self.filled.items()
         }
         wide = [cells for cells in self.filled.values() if len(cells) > 1] or [{0: ""}]
@@ -197,13 +197,11 @@ def _is_footnote(number: int, rows: dict[int, list[str]], header: Header) -> boo
     row = rows[number]
     (place, first), *others = ((j, cell) for j, cell in enumerate(row) if cell.strip())
     if others:  # a remark that holds the separator spills into other cells
-        spills = len(row) != len(header.names) or not any(map(parse_number, row))
+        spills = len(row) != len(header.names) or not any(map(is_number, row))
         return spills and bool(_FOOTNOTE.match(first))
     # A level that other rows have is a row whose other values are missing.
     is_level = sum(first in other[place : place + 1] for other in rows.values()) > 1
-    is_text = _WORDS.search(first) and not (
-        parse_number(first.strip()) or is_gap(first) or is_level
-    )
+    is_text = _WORDS.search(first) and not (is_number(first.strip()) or is_gap(first) or is_level)
     return bool(is_text) and len(header.names) > 1
 
 

@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from shrinkreg.notice import Notice
 
-MISSING = ("NA", "N/A", "n/a", "#N/A", "#NA", "NaN", "nan", "NULL", "null", "<NA>", "\\N")
+MISSING = ("NA", "N/A", "n/a", "#N/A", "#NA", "NaN", "nan", "NULL", "null", "<NA>")
 # Among labels these could be real levels, such as a treatment called "None".
 _GAPS = frozenset(
-    {*map(str.casefold, MISSING), "n.a.", "n.a", "none", "missing", "nd", "n.d.", "n/d"}
+    {*map(str.casefold, MISSING), "n.a.", "n.a", "none", "missing", "nd", "n.d.", "n/d", "\\n"}
     | {"", ".", "?", "-", "--", "---", "–", "—", "−", "..", "...", "…", ":"}
 )
 

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from shrinkreg.data.columns import DataColumn
 from shrinkreg.data.files import dates
 from shrinkreg.data.files.cells import MISSING, is_gap, quoted
-from shrinkreg.data.files.numbers import WrittenNumber, decimal_mark, parse_number
+from shrinkreg.data.files.numbers import WrittenNumber, decimal_mark, is_number, parse_number
 from shrinkreg.data.files.options import ReadOptions, option
 from shrinkreg.data.files.table import Format
 
@@ -24,10 +24,9 @@ JUDGED_CELLS = 2000  # cells from which a column's kind is judged
 MOST_CLASSES = 12  # a column with more different values than this is no short list of classes
 TRUTHS = {"true": True, "false": False}
 
-_CLASS = re.compile(
-    r"\d{1,3}(\+| ?[-–] ?\d{0,3}|(, ?\d\d?)+| or .*)"
-)  # 3+, 5-9, 1,2 or "4 or more"
-_MEASURED = re.compile(r"[-+]?\d+(?:[.,]\d+ ?| )([^\d\s.,]{1,12})")  # 12.5kg or 12 kg
+_CLASS = re.compile(r"(?![#<>]).*\d.*|[A-Z]")  # 3+, 5-9, "4 or more", or the grade K
+_LIST = re.compile(r"\d\d?(, ?\d\d?)+")  # the choices 1,2
+_MEASURED = re.compile(r"[-+]?\d+(?:[.,]\d+ ?| )((?:°|[^\W\d])[^\d\s.,]{0,11})")  # 12.5kg or 12 kg
 _GRADE = re.compile(r"\d\d?([-.])\d\d?\1\d\d")  # 10-10-10 is a fertiliser as well as a date
 
 
@@ -57,12 +56,12 @@ class ColumnReader:
         self.began = False
 
     def read(self, cells: pa.ChunkedArray) -> ColumnValues:
-        is_number = pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)
-        if self.format.kind == "text" or (self.format.kind == "label" and is_number):
+        numeric = pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)
+        if self.format.kind == "text" or (self.format.kind == "label" and numeric):
             cells = cells.cast(pa.string())
         if cells.type == pa.string():
             values = self._text(cells)
-        elif is_number:
+        elif numeric:
             values = self._plain(cells.to_numpy())
         else:
             array = cells.to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype()}.get).array
@@ -125,20 +124,18 @@ class ColumnReader:
         if not cells:
             return self.format.kind
         counts = Counter(cell for cell in cells if not is_gap(cell))
+        known = self.format | Format(decimal="." if self.typed else None)
         if self.format.kind is None:
-            mark = "." if self.typed else decimal_mark([counts], self.separator)
             # Blocks already handed out had this column as numbers, all missing.
-            kind: Any = (
-                "number" if self.began else _judge(counts, self.format | Format(decimal=mark))
-            )
-        elif (kind := _judge(counts, self.format)) in ("number", "text"):
+            kind: Any = "number" if self.began else _judge(counts, known)
+        elif (kind := _judge(counts, known)) in ("number", "text"):
             kind = "label"
         self.format = replace(self.format, kind=kind)
         return kind
 
     def _label(self, cell: str) -> str:
         """Without the differences that cannot be seen."""
-        label = " ".join(unicodedata.normalize("NFC", cell).replace("\0", "").split())
+        label = unicodedata.normalize("NFC", cell).replace("\u00a0", " ")
         if self.format.kind == "label" and re.fullmatch(r"-?\d+[.,]0", label):
             return "" if label[:-2] in self.missing else label[:-2]  # as a frame's 3.0 is named
         return label
@@ -243,21 +240,21 @@ def _cast(text: pa.ChunkedArray, kind: pa.DataType) -> np.ndarray | None:
 
 def _judge(counts: Counter[str], known: Format) -> Any:
     """The kind of a column with these cells. A few that are mistyped do not make it a factor."""
-    few = len(counts) <= MOST_CLASSES
+    few, total = len(counts) <= MOST_CLASSES, counts.total()
 
     def mostly(test: Callable[[str], object]) -> bool:
+        """Half of the cells, or half of many different cells."""
         passed = [count for cell, count in counts.items() if test(cell)]
-        return 2 * sum(passed) >= counts.total() > 0 or (len(passed) >= max(5, len(counts) / 2))
+        return 2 * sum(passed) >= total > 0 or 2 * len(passed) >= max(len(counts), MOST_CLASSES)
 
-    def is_number(cell: str) -> bool:
-        number = parse_number(cell)
-        return bool(number and not (few and known.decimal and known.decimal not in number.readings))
-
-    odd = [cell for cell in counts if not is_number(cell)]
-    are_classes = all(map(_CLASS.fullmatch, odd)) and all(map(str.isdigit, counts.keys() - odd))
-    if are_classes and sum(map(counts.__getitem__, odd)) > max(1, counts.total() / 20):
+    odd = {cell: count for cell, count in counts.items() if not cell.isdigit()}
+    repeats = sum(odd.values())
+    # 1,2 is a list only beside decimal points, and among many ages 90+ is no class.
+    are_lists = known.decimal == "." and all(map(_LIST.fullmatch, odd))
+    are_classes = repeats < total and all(_CLASS.fullmatch(c) and not is_number(c) for c in odd)
+    if repeats > 1 and ((are_lists or are_classes) if few else are_lists and 2 * repeats < total):
         return "text"
-    if mostly(set(counts).difference(odd).__contains__):
+    if mostly(is_number):
         return "number"
     units = Counter(found[1] for found in map(_MEASURED.fullmatch, counts) if found)
     if max(units.values(), default=0) > max(8, 0.8 * len(counts)):

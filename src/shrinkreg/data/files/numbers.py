@@ -64,6 +64,10 @@ def parse_number(cell: str) -> WrittenNumber | None:
     return WrittenNumber(readings, before or after) if readings else None
 
 
+def is_number(cell: str) -> bool:
+    return bool(_PLAIN.fullmatch(cell) or parse_number(cell))
+
+
 def decimal_mark(
     columns: Iterable[Iterable[str]], separator: str | None, expected: str | None = None
 ) -> str | None:
@@ -73,9 +77,9 @@ def decimal_mark(
     """
     shown, unsure = [], set[str]()
     for cells in columns:
-        votes = []
-        for cell in cells:
-            if _MARKED(cell) and (number := parse_number(cell.strip())):
+        votes: list[str] = []
+        for cell in filter(_MARKED, cells):
+            if len(votes) < 9 and (number := parse_number(cell.strip())):
                 unsure |= set(cell) if len(number.readings) > 1 else set()
                 # Those who group thousands with points do not separate cells with commas.
                 if len(number.readings) == 1 or (separator == "," and "," not in cell):
