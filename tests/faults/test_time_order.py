@@ -134,6 +134,7 @@ def test_results_follow_the_users_rows(base):
     assert_allclose(fit.conf_int(), plain.conf_int())
     assert list(fit.residuals.index) == list(used.index)
     assert_allclose(fit.fitted, fit.predict(used))
+    assert_allclose(fit.predict(), fit.predict(used))
     assert_allclose(fit.fitted + fit.residuals, used.y)
     assert_allclose(fit.standardised_residuals, plain.standardised_residuals[used.index])
 
@@ -225,6 +226,8 @@ def test_a_pickle_holds_no_unused_times():
     kept = pickle.dumps(sr.fit("y ~ x", series(year=years), base="ar1"))
     assert years[5].tobytes() not in kept
     assert pickle.loads(kept).design.chronology.times.name == "year"
+    of_arrays = sr.fit(years[:, None], np.sin(years))
+    assert_allclose(pickle.loads(pickle.dumps(of_arrays)).conf_int(), of_arrays.conf_int())
 
 
 def coverage(n, rho, samples, **options):

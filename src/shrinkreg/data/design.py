@@ -63,8 +63,11 @@ class Design:
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds no column that the model does not use, only what they said of time."""
         state = {**vars(self), "chronology": self.chronology}
-        if isinstance(self.origin, RowSample):
-            state["origin"] = narrowed(self.origin, self.plan.used)
+        origin, used = self.origin, self.plan.used
+        if isinstance(origin, RowSample) and (
+            origin.frame.table or {*origin.frame.names} - {*used}
+        ):
+            state["origin"] = narrowed(origin, used)
         return state
 
     @property
