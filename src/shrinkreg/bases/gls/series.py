@@ -220,7 +220,7 @@ def mean_squared_error(series: Series, rho: Array, nu: Array) -> Array:
         return gram, change, rss
 
     gram, _, least = at(rho)
-    aliased = np.eye(gram.shape[-1]) * ~gram.any(axis=-1)[..., None]
+    aliased = np.eye(gram.shape[-1]) * (np.diagonal(gram, 0, 1, 2) == 0)[..., None]
     spread = np.minimum(1 / np.sqrt(nu * (1 - rho**2)), WIDEST)
     total, mass = np.zeros_like(gram), np.full(len(rho), -np.inf)
     for node in NODES:
