@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,7 @@ import pandas as pd
 
 from shrinkreg.analysis.baseline import Baseline
 from shrinkreg.analysis.inputs import cache_of, on_design, options_of
+from shrinkreg.analysis.outsiders import Outsider
 from shrinkreg.analysis.ranking import (
     LOSS_TIE,
     Measure,
@@ -43,8 +44,16 @@ from shrinkreg.explain.wording import number, percent
 from shrinkreg.model.display import Displayed
 from shrinkreg.model.fitting import suited
 from shrinkreg.model.method import OPTIONS, Method
-from shrinkreg.model.method.lineup import Listed, labelled_methods, read_entries, same_method
-from shrinkreg.model.result import Fit
+from shrinkreg.model.method.learner import Learner, is_learner
+from shrinkreg.model.method.lineup import (
+    Entry,
+    Listed,
+    labelled_methods,
+    read_entries,
+    require_distinct_labels,
+    same_method,
+)
+from shrinkreg.model.result import Fit, estimates_of
 from shrinkreg.notice import Notice, note
 from shrinkreg.shrinkage.catalogue import ADAPTIVE
 from shrinkreg.shrinkage.rules import Criterion
@@ -75,8 +84,9 @@ def compare(
         model: a formula or X, as for `sr.fit`; or a fit, which joins the estimators and lends them
             its base and coordinates.
         data: the table, path or y. After a fit, the estimators may stand here.
-        estimators: strings, `sr.Estimator`s, fits or (estimator, options) pairs, in a list or by
-            label. By default, the best known of each kind, and a model with no predictors.
+        estimators: strings, `sr.Estimator`s, fits, (estimator, options) pairs, scikit-learn
+            estimators or functions of (X, y), in a list or by label. By default, the best known of
+            each kind, and a model with no predictors.
         folds: their number; as many as the rows gives leave-one-out.
         **options: those of `sr.fit`, for each estimator that takes them and lacks its own.
 
@@ -98,16 +108,18 @@ def compare(
     options = options_of(fit) | {word: v for word, v in options.items() if v is not None}
     shared = {word: value for word, value in options.items() if word in OPTIONS}
     default = Method.of(ADAPTIVE, None, shared | {"target_fraction": None})
-    given = {} if listed is None else _methods(listed, options, fit)
+    entries = [] if listed is None else read_entries(_without_fits(listed))
+    learners = {entry.label: entry.learner for entry in entries if entry.learner}
+    given = _methods(entries, options, fit) if entries else {}
     if not fit:
         source["series"] = any(method.base.ordered for method in (default, *given.values()))
 
     def analyse(design: Design) -> Comparison:
-        methods = given or _methods(_usual(default, design, options), options, fit)
+        methods = given or _methods(read_entries(_usual(default, design, options)), options, fit)
         bases = [default.base] if "base" in shared else [each.base for each in methods.values()]
         bases = sorted(dict.fromkeys(bases), key=lambda base: base.robustness, reverse=True)
         judges = [replace(default, base=base) for base in bases]
-        found = _fit_all(design, methods, judges, count, fit)
+        found = _fit_all(design, methods, learners, judges, count, fit)
         return found if given else _with_baseline(found)
 
     return on_design(analyse, model, data, **source)
@@ -146,19 +158,22 @@ def _loo_is_quick(method: Method, design: Design) -> bool:
     return n**2 * width <= MOST_REFIT_VALUES
 
 
-def _methods(estimators: Any, options: Mapping[str, Any], fit: Fit | None) -> dict[str, Method]:
-    """By label, with the fit's own among them."""
-    entries = read_entries(_without_fits(estimators))
+def _methods(
+    entries: list[Entry], options: Mapping[str, Any], fit: Fit | None
+) -> dict[str, Method]:
+    """By label, with the fit's own among them. A learner's has only its base."""
     if len(entries) > MOST_ESTIMATORS:
         raise LimitError(
             f"{len(entries):,} estimators are more than the {MOST_ESTIMATORS:,} that can be "
             "compared at once. For many values of k or d, use sr.path."
         )
-    methods = labelled_methods(entries, options)
+    outside = [entry for entry in entries if entry.learner]
+    methods = labelled_methods([entry for entry in entries if not entry.learner], options)
     if fit and not any(same_method(fit.method, method) for method in methods.values()):
         label = fit.method.label
         methods[f"{label}, as fitted" if label in methods else label] = fit.method
-    return methods
+    require_distinct_labels([*outside, *(Entry(label, m, {}) for label, m in methods.items())])
+    return methods | {entry.label: entry.method(options) for entry in outside}
 
 
 def _without_fits(estimators: Any) -> Any:
@@ -169,13 +184,20 @@ def _without_fits(estimators: Any) -> Any:
 
     if isinstance(estimators, Mapping):
         return {label: method_of(listed) for label, listed in estimators.items()}
-    if isinstance(estimators, Iterable) and not isinstance(estimators, str):
+    if isinstance(estimators, Iterable) and not (
+        isinstance(estimators, str) or is_learner(estimators)
+    ):
         return [method_of(listed) for listed in estimators]
     return method_of(estimators)
 
 
 def _fit_all(
-    design: Design, methods: dict[str, Method], judges: list[Method], count: int, fit: Fit | None
+    design: Design,
+    methods: dict[str, Method],
+    learners: Mapping[str, Learner],
+    judges: list[Method],
+    count: int,
+    fit: Fit | None,
 ) -> Comparison:
     """`judges` is the default estimator on each base, the most robust first. The first of them
     that exists on the data gives the loss by which all are scored."""
@@ -187,17 +209,23 @@ def _fit_all(
         folds = folds_of(design, count, ordered)
     cache = cache_of(design, fit)
     judge = _first_that_exists(design, judges, cache)
-    fits, refits, unavailable = {}, [], {}
+    fits, refits, outsiders, unavailable = {}, [], {}, {}
     for label, method in methods.items():
+        if label in learners:
+            try:
+                outsiders[label] = Outsider.of(learners[label], suited(method, design), design)
+            except (EstimationError, LimitError) as error:
+                unavailable[label] = str(error)
+            continue
         found = _attempt(design, method, cache, folds)
         if isinstance(found, ShrinkregError):
             unavailable[label] = str(found)
         else:
             fits[label], refit = found
             refits.append(refit)
-    if not fits:
+    if not (fits or outsiders):
         raise EstimationError(f"None of the estimators exists. {next(iter(unavailable.values()))}")
-    return Comparison(design, fits, unavailable, judge, refits, folds)
+    return Comparison(design, fits, unavailable, judge, refits, folds, outsiders)
 
 
 def _with_baseline(found: Comparison) -> Comparison:
@@ -269,6 +297,7 @@ class Comparison(Displayed):
     Attributes:
         design: the data, as they were read.
         fits: each estimator's fit to all the rows, by label, and then that of any `baseline`.
+            A scikit-learn estimator or a function has none.
         unavailable: the estimators that do not exist on these data, and why.
 
     Examples:
@@ -285,6 +314,7 @@ class Comparison(Displayed):
     _judge: Fit  # whose loss judges them all
     _refits: list[Refit]
     _folds: Folds | None
+    _outsiders: dict[str, Outsider] = field(default_factory=dict)
     _baseline: Baseline | None = None
 
     @cached_property
@@ -296,8 +326,8 @@ class Comparison(Displayed):
         error = expected_error(self._judge.solution.prepared, self._coef)
         rank = cv.ranks(len(self._refits) if self._baseline else None)
         columns: dict[str, object] = {"rank": rank, **_columns("cv", cv, rank), "mse": self._mse}
-        columns |= {"df": [fit.df for fit in self.fits.values()]} | self._tuning
-        index = pd.Index(list(self.fits), dtype=object, name="estimator")
+        columns |= {"df": self._padded(fit.df for fit in self.fits.values())} | self._tuning
+        index = pd.Index(self._labels, dtype=object, name="estimator")
         table = pd.DataFrame(columns | _columns("error", error, error.ranks()), index)
         return table.sort_values("cv", kind="stable")
 
@@ -314,19 +344,22 @@ class Comparison(Displayed):
     @cached_property
     def coef(self) -> pd.DataFrame:
         """A column for each estimator, in the order given."""
-        coef = pd.concat({label: fit.coef for label, fit in self.fits.items()}, axis=1, sort=False)
+        each = {label: fit.coef for label, fit in self.fits.items()}
+        named = estimates_of(self._judge).named
+        each |= {label: named(rival.coef, label) for label, rival in self._outsiders.items()}
+        coef = pd.concat(each, axis=1, sort=False)
         return coef.fillna({self.baseline: 0.0})
 
     @cached_property
     def side_by_side(self) -> pd.DataFrame:
         """The table that papers print: coefficients, then parameters, then the plug-in MSE."""
-        below = pd.DataFrame({**self._tuning, "MSE": self._mse}, list(self.fits)).T
+        below = pd.DataFrame({**self._tuning, "MSE": self._mse}, self._labels).T
         return pd.concat([self.coef, below.dropna(how="all")])
 
     @property
     def loss(self) -> str:
         """The name of the held-out loss."""
-        own = share_link(self._judge, self._refits)
+        own = share_link(self._judge, [*self._refits, *self._outsiders.values()])
         return self._judge.method.base.loss_name if own else "squared error"
 
     @property
@@ -379,7 +412,9 @@ class Comparison(Displayed):
         else:
             share = f"{len(first)} of the {len(estimators)} estimators"
             yield f"{listing(first) if len(first) <= 3 else share} tie for first."
-        unshrunk = [label for label in estimators if not self.fits[label].method.estimator.shrinks]
+        unshrunk = [
+            e for e in estimators if e in self.fits and not self.fits[e].method.estimator.shrinks
+        ]
         if unshrunk and unshrunk[0] in first:
             yield "Shrinkage gains nothing clear in prediction."
         elif unshrunk and np.isfinite(ratios[unshrunk[0]]):
@@ -407,7 +442,7 @@ class Comparison(Displayed):
         if dropped := self._scores.dropped:
             text = f"In {dropped} of the folds no estimator exists; the rest are scored."
             yield note("folds_dropped", text)
-        failed = dict(zip(self.fits, self._scores.failed, strict=True))
+        failed = dict(zip(self._labels, self._scores.failed, strict=True))
         for count in sorted(set(failed.values()) - {0}):
             labels = [label for label in failed if failed[label] == count]
             yield note(
@@ -431,24 +466,33 @@ class Comparison(Displayed):
             yield note("coordinates_differ", text)
 
     @property
+    def _labels(self) -> list[str]:
+        return [*self.fits, *self._outsiders]
+
+    def _padded(self, of_fits: Iterable[float]) -> list[float]:
+        return [*of_fits, *[np.nan] * len(self._outsiders)]
+
+    @property
     def _coef(self) -> Array:
         """(fits, coefficients) of the whole model."""
         coef = [fit.solution.coef for fit in self.fits.values()]
         if self._baseline:
             coef[-1] = self._baseline.widened(coef[-1])
-        return np.array(coef)
+        return np.array([*coef, *(rival.coef for rival in self._outsiders.values())])
 
     @property
     def _mse(self) -> list[float]:
         """The baseline's would be another model's."""
-        return [np.nan if label == self.baseline else fit.mse for label, fit in self.fits.items()]
+        return self._padded(
+            np.nan if e == self.baseline else fit.mse for e, fit in self.fits.items()
+        )
 
     @cached_property
     def _scores(self) -> HeldOutScores:
         if self._folds is not None:
             rivals: list[Rival] = [*self._refits, *filter(None, [self._baseline])]
-            return held_out_scores(self._judge, rivals, self._folds)
-        count = len(self.fits)
+            return held_out_scores(self._judge, rivals, self._folds, [*self._outsiders.values()])
+        count = len(self._labels)
         unknown = np.full(count, np.nan)
         return HeldOutScores(unknown, np.zeros((count, count)), np.zeros(count, int), 0)
 
@@ -456,7 +500,7 @@ class Comparison(Displayed):
     def _tuning(self) -> dict[str, list[float]]:
         each = [fit.tuning for fit in self.fits.values()]
         names = dict.fromkeys(["k", "d", *(name for tuning in each for name in tuning)])
-        return {name: [tuning.get(name, np.nan) for tuning in each] for name in names}
+        return {name: self._padded(tuning.get(name, np.nan) for tuning in each) for name in names}
 
 
 def _columns(name: str, measure: Measure, rank: Array) -> dict[str, Array]:

@@ -8,13 +8,14 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from shrinkreg.analysis.outsiders import Outsider, score_with
 from shrinkreg.core.arrays import Array, dot, ratio
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.rows import Rows
 from shrinkreg.data import Design
 from shrinkreg.engine import BaseCache, Prepared, Solution, penalised_spectral, shrink
-from shrinkreg.engine.cross_validation import Folds, HeldOutScores, cross_validate, held_out_loss
+from shrinkreg.engine.cross_validation import Folds, HeldOutScores, held_out_loss, refit
 from shrinkreg.errors import LimitError
 from shrinkreg.inference.mixture import Mixture, spectral_mixture
 from shrinkreg.model.method import Method
@@ -121,18 +122,25 @@ class Refit:
         return self.latest[1]
 
 
-def share_link(judge: Fit, refits: Sequence[Rival]) -> bool:
-    return all(refit.method.base.link == judge.method.base.link for refit in refits)
+def share_link(judge: Fit, refits: Sequence[Rival | Outsider]) -> bool:
+    return all(each.method.base.link == judge.method.base.link for each in refits)
 
 
-def held_out_scores(judge: Fit, refits: Sequence[Rival], folds: Folds) -> HeldOutScores:
+def held_out_scores(
+    judge: Fit, refits: Sequence[Rival], folds: Folds, outsiders: Sequence[Outsider] = ()
+) -> HeldOutScores:
     """By one loss for all the methods: the judge's or, between links, the means' squared error."""
-    bases = [refit.method.base for refit in refits]
+    everyone: list[Rival | Outsider] = [*refits, *outsiders]
+    bases = [each.method.base for each in everyone]
 
     def loss(rows: Rows, eta: Array, auxiliary: Array) -> Array:
-        if share_link(judge, refits):
+        if share_link(judge, everyone):
             return held_out_loss(judge.method.base, np.asarray(judge.sigma), rows, eta, auxiliary)
         means = [base.mean(each) for base, each in zip(bases, eta, strict=True)]
         return (rows.y - np.array(means)) ** 2
 
-    return cross_validate(folds, refits, set(bases), loss)
+    coef = np.empty((len(folds), 0, len(judge.solution.coef)))
+    fails = np.empty(coef.shape[:2], bool)
+    if refits:
+        coef, fails = refit(folds, refits, set(bases))
+    return score_with(outsiders, folds, coef, fails, loss)
