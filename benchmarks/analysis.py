@@ -76,7 +76,7 @@ def faulty(fault, n, p, rng):
     return x, x @ rng.normal(1, 1, p) + errors
 
 
-def alarms(replications=400):
+def alarms(replications=200):
     """How often a base is advised: any on clean data, and a right one where there is a fault."""
     remedies = {
         "none": None,

@@ -448,7 +448,7 @@ class Comparison(Displayed):
             yield note(
                 "fails_in_folds",
                 f"In {count} of the folds there is no estimate for {listing(labels)}, which "
-                "cannot be cross-validated, and so ranks below the rest.",
+                f"cannot be cross-validated, and so rank{'s' * (len(labels) == 1)} below the rest.",
             )
 
     def _method_notices(self) -> Iterator[Notice]:

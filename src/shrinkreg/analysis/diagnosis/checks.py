@@ -160,7 +160,7 @@ class RowChecks:
         before, after = (float(np.sqrt(fit.problem.sigma2)) for fit in (whole, rest))
         shift = (whole.residual - rest.residual)[rest.kept]
         matters = before > OUTLIER_COST * after or shift @ shift > (rest.problem.p + 4) * after**2
-        if not matters and p >= LEVEL:
+        if p >= LEVEL and (not matters or out.mean() > MOST_STRAYS):
             return check
 
         check = replace(check, rows=self.labels(out))
