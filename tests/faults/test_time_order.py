@@ -105,6 +105,7 @@ WAYS = {
     "2001M03": _periods("M").strftime("%YM%m"),
     "Mar 2001": _dates("MS").strftime("%b %Y"),
     "ISO": _dates("W").strftime("%Y-%m-%d"),
+    "day first": _dates("W").strftime("%d/%m/%Y"),
     "summer time": _dates("D", tz="Europe/London"),
     "working days in Tokyo": _dates("B", tz="Asia/Tokyo"),
     "durations": pd.to_timedelta(COUNT, "min"),

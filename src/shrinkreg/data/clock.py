@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shrinkreg.core.arrays import Array
-from shrinkreg.data.columns import DataColumn
+from shrinkreg.data import files
+from shrinkreg.data.columns import DataColumn, as_column
 
 # A year and a part of it in one number, by example: the factor that makes it whole, the factor
 # of the year in that, and the parts in a year.
@@ -156,7 +157,12 @@ def _from_text(labels: tuple[str, ...]) -> tuple[Array, bool] | None:
         with suppress(ValueError, OverflowError):
             dates = pd.to_datetime(texts, format=form, utc=True).tz_localize(None).to_numpy()
             return (dates - np.datetime64(0, "s")) / np.timedelta64(1, "D"), True
-    return None
+    rows = np.arange(len(labels))
+    values, _, fault = files.read_cells("", DataColumn(rows, "text", labels), range(len(labels)))
+    if fault or values is None:
+        return None
+    column = as_column("", np.asarray(values))
+    return (column.values[:], True) if column.kind == "date" else None
 
 
 def _as_iso(label: str) -> str:
