@@ -118,6 +118,7 @@ SIZE = re.compile(
     r"(VALUES|ROWS|COLUMNS|WORK|BYTES|CELLS|RANK|ORDER|KEPT|LOADED|COPIED|SMALL_FILE)\w*$"
 )
 ELSEWHERE = ("study", "render", "cli", "model.saving", "model.prediction", "analysis.paths")
+ELSEWHERE += ("analysis.importance", "analysis.selection")
 NO_SWITCH = {
     # Past these the work is refused, or left out.
     *(f"data.limits.{name}" for name in ("COLUMNS", "BLOCK_COLUMNS", "ORDER", "SHEET_CELLS")),
@@ -128,6 +129,7 @@ NO_SWITCH = {
     "analysis.comparison.MOST_TRACED_VALUES",
     "analysis.comparison.MOST_TRACED_GLM_VALUES",
     "analysis.comparison.FEWEST_ROWS",
+    "analysis.outsiders.MOST_REPEATED_VALUES",
     "analysis.ranking.MOST_MASK_VALUES",
     "analysis.diagnosis.result.MOST_REPEATED_VALUES",
     # These decide only what is said.
@@ -176,8 +178,8 @@ def fitted(case, folder):
         rows = np.arange(case.n)
         data = frame.assign(g=np.take(list("abc"), rows % 3), x2=frame.x2.mask(rows % 29 == 0))
         model, options["weights"] = "y ~ . + I(x1^2)", 1 + rows % 4
-    if case.twist == "whole":
-        frame["x1"] = frame.x1.rank().astype(int) + 3 * (np.arange(case.n) > 99)  # repeats come late
+    if case.twist == "whole":  # numbers that repeat only late in the column
+        frame["x1"] = frame.x1.rank().astype(int) + 3 * (np.arange(case.n) > 99)
     if case.twist == "percent":
         frame["x1"] = frame.x1.map("{:.2f}%".format)
     if case.door == "arrays":
