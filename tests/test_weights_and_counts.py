@@ -85,6 +85,7 @@ RESULTS = {
     "formula k": of_fit(estimate, "liu", d="opt_min", scale="sd"),
     "gcv": of_fit(estimate, "ridge", k="gcv"),
     "cv": of_fit(estimate, "ridge", k="cv"),
+    "lasso": of_fit(estimate, "lasso"),
     "intervals": of_fit(lambda fit: fit.table()),
     "model intervals": of_fit(lambda fit: fit.table(), "none", cov="model"),
     "hc3": of_fit(lambda fit: fit.table(), "none", cov="hc3"),

@@ -209,6 +209,20 @@ def test_folds_deal_out_copies_as_the_long_table_does():
         assert_allclose(np.sort(held), np.sort(long.rows.y[theirs]))
 
 
+@quiet
+@pytest.mark.parametrize("estimator", ["ridge", "lasso"])
+def test_the_rule_cv_holds_out_whole_clusters(estimator):
+    """Each cluster is one row five times over, so other folds would give a row away."""
+    rng = np.random.default_rng(0)
+    x, y, groups = rng.normal(size=(20, 12)), rng.normal(size=20), np.arange(20)
+    long = x.repeat(5, axis=0), y.repeat(5), estimator
+    whole, leaky = (sr.fit(*long, k="cv", groups=g) for g in (groups.repeat(5), None))
+    assert whole.df < leaky.df / 2
+    assert_allclose(
+        sr.fit(x, y, estimator, k="cv", groups=groups, counts=5).coef, whole.coef, atol=1e-7
+    )
+
+
 def test_the_error_of_a_clustered_loss_is_that_of_the_clusters():
     (x, y), groups = collinear(12, 1), np.arange(12)
     coef = np.broadcast_to([[2.0, 0], [1, 1]], (4, 2, 2))

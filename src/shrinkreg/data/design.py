@@ -264,6 +264,7 @@ def _read(formula: ModelFormula, data: Any, roles: dict[str, Any], how: _Reading
         rows = in_periods(rows, timeline.periods[used], timeline.units[used])
     if "groups" in roles:
         groups = np.unique(frame[plan.roles["groups"]].values[used], return_inverse=True)[1]
+        rows = replace(rows, extra={"groups": groups, **rows.extra})  # for the folds of 'cv'
     return Design(rows, plan, plan.recipe, sample, _text(formula, plan), groups, timeline)
 
 

@@ -177,8 +177,9 @@ def _outcomes(
         boolean = isinstance(response, str) and frame[response].kind == "boolean"
         return ((False, True) if boolean else None), []
     if len(levels) != 2:
+        needs = "hold numbers or" if plan.event is None else "have, for event=,"
         raise DataError(
-            f"The response '{response}' must hold numbers or exactly two levels, "
+            f"The response '{response}' must {needs} exactly two levels, "
             f"but it has {len(levels):,}: {listing(levels)}."
         )
     zero, one = levels

@@ -56,7 +56,8 @@ class Folds:
     def of(
         rows: Rows, count: int = FOLDS, ordered: bool = False, groups: Array | None = None
     ) -> Folds:
-        """At most `count` folds. `groups` numbers each row's cluster from 0."""
+        """At most `count` folds. `groups` numbers each row's cluster from 0, in place of any
+        clusters that the rows carry."""
         if (periods := periods_of(rows)) is not None or ordered:
             # Each stretch of the later half is forecast from all that came before it, in any unit.
             ranks = np.arange(len(rows)) if periods is None else np.unique_inverse(periods)[1]
@@ -64,6 +65,9 @@ class Folds:
             edges = np.unique(np.linspace((n + 1) // 2, n, count + 1).round())[:, None]
             before = ranks < edges
             return Folds(rows, before[:-1], before[1:] & ~before[:-1], "ordered")
+        if groups is None and "groups" in rows.extra:
+            groups = np.unique_inverse(rows.extra["groups"])[1]
+            groups = groups if groups.any() else None
         if groups is not None:  # held out whole, since a row's fellows would give its error away
             units = groups
         elif rows.has_counts:
@@ -73,6 +77,14 @@ class Folds:
         count = min(count, int(units.max()) + 1)
         test = units % count == np.arange(count).reshape(-1, *(1,) * units.ndim)
         return Folds(rows, ~test, test, "plain" if groups is None else "clustered", groups)
+
+    @staticmethod
+    def one_by_one(rows: Rows, count: int, ordered: bool = False) -> Folds:
+        """A fold for each of the `count` rows of the long table, whatever their clusters."""
+        if not rows.has_counts:
+            return Folds.of(rows, count, ordered, np.arange(count))
+        extra = {name: values for name, values in rows.extra.items() if name != "groups"}
+        return Folds.of(replace(rows, extra=extra), count)
 
     def __len__(self) -> int:
         return len(self.train)

@@ -37,7 +37,7 @@ def leave_one_out(prepared: Prepared, task: Task) -> Loss:
             f"for each of {n:,} rows. Use 'cv' or 'gcv', which come to much the same."
         )
     # Every fold keeps the scaling of all the rows, as it does in the shortcut.
-    folds = Folds.of(rows, n, prepared.base.ordered, None if rows.has_counts else np.arange(n))
+    folds = Folds.one_by_one(rows, n, prepared.base.ordered)
     return _refitted(prepared, task, folds, rescale=False)
 
 

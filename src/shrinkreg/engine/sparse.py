@@ -125,9 +125,7 @@ def leave_one_out(prepared: Prepared, task: Task) -> Loss:
             f"The rule 'loo' would refit '{task.estimator.name}' once for each of {n:,} "
             "rows. Use 'cv', which comes to much the same."
         )
-    return _held_out(
-        prepared, task, Folds.of(rows, n, groups=None if rows.has_counts else np.arange(n))
-    )
+    return _held_out(prepared, task, Folds.one_by_one(rows, n))
 
 
 def _held_out(prepared: Prepared, task: Task, folds: Folds) -> Loss:

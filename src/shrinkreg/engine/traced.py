@@ -11,6 +11,7 @@ import numpy as np
 from shrinkreg.core.arrays import Array, add_each, dot, times
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.factor import Factor, factorise, shifted
+from shrinkreg.core.periods import periods_of
 from shrinkreg.core.rows import Rows, RowSource, less_offset
 from shrinkreg.engine import holdout, sparse
 from shrinkreg.engine.cross_validation import FOLDS, Folds
@@ -47,7 +48,10 @@ def cross_validation(prepared: Prepared, task: Task) -> Loss:
         ):
             return sparse.cross_validation(prepared, task)
         return _singly(prepared, task, Folds.of(rows))
-    if not isinstance(rows, Rows) or len(rows) * rows.width > MERGED_VALUES:
+    # A forecast does not train on all the other folds, so their factors cannot be merged.
+    if not isinstance(rows, Rows) or (
+        len(rows) * rows.width > MERGED_VALUES and periods_of(rows) is None
+    ):
         origin = prepared.base_fit.information.means
         if found := _by_cross_products(rows, origin) or _by_merging(rows, origin):
             return _on_factors(prepared, task, *found)
