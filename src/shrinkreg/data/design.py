@@ -26,6 +26,7 @@ from shrinkreg.data.blocks.stream import Stream
 from shrinkreg.data.chronology import Chronology, examine
 from shrinkreg.data.cleaning import RowSample, finite_columns
 from shrinkreg.data.columns import is_a, is_number, only_column
+from shrinkreg.data.expressions import source_columns
 from shrinkreg.data.formula import ModelFormula, all_against, parse
 from shrinkreg.data.frames import Frame, as_frame, default_names, is_path
 from shrinkreg.data.learning import learn
@@ -142,9 +143,11 @@ class Design:
         import pandas as pd
 
         sample, columns = self.origin.sample("Changing a variable"), {}
+        numbers = set(source_columns([a for a in self.recipe.atoms if a not in self.recipe.levels]))
         for name in self.recipe.variables:
             column = sample.frame[name]
-            if column.labelled or name in self.recipe.factors:
+            # A factor that also enters as a number has to stay one.
+            if column.labelled or (name in self.recipe.factors and name not in numbers):
                 columns[name] = pd.Categorical.from_codes(*column.coded(sample.positions()))
             else:
                 values = column.values[sample.positions()]
