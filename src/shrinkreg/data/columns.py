@@ -81,6 +81,9 @@ def as_column(name: str, values: Any, lazy: bool = False) -> DataColumn:
     if is_a(values, "polars", "Series"):
         if str(values.dtype) == "Object":
             return _from_numpy(name, values.to_numpy())
+        if is_a(values.dtype, "polars", "Enum"):  # whose order older versions do not tell Arrow
+            codes = values.to_physical().cast(int).fill_null(-1).to_numpy()
+            return _labels(codes, tuple(values.dtype.categories), "category")
         wide = str(values.dtype).endswith("Int128")  # which Arrow lacks
         values = (values.cast(float) if wide else values).to_arrow()
     if not is_a(values, "pandas", "Series"):

@@ -16,7 +16,7 @@ from shrinkreg.notice import Notice, note, warning
 
 # Each is matched to a column's name as lower-case words, so "PlotID" and "plot_id" are "plot id".
 # Words such as lipid, paid and steroid do not end in an "id".
-IDENTIFIER = r"(.* )?\w*(?<![aou])(?<!ac|ip|ol|um|gr|ov|al|br)(?<!\bb)id|id .*|zip ?(code)?"
+IDENTIFIER = r"(.* )?\w*(?<![aou])(?<!ac|ip|ol|um|gr|ov|al|br)(?<!\b[bk])id|id .*|zip ?(code)?"
 NUMBERING = (
     r"|unnamed \d+|row ?names?|seqn|.* (#|no|nr)|(sample|subject|patient|participant|respondent|"
     r"record|case|serial|customer|account|invoice|student|employee|row|phone)( (num|number))?"

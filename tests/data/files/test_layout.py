@@ -2,6 +2,7 @@ import gzip
 
 import numpy as np
 import pandas as pd
+import pyarrow.csv
 import pytest
 
 from shrinkreg.errors import DataError
@@ -96,6 +97,7 @@ def test_rows_keep_their_numbers_and_what_is_left_out_is_noted(read):
         (CLEAN + "Total,5,40,3\n", "Row 6 is labelled 'Total'.*--totals drop.*--totals keep"),
         (NAMES + "Total,11.25,130,15.5\n" + BODY, "Row 2 is labelled"),
         (CLEAN + "Min,1.5,10,1.5\nMax,4,70,7\n", "Row 6 is labelled 'Min'"),
+        (NAMES + "Britain,11.25,130,15.5\n" + BODY, "Row 2 holds the sums"),
         (CLEAN + ",11.25,130,15.5\n", "Row 6 holds the sums"),
         (",g,y\n0,a,oops\n1,b,2\n2,a,3\n", "'oops' in row 2"),
         (CLEAN + "\ntown,low,high,n\nAyr,1,2,3\n", "'low' in row 7.*--last-row 5"),
@@ -117,6 +119,7 @@ def test_what_is_in_doubt_is_refused_with_its_cause(read, text, message):
         ("a,b,c,d\n" + CLEAN, {"header": 2}),
         (CLEAN + "Total,5,40,3\n", {"totals": "drop"}),
         (CLEAN + "\nother,table\n1,2\n", {"last_row": 5}),
+        (CLEAN + 'a,"remark\n', {"last_row": 5}),
         (CLEAN.replace(",", "~"), {"separator": "~"}),
         (CLEAN.replace(",", "\t").encode("utf-16"), {"encoding": "utf-16"}),
         (gzip.compress(CLEAN.encode(), mtime=0), {"name": "table.csv.gz"}),
@@ -128,6 +131,19 @@ def test_options_settle_each_doubt(read, text, options):
 
 def test_a_wide_footnote_is_not_the_header_of_a_narrow_table(read):
     assert read("x,y\n1,2\n3,4\nSource: a, b, c\n").frame.index.tolist() == [2, 3]
+
+
+def test_commas_around_a_narrow_table_are_not_its_separator(read):
+    text = "Shops, 2024\nname;x\nA;1,5\nB;2,5\nC;3,25\nSource: a, b\n"
+    assert read(text).frame["x"].tolist() == [1.5, 2.5, 3.25]
+
+
+def test_a_clean_file_takes_one_typed_read(read, monkeypatch):
+    calls, read_csv = [], pyarrow.csv.read_csv
+    monkeypatch.setattr(pyarrow.csv, "read_csv", lambda *a: calls.append(a) or read_csv(*a))
+    assert len(read(NAMES + BODY * 500).frame) == 2000
+    ((*_, conversion),) = calls
+    assert sorted(map(str, conversion.column_types.values())) == ["double"] * 3 + ["string"]
 
 
 def test_a_file_without_a_header(read):
@@ -148,6 +164,7 @@ def test_a_file_without_a_header(read):
         "x,z,y\nNA,NA,NA\n1,2,3\n4,6,5\n",
         "id,x,y\n# 1,1,2\n# 2,5,3\n# 3,3,\n",
         "fat,900,902,904\n1.5,0.1,0.2,0.3\n2.5,0.2,0.1,0.7\n",
+        "country,2019\nA,1.5\nB,2.5\n",
         "g,m,l\n1,2,3\n4,6,5\n",
         "a,b\nx,u\ny,v\n",
         "body mass\n1\n2\n",

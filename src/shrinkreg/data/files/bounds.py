@@ -144,7 +144,8 @@ class _FirstRows:
         cells = [self.filled[i][j] for j in sorted(self.numbers[i])]
         values = [min(number.readings.values()) for number in map(parse_number, cells) if number]
         in_order = {(a < b) - (a > b) for a, b in pairwise(values)} in ({1}, {-1})
-        return in_order and (len(cells) > 5 or all(map(str.isdigit, cells)))
+        are_years = all(re.fullmatch(r"(18|19|20)\d\d", cell) for cell in cells)
+        return are_years or (in_order and (len(cells) > 5 or all(map(str.isdigit, cells))))
 
     def _score(self, i: int) -> tuple[int, ...]:
         cells = self.filled[i].values()

@@ -24,7 +24,7 @@ JUDGED_CELLS = 2000  # cells from which a column's kind is judged
 MOST_CLASSES = 12  # a column with more different values than this is no short list of classes
 TRUTHS = {"true": True, "false": False}
 
-_CLASS = re.compile(r"(?![#<>]).*\d.*|[A-Z]")  # 3+, 5-9, "4 or more", or the grade K
+_CLASS = re.compile(r"(?![#<]).*\d.*|[A-Z]")  # 3+, 5-9, "4 or more", or the grade K
 _LIST = re.compile(r"\d\d?(, ?\d\d?)+")  # the choices 1,2
 _MEASURED = re.compile(r"[-+]?\d+(?:[.,]\d+ ?| )((?:°|[^\W\d])[^\d\s.,]{0,11})")  # 12.5kg or 12 kg
 _GRADE = re.compile(r"\d\d?([-.])\d\d?\1\d\d")  # 10-10-10 is a fertiliser as well as a date
@@ -251,7 +251,8 @@ def _judge(counts: Counter[str], known: Format) -> Any:
     repeats = sum(odd.values())
     # 1,2 is a list only beside decimal points, and among many ages 90+ is no class.
     are_lists = known.decimal == "." and all(map(_LIST.fullmatch, odd))
-    are_classes = repeats < total and all(_CLASS.fullmatch(c) and not is_number(c) for c in odd)
+    are_classes = repeats < total and not any(map(is_number, odd))
+    are_classes &= any(count > 1 and _CLASS.fullmatch(cell) for cell, count in odd.items())
     if repeats > 1 and ((are_lists or are_classes) if few else are_lists and 2 * repeats < total):
         return "text"
     if mostly(is_number):

@@ -7,7 +7,6 @@ cannot read gets a closer look, row by row.
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import reduce
@@ -76,9 +75,10 @@ class Delimited:
                 yield Cells(columns, row + np.arange(len(columns[0])))
                 return
         size = min(max(BLOCK_BYTES, len(types) * BYTES_PER_COLUMN), MOST_BLOCK_BYTES)
+        last_row = self.options.last_row or np.inf
         while (text := self.unread + self.text.read(size) + self._line()) != "":
             self.unread = self._line()
-            last, progress = not self.unread, min(self.file.tell() / (self.size or np.inf), 1.0)
+            last, progress = not self.unread, min(self.size and self.file.tell() / self.size, 1.0)
             source = pa.py_buffer(text.encode())
             attempts = (self._typed(source, t, mark) for t in (types, [pa.string()] * len(types)))
             if columns := next(filter(None, attempts), None):
@@ -89,10 +89,10 @@ class Delimited:
                 rows, count = [cells for cells, _ in records], len(records)
                 yield table_cells(rows, row, self.header, self.options, last, progress)
                 if unfinished := "".join(lines[records[-1][1] if records else 0 :]):
-                    if last:
+                    if last and row + count <= last_row:
                         raise _open_quote(row + count)
                     self.unread = unfinished + self.unread
-            if (row := row + count) > (self.options.last_row or np.inf):
+            if (row := row + count) > last_row:
                 return
 
     def _types(self, formats: Sequence[Format]) -> list[pa.DataType]:
@@ -189,8 +189,9 @@ def _separator(lines: list[str]) -> str:
         with suppress(csv.Error):  # from a quote that is never closed, if this is the separator
             rows.extend(_reader(lines, separator))
         widths = [min(len(row), 200) for row in rows]  # long lines were cut
-        alike = max(Counter(width for width in widths if width > 1).values(), default=0)
-        cells = [cell for row in rows[-10:] for cell in edges(row)]
+        usual = max([width for width in widths if width > 1], key=widths.count, default=0)
+        alike = widths.count(usual)
+        cells = [cell for row in rows[-10:] if min(len(row), 200) == usual for cell in edges(row)]
         mixed = sum(bool(re.search(r'[\t;|,"]', c)) and not parse_number(c.strip()) for c in cells)
         weight = alike * (1 - mixed / (len(cells) + 1))
         if separator == " ":  # which occurs in any text

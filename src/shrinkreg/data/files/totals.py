@@ -15,7 +15,8 @@ from shrinkreg.errors import DataError
 _TOTAL = "(grand |sub-? ?)?(totals?|totaal|total[et]|sum|summe|somme|suma|gesamt|insgesamt|合计|Σ)"
 _STATISTIC = (
     r"(\w+ )?(means?|averages?|avg)|median|min|max|minimum|maximum|count|overall|all|mittelwert|"
-    r"s\.?d|st(an)?d(ard)?\.? ?(dev|deviation|err|error)?|variance|(s\.?e\.?m?|c\.?v|l\.?s\.?d)\b.*"
+    r"s\.?d|st(an)?d(ard)?\.? ?(dev|deviation|err|error)?|variance|"
+    r"(s\.?e\.?m?|c\.?v|l\.?s\.?d)([ .]*[(±%].*)?"
 )
 _LABEL = rf"(?i)(^|[\s(*]){_TOTAL}($|[\s:.)*])|^\s*({_STATISTIC})[:.]?\s*$"
 _IS_TOTAL = re.compile(rf"\W*{_TOTAL}\W*", re.IGNORECASE).fullmatch
@@ -37,33 +38,36 @@ def find_totals(
     while last and labels.get(foot - 1, ("", False))[1]:
         foot -= 1
     found: list[int] = []
-    for i in sorted({*labels, end - 1} if last and end else labels):
-        label, is_unique = labels.get(i, ("", False))
+
+    def doubted(i: int, doubt: str) -> None:
+        if not drop:
+            raise DataError(
+                f"Row {rows[i]} {doubt}. Leave it out with {option('totals', 'drop')}, or if it is "
+                f"data like the rest, use {option('totals', 'keep')}."
+            )
+        found.append(i)
+
+    for i, (label, is_unique) in sorted(labels.items()):
         says_total = is_unique and bool(_IS_TOTAL(label))
         statistic = i >= foot and bool(_IS_STATISTIC(label))
         row = np.array([column[i] for column in numbers], dtype=float)
         above = [np.delete(column[:i], found) if found else column[:i] for column in numbers]
         section = [column[found[-1] + 1 : i] for column in numbers] if found else []
         parts = (above, earlier[places]), (section, 0)
-        adds_up = any(_are_sums(row, part, more, says_total) for part, more in parts if part)
-        if statistic and (i - 1 in found or _are_means(row, above)):
-            adds_up = True
-        if adds_up and not label:
-            if np.allclose(row, [2 * column[i - 1] for column in numbers], rtol=0.2):
-                continue  # the last of a doubling series is the sum of the others too
-            doubt = "holds the sums of the rows above it"
-        elif not adds_up and (says_total or statistic) and (i == 0 or i >= foot):
-            if statistic and end - foot == 1 and not drop:
-                continue  # Max, SD and "average" are a name, a state and a grade
-            doubt = f"is labelled {quoted(label)}, which its numbers do not bear out"
-        elif not adds_up:
-            continue
-        if not (drop or (adds_up and label)):
-            raise DataError(
-                f"Row {rows[i]} {doubt}. Leave it out with {option('totals', 'drop')}, or if it is "
-                f"data like the rest, use {option('totals', 'keep')}."
-            )
-        found.append(i)
+        if any(_are_sums(row, part, more, says_total) for part, more in parts if part) or (
+            statistic and (i - 1 in found or _are_means(row, above))
+        ):
+            found.append(i)
+        # Alone, Max, SD and "average" are a name, a state and a grade.
+        elif (says_total and (i == 0 or i >= foot)) or (statistic and (end - foot > 1 or drop)):
+            doubted(i, f"is labelled {quoted(label)}, which its numbers do not bear out")
+    for i, neighbour, others in [(0, 1, slice(1, None)), (end - 1, end - 2, slice(-1))]:
+        if last and numbers and end > 3 and not found:
+            row, near = (np.array([c[k] for c in numbers], dtype=float) for k in (i, neighbour))
+            # The end of a doubling series is the sum of the others too.
+            stands_out = np.mean((abs(row) > abs(near)) & ~np.isclose(row, 2 * near, 0.02)) > 0.5
+            if stands_out and _are_sums(row, [c[others] for c in numbers], earlier[places], False):
+                doubted(i, "holds the sums of the other rows")
     if not last:
         earlier[places] += [_sum(column) - _sum(column[found]) for column in numbers]
     return found
