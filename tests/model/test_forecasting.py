@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
+from support import FIXTURES
 
 import shrinkreg as sr
 
@@ -80,3 +81,51 @@ def test_a_saved_fit_and_one_in_blocks_forecast_alike(tmp_path, monkeypatch):
 def test_refusals(base, options, said):
     with pytest.raises(sr.SpecificationError, match=said):
         sr.forecast(sr.fit("y ~ x", series()[0], base=base), {"x": [0]}, **options)
+
+
+@pytest.mark.parametrize("time", ["year", "visit"])
+def test_a_panels_forecast_is_the_best_linear_predictor_in_each_unit(time, tmp_path):
+    frame = pd.read_csv(FIXTURES / "panel.csv")
+    past, future = frame[frame.year < 2006], frame[frame.year >= 2006]
+    options = {"time": time, "groups": "firm", "cov": "model"}
+    fit = sr.fit("y ~ x", past, "none", base="ar1(rho=0.7)", **options)
+    both, n = pd.concat([past, future]), len(past)
+    when, firm = both[time].to_numpy() / fit.design.timeline.clock.step, pd.factorize(both.firm)[0]
+    omega = 0.7 ** abs(when[:, None] - when) * (firm[:, None] == firm) / (1 - 0.7**2)
+    gain, x = np.linalg.solve(omega[:n, :n], omega[:n, n:]).T, np.c_[np.ones(66), both.x]
+    centre, rest = x[n:] @ fit.coef + gain @ fit.residuals, x[n:] - gain @ x[:n]
+    cov = fit.sigma**2 * (omega[n:, n:] - gain @ omega[:n, n:]) + rest @ fit.cov.values @ rest.T
+    upper = centre + stats.t.ppf(0.975, n - 2) * np.sqrt(np.diag(cov))
+
+    fit.save(tmp_path / "fit.json", last_row=True)
+    future.to_csv(tmp_path / "new.csv", index=False)
+    for found in (
+        sr.forecast(fit, future),
+        sr.forecast(fit, future.set_index(["firm", time])),
+        sr.forecast(fit, future[["x"]], time=future[time], groups=future.firm),
+        sr.forecast(sr.load(tmp_path / "fit.json"), tmp_path / "new.csv"),
+    ):
+        assert_allclose(found[["prediction", "upper"]].T, [centre, upper])
+    with pytest.warns(sr.ShrinkregWarning, match="no rows for 'e'"):
+        new = sr.forecast(fit, future.assign(firm="e"))
+    assert_allclose(new.drop(columns="horizon"), fit.predict(future, "prediction"))
+    with pytest.raises(sr.DataError, match="needs the column 'firm'"):
+        sr.forecast(fit, future.drop(columns="firm"))
+
+
+def test_the_new_rows_times_give_the_horizon():
+    frame = series()[0].assign(day=pd.bdate_range("2024-01-01", periods=60))
+    fit = sr.fit("y ~ x", frame[:55][::-1], base="ar1", time="day")
+    consecutive = sr.forecast(fit, frame[55:][["x"]])
+    assert_allclose(sr.forecast(fit, frame.loc[[59, 56]]), consecutive.loc[[59, 56]])
+    with pytest.raises(sr.DataError, match="'day' is not a later period"):
+        sr.forecast(fit, frame[54:])
+    with pytest.raises(sr.DataError, match="as they were in the fit: dates"):
+        sr.forecast(fit, frame[55:].assign(day=2030))
+    with pytest.raises(sr.SpecificationError, match="leave out start="):
+        sr.forecast(fit, frame[55:], start=2)
+    plain = sr.fit("y ~ x", frame[:55], base="ar1")
+    with pytest.raises(sr.SpecificationError, match="given no time="):
+        sr.forecast(plain, frame[55:], time="day")
+    with pytest.raises(sr.DataError, match="not in order"):
+        sr.forecast(plain, frame[55:][::-1])

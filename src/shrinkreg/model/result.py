@@ -221,7 +221,7 @@ class Fit(Displayed, Predicts):
 
         Args:
             path: the file to write.
-            last_row: add the row that `sr.forecast` needs. Otherwise the file holds no row of data.
+            last_row: add each series' last row, for `sr.forecast`. Otherwise the file holds none.
         """
         save(self._estimates, self._predictor, path, last_row)
 

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from shrinkreg.bases.gls.series import carried
 from shrinkreg.core.arrays import Array, with_ones
-from shrinkreg.data.types import PerRow, Read, TableOrPath
-from shrinkreg.errors import SpecificationError, counted, warn
+from shrinkreg.core.periods import FIRST
+from shrinkreg.data.types import Data, PerRow, Read
+from shrinkreg.errors import SpecificationError, warn
 from shrinkreg.inference.normal import Interval, check_level
-from shrinkreg.model.prediction.predictor import NOT_A_SERIES, SeriesEnd
+from shrinkreg.model.prediction.series_end import NOT_A_SERIES, SeriesEnd
 from shrinkreg.model.prediction.sizes import new_weights
 from shrinkreg.model.result import Fit, estimates_of
 from shrinkreg.model.saving.saved import SavedFit
@@ -19,15 +20,15 @@ from shrinkreg.model.saving.saved import SavedFit
 if TYPE_CHECKING:
     import pandas as pd
 
-FARTHEST = 1_000_000  # periods to the first forecast
-
 
 def forecast(
     fit: Fit | SavedFit,
-    new: TableOrPath,
+    new: Data,
     level: float = 0.95,
     *,
     start: int | None = None,
+    time: PerRow | None = None,
+    groups: PerRow | None = None,
     offset: PerRow | None = None,
     weights: PerRow | None = None,
     read: Read | None = None,
@@ -39,9 +40,11 @@ def forecast(
 
     Args:
         fit: from `sr.fit` or `sr.load`.
-        new: the predictors of consecutive periods, earliest first: a frame, dict, array or file.
+        new: the predictors: a frame, dict, array or file. Rows without times are taken as
+            consecutive periods, earliest first.
         level: of the intervals.
-        start: the periods from the last row fitted to the first new one; by default 1.
+        start: the periods from the last row fitted to the first of those; by default 1.
+        time, groups: the new rows' times and units, if they are not in the fit's own columns.
         offset, weights, read: as for `fit.predict`.
 
     Returns:
@@ -66,13 +69,14 @@ def forecast(
             "Save the fit with last_row=True, or use `predict`."
         )
     rows = model.recipe.build(new, offset=offset, read=read)
-    horizon = _start(end, start, rows.index) + np.arange(len(rows.x))
+    assert rows.frame is not None
+    unit, horizon = end.ahead(rows.frame, start, time, groups)
     weights = new_weights(model.recipe, rows, weights, model.weight)
 
     # Taking the last row's share out of each new one leaves an ordinary prediction.
-    carried = end.rho**horizon * np.sqrt(end.weight / weights)
-    x = with_ones(rows.x) - carried[:, None] * end.x
-    shift = carried * end.y + (0 if rows.offset is None else rows.offset)
+    share = carried(end.rho, horizon)[0] * np.sqrt(end.weight[unit] / np.nan_to_num(weights, nan=1))
+    x = with_ones(rows.x) - share[:, None] * end.x[unit]
+    shift = share * end.y[unit] + (0 if rows.offset is None else rows.offset)
     noise = model.sigma * np.sqrt(_variance(end, horizon) / weights)
     limits, complete = np.full((2, len(x)), np.nan), ~np.isnan(x).any(axis=1)
     limits[:, complete] = model.limits(x[complete], level, noise[complete])
@@ -80,26 +84,14 @@ def forecast(
         warn(message)
     centre = x @ model.coef + shift
     interval = Interval(*limits + shift).including(centre, model.margin)
-    columns = {"horizon": horizon, "prediction": centre, **interval._asdict()}
+    ahead = np.where(horizon == FIRST, np.nan, horizon) if (horizon == FIRST).any() else horizon
+    columns = {"horizon": ahead, "prediction": centre, **interval._asdict()}
     return pd.DataFrame(columns, pd.Index(rows.index))
 
 
 def _variance(end: SeriesEnd, horizon: Array) -> Array:
     """Over σ²: the innovations still to come, and the error in ρ acting on a typical residual."""
-    h, rho2 = np.arange(1, horizon.max(initial=1) + 1), end.rho**2
-    variance = (1 - rho2**h + end.rho_variance * h**2 * rho2 ** (h - 1)) / (1 - rho2)
-    return np.maximum.accumulate(variance)[horizon - 1]
-
-
-def _start(end: SeriesEnd, start: int | None, labels: Any) -> int:
-    if start is None and end.trailing and len(labels) and str(labels[0]) != end.next_label:
-        raise SpecificationError(
-            f"The data end with {counted(end.trailing, 'row')} that could not be fitted, so it is "
-            "unclear where the new rows begin. Give start=1 if they begin at the first of those, "
-            f"or start={end.trailing + 1} if they follow the last."
-        )
-    if start is not None and not (isinstance(start, Integral) and 1 <= start <= FARTHEST):
-        raise SpecificationError(
-            f"start must be a whole number of periods from 1 to {FARTHEST:,}, not {start!r}."
-        )
-    return 1 if start is None else int(start)
+    h, rho2 = np.union1d(np.arange(1, horizon.max(initial=1)), horizon), end.rho**2
+    from_rho = end.rho_variance * h**2 * rho2 ** np.maximum(h - 1, 0)
+    rising = np.maximum.accumulate(1 - rho2**h + from_rho)[h.searchsorted(horizon)]
+    return np.where(horizon == FIRST, 1, rising) / (1 - rho2)

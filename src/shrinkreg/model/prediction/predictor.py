@@ -5,14 +5,14 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from shrinkreg.bases import Base
 from shrinkreg.bases.distribution import Outcome
 from shrinkreg.core.arrays import Array, ratio, with_ones
-from shrinkreg.core.rows import Rows, less_offset
+from shrinkreg.core.rows import Rows
 from shrinkreg.core.threads import map_reduce
 from shrinkreg.data import Design, Recipe
 from shrinkreg.data.files import ReadOptions
@@ -32,10 +32,6 @@ if TYPE_CHECKING:
 
 SINGLE_ROUNDING = 1e-7  # relative: a constant that has passed through single precision is the same
 CHUNK = 100_000  # values in the rows whose intervals are found together
-NOT_A_SERIES = (
-    'A forecast needs a fit with base="ar1". Under any other base the last residual says nothing '
-    "of the next, so use `predict`."
-)
 INTERVALS = ("confidence", "prediction")
 SCALES = ("response", "link")
 
@@ -196,35 +192,6 @@ class Predictor:
         chunks = [slice(start, start + step) for start in range(0, max(n, 1), step)]
         found = map_reduce(lambda rows: [function(rows)], operator.iadd, chunks)
         return np.concatenate(found, axis=-1)
-
-
-class SeriesEnd(NamedTuple):
-    """What a forecast needs of a fit, besides what any prediction does."""
-
-    rho: float
-    rho_variance: float
-    x: Array  # (1 + p,) the last row used, with the intercept's 1
-    y: float  # its response, less its offset
-    weight: float
-    trailing: int  # rows that came after it and were dropped
-    next_label: str  # that of the first of those
-
-    @staticmethod
-    def of(fit: Estimates) -> SeriesEnd:
-        if (carried := fit.prepared.base_fit.autocorrelation(fit.solution.problem)) is None:
-            raise SpecificationError(NOT_A_SERIES)
-        design, trailing, label = fit.design, fit.design.origin.tally.trailing, ""
-        last = design.rows.reduce_parts(lambda part: part[len(part) - 1 :], lambda _, later: later)
-        if trailing and isinstance(design.rows, Rows):
-            label = str(design.origin.sample("A forecast").frame.index[-trailing])
-        return SeriesEnd(
-            *carried,
-            np.r_[1, last.matrix[0]],
-            float(less_offset(last)[0]),
-            1.0 if last.weights is None else float(last.weights[0]),
-            trailing,
-            label,
-        )
 
 
 def _trial_correlation(prepared: Prepared) -> float | None:

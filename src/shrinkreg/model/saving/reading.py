@@ -1,6 +1,7 @@
 """From a file that cannot be trusted to a saved fit, or a refusal."""
 
 import json
+import re
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from shrinkreg.bases import BASES
 from shrinkreg.bases.distribution import Outcome
 from shrinkreg.core.arrays import Array
 from shrinkreg.data import Recipe
+from shrinkreg.data.clock import WRITINGS, Clock
 from shrinkreg.data.files import expanded
 from shrinkreg.data.recipe_format import typed
 from shrinkreg.data.types import FilePath
@@ -16,7 +18,8 @@ from shrinkreg.errors import DataError, LimitError
 from shrinkreg.inference.mixture import Hidden, Mixture
 from shrinkreg.inference.normal import Directions, Normal
 from shrinkreg.inference.widening import Widening
-from shrinkreg.model.prediction.predictor import Predictor, SeriesEnd
+from shrinkreg.model.prediction.predictor import Predictor
+from shrinkreg.model.prediction.series_end import LastTimes, SeriesEnd
 from shrinkreg.model.saving.saved import FORMAT, MOST_BYTES, VERSION, SavedFit
 
 
@@ -99,14 +102,33 @@ def _saved_fit(record: dict[str, Any]) -> SavedFit:
 def _series_end(record: dict[str, Any], k: int) -> SeriesEnd:
     if not abs(rho := float(_array(record, "rho"))) < 1:
         raise ValueError("its 'rho' is not between -1 and 1")
+    if "times" not in record:  # version 1 has one series, and no lists of units
+        record = record | {name: [record[name]] for name in ("x", "y", "weight")} | {"times": None}
+    times = None if record["times"] is None else _last_times(record["times"])
+    units = len(times.ticks) if times else 1
     return SeriesEnd(
         rho,
         float(_array(record, "rho_variance", least=0)),
-        _array(record, "x", k),
-        float(_array(record, "y")),
-        float(_array(record, "weight", least=1e-300)),
+        _array(record, "x", units, k),
+        _array(record, "y", units),
+        _array(record, "weight", units, least=1e-300),
         typed(int, record["trailing"]),
         typed(str, record["next_label"]),
+        times,
+    )
+
+
+def _last_times(record: dict[str, Any]) -> LastTimes:
+    saved, units = record["clock"], _texts(record["units"])
+    writing, calendar = saved["writing"], typed(str, saved["calendar"])
+    if writing not in WRITINGS or not re.fullmatch("|months|(?!0{7})[01]{7}", calendar):
+        raise ValueError("its 'clock' is not one that is known")
+    hour, step = float(_array(saved, "hour")), float(_array(saved, "step", least=1e-300))
+    return LastTimes(
+        Clock(writing, calendar, hour, step, typed(bool, saved["even"])),
+        {role: typed(str, name) for role, name in typed(dict, record["columns"]).items()},
+        _array(record, "ticks", max(len(units), 1)),
+        units,
     )
 
 

@@ -21,7 +21,8 @@ from shrinkreg.inference.mixture import Mixture
 from shrinkreg.inference.normal import Normal
 from shrinkreg.model.display import Displayed
 from shrinkreg.model.estimates import Estimates
-from shrinkreg.model.prediction.predictor import Predictor, Predicts, SeriesEnd
+from shrinkreg.model.prediction.predictor import Predictor, Predicts
+from shrinkreg.model.prediction.series_end import SeriesEnd
 from shrinkreg.version import __version__
 
 if TYPE_CHECKING:
@@ -81,7 +82,7 @@ def save(fit: Estimates, model: Predictor, path: FilePath, last_row: bool) -> No
         "mixture": mixture and _mixture(mixture),
         "widening": widening and vars(widening) | {"dof": _or_null(widening.dof)},
         "constants": [{"column": j, "value": value} for j, value in model.constants.items()],
-        "last_row": SeriesEnd.of(fit)._asdict() if last_row else None,
+        "last_row": SeriesEnd.of(fit).to_dict() if last_row else None,
     }
     lines = (f'"{key}": {_dumps(value)}' for key, value in record.items())
     write_atomically(path, "{\n" + ",\n".join(lines) + "\n}\n")
