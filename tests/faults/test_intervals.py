@@ -168,13 +168,9 @@ def test_a_factor_is_built_once_however_many_levels_it_has(monkeypatch):
     assert len(built) < 5
 
 
-<<<<<<< ours
-@pytest.mark.parametrize("terms", ["a * f * h", "0 + f + f:poly(a, 2)", "h + h:f + b:f"])
-=======
 @pytest.mark.parametrize(
     "terms", ["a * f * h", "0 + f + f:poly(a, 2)", "h + h:f + b:f", "C(k) + k:a + f"]
 )
->>>>>>> theirs
 def test_the_effects_of_levels_are_differences_of_mean_predictions(terms):
     at = np.arange(80)
     frame = CLUSTERED.assign(f=np.array([*"pqr"])[at % 3], h=np.array([*"uv"])[at % 2], k=at % 4)
