@@ -152,6 +152,14 @@ def test_a_grid_of_p_values(name):
     assert_allclose(region.scalar_margin, [none.mse - fit.mse for fit in fits], rtol=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore::shrinkreg.ShrinkregWarning")
+def test_a_filter_may_read_the_other_eigenvalues_of_wide_data():
+    x, y = collinear(10, 20, 0.5, seed=1)
+    fit = sr.fit(x, y, sr.Estimator("mine", lambda lam, k: lam / (lam + k * lam[1])), k=0.1)
+    second = np.linalg.eigvalsh(np.corrcoef(x.T))[-2]
+    assert_allclose(fit.coef, sr.fit(x, y, "ridge", k=0.1 * second).coef)
+
+
 def test_plain_arithmetic_is_done_for_all_members_at_once():
     values, calls = np.random.default_rng(0).normal(size=(7, 3, 3)), []
 

@@ -1,6 +1,5 @@
 """`shrinkreg simulate` and `reproduce`."""
 
-import io
 import os
 import signal
 import sys
@@ -16,12 +15,11 @@ import typer
 
 import shrinkreg as sr
 from shrinkreg.cli.options import OUTPUT, Digits, Reading, given, option
-from shrinkreg.cli.output import Output, check_target, tell, write
+from shrinkreg.cli.output import Output, check_picture, check_target, draw, tell, write
 from shrinkreg.errors import SpecificationError
 from shrinkreg.render.document import Document
 
 TABLE, RUN = "The table", "The run"
-PICTURES = (".png", ".pdf", ".svg")
 FIRST_PROGRESS_SECONDS = 5  # before a log gets its first line of progress; each wait is then longer
 
 Workers = Annotated[int | None, option(RUN, "N", "By default, one for each core.")]
@@ -66,17 +64,17 @@ def simulate(
     study = sr.Study.load(file)
     study = study.replace(keep=True) if estimates else study
     check_options(study, measure, relative, se, digits)
-    if plot and plot.suffix.lower() not in PICTURES:
-        raise SpecificationError(f"Cannot draw to '{plot}'. End its name in .png, .pdf or .svg.")
     if no_checkpoint and checkpoint:
         raise SpecificationError("Give --checkpoint or --no-checkpoint, not both.")
     if not (no_checkpoint or checkpoint) and file.is_file() and os.access(file.parent, os.W_OK):
         checkpoint = file.with_name(f"{file.name}.checkpoint")
     inputs = [file, study.x if isinstance(study.x, Path) else None]
-    others = {"--plot": plot, "--estimates": estimates, "the checkpoint": checkpoint}
     output.check(*inputs)
-    for target in filter(None, others.values()):
+    if plot:
+        check_picture(plot, inputs)
+    for target in filter(None, [estimates, checkpoint]):
         check_target(target, inputs)
+    others = {"--plot": plot, "--estimates": estimates, "the checkpoint": checkpoint}
     _require_distinct({"--output": output.output} | others)
 
     try:
@@ -94,8 +92,7 @@ def simulate(
         result.summary(measure=measure, paper=paper, relative=relative, se=se, digits=digits)
     )
     if plot:
-        write(plot, _picture(result, measure, plot.suffix[1:]))
-        tell(f"Wrote {plot}")
+        draw(plot, result, measure=measure)
     if estimates:
         write(estimates, Document("", sheet=result.estimates).to_csv())
         tell(f"Wrote {estimates}")
@@ -177,15 +174,6 @@ def _give_study(file: Path, target: Path | None) -> None:
     check_target(target, [file])
     write(target, text)
     tell(f"Wrote {target}")
-
-
-def _picture(result: "sr.Simulation", measure: str, format: str) -> bytes:
-    from shrinkreg.render.plots.canvas import offscreen
-
-    figure, ax = offscreen()
-    result.plot(ax=ax, measure=measure)
-    figure.savefig(buffer := io.BytesIO(), format=format, dpi=150)
-    return buffer.getvalue()
 
 
 def _cluster(address: str | None) -> Any:

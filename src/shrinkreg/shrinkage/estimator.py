@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from shrinkreg import arithmetic
-from shrinkreg.core.arrays import Array
+from shrinkreg.core.arrays import Array, side_by_side
 from shrinkreg.core.caching import cached_property
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.errors import SpecificationError, listing
@@ -196,12 +196,16 @@ class Estimator(Shrinker):
         data = {name: datum(problem, name) for name in self.data}
         return Filtered(problem, self.factors(problem.lam, values, **by_direction, **data))
 
-    def needs_unique_base(self, values: Values) -> Array:
-        """(...) whether it keeps any of a direction that the data do not determine."""
+    def needs_unique_base(self, values: Values, lam: Array | None = None) -> Array:
+        """(...) whether it keeps any of a direction that the data do not determine.
+
+        Its factor there may depend on the other eigenvalues, if those are given.
+        """
         if self.data:
             return np.asarray(True)
-        at_zero = self(np.zeros(1), **{name: value[..., None] for name, value in values.items()})
-        return ~(np.abs(at_zero[..., 0]) < 1 / HUGE)
+        lam = side_by_side(np.empty(0) if lam is None else lam[..., :-1], np.zeros(1))
+        factors = self(lam, **{name: value[..., None] for name, value in values.items()})
+        return ~(np.abs(factors[..., -1]) < 1 / HUGE)
 
     def __call__(self, lam: Array, **values: Array | float) -> Array:
         """The filter factors, with `values` broadcast against `lam` as they are."""

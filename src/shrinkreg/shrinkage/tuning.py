@@ -113,7 +113,7 @@ def status_of(task: Task, settings: Mapping[str, Rule | Array], values: Values) 
     if not problem.complete.all():
         # A rule that chooses k = 0 on such data means the limit, which exists.
         limit = {n: np.maximum(v, 1e-100) if n in rules else v for n, v in values.items()}
-        needs_unique = task.estimator.needs_unique_base(limit) | (task.fraction != 0) | needs_base
+        needs_unique = task.needs_unique_base(limit) | (task.fraction != 0) | needs_base
         status = Status.NOT_UNIQUE.where(~problem.complete & needs_unique)
     if rules:
         constant = problem.rss + problem.z2.sum(axis=-1) == 0

@@ -25,17 +25,17 @@ from shrinkreg.render.summaries.papers import measure_name
 from shrinkreg.render.summaries.study import DAGGER, SYMBOLS, failures_in, shown, values_of, varied
 from shrinkreg.study import Simulation
 from shrinkreg.study.papers import Reproduction
-from shrinkreg.study.scoring import ZERO
+from shrinkreg.study.scoring import COUNTS, ZERO
 
 MARKERS = "osD^vP"
-LINEAR = ("coverage", "wins", "beats", "failed", "fallbacks", "difference")
+LINEAR = ("coverage", "size", "power", "clipped", "difference", *COUNTS)
 
 
 def ratios(
     result: Simulation, ax: Axes, measure: str = "mse", where: Mapping[str, Any] | None = None
 ) -> None:
     """A dot for each comparison and a row for each estimator, coloured by the direction of beta."""
-    values, title = values_of(result, measure, relative=measure not in LINEAR)
+    values, title = values_of(result, measure, relative=not _is_linear(measure))
     values = _chosen(result, values, where)
     order = _typical(values, measure).sort_values(kind="stable").index
     groups = list(values[order].groupby(level="beta", sort=False))
@@ -51,7 +51,7 @@ def ratios(
             alpha=0.8 if len(part) < 30 else 0.4,
             label=f"β {label(beta)}",
         )
-    marks = _daggers(result, measure, measure not in LINEAR, where)
+    marks = _daggers(result, measure, not _is_linear(measure), where)
     ax.set_yticks(range(len(order)), [marks.get(name, "") + label(name) for name in order])
     ax.set_yticks(np.arange(len(order) - 1) + 0.5, minor=True)
     ax.tick_params(axis="y", which="both", length=0)
@@ -80,7 +80,7 @@ def lines(
     x = x or ("rho" if "rho" in free else next(iter(free), "beta"))
     if x not in result.settings:
         raise SpecificationError(unknown("setting of this study named", x, result.settings))
-    others = [name for name in free if name != x]
+    others = [name for name in free if keys.groupby(x)[name].nunique().max() > 1]  # not tied to x
     numeric = keys[x].dtype.kind in "if"
     points = values.groupby(level=x, sort=numeric).apply(_typical, measure)
     errors = None
@@ -99,7 +99,7 @@ def lines(
     if _is_positive(points, measure):
         log_scale(ax.yaxis)
     if others:
-        mean = "Mean" if measure in LINEAR else "Geometric mean"
+        mean = "Mean" if _is_linear(measure) else "Geometric mean"
         over = listing(SYMBOLS.get(name, name) for name in others).replace("'", "")
         say(ax, f"{mean} over {over}")
     columns = 1 + len(points.columns) // 18
@@ -135,9 +135,14 @@ def _footnote(marks: Mapping[str, str]) -> str:
     return f"\n{DAGGER}" if marks else ""
 
 
+def _is_linear(measure: str) -> bool:
+    """Whether it is drawn as it is, and not as a ratio on a log scale."""
+    return measure in LINEAR or measure.startswith("mean_")
+
+
 def _is_positive(values: pd.DataFrame, measure: str) -> bool:
     positive = (values > 0).any(axis=None) and not (values < 0).any(axis=None)
-    return measure not in LINEAR and bool(positive)
+    return not _is_linear(measure) and bool(positive)
 
 
 def _typical(values: pd.DataFrame, measure: str) -> pd.Series:

@@ -55,6 +55,12 @@ class Task:
             shrunk = apply_shrinker(self.estimator, problem or self.problem, values)
         return shrunk.toward_base(self.fraction) if self.fraction else shrunk
 
+    def needs_unique_base(self, values: Values) -> Array:
+        """(...) whether the estimate is undefined on aliased columns and wide data."""
+        if isinstance(self.estimator, Estimator):
+            return self.estimator.needs_unique_base(values, self.problem.lam)
+        return self.estimator.needs_unique_base(values)
+
     def factors(self, values: Values, lam: Array | None = None) -> Array:
         """(..., m) of a filter at these parameters, on the problem's eigenvalues or on others."""
         lam = self.problem.lam if lam is None else lam
