@@ -32,7 +32,7 @@ def textbook(x, y, covariance, mean, shape, rate, weights):
 def test_the_conjugate_posterior(data, form):
     x, y = SHAPES[data]
     n, p = x.shape
-    weights, mean = np.linspace(0.5, 2, n), np.linspace(-1, 1, p)
+    weights, mean = np.linspace(0.4, 1.6, n), np.linspace(-1, 1, p)
     covariance = np.eye(p) / 2 + (0.3 * np.outer(mean, mean) if form == "covariance" else 0)
     setting = {"k": 2, "scale": "none"} if form == "k" else {"covariance": covariance}
     post = sr.bayes(x, y, "conjugate", target=mean, shape=3, rate=2, weights=weights, **setting)

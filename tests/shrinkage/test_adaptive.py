@@ -15,6 +15,7 @@ from shrinkreg.core.rows import Rows
 from shrinkreg.engine import prepare, shrink
 from shrinkreg.model.method import Method
 from shrinkreg.shrinkage import region, scales
+from shrinkreg.shrinkage.region import _Cylinders, _projection
 
 pytestmark = pytest.mark.filterwarnings("ignore::shrinkreg.ShrinkregWarning")
 
@@ -153,3 +154,13 @@ def test_one_separated_row_leaves_the_other_slopes_in_their_intervals():
         fit = sr.fit(np.c_[x, np.arange(400) == 0], y, base="logistic")
         reach.append((abs(fit.coef - others.coef) / others.se).drop("Intercept").max())
     assert 2.5 < max(reach) < stats.norm.ppf(0.995)
+
+
+def test_regions_far_smaller_than_the_change_leave_a_finite_projection():
+    rng = np.random.default_rng(0)
+    cylinders, change = (
+        _Cylinders(1e20 * rng.normal(size=(20, 2, 4)), None),
+        rng.normal(size=(20, 4)),
+    )
+    moved = np.einsum("mij,mj->mi", _projection(cylinders, change), change)
+    assert (cylinders.distances(moved) <= 1.01).all()

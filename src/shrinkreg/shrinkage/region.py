@@ -16,6 +16,7 @@ from shrinkreg.shrinkage.shrunk import Shrunk, Solved
 LEVEL = 0.99
 LEAST_CRITICAL = 6.6  # no region's squared radius is less, in standard errors
 MARGIN = 1e-3  # of a squared radius, so that the estimate is inside as other programs round it too
+STIFFEST = 1e12  # a constraint over the identity, past which rounding would lose the identity
 NEWTON_STEPS = 20
 TOLERANCE = 1e-4  # of a squared radius; what is left is taken up by moving toward the base
 
@@ -112,6 +113,7 @@ def _projection(cylinders: _Cylinders, change: Array) -> Array:
     distances = cylinders.distances(change)
     multipliers, one_each = np.zeros_like(distances), np.eye(distances.shape[-1])
     projection, moved = np.broadcast_to(identity, (len(change), *identity.shape)), change
+    most = ratio(STIFFEST, cylinders.by_region(dot(axes, axes)))
     for _ in range(NEWTON_STEPS):
         active = (distances > 1) | (multipliers > 0)
         active &= (active * np.abs(distances - 1) > TOLERANCE).any(axis=-1, keepdims=True)
@@ -123,7 +125,7 @@ def _projection(cylinders: _Cylinders, change: Array) -> Array:
         ridge = 0.02 * curvature.diagonal(axis1=-2, axis2=-1) + ~active + 1e-300
         excess = distances * (np.sqrt(distances) - 1) * active
         step = np.linalg.solve(curvature + ridge[..., None] * one_each, excess[..., None])[..., 0]
-        multipliers = np.maximum(multipliers + step, 0)
+        multipliers = np.clip(multipliers + step, 0, most)
         by_row = multipliers if owners is None else multipliers @ owners.T
         projection = np.linalg.inv(identity + axes.mT * by_row[:, None] @ axes)
         moved = times(projection, change)
