@@ -245,7 +245,7 @@ def assert_agree(first, second, error):
     scale = (table.upper - table.lower).fillna(table.coef.abs()) / 4
     for column in ("coef", "lower", "upper", "se", "base_coef"):
         np.testing.assert_allclose(other_table[column] / scale, table[column] / scale, 0, error)
-    if other_losses.notna().any():  # rows that are read in blocks are not cross-validated
+    if not (losses.isna().all() or other_losses.isna().all()):  # as for rows read in blocks
         np.testing.assert_allclose(other_losses[losses.index], losses, error / 10)
     assert other_said == said
 
