@@ -58,6 +58,11 @@ def test_a_sheets_typed_values_are_kept_exactly(book, options):
     assert (frame["day"] == day).all() and frame["ok"].dtype == bool
 
 
+def test_a_sheets_typed_numbers_do_not_settle_the_mark_of_its_text(book):
+    table = read_table(book(data=[["x", "y"], [1.234, "1,234"], [2.5, "2,500"], [3, "7"]]))
+    assert table.frame["x"].tolist() == [1.234, 2.5, 3] and "could be" in table.faults["y"]
+
+
 def test_a_sheets_error_value_is_refused_with_its_row(book):
     with pytest.raises(DataError, match="'#DIV/0!' in row 5"):
         read_table(book(data=[*ROWS, ["#DIV/0!", 1]])).require(["x"])

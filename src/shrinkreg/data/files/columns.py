@@ -46,9 +46,7 @@ class ColumnReader:
     ) -> None:
         """In a `typed` source, which has nulls of its own, the text "NA" is a label."""
         self.name, self.separator, self.typed = name, separator, typed
-        self.format = Format(decimal=options.decimal, date_order=options.date_order) | replace(
-            start, unit=None, date_order=None
-        )
+        self.format = Format(start.kind, None, options.decimal or start.decimal, options.date_order)
         self.expected_order = start.date_order
         self.codes = options.missing
         self.missing = {"", *self.codes, *(() if typed or name in options.text else MISSING)}
@@ -78,9 +76,7 @@ class ColumnReader:
         return values._replace(array=array)
 
     def _plain(self, numbers: np.ndarray) -> ColumnValues:
-        if self.format.unit is None and not (
-            np.isnan(numbers[:1]).all() and np.isnan(numbers).all()
-        ):
+        if not (np.isnan(numbers[:1]).all() and np.isnan(numbers).all()):
             self.format |= Format("number", "")
         if self.format.decimal == "," and (np.floor(numbers) < numbers).any():
             self.notes.add("Read the comma as a decimal mark in {}.")
@@ -176,13 +172,12 @@ class ColumnReader:
     def _clashes(self, number: WrittenNumber) -> bool:
         """Whether its unit is not the column's. A currency is often written on some rows only."""
         units = {number.unit, self.format.unit}
-        return (
-            len(units) > 1 and any(number.readings.values()) and ("%" in units or "" not in units)
-        )
+        differ = len(units) > 1 and ("%" in units or "" not in units)
+        return differ and any(number.readings.values())
 
     def fault(self, values: ColumnValues, rows: Any, in_file: bool = True) -> str | None:
         """The refusal for the first cell that does not suit the column, if there is one."""
-        if values.text is None or values.bad is None or not values.bad.any():
+        if values.text is None or values.bad is None:
             return None
         first, count = int(values.bad.argmax()), int(values.bad.sum())
         cell = values.text[first].as_py().strip()
@@ -194,9 +189,7 @@ class ColumnReader:
                 f"{fault} Correct the cell, or convert the column: to numbers, to dates, or if it "
                 'is a factor, with .astype("category").'
             )
-        fault += (
-            f" {remedy}. To take the column's cells as labels, use {option('text', self.name)}."
-        )
+        fault += f" {remedy}. To take the column as labels, use {option('text', self.name)}."
         if first and rows[first] > rows[first - 1] + 1:  # after a gap, it may start another table
             fault += f" If the table ends above it, use {option('last_row', int(rows[first - 1]))}."
         return fault
@@ -206,16 +199,12 @@ class ColumnReader:
         kind, unit, mark, order = vars(self.format).values()
         if kind == "boolean":
             return "but its other cells are true or false", "Correct the cell"
-        if (
-            kind == "date"
-            and not order
-            and not pd.isna([dates.parse_dates([cell], o) for o in dates.ORDERS]).all()
-        ):
+        if kind == "date" and not order and not np.isnat(dates.parse_dates([cell], "mdy")[0]):
             problem = "and its dates do not show whether the day or the month comes first"
             return problem, f"Say which with {option('date_order', 'dmy')}, or with mdy"
         if kind == "date":
             return "which is not a date like the others", "Correct the cell"
-        if _MEASURED.fullmatch(cell) and not parse_number(cell):
+        if _MEASURED.fullmatch(cell) and not is_number(cell):
             return "a number with a unit", "Move the unit to the column's name"
         if not (number := parse_number(cell)):
             remedy = f"Correct it, or if it stands for no value, use {option('missing', cell[:40])}"

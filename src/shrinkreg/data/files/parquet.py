@@ -32,11 +32,9 @@ class Parquet:
             for name, value in pairs
             if name not in stored
         }
-        self.names = [*stored, *self.partition]
-        if wanted is not None:
-            names = list(map(clean_name, self.names))
-            chosen = {find_column(name, names) for name in wanted}
-            self.names = [name for name in self.names if clean_name(name) in chosen]
+        names = list(map(clean_name, present := [*stored, *self.partition]))
+        chosen = set(names) if wanted is None else {find_column(name, names) for name in wanted}
+        self.names = [name for name in present if clean_name(name) in chosen]
         pandas = schema.pandas_metadata or {}
         index = [clean_name(n) for n in pandas.get("index_columns", ()) if isinstance(n, str)]
         # Parquet itself keeps only categories of text.

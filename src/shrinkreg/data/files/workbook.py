@@ -7,7 +7,6 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime, time, timedelta
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,7 @@ from shrinkreg.data import limits
 from shrinkreg.data.files.bounds import HEAD_ROWS, find_header, table_cells
 from shrinkreg.data.files.cells import Cells
 from shrinkreg.data.files.names import folded
-from shrinkreg.data.files.numbers import decimal_mark, parse_number
+from shrinkreg.data.files.numbers import decimal_mark, is_number
 from shrinkreg.data.files.options import ReadOptions, option
 from shrinkreg.data.files.table import Format
 from shrinkreg.errors import DataError, LimitError, listing, unknown
@@ -27,7 +26,6 @@ _ADVICE = "Save the table as CSV or Parquet, which are read in blocks."
 _DIMENSION = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]+)(\d+)"')
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"[^>/]*>')
 _HIDDEN_ROW = re.compile(rb'<(?:\w+:)?row r="(\d+)"[^>]* hidden="(?:1|true)"')
-_LIKE_THOUSANDS = re.compile(r"-?[0-9]{1,3}\.[0-9]{3}")
 
 
 class Workbook:
@@ -55,11 +53,13 @@ class Workbook:
         first = self.rows[: HEAD_ROWS + (options.header or 0)]
         if any(isinstance(cell, time | timedelta) for row in first for cell in row):
             notes += (note("cell_format", "Read durations and times of day as numbers of days."),)
-        # Typed numbers are written with the mark that those stored as text have.
-        texts = ([c for c in column if isinstance(c, str)] for column in zip(*first, strict=True))
+        # Typed numbers say nothing of the decimal mark in those that are stored as text.
+        texts = [[c for c in column if isinstance(c, str)] for column in zip(*first, strict=True)]
         self.mark = options.decimal or decimal_mark(texts, None) or "."
         header = find_header(self._text(0, len(first)), options, separator=None)
-        self.header = header._replace(notices=notes + header.notices)
+        has_commas = any("," in cell and is_number(cell) for column in texts for cell in column)
+        sample = texts if has_commas else header.sample
+        self.header = header._replace(notices=notes + header.notices, sample=sample)
 
     def blocks(self, formats: Sequence[Format]) -> Iterator[Cells]:
         rows = self._text(self.header.rows, len(self.rows))
@@ -75,8 +75,7 @@ class Workbook:
         if isinstance(value, timedelta):
             value = value / timedelta(days=1)
         if isinstance(value, float):
-            text = repr(value).removesuffix(".0")
-            return (text + "0" if _LIKE_THOUSANDS.fullmatch(text) else text).replace(".", self.mark)
+            return repr(value).removesuffix(".0").replace(".", self.mark)
         return value.value if isinstance(value, CellError) else str(value)
 
 
@@ -117,11 +116,9 @@ def _sheet_name(wanted: str | int, names: list[str]) -> str:
 
 def _holds_table(sheet: CalamineSheet) -> bool:
     """Whether three of its first rows have a number beside another value, as notes do not."""
-    if sheet.height < 3:
-        return False
-    rows = ([cell for cell in row if cell != ""] for row in sheet.to_python(nrows=HEAD_ROWS))
-    wide = (row for row in rows if len(row) > 1 and any(parse_number(str(cell)) for cell in row))
-    return len(list(islice(wide, 3))) == 3
+    top = sheet.to_python(nrows=HEAD_ROWS) if sheet.height >= 3 else []
+    rows = ([str(cell) for cell in row if cell != ""] for row in top)
+    return sum(len(row) > 1 and any(map(is_number, row)) for row in rows) >= 3
 
 
 def _hidden_rows(path: Path, sheet: str) -> tuple[Notice, ...]:
