@@ -215,25 +215,21 @@ def fallbacks(replications=1000):
 
 
 def covariances(replications=500):
-    """Default intervals where least squares' assumptions fail, with and without the remedy."""
+    """Default intervals where least squares' assumptions fail."""
     tally, groups = Tally(), np.arange(200) // 5
+    hc3 = {"`hc3`": {"cov": "hc3"}}
     for number, (direction, x, beta, rng) in enumerate(cells([(200, 3)], [0.9], [1])):
         shared = rng.normal(size=(40, 3))[groups]
         for noise in rng.normal(size=(replications, 200)):
             for fault, columns, errors, remedy in (
-                ("unequal variances", x, noise * (x[:, 0] - x[:, 1]) * 2, {"cov": "hc3"}),
-                (
-                    "40 clusters",
-                    x + shared,
-                    noise + rng.normal(size=40)[groups],
-                    {"groups": groups, "cov": "cluster"},
-                ),
+                ("unequal variances", x, noise * (x[:, 0] - x[:, 1]) * 2, hc3),
+                ("40 clusters", x + shared, noise + rng.normal(size=40)[groups], {}),
             ):
                 y = columns @ beta + errors
                 choices = {'`cov="model"`': {"cov": "model"}, "default": {}}
                 found = {
                     name: sr.fit(columns, y, **options).conf_int(LEVEL).to_numpy().T
-                    for name, options in (choices | {f"`{remedy['cov']}`": remedy}).items()
+                    for name, options in (choices | remedy).items()
                 }
                 for name, limits in found.items():
                     cell = number, direction

@@ -141,7 +141,7 @@ def clustered(
     blind = sigma * basis @ unit @ np.linalg.qr(reduced[~seen, :r].T)[0]
     return Normal(
         estimate,
-        np.c_[loadings @ np.linalg.qr(sums, "r").T, blind],
+        np.c_[loadings @ _triangle(sums).T, blind],
         np.asarray(float(groups.max())),
         Satterthwaite(loadings, clusters),
         blind if blind.size else None,
@@ -154,12 +154,17 @@ def _rotated(columns: Array, errors: Array, kernel: Array, groups: Array) -> Ite
     for members in _alike_in_size(groups, k):
         block = np.concatenate([columns[members], errors[members, None]], axis=-1)
         if members.shape[1] > k:
-            block = np.linalg.qr(block, "r")[:, :k]
+            block = _triangle(block)[:, :k]
         leverages, axes = np.linalg.eigh(block[..., :k] @ kernel @ block[..., :k].mT)
         block = (axes.mT @ block).reshape(-1, k + 1)
         owners = groups[members[:, 0]].repeat(leverages.shape[1])
         parts.append((block[:, :k], block[:, k], 1 - leverages.ravel(), owners))
     return map(np.concatenate, zip(*parts, strict=True))
+
+
+def _triangle(columns: Array) -> Array:
+    """The fewest rows that have the same inner products."""
+    return np.asarray(np.linalg.qr(columns, "r"))
 
 
 def _alike_in_size(groups: Array, width: int) -> Iterator[Array]:

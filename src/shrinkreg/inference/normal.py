@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Real
 from typing import NamedTuple, Protocol
 
@@ -144,12 +144,12 @@ class Normal:
 
     def for_rows(self, used: slice) -> Normal:
         """What the prediction of new rows needs of the coefficients that it uses."""
-        freedom = self.freedom and self.freedom.portable
+        portable = None if self.freedom is None else self.freedom.portable
         return Normal(
             self.estimate[used],
             self.root[used],
             self.dof,
-            freedom and replace(freedom, loadings=freedom.loadings[used]),
+            portable and Directions(portable.loadings[used], portable.dofs),
             None if self.blind is None else self.blind[used],
         )
 

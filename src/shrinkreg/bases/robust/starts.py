@@ -91,9 +91,8 @@ def _sample(regression: Regression, theta: Array) -> tuple[Array, Array]:
     # Rounded, so that rows which tie in one key are still ordered by the next.
     order = np.lexsort([ratio(key, np.abs(key).max()).astype(np.float32) for key in keys])
     passed = copies[order].cumsum()
-    size = min(
-        max(int(passed[-1]), np.count_nonzero(copies)), max(SAMPLE_ROWS, 10 * regression.rank)
-    )
+    count = max(int(passed[-1]), int(np.count_nonzero(copies)))
+    size = min(count, max(SAMPLE_ROWS, 10 * regression.rank))
     chosen = order[np.searchsorted(passed, (np.arange(size) + 0.5) * passed[-1] / size, "right")]
     rows = regression.rows.in_memory("The base 'mm'")
     if regression.held is not None:
