@@ -1,9 +1,11 @@
 """How often 95% intervals cover when the errors are correlated in time, and how wide they are.
 
-python benchmarks/serial_coverage.py [samples]
+python benchmarks/serial_coverage.py [hac | ar1]
 """
 
 import sys
+import warnings
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +13,7 @@ from scipy.signal import lfilter
 
 import shrinkreg as sr
 
-SAMPLES, BURN_IN, AHEAD = 1_000, 200, 5
+BURN_IN, AHEAD = 200, 5
 
 
 class Case(NamedTuple):
@@ -56,36 +58,39 @@ def sample(case, rng):
     return x, y, {}
 
 
-def measure(case, samples, **options):
-    """The first slope's coverage where it is special, or else all three's; and the median width."""
-    rng, limits = np.random.default_rng([2027, case.rows]), []
+def hac(case, rng):
+    """The fit, the textbook's, and whether any forecasts covered."""
+    x, y, placed = sample(case, rng)
+    return *(sr.fit(x, y, "none", cov=cov, **placed) for cov in ("hac", "hac(lags=4)")), []
+
+
+def ar1(case, rng):
+    n = case.rows
+    x, y, placed = sample(case if case.twist else case._replace(rows=n + AHEAD), rng)
+    fit, inside = sr.fit(x[:n], y[:n], "none", base="ar1", **placed), []
+    if not case.twist:
+        ahead = sr.forecast(fit, x[n:])
+        inside = ((ahead.lower < y[n:]) & (y[n:] < ahead.upper)).to_numpy()[[0, -1]]
+    return fit, replace(fit, covariance=None, textbook=True), inside
+
+
+def measure(draw, case, samples):
+    """The first slope's coverage where it is special, or else all three's."""
+    rng, limits, forecasts = np.random.default_rng([2027, case.rows]), [], []
     slopes = slice(1, 2 if case.twist in ("trend", "variance") else None)
     for _ in range(samples):
-        x, y, placed = sample(case, rng)
-        limits.append(sr.fit(x, y, "none", **placed, **options).conf_int().to_numpy()[slopes].T)
-    lower, upper = np.stack(limits, axis=1)
-    return ((lower < 0) & (upper > 0)).mean(), np.median(upper - lower)
-
-
-def forecasts(case, samples):
-    """The coverage 1 and AHEAD periods ahead."""
-    rng, n, inside = np.random.default_rng([2028, case.rows]), case.rows, []
-    for _ in range(samples):
-        x, y, _ = sample(case._replace(rows=n + AHEAD), rng)
-        ahead = sr.forecast(sr.fit(x[:n], y[:n], "none", base="ar1"), x[n:])
-        inside.append((ahead.lower < y[n:]) & (y[n:] < ahead.upper))
-    return np.mean(inside, axis=0)[[0, -1]]
+        *fits, inside = draw(case, rng)
+        limits.append([fit.conf_int().to_numpy()[slopes] for fit in fits])
+        forecasts.append(inside)
+    lower, upper = np.moveaxis(limits, -1, 0)
+    covered = ((lower < 0) & (upper > 0)).mean(axis=(0, 2))
+    ours, textbook = np.median(upper - lower, axis=(0, 2))
+    return *covered, ours / textbook, *np.mean(forecasts, axis=0)
 
 
 if __name__ == "__main__":
-    samples = int(sys.argv[1]) if sys.argv[1:] else SAMPLES
-    print("rows, ρ, the predictors' ρ, twist: coverage, the textbook's, width over the textbook's")
-    for cases, ours, textbook in (
-        (HAC, {"cov": "hac"}, {"cov": "hac(lags=4)"}),
-        (AR1, {"base": "ar1"}, {"base": "ar1", "cov": "model"}),
-    ):
-        for case in cases:
-            (new, wide), (old, narrow) = (measure(case, samples, **o) for o in (ours, textbook))
-            ahead = forecasts(case, samples) if cases is AR1 and not case.twist else ()
-            shares = (f"{share:.1%}" for share in ahead)
-            print(*ours.values(), *case, f"{new:.1%} {old:.1%} {wide / narrow:.2f}", *shares)
+    warnings.simplefilter("ignore", sr.ShrinkregWarning)  # a few samples look like random walks
+    print("case: coverage, the textbook's, width over the textbook's, forecasts 1 and 5 ahead")
+    for draw, cases, samples in (hac, HAC, 1_000), (ar1, AR1, 500):
+        for case in cases if sys.argv[1:] in ([], [draw.__name__]) else ():
+            print(draw.__name__, *case, *(f"{x:.3f}" for x in measure(draw, case, samples)))

@@ -131,7 +131,9 @@ class AR1(Base):
         explosive = (np.abs(rho) > EDGE - 1e-8) & (method is prais_winsten)
         if len(rest := np.flatnonzero(explosive)):
             rho[rest], converged[rest] = maximum_likelihood(series.take(rest), self.iterations)
-        return rho, converged, explosive
+        # Over several short stretches, the slope can pass 1 by chance.
+        unbroken = series.counts.sum(axis=1) == series.counts[:, 1] + 1
+        return rho, converged, explosive & (unbroken | (np.abs(rho) > PERSISTENT_RHO))
 
     def lags(self, rows: Rows) -> Array:
         """The periods from each row back to the one before it."""
