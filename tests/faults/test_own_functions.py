@@ -280,6 +280,10 @@ def test_dominance_draws_from_a_flat_prior():
     result = sr.dominance(a, b)
     assert result.table.share_a["scalar"] == pytest.approx(np.mean(mse[0] < mse[1]), abs=0.025)
     assert "a flat prior" in result.sentences[1]
+    raw = (
+        sr.fit("y ~ .", cement, "ridge", k=k, scale="none", intercept="shrunk") for k in (0.001, 1)
+    )
+    assert sr.dominance(*raw).table.share_a["scalar"] == pytest.approx(0.67, abs=0.02)
 
 
 @pytest.mark.parametrize("source", ["variable", "computed variable", "file"])

@@ -51,6 +51,16 @@ def test_reproduce_refuses_what_it_cannot_use(options):
         sr.reproduce("oladapo2023", **options)
 
 
+def test_a_base_that_fixes_its_parameter_draws_with_it():
+    def sample(base):
+        study = sr.Study(base=base, beta=[0.0], beta0=2, n=20_000, reps=1, estimators="none")
+        return pd.Series(sr.simulate(study).sample().y)
+
+    counts = sample("negbin(theta=2)")
+    assert counts.var() == pytest.approx(counts.mean() + counts.mean() ** 2 / 2, rel=0.06)
+    assert sample("ar1(rho=0.8)").autocorr() == pytest.approx(0.8, abs=0.02)
+
+
 def test_an_empty_name_is_no_checkpoint():
     with pytest.raises(sr.DataError, match="as a checkpoint"):
         sr.simulate(sr.Study(reps=2), checkpoint="")

@@ -244,7 +244,9 @@ class Grid:
             labels["errors"], values["errors"] = None, NormalErrors()
         elif values["errors"] is None:
             labels["errors"] = default_errors(base)
-            values["errors"] = ERRORS[labels["errors"]]()
+            values["errors"] = _errors("errors", labels["errors"])
+        if self.settings["sigma"] is None and (theta := getattr(base, "theta", None)):
+            labels["sigma"] = values["sigma"] = theta**-0.5  # as in negbin(theta=2)
         if values["r2"] is not None:
             labels["sigma"] = None
         return Cell(

@@ -301,9 +301,10 @@ ERRORS: dict[str, type[Errors]] = {
 
 
 def default_errors(base: Base) -> str:
-    """The name of the errors that an additive base is made for."""
+    """The words for the errors that an additive base is made for."""
     if "serial correlation" in base.allows_for:
-        return "ar1"
+        rho = getattr(base, "rho", None)
+        return f"ar1(rho={rho})" if checks.is_number(rho) else "ar1"
     return "heteroscedastic" if "unequal variance" in base.allows_for else "normal"
 
 
