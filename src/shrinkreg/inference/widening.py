@@ -67,7 +67,7 @@ class Widening:
             squares = (combinations * self.lengths + free @ self.coupling) ** 2
             return squares.sum(axis=-1), squares.max(axis=-1)
         whole, largest = self.lengths**2, self.lengths**2
-        moved = free.reshape(-1, *free.shape[-2:]).any(axis=(0, 2)) if free.size else []
+        moved = free.any(axis=(*range(free.ndim - 2), -1))
         squares = (free[..., moved, :] @ self.coupling) ** 2  # a square matrix would be too large
         shape = (*squares.shape[:-2], whole.shape[-1])
         whole, largest = (np.broadcast_to(a, shape).copy() for a in (whole, largest))

@@ -107,7 +107,9 @@ class Estimates:
 
     @cached_property
     def _named(self) -> tuple[Normal, str] | None:
-        return self.covariance and self.covariance.described(self.prepared, self.design.groups)
+        if self.covariance is None:
+            return None
+        return self.covariance.described(self.prepared, self.design.groups)
 
     @cached_property
     def base_normal(self) -> Normal:
