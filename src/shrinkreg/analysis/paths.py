@@ -41,6 +41,7 @@ from shrinkreg.notice import Notice, note
 from shrinkreg.shrinkage.rules import Rule, Task
 from shrinkreg.shrinkage.rules.criteria import gcv_of
 from shrinkreg.shrinkage.shrinker import Shrinker, Values
+from shrinkreg.shrinkage.shrunk import Shrunk
 from shrinkreg.shrinkage.tuning import tune
 
 MOST_GLM_REFITS = 2_000_000  # rows × points, up to which a GLM's optima include cross-validation's
@@ -102,6 +103,10 @@ def path(
         return result
 
     return on_design(analyse, model, data, **source)
+
+
+def _statistics(shrunk: Shrunk) -> list[Array]:
+    return [shrunk.df, shrunk.rss, gcv_of(shrunk), shrunk.mse, shrunk.distance(1.0)]
 
 
 def _rungs(marked: Fit, name: str) -> Array | None:
@@ -209,7 +214,7 @@ class Path(Displayed):
     @property
     def is_filter(self) -> bool:
         """Whether the estimator is a filter, and so has `factors` and `vif`."""
-        return self.estimator.linear
+        return self.estimator.linear and not self._prepared.coordinates.bounds
 
     @property
     def parameters(self) -> tuple[str, ...]:
@@ -392,6 +397,8 @@ class Path(Displayed):
     @cached_property
     def _together(self) -> _Together | None:
         """Unless the base has to settle the free coefficients at each point."""
+        if self._prepared.coordinates.bounds:
+            return None
         if not (
             self._on_likelihood or (self.estimator.has_path and self._prepared.base.closed_form)
         ):
@@ -414,19 +421,25 @@ class Path(Displayed):
     def _solved(self) -> Array:
         """For each point: the `STATISTICS`, the coefficients on the quadratic, and the status."""
         problem = self._prepared.problem
-        if self._on_likelihood and self._together:  # where the quadratic's statistics are wrong
-            solution = self._together(self._prepared)
-            none = np.full((len(self._points), len(STATISTICS) - 1), np.nan)
-            return np.column_stack([solution.shrunk.df, none, solution.coef, solution.status])
+        if self._prepared.coordinates.bounds:  # which act on a whole solution
+            return np.vstack([self._row(shrink(self._prepared, m)) for m in self._methods])
+        if self._together and self._on_likelihood:
+            return self._row(self._together(self._prepared))
 
         def solve(values: Values) -> Array:
             tuned = tune(self._task, values)
-            shrunk = tuned.shrunk
-            statistics = shrunk.df, shrunk.rss, gcv_of(shrunk), shrunk.mse, shrunk.distance(1.0)
-            return np.column_stack([*statistics, shrunk.coef, tuned.status])
+            return np.column_stack([*_statistics(tuned.shrunk), tuned.shrunk.coef, tuned.status])
 
         jacobian_columns = 1 if self.is_filter else problem.lam.size
         return self._along(solve, len(problem.shrunk) * jacobian_columns)
+
+    def _row(self, solution: Solution) -> Array:
+        """The same of whole solutions. On a likelihood the quadratic gives only the df."""
+        if self._on_likelihood:
+            statistics = [df := solution.shrunk.df, *[df * np.nan] * (len(STATISTICS) - 1)]
+        else:
+            statistics = _statistics(solution.shrunk)
+        return np.column_stack([*statistics, np.atleast_2d(solution.coef), solution.status])
 
     @property
     def _quadratic_coef(self) -> Array:

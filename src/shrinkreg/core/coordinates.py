@@ -35,6 +35,7 @@ class Coordinates:
     terms: Terms | None = None  # None if every column stands alone
     pooled: bool = False  # the eigenvalues count what `stochastic` tells, and not only the rows
     spare: tuple[int, ...] = ()  # columns that the free ones span: set aside, as constant ones are
+    bounds: Equations | None = None  # matrix @ coefficients >= value
 
     def split(self, width: int) -> tuple[list[int], list[int]]:
         """The free coefficients and the shrunk ones, for `width` predictors."""

@@ -9,10 +9,11 @@ import numpy as np
 
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.status import Status
-from shrinkreg.engine import holdout, penalised, sparse, traced
+from shrinkreg.engine import bounded, holdout, penalised, sparse, traced
 from shrinkreg.engine.prepared import Prepared
 from shrinkreg.engine.solution import Solution
 from shrinkreg.shrinkage.catalogue import SPECTRAL
+from shrinkreg.shrinkage.elastic_net import ElasticNet
 from shrinkreg.shrinkage.rules import Rule, Task
 from shrinkreg.shrinkage.shrinker import Shrinker
 from shrinkreg.shrinkage.tuning import tune
@@ -33,6 +34,8 @@ class Shrinkage(Protocol):
 
 def task_for(prepared: Prepared, shrinker: Shrinker, target_fraction: float = 0.0) -> Task:
     """The shrinker on this base fit, ready to be tuned or solved at any parameters."""
+    if (bounds := prepared.coordinates.bounds) and isinstance(shrinker, ElasticNet):
+        shrinker = shrinker.keeping_to(bounds, prepared.problem)
     kind, losses = Task, (holdout.leave_one_out, holdout.cross_validation)
     if sparse.applies(prepared, shrinker, target_fraction):
         losses = sparse.leave_one_out, sparse.cross_validation
@@ -44,6 +47,14 @@ def task_for(prepared: Prepared, shrinker: Shrinker, target_fraction: float = 0.
 
 def shrink(prepared: Prepared, method: Shrinkage) -> Solution:
     """Tune and apply the method's shrinker. Its base and coordinates are those of `prepared`."""
+    solution = _unbounded(prepared, method)
+    if (bounds := prepared.coordinates.bounds) is None:
+        return solution
+    moved = bounded.within(solution, bounds, method.estimator.shrinks)
+    return solution if moved is solution else _settled(moved)
+
+
+def _unbounded(prepared: Prepared, method: Shrinkage) -> Solution:
     task = task_for(prepared, method.estimator, method.target_fraction)
     if sparse.applies(prepared, method.estimator, method.target_fraction):
         # Under separation the intervals rest on the spectral prior, as they do for the default.

@@ -146,7 +146,7 @@ def _on_folds(prepared: Prepared, task: Task, folds: Folds) -> Loss:
         model = model._replace(deviance=replace(model.deviance, alike=True))
     solver, deviance = _solver(net, model, (*folds.batch, len(folds)), ROUGHLY), model.deviance
     columns = None
-    if likelihood is LEAST_SQUARES and not solver.groups.shared.size:
+    if likelihood is LEAST_SQUARES and net.has_homotopy and not solver.groups.shared.size:
         columns = Partialled.of(deviance, len(model.shrunk))
         solver.make_homotopy = lambda: Homotopy(columns, columns.z, columns.rank)
     whole = np.ones(len(rows)) if rows.total_weights is None else rows.total_weights

@@ -1,10 +1,15 @@
-"""What the lasso kept, and how many components PLS used, as sentences."""
+"""What the lasso kept, how many components PLS used, and which bounds bind, as sentences."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
+from shrinkreg.core.layout import INTERCEPT
 from shrinkreg.data import Design
 from shrinkreg.engine import Solution
+from shrinkreg.engine.bounded import binding
 from shrinkreg.errors import listing
+from shrinkreg.notice import Notice, note
 from shrinkreg.shrinkage.shrinker import Shrinker
 
 MOST_NAMED = 12
@@ -20,6 +25,21 @@ def kept_and_dropped(design: Design, solution: Solution) -> tuple[list[str], lis
         if any(shrunk[1 + j] for j in columns):
             (kept if any(moved[1 + j] for j in columns) else dropped).append(term)
     return kept, dropped
+
+
+def about_bounds(design: Design, solution: Solution) -> Iterator[Notice]:
+    if (bounds := solution.prepared.coordinates.bounds) is None:
+        return
+    columns = np.flatnonzero(bounds.matrix[binding(bounds, solution.coef)].any(axis=0))
+    if not columns.size:
+        yield note("bounds", "The estimate keeps to the bounds by itself.")
+        return
+    names = listing([INTERCEPT, *design.names][j] for j in columns)
+    yield note(
+        "bounds",
+        f"The estimate is held at a bound on {names}, so it has no standard errors. The default "
+        "intervals and p-values ignore the bounds, and so show whether the data contradict them.",
+    )
 
 
 def headline(design: Design, shrinker: Shrinker, solution: Solution) -> str:

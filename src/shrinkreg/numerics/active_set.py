@@ -84,17 +84,24 @@ class Penalty(NamedTuple):
     threshold: Array  # (members, p), equal within a group
     ridge: Array  # (members, p)
     groups: Groups
+    signs: Array | None = None  # (p,) the only sign that each may leave zero with; 0 for either
+
+    def pull(self, descent: Array) -> Array:
+        """How hard the cost draws each group away from zero, where it may go."""
+        pull = self.groups.norms(descent)
+        return pull if self.signs is None else pull * (descent * self.signs >= 0)
 
     def of(self, gamma: Array) -> Array:
         signs = ratio(gamma, self.groups.norms(gamma))
         return dot(self.threshold * signs + self.ridge * gamma / 2, gamma)
 
     def take(self, members: Array) -> Penalty:
-        return Penalty(self.threshold[members], self.ridge[members], self.groups)
+        return self._replace(threshold=self.threshold[members], ridge=self.ridge[members])
 
     def only(self, columns: Array) -> Penalty:
         groups = Groups.labelled(self.groups.labels[columns])
-        return Penalty(self.threshold[:, columns], self.ridge[:, columns], groups)
+        signs = None if self.signs is None else self.signs[columns]
+        return Penalty(self.threshold[:, columns], self.ridge[:, columns], groups, signs)
 
 
 @np.errstate(all="ignore")  # a step that overflows is halved
@@ -108,7 +115,7 @@ def minimise(smooth: Smooth, penalty: Penalty, start: Array, tolerance: float = 
     gamma, working = start + 0 * penalty.threshold, np.zeros(start.shape[1], bool)  # NaN stays so
     while True:
         slope, active = smooth.at(gamma), (gamma != 0) | (penalty.threshold == 0)
-        excess = penalty.groups.norms(slope.descent) - penalty.threshold * (1 + tolerance)
+        excess = penalty.pull(slope.descent) - penalty.threshold * (1 + tolerance)
         wanted = (excess > penalty.groups.norms(slope.descent_error)) & ~active & ~working
         if working.any() and not wanted.any():
             return gamma
@@ -130,7 +137,7 @@ def _descend(smooth: Smooth, penalty: Penalty, gamma: Array, tolerance: float) -
     for _ in range(200 + 20 * gamma.shape[1]):
         threshold, ridged = penalty.threshold, penalty.ridge * gamma
         descent, active = slope.descent - ridged, (groups.norms(signs) > 0) | (threshold == 0)
-        pull, gap = groups.norms(descent), descent - threshold * signs
+        pull, gap = penalty.pull(descent), descent - threshold * signs
         allowed = groups.norms(slope.descent_error + tolerance * np.abs(ridged))
         allowed += tolerance * np.where(threshold > 0, threshold, threshold.max(axis=1)[:, None])
         wanted = ~active & (pull - threshold > allowed)

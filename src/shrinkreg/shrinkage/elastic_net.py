@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,13 +17,14 @@ import numpy as np
 from shrinkreg.core.arrays import Array, dot, ratio, times
 from shrinkreg.core.caching import cached_property
 from shrinkreg.core.canonical import Canonical
+from shrinkreg.core.coordinates import Equations
 from shrinkreg.errors import SpecificationError
 from shrinkreg.numerics.active_set import Groups, Penalty, Smooth, minimise, newton
 from shrinkreg.numerics.homotopy import Homotopy
 from shrinkreg.numerics.ladder import Ladder
 from shrinkreg.numerics.squares import Squares
 from shrinkreg.shrinkage.shrinker import Shrinker, Tracer, Values
-from shrinkreg.shrinkage.shrunk import Solved
+from shrinkreg.shrinkage.shrunk import Selected
 from shrinkreg.shrinkage.whole_terms import WholeTerms, response_of, root_of
 
 LARGEST_K = 1e100  # stands in for an infinite one
@@ -49,6 +51,7 @@ class ElasticNet(Shrinker):
     selects = True
     pools_restrictions = True  # their misfit is part of RSS
     chosen_first = "l1"
+    signs: Array | float = 0.0  # (shrunk,) the only sign that each may take; 0 for either
     has_homotopy = True  # as the lasso has on a sum of squares, and not on a likelihood
 
     def solve(self, problem: Canonical, values: Values) -> Selected:
@@ -85,6 +88,19 @@ class ElasticNet(Shrinker):
 
         scaled = terms.scaled(theta[..., None])[..., 0]
         return Selected(problem, scaled, differentiate, count_df, threshold > 0)
+
+    def keeping_to(self, bounds: Equations, problem: Canonical) -> ElasticNet:
+        """A copy that keeps to those of the bounds that only give a plain slope its sign."""
+        matrix, target = bounds.matrix, problem.anchor.reshape(-1, problem.anchor.shape[-1])[0]
+        single = np.count_nonzero(matrix, axis=1) == 1
+        rows = matrix[single & (matrix @ target[: matrix.shape[1]] == bounds.value)]
+        signs = np.sign(np.sign(rows).sum(axis=0))
+        for term in problem.terms.terms if problem.terms else ():
+            if term.lower or len(term.columns) > 1:
+                signs[[*term.columns, *term.lower]] = 0
+        net = copy(self)
+        net.signs, net.has_homotopy = signs[problem.shrunk], False
+        return net
 
     def strengths(self, values: Values) -> tuple[Array, Array]:
         """What multiplies Σ|γ| and ½Σγ², beside half the RSS."""
@@ -130,7 +146,11 @@ class ElasticNet(Shrinker):
         groups = Groups.of(len(problem.shrunk), terms.groups)
         start = np.zeros(squares.columns.shape[:2])
         rank = np.broadcast_to(problem.p, batch).reshape(-1)
-        homotopy = None if groups.shared.size else lambda: Homotopy(squares, squares.z, rank)
+        homotopy = (
+            None
+            if groups.shared.size or np.any(self.signs)
+            else lambda: Homotopy(squares, squares.z, rank)
+        )
         return Solver(self, squares, groups, np.ones(()), batch, start, tolerance, homotopy)
 
 
@@ -186,6 +206,10 @@ class Solver:
     def _minimum(self, threshold: Array, ridge: Array) -> Array:
         strength = threshold + ridge + 1 / LARGEST_K
         penalty = _penalty(self.groups, self.penalised, threshold, ridge)
+        if np.any(signs := self.net.signs):  # any free coefficients come last
+            penalty = penalty._replace(
+                signs=np.pad(signs, (0, self.start.shape[1] - np.size(signs)))
+            )
         start = self._guess(strength) if self._known else self.start
         found = minimise(self.smooth, penalty, start, self.tolerance)
         self._known.append((strength, np.where(np.isnan(found), start, found)))
@@ -203,32 +227,6 @@ class Solver:
         guess = near + reach[:, None] * (far - near)
         between = (reach > 0)[:, None]
         return guess * (between | (self.groups.sums(guess * near) > 0) | (self.penalised == 0))
-
-
-@dataclass
-class Selected(Solved):
-    """An estimate whose terms were chosen by the data. It has no covariance, since one that held
-    the choice fixed would call every dropped slope certain."""
-
-    count_df: Callable[[], Array] | None = None  # which is much less work than the Jacobian
-    selects: Array | bool = True
-
-    @cached_property
-    def df(self) -> Array:
-        return super().df if self.count_df is None else np.asarray(self.count_df())
-
-    @property
-    def covariance_root(self) -> Array:
-        return self._unless_selected(super().covariance_root)
-
-    def carry(self, root: Array) -> Array:
-        return self._unless_selected(super().carry(root))
-
-    def _unless_selected(self, root: Array) -> Array:
-        return np.where(np.asarray(self.selects)[..., None, None], np.nan, root)
-
-    def __getstate__(self) -> dict[str, object]:
-        return super().__getstate__() | {"selects": self.selects, "df": self.df}
 
 
 def _squares(problem: Canonical, terms: WholeTerms) -> Squares:

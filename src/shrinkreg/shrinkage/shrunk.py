@@ -154,6 +154,32 @@ class Solved(Shrunk):
 
 
 @dataclass
+class Selected(Solved):
+    """An estimate that the data put at 0, or at a bound, in some slopes. It has no covariance,
+    since one that held that choice fixed would call those slopes certain."""
+
+    count_df: Callable[[], Array] | None = None  # which is much less work than the Jacobian
+    selects: Array | bool = True
+
+    @cached_property
+    def df(self) -> Array:
+        return super().df if self.count_df is None else np.asarray(self.count_df())
+
+    @property
+    def covariance_root(self) -> Array:
+        return self._unless_selected(super().covariance_root)
+
+    def carry(self, root: Array) -> Array:
+        return self._unless_selected(super().carry(root))
+
+    def _unless_selected(self, root: Array) -> Array:
+        return np.where(np.asarray(self.selects)[..., None, None], np.nan, root)
+
+    def __getstate__(self) -> dict[str, object]:
+        return super().__getstate__() | {"selects": self.selects, "df": self.df}
+
+
+@dataclass
 class Filtered(Shrunk):
     """A share of each direction. The Jacobian is then diagonal, and no statistic need form it."""
 
