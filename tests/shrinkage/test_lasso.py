@@ -231,3 +231,30 @@ def test_a_path_holds_the_fits_and_marks_the_least_loss(base, shape):
     assert path.cv.cv.idxmin() == pytest.approx(path.chosen["k"])
     assert path.table.kept.iloc[-1] == 0 < path.table.kept.iloc[-2]
     assert path.entries.kept.sum() == np.count_nonzero(path.marked.coef.iloc[1:])
+
+
+@pytest.mark.parametrize("option", ["time", "groups"])
+@pytest.mark.parametrize(
+    ("base", "shape"), [("ols", (2_600, 8)), ("ols", (30, 40)), ("logistic", (90, 5))]
+)
+def test_the_folds_respect_time_and_clusters(option, base, shape):
+    x, y = sample(*shape, base, 9)
+    labels = np.arange(len(y)) // (1 if option == "time" else 3)
+    path = sr.path(x, y, "lasso", base=base, k=[0.5], **{option: labels})
+    fit = sr.fit(x, y, "lasso", base=base, k=0.5, **{option: labels})
+    task = task_for(fit.solution.prepared, fit.method.estimator)
+    scored = len(y) // 2 if option == "time" else len(y)
+    loss = task.cross_validation(task).function(fit.method.settings)
+    assert loss / scored == pytest.approx(path.cv.cv.iloc[0], 1e-3)
+
+
+def test_the_summary_names_what_is_dropped_and_tests_nothing():
+    fit = sr.fit("species ~ aspect + eucalyptus + habitat", POSSUMS, "lasso", base="poisson", k=2)
+    text = " ".join(str(fit).split())
+    assert "The lasso keeps 2 of 3 terms, and sets 'eucalyptus' to zero." in text
+    assert "no standard errors or p-values" in text and "cond." not in text
+    with pytest.raises(sr.SpecificationError, match="chose the terms"):
+        fit.conf_int(method="wald")
+    path = sr.path(fit, k=[0.5, 2, 8])
+    assert "The first to enter" in str(path)
+    assert path.plot().child_axes[0].get_xlabel() == "slopes that are not zero"

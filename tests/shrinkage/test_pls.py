@@ -55,3 +55,7 @@ def test_df_and_covariance_are_those_of_the_derivative(r):
 def test_an_exact_restriction_is_kept():
     coef = sr.fit(*collinear(), "pls", r=1, restrictions="x1 + x2 = 3").coef
     assert coef.x1 + coef.x2 == pytest.approx(3)
+
+
+def test_the_summary_counts_the_components():
+    assert "uses 2 of the 4 possible components" in str(sr.fit(*collinear(), "pls", r=2))

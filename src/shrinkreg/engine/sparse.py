@@ -142,7 +142,8 @@ def _on_folds(prepared: Prepared, task: Task, folds: Folds) -> Loss:
     owners = np.arange(math.prod(folds.batch)).repeat(len(folds))
     likelihood = _likelihood(prepared)
     model = Model.of(folds.training_rows(), likelihood.take(owners), prepared.coordinates)
-    if not (folds.batch or np.any(prepared.base_fit.status)) and len(rows) > ALIKE * rows.width:
+    plain = folds.kind == "plain" and not (folds.batch or np.any(prepared.base_fit.status))
+    if plain and len(rows) > ALIKE * rows.width:
         model = model._replace(deviance=replace(model.deviance, alike=True))
     solver, deviance = _solver(net, model, (*folds.batch, len(folds)), ROUGHLY), model.deviance
     columns = None
@@ -150,7 +151,7 @@ def _on_folds(prepared: Prepared, task: Task, folds: Folds) -> Loss:
         columns = Partialled.of(deviance, len(model.shrunk))
         solver.make_homotopy = lambda: Homotopy(columns, columns.z, columns.rank)
     whole = np.ones(len(rows)) if rows.total_weights is None else rows.total_weights
-    held = folds.for_each_fold(whole) - deviance.weights
+    held = folds.for_each_fold(whole) * folds.as_batch(folds.test)
     positions = np.argsort(held <= 0, axis=-1, kind="stable")[:, : (held > 0).sum(axis=-1).max()]
     y, held = (np.take_along_axis(a, positions, axis=-1) for a in (deviance.y, held))
 
