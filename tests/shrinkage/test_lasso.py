@@ -241,10 +241,9 @@ def test_the_folds_respect_time_and_clusters(option, base, shape):
     x, y = sample(*shape, base, 9)
     labels = np.arange(len(y)) // (1 if option == "time" else 3)
     path = sr.path(x, y, "lasso", base=base, k=[0.5], **{option: labels})
-    fit = sr.fit(x, y, "lasso", base=base, k=0.5, **{option: labels})
-    task = task_for(fit.solution.prepared, fit.method.estimator)
+    task = task_for(path.marked.solution.prepared, path.estimator)
     scored = len(y) // 2 if option == "time" else len(y)
-    loss = task.cross_validation(task).function(fit.method.settings)
+    loss = task.cross_validation(task).function({"k": np.array(0.5)})
     assert loss / scored == pytest.approx(path.cv.cv.iloc[0], 1e-3)
 
 

@@ -23,6 +23,7 @@ from shrinkreg.shrinkage.shrinker import Values
 
 WIDE = 1.2  # with fewer rows for each column, a fold has no more rows than columns
 LEAST_PIVOT = 1e-7  # the share of its squared length that a column must have to itself
+JITTER = 1e-14  # of the diagonal, which lets a held-out part be singular
 MERGED_VALUES = 20_000  # rows × columns, from which the folds are quicker to merge than to refit
 
 
@@ -110,6 +111,7 @@ def _by_cross_products(rows: RowSource, origin: Array) -> tuple[Factor, Factor] 
         np.array([grams.sum(axis=0) - grams, grams]),
         np.array([counts.sum() - counts, counts]),
     )
+    grams[1] += JITTER * grams.sum(axis=0) * np.eye(grams.shape[-1])
     try:
         roots = np.linalg.cholesky(grams, upper=True)
     except np.linalg.LinAlgError:

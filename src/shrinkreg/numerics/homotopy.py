@@ -9,6 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from shrinkreg.core.arrays import Array, dot
+from shrinkreg.core.sizes import CACHE_VALUES
 
 TINY = 1e-280  # in place of a coefficient that has just entered
 TIED = 1e-12  # of t: the least gap, so that rounding does not bring in a repeated column
@@ -109,7 +110,9 @@ class Homotopy:
         self.outside[members, np.where(enters, column, spare)] = 0
         enters = enters & (square > DEPENDENT * whole)
         new *= np.where(enters | leaves, 1 / square, 0)[:, None]
-        inverse -= shares * new[:, None]
+        step = max(CACHE_VALUES // inverse[0].size, 1)
+        for part in (slice(first, first + step) for first in range(0, len(members), step)):
+            inverse[part] -= np.einsum("ia,im->iam", shares[part, :, 0], new[part])
 
         # Members with no event write zeros to a slot that is empty already.
         slot = np.where(leaves, slot, self.held.argmax(axis=1))
