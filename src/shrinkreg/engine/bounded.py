@@ -54,7 +54,7 @@ def within(solution: Solution, bounds: Equations, shrinks: bool) -> Solution:
         problem,
         ratio((coef - problem.anchor)[..., problem.shrunk], problem.inverse_lengths),
         lambda: move.along_bounds(shrunk.jacobian),
-        selects=move.binding.any(axis=-1) | shrunk.selects,
+        selects=np.asarray(move.binding.any(axis=-1) | shrunk.selects),
     )
     tuned = replace(solution.tuned, shrunk=moved)
     return replace(solution, tuned=tuned, coef=coef, status=status)

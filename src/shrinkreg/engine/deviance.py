@@ -49,7 +49,7 @@ class Deviance:
 
     def predictor(self, gamma: Array) -> Array:
         used = gamma.reshape(-1, gamma.shape[-1]).any(axis=0)
-        if 4 * used.sum() < len(used):
+        if 4 * used.sum() < used.size:
             eta = (gamma[..., used] * self.scale[:, used]) @ self.columns[used]
         else:
             eta = (gamma * self.scale) @ self.columns
@@ -87,10 +87,9 @@ class Deviance:
         return gram[place[:, None], place[..., None]] * scale[:, None] * scale[..., None]
 
     def take(self, members: Array) -> Deviance:
-        own = (self.scale, self.lengths, self.y, self.weights, self.offset)
-        return Deviance(
-            self.likelihood.take(members), self.columns, *(a[members] for a in own), self.alike
-        )
+        own = ("scale", "lengths", "y", "weights", "offset")
+        taken = {name: getattr(self, name)[members] for name in own}
+        return replace(self, likelihood=self.likelihood.take(members), **taken)
 
     def only(self, columns: Array) -> Deviance:
         scale, lengths = self.scale[:, columns], self.lengths[:, columns]

@@ -20,7 +20,7 @@ def kept_and_dropped(design: Design, solution: Solution) -> tuple[list[str], lis
     shrunk, moved = np.zeros((2, len(solution.coef)), bool)
     shrunk[solution.problem.shrunk] = True
     moved[solution.problem.shrunk] = solution.shrunk.scaled != 0
-    kept, dropped = [], []
+    kept, dropped = list[str](), list[str]()
     for term, columns in design.terms.items():
         if any(shrunk[1 + j] for j in columns):
             (kept if any(moved[1 + j] for j in columns) else dropped).append(term)
