@@ -32,7 +32,8 @@ from shrinkreg.render.report import sections
 MOST_ROWS = 200
 MOST_NUMBERS = 4  # numeric predictors
 DRAWN = 40  # one report in this many has its plots drawn, which takes most of its time
-NO_NUMBER = re.compile(r"\b(nan|inf)\b|(?<!= )∞|(?<!\w)–", re.IGNORECASE)  # k = ∞ is a real value
+# "k = ∞" gives a real value, and "set it to NaN" is advice.
+NO_NUMBER = re.compile(r"(?<!it to )\b(nan|inf)\b|(?<!= )∞|(?<!\w)–", re.IGNORECASE)
 
 
 def table_names(count):

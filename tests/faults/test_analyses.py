@@ -139,6 +139,13 @@ def test_a_combination_that_may_be_zero_is_no_finding(frame):
     assert "sum of the slopes" in str(sr.report("y ~ a + b", frame.eval("y = y - a / 3")).finding)
 
 
+def test_a_ratio_too_large_to_write_is_told_as_its_logarithm():
+    dose = np.repeat([0, 1e-9, 1e-8, 1e-7, 1e-5], 40)
+    report = sr.report("y", pd.DataFrame({"dose": dose, "y": dose > 5e-9}), base="logistic")
+    (effect,) = report.finding[1].items
+    assert "log odds" in effect and "∞" not in effect
+
+
 def test_a_report_holds_no_full_path_and_no_unused_column(frame, tmp_path):
     (folder := tmp_path / "private_client").mkdir()
     table = frame.assign(diagnosis_code="hidden_value", a=frame.a.mask(frame.index == 3))

@@ -23,6 +23,7 @@ from shrinkreg.render.summaries.fits import about_signs, deviations, estimates, 
 
 T = TypeVar("T")
 MOST_EFFECTS = 4  # effects that get a sentence each
+LARGEST_RATIO = 1e12  # a larger one, as under separation, is told on the scale of the link
 ROUNDING = 1e-12  # of the largest effect: in an exact fit, less than this only seems clear
 
 
@@ -151,9 +152,8 @@ def _effect(fit: Fit, row: Any, level: str) -> str:
     if not cause:
         size, low, high, unshrunk = _figures(values)
         claim = f"The term '{row.Index}' is one part of an effect. Its coefficient is {size}"
-    elif ratio := fit.base.ratio:
-        with np.errstate(over="ignore"):
-            size, low, high, unshrunk = _figures(np.exp(values), no_effect=1)
+    elif (ratio := fit.base.ratio) and not (np.abs(values) > np.log(LARGEST_RATIO)).any():
+        size, low, high, unshrunk = _figures(np.exp(values), no_effect=1)
         claim = f"{cause} goes with {size} times the {_quantity(fit, ratio)}"
     else:
         size, *limits, unshrunk = _figures(values * np.sign(row.coef))
