@@ -37,8 +37,8 @@ def about_bounds(design: Design, solution: Solution) -> Iterator[Notice]:
     names = listing([INTERCEPT, *design.names][j] for j in columns)
     yield note(
         "bounds",
-        f"The estimate is held at a bound on {names}, so it has no standard errors. The default "
-        "intervals and p-values ignore the bounds, and so show whether the data contradict them.",
+        f"The estimate is held at a bound on {names}, so it has no standard errors. The unshrunk "
+        "estimates and p-values ignore the bounds, and so show whether the data contradict them.",
     )
 
 
