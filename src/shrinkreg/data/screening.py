@@ -18,8 +18,9 @@ from shrinkreg.notice import Notice, note, warning
 # Words such as lipid, paid and steroid do not end in an "id".
 IDENTIFIER = r"(.* )?\w*(?<![aou])(?<!ac|ip|ol|um|gr|ov|al|br)(?<!\b[bk])id|id .*|zip ?(code)?"
 NUMBERING = (
-    r"|unnamed \d+|row ?names?|seqn|.* (#|no|nr)|(sample|subject|patient|participant|respondent|"
-    r"record|case|serial|customer|account|invoice|student|employee|row|phone)( (num|number))?"
+    r"|unnamed \d+|row ?names?|seqn|u?uid|.* (#|no|nr)|(id|seq|obs|pat) ?(no|nr|num|number)|"
+    r"(sample|subject|patient|participant|respondent|record|case|serial|customer|account|invoice|"
+    r"student|employee|row|phone) ?(no|nr|num|number)?"
 )
 COUNTER = r"#|no|nr|s ?no?|index|idx|key|obs|observation|run"
 DATE = r"(.* )?(date|timestamp)"

@@ -46,10 +46,11 @@ class Workbook:
                 f"'{path}' cannot be read as a workbook ({error}). If it is really a text file, "
                 "give it a name that ends in .csv."
             ) from None
-        self.rows: list[Any] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+        cells: Any = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+        self.rows: list[list[Any]] = cells
         for (top, left), (bottom, _) in sheet.merged_cell_ranges if merges else ():
-            for row in self.rows[top + 1 : bottom + 1]:
-                row[left : left + 1] = self.rows[top][left : left + 1]
+            for below in self.rows[top + 1 : bottom + 1]:
+                below[left : left + 1] = self.rows[top][left : left + 1]
         first = self.rows[: HEAD_ROWS + (options.header or 0)]
         if any(isinstance(cell, time | timedelta) for row in first for cell in row):
             notes += (note("cell_format", "Read durations and times of day as numbers of days."),)
