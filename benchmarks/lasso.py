@@ -4,7 +4,7 @@ glmnet and pls; R's start and its reading of the data are not counted.
 The peers try 100 penalties over four decades (two on wide data), or up to 20 components. Ours lie
 as close together and reach at least as far, unless the loss has risen a tenth above its least a
 decade earlier. On a GLM, with factors and for the elastic net, ours tries every fourth and then
-those beside the best.
+ever nearer the best.
 """
 
 import subprocess

@@ -48,7 +48,7 @@ def cross_validation(prepared: Prepared, task: Task) -> Loss:
             task.fraction or coordinates.exact or coordinates.stochastic
         ):
             return sparse.cross_validation(prepared, task)
-        return _singly(prepared, task, Folds.of(rows))
+        return _by_size(prepared, task, Folds.of(rows))
     # A forecast does not train on all the other folds, so their factors cannot be merged.
     if not isinstance(rows, Rows) or (
         len(rows) * rows.width > MERGED_VALUES and periods_of(rows) is None
@@ -59,13 +59,21 @@ def cross_validation(prepared: Prepared, task: Task) -> Loss:
     return holdout.cross_validation(prepared, task)
 
 
-def _singly(prepared: Prepared, task: Task, folds: Folds) -> Loss:
-    """In a batch, the rows held out would leave each factor singular, and slow to decompose."""
+def _by_size(prepared: Prepared, task: Task, folds: Folds) -> Loss:
+    """Only folds with as many rows share a batch: a wide factor that is padded with rows of zeros
+    is singular, and slow to decompose."""
+    origin, sizes = prepared.base_fit.information.origin, folds.train.sum(axis=1)
+    most = max(holdout.MOST_BATCH_VALUES // folds.values_per_fold, 1)
+
+    def factors(masks: Array) -> Factor:
+        return _stacked([factorise(folds.rows.select(mask)).about(origin) for mask in masks])
+
     losses = []
-    for train, test in zip(folds.train, folds.test, strict=True):
-        held = factorise(folds.rows.select(test))
-        training = factorise(folds.rows.select(train))
-        losses.append(_on_factors(prepared, task, training, held))
+    for size in np.unique(sizes):
+        alike = np.flatnonzero(sizes == size)
+        for batch in np.split(alike, range(most, len(alike), most)):
+            both = factors(folds.train[batch]), factors(folds.test[batch])
+            losses.append(_on_factors(prepared, task, *both))
     return Loss(lambda values: np.asarray(sum(f.function(values) for f in losses)), losses[0].size)
 
 
@@ -73,13 +81,12 @@ def _on_factors(prepared: Prepared, task: Task, training: Factor, held: Factor) 
     """A factor does for scoring a fold as well as for fitting it."""
     problem = prepared.canonical(training)
     predict = task.predictions(problem, held.about(np.zeros_like(held.origin)).root)
-    folds = (1,) * held.rss.ndim
 
     def loss(values: Values) -> Array:
-        errors = held.response - predict({n: v.reshape(v.shape + folds) for n, v in values.items()})
+        errors = held.response - predict({n: v[..., None] for n, v in values.items()})
         # A fold without an estimate says nothing about the parameters.
         losses = np.where(problem.status == 0, dot(errors, errors) + held.rss, 0)
-        return np.asarray(losses.sum(axis=-1) if folds else losses)
+        return np.asarray(losses.sum(axis=-1))
 
     return Loss(loss, held.rss.size * len(held.origin))
 

@@ -16,7 +16,7 @@ class Ladder(NamedTuple):
 
     rungs: Array  # (count, ...) a member with fewer repeats its last
     patience: int  # the rungs past the least loss after which a `RISE` ends the search
-    stride: int = 1  # every such rung is tried, and then those beside the best
+    stride: int = 1  # a power of 2: every such rung is tried, and then ever nearer the best
 
     def best(self, loss: Function, size: int, leading: int) -> Array:
         """The rung of least loss, ahead of `leading` other axes; NaN if no loss is finite."""
@@ -35,13 +35,14 @@ class Ladder(NamedTuple):
             if ended.any(axis=0).all():
                 break
         losses = np.where(np.logical_or.accumulate(ended), np.inf, losses)
-        index = _first_least(losses) * self.stride
-        if self.stride > 1:
-            offsets = np.arange(1 - self.stride, self.stride).reshape(-1, *(1,) * index.ndim)
-            near = np.clip(index + offsets, 0, len(rungs) - 1)
-            losses = evaluate(loss, np.array([pick(rungs, each) for each in near]), size)
-            index = pick(near, _first_least(losses))
-        return np.where(np.isfinite(losses).any(axis=0), pick(rungs, index), np.nan)
+        index, gap = _first_least(losses) * self.stride, self.stride
+        least = losses.min(axis=0)
+        while gap := gap // 2:
+            near = np.clip([index - gap, index, index + gap], 0, len(rungs) - 1)
+            before, after = evaluate(loss, np.array([pick(rungs, i) for i in near[::2]]), size)
+            losses = np.array([before, least, after])
+            index, least = pick(near, _first_least(losses)), losses.min(axis=0)
+        return np.where(np.isfinite(least), pick(rungs, index), np.nan)
 
 
 def _first_least(losses: Array) -> Array:
