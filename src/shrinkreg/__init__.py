@@ -27,6 +27,7 @@ _HOMES = {
     "shrinkage.shrinker": ("Shrinker",),
     "shrinkage.shrunk": ("Solved",),
     "model.fitting": ("fit",),
+    "model.external": ("ShrunkModel", "shrink"),
     "model.result": ("Fit",),
     "model.bayesian.posterior": ("BayesianFit", "bayes"),
     "model.saving.reading": ("load",),

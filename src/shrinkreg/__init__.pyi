@@ -25,6 +25,8 @@ from shrinkreg.model.bayesian.posterior import bayes as bayes
 from shrinkreg.model.effects import marginal_effects as marginal_effects
 from shrinkreg.model.effects import ratios as ratios
 from shrinkreg.model.effects import robust_weights as robust_weights
+from shrinkreg.model.external import ShrunkModel as ShrunkModel
+from shrinkreg.model.external import shrink as shrink
 from shrinkreg.model.fitting import fit as fit
 from shrinkreg.model.likelihood_ratio import likelihood_ratio as likelihood_ratio
 from shrinkreg.model.prediction.forecasting import forecast as forecast

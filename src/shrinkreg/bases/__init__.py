@@ -4,6 +4,7 @@ from typing import TypeVar
 
 from shrinkreg.bases.base import Base
 from shrinkreg.bases.distribution import Distribution
+from shrinkreg.bases.function import FromFunction
 from shrinkreg.bases.glm.firth import Firth
 from shrinkreg.bases.glm.gamma import Gamma
 from shrinkreg.bases.glm.generalised import GeneralisedLinear
@@ -96,6 +97,7 @@ __all__ = [
     "Counts",
     "Distribution",
     "Firth",
+    "FromFunction",
     "Gamma",
     "GeneralisedLinear",
     "Heteroscedastic",

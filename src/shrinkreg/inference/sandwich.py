@@ -71,12 +71,17 @@ def robust(prepared: Prepared) -> Robust:
 
 def has_sandwich(prepared: Prepared) -> Array:
     """(...) whether there are residuals to make one from, as far as is known without the rows."""
-    problem, kind = prepared.problem, type(prepared.base_fit)
-    # The plain scores are those of least squares, which another base need not solve.
-    described = kind.scores is not BaseFit.scores or kind.whiten is not BaseFit.whiten
-    possible = (prepared.base.closed_form or described) and prepared.coordinates.stochastic is None
+    problem = prepared.problem
+    possible = _has_scores(prepared) and prepared.coordinates.stochastic is None
     scatter = (problem.nu > 0) & ((problem.rss > 0) | problem.known_dispersion)
     return np.asarray(intervals.has_base(prepared) & scatter & possible)
+
+
+def _has_scores(prepared: Prepared) -> bool:
+    """The plain scores are those of least squares, which another base need not solve."""
+    kind = type(prepared.base_fit)
+    described = kind.scores is not BaseFit.scores or kind.whiten is not BaseFit.whiten
+    return prepared.base.closed_form or described
 
 
 @dataclass(frozen=True)
@@ -91,6 +96,11 @@ class Covariance:
     def described(self, prepared: Prepared, groups: Array | None) -> tuple[Normal, str]:
         """The base's estimate with this covariance in place of its own, and what that means."""
         job = f"The {self.label} covariance"
+        if not _has_scores(prepared):
+            raise SpecificationError(
+                f"{job} needs each row's score, and {prepared.base.title} reports only its own "
+                "covariance. Leave out cov= and groups=."
+            )
         intervals.require_residuals(prepared, job, "Leave out cov= and groups=.")
         own, sigma = intervals.base_normal(prepared), float(intervals.sigma(prepared))
         basis = prepared.problem.covariance_root(1.0)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _RENDERERS = {
     "Fit": {"summary": "fits:of_fit", "plots": "fits:FIT_PLOTS"},
     "SavedFit": {"summary": "fits:of_saved"},
+    "ShrunkModel": {"summary": "external:of_shrunk"},
     "Hypothesis": {"summary": "fits:of_hypothesis"},
     "BayesianFit": {"summary": "fits:of_posterior", "plots": "fits:POSTERIOR_PLOTS"},
     "Diagnosis": {"summary": "analyses:of_diagnosis", "plots": "analyses:DIAGNOSIS_PLOTS"},

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from shrinkreg.notice import Notice
 
 _RENAMED = {"method": "interval", "restrictions": "restrict"}
-_NAMES = "base|scale|intercept|cov|interval|trials|groups|weights|counts|offset|event|time"
+_NAMES = "base|scale|intercept|cov|interval|method|draws|seed|"
+_NAMES += "trials|groups|weights|counts|offset|event|time"
 # An option with its value or with none, and then perhaps the same as a flag, in brackets.
 _OPTION = re.compile(rf'\b({_NAMES})=(?:"([^"]+)"|(?=[ ,.;:]|$))(?: \(--\1(?: \2)?\))?')
 _IN_PYTHON = re.compile(r" \(in Python, read=\{.*?\}\)")
@@ -26,8 +27,8 @@ def as_flags(text: str) -> str:
 def _as_flag(option: re.Match[str]) -> str:
     name, value = option.groups()
     if value is None:
-        return f"--{name}"
-    return f"--{name} {value}" if re.fullmatch(r"[\w.]+", value) else f'--{name} "{value}"'
+        return flag_for(name)
+    return flag_for(name) + (f" {value}" if re.fullmatch(r"[\w.]+", value) else f' "{value}"')
 
 
 def as_in_the_file(text: str, notices: Iterable[Notice]) -> str:

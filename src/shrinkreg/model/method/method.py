@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from numbers import Real
@@ -12,6 +12,7 @@ from typing import Any, get_args
 import numpy as np
 
 from shrinkreg.bases import BASES, DEFAULT_BASE, Base
+from shrinkreg.bases.function import FromFunction
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.coordinates import Coordinates, Intercept, Scale
 from shrinkreg.core.status import Status
@@ -189,8 +190,10 @@ def _unpickled(fields: dict[str, Any]) -> Method:
     return dataclasses.replace(Method(**fields), estimator=estimator, settings=rules)
 
 
-def base_of(base: str | Base) -> Base:
-    """From a name, which may carry the base's settings: "huber(c=1.5)"."""
+def base_of(base: str | Base | Callable[..., Any]) -> Base:
+    """From a name, which may carry the base's settings: "huber(c=1.5)"; or from a function."""
+    if callable(base) and not isinstance(base, type):
+        return FromFunction(base)
     return base if isinstance(base, Base) else from_call("base", base, BASES)
 
 

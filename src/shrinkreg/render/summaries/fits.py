@@ -119,7 +119,7 @@ def coefficients(
             f"standard deviation{', controls last' if controls else ''}; CSV and JSON hold "
             "them all."
         )
-    return _estimates_table(
+    return estimates_table(
         shown[columns],
         table.attrs["level"],
         digits,
@@ -131,7 +131,7 @@ def coefficients(
     )
 
 
-def _estimates_table(
+def estimates_table(
     frame: pd.DataFrame, level: float, digits: int, shrunk: bool = True, **options: Any
 ) -> Table:
     """The columns of a fit's table, or of a test's, under their headings."""
@@ -302,7 +302,7 @@ def of_hypothesis(hypothesis: Hypothesis, digits: int = 4) -> Document:
     shown = table[["coef", "lower", "upper", "base_coef", "p_value"]]
     return Document(
         "Test",
-        [_estimates_table(shown, hypothesis.level, digits), statistics],
+        [estimates_table(shown, hypothesis.level, digits), statistics],
         notes=Notes(hypothesis.notes),
         data={"table": table, "statistics": hypothesis.statistics},
         sheet=table,

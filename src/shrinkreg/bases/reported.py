@@ -1,0 +1,126 @@
+"""Coefficients and a covariance that another program reports, as a least-squares problem."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shrinkreg.core.arrays import Array, side_by_side
+from shrinkreg.core.factor import Factor
+from shrinkreg.core.layout import INTERCEPT
+from shrinkreg.errors import EstimationError, SpecificationError
+
+# The attributes that hold them in statsmodels, lifelines and linearmodels.
+ATTRIBUTES = (("params", "cov_params"), ("params_", "variance_matrix_"), ("params", "cov"))
+INTERCEPTS = (INTERCEPT.casefold(), "const", "(intercept)")
+SYMMETRIC = 1e-6
+
+
+@dataclass(frozen=True)
+class Reported:
+    """A parameter that is neither intercept nor slope, such as a variance, is not shrunk."""
+
+    coef: Array
+    cov: Array
+    names: tuple[str, ...] | None
+    intercept: int | None
+    slopes: list[int]
+    x: Array | None = None  # the slopes' columns, where the model has kept them
+    variance: float | None = None  # cov is this times the inverse of the information, if known
+
+    @staticmethod
+    def of(fitted: Any) -> Reported:
+        """From a fitted model, or from a pair (coefficients, covariance)."""
+        given = _pair(fitted)
+        try:
+            coef, cov = (np.array(part, float) for part in given)
+        except (TypeError, ValueError):
+            coef = cov = np.empty(0)
+        if coef.ndim != 1 or cov.shape != 2 * coef.shape:
+            raise SpecificationError(
+                "The coefficients must be one vector, and their covariance a square matrix of the "
+                f"same size. These have the shapes {coef.shape} and {cov.shape}."
+            )
+        labels = list(given[0].index) if hasattr(given[0], "iloc") else None
+        if labels and hasattr(given[1], "loc") and set(labels) == set(given[1].index):
+            cov = given[1].loc[labels, labels].to_numpy(float)
+        model = getattr(fitted, "model", None)
+        if isinstance(x := getattr(model, "exog", None), np.ndarray):
+            return _with_columns(fitted, coef, cov, labels or model.exog_names, x)
+        # lifelines names the parameter of the distribution first, and its regression comes first.
+        words = [label[-1] if isinstance(label, tuple) else label for label in labels or ()]
+        parts = [label[:-1] if isinstance(label, tuple) else () for label in labels or coef]
+        first = [j for j, part in enumerate(parts) if part == parts[0]]
+        intercept = next(
+            (j for j in first if words and str(words[j]).casefold() in INTERCEPTS), None
+        )
+        names = labels and [
+            words[j] if j in first else _joined(own) for j, own in enumerate(labels)
+        ]
+        slopes = [j for j in first if j != intercept]
+        return Reported(coef, cov, tuple(map(str, names)) if names else None, intercept, slopes)
+
+    @property
+    def regression(self) -> list[int]:
+        """The intercept, if there is one, and the slopes."""
+        return self.slopes if self.intercept is None else [self.intercept, *self.slopes]
+
+    def factor(self, variance: float, count: float) -> Factor:
+        """With the other parameters left to follow, which is what leaving them free comes to."""
+        from scipy.linalg import solve_triangular
+
+        used = self.regression
+        coef, cov = self.coef[used], self.cov[np.ix_(used, used)]
+        try:
+            with np.errstate(all="ignore"):
+                unit = np.outer(se := np.sqrt(cov.diagonal()), se)
+                if not (np.isfinite(coef).all() and np.abs((cov - cov.T) / unit).max() < SYMMETRIC):
+                    raise np.linalg.LinAlgError
+            # An upper triangular root of the covariance has one of the information as its inverse.
+            upper = np.linalg.cholesky((cov / unit)[::-1, ::-1])[::-1, ::-1]
+        except np.linalg.LinAlgError:
+            raise EstimationError(
+                "The covariance is not symmetric and positive definite, or a number is missing. "
+                "Check that the model converged, and that no column repeats others."
+            ) from None
+        root = solve_triangular(upper, np.diag(np.sqrt(variance) / se))
+        response = root @ coef
+        if self.intercept is None:  # its place is kept, with nothing in it
+            root = np.r_[np.eye(1, 1 + len(root)), side_by_side(np.zeros(1), root)]
+            response = np.r_[0, response]
+        rss = np.asarray(variance * max(count - len(used), 0))
+        return Factor(root, response, rss, np.asarray(float(count)), np.zeros(len(self.slopes)))
+
+
+def _pair(fitted: Any) -> tuple[Any, Any]:
+    if isinstance(fitted, tuple | list) and len(fitted) == 2:
+        return fitted[0], fitted[1]
+    for coef, cov in ATTRIBUTES:
+        if hasattr(fitted, coef) and hasattr(fitted, cov):
+            found = getattr(fitted, cov)
+            return getattr(fitted, coef), found() if callable(found) else found
+    raise SpecificationError(
+        f"A {type(fitted).__name__} reports no coefficients with a covariance. Give a fitted "
+        "statsmodels or lifelines model, or a pair (coefficients, covariance)."
+    )
+
+
+def _with_columns(fitted: Any, coef: Array, cov: Array, names: Any, x: Array) -> Reported:
+    """statsmodels keeps the columns. Their coefficients come first, but for any of extra zeros."""
+    start, constant = getattr(fitted.model, "k_inflate", 0), np.ptp(x, axis=0) == 0
+    ones = np.flatnonzero(constant & (x[0] == 1))
+    intercept = start + int(ones[0]) if len(ones) else None
+    slopes = [j for j in range(start, start + x.shape[1]) if j != intercept]
+    names = tuple(map(str, names)) if names is not None and len(names) == len(coef) else None
+    variance, unscaled = None, getattr(fitted, "normalized_cov_params", None)
+    if np.shape(unscaled) == cov.shape:
+        found = np.mean(cov.diagonal()[slopes] / np.diagonal(unscaled)[slopes]) if slopes else 1
+        variance = None if np.isclose(found, 1, rtol=1e-9) else float(found)
+    columns = x[:, np.array(slopes, int) - start]
+    return Reported(coef, cov, names, intercept, slopes, columns, variance)
+
+
+def _joined(label: Any) -> str:
+    return " ".join(map(str, label)) if isinstance(label, tuple) else str(label)
