@@ -53,7 +53,6 @@ def test_numbers(file, source):
             if len(want) and (file, estimator) != ("wide.csv", "none"):
                 fit = fitted(file, estimator, source)
                 scalars = {"edf": fit.df, "sigma": fit.sigma, "r2": fit.statistics.get("R²")}
-                scalars["sigma"] *= np.sqrt(fit.design.plan.mean_weight)  # R's is for a weight of 1
                 if what in ("coef", "se"):
                     ours = getattr(fit, what)
                     ours = ours.to_numpy() if len(ours) == len(want) else ours[want.index]

@@ -55,7 +55,8 @@ def estimate(fit):
 
 
 def figures(fit):
-    return [*fit.statistics.values(), fit.sigma, fit.mse]
+    per_weight = 1 if fit.base.known_dispersion else fit.design.plan.mean_weight**0.5
+    return [*(fit.statistics | {"σ": fit.sigma / per_weight}).values(), fit.mse]
 
 
 def ratio_tests(fit):

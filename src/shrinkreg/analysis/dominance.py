@@ -268,12 +268,12 @@ class Dominance(Displayed):
         if self.prior != "flat":
             prepared = fit.solution.prepared
             beta, sigma = posterior_of(prepared)[0].sample(DRAWS, rng)
-            estimate = fit.sigma * np.sqrt(prepared.base_fit.inflation)
+            estimate = estimates_of(fit).sigma * np.sqrt(prepared.base_fit.inflation)
             return beta, 1.0 if pair.sigmas else sigma / estimate
         normal = estimates_of(fit).base_normal
         errors = rng.standard_normal((DRAWS, normal.root.shape[-1])) @ normal.root.T
         if pair.sigmas or not np.isfinite(normal.dof):
-            return normal.estimate + errors * pair.unit / fit.sigma, 1.0
+            return normal.estimate + errors * pair.unit / estimates_of(fit).sigma, 1.0
         ratio = np.sqrt(normal.dof / rng.chisquare(normal.dof, DRAWS))
         return normal.estimate + errors * ratio[:, None], ratio
 

@@ -26,7 +26,7 @@ from shrinkreg.inference.normal import check_level, critical
 from shrinkreg.model.display import Displayed
 from shrinkreg.model.method.columns import Columns
 from shrinkreg.model.method.method import as_names
-from shrinkreg.model.result import Fit
+from shrinkreg.model.result import Fit, estimates_of
 from shrinkreg.notation import Prose
 from shrinkreg.notice import Notice, Noticed, note, warning
 
@@ -306,7 +306,7 @@ def _limits(
     t, bias = critical(level, dof), (drawn.mean(axis=0) - centre).clip(0)
     reach = t * drawn.std(axis=0, ddof=1)
     if isinstance(loss, Deviance):
-        noise = ratio(fit.sigma**2, loss.of_null)
+        noise = ratio(estimates_of(fit).sigma ** 2, loss.of_null)
     else:
         noise = (loss.unexplained_by_controls - shares.sum()) / fit.solution.problem.nu
     lower, upper = shares - bias - reach, shares + reach + t**2 * noise * (models.sizes > 0)

@@ -166,9 +166,10 @@ class Pair:
     @cached_property
     def unit(self) -> float:
         """The error scale of the reference: the true one, if that is given."""
+        estimates = estimates_of(self.reference)
         if self.sigmas is None:
-            return self.reference.sigma
-        return self.sigmas[self.fits.index(self.reference)]
+            return estimates.sigma
+        return self.sigmas[self.fits.index(self.reference)] / estimates.to_unit_weight
 
     def _standardised(self, change: Array) -> Array:
         lam = self.problem.lam

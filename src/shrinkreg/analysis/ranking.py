@@ -19,7 +19,7 @@ from shrinkreg.engine.cross_validation import Folds, HeldOutScores, held_out_los
 from shrinkreg.errors import LimitError
 from shrinkreg.inference.mixture import Mixture, spectral_mixture
 from shrinkreg.model.method import Method
-from shrinkreg.model.result import Fit
+from shrinkreg.model.result import Fit, estimates_of
 
 TRIVIAL_GAP = 0.001  # a relative gap that matters to nobody, however surely it is measured
 # A relative gap that is never a tie. One wild prediction makes a gap as large as its own error.
@@ -135,7 +135,9 @@ def held_out_scores(
 
     def loss(rows: Rows, eta: Array, auxiliary: Array) -> Array:
         if share_link(judge, everyone):
-            return held_out_loss(judge.method.base, np.asarray(judge.sigma), rows, eta, auxiliary)
+            return held_out_loss(
+                judge.method.base, np.asarray(estimates_of(judge).sigma), rows, eta, auxiliary
+            )
         means = [base.mean(each) for base, each in zip(bases, eta, strict=True)]
         return (rows.y - np.array(means)) ** 2
 

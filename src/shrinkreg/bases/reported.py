@@ -48,7 +48,7 @@ class Reported:
             cov = given[1].loc[labels, labels].to_numpy(float)
         model = getattr(fitted, "model", None)
         if isinstance(x := getattr(model, "exog", None), np.ndarray):
-            return _with_columns(fitted, coef, cov, labels or model.exog_names, x)
+            return _with_columns(fitted, coef, cov, labels or fitted.model.exog_names, x)
         # lifelines names the parameter of the distribution first, and its regression comes first.
         words = [label[-1] if isinstance(label, tuple) else label for label in labels or ()]
         parts = [label[:-1] if isinstance(label, tuple) else () for label in labels or coef]
@@ -114,7 +114,7 @@ def _with_columns(fitted: Any, coef: Array, cov: Array, names: Any, x: Array) ->
     intercept = start + int(ones[0]) if len(ones) else None
     slopes = [j for j in range(start, start + x.shape[1]) if j != intercept]
     names = tuple(map(str, names)) if names is not None and len(names) == len(coef) else None
-    variance, unscaled = None, getattr(fitted, "normalized_cov_params", None)
+    variance, unscaled = None, getattr(fitted, "normalized_cov_params", ())
     if np.shape(unscaled) == cov.shape:
         found = np.mean(cov.diagonal()[slopes] / np.diagonal(unscaled)[slopes]) if slopes else 1
         variance = None if np.isclose(found, 1, rtol=1e-9) else float(found)

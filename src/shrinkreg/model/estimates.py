@@ -99,7 +99,13 @@ class Estimates:
 
     @cached_property
     def sigma(self) -> float:
+        """Of a row of average weight, since the weights have been divided by their mean."""
         return float(intervals.sigma(self.prepared))
+
+    @property
+    def to_unit_weight(self) -> float:
+        """What makes that the σ of a row whose weight was given as 1, which users are told."""
+        return 1.0 if self.method.base.known_dispersion else self.design.plan.mean_weight**0.5
 
     @property
     def outcome(self) -> Outcome:

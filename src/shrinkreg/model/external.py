@@ -234,7 +234,7 @@ def _spread(found: Reported, fitted: Any) -> Spread | None:
         return None
     weights = np.ones(len(found.x))
     kinds = ("var_weights", "freq_weights") if hasattr(fitted.model, "family") else ("weights",)
-    for given in (getattr(fitted.model, name, None) for name in kinds):
+    for given in (getattr(fitted.model, name, 1) for name in kinds):
         weights = weights * given if np.shape(given) == weights.shape else weights
     spread = factorise(Rows(found.x, np.zeros(len(found.x)), weights)).spread
     # A baseline hazard or thresholds stand in for an intercept, so the columns' means do not count.

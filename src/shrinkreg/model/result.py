@@ -115,7 +115,7 @@ class Fit(Displayed, Predicts):
     @property
     def sigma(self) -> float:
         """The base's error scale; the posterior's, where no degrees of freedom are left."""
-        return self._estimates.sigma
+        return self._estimates.sigma * self._estimates.to_unit_weight
 
     @cached_property
     def base_coef(self) -> pd.Series:

@@ -23,7 +23,7 @@ from shrinkreg.engine import BaseCache, Prepared, shrink
 from shrinkreg.engine.cross_validation import Folds, held_out_loss, score
 from shrinkreg.errors import EstimationError
 from shrinkreg.model.method import Method
-from shrinkreg.model.result import Fit
+from shrinkreg.model.result import Fit, estimates_of
 
 EVERY_SIZE = 8  # beyond this the sizes are first tried in steps, and then filled in
 STEP = 1.3
@@ -85,7 +85,7 @@ def _ranked(
     fit: Fit, folds: Folds, found: dict[int, list[tuple[Array, bool]]], tolerance: float
 ) -> Sizes:
     coef, fails = (np.array([[each[k] for each in row] for row in found.values()]) for k in (0, 1))
-    loss = partial(held_out_loss, fit.base, np.asarray(fit.sigma))
+    loss = partial(held_out_loss, fit.base, np.asarray(estimates_of(fit).sigma))
     scores = score(folds, coef.swapaxes(0, 1), fails.T, loss)
     if np.isnan(scores.mean).all():
         raise EstimationError("No model could be fitted in every fold. Use the default estimator.")

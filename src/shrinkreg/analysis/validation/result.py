@@ -27,7 +27,7 @@ from shrinkreg.errors import EstimationError, SpecificationError, counted
 from shrinkreg.explain.wording import fixed, number, percent
 from shrinkreg.inference.normal import critical
 from shrinkreg.model.display import Displayed
-from shrinkreg.model.result import Fit
+from shrinkreg.model.result import Fit, estimates_of
 from shrinkreg.notation import Prose
 from shrinkreg.notice import Notice, Noticed, warning
 
@@ -72,7 +72,7 @@ def validate(
             f"The model has an estimate in only {counted(int(np.sum(~failed)), 'fold')}. It needs "
             "more rows or fewer terms, or the default estimator."
         )
-    loss = partial(held_out_loss, fit.base, np.asarray(fit.sigma))
+    loss = partial(held_out_loss, fit.base, np.asarray(estimates_of(fit).sigma))
     scores = score(split, coef, fails | failed[:, None], loss)
     fold = np.where(split.test[~failed].any(axis=0), split.test.argmax(axis=0), -1)
     scored = np.flatnonzero(fold >= 0)

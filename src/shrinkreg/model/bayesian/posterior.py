@@ -127,7 +127,10 @@ class BayesianFit(Displayed, Predicts):
     @property
     def sigma(self) -> float:
         """The error's standard deviation, as 1 / √(posterior mean of 1 / σ²)."""
-        return float(self.mixture.weights @ self.mixture.scales**-2) ** -0.5
+        return (
+            self._estimates.to_unit_weight
+            / float(self.mixture.weights @ self.mixture.scales**-2) ** 0.5
+        )
 
     @cached_property
     def log_marginal_likelihood(self) -> float:
@@ -163,6 +166,7 @@ class BayesianFit(Displayed, Predicts):
         coef, scale = self.mixture.sample(draws, generator(seed))
         frame = pd.DataFrame(coef[:, self._estimates.reported], columns=self.fit.terms)
         if sigma:
+            scale = scale * self._estimates.to_unit_weight
             frame.insert(frame.shape[1], "sigma", scale, allow_duplicates=True)
         return frame
 
