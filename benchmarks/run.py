@@ -1,4 +1,4 @@
-"""Times every job and rewrites the table in docs/benchmarks.md. It needs R, with MASS.
+"""Times every job and rewrites docs/benchmarks.md. It needs R, with MASS, glmnet and pls.
 
 uv run --group bench python benchmarks/run.py [TOPIC ...]
 """
@@ -17,6 +17,7 @@ TOPICS = {
     "formulas": "Formulas",
     "streaming": "Files and blocks",
     "glm": "GLMs",
+    "lasso": "The lasso and PLS",
     "robust": "Robust and GLS fits",
     "analysis": "Diagnose and compare",
     "questions": "Select, importance and validate",

@@ -146,11 +146,13 @@ def test_tied_eigenvalues_leave_rules_free_of_order(rule):
 )
 def test_prediction_matches_columns_by_name(estimator, quantity):
     fit, new = fitted("levels.csv", estimator), read("levels_new.csv")
-    with pytest.raises(sr.DataError, match="peat"):
-        fit.predict(new)
-    with pytest.warns(sr.ShrinkregWarning, match="x2"):
-        predicted = fit.predict(new.drop(index=3))
-    np.testing.assert_allclose(predicted, [*expected("levels.csv", quantity), np.nan], rtol=1e-6)
+    with (
+        pytest.warns(sr.ShrinkregWarning, match="x2"),
+        pytest.warns(sr.ShrinkregWarning, match="peat"),
+    ):
+        predicted = fit.predict(new)
+    right = [*expected("levels.csv", quantity), np.nan, np.nan]
+    np.testing.assert_allclose(predicted, right, rtol=1e-6)
 
 
 def test_an_optimum_at_infinity_is_reported():

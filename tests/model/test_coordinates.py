@@ -35,9 +35,9 @@ def test_ridge_in_any_coordinates(scale, intercept, free, shape):
     options = {"scale": scale, "intercept": intercept, "free": [f"x{j}" for j in free]}
     given = target[int(intercept == "none") :]
     fit = sr.fit(x, y, "ridge", k=K, weights=w, target=given, **options)
-    coef, cov = penalised(x, y, w, scale, intercept, free, target)
+    coef, cov = penalised(x, y, w / w.mean(), scale, intercept, free, target)
     np.testing.assert_allclose(fit.coef, coef, rtol=1e-7, atol=1e-9)
-    np.testing.assert_allclose(fit.cov / fit.sigma**2, cov, rtol=1e-6, atol=1e-8)
+    np.testing.assert_allclose(fit.cov / fit.sigma**2, cov / w.mean(), rtol=1e-6, atol=1e-8)
 
 
 def test_exact_restrictions_give_constrained_ridge():

@@ -164,7 +164,9 @@ class CoordinateOptions(OptionGroup):
     ] = None
     restrict: Annotated[
         list[str] | None,
-        option(ESTIMATOR, "EQUATION", 'Such as "a + b = 1" or "a = 2 +/- 0.1". Repeatable.'),
+        option(
+            ESTIMATOR, "EQUATION", 'Such as "a + b = 1", "a >= 0", "a = 2 +/- 0.1". Repeatable.'
+        ),
     ] = None
     scale: Annotated[str | None, option(ESTIMATOR, "HOW", "unit (default), sd or none.")] = None
     intercept: Annotated[

@@ -21,6 +21,7 @@ from shrinkreg.explain.collinearity import (
     inflation_factors,
     shrunk_names,
 )
+from shrinkreg.explain.selection import about_bounds
 from shrinkreg.notice import Notice, note, warning
 from shrinkreg.shrinkage.rules import Criterion, Rule
 
@@ -164,6 +165,7 @@ class Findings:
         if solution.prepared.coordinates.exact or solution.prepared.coordinates.stochastic:
             text = "The estimates, intervals and tests all take the restrictions to be true."
             yield note("restrictions", text)
+        yield from about_bounds(self.design, solution)
         if method.target_fraction:
             yield note(
                 "estimated_target",

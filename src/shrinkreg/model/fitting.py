@@ -64,7 +64,7 @@ def fit(
             free: columns not to shrink.
             target: coefficients to shrink toward, in data units.
             target_fraction: shrink toward this share of the base estimate instead.
-            restrictions: linear equations that the coefficients satisfy, such as "x1 + x2 = 1".
+            restrictions: linear equations or bounds, such as "x1 + x2 = 1" or "x3 >= 0".
 
     Returns:
         The fit, which prints as a summary.
