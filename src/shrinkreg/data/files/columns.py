@@ -131,7 +131,7 @@ class ColumnReader:
 
     def _label(self, cell: str) -> str:
         """Without the differences that cannot be seen."""
-        label = unicodedata.normalize("NFC", cell).replace("\u00a0", " ")
+        label = unicodedata.normalize("NFC", cell).replace("\u00a0", " ").replace("\0", "")
         if self.format.kind == "label" and re.fullmatch(r"-?\d+[.,]0", label):
             return "" if label[:-2] in self.missing else label[:-2]  # as a frame's 3.0 is named
         return label
