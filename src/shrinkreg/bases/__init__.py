@@ -5,6 +5,8 @@ from typing import TypeVar
 from shrinkreg.bases.base import Base
 from shrinkreg.bases.distribution import Distribution
 from shrinkreg.bases.function import FromFunction
+from shrinkreg.bases.glm.bell import Bell
+from shrinkreg.bases.glm.beta import Beta
 from shrinkreg.bases.glm.firth import Firth
 from shrinkreg.bases.glm.gamma import Gamma
 from shrinkreg.bases.glm.generalised import GeneralisedLinear
@@ -13,9 +15,10 @@ from shrinkreg.bases.glm.likelihood import Likelihood
 from shrinkreg.bases.glm.logistic import Logistic
 from shrinkreg.bases.glm.negbin import NegativeBinomial
 from shrinkreg.bases.glm.poisson import Poisson
+from shrinkreg.bases.glm.probit import Cloglog, Probit
 from shrinkreg.bases.gls.ar1 import AR1
 from shrinkreg.bases.gls.heteroscedastic import Heteroscedastic
-from shrinkreg.bases.links import Identity, Link, Log, Logit
+from shrinkreg.bases.links import ComplementaryLogLog, Identity, Link, Log, Logit, NormalQuantile
 from shrinkreg.bases.ols import LeastSquares
 from shrinkreg.bases.result import BaseFit
 from shrinkreg.bases.robust.m_estimate import Bisquare, Huber
@@ -33,11 +36,15 @@ BASES: dict[str, type[Base]] = {
         Bisquare,
         MM,
         Logistic,
+        Probit,
+        Cloglog,
         Firth,
         Poisson,
         NegativeBinomial,
+        Bell,
         Gamma,
         InverseGaussian,
+        Beta,
         AR1,
         Heteroscedastic,
     )
@@ -92,8 +99,12 @@ __all__ = [
     "MM",
     "Base",
     "BaseFit",
+    "Bell",
+    "Beta",
     "Binary",
     "Bisquare",
+    "Cloglog",
+    "ComplementaryLogLog",
     "Counts",
     "Distribution",
     "Firth",
@@ -111,8 +122,10 @@ __all__ = [
     "Logistic",
     "Logit",
     "NegativeBinomial",
+    "NormalQuantile",
     "Poisson",
     "Positive",
+    "Probit",
     "Real",
     "Support",
     "register",

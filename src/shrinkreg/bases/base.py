@@ -52,6 +52,7 @@ class Base(ABC):
     # The base to turn to from this one, for a departure that it does not allow for.
     remedies: ClassVar[Mapping[Departure, str]] = MappingProxyType({})
     ratio_test: ClassVar[str | None] = None  # the name of what `likelihood_lost` gives, if anything
+    read_by_effects: ClassVar[bool] = False  # its summary needs the marginal effects
     robustness: ClassVar[int] = 3  # of two bases, the higher assumes less and judges the other
 
     def __eq__(self, other: object) -> bool:

@@ -113,3 +113,55 @@ class Logit(Link):
 
     def ratio(self, mean_name: str) -> str:
         return "odds ratio"
+
+
+@dataclass(frozen=True)
+class NormalQuantile(Link):
+    """The probit link: μ = Φ(η).
+
+    Examples:
+        >>> sr.bases.Probit().link
+        NormalQuantile()
+    """
+
+    def mean(self, eta: Array) -> Array:
+        from scipy.special import ndtr
+
+        return np.asarray(ndtr(eta))
+
+    def mean_slope(self, eta: Array) -> Array:
+        return np.exp(np.clip(eta, -40, 40) ** 2 / -2) / np.sqrt(2 * np.pi)
+
+    def predictor(self, mean: Array) -> Array:
+        from scipy.special import ndtri
+
+        return np.asarray(ndtri(mean))
+
+    def scale(self, response: str) -> str:
+        return f"the probit of {response}"
+
+
+@dataclass(frozen=True)
+class ComplementaryLogLog(Link):
+    """η = log(−log(1 − μ)): the log of the hazard, summed over the time at risk.
+
+    Examples:
+        >>> sr.bases.Cloglog().link
+        ComplementaryLogLog()
+    """
+
+    def mean(self, eta: Array) -> Array:
+        return -np.expm1(-Log().mean(eta))
+
+    def mean_slope(self, eta: Array) -> Array:
+        hazard = Log().mean(eta)
+        return hazard * np.exp(-hazard)
+
+    def predictor(self, mean: Array) -> Array:
+        return np.log(-np.log1p(-mean))
+
+    def scale(self, response: str) -> str:
+        return "log hazard"
+
+    def ratio(self, mean_name: str) -> str:
+        return "hazard ratio"

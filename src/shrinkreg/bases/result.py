@@ -89,6 +89,8 @@ class BaseFit:
         status: 0, or why a member has no estimate. Failed members still hold finite numbers.
         inflation: Cov(g) = inflation σ² J⁻¹.
         auxiliary: the names of any coefficients that follow the slopes, such as thresholds.
+        understatement: how many times too small σ² tends to be, as by maximum likelihood. The
+            default estimator allows for it.
 
     Examples:
         >>> from shrinkreg.core.factor import factorise
@@ -103,6 +105,7 @@ class BaseFit:
     status: Array | int = 0
     inflation: Array | float = 1.0
     auxiliary: tuple[str, ...] = ()
+    understatement: Array | float = 1.0
 
     @property
     def case_spread(self) -> Spread:

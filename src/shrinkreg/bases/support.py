@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar, NamedTuple, Protocol
@@ -72,11 +73,17 @@ class Seen(NamedTuple):
         return self.low >= 0 and self.fraction == NONE_SEEN
 
     @property
+    def two_valued(self) -> bool:
+        return (self.low, self.high, self.inner) == (0, 1, NONE_SEEN)
+
+    @property
     def suited_base(self) -> str:
-        if (self.low, self.high, self.inner) == (0, 1, NONE_SEEN):
+        if self.two_valued:
             return 'base="logistic"'
         if self.counts:
             return 'base="poisson" for counts'
+        if self.low > 0 and self.high < 1:
+            return 'base="ols" or base="beta"'
         if self.low == 0:
             return 'base="ols" or base="poisson"'
         return 'base="ols" or base="gamma"' if self.low > 0 else 'base="ols"'
@@ -258,10 +265,11 @@ class Binary(Support):
         if seen.low >= 0 and seen.high <= 1:
             if self.whole and not seen.counts:
                 # Weights say how the proportions compare, which is all that quasi-likelihood needs.
+                inside = 'base="beta", ' if seen.low > 0 and seen.high < 1 else ""
                 raise (FractionsError if seen.weighted else DataError)(
                     f"{name} has proportions such as {seen.fraction:.10g}, which do not tell how "
                     "many trials lie behind them. Give the number of successes as the response, "
-                    'and trials=; or use base="logistic(quasi=True)" or base="ols".'
+                    f'and trials=; or use {inside}base="logistic(quasi=True)" or base="ols".'
                 )
         elif seen.inner == NONE_SEEN and seen.low < seen.high:
             raise DataError(
@@ -282,6 +290,42 @@ class Shares(Binary):
 
     def contains(self, y: Array) -> Array:
         return (y >= 0) & (y <= 1)
+
+
+class Proportions(Support):
+    """Strictly between 0 and 1."""
+
+    name = "proportion"
+    means = (1e-100, 1 - EPS)
+
+    def contains(self, y: Array) -> Array:
+        return (y > 0) & (y < 1)
+
+    def check_values(self, rows: RowSource, name: str, title: str) -> None:
+        seen = rows.reduce_parts(Seen.of, Seen.merge)
+        needs = "proportions strictly between 0 and 1"
+        if seen.low > 0 and seen.high < 1:
+            if seen.low == seen.high:
+                raise DataError(
+                    f"{name} is {seen.low:g} in every row, so nothing varies."
+                )
+            return seen.require_size(name, title, seen.high)
+        if seen.low < 0 or seen.high > 100 or seen.two_valued:
+            raise seen.refusal(name, title, needs)
+        span = f"{name} runs from {seen.low:g} to {seen.high:g}"
+        quasi = 'base="logistic(quasi=True)", which models the same mean and takes both ends'
+        if seen.high > 1:
+            ends = f", and use {quasi}" if seen.low == 0 or seen.high == 100 else ""
+            raise DataError(
+                f"{span}, and {title} needs {needs}. If it is in percent, divide it by 100, as in "
+                f'"I(y / 100) ~ x"{ends}. If not, use {seen.suited_base}.'
+            )
+        count = rows.reduce_parts(lambda part: int((~self.contains(part.y)).sum()), operator.add)
+        ends = " or ".join(f"{end:g}" for end in (seen.low, seen.high) if end in (0, 1))
+        raise DataError(
+            f"{span}, and is exactly {ends} in {count:,} of its rows, but {title} needs {needs}. "
+            f'Use {quasi}; or, for successes out of known trials, base="logistic" with trials=.'
+        )
 
 
 def _first(y: Array, where: Array) -> float:

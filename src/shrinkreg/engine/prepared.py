@@ -34,7 +34,7 @@ class Prepared:
         problem = self.canonical(self.base_fit.information)
         if (repeated := self._only_repeats_left(problem)).any():
             problem = replace(problem, rss=problem.rss * ~repeated, nu=problem.nu * ~repeated)
-        inflation = self.base_fit.inflation
+        inflation = self.base_fit.inflation * self.base_fit.understatement
         if test := Overdispersion.of(self.base, self.rows, self.base_fit, problem):
             estimable = (test.df > 0) & (np.asarray(self.base_fit.status) == 0)
             inflation = inflation * np.where(estimable, test.ratio, 1)

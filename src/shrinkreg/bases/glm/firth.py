@@ -10,7 +10,7 @@ import numpy as np
 from shrinkreg.bases.glm import starts
 from shrinkreg.bases.glm.generalised import GeneralisedLinear, GlmFit
 from shrinkreg.bases.glm.likelihood import CanonicalLink
-from shrinkreg.bases.glm.logistic import LOGISTIC
+from shrinkreg.bases.glm.logistic import LINKED, LOGISTIC
 from shrinkreg.bases.glm.maximum import Setup, along_free
 from shrinkreg.bases.glm.poisson import POISSON
 from shrinkreg.bases.glm.surface import Surface, predictor
@@ -118,6 +118,12 @@ class Firth(GeneralisedLinear):
     model: str = "logistic"
 
     def __post_init__(self) -> None:
+        if isinstance(self.model, str) and self.model in LINKED:
+            raise SpecificationError(
+                f"Jeffreys' prior removes the bias only under the logit link, so 'firth' has no "
+                f'{self.model} model. Use base="{self.model}" with the default estimator, which is '
+                'finite under separation too; or base="firth".'
+            )
         if not isinstance(self.model, str) or self.model not in MODELS:
             raise SpecificationError(
                 unknown("model for the base 'firth' named", self.model, MODELS)

@@ -1,72 +1,18 @@
-"""Logistic regression. With trials, the response is a proportion and the trials are its weight."""
+"""Logistic regression."""
 
 from dataclasses import dataclass
 from types import MappingProxyType
+from typing import Any
 
 import numpy as np
-from numpy.random import Generator
 
-from shrinkreg.bases.distribution import Distribution, Quantiles, x_log_y
+from shrinkreg.bases.glm.binomial import Binomial, QuasiBinomial, log_probability
 from shrinkreg.bases.glm.likelihood import CanonicalLink, Terms, total
+from shrinkreg.bases.glm.probit import Cloglog, Probit
 from shrinkreg.bases.glm.quasi import MaybeQuasi
 from shrinkreg.bases.links import MAX_EXPONENT, Logit
-from shrinkreg.bases.support import Binary, Shares
 from shrinkreg.core.arrays import Array, dot
-from shrinkreg.errors import SpecificationError
-
-
-class Binomial(Distribution):
-    name = "binomial"
-    support = Binary()
-    dispersed = False
-    mean_name = "risk"
-
-    def variance(self, mean: Array) -> Array:
-        return mean * (1 - mean)
-
-    def deviance(self, y: Array, mean: Array) -> Array:
-        return 2 * (_log_probability(y, y) - _log_probability(y, mean))
-
-    def log_density(self, y: Array, mean: Array, weights: Array) -> Array:
-        """That of the single trials, so that grouping them does not change it."""
-        return weights * _log_probability(y, mean)
-
-    def draw(self, mean: Array, rng: Generator) -> Array:
-        uniform = rng.random(mean.shape)
-        return np.less(uniform, mean, out=uniform)
-
-    def draw_weighted(self, mean: Array, rng: Generator, trials: Array) -> Array:
-        return rng.binomial(trials.astype(int), mean) / trials
-
-    def predictive(self, mean: Array, uncertainty: Array, weights: Array) -> Quantiles:
-        raise SpecificationError(
-            "A new outcome is 0 or 1, so it has no useful prediction interval. "
-            'Use interval="confidence", which is for its probability.'
-        )
-
-
-class QuasiBinomial(Binomial):
-    """The variance is the dispersion times the binomial's."""
-
-    name = "quasi-binomial"
-    support = Shares()
-    dispersed = True
-
-    def draw(self, mean: Array, rng: Generator) -> Array:
-        """From the beta distribution of that variance. None can exceed that of a 0 or 1."""
-        size = np.maximum(1 / np.maximum(self.dispersion, 1e-30) - 1, 1e-6)
-        mean = np.clip(mean, *self.support.means)
-        return rng.beta(size * mean, size * (1 - mean))
-
-    def predictive(self, mean: Array, uncertainty: Array, weights: Array) -> Quantiles:
-        raise SpecificationError(
-            "A new proportion scatters according to its trials, which are not known. "
-            'Use interval="confidence", which is for its mean.'
-        )
-
-
-def _log_probability(y: Array, mean: Array) -> Array:
-    return x_log_y(y, mean) + x_log_y(1 - y, 1 - mean)
+from shrinkreg.errors import SpecificationError, unknown
 
 
 class BinomialLogit(CanonicalLink):
@@ -118,7 +64,7 @@ class BinomialLogit(CanonicalLink):
 
     def deviance(self, y: Array, eta: Array) -> Array:
         cost = np.log1p(np.exp(-np.abs(eta))) + np.maximum(eta, 0) - y * eta
-        return 2 * (cost + _log_probability(y, y))
+        return 2 * (cost + log_probability(y, y))
 
     def log_density(self, y: Array, eta: Array, weights: Array) -> Array:
         return weights * (y * eta - np.logaddexp(0, eta))
@@ -126,14 +72,16 @@ class BinomialLogit(CanonicalLink):
 
 LOGISTIC = BinomialLogit(Binomial(), Logit())
 QUASI_LOGISTIC = BinomialLogit(QuasiBinomial(), Logit())
+LINKED = {base.name: base for base in (Probit, Cloglog)}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class Logistic(MaybeQuasi):
     """Logistic regression, for a response with two outcomes or a count of successes in trials.
 
     Args:
         quasi: estimate the dispersion, as is done for proportions that come with weights.
+        link: "logit"; or "probit" or "cloglog", which give the base of that name.
 
     Examples:
         >>> biopsy = sr.datasets.load("breast_biopsy")
@@ -147,6 +95,15 @@ class Logistic(MaybeQuasi):
     quick = True
     robustness = 1
     remedies_if_whole = MappingProxyType({"separation": "firth"})
+
+    def __new__(cls, quasi: bool = False, link: str = "logit") -> Any:
+        """Another link is another model, with its own name and its own way of being read."""
+        if link not in (links := ["logit", *LINKED]):
+            raise SpecificationError(unknown("link for the base 'logistic' named", link, links))
+        return super().__new__(cls) if link == "logit" else LINKED[link](quasi)
+
+    def __init__(self, quasi: bool = False, link: str = "logit") -> None:
+        super().__init__(quasi)
 
     @property
     def likelihood(self) -> CanonicalLink:

@@ -56,7 +56,7 @@ class QuasiPoisson(PoissonCounts):
         return Scaled(predictive_counts(mean / unit, uncertainty, excess=0.0), unit)
 
 
-def predictive_counts(mean: Array, uncertainty: Array, excess: float) -> Quantiles:
+def predictive_counts(mean: Array, uncertainty: Array, excess: Array | float) -> Quantiles:
     """For counts of variance μ + excess μ². The mean's uncertainty is taken to be gamma, as it is
     exactly for a sample without predictors, which makes a new count negative binomial."""
     from scipy import stats

@@ -1,7 +1,7 @@
 """A choice with settings, written such as "jkl(k=sqrt_hkb, base=huber(c=1.5))"."""
 
 import ast
-import dataclasses
+import inspect
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
@@ -33,7 +33,7 @@ def from_call(
     name = words.partition("(")[0].strip().replace("-", "_").lower()
     if name not in choices:
         raise SpecificationError(unknown(kind, name[:80], choices))
-    fields = [field.name for field in dataclasses.fields(choices[name])]  # type: ignore[arg-type]
+    fields = list(inspect.signature(choices[name]).parameters)
     try:
         settings = {**read_call(words)[1], **(options or {})}
     except SpecificationError:
