@@ -116,13 +116,15 @@ def test_the_density_deviance_and_variance_describe_one_distribution(base):
         return distribution.log_density(y, mean, ones)
 
     assert_allclose(distribution.deviance(y, mean), 2 * scale * (density(y) - density(mean)), 1e-8)
+    if base.name == "beta":  # which is no exponential family in y itself
+        return
     score = (density(mean + 1e-6) - density(mean - 1e-6)) / 2e-6
     assert_allclose(score, (y - mean) / (scale * distribution.variance(mean)), 1e-5, 1e-6)
 
 
 def test_the_density_sums_to_one(base):
     distribution, mean = distribution_of(base), base.mean(np.array(0.3))
-    step = 1 if distribution.support.whole else 0.002
+    step = 1 if distribution.support.whole else 0.0005
     y = np.arange(-20, 80, step, dtype=float)
     y = y[distribution.support.contains(y)]
     total = np.exp(distribution.log_density(y, mean + 0 * y, np.ones(len(y)))).sum() * step

@@ -306,9 +306,7 @@ class Proportions(Support):
         needs = "proportions strictly between 0 and 1"
         if seen.low > 0 and seen.high < 1:
             if seen.low == seen.high:
-                raise DataError(
-                    f"{name} is {seen.low:g} in every row, so nothing varies."
-                )
+                raise DataError(f"{name} is {seen.low:g} in every row, so nothing varies.")
             return seen.require_size(name, title, seen.high)
         if seen.low < 0 or seen.high > 100 or seen.two_valued:
             raise seen.refusal(name, title, needs)

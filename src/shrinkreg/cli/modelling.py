@@ -121,10 +121,10 @@ def _with_diagnosis(document: Document, fit: "sr.Fit", as_note: bool) -> Documen
 
 
 def _with_more(fit: "sr.Fit", more: More, digits: int, display: dict[str, Any]) -> Document:
-    from shrinkreg.render.summaries.fits import summary_with
+    from shrinkreg.render.summaries.fits import further_tables, summary_with
 
     level = display["level"]
-    tables = fit.tables(level, numbers_by_name("--per", more.per or [], "sd") or None)
+    tables = further_tables(fit, level, numbers_by_name("--per", more.per or [], "sd") or None)
     if more.marginal_effects:
         tables["Average marginal effects"] = sr.marginal_effects(fit, level=level)
     if more.elasticities:

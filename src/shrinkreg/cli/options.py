@@ -87,8 +87,9 @@ class Response(OptionGroup):
         option(
             DATA,
             "NAME",
-            "The unshrunk fit: ols (the default); huber, bisquare or mm for outliers; logistic or "
-            "firth for yes/no; poisson or negbin for counts; gamma or inverse_gaussian for "
+            "The unshrunk fit: ols (the default); huber, bisquare or mm for outliers; logistic, "
+            "firth, probit or cloglog for yes/no; beta for proportions; poisson, negbin or bell "
+            "for counts; gamma or inverse_gaussian for "
             "amounts; ar1 for a time series; heteroscedastic.",
             "--base",
             "-b",

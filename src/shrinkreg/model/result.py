@@ -265,7 +265,7 @@ class Fit(Displayed, Predicts):
     def statistics(self) -> dict[str, float]:
         """The figures of the summary, by label."""
         figures: dict[str, float] = {"rows": self.n, "effective df": self.df}
-        if not self.base.known_dispersion:
+        if not self.base.known_dispersion and self.base.distribution.dispersed:
             figures["σ"] = self.sigma
         figures |= self.solution.prepared.base_fit.statistics(self._estimates.findings.context)
         return figures if np.isnan(self.aic) else figures | {"AIC": self.aic}

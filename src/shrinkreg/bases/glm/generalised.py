@@ -71,6 +71,8 @@ class GlmFit(BaseFit):
             return separated
         per_column = total_weight(self.surface, self.information) / max(self.surface.rank, 1)
         least = LEAST_INFORMATION / (1 if width <= MANY_COLUMNS else 10)
+        even = self.base.link.predictor(np.full(1, 0.5))
+        least *= 4 * self.base.likelihood.information(even).item()  # in the units of this link
         return separated | ((per_column < least) & (self.status == Status.OK))
 
     def surface_over(self, rows: RowSource, coordinates: Coordinates) -> Surface:

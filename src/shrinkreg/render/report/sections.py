@@ -123,7 +123,7 @@ def _coefficients(analyses: Analyses) -> Iterator[Part]:
     controls = [fit.design.names[j - 1] for j in fit.method.controlled(fit.design)]
     yield fit_tables.coefficients(fit, table.loc[[*table.index.drop(controls), *controls]])
     yield fit_tables.statistics(fit)
-    for title, frame in fit.tables(table.attrs["level"]).items():
+    for title, frame in fit_tables.further_tables(fit, table.attrs["level"]).items():
         yield fit_tables.further_table(title, frame)
     yield Notes([note for note in fit.notes if note not in fit.warnings])
 

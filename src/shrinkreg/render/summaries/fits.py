@@ -6,13 +6,16 @@ The plots and the report take their phrases for a fit, and its columns' units, f
 from __future__ import annotations
 
 import math
+import warnings
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from shrinkreg.core.layout import INTERCEPT
-from shrinkreg.errors import listing
+from shrinkreg.core.rows import Rows
+from shrinkreg.errors import ShrinkregError, ShrinkregWarning, listing
 from shrinkreg.explain.selection import headline
 from shrinkreg.explain.wording import (
     capital,
@@ -24,6 +27,7 @@ from shrinkreg.explain.wording import (
     probability,
     significant,
 )
+from shrinkreg.model.effects import marginal_effects
 from shrinkreg.model.result import estimates_of
 from shrinkreg.render.document import Document, Facts, Notes, ShownNumber, Table
 from shrinkreg.render.summaries import MOST_ROWS, largest_rows
@@ -32,12 +36,16 @@ from shrinkreg.shrinkage.rules import Rule
 if TYPE_CHECKING:
     from shrinkreg.core.factor import Spread
     from shrinkreg.model.bayesian.posterior import BayesianFit
+    from shrinkreg.model.estimates import Per
     from shrinkreg.model.hypotheses import Hypothesis
     from shrinkreg.model.result import Fit
     from shrinkreg.model.saving.saved import SavedFit
     from shrinkreg.shrinkage.shrinker import Shrinker
 
 MOST_WITH_ZEROS = 40  # in a longer table, the coefficients that were dropped are left out
+MOST_EFFECT_WORK = (
+    200_000_000  # rows × columns², beyond which a summary would keep the user waiting
+)
 MEANINGS = {
     "prediction": "a new observation",
     "confidence": "the mean, not for single observations",
@@ -55,7 +63,19 @@ def of_fit(
 ) -> Document:
     """`method` is that of the intervals; `draws` and `seed` are the bootstrap's."""
     intervals = {"level": level, "method": method, "draws": draws, "seed": seed}
-    return summary_with(fit.tables(level), fit, digits, rows, **intervals)
+    return summary_with(further_tables(fit, level), fit, digits, rows, **intervals)
+
+
+def further_tables(fit: Fit, level: float, per: Per | None = None) -> dict[str, pd.DataFrame]:
+    """The fit's own; and its marginal effects, where its base is read by those."""
+    tables, rows = fit.tables(level, per), fit.design.rows
+    quick = isinstance(rows, Rows) and 0 < len(rows) * rows.width**2 <= MOST_EFFECT_WORK
+    if fit.base.read_by_effects and quick:
+        # The table's caption names any effect that lacks an interval.
+        with suppress(ShrinkregError), warnings.catch_warnings():
+            warnings.simplefilter("ignore", ShrinkregWarning)
+            tables["Average marginal effects"] = marginal_effects(fit, level=level)
+    return tables
 
 
 def summary_with(
