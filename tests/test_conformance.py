@@ -197,7 +197,7 @@ def test_a_fit_comes_near_the_truth(base, data, estimator):
     assert (np.abs(fit.coef - COEF) < 4 * fit.base_se).all()
     table = fit.table().drop(columns=["se"] * fit.method.estimator.selects)
     assert np.isfinite(table.to_numpy()).all()
-    assert base.title in str(fit) and "nan" not in str(fit).lower()
+    assert base.title.lower() in str(fit).lower() and "nan" not in str(fit).lower()
 
 
 def test_compare_and_diagnose(base, data):

@@ -39,6 +39,8 @@ def table(case):
     if support.binary:
         return frame.assign(y=1 * (rng.logistic(size=N) < eta))
     amounts = np.exp(1 + eta) * rng.gamma(3, 1 / 3, N)
+    if support.name == "proportion":
+        return frame.assign(y=amounts / (5 + amounts))
     return frame.assign(y=rng.poisson(amounts) if support.whole and case != "rates" else amounts)
 
 

@@ -165,6 +165,7 @@ def sample(case):
         "binary": 1.0 * (eta > (0 if case.twist == "separated" else rng.logistic(size=case.n))),
         "count": 1.0 * rng.poisson(np.exp(1 + eta / 2) * rng.gamma(5, 0.2, case.n)),
         "positive": rng.gamma(4, np.exp(eta / 3) / 4),
+        "proportion": rng.beta(3 * np.exp(eta / 3), 5),
     }[support.name]
     if case.twist == "outliers":
         y[[7, 31]] += 12

@@ -31,6 +31,8 @@ def response(base, eta, rng):
     support = BASES[base]().distribution.support
     if support.binary:
         return 1.0 * (rng.logistic(eta) > 0)
+    if support.name == "proportion":
+        return rng.beta(3 * np.exp(eta / 3), 5)
     if support.whole:
         return 1.0 * rng.negative_binomial(2, 2 / (2 + np.exp(1 + eta / 2)))
     return (

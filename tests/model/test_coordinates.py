@@ -55,12 +55,11 @@ def test_exact_restrictions_give_constrained_ridge():
 def test_exact_restrictions_hold_on_every_base(base, estimator):
     x, y = collinear(80, 3, 0.7, sigma=3)
     y = {
-        "logistic": y > 2,
-        "firth": y > 2,
-        "gamma": np.exp(y / 9),
-        "inverse_gaussian": np.exp(y / 9),
-    }.get(base, y)
-    y = np.exp(y / 3).round() if base in ("poisson", "negbin") else y
+        "binary": y > 2,
+        "positive": np.exp(y / 9),
+        "count": np.exp(y / 3).round(),
+        "proportion": 1 / (1 + np.exp(y / 9)),
+    }.get(sr.bases.BASES[base]().distribution.support.name, y)
     fit = sr.fit(x, y, estimator, base=base, restrictions="x1 - x2 = 0.05")
     assert fit.coef["x1"] - fit.coef["x2"] == pytest.approx(0.05)
     if estimator == "none" and base not in ("mm", "heteroscedastic"):

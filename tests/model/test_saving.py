@@ -25,12 +25,10 @@ FRAME = pd.DataFrame(X, columns=list("abc")).assign(
     size=RNG.gamma(3, size=60),
 )
 RESPONSES = {
-    "logistic": "event",
-    "firth": "event",
-    "poisson": "count",
-    "negbin": "count",
-    "gamma": "size",
-    "inverse_gaussian": "size",
+    "binary": "event",
+    "count": "count",
+    "positive": "size",
+    "proportion": "I(size / 20)",
 }
 WIDE = collinear(10, 14)
 SPECIAL = {
@@ -50,7 +48,7 @@ def assert_round_trip(fit, new, path):
     saved = sr.load(path)
     pd.testing.assert_series_equal(saved.coef, fit.coef, check_exact=True)
     assert (saved.tuning, saved.n, saved.label) == (fit.tuning, fit.n, fit.method.label)
-    binary = fit.method.base.name in ("logistic", "firth")
+    binary = fit.base.distribution.support.binary
     for interval in [None, "confidence", "prediction"][: 3 - binary]:
         found = saved.predict(new, interval, 0.9)
         assert np.isfinite(found).all(axis=None)
@@ -59,7 +57,8 @@ def assert_round_trip(fit, new, path):
 
 @pytest.mark.parametrize("base", BASES)
 def test_every_base_predicts_as_it_did(base, tmp_path):
-    formula = f"{RESPONSES.get(base, 'y')} ~ poly(a, 2) + b + soil + offset(log(hours))"
+    response = RESPONSES.get(BASES[base]().distribution.support.name, "y")
+    formula = f"{response} ~ poly(a, 2) + b + soil + offset(log(hours))"
     assert_round_trip(sr.fit(formula, FRAME, "ridge", base=base), FRAME.head(9), tmp_path / "f")
 
 

@@ -253,9 +253,9 @@ def _read_settings(path: str | os.PathLike[str]) -> dict[str, Any]:
 def _refuse_strays(path: object, settings: dict[str, Any]) -> None:
     """A setting added at the end of a file would pass for an estimator, a filter or a slope."""
     known = Study.__annotations__
+    by_column = ["beta"] if "x" in settings else []  # whose names are checked against X's
     for table, entries in settings.items():
-        by_column = table == "beta" and "x" in settings  # whose names are checked against X's
-        if by_column or table not in known or not isinstance(entries, dict):
+        if table in by_column or table not in known or not isinstance(entries, dict):
             continue
         for key in entries:
             if key in known and not (table == "tied" and key in ("k", "d")):

@@ -160,7 +160,7 @@ class WithPrecision:
     def tolerance(self) -> float:
         return self.surface.tolerance
 
-    def take(self, members: Array) -> WithPrecision:
+    def take(self, members: Array | slice) -> WithPrecision:
         return WithPrecision(self.surface.take(members))
 
     def at(self, theta: Array) -> Point:

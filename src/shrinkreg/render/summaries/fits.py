@@ -43,9 +43,7 @@ if TYPE_CHECKING:
     from shrinkreg.shrinkage.shrinker import Shrinker
 
 MOST_WITH_ZEROS = 40  # in a longer table, the coefficients that were dropped are left out
-MOST_EFFECT_WORK = (
-    200_000_000  # rows × columns², beyond which a summary would keep the user waiting
-)
+MOST_EFFECT_WORK = 200_000_000  # rows × columns², beyond which the user would be kept waiting
 MEANINGS = {
     "prediction": "a new observation",
     "confidence": "the mean, not for single observations",
