@@ -32,6 +32,7 @@ class RowTally:
     gaps: Counter[str] = field(default_factory=Counter)
     leading: int = 0  # rows dropped before the first that is used
     trailing: int = 0  # and after the last
+    unreached: int = 0  # rows with a lag that falls before their series, or in a gap of it
 
     def __add__(self, other: RowTally) -> RowTally:
         return RowTally(
@@ -42,11 +43,12 @@ class RowTally:
             self.gaps + other.gaps,
             self.leading if self.used else self.rows + other.leading,
             other.trailing if other.used else self.trailing + other.rows,
+            self.unreached + other.unreached,
         )
 
     @property
     def used(self) -> int:
-        return self.rows - self.incomplete - self.zero_weight
+        return self.rows - self.incomplete - self.zero_weight - self.unreached
 
     @property
     def where(self) -> str:
@@ -64,6 +66,9 @@ class RowTally:
             yield note(
                 "zero_weight", f"Left out {counted(self.zero_weight, 'row')} of zero weight."
             )
+        if self.unreached:
+            text = f"The lags cost {self.unreached:,} of {self.rows:,} rows"
+            yield note("lagged_rows", f"{text}, for which the data lack the earlier period.")
 
     def require_rows(self) -> None:
         if not self.rows:
@@ -72,6 +77,10 @@ class RowTally:
             raise DataError(
                 f"No row is complete (missing values: {self.where}). "
                 "Leave out the columns with the most gaps."
+            )
+        if not self.used and self.unreached:
+            raise DataError(
+                "No row has all the earlier periods that the lags need. Use shorter lags."
             )
         if not self.used:
             raise DataError("Every row has zero weight, so there is nothing to fit.")
@@ -146,13 +155,19 @@ class RowSample:
 
 
 def complete_rows(
-    frame: Frame, names: Iterable[str], zero_weight: Array | None = None
+    frame: Frame,
+    names: Iterable[str],
+    zero_weight: Array | None = None,
+    unreached: Array | None = None,
 ) -> RowSample:
     """The rows with no gap in these columns. An infinite value in one of them is refused."""
     suspects = _suspects(frame, names)
-    if not suspects and (zero_weight is None or not zero_weight.any()):
+    if not suspects and unreached is None and (zero_weight is None or not zero_weight.any()):
         return RowSample.whole(frame)
     candidates = np.ones(frame.length, dtype=bool) if zero_weight is None else ~zero_weight
+    weighted = int(np.count_nonzero(candidates))
+    if unreached is not None:
+        candidates &= ~unreached
     usable, gaps = candidates.copy(), Counter[str]()
     for name in suspects:
         missing = frame[name].missing() & candidates
@@ -167,11 +182,12 @@ def complete_rows(
     keep = np.flatnonzero(usable)
     if frame.length < 2**31:
         keep = keep.astype(np.int32)  # half the memory, for as long as the fit lives
-    weighted = int(np.count_nonzero(candidates))
+    reached = int(np.count_nonzero(candidates))
     tally = RowTally(
         rows=frame.length,
         tidied=frame.notices,
-        incomplete=weighted - len(keep),
+        incomplete=reached - len(keep),
+        unreached=weighted - reached,
         zero_weight=frame.length - weighted,
         gaps=+gaps,  # without the columns whose count is 0
         leading=int(keep[0]) if len(keep) else frame.length,

@@ -24,6 +24,7 @@ PACKED = {
     "200012": (1, 100, 12),
 }
 WRITINGS = ("number", "date", "20001231", *PACKED)
+OFF_STEP = 0.2  # of a period: a new time that is further from any whole one is a mistake
 SPARSEST = 10  # steps to the median gap, beyond which a common step is only a coincidence
 _YEAR_FIRST = re.compile(r"(?P<year>\d{4})[-: ]?(?P<kind>[QMH])(?P<part>\d\d?)", re.IGNORECASE)
 _YEAR_LAST = re.compile(r"(?P<kind>[QH])(?P<part>\d)[-/ ]?(?P<year>\d{4})", re.IGNORECASE)

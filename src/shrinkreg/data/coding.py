@@ -13,7 +13,17 @@ import numpy as np
 from shrinkreg.arithmetic import Expression
 from shrinkreg.core.arrays import Array
 from shrinkreg.data import limits
-from shrinkreg.data.expressions import Fitted, degree, operation, source_columns, variables
+from shrinkreg.data.expressions import (
+    CURVES,
+    Fitted,
+    Lag,
+    all_variables,
+    degree,
+    lags_in,
+    operation,
+    source_columns,
+    variables,
+)
 from shrinkreg.data.terms import Term
 
 Levels = Mapping[Expression, tuple[str, ...]]  # the baseline first
@@ -52,17 +62,26 @@ class Coding:
 
     @cached_property
     def predictors(self) -> tuple[str, ...]:
-        """The source columns of the terms."""
-        return source_columns(self.atoms)
+        """The variables of the terms, in which each lag of a column stands apart."""
+        return all_variables(self.atoms)
+
+    @cached_property
+    def inputs(self) -> tuple[str, ...]:
+        """Those, and then the offset's."""
+        return all_variables((*self.predictors, *self.offsets))
+
+    @cached_property
+    def lags(self) -> tuple[Lag, ...]:
+        return lags_in((*self.atoms, *self.offsets))
 
     @cached_property
     def variables(self) -> tuple[str, ...]:
         """The source columns of the terms, then those of the offset."""
-        return source_columns((*self.predictors, *self.offsets))
+        return source_columns((*self.atoms, *self.offsets))
 
     @property
     def factors(self) -> dict[str, tuple[str, ...]]:
-        """The levels of each source column that enters as a factor, the baseline first."""
+        """The levels of each variable that enters as a factor, the baseline first."""
         return {variables(atom)[0]: levels for atom, levels in self.levels.items()}
 
     def label(self, atom: Expression) -> str:
@@ -71,7 +90,7 @@ class Coding:
     def _column_names(self, atom: Expression, first_level: int) -> list[str]:
         if atom in self.levels:
             return [f"{variables(atom)[0]}[{level}]" for level in self.levels[atom][first_level:]]
-        if operation(atom) in ("poly", "powers"):
+        if operation(atom) in CURVES:
             return [f"{self.label(atom)}[{k + 1}]" for k in range(degree(atom))]
         return [self.label(atom)]
 

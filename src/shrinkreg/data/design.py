@@ -26,18 +26,19 @@ from shrinkreg.data.blocks.stream import Stream
 from shrinkreg.data.chronology import Chronology, examine
 from shrinkreg.data.cleaning import RowSample, finite_columns
 from shrinkreg.data.columns import is_a, is_number, only_column
-from shrinkreg.data.expressions import source_columns
+from shrinkreg.data.expressions import all_variables, lags_in
 from shrinkreg.data.formula import ModelFormula, all_against, parse
 from shrinkreg.data.frames import Frame, as_frame, default_names, is_path
+from shrinkreg.data.lags import History, attach_lags, consecutive
 from shrinkreg.data.learning import learn
 from shrinkreg.data.marginality import structure
 from shrinkreg.data.matrix import narrowed
-from shrinkreg.data.plan import LABELS, Plan, columns_needed, label_columns, make_plan
+from shrinkreg.data.plan import Plan, columns_needed, label_columns, make_plan
 from shrinkreg.data.recipe import Recipe
-from shrinkreg.data.timeline import Timeline, from_index
+from shrinkreg.data.timeline import LABELS, Timeline, from_index
 from shrinkreg.data.types import Data, FormulaOrX, PerRow, Read
 from shrinkreg.errors import DataError, LimitError, ShrinkregError, SpecificationError, listing
-from shrinkreg.notice import Notice, texts
+from shrinkreg.notice import Notice, texts, warning
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,13 +59,13 @@ class Design:
     origin: RowSample | Stream  # the source's rows, and the tally of those that were dropped
     formula: str
     groups: Array | None = None  # a code from 0 for each row
-    timeline: Timeline | None = None  # from time=, by which the rows are then sorted
+    timeline: Timeline | None = None  # from time=, which sorts the rows, or else from lags
     watch: OrderWatch | None = None  # on a series that is read in blocks
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds no column that the model does not use, only what they said of time."""
         state = {**vars(self), "chronology": self.chronology}
-        origin, used = self.origin, self.plan.used
+        origin, used = self.origin, all_variables((*self.plan.used, *self.plan.needed))
         if isinstance(origin, RowSample) and (
             origin.frame.table or {*origin.frame.names} - {*used}
         ):
@@ -139,12 +140,12 @@ class Design:
 
     @cached_property
     def frame(self) -> pd.DataFrame:
-        """The recipe's variables in the rows used, for `recipe.build`. Dates are in days."""
+        """The recipe's inputs in the rows used, for `recipe.columns`. Dates are in days."""
         import pandas as pd
 
         sample, columns = self.origin.sample("Changing a variable"), {}
-        numbers = set(source_columns([a for a in self.recipe.atoms if a not in self.recipe.levels]))
-        for name in self.recipe.variables:
+        numbers = set(all_variables(a for a in self.recipe.atoms if a not in self.recipe.levels))
+        for name in self.recipe.inputs:
             column = sample.frame[name]
             # A factor that also enters as a number has to stay one.
             if column.labelled or (name in self.recipe.factors and name not in numbers):
@@ -247,19 +248,29 @@ def _read(formula: ModelFormula, data: Any, roles: dict[str, Any], how: _Reading
                 "time= sorts the rows in memory, and these data are read in blocks. Load them into "
                 "a frame first; or, if they are in order already, leave it out."
             )
+        if plan.lags:
+            raise LimitError(
+                "Lags need the rows in memory, and these data are read in blocks. Load them into a "
+                "frame first, or add the lagged columns to them."
+            )
         watch = OrderWatch(source, examine(frame, plan.response)) if how.series else None
         stream = Stream(watch or source, plan, frame)
         text = _text(formula, plan)
         return Design(stream, stream.plan, stream.plan.recipe, stream, text, watch=watch)
-    # An iterator cannot be handed over a second time, so it is always checked.
-    sample = plan.clean(frame, how.check or isinstance(data, Iterator))
-    sample.tally.require_rows()
-    timeline, groups = None, None
-    if "time" in roles:
+    timeline, groups, unreached = None, None, None
+    if "time" in roles and frame.length:
         timeline = Timeline.of(frame, plan.roles, roles)
-        sample = timeline.sort(sample)
         outside_dot = "." in formula.right and timeline.name not in plan.recipe.variables
         plan = replace(plan, notices=(*plan.notices, timeline.notice(outside_dot)))
+    if plan.lags and frame.length:
+        timeline = timeline or consecutive(frame, plan.response, roles)
+        unreached = attach_lags(frame, plan.lags, timeline)
+        plan = _with_history(plan, frame, timeline, roles)
+    # An iterator cannot be handed over a second time, so it is always checked.
+    sample = plan.clean(frame, how.check or isinstance(data, Iterator), unreached)
+    sample.tally.require_rows()
+    if timeline is not None:
+        sample = timeline.sort(sample)
     plan = learn(plan, frame, lambda function, merge: reduce(merge, map(function, sample.pieces())))
     limits.check_width(len(plan.recipe.layout.names), len(sample))
     rows, used = plan.encode(sample), sample.positions()
@@ -269,6 +280,18 @@ def _read(formula: ModelFormula, data: Any, roles: dict[str, Any], how: _Reading
         groups = np.unique(frame[plan.roles["groups"]].values[used], return_inverse=True)[1]
         rows = replace(rows, extra={"groups": groups, **rows.extra})  # for the folds of 'cv'
     return Design(rows, plan, plan.recipe, sample, _text(formula, plan), groups, timeline)
+
+
+def _with_history(plan: Plan, frame: Frame, timeline: Timeline, roles: dict[str, Any]) -> Plan:
+    history = History.of(frame, plan.lags, timeline, plan.roles, roles)
+    recipe = replace(plan.recipe, record=replace(plan.recipe.record, history=history))
+    if timeline.clock.even:
+        return replace(plan, recipe=recipe)
+    text = (
+        f"The steps of '{timeline.name}' are uneven, so a lag is the row before, however long "
+        "ago that was."
+    )
+    return replace(plan, recipe=recipe, notices=(*plan.notices, warning("uneven_time", text)))
 
 
 def _open(
@@ -284,8 +307,10 @@ def _open(
     item = data[0] if isinstance(data, list | tuple) and data else data
     several_paths = item is not data and not vectors and all(map(is_path, data))
     if is_path(data) or several_paths:
-        load = bool(vectors) or not roles.keys().isdisjoint(LABELS)
-        needed = None if how.series or _is_small(data) else columns_needed(formula, columns)
+        lagged = bool(lags_in(a.expression for a in (formula.response, *formula.atoms) if a))
+        load = bool(vectors) or lagged or not roles.keys().isdisjoint(LABELS)
+        series = how.series or (lagged and "time" not in roles)
+        needed = None if series or _is_small(data) else columns_needed(formula, columns)
         return open_paths(data, how.options, needed, load, label_columns(formula, columns))
     files.ReadOptions.of(how.options).refuse("data that are not in a file")
     if is_a(data, "dask.array", "Array") or is_a(data, "dask.dataframe", "DataFrame", "Series"):

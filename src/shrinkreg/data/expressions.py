@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from shrinkreg import arithmetic
-from shrinkreg.arithmetic import Expression, parts
+from shrinkreg.arithmetic import Expression
 from shrinkreg.core.arrays import EPS, Array
+from shrinkreg.data.splines import SPLINES
 
 
 class Recurrence(NamedTuple):
@@ -71,7 +72,19 @@ class Recurrence(NamedTuple):
         return np.array(columns[2:])
 
 
-Fitted = Mapping[Expression, Recurrence]
+Fitted = Mapping[Expression, Any]  # a Recurrence, or a spline's Knots
+
+
+class Lag(NamedTuple):
+    """A column as it was some periods before."""
+
+    column: str
+    periods: int
+
+    @property
+    def name(self) -> str:
+        """That of the lagged column, once it is added to the table."""
+        return f"lag({self.column}, {self.periods})" if self.periods else self.column
 
 
 def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
@@ -92,25 +105,54 @@ FUNCTIONS: arithmetic.Functions = {
     ("==", 2): _comparison(np.equal),
     ("!=", 2): _comparison(np.not_equal),
 }
-STATEFUL = ("center", "scale", "poly")  # these keep what they learn from the fitted rows
-WHOLE_TERMS = ("C", "factor", "relevel", "poly", "offset")  # these stand inside no other transform
+STATEFUL = ("center", "scale", "poly", *SPLINES)  # these keep what they learn from the fitted rows
+CURVES = ("poly", "powers", *SPLINES)  # these give several columns
+WHOLE_TERMS = ("C", "factor", "relevel", "poly", *SPLINES, "offset")  # inside no other transform
 
 
 def operation(expression: Expression) -> str | None:
     return expression[0] if isinstance(expression, tuple) else None
 
 
+def _reads(expression: Expression, back: int = 0) -> Iterator[Lag]:
+    match expression:
+        case str():
+            yield Lag(expression, back)
+        case ("lag", operand, periods):
+            yield from _reads(operand, back + int(periods))
+        case ("C", operand, _baseline):
+            yield from _reads(operand, back)
+        case (_, *operands):
+            for operand in operands:
+                yield from _reads(operand, back)
+
+
 def variables(expression: Expression) -> list[str]:
-    if isinstance(expression, str):
-        return [expression]
-    if isinstance(expression, tuple) and expression[0] == "C":  # its other operand is a level
-        return [expression[1]]
-    return [part for part in parts(expression) if isinstance(part, str)]
+    """The columns that it reads. Each lag of a column is a variable of its own."""
+    return [expression] if isinstance(expression, str) else [x.name for x in _reads(expression)]
+
+
+def all_variables(expressions: Iterable[Expression]) -> tuple[str, ...]:
+    """The variables of them all, each once."""
+    return tuple({name: None for e in expressions for name in variables(e)})
 
 
 def source_columns(expressions: Iterable[Expression]) -> tuple[str, ...]:
-    """The variables of them all, each once."""
-    return tuple({name: None for e in expressions for name in variables(e)})
+    """The table's own columns behind those variables, each once."""
+    names = ([e] if isinstance(e, str) else [x.column for x in _reads(e)] for e in expressions)
+    return tuple({name: None for each in names for name in each})
+
+
+def lags_in(expressions: Iterable[Expression]) -> tuple[Lag, ...]:
+    computed = (e for e in expressions if isinstance(e, tuple))
+    return tuple({lag: None for e in computed for lag in _reads(e) if lag.periods})
+
+
+def bare_variable(expression: Expression | None) -> str | None:
+    """Its name, if the expression is a column or a lag of one."""
+    if isinstance(expression, tuple) and expression[0] == "lag":
+        return bare_variable(expression[1]) and variables(expression)[0]
+    return expression if isinstance(expression, str) else None
 
 
 def rename(expression: Expression, find: Callable[[str], str], names: Container[str]) -> Expression:
@@ -118,29 +160,35 @@ def rename(expression: Expression, find: Callable[[str], str], names: Container[
     if not isinstance(expression, tuple):
         return find(expression) if isinstance(expression, str) else expression
     if expression[0] == "C":
-        return ("C", find(expression[1]), expression[2])
+        return ("C", rename(expression[1], find, names), expression[2])
     operands = (math.pi if e == "pi" and e not in names else e for e in expression[1:])
     return (expression[0], *(rename(operand, find, names) for operand in operands))
 
 
 def degree(expression: Expression) -> int:
     """The columns that a numeric expression gives."""
-    return int(expression[2]) if operation(expression) in ("poly", "powers") else 1  # type: ignore[index]
+    return int(expression[2]) if operation(expression) in CURVES else 1  # type: ignore[index]
 
 
-def evaluate(expression: Expression, read: Callable[[str], Array], fitted: Fitted) -> Any:
-    """Values of shape (n,), or (degree, n) for a polynomial. Callers check that they are finite."""
-    if isinstance(expression, str):
+def evaluate(
+    expression: Expression, read: Callable[[str], Array], fitted: Fitted, back: int = 0
+) -> Any:
+    """Values (n,), or (degree, n) for a curve, `back` periods ago. They may not be finite."""
+    if isinstance(expression, str) and not back:
         return read(expression)
 
     def value_of(part: Any) -> Array:
         if isinstance(part, str):
-            return np.asarray(read(part), dtype=float)
+            return np.asarray(read(Lag(part, back).name), dtype=float)
+        if part[0] == "lag":
+            return evaluate(part[1], read, fitted, back + int(part[2]))
         name, x = part[0], np.asarray(arithmetic.evaluate(part[1], FUNCTIONS, value_of))
         if name == "powers":
             return x ** np.arange(1, degree(part) + 1)[:, None]
         if name == "poly":
             return fitted[part].orthonormal(x)
+        if name in SPLINES:
+            return fitted[part].columns(x, natural=name == "ns")
         centred = x - fitted[part].mean
         return centred / fitted[part].sd if name == "scale" else centred
 

@@ -11,11 +11,13 @@ from typing import NamedTuple
 
 from shrinkreg.arithmetic import Expression, Translator, syntax_tree
 from shrinkreg.data import limits
-from shrinkreg.data.expressions import FUNCTIONS, WHOLE_TERMS
+from shrinkreg.data.expressions import FUNCTIONS, WHOLE_TERMS, bare_variable
+from shrinkreg.data.splines import SPLINES
 from shrinkreg.errors import LimitError, SpecificationError, unknown
 
 _NAMED_FUNCTIONS = [name for name, _ in FUNCTIONS if name.isidentifier()]
-ALLOWED = (*_NAMED_FUNCTIONS, "I", "center", "scale", *WHOLE_TERMS)
+ALLOWED = (*_NAMED_FUNCTIONS, "I", "center", "scale", "lag", "diff", *WHOLE_TERMS)
+DIFF_DEPTH = 8  # what a difference counts for in a term's nesting, since it doubles its operand
 
 NAME = r"`[^`]*`|[^\W\d][\w.]*"
 _WORDS = re.compile(
@@ -26,6 +28,9 @@ _TOKEN = re.compile(
     r"(?P<call>\s*\()?|(?P<dot>\.(?!\w))|(?P<other>\S))"
 )
 _INSIDE_CALL = re.compile(r"""`[^`]*`|"[^"]*"|'[^']*'|[()]""")
+_LAG_RANGE = re.compile(
+    r"lag\s*\((.*),\s*(?:[kn]\s*=\s*)?(\d{1,9})\s*:\s*(\d{1,9})\s*\)", re.DOTALL
+)
 
 
 class Atom(NamedTuple):
@@ -105,8 +110,8 @@ def _tokens(text: str) -> list[str | Atom]:
             )
         if match["call"]:
             at = _end_of_call(text, at)
-            call = text[match.start("name") : at]
-            tokens.append(Atom(parse_transform(call), call))
+            tokens += _call(text[match.start("name") : at])
+            limits.check_width(len(tokens) // (2 * limits.ORDER))  # ranges make many from little
         elif name := match["name"]:
             if tokens and isinstance(before := tokens[-1], Atom):
                 raise SpecificationError(
@@ -117,6 +122,18 @@ def _tokens(text: str) -> list[str | Atom]:
         else:
             tokens.append(match["operator"] or match["dot"])
     return tokens
+
+
+def _call(text: str) -> list[str | Atom]:
+    """A range of lags, lag(x, 0:2), is the sum (x + lag(x, 1) + lag(x, 2))."""
+    if not (found := _LAG_RANGE.fullmatch(text)):
+        return [Atom(parse_transform(text), text)]
+    operand, (first, last) = found[1].strip(), sorted(map(int, found.groups()[1:]))
+    *_, inner, _ = parse_transform(f"lag({operand}, {max(last, 1)})")  # type: ignore[misc]
+    tokens: list[str | Atom] = []
+    for k in range(first, last + 1):
+        tokens += ["+", Atom(("lag", inner, float(k)) if k else inner, f"lag({operand}, {k})")]
+    return ["(", *tokens[1:], ")"]
 
 
 def _end_of_call(text: str, at: int) -> int:
@@ -143,6 +160,8 @@ def parse_transform(text: str) -> Expression:
         return f"_{len(names) - 1}"
 
     tree = syntax_tree(_WORDS.sub(disguise, text).replace("^", "**"))
+    if tree is None and re.search(r"\blag\b.*\d\s*:\s*\d", text[:1000]):
+        raise _refusal(text, "a range of lags goes outermost, as in lag(log(x), 0:4)")
     if tree is None:
         raise _refusal(text, "it is not well formed")
     return _TermTranslator(text, names).term(tree)
@@ -167,8 +186,10 @@ class _TermTranslator(Translator):
 
     def term(self, node: ast.expr) -> Expression:
         match node:
-            case ast.Call(ast.Name("C" | "factor"), [ast.Name() as column, *rest], keywords):
-                return ("C", self.translate(column), self.baseline(rest, keywords))
+            case ast.Call(ast.Name("C" | "factor"), [operand, *rest], keywords) if bare_variable(
+                lagged := self.translate(operand)
+            ):
+                return ("C", lagged, self.baseline(rest, keywords))
             case ast.Call(
                 ast.Name("relevel"),
                 [
@@ -181,6 +202,8 @@ class _TermTranslator(Translator):
                 return ("C", self.translate(column), self.baseline(rest, keywords))
             case ast.Call(ast.Name("poly"), [operand, *rest], keywords):
                 return self.poly(self.translate(operand), rest, keywords)
+            case ast.Call(ast.Name("ns" | "bs" as kind), [operand, *rest], keywords):
+                return (kind, self.translate(operand), *self.spline(kind, rest, keywords))
             case ast.Call(ast.Name("offset"), [operand], []):
                 return ("offset", self.translate(operand))
             case ast.Call(ast.Name("cbind"), [successes, failures], []):
@@ -199,7 +222,52 @@ class _TermTranslator(Translator):
                 return self.translate(operand, depth + 1)
             case ast.Call(ast.Name("center" | "scale" as name), [operand], []):
                 return (name, self.translate(operand, depth + 1))
+            case ast.Call(ast.Name("lag"), [operand, *rest], keywords):
+                inner, periods = self.translate(operand, depth + 1), self.periods(rest, keywords, 0)
+                return ("lag", inner, periods) if periods else inner
+            case ast.Call(ast.Name("diff"), [operand, *rest], keywords):
+                inner = self.translate(operand, depth + DIFF_DEPTH)
+                return ("-", inner, ("lag", inner, self.periods(rest, keywords, 1)))
         return super().translate(node, depth)
+
+    def periods(self, rest: list[ast.expr], keywords: list[ast.keyword], least: int) -> float:
+        named = [k.value for k in keywords if k.arg in ("k", "n", "lag")]
+        match [*rest, *named] if len(named) == len(keywords) else None:
+            case []:
+                return 1.0
+            case [ast.Constant(int(periods))] if least <= periods <= limits.LAG:
+                return float(periods)
+        raise _refusal(
+            self.text,
+            f"write lag(x), lag(x, 2), lag(x, 0:4), diff(x) or diff(x, 12), with a whole number of "
+            f"periods back, up to {limits.LAG:,}",
+        )
+
+    def spline(self, kind: str, rest: list[ast.expr], keywords: list[ast.keyword]) -> list[float]:
+        """Its number of columns, and then any knots that are given."""
+        found: list[float] = []
+        match [*(("df", value) for value in rest), *((k.arg, k.value) for k in keywords)]:
+            case [("df", ast.Constant(int(columns)))] if columns <= limits.SPLINE_COLUMNS:
+                found = [float(columns)]
+            case [("knots", ast.Call(ast.Name("c"), knots, []) | ast.List(knots))]:
+                found = [float(SPLINES[kind] + len(knots)), *sorted(map(self.number, knots))]
+            case [("knots", knot)]:
+                found = [SPLINES[kind] + 1.0, self.number(knot)]
+        if found and SPLINES[kind] <= found[0] <= limits.SPLINE_COLUMNS:
+            return found
+        raise _refusal(
+            self.text,
+            f"write {kind}(x, 4), with {SPLINES[kind]} to {limits.SPLINE_COLUMNS} columns, or "
+            f"{kind}(x, knots=c(10, 20))",
+        )
+
+    def number(self, node: ast.expr) -> float:
+        match self.translate(node):
+            case float(value):
+                return value
+            case ("*", float(sign), float(value)):
+                return sign * value
+        raise _refusal(self.text, "its knots must be numbers, as in knots=c(10, 20)")
 
     def not_allowed(self, node: ast.expr) -> SpecificationError:
         match node:

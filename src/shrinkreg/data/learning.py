@@ -13,11 +13,20 @@ from shrinkreg.arithmetic import Expression, parts
 from shrinkreg.data import limits
 from shrinkreg.data.cleaning import RowSample
 from shrinkreg.data.columns import natural_order
-from shrinkreg.data.expressions import STATEFUL, Fitted, Recurrence, degree, operation, variables
+from shrinkreg.data.expressions import (
+    STATEFUL,
+    Fitted,
+    Recurrence,
+    bare_variable,
+    degree,
+    operation,
+    variables,
+)
 from shrinkreg.data.files.names import folded
 from shrinkreg.data.frames import Frame
 from shrinkreg.data.plan import Plan
 from shrinkreg.data.record import Record
+from shrinkreg.data.splines import SPLINES, Seen, too_few_values
 from shrinkreg.errors import DataError, SpecificationError, listing, unknown
 from shrinkreg.notice import Notice, note, warning
 
@@ -30,7 +39,7 @@ class Observed:
     """What some of the rows hold, in a form that merges with that of the others."""
 
     levels: dict[str, dict[str, bool]]  # each level, and whether a usable row has it
-    fitted: dict[Expression, Recurrence]
+    fitted: dict[Expression, Any]
 
     def merge(self, other: Observed) -> Observed:
         """Levels keep their declared order only if both sides list the same ones."""
@@ -54,6 +63,8 @@ def learn(plan: Plan, frame: Frame, each_block: Pass) -> Plan:
     def is_factor(e: Expression | None) -> bool:
         if isinstance(e, str):
             return frame.has_labels(e) or (e == plan.response and plan.event is not None)
+        if e != plan.response and (lagged := bare_variable(e)):
+            return frame.has_labels(lagged)
         return e is not None and operation(e) == "C"
 
     factors = [e for e in (plan.response, *plan.recipe.atoms) if e is not None and is_factor(e)]
@@ -88,7 +99,11 @@ def _record(plan: Plan, frame: Frame) -> Record:
     names = (*plan.recipe.variables, *named.values())
     record = Record.of(frame, names)
     return replace(
-        record, weights=named.get("weights"), mean_weight=plan.mean_weight, trials=trials
+        record,
+        history=plan.recipe.record.history,
+        weights=named.get("weights"),
+        mean_weight=plan.mean_weight,
+        trials=trials,
     )
 
 
@@ -122,7 +137,7 @@ def _read_rows(plan: Plan, factors: list[str], each_block: Pass) -> Observed:
             each_block(partial(_observe, plan, factors, ready, observed.fitted), Observed.merge)
         )
         for e, label in ready.items():
-            _require_spread(e, observed.fitted[e], label)
+            observed.fitted[e] = _settled(e, observed.fitted[e], label)
             del waiting[e]
         factors = []
     return observed
@@ -138,22 +153,22 @@ def _observe(
         limits.check_levels(name, int(used.sum()))
         levels[name] = dict(zip(found, used.tolist(), strict=True))
     counts = plan.counts(sample) if transforms else None
-    with np.errstate(all="ignore"):
-        states = {
-            e: Recurrence.of(
-                sample.finite(e[1], fitted, label) + np.zeros(len(sample)), degree(e), counts
-            )
-            for e, label in transforms.items()
-        }
+    states = {}
+    for e, label in transforms.items():
+        x = sample.finite(e[1], fitted, label) + np.zeros(len(sample))
+        with np.errstate(all="ignore"):
+            spline = operation(e) in SPLINES
+            states[e] = Seen.of(e, x, counts) if spline else Recurrence.of(x, degree(e), counts)
     return Observed(levels, states)
 
 
-def _require_spread(expression: Expression, found: Recurrence, label: str) -> None:
+def _settled(expression: Expression, found: Any, label: str) -> Any:
+    """A transform's state, once all the rows have been seen."""
+    if isinstance(found, Seen):
+        return found.knots(expression, label)
     if operation(expression) != "center" and len(found.spreads) < degree(expression):
-        raise DataError(
-            f"'{label}' needs at least {degree(expression) + 1} distinct values, "
-            f"and the data have {len(found.centres)}."
-        )
+        raise too_few_values(label, degree(expression), len(found.centres))
+    return found
 
 
 def _ordered(factor: Expression, frame: Frame, observed: Observed) -> tuple[str, ...]:
@@ -162,7 +177,7 @@ def _ordered(factor: Expression, frame: Frame, observed: Observed) -> tuple[str,
     levels = [level for level, used in observed.levels[name].items() if used]
     if frame[name].kind != "category":
         levels.sort(key=natural_order)
-    if baseline := factor[2] if isinstance(factor, tuple) else "":
+    if baseline := factor[2] if isinstance(factor, tuple) and factor[0] == "C" else "":
         if baseline not in levels:
             raise SpecificationError(unknown(f"level of '{name}' called", baseline, levels))
         levels.sort(key=lambda level: level != baseline)

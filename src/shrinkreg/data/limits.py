@@ -13,6 +13,9 @@ LEVELS = 2_000
 ORDER = 8  # variables in one interaction
 DOTS = 8  # in one formula, where each may stand for every column
 DEGREE = 20
+SPLINE_COLUMNS = 100
+SPLINE_VALUES = 30_000_000  # that are kept to find a spline's knots
+LAG = 10_000  # periods
 NESTING = 40  # operations inside one another in a term
 FORMULA_LENGTH = 2_000_000
 
@@ -73,6 +76,14 @@ def check_new_rows(rows: int, columns: int) -> None:
         raise LimitError(
             f"With {columns:,} columns in the model, at most {LOADABLE // columns:,} new rows can "
             "be taken at once. Give them in parts."
+        )
+
+
+def check_spline_values(values: int) -> None:
+    if values > SPLINE_VALUES:
+        raise LimitError(
+            f"A spline's knots are quantiles, and at most {SPLINE_VALUES:,} different values are "
+            "kept to find them. Give the knots, as in ns(x, knots=c(10, 20, 50))."
         )
 
 

@@ -13,7 +13,8 @@ from shrinkreg.arithmetic import Expression
 from shrinkreg.core.terms import Positions, Term, Terms
 from shrinkreg.data import limits
 from shrinkreg.data.coding import Coding
-from shrinkreg.data.expressions import degree, operation, source_columns, variables
+from shrinkreg.data.expressions import all_variables, degree, operation, variables
+from shrinkreg.data.splines import SPLINES
 
 T = TypeVar("T", bound=Hashable)
 Powers = Counter[Expression]
@@ -60,7 +61,7 @@ def _alone(coding: Coding, booleans: Container[str]) -> set[Expression]:
     plain, others = set[Expression](), set[Expression]()
     for first, *rest in coding.terms:
         if rest or isinstance(first, tuple) or first in coding.levels or first in booleans:
-            others.update(source_columns([first, *rest]))
+            others.update(all_variables([first, *rest]))
         else:
             plain.add(first)
     return plain - others
@@ -95,6 +96,9 @@ def _atom_columns(coding: Coding, atom: Expression, first_level: int) -> list[Po
         return [Powers()] * len(coding.levels[atom][first_level:])
     if operation(atom) in ("poly", "powers"):
         return [_powers(("**", atom[1], k + 1.0)) for k in range(degree(atom))]  # type: ignore[index]
+    if operation(atom) in SPLINES:  # its trend is a lower term of its bends, as x is of x²
+        trend = _powers(atom[1])  # type: ignore[index]
+        return [trend, *[trend + Powers([atom])] * (degree(atom) - 1)]
     return [_powers(atom)]
 
 
@@ -105,6 +109,8 @@ def _powers(expression: Expression) -> Powers:
     match expression:
         case ("center" | "scale", inner):
             return _powers(inner)
+        case ("lag", inner, periods):
+            return Powers({("lag", v, periods): power for v, power in _powers(inner).items()})
         case ("log2" | "log10", inner):
             return _powers(("log", inner))
         case ("/", inner, divisor) if not variables(divisor):

@@ -15,7 +15,16 @@ from shrinkreg.core.rows import Rows
 from shrinkreg.data import expressions, formula
 from shrinkreg.data.cleaning import RowSample, complete_rows
 from shrinkreg.data.columns import is_number, level_name
-from shrinkreg.data.expressions import STATEFUL, operation, source_columns, variables
+from shrinkreg.data.expressions import (
+    CURVES,
+    STATEFUL,
+    Lag,
+    all_variables,
+    lags_in,
+    operation,
+    source_columns,
+    variables,
+)
 from shrinkreg.data.formula import Atom, ModelFormula
 from shrinkreg.data.frames import Frame
 from shrinkreg.data.matrix import model_matrix
@@ -23,10 +32,10 @@ from shrinkreg.data.missing_codes import with_likely_codes
 from shrinkreg.data.recipe import Recipe
 from shrinkreg.data.screening import screen
 from shrinkreg.data.terms import Term, expand
+from shrinkreg.data.timeline import LABELS
 from shrinkreg.errors import DataError, SpecificationError
 from shrinkreg.notice import Notice
 
-LABELS = ("groups", "time")  # these roles name rows, so their columns are not read as numbers
 SIZES = ("weights", "counts", "trials")  # a row with 0 in any of these is left out
 MOST_COUNTED = 1e15  # doubles hold every whole number up to about here
 
@@ -72,17 +81,36 @@ class Plan:
         return tuple(e for e in everything if isinstance(e, tuple))
 
     @cached_property
-    def encoded(self) -> tuple[str, ...]:
-        """The columns from which the rows' numbers are made."""
+    def lags(self) -> tuple[Lag, ...]:
+        return lags_in(self.computed)
+
+    @cached_property
+    def _numbers(self) -> tuple[Expression, ...]:
         response = (e for e in (self.response, self.failures) if e is not None)
         others = (name for role, name in self.roles.items() if role not in LABELS)
-        return source_columns((*response, *self.recipe.atoms, *self.recipe.offsets, *others))
+        return (*response, *self.recipe.atoms, *self.recipe.offsets, *others)
+
+    @cached_property
+    def encoded(self) -> tuple[str, ...]:
+        """The columns from which the rows' numbers are made."""
+        return source_columns(self._numbers)
 
     @cached_property
     def used(self) -> tuple[str, ...]:
         """Those, and the columns that only label the rows."""
         labels = [self.roles[role] for role in LABELS if role in self.roles]
         return source_columns((*self.encoded, *labels)) if labels else self.encoded
+
+    @cached_property
+    def needed(self) -> tuple[str, ...]:
+        """What a row must have. A column that enters only by its lags may be missing in it."""
+        if not self.lags:
+            return self.used
+        return all_variables((*self._numbers, *self.roles.values()))
+
+    @property
+    def _as_factors(self) -> tuple[str, ...]:
+        return source_columns(e for e in self.computed if operation(e) == "C")
 
     def attach(self, frame: Frame, vectors: Mapping[str, Any]) -> None:
         """Add a later block's vectors under the names that the first block's were given."""
@@ -91,13 +119,12 @@ class Plan:
 
     def require_usable(self, frame: Frame, text: Iterable[str] = ()) -> None:
         """Check the columns in use. Any but factors and `text` may be numbers written as text."""
-        factors = (variables(e)[0] for e in self.computed if operation(e) == "C")
         labels = self.used[len(self.encoded) :]
-        frame.require_usable(self.used, {*factors, *text, *labels})
+        frame.require_usable(self.used, {*self._as_factors, *text, *labels})
 
-    def clean(self, frame: Frame, check: bool = True) -> RowSample:
+    def clean(self, frame: Frame, check: bool = True, unreached: Array | None = None) -> RowSample:
         """Drop incomplete and zero-weight rows. Without `check`, large predictors are trusted."""
-        names: Iterable[str] = self.used
+        names: Iterable[str] = self.needed
         if not (check or frame.small or self.computed):
             predictors = set(self.recipe.atoms).difference(self.roles.values())
             names = [name for name in names if name not in predictors or frame.has_labels(name)]
@@ -108,12 +135,12 @@ class Plan:
             zeros.append(
                 (whole.values(self.response, {}) == 0) & (whole.values(self.failures, {}) == 0)
             )
-        sample = complete_rows(frame, names, np.any(zeros, axis=0) if zeros else None)
+        sample = complete_rows(frame, names, np.any(zeros, axis=0) if zeros else None, unreached)
         for role, name in sizes.items():
             if (negative := sample.values(name, {}) < 0).any():
                 problem = f"The {role}, '{name}', are negative"
                 raise sample.refusal(negative, problem, "They must be zero or more.")
-        factors = {variables(e)[0] for e in self.computed if operation(e) == "C"}
+        factors = set(self._as_factors)
         return with_likely_codes(sample, [name for name in self.encoded if name not in factors])
 
     def encode(self, sample: RowSample) -> Rows:
@@ -241,6 +268,8 @@ def make_plan(
             "event= chooses a level of a response that is a column with two values. It has no "
             "meaning for a transform, or for successes out of trials."
         )
+    if clashes := {lag.name for lag in plan.lags}.intersection(plan.used if plan.lags else ()):
+        raise SpecificationError(f"The column '{min(clashes)}' has the name of a lag. Rename it.")
     plan.require_usable(frame)
     return plan
 
@@ -260,7 +289,7 @@ def _successes_and_failures(
     if "trials" in roles:
         raise SpecificationError(f"'{text}' gives the trials already, so leave out trials=.")
     for part, title in zip(response[1:], ("successes", "failures"), strict=True):
-        if not variables(part) or any(operation(e) in STATEFUL for e in parts(part)):
+        if not variables(part) or any(operation(e) in (*STATEFUL, "lag") for e in parts(part)):
             raise SpecificationError(
                 f"The {title} in '{text}' must be a column, or arithmetic on columns."
             )
@@ -282,7 +311,7 @@ def _refuse_misplaced(single: Iterable[Any], labels: Mapping[Expression, str]) -
         if operation(expression) == "cbind":
             raise SpecificationError(f"'{text}' can only be the response.")
     for expression in single:
-        if operation(expression) in ("C", "poly", "powers", "offset"):
+        if operation(expression) in ("C", *CURVES, "offset"):
             raise SpecificationError(f"'{labels[expression]}' cannot be a response or an offset.")
 
 
@@ -318,7 +347,7 @@ def columns_needed(model: ModelFormula, roles: Mapping[str, Any]) -> list[str] |
     if "." in model.right or isinstance(roles.get("offset"), str):
         return None
     atoms = (atom for atom in (model.response, *model.atoms) if atom)
-    names = [name for atom in atoms for name in variables(atom.expression)]
+    names = source_columns(atom.expression for atom in atoms)
     if "pi" in names:
         return None
     return [*names, *(name for name in roles.values() if isinstance(name, str))] or None
@@ -328,7 +357,7 @@ def label_columns(model: ModelFormula, roles: Mapping[str, Any]) -> list[str]:
     """The names, as written, of the groups and the columns in C(). A reader keeps these as they
     are written, as a double would make one label of 3.1 and 3.10."""
     expressions = [atom.expression for atom in (model.response, *model.atoms) if atom]
-    factors = [variables(e)[0] for e in expressions if operation(e) == "C"]
+    factors = source_columns(e for e in expressions if operation(e) == "C")
     groups = [roles["groups"]] if isinstance(roles.get("groups"), str) else []
     as_numbers = source_columns(e for e in expressions if operation(e) != "C")
     return [name for name in (*factors, *groups) if name not in as_numbers]

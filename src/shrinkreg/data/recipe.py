@@ -16,9 +16,10 @@ from shrinkreg.data.blocks.whole import are_paths, in_memory
 from shrinkreg.data.cleaning import RowSample, complete_rows
 from shrinkreg.data.coding import Coding
 from shrinkreg.data.columns import is_a
-from shrinkreg.data.expressions import STATEFUL, operation
+from shrinkreg.data.expressions import STATEFUL, operation, source_columns
 from shrinkreg.data.formula import parse_offset
 from shrinkreg.data.frames import Frame, as_frame
+from shrinkreg.data.lags import History
 from shrinkreg.data.matrix import model_matrix
 from shrinkreg.data.record import Record, worth_a_look
 from shrinkreg.data.types import Data, PerRow, Read
@@ -51,7 +52,13 @@ class Recipe(Coding):
     def known_columns(self) -> tuple[str, ...]:
         """Those of new rows that can be of use: the variables, weights, trials, times and units."""
         sizes = filter(None, (self.record.weights, self.record.trials))
-        return expressions.source_columns((*self.variables, *sizes, *self.record.formats))
+        labels = filter(None, self.record.history.columns.values())
+        return source_columns((*self.variables, *sizes, *labels, *self.record.formats))
+
+    @property
+    def _text(self) -> dict[str, tuple[str, ...]]:
+        """The levels of the source column of each factor."""
+        return {source_columns([atom])[0]: levels for atom, levels in self.levels.items()}
 
     def offset(self, sample: RowSample, given: str | None = None) -> Array | None:
         """The model's own offsets, plus the column `given`."""
@@ -80,8 +87,11 @@ class Recipe(Coding):
             recipe = replace(self, offsets=(*recipe.offsets, given), labels=labels)
         if not self.plain:
             limits.check_new_rows(frame.length, len(self.layout.names))
+        unreached = self.record.history.attach(frame, recipe.lags) if recipe.lags else None
         unseen, notices = self._unseen(frame)
-        sample = complete_rows(frame, recipe.variables, unseen)
+        sample = complete_rows(frame, recipe.inputs, unseen, unreached)
+        if count := sample.tally.unreached:
+            notices.append(_without_lags(count, frame.length))
         if count := sample.tally.incomplete:
             text = f"{counted(count, 'row')} with missing values ({sample.tally.where})"
             notices.append(warning("missing_values", f"There is no prediction for {text}."))
@@ -111,7 +121,7 @@ class Recipe(Coding):
         record = self.record
         like = {name: record.format(name) for name in self.known_columns}
         like = {name: found for name, found in like.items() if found.kind != "boolean"}  # or 0, 1
-        verbatim = [name for name, levels in self.factors.items() if set(levels) & set(MISSING)]
+        verbatim = [name for name, levels in self._text.items() if set(levels) & set(MISSING)]
         return load_paths(paths, record.reading(read, [*verbatim, *text]), like)
 
     def _matched(self, new: Any, read: Any) -> Frame:
@@ -132,7 +142,7 @@ class Recipe(Coding):
 
     def _conform(self, frame: Frame, names: Sequence[str]) -> None:
         """Read these columns as the fit's were read, or refuse them."""
-        record, factors = self.record, self.factors
+        record, factors = self.record, self._text
         looked_at = worth_a_look(frame, names) if record.plain else names
         frame.require_unique(names)
         for name in looked_at:
@@ -157,15 +167,27 @@ class Recipe(Coding):
                 notices.append(warning("new_levels", f"{text} prediction. {advice}"))
         return rows, notices
 
-    def to_dict(self) -> dict[str, Any]:
-        """JSON types only."""
-        return recipe_format.dump(self, self.record)
+    def to_dict(self, last_rows: bool = False) -> dict[str, Any]:
+        """JSON types only. It holds no row of the data, but for any `last_rows` that lags reach."""
+        history = self.record.history
+        history = history if last_rows else History(history.clock, history.columns)
+        return recipe_format.dump(self, replace(self.record, history=history))
 
     @classmethod
     def from_dict(cls, saved: Any) -> Recipe:
         """The inverse of `to_dict`, for input that cannot be trusted."""
         coding, record = recipe_format.load(cls, saved)
         return replace(coding, record=record)
+
+
+def _without_lags(count: int, rows: int) -> Notice:
+    text = (
+        f"There is no prediction for {counted(count, 'row')} whose lags reach back to a period "
+        "that is not given. Include the earlier rows among the new ones."
+    )
+    if count == rows:
+        raise DataError(text)
+    return warning("lagged_rows", text)
 
 
 def _is_one_row(new: Any, frame: Frame, wanted: tuple[str, ...]) -> bool:
@@ -191,7 +213,7 @@ def _given_offset(offset: Any, frame: Frame) -> Expression:
         return frame.attach("offset", offset)
     written = parse_offset(offset, frame.position).expression
     given = expressions.rename(written, frame.find, frame.position)
-    special = {*STATEFUL, *expressions.WHOLE_TERMS, "powers"}
+    special = {*STATEFUL, *expressions.WHOLE_TERMS, "powers", "lag"}
     if not expressions.variables(given) or special & {*map(operation, parts(given))}:
         raise DataError(f"'{offset}' cannot be the offset of new rows. Pass its values instead.")
     return given

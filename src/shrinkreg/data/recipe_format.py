@@ -9,11 +9,15 @@ from typing import Any, TypeVar
 
 from shrinkreg.arithmetic import Expression, parts
 from shrinkreg.data import expressions, limits
+from shrinkreg.data.clock import WRITINGS, Clock
 from shrinkreg.data.coding import Coding
 from shrinkreg.data.columns import level_name, natural_order
 from shrinkreg.data.expressions import FUNCTIONS, STATEFUL, Recurrence, operation
 from shrinkreg.data.files import Format, ReadOptions
+from shrinkreg.data.lags import History
 from shrinkreg.data.record import KEPT_OPTIONS, Record
+from shrinkreg.data.splines import SPLINES, Knots
+from shrinkreg.data.timeline import LABELS
 from shrinkreg.errors import DataError, LimitError
 
 C = TypeVar("C", bound=Coding)
@@ -27,6 +31,7 @@ def dump(coding: Coding, record: Record) -> dict[str, Any]:
     options = {name: _lists(getattr(record.options, name)) for name in KEPT_OPTIONS}
     kept = asdict(record) | {"options": options, "trials": _lists(record.trials)}
     kept["bare"] = {name: list(sizes) for name, sizes in record.bare.items()}
+    kept["history"] |= {name: list(kept["history"][name]) for name in ("ticks", "units")}
     return {"version": VERSION, **saved, "record": kept}
 
 
@@ -39,13 +44,15 @@ def load(kind: type[C], saved: Any) -> tuple[C, Record]:
             intercept=typed(bool, saved["intercept"]),
             labels={_expression(e): _text(label) for e, label in saved["labels"]},
             levels={_expression(e): _items(levels, _text) for e, levels in saved["levels"]},
-            fitted={_expression(e): _recurrence(*state) for e, state in saved["fitted"]},
+            fitted={_expression(e): _state(e, state) for e, state in saved["fitted"]},
             offsets=_items(saved["offsets"], partial(_expression, depth=1)),
             needs_offset=typed(bool, saved["needs_offset"]),
             dates=_items(saved.get("dates", []), _text),
         )
         _validate(coding)
         record = _implied(coding) if saved["version"] == 1 else _record(saved["record"])
+        if record.history.ticks and {lag.column for lag in coding.lags} - {*record.history.values}:
+            raise ValueError("its last rows lack a column")
     except LimitError:
         raise
     except (LookupError, TypeError, ValueError, OverflowError) as error:
@@ -70,12 +77,41 @@ def _record(saved: Any) -> Record:
         None if saved["weights"] is None else _text(saved["weights"]),
         mean_weight,
         None if saved["trials"] is None else _trials(saved["trials"]),
+        _history(**saved["history"]),
     )
+
+
+def _history(clock: Any, columns: Any, ticks: Any, units: Any, values: Any) -> History:
+    cell = partial(typed, str | float | None)
+    history = History(
+        None if clock is None else checked_clock(clock),
+        {
+            role: None if name is None else _text(name)
+            for role, name in typed(dict, columns).items()
+        },
+        _items(ticks, float),
+        _items(units, _text),
+        {name: _items(cells, cell) for name, cells in typed(dict, values).items()},
+    )
+    lengths = set(map(len, [history.ticks, history.units, *history.values.values()]))
+    timed = (clock is not None) == ("time" in history.columns)
+    if len(lengths) > 1 or not timed or {*history.columns} - {*LABELS}:
+        raise ValueError("the order of its lags is not valid")
+    return history
+
+
+def checked_clock(saved: Any) -> Clock:
+    writing, calendar = saved["writing"], _text(saved["calendar"])
+    hour, step = float(saved["hour"]), float(saved["step"])
+    known = writing in WRITINGS and re.fullmatch("|months|(?!0{7})[01]{7}", calendar)
+    if not (known and math.isfinite(hour) and 1e-300 <= step < math.inf):
+        raise ValueError("its 'clock' is not one that is known")
+    return Clock(writing, calendar, hour, step, typed(bool, saved["even"]))
 
 
 def _trials(saved: Any) -> Expression:
     trials = _expression(saved, depth=1)
-    if any(operation(part) in STATEFUL for part in parts(trials)):
+    if any(operation(part) in (*STATEFUL, "lag") for part in parts(trials)):
         raise ValueError("its trials are not arithmetic on columns")
     return trials
 
@@ -105,7 +141,7 @@ def _validate(coding: Coding) -> None:
         raise ValueError("a term is empty, repeated or too long")
     atoms = set(coding.atoms)
     for e, levels in coding.levels.items():
-        factor = e in atoms and operation(e) in (None, "C")
+        factor = e in atoms and (operation(e) == "C" or expressions.bare_variable(e))
         if not (factor and 0 < len(levels) == len(set(levels)) <= limits.LEVELS):
             raise ValueError("a factor's levels are not valid")
     for e in (*coding.atoms, *coding.offsets):
@@ -114,7 +150,8 @@ def _validate(coding: Coding) -> None:
             raise ValueError("a term lacks its column, its name or its levels")
         for part in parts(e):
             if operation(part) in STATEFUL:
-                degree = len(coding.fitted[part].spreads)
+                state, kind = coding.fitted[part], str(operation(part))
+                degree = SPLINES[kind] + len(state.inner) if kind in SPLINES else len(state.spreads)
                 if operation(part) != "center" and degree != expressions.degree(part):
                     raise ValueError("a transform's state does not match its degree")
 
@@ -126,8 +163,15 @@ def _expression(saved: object, depth: int = 0) -> Expression:
             return name
         case int() | float() as number if not whole and math.isfinite(number):
             return float(number)
-        case ["C", str(name), str(baseline)] if whole:
-            return ("C", name, baseline)
+        case ["C", operand, str(baseline)] if whole:
+            if expressions.bare_variable(variable := _expression(operand, depth + 1)):
+                return ("C", variable, baseline)
+        case ["lag", operand, int() | float() as periods] if 1 <= periods <= limits.LAG:
+            return ("lag", _expression(operand, depth + 1), float(int(periods)))
+        case ["ns" | "bs" as name, operand, int() | float() as columns, *knots] if (
+            whole and columns in range(1, limits.SPLINE_COLUMNS + 1)
+        ):
+            return (name, _expression(operand, depth + 1), float(columns), *map(float, knots))
         case ["poly" | "powers" as name, operand, int() | float() as power] if (
             whole and power in range(1, limits.DEGREE + 1)
         ):
@@ -146,9 +190,11 @@ def _lists(value: Any) -> Any:
     return [_lists(item) for item in value] if isinstance(value, tuple) else value
 
 
-def typed(kind: type, value: Any) -> Any:
+def typed(kind: Any, value: Any) -> Any:
     if not isinstance(value, kind):
-        raise TypeError(f"a {type(value).__name__} stands where a {kind.__name__} should")
+        raise TypeError(
+            f"a {type(value).__name__} stands where a {getattr(kind, '__name__', 'value')} should"
+        )
     return value
 
 
@@ -158,6 +204,15 @@ def _text(value: Any) -> str:
 
 def _items(values: Any, read: Callable[[Any], Any]) -> tuple[Any, ...]:
     return tuple(map(read, typed(list, values)))
+
+
+def _state(transform: Any, saved: Any) -> Recurrence | Knots:
+    if transform[0] not in SPLINES:
+        return _recurrence(*saved)
+    least, inner, most = saved
+    if not (knots := Knots(float(least), _items(inner, float), float(most))).valid:
+        raise ValueError("a spline's knots are not in order")
+    return knots
 
 
 def _recurrence(count: Any, centres: Any, spreads: Any) -> Recurrence:

@@ -18,6 +18,7 @@ from shrinkreg.data import files
 from shrinkreg.data.columns import as_column
 from shrinkreg.data.files import Format, ReadOptions
 from shrinkreg.data.frames import Frame
+from shrinkreg.data.lags import History
 from shrinkreg.errors import DataError, listing
 
 PLAIN = Format("number", "")
@@ -34,6 +35,7 @@ class Record:
     weights: str | None = None  # their column, unless they were given as values
     mean_weight: float = 1.0  # by which they were divided
     trials: Expression | None = None  # their column, their number, or the sum of cbind's two
+    history: History = field(default_factory=History)  # for the lags of new rows
 
     @staticmethod
     def of(frame: Frame, names: Iterable[str]) -> Record:

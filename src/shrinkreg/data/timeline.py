@@ -13,10 +13,10 @@ from shrinkreg.data.cleaning import RowSample
 from shrinkreg.data.clock import Clock, read_times
 from shrinkreg.data.columns import is_a
 from shrinkreg.data.frames import Frame
-from shrinkreg.data.plan import LABELS
 from shrinkreg.errors import DataError
 from shrinkreg.notice import Notice, note
 
+LABELS = ("groups", "time")  # these roles name rows, so their columns are not read as numbers
 MOST_PERIODS = 1e12  # beyond, a double no longer tells their fractions apart
 LARGEST = 1e100
 
@@ -32,29 +32,42 @@ class Timeline:
     units: Array  # a code for each row; all 0 in a single series
 
     @staticmethod
-    def of(frame: Frame, kept_as: Mapping[str, str], given: Mapping[str, Any]) -> Timeline:
-        """For each role, its column in the frame and what the user passed."""
+    def of(
+        frame: Frame,
+        kept_as: Mapping[str, str],
+        given: Mapping[str, Any],
+        clock: Clock | None = None,
+    ) -> Timeline:
+        """For each role, its column in the frame and what the user passed. New rows are put on
+        the `clock` of the fitted ones."""
         time, groups = kept_as["time"], kept_as.get("groups")
         columns = {role: given[role] for role in LABELS if isinstance(given.get(role), str)}
-        times, writing = times_in(frame, time)
+        times, writing = times_in(frame, time, clock.writing if clock else None)
         units, placed = np.zeros(frame.length, int), np.isfinite(times)
-        if np.abs(times[placed]).max() > LARGEST:
+        if np.abs(times[placed]).max(initial=0) > LARGEST:
             raise DataError(f"The times in '{time}' pass {LARGEST:g}. Correct the farthest.")
         if groups is not None:
             units = np.unique(frame[groups].values[:], return_inverse=True)[1]
             placed &= ~frame[groups].missing()
-        order = np.flatnonzero(placed)
-        order = order[np.lexsort([times[order], units[order]])]
-        follows = np.diff(units[order]) == 0
-        clock = Clock.of(times[order], writing, follows)
-        ticks, periods = np.full((2, frame.length), np.nan)
+        if not placed.any():
+            raise DataError(f"No row has a time in '{time}'{' and a group' * bool(groups)}.")
+        order, follows = in_order(np.where(placed, times, np.nan), units)
+        clock = clock or Clock.of(times[order], writing, follows)
+        ticks = np.full(frame.length, np.nan)
         ticks[order] = clock.ticks(times[order])
-        periods[order] = _counted(ticks[order], follows, clock)
-        if periods[order].max() > MOST_PERIODS:
+        line = Timeline.on(clock, ticks, units, columns)
+        if line.periods[order].max() > MOST_PERIODS:
             raise DataError(
                 f"The times in '{time}' span more than {MOST_PERIODS:.0e} steps of {clock.period}. "
                 "Correct the farthest, or make it missing."
             )
+        return line
+
+    @staticmethod
+    def on(clock: Clock, ticks: Array, units: Array, columns: Mapping[str, str]) -> Timeline:
+        order, follows = in_order(ticks, units)
+        periods = np.full(len(ticks), np.nan)
+        periods[order] = _counted(ticks[order], follows, clock)
         return Timeline(columns, clock, ticks, periods, units)
 
     @property
@@ -87,6 +100,13 @@ class Timeline:
                 + ("." if panel else ". For a panel, name its units with groups=."),
             )
         return sample
+
+
+def in_order(times: Array, units: Array) -> tuple[Array, Array]:
+    """The rows that have a time, by unit and then by time; and the steps that stay in one unit."""
+    order = np.flatnonzero(np.isfinite(times))
+    order = order[np.lexsort([times[order], units[order]])]
+    return order, np.diff(units[order]) == 0
 
 
 def from_index(frame: Frame, given: Any) -> Any:

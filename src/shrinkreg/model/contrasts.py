@@ -11,7 +11,7 @@ import numpy as np
 from shrinkreg.bases import Base
 from shrinkreg.core.arrays import Array
 from shrinkreg.data import Design
-from shrinkreg.data.expressions import source_columns, variables
+from shrinkreg.data.expressions import all_variables, variables
 from shrinkreg.errors import DataError
 
 STEP = 1e-4  # in standard deviations: a central difference is then good to about eight digits
@@ -146,7 +146,7 @@ def empty_cells(design: Design) -> Iterator[dict[str, Any]]:
     """The first few combinations of levels that each interaction has and no row does."""
     recipe, frame, factors = design.recipe, design.frame, design.recipe.factors
     crossings = (
-        tuple(n for n in source_columns(term) if n in factors or _is_binary(frame[n].to_numpy()))
+        tuple(n for n in all_variables(term) if n in factors or _is_binary(frame[n].to_numpy()))
         for term in recipe.terms
         if len(term) > 1
     )

@@ -13,14 +13,13 @@ from shrinkreg.core.periods import FIRST, lags_of
 from shrinkreg.core.rows import Rows, less_offset
 from shrinkreg.data.chronology import examine
 from shrinkreg.data.cleaning import RowSample
-from shrinkreg.data.clock import Clock
+from shrinkreg.data.clock import OFF_STEP, Clock
 from shrinkreg.data.frames import Frame
 from shrinkreg.data.timeline import from_index, times_in
 from shrinkreg.errors import DataError, SpecificationError, counted, listing, warn
 from shrinkreg.model.estimates import Estimates
 
 FARTHEST = 1_000_000  # periods to a forecast
-OFF_STEP = 0.2  # of a period: a new time that is further from any whole one is a mistake
 NOT_A_SERIES = (
     'A forecast needs a fit with base="ar1". Under any other base the last residual says nothing '
     "of the next, so use `predict`."
