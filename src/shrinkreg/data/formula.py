@@ -129,7 +129,7 @@ def _call(text: str) -> list[str | Atom]:
     if not (found := _LAG_RANGE.fullmatch(text)):
         return [Atom(parse_transform(text), text)]
     operand, (first, last) = found[1].strip(), sorted(map(int, found.groups()[1:]))
-    *_, inner, _ = parse_transform(f"lag({operand}, {max(last, 1)})")  # type: ignore[misc]
+    inner = parse_transform(f"lag({operand}, {max(last, 1)})")[1]  # type: ignore[index]
     tokens: list[str | Atom] = []
     for k in range(first, last + 1):
         tokens += ["+", Atom(("lag", inner, float(k)) if k else inner, f"lag({operand}, {k})")]

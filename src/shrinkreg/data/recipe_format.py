@@ -171,7 +171,7 @@ def _expression(saved: object, depth: int = 0) -> Expression:
         case ["ns" | "bs" as name, operand, int() | float() as columns, *knots] if (
             whole and columns in range(1, limits.SPLINE_COLUMNS + 1)
         ):
-            return (name, _expression(operand, depth + 1), float(columns), *map(float, knots))
+            return (name, _expression(operand, depth + 1), float(columns), *_items(knots, float))
         case ["poly" | "powers" as name, operand, int() | float() as power] if (
             whole and power in range(1, limits.DEGREE + 1)
         ):

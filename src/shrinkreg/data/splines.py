@@ -61,7 +61,7 @@ class Seen(NamedTuple):
     @staticmethod
     def of(spline: Any, x: Array, counts: Array | None) -> Seen:
         values, counts = _distinct(x, counts)
-        kept = slice(None)
+        kept: Array | slice = slice(None)
         if spline[3:] and len(values) > spline[2]:  # given knots need only the ends, and a count
             kept = np.linspace(0, len(values) - 1, int(spline[2]) + 1).astype(int)
         return Seen((np.array([values[kept], counts[kept]]),))
