@@ -174,7 +174,7 @@ def methods(replications=5000, bootstrapped=200):
 def bases(replications=1000):
     """Every estimator's default interval beside the model's, both in Wald's form."""
     tally, shown, held = Tally(), Tally(), True
-    for base in (name for name in BASES if name != "ols"):
+    for base in (name for name in BASES if name != "ols" and not BASES[name].joint):
         count = replications // 4 if base == "mm" else replications
         for cell, beta, prepared, own, wide in batches(
             base, cells([(100, 4)], [0.95], [0.25, 1]), count

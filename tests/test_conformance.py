@@ -86,16 +86,34 @@ def base(request):
     del BASES[request.param]
 
 
+plain = pytest.mark.parametrize(
+    "base", [*(name for name, kind in BASES.items() if not kind.joint), *OUTSIDERS], indirect=True
+)
+joint = pytest.mark.parametrize(
+    "base", [name for name, kind in BASES.items() if kind.joint], indirect=True
+)
+
+
+def truth(base):
+    """The true coefficients, without the auxiliary ones."""
+    return pd.Series(COEF, ["Intercept", "a", "b", "c"]).iloc[int(not base.has_intercept) :]
+
+
 def distribution_of(base):
     return base.distribution.with_dispersion(DISPERSION)
 
 
 def sample(base, n, rng):
     x = np.sqrt(0.3) * rng.normal(size=(n, 3)) + np.sqrt(0.7) * rng.normal(size=(n, 1))
-    y = distribution_of(base).draw(base.mean(COEF[0] + x @ COEF[1:]), rng)
+    eta = COEF[0] + x @ COEF[1:]
+    if base.joint:
+        y = base.draw(eta, DISPERSION, rng, 1)["y"][0]
+    else:
+        y = distribution_of(base).draw(base.mean(eta), rng)
     return pd.DataFrame(x, columns=["a", "b", "c"]).assign(y=y)
 
 
+@plain
 def test_draws_lie_in_the_support_with_the_stated_moments(base):
     distribution, mean = distribution_of(base), base.mean(np.array([-0.5, 0.3, 1.0]))
     variance = distribution.variance(mean) * (DISPERSION if distribution.dispersed else 1)
@@ -107,6 +125,7 @@ def test_draws_lie_in_the_support_with_the_stated_moments(base):
         assert_allclose(y.var(axis=0), variance, rtol=0.05)
 
 
+@plain
 def test_the_density_deviance_and_variance_describe_one_distribution(base):
     distribution, mean = distribution_of(base), base.mean(np.linspace(-1, 1, 50))
     y, ones = distribution.draw(mean, np.random.default_rng(1)), np.ones(50)
@@ -122,6 +141,7 @@ def test_the_density_deviance_and_variance_describe_one_distribution(base):
     assert_allclose(score, (y - mean) / (scale * distribution.variance(mean)), 1e-5, 1e-6)
 
 
+@plain
 def test_the_density_sums_to_one(base):
     distribution, mean = distribution_of(base), base.mean(np.array(0.3))
     step = 1 if distribution.support.whole else 0.0005
@@ -129,6 +149,40 @@ def test_the_density_sums_to_one(base):
     y = y[distribution.support.contains(y)]
     total = np.exp(distribution.log_density(y, mean + 0 * y, np.ones(len(y)))).sum() * step
     assert total == pytest.approx(1, abs=1e-4)
+
+
+@joint
+def test_a_joint_likelihoods_terms_are_its_derivatives(base):
+    rng = np.random.default_rng(13)
+    fit = sr.fit("y ~ .", sample(base, 200, rng), "none", base=base)
+    prepared = fit.solution.prepared
+    rows = replace(prepared.rows, weights=rng.uniform(0.5, 2, 200))
+    surface = fit.base.fit(rows, True).surface
+    theta, steps = surface.theta(fit.solution.coef)[None], 1e-5 * np.eye(surface.rank)
+    here, up, down = (surface.at(theta + step) for step in (0, steps, -steps))
+    assert_allclose(here.score[0], (down.cost - up.cost) / 2e-5, 1e-5, 1e-6)
+    assert_allclose(here.curvature[0], (down.score - up.score) / 2e-5, 1e-5, 1e-5)
+    assert_allclose(
+        surface.cost(theta + steps) - surface.cost(theta - steps), up.cost - down.cost, 0, 1e-9
+    )
+
+
+@joint
+def test_a_joint_base_draws_what_it_expects(base):
+    data = sample(base, 20_000, np.random.default_rng(14))
+    fit = sr.fit("y ~ .", data, "none", base=base)
+    assert base.distribution.support.contains(data.y).all()
+    for part in (data.a < 0, data.a > 0):
+        assert abs(fit.standardised_residuals[part].mean()) < 0.03
+        assert fit.standardised_residuals[part].std() == pytest.approx(1, abs=0.04)
+
+
+@joint
+def test_a_joint_base_answers_every_question(base):
+    data = sample(base, 3000, np.random.default_rng(15))  # the signal is weak
+    assert sr.validate("y ~ .", data, base=base.name).gain.gain > 0
+    assert sr.importance("y ~ .", data, base=base.name).table.iloc[:, 0].idxmax() == "a"
+    assert sr.likelihood_ratio(sr.fit("y ~ .", data, base=base.name)).p_value["a"] < 0.05
 
 
 def test_the_link_agrees_with_its_inverse_and_slope(base):
@@ -143,8 +197,8 @@ def coverage(base, samples=100):
     rng, coefficients, responses = np.random.default_rng(2), [], []
     for _ in range(samples):
         fit = sr.fit("y ~ .", sample(base, 200, rng), base=base)
-        limits = fit.conf_int()
-        coefficients.append((limits.lower <= COEF) & (limits.upper >= COEF))
+        limits = fit.conf_int().loc[truth(base).index]
+        coefficients.append(truth(base).between(limits.lower, limits.upper))
         if not base.distribution.support.binary:
             new = sample(base, 100, rng)
             limits = fit.predict(new, "prediction")
@@ -160,7 +214,8 @@ def test_intervals_and_prediction_intervals_cover(base):
         with pytest.raises(sr.SpecificationError, match="no useful prediction interval"):
             fit.predict(interval="prediction")
     else:  # whole numbers have no interval of exactly 95%
-        assert 0.935 < responses < (0.995 if base.distribution.support.whole else 0.965)
+        support = base.distribution.support  # and a few levels may all be needed
+        assert 0.935 < responses <= (1 if support.ranked else 0.995 if support.whole else 0.965)
 
 
 def test_coverage_shows_the_prediction_intervals_of_another_family():
@@ -194,7 +249,7 @@ def data(base):
 )
 def test_a_fit_comes_near_the_truth(base, data, estimator):
     fit = sr.fit("y ~ .", data, estimator, base=base.name)
-    assert (np.abs(fit.coef - COEF) < 4 * fit.base_se).all()
+    assert ((fit.coef - truth(base)) / fit.base_se).abs().max() < 4
     table = fit.table().drop(columns=["se"] * fit.method.estimator.selects)
     assert np.isfinite(table.to_numpy()).all()
     assert base.title.lower() in str(fit).lower() and "nan" not in str(fit).lower()
@@ -202,7 +257,8 @@ def test_a_fit_comes_near_the_truth(base, data, estimator):
 
 def test_compare_and_diagnose(base, data):
     estimators = {"unshrunk": "none", "nothing left": "ridge(k=1e9)"}
-    strong = data.assign(d=base.link.predictor(base.distribution.support.interior(data.y)))
+    guess = base.distribution.support.interior(data.y)
+    strong = data.assign(d=guess if base.joint else base.link.predictor(guess))
     strong["d"] += np.random.default_rng(5).normal(0, strong.d.std(), len(data))
     table = sr.compare("y ~ .", strong, estimators, base=base.name).table
     assert list(table.index) == ["unshrunk", "nothing left"]
@@ -234,6 +290,9 @@ def test_a_saved_fit_predicts_as_the_original(base, data, tmp_path):
     loaded = sr.load(tmp_path / "fit.json")
     assert loaded.base == fit.base
     assert_allclose(loaded.predict(data, interval), fit.predict(data, interval), rtol=1e-12)
+    assert loaded.coef.equals(fit.coef)
+    for scale in base.scales:
+        assert_allclose(*(each.predict(data, "confidence", scale=scale) for each in (loaded, fit)))
 
 
 def test_the_report_names_it(base, data, tmp_path):

@@ -14,8 +14,12 @@ def test_the_one_term_that_matters_is_found(name):
     rng, base = np.random.default_rng(0), sr.bases.BASES[name]()
     frame = pd.DataFrame(rng.normal(size=(150, 2)), columns=["idle", "real"])
     frame["g"] = rng.choice(list("abc"), 150)
-    mean = base.mean(frame.real.to_numpy() * (2 if base.distribution.support.binary else 0.8))
-    frame["y"] = base.distribution.with_dispersion(0.1).draw(mean, rng)
+    support = base.distribution.support
+    eta = frame.real.to_numpy() * (2 if support.binary or support.ranked else 0.8)
+    if base.joint:
+        frame["y"] = base.draw(eta, 0.1, rng, 1)["y"][0]
+    else:
+        frame["y"] = base.distribution.with_dispersion(0.1).draw(base.mean(eta), rng)
     fit = sr.fit("y ~ .", frame, base=name)
     chosen, shares, checked = sr.select(fit, draws=10), sr.importance(fit), sr.validate(fit)
     assert chosen.keep == ["real"]

@@ -7,7 +7,7 @@ from sklearn import metrics
 from support import collinear
 
 import shrinkreg as sr
-from shrinkreg.analysis.validation.measures import auc
+from shrinkreg.bases.concordance import concordance
 
 
 def left_out(x, y, **options):
@@ -41,7 +41,7 @@ def test_auc_with_ties_and_weights():
     rng = np.random.default_rng(0)
     score, y, weights = rng.integers(5, size=80), rng.integers(2, size=80), rng.random(80)
     right = metrics.roc_auc_score(y, score, sample_weight=weights)
-    assert auc(score, y, weights, np.zeros(80)) == pytest.approx(right)
+    assert concordance(score, np.array([1 - y, y]), weights, np.zeros(80)) == pytest.approx(right)
 
 
 def test_trials_are_scored_as_their_rows_would_be():

@@ -166,6 +166,7 @@ def sample(case):
         "count": 1.0 * rng.poisson(np.exp(1 + eta / 2) * rng.gamma(5, 0.2, case.n)),
         "positive": rng.gamma(4, np.exp(eta / 3) / 4),
         "proportion": rng.beta(3 * np.exp(eta / 3), 5),
+        "graded": 1.0 + np.digitize(rng.logistic(eta), [-1, 0, 1]),
     }[support.name]
     if case.twist == "outliers":
         y[[7, 31]] += 12

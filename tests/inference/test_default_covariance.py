@@ -33,6 +33,8 @@ def response(base, eta, rng):
         return 1.0 * (rng.logistic(eta) > 0)
     if support.name == "proportion":
         return rng.beta(3 * np.exp(eta / 3), 5)
+    if support.ranked:
+        return 1.0 + np.digitize(rng.logistic(eta), [-1, 0, 1])
     if support.whole:
         return 1.0 * rng.negative_binomial(2, 2 / (2 + np.exp(1 + eta / 2)))
     return (

@@ -27,6 +27,7 @@ FRAME = pd.DataFrame(X, columns=list("abc")).assign(
 RESPONSES = {
     "binary": "event",
     "count": "count",
+    "graded": "I(1 + (count > 4) + (count > 8))",
     "positive": "size",
     "proportion": "I(size / 20)",
 }
@@ -50,9 +51,12 @@ def assert_round_trip(fit, new, path):
     assert (saved.tuning, saved.n, saved.label) == (fit.tuning, fit.n, fit.method.label)
     binary = fit.base.distribution.support.binary
     for interval in [None, "confidence", "prediction"][: 3 - binary]:
-        found = saved.predict(new, interval, 0.9)
+        scale = (
+            {"scale": fit.base.scales[0]} if fit.base.scales and interval == "confidence" else {}
+        )
+        found = saved.predict(new, interval, 0.9, **scale)
         assert np.isfinite(found).all(axis=None)
-        np.testing.assert_allclose(found, fit.predict(new, interval, 0.9), rtol=1e-12)
+        np.testing.assert_allclose(found, fit.predict(new, interval, 0.9, **scale), rtol=1e-12)
 
 
 @pytest.mark.parametrize("base", BASES)

@@ -23,8 +23,9 @@ def assert_replications_are_fits(study, reps, **options):
                 assert row.status != "ok", row.estimator
                 continue
             assert row.status == "ok", row.estimator
-            ours = row[fit.coef.index].to_numpy(float)
-            np.testing.assert_allclose(ours, fit.coef, atol=1e-5, rtol=1e-5, err_msg=row.estimator)
+            coef = fit.coef.drop(list(fit.base.own_names))
+            ours = row[coef.index].to_numpy(float)
+            np.testing.assert_allclose(ours, coef, atol=1e-5, rtol=1e-5, err_msg=row.estimator)
     return result
 
 

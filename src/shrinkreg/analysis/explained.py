@@ -13,7 +13,7 @@ import numpy as np
 
 from shrinkreg.analysis import shapley
 from shrinkreg.analysis.submodels import Submodels
-from shrinkreg.bases.glm.surface import Surface
+from shrinkreg.bases.glm.surface import BaseSurface
 from shrinkreg.core.arrays import Array, column_norms, dot, ratio, weighted_gram
 from shrinkreg.core.factor import Factor, shifted
 from shrinkreg.core.rows import Rows, less_offset
@@ -91,7 +91,7 @@ def working_columns(models: Submodels, prepared: Prepared) -> Array:
     response, errors = less_offset(rows), rows.y - rows.linear_predictor(coef)
     response = response - (response.mean() if 0 in models.always else 0)
     joint = fit.whiten(rows, np.c_[axes, response, errors])
-    _, score, curvature = fit.scores(rows, coef, np.zeros((len(coef), 0)))
+    _, score, curvature, _ = fit.scores(rows, coef, np.zeros((len(coef), 0)))
     weights, errors = np.where(joint[:, -1] == 0, 1, ratio(score, joint[:, -1])), joint[:, -1]
     # Robust weights shrink the errors of clean data too (Renaud and Victoria-Feser 2010).
     stretch = np.sqrt(
@@ -108,7 +108,7 @@ class Deviance:
     reweights the rows' deviances, which is right to first order since those are at a minimum."""
 
     models: Submodels
-    surface: Surface
+    surface: BaseSurface
     copies: Array | None = None
 
     @cached_property
@@ -141,7 +141,7 @@ class Deviance:
 
     def of_subsets(self, masks: Array) -> Array:
         """(masks, members): what each subset of the terms explains, with the controls."""
-        shared = np.ones((len(masks), self.models.shared_axes.shape[1]), bool)
+        shared = np.ones((len(masks), self._own + self.models.shared_axes.shape[1]), bool)
         used = np.c_[shared, masks[:, self.models.owner]]
         size = max(4 * BLOCK_VALUES // self._directions.size, 1)
         parts = np.array_split(used, -(-len(used) // size))
@@ -155,15 +155,21 @@ class Deviance:
 
     @cached_property
     def _directions(self) -> Array:
-        """(rank, k + r): every axis, as a direction on the surface."""
+        """(rank, K + k + r): the auxiliary coefficients and every axis, on the surface."""
         axes = self.models.in_data_units(np.c_[self.models.shared_axes, self.models.axes])
-        directions = self.surface.theta(axes.T).T
+        directions = self.surface.directions(axes)
         return directions * ratio(1, column_norms(directions))
+
+    @property
+    def _own(self) -> int:
+        """The number of auxiliary coefficients, which every sub-model has."""
+        return len(self.surface.basis.origin) - self.surface.rows.width
 
     @cached_property
     def _null(self) -> Array:
-        used = np.arange(self._directions.shape[1]) < (0 in self.models.always)
-        return self._fit(used[None], np.zeros((1, self.surface.rank)))
+        used = np.arange(self._directions.shape[1]) < self._own + (0 in self.models.always)
+        start = self.surface.guess(1) if self._own else np.zeros((1, self.surface.rank))
+        return self._fit(used[None], start)
 
     def _fit(self, used: Array, start: Array) -> Array:
         anchor = np.broadcast_to(start, (len(used), start.shape[1]))
@@ -173,17 +179,11 @@ class Deviance:
         return along.position(maximise(along, np.zeros(first.shape), gain=SETTLED).theta)
 
     def _deviance(self, theta: Array) -> Array:
-        likelihood, surface = self.surface.likelihood, self.surface
-
-        def of_block(block: Rows, eta: Array) -> tuple:
-            weights = block.total_weights
-            each = likelihood.deviance(block.y, eta)
-            return (each @ np.atleast_2d(np.ones(len(block)) if weights is None else weights).T,)
-
+        surface = self.surface
         if self.copies is not None:
             surface = replace(surface, rows=replace(surface.rows.in_memory(""), copies=self.copies))
         chunks = surface.chunks(len(theta), fewest=16)
-        return np.concatenate([surface.sums(of_block, theta[chunk])[0] for chunk in chunks])
+        return np.concatenate([surface.deviances(theta[chunk]) for chunk in chunks])
 
 
 Explained = Squares | Deviance

@@ -123,7 +123,9 @@ class Refit:
 
 
 def share_link(judge: Fit, refits: Sequence[Rival | Outsider]) -> bool:
-    return all(each.method.base.link == judge.method.base.link for each in refits)
+    bases = (judge.method.base, *(each.method.base for each in refits))
+    first, *others = ((base.link, base.joint, base.own_names) for base in bases)
+    return all(other == first for other in others)
 
 
 def held_out_scores(
@@ -138,7 +140,8 @@ def held_out_scores(
             return held_out_loss(
                 judge.method.base, np.asarray(estimates_of(judge).sigma), rows, eta, auxiliary
             )
-        means = [base.mean(each) for base, each in zip(bases, eta, strict=True)]
+        each = zip(bases, eta, auxiliary, strict=True)
+        means = [base.expected(rows, e, own[:, : len(base.own_names)]) for base, e, own in each]
         return (rows.y - np.array(means)) ** 2
 
     coef = np.empty((len(folds), 0, len(judge.solution.coef)))

@@ -146,7 +146,8 @@ class Submodels:
         """(q + 1, r + 1): the terms' axes and the response, less all that the columns in every
         sub-model explain. `factor` may be that of other rows, or a base's information."""
         width = len(self.axes)
-        root = replace(factor, root=factor.root[:, :width]).about(self.factor.origin).root
+        columns = replace(factor, root=factor.root[:, :width], origin=factor.origin[: width - 1])
+        root = columns.about(self.factor.origin).root
         shared = np.c_[root @ self.shared_axes, factor.root[:, width:]]  # with auxiliary ones
         joint = side_by_side(root @ self.axes, factor.response[:, None])
         joint -= shared @ np.linalg.lstsq(shared, joint)[0]

@@ -18,6 +18,8 @@ from shrinkreg.bases.glm.poisson import Poisson
 from shrinkreg.bases.glm.probit import Cloglog, Probit
 from shrinkreg.bases.gls.ar1 import AR1
 from shrinkreg.bases.gls.heteroscedastic import Heteroscedastic
+from shrinkreg.bases.joint.base import JointBase
+from shrinkreg.bases.joint.ordinal import Ordinal
 from shrinkreg.bases.links import ComplementaryLogLog, Identity, Link, Log, Logit, NormalQuantile
 from shrinkreg.bases.ols import LeastSquares
 from shrinkreg.bases.result import BaseFit
@@ -45,6 +47,7 @@ BASES: dict[str, type[Base]] = {
         Gamma,
         InverseGaussian,
         Beta,
+        Ordinal,
         AR1,
         Heteroscedastic,
     )
@@ -115,6 +118,7 @@ __all__ = [
     "Huber",
     "Identity",
     "InverseGaussian",
+    "JointBase",
     "LeastSquares",
     "Likelihood",
     "Link",
@@ -123,6 +127,7 @@ __all__ = [
     "Logit",
     "NegativeBinomial",
     "NormalQuantile",
+    "Ordinal",
     "Poisson",
     "Positive",
     "Probit",

@@ -1,14 +1,19 @@
 """What a base is: an unshrunk estimator, reported as an equivalent least-squares problem."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
+from functools import partial
 from types import MappingProxyType
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+from numpy.random import Generator
 
 from shrinkreg import checks
 from shrinkreg.bases.distribution import Distribution, Gaussian
 from shrinkreg.bases.links import Identity, Link
+from shrinkreg.bases.query import Query, slopes_of
 from shrinkreg.bases.result import BaseFit
 from shrinkreg.bases.support import NamedRows
 from shrinkreg.core.arrays import Array
@@ -44,6 +49,9 @@ class Base(ABC):
     source: ClassVar[str]
 
     additive: ClassVar[bool] = True  # the response is the linear predictor plus errors
+    joint: ClassVar[bool] = False  # a row's distribution needs more than its linear predictor
+    has_intercept: ClassVar[bool] = True  # if not, its columns are still centred, and it is 0
+    scales: ClassVar[tuple[str, ...]] = ()  # what `predict` gives, besides the response and link
     ordered: ClassVar[bool] = False  # the rows are a time series
     closed_form: ClassVar[bool] = False  # its fit is the rows' own factor, so fits can be merged
     quick: ClassVar[bool] = False  # a batch takes only a few passes
@@ -96,6 +104,12 @@ class Base(ABC):
         changed = ", ".join(f"{name}={value}" for name, value, f in values if value != f.default)
         return f"{self.name}({changed})" if changed else self.name
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What a saved fit keeps, to make it again. A link goes by its name."""
+        values = {f.name: getattr(self, f.name) for f in fields(self)}
+        return {name: str(v) if isinstance(v, Link) else v for name, v in values.items()}
+
     def check_count(self, setting: str, most: int = 100_000) -> None:
         """Refuse a setting that should count something, and does not."""
         name = f"The setting {setting} of the base '{self.name}'"
@@ -109,6 +123,18 @@ class Base(ABC):
                 "for it. If a row is the mean of several values, give their number as weights=."
             )
         self.distribution.support.check(data, self.title)
+
+    def can_fit(self, y: Array) -> Array:
+        """Whether each value can be a response, with the settings as they are."""
+        return self.distribution.support.contains(y)
+
+    def check_intercept(self, intercept: str) -> None:
+        """Refuse a choice about an intercept that the model does not have."""
+        if not self.has_intercept and intercept != "free":
+            raise SpecificationError(
+                f"There is no intercept in {self.title}, so none can be shrunk or left out. "
+                "Drop intercept=, and any '- 1' or '+ 0' in the formula."
+            )
 
     def suited_to(self, data: NamedRows) -> Self:
         """The base once it is checked, with any setting that the response decides."""
@@ -129,6 +155,50 @@ class Base(ABC):
     def mean(self, eta: Array) -> Array:
         """The expected response, from the linear predictor."""
         return self.link.mean(eta)
+
+    # A `joint` base overrides these. Rows' `auxiliary` coefficients are (..., 1 or n, K).
+
+    @property
+    def own_names(self) -> tuple[str, ...]:
+        """Those of the auxiliary coefficients."""
+        return ()
+
+    def expected(self, rows: Rows, eta: Array, auxiliary: Array) -> Array:
+        """Each row's mean response."""
+        return self.mean(eta)
+
+    def expected_slopes(self, rows: Rows, eta: Array, auxiliary: Array) -> Array:
+        """(1 + K, ..., n): those of `expected`, in `eta` and in each auxiliary coefficient."""
+        if not self.joint:
+            return self.link.mean_slope(eta)[None]
+        return slopes_of(partial(self.expected, rows), eta, auxiliary)
+
+    def variance(self, rows: Rows, eta: Array, auxiliary: Array) -> Array:
+        """That of each row's response, before its weight and any dispersion."""
+        return self.distribution.variance(self.expected(rows, eta, auxiliary))
+
+    def level(self, auxiliary: Array) -> Array:
+        """(..., 1 or n) without an intercept: what the linear predictor is measured against."""
+        return np.zeros(auxiliary.shape[:-1])
+
+    def draw(
+        self, eta: Array, dispersion: float, rng: Generator, count: int
+    ) -> Mapping[str, Array]:
+        """For a study: (count, n) responses as "y", and any of the rows' extras by name. The first
+        ones do not depend on `count`."""
+        distribution = self.distribution.with_dispersion(dispersion)
+        return {"y": distribution.draw_replications(self.mean(eta), rng, count)}
+
+    def predict(self, query: Query) -> dict[str, Any]:
+        """The columns of a prediction, of which the first is "prediction"."""
+        raise NotImplementedError
+
+    def measures(
+        self, rows: Rows, eta: Array, auxiliary: Array, fold: Array
+    ) -> Iterator[tuple[str, Array]]:
+        """For `sr.validate`, in place of those of a mean: the name of each, the main one first, and
+        its value for each model's held-out `eta` (models, n)."""
+        yield from ()
 
     @property
     def loss_name(self) -> str:

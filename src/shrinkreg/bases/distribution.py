@@ -126,9 +126,9 @@ class Outcome:
         law = self.distribution
         return replace(self, distribution=law.with_dispersion(law.dispersion * self.doubt), doubt=1)
 
-    def spread(self, rows: Rows, mean: Array) -> Array:
-        """Each row's standard deviation, given its mean."""
-        variance = self.distribution.variance(mean)
+    def spread(self, rows: Rows, mean: Array, variance: Array | None = None) -> Array:
+        """Each row's standard deviation, given its mean or the `variance` function there."""
+        variance = self.distribution.variance(mean) if variance is None else variance
         if self.distribution.dispersed:
             variance = variance * self.distribution.dispersion
         if self.log_variance is not None:

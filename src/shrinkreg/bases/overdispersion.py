@@ -27,7 +27,8 @@ class Overdispersion(NamedTuple):
         """None unless the model fixes the variance, and the rows could show a larger one. A single
         0 or 1 has no variance but that which its mean gives it."""
         distribution = base.distribution
-        if distribution.has_dispersion or (distribution.support.binary and not rows.has_trials):
+        single = distribution.support.binary and not rows.has_trials
+        if distribution.has_dispersion or single or base.joint:
             return None
         nu = np.maximum(problem.nu, 0)
         return Overdispersion(ratio(problem.rss, nu), nu / fit.inflation)

@@ -21,7 +21,7 @@ from shrinkreg.errors import SpecificationError
 from shrinkreg.notice import Notice
 
 if TYPE_CHECKING:
-    from shrinkreg.bases.glm.surface import Surface
+    from shrinkreg.bases.glm.surface import BaseSurface
 
 # The default sandwich, the model's own covariance, or a sandwich that the user named.
 CovarianceChoice = Literal["default", "model", "named"]
@@ -44,11 +44,15 @@ class Context:
 
 
 class Scores(NamedTuple):
-    """The base solves Σ score × columns = 0, whose slope is -Σ curvature × columns columnsᵀ."""
+    """The base solves Σ score × columns = 0, whose slope is -Σ curvature × columns columnsᵀ.
+
+    With auxiliary coefficients each row also adds its `rest`, and the slope is the information.
+    """
 
     columns: Array  # (..., n, r)
     score: Array  # (..., n)
     curvature: Array  # (..., n)
+    rest: Array | None = None  # (..., n, r)
 
 
 class Resampling(NamedTuple):
@@ -112,6 +116,11 @@ class BaseFit:
         """The columns' sizes under the case weights, which the coordinates are scaled by."""
         return self.spread or self.information.spread
 
+    @property
+    def means(self) -> Array:
+        """The columns' means, under the information's weights."""
+        return self.information.means
+
     # What shrinkage asks of a fit or a batch.
 
     def settle(self, rows: RowSource, coordinates: Coordinates, coef: Array) -> Array:
@@ -122,7 +131,7 @@ class BaseFit:
         """The members whose estimate is missing, or too far out for J to stand for `surface`."""
         return np.asarray(False)
 
-    def surface_over(self, rows: RowSource, coordinates: Coordinates) -> Surface | None:
+    def surface_over(self, rows: RowSource, coordinates: Coordinates) -> BaseSurface | None:
         """The log-likelihood over all the columns, unless J is all that there is to it."""
         return None
 
@@ -131,6 +140,11 @@ class BaseFit:
     def outcome(self, sigma: float) -> Outcome:
         """How a new observation scatters about its mean."""
         return Outcome(Gaussian(sigma**2))
+
+    def record(self, rows: RowSource, coef: Array) -> dict[str, Array]:
+        """What prediction needs besides the coefficients, such as a baseline hazard: finite
+        vectors, by name. A saved fit keeps them."""
+        return {}
 
     def whiten(self, rows: Rows, columns: Array) -> Array:
         """Columns (..., n, k), transformed so that the errors are independent and alike."""

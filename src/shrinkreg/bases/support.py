@@ -41,6 +41,9 @@ class NamedRows(Protocol):
     def levels(self) -> tuple[object, object] | None: ...
 
     @property
+    def grades(self) -> tuple[str, ...] | None: ...
+
+    @property
     def bare_offset(self) -> str | None: ...
 
 
@@ -69,8 +72,12 @@ class Seen(NamedTuple):
         return Seen(min(self.low, other.low), *map(max, self[1:], other[1:]))  # type: ignore[arg-type]
 
     @property
+    def fractional(self) -> bool:
+        return self.fraction != NONE_SEEN
+
+    @property
     def counts(self) -> bool:
-        return self.low >= 0 and self.fraction == NONE_SEEN
+        return self.low >= 0 and not self.fractional
 
     @property
     def two_valued(self) -> bool:
@@ -116,6 +123,7 @@ class Support(ABC):
     whole: ClassVar[bool] = False  # they are whole numbers
     means: ClassVar[tuple[float, float]] = (-np.inf, np.inf)  # just inside the mean's range
     binary: ClassVar[bool] = False  # they are two outcomes, or the share of one in some trials
+    ranked: ClassVar[bool] = False  # they are levels, of which only the order matters
 
     @abstractmethod
     def contains(self, y: Array) -> Array:
@@ -137,7 +145,12 @@ class Support(ABC):
                 'Successes out of trials need base="logistic" or base="firth". For counts over an '
                 "exposure, give the log of the exposure as the offset."
             )
-        if data.levels is not None and not self.binary:
+        if data.grades is not None and not self.ranked:
+            raise DataError(
+                f"{name} has the ordered levels {listing(data.grades)}, so {title} does not suit "
+                'it. Use base="ordinal".'
+            )
+        if data.levels is not None and not (self.binary or self.ranked):
             raise DataError(
                 f"{name} has just the values {listing(data.levels)}, so {title} does not suit it. "
                 'Use base="logistic".'

@@ -40,6 +40,10 @@ def predict(
     link: Annotated[
         bool, option(PREDICTION, "", "Give the linear predictor, such as log odds.", "--link")
     ] = False,
+    scale: Annotated[
+        str | None,
+        option(PREDICTION, "NAME", "Of an ordinal fit: probability, mean or response."),
+    ] = None,
     offset: Annotated[
         str | None, option(PREDICTION, "COLUMN", "The offset, if it is not in the fit's column.")
     ] = None,
@@ -76,6 +80,8 @@ def predict(
         raise SpecificationError(
             "A forecast is of a new observation: drop --link, --trials and --interval."
         )
+    if scale and (link or forecast):
+        raise SpecificationError("--scale does not go with --link or --forecast.")
     if start is not None and not forecast:
         raise SpecificationError("--start goes with --forecast.")
     output.check(saved, data := locate(file))
@@ -87,8 +93,12 @@ def predict(
     if kept.index.nlevels > 1:  # several files, each with its own row numbers
         kept = kept.rename(columns={"file": "file (given)"}).rename_axis(["file", "row"])
         kept = kept.reset_index("file")
+    usual = "response" if interval == "prediction" else (*fit.base.scales, "response")[0]
+    scale = "link" if link else scale or usual
+    of_mean = fit.base.distribution.support.binary or scale != "response"
+    # Limits for every level's probability would be too many columns to give unasked.
     interval = interval or (
-        "confidence" if fit.base.distribution.support.binary or link else "prediction"
+        "none" if scale in fit.base.scales[:1] else "confidence" if of_mean else "prediction"
     )
     options = given({"level": level, "offset": offset, "weights": weights, "trials": trials})
     with warnings.catch_warnings(record=True) as raised:
@@ -97,8 +107,8 @@ def predict(
             found = sr.forecast(fit, table, start=start, **options)
         else:
             kind = None if interval == "none" else interval
-            found = fit.predict(table, kind, scale="link" if link else "response", **options)
+            found = fit.predict(table, kind, scale=scale, **options)
     said = [str(each.message) for each in raised if each.category is ShrinkregWarning]
     advice = [CARRY_ON] if fit.base.ordered and not forecast else []
     notes = Notes([*table.notes, *advice], warnings=said)
-    output.show(predictions(fit, found, kept, interval, level, link, digits, notes))
+    output.show(predictions(fit, found, kept, interval, level, scale, digits, notes))

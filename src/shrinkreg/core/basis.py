@@ -147,6 +147,11 @@ class BasisRows:
     def rank(self) -> int:
         return self.basis.rank
 
+    def theta(self, coef: Array) -> Array:
+        """The position that has the same linear predictor as `coef` (..., 1 + p)."""
+        level = coef[..., :1] + coef[..., 1:] @ self.basis.origin[:, None]
+        return times(self.basis.inverse, np.concatenate([level, coef[..., 1:]], axis=-1))
+
     def hold(self, always: bool = False) -> Self:
         """With the columns held, if the rows are in memory and that takes little more of it."""
         rows = self.rows

@@ -33,6 +33,7 @@ class DataColumn(NamedTuple):
     values: Array | ArrowNumbers
     kind: Kind = "number"
     levels: tuple[str, ...] = ()
+    ranked: bool = False  # the order of the levels was declared to mean something
 
     @property
     def labelled(self) -> bool:
@@ -83,7 +84,7 @@ def as_column(name: str, values: Any, lazy: bool = False) -> DataColumn:
             return _from_numpy(name, values.to_numpy())
         if is_a(values.dtype, "polars", "Enum"):  # whose order older versions do not tell Arrow
             codes = values.to_physical().cast(int).fill_null(-1).to_numpy()
-            return _labels(codes, tuple(values.dtype.categories), "category")
+            return _labels(codes, tuple(values.dtype.categories), "category", ranked=True)
         wide = str(values.dtype).endswith("Int128")  # which Arrow lacks
         values = (values.cast(float) if wide else values).to_arrow()
     if not is_a(values, "pandas", "Series"):
@@ -92,7 +93,7 @@ def as_column(name: str, values: Any, lazy: bool = False) -> DataColumn:
         return _from_numpy(name, values.to_numpy())
     if values.dtype == "category":
         levels = tuple(map(level_name, values.cat.categories.tolist()))
-        return _labels(values.array.codes, levels, "category")
+        return _labels(values.array.codes, levels, "category", bool(values.cat.ordered))
     if values.dtype.name.startswith("period"):
         return _from_numpy(name, values.dt.start_time.to_numpy())
     if not hasattr(values.array, "__arrow_array__") and values.dtype.kind != "M":
@@ -175,7 +176,7 @@ def _from_arrow(name: str, values: Any, lazy: bool) -> DataColumn:
     if declared and not kind.ordered:  # listed as they were met, which must not pick the baseline
         order = sorted(range(len(levels)), key=lambda code: natural_order(levels[code]))
         codes, levels = np.append(np.argsort(order), -1)[codes], tuple(levels[i] for i in order)
-    return _labels(codes, levels, "category" if declared else "text")
+    return _labels(codes, levels, "category" if declared else "text", declared and kind.ordered)
 
 
 def _numpy(values: Any) -> Array:
@@ -186,7 +187,7 @@ def _copies(values: Any) -> bool:
     return values.null_count > 0 or getattr(values, "num_chunks", 1) > 1
 
 
-def _labels(codes: Array, levels: tuple[str, ...], kind: Kind) -> DataColumn:
+def _labels(codes: Array, levels: tuple[str, ...], kind: Kind, ranked: bool = False) -> DataColumn:
     """Levels that read the same are one level, padding aside, and a blank one is missing."""
     levels = tuple(map(str.strip, levels))
     distinct = dict.fromkeys(filter(None, levels))
@@ -195,7 +196,7 @@ def _labels(codes: Array, levels: tuple[str, ...], kind: Kind) -> DataColumn:
         codes = np.array([*(place.get(level, -1) for level in levels), -1])[codes]
     if not distinct:
         return DataColumn(np.full(len(codes), np.nan))
-    return DataColumn(codes, kind, tuple(distinct))
+    return DataColumn(codes, kind, tuple(distinct), ranked)
 
 
 def _unusable(name: str, kind: object) -> DataError:

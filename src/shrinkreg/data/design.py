@@ -82,6 +82,11 @@ class Design:
         return self.plan.outcomes
 
     @property
+    def grades(self) -> tuple[str, ...] | None:
+        """Of a response with three or more ordered levels, which are coded from 1."""
+        return self.plan.grades
+
+    @property
     def has_trials(self) -> bool:
         return self.rows.has_trials
 

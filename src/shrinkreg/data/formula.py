@@ -11,13 +11,14 @@ from typing import NamedTuple
 
 from shrinkreg.arithmetic import Expression, Translator, syntax_tree
 from shrinkreg.data import limits
-from shrinkreg.data.expressions import FUNCTIONS, WHOLE_TERMS, bare_variable
+from shrinkreg.data.expressions import FUNCTIONS, WHOLE_TERMS, bare_variable, operation
 from shrinkreg.data.splines import SPLINES
 from shrinkreg.errors import LimitError, SpecificationError, unknown
 
 _NAMED_FUNCTIONS = [name for name, _ in FUNCTIONS if name.isidentifier()]
 ALLOWED = (*_NAMED_FUNCTIONS, "I", "center", "scale", "lag", "diff", *WHOLE_TERMS)
 DIFF_DEPTH = 8  # what a difference counts for in a term's nesting, since it doubles its operand
+ORDERED = "write ordered(column, 'lowest level', ..., 'highest level') as the whole response"
 
 NAME = r"`[^`]*`|[^\W\d][\w.]*"
 _WORDS = re.compile(
@@ -44,6 +45,7 @@ class ModelFormula(NamedTuple):
     response: Atom | None
     right: Sequence[str | Atom]  # operators, brackets, numbers and the dot are text
     text: str = ""  # as the user wrote it, if it was written
+    order: tuple[str, ...] | None = None  # the levels in a response written ordered(y, ...)
 
     @property
     def atoms(self) -> list[Atom]:
@@ -68,6 +70,12 @@ def parse(text: str) -> ModelFormula:
             "as cbind(successes, failures)."
         )
     _refuse_bracketed_intercept(right)
+    for atom in (token for token in right if isinstance(token, Atom)):
+        if operation(atom.expression) == "ordered":
+            raise _refusal(atom.text, "ordered() is for the response; for a factor write C(x)")
+    if response and isinstance(call := response.expression, tuple) and call[0] == "ordered":
+        column, *order = map(str, call[1:])
+        return ModelFormula(Atom(column, column), tuple(right), text.strip(), tuple(order))
     return ModelFormula(response, tuple(right), text.strip())
 
 
@@ -200,6 +208,8 @@ class _TermTranslator(Translator):
                 keywords,
             ):
                 return ("C", self.translate(column), self.baseline(rest, keywords))
+            case ast.Call(ast.Name("ordered"), [ast.Name() as column, *levels], []):
+                return ("ordered", self.translate(column), *map(self.level, levels))
             case ast.Call(ast.Name("poly"), [operand, *rest], keywords):
                 return self.poly(self.translate(operand), rest, keywords)
             case ast.Call(ast.Name("ns" | "bs" as kind), [operand, *rest], keywords):
@@ -275,6 +285,8 @@ class _TermTranslator(Translator):
                 return _refusal(self.text, "only numbers can be compared; for a factor write C(x)")
             case ast.Call(ast.Name("cbind")):
                 return _refusal(self.text, "write cbind(successes, failures) as the whole response")
+            case ast.Call(ast.Name("ordered")):
+                return _refusal(self.text, ORDERED)
             case ast.Call(ast.Name(name)) if name not in ALLOWED:
                 return SpecificationError(unknown("transform", name, ALLOWED))
             case ast.Call(ast.Name(name)) if name in WHOLE_TERMS:
@@ -287,6 +299,11 @@ class _TermTranslator(Translator):
         if not re.fullmatch(r"_\d+", node.id) or int(node.id[1:]) >= len(self.names):
             raise _refusal(self.text, "it is not well formed")
         return self.names[int(node.id[1:])]
+
+    def level(self, node: ast.expr) -> str:
+        if not isinstance(node, ast.Constant | ast.UnaryOp | ast.Name):
+            raise _refusal(self.text, ORDERED)
+        return self.baseline([node], [])
 
     def baseline(self, rest: list[ast.expr], keywords: list[ast.keyword]) -> str:
         named = [k.value for k in keywords if k.arg in ("base", "baseline", "ref", "reference")]

@@ -24,6 +24,7 @@ from shrinkreg.data.expressions import (
 )
 from shrinkreg.data.files.names import folded
 from shrinkreg.data.frames import Frame
+from shrinkreg.data.grades import how_to_order, in_order
 from shrinkreg.data.plan import Plan
 from shrinkreg.data.record import Record
 from shrinkreg.data.splines import SPLINES, Seen, too_few_values
@@ -59,10 +60,11 @@ class Observed:
 
 def learn(plan: Plan, frame: Frame, each_block: Pass) -> Plan:
     """The plan completed. `frame` shows the columns' types. With nothing to learn, no pass."""
+    levelled = plan.event is not None or plan.order is not None
 
     def is_factor(e: Expression | None) -> bool:
         if isinstance(e, str):
-            return frame.has_labels(e) or (e == plan.response and plan.event is not None)
+            return frame.has_labels(e) or (e == plan.response and levelled)
         if e != plan.response and (lagged := bare_variable(e)):
             return frame.has_labels(lagged)
         return e is not None and operation(e) == "C"
@@ -70,7 +72,10 @@ def learn(plan: Plan, frame: Frame, each_block: Pass) -> Plan:
     factors = [e for e in (plan.response, *plan.recipe.atoms) if e is not None and is_factor(e)]
     observed = _read_rows(plan, [variables(factor)[0] for factor in factors], each_block)
     levels = {factor: _ordered(factor, frame, observed) for factor in factors}
-    outcomes, notices = _outcomes(plan, frame, levels.pop(plan.response, None))  # type: ignore[arg-type]
+    seen = levels.pop(plan.response, None)  # type: ignore[arg-type]
+    if seen and (ranked := in_order(plan, frame, seen)):
+        plan, seen = (replace(plan, grades=ranked), None) if ranked[2:] else (plan, ranked)
+    outcomes, notices = _outcomes(plan, frame, seen)
     dates = tuple(
         name for name in plan.encoded if frame.has_dates(name) and name not in observed.levels
     )
@@ -196,6 +201,7 @@ def _outcomes(
         raise DataError(
             f"The response '{response}' must {needs} exactly two levels, "
             f"but it has {len(levels):,}: {listing(levels)}."
+            + ("" if plan.event else how_to_order(str(response), levels))
         )
     zero, one = levels
     if plan.event is not None and _level_called(plan.event, levels, str(response)) == zero:

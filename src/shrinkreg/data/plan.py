@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -54,6 +54,8 @@ class Plan:
     constants: Mapping[str, float]  # the roles that have one value for all the rows
     notices: tuple[Notice, ...]
     outcomes: tuple[Any, Any] | None = None  # the levels of the response coded 0 and 1
+    order: tuple[str, ...] | None = None  # the levels in a response written ordered(y, ...)
+    grades: tuple[str, ...] | None = None  # three or more ordered levels, coded from 1
     booleans: frozenset[str] = frozenset()  # the predictors that are true or false
     event: str | None = None  # the level of the response that is to be coded 1
     failures: Expression | None = None  # of a response written cbind(successes, failures)
@@ -198,6 +200,10 @@ class Plan:
         response = self.response
         if response is None:
             return np.zeros(len(sample))
+        if isinstance(response, str) and self.grades:
+            codes, levels = sample.frame[response].coded(sample.positions())
+            ranks = {level: rank for rank, level in enumerate(self.grades, 1)}
+            return np.array([float(ranks.get(level, 0)) for level in levels])[codes]
         if isinstance(response, str) and self.outcomes and isinstance(self.outcomes[0], str):
             codes, levels = sample.frame[response].coded(sample.positions())
             return np.array([float(level == self.outcomes[1]) for level in levels])[codes]
@@ -263,6 +269,7 @@ def make_plan(
     event = _event(roles.get("event"))
     constants.pop("event", None)
     plan = Plan(recipe, response, columns, constants, notices, event=event, failures=failures)
+    plan = replace(plan, order=model.order)
     if event is not None and (plan.has_trials or not isinstance(response, str)):
         raise SpecificationError(
             "event= chooses a level of a response that is a column with two values. It has no "

@@ -15,7 +15,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from shrinkreg.bases import Base, BaseFit
-from shrinkreg.core.arrays import Array, add_each, dot
+from shrinkreg.core.arrays import Array, add_each, dot, side_by_side
 from shrinkreg.core.basis import Basis
 from shrinkreg.core.caching import cached_property
 from shrinkreg.core.factor import Factor, factorise
@@ -273,7 +273,9 @@ def refit(
     coef, status = [], []
     for cache in folds.caches(bases):
         solutions = [procedure(cache) for procedure in procedures]
-        coef.append(np.stack([np.atleast_2d(each.coef) for each in solutions], axis=1))
+        found = [np.atleast_2d(each.coef) for each in solutions]
+        size = max(each.shape[1] for each in found)  # bases differ in their auxiliary coefficients
+        coef.append(np.stack([side_by_side(a, np.zeros(size - a.shape[1])) for a in found], axis=1))
         status.append(np.stack([np.atleast_1d(each.status) for each in solutions], axis=1))
     only_folds = slice(-len(folds), None)  # the fit to all the rows may come before them
     return np.concatenate(coef)[only_folds], np.concatenate(status)[only_folds] != 0

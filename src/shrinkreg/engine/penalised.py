@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shrinkreg.bases.glm.maximum import FREE_ITERATIONS, along_free, linearised, total_weight
-from shrinkreg.bases.glm.surface import Surface
+from shrinkreg.bases.glm.surface import BaseSurface
 from shrinkreg.core.arrays import Array, side_by_side
 from shrinkreg.core.caching import cached_property
 from shrinkreg.core.factor import Factor
@@ -71,7 +71,7 @@ def where_wanted(solution: Solution, shrinker: Shrinker, relinearise: bool = Fal
 
 
 def likelihood_problem(
-    prepared: Prepared, surface: Surface, members: Array, for_intervals: Array
+    prepared: Prepared, surface: BaseSurface, members: Array, for_intervals: Array
 ) -> LikelihoodProblem:
     """For the `members` marked, except any that its free columns alone separate."""
     shape, fit = batch_shape(surface.rows), prepared.base_fit
@@ -107,7 +107,7 @@ def likelihood_problem(
     )
 
 
-def _dispersion(prepared: Prepared, surface: Surface, null: Array) -> Array:
+def _dispersion(prepared: Prepared, surface: BaseSurface, null: Array) -> Array:
     """What the log-likelihood must be divided by before a prior is weighed against it: the design
     effect, or Pearson's dispersion. That is taken at the supremum, or else without the slopes."""
     problem = prepared.problem
@@ -120,7 +120,7 @@ def _dispersion(prepared: Prepared, surface: Surface, null: Array) -> Array:
     return np.where(found > 0, found, 1).reshape(batch_shape(surface.rows))
 
 
-def _divided(surface: Surface, dispersion: Array) -> Surface:
+def _divided(surface: BaseSurface, dispersion: Array) -> BaseSurface:
     def lighter(part: Rows) -> Rows:
         weights = np.ones(len(part)) if part.weights is None else part.weights
         return replace(part, weights=weights / dispersion[..., None])
@@ -128,7 +128,9 @@ def _divided(surface: Surface, dispersion: Array) -> Surface:
     return replace(surface, rows=mapped(surface.rows, lighter, surface.rows.width))
 
 
-def _working_problem(prepared: Prepared, surface: Surface, coef: Array, members: Array) -> Factor:
+def _working_problem(
+    prepared: Prepared, surface: BaseSurface, coef: Array, members: Array
+) -> Factor:
     """The base's information, but for `members` the likelihood's quadratic about `coef`."""
     old = prepared.base_fit.information
     new = linearised(surface, surface.theta(coef.reshape(-1, coef.shape[-1])), prepared.base_fit)

@@ -70,9 +70,8 @@ class Prepared:
 
     @cached_property
     def layout(self) -> Layout:
-        return Layout(
-            self.rows.width, self.coordinates.intercept != "none", self.base_fit.auxiliary
-        )
+        intercept = self.base.has_intercept and self.coordinates.intercept != "none"
+        return Layout(self.rows.width, intercept, self.base_fit.auxiliary)
 
     @cached_property
     def posterior(self) -> Posterior:
@@ -123,6 +122,7 @@ def _with_auxiliary(
 
 def prepare(rows: RowSource, base: Base, coordinates: Coordinates) -> Prepared:
     """Fit the base. Scales, targets and free columns act afterwards, on its quadratic."""
+    base.check_intercept(coordinates.intercept)
     intercept = coordinates.intercept != "none"
     if coordinates.exact and base.refit_when_restricted:
         fit = _fit_within(coordinates.exact, rows, base, intercept)

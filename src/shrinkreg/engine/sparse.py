@@ -9,17 +9,20 @@ import math
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
 from shrinkreg.bases.glm.likelihood import Likelihood
 from shrinkreg.bases.glm.maximum import along_free, linearised
+from shrinkreg.bases.glm.surface import Surface
 from shrinkreg.core.arrays import Array, dot, ratio
 from shrinkreg.core.rows import batch_shape
 from shrinkreg.core.status import Status
 from shrinkreg.engine import holdout
 from shrinkreg.engine.cross_validation import Folds
 from shrinkreg.engine.deviance import LEAST_SQUARES, Model, Partialled
+from shrinkreg.engine.joint import JointModel
 from shrinkreg.engine.prepared import Prepared
 from shrinkreg.engine.solution import Solution
 from shrinkreg.errors import LimitError
@@ -72,10 +75,15 @@ def shrink(
     stepwise = copy(net)
     stepwise.has_homotopy = False
     task = replace(task, source=prepared if needs_base else null, estimator=stepwise)
-    model, batch = Model.of(rows, _likelihood(prepared), prepared.coordinates), batch_shape(rows)
+    model: Model | JointModel
+    if prepared.base.joint:
+        model = JointModel.of(rows, prepared)
+        plain = model.plain
+    else:
+        model = plain = Model.of(rows, _likelihood(prepared), prepared.coordinates)
     with np.errstate(all="ignore"):  # what is not finite becomes a status
         values, unclipped = parameters(task, settings)
-        gamma = _solver(net, model, batch, 0.0)(values)
+        gamma = _solver(net, model, batch_shape(rows), 0.0)(values)
         coef = model.coef(gamma.reshape(-1, *model.start.shape)).reshape(*gamma.shape[:-1], -1)
 
     status = null.problem.status | status_of(task, settings, values)
@@ -84,8 +92,8 @@ def shrink(
     status = np.where(status | np.isfinite(coef).all(axis=-1) == 0, Status.NOT_FINITE, status)
     problem = for_inference.problem
     coef = np.where(np.isfinite(coef), coef, problem.anchor)
-    theta = gamma[..., : len(model.shrunk)]
-    shrunk = net.selected(problem, _terms_of(model, problem.inverse_lengths), theta, values)
+    theta = gamma[..., : len(plain.shrunk)]
+    shrunk = net.selected(problem, _terms_of(plain, problem.inverse_lengths), theta, values)
     tuned = Tuned(shrunk, values, unclipped, status)
     return Solution(for_inference, tuned, coef, status, penalised=True)
 
@@ -93,12 +101,14 @@ def shrink(
 def _likelihood(prepared: Prepared) -> Likelihood:
     """With any parameter of its own at the base's estimate."""
     surface = prepared.base_fit.surface_over(prepared.rows, prepared.coordinates)
-    return LEAST_SQUARES if surface is None else surface.likelihood
+    return LEAST_SQUARES if surface is None else cast(Surface, surface).likelihood
 
 
-def _solver(net: ElasticNet, model: Model, batch: tuple[int, ...], tolerance: float) -> Solver:
-    size = len(model.shrunk) + len(model.free)
-    groups, penalised = Groups.of(size, model.terms.groups), np.arange(size) < len(model.shrunk)
+def _solver(
+    net: ElasticNet, model: Model | JointModel, batch: tuple[int, ...], tolerance: float
+) -> Solver:
+    plain, size = model if isinstance(model, Model) else model.plain, model.deviance.scale.shape[1]
+    groups, penalised = Groups.of(size, plain.terms.groups), np.arange(size) < len(plain.shrunk)
     return Solver(net, model.deviance, groups, 1.0 * penalised, batch, model.start, tolerance)
 
 
@@ -131,8 +141,24 @@ def leave_one_out(prepared: Prepared, task: Task) -> Loss:
 def _held_out(prepared: Prepared, task: Task, folds: Folds) -> Loss:
     members = math.prod(folds.batch)
     parts = folds.split(holdout.MOST_BATCH_VALUES // (members * len(folds.rows)))
-    losses = [_on_folds(prepared, task, part) for part in parts]
+    on_folds = _jointly_on_folds if prepared.base.joint else _on_folds
+    losses = [on_folds(prepared, task, part) for part in parts]
     return Loss(lambda values: np.asarray(sum(f.function(values) for f in losses)), losses[0].size)
+
+
+def _jointly_on_folds(prepared: Prepared, task: Task, folds: Folds) -> Loss:
+    assert isinstance(task.estimator, ElasticNet)
+    model, rows = JointModel.of(folds.training_rows(), prepared), folds.rows
+    solver = _solver(task.estimator, model, (*folds.batch, len(folds)), ROUGHLY)
+    copies = np.ones(len(rows)) if rows.copies is None else rows.copies
+    held = folds.for_each_fold(copies) * folds.as_batch(folds.test)
+
+    def loss(values: Values) -> Array:
+        gamma = solver({name: value[..., None] for name, value in values.items()})
+        losses = model.held_out(held, gamma.reshape(-1, *model.start.shape))
+        return np.asarray(losses.reshape(gamma.shape[:-1]).sum(axis=-1))
+
+    return Loss(loss, held.size)
 
 
 def _on_folds(prepared: Prepared, task: Task, folds: Folds) -> Loss:

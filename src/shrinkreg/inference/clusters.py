@@ -118,6 +118,11 @@ def clustered(
 
     The working model has independent errors, whose variances do not depend on relative weights.
     """
+    if scores.rest is not None and (used := scores.rest.any(axis=1)).any():
+        # What is left of a row's gradient enters as another row, in the same cluster.
+        ones, columns = np.ones(used.sum()), np.r_[scores.columns, scores.rest[used]]
+        scores = Scores(columns, np.r_[scores.score, ones], np.r_[scores.curvature, ones])
+        rows, groups = rows.followed_by(rows.select(used)), np.r_[groups, groups[used]]
     copies = np.ones(len(rows)) if rows.copies is None else rows.copies
     curvature = np.maximum(scores.curvature, LEAST_CURVATURE * scores.curvature.max())
     values, vectors = np.linalg.eigh(weighted_gram(scores.columns, curvature * copies))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import NamedTuple, Protocol
 
@@ -142,16 +142,10 @@ class Normal:
             None if self.blind is None else combinations @ self.blind,
         )
 
-    def for_rows(self, used: slice) -> Normal:
-        """What the prediction of new rows needs of the coefficients that it uses."""
-        portable = None if self.freedom is None else self.freedom.portable
-        return Normal(
-            self.estimate[used],
-            self.root[used],
-            self.dof,
-            portable and Directions(portable.loadings[used], portable.dofs),
-            None if self.blind is None else self.blind[used],
-        )
+    @property
+    def portable(self) -> Normal:
+        """With no more than the prediction of new rows needs."""
+        return replace(self, freedom=self.freedom and self.freedom.portable)
 
     def interval(self, level: float, noise: Array | float = 0.0) -> Interval:
         """For the truth, plus an independent error of standard deviation `noise`."""

@@ -49,14 +49,15 @@ def robust(prepared: Prepared) -> Robust:
     variance = prepared.base_fit.cautious_variance(problem) * intervals.excess(prepared)
     variance = np.where(exists, variance, 0)[..., None]
     base = prepared.base
-    skewed = not (base.additive or base.distribution.support.binary)
+    support = base.distribution.support
+    skewed = not (base.additive or support.binary or support.ranked)
     power = 2 if skewed or "unequal variance" in base.allows_for else 1
 
     def meat(scores: Scores, rows: Rows) -> Array:
         leverage = np.clip(_leverage(scores, inverse), 0, 1)
         left = np.where(leverage > FULL_LEVERAGE, np.inf, 1 - leverage)
         seen = scores.score**2 / left**power
-        return _gram(scores, rows, seen + leverage * variance * np.abs(scores.curvature))
+        return _meat(scores, rows, seen + leverage * variance * np.abs(scores.curvature))
 
     middle = sandwich.summed(meat)
     if inverse is not None:
@@ -104,7 +105,7 @@ class Covariance:
         intervals.require_residuals(prepared, job, "Leave out cov= and groups=.")
         own, sigma = intervals.base_normal(prepared), float(intervals.sigma(prepared))
         basis = prepared.problem.covariance_root(1.0)
-        sandwich = _Sandwich(prepared, basis[:, basis.any(axis=0)])
+        sandwich = _Sandwich(prepared, basis[:, basis[prepared.layout.reported].any(axis=0)])
         inverse, invertible = sandwich.inverse_bread(steady=not self.kind.startswith("hc"))
         if not invertible:
             raise EstimationError(
@@ -135,7 +136,7 @@ class Covariance:
     def _meat(self, sandwich: "_Sandwich", inverse: Array | None, sigma: float) -> Array:
         """The covariance of the summed scores of independent rows."""
         n, power = float(sandwich.prepared.problem.n), LEVERAGE_POWER.get(self.kind, 0)
-        meat = sandwich.summed(lambda s, rows: _gram(s, rows, _by_row(s, inverse, power, sigma)))
+        meat = sandwich.summed(lambda s, rows: _meat(s, rows, _by_row(s, inverse, power, sigma)))
         return meat * n / max(n - len(meat), 1) if self.kind == "hc1" else meat
 
 
@@ -147,13 +148,13 @@ class _Sandwich:
     basis: Array  # (..., 1 + p, r)
 
     def inverse_bread(self, steady: bool) -> tuple[Array | None, Array]:
-        """And whether it exists. It is None for least squares, where it is the identity.
+        """And whether it exists. It is None where it is the identity, as for least squares.
 
         The curvatures of a robust loss can cancel by chance, and give a standard error a hundred
         times too large. A `steady` bread keeps a share of the trusted rows' information in every
         direction. The share falls as the rows grow, so in the end it changes nothing.
         """
-        if self.prepared.base.closed_form:
+        if self.prepared.base.closed_form or self.prepared.base.joint:
             return None, np.asarray(True)
         fit, problem = self.prepared.base_fit, self.prepared.problem
         coef, identity = problem.coef(1.0), np.eye(self.basis.shape[-1])
@@ -190,8 +191,8 @@ class _Sandwich:
             rows = replace(rows, x=rows.matrix)
             scores = fit.scores(rows, coef, basis)
             if start:
-                columns, *others = scores
-                scores = Scores(columns[..., start:, :], *(a[..., start:] for a in others))
+                columns, score, curvature, _ = scores
+                scores = Scores(columns[..., start:, :], score[..., start:], curvature[..., start:])
                 rows = rows[start:]
             return function(scores, rows)
 
@@ -220,6 +221,14 @@ def _gram(scores: Scores, rows: Rows, weights: Array) -> Array:
     if columns.ndim == 2:
         return weighted_gram(columns, weights)
     return (columns.mT * weights[..., None, :]) @ columns
+
+
+def _meat(scores: Scores, rows: Rows, variances: Array) -> Array:
+    """The covariance of the summed scores of independent rows, given that of each `score`."""
+    if scores.rest is None:
+        return _gram(scores, rows, variances)
+    whole = scores.columns * np.copysign(np.sqrt(variances), scores.score)[..., None] + scores.rest
+    return _gram(scores._replace(columns=whole), rows, np.ones(len(rows)))
 
 
 def _leverage(scores: Scores, inverse_bread: Array | None) -> Array:

@@ -37,6 +37,13 @@ def long_run(
     (n, width), steps = scores.columns.shape, lags_of(prepared.rows.in_memory("HAC"))
     start = "Standard errors allow for unequal variances, and for correlation "
     within = " within each group" if (steps[1:] == FIRST).any() else ""
+    if scores.rest is not None:
+        if lags is None:
+            raise SpecificationError(
+                f'For {prepared.base.title}, give the number of lags, as in cov="hac(lags=4)".'
+            )
+        whole = scores.columns * scores.score[:, None] + scores.rest
+        scores = Scores(whole, np.ones(n), np.ones(n))
     if lags is not None:
         if lags >= n:
             raise SpecificationError(f"lags must be less than the number of rows, {n:,}.")

@@ -47,15 +47,17 @@ def averages(design: Design, base: Base, coef: Array, logs: bool) -> Averages:
     rows = design.rows.in_memory("Marginal effects")
     x, eta, weights = rows.matrix, rows.linear_predictor(coef), rows.total_weights
     share = np.full(len(x), 1 / len(x)) if weights is None else weights / weights.sum()
-    if logs and not ((base.mean(eta) > 0).all() or (base.mean(eta) < 0).all()):
+    own = coef[:, None, 1 + rows.width :]
+    if logs and not ((mean := base.expected(rows, eta, own)) > 0).all() and not (mean < 0).all():
         raise DataError(
             f"The fitted values of '{design.response}' pass through 0, so percentage changes "
             "in them have no meaning. Use marginal effects in place of elasticities."
         )
 
     def response(eta: Array) -> Array:
-        mean, slope = base.mean(eta), base.link.mean_slope(eta)
-        return np.array([np.log(np.abs(mean)), slope / mean] if logs else [mean, slope])
+        """The mean or its log, and its slopes in η and in each auxiliary coefficient."""
+        mean, slopes = base.expected(rows, eta, own), base.expected_slopes(rows, eta, own)
+        return np.array([np.log(np.abs(mean)), *(slopes / mean)] if logs else [mean, *slopes])
 
     labels, names, effects, gradients = [], [], [], []
     for name in design.recipe.predictors:
@@ -72,9 +74,12 @@ def averages(design: Design, base: Base, coef: Array, logs: bool) -> Averages:
                 gradient[:, 1 + columns] += (
                     sign * np.vstack([sides[-1][1] * weight, weight]) @ values
                 )
-            value, slope = (sides[1] - sides[0]) * weight
+            value, slope, *by_own = (sides[1] - sides[0]) * weight
+            for j, each in enumerate(by_own, 1 + rows.width):
+                gradient[:-1, j] = each.sum(axis=-1)
             if slope.any():
                 gradient[:-1, np.r_[0, 1 + kept]] += np.c_[slope.sum(axis=-1), slope @ others]
+            gradient[:, 0] *= base.has_intercept
             labels.append(label)
             names.append(name)
             effects.append(value.sum(axis=-1))

@@ -106,7 +106,7 @@ def marginal_effects(fit: Fit, elasticity: bool = False, level: float = 0.95) ->
     guessed, label = np.ones(len(estimate), bool), FALLBACK
     if normal is not None:
         delta = replace(
-            estimates.normal.of(_padded(gradients[1], fit)),
+            estimates.normal.of(gradients[1]),
             estimate=found.effects[1],
             # Any effect on a curved mean leans a little on each fixed effect, which is no harm.
             blind=normal.of(found.linear).blind,
@@ -159,11 +159,6 @@ def _undetermined(fit: Fit, found: Averages, guessed: Array) -> tuple[Array, str
             return unknown, f"no row has {', or '.join(named)}"
     names = _picked([fit.design.names[j] for j in constants], needed.any(axis=0))
     return unknown, f"{listing(names)} never varies" if names else ""
-
-
-def _padded(gradients: Array, fit: Fit) -> Array:
-    """With zeros for any coefficients that follow the slopes."""
-    return np.pad(gradients, [(0, 0), (0, len(fit.solution.coef) - gradients.shape[1])])
 
 
 def _picked(labels: list[str], chosen: Array) -> list[str]:

@@ -118,7 +118,7 @@ def _note(fit: Estimates) -> Notice:
 
 def _refuse_untestable(fit: Estimates, matrix: Array, labels: list[str]) -> None:
     prepared, title = fit.prepared, fit.method.base.title
-    if fit.method.intercept == "none" and matrix[:, 0].any():
+    if not fit.prepared.layout.intercept and matrix[:, 0].any():
         raise SpecificationError("The model has no intercept to test.")
     if not intervals.usable(prepared):
         raise EstimationError(

@@ -56,7 +56,8 @@ def likelihood_ratio(fit: Fit, terms: str | Iterable[str] | None = None) -> pd.D
             "With more predictors than rows, the others can stand in for any one term, so there is "
             "nothing to test. Name a larger group of terms, or use fewer predictors."
         )
-    rows, intercept, name = prepared.rows, prepared.layout.intercept, estimates.covariance_name
+    rows, name = prepared.rows, estimates.covariance_name
+    intercept = prepared.coordinates.intercept != "none"
     whole = base.fit(rows, intercept) if fit.solution.fallback else prepared.base_fit
     kept = [[j for j in range(rows.width) if j not in dropped] for dropped in groups.values()]
     lost = [base.likelihood_lost(whole, rows, intercept, columns) for columns in kept]
@@ -92,8 +93,8 @@ def _scale(fit: Estimates, kept: list[int], df: int) -> tuple[float, float]:
         return 1.0, float(fit.normal.dof)
     factor, model = fit.prepared.base_fit.information, intervals.base_normal(fit.prepared)
     root = factor.about(0 * factor.origin).root
-    others = root[:, [1 + j for j in kept]]
-    if fit.prepared.layout.intercept:  # it alone reaches the first row
+    others = root[:, [*(1 + j for j in kept), *fit.prepared.layout.auxiliary_positions]]
+    if fit.prepared.coordinates.intercept != "none":  # it alone reaches the first row
         root, others = root[1:], others[1:]
     others, whitened = ratio(others, column_norms(others)), root @ model.root
     beyond = whitened - others @ np.linalg.lstsq(others, whitened, rcond=1e-12)[0]

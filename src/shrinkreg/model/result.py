@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -239,13 +239,16 @@ class Fit(Displayed, Predicts):
     def standardised_residuals(self) -> pd.Series:
         """Pearson's: each over the standard deviation that the model gives its row."""
         rows = self.design.rows.in_memory("Residuals")
-        spread = self._estimates.outcome.spread(rows, self._mean)
+        spread = self._estimates.outcome.spread(rows, self._mean, self._per_row(self.base.variance))
         return self._by_row((rows.y - self._mean) / np.where(spread > 0, spread, np.nan), None)
 
     @cached_property
     def _mean(self) -> Array:
-        rows = self.design.rows.in_memory("Fitted values")
-        return self.base.mean(linear_predictor(rows, self.solution.coef))
+        return self._per_row(self.base.expected)
+
+    def _per_row(self, function: Callable[[Rows, Array, Array], Array]) -> Array:
+        rows, coef = self.design.rows.in_memory("Fitted values"), self.solution.coef
+        return function(rows, linear_predictor(rows, coef), coef[None, 1 + rows.width :])
 
     def _by_row(self, values: Array, name: str | None) -> pd.Series:
         import pandas as pd

@@ -64,6 +64,7 @@ def jobs_of(
     checked: dict[object, list[Method]] = {}
     jobs = []
     for cell in cells:
+        _require_meaningful(cell, scoring)
         kind = (cell.base, cell.scale, cell.intercept, cell.p)
         if kind not in checked:
             checked[kind] = _checked_methods(lineup, cell)
@@ -100,11 +101,25 @@ def _checked_methods(lineup: Lineup, cell: Cell) -> list[Method]:
     return methods
 
 
+def _require_meaningful(cell: Cell, scoring: Scoring) -> None:
+    base = cell.base
+    base.check_intercept(cell.intercept)
+    if scoring.counted.start == 0 and not base.has_intercept:
+        raise SpecificationError(f"There is no intercept in {base.title}: drop score_intercept.")
+    if cell.outliers and base.distribution.support.ranked:
+        raise SpecificationError(
+            "A level has no size, so it cannot be made an outlier. Use leverage, or a generator."
+        )
+
+
 def _require_suitable_response(method: Method, cell: Cell) -> None:
     if method.base.additive:
         return
     needed, drawn = method.base.distribution.support, cell.base.distribution.support
     takes_binary = needed.contains(np.array([0.0, 1.0])).all()
+    if drawn.name == needed.name and needed.ranked:
+        sample = cell.base.draw(np.linspace(-3, 3, 200), 0.25, np.random.default_rng(0), 5)
+        _require_in_support(method.base, sample["y"], f"'{cell.base.label}'")
     if drawn.name != needed.name and not (drawn.binary and takes_binary):
         raise SpecificationError(
             f"'{method.base.label}' needs a {needed.name} response, and the study's base, "
@@ -253,12 +268,11 @@ def probe(job: Job) -> bytes:
     return b"".join(array.tobytes() for array in (tally.total, *tally.kept[0].values()))
 
 
-def _require_in_support(base: Base, y: Array) -> None:
+def _require_in_support(base: Base, y: Array, source: str = "the generator") -> None:
     support = base.distribution.support
-    if (outside := y[~support.contains(y)]).size:
+    if (outside := y[~base.can_fit(y)]).size:
         raise SpecificationError(
-            f"'{base.label}' needs a {support.name} response, and the generator gave "
-            f"{outside[0]:g}."
+            f"'{base.label}' needs a {support.name} response, and {source} gave {outside[0]:g}."
         )
 
 

@@ -38,7 +38,7 @@ def of_solution(solution: Solution, method: Method, scorer: Scorer, first: bool)
         tuning[name] = np.where(problem.lam > 0, values, 0).sum(axis=-1) / np.maximum(problem.p, 1)
     is_exact = first and ok.any() and method.estimator.linear
     return Outcome(
-        coef,
+        coef[..., : 1 + solution.prepared.rows.width],
         status,
         scorer.of_intervals(solution, ok) if scorer.scoring.needs_intervals else {},
         tuning,

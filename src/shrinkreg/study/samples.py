@@ -7,7 +7,7 @@ who computes it.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import TypeVar
@@ -108,7 +108,8 @@ class Population:
     @cached_property
     def prediction_root(self) -> Array:
         """|R e|² is the mean squared error of the linear predictor at the clean rows."""
-        return np.linalg.qr(with_ones(self.truth.x), "r") / np.sqrt(self.cell.n)
+        root = np.linalg.qr(with_ones(self.truth.x), "r") / np.sqrt(self.cell.n)
+        return root[int(not self.cell.base.has_intercept) :]  # without one, about its mean
 
     @cached_property
     def _decomposed(self) -> tuple[Array, Array, Array]:
@@ -142,11 +143,7 @@ class Population:
 
     def _in_blocks(self, reps: range, size: int, draw: Callable[[int, int], Array]) -> Array:
         """These replications, given `draw(block, count)` for the first `count` of a block."""
-        parts = [
-            draw(first // size, min(size, reps.stop - first))[max(reps.start - first, 0) :]
-            for first in range(reps.start // size * size, reps.stop, size)
-        ]
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+        return _joined([draw(block, count)[at:] for block, count, at in _blocks(reps, size)])
 
     def _statistics(self, reps: range) -> tuple[Array, Array]:
         """Normal errors' projections on the columns, and the sum of squares that is left."""
@@ -166,9 +163,17 @@ class Population:
 
     def responses(self, reps: range) -> Array:
         """(replications, n)."""
-        y = self._in_blocks(reps, block_of(BLOCK_VALUES, self.cell.n), self._block)
-        if not has_statistics(self.cell):
-            return y
+        return self.rows(reps).y
+
+    def rows(self, reps: range) -> Rows:
+        """A batch with a member for each replication."""
+        blocks = _blocks(reps, block_of(BLOCK_VALUES, self.cell.n))
+        parts = [(self._block(block, count), skipped) for block, count, skipped in blocks]
+        drawn = {name: _joined([part[name][at:] for part, at in parts]) for name in parts[0][0]}
+        y = drawn.pop("y")
+        return Rows(self.x, self._matched(y, reps) if has_statistics(self.cell) else y, extra=drawn)
+
+    def _matched(self, y: Array, reps: range) -> Array:
         # Give the noise the projections and length that `least_squares` drew, so that all
         # estimators see the same samples. Its remaining direction is independent of both.
         (projection, rss), basis = self._statistics(reps), self._decomposed[1]
@@ -178,26 +183,28 @@ class Population:
         y += self.truth.eta
         return y
 
-    def _block(self, block: int, count: int) -> Array:
+    def _block(self, block: int, count: int) -> Mapping[str, Array]:
+        """The responses, as "y", and any extras."""
         cell, truth = self.cell, self.truth
+        drawn: Mapping[str, Array] = {}
         rng, shape = self._stream(Purpose.RESPONSE, block), (count, cell.n)
         if cell.generator:
-            drawn = [np.array(cell.generator(rng, truth)) for _ in range(count)]
-            y = checks.numbers("The generator's y", drawn, shape, f"{cell.n} numbers at each call")
+            own = [np.array(cell.generator(rng, truth)) for _ in range(count)]
+            y = checks.numbers("The generator's y", own, shape, f"{cell.n} numbers at each call")
         elif not cell.base.additive:
-            distribution = cell.base.distribution.with_dispersion(truth.sigma**2)
-            y = distribution.draw_replications(self._mean, rng, count)
+            drawn = cell.base.draw(self._eta, truth.sigma**2, rng, count)
+            y = drawn["y"]
         else:
             y = cell.errors.draw(rng, shape, truth.x)
             if has_statistics(cell):
-                return y
+                return {"y": y}
             y *= truth.sigma
             y += truth.eta
         if not cell.outliers:
-            return y
+            return {**drawn, "y": y}
         binary = cell.base.distribution.support.binary
         rng = self._stream(Purpose.OUTLIERS, block)
-        return with_outliers(rng, y, cell.rows_in(cell.outliers), binary)
+        return {**drawn, "y": with_outliers(rng, y, cell.rows_in(cell.outliers), binary)}
 
     def require_repeatable(self) -> None:
         """Batches redraw X apart from each other, and a process's copy of a generator repeats."""
@@ -208,14 +215,15 @@ class Population:
             or cell.generator
         ):
             same_x = np.array_equal(self.x, twin.x)
-            if not (same_x and np.array_equal(self._block(0, 1), twin._block(0, 1))):
+            if not (same_x and np.array_equal(self._block(0, 1)["y"], twin._block(0, 1)["y"])):
                 raise SpecificationError(
                     f"Your function for {'y or its errors' if same_x else 'the design'} gave two "
                     "results from one seed. Draw only from the rng that it is passed."
                 )
 
     @cached_property
-    def _mean(self) -> Array:
+    def _eta(self) -> Array:
+        """The truth's, once it is known that a response can be drawn from it."""
         with np.errstate(over="ignore"):
             mean = self.cell.base.link.mean(self.truth.eta)
         if not mean.max() < 1e15:
@@ -223,12 +231,22 @@ class Population:
                 f"The linear predictor reaches {self.truth.eta.max():.3g}, too large to draw a "
                 f"'{self.cell.base.name}' response from. Lower beta or beta0, or standardise X."
             )
-        if (self.cell.base.distribution.variance(mean) < 0).any():
+        if not self.cell.base.joint and (self.cell.base.distribution.variance(mean) < 0).any():
             raise SpecificationError(
                 f"The mean runs from {mean.min():.3g} to {mean.max():.3g}, which that of a "
                 f"'{self.cell.base.name}' response cannot. Change beta or beta0."
             )
-        return mean
+        return self.truth.eta
+
+
+def _blocks(reps: range, size: int) -> list[tuple[int, int, int]]:
+    """Each block that has any of these replications, how many to draw, and how many to skip."""
+    firsts = range(reps.start // size * size, reps.stop, size)
+    return [(at // size, min(size, reps.stop - at), max(reps.start - at, 0)) for at in firsts]
+
+
+def _joined(parts: list[Array]) -> Array:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 def has_statistics(cell: Cell) -> bool:
@@ -247,7 +265,7 @@ class Replications(RowSource):
 
     @cached_property
     def rows(self) -> Rows:
-        return Rows(self.population.x, self.population.responses(self.reps))
+        return self.population.rows(self.reps)
 
     @property
     def width(self) -> int:

@@ -139,7 +139,12 @@ class Scorer:
 
         @cache
         def limits_at(level: float) -> Interval:
-            return Interval(*(ends[..., self.counted] for ends in self._limits(solution, level)))
+            return Interval(
+                *(
+                    ends[..., : len(self.population.coef)][..., self.counted]
+                    for ends in self._limits(solution, level)
+                )
+            )
 
         def mean(values: Array, among: Array) -> Array:
             return np.where(ok, np.where(among, values, 0).sum(axis=-1) / among.sum(axis=-1), 0)

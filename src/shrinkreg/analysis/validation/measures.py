@@ -7,9 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from shrinkreg.bases import Base, LeastSquares
-from shrinkreg.bases.ols import plain_problem
+from shrinkreg.bases.concordance import concordance
 from shrinkreg.core.arrays import Array, ratio
+from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.rows import Rows
+from shrinkreg.engine import prepare
 
 
 @dataclass(frozen=True)
@@ -19,10 +21,11 @@ class HeldOut:
     positions: Array  # of these rows among all
     fold: Array
     eta: Array  # (2, n)
+    auxiliary: Array  # (2, n, K)
 
     @cached_property
     def means(self) -> Array:
-        return self.base.mean(self.eta)
+        return self.base.expected(self.rows, self.eta, self.auxiliary)
 
     @cached_property
     def weights(self) -> Array:
@@ -35,8 +38,12 @@ class HeldOut:
     @np.errstate(over="ignore")  # a wild prediction has an infinite error
     def measures(self) -> Iterator[tuple[str, Array]]:
         y, errors = self.rows.y, self.rows.y - self.means
-        if self.base.distribution.support.binary:
-            yield "auc", np.array([auc(eta, y, self.weights, self.fold) for eta in self.eta])
+        if own := list(self.base.measures(self.rows, self.eta, self.auxiliary, self.fold)):
+            yield from own
+            yield "deviance", self._deviance()
+        elif self.base.distribution.support.binary:
+            args = np.array([1 - y, y]), self.weights, self.fold
+            yield "auc", np.array([concordance(eta, *args) for eta in self.eta])
             # A share of several trials is scored as the trials would be.
             yield "brier", self.average(errors**2 + y * (1 - y))
             chances = self.means.clip(1e-15, 1 - 1e-15)
@@ -47,17 +54,24 @@ class HeldOut:
             yield "rmse", np.sqrt(squared)
             yield "mae", self.average(np.abs(errors))
             if self.base.loss_name == "deviance":
-                yield "deviance", self.average(self.base.loss(y, self.eta, np.ones(())))
+                yield "deviance", self._deviance()
         yield "bias", -self.average(errors)
         if np.isfinite(slope := self._calibration_slope()):
             yield "calibration_slope", np.array([slope, np.nan])
+
+    def _deviance(self) -> Array:
+        losses = self.base.held_out_loss(self.rows, self.eta, self.auxiliary, np.ones(()))
+        return self.average(losses)
 
     def _calibration_slope(self) -> float:
         """That of the response on the model's linear predictor, which should be 1."""
         rows, base = self.rows, self.base
         own = self.eta[0] - (0 if rows.offset is None else rows.offset)
-        fit = (LeastSquares() if base.ordered else base).fit(replace(rows, x=own[:, None]), True)
-        problem = plain_problem(fit, True)
+        if not base.has_intercept:  # so each fold's predictor has an origin of its own
+            own = own - base.level(self.auxiliary[0])
+        rows = replace(rows, x=own[:, None])
+        prepared = prepare(rows, LeastSquares() if base.ordered else base, Coordinates())
+        fit, problem = prepared.base_fit, prepared.problem
         return np.nan if fit.status or not problem.p else float(problem.coef(1.0)[1])
 
     def binned(self, bins: int) -> dict[str, Array]:
@@ -75,19 +89,3 @@ class HeldOut:
         one_copy = 1 if self.rows.weights is None else self.rows.weights[order]
         se = np.sqrt(mean(one_copy * (y - observed[which]) ** 2) / totals)
         return {"predicted": mean(self.means[0][order]), "observed": observed, "se": se}
-
-
-def auc(score: Array, y: Array, weights: Array, fold: Array) -> float:
-    """The chance that an event scores above a non-event. Pairs are from one fold where there are
-    any, since a fold with more events is predicted by a model that has seen fewer."""
-    for part in (fold, np.zeros_like(fold)):
-        wins = pairs = 0.0
-        for each in np.unique(part):
-            here = part == each
-            rank = np.unique(score[here], return_inverse=True)[1]
-            events, others = (np.bincount(rank, weights[here] * v[here]) for v in (y, 1 - y))
-            wins += events @ (others.cumsum() - others / 2)
-            pairs += events.sum() * others.sum()
-        if pairs:
-            return wins / pairs
-    return 0.5

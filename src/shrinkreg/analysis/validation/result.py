@@ -78,7 +78,8 @@ def validate(
     scored = np.flatnonzero(fold >= 0)
     eta = held_out_predictors(split.rows, fold, coef)[:, scored]
     rows = replace(split.rows, x=np.empty((len(fold), 0))).select(scored)
-    held = measures.HeldOut(fit.base, rows, scored, fold[scored], eta)
+    auxiliary = coef[fold[scored], :, 1 + split.rows.width :].swapaxes(0, 1)
+    held = measures.HeldOut(fit.base, rows, scored, fold[scored], eta, auxiliary)
     units = held.rows.count if split.groups is None else len(np.unique(split.groups[scored]))
     losses = Measure(scores.mean, scores.cov, float(critical(0.95, max(units - 1, 1))))
     return Validation(fit, split.scheme, held, losses, int(failed.sum()))
@@ -154,6 +155,9 @@ class Validation(Displayed, Noticed):
             figures = f"Its held-out AUC is {fixed(value.auc)} and its Brier score"
             figures += f" {number(value.brier)}, against {fixed(baseline.auc)} and"
             figures += f" {number(baseline.brier)}"
+        elif "r2" not in value:  # the base's own measures, of which the first is the main one
+            figures = f"Its held-out {value.index[0]} is {fixed(value.iloc[0])}, against"
+            figures += f" {fixed(baseline.iloc[0])}"
         else:
             figures = f"Its held-out R² is {fixed(value.r2)} and its typical error (RMSE)"
             figures += f" {number(value.rmse)}, against {number(baseline.rmse)}"

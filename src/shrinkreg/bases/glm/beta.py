@@ -17,7 +17,6 @@ from shrinkreg.bases.glm.generalised import GeneralisedLinear, GlmFit
 from shrinkreg.bases.glm.likelihood import LEAST_CURVATURE, Likelihood, Terms, total
 from shrinkreg.bases.glm.logistic import QUASI_LOGISTIC
 from shrinkreg.bases.glm.maximum import Setup, information
-from shrinkreg.bases.glm.starts import projected_guess
 from shrinkreg.bases.glm.surface import Surface, predictor
 from shrinkreg.bases.links import MAX_EXPONENT, Logit
 from shrinkreg.bases.ols import only_columns, plain_problem
@@ -201,7 +200,7 @@ class WithPrecision:
 def _by_moments(setup: Setup) -> tuple[Array, Array]:
     """The quasi-binomial coefficients, and the 1/φ that their residuals show."""
     surface = replace(setup.surface, likelihood=QUASI_LOGISTIC)
-    theta = maximise(surface, projected_guess(setup.surface, setup.members)).theta
+    theta = maximise(surface, setup.surface.guess(setup.members)).theta
 
     def moments(block: Rows, eta: Array) -> tuple:
         mean, weights = surface.likelihood.mean(eta), block.total_weights

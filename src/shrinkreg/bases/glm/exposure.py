@@ -14,7 +14,6 @@ import numpy as np
 
 from shrinkreg.bases.glm.likelihood import Likelihood
 from shrinkreg.bases.glm.maximum import Setup
-from shrinkreg.bases.glm.starts import projected_guess
 from shrinkreg.bases.support import NamedRows
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Rows, RowSource, mapped
@@ -115,7 +114,7 @@ def _log_fits_better(rows: RowSource, likelihood: Likelihood, wide: bool) -> boo
             return change(exposed, np.asarray(exposed.offset))
 
         setup = Setup.of(mapped(rows, changed, width), likelihood, intercept=True)
-        found = maximise(setup.surface, projected_guess(setup.surface, 1))
+        found = maximise(setup.surface, setup.surface.guess(1))
         nu = float(setup.count) - setup.surface.rank
         return 2 * found.cost.item(), found.extra.item() / nu if nu > 0 else np.inf
 

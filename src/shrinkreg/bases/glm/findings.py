@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from shrinkreg.bases.base import Base
 from shrinkreg.bases.glm import separation
-from shrinkreg.bases.glm.surface import Surface
+from shrinkreg.bases.glm.surface import BaseSurface
 from shrinkreg.bases.result import Context
 from shrinkreg.errors import listing
 from shrinkreg.notice import Notice, note, warning
@@ -12,21 +12,21 @@ from shrinkreg.notice import Notice, note, warning
 FEW_EVENTS = 10  # for each predictor (Peduzzi et al. 1996)
 
 
-def no_maximum(surface: Surface, context: Context, remedy: str, base: Base) -> str:
+def no_maximum(surface: BaseSurface, context: Context, remedy: str, base: Base) -> str:
     if finite := base.remedies.get("separation"):
         remedy += f'; or use base="{finite}", whose estimate is always finite'
     return (
-        f"{_separation(surface, context)} So there is no maximum likelihood estimate"
+        f"{_separation(surface, context, base)} So there is no maximum likelihood estimate"
         f"{' to shrink' if context.shrunk else ''}. {remedy}."
     )
 
 
-def penalised(surface: Surface, context: Context) -> Notice:
+def penalised(surface: BaseSurface, context: Context, base: Base) -> Notice:
     return warning(
         "separation",
-        f"{_separation(surface, context)} So there is no maximum likelihood estimate. This fit "
-        "shrinks the likelihood itself: it is finite, but the sizes of those effects and the "
-        "intervals rest on a prior. For p-values, use likelihood-ratio tests.",
+        f"{_separation(surface, context, base)} So there is no maximum likelihood estimate. "
+        "This fit shrinks the likelihood itself: it is finite, but the sizes of those effects and "
+        "the intervals rest on a prior. For p-values, use likelihood-ratio tests.",
     )
 
 
@@ -71,7 +71,7 @@ def few_events(rarer: float, predictors: int, context: Context, base: Base) -> I
         yield note("few_events", f"{text}.")
 
 
-def _separation(surface: Surface, context: Context) -> str:
+def _separation(surface: BaseSurface, context: Context, base: Base) -> str:
     """What separates which rows."""
     names, response, n = context.data.names, f"'{context.data.response}'", context.n
     if surface.rank >= n:
@@ -82,7 +82,9 @@ def _separation(surface: Surface, context: Context) -> str:
     columns = listing(names[j - 1] for j in found.columns)
     subject = columns if len(found.columns) == 1 else f"a combination of {columns or 'the columns'}"
     rows = f"{found.rows:,} of the {n:,} rows"
-    if not surface.likelihood.distribution.support.binary:
+    if base.distribution.support.ranked:
+        return f"Separation: {subject} leaves no overlap between levels of {response}, in {rows}."
+    if not base.distribution.support.binary:
         return f"Separation: {subject} picks out {rows}, in all of which {response} is 0."
     if found.complete:
         return f"Complete separation: {subject} predicts {response} perfectly in all {n:,} rows."

@@ -7,7 +7,6 @@ from typing import cast
 
 import numpy as np
 
-from shrinkreg.bases.glm import starts
 from shrinkreg.bases.glm.generalised import GeneralisedLinear, GlmFit
 from shrinkreg.bases.glm.likelihood import CanonicalLink
 from shrinkreg.bases.glm.logistic import LINKED, LOGISTIC
@@ -139,7 +138,7 @@ class Firth(GeneralisedLinear):
     def estimate(self, setup: Setup) -> tuple[Surface, Optimum, Array]:
         surface = setup.surface
         # Without many rows, the maximum likelihood estimate may be far off, or at infinity.
-        start = setup.start() if setup.sample else starts.projected_guess(surface, setup.members)
+        start = setup.start() if setup.sample else surface.guess(setup.members)
         optimum = maximise(Jeffreys(surface), start, iterations=500)
         return surface, optimum, Status.NOT_CONVERGED.where(~optimum.converged)
 
@@ -152,7 +151,7 @@ class Firth(GeneralisedLinear):
         axes = np.zeros((narrow.rank, 1 + rows.width))
         axes[:, [0, *(j + 1 for j in kept)]] = narrow.basis.coef(np.eye(narrow.rank))
         directions, objective = np.linalg.qr(surface.theta(axes).T)[0], Jeffreys(surface)
-        start = starts.projected_guess(surface, 1) @ directions @ directions.T
+        start = surface.guess(1) @ directions @ directions.T
         top = maximise(objective, surface.theta(plain_problem(fit, intercept).coef(1.0))[None])
         loss = maximise_along(objective, start, directions).cost - top.cost
         return 2 * float(loss[0]), surface.rank - narrow.rank

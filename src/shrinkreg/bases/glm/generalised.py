@@ -17,14 +17,15 @@ from shrinkreg.bases.glm.exposure import refuse_unlogged
 from shrinkreg.bases.glm.likelihood import Likelihood
 from shrinkreg.bases.glm.maximum import (
     Setup,
+    design_effect,
+    finite,
     information,
     maximum_likelihood,
     settled,
     total_weight,
 )
 from shrinkreg.bases.glm.profile import Profile
-from shrinkreg.bases.glm.starts import projected_guess
-from shrinkreg.bases.glm.surface import Surface
+from shrinkreg.bases.glm.surface import BaseSurface, Surface
 from shrinkreg.bases.links import Link, Log
 from shrinkreg.bases.ols import only_columns, plain_problem
 from shrinkreg.bases.overdispersion import Overdispersion
@@ -48,6 +49,14 @@ MOST_PROFILED_ROWS = 20_000
 MOST_PROFILED_WORK = 50_000_000  # rows × coefficients³, beyond which the user would be kept waiting
 
 
+def too_far_out(surface: BaseSurface, fit: BaseFit, width: int, unit: float = 1.0) -> Array:
+    """The members of a fit to a few outcomes whose quadratic does not stand for the likelihood.
+    `unit` is the link's information at even odds, over the logit's."""
+    columns = max(surface.rank - len(fit.auxiliary), 1)
+    least = unit * LEAST_INFORMATION / (1 if width <= MANY_COLUMNS else 10)
+    return (total_weight(surface, fit.information) / columns < least) & (fit.status == Status.OK)
+
+
 class Measures(NamedTuple):
     deviance: float
     log_likelihood: float
@@ -69,11 +78,9 @@ class GlmFit(BaseFit):
         single_trials = self.base.distribution.support.binary and not self.base.is_quasi
         if not single_trials or "separation" in self.base.allows_for:
             return separated
-        per_column = total_weight(self.surface, self.information) / max(self.surface.rank, 1)
-        least = LEAST_INFORMATION / (1 if width <= MANY_COLUMNS else 10)
         even = self.base.link.predictor(np.full(1, 0.5))
-        least *= 4 * self.base.likelihood.information(even).item()  # in the units of this link
-        return separated | ((per_column < least) & (self.status == Status.OK))
+        unit = 4 * self.base.likelihood.information(even).item()
+        return separated | too_far_out(self.surface, self, width, unit)
 
     def surface_over(self, rows: RowSource, coordinates: Coordinates) -> Surface:
         if coordinates.exact is None:
@@ -164,7 +171,7 @@ class GlmFit(BaseFit):
         """-2 log-likelihood at its supremum, or the deviance where there is a dispersion."""
         surface, coef = self.surface, plain_problem(self, intercept).coef(1.0)
         if self.status == Status.SEPARATED:
-            far_out = maximise(surface, projected_guess(surface, 1), gain=1e-10)
+            far_out = maximise(surface, surface.guess(1), gain=1e-10)
             coef = surface.basis.coef(far_out.theta[0])
         elif self.status:
             raise EstimationError(f"Without those terms, {self.base.title} did not converge.")
@@ -180,7 +187,7 @@ class GlmFit(BaseFit):
     def warnings(self, context: Context) -> Iterator[Notice]:
         if self.status:  # yet there is an estimate, so a penalty gave it
             surface = self.surface_over(context.data.rows, context.coordinates)
-            yield findings.penalised(surface, context)
+            yield findings.penalised(surface, context, self.base)
         elif context.covariance != "named" and (test := self._pearson(context)) and test.found:
             yield findings.overdispersion(float(test.ratio), context, self.base)
 
@@ -291,14 +298,10 @@ class GeneralisedLinear(Base):
         if not surface.likelihood.canonical or self.objective(surface) is not surface:
             point = surface.at(optimum.theta, expected=True)
             root, pearson = cholesky.solve(point.curvature, point.score)[0], point.extra
-        theta = optimum.theta
-        if status.any():  # later steps take every member, so each needs finite numbers
-            root, theta, pearson = (
-                np.where(np.abs(a) < 1e100, a, 0) for a in (root, theta, pearson)
-            )
+        root, theta, pearson = finite(status, root, optimum.theta, pearson)
         factor = information(surface, root, theta, pearson, setup.count)
         status = status.reshape(batch_shape(rows))
-        inflation = setup.design_effect() if self.known_dispersion else 1.0
+        inflation = design_effect(rows, setup.sample) if self.known_dispersion else 1.0
         return self.result(factor, setup.spread, status, inflation, base=self, surface=surface)
 
     @property

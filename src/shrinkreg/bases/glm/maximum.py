@@ -4,27 +4,68 @@ from __future__ import annotations
 
 import operator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from shrinkreg.bases.glm import separation, starts
 from shrinkreg.bases.glm.likelihood import Likelihood
-from shrinkreg.bases.glm.surface import Surface
+from shrinkreg.bases.glm.surface import BaseSurface, Surface
 from shrinkreg.bases.result import BaseFit
 from shrinkreg.core.arrays import Array, add_each, dot, ratio, side_by_side, weighted_gram
-from shrinkreg.core.basis import Basis
+from shrinkreg.core.basis import Basis, BasisRows
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.factor import Factor, NotFiniteError, Spread, factorise
 from shrinkreg.core.rows import Rows, RowSource, batch_shape, mapped, members_of
 from shrinkreg.core.sizes import PAIR_VALUES
 from shrinkreg.core.status import Status
 from shrinkreg.numerics import cholesky
-from shrinkreg.numerics.newton import Objective, Optimum, maximise, maximise_along, patched
+from shrinkreg.numerics.newton import (
+    TOLERANCE,
+    Objective,
+    Optimum,
+    maximise,
+    maximise_along,
+    patched,
+)
 
 MEMBERS_PER_COLUMN = 4  # from which a batch repays the set-up of steps in single precision
 LONG_ROW = 30  # values, from which squares are summed faster than they can be stored
 UNCENTRED_SDS = 30  # a column this near zero needs no centring before it is squared
 FREE_ITERATIONS = 30  # a separated fit moves by 1 in each, and at 37 rounding hides its slope
+
+
+class Survey(NamedTuple):
+    """The rows on a basis, and what is known of them before any fit."""
+
+    columns: BasisRows
+    spread: Spread
+    count: Array
+    sample: Rows | None = None
+    tolerance: float = TOLERANCE
+
+    @staticmethod
+    def of(rows: RowSource, intercept: bool) -> Survey:
+        """Many rows are not factorised if a sample of them gives a good basis."""
+
+        def on_basis(factor: Factor) -> BasisRows:
+            length = float(np.sqrt(factor.spread.total)) or 1.0
+            return BasisRows(rows, Basis.of(factor, intercept).scaled(length))
+
+        if (sample := starts.sample(rows)) is not None:
+            columns = on_basis(factor := factorise(sample))
+            # If the sample has full rank, so have all the rows.
+            if columns.basis.well_conditioned and columns.rank == rows.width + intercept:
+                spread, count = _measure_columns(rows, factor)
+                return Survey(columns, spread, count, sample, starts.tolerance(count))
+        if not (isinstance(rows, Rows) and batch_shape(rows)):
+            factor = factorise(rows)
+            return Survey(on_basis(factor).hold(), factor.spread, factor.count, sample)
+        factor = factorise(Rows(rows.x, np.zeros(len(rows)), rows.shared_weights))
+        columns = on_basis(factor).hold(always=True)
+        if rows.total_weights is None:
+            return Survey(columns, factor.spread, factor.count)
+        return Survey(columns, *_measure_columns(rows, factor))
 
 
 @dataclass(frozen=True)
@@ -38,45 +79,15 @@ class Setup:
 
     @staticmethod
     def of(rows: RowSource, likelihood: Likelihood, intercept: bool) -> Setup:
-        """Many rows are not factorised if a sample of them gives a good basis."""
-        if (sample := starts.sample(rows)) is not None:
-            factor = factorise(sample)
-            surface = Surface.of(rows, likelihood, factor, intercept)
-            # If the sample has full rank, so have all the rows.
-            if surface.basis.well_conditioned and surface.rank == rows.width + intercept:
-                spread, count = _measure_columns(rows, factor)
-                surface = replace(surface, tolerance=starts.tolerance(count))
-                return Setup(surface, spread, count, sample)
-        if not (isinstance(rows, Rows) and batch_shape(rows)):
-            factor = factorise(rows)
-            surface = Surface.of(rows, likelihood, factor, intercept).hold()
-            return Setup(surface, factor.spread, factor.count, sample)
-        factor = factorise(Rows(rows.x, np.zeros(len(rows)), rows.shared_weights))
-        surface = Surface.of(rows, likelihood, factor, intercept).hold(always=True)
-        if rows.total_weights is None:
-            return Setup(surface, factor.spread, factor.count)
-        return Setup(surface, *_measure_columns(rows, factor))
+        columns, spread, count, sample, tolerance = Survey.of(rows, intercept)
+        surface = Surface(
+            rows, columns.basis, columns.held, likelihood=likelihood, tolerance=tolerance
+        )
+        return Setup(surface, spread, count, sample)
 
     @property
     def members(self) -> int:
         return (batch_shape(self.surface.rows) or (1,))[0]
-
-    def design_effect(self) -> Array | float:
-        """How many times unequal sampling weights raise a variance (Kish 1965)."""
-        rows = self.surface.rows
-        seen = rows if isinstance(rows, Rows) else self.sample
-        if seen is None or seen.relative_weights is None:
-            return 1.0
-
-        def moments(block: Rows) -> tuple:
-            assert block.weights is not None
-            trials = np.ones(len(block)) if block.trials is None else block.trials
-            weights = block.weights / trials
-            sizes = trials if block.copies is None else trials * block.copies
-            return sizes.sum(axis=-1), dot(sizes, weights), dot(sizes, weights**2)
-
-        size, total, squares = rows.reduce_parts(moments, add_each)
-        return size * squares / total**2
 
     def start(self) -> Array:
         """Where Newton's method begins. This chooses among the ways to come near the maximum:
@@ -88,11 +99,28 @@ class Setup:
         surface = self.surface
         if self.sample is not None:
             return starts.from_sample(surface, self.sample, float(self.spread.total))
-        guess = starts.projected_guess(surface, self.members)
+        guess = surface.guess(self.members)
         pairs_fit = surface.held is not None and surface.held.size * surface.rank <= PAIR_VALUES
         if pairs_fit and self.members >= MEMBERS_PER_COLUMN * surface.rank:
             return starts.in_single_precision(surface, guess)
         return guess
+
+
+def design_effect(rows: RowSource, sample: Rows | None) -> Array | float:
+    """How many times unequal sampling weights raise a variance (Kish 1965)."""
+    seen = rows if isinstance(rows, Rows) else sample
+    if seen is None or seen.relative_weights is None:
+        return 1.0
+
+    def moments(block: Rows) -> tuple:
+        assert block.weights is not None
+        trials = np.ones(len(block)) if block.trials is None else block.trials
+        weights = block.weights / trials
+        sizes = trials if block.copies is None else trials * block.copies
+        return sizes.sum(axis=-1), dot(sizes, weights), dot(sizes, weights**2)
+
+    size, total, squares = rows.reduce_parts(moments, add_each)
+    return size * squares / total**2
 
 
 def _measure_columns(rows: RowSource, rough: Factor) -> tuple[Spread, Array]:
@@ -125,17 +153,25 @@ def _measure_columns(rows: RowSource, rough: Factor) -> tuple[Spread, Array]:
 
 def maximum_likelihood(setup: Setup) -> tuple[Optimum, Array]:
     """Each member's maximum likelihood estimate and status."""
-    surface = setup.surface
-    optimum, status = _maximum_with_status(surface, setup.start())
+    return maximum_from(setup.surface, setup.start())
+
+
+def finite(status: Array, *results: Array) -> list[Array]:
+    """Later steps take every member, so even one that failed needs finite numbers."""
+    return [np.where(np.abs(a) < 1e100, a, 0) if status.any() else a for a in results]
+
+
+def maximum_from(surface: BaseSurface, start: Array) -> tuple[Optimum, Array]:
+    optimum, status = _maximum_with_status(surface, start)
     if (stuck := np.flatnonzero(status == Status.NOT_CONVERGED)).size:  # perhaps a bad start
         again = surface.take(stuck)
-        guess = starts.projected_guess(again, len(stuck))
+        guess = again.guess(len(stuck))
         second, status[stuck] = _maximum_with_status(again, guess)
         optimum = patched(optimum, stuck, second)
     return optimum, status
 
 
-def _maximum_with_status(surface: Surface, start: Array) -> tuple[Optimum, Array]:
+def _maximum_with_status(surface: BaseSurface, start: Array) -> tuple[Optimum, Array]:
     """A short Newton step on a curvature of full rank proves that the maximum exists: it corrects
     the residuals into a solution of the dual program. Only other endings need looking into."""
 
@@ -150,8 +186,9 @@ def _maximum_with_status(surface: Surface, start: Array) -> tuple[Optimum, Array
         # A resample or fold can leave columns aliased that are not so in the whole.
         doubted = surface.take(doubtful)
         if (weights := doubted.rows.in_memory("").total_weights) is not None and weights.ndim > 1:
-            plain, _ = cholesky.solve(weighted_gram(surface.held, weights), start[doubtful])
-            aliased = rank[doubtful] == np.count_nonzero(cholesky.pivots(plain), axis=-1)
+            gram = weighted_gram(surface.held, weights)
+            lost = (cholesky.pivots(cholesky.solve(gram, gram[:, 0])[0]) == 0).sum(axis=-1)
+            aliased = rank[doubtful] == surface.rank - lost
             doubtful = doubtful[~(aliased & optimum.converged[doubtful])]
     for member in doubtful:
         separated = separation.exists(surface.take(member))
@@ -159,7 +196,7 @@ def _maximum_with_status(surface: Surface, start: Array) -> tuple[Optimum, Array
     return optimum, status
 
 
-def linearised(surface: Surface, theta: Array, fit: BaseFit) -> Factor:
+def linearised(surface: BaseSurface, theta: Array, fit: BaseFit) -> Factor:
     """The least-squares problem of a scoring step from `theta`, for the rows of `fit`."""
     point = surface.at(theta, expected=True)
     root, step = cholesky.solve(point.curvature, point.score)
@@ -167,21 +204,24 @@ def linearised(surface: Surface, theta: Array, fit: BaseFit) -> Factor:
     return information(surface, root, theta + step, rss, fit.information.count)
 
 
-def total_weight(surface: Surface, factor: Factor) -> Array:
+def total_weight(surface: BaseSurface, factor: Factor) -> Array:
     """The sum of the working weights behind `factor`; without an intercept, roughly that."""
     if surface.basis.inverse[:, 0].any():
         return factor.root[..., 0, 0] ** 2
     return ((factor.root @ surface.basis.transform) ** 2).sum(axis=(-2, -1)) / max(surface.rank, 1)
 
 
-def information(surface: Surface, root: Array, theta: Array, rss: Array, count: Array) -> Factor:
+def information(
+    surface: BaseSurface, root: Array, theta: Array, rss: Array, count: Array
+) -> Factor:
     """The members' results as a least-squares problem, in the shape of their rows' batch."""
     rows = surface.rows
     if not batch_shape(rows):
         root, theta, rss = root[0], theta[0], rss[0]
     factor = surface.basis.factor(root, theta, np.asarray(rss), count)
     most = len(rows) if isinstance(rows, Rows) else int(count.max())
-    if (missing := min(most, 1 + rows.width) - surface.rank) <= 0:
+    own = len(factor.origin) - rows.width
+    if (missing := min(most, 1 + rows.width) + own - surface.rank) <= 0:
         return factor
     # Rows of zeros give aliased columns their directions, with eigenvalue 0.
     root, response = (side_by_side(a, np.zeros(missing)) for a in (factor.root.mT, factor.response))
@@ -217,7 +257,7 @@ def settled(
 
 
 def along_free(
-    objective: Objective, surface: Surface, coef: Array, free: list[int], afresh: bool = False
+    objective: Objective, surface: BaseSurface, coef: Array, free: list[int], afresh: bool = False
 ) -> tuple[Array, Array]:
     """The same for (members, 1 + p) on an objective over all the columns, and whether it has a
     maximum there. `afresh` ignores the free entries' present values."""
@@ -228,9 +268,7 @@ def along_free(
     directions, triangle = np.linalg.qr(axes)
     start = given
     if afresh:
-        start = (
-            given + (starts.projected_guess(surface, len(coef)) - given) @ directions @ directions.T
-        )
+        start = given + (surface.guess(len(coef)) - given) @ directions @ directions.T
     optimum = maximise_along(objective, start, directions, FREE_ITERATIONS)
     coef = coef.copy()
     coef[:, free] += (optimum.theta - given) @ directions @ np.linalg.pinv(triangle, rtol=0).T

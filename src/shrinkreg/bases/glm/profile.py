@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from shrinkreg.bases.glm.starts import projected_guess
 from shrinkreg.bases.glm.surface import Surface
 from shrinkreg.core.arrays import Array, dot
 from shrinkreg.numerics import cholesky
@@ -26,7 +25,7 @@ class Profile:
 
     def statistics(self) -> Array:
         """Twice the log-likelihood lost by holding each at zero."""
-        guess = projected_guess(self.surface, 1)
+        guess = self.surface.guess(1)
         start = guess - self.axes * (self.axes @ guess[0] / dot(self.axes, self.axes))[:, None]
         loss, _ = self._loss(start, self.others)
         if (failed := np.isnan(loss)).any():  # far-out rows can make that a worse start than none

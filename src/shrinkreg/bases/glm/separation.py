@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkreg.bases.glm.starts import projected_guess
-from shrinkreg.bases.glm.surface import Surface
+from shrinkreg.bases.glm.surface import BaseSurface
 from shrinkreg.core.arrays import Array, add_each, column_norms, dot
 from shrinkreg.core.rows import Rows
 from shrinkreg.numerics.newton import maximise
@@ -32,13 +31,12 @@ class Separation(NamedTuple):
     columns: list[int]  # coefficients, from 1, that suffice to separate them
 
 
-def shown_by(surface: Surface, *directions: Array) -> Array:
+def shown_by(surface: BaseSurface, *directions: Array) -> Array:
     """For each member, whether one of its `directions` (members, rank) is a proof."""
-    likelihood, stacked = surface.likelihood, np.stack(directions)
+    stacked, gains = np.stack(directions), surface.bare.gains
 
     def of_block(block: Rows, columns: Array) -> Array:
-        side, change = likelihood.distribution.support.side(block.y), stacked @ columns.T
-        gain = np.where(side == 0, -np.abs(change), side * change)
+        gain = gains(block, columns, stacked)
         gain = gain if block.total_weights is None else gain * (block.total_weights > 0)
         return np.stack([-gain.min(axis=-1, initial=0), gain.max(axis=-1, initial=0)])
 
@@ -47,12 +45,12 @@ def shown_by(surface: Surface, *directions: Array) -> Array:
     return ((worst <= SLACK * size) & (best > MOVED * size)).any(axis=0)
 
 
-def exists(surface: Surface) -> bool:
+def exists(surface: BaseSurface) -> bool:
     """For one data set."""
     return _further(surface, np.zeros(surface.rank)) is not None
 
 
-def describe(surface: Surface) -> Separation:
+def describe(surface: BaseSurface) -> Separation:
     """For one data set that is separated."""
     widest = _drift(surface)
     trusted = widest.any() and surface.rank > MOST_PROGRAM_COLUMNS
@@ -60,7 +58,7 @@ def describe(surface: Surface) -> Separation:
         widest += direction
 
     def counts(block: Rows, columns: Array) -> tuple:
-        moved = surface.likelihood.distribution.support.side(block.y) * (columns @ widest) > MOVED
+        moved = surface.gains(block, columns, widest) > MOVED
         return block.select(moved).count, block.select(~moved).count
 
     separated, others = surface.reduce(counts, add_each)
@@ -69,7 +67,7 @@ def describe(surface: Surface) -> Separation:
     return Separation(int(separated), complete, _columns(surface, widest) if named else [])
 
 
-def _drift(surface: Surface) -> Array:
+def _drift(surface: BaseSurface) -> Array:
     """The separating direction along which Newton's method runs off, or else zero."""
     found = np.zeros(surface.rank)
 
@@ -79,18 +77,18 @@ def _drift(surface: Surface) -> Array:
                 found[:] = direction[0] / np.linalg.norm(direction)
         return np.array([found.any()])
 
-    maximise(surface, projected_guess(surface, 1), unbounded)
+    maximise(surface, surface.guess(1), unbounded)
     return found
 
 
-def _limits(surface: Surface, block: Rows, columns: Array) -> Array:
+def _limits(surface: BaseSurface, block: Rows, columns: Array) -> Array:
     """Rows a such that a separating direction d has a·d ≥ 0."""
-    side = surface.likelihood.distribution.support.side(block.y)
+    limits = surface.limits(block, columns)
     used = np.ones(len(block), bool) if block.total_weights is None else block.total_weights > 0
-    return np.concatenate([columns[used & (side >= 0)], -columns[used & (side <= 0)]])
+    return limits[used & limits.any(axis=-1)]
 
 
-def _further(surface: Surface, known: Array) -> Array | None:
+def _further(surface: BaseSurface, known: Array) -> Array | None:
     """A direction that separates some row which `known` does not."""
 
     def unseparated_sum(block: Rows, columns: Array) -> Array:
@@ -108,28 +106,30 @@ def _further(surface: Surface, known: Array) -> Array | None:
     return direction if direction is not None and surface.reduce(moves, max) else None
 
 
-def _columns(surface: Surface, widest: Array) -> list[int]:
+def _columns(surface: BaseSurface, widest: Array) -> list[int]:
     """Few columns that separate the same rows: those of least total size, less any not needed."""
     inverse = surface.basis.inverse
     has_intercept = inverse[:, 0].any()
-    lengths = np.r_[1.0, column_norms(inverse[int(has_intercept) :, 1:])]
+    width, own = surface.rows.width, list(range(1 + surface.rows.width, inverse.shape[1]))
+    centred = inverse[int(has_intercept) : len(inverse) - len(own), 1 : 1 + width]
+    lengths = np.r_[1.0, column_norms(centred), np.ones(len(own))]
     axes = inverse / np.where(lengths > 0, lengths, np.inf)
     if surface.rank > MOST_PROGRAM_COLUMNS:
-        sizes = np.abs(surface.basis.transform @ widest)[1:] * lengths[1:]
+        sizes = np.abs(surface.basis.transform @ widest)[1 : 1 + width] * lengths[1 : 1 + width]
         return list(1 + np.flatnonzero(sizes > 1e-4 * sizes.max()))
 
     def sparsest(allowed: list[int]) -> list[int] | None:
-        signed = axes[:, [0, *allowed]]
-        cost = np.tile(np.r_[0, np.ones(len(allowed))], 2)
+        signed = axes[:, [*allowed, 0, *own]]
+        cost = np.tile(np.r_[np.ones(len(allowed)), 0, np.zeros(len(own))], 2)
         parts = _program(
             surface, cost, np.c_[signed, -signed], (0, None), lambda a: 1.0 * (a @ widest > MOVED)
         )
         if parts is None:
             return None
-        sizes = parts.reshape(2, -1).sum(axis=0)[1:]
+        sizes = parts.reshape(2, -1).sum(axis=0)[: len(allowed)]
         return [allowed[j] for j in np.argsort(sizes) if sizes[j] > SLACK * sizes.max()]
 
-    every = list(range(1, len(lengths)))
+    every = list(range(1, 1 + width))
     needed = sparsest(every)
     if needed is None:
         return every
@@ -140,7 +140,7 @@ def _columns(surface: Surface, widest: Array) -> list[int]:
 
 
 def _program(
-    surface: Surface, cost: Array, axes: Array, bounds: tuple, floor: Floor
+    surface: BaseSurface, cost: Array, axes: Array, bounds: tuple, floor: Floor
 ) -> Array | None:
     """Minimise cost·v with limits @ axes @ v ≥ floor, adding rows as they prove to bind."""
     from scipy.optimize import linprog

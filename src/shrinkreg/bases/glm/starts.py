@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from shrinkreg.bases.glm.surface import Surface, predictor
-from shrinkreg.core.arrays import Array, add_each, dot
+from shrinkreg.core.arrays import Array, dot
 from shrinkreg.core.rows import Rows, RowSource, batch_shape, members_of
 from shrinkreg.core.sizes import CACHE_VALUES
 from shrinkreg.numerics import cholesky
@@ -24,21 +24,6 @@ SAMPLED_VALUES = 150_000  # in smaller data the sample costs more than it saves
 GATHERED_VALUES = 2_000_000  # the most in a sample that has to be gathered from a file
 PASSES = 25
 LONGEST_STEP = 2.0  # a longer one shows that the sample misleads
-
-
-def projected_guess(surface: Surface, members: int) -> Array:
-    """Least squares on the likelihood's guess of each row's linear predictor."""
-    likelihood = surface.likelihood
-
-    def of_block(block: Rows, columns: Array) -> tuple:
-        guess, weights = likelihood.guess(block.y), block.shared_weights
-        guess = guess if block.offset is None else guess - block.offset
-        if weights is None:
-            return guess @ columns, len(block)
-        return guess @ (columns * weights[:, None]), weights.sum()
-
-    projection, size = surface.reduce(of_block, add_each)
-    return np.broadcast_to(projection / (size or 1), (members, surface.rank))
 
 
 def in_single_precision(surface: Surface, start: Array) -> Array:
@@ -116,9 +101,9 @@ def tolerance(count: Array) -> float:
 def from_sample(whole: Surface, part: Rows, total_weight: float) -> Array:
     """Near the maximum for rows of this total weight, starting from the fit to `part` of them."""
     few = replace(whole, rows=part, held=None, tolerance=0.1).hold()
-    optimum = maximise(few, projected_guess(few, 1), iterations=10)
+    optimum = maximise(few, few.guess(1), iterations=10)
     if not (optimum.converged.all() and cholesky.pivots(optimum.root).all()):
-        return projected_guess(whole, 1)
+        return whole.guess(1)
     weights = part.total_weights
     share = (len(part) if weights is None else weights.sum()) / total_weight
     inverse_root = np.linalg.inv(optimum.root[0])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -9,39 +10,19 @@ from typing import Any, Self
 import numpy as np
 
 from shrinkreg.bases.glm.likelihood import Likelihood, total
-from shrinkreg.core.arrays import Array, add_each, dot, times
-from shrinkreg.core.basis import Basis, BasisColumns, BasisRows
-from shrinkreg.core.factor import Factor
-from shrinkreg.core.rows import Rows, RowSource
+from shrinkreg.core.arrays import Array, add_each, dot
+from shrinkreg.core.basis import BasisColumns, BasisRows
+from shrinkreg.core.rows import Rows
 from shrinkreg.core.sizes import CACHE_VALUES
 from shrinkreg.numerics.newton import TOLERANCE, Point
 
 
 @dataclass(frozen=True, kw_only=True)
-class Surface(BasisRows):
+class BaseSurface(BasisRows, ABC):
     """Coefficients `theta` are (members, rank). The basis's columns have mean square 1, so the
     length of a step is the root mean square change in the linear predictor."""
 
-    likelihood: Likelihood
     tolerance: float = TOLERANCE
-
-    @staticmethod
-    def of(rows: RowSource, likelihood: Likelihood, factor: Factor, intercept: bool) -> Surface:
-        """`factor` is that of the rows, or of a sample with the same rank."""
-        basis = Basis.of(factor, intercept).scaled(float(np.sqrt(factor.spread.total)) or 1.0)
-        return Surface(rows, basis, likelihood=likelihood)
-
-    def theta(self, coef: Array) -> Array:
-        """The position that has the same linear predictor as `coef` (..., 1 + p)."""
-        level = coef[..., :1] + coef[..., 1:] @ self.basis.origin[:, None]
-        return times(self.basis.inverse, np.concatenate([level, coef[..., 1:]], axis=-1))
-
-    def take(self, members: Any) -> Self:
-        return replace(super().take(members), likelihood=self.likelihood.take(members))
-
-    def sums(self, function: Callable[[Rows, Array], tuple], theta: Array) -> tuple:
-        """Add up what `function` makes of each block and its linear predictor."""
-        return self._sums(lambda block, columns, eta: function(block, eta), theta)
 
     def at(self, theta: Array, expected: bool = False) -> Point:
         """With the observed curvature, or the `expected` one, which is the information.
@@ -59,6 +40,81 @@ class Surface(BasisRows):
         size = max(values // max(len(self.held), 1), fewest, 1)
         count = max(round(members / size), 1)
         return [slice(members * i // count, members * (i + 1) // count) for i in range(count)]
+
+    @property
+    def bare(self) -> Self:
+        """Without the rows, so that its methods can be sent to a cluster."""
+        return replace(self, rows=Rows(np.empty((0, 0)), np.empty(0)), held=None)
+
+    @abstractmethod
+    def _at(self, theta: Array, expected: bool) -> Point: ...
+
+    @abstractmethod
+    def guess(self, members: int) -> Array:
+        """A position from which Newton's method can start."""
+
+    @abstractmethod
+    def deviances(self, theta: Array) -> Array:
+        """(positions, members): at each position, under each member's weights."""
+
+    def directions(self, axes: Array) -> Array:
+        """(rank, K + k): those of any auxiliary coefficients, and of changes (1 + p, k)."""
+        return self.theta(axes.T).T
+
+    @abstractmethod
+    def gains(self, block: Rows, columns: Array, directions: Array) -> Array:
+        """(..., n): how far each direction (..., rank) moves each row toward its own response.
+        It is negative if the row's likelihood falls in the end."""
+
+    @abstractmethod
+    def limits(self, block: Rows, columns: Array) -> Array:
+        """(m, n, rank): vectors a such that a direction d that separates a row has a·d ≥ 0."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Surface(BaseSurface):
+    """That of a generalised linear model."""
+
+    likelihood: Likelihood
+
+    def guess(self, members: int) -> Array:
+        """Least squares on the likelihood's guess of each row's linear predictor."""
+        likelihood = self.likelihood
+
+        def of_block(block: Rows, columns: Array) -> tuple:
+            guess, weights = likelihood.guess(block.y), block.shared_weights
+            guess = guess if block.offset is None else guess - block.offset
+            if weights is None:
+                return guess @ columns, len(block)
+            return guess @ (columns * weights[:, None]), weights.sum()
+
+        projection, size = self.reduce(of_block, add_each)
+        return np.broadcast_to(projection / (size or 1), (members, self.rank))
+
+    def deviances(self, theta: Array) -> Array:
+        likelihood = self.likelihood
+
+        def of_block(block: Rows, eta: Array) -> tuple:
+            weights = block.total_weights
+            each = likelihood.deviance(block.y, eta)
+            return (each @ np.atleast_2d(np.ones(len(block)) if weights is None else weights).T,)
+
+        return self.sums(of_block, theta)[0]
+
+    def gains(self, block: Rows, columns: Array, directions: Array) -> Array:
+        side, change = self.likelihood.distribution.support.side(block.y), directions @ columns.T
+        return np.where(side == 0, -np.abs(change), side * change)
+
+    def limits(self, block: Rows, columns: Array) -> Array:
+        side = self.likelihood.distribution.support.side(block.y)[:, None]
+        return np.stack([columns * (side >= 0), -columns * (side <= 0)])
+
+    def take(self, members: Any) -> Self:
+        return replace(super().take(members), likelihood=self.likelihood.take(members))
+
+    def sums(self, function: Callable[[Rows, Array], tuple], theta: Array) -> tuple:
+        """Add up what `function` makes of each block and its linear predictor."""
+        return self._sums(lambda block, columns, eta: function(block, eta), theta)
 
     def rough_score(self, theta: Array) -> Array:
         """The gradient alone, with each row's share in single precision."""

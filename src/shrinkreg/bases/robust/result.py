@@ -44,7 +44,7 @@ class RobustFit(BaseFit):
         return "leverage" in self.base.allows_for
 
     def scores(self, rows: Rows, coef: Array, basis: Array) -> Scores:
-        columns, e, _ = super().scores(rows, coef, basis)
+        columns, e, *_ = super().scores(rows, coef, basis)
         limit = cutoff(self.c, self.scale)
         return Scores(columns, self.psi.influence(e, limit), self.psi.slope(e, limit))
 

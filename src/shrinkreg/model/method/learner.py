@@ -61,6 +61,11 @@ class Learner:
 
     def fit(self, rows: Rows, base: Base, intercept: bool = True) -> Learnt:
         """To one sample. An `EstimationError` says that the learner itself refused it."""
+        if base.joint:
+            raise SpecificationError(
+                f"'{self.name}' predicts one number for each row, so it cannot be scored as "
+                f"{base.title} is. Leave it out, or use a base such as ols."
+            )
         x, y = np.array(rows.matrix), np.array(rows.y, float)  # copies, which it may write to
         options = self._options(rows)
         try:

@@ -5,13 +5,15 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from shrinkreg.bases import Base
 from shrinkreg.bases.distribution import Outcome
-from shrinkreg.core.arrays import Array, ratio, with_ones
+from shrinkreg.bases.query import Quantity, Query, slopes_of
+from shrinkreg.core.arrays import Array, ratio, side_by_side, with_ones
 from shrinkreg.core.rows import Rows
 from shrinkreg.core.threads import map_reduce
 from shrinkreg.data import Design, Recipe
@@ -42,7 +44,7 @@ class Predictor:
 
     recipe: Recipe
     base: Base
-    coef: Array  # (1 + p,)
+    coef: Array  # (1 + p + auxiliary,)
     outcome: Outcome
     sigma: float  # the σ that the outcome's variance was computed with
     weight: float  # the mean case weight
@@ -53,24 +55,24 @@ class Predictor:
     margin: float = MARGIN  # between a prediction and its limits
     widening: Widening | None = None  # of the mixture's intervals
     trial_correlation: float | None = None  # between one row's trials, in a fit that has trials
+    record: Callable[[], Mapping[str, Array]] = dict  # the base's own, which may take some finding
 
     @staticmethod
     def of(fit: Estimates, whole: Normal) -> Predictor:
         """`whole` is the base's estimate, with the covariance that the intervals are to use."""
         prepared, problem = fit.prepared, fit.solution.problem
-        used = slice(prepared.layout.slopes.stop)  # the coefficients of the linear predictor
         normal, aliases, mixture, widening = None, None, None, None
         if intervals.usable(prepared) and (problem.complete or not problem.lacks_directions):
-            normal = whole.for_rows(used)
+            normal = whole.portable
         if normal is not None and not problem.complete:
             null = problem.lam == 0  # with the allowance for rounding of `Canonical.estimable`
-            aliases = fit.sigma * ratio(problem.directions[used, null], 10 * problem.rounding[null])
+            aliases = fit.sigma * ratio(problem.directions[:, null], 10 * problem.rounding[null])
         if normal is None or aliases is not None:
             mixture, widening = intervals.fallback(prepared, np.sqrt(fit.excess))
         return Predictor(
             fit.design.recipe,
             fit.method.base,
-            fit.solution.coef[used],
+            fit.solution.coef,
             fit.outcome.of_new_rows,
             fit.sigma,
             mean_weight(prepared),
@@ -80,6 +82,7 @@ class Predictor:
             constant_columns(prepared),
             widening=widening,
             trial_correlation=_trial_correlation(prepared),
+            record=partial(prepared.base_fit.record, prepared.rows, fit.solution.coef),
         )
 
     @property
@@ -88,6 +91,30 @@ class Predictor:
         if self.trial_correlation is not None:
             return "trials"
         return "weights" if self.outcome.distribution.dispersed else None
+
+    @property
+    def auxiliary(self) -> Array:
+        """(1, K)"""
+        return self.coef[None, 1 + len(self.recipe.layout.names) :]
+
+    def combinations(self, x: Array) -> Array:
+        """What multiplies the coefficients to give these rows' linear predictors."""
+        if not self.base.joint and not self.auxiliary.size:
+            return with_ones(x)
+        return side_by_side(np.full(1, 1.0 * self.base.has_intercept), x, 0 * self.auxiliary)
+
+    def limits_of(self, x: Array, eta: Array, level: float, quantity: Quantity) -> Interval:
+        """By the delta method about the estimate, which is exact for a linear quantity."""
+        own = self.auxiliary
+        slopes = slopes_of(quantity, eta, own).T
+
+        def of_chunk(rows: slice) -> Array:
+            gradient = self.combinations(x[rows]) * slopes[rows, :1]
+            gradient[:, 1 + x.shape[1] :] = slopes[rows, 1:]
+            return self.limits(gradient, level, np.zeros(len(gradient))) - gradient @ self.coef
+
+        value = quantity(eta, own)
+        return Interval(*value + self._by_chunks(len(x), of_chunk)).including(value, self.margin)
 
     def unseen(self, combinations: Array) -> Array:
         """Those, such as rows [1, x], that break a dependency which held in all the data."""
@@ -101,7 +128,7 @@ class Predictor:
 
         An incomplete row is all NaN, and so are its limits.
         """
-        limits, guessed = np.full((2, len(x)), np.nan), ~np.isnan(x[:, -1])
+        limits, guessed = np.full((2, len(x)), np.nan), ~np.isnan(x[:, -1 - self.auxiliary.size])
         if self.normal is not None:
             limits[:], guessed = self.normal.of(x).interval(level, noise), self.unseen(x)
         if self.mixture is not None and guessed.any():
@@ -125,9 +152,10 @@ class Predictor:
         """(2, n): the same for the rows [1, x]."""
 
         def of_chunk(rows: slice) -> Interval:
-            if self.normal is not None and self.mixture is None:
+            plain = not (self.base.joint or self.auxiliary.size)
+            if self.normal is not None and self.mixture is None and plain:
                 return self.normal.row_interval(x[rows], level, noise[rows])
-            return self.limits(with_ones(x[rows]), level, noise[rows])
+            return self.limits(self.combinations(x[rows]), level, noise[rows])
 
         return self._by_chunks(len(x), of_chunk)
 
@@ -166,7 +194,7 @@ class Predictor:
                     "do not determine those predictions or their intervals."
                 )
         if self.aliases is not None:
-            unseen = self._by_chunks(len(x), lambda rows: self.unseen(with_ones(x[rows])))
+            unseen = self._by_chunks(len(x), lambda rows: self.unseen(self.combinations(x[rows])))
             if count := int(unseen.sum()):
                 yield (
                     f"In {counted(count, 'new row')} the aliased columns do not depend on each "
@@ -178,7 +206,9 @@ class Predictor:
         """Of new rows whose means have no interval."""
         if (normal := self.normal) is None or normal.blind is None:
             return
-        lacking = self._by_chunks(len(x), lambda rows: normal.of(with_ones(x[rows])).withheld)
+        lacking = self._by_chunks(
+            len(x), lambda rows: normal.of(self.combinations(x[rows])).withheld
+        )
         if count := int(lacking.sum()):
             yield (
                 f"There is no interval for the mean of {counted(count, 'row')}, which depends on a "
@@ -204,7 +234,7 @@ def _trial_correlation(prepared: Prepared) -> float | None:
 
 
 def constant_columns(prepared: Prepared) -> dict[int, float]:
-    means, constant = prepared.base_fit.information.means, intervals.constant(prepared)
+    means, constant = prepared.base_fit.means, intervals.constant(prepared)
     return {j: float(means[j]) for j in np.flatnonzero(constant[1:]).tolist()}
 
 
@@ -248,14 +278,16 @@ class Predicts:
                 columns are matched by name. By default, the rows that were fitted.
             interval: "confidence" for the mean, or "prediction" for a new observation.
             level: of the intervals.
-            scale: "response", or "link" for the linear predictor.
+            scale: "response", or "link" for the linear predictor. Some bases have others, such as
+                "probability" for each level of an ordinal response.
             offset: a number, a value for each row, or a column's name.
             weights, trials: given likewise, for a prediction interval. By default they are read
                 from the column that the fit named.
             read: how to read a file.
 
         Returns:
-            A Series; with `interval`, a frame with `prediction`, `lower` and `upper`.
+            A Series; with `interval`, a frame with `prediction`, `lower` and `upper`. A base's own
+            scale may give further columns.
         """
         import pandas as pd
 
@@ -270,11 +302,13 @@ class Predicts:
         else:
             rows, fitted = model.recipe.build(new, offset=offset, read=read), None
         offset = 0.0 if rows.offset is None else rows.offset
-        eta = model.coef[0] + rows.x @ model.coef[1:] + offset
+        eta = model.coef[0] + rows.x @ model.coef[1 : 1 + rows.x.shape[1]] + offset
         to_scale = model.base.mean if scale == "response" else np.asarray
         with np.errstate(over="ignore"):
-            columns = {"prediction": to_scale(eta)}
-            if interval is not None:
+            columns: dict[str, Any] = {"prediction": to_scale(eta)}
+            if model.base.joint and scale != "link":
+                columns = _from_base(model, rows, eta, scale, interval, level)
+            elif interval is not None:
                 scatters = interval == "prediction"
                 sizes = _sizes(model, rows, fitted, given) if scatters else np.ones(len(eta))
                 lacking, sizes = np.isnan(sizes), np.nan_to_num(sizes, nan=1.0)
@@ -290,9 +324,22 @@ class Predicts:
         for message in (*rows.warnings, *model.warnings(rows.x), *model.withheld(rows.x)):
             warn(message)
         index = pd.Index(rows.index)
-        if interval is None:
+        if len(columns) == 1:
             return pd.Series(columns["prediction"], index, name="prediction")
         return pd.DataFrame(columns, index, copy=False)
+
+
+def _from_base(
+    model: Predictor, new: NewRows, eta: Array, scale: str, interval: str | None, level: float
+) -> dict[str, Any]:
+    import pandas as pd
+
+    rows, limits = Rows(new.x, eta, offset=new.offset), partial(model.limits_of, new.x, eta, level)
+    query = Query(rows, eta, model.auxiliary, model.record(), scale, interval, level, limits)
+    return {
+        name: pd.Categorical.from_codes(*column, True) if isinstance(column, tuple) else column
+        for name, column in model.base.predict(query).items()
+    }
 
 
 def _fitted_rows(design: Design, offset: Any) -> tuple[NewRows, Rows]:
@@ -312,8 +359,8 @@ def _check(model: Predictor, interval: str | None, level: float, scale: str) -> 
     check_level(level)
     if interval is not None and interval not in INTERVALS:
         raise SpecificationError(unknown("interval", interval, INTERVALS))
-    if scale not in SCALES:
-        raise SpecificationError(unknown("scale", scale, SCALES))
+    if scale not in (scales := (*SCALES, *model.base.scales)):
+        raise SpecificationError(unknown("scale", scale, scales))
     if interval == "prediction" and scale == "link" and not model.base.additive:
         raise SpecificationError(
             "A prediction interval is on the response's scale, not the link's."

@@ -93,6 +93,7 @@ def _saved_fit(record: dict[str, Any]) -> SavedFit:
         _texts(record["warnings"]),
         None if record["levels"] is None else _texts(record["levels"]),
         typed(bool, record["intercept"]),
+        tuple(_texts(record.get("auxiliary", []))),
         determined,
         model,
         None if record["last_row"] is None else _series_end(record["last_row"], len(model.coef)),
@@ -139,13 +140,16 @@ def _predictor(record: dict[str, Any]) -> Predictor:
             f"The saved fit's base, '{str(name)[:40]}', is not known. If it is your own, pass its "
             "class to sr.bases.register first; if not, upgrade shrinkreg."
         )
-    k = 1 + len(recipe.layout.names)
+    width, auxiliary = len(recipe.layout.names), tuple(_texts(record.get("auxiliary", [])))
+    k, own = 1 + width + len(auxiliary), typed(dict, record.get("record", {}))
     normal, mixture, outcome = record["normal"], record["mixture"], record["outcome"]
     if mixture is None and (normal is None or record["blind"] is not None):
         raise ValueError("it has nothing to find intervals from")
     mixture = None if mixture is None else _mixture(mixture, k)
     correlation = record.get("trial_correlation")
     base = BASES[name](**record["base"]["settings"])
+    if base.joint and auxiliary != base.own_names:
+        raise ValueError("its 'auxiliary' coefficients are not those of its base")
     return Predictor(
         recipe,
         base,
@@ -159,10 +163,11 @@ def _predictor(record: dict[str, Any]) -> Predictor:
         None if normal is None else _normal(normal, k),
         None if record["blind"] is None else _array(record, "blind", k, None),
         mixture,
-        dict(_constant(each, k - 1) for each in record.get("constants", [])),
+        dict(_constant(each, width) for each in record.get("constants", [])),
         float(_array(record, "margin", least=0)),
         _widening(record["widening"], mixture) if mixture and record.get("widening") else None,
         None if correlation is None else float(_array(record, "trial_correlation", least=0)),
+        record={name: _array(own, name, None) for name in own}.copy,
     )
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import json
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,11 +11,11 @@ import numpy as np
 
 from shrinkreg.bases import Base, is_registered
 from shrinkreg.core.arrays import Array
-from shrinkreg.core.layout import INTERCEPT
+from shrinkreg.core.layout import Layout
 from shrinkreg.data import Recipe
 from shrinkreg.data.files import write_atomically
 from shrinkreg.data.types import FilePath
-from shrinkreg.errors import LimitError, SpecificationError, listing
+from shrinkreg.errors import LimitError, SpecificationError
 from shrinkreg.inference.mixture import Mixture
 from shrinkreg.inference.normal import Normal
 from shrinkreg.model.display import Displayed
@@ -41,8 +40,6 @@ def save(fit: Estimates, model: Predictor, path: FilePath, last_row: bool) -> No
             "A saved fit names its base, and holds no code. To save a fit on a base of your own, "
             "pass its class to sr.bases.register, here and wherever the fit is loaded."
         )
-    if auxiliary := fit.prepared.layout.auxiliary:
-        raise SpecificationError(f"A saved fit has no place for {listing(auxiliary)}.")
     if last_row and not model.base.ordered:
         raise SpecificationError('last_row is for forecasts, which need base="ar1".')
     normal, mixture, outcome = model.normal, model.mixture, model.outcome
@@ -60,11 +57,12 @@ def save(fit: Estimates, model: Predictor, path: FilePath, last_row: bool) -> No
         "response": design.response,
         "levels": design.levels and [str(level) for level in design.levels],
         "estimator": fit.method.label,
-        "base": {"name": model.base.name, "settings": dataclasses.asdict(model.base)},
+        "base": {"name": model.base.name, "settings": model.base.settings},
         "n": int(solution.problem.n),
         "tuning": {name: _or_null(value) for name, value in solution.tuned.values.items()},
         "warnings": [notice.text for notice in fit.warnings],
-        "intercept": fit.method.intercept != "none",
+        "intercept": fit.prepared.layout.intercept,
+        "auxiliary": fit.prepared.layout.auxiliary,
         "coef": model.coef,
         "aliased": np.flatnonzero(np.isnan(fit.unless_aliased(model.coef))),
         "recipe": model.recipe.to_dict(),
@@ -73,6 +71,7 @@ def save(fit: Estimates, model: Predictor, path: FilePath, last_row: bool) -> No
             "dispersion": outcome.distribution.dispersion,
             "log_variance": outcome.log_variance,
         },
+        "record": model.record(),
         "sigma": model.sigma,
         "mean_weight": model.weight,
         "trial_correlation": model.trial_correlation,
@@ -140,7 +139,8 @@ class SavedFit(Displayed, Predicts):
     notes: list[str]
     levels: list[str] | None
     intercept: bool
-    _determined: Array  # (1 + p,) the coefficients that the data determine
+    _auxiliary: tuple[str, ...]
+    _determined: Array  # the coefficients that the data determine
     _predictor: Predictor
     _last_row: SeriesEnd | None
 
@@ -160,5 +160,6 @@ class SavedFit(Displayed, Predicts):
         import pandas as pd
 
         values = np.where(self._determined, self._predictor.coef, np.nan)
-        coef = pd.Series(values, [INTERCEPT, *self.recipe.layout.names], name="coef")
-        return coef.iloc[int(not self.intercept) :]
+        names = self.recipe.layout.names
+        layout = Layout(len(names), self.intercept, self._auxiliary)
+        return pd.Series(values, layout.names(names), name="coef").iloc[layout.reported]

@@ -343,7 +343,7 @@ def predictions(
     kept: pd.DataFrame,
     interval: str,
     level: float,
-    link: bool,
+    scale: str,
     digits: int,
     notes: Notes,
 ) -> Document:
@@ -354,7 +354,8 @@ def predictions(
     kept = kept.rename(columns={name: f"{name} (given)" for name in ["row", *found]})
     table = pd.concat([kept, found.set_axis(kept.index)], axis=1).rename_axis("row")
     what = "probability of" if fit.base.distribution.support.binary else "value of"
-    what = "linear predictor for" if link else what
+    what = "linear predictor for" if scale == "link" else what
+    what = f"{scale} of" if scale in fit.base.scales else what
     span = f"{confidence(level)} interval"
     caption = "" if interval == "none" else f"The {span} is for {MEANINGS[interval]}. "
     return Document(
