@@ -26,6 +26,7 @@ _HOMES = {
     "shrinkage.estimator": ("Estimator",),
     "shrinkage.shrinker": ("Shrinker",),
     "shrinkage.shrunk": ("Solved",),
+    "data.survival": ("Surv",),
     "model.fitting": ("fit",),
     "model.external": ("ShrunkModel", "shrink"),
     "model.result": ("Fit",),

@@ -14,6 +14,7 @@ from shrinkreg.analysis.selection import Selection as Selection
 from shrinkreg.analysis.selection import select as select
 from shrinkreg.analysis.validation import Validation as Validation
 from shrinkreg.analysis.validation import validate as validate
+from shrinkreg.data.survival import Surv as Surv
 from shrinkreg.errors import DataError as DataError
 from shrinkreg.errors import EstimationError as EstimationError
 from shrinkreg.errors import LimitError as LimitError

@@ -53,6 +53,7 @@ class Base(ABC):
     has_intercept: ClassVar[bool] = True  # if not, its columns are still centred, and it is 0
     scales: ClassVar[tuple[str, ...]] = ()  # what `predict` gives, besides the response and link
     ordered: ClassVar[bool] = False  # the rows are a time series
+    censored: ClassVar[bool] = False  # the response is a time, with the extra column "status"
     closed_form: ClassVar[bool] = False  # its fit is the rows' own factor, so fits can be merged
     quick: ClassVar[bool] = False  # a batch takes only a few passes
     refit_when_restricted: ClassVar[bool] = True  # its weights depend on its estimate

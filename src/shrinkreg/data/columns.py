@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from shrinkreg.core.arrays import Array
-from shrinkreg.errors import DataError
+from shrinkreg.errors import DataError, SpecificationError, unknown
 
 Kind = Literal["number", "boolean", "date", "text", "category"]
 Positions = slice | Array  # an array of positions is increasing
@@ -61,6 +61,16 @@ def level_name(value: object) -> str:
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def level_called(event: str, levels: tuple[str, ...], response: str) -> str:
+    """The command gives it as text, so 2.0 stands for 2, and true for True."""
+    if event in levels:
+        return event
+    for level in levels:
+        if event.casefold() == level.casefold() or event == f"{level}.0":
+            return level
+    raise SpecificationError("In event: " + unknown(f"level of '{response}' called", event, levels))
 
 
 def natural_order(level: str) -> tuple[float, str, str]:

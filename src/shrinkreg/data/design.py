@@ -26,15 +26,16 @@ from shrinkreg.data.blocks.stream import Stream
 from shrinkreg.data.chronology import Chronology, examine
 from shrinkreg.data.cleaning import RowSample, finite_columns
 from shrinkreg.data.columns import is_a, is_number, only_column
-from shrinkreg.data.expressions import all_variables, lags_in
+from shrinkreg.data.expressions import all_variables, lags_in, operation
 from shrinkreg.data.formula import ModelFormula, all_against, parse
 from shrinkreg.data.frames import Frame, as_frame, default_names, is_path
 from shrinkreg.data.lags import History, attach_lags, consecutive
 from shrinkreg.data.learning import learn
 from shrinkreg.data.marginality import structure
 from shrinkreg.data.matrix import narrowed
-from shrinkreg.data.plan import Plan, columns_needed, label_columns, make_plan
+from shrinkreg.data.plan import STATUS, Plan, columns_needed, label_columns, make_plan
 from shrinkreg.data.recipe import Recipe
+from shrinkreg.data.survival import Surv
 from shrinkreg.data.timeline import LABELS, Timeline, from_index
 from shrinkreg.data.types import Data, FormulaOrX, PerRow, Read
 from shrinkreg.errors import DataError, LimitError, ShrinkregError, SpecificationError, listing
@@ -89,6 +90,11 @@ class Design:
     @property
     def has_trials(self) -> bool:
         return self.rows.has_trials
+
+    @property
+    def censored(self) -> bool:
+        """Whether the response is Surv(time, status)."""
+        return self.plan.status is not None
 
     @property
     def bare_offset(self) -> str | None:
@@ -211,7 +217,9 @@ def read_design(
         raise SpecificationError(f"The formula '{model}' needs data: a frame or a file's path.")
     if is_number(data) or (isinstance(data, str) and "~" in data):
         raise SpecificationError("Give a formula and then its data, or X and then y's values.")
-    if data is not None:
+    if isinstance(data, Surv):
+        roles = {"y": only_column(data.time), STATUS: only_column(data.status), **roles}
+    elif data is not None:
         roles = {"y": only_column(data), **roles}
     return _read(all_against(None), model, roles, how)
 
@@ -248,6 +256,11 @@ def _read(formula: ModelFormula, data: Any, roles: dict[str, Any], how: _Reading
         labels = {role: from_index(frame, roles[role]) for role in LABELS if role in roles}
         plan = make_plan(formula, frame, {**roles, **labels, **first.vectors}, whole=source is None)
     if source is not None:
+        if plan.status:
+            raise LimitError(
+                "Survival times are ranked in memory, and these data are read in blocks. Load "
+                "them, or a sample of them, into a frame first."
+            )
         if "time" in roles:
             raise LimitError(
                 "time= sorts the rows in memory, and these data are read in blocks. Load them into "
@@ -312,8 +325,9 @@ def _open(
     item = data[0] if isinstance(data, list | tuple) and data else data
     several_paths = item is not data and not vectors and all(map(is_path, data))
     if is_path(data) or several_paths:
+        censored = formula.response and operation(formula.response.expression) == "Surv"
         lagged = bool(lags_in(a.expression for a in (formula.response, *formula.atoms) if a))
-        load = bool(vectors) or lagged or not roles.keys().isdisjoint(LABELS)
+        load = bool(vectors or censored) or lagged or not roles.keys().isdisjoint(LABELS)
         series = how.series or (lagged and "time" not in roles)
         needed = None if series or _is_small(data) else columns_needed(formula, columns)
         return open_paths(data, how.options, needed, load, label_columns(formula, columns))

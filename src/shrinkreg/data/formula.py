@@ -19,6 +19,13 @@ _NAMED_FUNCTIONS = [name for name, _ in FUNCTIONS if name.isidentifier()]
 ALLOWED = (*_NAMED_FUNCTIONS, "I", "center", "scale", "lag", "diff", *WHOLE_TERMS)
 DIFF_DEPTH = 8  # what a difference counts for in a term's nesting, since it doubles its operand
 ORDERED = "write ordered(column, 'lowest level', ..., 'highest level') as the whole response"
+SURVIVAL_TERMS = {  # what R's survival package has, and what to do without it
+    "Surv": "cannot be used. Write Surv(time, status) as the whole response: late entry, "
+    "(start, stop] rows and left or interval censoring are not fitted.",
+    "strata": "cannot be used: there is one baseline hazard. Fit each stratum by itself, or make "
+    "it a predictor with C().",
+    "cluster": "is not a term here. Give the clusters as groups=.",
+}
 
 NAME = r"`[^`]*`|[^\W\d][\w.]*"
 _WORDS = re.compile(
@@ -218,6 +225,10 @@ class _TermTranslator(Translator):
                 return ("offset", self.translate(operand))
             case ast.Call(ast.Name("cbind"), [successes, failures], []):
                 return ("cbind", self.translate(successes), self.translate(failures))
+            case ast.Call(ast.Name("Surv"), [time, status], []) | ast.Call(
+                ast.Name("Surv"), [time], [ast.keyword("event", status)]
+            ):
+                return ("Surv", self.translate(time), self.translate(status))
         return self.translate(node)
 
     def translate(self, node: ast.expr, depth: int = 0) -> Expression:
@@ -281,12 +292,16 @@ class _TermTranslator(Translator):
 
     def not_allowed(self, node: ast.expr) -> SpecificationError:
         match node:
+            case ast.Constant(str()) if self.text.startswith("Surv"):
+                return _refusal(self.text, "write Surv(time, status), and give the label as event=")
             case ast.Constant(str()):
                 return _refusal(self.text, "only numbers can be compared; for a factor write C(x)")
             case ast.Call(ast.Name("cbind")):
                 return _refusal(self.text, "write cbind(successes, failures) as the whole response")
             case ast.Call(ast.Name("ordered")):
                 return _refusal(self.text, ORDERED)
+            case ast.Call(ast.Name(name)) if name in SURVIVAL_TERMS:
+                return SpecificationError(f"'{self.text[:80]}' {SURVIVAL_TERMS[name]}")
             case ast.Call(ast.Name(name)) if name not in ALLOWED:
                 return SpecificationError(unknown("transform", name, ALLOWED))
             case ast.Call(ast.Name(name)) if name in WHOLE_TERMS:

@@ -12,7 +12,7 @@ import numpy as np
 from shrinkreg.arithmetic import Expression, parts
 from shrinkreg.data import limits
 from shrinkreg.data.cleaning import RowSample
-from shrinkreg.data.columns import natural_order
+from shrinkreg.data.columns import level_called, natural_order
 from shrinkreg.data.expressions import (
     STATEFUL,
     Fitted,
@@ -204,20 +204,10 @@ def _outcomes(
             + ("" if plan.event else how_to_order(str(response), levels))
         )
     zero, one = levels
-    if plan.event is not None and _level_called(plan.event, levels, str(response)) == zero:
+    if plan.event is not None and level_called(plan.event, levels, str(response)) == zero:
         zero, one = one, zero
     text = f"The response '{response}' is coded 1 for '{one}' and 0 for '{zero}'."
     return (zero, one), [note("response_coding", text)]
-
-
-def _level_called(event: str, levels: tuple[str, ...], response: str) -> str:
-    """The command gives it as text, so 2.0 stands for 2, and true for True."""
-    if event in levels:
-        return event
-    for level in levels:
-        if event.casefold() == level.casefold() or event == f"{level}.0":
-            return level
-    raise SpecificationError("In event: " + unknown(f"level of '{response}' called", event, levels))
 
 
 def _lookalikes(factor: tuple[Expression, tuple[str, ...]]) -> Notice | None:

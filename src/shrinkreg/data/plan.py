@@ -31,12 +31,14 @@ from shrinkreg.data.matrix import model_matrix
 from shrinkreg.data.missing_codes import with_likely_codes
 from shrinkreg.data.recipe import Recipe
 from shrinkreg.data.screening import screen
+from shrinkreg.data.survival import EventStatus
 from shrinkreg.data.terms import Term, expand
 from shrinkreg.data.timeline import LABELS
 from shrinkreg.errors import DataError, SpecificationError
 from shrinkreg.notice import Notice
 
 SIZES = ("weights", "counts", "trials")  # a row with 0 in any of these is left out
+STATUS = "Surv's status"  # the role of the second part of a y that is given as sr.Surv
 MOST_COUNTED = 1e15  # doubles hold every whole number up to about here
 
 
@@ -59,6 +61,7 @@ class Plan:
     booleans: frozenset[str] = frozenset()  # the predictors that are true or false
     event: str | None = None  # the level of the response that is to be coded 1
     failures: Expression | None = None  # of a response written cbind(successes, failures)
+    status: EventStatus | None = None  # of a response written Surv(time, status)
     mean_weight: float = 1.0  # the weights are divided by it, so that their scale never matters
 
     @property
@@ -88,7 +91,8 @@ class Plan:
 
     @cached_property
     def _numbers(self) -> tuple[Expression, ...]:
-        response = (e for e in (self.response, self.failures) if e is not None)
+        status = self.status and self.status.expression
+        response = (e for e in (self.response, self.failures, status) if e is not None)
         others = (name for role, name in self.roles.items() if role not in LABELS)
         return (*response, *self.recipe.atoms, *self.recipe.offsets, *others)
 
@@ -153,6 +157,8 @@ class Plan:
             for role, name in self.roles.items()
             if role not in (*LABELS, "trials", "counts", "offset")  # the recipe sums the offsets
         }
+        if self.status:
+            per_row["status"] = self.status.encode(sample)
         if (weights := per_row.pop("weights", None)) is not None:
             weights = weights / self.mean_weight
         if trials is not None:
@@ -235,12 +241,20 @@ def make_plan(
         elif role != "event":
             columns[role] = _column_for(role, value, frame)
     response = resolve(model.response) if model.response else columns.pop("y", None)
-    if "y" in roles:
-        _refuse_response_in_x(frame, str(getattr(roles["y"], "name", None) or "y"), str(response))
+    for role, column in (("y", response), (STATUS, columns.get(STATUS))):
+        if role in roles:
+            name = str(getattr(roles[role], "name", None) or role)
+            _refuse_response_in_x(frame, name, str(column))
     written = {atom: resolve(atom) for atom in model.atoms}
-    outcome, failures = response, None
+    outcome, failures, status = response, None, columns.pop(STATUS, None)
     if isinstance(response, tuple) and response[0] == "cbind":
-        response, failures = _successes_and_failures(response, labels, roles)
+        if "trials" in roles:
+            raise SpecificationError(
+                f"'{labels[response]}' gives the trials already, so leave out trials=."
+            )
+        response, failures = _two_parts(response, labels, ("successes", "failures"))
+    elif isinstance(response, tuple) and response[0] == "Surv":
+        response, status = _two_parts(response, labels, ("time", "status"))
     _refuse_misplaced([response, *offsets], labels)
 
     dot: list[Any] = []
@@ -253,10 +267,11 @@ def make_plan(
     terms = expand(meanings[token] if token in meanings else str(token) for token in model.right)
     intercept = () in terms
     terms = _take_offsets([term for term in terms if term], offsets, labels)
-    if response is not None and (response,) in terms:
-        raise SpecificationError(
-            f"'{labels.get(response, response)}' is the response, so it cannot be a predictor too."
-        )
+    for part in (response, status):
+        if part is not None and (part,) in terms:
+            raise SpecificationError(
+                f"'{labels.get(part, part)}' is the response, so it cannot be a predictor too."
+            )
 
     only_by_dot = {atom for term in terms for atom in term}.difference(written.values())
     left_out, notices = screen(frame, [name for name in dot if name in only_by_dot], whole)
@@ -270,7 +285,11 @@ def make_plan(
     constants.pop("event", None)
     plan = Plan(recipe, response, columns, constants, notices, event=event, failures=failures)
     plan = replace(plan, order=model.order)
-    if event is not None and (plan.has_trials or not isinstance(response, str)):
+    if status is not None:
+        frame.require_usable(variables(status))
+        coded = EventStatus.of(status, recipe.label(status), frame, event)
+        plan = replace(plan, status=coded, event=None, notices=(*notices, *coded.notices))
+    elif event is not None and (plan.has_trials or not isinstance(response, str)):
         raise SpecificationError(
             "event= chooses a level of a response that is a column with two values. It has no "
             "meaning for a transform, or for successes out of trials."
@@ -289,13 +308,12 @@ def _event(level: Any) -> str | None:
     return level_name(level.item() if isinstance(level, np.generic) else level)
 
 
-def _successes_and_failures(
-    response: Any, labels: dict[Expression, str], roles: Mapping[str, Any]
+def _two_parts(
+    response: Any, labels: dict[Expression, str], titles: tuple[str, str]
 ) -> tuple[Expression, Expression]:
+    """Of cbind() or Surv()."""
     text = labels.pop(response)
-    if "trials" in roles:
-        raise SpecificationError(f"'{text}' gives the trials already, so leave out trials=.")
-    for part, title in zip(response[1:], ("successes", "failures"), strict=True):
+    for part, title in zip(response[1:], titles, strict=True):
         if not variables(part) or any(operation(e) in (*STATEFUL, "lag") for e in parts(part)):
             raise SpecificationError(
                 f"The {title} in '{text}' must be a column, or arithmetic on columns."
@@ -309,13 +327,13 @@ def _column_for(role: str, given: Any, frame: Frame) -> str:
     """The column that was named, or else the one that the given values become."""
     if isinstance(given, str):
         return frame.find(given)
-    own_name = getattr(given, "name", None) if role == "y" else None
+    own_name = getattr(given, "name", None) if role in ("y", STATUS) else None
     return frame.attach(own_name if own_name and isinstance(own_name, str) else role, given)
 
 
 def _refuse_misplaced(single: Iterable[Any], labels: Mapping[Expression, str]) -> None:
     for expression, text in labels.items():
-        if operation(expression) == "cbind":
+        if operation(expression) in ("cbind", "Surv"):
             raise SpecificationError(f"'{text}' can only be the response.")
     for expression in single:
         if operation(expression) in ("C", *CURVES, "offset"):

@@ -143,6 +143,11 @@ def suited(method: Method, design: Design) -> Method:
     """The method as the formula has it, once the response is known to suit its base."""
     if design.response is None:
         raise SpecificationError('The model has no response. Write it as in "y ~ x1 + x2".')
+    if design.censored and not method.base.censored:
+        raise SpecificationError(
+            f"Surv() gives censored times, which {method.base.title} would take as complete. Use "
+            'base="cox".'
+        )
     if (base := method.base.suited_to(design)) is not method.base:
         method = replace(method, base=base)
     if method.base.ordered:
