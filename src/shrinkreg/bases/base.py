@@ -12,6 +12,7 @@ from numpy.random import Generator
 
 from shrinkreg import checks
 from shrinkreg.bases.distribution import Distribution, Gaussian
+from shrinkreg.bases.likeness import Evidence, Likeness
 from shrinkreg.bases.links import Identity, Link
 from shrinkreg.bases.query import Query, slopes_of
 from shrinkreg.bases.result import BaseFit
@@ -136,6 +137,11 @@ class Base(ABC):
                 f"There is no intercept in {self.title}, so none can be shrunk or left out. "
                 "Drop intercept=, and any '- 1' or '+ 0' in the formula."
             )
+
+    @classmethod
+    def recognises(cls, seen: Evidence) -> Likeness | None:
+        """For the diagnosis: whether a response that another base was given looks like its own."""
+        return None
 
     def suited_to(self, data: NamedRows) -> Self:
         """The base once it is checked, with any setting that the response decides."""

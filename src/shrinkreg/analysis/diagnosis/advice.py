@@ -18,7 +18,8 @@ class Advice(NamedTuple):
 
 
 def worded(remedy: Remedy) -> str:
-    return joined([option(**{name: value}) for name, value in remedy.items()])
+    options = joined([option(**{name: v}) for name, v in remedy.items() if name != "model"])
+    return f'"{remedy["model"]}" with {options}' if "model" in remedy else options
 
 
 def advice(sentence: str, *remedies: Remedy) -> tuple[Advice, ...]:

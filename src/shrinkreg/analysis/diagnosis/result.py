@@ -13,6 +13,7 @@ import pandas as pd
 from shrinkreg.analysis.diagnosis.advice import Check, Remedy, advice, with_advice
 from shrinkreg.analysis.diagnosis.checks import RowChecks
 from shrinkreg.analysis.diagnosis.dependencies import Collinearity, Dependency
+from shrinkreg.analysis.diagnosis.likeness import with_likeness
 from shrinkreg.analysis.diagnosis.measures import Severity, VaryingColumns, without_auxiliary
 from shrinkreg.analysis.diagnosis.response import overdispersion, two_valued
 from shrinkreg.analysis.diagnosis.sentences import Finding, findings, verdict
@@ -338,13 +339,16 @@ class Diagnosis(Displayed):
         """The most pressing first."""
         found = [self._failure() if self._failed else self._mismatch]
         found += [overdispersion(self._prepared), *(self._rows.all() if self._rows else ())]
-        return with_advice([check for check in found if check], self.base, self._works)
+        checks = [check for check in found if check]
+        if self._rows and not self._mismatch:
+            checks = with_likeness(checks, self.design, self._prepared, self._rows.sources)
+        return with_advice(checks, self.base, self._works)
 
     def _works(self, remedy: Remedy) -> bool:
         """Whether the advised base can be fitted, and does not send the user back. It is not tried
         on data in blocks, or on data that it would read anew."""
         base = base_of(remedy.get("base", self.base))
-        reads_anew = "event" in remedy or (base.ordered and "time" in remedy)
+        reads_anew = {"event", "model"} & {*remedy} or (base.ordered and "time" in remedy)
         if base == self.base or reads_anew or not isinstance(self.design.rows, Rows):
             return True
         controls = [self.design.names[j - 1] for j in self._controls]

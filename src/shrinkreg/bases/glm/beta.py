@@ -18,6 +18,7 @@ from shrinkreg.bases.glm.likelihood import LEAST_CURVATURE, Likelihood, Terms, t
 from shrinkreg.bases.glm.logistic import QUASI_LOGISTIC
 from shrinkreg.bases.glm.maximum import Setup, information
 from shrinkreg.bases.glm.surface import Surface, predictor
+from shrinkreg.bases.likeness import Evidence, Likeness
 from shrinkreg.bases.links import MAX_EXPONENT, Logit
 from shrinkreg.bases.ols import only_columns, plain_problem
 from shrinkreg.bases.result import BaseFit, Context
@@ -34,6 +35,8 @@ from shrinkreg.numerics.stirling import remainder
 NO_SCATTER = 1e-30  # the 1/φ that stands for an exact fit
 ROUNDING = 1e-22  # a smaller 1/φ is no more than that
 NEARLY_NORMAL = 1e-9  # below this 1/φ, the fit by moments is the maximum to within rounding
+# With smaller values or fewer, a response is as likely to be an amount in large units, or a dose.
+HIGHEST_AT_LEAST, FEWEST_VALUES = 0.2, 10
 
 
 class BetaProportions(Distribution):
@@ -279,6 +282,16 @@ class Beta(GeneralisedLinear):
     def estimated_parameters(self) -> int:
         return 1
 
+    @classmethod
+    def recognises(cls, seen: Evidence) -> Likeness | None:
+        low, high = seen.y.min(), seen.y.max()
+        inside = low > 0 and HIGHEST_AT_LEAST <= high < 1
+        if not (seen.measured and inside and len(np.unique(seen.y)) >= FEWEST_VALUES):
+            return None
+        text = f"The response '{seen.response}' lies strictly between 0 and 1."
+        advice = "If it is a proportion, {} keeps predictions and their intervals in that range."
+        return Likeness("a proportion", text, advice)
+
     def fit(self, rows: RowSource, intercept: bool) -> BetaFit:
         """Newton's method on the coefficients and log φ together, from the fit by moments."""
         setup = Setup.of(rows, self.likelihood, intercept)
@@ -313,8 +326,10 @@ class Beta(GeneralisedLinear):
     def likelihood_lost(
         self, fit: BaseFit, rows: RowSource, intercept: bool, kept: list[int]
     ) -> tuple[float, int]:
-        """Each fit has its own φ."""
+        """Each fit has its own φ. The ratio is then recast as it would be for normal errors, whose
+        F test is exact."""
         whole, narrow = cast(BetaFit, fit), only_columns(rows, kept)
         fewer = self.fit(narrow, intercept)
         lost = whole.highest(rows, intercept) - fewer.highest(narrow, intercept)
-        return 2 * lost / float(whole.precision), whole.surface.rank - fewer.surface.rank
+        as_squares = np.expm1(2 * lost / whole.case_spread.total) * whole.information.rss
+        return float(as_squares), whole.surface.rank - fewer.surface.rank
