@@ -49,16 +49,25 @@ class Coding:
     offsets: tuple[Expression, ...] = ()
     needs_offset: bool = False  # the fit was given a vector, so new rows must be given one too
     dates: tuple[str, ...] = ()  # the columns that are counted in days
+    zero_terms: tuple[Term, ...] = ()  # those after a '|', which predict a count's extra zeros
 
     @cached_property
     def atoms(self) -> tuple[Expression, ...]:
         """The distinct columns and transforms that the terms multiply."""
-        return tuple({atom: None for term in self.terms for atom in term})
+        return tuple({atom: None for term in (*self.terms, *self.zero_terms) for atom in term})
+
+    @cached_property
+    def zeros(self) -> "Coding":
+        """That of the `zero_terms` alone."""
+        atoms = {atom for term in self.zero_terms for atom in term}
+        levels = {atom: found for atom, found in self.levels.items() if atom in atoms}
+        return Coding(self.zero_terms, True, self.labels, levels, self.fitted)
 
     @cached_property
     def plain(self) -> bool:
         """Whether each term is a numeric column as it stands."""
-        return not self.levels and all(len(t) == 1 and isinstance(t[0], str) for t in self.terms)
+        single = all(len(t) == 1 and isinstance(t[0], str) for t in self.terms)
+        return single and not (self.levels or self.zero_terms)
 
     @cached_property
     def predictors(self) -> tuple[str, ...]:

@@ -278,7 +278,7 @@ def _read(formula: ModelFormula, data: Any, roles: dict[str, Any], how: _Reading
     timeline, groups, unreached = None, None, None
     if "time" in roles and frame.length:
         timeline = Timeline.of(frame, plan.roles, roles)
-        outside_dot = "." in formula.right and timeline.name not in plan.recipe.variables
+        outside_dot = formula.has_dot and timeline.name not in plan.recipe.variables
         plan = replace(plan, notices=(*plan.notices, timeline.notice(outside_dot)))
     if plan.lags and frame.length:
         timeline = timeline or consecutive(frame, plan.response, roles)

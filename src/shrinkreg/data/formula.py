@@ -32,7 +32,7 @@ _WORDS = re.compile(
     rf"""("[^"]*"|'[^']*')|(\d[\d.]*(?:[eE][-+]?\d+)?)|({NAME})(\s*(?:\(|=(?!=)))?"""
 )
 _TOKEN = re.compile(
-    rf"\s*(?:(?P<operator>%in%|\*\*|[-+*/:^()~]|\d+(?![\w.]))|(?P<name>{NAME})"
+    rf"\s*(?:(?P<operator>%in%|\*\*|[-+*/:^()~|]|\d+(?![\w.]))|(?P<name>{NAME})"
     r"(?P<call>\s*\()?|(?P<dot>\.(?!\w))|(?P<other>\S))"
 )
 _INSIDE_CALL = re.compile(r"""`[^`]*`|"[^"]*"|'[^']*'|[()]""")
@@ -53,10 +53,15 @@ class ModelFormula(NamedTuple):
     right: Sequence[str | Atom]  # operators, brackets, numbers and the dot are text
     text: str = ""  # as the user wrote it, if it was written
     order: tuple[str, ...] | None = None  # the levels in a response written ordered(y, ...)
+    zeros: Sequence[str | Atom] = ()  # after a '|': what predicts a count's extra zeros
 
     @property
     def atoms(self) -> list[Atom]:
-        return [token for token in self.right if isinstance(token, Atom)]
+        return [token for token in (*self.right, *self.zeros) if isinstance(token, Atom)]
+
+    @property
+    def has_dot(self) -> bool:
+        return "." in self.right or "." in self.zeros
 
 
 @lru_cache(maxsize=64)  # a formula of thousands of terms takes milliseconds to read
@@ -80,10 +85,29 @@ def parse(text: str) -> ModelFormula:
     for atom in (token for token in right if isinstance(token, Atom)):
         if operation(atom.expression) == "ordered":
             raise _refusal(atom.text, "ordered() is for the response; for a factor write C(x)")
+    right, zeros = _split_at_bar(right)
+    model = ModelFormula(response, tuple(right), text.strip(), zeros=tuple(zeros))
     if response and isinstance(call := response.expression, tuple) and call[0] == "ordered":
         column, *order = map(str, call[1:])
-        return ModelFormula(Atom(column, column), tuple(right), text.strip(), tuple(order))
-    return ModelFormula(response, tuple(right), text.strip())
+        return model._replace(response=Atom(column, column), order=tuple(order))
+    return model
+
+
+def _split_at_bar(tokens: list[str | Atom]) -> tuple[list[str | Atom], list[str | Atom]]:
+    if "|" not in tokens:
+        return tokens, []
+    before, after = tokens[: tokens.index("|")], tokens[tokens.index("|") + 1 :]
+    if before.count("(") > before.count(")"):
+        raise SpecificationError(
+            "Random effects, such as (1 | g), are not fitted. Write C(g) for an effect of "
+            "each group, or give groups= for clustered standard errors."
+        )
+    if "|" in after or not (before and after):
+        raise SpecificationError(
+            "A formula has at most one '|', between the predictors of a count and those of its "
+            "extra zeros, as in 'y ~ a + b | c'. For a part with none, write 1."
+        )
+    return before, after
 
 
 def all_against(response: str | None) -> ModelFormula:
@@ -112,11 +136,6 @@ def _tokens(text: str) -> list[str | Atom]:
     at = 0
     while match := _TOKEN.match(text, at):
         at = match.end()
-        if match["other"] == "|":
-            raise SpecificationError(
-                "Random effects, such as (1 | g), are not fitted. Write C(g) for an effect of "
-                "each group, or give groups= for clustered standard errors."
-            )
         if match["other"]:
             raise SpecificationError(
                 f"The formula cannot be read at '{text[match.start('other') :][:30]}'. "

@@ -9,6 +9,7 @@ import numpy as np
 from shrinkreg.arithmetic import Expression
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Matrix
+from shrinkreg.core.zeros import as_extras
 from shrinkreg.data import limits
 from shrinkreg.data.cleaning import RowSample
 from shrinkreg.data.coding import Coding
@@ -102,6 +103,14 @@ def model_matrix(sample: RowSample, coding: Coding) -> Matrix:
     if not coding.plain:
         _refuse_undefined(matrix, sample, coding)
     return matrix
+
+
+def further_columns(sample: RowSample, coding: Coding) -> dict[str, Array]:
+    """Those of the formula that a base finds among the rows' extras."""
+    if not coding.zero_terms:
+        return {}
+    matrix = np.asarray(model_matrix(sample, coding.zeros)[:], dtype=float, order="F")
+    return as_extras(coding.zeros.layout.names, matrix)
 
 
 def _as_slice(positions: list[int]) -> slice | Array:

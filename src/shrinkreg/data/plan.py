@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -27,7 +27,7 @@ from shrinkreg.data.expressions import (
 )
 from shrinkreg.data.formula import Atom, ModelFormula
 from shrinkreg.data.frames import Frame
-from shrinkreg.data.matrix import model_matrix
+from shrinkreg.data.matrix import further_columns, model_matrix
 from shrinkreg.data.missing_codes import with_likely_codes
 from shrinkreg.data.recipe import Recipe
 from shrinkreg.data.screening import screen
@@ -131,7 +131,7 @@ class Plan:
     def clean(self, frame: Frame, check: bool = True, unreached: Array | None = None) -> RowSample:
         """Drop incomplete and zero-weight rows. Without `check`, large predictors are trusted."""
         names: Iterable[str] = self.needed
-        if not (check or frame.small or self.computed):
+        if not (check or frame.small or self.computed or self.recipe.zero_terms):
             predictors = set(self.recipe.atoms).difference(self.roles.values())
             names = [name for name in names if name not in predictors or frame.has_labels(name)]
         sizes = {role: self.roles[role] for role in SIZES if role in self.roles}
@@ -165,6 +165,7 @@ class Plan:
             y, weights = y / trials, trials if weights is None else weights * trials
         offset = self.recipe.offset(sample, self.roles.get("offset"))
         x = model_matrix(sample, self.recipe)
+        per_row |= further_columns(sample, self.recipe)
         return Rows(x, y, weights, offset, counts, per_row, trials, counted=counts is not None)
 
     def counts(self, sample: RowSample) -> Array | None:
@@ -257,29 +258,40 @@ def make_plan(
         response, status = _two_parts(response, labels, ("time", "status"))
     _refuse_misplaced([response, *offsets], labels)
 
-    dot: list[Any] = []
-    if "." in model.right:
-        wrapped = (e for e in written.values() if operation(e) in ("C", "offset"))
-        taken = {*source_columns(filter(None, [outcome, *offsets, *wrapped])), *columns.values()}
-        dot = [name for name in frame.names if name not in taken]
-    meanings: dict[str | Atom, list[Expression]] = {atom: [e] for atom, e in written.items()}
-    meanings["."] = dot
-    terms = expand(meanings[token] if token in meanings else str(token) for token in model.right)
+    def expanded(tokens: Sequence[str | Atom]) -> list[Term]:
+        meanings: dict[Any, list[Any]] = {t: [written[t]] for t in tokens if isinstance(t, Atom)}
+        if "." in tokens:
+            wrapped = (e for (e,) in meanings.values() if operation(e) in ("C", "offset"))
+            taken = {
+                *source_columns(filter(None, [outcome, *offsets, *wrapped])),
+                *columns.values(),
+            }
+            meanings["."] = [name for name in frame.names if name not in taken]
+        return expand(meanings[token] if token in meanings else str(token) for token in tokens)
+
+    terms = expanded(model.right)
     intercept = () in terms
     terms = _take_offsets([term for term in terms if term], offsets, labels)
+    zeros = _of_zeros(expanded(model.zeros)) if model.zeros else []
     for part in (response, status):
-        if part is not None and (part,) in terms:
+        if part is not None and (part,) in (*terms, *zeros):
             raise SpecificationError(
                 f"'{labels.get(part, part)}' is the response, so it cannot be a predictor too."
             )
 
-    only_by_dot = {atom for term in terms for atom in term}.difference(written.values())
-    left_out, notices = screen(frame, [name for name in dot if name in only_by_dot], whole)
+    only_by_dot = {atom for term in (*terms, *zeros) for atom in term}.difference(written.values())
+    dot = [name for name in frame.names if name in only_by_dot] if only_by_dot else []
+    left_out, notices = screen(frame, dot, whole)
     if left_out:
-        terms = [term for term in terms if left_out.isdisjoint(term)]
+        terms, zeros = ([t for t in part if left_out.isdisjoint(t)] for part in (terms, zeros))
     constants = {role: value for role, value in roles.items() if is_number(value)}
     recipe = Recipe(
-        tuple(terms), intercept, labels, offsets=tuple(offsets), needs_offset="offset" in columns
+        tuple(terms),
+        intercept,
+        labels,
+        offsets=tuple(offsets),
+        needs_offset="offset" in columns,
+        zero_terms=tuple(zeros),
     )
     event = _event(roles.get("event"))
     constants.pop("event", None)
@@ -298,6 +310,15 @@ def make_plan(
         raise SpecificationError(f"The column '{min(clashes)}' has the name of a lag. Rename it.")
     plan.require_usable(frame)
     return plan
+
+
+def _of_zeros(terms: list[Term]) -> list[Term]:
+    if () not in terms or any(operation(atom) == "offset" for term in terms for atom in term):
+        raise SpecificationError(
+            "The part of a formula after '|' always has an intercept, and never an offset. Leave "
+            "out any '- 1', and write an exposure there as a predictor, such as log(years)."
+        )
+    return [term for term in terms if term]
 
 
 def _event(level: Any) -> str | None:
@@ -369,7 +390,7 @@ def _take_offsets(
 
 def columns_needed(model: ModelFormula, roles: Mapping[str, Any]) -> list[str] | None:
     """The names as written, or None if the table itself must be seen to know."""
-    if "." in model.right or isinstance(roles.get("offset"), str):
+    if model.has_dot or isinstance(roles.get("offset"), str):
         return None
     atoms = (atom for atom in (model.response, *model.atoms) if atom)
     names = source_columns(atom.expression for atom in atoms)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -20,7 +20,7 @@ from shrinkreg.data.expressions import STATEFUL, operation, source_columns
 from shrinkreg.data.formula import parse_offset
 from shrinkreg.data.frames import Frame, as_frame
 from shrinkreg.data.lags import History
-from shrinkreg.data.matrix import model_matrix
+from shrinkreg.data.matrix import further_columns, model_matrix
 from shrinkreg.data.record import Record, worth_a_look
 from shrinkreg.data.types import Data, PerRow, Read
 from shrinkreg.errors import DataError, counted, listing
@@ -36,6 +36,7 @@ class NewRows:
     index: Sequence[Any]
     notices: tuple[Notice, ...] = ()
     frame: Frame | None = None  # the table that they came from, with all its columns
+    extra: Mapping[str, Array] = field(default_factory=dict)  # as in `Rows`
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -96,11 +97,12 @@ class Recipe(Coding):
             text = f"{counted(count, 'row')} with missing values ({sample.tally.where})"
             notices.append(warning("missing_values", f"There is no prediction for {text}."))
         x = np.asarray(model_matrix(sample, self)[:], dtype=float)
-        offsets = recipe.offset(sample)
+        offsets, extra = recipe.offset(sample), further_columns(sample, self)
         if sample.keep is not None:
             x = _with_gaps(x, sample)
             offsets = None if offsets is None else _with_gaps(offsets, sample)
-        return NewRows(x, offsets, frame.index, (*frame.notices, *notices), frame)
+            extra = {name: _with_gaps(values, sample) for name, values in extra.items()}
+        return NewRows(x, offsets, frame.index, (*frame.notices, *notices), frame, extra)
 
     def columns(self, variables: Any) -> Array:
         """The model's columns, from a frame of its variables that is known to be in order."""

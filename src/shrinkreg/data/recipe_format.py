@@ -40,7 +40,7 @@ def load(kind: type[C], saved: Any) -> tuple[C, Record]:
         if saved["version"] not in (1, VERSION):
             raise ValueError(f"only versions up to {VERSION} can be read")
         coding = kind(
-            terms=tuple(_items(term, _expression) for term in typed(list, saved["terms"])),
+            terms=_terms(saved["terms"]),
             intercept=typed(bool, saved["intercept"]),
             labels={_expression(e): _text(label) for e, label in saved["labels"]},
             levels={_expression(e): _items(levels, _text) for e, levels in saved["levels"]},
@@ -48,8 +48,10 @@ def load(kind: type[C], saved: Any) -> tuple[C, Record]:
             offsets=_items(saved["offsets"], partial(_expression, depth=1)),
             needs_offset=typed(bool, saved["needs_offset"]),
             dates=_items(saved.get("dates", []), _text),
+            zero_terms=_terms(saved.get("zero_terms", [])),
         )
         _validate(coding)
+        _validate(coding.zeros)
         record = _implied(coding) if saved["version"] == 1 else _record(saved["record"])
         if record.history.ticks and {lag.column for lag in coding.lags} - {*record.history.values}:
             raise ValueError("its last rows lack a column")
@@ -58,8 +60,12 @@ def load(kind: type[C], saved: Any) -> tuple[C, Record]:
     except (LookupError, TypeError, ValueError, OverflowError) as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise DataError(f"The saved recipe is damaged: {reason}.") from error
-    limits.check_width(len(coding.layout.names))
+    limits.check_width(len(coding.layout.names) + len(coding.zeros.layout.names))
     return coding, record
+
+
+def _terms(saved: Any) -> tuple[tuple[Expression, ...], ...]:
+    return tuple(_items(term, _expression) for term in typed(list, saved))
 
 
 def _record(saved: Any) -> Record:
