@@ -154,9 +154,9 @@ def test_the_density_sums_to_one(base):
 @joint
 def test_a_joint_likelihoods_terms_are_its_derivatives(base):
     rng = np.random.default_rng(13)
-    fit = sr.fit("y ~ .", sample(base, 200, rng), "none", base=base)
+    fit = sr.fit("y ~ .", sample(base, 2000, rng), "none", base=base)  # so it is concave nearby
     prepared = fit.solution.prepared
-    rows = replace(prepared.rows, weights=rng.uniform(0.5, 2, 200))
+    rows = replace(prepared.rows, weights=rng.uniform(0.5, 2, 2000))
     surface = fit.base.fit(rows, True).surface
     theta, steps = surface.theta(fit.solution.coef)[None], 1e-5 * np.eye(surface.rank)
     here, up, down = (surface.at(theta + step) for step in (0, steps, -steps))
@@ -269,7 +269,8 @@ def test_the_bootstrap_agrees_with_the_standard_errors(base, data):
     fit = sr.fit("y ~ .", data, "none", base=base.name)
     draws = fit.bootstrap(150)
     assert draws.failed < 3
-    assert_allclose(draws.se, fit.base_se, rtol=0.35)
+    finite = ~fit.terms.str.startswith("zeros: ")  # some resamples have no extra zeros
+    assert_allclose(draws.se[finite], fit.base_se[finite], rtol=0.35)
 
 
 def test_a_study_draws_from_it_and_covers(base):

@@ -18,6 +18,7 @@ from shrinkreg.bases.glm.poisson import Poisson
 from shrinkreg.bases.glm.probit import Cloglog, Probit
 from shrinkreg.bases.gls.ar1 import AR1
 from shrinkreg.bases.gls.heteroscedastic import Heteroscedastic
+from shrinkreg.bases.inflated.bases import ZeroInflatedNegativeBinomial, ZeroInflatedPoisson
 from shrinkreg.bases.joint.base import JointBase
 from shrinkreg.bases.joint.ordinal import Ordinal
 from shrinkreg.bases.links import ComplementaryLogLog, Identity, Link, Log, Logit, NormalQuantile
@@ -44,6 +45,8 @@ BASES: dict[str, type[Base]] = {
         Poisson,
         NegativeBinomial,
         Bell,
+        ZeroInflatedPoisson,
+        ZeroInflatedNegativeBinomial,
         Gamma,
         InverseGaussian,
         Beta,
@@ -133,5 +136,7 @@ __all__ = [
     "Probit",
     "Real",
     "Support",
+    "ZeroInflatedNegativeBinomial",
+    "ZeroInflatedPoisson",
     "register",
 ]

@@ -1,7 +1,7 @@
 """What a base is: an unshrunk estimator, reported as an equivalent least-squares problem."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import partial
 from types import MappingProxyType
@@ -23,7 +23,13 @@ from shrinkreg.errors import SpecificationError
 
 # The ways in which data depart from a plain model.
 Departure = Literal[
-    "outliers", "leverage", "serial correlation", "unequal variance", "overdispersion", "separation"
+    "outliers",
+    "leverage",
+    "serial correlation",
+    "unequal variance",
+    "overdispersion",
+    "separation",
+    "extra zeros",
 ]
 
 
@@ -124,7 +130,15 @@ class Base(ABC):
                 f"The base '{self.name}' takes each row as one period, so counts= has no meaning "
                 "for it. If a row is the mean of several values, give their number as weights=."
             )
+        self.check_formula(data)
         self.distribution.support.check(data, self.title)
+
+    def check_formula(self, data: NamedRows) -> None:
+        if data.has_zero_terms and "extra zeros" not in self.allows_for:
+            raise SpecificationError(
+                f"The terms after '|' predict a count's extra zeros, which {self.title} does not "
+                'have. Use base="zip" or base="zinb". For fixed effects, write + C(g).'
+            )
 
     def can_fit(self, y: Array) -> Array:
         """Whether each value can be a response, with the settings as they are."""
@@ -169,6 +183,11 @@ class Base(ABC):
     def own_names(self) -> tuple[str, ...]:
         """Those of the auxiliary coefficients."""
         return ()
+
+    @property
+    def auxiliary_ratios(self) -> Mapping[str, Sequence[str]]:
+        """Those that are logs of ratios, under the title of their table."""
+        return {}
 
     def expected(self, rows: Rows, eta: Array, auxiliary: Array) -> Array:
         """Each row's mean response."""

@@ -28,10 +28,10 @@ class Overdispersion(NamedTuple):
         0 or 1 has no variance but that which its mean gives it."""
         distribution = base.distribution
         single = distribution.support.binary and not rows.has_trials
-        if distribution.has_dispersion or single or base.joint:
+        if distribution.has_dispersion or single or not fit.pearson_share.any():
             return None
         nu = np.maximum(problem.nu, 0)
-        return Overdispersion(ratio(problem.rss, nu), nu / fit.inflation)
+        return Overdispersion(ratio(problem.rss, nu), nu * fit.pearson_share / fit.inflation)
 
     @property
     def p(self) -> float:

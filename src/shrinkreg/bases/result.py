@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -109,6 +109,15 @@ class BaseFit:
     status: Array | int = 0
     inflation: Array | float = 1.0
     auxiliary: tuple[str, ...] = ()
+
+    # Completes "it ...", for a coefficient that `unsupported` leaves without an interval.
+    why_unsupported: ClassVar[str] = "rests on one row, or on none that the robust fit trusts"
+
+    @property
+    def pearson_share(self) -> Array:
+        """The share of the residual degrees of freedom that `rss`, as Pearson's χ², rests on."""
+        return np.ones(())
+
     understatement: Array | float = 1.0
 
     @property

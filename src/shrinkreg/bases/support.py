@@ -46,6 +46,9 @@ class NamedRows(Protocol):
     @property
     def bare_offset(self) -> str | None: ...
 
+    @property
+    def has_zero_terms(self) -> bool: ...
+
 
 class Seen(NamedTuple):
     """What one pass shows of the response."""

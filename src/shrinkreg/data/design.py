@@ -97,6 +97,10 @@ class Design:
         return self.plan.status is not None
 
     @property
+    def has_zero_terms(self) -> bool:
+        return bool(self.recipe.zero_terms)
+
+    @property
     def bare_offset(self) -> str | None:
         return self.plan.bare_offset
 

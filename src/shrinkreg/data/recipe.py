@@ -108,6 +108,10 @@ class Recipe(Coding):
         """The model's columns, from a frame of its variables that is known to be in order."""
         return np.asarray(model_matrix(RowSample.whole(as_frame(variables)), self)[:], dtype=float)
 
+    def further(self, variables: Any) -> dict[str, Array]:
+        """Likewise, the columns that go among the rows' extras."""
+        return further_columns(RowSample.whole(as_frame(variables)), self)
+
     def values(self, frame: Frame, given: Expression) -> Array:
         """A further column of new rows, such as their weights; or arithmetic on some."""
         names = expressions.variables(given)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from itertools import islice, product
 from typing import Any, NamedTuple
 
@@ -23,6 +24,7 @@ class Setting(NamedTuple):
 
     columns: Array
     values: Array  # (n, columns)
+    extra: Mapping[str, Array]  # and the rows' extras that it replaces
 
 
 class Contrast(NamedTuple):
@@ -54,9 +56,10 @@ def averages(design: Design, base: Base, coef: Array, logs: bool) -> Averages:
             "in them have no meaning. Use marginal effects in place of elasticities."
         )
 
-    def response(eta: Array) -> Array:
+    def response(eta: Array, extra: Mapping[str, Array]) -> Array:
         """The mean or its log, and its slopes in η and in each auxiliary coefficient."""
-        mean, slopes = base.expected(rows, eta, own), base.expected_slopes(rows, eta, own)
+        moved = replace(rows, extra={**rows.extra, **extra})
+        mean, slopes = base.expected(moved, eta, own), base.expected_slopes(moved, eta, own)
         return np.array([np.log(np.abs(mean)), *(slopes / mean)] if logs else [mean, *slopes])
 
     labels, names, effects, gradients = [], [], [], []
@@ -69,8 +72,8 @@ def averages(design: Design, base: Base, coef: Array, logs: bool) -> Averages:
         for label, low, high, scale in contrasts:
             weight, sides = share * scale, []
             gradient = np.zeros((len(coef) + 1, coef.shape[1]))  # the last row is `linear`
-            for sign, (columns, values) in ((-1, low), (1, high)):
-                sides.append(response(rest + coef[:, 1 + columns] @ values.T))
+            for sign, (columns, values, extra) in ((-1, low), (1, high)):
+                sides.append(response(rest + coef[:, 1 + columns] @ values.T, extra))
                 gradient[:, 1 + columns] += (
                     sign * np.vstack([sides[-1][1] * weight, weight]) @ values
                 )
@@ -121,7 +124,10 @@ def _of_factor(design: Design, x: Array, name: str) -> tuple[Array, Iterable[Con
     else:  # every level puts the same values in its own columns
         owned = recipe.columns_by_level(atom)
         values, cleared = _built(design, name, levels[-1])[:, owned[-1]], owned[owned >= 0]
-        settings = (Setting(each[each >= 0], values[:, each >= 0]) for each in owned)
+        settings = (
+            Setting(each[each >= 0], values[:, each >= 0], _extra(design, name, level))
+            for each, level in zip(owned, levels, strict=True)
+        )
     baseline = next(settings)
     pairs = zip(levels[1:], settings, strict=True)
     return cleared, (Contrast(f"{name}[{level}]", baseline, each) for level, each in pairs)
@@ -131,16 +137,26 @@ def _change(design: Design, x: Array, name: str, setting: Any) -> Setting:
     """The columns that move when a variable takes this setting, and by how much."""
     if design.recipe.plain:
         columns = np.array([design.recipe.predictors.index(name)])
-        return Setting(columns, setting[:, None] - x[:, columns])
+        return Setting(columns, setting[:, None] - x[:, columns], {})
     change = _built(design, name, setting) - x
     columns = np.flatnonzero(change.any(axis=0))
-    return Setting(columns, change[:, columns])
+    return Setting(columns, change[:, columns], _extra(design, name, setting))
 
 
 def _built(design: Design, name: str, setting: Any) -> Array:
+    return design.recipe.columns(_frame_with(design, name, setting))
+
+
+def _extra(design: Design, name: str, setting: Any) -> Mapping[str, Array]:
+    if name not in design.recipe.zeros.predictors:
+        return {}
+    return design.recipe.further(_frame_with(design, name, setting))
+
+
+def _frame_with(design: Design, name: str, setting: Any) -> Any:
     frame = design.frame.copy(deep=False)
     frame[name] = setting
-    return design.recipe.columns(frame)
+    return frame
 
 
 def _is_binary(values: Array) -> bool:

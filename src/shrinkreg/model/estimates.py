@@ -221,7 +221,7 @@ class Estimates:
         if self._named and self._named[0].blind is not None:
             causes.append("singles out a cluster, as a fixed effect does")
         if self._unsupported is not None:
-            causes.append("rests on one row, or on none that the robust fit trusts")
+            causes.append(self.prepared.base_fit.why_unsupported)
         return ", or ".join(causes)
 
     def interval_table(self, level: float, method: str) -> pd.DataFrame:
@@ -306,7 +306,8 @@ class Estimates:
             found.append(note("covariance", self._named[1]))
         if self.why_withheld and (withheld := self.withheld):
             # Nobody looks for the intervals of the intercept or of controls.
-            incidental = [0, *self.method.controlled(self.design)]
+            own = self.prepared.layout.auxiliary_positions  # of which the base itself tells
+            incidental = [0, *self.method.controlled(self.design), *own]
             wanted = np.delete(self.base_normal.withheld, incidental).any()
             text = (
                 f"There is no interval or p-value for {listing(withheld, most=4)}: "

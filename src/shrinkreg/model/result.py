@@ -188,6 +188,11 @@ class Fit(Displayed, Predicts):
         if per or (self.base.ratio and self.design.names):
             ratios = ratio_table(estimates, self.table(level), per or None)
             found[f"{str(self.base.ratio).capitalize()}s"] = ratios.drop(columns="p_value")
+        for title, names in self.base.auxiliary_ratios.items():
+            logs = self.table(level).loc[list(names), ["coef", "lower", "upper"]]
+            with np.errstate(over="ignore"):
+                found[title] = np.exp(logs).rename(columns={"coef": "ratio"}).rename_axis("term")
+            found[title].attrs = {"level": level}
         for table in self.solution.prepared.base_fit.listings(estimates.findings.context):
             found[table.title] = estimates.frame_of(table)
         return found

@@ -50,6 +50,10 @@ class JointFit(BaseFit):
     def means(self) -> Array:
         return super().means if self.base.has_intercept else self.surface.basis.means
 
+    @property
+    def pearson_share(self) -> Array:
+        return np.zeros(())
+
     def settle(self, rows: RowSource, coordinates: Coordinates, coef: Array) -> Array:
         free = [*coordinates.split(rows.width)[0], *range(1 + rows.width, coef.shape[-1])]
         surface, each = self.surface_over(rows, coordinates), coef.reshape(-1, coef.shape[-1])

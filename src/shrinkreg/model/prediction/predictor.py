@@ -334,7 +334,8 @@ def _from_base(
 ) -> dict[str, Any]:
     import pandas as pd
 
-    rows, limits = Rows(new.x, eta, offset=new.offset), partial(model.limits_of, new.x, eta, level)
+    rows = Rows(new.x, eta, offset=new.offset, extra=new.extra)
+    limits = partial(model.limits_of, new.x, eta, level)
     query = Query(rows, eta, model.auxiliary, model.record(), scale, interval, level, limits)
     return {
         name: pd.Categorical.from_codes(*column, True) if isinstance(column, tuple) else column
@@ -352,7 +353,7 @@ def _fitted_rows(design: Design, offset: Any) -> tuple[NewRows, Rows]:
     if design.timeline is not None:
         order = design.as_given(pd.Series(range(len(rows)), index))
         rows, index = rows.select(order.to_numpy()), order.index
-    return NewRows(rows.matrix, rows.offset, index), rows
+    return NewRows(rows.matrix, rows.offset, index, extra=rows.extra), rows
 
 
 def _check(model: Predictor, interval: str | None, level: float, scale: str) -> None:
