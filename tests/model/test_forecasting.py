@@ -24,7 +24,7 @@ def test_equals_the_best_linear_unbiased_predictor():
     )
     found = sr.forecast(fit, future, level=0.9, weights=future.w)
 
-    weights = frame.w / past.w.mean()  # σ is that of a row of average weight
+    weights = frame.w
     omega, x = omega / np.sqrt(np.outer(weights, weights)), np.c_[np.ones(60), frame.x]
     gain = np.linalg.solve(omega[:55, :55], omega[:55, 55:]).T
     centre = x[55:] @ fit.coef + future["shift"] + gain @ fit.residuals

@@ -35,7 +35,8 @@ DRAWS = 400
 MOST_COLUMNS = 500
 MOST_EXACT = 20  # terms
 # The work allowed, roughly in nanoseconds, and the orders that are sampled in it.
-EXACT_WORK, SAMPLED_WORK, RESAMPLED_WORK = 5e9, 1e9, 2e8
+EXACT_WORK, SAMPLED_WORK = 5e9, 1e9
+BOOTSTRAP_SHARE = 0.05  # of that work, for all its draws together
 FEWEST_ORDERS, MOST_ORDERS = 24, 20_000
 RESAMPLED_VALUES = 4_000_000  # in one batch of draws
 
@@ -294,11 +295,11 @@ def _limits(
     found, orders, centre = [], None, shares
     for part in np.array_split(np.arange(draws), min(batches, draws)):
         again = resampled(source.copies(len(part), rng))
-        if _affordable(again, models, RESAMPLED_WORK / batches):
+        if _affordable(again, models, EXACT_WORK * BOOTSTRAP_SHARE / batches):
             found.append(_exact(again, models))
             continue
         if orders is None:  # the same for every draw, or their error would pass for the data's
-            orders = _orders(again, models, RESAMPLED_WORK / batches, rng)
+            orders = _orders(again, models, SAMPLED_WORK * BOOTSTRAP_SHARE / batches, rng)
             orders = shapley.balanced(orders, models.lower)
             centre = loss.gains_along(orders).mean(axis=0)[0]
         found.append(again.gains_along(orders).mean(axis=0))

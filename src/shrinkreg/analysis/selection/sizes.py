@@ -25,8 +25,8 @@ from shrinkreg.errors import EstimationError
 from shrinkreg.model.method import Method
 from shrinkreg.model.result import Fit, estimates_of
 
-EVERY_SIZE = 8  # beyond this the sizes are first tried in steps, and then filled in
-STEP = 1.3
+EVERY_SIZE = 5  # beyond this the sizes are first tried in steps, and then filled in
+STEP = 1.5
 WIDEST_TIE = 0.25  # of the least loss: one wild prediction makes a gap as large as its own error
 
 
