@@ -57,8 +57,7 @@ def estimate(fit):
 
 
 def figures(fit):
-    per_weight = 1 if fit.base.known_dispersion else fit.design.plan.mean_weight**0.5
-    return [*(fit.statistics | {"σ": fit.sigma / per_weight}).values(), fit.mse]
+    return [*fit.statistics.values(), fit.mse]
 
 
 def ratio_tests(fit):

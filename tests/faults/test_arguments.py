@@ -85,7 +85,7 @@ def table(tmp_path_factory):
     a = rng.normal(5, 1, size=60)
     frame = pd.DataFrame({"a": a, "b": a + rng.normal(0, 0.2, 60), "c": rng.integers(1, 5, 60) / 4})
     frame["y"] = frame.sum(axis=1) + rng.standard_t(3, 60)
-    frame["sick"] = (frame.y + rng.normal(0, 3, 60) > 10).astype(int)
+    frame["sick"] = (frame.y + rng.normal(0, 1, 60) > 10.6).astype(int)
     frame["w"], frame["n"] = rng.uniform(1, 3, 60), rng.integers(1, 4, 60)
     frame["when"], frame["site"] = rng.permutation(60), rng.integers(0, 12, 60)
     frame.to_csv(path := tmp_path_factory.mktemp("options") / "table.csv", index=False)

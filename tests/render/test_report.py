@@ -163,10 +163,9 @@ class TestWords:
         assert "about 1 could seem so by chance" in weak
 
     def test_notes_give_advice_in_the_words_of_the_command(self):
-        path = sr.datasets.path("stack_loss")
-        text = words(sr.report("stack_loss", path, base="heteroscedastic", cov="model").to_html())
-        assert "--cov hc3" in text
-        assert 'cov="hc3"' not in text
+        text = words(sr.report("y", sr.datasets.path("hawkins_bradu_kass"), base="huber").to_html())
+        assert "--base mm" in text
+        assert 'base="mm"' not in text
 
     def test_rounding_in_an_exact_fit_is_not_a_finding(self):
         rng = np.random.default_rng(0)

@@ -274,7 +274,7 @@ class Fit(Displayed, Predicts):
         """The figures of the summary, by label."""
         figures: dict[str, float] = {"rows": self.n, "effective df": self.df}
         if not self.base.known_dispersion and self.base.distribution.dispersed:
-            figures["σ"] = self.sigma
+            figures["σ"] = self._estimates.sigma  # whatever the scale of any weights
         figures |= self.solution.prepared.base_fit.statistics(self._estimates.findings.context)
         return figures if np.isnan(self.aic) else figures | {"AIC": self.aic}
 

@@ -173,7 +173,7 @@ class BayesianFit(Displayed, Predicts):
     @property
     def statistics(self) -> dict[str, float]:
         """The figures of the summary, by label."""
-        figures = {"rows": self.fit.n, "σ": self.sigma}
+        figures = {"rows": self.fit.n, "σ": self.sigma / self._estimates.to_unit_weight}
         evidence = self.log_marginal_likelihood
         return figures if np.isnan(evidence) else figures | {"log marginal likelihood": evidence}
 
