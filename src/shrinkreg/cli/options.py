@@ -17,7 +17,8 @@ READING = "Reading the file (needed only where a message asks)"
 File = Annotated[
     str,
     typer.Argument(
-        metavar="FILE", help="CSV, TSV, Excel or Parquet; or a bundled data set, such as longley."
+        metavar="FILE",
+        help="CSV, Excel, Parquet, SPSS, Stata or SAS; or a data set such as longley.",
     ),
 ]
 MODEL = 'The response\'s name, or a formula such as "y ~ a + log(b)".'
@@ -68,6 +69,9 @@ class Reading(OptionGroup):
     last_row: Annotated[int | None, option(READING, "ROW", "The table's last row.")] = None
     date_order: Annotated[str | None, option(READING, "ORDER", "dmy, mdy or ymd.")] = None
     totals: Annotated[str | None, option(READING, "WHAT", "drop or keep rows of totals.")] = None
+    labelled: Annotated[
+        str | None, option(READING, "AS", "factors or numbers: SPSS, Stata and SAS value labels.")
+    ] = None
     missing: Annotated[
         list[str] | None, option(READING, "TEXT", "Also means missing, such as -999. Repeatable.")
     ] = None

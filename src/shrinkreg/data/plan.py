@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,7 +13,7 @@ import numpy as np
 from shrinkreg.arithmetic import Expression, parts
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Rows
-from shrinkreg.data import expressions, formula
+from shrinkreg.data import expressions, formula, value_labels
 from shrinkreg.data.cleaning import RowSample, complete_rows
 from shrinkreg.data.columns import is_number, level_name
 from shrinkreg.data.expressions import (
@@ -226,11 +227,15 @@ def make_plan(
 ) -> Plan:
     """Vectors among the `roles` are attached to `frame`, which is `whole` or only a first block."""
     labels: dict[Expression, str] = {}
+    as_codes: set[Expression] = set()  # I(x), where x alone would stand for its value labels
 
     def resolve(atom: Atom) -> Expression:
         expression = expressions.rename(atom.expression, frame.find, frame.position)
         if not variables(expression):
             raise SpecificationError(f"The term '{atom.text}' uses no column.")
+        is_wrapped = isinstance(expression, str) and re.match(r"I\s*\(", atom.text)
+        if is_wrapped and value_labels.labels_of(frame, str(expression)):
+            as_codes.add(expression := ("*", expression, 1.0))
         if isinstance(expression, tuple):
             labels.setdefault(expression, atom.text)
         return expression
@@ -261,7 +266,9 @@ def make_plan(
     def expanded(tokens: Sequence[str | Atom]) -> list[Term]:
         meanings: dict[Any, list[Any]] = {t: [written[t]] for t in tokens if isinstance(t, Atom)}
         if "." in tokens:
-            wrapped = (e for (e,) in meanings.values() if operation(e) in ("C", "offset"))
+            wrapped = (
+                e for (e,) in meanings.values() if operation(e) in ("C", "offset") or e in as_codes
+            )
             taken = {
                 *source_columns(filter(None, [outcome, *offsets, *wrapped])),
                 *columns.values(),
@@ -279,6 +286,12 @@ def make_plan(
                 f"'{labels.get(part, part)}' is the response, so it cannot be a predictor too."
             )
 
+    if any(known.book for known in frame.formats.values()):
+        # A status keeps its labels, so that event= can name one.
+        measured = response if status is not None and not isinstance(status, tuple) else outcome
+        is_level = isinstance(outcome, str) and status is None
+        numbers = [*offsets, *(name for role, name in columns.items() if role != "groups")]
+        _apply_value_labels(frame, [*terms, *zeros], numbers if is_level else [measured, *numbers])
     only_by_dot = {atom for term in (*terms, *zeros) for atom in term}.difference(written.values())
     dot = [name for name in frame.names if name in only_by_dot] if only_by_dot else []
     left_out, notices = screen(frame, dot, whole)
@@ -309,7 +322,21 @@ def make_plan(
     if clashes := {lag.name for lag in plan.lags}.intersection(plan.used if plan.lags else ()):
         raise SpecificationError(f"The column '{min(clashes)}' has the name of a lag. Rename it.")
     plan.require_usable(frame)
-    return plan
+    return replace(plan, notices=(*plan.notices, *value_labels.notices(frame, plan.encoded)))
+
+
+def _apply_value_labels(frame: Frame, terms: list[Term], numbers: list[Any]) -> None:
+    """Labelled codes stay numbers where the model computes with them."""
+    atoms = {atom for term in terms for atom in term}
+    computed = source_columns(e for e in atoms if operation(e) not in (None, "C"))
+    for name in atoms.intersection(computed):
+        if value_labels.is_factor(frame, str(name)):
+            raise SpecificationError(
+                f"The labels of '{name}' make it a factor, but the formula also computes with "
+                f"it. Write I({name}) to use its codes as numbers, or C({name}) for the factor."
+            )
+    factors = source_columns(e for e in atoms if operation(e) == "C")
+    value_labels.make_factors(frame, {*computed, *source_columns(filter(None, numbers))}, factors)
 
 
 def _of_zeros(terms: list[Term]) -> list[Term]:

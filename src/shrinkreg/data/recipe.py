@@ -127,6 +127,8 @@ class Recipe(Coding):
         record = self.record
         like = {name: record.format(name) for name in self.known_columns}
         like = {name: found for name, found in like.items() if found.kind != "boolean"}  # or 0, 1
+        # Codes that were used as numbers may come as their labels.
+        like |= {n: replace(f, kind=None) for n, f in like.items() if f.book and f.kind == "number"}
         verbatim = [name for name, levels in self._text.items() if set(levels) & set(MISSING)]
         return load_paths(paths, record.reading(read, [*verbatim, *text]), like)
 

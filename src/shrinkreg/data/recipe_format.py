@@ -14,6 +14,7 @@ from shrinkreg.data.coding import Coding
 from shrinkreg.data.columns import level_name, natural_order
 from shrinkreg.data.expressions import FUNCTIONS, STATEFUL, Recurrence, operation
 from shrinkreg.data.files import Format, ReadOptions
+from shrinkreg.data.files.table import Codebook
 from shrinkreg.data.lags import History
 from shrinkreg.data.record import KEPT_OPTIONS, Record
 from shrinkreg.data.splines import SPLINES, Knots
@@ -68,8 +69,18 @@ def _terms(saved: Any) -> tuple[tuple[Expression, ...], ...]:
     return tuple(_items(term, _expression) for term in typed(list, saved))
 
 
+def _book(saved: Any) -> Codebook | None:
+    if saved is None:
+        return None
+    labels = {code: _text(label) for code, label in typed(dict, saved["labels"]).items()}
+    return Codebook(labels, [[float(low), float(high)] for low, high in saved["missing"]])
+
+
 def _record(saved: Any) -> Record:
-    formats = {name: Format(**known) for name, known in typed(dict, saved["formats"]).items()}
+    formats = {
+        name: Format(**typed(dict, known) | {"book": _book(known.get("book"))})
+        for name, known in typed(dict, saved["formats"]).items()
+    }
     for known in formats.values():
         ReadOptions(decimal=known.decimal, date_order=known.date_order)  # which checks them
         if known.kind not in KINDS or not isinstance(known.unit, str | None):

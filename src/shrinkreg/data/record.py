@@ -14,7 +14,7 @@ import numpy as np
 
 from shrinkreg.arithmetic import Expression
 from shrinkreg.core.arrays import Array
-from shrinkreg.data import files
+from shrinkreg.data import files, value_labels
 from shrinkreg.data.columns import as_column
 from shrinkreg.data.files import Format, ReadOptions
 from shrinkreg.data.frames import Frame
@@ -70,9 +70,15 @@ class Record:
             text=(*text, *given.text),
         )
 
+    def apply_codebook(self, frame: Frame, name: str) -> None:
+        """Give a column the value labels and missing codes that the fit's file declared."""
+        if (like := self.format(name)).book:
+            value_labels.conform(frame, name, like, format_of(frame, name).book)
+
     def convert(self, frame: Frame, name: str) -> None:
         """Read a frame's text and its codes for missing values as the fit's file had them read."""
         like = self.format(name)
+        self.apply_codebook(frame, name)
         if frame.has_labels(name) and frame.table is None and like.kind not in ("text", "label"):
             read = files.read_cells(name, frame[name], frame.index, self.options, like)
             values, frame.formats[name], fault = read

@@ -33,6 +33,7 @@ class ReadDict(TypedDict, total=False):
         last_row: the last row of the table.
         date_order: the order of day, month and year.
         totals: what to do with rows that look like totals.
+        labelled: what columns whose values all have labels are, in SPSS, Stata and SAS files.
         missing: further spellings of a missing value, such as "-999".
         text: columns to read as labels, though they look like numbers.
     """
@@ -45,6 +46,7 @@ class ReadDict(TypedDict, total=False):
     last_row: int
     date_order: Literal["dmy", "mdy", "ymd"]
     totals: Literal["drop", "keep"]
+    labelled: Literal["factors", "numbers"]
     missing: str | float | Sequence[str | float]
     text: str | Sequence[str]
 

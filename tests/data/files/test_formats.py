@@ -153,7 +153,7 @@ def test_a_file_too_large_to_load_can_still_be_read_in_blocks(tmp_path, frame, m
         assert sum(len(block.frame) for block in read_blocks(path)) == 1000
 
 
-@pytest.mark.parametrize("name", ["t.xlsx", "t.xls", "t.parquet", "t.csv.gz", "t.sav"])
+@pytest.mark.parametrize("name", ["t.xlsx", "t.xls", "t.parquet", "t.csv.gz", "t.sav", "t.rds"])
 def test_a_file_that_is_not_what_its_name_says(read, name):
     with pytest.raises(DataError, match=r"(?i)cannot (be )?read"):
         read("x,y\n1,2\n", name)

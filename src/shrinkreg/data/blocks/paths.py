@@ -21,6 +21,8 @@ from shrinkreg.data.blocks.passes import (
     located,
     require_same_columns,
 )
+from shrinkreg.data.files.names import folded, for_columns
+from shrinkreg.data.files.options import option
 from shrinkreg.data.files.table import joined
 from shrinkreg.data.record import unit_fault
 from shrinkreg.errors import DataError
@@ -98,7 +100,8 @@ class Listed:
                         names = table.frame.columns if names is None else names
                         require_same_columns(names, table.frame.columns, where)
                         shown = {n: before.get(n, f) | f for n, f in table.formats.items()}
-                    table = replace(table, faults={**_unit_faults(before, table), **table.faults})
+                    faults = _unit_faults(before, table) | _label_faults(like, table)
+                    table = replace(table, faults={**faults, **table.faults})
                     yield RowBlock(table, where, progress=(done + size * table.progress) / total)
             done += size
 
@@ -123,6 +126,27 @@ def _unit_faults(before: Mapping[str, files.Format], table: files.FileTable) -> 
         if name in before and name in table.frame
     }
     return {name: why for name, why in found.items() if why and table.frame[name].any()}
+
+
+def _label_faults(like: Mapping[str, files.Format], table: files.FileTable) -> dict[str, str]:
+    """A scale that was recoded between two files cannot be matched by its codes."""
+    faults = {}
+    for name, known in for_columns(like, table.formats).items():
+        if (
+            known.book
+            and (book := table.formats[name].book)
+            and table.options.labelled != "numbers"
+        ):
+            codes = {label: code for code, label in known.book.labels.items()}
+            for code, label in book.labels.items():
+                before = known.book.labels.get(code, label)
+                if folded(before) != folded(label) or codes.get(label, code) != code:
+                    faults[name] = (
+                        f"Column '{name}' labels {code} as '{label}', which an earlier file did "
+                        f"not. Code them alike, or use {option('labelled', 'numbers')} to go by "
+                        "the codes alone."
+                    )
+    return faults
 
 
 def _is_pattern(path: str) -> bool:

@@ -109,6 +109,8 @@ class Stream(RowSource):
         with located(block.where):
             frame = as_frame(block.data)
             self.plan.attach(frame, block.vectors)
+            for name in self._record.formats:
+                self._record.apply_codebook(frame, name)
             self.plan.require_usable(frame, self._text)
             for name in self.plan.encoded:
                 self._record.require_alike(frame, name, "the first block")

@@ -1,11 +1,12 @@
 """Cells as they stand in a file, and the ways in which people write that one is missing."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from shrinkreg.data.files.table import Codebook
 from shrinkreg.notice import Notice
 
 MISSING = ("NA", "N/A", "n/a", "#N/A", "#NA", "NaN", "nan", "NULL", "null", "<NA>")
@@ -27,6 +28,7 @@ class Header(NamedTuple):
     notices: tuple[Notice, ...] = ()
     typed: bool = False  # whether a program wrote it, with types and nulls and nothing around it
     row_labels: tuple[str, ...] = ()
+    books: Mapping[str, Codebook] = {}
 
 
 class Cells(NamedTuple):

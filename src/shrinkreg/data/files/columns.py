@@ -196,7 +196,7 @@ class ColumnReader:
 
     def _complaint(self, cell: str) -> tuple[str, str]:
         """What is wrong with a cell, and what to do about it."""
-        kind, unit, mark, order = vars(self.format).values()
+        kind, unit, mark, order, _ = vars(self.format).values()
         if kind == "boolean":
             return "but its other cells are true or false", "Correct the cell"
         if kind == "date" and not order and not np.isnat(dates.parse_dates([cell], "mdy")[0]):

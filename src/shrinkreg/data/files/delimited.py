@@ -43,7 +43,7 @@ class Delimited:
         self.file, self.path, self.options, self.size = file, path, options, path.stat().st_size
         compression = COMPRESSIONS.get(path.suffix.lower())
         stream = pa.input_stream(file, compression) if compression else file
-        self.text = io.TextIOWrapper(stream, options.encoding)
+        self.text = io.TextIOWrapper(stream, options.encoding or "utf-8")
         wanted = HEAD_ROWS + (options.header or 0)
         lines = list(islice(iter(self._line, ""), 2 * wanted))
         lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
@@ -70,7 +70,7 @@ class Delimited:
         mark = "," if any(known.decimal == "," for known in formats) else "."
         if self.is_loaded:
             with pa.OSFile(str(self.path)) as file:
-                columns = self._typed(file, types, mark, self.skipped, self.options.encoding)
+                columns = self._typed(file, types, mark, self.skipped, self.text.encoding)
             if columns:
                 yield Cells(columns, row + np.arange(len(columns[0])))
                 return

@@ -15,6 +15,7 @@ CHOICES = {
     "decimal": (".", ","),
     "date_order": ("dmy", "mdy", "ymd"),
     "totals": ("drop", "keep"),
+    "labelled": ("factors", "numbers"),
 }
 
 
@@ -23,13 +24,14 @@ class ReadOptions:
     """The keys of `ReadDict`, checked. Whatever is None is worked out from the file."""
 
     sheet: str | int | None = None
-    encoding: str = "utf-8"
+    encoding: str | None = None
     separator: str | None = None
     decimal: str | None = None
     header: int | None = None
     last_row: int | None = None
     date_order: str | None = None
     totals: str | None = None
+    labelled: str | None = None
     missing: tuple[str, ...] = ()
     text: tuple[str, ...] = ()
 
@@ -77,9 +79,11 @@ class ReadOptions:
                 raise SpecificationError(f"The reading option {name} does not apply to {what}.")
 
 
-def _is_encoding(name: str) -> bool:
+def _is_encoding(name: str | None) -> bool:
     try:
-        "".encode(codecs.lookup(name).name)  # refuses codecs that are not for text
+        "".encode(
+            codecs.lookup("utf-8" if name is None else name).name
+        )  # refuses codecs that are not for text
     except (LookupError, TypeError, ValueError):
         return False
     return True

@@ -20,9 +20,10 @@ from shrinkreg.errors import DataError
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq", ".parq")
+STATISTICAL = (".sav", ".zsav", ".por", ".dta", ".sas7bdat", ".xpt")
 OTHER_FORMATS = (
     *(".json", ".jsonl", ".xml", ".html", ".pdf", ".docx", ".numbers", ".zip", ".feather"),
-    *(".sav", ".dta", ".sas7bdat", ".rds", ".rdata", ".mat", ".npy", ".pkl"),
+    *(".sas7bcat", ".rds", ".rdata", ".mat", ".npy", ".pkl"),
 )
 
 
@@ -53,9 +54,9 @@ def blocks(
         raise DataError(f"There is no file '{path}'.") from None
     except UnicodeError:
         raise DataError(
-            f"The file is not text in the encoding '{options.encoding}'. Save it as CSV in UTF-8, "
-            f"or name its encoding, as in {option('encoding', 'cp1252')} for Excel's plain CSV in "
-            "western languages, or utf-16 for its Unicode text."
+            f"The file is not text in the encoding '{options.encoding or 'utf-8'}'. Save it as CSV "
+            f"in UTF-8, or name its encoding, as in {option('encoding', 'cp1252')} for Excel's "
+            "plain CSV in western languages, or utf-16 for its Unicode text."
         ) from None
     except (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         cause = getattr(error, "strerror", None) or str(error).rstrip(".")
@@ -70,6 +71,13 @@ def _open(
         raise DataError(f"'{path}' is a folder. Name a file in it.")
     if suffix in OTHER_FORMATS:
         raise DataError(f"Cannot read {suffix} files. Save the table as CSV, xlsx or Parquet.")
+    wanted = None if wanted is None or options.totals == "drop" else [*wanted, *options.text]
+    if suffix in STATISTICAL:
+        from shrinkreg.data.files.statistical import Statistical
+
+        options.refuse(f"a {suffix} file", "sheet", "separator", "header")
+        return Statistical(path, options, wanted)
+    options.refuse(f"'{path}', which has no value labels", "labelled")
     if suffix in WORKBOOKS:
         from shrinkreg.data.files.workbook import Workbook
 
@@ -80,7 +88,6 @@ def _open(
         from shrinkreg.data.files.parquet import Parquet
 
         options.refuse("a Parquet file", "encoding", "separator", "header")
-        wanted = None if wanted is None or options.totals == "drop" else [*wanted, *options.text]
         parquet = Parquet(path, wanted, root and expanded(root))
         stack.callback(parquet.file.close)
         return parquet

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
+import numpy as np
+
 from shrinkreg.data import limits
 from shrinkreg.data.files.options import ReadOptions
 from shrinkreg.errors import DataError
@@ -13,6 +15,22 @@ from shrinkreg.notice import Notice, texts
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+@dataclass(frozen=True)
+class Codebook:
+    """What a file says of a column: the label of each code, and the ranges that are missing."""
+
+    labels: dict[str, str] = field(default_factory=dict)
+    missing: list[list[float]] = field(default_factory=list)
+
+    def __or__(self, other: Codebook | None) -> Codebook:
+        return replace(self, labels=other.labels | self.labels) if other else self
+
+    def without_missing(self, values: np.ndarray) -> np.ndarray:
+        for low, high in self.missing:
+            values = np.where((low <= values) & (values <= high), np.nan, values)
+        return values
 
 
 @dataclass(frozen=True)
@@ -25,17 +43,20 @@ class Format:
         unit: "%", a currency, or "" for plain numbers.
         decimal: the decimal mark.
         date_order: the order of day, month and year.
+        book: its value labels and missing codes, in a file of SPSS, Stata or SAS.
     """
 
     kind: Literal["number", "date", "boolean", "text", "label"] | None = None
     unit: str | None = None
     decimal: str | None = None
     date_order: str | None = None
+    book: Codebook | None = None
 
     def __or__(self, other: Format) -> Format:
         """What this one knows, and where it knows nothing, what the other does."""
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
-        return Format(*(theirs if ours is None else ours for ours, theirs in pairs))
+        known = Format(*(theirs if ours is None else ours for ours, theirs in pairs))
+        return replace(known, book=self.book | other.book) if self.book else known
 
 
 @dataclass(frozen=True, eq=False)

@@ -79,7 +79,7 @@ class Tidier:
                 continue
             name = column.name
             arrays[name] = found.array if found.bad is None else pd.array(found.text, "string")
-            formats[name] = column.format
+            formats[name] = replace(column.format, book=self.header.books.get(name))
             if fault := self.misnamed.get(name) or column.fault(found, cells.rows):
                 faults[name] = fault
             for sentence in () if fault else sorted(column.notes):
