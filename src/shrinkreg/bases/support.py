@@ -151,7 +151,8 @@ class Support(ABC):
         if data.grades is not None and not self.ranked:
             raise DataError(
                 f"{name} has the ordered levels {listing(data.grades)}, so {title} does not suit "
-                'it. Use base="ordinal".'
+                'it. Use base="ordinal". To score the levels, give them as numbers, or if they are '
+                "the labels of a file's codes, write the response inside I()."
             )
         if data.levels is not None and not (self.binary or self.ranked):
             raise DataError(

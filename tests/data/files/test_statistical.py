@@ -77,7 +77,7 @@ def test_each_format_is_read_whole_or_refused(save, codes, ending):
     path = save(codes, f"t.{ending}", labels={})
     assert_allclose(fitted("y", path).coef, fitted("y", codes).coef)
     whole = path.read_bytes()
-    for size in (0, 100, len(whole) - 160, len(whole) - 203):
+    for size in (0, 100, len(whole) - 203, len(whole) - 160, len(whole) - 90):
         path.write_bytes(whole[:size])
         with pytest.raises(DataError, match="cut short"):
             read_table(path)
@@ -103,6 +103,14 @@ def test_a_response_with_two_labels_models_the_higher_code(save, codes):
     expected = fitted("I(ill - 1) ~ age", codes, base="logistic").coef
     assert_allclose(fitted("ill ~ age", path, base="logistic").coef, expected)
     assert_allclose(fitted("ill ~ age", path, base="logistic", event="well").coef, -expected)
+
+
+def test_a_labelled_scale_is_an_ordinal_response(save, codes):
+    fit = fitted("health ~ y", save(codes), base="ordinal")
+    assert_allclose(fit.coef, fitted("health ~ y", codes, base="ordinal").coef)
+    assert fit.design.grades == tuple(SCALE.values())
+    with pytest.raises(DataError, match=r"ordinal.*inside I\(\)"):
+        fitted("health ~ y", save(codes))
 
 
 def test_a_measurement_with_a_few_labels_stays_a_number(save, codes):

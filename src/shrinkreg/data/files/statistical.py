@@ -62,7 +62,7 @@ class Statistical:
         _, about = self._call(read, path, metadataonly=True, **declared)
         names = about.column_names
         chosen = names if wanted is None else [find_column(name, names) for name in wanted]
-        _require_whole_lines(path, about)
+        _require_whole(path, about)
         limits.check_file_values((about.number_rows or 0) * len(chosen))
         most = limits.LOADABLE // max(len(chosen), 1) + 1  # some formats do not state their rows
         data, found = self._call(
@@ -144,11 +144,11 @@ def _codebook(labels: dict[Any, str], ranges: list[dict], options: ReadOptions) 
     return Codebook(names, missing.tolist())
 
 
-def _require_whole_lines(path: Path, about: Any) -> None:
-    """These formats do not say how many rows they have, and the library stops where they do."""
+def _require_whole(path: Path, about: Any) -> None:
+    """The library reads as many rows as these formats have left, and as many of Stata's labels."""
     size, suffix = path.stat().st_size, path.suffix.lower()
     with path.open("rb") as file:
-        top = file.read(1 << 23) if suffix == ".xpt" else b""
+        top = file.read(1 << 23 if suffix == ".xpt" else 20)
         file.seek(max(size - 80, 0))
         end = file.read()
     if suffix == ".xpt":  # lines of 80 bytes, of which the last is filled with blanks
@@ -156,7 +156,9 @@ def _require_whole_lines(path: Path, about: Any) -> None:
         width = sum(about.variable_storage_width.values())
         spare = (size - start.start() - 80) % width if start and width else 0
         cut = bool(size % 80 or spare >= 80 or end[80 - spare :].strip())
+    elif top.startswith(b"<stata_dta>"):
+        cut = b"</stata_dta>" not in end
     else:
         cut = suffix == ".por" and not end.rstrip(b"\r\n\x1a ").endswith(b"Z")
     if cut:
-        raise DataError(f"'{path}' is cut short: it ends inside a row. Copy or save it again.")
+        raise DataError(f"'{path}' is cut short. Copy or save it again.")
