@@ -57,6 +57,7 @@ VALUES = {
     "--last-row": "50",
     "--missing": "0.25",
     "--text": "c",
+    "--labelled": "numbers",
 }
 # These choose where the result goes, or settle a doubt that this table does not raise.
 TESTED_ELSEWHERE = {"--output", "--format", "--save", "--plot", "--date-order", "--totals"}
