@@ -53,7 +53,8 @@ class _Shrinkage(BaseEstimator):
         given = {word: getattr(self, word) for word in ("k", "d", "base", "scale", "intercept")}
         defaults = {"base": "logistic"} if binary else {}
         method = Method.of(self.estimator, (self.options or {}) | given_options(given), defaults)
-        if method.base.distribution.support.binary != binary:
+        support = method.base.distribution.support
+        if support.binary != binary and not support.ranked:
             other = "ShrinkageRegressor" if binary else "ShrinkageClassifier"
             raise SpecificationError(f"The base '{method.base.name}' needs a {other}.")
         return method
@@ -83,7 +84,8 @@ class _Shrinkage(BaseEstimator):
         for message in fit.warnings:
             warn(message)
         self.base_, self.tuning_, self.df_ = fit.method.base, fit.tuning, fit.df
-        return fit.solution.coef
+        coef, self.auxiliary_ = np.split(fit.solution.coef, [1 + X.shape[1]])
+        return coef
 
     def _linear_predictor(self, X: TableLike) -> Array:
         check_is_fitted(self, "coef_")
@@ -119,11 +121,11 @@ class ShrinkageRegressor(RegressorMixin, _Shrinkage):
     def predict(self, X: TableLike) -> Array:
         """The expected response."""
         eta = self._linear_predictor(X)
-        return self.base_.mean(eta)
+        return self.base_.expected(Rows(np.empty((len(eta), 0)), eta), eta, self.auxiliary_[None])
 
 
 class ShrinkageClassifier(ClassifierMixin, _Shrinkage):
-    """`sr.fit` for two classes, on a base such as "logistic" or "firth".
+    """`sr.fit` for two classes, on a base such as "logistic"; or for ordered ones, on "ordinal".
 
     After fitting there are `coef_`, `intercept_`, `tuning_`, `df_` and `base_`, and nothing of the
     data. For intervals, use `sr.fit`.
@@ -151,16 +153,21 @@ class ShrinkageClassifier(ClassifierMixin, _Shrinkage):
         if labels.dtype.kind not in "bi":  # these are classes, and the check would sort them all
             check_classification_targets(labels)
         self.classes_ = np.unique(labels)
-        if len(self.classes_) > 2:
+        if len(self.classes_) > 2 and not method.base.distribution.support.ranked:
             raise DataError(
                 "Only binary classification is supported. The classes are "
                 f"{listing(self.classes_.tolist())}: wrap the classifier in OneVsRestClassifier."
             )
-        events = labels == self.classes_[-1]
-        used = events if sample_weight is None else events[_weights(sample_weight, x) > 0]
-        if used.all() or not used.any():
+        if len(self.classes_) > 2 and labels.dtype.kind not in "iuf":
+            raise DataError("Ordered classes must be numbers, since words do not sort by rank.")
+        codes = np.searchsorted(self.classes_, labels)
+        used = codes if sample_weight is None else codes[_weights(sample_weight, x) > 0]
+        if used.min() == used.max():
             raise DataError("The rows of positive weight hold one class only, and two are needed.")
-        coef = self._fit(x, events, sample_weight, method)
+        if len(self.classes_) > 2:  # a class that has no weight has no threshold
+            self.classes_ = self.classes_[np.unique(used)]
+            codes = np.searchsorted(self.classes_, labels)
+        coef = self._fit(x, codes, sample_weight, method)
         self.intercept_, self.coef_ = coef[:1].copy(), coef[None, 1:].copy()
         return self
 
@@ -169,14 +176,16 @@ class ShrinkageClassifier(ClassifierMixin, _Shrinkage):
         return self._linear_predictor(X)
 
     def predict(self, X: TableLike) -> Array:
-        """The more probable class."""
-        events = self.predict_proba(X)[:, 1] > 0.5
-        return self.classes_[events.astype(int)]
+        """The most probable class."""
+        likeliest = self.predict_log_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
 
     def predict_log_proba(self, X: TableLike) -> Array:
         """The log of each class's probability."""
         eta = self.decision_function(X)[:, None]
-        return -self.base_.loss(np.array([0.0, 1.0]), eta, np.ones(())) / 2  # half the deviance
+        each = Rows(np.empty((len(self.classes_), 0)), np.arange(float(len(self.classes_))))
+        # The deviance of a single outcome is minus twice this.
+        return -self.base_.held_out_loss(each, eta, self.auxiliary_[None], np.ones(())) / 2
 
     def predict_proba(self, X: TableLike) -> Array:
         """Each class's probability."""

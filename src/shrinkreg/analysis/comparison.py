@@ -478,7 +478,9 @@ class Comparison(Displayed):
         coef = [fit.solution.coef for fit in self.fits.values()]
         if self._baseline:
             coef[-1] = self._baseline.widened(coef[-1])
-        return np.array([*coef, *(rival.coef for rival in self._outsiders.values())])
+        coef += [rival.coef for rival in self._outsiders.values()]
+        size = len(self._judge.solution.coef)  # bases differ in their auxiliary coefficients
+        return np.array([np.r_[each, np.zeros(size)][:size] for each in coef])
 
     @property
     def _mse(self) -> list[float]:

@@ -34,12 +34,14 @@ def dependence(problem: Canonical, predictors: Sequence[str]) -> str:
         )
     loose = ~problem.estimable()
     loose[problem.shrunk] &= problem.inverse_lengths > 0
-    columns = [predictors[j] for j in np.flatnonzero(loose[1:]).tolist()]
+    columns = [predictors[j] for j in np.flatnonzero(loose[1 : 1 + len(predictors)]).tolist()]
     if loose[0]:
         return (
             f"A combination of {listing(columns)} is constant: they add up to the intercept, and "
             "are aliased."
         )
+    if loose[1 + len(predictors) :].any():  # such as thresholds, which stand in for an intercept
+        return f"A combination of {listing(columns)} is constant, so they are aliased."
     if len(columns) == 2:
         return f"'{columns[1]}' repeats '{columns[0]}', up to units and rounding: they are aliased."
     return f"Up to rounding, {listing(columns)} depend exactly on each other, and are aliased."

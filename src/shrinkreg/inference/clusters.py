@@ -118,7 +118,7 @@ def clustered(
 
     The working model has independent errors, whose variances do not depend on relative weights.
     """
-    if scores.rest is not None and (used := scores.rest.any(axis=1)).any():
+    if scores.rest is not None and (used := np.asarray(scores.rest.any(axis=1))).any():
         # What is left of a row's gradient enters as another row, in the same cluster.
         ones, columns = np.ones(used.sum()), np.r_[scores.columns, scores.rest[used]]
         scores = Scores(columns, np.r_[scores.score, ones], np.r_[scores.curvature, ones])

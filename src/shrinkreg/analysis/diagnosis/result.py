@@ -311,6 +311,8 @@ class Diagnosis(Displayed):
         fit, intercept = self._prepared.base_fit, self._prepared.coordinates.intercept != "none"
         factor = factorise(self.design.rows) if self._failed else fit.information
         factor = without_auxiliary(factor, self.design.rows.width)
+        if not (self._failed or self.base.has_intercept):  # its information is on centred columns
+            factor = replace(factor, origin=fit.means)
         return VaryingColumns.of(factor, intercept, self.design.names, self.base.known_dispersion)
 
     @cached_property

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import operator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -35,7 +34,8 @@ UNCENTRED_SDS = 30  # a column this near zero needs no centring before it is squ
 FREE_ITERATIONS = 30  # a separated fit moves by 1 in each, and at 37 rounding hides its slope
 
 
-class Survey(NamedTuple):
+@dataclass(frozen=True)
+class Survey:
     """The rows on a basis, and what is known of them before any fit."""
 
     columns: BasisRows
@@ -79,11 +79,12 @@ class Setup:
 
     @staticmethod
     def of(rows: RowSource, likelihood: Likelihood, intercept: bool) -> Setup:
-        columns, spread, count, sample, tolerance = Survey.of(rows, intercept)
+        survey = Survey.of(rows, intercept)
+        columns, tolerance = survey.columns, survey.tolerance
         surface = Surface(
             rows, columns.basis, columns.held, likelihood=likelihood, tolerance=tolerance
         )
-        return Setup(surface, spread, count, sample)
+        return Setup(surface, survey.spread, survey.count, survey.sample)
 
     @property
     def members(self) -> int:
@@ -191,7 +192,7 @@ def _maximum_with_status(surface: BaseSurface, start: Array) -> tuple[Optimum, A
             aliased = rank[doubtful] == surface.rank - lost
             doubtful = doubtful[~(aliased & optimum.converged[doubtful])]
     for member in doubtful:
-        separated = separation.exists(surface.take(member))
+        separated = separation.exists(surface.take(int(member)))
         status[member] = Status.SEPARATED if separated else Status.NOT_CONVERGED
     return optimum, status
 

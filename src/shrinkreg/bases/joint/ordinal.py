@@ -97,7 +97,7 @@ class OrdinalFit(JointFit):
             return None
         if "parallel" not in vars(self):  # a summary asks for it several times
             vars(self)["parallel"] = Parallel.of(self.surface, self.theta, context.data.names)
-        return vars(self)["parallel"]  # type: ignore[no-any-return]
+        return vars(self)["parallel"]
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ class Ordinal(JointBase):
         ['cell_size', '1|2', '2|3']
     """
 
-    link: Latent = LATENT["logit"]  # type: ignore[assignment]
+    link: Latent = LATENT["logit"]
     cuts: Sequence[float] | None = None
     values: Sequence[float] = field(default=(), repr=False)
     labels: Sequence[str] = field(default=(), repr=False)
@@ -330,12 +330,13 @@ class Ordinal(JointBase):
                 up, down = (
                     np.logaddexp.reduce(a + steps, axis=-1) for a in (logs.above, logs.below)
                 )
-                return up - down  # type: ignore[no-any-return]
+                return up - down
 
             limits = self.values[0] + np.ptp(self.values) * _chance(
                 np.array(query.limits(log_odds))
             )
-            columns |= {"lower": limits[0], "upper": limits[1]}
+            mean = columns["prediction"]  # which rounding can put just outside
+            columns |= {"lower": np.minimum(limits[0], mean), "upper": np.maximum(limits[1], mean)}
         return columns
 
     def _predicted_range(self, query: Query) -> dict[str, Any]:

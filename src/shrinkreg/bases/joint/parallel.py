@@ -58,12 +58,12 @@ class Parallel(NamedTuple):
         alone = self.p[:-1] < LEVEL / (2 * len(self.names))
         if alone.any() or self.p[-1] < LEVEL / 2:
             names = [name for name, found in zip(self.names, alone, strict=True) if found]
-            which = f"slope of {listing(names, most=4)} differs" if names else "slopes differ"
+            which = f"slopes of {listing(names, most=4)}" if names else "slopes"
             yield note(
                 "not_parallel",
-                f"The {which} between the thresholds of '{response}', against the assumption of "
-                f"{assumption}. A slope is then an average over the thresholds. To see each, fit "
-                'base="logistic" to whether the response is above it.',
+                f"The {which} differ between the thresholds of '{response}', against the "
+                f"assumption of {assumption}. A slope is then an average over the thresholds. To "
+                'see each, fit base="logistic" to whether the response is above it.',
             )
 
 

@@ -190,6 +190,8 @@ def _quantity(fit: Fit, ratio: str) -> str:
     """What exp(coefficient) multiplies."""
     response, levels, distribution = fit.design.response, fit.design.levels, fit.base.distribution
     noun = ratio.removesuffix(" ratio")
+    if distribution.support.ranked:
+        return f"odds of a higher '{response}'"
     if levels:
         return f"{noun} that '{response}' is '{levels[1]}'"
     if noun == distribution.mean_name and not distribution.support.binary:

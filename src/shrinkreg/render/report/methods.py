@@ -75,6 +75,8 @@ WORKS = {
     "multicollinearity: application to chemical data. Journal of Chemometrics 33, e3125",
     "Lukman et al. 2019": "A modified new two-parameter estimator in a linear regression model. "
     "Modelling and Simulation in Engineering. doi:10.1155/2019/6342702",
+    "McCullagh 1980": "Regression models for ordinal data. Journal of the Royal Statistical "
+    "Society B 42, 109-142",
     "Massy 1965": "Principal components regression in exploratory statistical research. Journal "
     "of the American Statistical Association 60, 234-256",
     "Mayer and Willke 1973": "On biased estimation in linear models. Technometrics 15, 497-508",
