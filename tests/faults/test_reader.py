@@ -121,6 +121,50 @@ def test_classes_are_labels(table, door, classes):
     assert_allclose(fitted("y", door(table)).fitted, least_squares(table, "y"))
 
 
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [*"34568" * 11, *"4466", "rotary"],
+        ["0.5", "1", "2", "control"] * 15,
+        [*map(str, range(120, 139)), "136A"] * 3,
+    ],
+)
+def test_words_among_codes_are_labels_with_a_warning(table, door, cells):
+    fit = fitted("y", door(table.assign(k=cells)))
+    assert_allclose(fit.fitted, least_squares(table.assign(k=cells), "y"))
+    assert f"'{cells[-1]}' among numbers" in warned(fit)
+    assert not warned(fitted("y ~ C(k)", door(table.assign(k=cells))))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [*"12345" * 11, *"1234", "4r"],
+        [*"12345" * 11, *"1234", "O"],
+        ["0.5", "1", "2"] * 19 + ["1", "2", "oops"],
+        [*map(str, range(58)), "absent", "absent"],
+        [*map(str, range(58)), "1O", "2O"],
+        [*map(str, range(58)), "50K", "50K"],
+    ],
+)
+def test_a_slip_among_measurements_is_refused(table, door, cells):
+    with pytest.raises(DataError, match=f"'k' has '({cells[-2]}|{cells[-1]})' in row"):
+        fitted("y", door(table.assign(k=cells)))
+
+
+def test_a_total_does_not_make_labels_of_a_few_numbers(table, tmp_path):
+    table["k"] = [1, 2, 5] * 20
+    total = ",".join(map(str, table.sum()[:3]))
+    (tmp_path / "t.csv").write_text(f"{table.to_csv(index=False)}{total},Total\n")
+    assert_allclose(fitted("y", tmp_path / "t.csv").coef, fitted("y", table).coef)
+
+
+def test_only_a_numbering_beside_other_predictors_is_a_counter(table):
+    assert "counts from 101" in warned(fitted("y", table.assign(k=range(101, 161))))
+    assert not warned(fitted("y", table.assign(k=range(58, 118))))
+    assert not warned(fitted("y", table[["y"]].assign(k=range(60))))
+
+
 def test_a_bad_cell_is_harmless_in_a_column_that_is_left_out(table, door):
     table["ID"] = [*map(str, range(59)), "15A"]
     assert list(fitted("y", door(table)).coef.index[1:]) == ["a", "b"]

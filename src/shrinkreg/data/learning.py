@@ -83,6 +83,8 @@ def learn(plan: Plan, frame: Frame, each_block: Pass) -> Plan:
     recipe = replace(plan.recipe, labels=labels, levels=levels, fitted=observed.fitted, dates=dates)
     notices += [note("dates_in_days", f"'{name}' is counted in days.") for name in dates]
     notices += filter(None, map(_lookalikes, levels.items()))
+    bare = (e for e in levels if isinstance(e, str) and frame[e].kind == "text")
+    notices += filter(None, (_words_among_numbers(name, levels[name]) for name in bare))
     if "weights" in plan.roles:
         mean, _ = each_block(partial(_mean_weight, plan), _pooled)
         plan = replace(plan, mean_weight=mean)
@@ -208,6 +210,17 @@ def _outcomes(
         zero, one = one, zero
     text = f"The response '{response}' is coded 1 for '{one}' and 0 for '{zero}'."
     return (zero, one), [note("response_coding", text)]
+
+
+def _words_among_numbers(name: str, levels: tuple[str, ...]) -> Notice | None:
+    words = [level for level in levels if any(map(str.isalpha, level))]
+    if not 0 < len(words) < sum(map(str.isdigit, levels)):
+        return None
+    return warning(
+        "mixed_levels",
+        f"Column '{name}' has {listing(words)} among numbers, and was fitted as a factor. If it is "
+        "one, write it inside C(). If not, correct those cells, or make them missing.",
+    )
 
 
 def _lookalikes(factor: tuple[Expression, tuple[str, ...]]) -> Notice | None:

@@ -41,7 +41,8 @@ def screen(frame: Frame, names: list[str], whole: bool) -> tuple[set[str], tuple
         if (notice := _about(frame, name, whole))
     }
     left_out = {name for name, notice in notices.items() if notice.code == "column_left_out"}
-    return left_out, tuple(notices.values())
+    alone = len(names) - len(left_out) == 1  # as in a table of frequencies: it is the predictor
+    return left_out, tuple(n for n in notices.values() if not (alone and n.code == "row_counter"))
 
 
 def _suspects(frame: Frame, names: list[str]) -> Iterator[str]:
@@ -139,13 +140,14 @@ def _about_numbers(name: str, values: Array, whole: bool) -> Notice | None:
 
 
 def _about_counter(name: str, low: int, high: int, top: Array) -> Notice | None:
-    """Whole numbers that follow one another: times, doses, or only the rows' numbers."""
+    """Whole numbers that follow one another: times, heights, or only the rows' numbers."""
     if _is_named(name, TIME) or 1500 < low < high < 2200:
         return None
     if low > 10_000:
         return _left_out(name, f"it numbers the rows, from {low} to {high}")
-    if abs(np.sign(np.diff(top)).mean()) < 0.8:
-        return None  # in no order they are ranks, or else harmless
+    # A numbering starts at 0, 1, 101 or the like, or is long. In no order, it is harmless.
+    if (low % 100 > 1 and high - low < 100) or abs(np.sign(np.diff(top)).mean()) < 0.8:
+        return None
     text = (
         f"Column '{name}' counts from {low} to {high}, and is fitted as a predictor. If it only "
         "labels the rows, subtract it in the formula. If it is a measurement, name it there."

@@ -89,9 +89,13 @@ def read_cells(
     like: Format | None = None,
 ) -> tuple[Any, Format, str | None]:
     """A frame's text, read as a file's: its values (None for labels), format, and any refusal."""
-    from shrinkreg.data.files.columns import ColumnReader, cells_of
+    import pyarrow as pa
 
+    from shrinkreg.data.files.columns import ColumnReader
+
+    codes = column.values[:]
+    cells = pa.array(column.levels, pa.string()).take(pa.array(codes, mask=codes < 0))
     reader = ColumnReader(name, options or ReadOptions(), like or Format(), ",", typed=True)
-    values = reader.read(cells_of(column))
+    values = reader.read(pa.chunked_array([cells]))
     array = None if reader.format.kind in ("text", "label") else values.array
     return array, reader.format, reader.fault(values, index, in_file=False)

@@ -13,18 +13,19 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shrinkreg.data.columns import DataColumn
 from shrinkreg.data.files import dates
 from shrinkreg.data.files.cells import MISSING, is_gap, quoted
 from shrinkreg.data.files.numbers import WrittenNumber, decimal_mark, is_number, parse_number
 from shrinkreg.data.files.options import ReadOptions, option
 from shrinkreg.data.files.table import Format
 
-JUDGED_CELLS = 2000  # cells from which a column's kind is judged
-MOST_CLASSES = 12  # a column with more different values than this is no short list of classes
+JUDGED_CELLS = 2000  # different cells from which a column's kind is judged
+FEW = 12  # a column with more different values than this is no short list of classes
 TRUTHS = {"true": True, "false": False}
 
 _CLASS = re.compile(r"(?![#<]).*\d.*|[A-Z]")  # 3+, 5-9, "4 or more", or the grade K
+_WORD = re.compile(r"[^\W\d][^\d]{2,}")  # rotary, among 4, 6 and 8 cylinders
+_CODE = re.compile(r"[A-Za-z]\d+[A-Z]*|\d*[A-D]")  # c168 or 136A, but not 5K or 1O
 _LIST = re.compile(r"\d\d?(, ?\d\d?)+")  # the choices 1,2
 _MEASURED = re.compile(r"[-+]?\d+(?:[.,]\d+ ?| )((?:°|[^\W\d])[^\d\s.,]{0,11})")  # 12.5kg or 12 kg
 _GRADE = re.compile(r"\d\d?([-.])\d\d?\1\d\d")  # 10-10-10 is a fertiliser as well as a date
@@ -114,12 +115,13 @@ class ColumnReader:
         return ColumnValues(values[codes], text, bad if bad.any() else None)
 
     def _kind_of(self, text: pa.ChunkedArray) -> Any:
-        filled = text.drop_null()
-        sample = filled.take(np.arange(0, len(filled), 1 + len(filled) // JUDGED_CELLS))
-        cells = [cell for c in sample.to_pylist() if (cell := c.strip()) not in self.missing]
-        if not cells:
+        found = text.drop_null().value_counts()
+        counts = Counter[str]()
+        for entry in found[:: 1 + len(found) // JUDGED_CELLS].to_pylist():
+            counts[entry["values"].strip()] += entry["counts"]
+        if counts.keys() <= self.missing:
             return self.format.kind
-        counts = Counter(cell for cell in cells if not is_gap(cell))
+        counts = Counter({c: n for c, n in counts.items() if not (is_gap(c) or c in self.missing)})
         known = self.format | Format(decimal="." if self.typed else None)
         if self.format.kind is None:
             # Blocks already handed out had this column as numbers, all missing.
@@ -204,9 +206,9 @@ class ColumnReader:
             return problem, f"Say which with {option('date_order', 'dmy')}, or with mdy"
         if kind == "date":
             return "which is not a date like the others", "Correct the cell"
-        if _MEASURED.fullmatch(cell) and not is_number(cell):
-            return "a number with a unit", "Move the unit to the column's name"
         if not (number := parse_number(cell)):
+            if _MEASURED.fullmatch(cell):
+                return "a number with a unit", "Move the unit to the column's name"
             remedy = f"Correct it, or if it stands for no value, use {option('missing', cell[:40])}"
             return "which is not a number, though the column holds numbers", remedy
         if self._clashes(number):
@@ -229,33 +231,32 @@ def _cast(text: pa.ChunkedArray, kind: pa.DataType) -> np.ndarray | None:
 
 def _judge(counts: Counter[str], known: Format) -> Any:
     """The kind of a column with these cells. A few that are mistyped do not make it a factor."""
-    few, total = len(counts) <= MOST_CLASSES, counts.total()
 
     def mostly(test: Callable[[str], object]) -> bool:
         """Half of the cells, or half of many different cells."""
         passed = [count for cell, count in counts.items() if test(cell)]
-        return 2 * sum(passed) >= total > 0 or 2 * len(passed) >= max(len(counts), MOST_CLASSES)
+        return 2 * sum(passed) >= counts.total() > 0 or 2 * len(passed) >= max(len(counts), FEW)
 
-    odd = {cell: count for cell, count in counts.items() if not cell.isdigit()}
-    repeats = sum(odd.values())
-    # 1,2 is a list only beside decimal points, and among many ages 90+ is no class.
-    are_lists = known.decimal == "." and all(map(_LIST.fullmatch, odd))
-    are_classes = repeats < total and not any(map(is_number, odd))
-    are_classes &= any(count > 1 and _CLASS.fullmatch(cell) for cell, count in odd.items())
-    if repeats > 1 and ((are_lists or are_classes) if few else are_lists and 2 * repeats < total):
-        return "text"
     if mostly(is_number):
-        return "number"
+        return "text" if _are_labels(counts, known.decimal) else "number"
     units = Counter(found[1] for found in map(_MEASURED.fullmatch, counts) if found)
     if max(units.values(), default=0) > max(8, 0.8 * len(counts)):
         return "number"  # to be refused, and not fitted as a factor
     if mostly(lambda cell: cell.casefold() in TRUTHS):
         return "boolean"
-    could_be_grades = few and not known.date_order and all(map(_GRADE.fullmatch, counts))
-    return "date" if not could_be_grades and mostly(dates.is_date) else "text"
+    are_grades = len(counts) <= FEW and not known.date_order and all(map(_GRADE.fullmatch, counts))
+    return "date" if not are_grades and mostly(dates.is_date) else "text"
 
 
-def cells_of(column: DataColumn) -> pa.ChunkedArray:
-    codes = column.values[:]
-    levels = pa.array(column.levels, pa.large_string())
-    return pa.chunked_array([levels.take(pa.array(codes, mask=codes < 0))]).cast(pa.string())
+def _are_labels(counts: Counter[str], mark: str | None) -> bool:
+    """Whether the text among these numbers shows that they are labels, and is no slip."""
+    odd = Counter({cell: count for cell, count in counts.items() if not cell.isdigit()})
+    text, few = [cell for cell in odd if not is_number(cell)], len(counts) <= FEW
+    if mark == "." and odd.total() > 1 and all(map(_LIST.fullmatch, odd)):
+        return few or 2 * odd.total() < counts.total()
+    whole, recurring = len(text) == len(odd), [cell for cell in text if odd[cell] > 1]
+    if few and text and counts.total() >= 4 * len(counts) and all(map(_WORD.fullmatch, text)):
+        return whole or bool(recurring)
+    codes = sum(odd[cell] for cell in text if _CODE.fullmatch(cell))
+    are_classes = few and any(map(_CLASS.fullmatch, recurring))  # among many ages, 90+ is none
+    return whole and (are_classes or codes > max(odd.total() / 3, 1))

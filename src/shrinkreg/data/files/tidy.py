@@ -3,6 +3,7 @@
 import operator
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
 from dataclasses import replace
 from itertools import chain, pairwise
 
@@ -61,6 +62,7 @@ class Tidier:
                 yield cells
 
     def _table(self, cells: Cells, last: bool) -> FileTable:
+        unread = list(map(copy, self.columns))
         values, choice = self._read(cells), self.options.totals
         searched = (drop := choice == "drop") or not (choice or self.header.typed)
         if searched and (totals := find_totals(values, cells.rows, self.sums, last, drop)):
@@ -70,6 +72,7 @@ class Tidier:
                 f"statistics. To fit every row, use {option('totals', 'keep')}."
             )
             self.notices.append((note if choice else warning)("totals", text, rows))
+            self.columns = unread  # a word such as "Total" says nothing of its column
             values = self._read(cells := _kept(cells, ~np.isin(cells.rows, rows)))
         if self.unwanted is None:
             self.unwanted = self._unwanted(values)
