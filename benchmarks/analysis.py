@@ -1,9 +1,10 @@
-"""Diagnosing and comparing: speed against peers or, with the argument `alarms`, error rates."""
+"""Diagnosing and comparing: speed against peers or, with `alarms` or `curves`, error rates."""
 
 import sys
 
 import numpy as np
 from harness import Job, main
+from scipy.signal import lfilter
 
 import shrinkreg as sr
 
@@ -99,5 +100,43 @@ def alarms(replications=200):
         print(f"| {fault} |", " | ".join(f"{rate:.1%}" for rate in rates), "|", flush=True)
 
 
+def curved(case, n, p, rng):
+    """A table and the options for it. Only the last three cases have a curve."""
+    x, y = faulty(case, n, p, rng)
+    first = x[:, 0] / x[:, 0].std()
+    options = {"base": case} if case in ("logistic", "poisson") else {}
+    if case == "logistic":
+        y = rng.logistic(size=n) < first
+    elif case == "poisson":
+        y = rng.poisson(np.exp(1 + first / 2) * rng.gamma(4, 1 / 4, n))
+    elif case == "wandering series":
+        x = x.cumsum(axis=0)
+        y = x.sum(axis=1) + lfilter([1], [1, -0.9], rng.normal(size=n))
+    elif case == "a log":
+        y, x[:, 0] = y - x[:, 0] + 2 * first, np.exp(first)
+    elif case in ("a square", "a wave"):
+        y += 0.7 * first**2 if case == "a square" else 1.5 * np.sin(2.5 * first)
+    return (x, y), options
+
+
+def curves(replications=200):
+    """How often curvature is flagged."""
+    shapes = (30, 3), (100, 5), (1000, 5)
+    print("| Case |", " | ".join(f"{n:,} × {p}" for n, p in shapes), "|")
+    print("|---|" + "--:|" * len(shapes))
+    straight = ["none", "skewed predictors", "masked outliers", "unequal variance"]
+    straight += ["wandering series", "logistic", "poisson"]
+    for case in [*straight, "a log", "a square", "a wave"]:
+        rates = []
+        for n, p in shapes:
+            rng = np.random.default_rng([n, p, 2])
+            count = replications if case in straight else replications // 4
+            samples = (curved(case, n, p, rng) for _ in range(count))
+            checks = (sr.diagnose(*data, **options).checks for data, options in samples)
+            rates.append(np.mean([each.flagged.get("curvature", False) for each in checks]))
+        print(f"| {case} |", " | ".join(f"{rate:.1%}" for rate in rates), "|", flush=True)
+
+
 if __name__ == "__main__":
-    alarms() if sys.argv[1:] == ["alarms"] else main(jobs())
+    rates = {"alarms": alarms, "curves": curves}.get("".join(sys.argv[1:]))
+    rates() if rates else main(jobs())

@@ -127,6 +127,8 @@ def test_new_rows_reach_back_into_the_fitted_ones(tmp_path):
     assert str(old.x.iloc[-1]) not in path.read_text()
     with pytest.warns(sr.ShrinkregWarning, match="8 rows whose lags"):
         pd.testing.assert_series_equal(sr.load(path).predict(new), expected.where(new.year == 2009))
+    fit.save(path, last_row=True)
+    pd.testing.assert_series_equal(sr.load(path).predict(new), expected)
     for rows, message in [
         (new.assign(year=new.year + 0.5), "not whole periods"),
         (new[new.year == 2009], "Include the earlier rows"),

@@ -27,6 +27,7 @@ from shrinkreg.model.hypotheses import Hypothesis, wald_test
 from shrinkreg.model.method import Method
 from shrinkreg.model.prediction.predictor import Predictor, Predicts
 from shrinkreg.model.saving.saved import save
+from shrinkreg.model.standardised import standardised
 from shrinkreg.notice import Notice
 
 if TYPE_CHECKING:
@@ -79,6 +80,14 @@ class Fit(Displayed, Predicts):
     def coef(self) -> pd.Series:
         """The estimate, in data units."""
         return self._estimates.named(self._estimates.unless_aliased(self.solution.coef), "coef")
+
+    @cached_property
+    def std_coef(self) -> pd.Series:
+        """The estimate for one standard deviation of each column, or for a factor's level.
+
+        It is in standard deviations of a measured response, and otherwise on the link's scale.
+        """
+        return self._estimates.named(standardised(self._estimates), "std_coef")
 
     @cached_property
     def se(self) -> pd.Series:
@@ -164,13 +173,14 @@ class Fit(Displayed, Predicts):
             level, method, **resampling: as for `conf_int`.
 
         Returns:
-            Columns `coef`, `lower`, `upper`, `se`, `base_coef`, `base_se` and `p_value`.
+            Columns `coef`, `lower`, `upper`, `se`, `base_coef`, `base_se`, `p_value` and
+            `std_coef`.
         """
         import pandas as pd
 
         limits = self.conf_int(level, method, **resampling)
         shrunk = self.coef, limits.lower, limits.upper, self.se
-        columns = *shrunk, self.base_coef, self.base_se, self.p_values
+        columns = *shrunk, self.base_coef, self.base_se, self.p_values, self.std_coef
         frame = pd.DataFrame({column.name: column.to_numpy() for column in columns}, self.terms)
         frame.attrs = limits.attrs
         return frame
@@ -226,7 +236,8 @@ class Fit(Displayed, Predicts):
 
         Args:
             path: the file to write.
-            last_row: add each series' last row, for `sr.forecast`. Otherwise the file holds none.
+            last_row: add each series' last row, for `sr.forecast`, and those that lags reach.
+                Otherwise the file holds none.
         """
         save(self._estimates, self._predictor, path, last_row)
 

@@ -40,6 +40,7 @@ class Check:
     holds_base: bool = False  # the base in use answers it, and no other should replace that one
     minor: bool = False  # it is in the headline only if it gives the advice
     remedy: Remedy = field(default_factory=dict)  # what the text does advise
+    formula: str | None = None  # that it advises, which goes with any base
 
     @property
     def base(self) -> str | None:

@@ -83,7 +83,7 @@ class RowChecks:
         return floor(self.whole.kept) or floor(self._searched.rest.kept)
 
     @cached_property
-    def _neighbours(self) -> Neighbours | None:
+    def neighbours(self) -> Neighbours | None:
         return Neighbours.of(self.design, self.base.ordered or self.covariance == "hac")
 
     @cached_property
@@ -101,7 +101,7 @@ class RowChecks:
 
     def _drifts(self, rest: Subfit) -> bool:
         """Whether the rows left out are only stretches in which correlated errors wandered off."""
-        if rest.kept.all() or not ((series := self._neighbours) and series.in_time):
+        if rest.kept.all() or not ((series := self.neighbours) and series.in_time):
             return False
         _, rho, p = serial_correlation(self.whole, series)
         return p < LEVEL and rho >= LEAST_RHO and not has_jump(rest, series)
@@ -239,7 +239,7 @@ class RowChecks:
         return np.nan if fit is self.weighted and np.isinf(vif).any() else float(vif.max(initial=1))
 
     def _serial_correlation(self) -> Check | None:
-        if (series := self._neighbours) is None:
+        if (series := self.neighbours) is None:
             return None
         statistic, rho, p = serial_correlation(self.outliers.rest, series)
         check = Check("serial correlation", statistic, p)

@@ -145,9 +145,9 @@ def unequal_variance(fit: Subfit) -> UnequalVariance:
     size = np.abs(fit.residual[::step][kept]) / np.sqrt(variance_share[kept])
     slopes = fit.problem.coef(1.0)
     drivers = np.column_stack([rows.matrix, rows.linear_predictor(slopes)])[kept]
-    ranks = np.column_stack([_ranks(driver) for driver in drivers.T])
+    places = np.column_stack([ranks(driver) for driver in drivers.T])
     centred = size - size.mean()
-    r = ratio(centred @ ranks, column_norms(ranks) * np.linalg.norm(centred))
+    r = ratio(centred @ places, column_norms(places) * np.linalg.norm(centred))
     j = int(np.abs(r).argmax())
     if abs(r[-1]) > 0.95 * abs(r[j]) and rows.width > 1:  # the fitted value is the simpler story
         j = rows.width
@@ -174,7 +174,7 @@ def _growth(driver: Array, size: Array) -> tuple[float, float, float]:
     return float(sizes[1] / sizes[0]), driver[bottom].mean(), driver[top].mean()
 
 
-def _ranks(values: Array) -> Array:
+def ranks(values: Array) -> Array:
     """Centred, with ties sharing theirs. pandas' `rank` makes a large diagnosis 70% slower."""
     _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
     return (counts.cumsum() - counts / 2 - len(values) / 2)[which]

@@ -12,7 +12,9 @@ import pandas as pd
 
 from shrinkreg.analysis.diagnosis.advice import Check, Remedy, advice, with_advice
 from shrinkreg.analysis.diagnosis.checks import RowChecks
+from shrinkreg.analysis.diagnosis.curvature import curvature
 from shrinkreg.analysis.diagnosis.dependencies import Collinearity, Dependency
+from shrinkreg.analysis.diagnosis.lags import LagSum, brief, lag_sums, sentences
 from shrinkreg.analysis.diagnosis.likeness import with_likeness
 from shrinkreg.analysis.diagnosis.measures import Severity, VaryingColumns, without_auxiliary
 from shrinkreg.analysis.diagnosis.response import overdispersion, two_valued
@@ -37,6 +39,7 @@ from shrinkreg.model import fitting
 from shrinkreg.model.display import Displayed
 from shrinkreg.model.fitting import fit_design, suited
 from shrinkreg.model.method import Method, base_of
+from shrinkreg.model.method.columns import Columns
 from shrinkreg.model.result import Fit
 from shrinkreg.notice import Notice, note
 
@@ -141,7 +144,7 @@ class Diagnosis(Displayed):
     @cached_property
     def verdict(self) -> Notice:
         """The headline, with the rows that it names and the base that it advises."""
-        return verdict(self._collinearity, self._checks)
+        return verdict(self._collinearity, self._checks, brief(self._lag_sums))
 
     @property
     def headline(self) -> str:
@@ -151,7 +154,9 @@ class Diagnosis(Displayed):
     @cached_property
     def findings(self) -> list[Finding]:
         """Each passage of the diagnosis, with its topic."""
-        return list(findings(self._collinearity, self._checks))
+        serial = any(check.name == "serial correlation" and check.brief for check in self._checks)
+        lags = dict(sentences(self._lag_sums, self._unshrunk, serial))
+        return list(findings(self._collinearity, self._checks, lags))
 
     @property
     def sentences(self) -> list[str]:
@@ -268,6 +273,16 @@ class Diagnosis(Displayed):
         }
         return pd.DataFrame(table.values(), list(table), ["estimate", "se", "gain"], dtype=float)
 
+    @cached_property
+    def lags(self) -> pd.DataFrame:
+        """For each variable that enters at several lags, the sum of their unshrunk slopes.
+
+        A row is named after the latest of its `columns`. It has the `estimate`, the 95% limits
+        `lower` and `upper`, `se`, `p_value`, and whether the lags are `of_response`.
+        """
+        found = [each for each in self._lag_sums if len(each.columns) > 1]
+        return pd.DataFrame(found, [each.columns[0] for each in found], list(LagSum._fields))
+
     # The rows and the errors
 
     @cached_property
@@ -283,6 +298,11 @@ class Diagnosis(Displayed):
     def suggested_base(self) -> str | None:
         """The base that answers the most pressing fault, if the base in use does not."""
         return next((check.base for check in self._checks if check.base), None)
+
+    @property
+    def suggested_formula(self) -> str | None:
+        """The formula with a log, a square or a spline for the effect that is most curved."""
+        return next((check.formula for check in self._checks if check.formula), None)
 
     @cached_property
     def unusual(self) -> pd.DataFrame:
@@ -340,11 +360,29 @@ class Diagnosis(Displayed):
     def _checks(self) -> list[Check]:
         """The most pressing first."""
         found = [self._failure() if self._failed else self._mismatch]
-        found += [overdispersion(self._prepared), *(self._rows.all() if self._rows else ())]
+        found += [self._curvature(), overdispersion(self._prepared)]
+        found += self._rows.all() if self._rows else ()
         checks = [check for check in found if check]
         if self._rows and not self._mismatch:
             checks = with_likeness(checks, self.design, self._prepared, self._rows.sources)
         return with_advice(checks, self.base, self._works)
+
+    def _curvature(self) -> Check | None:
+        rows = self._rows
+        if not (rows and self._estimated) or (rows.measured and not rows.testable):
+            return None
+        method = (self._fit or self._unshrunk).method
+        free = Columns(self.design).find("free", method.free)
+        held = {*rows.controls, *(self.design.names[j - 1] for j in free if j)}
+        check = curvature(rows, self._unshrunk.covariance, held)
+        names_columns = method.restrictions is not None or method.target is not None
+        return replace(check, formula=None) if check and names_columns else check
+
+    @cached_property
+    def _lag_sums(self) -> list[LagSum]:
+        if not (self._rows and self._estimated):
+            return []
+        return list(lag_sums(self._unshrunk, self._rows.neighbours, self._rows.controls))
 
     def _works(self, remedy: Remedy) -> bool:
         """Whether the advised base can be fitted, and does not send the user back. It is not tried

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -46,6 +46,7 @@ TOPICS = {  # by a finding's code; the other checks are about the errors
     "collinearity": "collinearity",
     "coefficients": "coefficients",
     "combinations": "combinations",
+    "lag_sum": "combinations",
     "outliers": "rows",
     "leverage": "rows",
 }
@@ -72,8 +73,8 @@ class Finding(Notice):
         return self.level == "warning"
 
 
-def verdict(c: Collinearity, checks: Sequence[Check]) -> Notice:
-    """The state of the predictors, and the checks that call for another model."""
+def verdict(c: Collinearity, checks: Sequence[Check], lags: Sequence[str]) -> Notice:
+    """The predictors' state, any sum of `lags`, and the checks that call for another model."""
     told = [check for check in checks if check.brief and (check.remedy or not check.minor)]
     state = " ".join([_verdict(c), *(found.text for found in _controls(c) if found.flagged)])
     if len(c.names) < len(c.design.names):
@@ -84,7 +85,7 @@ def verdict(c: Collinearity, checks: Sequence[Check]) -> Notice:
     ]
     remedy = {name: value for check in told for name, value in check.remedy.items()}
     rows = (row for check in told for row in check.rows)
-    return note("verdict", " ".join([state, *briefs]), rows, **remedy)
+    return note("verdict", " ".join([state, *lags, *briefs]), rows, **remedy)
 
 
 def _verdict(c: Collinearity) -> str:
@@ -117,7 +118,10 @@ def _verdict(c: Collinearity) -> str:
     return f"Collinearity is {level}: the largest VIF is {_mild(vif.max())}."
 
 
-def findings(c: Collinearity, checks: Sequence[Check]) -> Iterator[Finding]:
+def findings(
+    c: Collinearity, checks: Sequence[Check], lags: Mapping[str, list[str]]
+) -> Iterator[Finding]:
+    """`lags` has a sentence on each sum of lags, with its columns."""
     if constant := c.constant:
         verb, its = ("is", "its effect") if len(constant) == 1 else ("are", "their effects")
         text = f"{listing(constant)} {verb} constant, so the data say nothing of {its}."
@@ -128,14 +132,17 @@ def findings(c: Collinearity, checks: Sequence[Check]) -> Iterator[Finding]:
     elif (c.columns.vif >= HIGH_VIF).any():
         yield from (Finding("collinearity", "warning", text) for text in _collinearity(c))
         yield from (Finding("coefficients", "note", text) for text in _harm(c))
-        if c.combinations:
-            yield Finding("combinations", "note", _combinations(c))
+        told = [dict.fromkeys(columns, 1) for columns in lags.values()]
+        if others := [each for each in c.combinations if each.weights not in told]:
+            yield Finding("combinations", "note", _combinations(c, others))
     elif c.columns.p > 1:
         yield from (Finding("collinearity", "note", text) for text in _harmless(c.columns))
+    yield from (Finding("lag_sum", "note", text) for text in lags)
     for check in checks:
         if check.text:
             level: Level = "warning" if check.flagged else "note"
-            yield Finding(check.name.replace(" ", "_"), level, check.text, check.rows, check.remedy)
+            remedy = {"model": check.formula} if check.formula else check.remedy
+            yield Finding(check.name.replace(" ", "_"), level, check.text, check.rows, remedy)
     if passed := [check.name for check in checks if not check.text]:
         names = ["extreme leverage" if name == "leverage" else name for name in passed]
         yield Finding("passed", "note", f"There is no clear sign of {joined(names, 'or')}.")
@@ -259,9 +266,11 @@ def _cause(c: Collinearity, group: Group) -> str:
     terms = [title for title, js in c.design.terms.items() if any(names[j] in owned for j in js)]
     if len(terms) == 1 and np.isfinite(c.columns.vif[group.members]).all():
         hint = "a commoner baseline level" if recipe.levels else "poly()"
+        spline = terms[0].startswith(("ns(", "bs("))
+        remedy = "" if spline else f"; {hint} would avoid it"
         return (
             f" That comes from how '{terms[0]}' is coded, and does not harm the term as a whole "
-            f"(its adjusted GVIF is {number(c.gvif.adjusted[terms[0]], 2)}); {hint} would avoid it."
+            f"(its adjusted GVIF is {number(c.gvif.adjusted[terms[0]], 2)}){remedy}."
         )
     if len(recipe.terms) != len(c.design.terms):
         return ""
@@ -350,9 +359,7 @@ def _signs(c: Collinearity, high: Array) -> Iterator[str]:
         )
 
 
-def _combinations(c: Collinearity) -> str:
-    found = c.combinations
-
+def _combinations(c: Collinearity, found: list[Combination]) -> str:
     def value(each: Combination, lead: str = " =") -> str:
         if not (error := c.se(each)) > 0:
             return ""

@@ -45,6 +45,13 @@ class Neighbours:
     def called(self) -> str:
         return "Successive periods" if self.in_time else "Neighbouring rows"
 
+    def places(self, n: int) -> Array:
+        """(n,) numbers that sort the rows by unit, and then in time."""
+        places = np.zeros(n)
+        places[self.earlier] = np.arange(len(self.earlier))
+        places[self.later] = np.arange(len(self.later)) + 0.5
+        return places
+
     def among(self, kept: Array) -> tuple[Array, Array]:
         both = kept[self.earlier] & kept[self.later]
         return self.earlier[both], self.later[both]

@@ -1,7 +1,6 @@
 """From a file that cannot be trusted to a saved fit, or a refusal."""
 
 import json
-import re
 from typing import Any
 
 import numpy as np
@@ -10,9 +9,8 @@ from shrinkreg.bases import BASES
 from shrinkreg.bases.distribution import Outcome
 from shrinkreg.core.arrays import Array
 from shrinkreg.data import Recipe
-from shrinkreg.data.clock import WRITINGS, Clock
 from shrinkreg.data.files import expanded
-from shrinkreg.data.recipe_format import typed
+from shrinkreg.data.recipe_format import checked_clock, typed
 from shrinkreg.data.types import FilePath
 from shrinkreg.errors import DataError, LimitError
 from shrinkreg.inference.mixture import Hidden, Mixture
@@ -120,13 +118,9 @@ def _series_end(record: dict[str, Any], k: int) -> SeriesEnd:
 
 
 def _last_times(record: dict[str, Any]) -> LastTimes:
-    saved, units = record["clock"], _texts(record["units"])
-    writing, calendar = saved["writing"], typed(str, saved["calendar"])
-    if writing not in WRITINGS or not re.fullmatch("|months|(?!0{7})[01]{7}", calendar):
-        raise ValueError("its 'clock' is not one that is known")
-    hour, step = float(_array(saved, "hour")), float(_array(saved, "step", least=1e-300))
+    units = _texts(record["units"])
     return LastTimes(
-        Clock(writing, calendar, hour, step, typed(bool, saved["even"])),
+        checked_clock(record["clock"]),
         {role: typed(str, name) for role, name in typed(dict, record["columns"]).items()},
         _array(record, "ticks", max(len(units), 1)),
         units,

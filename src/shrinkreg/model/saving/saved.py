@@ -40,8 +40,10 @@ def save(fit: Estimates, model: Predictor, path: FilePath, last_row: bool) -> No
             "A saved fit names its base, and holds no code. To save a fit on a base of your own, "
             "pass its class to sr.bases.register, here and wherever the fit is loaded."
         )
-    if last_row and not model.base.ordered:
-        raise SpecificationError('last_row is for forecasts, which need base="ar1".')
+    if last_row and not (model.base.ordered or model.recipe.record.history.ticks):
+        raise SpecificationError(
+            'last_row is for forecasts, which need base="ar1", or lags and time=.'
+        )
     normal, mixture, outcome = model.normal, model.mixture, model.outcome
     numbers = (normal.root.size if normal else 0) + (mixture.directions.size if mixture else 0)
     if NUMBER_BYTES * numbers > MOST_BYTES:
@@ -65,7 +67,7 @@ def save(fit: Estimates, model: Predictor, path: FilePath, last_row: bool) -> No
         "auxiliary": fit.prepared.layout.auxiliary,
         "coef": model.coef,
         "aliased": np.flatnonzero(np.isnan(fit.unless_aliased(model.coef))),
-        "recipe": model.recipe.to_dict(),
+        "recipe": model.recipe.to_dict(last_row),
         "outcome": {
             "law": outcome.distribution.name,
             "dispersion": outcome.distribution.dispersion,
@@ -81,7 +83,7 @@ def save(fit: Estimates, model: Predictor, path: FilePath, last_row: bool) -> No
         "mixture": mixture and _mixture(mixture),
         "widening": widening and vars(widening) | {"dof": _or_null(widening.dof)},
         "constants": [{"column": j, "value": value} for j, value in model.constants.items()],
-        "last_row": SeriesEnd.of(fit).to_dict() if last_row else None,
+        "last_row": SeriesEnd.of(fit).to_dict() if last_row and model.base.ordered else None,
     }
     lines = (f'"{key}": {_dumps(value)}' for key, value in record.items())
     write_atomically(path, "{\n" + ",\n".join(lines) + "\n}\n")

@@ -129,6 +129,8 @@ def _diagnosis_data(diagnosis: Diagnosis) -> dict[str, Any]:
         "headline": diagnosis.headline,
         "findings": diagnosis.sentences,
         "suggested_base": diagnosis.suggested_base,
+        "suggested_formula": diagnosis.suggested_formula,
+        "lags": diagnosis.lags.to_dict("records"),
     }
     if diagnosis.severity == "wide":
         return words

@@ -44,6 +44,7 @@ if TYPE_CHECKING:
 
 MOST_WITH_ZEROS = 40  # in a longer table, the coefficients that were dropped are left out
 MOST_EFFECT_WORK = 200_000_000  # rows × columns², beyond which the user would be kept waiting
+LONGEST_BESIDE_STD = 14  # characters of a name, in a terminal of 80
 MEANINGS = {
     "prediction": "a new observation",
     "confidence": "the mean, not for single observations",
@@ -124,11 +125,17 @@ def coefficients(
     columns = ["coef", "lower", "upper"] if selects else ["coef", "lower", "upper", "se"]
     if not shrunk and _is_robust(fit, table):
         columns[-1] = "base_se"  # which the intervals and p-values beside it use
+    if _compares_well(fit):
+        columns.append("std_coef")
     if shrunk and table.base_coef.notna().any():
         columns.append("base_coef")
     if table.p_value.notna().any() and not selects:
         columns.append("p_value")
     caption = _caption(fit, table, has_p="p_value" in columns)
+    if "std_coef" in columns:
+        unit = ", in those of the response" * fit.base.additive
+        level = " (or per level of a factor)" * bool(fit.design.recipe.levels)
+        caption += f" Std. is the estimate per standard deviation{level}{unit}."
     if selects and len(table) > len(shown) == (table.coef != 0).sum():
         caption += f" The other {len(table) - len(shown):,} coefficients are 0."
     elif len(shown) < len(table):
@@ -155,18 +162,25 @@ def estimates_table(
     """The columns of a fit's table, or of a test's, under their headings."""
     return Table(
         with_enough_digits(frame, ["coef", "lower", "upper", "base_coef"], digits),
-        formats={"p_value": probability}
+        formats={"p_value": probability, "std_coef": fixed}
         | dict.fromkeys(["se", "base_se"], lambda se: significant(se, max(digits - 1, 1))),
         labels={
             "coef": "estimate",
             **interval_labels(level),
             "se": ("cond.", "se") if shrunk else "se",
             "base_se": ("robust", "se"),
+            "std_coef": "std.",
             "base_coef": ("unshrunk", "estimate"),
             "p_value": ("unshrunk" if shrunk else "", "p"),
         },
         **options,
     )
+
+
+def _compares_well(fit: Fit) -> bool:
+    """Whether there are slopes to compare, and room beside their names for another column."""
+    names = fit.design.names
+    return len(names) > 1 and max(map(len, names)) <= LONGEST_BESIDE_STD
 
 
 def sign_changes(table: pd.DataFrame) -> np.ndarray:
@@ -265,6 +279,7 @@ def _data(fit: Fit, table: pd.DataFrame) -> dict[str, Any]:
         "base_coef": table.base_coef,
         "base_se": table.base_se,
         "p_value": table.p_value,
+        "std_coef": table.std_coef,
         "tuning": fit.tuning,
         "statistics": fit.statistics,
     }
