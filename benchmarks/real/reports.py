@@ -119,7 +119,7 @@ def followed(fit, formula, frame, trail, tally):
             yield "advice in a circle", f"{[*trail, options]}"
             continue
         try:
-            advised = sr.fit(formula, frame, **options)
+            advised = sr.fit(data=frame, **{"model": formula} | options)
         except sr.ShrinkregError as error:
             yield "advice refused", f"{trail[-1]} advises {dict(remedy)}: {error}"
         else:

@@ -25,7 +25,7 @@ def found(diagnosis):
         (2 * np.log(TABLE.x), "y ~ x + u + z", "y ~ log(x) + u + z"),
         (2 * np.log(TABLE.x), "y ~ .", "y ~ . - x + log(x)"),
         (TABLE.u**2 / 2, "y ~ x+`u`+z", "y ~ x+poly(u, 2)+z"),
-        (TABLE.u**2 / 2, "y ~ u * g + z", "y ~ u * g + z - u + poly(u, 2)"),
+        (TABLE.u**2 / 2, "y ~ u * g + z", "y ~ u * g + z + I(u^2)"),
         (2 * np.sin(1.3 * TABLE.u), "y ~ u + z", "y ~ ns(u, 4) + z"),
         (np.log(TABLE.x) ** 2, "y ~ log(x) + z", "y ~ poly(log(x), 2) + z"),
     ],

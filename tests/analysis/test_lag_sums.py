@@ -29,7 +29,7 @@ def test_the_sum_is_that_of_statsmodels(formula, table, columns):
     diagnosis = sr.diagnose(formula, table, cov="model")
     (found,) = diagnosis.lags.itertuples()
     assert (found.Index, found.columns, found.of_response) == ("x", columns, False)
-    expected = [*PEER.effect, *PEER.conf_int()[0], PEER.sd.item(), PEER.pvalue]
+    expected = [*PEER.effect, *PEER.conf_int()[0], PEER.sd.item(), float(PEER.pvalue)]
     assert found[2:7] == pytest.approx(expected)
     assert f"effect of 'x' is {found.estimate:.3g} (95% interval" in diagnosis.headline
     assert (

@@ -89,11 +89,12 @@ def fit(
         posterior = sr.bayes(model, data, prior, **options)
         fitted, document = posterior.fit, posterior.summary(level=intervals.level, digits=digits)
     document = _with_diagnosis(document, fitted, as_note=output.form == "csv")
+    forecasts = fitted.base.ordered or bool(fitted.design.recipe.record.history.ticks)
     if save is not None:
-        fitted.save(save, last_row=fitted.base.ordered)
+        fitted.save(save, last_row=forecasts)
     output.show(document)
     if save is not None:
-        last_row = ", with the last row of the data for forecasts" if fitted.base.ordered else ""
+        last_row = ", with the last row of the data for forecasts" if forecasts else ""
         tell(f"Saved the fit in {save}{last_row}")
 
 

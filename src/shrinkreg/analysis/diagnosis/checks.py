@@ -111,16 +111,24 @@ class RowChecks:
         return unequal_variance(self._apparent.rest)
 
     @cached_property
+    def evened(self) -> Rows:
+        """The rows, with weights that even out any unequal variance of their errors."""
+        rows = self.whole.rows
+        if (
+            not (self.testable and _has_error(self._apparent.rest))
+            or self._variance.p >= MENTION_LEVEL
+        ):
+            return rows
+        weights = self._variance.weights * (1 if rows.weights is None else rows.weights)
+        return replace(rows, weights=weights)
+
+    @cached_property
     def outliers(self) -> Outliers:
         """Where the variance is unequal, only rows that are extreme for their own variance."""
         whole, apparent = self.whole, self._apparent
-        if apparent.rest is whole or not _has_error(apparent.rest):
+        if apparent.rest is whole or self.evened is whole.rows:
             return apparent
-        if self._variance.p >= MENTION_LEVEL:
-            return apparent
-        weights = self._variance.weights * (1 if whole.rows.weights is None else whole.rows.weights)
-        evened = Subfit.of(replace(whole.rows, weights=weights), self.intercept)
-        found = find_outliers(evened, self.far)
+        found = find_outliers(Subfit.of(self.evened, self.intercept), self.far)
         return Outliers(whole.on(found.rest.kept | (found.p >= MENTION_LEVEL)), found.p)
 
     def all(self) -> list[Check]:

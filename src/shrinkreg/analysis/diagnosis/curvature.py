@@ -110,18 +110,22 @@ def curvature(
     # A few outliers at one end can bend a spline, so the test is made without them.
     kept = checks.outliers.rest.kept[sample] | checks.base.ordered
     tested = whole if kept.all() else replace(whole, rows=whole.rows.select(kept))
+    # So can a few large errors where the variance is high.
+    evened = tested
+    if checks.evened is not checks.whole.rows and "unequal variance" not in checks.base.allows_for:
+        evened = replace(whole, rows=checks.evened[sample].select(kept))
     x = tested.rows.matrix
     slopes = [slope for slope in slopes if _has_three_values(x[:, slope.column])]
-    if not slopes or tested.prepared is None or tested.prepared.problem.nu < LEAST_DF:
+    if not slopes or evened.prepared is None or evened.prepared.problem.nu < LEAST_DF:
         return None
 
     allowed_for = checks.base.ordered or (covariance and covariance.kind in ("hac", "cluster"))
     series = None if allowed_for else checks.neighbours
     order = series and np.argsort(series.places(n)[sample][kept], kind="stable")
-    screened = np.minimum(_score_tests(tested, [s.column for s in slopes]) * len(slopes), 1)
+    screened = np.minimum(_score_tests(evened, [s.column for s in slopes]) * len(slopes), 1)
     check = Check("curvature", 0.0, float(screened.min()))
     for k in np.argsort(screened)[: min(MOST_SUSPECTS, int((screened < SUSPECT).sum()))]:
-        p = min(_refitted_test(tested, slopes[k].column, covariance, order) * len(slopes), 1)
+        p = min(_refitted_test(evened, slopes[k].column, covariance, order) * len(slopes), 1)
         if p < LEVEL and (found := _advised(checks, slopes[k], p, tested, whole)):
             return found
         check = check if screened[k] > screened.min() else replace(check, p=p)
@@ -229,8 +233,11 @@ def _persistence(values: Array) -> float:
 
 def _shapes(checks: RowChecks, slope: Slope, x: Array) -> Iterator[tuple[str, str, Array]]:
     """What each remedy is called, how it is written about {}, and its columns; simplest first."""
+    if slope.crossed:  # its products need it to stay as it is
+        yield "a square", "{0} + I({0}^2)", Recurrence.of(x, 2).orthonormal(x)
+        return
     logged = any((operation(part) or "").startswith("log") for part in parts(slope.atom))
-    if not (logged or slope.crossed):
+    if not logged:
         least = by_row(checks.rows, lambda block: block.matrix[:, slope.column].copy()).min()
         if least >= 0:
             log = np.log if least else np.log1p
@@ -306,4 +313,5 @@ def _rewritten(design: Design, old: str, new: str) -> str | None:
     if operators <= {*"+-:|01"} and len(term.findall(text)) == 1:
         return term.sub(lambda found: found[1] + new, text)
     first, *zeros = re.split(r"\s*\|(?=(?:[^`]*`[^`]*`)*[^`]*$)", text)
-    return " |".join([f"{first} - {old} + {new}", *zeros])
+    change = new.removeprefix(old) if new.startswith(f"{old} + ") else f" - {old} + {new}"
+    return " |".join([first + change, *zeros])

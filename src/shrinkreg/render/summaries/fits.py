@@ -125,14 +125,13 @@ def coefficients(
     columns = ["coef", "lower", "upper"] if selects else ["coef", "lower", "upper", "se"]
     if not shrunk and _is_robust(fit, table):
         columns[-1] = "base_se"  # which the intervals and p-values beside it use
-    if _compares_well(fit):
-        columns.append("std_coef")
     if shrunk and table.base_coef.notna().any():
         columns.append("base_coef")
     if table.p_value.notna().any() and not selects:
         columns.append("p_value")
     caption = _caption(fit, table, has_p="p_value" in columns)
-    if "std_coef" in columns:
+    if _compares_well(fit):
+        columns.append("std_coef")
         unit = ", in those of the response" * fit.base.additive
         level = " (or per level of a factor)" * bool(fit.design.recipe.levels)
         caption += f" Std. is the estimate per standard deviation{level}{unit}."
