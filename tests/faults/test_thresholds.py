@@ -105,6 +105,7 @@ SWITCHES = {
     "data.files.columns.JUDGED_CELLS": Switch(20, [Case(door="csv", twist="percent")]),
     "analysis.diagnosis.outliers.ROWS_SEARCHED": Switch(50, [OUTLYING]),
     "analysis.diagnosis.outliers.MOST_COLUMNS_SEARCHED": Switch(0, [OUTLYING]),
+    "analysis.diagnosis.curvature.ROWS_TESTED": Switch(70, [OLS]),
     "analysis.diagnosis.residuals.ROWS_TESTED": Switch(70, [OLS]),
     "analysis.diagnosis.series.MOST_ROWS_FOR_MOMENTS": Switch(0, [Case(n=450)]),
     # Past these a cheaper method stands in, which agrees only as far as the sample is large.
@@ -124,6 +125,8 @@ NO_SWITCH = {
     *(f"data.limits.{name}" for name in ("COLUMNS", "BLOCK_COLUMNS", "ORDER", "SHEET_CELLS")),
     *(f"data.limits.{name}_BYTES" for name in ("LINE", "WORKBOOK", "UNPACKED")),
     "data.limits.FILE_COLUMNS",
+    *(f"data.limits.SPLINE_{name}" for name in ("COLUMNS", "VALUES")),
+    *(f"analysis.diagnosis.{file}.MOST_COLUMNS" for file in ("curvature", "lags")),
     "engine.holdout.MOST_REFITTED_VALUES",
     "model.effects.MOST_COLUMNS",
     "analysis.comparison.MOST_TRACED_VALUES",
@@ -135,6 +138,8 @@ NO_SWITCH = {
     # These decide only what is said.
     "bases.glm.separation.MOST_NAMED_COLUMNS",
     "analysis.diagnosis.outliers.FEW_VALUES",
+    *(f"analysis.diagnosis.lags.{name}" for name in ("FEW_VALUES", "ROWS_READ")),
+    "analysis.diagnosis.curvature.ROWS_FOR_THREE_BENDS",
     "bases.gls.heteroscedastic.ENOUGH_ROWS",
     "data.screening.FEWEST_ROWS",
     "data.chronology.FEWEST_ROWS",

@@ -16,7 +16,7 @@ from shrinkreg.errors import DataError
 
 # Each kind's columns when it has no inner knot. A spline is (kind, operand, columns, *knots).
 SPLINES = {"ns": 1, "bs": 3}
-ORDER = 4
+DEGREE = 3
 
 
 class Knots(NamedTuple):
@@ -29,7 +29,7 @@ class Knots(NamedTuple):
         """Knots may coincide, as in R, so long as the curve stays in one piece."""
         knots = np.array([self.least, *self.inner, self.most])
         steps, inner = np.diff(knots), knots[1:-1]
-        apart = steps[0] > 0 and steps[-1] > 0 and (inner[ORDER - 1 :] > inner[: 1 - ORDER]).all()
+        apart = steps[0] > 0 and steps[-1] > 0 and (inner[DEGREE:] > inner[:-DEGREE]).all()
         return bool(np.isfinite(steps).all() and (steps >= 0).all() and apart)
 
     def columns(self, x: Array, natural: bool) -> Array:
@@ -37,15 +37,16 @@ class Knots(NamedTuple):
         from scipy.interpolate import BSpline
 
         width = self.most - self.least
-        knots = np.r_[np.zeros(ORDER), np.subtract(self.inner, self.least) / width, np.ones(ORDER)]
-        weights = np.eye(len(knots) - ORDER)[:, 1:-1]  # the outermost two are not 0 at the ends
+        inner = np.subtract(self.inner, self.least) / width
+        knots = np.pad(inner, DEGREE + 1, constant_values=(0, 1))
+        weights = np.eye(len(inner) + DEGREE + 1)[:, 1:-1]  # the outer two are not 0 at the ends
         place = (x - self.least) / width
         if not natural:
-            return np.vstack([x - self.least, BSpline(knots, weights, ORDER - 1)(place).T])
+            return np.vstack([x - self.least, BSpline(knots, weights, DEGREE)(place).T])
         # Each inner B-spline takes as much of its two outer fellows as straightens the ends.
-        bent = BSpline(knots, weights, ORDER - 1)([0, 1], nu=2)
+        bent = BSpline(knots, weights, DEGREE)([0, 1], nu=2)
         outer = np.linalg.solve(bent[:, [0, -1]], bent[:, 1:-1])
-        bends = BSpline(knots, weights[:, 1:-1] - weights[:, [0, -1]] @ outer, ORDER - 1)
+        bends = BSpline(knots, weights[:, 1:-1] - weights[:, [0, -1]] @ outer, DEGREE)
         inside = place.clip(0, 1)
         values = bends(inside)
         if (beyond := place != inside).any():

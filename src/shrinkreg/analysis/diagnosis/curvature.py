@@ -121,7 +121,7 @@ def curvature(
 
     allowed_for = checks.base.ordered or (covariance and covariance.kind in ("hac", "cluster"))
     series = None if allowed_for else checks.neighbours
-    order = series and np.argsort(series.places(n)[sample][kept], kind="stable")
+    order = np.argsort(series.places(n)[sample][kept], kind="stable") if series else None
     screened = np.minimum(_score_tests(evened, [s.column for s in slopes]) * len(slopes), 1)
     check = Check("curvature", 0.0, float(screened.min()))
     for k in np.argsort(screened)[: min(MOST_SUSPECTS, int((screened < SUSPECT).sum()))]:

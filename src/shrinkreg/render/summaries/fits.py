@@ -161,7 +161,7 @@ def estimates_table(
     """The columns of a fit's table, or of a test's, under their headings."""
     return Table(
         with_enough_digits(frame, ["coef", "lower", "upper", "base_coef"], digits),
-        formats={"p_value": probability, "std_coef": fixed}
+        formats={"p_value": probability, "std_coef": lambda value: fixed(value, 2)}
         | dict.fromkeys(["se", "base_se"], lambda se: significant(se, max(digits - 1, 1))),
         labels={
             "coef": "estimate",
