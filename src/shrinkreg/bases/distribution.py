@@ -136,6 +136,15 @@ class Outcome:
         return np.sqrt(variance if rows.weights is None else variance / rows.weights)
 
 
+def predictive_counts(mean: Array, uncertainty: Array, excess: Array | float) -> Quantiles:
+    """For counts of variance μ + excess μ². The mean's uncertainty is taken to be gamma, as it is
+    exactly for a sample without predictors, which makes a new count negative binomial."""
+    from scipy import stats
+
+    size = 1 / (excess + (1 + excess) / (1 / uncertainty + 0.5))
+    return stats.nbinom(size, size / (size + mean * (1 + uncertainty / 2)))
+
+
 def x_log_y(x: Array, y: Array) -> Array:
     """x log y, which is 0 where x is, and finite where y has underflowed."""
     return x * np.log(np.maximum(y, 1e-300))

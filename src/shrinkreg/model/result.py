@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
 from shrinkreg.bases import Base
+from shrinkreg.bases.overdispersion import Surplus
 from shrinkreg.checks import Seed
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Rows, linear_predictor
@@ -337,7 +338,9 @@ class Fit(Displayed, Predicts):
 
     @cached_property
     def _predictor(self) -> Predictor:
-        return Predictor.of(self._estimates, self._estimates.normal)
+        prepared = self.solution.prepared
+        surplus = Surplus.of(prepared.base, prepared.rows, prepared.base_fit, prepared.problem)
+        return replace(Predictor.of(self._estimates, self._estimates.normal), surplus=surplus)
 
     @cached_property
     def _point_predictor(self) -> Predictor:

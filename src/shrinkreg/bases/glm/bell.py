@@ -9,25 +9,16 @@ from types import MappingProxyType
 import numpy as np
 from numpy.random import Generator
 
-from shrinkreg.bases.distribution import Distribution, Quantiles, x_log_y
+from shrinkreg.bases.distribution import Distribution, Quantiles, predictive_counts, x_log_y
 from shrinkreg.bases.glm.generalised import GeneralisedLinear
 from shrinkreg.bases.glm.likelihood import ClosedForm, Terms
-from shrinkreg.bases.glm.poisson import POISSON, predictive_counts
+from shrinkreg.bases.glm.poisson import POISSON
 from shrinkreg.bases.links import MAX_EXPONENT, Log
 from shrinkreg.bases.support import Counts
 from shrinkreg.core.arrays import Array
+from shrinkreg.numerics.special import lambert
 
 DOBINSKI_TERMS = 45  # either side of the largest, which is over ten standard deviations
-
-
-def lambert(x: Array) -> Array:
-    """W(x) for x ≥ 0, in a fifth of SciPy's time: Winitzki's guess, and two of Halley's steps."""
-    log = np.log1p(x)
-    w = log * (1 - np.log1p(log) / (2 + log))
-    for _ in range(2 if np.max(x, initial=0) < 1e6 else 3):
-        miss, slope = w - x * np.exp(-w), w + 1
-        w = w - miss / (slope - (w + 2) * miss / (2 * slope))
-    return w
 
 
 def log_bell_number(y: Array) -> Array:

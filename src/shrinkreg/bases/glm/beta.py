@@ -21,19 +21,21 @@ from shrinkreg.bases.glm.surface import Surface, predictor
 from shrinkreg.bases.likeness import Evidence, Likeness
 from shrinkreg.bases.links import MAX_EXPONENT, Logit
 from shrinkreg.bases.ols import only_columns, plain_problem
-from shrinkreg.bases.result import BaseFit, Context
+from shrinkreg.bases.result import BaseFit, Context, Scores
 from shrinkreg.bases.support import Proportions
-from shrinkreg.core.arrays import EPS, Array, add_each, ratio, weighted_gram
+from shrinkreg.core.arrays import EPS, Array, add_each, dot, ratio, times, weighted_gram
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.rows import Rows, RowSource, batch_shape
+from shrinkreg.core.sizes import CACHE_VALUES
 from shrinkreg.core.status import Status
 from shrinkreg.errors import EstimationError
 from shrinkreg.numerics import cholesky
 from shrinkreg.numerics.newton import Point, maximise
-from shrinkreg.numerics.stirling import remainder
+from shrinkreg.numerics.special import gamma_remainder
 
 NO_SCATTER = 1e-30  # the 1/φ that stands for an exact fit
 ROUNDING = 1e-22  # a smaller 1/φ is no more than that
+ROUGH_ERROR = 1e-3  # the 1/φ that a rough start can leave
 NEARLY_NORMAL = 1e-9  # below this 1/φ, the fit by moments is the maximum to within rounding
 # With smaller values or fewer, a response is as likely to be an amount in large units, or a dose.
 HIGHEST_AT_LEAST, FEWEST_VALUES = 0.2, 10
@@ -95,12 +97,11 @@ class Slopes(NamedTuple):
         gap = mean * (1 - y) - rest * y
         up, down = _log_ratio(mean, y, gap), _log_ratio(rest, 1 - y, -gap)
         divergence, spread = precision * (mean * up + rest * down), precision * mean * rest
-        a, b, whole = (remainder(x) for x in (precision * mean, precision * rest, precision))
+        a, b, whole = (gamma_remainder(x) for x in (precision * mean, precision * rest, precision))
         score = spread * (down - up) - rest * a.slope + mean * b.slope
         expected = spread + rest**2 * a.bend + mean**2 * b.bend
-        beyond = np.maximum(np.abs(eta) - MAX_EXPONENT, 0)
         return Slopes(
-            whole.value - a.value - b.value - divergence - beyond,
+            whole.value - a.value - b.value - divergence,
             score,
             expected,
             expected - score * (rest - mean),
@@ -154,7 +155,8 @@ def _likelihood(dispersion: Array | float) -> Likelihood:
 
 @dataclass(frozen=True)
 class WithPrecision:
-    """The log-likelihood of a surface's coefficients and, after them, of log φ."""
+    """The log-likelihood of a surface's coefficients and, after them, of log φ.
+    A point's `extra` is the observed and the expected curvature."""
 
     surface: Surface
 
@@ -166,55 +168,91 @@ class WithPrecision:
         return WithPrecision(self.surface.take(members))
 
     def at(self, theta: Array) -> Point:
-        """Far from the maximum the curvature can be indefinite, and the information stands in."""
-        point = self.summed(theta, expected=False)
-        pivots = cholesky.pivots(cholesky.solve(point.curvature, point.score)[0])
-        if (indefinite := np.flatnonzero(~pivots.all(axis=-1))).size:
-            others = self.take(indefinite).summed(theta[indefinite], expected=True)
-            point.curvature[indefinite] = others.curvature
-        return point
+        chunks = self.surface.chunks(len(theta), self.surface.rank, CACHE_VALUES // 4)
+        parts = [self.take(chunk)._summed(theta[chunk]) for chunk in chunks]
+        cost, score, observed, expected = map(np.concatenate, zip(*parts, strict=True))
+        # Far from the maximum the curvature can be indefinite, and the information stands in.
+        definite = cholesky.pivots(cholesky.solve(observed, score)[0]).all(axis=-1)
+        curvature = np.where(definite[:, None, None], observed, expected)
+        return Point(cost, score, curvature, np.stack([curvature, expected], axis=1))
 
-    def summed(self, theta: Array, expected: bool) -> Point:
-        chunks = self.surface.chunks(len(theta), fewest=self.surface.rank)
-        points = [self.take(chunk)._summed(theta[chunk], expected) for chunk in chunks]
-        return Point(*map(np.concatenate, zip(*points, strict=True)))
-
-    def _summed(self, theta: Array, expected: bool) -> Point:
+    def _summed(self, theta: Array) -> tuple:
         precision = np.exp(np.clip(theta[:, -1:], np.log(NO_SCATTER), -np.log(NO_SCATTER)))
 
         def of_block(block: Rows, columns: Array) -> tuple:
             row = Slopes.of(block.y, predictor(block, columns, theta[:, :-1]), precision)
-            inner, cross, own = row.information, row.cross_information, row.precision_information
-            if not expected:
-                inner, cross, own = row.curvature, cross - row.score, own - row.precision_score
-            weights = block.total_weights
-            by_row = 1 if weights is None else weights
-            score = np.c_[(row.score * by_row) @ columns, total(row.precision_score, weights)]
-            curvature = np.empty((*theta.shape, theta.shape[-1]))
-            curvature[:, :-1, :-1] = weighted_gram(columns, inner * by_row)
-            edge = np.c_[(cross * by_row) @ columns, total(own, weights)]
-            curvature[:, -1] = curvature[:, :, -1] = edge
-            return -total(row.value, weights), score, curvature
+            if (weights := block.total_weights) is not None:
+                row = Slopes(*(part * weights for part in row))
 
-        cost, score, curvature = self.surface.reduce(of_block, add_each)
-        return Point(cost, score, curvature, np.zeros(len(theta)))
+            def both(by_row: Array, own: Array) -> Array:
+                return np.concatenate([by_row @ columns, own.sum(axis=-1)[:, None]], axis=-1)
+
+            score = both(row.score, row.precision_score)
+            edge = both(row.cross_information, row.precision_information)
+            matrices = np.empty((2, *theta.shape, theta.shape[-1]))
+            matrices[0, :, :-1, :-1] = weighted_gram(columns, row.curvature)
+            matrices[1, :, :-1, :-1] = weighted_gram(columns, row.information)
+            matrices[..., -1] = matrices[..., -1, :] = edge - score, edge
+            return -row.value.sum(axis=-1), score, *matrices
+
+        return self.surface.reduce(of_block, add_each)
 
 
 def _by_moments(setup: Setup) -> tuple[Array, Array]:
-    """The quasi-binomial coefficients, and the 1/φ that their residuals show."""
+    """Roughly the quasi-binomial coefficients, and the 1/φ that their residuals show."""
     surface = replace(setup.surface, likelihood=QUASI_LOGISTIC)
-    theta = maximise(surface, setup.surface.guess(setup.members)).theta
 
     def moments(block: Rows, eta: Array) -> tuple:
-        mean, weights = surface.likelihood.mean(eta), block.total_weights
-        return total((block.y - mean) ** 2, weights), total(Logit().mean_slope(eta), weights)
+        mean, weights = Logit().mean(eta), block.total_weights
+        return total((block.y - mean) ** 2, weights), total(mean * (1 - mean), weights)
 
-    share = np.minimum(ratio(*surface.sums(moments, theta)), 0.9)
+    if setup.sample is None:
+        theta = maximise(replace(surface, tolerance=0.3), setup.surface.guess(setup.members)).theta
+    else:
+        theta = replace(setup, surface=surface).start()
+    share = ratio(*surface.sums(moments, theta))
+    if (share < ROUGH_ERROR).any():  # which may be all that is left of an exact fit
+        theta = maximise(surface, theta).theta
+        share = ratio(*surface.sums(moments, theta))
+    share = np.minimum(share, 0.9)
     return theta, np.where(share > ROUNDING, share / (1 - share), NO_SCATTER)
+
+
+def _maximum(setup: Setup) -> tuple[Array, Array, Array, Array]:
+    """Each member's coefficients, 1/φ, two curvatures, and status. A member that is fitted
+    exactly, or that fails, keeps its fit by moments."""
+    joint, (start, dispersion) = WithPrecision(setup.surface), _by_moments(setup)
+    theta, noisy = np.c_[start, -np.log(dispersion)], dispersion > NEARLY_NORMAL
+    whole, found = np.empty((len(theta), 2, *theta.shape[1:] * 2)), noisy.copy()
+    if noisy.any():
+        optimum = maximise(joint.take(np.flatnonzero(noisy)), theta[noisy], gain=1e-14)
+        found[noisy] = optimum.converged
+        theta[found] = optimum.theta[optimum.converged]
+        whole[found] = optimum.extra[optimum.converged]
+        dispersion[found] = np.exp(-theta[found, -1])
+    if not found.all():
+        whole[~found] = joint.take(np.flatnonzero(~found)).at(theta[~found]).extra
+    return theta[:, :-1], dispersion, whole, Status.NOT_CONVERGED.where(noisy & ~found)
 
 
 @dataclass(frozen=True, kw_only=True)
 class BetaFit(GlmFit):
+    joint_curvature: Array  # (members, rank + 1, rank + 1) observed, with log φ last
+
+    def scores(self, rows: Rows, coef: Array, basis: Array) -> Scores:
+        """A row also moves the coefficients through its pull on φ, which is the `rest`."""
+        plain, surface = super().scores(rows, coef, basis), self.surface
+        if rows.width != surface.rows.width:  # the fit was found within restrictions
+            return plain
+        eta, dispersion = rows.linear_predictor(coef), surface.likelihood.distribution.dispersion
+        row, whole = Slopes.of(rows.y, np.atleast_2d(eta), 1 / dispersion), self.joint_curvature
+        cross, (_, tie) = whole[:, :-1, -1], cholesky.solve(whole[:, :-1, :-1], whole[:, :-1, -1])
+        alone = row.precision_score - row.score * (tie @ surface.basis.columns(rows).T)
+        pull = ratio(alone * dispersion, (whole[:, -1, -1] - dot(cross, tie))[:, None])
+        pull = pull if rows.weights is None else pull * rows.weights
+        rest = -pull[..., None] * times(surface.theta(basis.mT), cross)[:, None]
+        return plain._replace(rest=rest.reshape(*eta.shape, -1))
+
     @property
     def precision(self) -> Array:
         """Each member's φ; infinite where the fit is exact."""
@@ -293,20 +331,12 @@ class Beta(GeneralisedLinear):
         return Likeness("a proportion", text, advice)
 
     def fit(self, rows: RowSource, intercept: bool) -> BetaFit:
-        """Newton's method on the coefficients and log φ together, from the fit by moments."""
         setup = Setup.of(rows, self.likelihood, intercept)
-        joint = WithPrecision(setup.surface)
-        start, dispersion = _by_moments(setup)
-        theta, status = np.c_[start, -np.log(dispersion)], np.zeros(len(start), int)
-        if (noisy := np.flatnonzero(dispersion > NEARLY_NORMAL)).size:
-            optimum = maximise(joint.take(noisy), theta[noisy], gain=1e-14)
-            status[noisy] = Status.NOT_CONVERGED.where(~optimum.converged)
-            theta[noisy[optimum.converged]] = optimum.theta[optimum.converged]
-            dispersion[noisy] = np.exp(-theta[noisy, -1])
+        theta, dispersion, curvatures, status = _maximum(setup)
+        observed, whole = curvatures.swapaxes(0, 1)
 
         # Means near 0 or 1 are tied to φ, so the coefficients get only what is left after it.
-        whole = joint.summed(theta, expected=True).curvature
-        cross, theta = whole[:, :-1, -1:], theta[:, :-1]
+        cross = whole[:, :-1, -1:]
         left = whole[:, :-1, :-1] - cross * ratio(cross.mT, whole[:, -1:, -1:])
         root, _ = cholesky.solve(left * dispersion[:, None, None], theta)
 
@@ -321,6 +351,7 @@ class Beta(GeneralisedLinear):
             understatement=np.where(nu > 0, ratio(setup.count, nu), 1).reshape(shape),
             base=self,
             surface=surface,
+            joint_curvature=observed,
         )
 
     def likelihood_lost(

@@ -36,10 +36,7 @@ def overdispersion(ratio: float, context: Context, base: Base) -> Notice:
     if context.covariance == "model":
         effect = ", so that model's intervals and p-values are too small."
     else:
-        effect = (
-            ". The default intervals and p-values allow for that, but `se`, the AIC and any "
-            "interval for a new observation do not."
-        )
+        effect = ". The default intervals and p-values allow for that, but `se` and the AIC do not."
         advice = advice if other else 'For a robust `se`, use cov="hc3".'
     text = (
         f"Overdispersion: '{context.data.response}' varies {ratio:.3g} times as much as "

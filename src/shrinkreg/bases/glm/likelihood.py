@@ -10,6 +10,7 @@ from shrinkreg.bases.links import Link
 from shrinkreg.core.arrays import Array
 
 STEP = 1e-5  # in η: a central difference is then good to about ten digits
+LEVEL_STEPS, LAST_STEP = 5, 1e-5  # Newton's, which leave an error of about the square of the last
 LEAST_CURVATURE = 1e-3  # of its expectation
 
 
@@ -70,9 +71,17 @@ class Likelihood:
         """The score and curvature alone. It may overwrite `eta`, and need not avoid overflow."""
         return (y - self.mean(eta)) * self._score_per_residual(eta), self.information(eta)
 
+    @np.errstate(all="ignore")
     def level(self, y: Array, eta: Array, weights: Array | None) -> Array:
-        """The constant best added to `eta`, which it may overwrite; NaN without a shortcut."""
-        return np.full(eta.shape[:-1], np.nan)
+        """The constant best added to `eta`, which it may overwrite; NaN unless that is near."""
+        shift = np.zeros(eta.shape[:-1])
+        for _ in range(LEVEL_STEPS):
+            score, curvature = self.derivatives(y, eta + shift[..., None])
+            step = total(score, weights) / np.maximum(total(curvature, weights), 0)
+            shift += step
+            if not (np.abs(step) > LAST_STEP).any():
+                break
+        return np.where(np.abs(step) <= LAST_STEP, shift, np.nan)
 
     def deviance(self, y: Array, eta: Array) -> Array:
         return self.distribution.deviance(y, self.mean(eta))

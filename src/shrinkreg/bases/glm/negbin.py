@@ -9,12 +9,12 @@ from types import MappingProxyType
 import numpy as np
 from numpy.random import Generator
 
-from shrinkreg.bases.distribution import Distribution, Quantiles, x_log_y
+from shrinkreg.bases.distribution import Distribution, Quantiles, predictive_counts, x_log_y
 from shrinkreg.bases.glm.gamma import GammaAmounts
 from shrinkreg.bases.glm.generalised import GeneralisedLinear, GlmFit
 from shrinkreg.bases.glm.likelihood import ClosedForm, Likelihood, Terms, total
 from shrinkreg.bases.glm.maximum import Setup, maximum_likelihood
-from shrinkreg.bases.glm.poisson import POISSON, predictive_counts
+from shrinkreg.bases.glm.poisson import POISSON
 from shrinkreg.bases.glm.surface import Surface
 from shrinkreg.bases.links import Log
 from shrinkreg.bases.result import Context

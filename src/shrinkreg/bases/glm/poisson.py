@@ -6,7 +6,7 @@ from types import MappingProxyType
 import numpy as np
 from numpy.random import Generator
 
-from shrinkreg.bases.distribution import Distribution, Quantiles, x_log_y
+from shrinkreg.bases.distribution import Distribution, Quantiles, predictive_counts, x_log_y
 from shrinkreg.bases.glm.likelihood import CanonicalLink, Terms, total
 from shrinkreg.bases.glm.quasi import MaybeQuasi, Scaled
 from shrinkreg.bases.links import Log
@@ -54,15 +54,6 @@ class QuasiPoisson(PoissonCounts):
     def predictive(self, mean: Array, uncertainty: Array, weights: Array) -> Quantiles:
         unit = np.maximum(self.dispersion / weights, 1e-12 * mean)
         return Scaled(predictive_counts(mean / unit, uncertainty, excess=0.0), unit)
-
-
-def predictive_counts(mean: Array, uncertainty: Array, excess: Array | float) -> Quantiles:
-    """For counts of variance μ + excess μ². The mean's uncertainty is taken to be gamma, as it is
-    exactly for a sample without predictors, which makes a new count negative binomial."""
-    from scipy import stats
-
-    size = 1 / (excess + (1 + excess) / (1 / uncertainty + 0.5))
-    return stats.nbinom(size, size / (size + mean * (1 + uncertainty / 2)))
 
 
 class PoissonLog(CanonicalLink):

@@ -3,8 +3,12 @@
 Each outcome's probability is worked out on its own, since 1 − μ has no digits left far out.
 """
 
+from __future__ import annotations
+
+import math
 from dataclasses import dataclass
 from types import MappingProxyType
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +17,10 @@ from shrinkreg.bases.glm.likelihood import ClosedForm, Likelihood, Terms
 from shrinkreg.bases.glm.quasi import MaybeQuasi
 from shrinkreg.bases.links import ComplementaryLogLog, Log, NormalQuantile
 from shrinkreg.core.arrays import Array
+from shrinkreg.numerics.special import mills_ratio
 
-FARTHEST = 1e15  # in η, so that a wild row of weight 0 still adds 0
+FARTHEST = 1e5  # in η. Beyond it rounding would hide the curvature, and no fit comes near
+LOG_PEAK = -math.log(2 * math.pi) / 2
 LEAST_LOG_HAZARD = -80.0  # below this the probability is the hazard, even in single precision
 
 
@@ -33,35 +39,45 @@ class BinomialProbit(TwoOutcomes):
         return 3 * y - 1.5
 
     def terms(self, y: Array, eta: Array) -> Terms:
-        distance, mills, chance, rare_slope, common_slope = _normal_tail(eta)
-        side = np.copysign(1, eta)
-        common = (1 - side) / 2 + side * y  # the share of the likelier outcome
-        rare = 1 - common
-        cost = rare * (distance**2 / 2 - np.log(mills / 2)) - common * np.log1p(-chance)
-        common *= common_slope
-        curvature = rare * np.minimum(rare_slope * _surplus(rare_slope, distance), 1)
-        curvature += common * (common_slope + distance)
-        return Terms(side * (common - rare * rare_slope), curvature, cost)
+        tail = _Tail.of(eta)
+        rare, score, curvature = tail.weighed(y, eta)
+        cost = rare * (np.log(tail.rare_slope) - tail.log_density)
+        cost -= (1 - rare) * np.log1p(-tail.chance)
+        return Terms(score, curvature, cost)
+
+    def derivatives(self, y: Array, eta: Array) -> tuple[Array, Array]:
+        return _Tail.of(eta).weighed(y, eta)[1:]
 
     def information(self, eta: Array) -> Array:
-        *_, rare_slope, common_slope = _normal_tail(eta)
-        return rare_slope * common_slope
+        tail = _Tail.of(eta)
+        return tail.rare_slope * tail.common_slope
 
 
-def _normal_tail(eta: Array) -> tuple[Array, ...]:
-    """|η|; the chance of the rarer outcome, first over exp(−η²/2)/2 and then plain; and the normal
-    density over each outcome's chance."""
-    from scipy.special import erfcx
+class _Tail(NamedTuple):
+    """The normal distribution at |η|. A slope is the density over that outcome's chance."""
 
-    distance = np.minimum(np.abs(eta), FARTHEST)
-    mills, bell = erfcx(distance * 0.5**0.5), np.exp(distance**2 / -2)
-    chance, peak = mills * bell / 2, (2 / np.pi) ** 0.5
-    return distance, mills, chance, peak / mills, (peak / 2) * bell / (1 - chance)
+    distance: Array
+    log_density: Array
+    chance: Array  # of the rarer outcome
+    rare_slope: Array
+    common_slope: Array
 
+    @staticmethod
+    def of(eta: Array) -> _Tail:
+        distance = np.minimum(np.abs(eta), FARTHEST)
+        log_density = LOG_PEAK - distance * distance / 2
+        mills, density = mills_ratio(distance), np.exp(log_density)
+        chance = mills * density
+        return _Tail(distance, log_density, chance, 1 / mills, density / (1 - chance))
 
-def _surplus(rare_slope: Array, distance: Array) -> Array:
-    """Their difference, which tends to 1/η. Its known floor stands in where rounding hides it."""
-    return np.maximum(rare_slope - distance, distance / (distance**2 + 2))
+    def weighed(self, y: Array, eta: Array) -> tuple[Array, Array, Array]:
+        """The share of the rarer outcome in y, the score and the curvature."""
+        side = np.copysign(1, eta)
+        rare = np.abs((side > 0) - y)
+        pull, push = rare * self.rare_slope, (1 - rare) * self.common_slope
+        curvature = pull * (self.rare_slope - self.distance)
+        curvature += push * (self.common_slope + self.distance)
+        return rare, side * (push - pull), curvature
 
 
 class BinomialCloglog(TwoOutcomes):

@@ -12,6 +12,7 @@ import numpy as np
 
 from shrinkreg.bases import Base
 from shrinkreg.bases.distribution import Outcome
+from shrinkreg.bases.overdispersion import Surplus
 from shrinkreg.bases.query import Quantity, Query, slopes_of
 from shrinkreg.core.arrays import Array, ratio, side_by_side, with_ones
 from shrinkreg.core.rows import Rows
@@ -55,6 +56,7 @@ class Predictor:
     margin: float = MARGIN  # between a prediction and its limits
     widening: Widening | None = None  # of the mixture's intervals
     trial_correlation: float | None = None  # between one row's trials, in a fit that has trials
+    surplus: Surplus | None = None  # of overdispersed counts
     record: Callable[[], Mapping[str, Array]] = dict  # the base's own, which may take some finding
 
     @staticmethod
@@ -174,9 +176,11 @@ class Predictor:
             least, most = successes(mean, se * slope, sizes, self.trial_correlation, level)
             low, high = np.fmin(least, np.ceil(low * sizes)), np.fmax(most, np.floor(high * sizes))
             return Interval(low / sizes, high / sizes)
-        predictive = distribution.predictive(
-            mean, np.maximum((se * slope / mean) ** 2, 1e-12), sizes
-        )
+        uncertainty = np.maximum((se * slope / mean) ** 2, 1e-12)
+        if self.surplus is None:
+            predictive = distribution.predictive(mean, uncertainty, sizes)
+        else:
+            predictive = self.surplus.predictive(distribution, mean, uncertainty)
         if distribution.support.whole:
             low, high = np.ceil(low), np.floor(high)
         outside = tail(level)

@@ -7,6 +7,7 @@ import numpy as np
 
 from shrinkreg.bases import BASES
 from shrinkreg.bases.distribution import Outcome
+from shrinkreg.bases.overdispersion import Surplus
 from shrinkreg.core.arrays import Array
 from shrinkreg.data import Recipe
 from shrinkreg.data.files import expanded
@@ -161,6 +162,7 @@ def _predictor(record: dict[str, Any]) -> Predictor:
         float(_array(record, "margin", least=0)),
         _widening(record["widening"], mixture) if mixture and record.get("widening") else None,
         None if correlation is None else float(_array(record, "trial_correlation", least=0)),
+        Surplus(*_array(record, "surplus", 2, least=0)) if record.get("surplus") else None,
         record={name: _array(own, name, None) for name in own}.copy,
     )
 

@@ -77,6 +77,7 @@ def save(fit: Estimates, model: Predictor, path: FilePath, last_row: bool) -> No
         "sigma": model.sigma,
         "mean_weight": model.weight,
         "trial_correlation": model.trial_correlation,
+        "surplus": model.surplus,
         "normal": normal and _normal(normal),
         "margin": model.margin,
         "blind": model.aliases,
