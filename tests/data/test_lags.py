@@ -64,6 +64,7 @@ def test_the_rows_that_lags_cost_are_a_note():
     assert (notice.level, fit.n, fit.warnings) == ("note", 69, [])
     assert "10 of 79 rows" in notice.text
     assert list(fit.terms) == ["Intercept", "x", "lag(x, 1)", "lag(x, 2)"]
+    assert list(sr.fit("y ~ lag(log(x), 0:1)", SERIES).terms[1:]) == ["log(x)", "lag(log(x), 1)"]
 
 
 def test_a_lag_of_a_scaled_column_has_the_same_scale():
@@ -90,6 +91,7 @@ def test_without_time_a_lag_is_the_row_above_through_every_door(tmp_path, monkey
         ("y ~ lag(x)", PANEL, {"time": "year"}, "same value"),
         ("y ~ lag(x)", SERIES, {"counts": 2}, "Leave out counts="),
         ("y ~ lag(x, 20)", SERIES, {}, "shorter lags"),
+        ("y ~ lag(x)", SERIES[:0], {}, "no rows"),
         ("y ~ lag(x, -1)", SERIES, {}, "periods back"),
         ("y ~ lag(x, 1.5)", SERIES, {}, "whole number"),
         ("y ~ lag(x, 1:99999999)", SERIES, {}, "up to 10,000"),
@@ -154,6 +156,8 @@ def test_a_forecast_takes_its_lags_from_the_end_of_the_series():
         for formula, t in [("y ~ lag(x)", PANEL), ("y ~ x1", ready)]
     )
     pd.testing.assert_frame_equal(found, expected)
+    with pytest.raises(sr.SpecificationError, match="Fit again with time="):
+        sr.forecast(sr.fit("y ~ lag(x)", SERIES[:18], base="ar1"), SERIES[18:])
 
 
 def test_cross_validation_never_trains_on_a_later_row():

@@ -280,11 +280,12 @@ def _read(formula: ModelFormula, data: Any, roles: dict[str, Any], how: _Reading
         text = _text(formula, plan)
         return Design(stream, stream.plan, stream.plan.recipe, stream, text, watch=watch)
     timeline, groups, unreached = None, None, None
-    if "time" in roles and frame.length:
+    RowSample.whole(frame).tally.require_rows()
+    if "time" in roles:
         timeline = Timeline.of(frame, plan.roles, roles)
         outside_dot = formula.has_dot and timeline.name not in plan.recipe.variables
         plan = replace(plan, notices=(*plan.notices, timeline.notice(outside_dot)))
-    if plan.lags and frame.length:
+    if plan.lags:
         timeline = timeline or consecutive(frame, plan.response, roles)
         unreached = attach_lags(frame, plan.lags, timeline)
         plan = _with_history(plan, frame, timeline, roles)
@@ -305,7 +306,7 @@ def _read(formula: ModelFormula, data: Any, roles: dict[str, Any], how: _Reading
 
 
 def _with_history(plan: Plan, frame: Frame, timeline: Timeline, roles: dict[str, Any]) -> Plan:
-    history = History.of(frame, plan.lags, timeline, plan.roles, roles)
+    history = History.of(frame, plan.recipe.lags, timeline, plan.roles, roles)
     recipe = replace(plan.recipe, record=replace(plan.recipe.record, history=history))
     if timeline.clock.even:
         return replace(plan, recipe=recipe)

@@ -166,8 +166,14 @@ def _call(text: str) -> list[str | Atom]:
     inner = parse_transform(f"lag({operand}, {max(last, 1)})")[1]  # type: ignore[index]
     tokens: list[str | Atom] = []
     for k in range(first, last + 1):
-        tokens += ["+", Atom(("lag", inner, float(k)) if k else inner, f"lag({operand}, {k})")]
+        label = operand if not k and _is_one_call(operand) else f"lag({operand}, {k})"
+        tokens += ["+", Atom(("lag", inner, float(k)) if k else inner, label)]
     return ["(", *tokens[1:], ")"]
+
+
+def _is_one_call(text: str) -> bool:
+    start = _TOKEN.match(text)
+    return bool(start and start["call"] and _end_of_call(text, start.end()) == len(text))
 
 
 def _end_of_call(text: str, at: int) -> int:

@@ -44,7 +44,7 @@ class History:
         given: Mapping[str, Any],
     ) -> History:
         """For each role, its column in the frame and what the user passed."""
-        if "time" not in given:
+        if "time" not in given or not lags:
             return History()
         columns = {role: _name(frame, given[role]) for role in LABELS if role in given}
         if not line.clock.even:  # nothing then shows that a new row comes next
@@ -58,7 +58,7 @@ class History:
 
     def attach(self, new: Frame, lags: Collection[Lag]) -> Array:
         """As `attach_lags`, for new rows. Their own values come before those of the fitted ones."""
-        if self.clock is None:
+        if self.clock is None or not new.length:
             return attach_lags(new, lags, consecutive(new, None, {}))
         names = {role: self._column(new, role) for role in self.columns}
         line = Timeline.of(new, names, names, self.clock)

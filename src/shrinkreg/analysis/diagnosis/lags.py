@@ -161,11 +161,12 @@ def _repeats(lagged: Array, then: Array, now: Array) -> bool:
     )
 
 
-def brief(sums: list[LagSum]) -> list[str]:
+def brief(sums: list[LagSum], unreliable: bool) -> list[str]:
     """For the headline: the clearest sum."""
+    proviso = ", if the errors are independent" * unreliable
     effects = (found for found in sums if len(found.columns) > 1 and not found.of_response)
     return [
-        f"Over all its lags, the unshrunk effect of '{found.columns[0]}' is {found.worded}."
+        f"Over all its lags, the unshrunk effect of '{found.columns[0]}' is {found.worded}{proviso}."
         for found in sorted(effects, key=lambda found: found.p_value)[:1]
     ]
 

@@ -144,7 +144,7 @@ class Diagnosis(Displayed):
     @cached_property
     def verdict(self) -> Notice:
         """The headline, with the rows that it names and the base that it advises."""
-        return verdict(self._collinearity, self._checks, brief(self._lag_sums))
+        return verdict(self._collinearity, self._checks, brief(self._lag_sums, self._serial))
 
     @property
     def headline(self) -> str:
@@ -154,8 +154,7 @@ class Diagnosis(Displayed):
     @cached_property
     def findings(self) -> list[Finding]:
         """Each passage of the diagnosis, with its topic."""
-        serial = any(check.name == "serial correlation" and check.brief for check in self._checks)
-        lags = dict(sentences(self._lag_sums, self._unshrunk, serial))
+        lags = dict(sentences(self._lag_sums, self._unshrunk, self._serial))
         return list(findings(self._collinearity, self._checks, lags))
 
     @property
@@ -366,6 +365,11 @@ class Diagnosis(Displayed):
         if self._rows and not self._mismatch:
             checks = with_likeness(checks, self.design, self._prepared, self._rows.sources)
         return with_advice(checks, self.base, self._works)
+
+    @property
+    def _serial(self) -> bool:
+        """Whether the errors are correlated in a way that the intervals do not allow for."""
+        return any(check.name == "serial correlation" and check.brief for check in self._checks)
 
     def _curvature(self) -> Check | None:
         rows = self._rows

@@ -68,6 +68,11 @@ def forecast(
             "A forecast starts from the last row of the data, which this file does not hold. "
             "Save the fit with last_row=True, or use `predict`."
         )
+    if model.recipe.lags and not model.recipe.record.history.ticks:
+        raise SpecificationError(
+            "A forecast takes its lags from the last periods that were fitted. Fit again with "
+            "time= naming a column of evenly spaced times."
+        )
     rows = model.recipe.build(new, offset=offset, read=read)
     assert rows.frame is not None
     unit, horizon = end.ahead(rows.frame, start, time, groups)
