@@ -166,8 +166,8 @@ def brief(sums: list[LagSum], unreliable: bool) -> list[str]:
     proviso = ", if the errors are independent" * unreliable
     effects = (found for found in sums if len(found.columns) > 1 and not found.of_response)
     return [
-        f"Over all its lags, the unshrunk effect of '{found.columns[0]}' is {found.worded}{proviso}."
-        for found in sorted(effects, key=lambda found: found.p_value)[:1]
+        f"Over all its lags, the unshrunk effect of '{each.columns[0]}' is {each.worded}{proviso}."
+        for each in sorted(effects, key=lambda found: found.p_value)[:1]
     ]
 
 
