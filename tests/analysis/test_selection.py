@@ -91,8 +91,8 @@ class TestByPrediction:
         assert (row.stand_in, row.twin) == (kept, True)
         assert row.holds < 0.95 < chosen.table.holds["g"]
         assert f"'{other}' could replace '{kept}'" in " ".join(chosen.sentences)
-        with_d, without = (smf.ols(chosen.formula + more, frame).fit() for more in ("+ d", ""))
-        assert chosen.table.cost["d"] == pytest.approx(with_d.rsquared - without.rsquared)
+        whole, less = (smf.ols(chosen.formula + more, frame).fit() for more in ("", "- g"))
+        assert chosen.table.cost["g"] == pytest.approx(whole.rsquared_adj - less.rsquared_adj)
         refit = sr.fit(chosen.formula, frame).coef
         assert chosen.coef[refit.index].to_numpy() == pytest.approx(refit, rel=1e-5)
 

@@ -239,7 +239,7 @@ class Selection(Displayed, Noticed):
         """A row for each term but the controls, the kept ones first.
 
         `keep` is the decision, and `holds` the share of resamples that make the same one. `cost` is
-        the unshrunk R², or share of the deviance, that is lost without the term, beside those that
+        the adjusted R², or share of the deviance, that is lost without the term, beside those that
         are kept. For a dropped term, `recovered` is the share of it that the kept ones reproduce,
         `stand_in` is the one most like it, and `twin` says that the two could change places.
         Without a response, `cost` is the share of a term that the other kept ones do not reproduce.

@@ -107,7 +107,7 @@ def _method(selection: Selection) -> str:
     if "holds" in table:
         parts.append('"Kept in" and "dropped in" are shares of resamples of the rows.')
     if selection.design.response:
-        parts.append("The cost is what the kept terms explain with the term, less without it.")
+        parts.append("The cost is the adjusted R² that the kept terms lose without this one.")
     else:
         parts.append('"Its own" is the share of a term that the other kept ones do not reproduce.')
     if selection.drop:
