@@ -17,6 +17,7 @@ TOPICS = {
     "formulas": "Formulas",
     "streaming": "Files and blocks",
     "glm": "GLMs",
+    "families": "Beta, Bell, probit and cloglog",
     "lasso": "The lasso and PLS",
     "robust": "Robust and GLS fits",
     "analysis": "Diagnose and compare",

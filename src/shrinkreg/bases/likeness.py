@@ -20,6 +20,7 @@ class Evidence(NamedTuple):
     response: str
     y: Array
     measured: bool  # the base in use takes it for a quantity, with additive errors
+    graded: bool  # its values stand for ordered labels
     chance_of_zero: Callable[[], Array | None]  # by the base in use, if that is for plain counts
     two_valued: Callable[[], Iterator[TwoValued]]
     aic: Callable[[str | None], float]  # of a base, or the one in use; infinite if it has none

@@ -37,7 +37,8 @@ def long_run(
     (n, width), steps = scores.columns.shape, lags_of(prepared.rows.in_memory("HAC"))
     start = "Standard errors allow for unequal variances, and for correlation "
     within = " within each group" if (steps[1:] == FIRST).any() else ""
-    if scores.rest is not None:
+    # A rest that only allows for a precision is small enough to leave out of the cosine estimate.
+    if scores.rest is not None and (lags is not None or prepared.base.joint):
         if lags is None:
             raise SpecificationError(
                 f'For {prepared.base.title}, give the number of lags, as in cov="hac(lags=4)".'

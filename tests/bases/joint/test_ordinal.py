@@ -14,7 +14,6 @@ from statsmodels.tools.numdiff import approx_fprime, approx_hess
 
 import shrinkreg as sr
 from shrinkreg.bases import Ordinal
-from shrinkreg.bases.joint.ordinal import looks_like_rating
 from shrinkreg.cli import main
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.rows import Rows
@@ -441,4 +440,4 @@ def test_a_study_refuses_what_has_no_meaning(settings):
     ],
 )
 def test_a_rating_is_recognised(y, expected):
-    assert looks_like_rating(Rows(X, 1.0 * y)) is expected
+    assert ("a rating" in sr.diagnose(X, 1.0 * y).headline) is expected

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
 from shrinkreg.analysis.diagnosis.advice import Check, Remedy, advice
-from shrinkreg.bases import BASES, Base
+from shrinkreg.bases import BASES
 from shrinkreg.bases.likeness import Evidence, Likeness, TwoValued
 from shrinkreg.core.arrays import Array
 from shrinkreg.data import Design
@@ -30,7 +31,13 @@ def with_likeness(
     base, y = prepared.base, design.rows.in_memory("Checking the rows").y[sources]
     table = _Table(design, prepared, sources)
     evidence = Evidence(
-        design.response, y, base.additive, table.chance_of_zero, table.two_valued, table.aic
+        design.response,
+        y,
+        base.additive,
+        base.additive and bool(design.grades),
+        table.chance_of_zero,
+        table.two_valued,
+        cache(table.aic),
     )
     found = [(name, like) for name, kind in BASES.items() if (like := kind.recognises(evidence))]
     flagged = {check.name for check in checks if check.flagged}
@@ -52,7 +59,8 @@ def with_likeness(
         answers=advice(like.advice, _remedy(design, name, like)),
         minor=not sure,
     )
-    others = [each for each in checks if each.name != "response"]
+    # A new response is the one change of formula that can be advised.
+    others = [c for c in checks if c.name != "response" and not (like.status and c.formula)]
     if sure:
         others = [replace(each, minor=each.name != "serial correlation") for each in others]
     return [check, *others]
@@ -110,7 +118,7 @@ class _Table:
                 values = levels[seen[0]], levels[seen[1]]
                 yield TwoValued(name, (codes == seen[1])[self.sources], values)
 
-    def aic(self, base: str | Base | None) -> float:
+    def aic(self, base: str | None) -> float:
         method = Method.of("none", {"base": base or self.prepared.base})
         try:
             return float(np.nan_to_num(fit_design(self.design, method).aic, nan=np.inf))

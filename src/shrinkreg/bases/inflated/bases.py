@@ -21,6 +21,7 @@ from shrinkreg.bases.inflated.result import InflatedFit
 from shrinkreg.bases.inflated.surface import InflatedSurface, Whitened, highest
 from shrinkreg.bases.joint.base import JointBase
 from shrinkreg.bases.joint.likelihood import JointTerms
+from shrinkreg.bases.likeness import Evidence, Likeness
 from shrinkreg.bases.links import Link, Log
 from shrinkreg.bases.query import Query
 from shrinkreg.bases.support import Counts, NamedRows
@@ -32,6 +33,8 @@ from shrinkreg.errors import DataError, LimitError, SpecificationError, listing
 
 STUDY_SHARE = 0.2
 MOST_COLUMNS = 200  # of the zeros' part, which is not shrunk
+LEAST_EXTRA_ZEROS = 0.01  # of the rows. A negative binomial fit bends to hide most of them
+CLEAR_AIC = 6  # a gain that chance gives about once in 400
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,23 @@ class ZeroInflatedPoisson(JointBase):
     @property
     def mixture(self) -> Mixture:
         return Mixture(tuple(self.columns), np.inf)
+
+    @classmethod
+    def recognises(cls, seen: Evidence) -> Likeness | None:
+        """Overdispersion alone gives many zeros too, so the negative binomial must also lose."""
+        if (chances := seen.chance_of_zero()) is None:
+            return None
+        zeros, expected = np.count_nonzero(seen.y == 0), chances.sum()
+        if zeros - expected < LEAST_EXTRA_ZEROS * len(seen.y):
+            return None
+        own, other = seen.aic(cls.name), seen.aic("zinb" if cls.name == "zip" else "zip")
+        if own + CLEAR_AIC > min(seen.aic(None), seen.aic("negbin")) or other < own:
+            return None
+        text = (
+            f"The response '{seen.response}' is 0 in {zeros:,} of the {len(seen.y):,} rows, where "
+            f"the fit expects {expected:,.0f}. Overdispersion alone does not explain that."
+        )
+        return Likeness("counts with extra zeros", text, "Use {}.", sure=True)
 
     @property
     def link(self) -> Link:

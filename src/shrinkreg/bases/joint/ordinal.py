@@ -15,6 +15,7 @@ from shrinkreg.bases.joint.base import JointBase, JointFit
 from shrinkreg.bases.joint.latent import LATENT, Latent
 from shrinkreg.bases.joint.likelihood import JointTerms
 from shrinkreg.bases.joint.parallel import Parallel
+from shrinkreg.bases.likeness import Evidence, Likeness
 from shrinkreg.bases.query import Labelled, Query
 from shrinkreg.bases.result import Context, Listing, Resampling
 from shrinkreg.bases.support import NamedRows, Seen, Support
@@ -148,6 +149,29 @@ class Ordinal(JointBase):
     @property
     def ratio(self) -> str | None:
         return self.link.ratio("")
+
+    @classmethod
+    def recognises(cls, seen: Evidence) -> Likeness | None:
+        """Ordered labels; or a few consecutive whole numbers from 0 or 1, or about 0, without the
+        dwindling upper tail of a count."""
+        if seen.graded:
+            text = f"The response '{seen.response}' has ordered levels."
+            return Likeness("a rating", text, "They call for {}.", sure=True)
+        values, totals = np.unique(seen.y, return_counts=True)
+        in_a_row = (values == values[0].round() + range(len(values))).all()
+        if not (seen.measured and in_a_row and len(values) in RATING_LEVELS):
+            return None
+        # Counts start from 0 more often than ratings do, so that needs a fuller top level.
+        least_top = totals.mean() / (2 if values[0] == 0 else 10)
+        dwindles = totals[-1] < least_top and totals.argmax() < (len(values) - 1) / 2
+        if dwindles or values[0] not in (0, 1, -values[-1]) or totals.mean() < 3:
+            return None
+        text = (
+            f"The response '{seen.response}' takes only the whole values from {values[0]:g} to "
+            f"{values[-1]:g}."
+        )
+        advice = "If they are grades, {} does not assume that they are evenly spaced."
+        return Likeness("a rating", text, advice)
 
     def suited_to(self, data: NamedRows) -> Self:
         """With the levels that the response has."""
@@ -373,18 +397,6 @@ class Ordinal(JointBase):
         yield "within_one", (missed <= 1) @ weights
         seen = codes[:, None] <= np.arange(auxiliary.shape[-1])
         yield "rps", ((self.at_most(eta, auxiliary) - seen) ** 2).mean(axis=-1) @ weights
-
-
-def looks_like_rating(rows: RowSource) -> bool:
-    """Whether the response is a few consecutive whole numbers from 0 or 1, or about 0, without the
-    dwindling upper tail of a count."""
-    values = _distinct(rows, RATING_LEVELS[-1])
-    if len(values) not in RATING_LEVELS or (values != values[0].round() + range(len(values))).any():
-        return False
-    totals, _ = Ordinal(values=values.tolist())._tally(rows)
-    if values[0] == 0:  # as counts start
-        return bool(totals[-1] >= totals.sum() / (2 * len(values)))
-    return bool(values[0] in (1, -values[-1]) and totals.sum() >= 3 * len(values))
 
 
 def _distinct(rows: RowSource, most: int = MOST_LEVELS) -> Array:
