@@ -1,16 +1,14 @@
 """Numbers such as -999 that lie so far from a column's others that they may stand for missing."""
 
-import operator
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from shrinkreg.core.arrays import Array
-from shrinkreg.core.threads import map_reduce
 from shrinkreg.data import limits
 from shrinkreg.data.cleaning import RowSample
 from shrinkreg.data.files.options import option
+from shrinkreg.data.frames import Frame
 from shrinkreg.notice import warning
 
 NINES = {sign * (10**digits - 1) for digits in range(2, 8) for sign in (1, -1)}
@@ -21,20 +19,7 @@ def with_likely_codes(sample: RowSample, names: Sequence[str]) -> RowSample:
     frame, notices = sample.frame, []
     if not (frame.named and names and len(sample)):
         return sample
-
-    def search(name: str) -> list[tuple[str, int]]:
-        values = frame[name].values[:]
-        return _extreme_nines([name], values[:, None]) if frame[name].kind == "number" else []
-
-    if frame.matrix is not None and len(names) > limits.SCANNED_SHARE * len(frame.names):
-        suspects = [
-            found for found in _extreme_nines(frame.names, frame.matrix) if found[0] in names
-        ]
-    elif frame.small:
-        suspects = [found for name in names for found in search(name)]
-    else:
-        suspects = map_reduce(search, operator.iadd, names)
-    for name, code in suspects:
+    for name, code in _extreme_nines(frame, names):
         values = sample.values(name, {}).astype(float)
         rest = values[np.isfinite(values) & (values != code)]
         if code in values and len(rest) >= 5 and 0 < 2 * np.ptp(rest) < np.abs(rest - code).min():
@@ -47,6 +32,11 @@ def with_likely_codes(sample: RowSample, names: Sequence[str]) -> RowSample:
     return replace(sample, tally=replace(sample.tally, tidied=(*sample.tally.tidied, *notices)))
 
 
-def _extreme_nines(names: Sequence[str], matrix: Array) -> list[tuple[str, int]]:
-    ends = (zip(names, end.reduce(matrix).tolist(), strict=True) for end in (np.fmin, np.fmax))
-    return [(name, int(value)) for end in ends for name, value in end if value in NINES]
+def _extreme_nines(frame: Frame, names: Sequence[str]) -> list[tuple[str, int]]:
+    if frame.matrix is not None and len(names) > limits.SCANNED_SHARE * len(frame.names):
+        both = zip(np.fmin.reduce(frame.matrix), np.fmax.reduce(frame.matrix), strict=True)
+        ends = dict(zip(frame.names, both, strict=True))
+    else:  # the second pass over a column finds it in the cache
+        numbers = ((n, frame[n].values[:]) for n in names if frame[n].kind == "number")
+        ends = {n: (np.fmin.reduce(values), np.fmax.reduce(values)) for n, values in numbers}
+    return [(name, int(end)) for name in names for end in ends.get(name, ()) if end in NINES]

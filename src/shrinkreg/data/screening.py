@@ -62,11 +62,6 @@ def _left_out(name: str, reason: str, use: str = "") -> Notice:
     return warning("column_left_out", text)
 
 
-def _words(name: str) -> str:
-    """A name of symbols alone, such as %, is kept as it is."""
-    return " ".join(_WORD.findall(_HUMP.sub(" ", name).lower())) or name.strip()
-
-
 def _about(frame: Frame, name: str, whole: bool) -> Notice | None:
     if frame.table is not None and name in frame.table.row_labels:
         return note("column_left_out", f"Column '{name}' was left out: it is the table's index.")
@@ -93,7 +88,8 @@ def _about(frame: Frame, name: str, whole: bool) -> Notice | None:
 
 
 def _is_named(name: str, *patterns: str) -> bool:
-    return bool(re.fullmatch("|".join(patterns), _words(name)))
+    words = " ".join(_WORD.findall(_HUMP.sub(" ", name).lower())) or name.strip()
+    return bool(re.fullmatch("|".join(patterns), words))
 
 
 def _about_text(name: str, codes: Array, levels: tuple[str, ...]) -> Notice | None:

@@ -98,7 +98,7 @@ def could_be_true(refusal, text, options):
         r"Row \d+ is empty": has_quotes or "".join(lines[header - 1 : header]) not in filled,
         "no rows of data": has_quotes or not ends_in_data,
         "quotation mark": has_quotes,
-        "looks like data|names could be in row": "header" not in options,
+        "looks like data": "header" not in options,
         "where the header has": has_quotes or len(filled) > 1,
         "is labelled|holds the (sums|means)": "totals" not in options or len(filled) > 3,
         "There is no column 'x'|'x' could be": "text" in options,

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from shrinkreg.data.files.table import Codebook
+from shrinkreg.errors import listing
 from shrinkreg.notice import Notice
 
 MISSING = ("NA", "N/A", "n/a", "#N/A", "#NA", "NaN", "nan", "NULL", "null", "<NA>")
@@ -43,6 +44,10 @@ class Cells(NamedTuple):
 def is_gap(cell: str) -> bool:
     """Whether a cell stands for a missing value in a column of numbers, dates or truths."""
     return cell.casefold() in _GAPS
+
+
+def rows_named(numbers: list[int]) -> str:
+    return f"{'rows' if numbers[1:] else 'row'} {listing(numbers)}"
 
 
 def quoted(cell: str) -> str:

@@ -20,9 +20,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from shrinkreg.data import limits
-from shrinkreg.data.files.bounds import HEAD_ROWS, edges, find_header, table_cells
+from shrinkreg.data.files.bounds import HEAD_ROWS, find_header, table_cells
 from shrinkreg.data.files.cells import MISSING, Cells
-from shrinkreg.data.files.numbers import parse_number
+from shrinkreg.data.files.numbers import is_number
 from shrinkreg.data.files.options import ReadOptions
 from shrinkreg.data.files.table import Format
 from shrinkreg.errors import DataError, LimitError
@@ -68,12 +68,10 @@ class Delimited:
     def blocks(self, formats: Sequence[Format]) -> Iterator[Cells]:
         types, row = self._types(formats), self.header.rows + 1
         mark = "," if any(known.decimal == "," for known in formats) else "."
-        if self.is_loaded:
-            with pa.OSFile(str(self.path)) as file:
-                columns = self._typed(file, types, mark, self.skipped, self.text.encoding)
-            if columns:
-                yield Cells(columns, row + np.arange(len(columns[0])))
-                return
+        whole = str(self.path), types, mark, self.skipped, self.text.encoding
+        if self.is_loaded and (columns := self._typed(*whole)):
+            yield Cells(columns, row + np.arange(len(columns[0])))
+            return
         size = min(max(BLOCK_BYTES, len(types) * BYTES_PER_COLUMN), MOST_BLOCK_BYTES)
         last_row = self.options.last_row or np.inf
         while (text := self.unread + self.text.read(size) + self._line()) != "":
@@ -187,13 +185,12 @@ def _separator(lines: list[str]) -> str:
     def score(separator: str) -> tuple[bool, float]:
         rows: list[list[str]] = []
         with suppress(csv.Error):  # from a quote that is never closed, if this is the separator
-            rows.extend(_reader(lines, separator))
-        widths = [min(len(row), 200) for row in rows]  # long lines were cut
+            rows.extend(row[:100] for row in _reader(lines, separator))  # as long lines were cut
+        widths = list(map(len, rows))
         usual = max([width for width in widths if width > 1], key=widths.count, default=0)
-        alike = widths.count(usual)
-        cells = [cell for row in rows[-10:] if min(len(row), 200) == usual for cell in edges(row)]
-        mixed = sum(bool(re.search(r'[\t;|,"]', c)) and not parse_number(c.strip()) for c in cells)
-        weight = alike * (1 - mixed / (len(cells) + 1))
+        cells = [cell for row in rows[-10:] if len(row) == usual for cell in row]
+        mixed = sum(bool(re.search(r'[\t;|,"]', c)) and not is_number(c.strip()) for c in cells)
+        weight = (alike := widths.count(usual)) * (1 - mixed / (len(cells) + 1))
         if separator == " ":  # which occurs in any text
             return False, weight / 2 if alike > 1 else 0
         return alike > 0 and len({*widths[:-1], max(widths[0], 2)}) == 1, weight

@@ -8,9 +8,8 @@ _ASCII = str.maketrans(
     "０１２３４５６７８９．，＋－％（）−–‒’\u00a0\u202f\u2009", "0123456789.,+-%()---'   "
 )
 _UNIT = r"(%|(?:US|[RACS]|AU|CA|NZ|HK)?\$|[€£¥₹₩₽₺₦₪₱฿]|USD|EUR|GBP|JPY|CHF|INR|Rs\.?|kr\.?|zł)"
-_PLAIN = re.compile(r"-?([0-9]+|(0|[0-9]{4,})\.[0-9]+|[0-9]+\.([0-9]{1,2}|[0-9]{4,}))")
+_PLAIN = re.compile(r"(?ai)[-+]?(\d+|(0|\d{4,})\.\d+|\d+\.(\d\d?|\d{4,})|inf(inity)?)")
 _MARKED = re.compile("[.,．，]").search
-_INFINITE = re.compile(r"[-+]?(inf|infinity)", re.IGNORECASE)
 _ACCOUNTING_ZERO = re.compile(rf"{_UNIT} *-|- +{_UNIT}")
 _WRITTEN = re.compile(
     rf"([-+( ]*){_UNIT}?([-+( ]*)([.,]?[0-9](?:[0-9.,' ]*[0-9])?[.,]?)"
@@ -33,9 +32,8 @@ class WrittenNumber(NamedTuple):
 
     def value(self, mark: str | None) -> float | None:
         """None if it makes no sense with this mark, or depends on a mark that is not known."""
-        if mark:
-            return self.readings.get(mark)
-        return self.readings.get(".") if self.readings.get(".") == self.readings.get(",") else None
+        values = {self.readings.get(each) for each in mark or ".,"}
+        return values.pop() if len(values) == 1 else None
 
 
 def parse_number(cell: str) -> WrittenNumber | None:
@@ -43,8 +41,6 @@ def parse_number(cell: str) -> WrittenNumber | None:
     if _PLAIN.fullmatch(cell):
         return WrittenNumber(dict.fromkeys("." if "." in cell else ".,", float(cell)))
     cell = cell if cell.isascii() else cell.translate(_ASCII)
-    if _INFINITE.fullmatch(cell):
-        return WrittenNumber(dict.fromkeys(".,", float(cell)))
     if _ACCOUNTING_ZERO.fullmatch(cell):
         return WrittenNumber(dict.fromkeys(".,", 0.0))
     if len(cell) > 60 or not (written := _WRITTEN.fullmatch(cell)):

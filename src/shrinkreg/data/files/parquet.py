@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
@@ -11,6 +12,7 @@ import pyarrow.parquet
 
 from shrinkreg.data import limits
 from shrinkreg.data.files.cells import Cells, Header
+from shrinkreg.data.files.disk import expanded
 from shrinkreg.data.files.names import clean_name, find_column
 from shrinkreg.data.files.table import Format
 
@@ -21,11 +23,13 @@ FEWEST_BLOCK_ROWS = 1000
 class Parquet:
     """A Parquet file: its header, then its cells in blocks."""
 
-    def __init__(self, path: Path, wanted: list[str] | None, root: Path | None) -> None:
-        self.file = pyarrow.parquet.ParquetFile(path, pre_buffer=False, buffer_size=1 << 16)
+    def __init__(
+        self, file: pa.NativeFile, path: Path, wanted: list[str] | None, root: Any
+    ) -> None:
+        self.file = pyarrow.parquet.ParquetFile(file, pre_buffer=False, buffer_size=1 << 16)
         schema = self.file.schema_arrow
         stored = [name for name in schema.names if not name.startswith("__index_level_")]
-        folders = path.absolute().relative_to(root.absolute()).parts[:-1] if root else ()
+        folders = path.absolute().relative_to(expanded(root).absolute()).parts[:-1] if root else ()
         pairs = (map(unquote, folder.split("=", 1)) for folder in folders if "=" in folder)
         self.partition = {
             name: None if value == "__HIVE_DEFAULT_PARTITION__" else value
@@ -48,25 +52,20 @@ class Parquet:
         stored = [name for name in dict.fromkeys(self.names) if name not in self.partition]
         # A file that will be loaded is one block: joining blocks costs as much as reading them.
         size = max(BLOCK_VALUES // max(len(stored), 1), FEWEST_BLOCK_ROWS)
-        loaded = self.values <= limits.LOADED
         done, rows = 0, self.file.metadata.num_rows
-        for batch in (
-            [self.file.read(stored)] if loaded else self.file.iter_batches(size, columns=stored)
-        ):
+        batches = map(pa.table, self.file.iter_batches(size, columns=stored))
+        for batch in [self.file.read(stored)] if self.values <= limits.LOADED else batches:
             columns = list(map(self._plain, batch.schema.names, batch.columns))
             for name in filter(self.partition.__contains__, self.names):
                 value = pa.scalar(self.partition[name], pa.string())
-                columns.append(self._plain(name, pa.repeat(value, len(batch))))
+                columns.append(self._plain(name, pa.chunked_array([pa.repeat(value, len(batch))])))
             if len(batch) and columns:
                 yield Cells(columns, done + 1 + np.arange(len(batch)), (done + len(batch)) / rows)
             done += len(batch)
 
-    def _plain(self, name: str, column: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
+    def _plain(self, name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
         """In the type that stands for all of its family."""
-        column, kind = (
-            pa.chunked_array([column]) if isinstance(column, pa.Array) else column,
-            column.type,
-        )
+        kind = column.type
         if name in self.factors and not pa.types.is_dictionary(kind):
             levels = column.unique().drop_null().sort()
             codes = pc.index_in(column, levels).combine_chunks()

@@ -1,16 +1,15 @@
 """From a path to tidy tables, whatever the format."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import pyarrow as pa
 
-from shrinkreg.data.files.cells import Cells, Header
 from shrinkreg.data.files.delimited import Delimited
-from shrinkreg.data.files.disk import as_input, expanded
+from shrinkreg.data.files.disk import as_input
 from shrinkreg.data.files.names import find_column
 from shrinkreg.data.files.options import ReadOptions, option
 from shrinkreg.data.files.table import FileTable, Format
@@ -27,14 +26,6 @@ OTHER_FORMATS = (
 )
 
 
-class FileFormat(Protocol):
-    """What each format supplies. It may use the columns' `formats` to read them with types."""
-
-    header: Header
-
-    def blocks(self, formats: Sequence[Format]) -> Iterator[Cells]: ...
-
-
 def blocks(
     path: FilePath,
     options: ReadOptions,
@@ -49,7 +40,11 @@ def blocks(
             source = _open(as_input(path), options, wanted, root, stack)
             tidier = Tidier(source.header, options, like)
             for table in tidier.tables(source.blocks([c.format for c in tidier.columns])):
-                yield table if wanted is None else _only(table, wanted)
+                if wanted is not None:
+                    names = dict.fromkeys(find_column(name, table.frame) for name in wanted)
+                    faults = {name: why for name, why in table.faults.items() if name in names}
+                    table = replace(table, frame=table.frame[list(names)], faults=faults)
+                yield table
     except FileNotFoundError:
         raise DataError(f"There is no file '{path}'.") from None
     except UnicodeError:
@@ -65,7 +60,8 @@ def blocks(
 
 def _open(
     path: Path, options: ReadOptions, wanted: list[str] | None, root: Any, stack: ExitStack
-) -> FileFormat:
+) -> Any:
+    """The file in its format: a `header`, and `blocks` of cells given the columns' formats."""
     suffix = path.suffix.lower()
     if path.is_dir():
         raise DataError(f"'{path}' is a folder. Name a file in it.")
@@ -88,13 +84,5 @@ def _open(
         from shrinkreg.data.files.parquet import Parquet
 
         options.refuse("a Parquet file", "encoding", "separator", "header")
-        parquet = Parquet(path, wanted, root and expanded(root))
-        stack.callback(parquet.file.close)
-        return parquet
+        return Parquet(stack.enter_context(pa.OSFile(str(path))), path, wanted, root)
     return Delimited(stack.enter_context(path.open("rb")), path, options)
-
-
-def _only(table: FileTable, wanted: list[str]) -> FileTable:
-    names = list(dict.fromkeys(find_column(name, table.frame.columns) for name in wanted))
-    faults = {name: why for name, why in table.faults.items() if name in names}
-    return replace(table, frame=table.frame[names], faults=faults)

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from shrinkreg.core.threads import map_reduce
 from shrinkreg.data import limits
-from shrinkreg.data.files.cells import Cells, Header
+from shrinkreg.data.files.cells import Cells, Header, rows_named
 from shrinkreg.data.files.columns import ColumnReader, ColumnValues
 from shrinkreg.data.files.names import find_column, for_columns, unique_names
 from shrinkreg.data.files.numbers import decimal_mark
@@ -67,10 +67,8 @@ class Tidier:
         searched = (drop := choice == "drop") or not (choice or self.header.typed)
         if searched and (totals := find_totals(values, cells.rows, self.sums, last, drop)):
             rows = cells.rows[totals].tolist()
-            text = (
-                f"Left out {'rows' if rows[1:] else 'row'} {listing(rows)} as totals or "
-                f"statistics. To fit every row, use {option('totals', 'keep')}."
-            )
+            remedy = f"To fit every row, use {option('totals', 'keep')}."
+            text = f"Left out {rows_named(rows)} as totals or statistics. {remedy}"
             self.notices.append((note if choice else warning)("totals", text, rows))
             self.columns = unread  # a word such as "Total" says nothing of its column
             values = self._read(cells := _kept(cells, ~np.isin(cells.rows, rows)))

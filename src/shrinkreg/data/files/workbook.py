@@ -46,8 +46,7 @@ class Workbook:
                 f"'{path}' cannot be read as a workbook ({error}). If it is really a text file, "
                 "give it a name that ends in .csv."
             ) from None
-        cells: Any = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-        self.rows: list[list[Any]] = cells
+        self.rows: Any = sheet.to_python(skip_empty_area=False, preserve_errors=True)
         for (top, left), (bottom, _) in sheet.merged_cell_ranges if merges else ():
             for below in self.rows[top + 1 : bottom + 1]:
                 below[left : left + 1] = self.rows[top][left : left + 1]
@@ -57,17 +56,17 @@ class Workbook:
         # Typed numbers say nothing of the decimal mark in those that are stored as text.
         texts = [[c for c in column if isinstance(c, str)] for column in zip(*first, strict=True)]
         self.mark = options.decimal or decimal_mark(texts, None) or "."
-        header = find_header(self._text(0, len(first)), options, separator=None)
+        header = find_header(self._text(first), options, separator=None)
         has_commas = any("," in cell and is_number(cell) for column in texts for cell in column)
         sample = texts if has_commas else header.sample
         self.header = header._replace(notices=notes + header.notices, sample=sample)
 
     def blocks(self, formats: Sequence[Format]) -> Iterator[Cells]:
-        rows = self._text(self.header.rows, len(self.rows))
+        rows = self._text(self.rows[self.header.rows :])
         yield table_cells(rows, self.header.rows + 1, self.header, self.options, last=True)
 
-    def _text(self, start: int, stop: int) -> list[list[str]]:
-        return [[self._cell(value) for value in row] for row in self.rows[start:stop]]
+    def _text(self, rows: list[list[Any]]) -> list[list[str]]:
+        return [list(map(self._cell, row)) for row in rows]
 
     def _cell(self, value: object) -> str:
         """A value as text that reads back exactly, so that one clean-up serves all formats."""
@@ -85,8 +84,12 @@ def _choose_sheet(
 ) -> tuple[CalamineSheet, tuple[Notice, ...]]:
     """The sheet asked for, or else the first visible one that holds a table, with a note."""
     if wanted is not None:
-        name = _sheet_name(wanted, book.sheet_names)
-        return book.get_sheet_by_name(name, load_merged_cells=merges), ()
+        # Text is a sheet's name if there is one such, and otherwise a position from 1.
+        names = {str(place): name for place, name in enumerate(book.sheet_names, 1)}
+        names |= {folded(name): name for name in book.sheet_names if isinstance(wanted, str)}
+        if folded(wanted) not in names:
+            raise DataError(unknown("sheet", wanted, book.sheet_names))
+        return book.get_sheet_by_name(names[folded(wanted)], load_merged_cells=merges), ()
     visible = [
         about.name
         for about in book.sheets_metadata
@@ -103,16 +106,6 @@ def _choose_sheet(
         )
     chosen = note("sheet", f"Read the sheet '{tables[0].name}'.")
     return tables[0], (chosen,) if len(visible) > 1 else ()
-
-
-def _sheet_name(wanted: str | int, names: list[str]) -> str:
-    """Text is a sheet's name if there is one such, and otherwise a position from 1."""
-    choices = {str(place): name for place, name in enumerate(names, 1)}
-    if isinstance(wanted, str):
-        choices |= {folded(name): name for name in names}
-    if folded(wanted) not in choices:
-        raise DataError(unknown("sheet", wanted, names))
-    return choices[folded(wanted)]
 
 
 def _holds_table(sheet: CalamineSheet) -> bool:
