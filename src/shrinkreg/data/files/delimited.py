@@ -68,10 +68,12 @@ class Delimited:
     def blocks(self, formats: Sequence[Format]) -> Iterator[Cells]:
         types, row = self._types(formats), self.header.rows + 1
         mark = "," if any(known.decimal == "," for known in formats) else "."
-        whole = str(self.path), types, mark, self.skipped, self.text.encoding
-        if self.is_loaded and (columns := self._typed(*whole)):
-            yield Cells(columns, row + np.arange(len(columns[0])))
-            return
+        if self.is_loaded:
+            with pa.memory_map(str(self.path)) as file:
+                columns = self._typed(file, types, mark, self.skipped, self.text.encoding)
+            if columns:
+                yield Cells(columns, row + np.arange(len(columns[0])))
+                return
         size = min(max(BLOCK_BYTES, len(types) * BYTES_PER_COLUMN), MOST_BLOCK_BYTES)
         last_row = self.options.last_row or np.inf
         while (text := self.unread + self.text.read(size) + self._line()) != "":

@@ -1,6 +1,7 @@
 """Parquet files, whose columns come named and typed."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -26,7 +27,8 @@ class Parquet:
     def __init__(
         self, file: pa.NativeFile, path: Path, wanted: list[str] | None, root: Any
     ) -> None:
-        self.file = pyarrow.parquet.ParquetFile(file, pre_buffer=False, buffer_size=1 << 16)
+        self.open = partial(pyarrow.parquet.ParquetFile, file, pre_buffer=False)
+        self.file = self.open()
         schema = self.file.schema_arrow
         stored = [name for name in schema.names if not name.startswith("__index_level_")]
         folders = path.absolute().relative_to(expanded(root).absolute()).parts[:-1] if root else ()
@@ -53,8 +55,13 @@ class Parquet:
         # A file that will be loaded is one block: joining blocks costs as much as reading them.
         size = max(BLOCK_VALUES // max(len(stored), 1), FEWEST_BLOCK_ROWS)
         done, rows = 0, self.file.metadata.num_rows
-        batches = map(pa.table, self.file.iter_batches(size, columns=stored))
-        for batch in [self.file.read(stored)] if self.values <= limits.LOADED else batches:
+        if self.values <= limits.LOADED:
+            batches: Any = [self.file.read(stored)]
+        else:  # through a buffer, which costs time and keeps a long row group out of memory
+            batches = map(
+                pa.table, self.open(buffer_size=1 << 16).iter_batches(size, columns=stored)
+            )
+        for batch in batches:
             columns = list(map(self._plain, batch.schema.names, batch.columns))
             for name in filter(self.partition.__contains__, self.names):
                 value = pa.scalar(self.partition[name], pa.string())
