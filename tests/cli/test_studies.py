@@ -1,4 +1,5 @@
 import io
+import re
 import signal
 import sqlite3
 import subprocess
@@ -42,9 +43,38 @@ def test_files(study, capsys):
     assert len(pd.read_csv("e.csv")) == 2 * 2 * 50
 
 
+def test_a_study_file_and_flags_lay_out_the_paper(study, capsys):
+    more = "\ncoverage = true\n[math]\nnone = 'b_0'\n[tables.coverage]\nacross = 'n'\ndigits = 2"
+    study.write_text(study.read_text() + more + "\n[figures.ranks]\ncaption = '\\input{x}'")
+    flags = ["--math", r"kl(k=0.01)=\hat\beta_{k=1}", "--decimals", "3", "--where", "n=40"]
+    code, out, _ = run(capsys, "--paper", "--publish", "out", *flags)
+    assert (code, out.split()[0], "b_0" in out, " 20" in out) == (0, "Coverage", True, False)
+    table = (study.parent / "out" / "table-coverage.tex").read_text()
+    assert re.search(r"\$\\hat{\\beta}_{k=1}\$ & [01]\.\d{3} ", table)
+    assert r"\textbackslash{}input" in (study.parent / "out" / "figure-ranks.tex").read_text()
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        ("[math]\nnone = '\\write18{x}'", "\\write is not allowed"),
+        ("[tables.'../up']", "file's name"),
+        ("[tables.mse]\nreps = 9", "no option 'reps'"),
+        ("[figures.errors]\nx = 'n'", "takes no x"),
+    ],
+)
+def test_a_faulty_table_in_the_file_is_refused_before_the_work(study, capsys, more, message):
+    study.write_text(f"{study.read_text()}\n{more}")
+    code, _, err = run(capsys, "--publish", "out")
+    assert (code, message in err, list(study.parent.iterdir())) == (1, True, [study])
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
+        (["--split", "m"], "no setting 'm'"),
+        (["--kind", "ranks"], "--plot"),
+        (["--publish", "study.toml"], "it is a file"),
         (["--measure", "mes"], "Did you mean 'mse'"),
         (["--plot", "p.gif"], ".png"),
         (["-o", "study.toml", "-f", "csv"], "this command's input"),

@@ -124,7 +124,7 @@ def test_latex_compiles_and_fits_the_page(tmp_path):
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "-draftmode", "a.tex"]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, errors="replace")
     assert run.returncode == 0, run.stdout[-1500:]
-    assert all(float(points) < 20 for points in re.findall(r"hbox \(([\d.]+)pt too", run.stdout))
+    assert not re.findall("Overfull.*", run.stdout)
 
 
 def test_a_wide_table_continues_below_and_loses_nothing():

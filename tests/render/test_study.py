@@ -84,7 +84,7 @@ def test_failures_show_in_the_ranking_in_ratios_and_in_plots():
     dots, lines = (result.plot(kind, ax=Figure().subplots()) for kind in ("ratios", "lines"))
     assert {"†ml", "†firth"} < {tick.get_text() for tick in dots.get_yticklabels()}
     assert [name[0] for name in lines.get_legend_handles_labels()[1]] == ["†", " ", " "]
-    assert all("no estimate" in ax.get_xlabel() for ax in (dots, lines))
+    assert all("no estimate" in ax.get_title("left") for ax in (dots, lines))
 
 
 def test_a_label_may_be_the_name_of_a_column():

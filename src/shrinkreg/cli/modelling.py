@@ -13,6 +13,7 @@ from shrinkreg.cli.options import (
     ESTIMATOR,
     MODEL,
     OUTPUT,
+    TABLE,
     Choice,
     Controls,
     CoordinateOptions,
@@ -20,6 +21,7 @@ from shrinkreg.cli.options import (
     Digits,
     File,
     Folds,
+    ForPaper,
     Intervals,
     Model,
     Reading,
@@ -189,7 +191,10 @@ def compare(
     coefficients: Annotated[
         bool, option(OUTPUT, "", "Add the coefficients, side by side.", "--coefficients")
     ] = False,
-    digits: Digits = 4,
+    across: Annotated[
+        str | None, option(TABLE, "NAME", "What runs across the columns: estimator or term.")
+    ] = None,
+    table: ForPaper,
     output: Output,
     reading: Reading,
 ) -> None:
@@ -197,7 +202,7 @@ def compare(
     output.check(data := locate(file))
     options = arguments(response, coordinates, reading) | given({"folds": folds})
     comparison = sr.compare(model, data, estimator or None, **options)
-    output.show(comparison.summary(coefficients=coefficients, digits=digits))
+    output.show(comparison.summary(coefficients=coefficients, across=across, **table.arguments))
 
 
 def report(

@@ -11,7 +11,7 @@ from shrinkreg import datasets
 from shrinkreg.errors import SpecificationError
 
 DATA, ESTIMATOR, INTERVALS = "The model", "Shrinkage", "Intervals"
-OUTPUT = "Output"
+OUTPUT, TABLE = "Output", "The table"
 READING = "Reading the file (needed only where a message asks)"
 
 File = Annotated[
@@ -189,6 +189,46 @@ Level = Annotated[float, option(INTERVALS, "SHARE", "The intervals' level.")]
 Cov = Annotated[
     str | None, option(INTERVALS, "KIND", 'model (textbook), hc3, "hac(lags=4)" or cluster.')
 ]
+
+
+@dataclass(frozen=True)
+class ForPaper(OptionGroup):
+    paper: Annotated[bool, option(TABLE, "", "Give only the table, as for a paper.", "--paper")] = (
+        False
+    )
+    digits: Annotated[int | None, option(TABLE, "N", "Significant digits; by default 4.")] = None
+    decimals: Annotated[int | None, option(TABLE, "N", "Digits after the point.")] = None
+    caption: Annotated[str | None, option(TABLE, "TEXT", "Its caption.")] = None
+    label: Annotated[str | None, option(TABLE, "KEY", "Its label in LaTeX, as tab:mse.")] = None
+    math: Annotated[
+        list[str] | None,
+        option(TABLE, "NAME=TEX", r"Show a name as mathematics: 'kl=\hat\beta_k'."),
+    ] = None
+    focus: Annotated[
+        list[str] | None, option(TABLE, "NAME", "An estimator to repeat beside all its rivals.")
+    ] = None
+    width: Annotated[
+        float | None, option(TABLE, "POINTS", "The page's width in LaTeX; by default 345.")
+    ] = None
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return super().arguments | given({"math": dict(pairs_of("--math", self.math)) or None})
+
+
+def pairs_of(flag: str, pairs: list[str] | None) -> list[tuple[str, str]]:
+    """Each is cut at the first = outside brackets, since a name may be kl(k=hkb)."""
+    found = []
+    for pair in pairs or []:
+        signs = (i for i, character in enumerate(pair) if character == "=")
+        if not (
+            at := next((i for i in signs if pair.count("(", 0, i) <= pair.count(")", 0, i)), 0)
+        ):
+            raise SpecificationError(f"{flag} takes NAME=VALUE. Repeat it for each name.")
+        found.append((pair[:at].strip(), pair[at + 1 :].strip()))
+    return found
+
+
 Digits = Annotated[
     int,
     typer.Option(min=1, max=17, metavar="N", help="Significant digits.", rich_help_panel=OUTPUT),

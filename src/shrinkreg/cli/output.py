@@ -1,7 +1,6 @@
 """Results go to standard output or to a file; notes and refusals go to standard error."""
 
 import glob
-import io
 import os
 import shutil
 import sys
@@ -89,12 +88,9 @@ def check_picture(target: Path, inputs: Iterable[str | Path | None]) -> None:
 
 def draw(target: Path, result: Any, **options: Any) -> None:
     """Write a result's plot, in the format that the file's name ends in."""
-    from shrinkreg.render.plots.canvas import offscreen
+    from shrinkreg.render.plots.canvas import picture
 
-    figure, ax = offscreen()
-    result.plot(ax=ax, **options)
-    figure.savefig(picture := io.BytesIO(), format=target.suffix[1:].lower(), dpi=150)
-    write(target, picture.getvalue())
+    write(target, picture(result, target.suffix[1:].lower(), **options))
     tell(f"Wrote {target}")
 
 

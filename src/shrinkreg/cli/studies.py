@@ -14,12 +14,12 @@ from typing import Annotated, Any
 import typer
 
 import shrinkreg as sr
-from shrinkreg.cli.options import OUTPUT, Digits, Reading, given, option
+from shrinkreg.cli.options import OUTPUT, TABLE, ForPaper, Reading, given, option, pairs_of
 from shrinkreg.cli.output import Output, check_picture, check_target, draw, tell, write
 from shrinkreg.errors import SpecificationError
 from shrinkreg.render.document import Document
 
-TABLE, RUN = "The table", "The run"
+RUN = "The run"
 FIRST_PROGRESS_SECONDS = 5  # before a log gets its first line of progress; each wait is then longer
 
 Workers = Annotated[int | None, option(RUN, "N", "By default, one for each core.")]
@@ -28,20 +28,33 @@ Workers = Annotated[int | None, option(RUN, "N", "By default, one for each core.
 def simulate(
     file: Annotated[Path, typer.Argument(help="A study, as a TOML file.")],
     output: Output,
+    table: ForPaper,
     measure: Annotated[
-        str,
+        list[str] | None,
         option(TABLE, "NAME", "mse, bias, prediction, coverage, size, power, mean_k, wins, ..."),
-    ] = "mse",
-    paper: Annotated[
-        bool, option(TABLE, "", "Give only the table, as for a paper.", "--paper")
-    ] = False,
+    ] = None,
+    across: Annotated[
+        list[str] | None,
+        option(TABLE, "NAME", "What runs across the columns: a setting, estimator or measure."),
+    ] = None,
+    split: Annotated[
+        list[str] | None, option(TABLE, "NAME", "Give a table for each value of this setting.")
+    ] = None,
+    where: Annotated[
+        list[str] | None, option(TABLE, "NAME=VALUE", "Show only these cells or estimators.")
+    ] = None,
     relative: Annotated[
         bool, option(TABLE, "", "Divide by the first estimator's value.", "--relative")
     ] = False,
     se: Annotated[bool, option(TABLE, "", "Show Monte Carlo standard errors.", "--se")] = False,
-    digits: Digits = 4,
     plot: Annotated[
         Path | None, option(OUTPUT, "FILE", "Also draw the results: .png, .pdf or .svg.")
+    ] = None,
+    kind: Annotated[
+        str | None, option(OUTPUT, "NAME", "What --plot draws: ratios, lines, ranks or errors.")
+    ] = None,
+    publish: Annotated[
+        Path | None, option(OUTPUT, "FOLDER", "Also write every table and figure, for LaTeX.")
     ] = None,
     estimates: Annotated[
         Path | None, option(OUTPUT, "FILE", "Also write every replication's estimates, as CSV.")
@@ -59,11 +72,23 @@ def simulate(
     ] = False,
 ) -> None:
     """Run a Monte Carlo study. If it is interrupted, the same command resumes it."""
-    from shrinkreg.render.summaries.study import check_options
+    from shrinkreg.render import manuscript
+    from shrinkreg.study import exhibits
 
     study = sr.Study.load(file)
     study = study.replace(keep=True) if estimates else study
-    check_options(study, measure, relative, se, digits)
+    exhibits.check(study)
+    asked = {"measure": measure, "across": across, "split": split, "where": _where(where)}
+    options = table.arguments | given(asked | {"relative": relative or None, "se": se or None})
+    paper = options.pop("paper")
+    exhibits.tables_of(study, options)
+    if kind and not plot:
+        raise SpecificationError("--kind chooses what --plot draws. Give --plot FILE too.")
+    if plot:
+        drawing = _drawing(kind or "ratios", options)
+        exhibits.Chart.of(study, drawing)
+    if publish:
+        manuscript.check_folder(publish)
     if no_checkpoint and checkpoint:
         raise SpecificationError("Give --checkpoint or --no-checkpoint, not both.")
     if not (no_checkpoint or checkpoint) and file.is_file() and os.access(file.parent, os.W_OK):
@@ -88,11 +113,12 @@ def simulate(
         raise
     if result.reused:
         tell(f"Took {result.reused:,} of {len(study.cells):,} cells from {checkpoint}.")
-    output.show(
-        result.summary(measure=measure, paper=paper, relative=relative, se=se, digits=digits)
-    )
+    output.show(result.summary(paper=paper, **options))
     if plot:
-        draw(plot, result, measure=measure)
+        draw(plot, result, **drawing)
+    if publish:
+        files = manuscript.write(result, publish, {}, options)
+        tell(f"Wrote {len(files)} files in {publish}. To see them all, compile {files[-1].name}.")
     if estimates:
         write(estimates, Document("", sheet=result.estimates).to_csv())
         tell(f"Wrote {estimates}")
@@ -143,6 +169,22 @@ def reproduce(
                 name, data=data, progress=progress, **options, **reading.arguments
             )
         output.show(result.summary(all_cells=all_cells))
+
+
+def _where(pairs: list[str] | None) -> dict[str, list[Any]] | None:
+    chosen: dict[str, list[Any]] = {}
+    for name, value in pairs_of("--where", pairs):
+        try:
+            chosen.setdefault(name, []).append(value if name == "estimator" else float(value))
+        except ValueError:
+            chosen[name].append(value)
+    return chosen or None
+
+
+def _drawing(kind: str, options: dict[str, Any]) -> dict[str, Any]:
+    """Those of the table's options that the figure shares."""
+    shared = ["where", "math", "measure", *(["relative"] if kind == "lines" else [])]
+    return {"kind": kind} | {word: options[word] for word in shared if word in options}
 
 
 def _require_distinct(targets: dict[str, Path | None]) -> None:

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 from shrinkreg.model.unshared import Unshared
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from matplotlib.axes import Axes
 
     from shrinkreg.render.document import Document
@@ -32,3 +34,9 @@ class Displayed(Unshared):
 
     def _repr_html_(self) -> str:
         return self.summary().to_html()
+
+
+def publish(result: Any, folder: Any, more: dict[str, Any]) -> list[Path]:
+    from shrinkreg import render
+
+    return render.publish(result, folder, more)

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 from shrinkreg.errors import SpecificationError, listing, unknown
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from matplotlib.axes import Axes
 
     from shrinkreg.render.document import Document
@@ -30,7 +32,7 @@ _RENDERERS = {
     "Dominance": {"summary": "analyses:of_dominance", "plots": "analyses:DOMINANCE_PLOTS"},
     "Path": {"summary": "analyses:of_path", "plots": "analyses:PATH_PLOTS"},
     "Simulation": {"summary": "study:of_simulation", "plots": "study:SIMULATION_PLOTS"},
-    "Reproduction": {"summary": "papers:of_reproduction", "plots": "study:REPRODUCTION_PLOTS"},
+    "Reproduction": {"summary": "papers:of_reproduction", "plots": "papers:REPRODUCTION_PLOTS"},
 }
 
 
@@ -54,6 +56,11 @@ def plot(result: object, kind: str | None = None, ax: Axes | None = None, **opti
     from shrinkreg.render.plots.canvas import drawn
 
     return drawn(plots[kind], result, ax, **options)
+
+
+def publish(result: object, folder: Any, more: dict[str, Any]) -> list[Path]:
+    """Write a study's tables and figures as files for a paper."""
+    return resolve_name(f"{__name__}.manuscript:write")(result, folder, more)
 
 
 def _entry_for(result: object, what: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,19 +17,20 @@ from shrinkreg.core.arrays import Array
 from shrinkreg.core.layout import INTERCEPT
 from shrinkreg.core.status import Status
 from shrinkreg.errors import SpecificationError, listing, unknown
-from shrinkreg.model.display import Displayed
+from shrinkreg.model.display import Displayed, publish
 from shrinkreg.notice import Notice, note
-from shrinkreg.study import limits
+from shrinkreg.study.exhibits import settings_of
 from shrinkreg.study.samples import Population, Truth
 from shrinkreg.study.scoring import COUNTS
 from shrinkreg.study.specification import Study
 from shrinkreg.study.tally import CAUSES, TIE, Average, Record, shared_wins
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     import pandas as pd
 
 OFTEN_CLIPPED = 0.25  # of the replications
-ALWAYS_SHOWN = ("n", "p", "rho", "sigma", "beta")  # others, only where the study sets them
 
 
 class Sample(NamedTuple):
@@ -69,14 +71,7 @@ class Simulation(Displayed):
     @cached_property
     def settings(self) -> list[str]:
         """The columns that tell one comparison from another."""
-        study = self.study
-
-        def is_set(name: str) -> bool:
-            value, default = getattr(study, name), getattr(type(study), name)
-            return limits.is_list(value) or value != default
-
-        given = [name for name in study.cells[0].labels if name in ALWAYS_SHOWN or is_set(name)]
-        return [*given, *study.lineup.settings[0]]
+        return list(settings_of(self.study))
 
     @cached_property
     def _by_draw(self) -> dict[str, Array]:
@@ -336,6 +331,15 @@ class Simulation(Displayed):
         population = Population(cells[0], int(draw))
         y = population.responses(range(int(rep), int(rep) + 1))[0]
         return Sample(population.x.copy(), y, population.truth)
+
+    def publish(self, folder: str | os.PathLike[str], **more: Any) -> list[Path]:
+        """Write the study's `tables` and `figures` as files for a LaTeX paper, and list them.
+
+        Args:
+            folder: is made if need be. Its `proof.tex` is an article that holds them all.
+            more: other tables by name, such as the summary of a comparison on real data.
+        """
+        return publish(self, folder, more)
 
     def _frame(self, columns: dict[str, Array], **inner: Any) -> pd.DataFrame:
         """These columns, after those that name the rows, with `inner` varying fastest."""

@@ -11,6 +11,7 @@ from typing import TypeAlias
 from shrinkreg import checks
 from shrinkreg.core.threads import cores, single_threaded_blas
 from shrinkreg.errors import SpecificationError
+from shrinkreg.study import exhibits
 from shrinkreg.study.checkpoint import Checkpoint
 from shrinkreg.study.jobs import BatchRunner, Job, Parcel
 from shrinkreg.study.results import Simulation
@@ -58,6 +59,7 @@ def simulate(
     if not isinstance(study, Study):
         raise SpecificationError("simulate takes an sr.Study, or the path of a study file.")
     require_progress(progress)
+    exhibits.check(study)
     count = None if workers is None else checks.whole("workers", workers)
     pool = None if executor is None else on_executor(executor, count)
 

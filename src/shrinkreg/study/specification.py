@@ -106,6 +106,8 @@ class Study(_CheckedSpelling):
         reps, draws: replications for each draw of X, and draws of X for each cell.
         seed: of every random number in the study.
         keep: return every replication's estimates.
+        math: by an estimator's label, the mathematics that tables and figures show for it.
+        tables, figures: those of a paper, by name, each as the options of `summary` or `plot`.
 
     Examples:
         >>> study = sr.Study(n=[50, 100], rho=[0.8, 0.99], estimators=["none", "kl(k=hkb)"])
@@ -152,6 +154,9 @@ class Study(_CheckedSpelling):
     draws: int = 1
     seed: int = 0
     keep: bool = False
+    math: Mapping[str, str] | None = None
+    tables: Mapping[str, Mapping[str, Any]] | None = None
+    figures: Mapping[str, Mapping[str, Any]] | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.title, str):
@@ -258,7 +263,8 @@ def _refuse_strays(path: object, settings: dict[str, Any]) -> None:
         if table in by_column or table not in known or not isinstance(entries, dict):
             continue
         for key in entries:
-            if key in known and not (table == "tied" and key in ("k", "d")):
+            heading = table in ("tables", "figures") and isinstance(entries[key], dict)
+            if key in known and not (heading or (table == "tied" and key in ("k", "d"))):
                 raise SpecificationError(
                     f"In '{path}', {key} comes after [{table}], so TOML reads it as part of that. "
                     "Move it above the first heading in brackets or, if it belongs there, give it "

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -24,6 +24,7 @@ class Notes:
     items: Sequence[str]
     title: str = "Notes"
     warnings: Sequence[str] = ()
+    for_author: bool = False  # and not for a paper's readers, so LaTeX has them as comments
 
     def entries(self) -> list[tuple[str, bool]]:
         """Each sentence once, and whether it is a warning."""
@@ -31,7 +32,8 @@ class Notes:
         return [(sentence, sentence in self.warnings) for sentence in sentences]
 
     def reworded(self, change: Callable[[str], str]) -> Notes:
-        return Notes([*map(change, self.items)], self.title, [*map(change, self.warnings)])
+        items, warnings = ([*map(change, texts)] for texts in (self.items, self.warnings))
+        return replace(self, items=items, warnings=warnings)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import html
 from collections.abc import Iterator, Sequence
 
+from shrinkreg.mathematics import Mixed, written
 from shrinkreg.render.document.blocks import Block, Code, Facts, Heading, Notes
 from shrinkreg.render.document.symbols import EXPONENT, printable
 from shrinkreg.render.document.table import Table, TextCell, TextColumn, spans
@@ -21,7 +22,7 @@ border-top:1.5px solid;border-bottom:1.5px solid;table-layout:auto}
 .shrinkreg tbody th{font-weight:400}
 .shrinkreg .group{text-align:center;
 background:linear-gradient(#8888,#8888) bottom/88% 1px no-repeat}
-.shrinkreg sup{line-height:0}
+.shrinkreg sup,.shrinkreg sub{line-height:0}
 .shrinkreg .number{text-align:right}.shrinkreg td.number{white-space:nowrap}
 .shrinkreg .marked{font-weight:700;background:#e69f0026}
 .shrinkreg .caption{font-size:.88em;opacity:.8}
@@ -50,6 +51,8 @@ def fragment(blocks: Sequence[Block]) -> str:
 
 
 def escape(text: str) -> str:
+    if isinstance(text, Mixed):
+        return written(text, escape, lambda formula: formula.html)
     # A notebook reads $...$ as mathematics unless the dollars lie in different elements.
     return html.escape(printable(text)).replace("$", "<span>$</span>")
 
@@ -63,7 +66,7 @@ def _parts(block: Block) -> Iterator[str]:
         case Heading():
             yield _tag(f"h{block.level}", block.text)
         case Table():
-            yield _tag("h3", block.title)
+            yield _tag("h3", block.title, f' id="{html.escape(block.label)}"' * bool(block.label))
             yield from _table(block)
             yield from (_tag("p", text, ' class="caption"') for text in block.footnotes("Bold:"))
         case Facts():

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from shrinkreg.mathematics import Mixed, join, written
 from shrinkreg.render.document.blocks import Block, Code, Facts, Heading, Notes
 from shrinkreg.render.document.symbols import printable
 from shrinkreg.render.document.table import Table, TextCell
@@ -17,7 +18,18 @@ def write(blocks: Sequence[Block]) -> str:
 
 
 def escape(text: str) -> str:
-    return _LIST_ITEM.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", printable(text).strip()))
+    if isinstance(text, Mixed):
+        return written(text, _words, lambda formula: f"${_closed(formula.tex)}$").strip()
+    return _LIST_ITEM.sub(r"\1\\\2", _words(text).strip())
+
+
+def _words(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", printable(text))
+
+
+def _closed(tex: str) -> str:
+    """A dollar after a space would not end the mathematics."""
+    return tex + "{}" * tex.endswith(" ")
 
 
 def _parts(block: Block) -> Iterator[str]:
@@ -44,8 +56,9 @@ def _parts(block: Block) -> Iterator[str]:
 
 
 def _table(table: Table) -> str:
+    between = ": " if table.label else " "  # there is one row of headings
     rows = [
-        [escape(f"{column.group} {column.label}") for column in table.columns],
+        [escape(join(between, filter(None, [c.group, c.label]))) for c in table.columns],
         ["--:" if column.numeric else ":--" for column in table.columns],
         *(list(map(_cell, row)) for row in table.rows),
     ]

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+import math
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property, partial
-from itertools import groupby
+from itertools import groupby, pairwise
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from shrinkreg.explain.wording import significant
+from shrinkreg.mathematics import Mixed, join
 from shrinkreg.render.document.symbols import printable
 
 if TYPE_CHECKING:
@@ -38,6 +40,7 @@ class TextColumn(NamedTuple):
     label: str
     cells: list[TextCell]
     stub: bool  # it names the rows
+    kept: bool = False  # in every panel that has its group
 
     @property
     def numeric(self) -> bool:
@@ -58,6 +61,10 @@ class Table:
     digits: int = 4
     formats: Mapping[Any, Callable[[Any], str]] = field(default_factory=dict)
     labels: Mapping[Any, str | tuple[str, str]] = field(default_factory=dict)  # or with group
+    names: Mapping[Any, str] = field(default_factory=dict)  # what stands for a row's label
+    kept: Collection[Any] = ()  # the columns that stay beside the others if the table is divided
+    label: str = ""  # for cross-references. With one, LaTeX numbers it and the title is its caption
+    width: float | None = None  # of the page in LaTeX, in points; by default a plain article's
 
     @cached_property
     def columns(self) -> list[TextColumn]:
@@ -65,16 +72,17 @@ class Table:
         index, columns = self.frame.index, []
         for level, name in enumerate(index.names if self.has_stub else []):
             keys = [key[: level + 1] for key in index] if level < index.nlevels - 1 else None
+            texts = (_name(self.names.get(v, v)) for v in index.get_level_values(level))
             cells = [
-                TextCell("" if keys and row and keys[row] == keys[row - 1] else _name(value))
-                for row, value in enumerate(index.get_level_values(level))
+                TextCell("" if keys and row and keys[row] == keys[row - 1] else text)
+                for row, text in enumerate(texts)
             ]
             columns.append(TextColumn(*self._heading(name), cells, stub=True))
         for j, name in enumerate(self.frame.columns):
             show = self.formats.get(name, partial(significant, digits=self.digits))
             pairs = zip(self.frame.iloc[:, j].tolist(), self._marks(j), strict=True)
             cells = [_cell(value, show, bool(marked)) for value, marked in pairs]
-            columns.append(TextColumn(*self._heading(name), cells, stub=False))
+            columns.append(TextColumn(*self._heading(name), cells, False, name in self.kept))
         return columns
 
     @property
@@ -102,7 +110,7 @@ class Table:
     def _heading(self, name: Hashable) -> tuple[str, str]:
         label = self.labels.get(name, "" if name is None else name)
         *groups, last = label if isinstance(label, tuple) else [label]
-        return ", ".join(filter(None, map(_name, groups))), _name(last)
+        return join(", ", filter(None, map(_name, groups))), _name(last)
 
 
 def _cell(value: Any, show: Callable[[Any], str], marked: bool) -> TextCell:
@@ -127,22 +135,41 @@ def spans(columns: Sequence[TextColumn]) -> list[tuple[str, int]]:
 def panels(
     columns: list[TextColumn], overflows: Callable[[list[TextColumn]], bool]
 ) -> list[list[TextColumn]]:
-    """A table that is too wide continues below, with the rows' names repeated."""
+    """A table that is too wide continues below, with the rows' names and kept columns repeated."""
     stub = [column for column in columns if column.stub]
-    bodies: list[list[TextColumn]] = [[]]
-    for column in columns[len(stub) :]:
-        body = bodies[-1]
-        if body and overflows([*stub, *body, column]):
+    body = columns[len(stub) :]
+
+    def panel(chosen: list[int]) -> list[TextColumn]:
+        groups = {body[j].group for j in chosen}
+        return stub + [
+            c for j, c in enumerate(body) if j in chosen or (c.kept and c.group in groups)
+        ]
+
+    with_others = {column.group for column in body if not column.kept}
+    parts: list[list[int]] = [[]]
+    for j, column in enumerate(body):
+        if column.kept and column.group in with_others:
+            continue
+        part = parts[-1]
+        if part and overflows(panel([*part, j])):
             # The columns under one heading move to the next panel together, if they fit there.
-            start = len(body)
-            while column.group and start and body[start - 1].group == column.group:
+            start = len(part)
+            while column.group and start and body[part[start - 1]].group == column.group:
                 start -= 1
-            if overflows([*stub, *body[start:], column]):
-                start = len(body)
-            bodies[-1:] = [body[:start], body[start:]]
-        bodies[-1].append(column)
-    return [stub + body for body in bodies]
+            if overflows(panel([*part[start:], j])):
+                start = len(part)
+            parts[-1:] = [part[:start], part[start:]]
+        parts[-1].append(j)
+    if len(parts) > 1 and not any(column.group for column in body):
+        # The same number of panels, evenly filled, so that the last has no lone column.
+        order, count = [j for part in parts for j in part], len(parts)
+        ends = [math.ceil(i * len(order) / count) for i in range(count + 1)]
+        even = [order[start:end] for start, end in pairwise(ends)]
+        parts = parts if any(overflows(panel(part)) for part in even) else even
+    return list(map(panel, parts))
 
 
 def _name(value: Any) -> str:
+    if isinstance(value, Mixed):
+        return value
     return printable(f"{value:.10g}" if isinstance(value, float) else value)

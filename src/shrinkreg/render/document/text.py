@@ -54,7 +54,8 @@ class Page:
         cells = [
             c if c.text.isascii() else c._replace(text=self._plain(c.text)) for c in column.cells
         ]
-        return TextColumn(self._plain(column.group), self._plain(column.label), cells, column.stub)
+        group, label = self._plain(column.group), self._plain(column.label)
+        return column._replace(group=group, label=label, cells=cells)
 
     def _styled(self, text: str, style: str) -> str:
         return f"\x1b[{style}m{text}\x1b[0m" if self.colour and style else text

@@ -1,10 +1,12 @@
 """What every plot shares: its axes, its colours, and labels that stay text."""
 
+import io
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
@@ -36,6 +38,15 @@ def offscreen(size: tuple[float, float] = SIZE) -> tuple[Figure, Axes]:
     """A figure for a file. Pyplot never sees it, so it needs no display."""
     figure = Figure(size, layout="constrained")
     return figure, figure.add_subplot(gid=OWN_AXES)
+
+
+def picture(result: Any, format: str, **options: Any) -> bytes:
+    """A result's plot as a file holds it."""
+    figure, ax = offscreen()
+    result.plot(ax=ax, **options)
+    with rc_context({"pdf.fonttype": 42}):  # journals refuse the default, Type 3
+        figure.savefig(content := io.BytesIO(), format=format, dpi=1.5 * figure.dpi)
+    return content.getvalue()
 
 
 def make_room(ax: Axes, rows: int, each: float) -> None:

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from shrinkreg.checks import flag
+from shrinkreg.errors import SpecificationError
 from shrinkreg.explain.collinearity import HIGH_VIF
+from shrinkreg.explain.style import Names, TableStyle
 from shrinkreg.explain.wording import fixed, number, percent, probability, significant
 from shrinkreg.render.document import Block, Document, Notes, Table
 from shrinkreg.render.summaries import MOST_ROWS, largest_rows
+from shrinkreg.render.summaries.example import side_by_side
 from shrinkreg.render.summaries.traced import of_traced
 
 if TYPE_CHECKING:
@@ -150,18 +155,39 @@ def _diagnosis_data(diagnosis: Diagnosis) -> dict[str, Any]:
     }
 
 
-def of_comparison(comparison: Comparison, coefficients: bool = False, digits: int = 4) -> Document:
-    """`coefficients` adds the table that papers print: each estimator's coefficients, k and d."""
+def of_comparison(
+    comparison: Comparison,
+    coefficients: bool = False,
+    paper: bool = False,
+    across: str | None = None,
+    digits: int | None = None,
+    decimals: int | None = None,
+    caption: str | None = None,
+    label: str | None = None,
+    math: Mapping[str, str] | None = None,
+    focus: Names = None,
+    width: float | None = None,
+) -> Document:
+    """`coefficients` adds the table that papers print, and `paper` gives that table alone."""
+    options: dict[str, Any] = {"caption": caption, "label": label, "focus": focus, "width": width}
+    style = TableStyle(digits=digits, decimals=decimals, math=math, **options)
+    coefficients = flag("coefficients", coefficients) | flag("paper", paper)
+    for word, value in (options | {"across": across, "decimals": decimals}).items():
+        if value is not None and not coefficients:
+            raise SpecificationError(f"{word} is for the table of coefficients. Ask for that too.")
     table = comparison.table.rename_axis("estimator")
-    side_by_side = comparison.side_by_side.rename_axis(index="term", columns=None)
+    beside = side_by_side(comparison, style, across or "estimator")
+    notes = Notes(comparison.notes, warnings=comparison.design.warnings, for_author=paper)
+    if paper:
+        return Document("", [beside], notes=notes)
     return Document(
         f"Estimators compared: {comparison.design.formula}",
         [
             comparison.headline,
-            ranking(comparison, digits),
-            Table(side_by_side, "Side by side", digits=digits) if coefficients else None,
+            replace(ranking(comparison, digits or 4), names=beside.names),
+            beside if coefficients else None,
         ],
-        notes=Notes(comparison.notes, warnings=comparison.design.warnings),
+        notes=notes,
         data={
             "headline": comparison.headline,
             "best": comparison.best,
@@ -172,7 +198,7 @@ def of_comparison(comparison: Comparison, coefficients: bool = False, digits: in
             "coef": dict(comparison.coef.items()),
             "unavailable": comparison.unavailable,
         },
-        sheet=side_by_side if coefficients else table,
+        sheet=beside.frame if coefficients else table,
     )
 
 

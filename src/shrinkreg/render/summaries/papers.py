@@ -6,7 +6,7 @@ import pandas as pd
 
 from shrinkreg.explain.wording import percent, significant
 from shrinkreg.render.document import Block, Document, Facts, Heading, Notes, Table
-from shrinkreg.render.summaries.study import SYMBOLS
+from shrinkreg.render.summaries.measures import SYMBOLS
 from shrinkreg.study.papers import PAPERS, Reproduction
 from shrinkreg.study.papers.examples import Example
 from shrinkreg.study.papers.paper import VERDICTS
