@@ -28,8 +28,11 @@ OFF_STEP = 0.2  # of a period: a new time that is further from any whole one is 
 SPARSEST = 10  # steps to the median gap, beyond which a common step is only a coincidence
 _YEAR_FIRST = re.compile(r"(?P<year>\d{4})[-: ]?(?P<kind>[QMH])(?P<part>\d\d?)", re.IGNORECASE)
 _YEAR_LAST = re.compile(r"(?P<kind>[QH])(?P<part>\d)[-/ ]?(?P<year>\d{4})", re.IGNORECASE)
+_WEEK = re.compile(r"(\d{4})[- ]?W(\d\d?)", re.IGNORECASE)
+_TWO_YEARS = re.compile(r"(?:FY ?)?(\d{4})[-/–](?:\d\d)?(\d\d)|FY ?(\d{4})", re.IGNORECASE)
+_SHORT_MONTH = re.compile(r"([a-z]{3})[- ']'?(\d\d)", re.IGNORECASE)
 _MONTHS_IN = {"H": 6, "Q": 3, "M": 1}
-_DATE_FORMATS = ("ISO8601", "%b %Y", "%B %Y", "%Y %b", "%Y %B", "%b-%Y")
+_DATE_FORMATS = ("ISO8601", "%b %Y", "%B %Y", "%Y %b", "%Y %B", "%b-%Y", "%m/%Y", "%G-W%V-%u")
 
 
 @dataclass(frozen=True)
@@ -108,7 +111,7 @@ def read_times(column: DataColumn, writing: str | None = None) -> tuple[Array, s
     """
     values, dated = column.values[:], column.kind == "date"
     if column.labelled:
-        if (found := _from_text(column.levels)) is None:
+        if (found := _from_text(column.levels, writing)) is None:
             return None
         values, dated = np.append(found[0], np.nan)[values], found[1]
     values = values.astype(float)
@@ -143,17 +146,20 @@ def _unpacked(numbers: Array, packing: str) -> Array | None:
     return days if valid.all() else None
 
 
-def _from_text(labels: tuple[str, ...]) -> tuple[Array, bool] | None:
+def _from_text(labels: tuple[str, ...], writing: str | None) -> tuple[Array, bool] | None:
     """Their values, and whether those are dates. Day and month in an unknown order are not read."""
     if not re.search(r"\d", labels[0]):
         return None
     with suppress(ValueError):
         return np.array([float(label.replace("_", "?")) for label in labels]), False
-    if not re.search(r"\d{4}", labels[0]):
+    texts = [label.strip() for label in labels]
+    if writing != "date" and all(map(_first_year, texts)):  # 2001-02 is also a month
+        return np.array([*map(_first_year, texts)], float), False
+    texts = [*map(_as_iso, _with_centuries(texts, sure=writing == "date"))]
+    if not re.search(r"\d{4}|\d/\d\d?/\d\d", texts[0]):
         return None
     import pandas as pd
 
-    texts = [_as_iso(label.strip()) for label in labels]
     for form in _DATE_FORMATS:
         with suppress(ValueError, OverflowError):
             dates = pd.to_datetime(texts, format=form, utc=True).tz_localize(None).to_numpy()
@@ -166,9 +172,29 @@ def _from_text(labels: tuple[str, ...]) -> tuple[Array, bool] | None:
     return (column.values[:], True) if column.kind == "date" else None
 
 
+def _first_year(label: str) -> int | None:
+    """Of a fiscal year or a season: 1953/54, 1953-1954 or FY1953."""
+    if not (found := _TWO_YEARS.fullmatch(label)):
+        return None
+    year = int(found[1] or found[3])
+    return year if found[3] or int(found[2]) == (year + 1) % 100 else None
+
+
+def _with_centuries(labels: list[str], sure: bool) -> list[str]:
+    """Jan-24, as a spreadsheet saves a month. Unless they are `sure` to be, those could be days."""
+    found = [match for label in labels if (match := _SHORT_MONTH.fullmatch(label))]
+    ends = {int(match[2]) for match in found}
+    days = ends <= set(range(1, 32)) and len(ends) > min(len(labels) / 3, 27)
+    if len(found) < len(labels) or (days and not sure):
+        return labels
+    return [f"{match[1]} {1940 + (int(match[2]) - 40) % 100}" for match in found]
+
+
 def _as_iso(label: str) -> str:
     """2000Q2 starts in 2000-04, and pandas' week 2000-01-03/2000-01-09 on its first day."""
     if found := _YEAR_FIRST.fullmatch(label) or _YEAR_LAST.fullmatch(label):
         month = 1 + (int(found["part"]) - 1) * _MONTHS_IN[found["kind"].upper()]
         return f"{found['year']}-{month:02}"
+    if found := _WEEK.fullmatch(label):
+        return f"{found[1]}-W{found[2]:0>2}-1"
     return re.sub(r"/\d{4}-\d\d-\d\d$", "", label)
