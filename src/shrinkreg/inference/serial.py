@@ -55,17 +55,21 @@ def long_run(
     fitting = scores.columns * scores.curvature[:, None]
     fitting = fitting if inverse_bread is None else fitting @ inverse_bread
     working = _Autoregression(_unbiased_rho(scores, fitting, steps), steps)
-    length = block_length(scores.score)
+    length = block_length(scores.score, np.flatnonzero(steps == FIRST))
     meat, dof = _by_blocks(working, scores, fitting, length)
     text = f"in time{within} (prewhitened with ρ = {working.rho:.2f}, in blocks of {length:,} rows)"
     return LongRun(meat, dof, _freedom(working, scores.columns, dof), f"{start}{text}.")
 
 
-def block_length(residuals: Array) -> int:
-    """Twice the lag at which their correlation is lost in noise, and no less than Newey and West's
-    rule of thumb gives."""
-    n = len(residuals)
-    products = np.fft.irfft(np.abs(np.fft.rfft(residuals, 2 << n.bit_length())) ** 2)[:n]
+def block_length(residuals: Array, starts: Array | None = None) -> int:
+    """Twice the lag at which their correlation within units is lost in noise, and no less than
+    Newey and West's rule of thumb gives. `starts` are the units' first rows."""
+    n, starts = len(residuals), np.zeros(1, int) if starts is None else starts
+    sizes, products = np.diff(starts, append=n), np.zeros(n)
+    for size in np.unique(sizes).tolist():
+        units = residuals[starts[sizes == size, None] + np.arange(size)]
+        power = np.abs(np.fft.rfft(units, 2 << size.bit_length())) ** 2
+        products[:size] += np.fft.irfft(power.sum(axis=0))[:size]
     reach = int(np.argmax(products <= products[0] / np.sqrt(n)))
     rule_of_thumb = min(int(4 * (n / 100) ** (2 / 9)), n // 3)
     return 1 + max(min(2 * reach, n // FEWEST_BLOCKS), rule_of_thumb)
