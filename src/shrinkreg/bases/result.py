@@ -112,6 +112,7 @@ class BaseFit:
 
     # Completes "it ...", for a coefficient that `unsupported` leaves without an interval.
     why_unsupported: ClassVar[str] = "rests on one row, or on none that the robust fit trusts"
+    least_left: ClassVar[float] = 0.0  # of 1 - leverage, where chance can bring a leverage near 1
 
     @property
     def pearson_share(self) -> Array:
@@ -173,7 +174,7 @@ class BaseFit:
         return basis
 
     def trust(self, rows: Rows, coef: Array) -> Array | None:
-        """(..., n): the weight from 0 to 1 that a robust base gives each row."""
+        """(..., n): where curvatures can cancel, weights that cannot, such as a robust base's."""
         return None
 
     def cautious_variance(self, problem: Canonical) -> Array:

@@ -56,7 +56,7 @@ def robust(prepared: Prepared) -> Robust:
     def meat(scores: Scores, rows: Rows) -> Array:
         leverage = np.clip(_leverage(scores, inverse), 0, 1)
         left = np.where(leverage > FULL_LEVERAGE, np.inf, 1 - leverage)
-        seen = scores.score**2 / left**power
+        seen = scores.score**2 / np.maximum(left, prepared.base_fit.least_left) ** power
         return _meat(scores, rows, seen + leverage * variance * np.abs(scores.curvature))
 
     middle = sandwich.summed(meat)

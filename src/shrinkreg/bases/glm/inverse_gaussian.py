@@ -51,6 +51,14 @@ class InverseGaussianAmounts(Distribution):
 
 
 class InverseGaussianFit(GlmFit):
+    """A response under half of its mean has a negative curvature, so the rows' can cancel."""
+
+    least_left = 0.25
+
+    def trust(self, rows: Rows, coef: Array) -> Array:
+        expected = self.surface.likelihood.information(rows.linear_predictor(coef))
+        return expected if rows.weights is None else expected * rows.weights
+
     def warnings(self, context: Context) -> Iterator[Notice]:
         """The deviance stays bounded as a mean grows, so a maximum can lie absurdly far out."""
 
