@@ -238,3 +238,37 @@ def test_counts_give_the_long_table_whatever_the_scale_of_the_weights(base, opti
     assert_allclose(short.table(), long.table(), 1e-4)
     assert_allclose(sr.marginal_effects(short), sr.marginal_effects(long), 1e-4)
     assert short.statistics == pytest.approx(long.statistics, 1e-4)
+
+
+def test_curvatures_that_cancel_give_no_absurd_standard_error():
+    rng = np.random.default_rng(0)
+    x = 0.45 * rng.normal(size=(30, 4)) + 0.9 * rng.normal(size=(30, 1))
+    beta = np.array([0, 0.3, 0.2, 0, 0.1])
+    rows = Rows(x, rng.wald(np.exp(x @ beta[1:]), 1.0, (500, 30)))
+    method = Method.of("none", {"base": "inverse_gaussian"})
+    normal = robust(prepare(rows, method.base, method.coordinates([]))).normal
+    assert np.quantile(normal.se / normal.estimate.std(axis=0), 0.99) < 5
+    lower, upper = normal.interval(0.95)
+    assert np.mean((lower < beta) & (beta < upper)) > 0.93
+
+
+@pytest.mark.parametrize("interval", ["confidence", "prediction"])
+def test_a_prediction_in_an_empty_cell_has_no_interval(interval):
+    with pytest.warns(sr.ShrinkregWarning):
+        fit = sr.fit("sales ~ region*tier", FAULTS / "empty_cell.csv")
+    with pytest.warns(sr.ShrinkregWarning, match="have no interval"):
+        found = fit.predict({"region": ["west", "east"], "tier": "top"}, interval)
+    assert found.isna().to_numpy().tolist() == [[False, True, True], [False] * 3]
+
+
+def test_overlapping_controls_are_not_taken_for_constants():
+    rng, state = np.random.default_rng(0), np.repeat(list("abcdef"), 10)
+    frame = pd.DataFrame(rng.normal(size=(60, 2)), columns=["x", "y"])
+    frame = frame.assign(state=state, region=np.where(state < "d", "north", "south"))
+    both, one = (
+        sr.fit(f"y ~ x + {' + '.join(controls)}", frame, controls=controls)
+        for controls in (["state", "region"], ["state"])
+    )
+    assert_allclose(both.predict(frame, "confidence"), one.predict(frame, "confidence"))
+    with pytest.warns(sr.ShrinkregWarning, match="no interval"):
+        assert np.isnan(sr.marginal_effects(both).lower["region[south]"])

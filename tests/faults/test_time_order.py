@@ -104,6 +104,12 @@ WAYS = {
     "Q1 2001": _periods("Q").strftime("Q%q %Y"),
     "2001M03": _periods("M").strftime("%YM%m"),
     "Mar 2001": _dates("MS").strftime("%b %Y"),
+    "Mar-01": pd.date_range("1999-03-01", periods=34, freq="MS").strftime("%b-%y"),
+    "03/2001": _dates("MS").strftime("%m/%Y"),
+    "2004-W53": pd.date_range("2004-11-01", periods=34, freq="W").strftime("%G-W%V"),
+    "1999-00": np.array([f"{year}-{(year + 1) % 100:02}" for year in 1990 + COUNT]),
+    "FY1990": np.array([f"FY{year}" for year in 1990 + COUNT]),
+    "04/03/01": _dates("W").strftime("%d/%m/%y"),
     "ISO": _dates("W").strftime("%Y-%m-%d"),
     "day first": _dates("W").strftime("%d/%m/%Y"),
     "summer time": _dates("D", tz="Europe/London"),
@@ -273,3 +279,42 @@ def test_ar1_averages_over_the_restricted_likelihood_of_rho():
     assert np.linalg.norm(root[1]) * fit.sigma == pytest.approx(wider * fit.se["x"], rel=0.01)
     # The sandwich between the roots is only near the identity.
     assert fit.base_se["x"] / known.base_se["x"] == pytest.approx(wider, rel=0.03)
+
+
+@pytest.mark.parametrize("way", ["Mar-01", "03/2001", "2004-W53", "1999-00", "FY1990"])
+def test_shuffled_times_that_are_text_are_refused(way):
+    frame = series(34, when=WAYS[way]).sample(frac=1, random_state=0, ignore_index=True)
+    with pytest.raises(sr.DataError, match='Give time="when"'):
+        sr.fit("y ~ x", frame, base="ar1")
+
+
+def test_a_panel_with_fixed_effects_has_forecast_intervals():
+    frame = series(120, unit=np.repeat(list("abcdefgh"), 15), t=np.tile(np.arange(15), 8))
+    options = {"base": "ar1", "time": "t", "groups": "unit", "controls": ["unit"]}
+    fit = sr.fit("y ~ x + unit", frame[frame.t < 14], **options)
+    ahead, line = sr.forecast(fit, frame[frame.t == 14]), fit.predict(frame, "prediction")
+    widths = (ahead.upper - ahead.lower) / (line.upper - line.lower)[ahead.index]
+    assert widths.between(0.6, 1.1).all()
+
+
+@pytest.mark.parametrize(("form", "next_month"), [("%Y-%m", "2001-02"), ("%b-%y", "Feb-01")])
+def test_one_new_month_is_read_as_the_fitted_ones_were(form, next_month):
+    months = pd.date_range(end="2001-01-01", periods=48, freq="MS").strftime(form)
+    fit = sr.fit("y ~ x", series(when=months), base="ar1", time="when")
+    assert sr.forecast(fit, {"x": [0], "when": [next_month]}).horizon.tolist() == [1]
+
+
+def test_days_without_a_year_are_not_months():
+    weeks = pd.date_range("2001-01-07", periods=20, freq="W").strftime("%b-%d")
+    assert not sr.fit("y ~ x", series(20, when=weeks), base="ar1").warnings
+
+
+def test_hac_does_not_depend_on_what_the_units_are_called():
+    rng, unit = np.random.default_rng(0), np.repeat(np.arange(12), 10)
+    frame = series(120, rho=0.5, t=np.tile(np.arange(10), 12))
+    first, *others = (
+        sr.fit("y ~ x", frame, cov="hac", time="t", groups=rng.permutation(12)[unit]).table()
+        for _ in range(8)
+    )
+    for other in others:
+        assert_allclose(other, first)

@@ -61,7 +61,7 @@ def forecast(
     check_level(level)
     if not (isinstance(fit, Fit | SavedFit) and fit.base.ordered):
         raise SpecificationError(NOT_A_SERIES)
-    model = fit._predictor
+    model = fit._predictor.for_observations
     end = SeriesEnd.of(estimates_of(fit)) if isinstance(fit, Fit) else fit._last_row
     if end is None:
         raise SpecificationError(
@@ -83,9 +83,10 @@ def forecast(
     x = with_ones(rows.x) - share[:, None] * end.x[unit]
     shift = share * end.y[unit] + (0 if rows.offset is None else rows.offset)
     noise = model.sigma * np.sqrt(_variance(end, horizon) / weights)
-    limits, complete = np.full((2, len(x)), np.nan), ~np.isnan(x).any(axis=1)
+    limits = np.full((2, len(x)), np.nan)
+    complete = ~(np.isnan(x).any(axis=1) | model.undetermined(rows.x))
     limits[:, complete] = model.limits(x[complete], level, noise[complete])
-    for message in rows.warnings:
+    for message in (*rows.warnings, *model.warnings(rows.x)):
         warn(message)
     centre = x @ model.coef + shift
     interval = Interval(*limits + shift).including(centre, model.margin)

@@ -57,6 +57,7 @@ class Predictor:
     widening: Widening | None = None  # of the mixture's intervals
     trial_correlation: float | None = None  # between one row's trials, in a fit that has trials
     surplus: Surplus | None = None  # of overdispersed counts
+    withholds: bool = True  # the interval of a row that changes one of the `constants`
     record: Callable[[], Mapping[str, Array]] = dict  # the base's own, which may take some finding
 
     @staticmethod
@@ -116,7 +117,8 @@ class Predictor:
             return self.limits(gradient, level, np.zeros(len(gradient))) - gradient @ self.coef
 
         value = quantity(eta, own)
-        return Interval(*value + self._by_chunks(len(x), of_chunk)).including(value, self.margin)
+        about = np.where(self.undetermined(x), np.nan, self._by_chunks(len(x), of_chunk))
+        return Interval(*value + about).including(value, self.margin)
 
     def unseen(self, combinations: Array) -> Array:
         """Those, such as rows [1, x], that break a dependency which held in all the data."""
@@ -188,14 +190,24 @@ class Predictor:
             np.fmin(predictive.ppf(outside), low), np.fmax(predictive.isf(outside), high)
         )
 
+    def departures(self, x: Array) -> Array:
+        """(n, constants): where a column that never varied has another value."""
+        values = np.array([*self.constants.values()])
+        return np.abs(x[:, [*self.constants]] - values) > SINGLE_ROUNDING * np.abs(values)
+
+    def undetermined(self, x: Array) -> Array:
+        """(n,): the rows that get no interval for that."""
+        return self.departures(x).any(axis=1) & self.withholds
+
     def warnings(self, x: Array) -> Iterator[str]:
         """Of new rows whose predictions the data do not determine."""
-        for j, value in self.constants.items():
-            if count := int((np.abs(x[:, j] - value) > SINGLE_ROUNDING * abs(value)).sum()):
+        counts = self.departures(x).sum(axis=0).tolist()
+        for (j, value), count in zip(self.constants.items(), counts, strict=True):
+            if count:
                 yield (
                     f"'{self.recipe.layout.names[j]}' was always {value:g} in the data, and is not "
-                    f"in {counted(count, 'new row')}. The data say nothing of its effect, so they "
-                    "do not determine those predictions or their intervals."
+                    f"in {counted(count, 'new row')}. The data say nothing of its effect, so those "
+                    f"predictions leave it out{', and have no interval' * self.withholds}."
                 )
         if self.aliases is not None:
             unseen = self._by_chunks(len(x), lambda rows: self.unseen(self.combinations(x[rows])))
@@ -238,7 +250,9 @@ def _trial_correlation(prepared: Prepared) -> float | None:
 
 
 def constant_columns(prepared: Prepared) -> dict[int, float]:
+    """Not the controls that are held at 0 for overlapping others, since those do vary."""
     means, constant = prepared.base_fit.means, intervals.constant(prepared)
+    constant[list(prepared.coordinates.spare)] = False
     return {j: float(means[j]) for j in np.flatnonzero(constant[1:]).tolist()}
 
 
@@ -315,7 +329,8 @@ class Predicts:
             elif interval is not None:
                 scatters = interval == "prediction"
                 sizes = _sizes(model, rows, fitted, given) if scatters else np.ones(len(eta))
-                lacking, sizes = np.isnan(sizes), np.nan_to_num(sizes, nan=1.0)
+                lacking = np.isnan(sizes) | model.undetermined(rows.x)
+                sizes = np.nan_to_num(sizes, nan=1.0)
                 noisy = scatters and model.base.additive
                 noise = model.outcome.spread(Rows(rows.x, eta, sizes), eta) if noisy else 0 * eta
                 link = Interval(*model.row_limits(rows.x, level, noise) + offset)

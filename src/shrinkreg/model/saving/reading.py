@@ -46,7 +46,7 @@ def load(path: FilePath) -> SavedFit:
     if not isinstance(record, dict) or record.get("format") != FORMAT:
         raise DataError(f"'{path}' is not a saved fit. Write one with fit.save, or fit --save.")
     if record.get("version") == 1:  # its limits stop at the prediction
-        record |= {"version": 2, "margin": 0}
+        record |= {"version": 2, "margin": 0, "withholds": False}
     if record.get("version") != VERSION:
         raise DataError(
             f"'{path}' is in version {str(record.get('version'))[:20]} of the format, and this "
@@ -163,6 +163,7 @@ def _predictor(record: dict[str, Any]) -> Predictor:
         _widening(record["widening"], mixture) if mixture and record.get("widening") else None,
         None if correlation is None else float(_array(record, "trial_correlation", least=0)),
         Surplus(*_array(record, "surplus", 2, least=0)) if record.get("surplus") else None,
+        record.get("withholds") is not False,
         record={name: _array(own, name, None) for name in own}.copy,
     )
 
