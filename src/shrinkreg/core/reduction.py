@@ -65,6 +65,8 @@ def _canonical(
     if scaled.shape[-2] < scaled.shape[-1]:  # a wide matrix's small values have no digits to spare
         rounding = rounding + EPS * s[..., :1]
     kept = (s > rounding) & (np.arange(s.shape[-1]) < (scale > 0).sum(axis=-1, keepdims=True))
+    if not scale.all():  # a constant column's direction has only the decomposition's own rounding
+        rounding = np.maximum(rounding, ~kept * width * EPS * s[..., :1])
 
     # A response that varies by rounding only is constant.
     varies = dot(rest, rest) + factor.rss > ROUNDING**2 * size
