@@ -182,3 +182,20 @@ def test_what_is_settled_is_judged_by_the_intervals_of_the_fit():
     assert "cannot settle even the sign of 'x" in " ".join(d.sentences)
     assert "though they do" not in " ".join(d.sentences)
     assert d.combinations.se["x1 + x2"] == pytest.approx(fit.cov.iloc[1:, 1:].sum().sum() ** 0.5)
+
+
+@pytest.mark.parametrize(
+    ("terms", "advice"),
+    [
+        ("state + half", "Remove 'half', or"),
+        ("state + other", "Remove 'state' or 'other', merge"),
+        ("half * third", "No row has half = 'n' with third = 'z'. Merge"),
+    ],
+)
+def test_no_advice_is_to_remove_one_level_of_a_factor(terms, advice):
+    def labels(letters):
+        return np.repeat(list(letters), 10)
+
+    frame = {"state": labels("abcdef"), "half": labels("nnnsss"), "third": labels("xyyxyz")}
+    frame |= {"other": np.array([*"pqr" * 10, *"s" * 30]), "y": np.sin(np.arange(60) ** 2)}
+    assert advice in " ".join(sr.diagnose(f"y ~ {terms}", frame).sentences)

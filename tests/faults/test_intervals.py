@@ -272,3 +272,15 @@ def test_overlapping_controls_are_not_taken_for_constants():
     assert_allclose(both.predict(frame, "confidence"), one.predict(frame, "confidence"))
     with pytest.warns(sr.ShrinkregWarning, match="no interval"):
         assert np.isnan(sr.marginal_effects(both).lower["region[south]"])
+
+
+@pytest.mark.parametrize("scale", ["unit", "none"])
+def test_a_constant_beside_an_aliased_pair_leaves_the_other_columns_alone(scale):
+    for seed in range(15):
+        a, b, c, y = np.random.default_rng(seed).normal(size=(4, 60))
+        x = np.c_[a, b, c, 0 * a + 3, 2 * a]
+        with pytest.warns(sr.ShrinkregWarning):
+            fit = sr.fit(x, y, "none", scale=scale)
+        plain = sr.fit(x[:, :3], y, "none")
+        assert_allclose(fit.table().loc[["x2", "x3"]], plain.table().loc[["x2", "x3"]])
+        assert_allclose(fit.predict(x, "confidence"), plain.predict(x[:, :3], "confidence"))

@@ -9,6 +9,7 @@ import numpy as np
 
 from shrinkreg.core.arrays import Array
 from shrinkreg.errors import LimitError, listing, warn
+from shrinkreg.inference.intervals import constant
 from shrinkreg.inference.normal import Interval, check_level
 from shrinkreg.model.contrasts import Averages, averages, empty_cells
 from shrinkreg.model.estimates import FALLBACK, Per, ratio_table
@@ -147,8 +148,9 @@ def marginal_effects(fit: Fit, elasticity: bool = False, level: float = 0.95) ->
 
 def _undetermined(fit: Fit, found: Averages, guessed: Array) -> tuple[Array, str]:
     """The effects that need an empty cell or a constant column, and which that is."""
-    constants, sizes = fit._predictor.constants, np.abs(found.linear).max(axis=-1)
-    needed = np.abs(found.linear[:, [1 + j for j in constants]]) > 1e-9 * sizes[:, None]
+    constants = np.flatnonzero(constant(estimates_of(fit).prepared)[1:])  # and spare controls
+    sizes = np.abs(found.linear).max(axis=-1)
+    needed = np.abs(found.linear[:, 1 + constants]) > 1e-9 * sizes[:, None]
     unknown = needed.any(axis=-1)
     if cells := list(empty_cells(fit.design)) if (unknown | guessed).any() else []:
         crossed = np.isin(found.variables, [name for cell in cells for name in cell])
@@ -158,7 +160,7 @@ def _undetermined(fit: Fit, found: Averages, guessed: Array) -> tuple[Array, str
             named = (" with ".join(f"{k} = '{v}'" for k, v in cell.items()) for cell in cells)
             return unknown, f"no row has {', or '.join(named)}"
     names = _picked([fit.design.names[j] for j in constants], needed.any(axis=0))
-    return unknown, f"{listing(names)} never varies" if names else ""
+    return unknown, f"{listing(names)} never varies by itself" if names else ""
 
 
 def _picked(labels: list[str], chosen: Array) -> list[str]:

@@ -16,6 +16,7 @@ from shrinkreg.analysis.diagnosis.dependencies import (
 )
 from shrinkreg.analysis.diagnosis.measures import VaryingColumns
 from shrinkreg.core.arrays import Array
+from shrinkreg.core.rows import Rows
 from shrinkreg.data.expressions import variables
 from shrinkreg.errors import counted, listing
 from shrinkreg.explain.collinearity import HIGH_VIF, MODERATE_VIF
@@ -29,6 +30,7 @@ from shrinkreg.explain.wording import (
     span,
 )
 from shrinkreg.inference.normal import critical
+from shrinkreg.model.contrasts import empty_cells
 from shrinkreg.notice import Level, Notice, note
 
 MOST_SHOWN = 4  # equations or combinations in one sentence
@@ -297,15 +299,29 @@ def _inflation(vif: Array) -> str:
     return span(np.sqrt(vif.min()), np.sqrt(vif.max()))
 
 
+def _way_out(c: Collinearity, aliased: Sequence[str]) -> str:
+    """In terms of the formula, which cannot leave out one level of a factor."""
+    design, extra = c.design, len(c.columns.vif) - c.columns.problem.p
+    terms = {title: {design.names[j] for j in js} for title, js in design.terms.items()}
+    terms = {title: own for title, own in terms.items() if not own.isdisjoint(aliased)}
+    spare = {each.column for group in c.groups for each in group.dependencies if each.exact}
+    whole = [title for title, own in terms.items() if own <= spare]
+    if sum(len(terms[title]) for title in whole) == len(spare) == extra:
+        return f"Remove {listing(whole)}"
+    if all(len(own) == 1 for own in terms.values()):
+        return f"Remove {extra:,} of them"
+    if isinstance(design.rows, Rows) and (cell := next(empty_cells(design), None)):
+        levels = " with ".join(f"{name} = '{level}'" for name, level in cell.items())
+        return f"No row has {levels}. Merge some levels, remove the interaction"
+    return f"Remove {listing(terms, last='or')}, merge some levels"
+
+
 def _harm(c: Collinearity) -> Iterator[str]:
     vif = c.columns.vif
     if aliased := c.columns.names_at(np.isinf(vif)):
-        spare = [each.column for group in c.groups for each in group.dependencies if each.exact]
-        extra = len(vif) - c.columns.problem.p
         yield (
-            f"The coefficients of {columns_named(aliased)} are not determined. Remove "
-            f"{listing(spare) if len(spare) == extra else f'{extra:,} of them'}, or let shrinkage "
-            "share the effect out."
+            f"The coefficients of {columns_named(aliased)} are not determined. "
+            f"{_way_out(c, aliased)}, or let shrinkage share the effect out."
         )
     high = np.flatnonzero(np.isfinite(vif) & (vif >= HIGH_VIF))
     high = high[np.argsort(-vif[high], kind="stable")]

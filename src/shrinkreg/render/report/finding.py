@@ -116,6 +116,8 @@ def _verdict(fit: Fit, slopes: pd.DataFrame, clear: pd.DataFrame) -> Iterator[st
     if guessed := [name for name in slopes.attrs["posterior"] if name in slopes.index]:
         which = "here" if len(guessed) == total else f"for {listing(guessed, most=4)}"
         yield f"The unshrunk fit has no intervals {which}, so they rest on a prior."
+        if not set(guessed) <= set(clear.index):
+            yield "Those are cautious, and can take in zero even where a link is strong."
     if len(clear) > MOST_EFFECTS:
         yield "The strongest links are these."
 
