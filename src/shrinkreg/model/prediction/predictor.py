@@ -197,7 +197,7 @@ class Predictor:
 
     def undetermined(self, x: Array) -> Array:
         """(n,): the rows that get no interval for that."""
-        return self.departures(x).any(axis=1) & self.withholds
+        return np.logical_and(self.departures(x).any(axis=1), self.withholds)
 
     def warnings(self, x: Array) -> Iterator[str]:
         """Of new rows whose predictions the data do not determine."""
