@@ -10,7 +10,7 @@ from harness import Job, Seconds, main, once
 
 import shrinkreg as sr
 
-SHAPES = [(100, 4), (5_000, 10), (100_000, 20)]
+SHAPES = [(100, 4), (20_000, 20)]
 CUTS = [-1.5, -0.5, 0.5, 1.5]
 REPS, PEER_REPS = 2000, 40
 
@@ -29,8 +29,9 @@ def theirs(x, y, method):
         return OrderedModel(y, x, distr="logit").fit(method=method, maxiter=500, disp=False).bse
 
 
-def ours(x, y):
-    return sr.fit(x, y, base="ordinal").table()
+def ours(x, y, estimator):
+    fit = sr.fit(x, y, estimator, base="ordinal")
+    return fit.coef, fit.se
 
 
 def study_of(estimators):
@@ -54,8 +55,9 @@ def peers(function, *arguments):
 def jobs():
     for n, p in SHAPES:
         x, y = sample(n, p, np.random.default_rng(0))
-        name = f"Default ordinal fit with its table, {n:,} × {p}"
-        yield Job(name, partial(ours, x, y), peers(theirs, x, y), goal=5)
+        for kind, estimator in {"Unshrunk": "none", "Default": "adaptive"}.items():
+            name = f"{kind} ordinal fit, {n:,} × {p}"
+            yield Job(name, partial(ours, x, y, estimator), peers(theirs, x, y), goal=5)
     for estimators in (["none", "ridge(k=hkb)", "liu(d=opt)", "kl(k=hkb)"], ["adaptive"]):
         study = study_of(estimators)
         drawn = sr.simulate(study, workers=1)
@@ -65,7 +67,7 @@ def jobs():
         yield Job(name, partial(per_replication, study), rivals, 20, " per replication")
 
 
-def coverage(reps=1000):
+def coverage(reps=500):
     """Of the slopes' default 95% intervals at n = 100."""
     bases = [f"ordinal(link={link})" for link in ("logit", "probit", "cloglog")]
     study = sr.Study(
@@ -77,7 +79,7 @@ def coverage(reps=1000):
     print("failed:", table.groupby("estimator").failed.sum().to_dict())
 
 
-def single_fits(reps=400):
+def single_fits(reps=1000):
     """With weights and clusters, for every coefficient; and the size of the check, at 5%."""
     rng, truth, found = np.random.default_rng(0), np.r_[1, -0.5, 0, CUTS], {}
     groups = np.arange(100) // 5

@@ -18,6 +18,7 @@ TOPICS = {
     "streaming": "Files and blocks",
     "glm": "GLMs",
     "families": "Beta, Bell, probit and cloglog",
+    "ordinal": "Ordinal regression",
     "lasso": "The lasso and PLS",
     "robust": "Robust and GLS fits",
     "analysis": "Diagnose and compare",

@@ -18,6 +18,7 @@ from shrinkreg.cli import main
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.rows import Rows
 from shrinkreg.engine import prepare
+from shrinkreg.numerics.newton import maximise
 
 pytestmark = pytest.mark.filterwarnings("ignore::shrinkreg.ShrinkregWarning")
 
@@ -155,6 +156,13 @@ def test_neither_origin_nor_units_nor_direction_matter(estimator):
     assert_allclose(moved.fitted, 10 * plain.fitted - 7, atol=1e-3)
     if estimator == "adaptive":  # folds are dealt in the order of the response
         assert_allclose(fit(estimator, DATA.assign(y=-Y)).coef[:3], -plain.coef[:3], atol=1e-5)
+
+
+def test_newtons_method_recovers_from_thresholds_that_are_out_of_order():
+    best = fit().solution.coef
+    surface = Ordinal().fit(Rows(X, 1.0 * Y), True).surface
+    found = maximise(surface, surface.theta(best[[0, 1, 2, 3, 6, 5, 4]])[None])
+    assert_allclose(surface.basis.coef(found.theta[0]), best, atol=1e-6)
 
 
 def test_an_offset_is_a_slope_that_is_held():

@@ -30,6 +30,7 @@ MOST_LEVELS = 101  # a scale from 0 to 100
 FAR = 1e8  # stands for the thresholds beyond the first and last levels
 FAINT = 0.01  # the weight of the row that stands in for a level which a fold or a sample lacks
 CROSSED = 1e30  # the cost of a row between thresholds that are out of order
+PARTED, STIFFNESS = 0.1, 1e6  # the length and strength of the spring that pushes those apart
 STUDY_CUTS = (-1.0, 0.0, 1.0)
 RATING_LEVELS = range(3, 12)  # up to a scale from 0 to 10
 
@@ -233,6 +234,12 @@ class Ordinal(JointBase):
         both = low * high * weights
         of_low = np.maximum(low + self.link.log_slope(lower), 0) * (low := low * weights)
         of_high = np.maximum(high - self.link.log_slope(upper), 0) * (high := high * weights)
+        if (crossed := upper <= lower).any():  # from such a start, Newton's step must part them
+            stiff = STIFFNESS * weights
+            low, high = (
+                np.where(crossed, stiff * (PARTED + lower - upper), a) for a in (low, high)
+            )
+            both, of_low, of_high = (np.where(crossed, stiff, a) for a in (both, of_low, of_high))
         # Masks (..., K, n) of the rows that lie just under, and just over, each threshold.
         place = codes[..., None, :] - np.arange(k)[:, None]
         under, over = place == 0, place == 1
@@ -246,7 +253,7 @@ class Ordinal(JointBase):
         own_curvature, i = np.zeros((len(own), k, k)), np.arange(k)
         own_curvature[:, i[:-1], i[1:]] = own_curvature[:, i[1:], i[:-1]] = beside
         own_curvature[:, i, i] = -cross.sum(axis=-1) - own_curvature.sum(axis=-1)
-        cost = np.where(upper > lower, -log_chance, CROSSED) * weights
+        cost = np.where(crossed, CROSSED, -log_chance) * weights
         curvature = np.maximum(of_low + of_high - 2 * both, 0)
         return JointTerms(cost, low - high, curvature, by_cut(high, -low), cross, own_curvature)
 
