@@ -115,4 +115,6 @@ def _defined(estimator: Shrinker) -> str:
 
 
 def _settings(base: type) -> str:
-    return ", ".join(f"{field.name}={field.default}" for field in dataclasses.fields(base))
+    return ", ".join(
+        f"{field.name}={field.default}" for field in dataclasses.fields(base) if field.repr
+    )

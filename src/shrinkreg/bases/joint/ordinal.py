@@ -110,7 +110,7 @@ class Ordinal(JointBase):
         link: "logit", "probit" or "cloglog".
         cuts: in a study, the true thresholds. By default they are -1, 0 and 1.
         values: the response's numbers, from the lowest level up. A fit learns them.
-        labels: what those levels are called. A fit learns them.
+        labels: what those levels are called. A fit learns them, if the response has any.
 
     Examples:
         >>> cells = sr.datasets.load("breast_biopsy")
@@ -125,6 +125,7 @@ class Ordinal(JointBase):
     labels: Sequence[str] = field(default=(), repr=False)
 
     name = "ordinal"
+    title = LATENT["logit"].title
     source = "McCullagh 1980"
     support = Ranks()
     has_intercept = False
@@ -141,11 +142,8 @@ class Ordinal(JointBase):
         labels = tuple(map(str, self.labels)) or tuple(f"{value:.15g}" for value in values)
         if len(set(labels)) != len(values) or (cuts and len(cuts) != len(values) - 1):
             raise SpecificationError("'ordinal' needs a label for each value, and one cut fewer.")
-        vars(self).update(link=LATENT[str(self.link)], cuts=cuts, values=values, labels=labels)
-
-    @property
-    def title(self) -> str:  # type: ignore[override]
-        return self.link.title
+        link = LATENT[str(self.link)]
+        vars(self).update(link=link, title=link.title, cuts=cuts, values=values, labels=labels)
 
     @property
     def ratio(self) -> str | None:
@@ -188,6 +186,8 @@ class Ordinal(JointBase):
                 f'limit for {self.title}. Group them, or use base="ols".'
             )
         labels = tuple(map(str, data.grades or data.levels or ()))
+        if not labels and np.array_equal(values, self.values):
+            return self
         learnt = replace(self, values=values.tolist(), labels=labels)
         return self if learnt == self else learnt
 

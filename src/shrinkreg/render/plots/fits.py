@@ -152,7 +152,7 @@ def _diagnosed(draw: Callable[..., None]) -> Callable[..., None]:
 
 def residuals(fit: Fit, ax: Axes) -> None:
     """Against the fitted values: a bend or a funnel speaks against the model."""
-    if fit.base.distribution.support.binary:
+    if fit.base.distribution.support.binary or fit.base.distribution.support.ranked:
         return _binned(fit, ax)
     fitted, errors = fit.fitted.to_numpy(), _standardised(fit)
     _scatter(fit, ax, fitted, errors)
@@ -204,6 +204,9 @@ def observed(fit: Fit, ax: Axes) -> None:
     if fit.base.distribution.support.binary:
         _points(ax, *_bins(fitted, response, weights=_case_weights(fit))[1])
         ax.set(xlabel="predicted probability", ylabel="observed share, in groups of rows")
+    elif fit.base.distribution.support.ranked:
+        _points(ax, *_bins(fitted, response, weights=_case_weights(fit))[1])
+        ax.set(xlabel="predicted mean level", ylabel="observed mean, in groups of rows")
     else:
         shown = _sample(ax, response - fitted)
         _points(ax, fitted[shown], response[shown])
@@ -225,16 +228,17 @@ def _rows_along(fit: Fit, ax: Axes) -> Array:
 
 
 def _binned(fit: Fit, ax: Axes) -> None:
-    """Residuals of 0 and 1 lie on two lines and show nothing, so average them in groups."""
-    p = fit.fitted.to_numpy()
-    totals, (x, error, variance) = _bins(
-        p, fit.residuals.to_numpy(), p * (1 - p), weights=_case_weights(fit)
-    )
+    """Residuals of a few outcomes lie on as many lines and show nothing, so average them."""
+    p, errors = fit.fitted.to_numpy(), fit.residuals.to_numpy()
+    binary = fit.base.distribution.support.binary
+    squares = p * (1 - p) if binary else errors**2
+    totals, (x, error, variance) = _bins(p, errors, squares, weights=_case_weights(fit))
     band = 2 * np.sqrt(variance / totals)
     ax.fill_between(x, -band, band, color=LIGHT_GREY, alpha=0.6, linewidth=0)
     ax.axhline(0, color=GREY, linewidth=0.8)
     _points(ax, x, error)
-    ax.set(xlabel="predicted probability", ylabel="mean residual, in groups of rows")
+    predicted = "probability" if binary else "mean level"
+    ax.set(xlabel=f"predicted {predicted}", ylabel="mean residual, in groups of rows")
 
 
 def _bins(x: Array, *others: Array, weights: Array | None = None) -> tuple[Array, list[Array]]:

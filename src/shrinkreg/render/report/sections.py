@@ -165,10 +165,10 @@ def _residuals(analyses: Analyses) -> Iterator[Part]:
 
 def _residual_plots(base: Base) -> Iterator[tuple[Callable[..., None], str]]:
     """Those that suit the base, each with its caption."""
-    if base.distribution.support.binary:
+    if base.distribution.support.binary or base.distribution.support.ranked:
         band = "If the model is right, about 95% of these averages lie within the grey band."
         line = (
-            "Points near the line mean that the probabilities can be taken at face value, at "
+            "Points near the line mean that the predictions can be taken at face value, at "
             "least in these rows."
         )
     else:
