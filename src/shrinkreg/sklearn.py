@@ -19,7 +19,7 @@ from shrinkreg.core.arrays import Array
 from shrinkreg.core.factor import NotFiniteError
 from shrinkreg.core.rows import Rows
 from shrinkreg.data import array_design
-from shrinkreg.data.types import TableLike, Values
+from shrinkreg.data.types import TableLike, Values, take_source
 from shrinkreg.errors import DataError, SpecificationError, listing, warn
 from shrinkreg.model.fitting import fit_design
 from shrinkreg.model.method.method import Method, given_options
@@ -51,6 +51,10 @@ class _Shrinkage(BaseEstimator):
 
     def _method(self, binary: bool) -> Method:
         given = {word: getattr(self, word) for word in ("k", "d", "base", "scale", "intercept")}
+        if stray := take_source(dict(self.options or {})):
+            raise SpecificationError(
+                f"The adapters take no {listing(stray)}: only X, y and sample_weight. Use sr.fit."
+            )
         defaults = {"base": "logistic"} if binary else {}
         method = Method.of(self.estimator, (self.options or {}) | given_options(given), defaults)
         support = method.base.distribution.support

@@ -287,3 +287,16 @@ def test_the_adapter_takes_rates():
     model = ShrinkageRegressor("none", base="poisson")
     model.fit(rates[["power", "age"]], rates.frequency, rates.exposure)
     assert_allclose([model.intercept_, *model.coef_], [1.086489, 0.326031, 0.136876], atol=1e-6)
+
+
+def test_frequencies_given_as_weights_are_pointed_to_counts():
+    table = {"y": [0, 1, 0, 1], "x": [0, 0, 1, 1], "Freq": [30, 10, 15, 25]}
+    with pytest.warns(sr.ShrinkregWarning, match='counts="Freq"'):
+        sr.fit("y ~ x", table, base="logistic", weights="Freq")
+    assert sr.fit("y ~ x", table, base="logistic", counts="Freq").n == 80
+    assert not sr.fit("y ~ x", table, weights="Freq").warnings
+
+
+def test_the_adapters_refuse_options_that_name_columns():
+    with pytest.raises(sr.SpecificationError, match="take no 'groups'"):
+        ShrinkageRegressor(options={"groups": "x1"}).fit(np.eye(4, 2), np.arange(4.0))

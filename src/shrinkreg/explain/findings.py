@@ -1,5 +1,6 @@
 """What the user is told of a fit: its statuses and numbers, as sentences that name the columns."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import compress
@@ -25,6 +26,7 @@ from shrinkreg.explain.selection import about_bounds
 from shrinkreg.notice import Notice, note, warning
 from shrinkreg.shrinkage.rules import Criterion, Rule
 
+FREQUENCY = re.compile(r"freq\w*|counts?|n|n_?obs|number", re.IGNORECASE)
 WAY_OUT = 'Use the default estimator or "ridge" (k a number, or auto, gcv, loo, cv or evidence)'
 BASE_FAILURES = Status.NOT_CONVERGED | Status.SEPARATED | Status.ZERO_SCALE
 
@@ -105,6 +107,13 @@ class Findings:
         """What nobody should use the fit without knowing. These checks are cheap."""
         problem, prepared = self.solution.problem, self.solution.prepared
         yield from (notice for notice in self.design.notices if notice.level == "warning")
+        if name := self._weights_like_counts:
+            yield warning(
+                "weights_or_counts",
+                f"The weights in '{name}' look like frequencies, but weights are relative, so the "
+                f"fit has only {int(problem.n):,} observations. If each row stands for that many, "
+                f'give counts="{name}" in their place.',
+            )
         if constant := self._constant:
             yield warning(
                 "constant_column",
@@ -236,6 +245,16 @@ class Findings:
     @property
     def _spare(self) -> list[str]:
         return [self.design.names[j - 1] for j in self.solution.prepared.coordinates.spare]
+
+    @property
+    def _weights_like_counts(self) -> str | None:
+        """R's glm takes weights as frequencies wherever the mean fixes the variance."""
+        plan, problem = self.design.plan, self.solution.problem
+        name = plan.roles.get("weights", "")
+        if not (problem.known_dispersion and FREQUENCY.fullmatch(name)) or plan.has_trials:
+            return None
+        total = plan.mean_weight * float(problem.n)
+        return name if total > problem.n and abs(total - round(total)) < 1e-6 else None
 
     @property
     def _constant(self) -> list[str]:
