@@ -113,3 +113,13 @@ def test_an_option_is_applied_or_refused(job, table, capsys):
     plain = outcome()
     assert plain[0] == 0
     assert [flag for flag in options(command) if outcome(flag, VALUES[flag]) == plain] == []
+
+
+def test_free_takes_the_variable_of_a_factor(table, capsys):
+    outputs = []
+    for free in (["--free", "site"], ["--free", "C(site)"], []):
+        with pytest.raises(SystemExit) as ended:
+            main(["fit", str(table), "y ~ a + b + C(site)", "-f", "csv", *free])
+        assert not ended.value.code
+        outputs.append(capsys.readouterr().out)
+    assert outputs[0] == outputs[1] != outputs[2]

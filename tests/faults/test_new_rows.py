@@ -324,3 +324,16 @@ def test_the_command_reads_new_rows_by_the_record(weighted, tmp_path):
     assert found.id.tolist() == frame.id.tolist()
     expected = sr.fit("y ~ x", frame.drop(1), weights="w").predict(interval="prediction")
     assert_allclose(found[["prediction", "lower", "upper"]].dropna(), expected)
+
+
+def test_dask_rows_past_the_limit_are_refused_before_they_are_computed(monkeypatch):
+    import dask.array as da
+    import dask.dataframe as dd
+
+    cement = sr.datasets.load("portland_cement")
+    fit = sr.fit("y ~ x1 + x2", cement)
+    with pytest.raises(sr.LimitError, match="in parts"):
+        fit.predict(da.zeros((10**10, 2), chunks=(10**9, 2)))
+    monkeypatch.setattr("shrinkreg.data.limits.LOADABLE", 20)
+    with pytest.raises(sr.LimitError, match="in parts"):
+        fit.predict(dd.from_pandas(cement, 2))

@@ -318,3 +318,9 @@ def test_hac_does_not_depend_on_what_the_units_are_called():
     )
     for other in others:
         assert_allclose(other, first)
+
+
+def test_a_time_in_two_columns_is_told_how_to_become_one():
+    frame = series(year=2000 + np.arange(48) // 12, month=np.arange(48) % 12 + 1)
+    with pytest.raises(sr.DataError, match="combine 'year' and 'month'"):
+        sr.fit("y ~ x", frame, base="ar1", time=["year", "month"])

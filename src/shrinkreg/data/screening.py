@@ -23,7 +23,7 @@ NUMBERING = (
     r"student|employee|row|phone) ?(no|nr|num|number)?"
 )
 COUNTER = r"#|no|nr|s ?no?|index|idx|key|obs|observation|run"
-DATE = r"(.* )?(date|timestamp)"
+DATE = r"(.* )?(date|timestamp)|date .*|dob|datum"
 TIME = r"(.* )?(t|time|trend|yr|age|(day|week|month|quarter|year|period|hour)s?)( .*)?"
 REMARK = r"(remark|comment|note)s?"
 _WORD, _HUMP = re.compile(r"#|[^\W_]+"), re.compile(r"(?<=[a-z])(?=[A-Z])")

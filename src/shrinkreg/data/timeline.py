@@ -13,7 +13,7 @@ from shrinkreg.data.cleaning import RowSample
 from shrinkreg.data.clock import Clock, read_times
 from shrinkreg.data.columns import is_a
 from shrinkreg.data.frames import Frame
-from shrinkreg.errors import DataError
+from shrinkreg.errors import DataError, listing
 from shrinkreg.notice import Notice, note
 
 LABELS = ("groups", "time")  # these roles name rows, so their columns are not read as numbers
@@ -114,6 +114,12 @@ def from_index(frame: Frame, given: Any) -> Any:
     levels = getattr(frame.labels, "names", ())
     if isinstance(given, str) and given not in frame.position and given in levels:
         given = frame.labels.get_level_values(given)
+    names = isinstance(given, list | tuple) and 0 < len(given) < frame.length
+    if names and all(isinstance(name, str) and name in frame.position for name in given):
+        raise DataError(
+            f"time= and groups= each take one column, so combine {listing(given)} in a new one. "
+            "For a year and a month, that could be 12 * year + month."
+        )
     if is_a(given, "pandas", "Index") and len(given) == frame.length:
         return given.to_series(index=frame.index)
     return given

@@ -24,6 +24,10 @@ def are_paths(data: Any, levels: Container[str]) -> bool:
 def in_memory(data: Any) -> Any:
     """A Dask collection computed, or several frames joined. Anything else is as it was."""
     if is_a(data, "dask.array", "Array") or is_a(data, "dask.dataframe", "DataFrame", "Series"):
+        rows, *columns = (
+            size.compute() if hasattr(size, "compute") else size for size in data.shape
+        )
+        limits.check_new_rows(rows, columns[0] if columns else 1)
         return data.compute()
     several = isinstance(data, list | tuple) and data and hasattr(data[0], "columns")
     if not (several or isinstance(data, Iterator)):
