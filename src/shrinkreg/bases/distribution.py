@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -136,13 +136,28 @@ class Outcome:
         return np.sqrt(variance if rows.weights is None else variance / rows.weights)
 
 
+class Scaled(NamedTuple):
+    """The quantiles of `unit` times a count."""
+
+    counts: Quantiles
+    unit: Array
+
+    def ppf(self, below: Any) -> Array:
+        return self.unit * self.counts.ppf(below)
+
+    def isf(self, above: Any) -> Array:
+        return self.unit * self.counts.isf(above)
+
+
 def predictive_counts(mean: Array, uncertainty: Array, excess: Array | float) -> Quantiles:
     """For counts of variance μ + excess μ². The mean's uncertainty is taken to be gamma, as it is
     exactly for a sample without predictors, which makes a new count negative binomial."""
     from scipy import stats
 
     size = 1 / (excess + (1 + excess) / (1 / uncertainty + 0.5))
-    return stats.nbinom(size, size / (size + mean * (1 + uncertainty / 2)))
+    mean = mean * (1 + uncertainty / 2)
+    unit = np.ceil(np.maximum(mean / 1e13, 1))  # SciPy's search hangs, or aborts, near 1e16
+    return Scaled(stats.nbinom(size, size / (size + mean / unit)), unit)
 
 
 def x_log_y(x: Array, y: Array) -> Array:

@@ -59,6 +59,8 @@ class Surplus(NamedTuple):
         test, distribution = Overdispersion.of(base, rows, fit, problem), base.distribution
         if test is None or test.ratio <= 1 or rows.has_trials or not distribution.support.whole:
             return None
+        if base.joint:  # which has a way of its own to predict
+            return None
         coef, excess = problem.coef(1.0), float(test.ratio) - 1
 
         def moments(block: Rows) -> tuple:

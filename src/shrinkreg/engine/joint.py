@@ -35,12 +35,14 @@ class OnSurface:
 
     def at(self, gamma: Array) -> Slope:
         cost, score, curvature, weight = self.surface.at(self.position(gamma))
-        lengths = self.scale * np.sqrt(dot(self.axes, self.axes))
+        lengths = np.sqrt(dot(self.axes, self.axes))
+        # Large counts have large scores, whose rounding grows with their curvature.
+        sizes = ratio(np.einsum("mii->mi", curvature) @ self.axes.T**2, lengths)
         return Slope(
             cost,
             PRECISION * (np.abs(cost) + weight + 1),
             score @ self.axes.T * self.scale,
-            PRECISION * weight[:, None] * lengths,
+            PRECISION * np.maximum(weight[:, None] * lengths, sizes) * self.scale,
             curvature,
         )
 

@@ -84,6 +84,7 @@ def likelihood_problem(
     dispersion = _dispersion(prepared, surface, theta)
     if (dispersion != 1).any():
         surface = _divided(surface, dispersion)
+    surface = surface.steadied
     factor = linearised(surface, theta, fit)
     null = prepared.canonical(factor)
     n = np.broadcast_to(prepared.observations, null.p.shape)
@@ -133,7 +134,9 @@ def _working_problem(
 ) -> Factor:
     """The base's information, but for `members` the likelihood's quadratic about `coef`."""
     old = prepared.base_fit.information
-    new = linearised(surface, surface.theta(coef.reshape(-1, coef.shape[-1])), prepared.base_fit)
+    new = linearised(
+        surface.steadied, surface.theta(coef.reshape(-1, coef.shape[-1])), prepared.base_fit
+    )
     if members.all():
         return new
     old = old.about(new.origin)

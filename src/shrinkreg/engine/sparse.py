@@ -59,7 +59,9 @@ def about_null(prepared: Prepared) -> tuple[Prepared, Array]:
     free, anchor = problem.axes.free, problem.anchor.reshape(-1, problem.anchor.shape[-1]).copy()
     anchor[:, free] = 0
     anchor, exists = along_free(surface, surface, anchor, free, afresh=True)
-    null = replace(fit, information=linearised(surface, surface.theta(anchor), fit), status=0)
+    null = replace(
+        fit, information=linearised(surface.steadied, surface.theta(anchor), fit), status=0
+    )
     return replace(prepared, base_fit=null), exists.reshape(problem.anchor.shape[:-1])
 
 

@@ -24,7 +24,6 @@ from shrinkreg.numerics.newton import (
     Objective,
     Optimum,
     maximise,
-    maximise_along,
     patched,
 )
 
@@ -270,7 +269,7 @@ def along_free(
     start = given
     if afresh:
         start = given + (surface.guess(len(coef)) - given) @ directions @ directions.T
-    optimum = maximise_along(objective, start, directions, FREE_ITERATIONS)
+    optimum = surface.best_along(objective, start, directions, FREE_ITERATIONS)
     coef = coef.copy()
     coef[:, free] += (optimum.theta - given) @ directions @ np.linalg.pinv(triangle, rtol=0).T
     return coef, optimum.converged & cholesky.pivots(optimum.root).all(axis=-1)

@@ -6,9 +6,9 @@ from types import MappingProxyType
 import numpy as np
 from numpy.random import Generator
 
-from shrinkreg.bases.distribution import Distribution, Quantiles, predictive_counts, x_log_y
+from shrinkreg.bases.distribution import Distribution, Quantiles, Scaled, predictive_counts, x_log_y
 from shrinkreg.bases.glm.likelihood import CanonicalLink, Terms, total
-from shrinkreg.bases.glm.quasi import MaybeQuasi, Scaled
+from shrinkreg.bases.glm.quasi import MaybeQuasi
 from shrinkreg.bases.links import Log
 from shrinkreg.bases.support import Amounts, Counts
 from shrinkreg.core.arrays import Array

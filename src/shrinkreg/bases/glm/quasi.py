@@ -8,13 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import ClassVar, NamedTuple, Self
+from typing import ClassVar, Self
 
 from shrinkreg.bases.base import Departure
-from shrinkreg.bases.distribution import Quantiles
 from shrinkreg.bases.glm.generalised import GeneralisedLinear
 from shrinkreg.bases.support import FractionsError, NamedRows
-from shrinkreg.core.arrays import Array
 from shrinkreg.errors import SpecificationError
 
 
@@ -47,16 +45,3 @@ class MaybeQuasi(GeneralisedLinear):
     @property
     def remedies(self) -> Mapping[Departure, str]:  # type: ignore[override]
         return {} if self.quasi else self.remedies_if_whole
-
-
-class Scaled(NamedTuple):
-    """The quantiles of `unit` times a count."""
-
-    counts: Quantiles
-    unit: Array
-
-    def ppf(self, below: float) -> Array:
-        return self.unit * self.counts.ppf(below)
-
-    def isf(self, above: float) -> Array:
-        return self.unit * self.counts.isf(above)

@@ -14,7 +14,7 @@ from shrinkreg.core.arrays import Array, add_each, dot
 from shrinkreg.core.basis import BasisColumns, BasisRows
 from shrinkreg.core.rows import Rows
 from shrinkreg.core.sizes import CACHE_VALUES
-from shrinkreg.numerics.newton import TOLERANCE, Point
+from shrinkreg.numerics.newton import TOLERANCE, Objective, Optimum, Point, maximise_along
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +45,17 @@ class BaseSurface(BasisRows, ABC):
     def bare(self) -> Self:
         """Without the rows, so that its methods can be sent to a cluster."""
         return replace(self, rows=Rows(np.empty((0, 0)), np.empty(0)), held=None)
+
+    @property
+    def steadied(self) -> Self:
+        """With a curvature that can stand for the likelihood far from its maximum."""
+        return self
+
+    def best_along(
+        self, objective: Objective, start: Array, directions: Array, iterations: int
+    ) -> Optimum:
+        """The maximum of an objective on this surface, which some find in a way of their own."""
+        return maximise_along(objective, start, directions, iterations)
 
     @abstractmethod
     def _at(self, theta: Array, expected: bool) -> Point: ...

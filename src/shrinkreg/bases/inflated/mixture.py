@@ -63,11 +63,11 @@ class Mixture(JointLikelihood):
         return 1 + len(self.columns)
 
     def predictors(self, rows: Rows) -> Array:
-        """(n, columns)"""
-        return np.reshape([rows.extra[name] for name in self.columns], (-1, len(rows))).T
+        """(..., n, columns)"""
+        return np.stack([rows.extra[name] for name in self.columns], axis=-1)
 
     def design(self, rows: Rows) -> Array:
-        """(n, width)"""
+        """(..., n, width)"""
         if not self.columns:
             return np.ones((len(rows), 1))
         columns = with_ones(self.predictors(rows) - self.origin)
@@ -122,6 +122,38 @@ class Mixture(JointLikelihood):
             own_curvature[:, k, k] = dot(ordinary, bend) - dot(lost, slope)
         curvature = ordinary * count.curvature - unsure * count.score
         return JointTerms(cost, ordinary * count.score, curvature, own_score, cross, own_curvature)
+
+    def steady_terms(self, rows: Rows, eta: Array, own: Array) -> JointTerms:
+        """With a curvature that stays positive far from the maximum: the expected one for whether
+        a row is 0, and the observed one for its size if it is not. Only that is filled in."""
+        z, k, weights = (
+            self.design(rows),
+            self.width,
+            1 if rows.total_weights is None else rows.total_weights,
+        )
+        count, empty = (self._ordinary(y, eta, own[:, None]) for y in (rows.y, 0 * rows.y))
+        share, filled = Odds.of(own[:, :k] @ z.T), -np.expm1(empty.log_chance)
+        odds, positive = np.exp(empty.log_chance) / filled, (rows.y > 0) * weights
+        zero = share.chance + share.complement * odds * filled
+        binary = weights * share.complement * filled / np.maximum(zero, 1e-100)
+
+        def of_count(seen: Array, at_zero: Array, scores: Array) -> Array:
+            truncated = seen + odds * (at_zero - (1 + odds) * scores)
+            return positive * truncated + binary * odds**2 * scores
+
+        members, size = own.shape
+        cross, own_curvature = np.empty((members, size, len(rows))), np.empty((members, size, size))
+        with_zeta = binary * share.chance * odds
+        cross[:, :k] = (with_zeta * empty.score)[:, None] * z.T
+        own_curvature[:, :k, :k] = weighted_gram(z, binary * share.chance**2)
+        if size > k:
+            assert count.in_theta is not None and empty.in_theta is not None
+            (_, mixed, bend), (slope, mixed_at_zero, bend_at_zero) = count.in_theta, empty.in_theta
+            cross[:, k] = of_count(mixed, mixed_at_zero, slope * empty.score)
+            own_curvature[:, k, :k] = own_curvature[:, :k, k] = (with_zeta * slope) @ z
+            own_curvature[:, k, k] = of_count(bend, bend_at_zero, slope**2).sum(axis=-1)
+        curvature = of_count(count.curvature, empty.curvature, empty.score**2)
+        return JointTerms(0 * eta, 0 * eta, curvature, 0 * cross, cross, own_curvature)
 
     def held_out_loss(
         self, rows: Rows, eta: Array, auxiliary: Array, scale: Array | None = None

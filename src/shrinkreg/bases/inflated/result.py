@@ -10,13 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkreg.bases.glm import findings
+from shrinkreg.bases.glm.maximum import along_free
 from shrinkreg.bases.inflated import counts
 from shrinkreg.bases.inflated.mixture import LOG_THETA, Mixture, Odds
-from shrinkreg.bases.inflated.surface import InflatedSurface, Summit, climb, unbounded_directions
+from shrinkreg.bases.inflated.surface import InflatedSurface, Summit, unbounded_directions
 from shrinkreg.bases.joint.base import JointFit
 from shrinkreg.bases.overdispersion import Overdispersion
 from shrinkreg.bases.result import Context, Scores
-from shrinkreg.core.arrays import Array, add_each, side_by_side, with_ones
+from shrinkreg.core.arrays import Array, add_each, ratio, side_by_side, with_ones
 from shrinkreg.core.caching import cached_property
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.rows import Rows, RowSource
@@ -41,6 +42,7 @@ class Tally(NamedTuple):
     never: float  # rows whose chance of an extra zero is 0
     always: float  # or 1
     total: float
+    events: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,18 +60,14 @@ class InflatedFit(JointFit):
 
     def settle(self, rows: RowSource, coordinates: Coordinates, coef: Array) -> Array:
         surface, each = self.surface_over(rows, coordinates), coef.reshape(-1, coef.shape[-1])
-        assert isinstance(surface, InflatedSurface)
-        free, inner = coordinates.split(rows.width)[0], surface.basis.inner.rank
-        axes = surface.theta(1.0 * (np.arange(each.shape[1]) == np.c_[free])).T
-        directions = np.c_[np.linalg.qr(axes)[0], np.eye(surface.rank)[:, inner:]]
+        first = 1 + rows.width
         # Near a boundary the quadratic can throw the auxiliary ones far out, so they start at home.
-        given = surface.theta(each)
-        start = side_by_side(given[:, :inner], self.theta[:, -len(self.auxiliary) :])
-        found = climb(surface, start, directions)
-        moved = each.copy()
-        moved[:, free] += (found.theta - given) @ np.linalg.pinv(axes, rtol=0).T
-        moved = surface.basis.completed(moved[:, : 1 + rows.width], found.theta[:, inner:])
-        return np.where(found.converged[:, None], moved, each).reshape(coef.shape)
+        start = side_by_side(
+            each[:, :first], self.surface.basis.coef(self.theta)[:, first - each.shape[1] :]
+        )
+        free = [*coordinates.split(rows.width)[0], *range(first, each.shape[1])]
+        found, exists = along_free(surface, surface, start, free)
+        return np.where(exists[:, None], found, each).reshape(coef.shape)
 
     def gradients(self, rows: Rows, coef: Array) -> Scores:
         """A zero's curvature can be negative, so it cannot carry the auxiliary scores with it."""
@@ -115,7 +113,15 @@ class InflatedFit(JointFit):
             share = Odds.of(mixture.log_odds(block, own) + np.zeros(len(block)))
             ordinary = np.exp(mixture.log_zero(block.linear_predictor(coef), own))
             either, extra = share.chance + share.complement * ordinary, share.chance
-            each = block.y == 0, either, extra, extra < CERTAIN, extra > 1 - CERTAIN, extra >= 0
+            each = (
+                block.y == 0,
+                either,
+                extra,
+                extra < CERTAIN,
+                extra > 1 - CERTAIN,
+                extra >= 0,
+                block.y,
+            )
             weights = np.ones(len(block)) if block.total_weights is None else block.total_weights
             return tuple(float(values @ weights) for values in each)
 
@@ -129,6 +135,14 @@ class InflatedFit(JointFit):
             theta = float(1 / self.mixture.excess(context.coef))
             figures["θ"] = theta if self._theta_is_finite(context.coef) else np.inf
         return figures | super().statistics(context)
+
+    def record(self, rows: RowSource, coef: Array) -> dict[str, Array]:
+        """The 1/θ by which prediction intervals allow for overdispersed Poisson counts."""
+        surplus = ratio(self.information.rss, self.information.count - self.surface.rank) - 1
+        if not (self.tested and surplus > 0):
+            return {}
+        tally = self._tally(rows, coef)
+        return {"excess": np.array([surplus * (tally.total - tally.zeros) / tally.events])}
 
     def _theta_is_finite(self, coef: Array) -> bool:
         """Shrinkage can leave variance over that the base's own fit did not."""

@@ -18,14 +18,14 @@ from shrinkreg.bases.glm.poisson import POISSON
 from shrinkreg.bases.glm.surface import Surface, predictor
 from shrinkreg.bases.inflated import counts
 from shrinkreg.bases.inflated.mixture import Mixture, log_counts
-from shrinkreg.bases.joint.surface import JointBasis, JointSurface
+from shrinkreg.bases.joint.surface import JointBasis, JointSurface, point_of
 from shrinkreg.core.arrays import Array, add_each, dot, ratio, side_by_side, times, weighted_gram
 from shrinkreg.core.basis import BasisRows
 from shrinkreg.core.factor import factorise
 from shrinkreg.core.rows import Rows, RowSource, mapped
 from shrinkreg.core.status import Status
 from shrinkreg.numerics import cholesky
-from shrinkreg.numerics.newton import Optimum, Point, Restricted, maximise, patched
+from shrinkreg.numerics.newton import Objective, Optimum, Point, Restricted, maximise, patched
 
 RIDGE = 1e-7  # as from a normal prior whose standard deviation is about 3,000 log odds
 RIDGE_PER_ROW = 1e-11  # which keeps it above the rounding of the other curvatures
@@ -33,7 +33,7 @@ LEVEL = 1e3  # a direction with less than this many times the ridge's curvature 
 DEPENDENT = 1e-7  # the share of a column's spread that the earlier ones leave, if it is aliased
 GAIN = 1e-13  # in twice the log-likelihood, below which a step is the last
 ITERATIONS = 200  # an unbounded coefficient moves by about 1 in each
-VAGUE = 0.1  # the variance of ζ in some direction, from which other maxima are sought
+VAGUE = 0.2  # the variance of ζ in some direction, from which other maxima are sought
 DISTINCT = 0.01  # in the log-likelihood, between two maxima
 
 
@@ -74,6 +74,7 @@ class InflatedBasis(JointBasis):
 class InflatedSurface(JointSurface):
     likelihood: Mixture
     mends: bool = True  # an indefinite curvature, so that Newton's step leads uphill
+    steady: bool = False  # its curvature is that of `steady_terms`
 
     @classmethod
     def over(cls, columns: BasisRows, likelihood: Mixture) -> Self:  # type: ignore[override]
@@ -93,6 +94,15 @@ class InflatedSurface(JointSurface):
     def own(self) -> slice:
         return slice(self.basis.inner.rank, None)
 
+    @property
+    def steadied(self) -> Self:
+        return replace(self, steady=True)
+
+    def best_along(
+        self, objective: Objective, start: Array, directions: Array, iterations: int
+    ) -> Optimum:
+        return climb(self, start, directions)
+
     def first_look(self, members: int) -> tuple[Array, Array]:
         """Least squares on the logs of the positive counts, and whether that is unique."""
 
@@ -110,11 +120,25 @@ class InflatedSurface(JointSurface):
 
     def _at(self, theta: Array, expected: bool) -> Point:
         cost, score, curvature, weight = self.summed(theta)
+        curvature = self._steady(theta, curvature) if self.steady else curvature
         own, ridge = theta[:, self.own], ridge_for(weight)[:, None]
         score[:, self.own] -= ridge * own
         np.einsum("mii->mi", curvature)[:, self.own] += ridge
         point = Point(cost + dot(ridge * own, own) / 2, score, curvature, weight)
-        return _mended(point) if self.mends else point
+        return _mended(point, self.own.start) if self.mends else point
+
+    def _steady(self, theta: Array, observed: Array) -> Array:
+        likelihood, (on_columns, own) = self.likelihood, self.basis.split(theta)
+
+        def of_block(block: Rows, columns: Array) -> Array:
+            terms = likelihood.steady_terms(block, predictor(block, columns, on_columns), own)
+            return point_of(terms, columns, block).curvature
+
+        curvature = self.reduce(of_block, np.add)
+        # Near a boundary the expected curvature vanishes first, and a step on it would overshoot.
+        values, vectors = np.linalg.eigh(np.nan_to_num(observed - curvature)[:, self.own, self.own])
+        curvature[:, self.own, self.own] += (vectors * values.clip(0)[:, None]) @ vectors.mT
+        return curvature
 
     def pearson(self, theta: Array) -> tuple[Array, Array]:
         """χ² for the positive counts, as Poisson counts that are not 0; and their weight."""
@@ -137,12 +161,16 @@ def ridge_for(weight: Array) -> Array:
     return RIDGE + RIDGE_PER_ROW * weight
 
 
-def _mended(point: Point) -> Point:
-    """With any negative curvature turned positive."""
-    root = cholesky.solve(point.curvature, point.score)[0]
+def _mended(point: Point, first_own: int) -> Point:
+    """With any negative curvature turned positive. That of huge counts is scaled down meanwhile."""
+    sizes = np.ones(point.score.shape)
+    largest = cholesky.pivots(point.curvature)[:, :first_own].max(axis=1, initial=0)
+    sizes[:, :first_own] = np.sqrt(np.maximum(ratio(largest, point.extra), 1))[:, None]
+    scale = sizes[:, None] * sizes[..., None]
+    root = cholesky.solve(point.curvature / scale, point.score)[0]
     if (bad := ~cholesky.pivots(root).all(axis=-1) & np.isfinite(point.cost)).any():
-        values, vectors = np.linalg.eigh(point.curvature[bad])
-        point.curvature[bad] = (vectors * np.abs(values)[:, None]) @ vectors.mT
+        values, vectors = np.linalg.eigh(point.curvature[bad] / scale[bad])
+        point.curvature[bad] = (vectors * np.abs(values)[:, None]) @ vectors.mT * scale[bad]
     return point
 
 
@@ -151,28 +179,33 @@ class _Uphill:
     """Mended last, since a likelihood can be concave along some directions and not in all."""
 
     inner: InflatedSurface | Restricted
+    first_own: int
     tolerance = 1e-12  # so the gain decides, except where huge counts round it
 
     def at(self, theta: Array) -> Point:
-        return _mended(self.inner.at(theta))
+        return _mended(self.inner.at(theta), self.first_own)
 
     def take(self, members: Array) -> _Uphill:
-        return _Uphill(self.inner.take(members))
+        return _Uphill(self.inner.take(members), self.first_own)
 
 
 def climb(surface: InflatedSurface, start: Array, directions: Array | None = None) -> Optimum:
-    """To a local maximum. Any `directions` (rank, k) must end with the auxiliary axes."""
+    """To a local maximum. Any `directions` (rank, k) must end with the auxiliary ones."""
     surface, count = replace(surface, mends=False), len(surface.likelihood.own_names)
 
     def along(members: Array, anchor: Array, axes: Array) -> Optimum:
         axes = np.broadcast_to(axes, (len(anchor), *axes.shape[-2:]))
         part, origin = Restricted(surface.take(members), anchor, axes), 0 * axes[:, 0]
-        optimum = maximise(_Uphill(part), origin, iterations=ITERATIONS, gain=GAIN)
+        optimum = maximise(
+            _Uphill(part, axes.shape[-1] - count), origin, iterations=ITERATIONS, gain=GAIN
+        )
         return optimum._replace(theta=part.position(optimum.theta))
 
     if directions is None:
         directions = np.eye(surface.rank)
-        found = maximise(_Uphill(surface), start, iterations=ITERATIONS, gain=GAIN)
+        found = maximise(
+            _Uphill(surface, surface.own.start), start, iterations=ITERATIONS, gain=GAIN
+        )
     else:
         found = along(np.arange(len(start)), start, directions)
     # Beside the curvature of huge counts, the others' is lost in rounding until they are stretched.
@@ -208,13 +241,7 @@ def highest(surface: InflatedSurface, members: int, sample: Rows | None = None) 
         and (rough := highest(surface.on(sample), members)).optimum.converged.all()
     ):
         theta = rough.optimum.theta
-    if status.any():  # these members need only finite numbers
-        optimum = maximise(surface, theta, iterations=1)
-        if (others := np.flatnonzero(status == 0)).size:
-            optimum = patched(optimum, others, climb(surface.take(others), theta[others]))
-    else:
-        optimum = climb(surface, theta)
-    runner_up = np.full(members, np.inf)
+    optimum, runner_up = climb(surface, theta), np.full(members, np.inf)
     unsure = ~optimum.converged | (_own_curvatures(surface, optimum)[0][:, 0] < 1 / VAGUE)
     if (vague := np.flatnonzero(unsure & (status == 0))).size:
         starts = _other_starts(surface, guess[vague], optimum.theta[vague])
@@ -237,10 +264,13 @@ def _height(optimum: Optimum) -> Array:
 
 
 def _other_starts(surface: InflatedSurface, guess: Array, found: Array) -> Array:
-    """(starts, members, rank): extra zeros toward either end of each of their predictors."""
+    """(starts, members, rank): extra zeros toward either end of each of their predictors. Without
+    any, the spread is put down to θ alone, and to the extra zeros alone."""
     first, width = surface.basis.inner.rank, surface.likelihood.width
     tilts = np.zeros((width - 1, surface.rank))
     tilts[:, first + 1 : first + width] = 2 * np.eye(width - 1)
+    if width == 1 and surface.likelihood.theta is None:
+        tilts = np.r_[np.zeros(first), 3, 2][None]
     anchor = found.copy()
     anchor[:, first:] = guess[:, first:]
     anchor[:, first] -= 2
