@@ -126,6 +126,7 @@ def clustered(
     copies = np.ones(len(rows)) if rows.copies is None else rows.copies
     curvature = np.maximum(scores.curvature, LEAST_CURVATURE * scores.curvature.max())
     values, vectors = np.linalg.eigh(weighted_gram(scores.columns, curvature * copies))
+    values = np.maximum(values, 1e-14 * values.max())  # an unbounded coefficient has no scores
     unit, r = vectors / np.sqrt(values), len(values)
     columns = scores.columns @ unit * np.sqrt(curvature * copies)[:, None]  # orthonormal
     errors, kernel = scores.score * np.sqrt(copies / curvature), np.eye(r)

@@ -61,7 +61,7 @@ class ZeroInflatedPoisson(JointBase):
     scales = SCALES
     allows_for = frozenset({"extra zeros"})
     remedies = MappingProxyType({"overdispersion": "zinb"})
-    robustness = 2
+    robustness = 4
 
     share: float | None = None
     columns: Sequence[str] = field(default=(), repr=False)
@@ -228,7 +228,7 @@ class ZeroInflatedNegativeBinomial(ZeroInflatedPoisson):
     takes_sigma = True
     allows_for = frozenset({"extra zeros", "overdispersion"})
     remedies = MappingProxyType({})
-    robustness = 4
+    robustness = 5
 
     theta: float | None = None
 

@@ -185,7 +185,7 @@ class InflatedFit(JointFit):
             return
         tally = self._tally(context.data.rows, context.problem.coef(1.0))
         response = f"'{context.data.response}'"
-        if tally.extra < CERTAIN * tally.total and not tally.always:
+        if not self.mixture.columns or (tally.extra < CERTAIN * tally.total and not tally.always):
             plain = "poisson" if self.mixture.theta == np.inf else "negbin"
             found = "no more zeros than its counts account for" if tally.zeros else "no zeros"
             text = f"{response} has {found}, so the share of extra zeros is 0, and unshrunk this is"
