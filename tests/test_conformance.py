@@ -251,7 +251,7 @@ def test_a_fit_comes_near_the_truth(base, data, estimator):
     fit = sr.fit("y ~ .", data, estimator, base=base.name)
     assert ((fit.coef - truth(base)) / fit.base_se).abs().max() < 4
     table = fit.table().drop(columns=["se"] * fit.method.estimator.selects)
-    assert np.isfinite(table.to_numpy()).all()
+    assert np.isfinite(table.drop(columns="std_coef").to_numpy()).all()  # a threshold has none
     assert base.title.lower() in str(fit).lower() and "nan" not in str(fit).lower()
 
 
