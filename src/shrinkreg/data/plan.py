@@ -322,7 +322,9 @@ def make_plan(
     if clashes := {lag.name for lag in plan.lags}.intersection(plan.used if plan.lags else ()):
         raise SpecificationError(f"The column '{min(clashes)}' has the name of a lag. Rename it.")
     plan.require_usable(frame)
-    return replace(plan, notices=(*plan.notices, *value_labels.notices(frame, plan.encoded)))
+    return replace(
+        plan, notices=(*plan.notices, *value_labels.notices(frame, plan.encoded, response))
+    )
 
 
 def _apply_value_labels(frame: Frame, terms: list[Term], numbers: list[Any]) -> None:

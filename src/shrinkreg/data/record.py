@@ -17,6 +17,7 @@ from shrinkreg.core.arrays import Array
 from shrinkreg.data import files, value_labels
 from shrinkreg.data.columns import as_column
 from shrinkreg.data.files import Format, ReadOptions
+from shrinkreg.data.files.options import DEFAULTS
 from shrinkreg.data.frames import Frame
 from shrinkreg.data.lags import History
 from shrinkreg.errors import DataError, listing
@@ -30,7 +31,7 @@ class Record:
     """What a recipe knows of its source columns, beyond their names and levels."""
 
     formats: Mapping[str, Format] = field(default_factory=dict)  # PLAIN where none is listed
-    options: ReadOptions = field(default_factory=ReadOptions)
+    options: ReadOptions = DEFAULTS
     bare: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # see `_plausible`
     weights: str | None = None  # their column, unless they were given as values
     mean_weight: float = 1.0  # by which they were divided
@@ -47,9 +48,8 @@ class Record:
             for name, found in formats.items()
             if found.unit == "%" or found.kind == "date"
         }
-        given = frame.table.options if frame.table else ReadOptions()
-        options = ReadOptions(**{name: getattr(given, name) for name in KEPT_OPTIONS})
-        return Record(formats, options, bare)
+        kept = frame.table and {name: getattr(frame.table.options, name) for name in KEPT_OPTIONS}
+        return Record(formats, ReadOptions.of(kept), bare)
 
     @property
     def plain(self) -> bool:

@@ -35,10 +35,11 @@ def is_factor(frame: Frame, name: str) -> bool:
     labels = labels_of(frame, name)
     if not labels or (frame.table and frame.table.options.labelled == "numbers"):
         return False
-    return all(code in labels for code in _coded(frame[name])[1])
+    found = _coded(frame[name])[1]
+    return bool(found) and all(code in labels for code in found)
 
 
-def notices(frame: Frame, names: Iterable[str]) -> Iterator[Notice]:
+def notices(frame: Frame, names: Iterable[str], response: object) -> Iterator[Notice]:
     """How these columns' labels were taken, and where they suggest that this is wrong."""
     names = [name for name in names if labels_of(frame, name)] if frame.formats else []
     if factors := [name for name in names if frame[name].labelled]:
@@ -47,8 +48,13 @@ def notices(frame: Frame, names: Iterable[str]) -> Iterator[Notice]:
             f"Read {listing(factors)} by the labels of their values. To use a column's codes as "
             f"numbers, write it inside I(); for all, use {option('labelled', 'numbers')}.",
         )
-    for name in (name for name in names if frame[name].kind == "number"):
+    for name in (name for name in names if frame[name].kind == "number" or name == response):
         values, labels = frame[name].values[:], labels_of(frame, name)
+        if name in factors:  # the order of a response's levels counts, as a number's size does
+            code_of = {label: _number(code) for code, label in labels.items()}
+            values = np.array([*(code_of.get(x, np.nan) for x in frame[name].levels), np.nan])[
+                values
+            ]
         distinct = np.unique(values[np.isfinite(values)])
         codes = np.array(list(map(level_name, distinct.tolist())))
         has_label = np.isin(codes, list(labels))
@@ -56,14 +62,14 @@ def notices(frame: Frame, names: Iterable[str]) -> Iterator[Notice]:
             shown = ", ".join(f"{code} ('{labels[code]}')" for code in odd[:5])
             yield warning(
                 "missing_code",
-                f"Column '{name}' has {shown}, apart from its other values, and was read as "
-                f"numbers. If that stands for no value, use {option('missing', labels[odd[0]])}.",
+                f"Column '{name}' has {shown}, apart from its other values. If that stands for "
+                f"no value, use {option('missing', labels[odd[0]])}.",
             )
         elif 0.7 < has_label.sum() / max(len(codes), 1) < 1:
             yield warning(
                 "value_labels",
                 f"Column '{name}' has no label for {listing(codes[~has_label].tolist())}, so its "
-                f"codes were read as numbers. If it is a factor, write it inside C().",
+                "codes were read as numbers. If it is a factor, write it inside C().",
             )
 
 

@@ -124,6 +124,17 @@ def test_a_measurement_with_a_few_labels_stays_a_number(save, codes):
     assert_same(fitted("y", path, read={"missing": "Refused"}), fitted("y", codes[1:]))
 
 
+def test_a_code_apart_from_a_response_scale_is_a_warning(save, codes):
+    codes.loc[:5, "health"] = 9
+    path = save(codes, labels={"health": SCALE | {9: "Unsure"}})
+    assert "9 ('Unsure')" in warned(fitted("health ~ y", path, base="ordinal"))
+    assert not warned(fitted("y ~ health", path))
+
+
+def test_an_empty_column_with_labels_is_left_out(save, codes):
+    assert list(fitted("y", save(codes.assign(health=np.nan))).coef.index[1:]) == ["age"]
+
+
 def test_a_stray_code_in_a_factor_is_a_warning(save, codes):
     codes.loc[0, "health"] = 5
     assert "no label for '5'" in warned(fitted("y", save(codes)))

@@ -95,7 +95,7 @@ def read_cells(
 
     codes = column.values[:]
     cells = pa.array(column.levels, pa.string()).take(pa.array(codes, mask=codes < 0))
-    reader = ColumnReader(name, options or ReadOptions(), like or Format(), ",", typed=True)
+    reader = ColumnReader(name, ReadOptions.of(options), like or Format(), ",", typed=True)
     values = reader.read(pa.chunked_array([cells]))
     array = None if reader.format.kind in ("text", "label") else values.array
     return array, reader.format, reader.fault(values, index, in_file=False)

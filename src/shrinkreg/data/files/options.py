@@ -62,19 +62,19 @@ class ReadOptions:
     @classmethod
     def of(cls, given: ReadOptions | Mapping[str, Any] | None) -> ReadOptions:
         """Options from a dict of them. A value of None stands for the default."""
-        if isinstance(given, ReadOptions):
-            return given
-        if not isinstance(given, Mapping | None):
+        if isinstance(given, ReadOptions | None):
+            return given or DEFAULTS
+        if not isinstance(given, Mapping):
             raise SpecificationError('Give the reading options as a dict: read={"decimal": ","}.')
         names = [field.name for field in fields(cls)]
-        for name in given or {}:
+        for name in given:
             if name not in names:
                 raise SpecificationError(unknown("reading option", name, names))
-        return cls(**{name: value for name, value in (given or {}).items() if value is not None})
+        return cls(**{name: value for name, value in given.items() if value is not None})
 
     def refuse(self, what: str, *names: str) -> None:
         """Refuse these options, or any if none is named, as having no meaning for `what`."""
-        for name, default in vars(ReadOptions()).items():
+        for name, default in vars(DEFAULTS).items():
             if getattr(self, name) != default and (name in names or not names):
                 raise SpecificationError(f"The reading option {name} does not apply to {what}.")
 
@@ -87,6 +87,9 @@ def _is_encoding(name: str | None) -> bool:
     except (LookupError, TypeError, ValueError):
         return False
     return True
+
+
+DEFAULTS = ReadOptions()  # shared, as checking them again would slow a small fit
 
 
 def option(name: str, value: str | int) -> str:

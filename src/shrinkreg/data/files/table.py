@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from shrinkreg.data import limits
-from shrinkreg.data.files.options import ReadOptions
+from shrinkreg.data.files.options import DEFAULTS, ReadOptions
 from shrinkreg.errors import DataError
 from shrinkreg.notice import Notice, texts
 
@@ -84,7 +84,7 @@ class FileTable:
     faults: Mapping[str, str] = field(default_factory=dict)
     progress: float = 1.0
     formats: Mapping[str, Format] = field(default_factory=dict)
-    options: ReadOptions = field(default_factory=ReadOptions)
+    options: ReadOptions = DEFAULTS
     row_labels: tuple[str, ...] = ()
 
     @property
