@@ -19,6 +19,7 @@ TOPICS = {
     "glm": "GLMs",
     "families": "Beta, Bell, probit and cloglog",
     "ordinal": "Ordinal regression",
+    "cox": "Cox regression",
     "lasso": "The lasso and PLS",
     "robust": "Robust and GLS fits",
     "analysis": "Diagnose and compare",

@@ -27,6 +27,7 @@ def sample(n, p):
     counts = 1.0 * rng.negative_binomial(5, 5 / (5 + np.exp(0.4 * eta + 1)))
     return x, dict.fromkeys(sr.bases.BASES, eta + rng.normal(size=n)) | {
         **dict.fromkeys(["logistic", "firth"], events),
+        "cox": sr.Surv(np.exp(-eta - 2 * events), np.arange(n) % 4 > 0),
         "ordinal": 1.0 + np.digitize(eta + 2 * events, [-0.5, 0.5, 2]),
         **dict.fromkeys(["poisson", "negbin"], counts),
         **dict.fromkeys(["gamma", "inverse_gaussian"], rng.gamma(4, np.exp(0.4 * eta) / 4)),

@@ -103,14 +103,18 @@ def distribution_of(base):
     return base.distribution.with_dispersion(DISPERSION)
 
 
+def model(base):
+    return "Surv(y, status) ~ ." if base.censored else "y ~ ."
+
+
 def sample(base, n, rng):
     x = np.sqrt(0.3) * rng.normal(size=(n, 3)) + np.sqrt(0.7) * rng.normal(size=(n, 1))
     eta = COEF[0] + x @ COEF[1:]
     if base.joint:
-        y = base.draw(eta, DISPERSION, rng, 1)["y"][0]
+        drawn = {name: each[0] for name, each in base.draw(eta, DISPERSION, rng, 1).items()}
     else:
-        y = distribution_of(base).draw(base.mean(eta), rng)
-    return pd.DataFrame(x, columns=["a", "b", "c"]).assign(y=y)
+        drawn = {"y": distribution_of(base).draw(base.mean(eta), rng)}
+    return pd.DataFrame(x, columns=["a", "b", "c"]).assign(**drawn)
 
 
 @plain
@@ -154,7 +158,7 @@ def test_the_density_sums_to_one(base):
 @joint
 def test_a_joint_likelihoods_terms_are_its_derivatives(base):
     rng = np.random.default_rng(13)
-    fit = sr.fit("y ~ .", sample(base, 2000, rng), "none", base=base)  # so it is concave nearby
+    fit = sr.fit(model(base), sample(base, 2000, rng), "none", base=base)  # so it is concave nearby
     prepared = fit.solution.prepared
     rows = replace(prepared.rows, weights=rng.uniform(0.5, 2, 2000))
     surface = fit.base.fit(rows, True).surface
@@ -170,19 +174,22 @@ def test_a_joint_likelihoods_terms_are_its_derivatives(base):
 @joint
 def test_a_joint_base_draws_what_it_expects(base):
     data = sample(base, 20_000, np.random.default_rng(14))
-    fit = sr.fit("y ~ .", data, "none", base=base)
+    fit = sr.fit(model(base), data, "none", base=base)
     assert base.distribution.support.contains(data.y).all()
     for part in (data.a < 0, data.a > 0):
-        assert abs(fit.standardised_residuals[part].mean()) < 0.03
-        assert fit.standardised_residuals[part].std() == pytest.approx(1, abs=0.04)
+        residuals = fit.standardised_residuals[part]
+        if base.censored:  # a martingale residual's variance is the events expected
+            residuals = fit.residuals[part] / fit.fitted[part].mean() ** 0.5
+        assert abs(residuals.mean()) < 0.03
+        assert residuals.std() == pytest.approx(1, abs=0.04)
 
 
 @joint
 def test_a_joint_base_answers_every_question(base):
     data = sample(base, 3000, np.random.default_rng(15))  # the signal is weak
-    assert sr.validate("y ~ .", data, base=base.name).gain.gain > 0
-    assert sr.importance("y ~ .", data, base=base.name).table.iloc[:, 0].idxmax() == "a"
-    assert sr.likelihood_ratio(sr.fit("y ~ .", data, base=base.name)).p_value["a"] < 0.05
+    assert sr.validate(model(base), data, base=base.name).gain.gain > 0
+    assert sr.importance(model(base), data, base=base.name).table.iloc[:, 0].idxmax() == "a"
+    assert sr.likelihood_ratio(sr.fit(model(base), data, base=base.name)).p_value["a"] < 0.05
 
 
 def test_the_link_agrees_with_its_inverse_and_slope(base):
@@ -196,10 +203,10 @@ def coverage(base, samples=100):
     """Of 95% intervals for the coefficients, and for new responses unless those are 0 or 1."""
     rng, coefficients, responses = np.random.default_rng(2), [], []
     for _ in range(samples):
-        fit = sr.fit("y ~ .", sample(base, 200, rng), base=base)
+        fit = sr.fit(model(base), sample(base, 200, rng), base=base)
         limits = fit.conf_int().loc[truth(base).index]
         coefficients.append(truth(base).between(limits.lower, limits.upper))
-        if not base.distribution.support.binary:
+        if not (base.distribution.support.binary or base.censored):
             new = sample(base, 100, rng)
             limits = fit.predict(new, "prediction")
             responses.append(new.y.between(limits.lower, limits.upper))
@@ -210,7 +217,7 @@ def test_intervals_and_prediction_intervals_cover(base):
     coefficients, responses = coverage(base)
     assert 0.915 < coefficients < 0.99  # 400 intervals: three standard errors either way
     if responses is None:
-        fit = sr.fit("y ~ .", sample(base, 200, np.random.default_rng(3)), base=base)
+        fit = sr.fit(model(base), sample(base, 200, np.random.default_rng(3)), base=base)
         with pytest.raises(sr.SpecificationError, match="no useful prediction interval"):
             fit.predict(interval="prediction")
     else:  # whole numbers have no interval of exactly 95%
@@ -248,7 +255,7 @@ def data(base):
     "estimator", ["adaptive", "none", "kl(k=hkb)", "ridge(k=cv)", "elastic_net"]
 )
 def test_a_fit_comes_near_the_truth(base, data, estimator):
-    fit = sr.fit("y ~ .", data, estimator, base=base.name)
+    fit = sr.fit(model(base), data, estimator, base=base.name)
     assert ((fit.coef - truth(base)) / fit.base_se).abs().max() < 4
     table = fit.table().drop(columns=["se"] * fit.method.estimator.selects)
     assert np.isfinite(table.drop(columns="std_coef").to_numpy()).all()  # a threshold has none
@@ -260,13 +267,13 @@ def test_compare_and_diagnose(base, data):
     guess = base.distribution.support.interior(data.y)
     strong = data.assign(d=guess if base.joint else base.link.predictor(guess))
     strong["d"] += np.random.default_rng(5).normal(0, strong.d.std(), len(data))
-    table = sr.compare("y ~ .", strong, estimators, base=base.name).table
+    table = sr.compare(model(base), strong, estimators, base=base.name).table
     assert list(table.index) == ["unshrunk", "nothing left"]
-    assert (sr.diagnose("y ~ .", data, base=base.name).vif > 1.5).all()
+    assert (sr.diagnose(model(base), data, base=base.name).vif > 1.5).all()
 
 
 def test_the_bootstrap_agrees_with_the_standard_errors(base, data):
-    fit = sr.fit("y ~ .", data, "none", base=base.name)
+    fit = sr.fit(model(base), data, "none", base=base.name)
     draws = fit.bootstrap(150)
     assert draws.failed < 3
     finite = ~fit.terms.str.startswith("zeros: ")  # some resamples have no extra zeros
@@ -285,19 +292,19 @@ def test_a_study_draws_from_it_and_covers(base):
 
 
 def test_a_saved_fit_predicts_as_the_original(base, data, tmp_path):
-    fit = sr.fit("y ~ .", data, base=base.name)
+    fit = sr.fit(model(base), data, base=base.name)
     fit.save(tmp_path / "fit.json")
-    interval = "confidence" if base.distribution.support.binary else "prediction"
+    interval = "confidence" if base.distribution.support.binary or base.censored else "prediction"
     loaded = sr.load(tmp_path / "fit.json")
     assert loaded.base == fit.base
     assert_allclose(loaded.predict(data, interval), fit.predict(data, interval), rtol=1e-12)
     assert loaded.coef.equals(fit.coef)
-    for scale in base.scales:
+    for scale in base.scales[: 1 if base.censored else None]:  # its curves have tests of their own
         assert_allclose(*(each.predict(data, "confidence", scale=scale) for each in (loaded, fit)))
 
 
 def test_the_report_names_it(base, data, tmp_path):
-    sr.report("y ~ .", data[:100], base=base.name).save(tmp_path / "report.html")
+    sr.report(model(base), data[:100], base=base.name).save(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8").replace("&#39;", "'")
     assert base.title in page
 
@@ -325,10 +332,10 @@ def test_any_distribution_and_link_agree_with_statsmodels(own, family, n):
 
 def test_a_response_outside_the_support_is_refused(base, data):
     if base.distribution.support.contains(np.array(-1.5)):
-        assert sr.fit("y ~ .", data.assign(y=data.y - 1.5), base=base).n == len(data)
+        assert sr.fit(model(base), data.assign(y=data.y - 1.5), base=base).n == len(data)
     else:
         with pytest.raises(sr.DataError, match=r"response 'y' (runs|has)"):
-            sr.fit("y ~ .", data.assign(y=data.y - 1.5), base=base)
+            sr.fit(model(base), data.assign(y=data.y - 1.5), base=base)
 
 
 def test_saving_and_loading_need_the_registration(tmp_path):

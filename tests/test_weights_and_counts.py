@@ -44,8 +44,12 @@ def table(case):
     return frame.assign(y=rng.poisson(amounts) if support.whole and case != "rates" else amounts)
 
 
+def formula(given):
+    return f"Surv(y, tried > 3) {FORMULA[2:]}" if BASES[given["base"]].censored else FORMULA
+
+
 def fitted(*arguments, **options):
-    return lambda data, given: sr.fit(FORMULA, data, *arguments, **options, **given)
+    return lambda data, given: sr.fit(formula(given), data, *arguments, **options, **given)
 
 
 def of_fit(read, *arguments, **options):
@@ -65,13 +69,16 @@ def ratio_tests(fit):
 
 
 def predictions(fit):
-    interval = "confidence" if fit.base.distribution.support.binary else "prediction"
+    only_means = fit.base.distribution.support.binary or fit.base.censored
+    interval = "confidence" if only_means else "prediction"
     return fit.predict(table("ols")[["a", "b", "c", "soil"]], interval)
 
 
 def diagnosis(data, given):
-    found = sr.diagnose(FORMULA, data, **given)
+    found = sr.diagnose(formula(given), data, **given)
     checks = found.checks.drop("serial correlation", errors="ignore")  # copies have no order
+    if BASES[given["base"]].censored:  # a curve is tested here, and that allows for the order
+        checks = checks.drop("curvature")
     return [found.n, *found.vif, *checks.select_dtypes("number").to_numpy().ravel()]
 
 

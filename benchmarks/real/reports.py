@@ -94,7 +94,10 @@ def model_for(name, base, frame):
         frame, options["weights"] = frame.assign(w_=1000 * rng.lognormal(size=len(frame))), "w_"
     elif draw < 0.4 and not base.ordered:
         frame, options["counts"] = frame.assign(n_=rng.integers(1, 4, len(frame))), "n_"
-    return f"`{response}` ~ {' + '.join(terms)}", frame, options
+    left = f"`{response}`"
+    if base.censored:
+        frame, left = frame.assign(s_=rng.random(len(frame)) < 0.7), f"Surv({left}, s_)"
+    return f"{left} ~ {' + '.join(terms)}", frame, options
 
 
 def sentences(report, comparison):

@@ -17,10 +17,10 @@ def test_the_one_term_that_matters_is_found(name):
     support = base.distribution.support
     eta = frame.real.to_numpy() * (2 if support.binary or support.ranked else 0.8)
     if base.joint:
-        frame["y"] = base.draw(eta, 0.1, rng, 1)["y"][0]
+        frame = frame.assign(**{name: a[0] for name, a in base.draw(eta, 0.1, rng, 1).items()})
     else:
         frame["y"] = base.distribution.with_dispersion(0.1).draw(base.mean(eta), rng)
-    fit = sr.fit("y ~ .", frame, base=name)
+    fit = sr.fit("Surv(y, status) ~ ." if base.censored else "y ~ .", frame, base=name)
     chosen, shares, checked = sr.select(fit, draws=10), sr.importance(fit), sr.validate(fit)
     assert chosen.keep == ["real"]
     assert shares.table.lower["real"] > shares.table.upper.drop("real").max()

@@ -172,6 +172,7 @@ def sample(case):
         "positive": rng.gamma(4, np.exp(eta / 3) / 4),
         "proportion": rng.beta(3 * np.exp(eta / 3), 5),
         "graded": 1.0 + np.digitize(rng.logistic(eta), [-1, 0, 1]),
+        "censored": rng.exponential(np.exp(-eta)),
     }[support.name]
     if case.twist == "outliers":
         y[[7, 31]] += 12
@@ -185,6 +186,8 @@ def fitted(case, folder):
         rows = np.arange(case.n)
         data = frame.assign(g=np.take(list("abc"), rows % 3), x2=frame.x2.mask(rows % 29 == 0))
         model, options["weights"] = "y ~ . + I(x1^2)", 1 + rows % 4
+    if sr.bases.BASES[case.base].censored:
+        model = f"Surv(y, x3 < 1) ~ {model.partition('~')[2] or '.'}"
     if case.twist == "whole":  # numbers that repeat only late in the column
         frame["x1"] = frame.x1.rank().astype(int) + 3 * (np.arange(case.n) > 99)
     if case.twist == "percent":

@@ -1,6 +1,7 @@
 """The covariance behind the default intervals, p-values and tests."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -124,13 +125,15 @@ def test_a_batch_and_rows_in_parts_give_what_one_fit_does(base):
     ys = response(base, np.tile(ETA, (3, 1)), np.random.default_rng(1))
 
     def se(rows):
+        if BASES[base].censored:
+            rows = replace(rows, extra={"status": REPEATS > 1})
         found = robust(prepare(rows, BASES[base](), Coordinates()))
         assert found.exists.all()
         return found.normal.se
 
     alone = [se(Rows(X, y)) for y in ys]
     assert_allclose(se(Rows(X, ys)), alone, 1e-4)
-    if base != "mm":  # which needs its rows in memory
+    if base not in ("mm", "cox"):  # which need their rows in memory
         assert_allclose(se(InParts(Rows(X, ys[0]), 59)), alone[0], 1e-4)
 
 

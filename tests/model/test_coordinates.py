@@ -56,6 +56,7 @@ def test_exact_restrictions_hold_on_every_base(base, estimator):
     x, y = collinear(80, 3, 0.7, sigma=3)
     y = {
         "binary": y > 2,
+        "censored": sr.Surv(np.exp(y / 9), np.arange(80) % 4 > 0),
         "graded": np.digitize(y, [0, 2, 4]),
         "positive": np.exp(y / 9),
         "count": np.exp(y / 3).round(),

@@ -26,6 +26,7 @@ FRAME = pd.DataFrame(X, columns=list("abc")).assign(
 )
 RESPONSES = {
     "binary": "event",
+    "censored": "Surv(size, count > 2)",
     "count": "count",
     "graded": "I(1 + (count > 4) + (count > 8))",
     "positive": "size",
@@ -49,8 +50,8 @@ def assert_round_trip(fit, new, path):
     saved = sr.load(path)
     pd.testing.assert_series_equal(saved.coef, fit.coef, check_exact=True)
     assert (saved.tuning, saved.n, saved.label) == (fit.tuning, fit.n, fit.method.label)
-    binary = fit.base.distribution.support.binary
-    for interval in [None, "confidence", "prediction"][: 3 - binary]:
+    only_means = fit.base.distribution.support.binary or fit.base.censored
+    for interval in [None, "confidence", "prediction"][: 3 - only_means]:
         scale = (
             {"scale": fit.base.scales[0]} if fit.base.scales and interval == "confidence" else {}
         )

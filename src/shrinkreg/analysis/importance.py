@@ -96,6 +96,7 @@ def importance(
         table.loc[CONTROLS, "share"] = 1 - loss.unexplained_by_controls[0]
     table.insert(1, "of_explained", ratio(table.share, np.asarray(table.share.sum())))
     measure = "deviance" if isinstance(loss, Deviance) else "variance"
+    measure = "variation" if fit.base.censored else measure
     return Importance(fit, table, measure, orders, level, scheme and f"{draws:,} draws, {scheme}")
 
 
@@ -109,7 +110,7 @@ class Importance(Displayed, Noticed):
             limits `lower` and `upper`; `of_explained` adds up to 1. `first` and `last` are what the
             term adds if it enters as early or as late as it can. Where the orders are sampled,
             `error` is the standard error that this adds to the share.
-        measure: "variance" or "deviance".
+        measure: "variance" or "deviance"; for censored times, "variation".
         orders: how many were sampled, or 0 if the shares are exact.
         level: of the intervals.
         scheme: how the bootstrap was drawn, or "" if it was not.
@@ -173,7 +174,8 @@ class Importance(Displayed, Noticed):
     def notices(self) -> list[Notice]:
         """Everything that the user should be told."""
         found = list(self.fit.design.notices)
-        chance = float(self.fit.solution.problem.p) / self.fit.n
+        size = self.fit.statistics["events"] if self.fit.base.censored else self.fit.n
+        chance = float(self.fit.solution.problem.p) / size
         if chance > self.explained / 2:
             text = (
                 f"With this many coefficients, pure noise would explain about {percent(chance)}. "

@@ -15,7 +15,7 @@ from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.rows import Rows
 from shrinkreg.data import Design
 from shrinkreg.engine import BaseCache, Prepared, Solution, penalised_spectral, shrink
-from shrinkreg.engine.cross_validation import Folds, HeldOutScores, held_out_loss, refit
+from shrinkreg.engine.cross_validation import Folds, HeldOutScores, held_out_loss, refit, score_as
 from shrinkreg.errors import LimitError
 from shrinkreg.inference.mixture import Mixture, spectral_mixture
 from shrinkreg.model.method import Method
@@ -148,4 +148,6 @@ def held_out_scores(
     fails = np.empty(coef.shape[:2], bool)
     if refits:
         coef, fails = refit(folds, refits, set(bases))
+    if judge.base.coupled:  # and so are all the others, since no other base takes its response
+        return score_as(judge.base, 1.0, folds, coef, fails)
     return score_with(outsiders, folds, coef, fails, loss)

@@ -27,6 +27,7 @@ from shrinkreg.bases.result import BaseFit
 from shrinkreg.bases.robust.m_estimate import Bisquare, Huber
 from shrinkreg.bases.robust.mm import MM
 from shrinkreg.bases.support import Binary, Counts, Positive, Real, Support
+from shrinkreg.bases.survival.cox import Cox
 from shrinkreg.errors import SpecificationError
 
 Kind = TypeVar("Kind", bound=type[Base])
@@ -51,6 +52,7 @@ BASES: dict[str, type[Base]] = {
         InverseGaussian,
         Beta,
         Ordinal,
+        Cox,
         AR1,
         Heteroscedastic,
     )
@@ -112,6 +114,7 @@ __all__ = [
     "Cloglog",
     "ComplementaryLogLog",
     "Counts",
+    "Cox",
     "Distribution",
     "Firth",
     "FromFunction",

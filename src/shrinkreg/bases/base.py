@@ -1,11 +1,11 @@
 """What a base is: an unshrunk estimator, reported as an equivalent least-squares problem."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import partial
 from types import MappingProxyType
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Protocol, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -31,6 +31,17 @@ Departure = Literal[
     "separation",
     "extra zeros",
 ]
+
+
+class Costs(Protocol):
+    """Minus a log-likelihood that is no sum over rows, at linear predictors (..., members, n)."""
+
+    @property
+    def cost(self) -> Array: ...
+
+    @property
+    def row_costs(self) -> Array:
+        """Shares of it before the weights, which move as it does when the rows are reweighted."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +72,7 @@ class Base(ABC):
     scales: ClassVar[tuple[str, ...]] = ()  # what `predict` gives, besides the response and link
     ordered: ClassVar[bool] = False  # the rows are a time series
     censored: ClassVar[bool] = False  # the response is a time, with the extra column "status"
+    coupled: ClassVar[bool] = False  # a row's likelihood depends on the others: see `Costs`
     closed_form: ClassVar[bool] = False  # its fit is the rows' own factor, so fits can be merged
     quick: ClassVar[bool] = False  # a batch takes only a few passes
     refit_when_restricted: ClassVar[bool] = True  # its weights depend on its estimate
@@ -189,6 +201,10 @@ class Base(ABC):
         """Those that are logs of ratios, under the title of their table."""
         return {}
 
+    def observed(self, rows: Rows) -> Array:
+        """What `expected` is the mean of."""
+        return rows.y
+
     def expected(self, rows: Rows, eta: Array, auxiliary: Array) -> Array:
         """Each row's mean response."""
         return self.mean(eta)
@@ -219,6 +235,10 @@ class Base(ABC):
         """The columns of a prediction, of which the first is "prediction"."""
         raise NotImplementedError
 
+    def for_saving(self, record: Mapping[str, Array]) -> Mapping[str, Array]:
+        """A fit's `record`, without what would give a row away."""
+        return record
+
     def measures(
         self, rows: Rows, eta: Array, auxiliary: Array, fold: Array
     ) -> Iterator[tuple[str, Array]]:
@@ -237,6 +257,10 @@ class Base(ABC):
     def held_out_loss(self, rows: Rows, eta: Array, auxiliary: Array, scale: Array) -> Array:
         """The same, for a base that also needs the rows' extras or its auxiliary coefficients."""
         return self.loss(rows.y, eta, scale)
+
+    def coupled_costs(self, rows: Rows) -> Callable[[Array], Costs]:
+        """In place of that, where rows are `coupled`: a function of all their linear predictors."""
+        raise NotImplementedError
 
     def likelihood_lost(
         self, fit: BaseFit, rows: RowSource, intercept: bool, kept: list[int]

@@ -12,6 +12,9 @@ STEP = 1e-5  # a central difference is then good to about ten digits
 
 # From the linear predictors (n,) and the auxiliary coefficients (1, K), to a value for each row.
 Quantity = Callable[[Array, Array], Array]
+# From combinations (n, p) of the slopes, and the size (n,) of a further error in each, to their
+# lower and upper limits (2, n), less their estimates.
+Reach = Callable[[Array, Array], Array]
 
 
 def slopes_of(quantity: Quantity, eta: Array, auxiliary: Array) -> Array:
@@ -46,3 +49,5 @@ class Query(NamedTuple):
     interval: str | None
     level: float
     limits: Callable[[Quantity], tuple[Array, Array]]
+    reach: Reach
+    times: Array | None  # at which survival is wanted

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
@@ -33,6 +33,9 @@ class NamedRows(Protocol):
 
     @property
     def names(self) -> Sequence[str]: ...
+
+    @property
+    def terms(self) -> Mapping[str, Sequence[int]]: ...
 
     @property
     def index(self) -> Sequence[object]: ...

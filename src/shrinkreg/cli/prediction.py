@@ -42,7 +42,15 @@ def predict(
     ] = False,
     scale: Annotated[
         str | None,
-        option(PREDICTION, "NAME", "Of an ordinal fit: probability, mean or response."),
+        option(
+            PREDICTION,
+            "NAME",
+            "Of an ordinal fit: probability, mean or response. Of a Cox fit: risk or median.",
+        ),
+    ] = None,
+    times: Annotated[
+        str | None,
+        option(PREDICTION, "T,T", "Of a Cox fit: give the chance of surviving to these times."),
     ] = None,
     offset: Annotated[
         str | None, option(PREDICTION, "COLUMN", "The offset, if it is not in the fit's column.")
@@ -80,8 +88,8 @@ def predict(
         raise SpecificationError(
             "A forecast is of a new observation: drop --link, --trials and --interval."
         )
-    if scale and (link or forecast):
-        raise SpecificationError("--scale does not go with --link or --forecast.")
+    if (scale or times) and (link or forecast):
+        raise SpecificationError("--scale and --times do not go with --link or --forecast.")
     if start is not None and not forecast:
         raise SpecificationError("--start goes with --forecast.")
     output.check(saved, data := locate(file))
@@ -93,6 +101,7 @@ def predict(
     if kept.index.nlevels > 1:  # several files, each with its own row numbers
         kept = kept.rename(columns={"file": "file (given)"}).rename_axis(["file", "row"])
         kept = kept.reset_index("file")
+    scale = scale or ("survival" if times else None)
     usual = "response" if interval == "prediction" else (*fit.base.scales, "response")[0]
     scale = "link" if link else scale or usual
     of_mean = fit.base.distribution.support.binary or scale != "response"
@@ -101,6 +110,8 @@ def predict(
         "none" if scale in fit.base.scales[:1] else "confidence" if of_mean else "prediction"
     )
     options = given({"level": level, "offset": offset, "weights": weights, "trials": trials})
+    if times:
+        options["times"] = _numbers(times)
     with warnings.catch_warnings(record=True) as raised:
         warnings.simplefilter("always", ShrinkregWarning)
         if forecast:
@@ -112,3 +123,10 @@ def predict(
     advice = [CARRY_ON] if fit.base.ordered and not forecast else []
     notes = Notes([*table.notes, *advice], warnings=said)
     output.show(predictions(fit, found, kept, interval, level, scale, digits, notes))
+
+
+def _numbers(times: str) -> list[float]:
+    try:
+        return [float(time) for time in times.split(",")]
+    except ValueError:
+        raise SpecificationError("--times takes numbers and commas, as in 365,730.") from None

@@ -92,7 +92,7 @@ class Plan:
 
     @cached_property
     def _numbers(self) -> tuple[Expression, ...]:
-        status = self.status and self.status.expression
+        status = None if self.status is None else self.status.expression
         response = (e for e in (self.response, self.failures, status) if e is not None)
         others = (name for role, name in self.roles.items() if role not in LABELS)
         return (*response, *self.recipe.atoms, *self.recipe.offsets, *others)
@@ -252,7 +252,8 @@ def make_plan(
             name = str(getattr(roles[role], "name", None) or role)
             _refuse_response_in_x(frame, name, str(column))
     written = {atom: resolve(atom) for atom in model.atoms}
-    outcome, failures, status = response, None, columns.pop(STATUS, None)
+    status: Expression | None = columns.pop(STATUS, None)
+    outcome, failures = response, None
     if isinstance(response, tuple) and response[0] == "cbind":
         if "trials" in roles:
             raise SpecificationError(

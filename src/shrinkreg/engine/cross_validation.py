@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import accumulate
 from typing import Literal, NamedTuple
 
@@ -20,7 +21,7 @@ from shrinkreg.core.basis import Basis
 from shrinkreg.core.caching import cached_property
 from shrinkreg.core.factor import Factor, factorise
 from shrinkreg.core.periods import periods_of
-from shrinkreg.core.rows import Rows, batch_shape, by_row
+from shrinkreg.core.rows import Rows, batch_shape, by_row, linear_predictor
 from shrinkreg.core.sizes import BLOCK_VALUES
 from shrinkreg.core.spectrum import EIGEN_ORDER
 from shrinkreg.core.threads import map_reduce
@@ -172,13 +173,14 @@ def _masked(rows: Rows, train: Array) -> Rows:
 def _order(rows: Rows, counts: Array | None = None) -> Array:
     """By response, then by leverage. Dealing rows out in this order balances the folds, and needs
     no seed: neither the order of rows and columns nor their units can change it."""
+    keys = [rows.y, rows.extra["status"]] if "status" in rows.extra else [rows.y]  # events apart
     if not (np.diff(np.sort(rows.y), axis=-1) == 0).any():
-        return rows.y.argsort(axis=-1)
+        return np.lexsort(np.broadcast_arrays(*keys)) if keys[1:] else rows.y.argsort(axis=-1)
     plain = Rows(rows.x, np.zeros(len(rows)), copies=counts)
     basis = Basis.of(factorise(plain), intercept=True)
     leverage = by_row(plain, lambda block: dot(q := basis.columns(block), q))
     leverage = leverage.astype(np.float32)  # so that rounding breaks no tie
-    return np.lexsort([np.broadcast_to(leverage, rows.y.shape), rows.y])
+    return np.lexsort(np.broadcast_arrays(leverage, *keys))
 
 
 def _ranks(rows: Rows) -> Array:
@@ -230,6 +232,13 @@ def held_out_loss(base: Base, sigma: Array, rows: Rows, eta: Array, auxiliary: A
     return base.held_out_loss(rows, eta, auxiliary, sigma)
 
 
+def added_cost(base: Base, rows: Rows, test: Array) -> Callable[[Array], Array]:
+    """Where rows are coupled: what those in `test` add to the cost of the others, given the linear
+    predictors of them all (Verweij and van Houwelingen 1993). That suits even a fold of one row."""
+    whole, training = base.coupled_costs(rows), base.coupled_costs(_masked(rows, ~test))
+    return lambda eta: whole(eta).cost - training(eta).cost
+
+
 class HeldOutScores(NamedTuple):
     mean: Array  # (procedures,) the loss per row; NaN if it fails in any fold
     cov: Array  # (procedures, procedures) of the means; right only for their differences
@@ -242,6 +251,35 @@ def cross_validate(
 ) -> HeldOutScores:
     """Run each procedure on each fold of one sample. `bases` are those that they will fit."""
     return score(folds, *refit(folds, procedures, bases), loss)
+
+
+def score_as(base: Base, sigma: float, folds: Folds, coef: Array, fails: Array) -> HeldOutScores:
+    """`score`, by the base's own loss."""
+    if not base.coupled:
+        return score(folds, coef, fails, partial(held_out_loss, base, np.asarray(sigma)))
+    # The losses ride with the rows, which are scored a block at a time.
+    rows = replace(folds.rows, extra={"losses": _unexplained(base, folds, coef, fails)})
+    return score(replace(folds, rows=rows), coef, fails, lambda block, *_: block.extra["losses"])
+
+
+def _unexplained(base: Base, folds: Folds, coef: Array, fails: Array) -> Array:
+    """(procedures, n): losses with the mean exp(-deviance saved / events), and its standard error.
+
+    Most of a partial deviance is beyond any model's reach, so a share of it would mean little.
+    This is 1 without predictors, and falls toward 0 as a residual variance does.
+    """
+    rows, excess = folds.rows, np.zeros((coef.shape[1], len(folds.rows)))
+    weights = np.ones(len(rows)) if rows.total_weights is None else rows.total_weights
+    whole = base.coupled_costs(rows)
+    for test, estimates, failed in zip(folds.test, coef, fails, strict=True):
+        eta = linear_predictor(rows, np.r_[0 * estimates[:1], estimates * ~failed[:, None]])
+        shares = whole(eta).row_costs[:, test]
+        missing = added_cost(base, rows, test)(eta) - shares @ weights[test]
+        losses = 2 * (shares + missing[:, None] / weights[test].sum())
+        excess[:, test] = losses[1:] - losses[0]
+    excess /= np.average(base.observed(rows), weights=weights)
+    mean = np.average(excess, axis=1, weights=weights)[:, None]
+    return np.exp(np.minimum(mean, 100)) * (1 + excess - mean)
 
 
 def score(folds: Folds, coef: Array, fails: Array, loss: RowLoss) -> HeldOutScores:

@@ -9,7 +9,7 @@ import numpy as np
 
 from shrinkreg.core.arrays import Array, dot, ratio, times, with_ones
 from shrinkreg.core.rows import Rows
-from shrinkreg.engine.cross_validation import Folds, held_out_loss
+from shrinkreg.engine.cross_validation import Folds, added_cost, held_out_loss
 from shrinkreg.engine.prepared import Prepared
 from shrinkreg.errors import LimitError
 from shrinkreg.shrinkage.rules import Loss, Task
@@ -89,17 +89,22 @@ def _on_folds(prepared: Prepared, task: Task, folds: Folds, rescale: bool) -> Lo
     fitted = prepared.on(folds.training_rows())
     if not rescale:
         fitted = _scaled_as(prepared, fitted, folds)
-    held, weights = _held_out_rows(folds, fitted.status)
+    base = prepared.base
+    held, weights = _held_out_rows(folds, fitted.status, base.coupled)
     count = held.y.shape[-1]
     predict = task.predictions(fitted.problem, _combinations(held.x[:], fitted.problem.anchor))
     sigma = folds.for_each_fold(np.sqrt(task.problem.sigma2)[..., None])
+    added = added_cost(base, held, weights > 0) if base.coupled else None
 
     def loss(values: Values) -> Array:
         shape, by_fold = _values_for_each_fold(values, folds)
         predicted = predict(by_fold)
         eta, auxiliary = predicted[..., :count], predicted[..., None, count:]
         eta = eta if held.offset is None else eta + held.offset
-        losses = dot(weights, held_out_loss(prepared.base, sigma, held, eta, auxiliary))
+        if added:  # NaN weights say that no fold has an estimate
+            losses = 2 * added(eta) + 0 * weights[:, 0]
+        else:
+            losses = dot(weights, held_out_loss(base, sigma, held, eta, auxiliary))
         return losses.reshape(*shape, len(folds)).sum(axis=-1)
 
     return Loss(loss, max(weights.size, fitted.problem.alpha.size))
@@ -116,11 +121,12 @@ def _scaled_as(whole: Prepared, fitted: Prepared, folds: Folds) -> Prepared:
     return replace(fitted, base_fit=replace(fitted.base_fit, spread=spread))
 
 
-def _held_out_rows(folds: Folds, status: Array) -> tuple[Rows, Array]:
+def _held_out_rows(folds: Folds, status: Array, with_others: bool) -> tuple[Rows, Array]:
     """Each fold's held-out rows, with predictors (folds, held, p), and their weights in the loss.
-    Rows of weight 0 pad the folds to one length."""
+    Rows of weight 0 pad the folds to one length, or bring all the other rows along."""
     test = folds.as_batch(folds.test)
-    positions = np.argsort(~test, axis=-1, kind="stable")[:, : test.sum(axis=-1).max()]
+    count = None if with_others else test.sum(axis=-1).max()
+    positions = np.argsort(~test, axis=-1, kind="stable")[:, :count]
 
     def at_positions(values: Array) -> Array:
         return np.take_along_axis(folds.for_each_fold(values), positions, axis=-1)

@@ -94,8 +94,9 @@ def likelihood_problem(
     axes = null.covariance_root(1.0)
     by_member = np.broadcast_to(axes, (len(theta), *axes.shape[-2:]))
     objective = Restricted(surface, theta, surface.theta(by_member.mT).mT)
+    doubt = np.broadcast_to(surface.doubt, len(theta)).reshape(shape)
     return LikelihoodProblem(
-        prepared.problem,
+        replace(prepared.problem, inflation=prepared.problem.inflation * doubt),
         prepared.overdispersion is not None,
         null,
         anchor.reshape(*shape, size),

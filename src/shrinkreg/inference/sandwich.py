@@ -50,7 +50,7 @@ def robust(prepared: Prepared) -> Robust:
     variance = np.where(exists, variance, 0)[..., None]
     base = prepared.base
     support = base.distribution.support
-    skewed = not (base.additive or support.binary or support.ranked)
+    skewed = not (base.additive or base.censored or support.binary or support.ranked)
     power = 2 if skewed or "unequal variance" in base.allows_for else 1
 
     def meat(scores: Scores, rows: Rows) -> Array:
@@ -198,6 +198,8 @@ class _Sandwich:
 
         if self.prepared.base.ordered:
             return _along_series(self.prepared.rows, of_block)
+        if self.prepared.base.coupled:
+            return self.prepared.rows.reduce_parts(of_block, operator.add)
         return self.prepared.rows.reduce(of_block, operator.add)
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from shrinkreg.core.arrays import Array
-from shrinkreg.errors import LimitError, listing, warn
+from shrinkreg.errors import LimitError, SpecificationError, listing, warn
 from shrinkreg.inference.intervals import constant
 from shrinkreg.inference.normal import Interval, check_level
 from shrinkreg.model.contrasts import Averages, averages, empty_cells
@@ -92,6 +92,11 @@ def marginal_effects(fit: Fit, elasticity: bool = False, level: float = 0.95) ->
 
     check_level(level)
     estimates = estimates_of(fit)
+    if fit.base.censored:
+        raise SpecificationError(
+            "Censored times have no mean for a variable to move. Use sr.ratios for the hazard "
+            "ratios, or predict with times= for the chances of survival."
+        )
     if (width := len(fit.design.names)) > MOST_COLUMNS:
         raise LimitError(
             f"The model has {width:,} columns, and for marginal effects the limit is "

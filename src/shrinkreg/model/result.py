@@ -249,15 +249,18 @@ class Fit(Displayed, Predicts):
 
     @cached_property
     def residuals(self) -> pd.Series:
-        """The response less `fitted`."""
-        return self._by_row(self.design.rows.in_memory("Residuals")[:].y - self._mean, "residual")
+        """The response less `fitted`. For censored times, the events less those expected."""
+        observed = self.base.observed(self.design.rows.in_memory("Residuals")[:])
+        return self._by_row(observed - self._mean, "residual")
 
     @cached_property
     def standardised_residuals(self) -> pd.Series:
         """Pearson's: each over the standard deviation that the model gives its row."""
         rows = self.design.rows.in_memory("Residuals")
         spread = self._estimates.outcome.spread(rows, self._mean, self._per_row(self.base.variance))
-        return self._by_row((rows.y - self._mean) / np.where(spread > 0, spread, np.nan), None)
+        return self._by_row(
+            (self.base.observed(rows) - self._mean) / np.where(spread > 0, spread, np.nan), None
+        )
 
     @cached_property
     def _mean(self) -> Array:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 # They are named, not imported, so that printing a fit loads neither the analyses nor the studies.
 _RENDERERS = {
     "Fit": {"summary": "fits:of_fit", "plots": "fits:FIT_PLOTS"},
-    "SavedFit": {"summary": "fits:of_saved"},
+    "SavedFit": {"summary": "fits:of_saved", "plots": "fits:SAVED_PLOTS"},
     "ShrunkModel": {"summary": "external:of_shrunk"},
     "Hypothesis": {"summary": "fits:of_hypothesis"},
     "BayesianFit": {"summary": "fits:of_posterior", "plots": "fits:POSTERIOR_PLOTS"},

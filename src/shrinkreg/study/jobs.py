@@ -106,9 +106,10 @@ def _require_meaningful(cell: Cell, scoring: Scoring) -> None:
     base.check_intercept(cell.intercept)
     if scoring.counted.start == 0 and not base.has_intercept:
         raise SpecificationError(f"There is no intercept in {base.title}: drop score_intercept.")
-    if cell.outliers and base.distribution.support.ranked:
+    if cell.outliers and (base.distribution.support.ranked or base.censored):
         raise SpecificationError(
-            "A level has no size, so it cannot be made an outlier. Use leverage, or a generator."
+            f"Only the order of the responses matters to {base.title}, so none can be made an "
+            "outlier. Use leverage, or a generator."
         )
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +19,7 @@ from shrinkreg.core.factor import Factor, factorise, shifted
 from shrinkreg.core.rows import Matrix, Rows, less_offset
 from shrinkreg.core.terms import Term, Terms
 from shrinkreg.engine import BaseCache, Prepared, shrink
-from shrinkreg.engine.cross_validation import Folds, held_out_loss, score
+from shrinkreg.engine.cross_validation import Folds, score_as
 from shrinkreg.errors import EstimationError
 from shrinkreg.model.method import Method
 from shrinkreg.model.result import Fit, estimates_of
@@ -85,8 +84,7 @@ def _ranked(
     fit: Fit, folds: Folds, found: dict[int, list[tuple[Array, bool]]], tolerance: float
 ) -> Sizes:
     coef, fails = (np.array([[each[k] for each in row] for row in found.values()]) for k in (0, 1))
-    loss = partial(held_out_loss, fit.base, np.asarray(estimates_of(fit).sigma))
-    scores = score(folds, coef.swapaxes(0, 1), fails.T, loss)
+    scores = score_as(fit.base, estimates_of(fit).sigma, folds, coef.swapaxes(0, 1), fails.T)
     if np.isnan(scores.mean).all():
         raise EstimationError("No model could be fitted in every fold. Use the default estimator.")
     measure = Measure(scores.mean, scores.cov, LOSS_TIE)

@@ -23,6 +23,10 @@ class HeldOut:
     eta: Array  # (2, n)
     auxiliary: Array  # (2, n, K)
 
+    @property
+    def observed(self) -> Array:
+        return self.base.observed(self.rows)
+
     @cached_property
     def means(self) -> Array:
         return self.base.expected(self.rows, self.eta, self.auxiliary)
@@ -37,10 +41,11 @@ class HeldOut:
 
     @np.errstate(over="ignore")  # a wild prediction has an infinite error
     def measures(self) -> Iterator[tuple[str, Array]]:
-        y, errors = self.rows.y, self.rows.y - self.means
+        y, errors = self.observed, self.observed - self.means
         if own := list(self.base.measures(self.rows, self.eta, self.auxiliary, self.fold)):
             yield from own
-            yield "deviance", self._deviance()
+            if self.base.loss_name == "deviance":
+                yield "deviance", self._deviance()
         elif self.base.distribution.support.binary:
             args = np.array([1 - y, y]), self.weights, self.fold
             yield "auc", np.array([concordance(eta, *args) for eta in self.eta])
@@ -55,7 +60,8 @@ class HeldOut:
             yield "mae", self.average(np.abs(errors))
             if self.base.loss_name == "deviance":
                 yield "deviance", self._deviance()
-        yield "bias", -self.average(errors)
+        if not self.base.coupled:  # whose expected events always add up to those that were seen
+            yield "bias", -self.average(errors)
         if np.isfinite(slope := self._calibration_slope()):
             yield "calibration_slope", np.array([slope, np.nan])
 
@@ -76,8 +82,8 @@ class HeldOut:
 
     def binned(self, bins: int) -> dict[str, Array]:
         """In groups of about equal weight, by the model's prediction."""
-        order = self.means[0].argsort(kind="stable")
-        weights, y = self.weights[order], self.rows.y[order]
+        order = (self.eta if self.base.censored else self.means)[0].argsort(kind="stable")
+        weights, y = self.weights[order], self.observed[order]
         which = ((weights.cumsum() - weights / 2) * bins / weights.sum()).astype(int)
         which = np.unique(which, return_inverse=True)[1]
         totals = np.bincount(which, weights)
@@ -85,7 +91,15 @@ class HeldOut:
         def mean(values: Array) -> Array:
             return np.bincount(which, weights * values) / totals
 
-        observed = mean(y)
+        observed, predicted = mean(y), mean(self.means[0][order])
+        if self.base.censored:  # events are set against those that equal hazards would bring
+            usual = mean(self.base.expected(self.rows, 0 * self.eta, self.auxiliary)[0][order])
+            found = {
+                "predicted": predicted,
+                "observed": observed,
+                "se": (predicted / totals) ** 0.5,
+            }
+            return {name: ratio(values, usual) for name, values in found.items()}
         one_copy = 1 if self.rows.weights is None else self.rows.weights[order]
         se = np.sqrt(mean(one_copy * (y - observed[which]) ** 2) / totals)
-        return {"predicted": mean(self.means[0][order]), "observed": observed, "se": se}
+        return {"predicted": predicted, "observed": observed, "se": se}

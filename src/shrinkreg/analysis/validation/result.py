@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,10 +18,9 @@ from shrinkreg.checks import whole
 from shrinkreg.data.types import Data, FormulaOrX
 from shrinkreg.engine.cross_validation import (
     FOLDS,
-    held_out_loss,
     held_out_predictors,
     refit,
-    score,
+    score_as,
 )
 from shrinkreg.errors import EstimationError, SpecificationError, counted
 from shrinkreg.explain.wording import fixed, number, percent
@@ -72,8 +71,9 @@ def validate(
             f"The model has an estimate in only {counted(int(np.sum(~failed)), 'fold')}. It needs "
             "more rows or fewer terms, or the default estimator."
         )
-    loss = partial(held_out_loss, fit.base, np.asarray(estimates_of(fit).sigma))
-    scores = score(split, coef, fails | failed[:, None], loss)
+    scores = score_as(fit.base, estimates_of(fit).sigma, split, coef, fails | failed[:, None])
+    if fit.base.coupled:  # nothing fixes the level of a fold's predictions, so they are centred
+        coef[..., 0] = -coef[..., 1:] @ split.rows.matrix.mean(axis=0)
     fold = np.where(split.test[~failed].any(axis=0), split.test.argmax(axis=0), -1)
     scored = np.flatnonzero(fold >= 0)
     eta = held_out_predictors(split.rows, fold, coef)[:, scored]
@@ -134,7 +134,7 @@ class Validation(Displayed, Noticed):
         """Each held-out row's `observed` response, and the `predicted` and `baseline` means."""
         held, design = self._held, self.fit.design
         model, baseline = held.means
-        frame = pd.DataFrame({"observed": held.rows.y, "predicted": model, "baseline": baseline})
+        frame = pd.DataFrame({"observed": held.observed, "predicted": model, "baseline": baseline})
         if held.rows.copies is not None:  # a row's copies are split among the folds
             return frame.assign(count=held.rows.copies)
         return frame.set_axis(pd.Index(design.index)[held.positions])

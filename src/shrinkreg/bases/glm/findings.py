@@ -79,6 +79,11 @@ def _separation(surface: BaseSurface, context: Context, base: Base) -> str:
     columns = listing(names[j - 1] for j in found.columns)
     subject = columns if len(found.columns) == 1 else f"a combination of {columns or 'the columns'}"
     rows = f"{found.rows:,} of the {n:,} rows"
+    if base.censored:
+        return (
+            f"Monotone likelihood: {subject} is always at its most extreme, among the rows at "
+            "risk, in the one that has the event, as happens when a group has no events."
+        )
     if base.distribution.support.ranked:
         return f"Separation: {subject} leaves no overlap between levels of {response}, in {rows}."
     if not base.distribution.support.binary:

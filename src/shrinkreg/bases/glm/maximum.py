@@ -185,7 +185,7 @@ def _maximum_with_status(surface: BaseSurface, start: Array) -> tuple[Optimum, A
     if doubtful.size and surface.held is not None:
         # A resample or fold can leave columns aliased that are not so in the whole.
         doubted = surface.take(doubtful)
-        if (weights := doubted.rows.in_memory("").total_weights) is not None and weights.ndim > 1:
+        if (weights := doubted.own_weights) is not None:
             gram = weighted_gram(surface.held, weights)
             lost = (cholesky.pivots(cholesky.solve(gram, gram[:, 0])[0]) == 0).sum(axis=-1)
             aliased = rank[doubtful] == surface.rank - lost

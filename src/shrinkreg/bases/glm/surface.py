@@ -57,6 +57,17 @@ class BaseSurface(BasisRows, ABC):
         """The maximum of an objective on this surface, which some find in a way of their own."""
         return maximise_along(objective, start, directions, iterations)
 
+    @property
+    def doubt(self) -> Array:
+        """(members or 1,) how many times its variance the maximum may be off, in a small sample."""
+        return np.ones(1)
+
+    @property
+    def own_weights(self) -> Array | None:
+        """(members, n) where those may leave columns aliased that are not so in the basis."""
+        weights = self.rows.in_memory("").total_weights
+        return weights if weights is not None and weights.ndim > 1 else None
+
     @abstractmethod
     def _at(self, theta: Array, expected: bool) -> Point: ...
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -14,6 +14,7 @@ from shrinkreg.bases import Base
 from shrinkreg.bases.distribution import Outcome
 from shrinkreg.bases.overdispersion import Surplus
 from shrinkreg.bases.query import Quantity, Query, slopes_of
+from shrinkreg.checks import is_number
 from shrinkreg.core.arrays import Array, ratio, side_by_side, with_ones
 from shrinkreg.core.rows import Rows
 from shrinkreg.core.threads import map_reduce
@@ -119,6 +120,12 @@ class Predictor:
         value = quantity(eta, own)
         about = np.where(self.undetermined(x), np.nan, self._by_chunks(len(x), of_chunk))
         return Interval(*value + about).including(value, self.margin)
+
+    def reach(self, level: float, x: Array, noise: Array) -> Array:
+        """(2, n): how far from the estimates the limits lie, for rows `x` with a further error."""
+        estimate = x @ self.coef[1 : 1 + x.shape[1]]
+        limits = Interval(*self.row_limits(x, level, noise)).including(estimate, self.margin)
+        return np.array(limits) - estimate
 
     def unseen(self, combinations: Array) -> Array:
         """Those, such as rows [1, x], that break a dependency which held in all the data."""
@@ -284,6 +291,7 @@ class Predicts:
         level: float = 0.95,
         *,
         scale: str = "response",
+        times: float | Sequence[float] | None = None,
         offset: PerRow | None = None,
         weights: PerRow | None = None,
         trials: PerRow | None = None,
@@ -298,6 +306,7 @@ class Predicts:
             level: of the intervals.
             scale: "response", or "link" for the linear predictor. Some bases have others, such as
                 "probability" for each level of an ordinal response.
+            times: of a Cox fit, those to which the chance of surviving is wanted.
             offset: a number, a value for each row, or a column's name.
             weights, trials: given likewise, for a prediction interval. By default they are read
                 from the column that the fit named.
@@ -311,6 +320,8 @@ class Predicts:
 
         model = self._predictor if interval else self._point_predictor
         _check(model, interval, level, scale)
+        when = None if times is None else checked_times(model.base, times, scale)
+        scale = scale if when is None else "survival"
         model = model if interval == "confidence" else model.for_observations
         given = {"weights": weights, "trials": trials}
         _refuse_unused(model, interval, given)
@@ -325,7 +336,7 @@ class Predicts:
         with np.errstate(over="ignore"):
             columns: dict[str, Any] = {"prediction": to_scale(eta)}
             if model.base.joint and scale != "link":
-                columns = _from_base(model, rows, eta, scale, interval, level)
+                columns = _from_base(model, rows, eta, scale, interval, level, when)
             elif interval is not None:
                 scatters = interval == "prediction"
                 sizes = _sizes(model, rows, fitted, given) if scatters else np.ones(len(eta))
@@ -343,19 +354,26 @@ class Predicts:
         for message in (*rows.warnings, *model.warnings(rows.x), *model.withheld(rows.x)):
             warn(message)
         index = pd.Index(rows.index)
-        if len(columns) == 1:
+        if list(columns) == ["prediction"]:
             return pd.Series(columns["prediction"], index, name="prediction")
         return pd.DataFrame(columns, index, copy=False)
 
 
 def _from_base(
-    model: Predictor, new: NewRows, eta: Array, scale: str, interval: str | None, level: float
+    model: Predictor,
+    new: NewRows,
+    eta: Array,
+    scale: str,
+    interval: str | None,
+    level: float,
+    times: Array | None,
 ) -> dict[str, Any]:
     import pandas as pd
 
     rows = Rows(new.x, eta, offset=new.offset, extra=new.extra)
-    limits = partial(model.limits_of, new.x, eta, level)
-    query = Query(rows, eta, model.auxiliary, model.record(), scale, interval, level, limits)
+    limits, reach = partial(model.limits_of, new.x, eta, level), partial(model.reach, level)
+    record = model.record()
+    query = Query(rows, eta, model.auxiliary, record, scale, interval, level, limits, reach, times)
     return {
         name: pd.Categorical.from_codes(*column, True) if isinstance(column, tuple) else column
         for name, column in model.base.predict(query).items()
@@ -385,6 +403,15 @@ def _check(model: Predictor, interval: str | None, level: float, scale: str) -> 
         raise SpecificationError(
             "A prediction interval is on the response's scale, not the link's."
         )
+
+
+def checked_times(base: Base, times: Any, scale: str = "survival") -> Array:
+    if not base.censored or scale not in ("response", "survival"):
+        raise SpecificationError('times= is for scale="survival", in a fit on base="cox".')
+    given = np.atleast_1d(np.asarray(times, dtype=object))
+    if not (given.size and all(is_number(time) and 0 <= time < np.inf for time in given)):
+        raise SpecificationError("times= takes numbers from 0 up, in the units of the response.")
+    return given.astype(float)
 
 
 def _refuse_unused(model: Predictor, interval: str | None, given: dict[str, Any]) -> None:

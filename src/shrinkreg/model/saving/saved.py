@@ -73,7 +73,7 @@ def save(fit: Estimates, model: Predictor, path: FilePath, last_row: bool) -> No
             "dispersion": outcome.distribution.dispersion,
             "log_variance": outcome.log_variance,
         },
-        "record": model.record(),
+        "record": model.base.for_saving(model.record()),
         "sigma": model.sigma,
         "mean_weight": model.weight,
         "trial_correlation": model.trial_correlation,

@@ -28,6 +28,7 @@ from shrinkreg.render.plots.canvas import (
     say,
     scale_for,
 )
+from shrinkreg.render.plots.survival import survival
 from shrinkreg.render.summaries import largest_rows
 from shrinkreg.render.summaries.fits import deviations, outcome_of
 
@@ -154,6 +155,10 @@ def residuals(fit: Fit, ax: Axes) -> None:
     """Against the fitted values: a bend or a funnel speaks against the model."""
     if fit.base.distribution.support.binary or fit.base.distribution.support.ranked:
         return _binned(fit, ax)
+    if fit.base.censored:  # whose fitted values grow with the time that a row was followed
+        _scatter(fit, ax, np.log(fit.predict().to_numpy().clip(1e-300)), _standardised(fit))
+        ax.set(xlabel="log hazard, against the average row's", ylabel="deviance residual")
+        return None
     fitted, errors = fit.fitted.to_numpy(), _standardised(fit)
     _scatter(fit, ax, fitted, errors)
     if len(errors) >= 100 and fit.base.additive:
@@ -200,6 +205,9 @@ def quantiles(fit: Fit, ax: Axes) -> None:
 
 def observed(fit: Fit, ax: Axes) -> None:
     """The response against its fitted value; for a yes-or-no response, the calibration."""
+    if fit.base.censored:
+        survival(fit, ax)
+        return
     fitted, response = fit.fitted.to_numpy(), (fit.fitted + fit.residuals).to_numpy()
     if fit.base.distribution.support.binary:
         _points(ax, *_bins(fitted, response, weights=_case_weights(fit))[1])
@@ -329,5 +337,7 @@ FIT_PLOTS = {
     "sequence": sequence,
     "observed": observed,
     "weights": weights,
+    "survival": survival,
 }
+SAVED_PLOTS = {"survival": survival}
 POSTERIOR_PLOTS = {"coefficients": credible}

@@ -12,9 +12,11 @@ def calibration(validation: Validation, ax: Axes) -> None:
     """The observed response against the held-out prediction, with means in groups of rows."""
     groups, name = validation.calibration, label(validation.fit.design.response)
     binary = validation.fit.base.distribution.support.binary
+    if censored := validation.fit.base.censored:
+        name = "relative hazard"
     low, high = groups.observed - 2 * groups.se, groups.observed + 2 * groups.se
-    if binary:
-        low, high = low.clip(0), high.clip(upper=1)
+    if binary or censored:
+        low, high = low.clip(0), high.clip(upper=1 if binary else None)
     else:
         rows = validation.predictions
         rows = rows.iloc[:: -(-len(rows) // MOST_POINTS)]

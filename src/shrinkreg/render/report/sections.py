@@ -171,6 +171,9 @@ def _residual_plots(base: Base) -> Iterator[tuple[Callable[..., None], str]]:
             "Points near the line mean that the predictions can be taken at face value, at "
             "least in these rows."
         )
+    elif base.censored:
+        band = "Rows far above zero had their event early for their risk, and those far below late."
+        line = "Survival by thirds of risk. If the model is right, it follows the dotted curves."
     else:
         band = (
             "Residuals should form an even band about zero. A bend suggests a missing term, and a "
