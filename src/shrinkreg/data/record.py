@@ -48,7 +48,8 @@ class Record:
             for name, found in formats.items()
             if found.unit == "%" or found.kind == "date"
         }
-        kept = frame.table and {name: getattr(frame.table.options, name) for name in KEPT_OPTIONS}
+        table = frame.table
+        kept = {name: getattr(table.options, name) for name in KEPT_OPTIONS} if table else None
         return Record(formats, ReadOptions.of(kept), bare)
 
     @property

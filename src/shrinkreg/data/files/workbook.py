@@ -46,7 +46,8 @@ class Workbook:
                 f"'{path}' cannot be read as a workbook ({error}). If it is really a text file, "
                 "give it a name that ends in .csv."
             ) from None
-        self.rows: Any = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+        cells: Any = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+        self.rows: list[list[Any]] = cells
         for (top, left), (bottom, _) in sheet.merged_cell_ranges if merges else ():
             for below in self.rows[top + 1 : bottom + 1]:
                 below[left : left + 1] = self.rows[top][left : left + 1]
