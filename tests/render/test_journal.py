@@ -202,6 +202,11 @@ def test_the_manuals_paper_is_short_and_compiles(tmp_path, monkeypatch):
     assert len(compiled(tmp_path / "paper")) == 11
 
 
+def test_a_table_that_no_division_can_fit_says_so(large):
+    with pytest.warns(sr.ShrinkregWarning, match="too wide"):
+        large.summary(paper=True, measure="mse", digits=17, width=200, where={"n": 30}).to_latex()
+
+
 def test_the_example_on_real_data():
     found = sr.compare("y ~ .", sr.datasets.load("portland_cement"), RIVALS)
     options = {"decimals": 2, "caption": "Cement", "label": "tab:c", "math": {"x1": "x_1"}}

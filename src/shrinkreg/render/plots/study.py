@@ -208,7 +208,7 @@ def ranks(plot: Plot) -> None:
     decimals = int(bool((grid % 1 > 0).any(axis=None)))
     if cell >= max(LEAST_CELL, width_of(fixed(most, decimals)) + 2):
         for (row, column), rank in np.ndenumerate(grid.to_numpy()):
-            colour = "white" if rank - 1 < 0.35 * (most - 1) else "black"
+            colour = "white" if rank - 1 < 0.4 * (most - 1) else "black"
             text = "" if np.isnan(rank) else fixed(rank, decimals)
             ax.text(column, row, text, c=colour, size=SMALL_TYPE, ha="center", va="center_baseline")
     else:

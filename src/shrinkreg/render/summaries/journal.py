@@ -46,7 +46,7 @@ class Pivot:
         numbers = (name for name in result.settings if self.keys[name].dtype.kind in "if")
         self.names = {t: _typeset(t) for name in numbers for t in self.texts[name].unique()}
         self.names |= layout.symbols
-        self.names |= {name: title_of(layout, name, layout.relative) for name in layout.measures}
+        self.titles = {name: title_of(layout, name, layout.relative) for name in layout.measures}
         varied = [name for name in result.settings if self.order[name].any()]
         asked = [*layout.splits, *layout.columns]
         free = [name for name in varied if name not in asked]
@@ -143,7 +143,8 @@ class Pivot:
         """Such as "n = 30, ρ = 0.9"."""
         phrases = []
         for name in names:
-            value = self.names.get(text := self.texts[name][cell], text)
+            text = self.texts[name][cell]
+            value = self.titles[text] if name == "measure" else self.names.get(text, text)
             named = [] if name in SELF_EVIDENT else [symbol_of(name, self.symbols)]
             phrases.append(join(" = ", [*named, value]))
         return join(", ", phrases)
@@ -156,7 +157,7 @@ class Pivot:
         return symbol_of(last, self.symbols), self.names.get(text, text)
 
     def _title(self, at: pd.Index) -> str:
-        measures = [self.names[measure] for measure in self.keys.measure[at].unique()]
+        measures = [self.titles[measure] for measure in self.keys.measure[at].unique()]
         first, *rest = Mixed(join(" and ", measures)).parts
         title: str = Mixed(capital(first) if isinstance(first, str) else first, *rest)
         which = [name for name in self.split if name != "measure"]

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
+from shrinkreg.errors import warn
 from shrinkreg.mathematics import Mixed, join
 from shrinkreg.render.document.latex.escaping import escape, prose
 from shrinkreg.render.document.latex.fitting import (
@@ -92,6 +93,11 @@ def _panels(table: Table, size: Size) -> list[Panel]:
     return [Panel(part, ruler.widths(part)) for part in panels(table.columns, ruler.overflows)]
 
 
+def _fit(parts: list[Panel], table: Table, size: Size) -> bool:
+    widest = max(total(panel.widths) for panel in parts)
+    return widest * size.em <= (table.width or ARTICLE_WIDTH) + 1e-6
+
+
 def in_place(table: Table) -> Iterator[str]:
     size = min(LARGER, SMALLER, key=lambda size: len(_panels(table, size)))
     for panel in _panels(table, size):
@@ -101,7 +107,7 @@ def in_place(table: Table) -> Iterator[str]:
             rows = tuple(panel.row(i, in_full=True)[0] for i in range(len(rows)))
             opening, head, end = r"\begin{longtable}[l]", [*head, r"\endhead"], r"\end{longtable}"
         else:
-            opening, end = r"\noindent\begin{tabular}", r"\end{tabular}\par\medskip"
+            opening, end = r"\smallskip\noindent\begin{tabular}", r"\end{tabular}\par\medskip"
         first = f"{{{size.commands}{opening}{{{panel.alignment}}}"
         yield "\n".join([first, *head, *rows, r"\bottomrule", f"{end}}}"])
 
@@ -109,10 +115,14 @@ def in_place(table: Table) -> Iterator[str]:
 def floats(table: Table) -> Iterator[str]:
     """One float for each page. All have the same number, their headings and the notes."""
     notes = table.footnotes("Bold:")[::-1]
-    size, sheets = LARGER, _sheets(table, LARGER)
-    if (count := sum(map(len, sheets))) > 1:
-        smaller = _sheets(table, SMALLER)
-        size, sheets = (SMALLER, smaller) if sum(map(len, smaller)) < count else (size, sheets)
+    parts = {size: _panels(table, size) for size in (LARGER, SMALLER)}
+    if not (fitting := [size for size in parts if _fit(parts[size], table, size)]):
+        warn(
+            f"The table '{table.label}' is too wide for the page even with one column at a time. "
+            "Move a setting to split, or give fewer digits or fewer estimators in focus."
+        )
+    choices = {size: _sheets(table, parts[size], size) for size in fitting or [SMALLER]}
+    size, sheets = min(choices.items(), key=lambda choice: sum(map(len, choice[1])))
     kind = "table*" if (table.width or 0) > ARTICLE_WIDTH else "table"  # across two columns
     for page, tabulars in enumerate(sheets):
         caption = rf"\caption{{{prose(table.title)}}}\label{{{table.label}}}"
@@ -130,7 +140,7 @@ def floats(table: Table) -> Iterator[str]:
         yield r"\clearpage"
 
 
-def _sheets(table: Table, size: Size) -> list[list[str]]:
+def _sheets(table: Table, parts: list[Panel], size: Size) -> list[list[str]]:
     """The tabulars on each page."""
 
     def lines(text: str, em: float) -> int:
@@ -141,7 +151,7 @@ def _sheets(table: Table, size: Size) -> list[list[str]]:
     room = (ARTICLE_HEIGHT - caption - notes) / size.line
     sheets: list[list[str]] = []
     used = 0.0
-    for panel in _panels(table, size):
+    for panel in parts:
         for source, height in _tabulars(panel, room):
             if used + height > room or not sheets:
                 sheets.append([])
