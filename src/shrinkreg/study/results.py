@@ -16,6 +16,7 @@ from shrinkreg import checks
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.layout import INTERCEPT
 from shrinkreg.core.status import Status
+from shrinkreg.data.survival import Surv
 from shrinkreg.errors import SpecificationError, listing, unknown
 from shrinkreg.model.display import Displayed, publish
 from shrinkreg.notice import Notice, note
@@ -38,12 +39,12 @@ class Sample(NamedTuple):
 
     Attributes:
         x: (n, p) the predictors, with any leverage outliers.
-        y: (n,) the response.
+        y: (n,) the response, or an `sr.Surv` of censored times.
         truth: what y was drawn from.
     """
 
     x: Array
-    y: Array
+    y: Array | Surv
     truth: Truth
 
 
@@ -329,7 +330,9 @@ class Simulation(Displayed):
                 f"shows for {', '.join(varied or settings)}."
             )
         population = Population(cells[0], int(draw))
-        y = population.responses(range(int(rep), int(rep) + 1))[0]
+        only = range(int(rep), int(rep) + 1)
+        y = population.responses(only)[0]
+        y = Surv(y, population.rows(only).extra["status"][0]) if cells[0].base.censored else y
         return Sample(population.x.copy(), y, population.truth)
 
     def publish(self, folder: str | os.PathLike[str], **more: Any) -> list[Path]:
