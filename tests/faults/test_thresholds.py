@@ -136,6 +136,8 @@ NO_SWITCH = {
     "analysis.ranking.MOST_MASK_VALUES",
     "analysis.diagnosis.result.MOST_REPEATED_VALUES",
     # These decide only what is said.
+    "analysis.diagnosis.likeness.FIRST_ROWS",
+    "analysis.diagnosis.likeness.MOST_COLUMNS",
     "bases.glm.separation.MOST_NAMED_COLUMNS",
     "analysis.diagnosis.outliers.FEW_VALUES",
     *(f"analysis.diagnosis.lags.{name}" for name in ("FEW_VALUES", "ROWS_READ")),

@@ -4,7 +4,7 @@ SciPy's are found one value at a time, and would take most of a fit's time.
 """
 
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -79,7 +79,7 @@ def mills_ratio(x: Array) -> Array:
 def _mills_polynomial(degree: int) -> list[float]:
     from scipy.special import erfcx
 
-    def smooth(t: Array) -> Array:
+    def smooth(t: Any) -> Any:
         near = (t + 1) / 2
         return np.sqrt(np.pi / 2) * erfcx(MILLS_SCALE * (1 / near - 1) / np.sqrt(2)) / near
 

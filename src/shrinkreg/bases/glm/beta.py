@@ -172,8 +172,8 @@ class WithPrecision:
         parts = [self.take(chunk)._summed(theta[chunk]) for chunk in chunks]
         cost, score, observed, expected = map(np.concatenate, zip(*parts, strict=True))
         # Far from the maximum the curvature can be indefinite, and the information stands in.
-        definite = cholesky.pivots(cholesky.solve(observed, score)[0]).all(axis=-1)
-        curvature = np.where(definite[:, None, None], observed, expected)
+        pivots = cholesky.pivots(cholesky.solve(observed, score)[0])
+        curvature = np.where(pivots.all(axis=-1, keepdims=True)[..., None], observed, expected)
         return Point(cost, score, curvature, np.stack([curvature, expected], axis=1))
 
     def _summed(self, theta: Array) -> tuple:
