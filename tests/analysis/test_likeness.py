@@ -65,3 +65,25 @@ def test_a_guess_does_not_take_a_series_from_its_base():
 def test_ordered_labels_are_a_rating_for_sure():
     levels = pd.Categorical.from_codes(RATINGS - 1, list("abcde"), ordered=True)
     assert sr.diagnose("y ~ a + b", X.assign(y=levels)).suggested_base == "ordinal"
+
+
+TIMES, LEFT = RNG.exponential(np.exp(-ETA)), RNG.exponential(2, N)
+
+
+@pytest.mark.parametrize("right", ["a + b", ".", "a + {status} + b"])
+@pytest.mark.parametrize(
+    ("time", "status", "end", "coding"),
+    [
+        ("time", "status", LEFT, [1, 2]),
+        ("days", "vital status", LEFT, ["living", "dead"]),
+        ("u", "v", 1.0, [1, 0]),  # only the pile at the end of follow-up tells
+    ],
+)
+def test_a_censored_time_is_given_a_formula_that_runs(time, status, end, coding, right):
+    events = end >= TIMES
+    frame = X.assign(**{time: np.minimum(TIMES, end), status: np.take(coding, 1 * events)})
+    formula = f"{time} ~ {right.format(status=f'`{status}`')}"
+    fit = sr.fit(data=frame, **sr.diagnose(formula, frame).verdict.remedy)
+    known = sr.fit(X, sr.Surv(frame[time], events), base="cox")
+    pd.testing.assert_series_equal(fit.coef, known.coef)
+    assert not sr.diagnose(fit).verdict.remedy

@@ -26,7 +26,9 @@ def with_likeness(
     checks: list[Check], design: Design, prepared: Prepared, sources: Array
 ) -> list[Check]:
     """With the likeliest base's check first. `sources` repeats the rows by their counts."""
-    if design.response is None or design.levels or design.has_trials or prepared.base_fit.status:
+    if design.response is None or design.levels or design.has_trials:
+        return checks
+    if prepared.base_fit.status or prepared.base.censored:
         return checks
     base, y = prepared.base, design.rows.in_memory("Checking the rows").y[sources]
     table = _Table(design, prepared, sources)

@@ -14,12 +14,14 @@ from shrinkreg.bases.glm.findings import FEW_EVENTS
 from shrinkreg.bases.glm.generalised import too_far_out
 from shrinkreg.bases.glm.maximum import Survey
 from shrinkreg.bases.joint.base import JointBase, JointFit
+from shrinkreg.bases.likeness import Evidence, Likeness
 from shrinkreg.bases.links import Link, Log
 from shrinkreg.bases.query import Query
 from shrinkreg.bases.result import Context, Listing, Scores
 from shrinkreg.bases.support import NamedRows, Support
 from shrinkreg.bases.survival.concordance import concordance
 from shrinkreg.bases.survival.curves import BaselineHazard
+from shrinkreg.bases.survival.likeness import censored_time
 from shrinkreg.bases.survival.proportional import Drift
 from shrinkreg.bases.survival.risk_sets import Hazards, RiskSets
 from shrinkreg.bases.survival.surface import CoxSurface
@@ -191,6 +193,10 @@ class Cox(JointBase):
     @property
     def loss_name(self) -> str:
         return "unexplained variation"
+
+    @classmethod
+    def recognises(cls, seen: Evidence) -> Likeness | None:
+        return censored_time(seen)
 
     def suited_to(self, data: NamedRows) -> Self:
         rows = data.rows
