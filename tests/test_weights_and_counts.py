@@ -77,8 +77,6 @@ def predictions(fit):
 def diagnosis(data, given):
     found = sr.diagnose(formula(given), data, **given)
     checks = found.checks.drop("serial correlation", errors="ignore")  # copies have no order
-    if BASES[given["base"]].censored:  # a curve is tested here, and that allows for the order
-        checks = checks.drop("curvature")
     return [found.n, *found.vif, *checks.select_dtypes("number").to_numpy().ravel()]
 
 

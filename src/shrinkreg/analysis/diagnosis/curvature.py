@@ -120,8 +120,8 @@ def curvature(
         return None
 
     allowed_for = checks.base.ordered or (covariance and covariance.kind in ("hac", "cluster"))
-    series = None if allowed_for else checks.neighbours
-    order = np.argsort(series.places(n)[sample][kept], kind="stable") if series else None
+    places = checks.neighbours.places(n) if checks.neighbours else np.arange(n)
+    order = None if allowed_for else _without_copies(tested.rows, places[sample][kept])
     screened = np.minimum(_score_tests(evened, [s.column for s in slopes]) * len(slopes), 1)
     check = Check("curvature", 0.0, float(screened.min()))
     for k in np.argsort(screened)[: min(MOST_SUSPECTS, int((screened < SUSPECT).sum()))]:
@@ -150,6 +150,13 @@ def _sample(n: int, width: int, ordered: bool) -> slice:
     while math.gcd(step, n) > 1:  # so that it falls in step with no panel's periods
         step += 1
     return slice(most) if ordered else slice(None, None, step)
+
+
+def _without_copies(rows: Rows, places: Array) -> Array:
+    """The rows in order, less any that repeat the one before, as in the long table of counts."""
+    order = np.argsort(places, kind="stable")
+    differs = np.diff(np.c_[rows.matrix, rows.y][order], axis=0).any(axis=1)
+    return order[np.r_[True, differs]]
 
 
 def _has_three_values(x: Array) -> bool:
