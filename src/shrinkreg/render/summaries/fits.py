@@ -45,6 +45,10 @@ if TYPE_CHECKING:
 MOST_WITH_ZEROS = 40  # in a longer table, the coefficients that were dropped are left out
 MOST_EFFECT_WORK = 200_000_000  # rows × columns², beyond which the user would be kept waiting
 LONGEST_BESIDE_STD = 14  # characters of a name, in a terminal of 80
+SURVIVAL_SCALES = {
+    **dict.fromkeys(["risk", "response"], "hazard, relative to the average row's, for"),
+    "survival": "chance of surviving to each",
+}
 MEANINGS = {
     "prediction": "a new observation",
     "confidence": "the mean, not for single observations",
@@ -370,8 +374,10 @@ def predictions(
     what = "probability of" if fit.base.distribution.support.binary else "value of"
     what = "linear predictor for" if scale == "link" else what
     what = f"{scale} of" if scale in fit.base.scales else what
+    what = SURVIVAL_SCALES.get(scale, what) if fit.base.censored else what
     span = f"{confidence(level)} interval"
-    caption = "" if interval == "none" else f"The {span} is for {MEANINGS[interval]}. "
+    meaning = "the model's value" if fit.base.censored else MEANINGS.get(interval)
+    caption = "" if interval == "none" else f"The {span} is for {meaning}. "
     return Document(
         f"Predicted {what} {fit.response}" + (f" = {fit.levels[1]}" if fit.levels else ""),
         [
