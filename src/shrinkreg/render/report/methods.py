@@ -43,6 +43,7 @@ WORKS = {
     "band-spectroscopic data. Technometrics 16, 147-185",
     "Belsley, Kuh and Welsch 1980": "Regression Diagnostics. New York: Wiley",
     "Cox 1958": f"The regression analysis of binary sequences. {_JRSS} B 20, 215-242",
+    "Cox 1972": f"Regression models and life-tables. {_JRSS} B 34, 187-220",
     "Dawoud and Kibria 2020": "A new biased estimator to combat the multicollinearity of the "
     "Gaussian linear regression model. Stats 3, 526-541",
     "Dorugade 2014": "New ridge parameters for ridge regression. Journal of the Association of "
@@ -144,6 +145,10 @@ def _rows(fit: Fit) -> Iterator[str]:
         column = design.plan.roles.get(role, role)  # a vector is kept under the name of its role
         if role in design.plan.roles or implied.get(role):
             yield f"{sentence}." if column.rstrip("_") == role else f"{sentence} ('{column}')."
+    if status := design.plan.status:
+        events = counted(int(fit.statistics["events"]), "event")
+        yield f"There were {events}, marked by '{status.label}' = {status.event}."
+        yield f"Tied times were counted by {fit.base.settings['ties'].capitalize()}'s method."
     if design.levels:
         yield f"The event was '{design.levels[1]}', as against '{design.levels[0]}'."
     if dropped := fit.design.origin.tally.incomplete:
@@ -180,7 +185,8 @@ def _adaptive(fit: Fit) -> Iterator[str]:
     shrunk = set(problem.shrunk).difference(fit.solution.prepared.coordinates.spare)
     if terms and any(shrunk.intersection(t.columns) for t in terms.terms):
         yield "Each factor, power or product was shrunk as a whole, net of any lower terms."
-    if fit.base_se.notna().any() and problem.nu > 0:
+    widened = fit.base.censored and fit.solution.penalised  # see `CoxSurface.doubt`
+    if fit.base_se.notna().any() and problem.nu > 0 and not widened:
         yield "We kept the estimates within the unshrunk fit's model-based 99% confidence regions."
 
 
