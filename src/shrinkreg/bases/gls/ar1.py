@@ -272,7 +272,8 @@ class SeriesFit(BaseFit):
         if isinstance(rows, Rows):
             residuals = rows.y - linear_predictor(rows, problem.coef(1.0))
             white = self.whiten(rows, residuals[:, None])[:, 0]
-            if len(changes := np.diff(white)[self.base.lags(rows)[1:] != FIRST]):
+            changes = np.diff(white)[self.base.lags(rows)[1:] != FIRST]
+            if len(changes) and white.any():
                 squares = np.mean(changes**2) * (len(white) - 1)
                 figures["Durbin-Watson after"] = float(squares / (white @ white))
         return figures
