@@ -173,7 +173,7 @@ class WithPrecision:
         cost, score, observed, expected = map(np.concatenate, zip(*parts, strict=True))
         # Far from the maximum the curvature can be indefinite, and the information stands in.
         pivots = cholesky.pivots(cholesky.solve(observed, score)[0])
-        curvature = np.where(pivots.all(axis=-1, keepdims=True)[..., None], observed, expected)
+        curvature = np.where(pivots[..., None].all(axis=1, keepdims=True), observed, expected)
         return Point(cost, score, curvature, np.stack([curvature, expected], axis=1))
 
     def _summed(self, theta: Array) -> tuple:
