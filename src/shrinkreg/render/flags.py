@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from shrinkreg.notice import Notice
 
 _RENAMED = {"method": "interval", "restrictions": "restrict"}
-_NAMES = "base|scale|intercept|cov|interval|method|draws|seed|"
+_NAMES = "base|scale|intercept|cov|interval|method|draws|seed|times|"
 _NAMES += "trials|groups|weights|counts|offset|event|time"
 # An option with its value or with none, and then perhaps the same as a flag, in brackets.
 _OPTION = re.compile(rf'\b({_NAMES})=(?:"([^"]+)"|(?=[ ,.;:]|$))(?: \(--\1(?: \2)?\))?')
