@@ -179,3 +179,13 @@ def test_a_report_holds_no_full_path_and_no_unused_column(frame, tmp_path):
 def test_an_argument_that_cannot_be_applied_is_refused(frame, analyse, options):
     with pytest.raises(sr.ShrinkregError):
         analyse("y ~ a + b", frame, **options)
+
+
+@pytest.mark.filterwarnings("ignore::shrinkreg.ShrinkregWarning")
+@pytest.mark.parametrize("seed", [8, 15, 16])
+def test_the_lasso_takes_a_factor_that_is_given_twice(seed):
+    rng = np.random.default_rng(seed)
+    level, a = rng.integers(0, 4, 40), rng.normal(size=40)
+    frame = {"a": a, "b": a + 1e-6 * rng.normal(size=40), "y": a + level + rng.normal(size=40)}
+    frame |= {"name": np.array(list("abcd"))[level], "code": np.array(list("qpsr"))[level]}
+    assert np.corrcoef(sr.fit("y", frame, "lasso").fitted, a + level)[0, 1] > 0.9

@@ -305,3 +305,9 @@ def test_a_checkpoint_sees_what_a_filter_reads(source, tmp_path, monkeypatch):
         results.append(sr.simulate(study, checkpoint=tmp_path / "cells"))
     assert [result.reused for result in results] == [0, 1, 0]
     pd.testing.assert_frame_equal(results[2].table, sr.simulate(study).table)
+
+
+def test_small_k_wins_two_thirds_of_the_draws_on_raw_cement():
+    cement, raw = sr.datasets.load("portland_cement"), {"scale": "none", "intercept": "shrunk"}
+    result = sr.dominance(*(sr.fit("y ~ .", cement, "ridge", k=k, **raw) for k in (0.001, 1)))
+    assert result.table.share_a["scalar"] == pytest.approx(0.67, abs=0.02)

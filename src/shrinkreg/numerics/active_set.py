@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from shrinkreg.core.arrays import Array, dot, ratio
+from shrinkreg.core.arrays import EPS, Array, dot, ratio
 
 DAMPING = 1e-13  # of the diagonal, so that a system of dependent columns can be solved too
 WIDE_DAMPING = 1e-8  # Woodbury's identity divides by it
@@ -207,7 +207,9 @@ def newton(
             hessian += _bending(
                 penalty, gamma, signs, at, kept * own.max(axis=1, initial=0)[:, None]
             )
-        hessian[:, diagonal, diagonal] += np.where(own > 0, ridge + DAMPING * own, 1)
+        # A stiff group's rounding must not swallow the damping.
+        damping = np.maximum(DAMPING * own, 64 * EPS * hessian[:, diagonal, diagonal])
+        hessian[:, diagonal, diagonal] += np.where(own > 0, ridge + damping, 1)
         solution = np.linalg.solve(hessian, right)
     whole = np.zeros((*active.shape, right.shape[-1]))
     whole[at] = solution
