@@ -194,6 +194,8 @@ def _quantity(fit: Fit, ratio: str) -> str:
     noun = ratio.removesuffix(" ratio")
     if distribution.support.ranked:
         return f"odds of a higher '{response}'"
+    if fit.base.censored:
+        return noun
     if levels:
         return f"{noun} that '{response}' is '{levels[1]}'"
     if noun == distribution.mean_name and not distribution.support.binary:
