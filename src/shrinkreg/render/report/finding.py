@@ -192,6 +192,8 @@ def _quantity(fit: Fit, ratio: str) -> str:
     """What exp(coefficient) multiplies."""
     response, levels, distribution = fit.design.response, fit.design.levels, fit.base.distribution
     noun = ratio.removesuffix(" ratio")
+    if fit.base.censored:
+        return noun
     if distribution.support.ranked:
         return f"odds of a higher '{response}'"
     if fit.base.censored:
