@@ -155,10 +155,10 @@ def test_row_labels_stay_out_of_the_dot(farm, name, values, aside):
 def test_doubtful_columns_get_a_true_note(farm):
     farm["X"], farm["block"] = range(1, 121), None
     farm.loc[[1000, 1040, 1080], "block"] = list("ABC")
-    for frame in (farm, farm[["y", "X"]]):
-        design = read_design("y", frame)
-        assert "X" in design.names
-        assert "'X' counts from 1 to 120" in design.warnings[0]
+    design = read_design("y", farm)
+    assert "X" in design.names
+    assert "'X' counts from 1 to 120" in design.warnings[0]
+    assert read_design("y", farm[["y", "X"]]).warnings == ()  # a lone predictor is surely meant
     assert "only 3 of 120 rows" in read_design("y", farm).warnings[1]
 
 

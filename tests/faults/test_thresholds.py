@@ -129,6 +129,8 @@ NO_SWITCH = {
     *(f"analysis.diagnosis.{file}.MOST_COLUMNS" for file in ("curvature", "lags")),
     "engine.holdout.MOST_REFITTED_VALUES",
     "model.effects.MOST_COLUMNS",
+    "bases.inflated.bases.MOST_COLUMNS",
+    "bases.joint.parallel.MOST_WORK",
     "analysis.comparison.MOST_TRACED_VALUES",
     "analysis.comparison.MOST_TRACED_GLM_VALUES",
     "analysis.comparison.FEWEST_ROWS",

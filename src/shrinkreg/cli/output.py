@@ -114,7 +114,9 @@ def _print(document: Document, stream: TextIO, wrap: bool = True) -> None:
     terminal = stream.isatty()
     width = min(max(shutil.get_terminal_size().columns, 40), MOST_COLUMNS) if terminal else 80
     colour = terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    text = document.to_text(width if wrap or terminal else sys.maxsize, colour, stream.encoding)
+    text = document.to_text(
+        width if wrap or terminal else sys.maxsize, colour, stream.encoding or "utf-8"
+    )
     _emit(text, stream)
 
 
