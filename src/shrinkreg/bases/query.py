@@ -8,7 +8,7 @@ import numpy as np
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Rows
 
-STEP = 1e-5  # a central difference is then good to about ten digits
+STEP = 2.0**-17  # of a central difference; a power of 2 is added without rounding
 
 # From the linear predictors (n,) and the auxiliary coefficients (1, K), to a value for each row.
 Quantity = Callable[[Array, Array], Array]

@@ -45,7 +45,8 @@ def predict(
         option(
             PREDICTION,
             "NAME",
-            "Of an ordinal fit: probability, mean or response. Of a Cox fit: risk or median.",
+            "Of an ordinal fit: probability, mean or response. Of a Cox fit: risk or median. "
+            "Of zip or zinb: any_zero, extra_zero or count.",
         ),
     ] = None,
     times: Annotated[
@@ -102,12 +103,13 @@ def predict(
         kept = kept.rename(columns={"file": "file (given)"}).rename_axis(["file", "row"])
         kept = kept.reset_index("file")
     scale = scale or ("survival" if times else None)
-    usual = "response" if interval == "prediction" else (*fit.base.scales, "response")[0]
+    preferred = () if "extra zeros" in fit.base.allows_for else fit.base.scales[:1]
+    usual = "response" if interval == "prediction" else (*preferred, "response")[0]
     scale = "link" if link else scale or usual
     of_mean = fit.base.distribution.support.binary or scale != "response"
     # Limits for every level's probability would be too many columns to give unasked.
     interval = interval or (
-        "none" if scale in fit.base.scales[:1] else "confidence" if of_mean else "prediction"
+        "none" if scale in preferred else "confidence" if of_mean else "prediction"
     )
     options = given({"level": level, "offset": offset, "weights": weights, "trials": trials})
     if times:

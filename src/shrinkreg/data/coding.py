@@ -3,10 +3,10 @@
 import math
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations, product
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -59,9 +59,15 @@ class Coding:
     @cached_property
     def zeros(self) -> "Coding":
         """That of the `zero_terms` alone."""
-        atoms = {atom for term in self.zero_terms for atom in term}
+        return Coding((), True, self.labels, self.levels, self.fitted).with_terms(
+            self.zero_terms, ()
+        )
+
+    def with_terms(self, terms: tuple[Term, ...], zero_terms: tuple[Term, ...]) -> Self:
+        """With fewer terms, and only the levels that those need."""
+        atoms = {atom for term in (*terms, *zero_terms) for atom in term}
         levels = {atom: found for atom, found in self.levels.items() if atom in atoms}
-        return Coding(self.zero_terms, True, self.labels, levels, self.fitted)
+        return replace(self, terms=terms, zero_terms=zero_terms, levels=levels)
 
     @cached_property
     def plain(self) -> bool:

@@ -93,6 +93,12 @@ def parse(text: str) -> ModelFormula:
     return model
 
 
+def around_bar(text: str) -> tuple[str, str]:
+    """A formula's text before its '|', and the rest, which may be empty."""
+    first, *zeros = re.split(r"\s*\|(?=(?:[^`]*`[^`]*`)*[^`]*$)", text, maxsplit=1)
+    return first, " |".join(["", *zeros])
+
+
 def _split_at_bar(tokens: list[str | Atom]) -> tuple[list[str | Atom], list[str | Atom]]:
     if "|" not in tokens:
         return tokens, []

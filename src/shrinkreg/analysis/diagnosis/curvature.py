@@ -28,7 +28,7 @@ from shrinkreg.core.factor import shifted
 from shrinkreg.core.rows import Rows, by_row
 from shrinkreg.data import Design
 from shrinkreg.data.expressions import CURVES, Recurrence, operation, variables
-from shrinkreg.data.formula import Atom, parse
+from shrinkreg.data.formula import Atom, around_bar, parse
 from shrinkreg.data.splines import Seen
 from shrinkreg.engine import Prepared, prepare
 from shrinkreg.engine.cross_validation import held_out_loss
@@ -319,6 +319,6 @@ def _rewritten(design: Design, old: str, new: str) -> str | None:
     operators = {token for token in parse(text).right if not isinstance(token, Atom)}
     if operators <= {*"+-:|01"} and len(term.findall(text)) == 1:
         return term.sub(lambda found: found[1] + new, text)
-    first, *zeros = re.split(r"\s*\|(?=(?:[^`]*`[^`]*`)*[^`]*$)", text)
+    first, zeros = around_bar(text)
     change = new.removeprefix(old) if new.startswith(f"{old} + ") else f" - {old} + {new}"
-    return " |".join([first + change, *zeros])
+    return first + change + zeros

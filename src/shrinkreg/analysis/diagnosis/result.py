@@ -99,6 +99,7 @@ def diagnose(
         # A restriction ties columns together that the data may not.
         if fit and chosen == fit.method.base and fit.method.restrictions is None:
             return Diagnosis(design, fit.solution.prepared, controlled, fit)
+        chosen.check_formula(design)
         examined = chosen
         if not chosen.closed_form:  # whose information is that of the columns alone
             examined = suited(method, design).base

@@ -147,7 +147,7 @@ class InflatedSurface(JointSurface):
         def of_block(block: Rows, columns: Array) -> tuple:
             rate = counts.exp(predictor(block, columns, on_columns))
             mean, weights = rate / -np.expm1(-rate), (block.y > 0) * _weights(block)
-            variance = mean * np.maximum(rate - (mean - 1), np.minimum(rate, 1) / 4)
+            variance = mean * np.maximum(1 - mean * np.exp(-rate), np.minimum(rate, 1) / 4)
             return dot((block.y - mean) ** 2 / variance, weights), weights.sum(axis=-1)
 
         return self.reduce(of_block, add_each)
@@ -242,9 +242,9 @@ def highest(surface: InflatedSurface, members: int, sample: Rows | None = None) 
     ):
         theta = rough.optimum.theta
     optimum, runner_up = climb(surface, theta), np.full(members, np.inf)
-    unsure = ~optimum.converged | (_own_curvatures(surface, optimum)[0][:, 0] < 1 / VAGUE)
+    unsure = ~optimum.converged | (_vagueness(surface, optimum) > VAGUE)
     if (vague := np.flatnonzero(unsure & (status == 0))).size:
-        starts = _other_starts(surface, guess[vague], optimum.theta[vague])
+        starts = _other_starts(surface, guess[vague], optimum.theta[vague], members == 1)
         if starts.size:
             owners = np.tile(vague, len(starts))
             rivals = climb(surface.take(owners), starts.reshape(-1, surface.rank))
@@ -263,13 +263,14 @@ def _height(optimum: Optimum) -> Array:
     return np.where(optimum.converged, optimum.cost, 1e300)
 
 
-def _other_starts(surface: InflatedSurface, guess: Array, found: Array) -> Array:
+def _other_starts(surface: InflatedSurface, guess: Array, found: Array, alone: bool) -> Array:
     """(starts, members, rank): extra zeros toward either end of each of their predictors. Without
-    any, the spread is put down to θ alone, and to the extra zeros alone."""
+    any, the spread is put down to θ, and then to the extra zeros. Those two starts so seldom end
+    higher that they are tried only for a data set that is fitted `alone`."""
     first, width = surface.basis.inner.rank, surface.likelihood.width
     tilts = np.zeros((width - 1, surface.rank))
     tilts[:, first + 1 : first + width] = 2 * np.eye(width - 1)
-    if width == 1 and surface.likelihood.theta is None:
+    if alone and width == 1 and surface.likelihood.theta is None:
         tilts = np.r_[np.zeros(first), 3, 2][None]
     anchor = found.copy()
     anchor[:, first:] = guess[:, first:]
@@ -281,6 +282,13 @@ def _own_curvatures(surface: InflatedSurface, optimum: Optimum) -> tuple[Array, 
     """The eigenvalues and vectors of the auxiliary coefficients' curvature, with the rest free."""
     corner = optimum.root[:, surface.own, surface.own]
     return np.linalg.eigh(np.nan_to_num(corner.mT @ corner))
+
+
+def _vagueness(surface: InflatedSurface, optimum: Optimum) -> Array:
+    """The greatest variance of ζ along any direction of length 1."""
+    values, vectors = _own_curvatures(surface, optimum)
+    errors = vectors[:, : surface.likelihood.width] / np.sqrt(np.maximum(values, RIDGE))[:, None]
+    return np.linalg.eigvalsh(errors @ errors.mT)[:, -1]
 
 
 def unbounded_directions(surface: InflatedSurface, optimum: Optimum) -> tuple[Array, Array]:

@@ -375,6 +375,7 @@ def predictions(
     what = "linear predictor for" if scale == "link" else what
     what = f"{scale} of" if scale in fit.base.scales else what
     what = SURVIVAL_SCALES.get(scale, what) if fit.base.censored else what
+    what = f"chance of {scale.replace('_', ' ')} in" if scale.endswith("_zero") else what
     span = f"{confidence(level)} interval"
     meaning = "the model's value" if fit.base.censored else MEANINGS.get(interval)
     caption = "" if interval == "none" else f"The {span} is for {meaning}. "
