@@ -143,6 +143,8 @@ def _quick_paths(method: Method, design: Design) -> list[str]:
     """The lasso and PLS, where a cross-validation within every fold takes under a second."""
     if not isinstance(rows := design.rows, Rows) or method.restrictions is not None:
         return []
+    if "leverage" in method.base.allows_for:  # it searches many starts for each fit
+        return []
     most = MOST_TRACED_VALUES if method.base.additive else MOST_TRACED_GLM_VALUES
     if not 2 * rows.width < rows.count <= most / max(rows.width, 1):
         return []
