@@ -1,6 +1,6 @@
 """Cross-validation: the folds, the bases fitted to them, and the loss on the rows held out.
 
-The rules `cv` and `loo` use these to tune a shrinker (see `holdout`). `cross_validate` uses them to
+The rules `cv` and `loo` use these to tune a shrinker (see `holdout`). `refit` and `score`
 judge whole methods, whose scaling, base and tuning are all repeated in every fold.
 """
 
@@ -244,13 +244,6 @@ class HeldOutScores(NamedTuple):
     cov: Array  # (procedures, procedures) of the means; right only for their differences
     failed: Array  # (procedures,) the folds in which it has no estimate
     dropped: int  # folds in which no procedure has one, and which count for none
-
-
-def cross_validate(
-    folds: Folds, procedures: Sequence[Procedure], bases: Iterable[Base], loss: RowLoss
-) -> HeldOutScores:
-    """Run each procedure on each fold of one sample. `bases` are those that they will fit."""
-    return score(folds, *refit(folds, procedures, bases), loss)
 
 
 def score_as(base: Base, sigma: float, folds: Folds, coef: Array, fails: Array) -> HeldOutScores:
