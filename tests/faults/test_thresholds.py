@@ -125,7 +125,6 @@ NO_SWITCH = {
     *(f"data.limits.{name}" for name in ("COLUMNS", "BLOCK_COLUMNS", "ORDER", "SHEET_CELLS")),
     *(f"data.limits.{name}_BYTES" for name in ("LINE", "WORKBOOK", "UNPACKED")),
     "data.limits.FILE_COLUMNS",
-    "bases.inflated.bases.MOST_COLUMNS",
     *(f"data.limits.SPLINE_{name}" for name in ("COLUMNS", "VALUES")),
     *(f"analysis.diagnosis.{file}.MOST_COLUMNS" for file in ("curvature", "lags")),
     "engine.holdout.MOST_REFITTED_VALUES",
