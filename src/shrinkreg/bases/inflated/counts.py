@@ -76,12 +76,16 @@ def _log_ratio(a: Array, b: Array, gap: Array | None = None) -> Array:
 
 def _peak(y: Array, theta: Array) -> Array:
     """What θ adds to the log chance at μ = y, with its score and curvature."""
-    most = y.max(initial=0)
-    if theta.shape[-1:] != (1,) or most + 1 >= y.shape[-1]:
+    most = min(y.max(initial=0), SERIES_FROM)
+    if theta.shape[-1:] != (1,):
         return _peak_of_each(y, theta)
     table = _peak_of_each(np.arange(most + 1), theta)  # small counts repeat
     rows = np.arange(theta.size).reshape(theta.shape) * int(most + 1)
-    return table.reshape(3, -1).take(rows + y.astype(int), axis=1)
+    found = table.reshape(3, -1).take(rows + np.minimum(y, most).astype(int), axis=1)
+    if (y > most).any():
+        y, theta = np.broadcast_arrays(y, theta)
+        found[:, y > most] = _peak_of_each(y[y > most], theta[y > most])
+    return found
 
 
 def _peak_of_each(y: Array, theta: Array) -> Array:
