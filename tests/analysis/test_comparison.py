@@ -222,7 +222,10 @@ def test_the_baseline_does_not_win_by_the_failure_of_all_the_rest(share):
     """Without the first row, a free column is all zero or repeats another."""
     x, y = collinear()
     comparison = sr.compare(np.c_[x, share * x[:, 0] + (np.arange(40) == 0)], y, free=["x1", "x5"])
-    assert comparison.table.cv.notna().all() and "no estimator exists" in comparison.notes[-1]
+    assert comparison.table.cv.notna().all()
+    assert (
+        not share or "no estimator exists" in comparison.notes[-1]
+    )  # an indicator's row is spared
 
 
 def test_row_order_and_units_change_nothing():

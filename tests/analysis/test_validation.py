@@ -80,3 +80,15 @@ def test_rows_in_time_are_forecast_from_earlier_ones():
     found = sr.validate("y ~ a + b", shuffled, estimator="none", time="t", folds=15).predictions
     right = [sr.fit("y ~ a + b", frame[:t], "none").predict(frame).iloc[t] for t in range(15, 30)]
     assert found.predicted[range(15, 30)].to_numpy() == pytest.approx(right)
+
+
+@pytest.mark.parametrize("options", [{"estimator": "lasso"}, {"estimator": "ridge", "k": "cv"}])
+def test_a_forecast_is_tuned_on_its_own_past(options):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)), columns=["a", "b", "y"])
+    frame = frame.assign(y=2 * frame.a + frame.y, t=np.arange(60))
+    fit = sr.fit("y ~ a + b", frame, time="t", **options)
+    found = sr.validate(fit, folds=3).predictions.predicted
+    for t in (30, 40, 50):
+        right = sr.fit("y ~ a + b", frame[:t], time="t", **options).predict(frame[t : t + 10])
+        assert found.loc[t : t + 9].to_numpy() == pytest.approx(right, abs=0.02)
+    assert sr.select(fit, draws=0).keep == ["a"]

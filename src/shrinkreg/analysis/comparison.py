@@ -208,7 +208,7 @@ def _fit_all(
     folds = None
     if isinstance(design.rows, Rows) and design.rows.count >= FEWEST_ROWS:
         ordered = any(method.base.ordered for method in (*judges, *methods.values()))
-        folds = folds_of(design, count, ordered)
+        folds = folds_of(design, count, ordered, judges[0].coordinates(design).free)
     cache = cache_of(design, fit)
     judge = _first_that_exists(design, judges, cache)
     fits, refits, outsiders, unavailable = {}, [], {}, {}
@@ -372,15 +372,7 @@ class Comparison(Displayed):
     @property
     def scheme(self) -> str:
         """How rows were held out, as it reads in a sentence."""
-        if (folds := self._folds) is None:
-            return "no cross-validation"
-        if self.forecasts:
-            return f"forecasts of the later half, in {len(folds)} steps"
-        if folds.kind == "clustered":
-            return f"{len(folds)}-fold cross-validation, by whole clusters"
-        if len(folds) == folds.rows.count:
-            return "leave-one-out cross-validation"
-        return f"{len(folds)}-fold cross-validation"
+        return "no cross-validation" if self._folds is None else self._folds.scheme
 
     @cached_property
     def headline(self) -> str:

@@ -306,7 +306,8 @@ class Path(Displayed):
     @cached_property
     def cv(self) -> pd.DataFrame:
         """The held-out loss per row, and the standard error of its gap to the least."""
-        folds = folds_of(self.design, self._folds, self._prepared.base.ordered)
+        base, free = self._prepared.base, self._prepared.coordinates.free
+        folds = folds_of(self.design, self._folds, base.ordered, free)
         refits: list[Rival] = [Refit(m, self._prepared.coordinates) for m in self._methods]
         if self._together:
             refits = [_Point(method, self._together, i) for i, method in enumerate(self._methods)]

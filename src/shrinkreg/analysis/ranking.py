@@ -88,14 +88,14 @@ def expected_error(prepared: Prepared, coef: Array) -> Measure:
     return Measure(mean, 4 * spread @ spread.T, ERROR_TIE)
 
 
-def folds_of(design: Design, count: int, ordered: bool) -> Folds:
+def folds_of(design: Design, count: int, ordered: bool, free: Sequence[int]) -> Folds:
     rows = design.rows.in_memory("Cross-validation")
     if min(count, len(rows)) * len(rows) > MOST_MASK_VALUES:
         raise LimitError(
             f"{count:,} folds of {len(rows):,} rows are too many. Use at most "
             f"{max(MOST_MASK_VALUES // len(rows), 2):,}; with so many rows that changes little."
         )
-    return Folds.of(rows, count, ordered, design.groups)
+    return Folds.of(rows, count, ordered, design.groups, free)
 
 
 class Rival(Protocol):

@@ -27,12 +27,15 @@ from shrinkreg.core.spectrum import EIGEN_ORDER
 from shrinkreg.core.threads import map_reduce
 from shrinkreg.engine.prepared import BaseCache
 from shrinkreg.engine.solution import Solution
+from shrinkreg.engine.unseen import indicators_among, unseen
 
 FOLDS = 10
+MOST_LOST = 0.5  # the share that may go unscored for the sake of time order or whole clusters
 BATCH_VALUES = 200_000  # in the folds that are fitted as one batch; beyond, singly is as fast
 FEWEST_IN_BATCH = 4  # folds; fewer gain nothing from sharing their calls
 STRETCH_VALUES = 10 * BLOCK_VALUES  # copied at once when rows are sorted into folds
 
+Kind = Literal["plain", "clustered", "ordered"]
 Procedure = Callable[[BaseCache], Solution]  # a whole method, from training rows to an estimate
 # From rows, their linear predictors (procedures, n) and the auxiliary coefficients behind those
 # (procedures, n, auxiliary), to losses (procedures, n) before the weights.
@@ -50,34 +53,76 @@ class Folds:
     rows: Rows
     train: Array
     test: Array
-    kind: Literal["plain", "clustered", "ordered"] = "plain"
-    groups: Array | None = None  # each row's cluster, where those are held out whole
+    kind: Kind = "plain"
+    groups: Array | None = None  # each row's cluster
+    spare: bool = False  # the last fold has the rows that cannot be predicted, and is not scored
 
     @staticmethod
     def of(
-        rows: Rows, count: int = FOLDS, ordered: bool = False, groups: Array | None = None
+        rows: Rows,
+        count: int = FOLDS,
+        ordered: bool = False,
+        groups: Array | None = None,
+        free: Sequence[int] = (),
     ) -> Folds:
-        """At most `count` folds. `groups` numbers each row's cluster from 0, in place of any
-        clusters that the rows carry."""
+        """At most `count` folds, and any spare one. `groups` numbers each row's cluster from 0, in
+        place of any clusters that the rows carry.
+
+        The `free` coefficients have no estimate without rows of their own. So time order gives way
+        to effects of periods, and whole clusters give way to effects of clusters.
+        """
+        indicators = indicators_among(rows, free)
         if (periods := periods_of(rows)) is not None or ordered:
-            # Each stretch of the later half is forecast from all that came before it, in any unit.
-            ranks = np.arange(len(rows)) if periods is None else np.unique_inverse(periods)[1]
-            n = int(ranks.max()) + 1
-            edges = np.unique(np.linspace((n + 1) // 2, n, count + 1).round())[:, None]
-            before = ranks < edges
-            return Folds(rows, before[:-1], before[1:] & ~before[:-1], "ordered")
+            folds = Folds._forecasts(rows, periods, count)
+            if ordered or indicators is None or folds._spoilt(indicators) <= MOST_LOST:
+                return folds
         if groups is None and "groups" in rows.extra:
             groups = np.unique_inverse(rows.extra["groups"])[1]
             groups = groups if groups.any() else None
         if groups is not None:  # held out whole, since a row's fellows would give its error away
-            units = groups
-        elif rows.has_counts:
-            rows, units = _dealt(rows, count)
-        else:
-            units = _ranks(rows)
+            folds = Folds._in_turn(rows, groups, count, "clustered", groups)
+            if (lost := folds._unseen(indicators)).mean() <= MOST_LOST:
+                return folds._with_spare(lost)
+            rows = replace(rows, extra={**rows.extra, "groups": groups})
+        rows, units = _dealt(rows, count) if rows.has_counts else (rows, _ranks(rows))
+        groups = None if groups is None else rows.extra["groups"]
+        folds = Folds._in_turn(rows, units, count, "plain", groups)
+        return folds._with_spare(folds._unseen(indicators_among(rows, free)))
+
+    @staticmethod
+    def _forecasts(rows: Rows, periods: Array | None, count: int) -> Folds:
+        """Each stretch of the later half is forecast from all that came before it, in any unit.
+        The rows of an outer fold end where that fold's training does."""
+        ranks = np.arange(len(rows)) if periods is None else np.unique_inverse(periods)[1]
+        n = 1 + (ranks if rows.copies is None else ranks * (rows.copies > 0)).max(axis=-1)
+        edges = np.unique(np.linspace((n + 1) // 2, n, count + 1).round(), axis=0)
+        before = ranks < edges[..., None]
+        return Folds(rows, before[:-1], before[1:] & ~before[:-1], "ordered")
+
+    @staticmethod
+    def _in_turn(rows: Rows, units: Array, count: int, kind: Kind, groups: Array | None) -> Folds:
         count = min(count, int(units.max()) + 1)
         test = units % count == np.arange(count).reshape(-1, *(1,) * units.ndim)
-        return Folds(rows, ~test, test, "plain" if groups is None else "clustered", groups)
+        return Folds(rows, ~test, test, kind, groups)
+
+    def _unseen(self, indicators: Array | None) -> Array:
+        if indicators is None:
+            return np.zeros((), bool)
+        return unseen(self.rows, indicators, self.train, self.test)
+
+    def _spoilt(self, indicators: Array) -> float:
+        """The share of the folds that hold out a row which cannot be predicted."""
+        lost = self._unseen(indicators)
+        return float(np.mean([(test & lost).any(axis=-1) for test in self.test]))
+
+    def _with_spare(self, lost: Array) -> Folds:
+        """One row that cannot be predicted would cost its whole fold, so such rows go apart."""
+        if not (
+            lost.any() and (rest := [own for test in self.test if (own := test & ~lost).any()])
+        ):
+            return self
+        test = np.array([*rest, lost])
+        return replace(self, train=~test, test=test, spare=True)
 
     @staticmethod
     def one_by_one(rows: Rows, count: int, ordered: bool = False) -> Folds:
@@ -96,10 +141,11 @@ class Folds:
         if self.kind == "ordered":
             return f"forecasts of the later half, in {len(self)} steps"
         if self.kind == "clustered":
-            return f"{len(self)}-fold cross-validation, by whole clusters"
-        if len(self) == len(self.rows):
-            return "leave-one-out cross-validation"
-        return f"{len(self)}-fold cross-validation"
+            return f"{len(self) - self.spare}-fold cross-validation, by whole clusters"
+        count, within = len(self) - self.spare, ", within clusters" * (self.groups is not None)
+        if count == self.rows.count - self.spare * self.test[-1].sum():
+            return f"leave-one-out cross-validation{within}"
+        return f"{count}-fold cross-validation{within}"
 
     @cached_property
     def batch(self) -> tuple[int, ...]:
@@ -109,6 +155,12 @@ class Folds:
     def values_per_fold(self) -> int:
         """The size of one member's design matrix."""
         return len(self.rows) * (self.rows.width + 1)
+
+    @property
+    def scored(self) -> Folds:
+        """Without the spare fold."""
+        end = len(self) - self.spare
+        return replace(self, train=self.train[:end], test=self.test[:end], spare=False)
 
     def split(self, most: int) -> list[Folds]:
         """In groups of nearly equal size, of at most `most` folds."""
@@ -280,6 +332,7 @@ def score(folds: Folds, coef: Array, fails: Array, loss: RowLoss) -> HeldOutScor
     dropped = np.asarray(fails.all(axis=1))
     if 2 * dropped.sum() > len(folds):  # too few would be left to judge by
         dropped[:] = False
+    dropped[-1] |= folds.spare
     held_by = np.where(folds.test[~dropped].any(axis=0), folds.test.argmax(axis=0), -1)
     failed = fails[~dropped].sum(axis=0)
     scored = _masked(folds.rows, held_by >= 0)
@@ -294,7 +347,7 @@ def score(folds: Folds, coef: Array, fails: Array, loss: RowLoss) -> HeldOutScor
         n, scatter = int(np.count_nonzero(sizes)), by_group @ by_group.T
     cov = scatter * n / max(n - 1, 1) / weight**2
     mean = np.where(failed > 0, np.nan, (least + total) / weight)
-    return HeldOutScores(mean, cov, failed, int(dropped.sum()))
+    return HeldOutScores(mean, cov, failed, int(dropped.sum()) - folds.spare)
 
 
 def refit(

@@ -22,7 +22,8 @@ MOST_BATCH_VALUES = 2_000_000  # in the folds that are fitted as one batch, to b
 
 def cross_validation(prepared: Prepared, task: Task) -> Loss:
     rows = prepared.rows.in_memory("The rule 'cv'")
-    return _refitted(prepared, task, Folds.of(rows, ordered=prepared.base.ordered), rescale=True)
+    folds = Folds.of(rows, ordered=prepared.base.ordered, free=prepared.coordinates.free)
+    return _refitted(prepared, task, folds.scored, rescale=True)
 
 
 def leave_one_out(prepared: Prepared, task: Task) -> Loss:

@@ -126,7 +126,8 @@ def _terms_of(model: Model, inverse_lengths: Array) -> WholeTerms:
 
 
 def cross_validation(prepared: Prepared, task: Task) -> Loss:
-    return _held_out(prepared, task, Folds.of(prepared.rows.in_memory(JOB)))
+    folds = Folds.of(prepared.rows.in_memory(JOB), free=prepared.coordinates.free)
+    return _held_out(prepared, task, folds.scored)
 
 
 def leave_one_out(prepared: Prepared, task: Task) -> Loss:

@@ -16,6 +16,7 @@ from shrinkreg.core.rows import Rows, RowSource, less_offset
 from shrinkreg.engine import holdout, sparse
 from shrinkreg.engine.cross_validation import FOLDS, Folds
 from shrinkreg.engine.prepared import Prepared
+from shrinkreg.engine.unseen import indicators_among
 from shrinkreg.numerics.batches import times_each
 from shrinkreg.numerics.cholesky import pivots
 from shrinkreg.shrinkage.rules import Loss, Task
@@ -48,12 +49,16 @@ def cross_validation(prepared: Prepared, task: Task) -> Loss:
             task.fraction or coordinates.exact or coordinates.stochastic
         ):
             return sparse.cross_validation(prepared, task)
-        return _by_size(prepared, task, Folds.of(rows))
+        return _by_size(prepared, task, Folds.of(rows, free=coordinates.free).scored)
     # A forecast does not train on all the other folds, so their factors cannot be merged.
     if not isinstance(rows, Rows) or (
         len(rows) * rows.width > MERGED_VALUES and periods_of(rows) is None
     ):
         origin = prepared.base_fit.information.means
+        if isinstance(rows, Rows) and indicators_among(rows, coordinates.free) is not None:
+            parts = Folds.of(rows, free=coordinates.free)
+            held = [factorise(parts.rows.select(test)).about(origin) for test in parts.test]
+            return _on_factors(prepared, task, _without_each(held), _stacked(held))
         if found := _by_cross_products(rows, origin) or _by_merging(rows, origin):
             return _on_factors(prepared, task, *found)
     return holdout.cross_validation(prepared, task)

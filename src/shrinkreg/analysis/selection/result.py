@@ -156,7 +156,7 @@ def _by_prediction(
     fit: Fit, preferred: list[int], count: int, tolerance: float, draws: int, rng: Generator
 ) -> Selection:
     design, prepared = fit.design, fit.solution.prepared
-    folds = folds_of(design, count, fit.base.ordered)
+    folds = folds_of(design, count, fit.base.ordered, prepared.coordinates.free)
     models = Submodels.of(design, fit.method, factorise(design.rows))
     protected = models.holding(preferred)
     if protected.all():

@@ -85,7 +85,7 @@ def _ranked(
 ) -> Sizes:
     coef, fails = (np.array([[each[k] for each in row] for row in found.values()]) for k in (0, 1))
     scores = score_as(fit.base, estimates_of(fit).sigma, folds, coef.swapaxes(0, 1), fails.T)
-    if np.isnan(scores.mean).all():
+    if np.isnan(scores.mean[len(found) > 1 :]).all():  # no terms would win for want of a rival
         raise EstimationError("No model could be fitted in every fold. Use the default estimator.")
     measure = Measure(scores.mean, scores.cov, LOSS_TIE)
     least, se = scores.mean[measure.best()], measure.gap_se(measure.best())

@@ -15,9 +15,12 @@ from shrinkreg.analysis.inputs import as_fit
 from shrinkreg.analysis.ranking import Measure, Refit, folds_of
 from shrinkreg.analysis.validation import measures
 from shrinkreg.checks import whole
+from shrinkreg.core.arrays import Array
+from shrinkreg.core.periods import periods_of
 from shrinkreg.data.types import Data, FormulaOrX
 from shrinkreg.engine.cross_validation import (
     FOLDS,
+    Folds,
     held_out_predictors,
     refit,
     score_as,
@@ -28,7 +31,7 @@ from shrinkreg.inference.normal import critical
 from shrinkreg.model.display import Displayed
 from shrinkreg.model.result import Fit, estimates_of
 from shrinkreg.notation import Prose
-from shrinkreg.notice import Notice, Noticed, warning
+from shrinkreg.notice import Notice, Noticed, note, warning
 
 SLIGHT = 0.05  # a smaller cut in the loss is of little use, however sure
 CALIBRATED = (0.75, 1.33)  # slopes outside these are worth a sentence
@@ -61,15 +64,17 @@ def validate(
     fit = as_fit(model, data, options)
     if not fit.design.names:
         raise SpecificationError("The model has no predictors, so there is nothing to validate.")
-    split = folds_of(fit.design, count, fit.base.ordered)
     method = Refit(fit.method, fit.solution.prepared.coordinates)
+    split = folds_of(fit.design, count, fit.base.ordered, method.coordinates.free)
     baseline = Baseline.of(fit, [method])
     coef, fails = refit(split, [method, baseline], [fit.base])
     failed = np.asarray(fails.any(axis=1))
-    if 2 * failed.sum() > len(split) or len(split) < 2:
+    failed[-1] |= split.spare
+    if 2 * failed.sum() > len(split) + split.spare or len(split) < 2:
         raise EstimationError(
             f"The model has an estimate in only {counted(int(np.sum(~failed)), 'fold')}. It needs "
-            "more rows or fewer terms, or the default estimator."
+            "more rows or fewer terms, rows of each control's levels to train on, or the default "
+            "estimator."
         )
     scores = score_as(fit.base, estimates_of(fit).sigma, split, coef, fails | failed[:, None])
     if fit.base.coupled:  # nothing fixes the level of a fold's predictions, so they are centred
@@ -82,7 +87,29 @@ def validate(
     held = measures.HeldOut(fit.base, rows, scored, fold[scored], eta, auxiliary)
     units = held.rows.count if split.groups is None else len(np.unique(split.groups[scored]))
     losses = Measure(scores.mean, scores.cov, float(critical(0.95, max(units - 1, 1))))
-    return Validation(fit, split.scheme, held, losses, int(failed.sum()))
+    return Validation(fit, split.scheme, held, losses, tuple(_unscored(split, failed)))
+
+
+def _unscored(folds: Folds, failed: Array) -> Iterator[Notice]:
+    if count := int(failed.sum()) - folds.spare:
+        text = f"The model has no estimate in {counted(count, 'fold')}, whose rows are not scored."
+        yield warning("failed_folds", text)
+    if folds.spare:
+        rows = counted(round(float(folds.rows.select(folds.test[-1]).count)), "row")
+        text = f"{rows} could not be scored, for want of others at the same level of a control."
+        yield note("unscored_rows", text)
+    if folds.kind != "ordered" and periods_of(folds.rows) is not None:
+        text = (
+            "The controls have levels that earlier periods lack, so nothing can be forecast. These "
+            "are predictions for the periods at hand."
+        )
+        yield note("no_forecasts", text)
+    if folds.kind == "plain" and folds.groups is not None:
+        text = (
+            "The controls have levels that only one cluster shows, so a new cluster cannot be "
+            "predicted. These are predictions for the clusters at hand."
+        )
+        yield note("within_clusters", text)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -103,7 +130,7 @@ class Validation(Displayed, Noticed):
     scheme: str
     _held: measures.HeldOut
     _losses: Measure  # the model's and the baseline's
-    _failed: int  # folds
+    _about_folds: tuple[Notice, ...]
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -189,9 +216,4 @@ class Validation(Displayed, Noticed):
     @cached_property
     def notices(self) -> list[Notice]:
         """Everything that the user should be told."""
-        found = list(self.fit.design.notices)
-        if self._failed:
-            folds = counted(self._failed, "fold")
-            text = f"The model has no estimate in {folds}, whose rows are not scored."
-            found.append(warning("failed_folds", text))
-        return found
+        return [*self.fit.design.notices, *self._about_folds]
