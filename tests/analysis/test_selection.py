@@ -1,5 +1,7 @@
 """Pruning against a loop over statsmodels, and selection where the truth is known."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -113,6 +115,24 @@ class TestByPrediction:
         assert len(picks) > 1
         sizes = sr.select(x, y, "none", folds=20, draws=0).sizes
         assert sizes.loss[1] == pytest.approx(np.mean(np.square(errors)))
+
+    def test_a_twin_is_named_however_many_rows_tell_the_two_apart(self):
+        a, b, c, noise = np.random.default_rng(0).normal(size=(4, 3000))
+        x = pd.DataFrame({"a": a, "twin": a + 0.15 * b, "cousin": a + 0.7 * c})
+        table = sr.select(x, 2 * a + noise, "none", draws=0).table
+        assert list(table.index[table.twin]) == ["twin"]
+        lost = x.corrwith(pd.Series(2 * a + noise)) ** 2
+        assert table.swap["twin"] == pytest.approx(lost.a - lost.twin, rel=1e-2)
+
+    def test_a_size_that_was_a_near_thing_is_not_called_certain(self):
+        a, b, noise = np.random.default_rng(0).normal(size=(3, 200))
+        chosen = sr.select(np.c_[a, b], a + 0.28 * b + noise, "none", draws=50)
+        assert chosen.table.holds["x2"] < 0.9 < chosen.table.holds["x1"]
+
+    @pytest.mark.parametrize("vif", [None, 10])
+    def test_it_survives_a_pickle(self, vif):
+        chosen = sr.select("y ~ .", sparse(), vif=vif, draws=10)
+        assert str(pickle.loads(pickle.dumps(chosen))) == str(chosen)
 
     def test_a_pair_whose_difference_matters_is_found(self):
         frame = sparse()

@@ -92,3 +92,20 @@ def test_a_forecast_is_tuned_on_its_own_past(options):
         right = sr.fit("y ~ a + b", frame[:t], time="t", **options).predict(frame[t : t + 10])
         assert found.loc[t : t + 9].to_numpy() == pytest.approx(right, abs=0.02)
     assert sr.select(fit, draws=0).keep == ["a"]
+
+
+def test_the_baseline_is_at_chance_when_rows_are_left_out_singly():
+    x, latent = collinear(n=30, p=2, sigma=2)
+    checked = sr.validate(x, latent > np.median(latent), base="logistic", folds=30)
+    assert checked.table.baseline.auc == 0.5
+
+
+@pytest.mark.parametrize("question", [sr.select, sr.importance, sr.validate])
+def test_a_constant_response_is_refused(question):
+    with pytest.raises(sr.ShrinkregError, match="does not vary"):
+        question(collinear()[0], np.full(40, 3.0))
+
+
+@pytest.mark.parametrize("question", [sr.select, sr.validate])
+def test_the_summary_names_the_estimator(question):
+    assert "'pls'" in str(question(*collinear(), estimator="pls"))

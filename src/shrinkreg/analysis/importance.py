@@ -14,7 +14,7 @@ from numpy.random import Generator
 from shrinkreg.analysis import shapley
 from shrinkreg.analysis.explained import Deviance, Explained, Squares, explained_by, working_columns
 from shrinkreg.analysis.inputs import as_fit, resampled_rows
-from shrinkreg.analysis.submodels import Submodels
+from shrinkreg.analysis.submodels import Submodels, require_variation
 from shrinkreg.checks import Seed, count, generator
 from shrinkreg.core.arrays import Array, ratio
 from shrinkreg.core.factor import factorise
@@ -77,7 +77,10 @@ def importance(
     check_level(level)
     if draws != 0:
         count("draws", draws, 20, 100_000)
+    if options.get("estimator") not in (None, "none"):
+        raise SpecificationError("The shares are those of the unshrunk fit. Leave out estimator=.")
     fit = as_fit(model, data, options)
+    require_variation(fit)
     models = _submodels(fit, groups)
     rng = generator(seed)
     loss = explained_by(models, fit.solution.prepared)

@@ -13,8 +13,9 @@ from shrinkreg.core.arrays import Array, column_norms, ratio, side_by_side
 from shrinkreg.core.coordinates import ROUNDING
 from shrinkreg.core.factor import Factor
 from shrinkreg.data import Design
-from shrinkreg.errors import SpecificationError, listing
+from shrinkreg.errors import EstimationError, SpecificationError, listing
 from shrinkreg.model.method import Method
+from shrinkreg.model.result import Fit
 
 NEGLIGIBLE = 1e-9  # of a column's length: what its lower terms may leave of it, by rounding
 
@@ -168,6 +169,16 @@ class Submodels:
     @cached_property
     def _raw_lengths(self) -> Array:
         return np.r_[0, self.factor.spread.raw]
+
+
+def require_variation(fit: Fit) -> None:
+    problem = fit.solution.problem
+    if fit.base.closed_form and not (problem.rss or problem.alpha.any()) and problem.p:
+        beyond = " beyond what the controls fix" * bool(fit.method.controls)
+        raise EstimationError(
+            f"'{fit.design.response}' does not vary{beyond}, so there is nothing to explain or "
+            "predict. Check that it is the right column."
+        )
 
 
 def _closed(lower: Array, names: list[str]) -> Array:

@@ -21,7 +21,8 @@ from shrinkreg.model.result import Fit
 LIKE = 0.25  # the share of a term that another must reproduce to be its stand-in
 ALIKE = 0.64  # and to be its twin: a correlation of 0.8
 CLEAR_GAP = 4.0  # in error variances: a swap that loses less cannot be told from chance
-TRIVIAL_GAP = 0.01  # of the unexplained: a swap that loses less matters to nobody
+# Nor does one matter that loses less than this share of what the stand-in adds, up to this R².
+SLIGHT, MOST_SLIGHT = 0.2, 0.05
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Choice:
     fit: Fit | None  # of all the terms, if there is a response
     models: Submodels
     kept: Array  # (terms,)
-    choose: Callable[[Rows], Array]  # the same choice, made on other rows
+    choose: Callable[[Rows, Generator], Array]  # the same choice, made on other rows
     draws: int
     rng: Generator
 
@@ -43,10 +44,10 @@ class Choice:
         twin = (share >= ALIKE) & (self._likeness[nearest, np.arange(len(kept))] >= ALIKE)
         recovered = self._recovered()
         if self.fit is None:
-            cost = 1 - recovered
+            cost, swaps = 1 - recovered, {}
         else:
-            cost, could_swap = self._costs(self.fit, nearest, twin)
-            twin &= could_swap
+            cost, swap = self._costs(self.fit, nearest, twin)
+            twin, swaps = np.isfinite(swap), {"swap": swap}
         columns = {
             "keep": kept,
             **self._holds(),
@@ -54,6 +55,7 @@ class Choice:
             "stand_in": np.where(share >= LIKE, names[nearest], ""),
             "recovered": np.where(kept, np.nan, recovered),
             "twin": twin,
+            **swaps,
         }
         return pd.DataFrame(columns, pd.Index(self.models.names, name="term"))
 
@@ -63,7 +65,8 @@ class Choice:
             return {}
         source, rng = resampled_rows(self.design, self.method.base)[0], deepcopy(self.rng)
         resamples = (replace(rows, copies=source.copies(1, rng)[0]) for _ in range(self.draws))
-        return {"holds": np.mean([self.choose(each) == self.kept for each in resamples], axis=0)}
+        same = [self.choose(each, rng) == self.kept for each in resamples]
+        return {"holds": np.mean(same, axis=0)}
 
     @cached_property
     def _correlations(self) -> Array:
@@ -92,7 +95,7 @@ class Choice:
         return np.where(self.models.sizes > 0, self._mean_by_term @ found, 1).clip(0, 1)
 
     def _costs(self, fit: Fit, nearest: Array, twin: Array) -> tuple[Array, Array]:
-        """What is lost without each term, and whether a twin could replace its stand-in."""
+        """What is lost without each term, and by a twin in its stand-in's place, if little."""
         lower, itself, kept = self.models.lower, np.eye(len(self.kept), dtype=bool), self.kept
         with_it = kept | itself | lower
         without = with_it & ~(itself | lower.T)
@@ -104,7 +107,8 @@ class Choice:
         left = fit.n - self.models.shared_axes.shape[1] - masks @ self.models.sizes
         values = 1 - (1 - values) * (fit.n - (0 in self.models.always)) / left.clip(1)
         chosen, gained, lost, swaps = np.split(values, np.cumsum([1, len(kept), len(kept)]))
-        margin = (1 - chosen) * max(CLEAR_GAP / fit.n, TRIVIAL_GAP)
-        could_swap = np.zeros(len(kept), bool)
-        could_swap[twin] = swaps >= chosen - margin
-        return gained - lost, could_swap
+        cost, swap = gained - lost, np.full(len(kept), np.nan)
+        slight = np.minimum(SLIGHT * cost[nearest], MOST_SLIGHT)
+        swap[twin] = (chosen - swaps).clip(0)
+        margin = np.maximum(CLEAR_GAP * (1 - chosen) / fit.n, slight)
+        return cost, np.where(swap <= margin, swap, np.nan)

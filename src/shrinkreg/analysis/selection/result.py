@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import compress
 from typing import Any
 
@@ -18,6 +18,7 @@ from shrinkreg.analysis.ranking import folds_of
 from shrinkreg.analysis.selection import sentences
 from shrinkreg.analysis.selection.choice import Choice
 from shrinkreg.analysis.selection.sizes import (
+    Sizes,
     of_size,
     quadratic,
     refitted,
@@ -25,13 +26,14 @@ from shrinkreg.analysis.selection.sizes import (
     try_sizes,
 )
 from shrinkreg.analysis.selection.stepwise import PRICE, best_of_each_size, pruned_by_vif
-from shrinkreg.analysis.submodels import Submodels
+from shrinkreg.analysis.submodels import Submodels, require_variation
 from shrinkreg.arithmetic import Expression
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.factor import Factor, factorise
 from shrinkreg.core.rows import Rows
 from shrinkreg.data import Design
 from shrinkreg.data.types import Data, FormulaOrX, take_source
+from shrinkreg.engine import Prepared
 from shrinkreg.engine.cross_validation import FOLDS
 from shrinkreg.errors import EstimationError, LimitError, SpecificationError, listing
 from shrinkreg.explain.collinearity import HIGH_VIF
@@ -144,10 +146,7 @@ def _by_vif(
     models = Submodels.of(design, method, factorise(design.rows))
     protected = models.holding(preferred)
     kept, vifs = pruned_by_vif(models, models.factor, limit, protected)
-
-    def choose(rows: Rows) -> Array:
-        return pruned_by_vif(models, factorise(rows), limit, protected)[0]
-
+    choose = partial(_pruned_again, models, limit, protected)
     choice = Choice(design, method, fit, models, kept, choose, draws, rng)
     return Selection(choice, limit=limit, _vifs=vifs)
 
@@ -156,28 +155,39 @@ def _by_prediction(
     fit: Fit, preferred: list[int], count: int, tolerance: float, draws: int, rng: Generator
 ) -> Selection:
     design, prepared = fit.design, fit.solution.prepared
+    require_variation(fit)
     folds = folds_of(design, count, fit.base.ordered, prepared.coordinates.free)
     models = Submodels.of(design, fit.method, factorise(design.rows))
     protected = models.holding(preferred)
     if protected.all():
         raise SpecificationError("Every term is a control or is preferred, so none can be dropped.")
     rest = models.beside(protected)
-    sizes, size = try_sizes(fit, rest, folds, tolerance)
+    sizes = try_sizes(fit, rest, folds, tolerance)
+    kept = _with_best(rest, protected, quadratic(prepared), sizes.chosen, PRICE)
+    choose = partial(_chosen_again, prepared, rest, protected, sizes)
+    choice = Choice(design, fit.method, fit, models, kept, choose, draws, rng)
+    table = sizes.table.rename(lambda size: size + int(protected.sum()))
+    return Selection(choice, sizes=table, scheme=folds.scheme)
 
-    def kept_by(factor: Factor, price: float) -> Array:
-        kept = protected.copy()
-        kept[~protected] = of_size(best_of_each_size(rest, factor, price), size)
-        return kept & (models.sizes > 0)
 
-    def choose(rows: Rows) -> Array:
-        # In a resample, each column also fits the noise of resampling: one more error variance.
-        return kept_by(resampled_quadratic(prepared, rows), PRICE + 1)
+def _with_best(rest: Submodels, protected: Array, factor: Factor, size: int, price: float) -> Array:
+    kept = protected.copy()
+    kept[~protected] = of_size(best_of_each_size(rest, factor, price), size) & (rest.sizes > 0)
+    return kept
 
-    choice = Choice(
-        design, fit.method, fit, models, kept_by(quadratic(prepared), PRICE), choose, draws, rng
-    )
-    sizes.index += int(protected.sum())
-    return Selection(choice, sizes=sizes, scheme=folds.scheme)
+
+def _chosen_again(
+    prepared: Prepared, rest: Submodels, protected: Array, sizes: Sizes, rows: Rows, rng: Generator
+) -> Array:
+    # In a resample, each column also fits the noise of resampling: one more error variance.
+    factor = resampled_quadratic(prepared, rows)
+    return _with_best(rest, protected, factor, sizes.redrawn(rng), PRICE + 1)
+
+
+def _pruned_again(
+    models: Submodels, limit: float, protected: Array, rows: Rows, rng: Generator
+) -> Array:
+    return pruned_by_vif(models, factorise(rows), limit, protected)[0]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -206,6 +216,11 @@ class Selection(Displayed, Noticed):
     def design(self) -> Design:
         """The data, as they were read."""
         return self._choice.design
+
+    @property
+    def fit(self) -> Fit | None:
+        """The fit with all the terms, if there is a response."""
+        return self._choice.fit
 
     @property
     def keep(self) -> list[str]:
@@ -241,7 +256,8 @@ class Selection(Displayed, Noticed):
         `keep` is the decision, and `holds` the share of resamples that make the same one. `cost` is
         the adjusted R², or share of the deviance, that is lost without the term, beside those that
         are kept. For a dropped term, `recovered` is the share of it that the kept ones reproduce,
-        `stand_in` is the one most like it, and `twin` says that the two could change places.
+        `stand_in` is the one most like it, and `twin` says that the two could change places, for a
+        loss of `swap`.
         Without a response, `cost` is the share of a term that the other kept ones do not reproduce.
         Pruning adds each term's `vif`, in the end or when it was dropped.
         """

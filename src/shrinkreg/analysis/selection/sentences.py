@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import pandas as pd
 
 from shrinkreg.errors import counted, listing
-from shrinkreg.explain.wording import joined, percent
+from shrinkreg.explain.wording import fixed, joined, percent
 
+NOTICEABLE = 0.001  # a loss of R²
 FIRM = 0.7  # the share of resamples in which a decision has to hold
 
 
@@ -24,7 +25,8 @@ def of_pruning(table: pd.DataFrame, limit: float) -> str:
 def of_sizes(table: pd.DataFrame, sizes: pd.DataFrame, loss: str) -> str:
     kept, terms = table.index[table.keep], counted(len(table), "term")
     if len(kept) == len(table):
-        return f"Keep all {terms}: no smaller model predicts about as well."
+        which = "the one term" if len(kept) == 1 else f"all {terms}"
+        return f"Keep {which}: no smaller model predicts about as well."
     if kept.empty:
         return f"Keep none: no choice among the {terms} clearly predicts better than none of them."
     text = f"Keep {len(kept):,} of the {terms}: {listing(kept, 12)}."
@@ -37,19 +39,24 @@ def of_sizes(table: pd.DataFrame, sizes: pd.DataFrame, loss: str) -> str:
 
 
 def of_twins(table: pd.DataFrame) -> Iterator[str]:
-    twins = table[table.twin].groupby("stand_in", sort=False).groups
-    swaps = [f"{listing(others, 4, 'or')} could replace '{kept}'" for kept, others in twins.items()]
+    twins = table[table.twin].sort_values("swap" if "swap" in table else "cost", kind="stable")
+    groups = twins.groupby("stand_in", sort=False).groups
+    swaps = [
+        f"{listing(others, 6, 'or')} could replace '{kept}'" for kept, others in groups.items()
+    ]
     if swaps:
         more = [f"{len(swaps) - 5:,} more have twins"] if len(swaps) > 5 else []
+        why = "The data give little reason to choose between them"
+        if "swap" in twins and (most := twins.swap.max()) >= NOTICEABLE:
+            why = f"A swap costs at most {fixed(100 * most, 1)} points of R²"
         yield (
-            f"Near twins are interchangeable: {'; '.join(swaps[:5] + more)}. The data give little "
-            "reason to choose between them, so keep whichever is cheaper to measure or easier to "
-            "explain."
+            f"Near twins are interchangeable: {'; '.join(swaps[:5] + more)}. {why}, so keep "
+            "whichever is cheaper to measure or easier to explain."
         )
 
 
 def of_firmness(table: pd.DataFrame) -> Iterator[str]:
-    if "holds" not in table or table.keep.all() or not table.keep.any():
+    if "holds" not in table or ("vif" in table and table.keep.all()) or not table.keep.any():
         return
     shaky = table.holds[table.keep & (table.holds < FIRM)]
     if shaky.empty:

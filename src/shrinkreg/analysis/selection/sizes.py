@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.random import Generator
 
 from shrinkreg.analysis.ranking import LOSS_TIE, Measure
 from shrinkreg.analysis.selection.stepwise import best_of_each_size
@@ -29,9 +29,41 @@ STEP = 1.5
 WIDEST_TIE = 0.25  # of the least loss: one wild prediction makes a gap as large as its own error
 
 
-class Sizes(NamedTuple):
-    table: pd.DataFrame  # by number of terms
-    chosen: int
+@dataclass(frozen=True)
+class Sizes:
+    """The held-out losses of the numbers of terms that were tried."""
+
+    terms: list[int]
+    losses: Measure
+    tolerance: float
+
+    @property
+    def table(self) -> pd.DataFrame:
+        se = self.losses.gap_se(self.losses.best())
+        columns = {"loss": self.losses.mean, "se": se, "enough": self._enough()}
+        return pd.DataFrame(columns, pd.Index(self.terms, name="terms"))
+
+    @property
+    def chosen(self) -> int:
+        return self.terms[self._enough().argmax()]
+
+    def redrawn(self, rng: Generator) -> int:
+        """The size that another sample might choose, by the errors of the gaps between losses."""
+        mean, cov, _ = self.losses
+        known = np.flatnonzero(mean > 0)
+        # As shares of each loss, so that a wild one stays large and spoils no other's digits.
+        gaps = np.eye(len(mean))[known] - (np.arange(len(mean)) == self.losses.best())
+        gaps /= mean[known, None]
+        variances, axes = np.linalg.eigh(gaps @ np.nan_to_num(cov) @ gaps.T)
+        moved = mean.copy()
+        moved[known] *= np.exp(axes @ rng.normal(0, np.sqrt(variances.clip(0))))
+        return replace(self, losses=self.losses._replace(mean=moved)).chosen
+
+    def _enough(self) -> Array:
+        mean, best = self.losses.mean, self.losses.best()
+        tie = np.minimum(LOSS_TIE * self.losses.gap_se(best), WIDEST_TIE * mean[best])
+        near = mean <= mean[best] + np.maximum(tie, self.tolerance * mean[best])
+        return mean <= mean[near].max()  # any that beats one of them is near enough too
 
 
 def quadratic(prepared: Prepared) -> Factor:
@@ -87,13 +119,7 @@ def _ranked(
     scores = score_as(fit.base, estimates_of(fit).sigma, folds, coef.swapaxes(0, 1), fails.T)
     if np.isnan(scores.mean[len(found) > 1 :]).all():  # no terms would win for want of a rival
         raise EstimationError("No model could be fitted in every fold. Use the default estimator.")
-    measure = Measure(scores.mean, scores.cov, LOSS_TIE)
-    least, se = scores.mean[measure.best()], measure.gap_se(measure.best())
-    margin = np.maximum(np.minimum(LOSS_TIE * se, WIDEST_TIE * least), tolerance * least)
-    worst = scores.mean[scores.mean <= least + margin].max()  # any that beats it is near enough too
-    columns = {"loss": scores.mean, "se": se, "enough": scores.mean <= worst}
-    table = pd.DataFrame(columns, pd.Index(list(found), name="terms"))
-    return Sizes(table, int(table.enough.idxmax()))
+    return Sizes(list(found), Measure(scores.mean, scores.cov, LOSS_TIE), tolerance)
 
 
 def refitted(

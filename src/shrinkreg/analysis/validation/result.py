@@ -13,6 +13,7 @@ import pandas as pd
 from shrinkreg.analysis.baseline import Baseline
 from shrinkreg.analysis.inputs import as_fit
 from shrinkreg.analysis.ranking import Measure, Refit, folds_of
+from shrinkreg.analysis.submodels import require_variation
 from shrinkreg.analysis.validation import measures
 from shrinkreg.checks import whole
 from shrinkreg.core.arrays import Array
@@ -64,6 +65,7 @@ def validate(
     fit = as_fit(model, data, options)
     if not fit.design.names:
         raise SpecificationError("The model has no predictors, so there is nothing to validate.")
+    require_variation(fit)
     method = Refit(fit.method, fit.solution.prepared.coordinates)
     split = folds_of(fit.design, count, fit.base.ordered, method.coordinates.free)
     baseline = Baseline.of(fit, [method])
@@ -141,6 +143,10 @@ class Validation(Displayed, Noticed):
         found = dict(self._held.measures())
         if self.fit.base.loss_name not in ("squared error", "deviance"):
             found[self.fit.base.loss_name] = self._losses.mean
+        if not self.fit.method.controls and self._held.rows.offset is None:
+            # Pairs from different folds, as in leave-one-out, would put a constant below chance.
+            for name in found.keys() & {"auc", "concordance"}:
+                found[name] = np.array([found[name][0], 0.5])
         return pd.DataFrame(found, ["value", "baseline"]).T.rename_axis("measure")
 
     @cached_property

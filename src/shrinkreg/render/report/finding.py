@@ -14,6 +14,7 @@ from shrinkreg.analysis.comparison import compare
 from shrinkreg.analysis.diagnosis import diagnose
 from shrinkreg.data.expressions import variables
 from shrinkreg.errors import ShrinkregError, listing
+from shrinkreg.explain.selection import headline
 from shrinkreg.explain.wording import confidence, digits_to_show, number, percent, significant
 from shrinkreg.model.result import Fit
 from shrinkreg.notice import Notice
@@ -141,6 +142,9 @@ def _shrinkage(fit: Fit) -> str:
     problem = fit.solution.problem
     if not fit.method.estimator.shrinks or not problem.alpha.any():
         return ""
+    if fit.method.estimator.selects:
+        kept = headline(fit.design, fit.method.estimator, fit.solution)
+        return f"{kept} Whether a link is clear is judged with every term in, and before shrinkage."
     moved = np.abs(fit.solution.shrunk.alpha - problem.alpha)  # in each canonical direction
     if fit.base_se.notna().all() and (moved <= 0.05 * np.abs(problem.alpha)).all():
         return "Shrinkage changes the coefficients very little here."

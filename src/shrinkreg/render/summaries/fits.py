@@ -136,9 +136,10 @@ def coefficients(
     caption = _caption(fit, table, has_p="p_value" in columns)
     if _compares_well(fit):
         columns.append("std_coef")
-        unit = ", in those of the response" * fit.base.additive
-        level = " (or per level of a factor)" * bool(fit.design.recipe.levels)
-        caption += f" Std. is the estimate per standard deviation{level}{unit}."
+        shown = shown.assign(std_coef=shown.std_coef.drop(INTERCEPT, errors="ignore"))
+        level = " (or of a factor's level)" * bool(fit.design.recipe.levels)
+        unit = ", in standard deviations of the response" * fit.base.additive
+        caption += f" Std. is the effect of a rise of one standard deviation{level}{unit}."
     if selects and len(table) > len(shown) == (table.coef != 0).sum():
         caption += f" The other {len(table) - len(shown):,} coefficients are 0."
     elif len(shown) < len(table):
@@ -425,6 +426,13 @@ def estimator_of(fit: Fit) -> str:
     if not estimator.shrinks:
         return f"{base}, not shrunk"
     return f"{title_of(estimator)} shrinkage of {base}"
+
+
+def method_of(fit: Fit) -> str:
+    """The estimator as the user names it, for the middle of a sentence."""
+    if not fit.method.estimator.shrinks:
+        return estimator_of(fit)
+    return f"the estimator '{fit.method.estimator.name}' on {fit.base.title}"
 
 
 def title_of(estimator: Shrinker) -> str:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from shrinkreg.explain.wording import confidence, fixed, percent, significant
 from shrinkreg.render.document import Code, Document, Notes, Table
+from shrinkreg.render.summaries.fits import method_of
 
 if TYPE_CHECKING:
     from shrinkreg.analysis.importance import Importance
@@ -82,7 +83,7 @@ def dropped(selection: Selection, rows: int | None = MOST_TERMS) -> Table:
 def _decided(selection: Selection, table: pd.DataFrame, title: str, rows: int | None) -> Table:
     shown = table.iloc[:rows]
     return Table(
-        shown.drop(columns="twin", errors="ignore"),
+        shown.drop(columns=["twin", "swap"], errors="ignore"),
         title,
         caption=_first_of(shown, table),
         marked={"stand_in": shown.twin} if "twin" in shown else None,
@@ -107,13 +108,16 @@ def _method(selection: Selection) -> str:
     if "holds" in table:
         parts.append('"Kept in" and "dropped in" are shares of resamples of the rows.')
     if selection.design.response:
-        parts.append("The cost is the adjusted R² that the kept terms lose without this one.")
+        parts.append("The cost is the adjusted R² that is lost without a term, beside those kept.")
     else:
         parts.append('"Its own" is the share of a term that the other kept ones do not reproduce.')
     if selection.drop:
         parts.append('"Recovered" is the share of a dropped term that the kept ones reproduce.')
-    if selection.scheme:
-        parts.append(f"The size was judged by {selection.scheme}, choosing afresh each time.")
+    if selection.scheme and selection.fit:
+        parts.append(
+            f"The size was judged by {selection.scheme}, choosing afresh each time. Each model "
+            f"was fitted by {method_of(selection.fit)}."
+        )
     elif selection.drop:
         parts.append("A dropped term's VIF is the one that it had when it went.")
     return " ".join(parts)

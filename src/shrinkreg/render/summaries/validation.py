@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import math
+from functools import partial
 from typing import TYPE_CHECKING
 
+from shrinkreg.explain.wording import fixed
 from shrinkreg.render.document import Document, Notes, Table
+from shrinkreg.render.document.table import ShownNumber
+from shrinkreg.render.summaries.fits import method_of
 
 if TYPE_CHECKING:
     from shrinkreg.analysis.validation import Validation
 
+UNITLESS = ("r2", "auc", "concordance", "calibration_slope")
 MEASURES = {
     "r2": "R²",
     "rmse": "root mean squared error",
@@ -40,9 +46,23 @@ def of_validation(validation: Validation, digits: int = 3) -> Document:
 
 def measures(validation: Validation, digits: int = 3) -> Table:
     baseline = "controls alone" if validation.fit.method.controls else "no predictors"
+    table = validation.table
+    # A figure that is all but 0 gets the decimals of its fellows, and no exponent.
+    sizes = table.abs().max(axis=1).mask(table.index.isin(UNITLESS), 0.5)
+    sizes["bias"] = sizes.get("rmse", 0.5)
+    shown = table.apply(lambda row: row.map(partial(_shown, sizes[row.name], digits)), axis=1)
     return Table(
-        validation.table.rename(MEASURES),
-        caption="The whole method, with any tuning, was repeated in each fold.",
+        shown.rename(MEASURES),
+        caption=(
+            f"The fit is by {method_of(validation.fit)}. The whole method, with any tuning, was "
+            "repeated in each fold."
+        ),
         digits=digits,
         labels={"value": "model", "baseline": baseline},
     )
+
+
+def _shown(size: float, digits: int, value: float) -> ShownNumber | float:
+    if not (1e-4 < size < 1e4 and math.isfinite(value)):
+        return value
+    return ShownNumber(value, fixed(value, max(digits - 1 - math.floor(math.log10(size)), 0)))
