@@ -100,6 +100,7 @@ def test_the_baseline_is_at_chance_when_rows_are_left_out_singly():
     assert checked.table.baseline.auc == 0.5
 
 
+@pytest.mark.filterwarnings("ignore:The response")
 @pytest.mark.parametrize("question", [sr.select, sr.importance, sr.validate])
 def test_a_constant_response_is_refused(question):
     with pytest.raises(sr.ShrinkregError, match="does not vary"):

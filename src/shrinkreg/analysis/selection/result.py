@@ -284,7 +284,9 @@ class Selection(Displayed, Noticed):
         if self.sizes is None:
             return Prose(sentences.of_pruning(self.table, self.limit or 0))
         base = self._choice.method.base
-        return Prose(sentences.of_sizes(self.table, self.sizes, base.loss_name))
+        return Prose(
+            sentences.of_sizes(self.table, self.sizes, base.loss_name.removeprefix("the "))
+        )
 
     @cached_property
     def sentences(self) -> list[str]:

@@ -208,10 +208,10 @@ class Validation(Displayed, Noticed):
         return [self.headline, *map(Prose, self._remarks())]
 
     def _remarks(self) -> Iterator[str]:
-        gain, lower, upper = self.gain
+        (gain, lower, upper), loss = self.gain, self.fit.base.loss_name.removeprefix("the ")
         yield (
             f"In {self.scheme}, it {'cuts' if gain >= 0 else 'raises'} the "
-            f"{self.fit.base.loss_name} by {percent(abs(gain), 1)} (95% limits of the cut: "
+            f"{loss} by {percent(abs(gain), 1)} (95% limits of the cut: "
             f"{percent(lower)} to {percent(upper)})."
         )
         slope = self.table.value.get("calibration_slope", 1)
