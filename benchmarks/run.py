@@ -20,6 +20,7 @@ TOPICS = {
     "families": "Beta, Bell, probit and cloglog",
     "ordinal": "Ordinal regression",
     "cox": "Cox regression",
+    "zeros": "Counts with extra zeros",
     "lasso": "The lasso and PLS",
     "robust": "Robust and GLS fits",
     "analysis": "Diagnose and compare",

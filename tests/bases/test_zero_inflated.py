@@ -11,6 +11,7 @@ from scipy import optimize, special, stats
 from statsmodels.discrete import count_model
 
 import shrinkreg as sr
+from shrinkreg.analysis.baseline import Baseline
 from shrinkreg.bases.inflated import counts
 from shrinkreg.core.rows import Rows
 
@@ -251,6 +252,20 @@ def test_the_summary_shows_both_kinds_of_ratio():
     odds = fit.tables()["Odds ratios of an extra zero"]
     assert_allclose(odds, np.exp(fit.table().loc[odds.index, ["coef", "lower", "upper"]]))
     assert all(words in str(fit) for words in ("Rate ratios", "expected zeros", 'base="zinb"'))
+
+
+def test_the_analyses_keep_the_zeros_terms():
+    formula = "y ~ a + school | site"
+    assert sr.select(formula, TABLE, base="zinb", draws=0).formula == "y ~ a | site"
+    rivals = {base: f"none(base={base})" for base in ("poisson", "zip")} | {
+        "cv": "ridge(k=cv, base=zip)"
+    }
+    found = sr.compare(formula, TABLE, rivals, folds=3)
+    assert np.isfinite(found.table.cv).all()
+    plain = sr.fit("y ~ a + school", TABLE, "none", base="poisson")
+    assert_allclose(found.fits["poisson"].predict(TABLE[["a", "school"]]), plain.fitted)
+    baseline = Baseline.of(found.fits["zip"], []).fit
+    assert_allclose(baseline.predict(TABLE), sr.fit("y ~ 1 | site", TABLE, base="zip").fitted)
 
 
 def test_a_study_draws_the_share_that_is_set():

@@ -10,6 +10,7 @@ from shrinkreg.analysis.ranking import Refit
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Rows, by_row
 from shrinkreg.data import Design
+from shrinkreg.data.formula import around_bar
 from shrinkreg.data.recipe import Recipe
 from shrinkreg.engine import BaseCache, Solution, prepare, shrink
 from shrinkreg.errors import LimitError
@@ -38,7 +39,7 @@ class Baseline:
             )
         rows = _narrowed(design.rows.in_memory("Cross-validation"), _positions(design, recipe))
         terms = tuple(recipe.layout.terms)
-        formula = f"{design.response} ~ {' + '.join(terms) or 1}"
+        formula = f"{design.response} ~ {' + '.join(terms) or 1}{around_bar(design.formula)[1]}"
         intercept = "none" if method.intercept == "none" else "free"
         plain = Method.of("none", {"base": method.base, "intercept": intercept, "controls": terms})
         fit = fit_design(replace(design, rows=rows, recipe=recipe, formula=formula), plain)
@@ -75,8 +76,7 @@ def _with_terms_of(design: Design, names: set[str]) -> Recipe:
     titles = {title for title, js in design.terms.items() if names & {design.names[j] for j in js}}
     owners = [set(term) for term in recipe.terms if ":".join(map(recipe.label, term)) in titles]
     terms = tuple(term for term in recipe.terms if any(set(term) <= owner for owner in owners))
-    levels = {atom: v for atom, v in recipe.levels.items() if any(atom in term for term in terms)}
-    return replace(recipe, terms=terms, levels=levels)
+    return recipe.with_terms(terms, recipe.zero_terms)
 
 
 def _positions(design: Design, recipe: Recipe) -> list[int]:

@@ -28,6 +28,7 @@ from shrinkreg.core.arrays import Array
 from shrinkreg.core.factor import NotFiniteError
 from shrinkreg.core.rows import Rows
 from shrinkreg.data import Design
+from shrinkreg.data.formula import around_bar
 from shrinkreg.data.types import Data, FormulaOrX, take_source
 from shrinkreg.engine import BaseCache, Prepared, Solution, shrink
 from shrinkreg.engine.cross_validation import FOLDS, Folds, HeldOutScores
@@ -219,7 +220,7 @@ def _fit_all(
             except (EstimationError, LimitError) as error:
                 unavailable[label] = str(error)
             continue
-        found = _attempt(design, method, cache, folds)
+        found = _attempt(_as_needed(design, method), method, cache, folds)
         if isinstance(found, ShrinkregError):
             unavailable[label] = str(found)
         else:
@@ -228,6 +229,14 @@ def _fit_all(
     if not (fits or outsiders):
         raise EstimationError(f"None of the estimators exists. {next(iter(unavailable.values()))}")
     return Comparison(design, fits, unavailable, judge, refits, folds, outsiders)
+
+
+def _as_needed(design: Design, method: Method) -> Design:
+    """The terms after '|' are for the bases that have extra zeros, which the others can rival."""
+    if not design.has_zero_terms or "extra zeros" in method.base.allows_for:
+        return design
+    recipe = design.recipe.with_terms(design.recipe.terms, ())
+    return replace(design, recipe=recipe, formula=around_bar(design.formula)[0])
 
 
 def _with_baseline(found: Comparison) -> Comparison:

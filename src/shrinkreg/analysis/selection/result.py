@@ -32,6 +32,7 @@ from shrinkreg.core.arrays import Array
 from shrinkreg.core.factor import Factor, factorise
 from shrinkreg.core.rows import Rows
 from shrinkreg.data import Design
+from shrinkreg.data.formula import around_bar
 from shrinkreg.data.types import Data, FormulaOrX, take_source
 from shrinkreg.engine import Prepared
 from shrinkreg.engine.cross_validation import FOLDS
@@ -247,7 +248,8 @@ class Selection(Displayed, Noticed):
         offsets = recipe.offsets[::-1][: design.formula.count("offset(")]
         terms += [f"offset({written(offset)})" for offset in offsets[::-1]]
         left = re.split(r"~(?=(?:[^`]*`[^`]*`)*[^`]*$)", design.formula)[0].strip()
-        return f"{left} ~ {' + '.join(terms) or 1}{'' if design.intercept else ' - 1'}".lstrip()
+        right = f"{' + '.join(terms) or 1}{'' if design.intercept else ' - 1'}"
+        return f"{left} ~ {right}{around_bar(design.formula)[1]}".lstrip()
 
     @cached_property
     def table(self) -> pd.DataFrame:
