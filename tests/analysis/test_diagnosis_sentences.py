@@ -85,7 +85,7 @@ def test_causes_that_are_not_in_the_data_are_named():
     assert sr.diagnose(rng.normal(size=(66, 60))).headline.startswith("Having so few rows")
     frame = pd.DataFrame({"age": rng.uniform(30, 60, 100)})
     assert "centring" in sr.diagnose("~ age + I(age**2)", frame).sentences[0]
-    assert "blurs the intercept, and no slope" in " ".join(case("timestamp").sentences)
+    assert "blurs no slope, only an intercept" in " ".join(case("timestamp").sentences)
 
 
 def test_masked_outliers_are_told_from_good_leverage_points():

@@ -208,7 +208,7 @@ def _harmless(columns: VaryingColumns) -> Iterator[str]:
         steady = columns.names[int((spread.centred / spread.raw).argmin())]
         yield (
             f"Belsley's condition number is high ({number(index)}) only because columns such as "
-            f"'{steady}' stay far from zero. That blurs the intercept, and no slope."
+            f"'{steady}' stay far from zero. That blurs no slope, only an intercept."
         )
 
 
