@@ -66,7 +66,9 @@ def test_it_agrees_with_statsmodels(base):
     assert_allclose(fit.se[:5], np.sqrt(np.diag(np.linalg.inv(-hessian)))[order], rtol=1e-3)
 
 
-@pytest.mark.parametrize("y", [[0, 1, 2, 3, 0, 1, 5, 2], [0, 1, 30, 3000]])  # by table, and beyond it
+@pytest.mark.parametrize(
+    "y", [[0, 1, 2, 3, 0, 1, 5, 2], [0, 1, 30, 3000]]
+)  # by table, and beyond it
 def test_a_counts_chance_is_scipys(y):
     y, theta = np.array(y, float), np.array([[0.1], [19.5], [150]])
     eta = np.log1p(y) + np.linspace(-1, 1, len(y))

@@ -131,6 +131,7 @@ NO_SWITCH = {
     "model.effects.MOST_COLUMNS",
     "bases.inflated.bases.MOST_COLUMNS",
     "bases.joint.parallel.MOST_WORK",
+    "model.external.USUAL_ROWS",
     "analysis.comparison.MOST_TRACED_VALUES",
     "analysis.comparison.MOST_TRACED_GLM_VALUES",
     "analysis.comparison.FEWEST_ROWS",

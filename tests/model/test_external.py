@@ -1,11 +1,14 @@
 """Models fitted elsewhere, against our own fits of the same models."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from statsmodels.miscmodels.ordinal_model import OrderedModel
+from statsmodels.othermod.betareg import BetaModel
 
 import shrinkreg as sr
 
@@ -90,10 +93,78 @@ def test_other_parameters_follow_the_slopes(fitter, frame):
     found = sr.shrink(fitted, "ridge", k=0.5)
     assert found.slopes == ["a", "b", "c"]
     # The penalty's gradient is 0 for everything else, so the quadratic's must be too.
-    gradient = np.linalg.solve(fitted.cov_params(), found.coef - np.array(fitted.params))
+    robust = getattr(fitted, "cov_type", "") == "cluster"
+    cov = fitted.normalized_cov_params if robust else fitted.cov_params()
+    gradient = np.linalg.solve(cov, found.coef - np.array(fitted.params))
     slopes = found.coef.index.isin(found.slopes)
     assert np.abs(gradient[~slopes]).max(initial=0) < 1e-7 * np.abs(gradient[slopes]).max()
     assert "a " in str(found)
+
+
+def same_slopes(fitted, ours, rel=1e-5):
+    found = sr.shrink(fitted, "ridge", k=0.1)
+    assert found.coef[found.slopes].to_numpy() == pytest.approx(ours.coef[found.slopes], rel=rel)
+    return found
+
+
+@pytest.mark.parametrize("options", [{}, {"restrictions": ["a = c"]}])
+def test_a_robust_covariance_moves_the_errors_and_not_the_slopes(options, frame):
+    fitted = smf.ols("ols ~ a + b + c", frame).fit(cov_type="HC3")
+    found = sr.shrink(fitted, "kl(k=hkb)", **options)
+    ours = sr.fit("ols ~ a + b + c", frame, "kl(k=hkb)", cov="hc3", **options)
+    assert found.coef.to_numpy() == pytest.approx(ours.coef)
+    assert found.table().se.to_numpy() == pytest.approx(ours.se, rel=0.05 if options else 1e-6)
+
+
+def test_trials_are_weights_and_working_weights_are_not(frame):
+    frame = frame.assign(hit=frame.poisson, miss=1 + frame.site)
+    grouped = smf.glm("hit + miss ~ a + b + c", frame, family=sm.families.Binomial()).fit()
+    same_slopes(
+        grouped, sr.fit("cbind(hit, miss) ~ a + b + c", frame, "ridge(k=0.1)", base="logistic")
+    )
+    huber = sr.fit("gamma ~ a + b + c", frame, "ridge(k=0.1)", base="huber")
+    same_slopes(smf.rlm("gamma ~ a + b + c", frame).fit(), huber, rel=1e-3)
+
+
+def test_frequencies_count_as_rows(frame):
+    frame = frame.assign(n=1 + frame.site)
+    found = sr.shrink(smf.glm("ols ~ a + b + c", frame, freq_weights=frame.n).fit())
+    assert found.coef.to_numpy() == pytest.approx(sr.fit("ols ~ a + b + c", frame, counts="n").coef)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_k_means_the_same_in_beta_regression(frame):
+    frame = frame.assign(share=1 / (1 + np.exp(-frame.ols / 3)))
+    ours = sr.fit("share ~ a + c", frame, "ridge(k=0.1)", base="beta")
+    same_slopes(BetaModel.from_formula("share ~ a + c", frame).fit(disp=False), ours, rel=0.02)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("fitter", "slopes"),
+    [
+        (lambda y, x: sm.tsa.AutoReg(y, 1, exog=x).fit(), ["a", "c"]),
+        (lambda y, x: sm.tsa.AutoReg(y.values, 1, exog=x.values).fit(), ["x1", "x2"]),
+        (lambda y, x: sm.tsa.SARIMAX(y, x, trend="c").fit(disp=False), ["a", "c"]),
+        (lambda y, x: sm.HurdleCountModel(y, sm.add_constant(x)).fit(disp=False), ["x1", "x2"]),
+    ],
+)
+def test_slopes_are_found_behind_other_parameters(fitter, slopes, frame):
+    assert sr.shrink(fitter(frame.poisson, frame[["a", "c"]])).slopes == slopes
+
+
+def test_lifelines_gives_robust_errors_apart_from_its_covariance():
+    fitted = SimpleNamespace(params_=[2, 1], variance_matrix_=np.eye(2), standard_errors_=[2, 3])
+    table = sr.shrink(fitted, "ridge", k=1).table()
+    assert [*table.coef, *table.se, *table.base_se] == pytest.approx([1, 0.5, 1, 1.5, 2, 3])
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_faulty_model_is_not_passed_off_as_sound(frame):
+    with pytest.raises(sr.ShrinkregError, match="repeats"):
+        sr.shrink(smf.ols("ols ~ a + b + c + I(a + c)", frame).fit())
+    stopped = smf.poisson("poisson ~ a + c", frame).fit(method="nm", maxiter=3, disp=False)
+    assert "did not converge" in str(sr.shrink(stopped))
 
 
 def test_a_pair_is_ridge_on_its_information_whatever_its_units():
@@ -102,6 +173,13 @@ def test_a_pair_is_ridge_on_its_information_whatever_its_units():
     right = np.linalg.solve(information + 0.3 * np.diag(information.diagonal()), information @ coef)
     found = sr.shrink((coef * units, cov * np.outer(units, units)), "ridge", k=0.3)
     assert found.coef.to_numpy() == pytest.approx(right * units)
+
+
+def test_the_default_on_a_pair_is_near_that_on_its_model(frame):
+    fitted = smf.ols("ols ~ a + b + c", frame).fit()
+    pair, whole = (fitted.params, fitted.cov_params()), sr.shrink(fitted).coef
+    for options in ({}, {"n": len(frame)}):
+        assert ((sr.shrink(pair, **options).coef - whole) / fitted.bse).abs().max() < 0.05
 
 
 def test_a_labelled_pair_is_matched_by_name(frame):
@@ -118,6 +196,8 @@ def test_a_labelled_pair_is_matched_by_name(frame):
         (([1, 2], [[1, 2], [2, 1]]), {}, "positive definite"),
         (([1, np.nan], np.eye(2)), {}, "missing"),
         (([1, 2], np.eye(3)), {}, "shapes"),
+        (([1, 2], np.eye(2)), {"n": 2}, "number of rows"),
+        (([1, 2], np.eye(2)), {"weights": "w"}, "leave out weights"),
         ("model", {}, "reports no coefficients"),
         (([1, 2], np.eye(2)), {"estimator": "ridge", "k": "cv"}, "refit"),
         (([1, 2], np.eye(2)), {"base": "huber"}, "leave out base"),
@@ -152,6 +232,42 @@ class TestFunctionAsBase:
         )
         assert found.coef[1:].to_numpy() == pytest.approx(ours.coef[1:], rel=1e-5)
         assert found.predict(frame).to_numpy() == pytest.approx(ours.predict(frame), rel=0.01)
+
+    @pytest.mark.filterwarnings("ignore")
+    @pytest.mark.parametrize(
+        ("model", "like", "response"),
+        [
+            (BetaModel, sr.bases.Beta(), "share"),
+            (sm.NegativeBinomial, sr.bases.NegativeBinomial(), "k"),
+        ],
+    )
+    def test_new_rows_scatter_as_under_the_base_that_it_is_like(self, model, like, response, frame):
+        frame = frame.assign(share=1 / (1 + np.exp(-frame.ols / 3)), k=(3 * frame.gamma).round())
+        base = sr.bases.FromFunction(lambda X, y: model(y, sm.add_constant(X)).fit(disp=0), like)
+        found, ours = (
+            sr.fit(f"{response} ~ a + c", frame, "none", base=b).predict(frame, "prediction")
+            for b in (base, like)
+        )
+        width = (ours.upper - ours.lower).mean()
+        assert (found.upper - found.lower).mean() == pytest.approx(width, rel=0.1)
+
+    def test_a_model_with_another_link_is_refused(self, frame):
+        with pytest.raises(sr.ShrinkregError, match="another link"):
+            sr.fit("logistic ~ a", frame, base=lambda X, y: sm.Logit(y, sm.add_constant(X)).fit())
+
+    @pytest.mark.parametrize(
+        "function",
+        [
+            lambda X, y, weights: by_hand(X, y, weights),
+            lambda X, y, **options: by_hand(X, y, **options),
+            lambda X, y, weights: by_hand(X, pd.Series(y), weights),
+        ],
+    )
+    def test_it_may_be_written_in_other_ways(self, function, frame):
+        found, ours = (
+            sr.fit("ols ~ a", frame, "none", base=b, weights="w") for b in (function, "ols")
+        )
+        assert found.coef.to_numpy() == pytest.approx(ours.coef)
 
     def test_it_works_in_every_analysis(self, frame):
         fit = sr.fit("ols ~ a + b + c", frame, base=by_hand)

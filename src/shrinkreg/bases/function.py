@@ -13,7 +13,7 @@ from shrinkreg.bases.base import Base
 from shrinkreg.bases.distribution import Distribution, Outcome
 from shrinkreg.bases.links import Link
 from shrinkreg.bases.ols import LeastSquares
-from shrinkreg.bases.reported import Reported
+from shrinkreg.bases.reported import Reported, has_converged
 from shrinkreg.bases.result import BaseFit, Context
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.canonical import Canonical
@@ -21,6 +21,9 @@ from shrinkreg.core.factor import Factor, factorise
 from shrinkreg.core.rows import Rows, RowSource, batch_shape, less_offset, members_of
 from shrinkreg.core.status import Status
 from shrinkreg.errors import SpecificationError
+
+PROBE = np.array([0.5, 2.0])  # linear predictors at which two links are compared
+LOG_DISPERSIONS = (-25.0, 25.0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,10 +72,13 @@ class FromFunction(Base):
     like: Base = field(default_factory=LeastSquares)
 
     def __post_init__(self) -> None:
-        if not isinstance(self.like, Base) or self.like.ordered:
-            raise SpecificationError("like= takes a base for independent rows: sr.bases.Poisson().")
+        if not isinstance(self.like, Base) or self.like.ordered or not self.like.has_intercept:
+            raise SpecificationError(
+                "like= takes a base for independent rows, with an intercept, such as "
+                "sr.bases.Poisson(). Any other model can be fitted first and given to sr.shrink."
+            )
         try:
-            inspect.signature(self.function).bind("X", "y")
+            inspect.signature(self.function).bind_partial("X", "y")
         except TypeError:
             raise SpecificationError("A base's function must take (X, y).") from None
 
@@ -120,7 +126,7 @@ class FromFunction(Base):
             Factor(*stacked, origin=np.zeros(held.width)),  # type: ignore[misc]
             factorise(held).spread,
             status,
-            scatter=scatter.with_dispersion(scatters[0]) if scatter.dispersed else scatter,
+            scatter=scatter.with_dispersion(scatters[0]),
             complaint=complaints[0],
         )
 
@@ -148,21 +154,33 @@ class FromFunction(Base):
         mean = self.mean(
             rows.linear_predictor(np.r_[[0] * (not intercept), found.coef[found.regression]])
         )
-        squares = (rows.y - mean) ** 2 / self.distribution.with_dispersion(1.0).variance(mean)
-        return factor, float(np.average(squares, weights=rows.weights)), ""
+        return factor, _dispersion(self.distribution, rows, mean), ""
 
     def _arguments(self, rows: Rows) -> tuple[tuple[Array, Array], dict[str, Array]]:
         """Copies, which the function may write to."""
         y, offset = (less_offset(rows), None) if self.additive else (rows.y, rows.offset)
         given = {"weights": rows.weights, "offset": offset}
         options = {name: values.copy() for name, values in given.items() if values is not None}
-        for name in options.keys() - inspect.signature(self.function).parameters.keys():
-            raise SpecificationError(f"The rows have {name}, so '{self.label}' must take {name}=.")
+        try:
+            inspect.signature(self.function).bind("X", "y", **options)
+        except TypeError:
+            taken = " and ".join(f"{name}=" for name in options) or "nothing"
+            raise SpecificationError(
+                f"With these rows, '{self.label}' must take {taken} after X and y."
+            ) from None
         return (np.array(rows.matrix), np.array(y, float)), options
 
     def _checked(self, fitted: Any, width: int, intercept: bool) -> Reported:
         found = Reported.of(fitted)
-        if found.x is None and found.names is None:
+        if not has_converged(fitted):
+            raise ValueError("its model did not converge.")
+        if (theirs := _inverse_link(fitted)) and not np.allclose(theirs(PROBE), self.mean(PROBE)):
+            raise SpecificationError(
+                f"The model that '{self.label}' fits has another link than {self.like.title}, so "
+                "its predictions would be wrong. Name a base with its link, as in "
+                "sr.bases.FromFunction(function, like=sr.bases.Poisson())."
+            )
+        if found.x is None and found.intercept is None:
             slopes = list(range(int(intercept), len(found.coef)))[:width]
             found = replace(found, intercept=0 if intercept else None, slopes=slopes)
         if len(found.slopes) != width or (found.intercept is not None) != intercept:
@@ -172,6 +190,30 @@ class FromFunction(Base):
                 'X has no column of ones: add one, or fit with intercept="none".'
             )
         return found
+
+
+def _inverse_link(fitted: Any) -> Callable[[Array], Array] | None:
+    """That of a statsmodels result, where its model tells."""
+    model = getattr(fitted, "model", None)
+    if any(kind.__name__ == "CountModel" for kind in type(model).__mro__):
+        return np.exp
+    return getattr(getattr(getattr(model, "family", model), "link", None), "inverse", None)
+
+
+def _dispersion(distribution: Distribution, rows: Rows, mean: Array) -> float:
+    """That at which the squared Pearson residuals average 1."""
+
+    def pearson(dispersion: float) -> float:
+        variance = distribution.with_dispersion(dispersion).variance(mean)
+        return float(np.average((rows.y - mean) ** 2 / variance, weights=rows.weights))
+
+    if distribution.dispersed or not distribution.has_dispersion:
+        return pearson(1.0)
+    low, high = LOG_DISPERSIONS
+    for _ in range(40):  # bisection, which ends at a bound if there is no root
+        middle = (low + high) / 2
+        low, high = (middle, high) if pearson(np.exp(middle)) > 1 else (low, middle)
+    return float(np.exp(high))
 
 
 def _whole(copies: Array) -> Array:

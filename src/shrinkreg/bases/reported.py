@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from shrinkreg.errors import EstimationError, SpecificationError
 # The attributes that hold them in statsmodels, lifelines and linearmodels.
 ATTRIBUTES = (("params", "cov_params"), ("params_", "variance_matrix_"), ("params", "cov"))
 INTERCEPTS = (INTERCEPT.casefold(), "const", "(intercept)")
+ZERO_PART = ("inflate_", "zm_")  # how statsmodels starts the names in a model of the zeros
 SYMMETRIC = 1e-6
 
 
@@ -29,6 +30,7 @@ class Reported:
     slopes: list[int]
     x: Array | None = None  # the slopes' columns, where the model has kept them
     variance: float | None = None  # cov is this times the inverse of the information, if known
+    textbook: Reported | None = None  # the same with the model's own covariance, if cov is robust
 
     @staticmethod
     def of(fitted: Any) -> Reported:
@@ -48,7 +50,12 @@ class Reported:
             cov = given[1].loc[labels, labels].to_numpy(float)
         model = getattr(fitted, "model", None)
         if isinstance(x := getattr(model, "exog", None), np.ndarray):
-            return _with_columns(fitted, coef, cov, labels or fitted.model.exog_names, x)
+            return _with_columns(fitted, coef, cov, labels or fitted.model.data.param_names, x)
+        if hasattr(model, "exog") and x is None:
+            raise SpecificationError(
+                "The model has no predictors, or its data were removed. Give the pair (coefficients"
+                ", covariance), and name any parameters that are not slopes in free=."
+            )
         # lifelines names the parameter of the distribution first, and its regression comes first.
         words = [label[-1] if isinstance(label, tuple) else label for label in labels or ()]
         parts = [label[:-1] if isinstance(label, tuple) else () for label in labels or coef]
@@ -60,7 +67,12 @@ class Reported:
             words[j] if j in first else _joined(own) for j, own in enumerate(labels)
         ]
         slopes = [j for j in first if j != intercept]
-        return Reported(coef, cov, tuple(map(str, names)) if names else None, intercept, slopes)
+        found = Reported(coef, cov, tuple(map(str, names)) if names else None, intercept, slopes)
+        if not hasattr(fitted, "standard_errors_"):
+            return found
+        # lifelines reports a robust covariance through its standard errors alone.
+        wider = np.asarray(fitted.standard_errors_) / np.sqrt(cov.diagonal())
+        return replace(found, cov=cov * np.outer(wider, wider), textbook=found)
 
     @property
     def regression(self) -> list[int]:
@@ -78,6 +90,8 @@ class Reported:
                 unit = np.outer(se := np.sqrt(cov.diagonal()), se)
                 if not (np.isfinite(coef).all() and np.abs((cov - cov.T) / unit).max() < SYMMETRIC):
                     raise np.linalg.LinAlgError
+            if np.linalg.matrix_rank(cov / unit) < len(cov):  # rounding may let Cholesky pass
+                raise np.linalg.LinAlgError
             # An upper triangular root of the covariance has one of the information as its inverse.
             upper = np.linalg.cholesky((cov / unit)[::-1, ::-1])[::-1, ::-1]
         except np.linalg.LinAlgError:
@@ -94,6 +108,12 @@ class Reported:
         return Factor(root, response, rss, np.asarray(float(count)), np.zeros(len(self.slopes)))
 
 
+def has_converged(fitted: Any) -> bool:
+    """Unless the model says otherwise."""
+    search = getattr(fitted, "mle_retvals", None) or {}
+    return bool(search.get("converged", getattr(fitted, "converged", True)))
+
+
 def _pair(fitted: Any) -> tuple[Any, Any]:
     if isinstance(fitted, tuple | list) and len(fitted) == 2:
         return fitted[0], fitted[1]
@@ -108,18 +128,41 @@ def _pair(fitted: Any) -> tuple[Any, Any]:
 
 
 def _with_columns(fitted: Any, coef: Array, cov: Array, names: Any, x: Array) -> Reported:
-    """statsmodels keeps the columns. Their coefficients come first, but for any of extra zeros."""
-    start, constant = getattr(fitted.model, "k_inflate", 0), np.ptp(x, axis=0) == 0
-    ones = np.flatnonzero(constant & (x[0] == 1))
-    intercept = start + int(ones[0]) if len(ones) else None
-    slopes = [j for j in range(start, start + x.shape[1]) if j != intercept]
-    names = tuple(map(str, names)) if names is not None and len(names) == len(coef) else None
-    variance, unscaled = None, getattr(fitted, "normalized_cov_params", ())
-    if np.shape(unscaled) == cov.shape:
-        found = np.mean(cov.diagonal()[slopes] / np.diagonal(unscaled)[slopes]) if slopes else 1
-        variance = None if np.isclose(found, 1, rtol=1e-9) else float(found)
+    """statsmodels keeps the columns, which tell its slopes from its other parameters."""
+    names = tuple(map(str, names)) if names is not None and len(names) == len(coef) else ()
+    ones = np.flatnonzero((x == 1).all(axis=0))
+    start = _first_column(fitted.model, names, x.shape[1])
+    own = range(start, start + x.shape[1])
+    # A model of a series adds an intercept of its own.
+    added = (j for j, name in enumerate(names) if name.casefold() in INTERCEPTS and j not in own)
+    intercept = own[ones[0]] if len(ones) else next(added, None)
+    slopes = [j for j in own if j != intercept]
     columns = x[:, np.array(slopes, int) - start]
-    return Reported(coef, cov, names, intercept, slopes, columns, variance)
+    unscaled = np.array(getattr(fitted, "normalized_cov_params", ()), float)
+    has_unscaled = unscaled.shape == cov.shape and not np.isnan(unscaled).all()
+
+    def having(cov: Array) -> Reported:
+        variance = 1.0
+        if hasattr(fitted, "fitted_precision"):  # as our beta regression has it
+            variance = 1 / np.mean(fitted.fitted_precision)
+        elif slopes and has_unscaled:
+            variance = np.mean(cov.diagonal()[slopes] / unscaled.diagonal()[slopes])
+        estimated = None if np.isclose(variance, 1, rtol=1e-9) else float(variance)
+        return Reported(coef, cov, names or None, intercept, slopes, columns, estimated)
+
+    if getattr(fitted, "cov_type", "nonrobust") == "nonrobust" or not has_unscaled:
+        return having(cov)
+    return replace(having(cov), textbook=having(unscaled * fitted.scale))
+
+
+def _first_column(model: Any, names: tuple[str, ...], width: int) -> int:
+    """The place of its coefficient. Those of the zeros, a trend or lags may come before it."""
+    if zeros := sum(name.startswith(ZERO_PART) for name in names):
+        return zeros
+    numbered = [f"x{j + 1}" for j in range(width)]
+    wanted = tuple(map(str, getattr(model.data.orig_exog, "columns", numbered)))
+    starts = range(len(names) - width + 1)
+    return next((j for j in starts if names[j : j + width] == wanted), 0)
 
 
 def _joined(label: Any) -> str:

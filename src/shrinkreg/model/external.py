@@ -7,13 +7,14 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
 from shrinkreg import engine
 from shrinkreg.bases import Base, BaseFit
-from shrinkreg.bases.reported import Reported
+from shrinkreg.bases.reported import Reported, has_converged
 from shrinkreg.core.arrays import Array, column_norms
 from shrinkreg.core.coordinates import Intercept
 from shrinkreg.core.factor import Spread, factorise
@@ -21,30 +22,36 @@ from shrinkreg.core.rows import Rows, RowSource
 from shrinkreg.core.terms import Term, Terms
 from shrinkreg.data import array_design
 from shrinkreg.data.frames import default_names
+from shrinkreg.data.types import Source
 from shrinkreg.errors import EstimationError, SpecificationError
 from shrinkreg.explain.findings import refusal
 from shrinkreg.inference.normal import Normal, check_level
 from shrinkreg.model.display import Displayed
 from shrinkreg.model.method import Method
+from shrinkreg.notice import Notice, Noticed, warning
 from shrinkreg.shrinkage.shrinker import Shrinker
 
 if TYPE_CHECKING:
     import pandas as pd
 
 COUNTLESS = 1e9  # rows: a covariance that comes without their number is taken as known
+USUAL_ROWS = 30  # for each slope, in a prior that has to know how much signal to expect
 NO_REFIT = (
     'Cross-validation has to refit the model. Use another rule, such as k="gcv" or "evidence"; or '
     "give sr.fit a function that fits it, as base=."
 )
 
 
-def shrink(fitted: Any, estimator: str | Shrinker = "adaptive", **options: Any) -> ShrunkModel:
+def shrink(
+    fitted: Any, estimator: str | Shrinker = "adaptive", *, n: int | None = None, **options: Any
+) -> ShrunkModel:
     """Shrink the slopes of any fitted model that has coefficients and a covariance.
 
     Args:
         fitted: a statsmodels or lifelines result, or a pair (coefficients, covariance). In a pair,
             every coefficient is a slope but one that is labelled "Intercept" or "const".
         estimator: as for `sr.fit`. The rules `cv` and `loo` need rows, and are refused.
+        n: the number of rows behind a pair. The default estimator and a few rules use it.
         **options: the estimator's parameters, and `scale`, `intercept`, `free`, `controls`,
             `target`, `target_fraction` and `restrictions`, as for `sr.fit`.
 
@@ -56,7 +63,10 @@ def shrink(fitted: Any, estimator: str | Shrinker = "adaptive", **options: Any) 
         >>> found.coef.round(2).to_dict()
         {'x1': 1.22, 'x2': -0.27}
     """
-    method, found = Method.of(estimator, options), Reported.of(fitted)
+    for word in options.keys() & {"cov", *Source.__annotations__}:
+        raise SpecificationError(f"The fitted model has settled that, so leave out {word}=.")
+    method, reported = Method.of(estimator, options), Reported.of(fitted)
+    found = reported.textbook or reported  # as in sr.fit, a filter ignores a robust covariance
     if method.base != Method.of("none").base:
         raise SpecificationError("The fitted model is the base, so leave out base=.")
     if not found.slopes:
@@ -68,8 +78,9 @@ def shrink(fitted: Any, estimator: str | Shrinker = "adaptive", **options: Any) 
     kind = type(fitted if found.x is None else fitted.model).__name__
     base = _Elsewhere(kind, found.variance is None)
     method = replace(method, base=base, intercept=_intercept(found, method, options))
-    count = COUNTLESS if found.x is None else len(found.x)
-    fit = BaseFit(found.factor(found.variance or 1.0, count), _spread(found, fitted))
+    wider = np.mean(reported.cov.diagonal()[found.slopes] / found.cov.diagonal()[found.slopes])
+    factor = found.factor(found.variance or 1.0, _rows(found, fitted, method, n))
+    fit = BaseFit(factor, _spread(found, fitted), understatement=max(1.0, float(wider)))
     coordinates = replace(method.coordinates(slopes), terms=_factors(slopes))
     solution = engine.shrink(engine.Prepared(_NoRows(len(slopes)), base, coordinates, fit), method)
     if solution.status:
@@ -77,11 +88,11 @@ def shrink(fitted: Any, estimator: str | Shrinker = "adaptive", **options: Any) 
         raise EstimationError(refusal(design, method, solution))
     dof = fitted.df_resid if getattr(fitted, "use_t", False) else np.inf
     dof = getattr(fitted, "df_resid_inference", dof) if np.isfinite(dof) else dof
-    return ShrunkModel(method, solution, found, names, float(dof))
+    return ShrunkModel(method, solution, reported, names, float(dof), has_converged(fitted))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class ShrunkModel(Displayed):
+class ShrunkModel(Displayed, Noticed):
     """The result of `sr.shrink`. Its coefficients have the fitted model's names and order.
 
     Attributes:
@@ -99,6 +110,13 @@ class ShrunkModel(Displayed):
     _reported: Reported
     _names: tuple[str, ...]
     _dof: float
+    _converged: bool
+
+    @property
+    def notices(self) -> list[Notice]:
+        """A warning, if the model says that it did not converge."""
+        text = "The model did not converge, so none of these numbers can be trusted. Refit it."
+        return [] if self._converged else [warning("not_converged", text)]
 
     @property
     def slopes(self) -> list[str]:
@@ -142,13 +160,7 @@ class ShrunkModel(Displayed):
         found, coef = self._reported, self.coef.to_numpy()
         with np.errstate(invalid="ignore"):  # a variance on its boundary may have none
             own = Normal(found.coef, np.sqrt(found.cov.diagonal())[:, None], np.asarray(self._dof))
-            left = found.cov.diagonal() - np.sum(
-                self._following * found.cov[:, found.regression], 1
-            )
-            root = self._following @ self.solution.shrunk.covariance_root[self._places]
-            se = np.sqrt(
-                left.clip(0) * ~self._shrunk + (found.variance or 1) * column_norms(root.T) ** 2
-            )
+            se = np.sqrt(self._variances())
         limits = own.interval(level).including(coef)
         columns = {"coef": coef, **limits._asdict(), "se": se, "base_coef": found.coef}
         columns |= {"base_se": own.se, "p_value": own.p_values()}
@@ -157,6 +169,24 @@ class ShrunkModel(Displayed):
     def conf_int(self, level: float = 0.95) -> pd.DataFrame:
         """The columns `lower` and `upper` of the table at this `level`."""
         return self.table(level)[["lower", "upper"]]
+
+    def _variances(self) -> Array:
+        """Of the estimate, with the shrinkage held fixed."""
+        found = self._reported.textbook or self._reported
+        shrunk, used, places = self.solution.shrunk, found.regression, self._places
+        left = found.cov.diagonal() - np.sum(self._following * found.cov[:, used], 1)
+        root = self._following @ shrunk.covariance_root[places]
+        textbook = left.clip(0) * ~self._shrunk + (found.variance or 1) * column_norms(root.T) ** 2
+        if found is self._reported:
+            return np.asarray(textbook)
+        # What a robust covariance adds goes through the derivative by the model's coefficients.
+        information = self.solution.prepared.base_fit.information.root
+        restricted = shrunk.problem.covariance_root(np.ones_like(shrunk.problem.lam))
+        slope = shrunk.carry(restricted) @ (information @ restricted).T @ information
+        moves = np.eye(len(found.coef))
+        moves[:, used] += self._following @ (slope[places, places] - np.eye(len(used)))
+        added = np.sum(moves @ (self._reported.cov - found.cov) * moves, 1)
+        return np.asarray((textbook + added).clip(0))
 
     @property
     def _places(self) -> slice:
@@ -170,7 +200,7 @@ class ShrunkModel(Displayed):
     @cached_property
     def _following(self) -> Array:
         """How every parameter moves with the regression's coefficients."""
-        cov, used = self._reported.cov, self._reported.regression
+        cov, used = (self._reported.textbook or self._reported).cov, self._reported.regression
         moves = np.linalg.solve(cov[np.ix_(used, used)], np.nan_to_num(cov[used])).T
         moves[used] = np.eye(len(used))
         return moves
@@ -228,18 +258,40 @@ def _intercept(found: Reported, method: Method, options: dict[str, Any]) -> Inte
     return method.intercept if has else "none"
 
 
+def _rows(found: Reported, fitted: Any, method: Method, n: int | None) -> float:
+    own = len(getattr(fitted, "durations", ()))  # as lifelines has them
+    own = own if found.x is None else _row_values(fitted, "freq_weights").sum()
+    if n is None:
+        return own or (
+            USUAL_ROWS * len(found.slopes) if method.estimator.tunes_itself else COUNTLESS
+        )
+    if own:
+        raise SpecificationError("The model knows its number of rows, so leave out n=.")
+    if not (isinstance(n, Integral) and n > len(found.coef)):
+        raise SpecificationError("n is the number of rows, and must exceed that of coefficients.")
+    return n
+
+
 def _spread(found: Reported, fitted: Any) -> Spread | None:
     """The columns' sizes. Without the columns, those of the information serve."""
     if found.x is None:
         return None
-    weights = np.ones(len(found.x))
-    kinds = ("var_weights", "freq_weights") if hasattr(fitted.model, "family") else ("weights",)
-    for given in (getattr(fitted.model, name, 1) for name in kinds):
-        weights = weights * given if np.shape(given) == weights.shape else weights
+    kinds = ["var_weights", "freq_weights", "n_trials"]
+    # Those that a GLM or a robust fit calls `weights` are the working ones of its last step.
+    working = hasattr(fitted.model, "var_weights") or hasattr(fitted.model, "M")
+    weights = np.prod(
+        [_row_values(fitted, name) for name in (kinds if working else ["weights"])], 0
+    )
     spread = factorise(Rows(found.x, np.zeros(len(found.x)), weights)).spread
     # A baseline hazard or thresholds stand in for an intercept, so the columns' means do not count.
     absorbed = hasattr(fitted.model, "status") or hasattr(fitted.model, "k_levels")
     return spread._replace(raw=spread.centred) if absorbed else spread
+
+
+def _row_values(fitted: Any, name: str) -> Array:
+    """The model's weights of this name, or ones."""
+    ones, given = np.ones(len(fitted.model.exog)), np.asarray(getattr(fitted.model, name, ()))
+    return given.astype(float) if given.shape == ones.shape else ones
 
 
 def _factors(slopes: tuple[str, ...]) -> Terms | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from shrinkreg.explain.wording import capital
-from shrinkreg.render.document import Document, Facts
+from shrinkreg.render.document import Document, Facts, Notes
 from shrinkreg.render.summaries.fits import estimates_table
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ def of_shrunk(model: ShrunkModel, level: float = 0.95, digits: int = 4) -> Docum
             estimates_table(shown, level, digits, caption=caption),
             Facts({**model.tuning, "effective df": model.df}),
         ],
+        notes=Notes(model.notes, warnings=model.warnings),
         data={"coef": model.coef, "tuning": model.tuning, "table": table},
         sheet=table,
     )
