@@ -42,15 +42,22 @@ WORKS = {
     "Beaton and Tukey 1974": "The fitting of power series, meaning polynomials, illustrated on "
     "band-spectroscopic data. Technometrics 16, 147-185",
     "Belsley, Kuh and Welsch 1980": "Regression Diagnostics. New York: Wiley",
+    "Bliss 1934": "The method of probits. Science 79, 38-39",
+    "Castellares, Ferrari and Lemonte 2018": "On the Bell distribution and its associated "
+    "regression model for count data. Applied Mathematical Modelling 56, 172-185",
     "Cox 1958": f"The regression analysis of binary sequences. {_JRSS} B 20, 215-242",
     "Cox 1972": f"Regression models and life-tables. {_JRSS} B 34, 187-220",
     "Dawoud and Kibria 2020": "A new biased estimator to combat the multicollinearity of the "
     "Gaussian linear regression model. Stats 3, 526-541",
     "Dorugade 2014": "New ridge parameters for ridge regression. Journal of the Association of "
     "Arab Universities for Basic and Applied Sciences 15, 94-99",
+    "Ferrari and Cribari-Neto 2004": "Beta regression for modelling rates and proportions. "
+    "Journal of Applied Statistics 31, 799-815",
     "Firth 1993": "Bias reduction of maximum likelihood estimates. Biometrika 80, 27-38",
     "Golub, Heath and Wahba 1979": "Generalized cross-validation as a method for choosing a good "
     "ridge parameter. Technometrics 21, 215-223",
+    "Greene 1994": "Accounting for excess zeros and sample selection in Poisson and negative "
+    "binomial regression models. New York University, Working Paper EC-94-10",
     "Harvey 1976": "Estimating regression models with multiplicative heteroscedasticity. "
     "Econometrica 44, 461-465",
     "Hoerl and Kennard 1970": "Ridge regression: biased estimation for nonorthogonal problems. "
@@ -68,6 +75,10 @@ WORKS = {
     f"{_SIMULATION} 32, 419-435",
     "Kibria and Lukman 2020": "A new ridge-type estimator for the linear regression model: "
     "simulations and applications. Scientifica",
+    "Lambert 1992": "Zero-inflated Poisson regression, with an application to defects in "
+    "manufacturing. Technometrics 34, 1-14",
+    "Lawless 1987": "Negative binomial and mixed Poisson regression. The Canadian Journal of "
+    "Statistics 15, 209-225",
     "Lawless and Wang 1976": "A simulation study of ridge and other regression estimators. "
     f"{_THEORY} 5, 307-323",
     "Legendre 1805": "Nouvelles méthodes pour la détermination des orbites des comètes. Paris",
@@ -90,6 +101,8 @@ WORKS = {
     f"{_THEORY} 36, 2707-2725",
     "Prais and Winsten 1954": "Trend estimators and serial correlation. Cowles Commission "
     "Discussion Paper 383",
+    "Prentice and Gloeckler 1978": "Regression analysis of grouped survival data with application "
+    "to breast cancer data. Biometrics 34, 57-67",
     "Sakallıoğlu and Kaçıranlar 2008": "A new biased estimator based on ridge estimation. "
     "Statistical Papers 49, 669-689",
     "Stone 1974": f"Cross-validatory choice and assessment of statistical predictions. {_JRSS} B "
