@@ -13,6 +13,7 @@ from sklearn.linear_model import Lasso, LogisticRegression, PoissonRegressor, Ri
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import shrinkreg as sr
 from shrinkreg.cli import main
@@ -195,3 +196,34 @@ def test_all_of_it_from_a_study_file(tmp_path, capsys):
     assert table.mse[0] == pytest.approx(table.mse[1])
     assert table.mean_k[2] == 3
     assert 0 <= table.power[0] <= 1
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("base", "peer"),
+    [
+        ("cox", lambda X, y: sm.PHReg(y.time, X, y.status).fit()),
+        ("ordinal", lambda X, y: OrderedModel(y, X, distr="logit").fit(method="bfgs", disp=0)),
+        ("zip", lambda X, y: sm.ZeroInflatedPoisson(y, sm.add_constant(X)).fit(disp=0)),
+    ],
+)
+def test_a_function_is_a_rival_on_a_base_with_coefficients_of_its_own(base, peer):
+    rivals = {"ours": "none", "peer": peer}
+    study = sr.Study(n=150, p=2, rho=0.5, beta="equal", reps=3, base=base, estimators=rivals)
+    table = sr.simulate(study if base == "cox" else study.replace(beta0=0.5)).table
+    assert table.mse[1] == pytest.approx(table.mse[0], rel=0.01)
+    assert table.prediction[1] == pytest.approx(table.prediction[0], rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"base": "cox", "estimators": ["sklearn.Ridge()"]}, "cannot be scored"),
+        ({"base": "ordinal", "estimators": [lambda X, y: np.ones(5)]}, "give 4 slopes, or"),
+        ({"base": "cox", "beta0": 1}, "drop beta0"),
+        ({"base": "beta", "outliers": 0.1}, "proportion cannot"),
+    ],
+)
+def test_what_a_base_cannot_score_or_draw_is_refused(settings, words):
+    with pytest.raises(sr.ShrinkregError, match=words):
+        sr.simulate(sr.Study(reps=2, **settings))

@@ -55,15 +55,14 @@ def of_learner(learner: Learner, method: Method, scorer: Scorer, samples: Replic
     prediction, refusals = np.zeros(count), []
     for i, y in enumerate(rows.y):
         try:
-            learnt = learner.fit(Rows(rows.x, y), method.base, method.intercept != "none")
+            one = Rows(rows.x, y, extra={name: part[i] for name, part in rows.extra.items()})
+            learnt = learner.fit(one, method.base, method.intercept != "none", for_slopes=True)
         except EstimationError as error:
             status[i] = Status.NOT_FINITE
             refusals.append(error)
         else:
-            coef[i], prediction[i] = (
-                learnt.coef,
-                np.mean((learnt.predict(truth.x) - truth.eta) ** 2),
-            )
+            coef[i], gap = learnt.coef, learnt.predict(truth.x) - truth.eta
+            prediction[i] = np.mean(gap**2) if method.base.has_intercept else np.var(gap)
     # One that refuses every sample from the start was set up wrongly, unless X is singular.
     if len(refusals) == count and samples.reps.start == samples.population.draw == 0:
         cause = refusals[0].__cause__

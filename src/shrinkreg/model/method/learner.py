@@ -12,8 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shrinkreg.bases import Base
+from shrinkreg.bases.reported import Reported
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Rows
+from shrinkreg.data.survival import Surv
 from shrinkreg.errors import EstimationError, SpecificationError, unknown
 from shrinkreg.model.method.calls import read_call
 from shrinkreg.shrinkage.shrinker import Shrinker
@@ -59,28 +61,40 @@ class Learner:
             return Learner(type(given).__name__, given)
         return Learner(" ".join(repr(given).split()), _seeded(given))
 
-    def fit(self, rows: Rows, base: Base, intercept: bool = True) -> Learnt:
-        """To one sample. An `EstimationError` says that the learner itself refused it."""
-        if base.joint:
-            raise SpecificationError(
-                f"'{self.name}' predicts one number for each row, so it cannot be scored as "
-                f"{base.title} is. Leave it out, or use a base such as ols."
-            )
+    def fit(
+        self, rows: Rows, base: Base, intercept: bool = True, *, for_slopes: bool = False
+    ) -> Learnt:
+        """To one sample. An `EstimationError` says that the learner itself refused it.
+
+        `for_slopes` says that they will be scored, and not the responses that it predicts.
+        """
+        if base.joint and (hasattr(self.model, "fit") or not for_slopes):
+            raise self._unscorable(base)
         x, y = np.array(rows.matrix), np.array(rows.y, float)  # copies, which it may write to
+        response = Surv(y, np.array(rows.extra["status"])) if base.censored else y
         options = self._options(rows)
         try:
             if hasattr(self.model, "fit"):
                 (result := copy.deepcopy(self.model)).fit(x, y, **options)
             else:
-                result = self.model(x, y, **options)
-                result = getattr(result, "params", getattr(result, "coef", result))
-            if hasattr(result, "predict") or callable(result):
+                result = _own_coefficients(self.model(x, response, **options))
+            predicts = hasattr(result, "predict") or callable(result)
+            if predicts and not base.joint:
                 predict = partial(_predictor, result, base)
                 return Learnt(_if_linear(predict, rows.matrix), predict)
         except (ValueError, ArithmeticError) as error:
             raise EstimationError(f"'{self.name}' gave no estimate: {error}") from error
-        coef = self._coefficients(result, rows, base, intercept)
+        if predicts:
+            raise self._unscorable(base)
+        coef = self._coefficients(result, rows, base, intercept and base.has_intercept)
         return Learnt(coef, lambda x: coef[0] + x @ coef[1:])
+
+    def _unscorable(self, base: Base) -> SpecificationError:
+        return SpecificationError(
+            f"'{self.name}' predicts one number for each row, so it cannot be scored as "
+            f"{base.title} is. Leave it out, or use a base such as ols. A study also takes a "
+            "function that gives the slopes."
+        )
 
     def _options(self, rows: Rows) -> dict[str, Array]:
         if rows.offset is not None:
@@ -101,16 +115,27 @@ class Learner:
             coef = np.hstack([np.ravel(part) for part in parts]).astype(float, casting="same_kind")
         except (TypeError, ValueError):
             coef = np.empty(0)
-        if len(coef) not in (rows.width, 1 + rows.width):
+        if len(coef) not in (rows.width, base.has_intercept + rows.width):
+            before = ", with or without an intercept before them" * base.has_intercept
             raise SpecificationError(
-                f"'{self.name}' must give {rows.width} slopes, with or without an intercept before "
-                f"them, or else a fitted model. It gave {result!r:.60}."
+                f"'{self.name}' must give {rows.width} slopes{before}, or else a fitted model. "
+                f"It gave {result!r:.60}."
             )
         if not np.isfinite(coef).all():
             raise EstimationError(f"'{self.name}' gave coefficients that are not finite.")
         if len(coef) == rows.width:
             return np.r_[_intercept(rows, base, rows.matrix @ coef) if intercept else 0, coef]
         return coef
+
+
+def _own_coefficients(result: Any) -> Any:
+    """Those of a fitted model, less any such as thresholds; or else the result as it is."""
+    coef = getattr(result, "params", getattr(result, "coef", result))
+    columns = getattr(getattr(result, "model", None), "exog", None)
+    if columns is None or len(coef) == columns.shape[1]:
+        return coef
+    found = Reported.of(result)
+    return found.coef[found.regression]
 
 
 def _named(text: str) -> Any:
