@@ -124,6 +124,14 @@ class TestByPrediction:
         lost = x.corrwith(pd.Series(2 * a + noise)) ** 2
         assert table.swap["twin"] == pytest.approx(lost.a - lost.twin, rel=1e-2)
 
+    def test_a_term_with_a_t_near_four_is_usually_kept(self):
+        samples = np.random.default_rng(0).normal(size=(12, 5, 100))
+        found = (
+            sr.select(np.c_[a, b, c, d], a + 0.4 * b + noise, "none", draws=0).keep
+            for a, b, c, d, noise in samples
+        )
+        assert sum("x2" in kept for kept in found) >= 9
+
     def test_a_size_that_was_a_near_thing_is_not_called_certain(self):
         a, b, noise = np.random.default_rng(0).normal(size=(3, 200))
         chosen = sr.select(np.c_[a, b], a + 0.28 * b + noise, "none", draws=50)

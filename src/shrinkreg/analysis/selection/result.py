@@ -80,7 +80,8 @@ def select(
         prefer: terms that are never dropped.
         folds: of the cross-validation, in each of which the terms are chosen afresh; 10 by default.
         tolerance: the share by which the held-out loss may exceed the least; 0.01 by default. A
-            loss within two standard errors of the least is always near enough.
+            loss within 1.25 standard errors of the least is always near enough, and with no terms
+            one within two.
         draws: the resamples that show how often each decision holds, or 0 for none.
         seed: for those.
         **options: those of `sr.fit`, such as `base`, `controls`, `weights` and `groups`.

@@ -26,6 +26,7 @@ from shrinkreg.model.result import Fit, estimates_of
 
 EVERY_SIZE = 5  # beyond this the sizes are first tried in steps, and then filled in
 STEP = 1.5
+TIE = 1.25  # standard errors. A term's held-out gain is about t / 2 of those, so this asks t > 2.5
 WIDEST_TIE = 0.25  # of the least loss: one wild prediction makes a gap as large as its own error
 
 
@@ -61,7 +62,9 @@ class Sizes:
 
     def _enough(self) -> Array:
         mean, best = self.losses.mean, self.losses.best()
-        tie = np.minimum(LOSS_TIE * self.losses.gap_se(best), WIDEST_TIE * mean[best])
+        # That any term helps at all has to be clear, or noise would often get some.
+        errors = np.where(np.equal(self.terms, 0), LOSS_TIE, self.losses.tie)
+        tie = np.minimum(errors * self.losses.gap_se(best), WIDEST_TIE * mean[best])
         near = mean <= mean[best] + np.maximum(tie, self.tolerance * mean[best])
         return mean <= mean[near].max()  # any that beats one of them is near enough too
 
@@ -119,7 +122,7 @@ def _ranked(
     scores = score_as(fit.base, estimates_of(fit).sigma, folds, coef.swapaxes(0, 1), fails.T)
     if np.isnan(scores.mean[len(found) > 1 :]).all():  # no terms would win for want of a rival
         raise EstimationError("No model could be fitted in every fold. Use the default estimator.")
-    return Sizes(list(found), Measure(scores.mean, scores.cov, LOSS_TIE), tolerance)
+    return Sizes(list(found), Measure(scores.mean, scores.cov, TIE), tolerance)
 
 
 def refitted(
