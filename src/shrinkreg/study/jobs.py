@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkreg.bases import Base, BaseFit
-from shrinkreg.bases.support import Proportions
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.threads import single_threaded_blas
@@ -109,15 +108,16 @@ def _require_meaningful(cell: Cell, scoring: Scoring) -> None:
         raise SpecificationError(f"There is no intercept in {base.title}: drop score_intercept.")
     if cell.beta0 and base.censored:
         raise SpecificationError(f"There is no intercept in {base.title}: drop beta0.")
-    if cell.outliers and isinstance(base.distribution.support, Proportions):
-        raise SpecificationError(
-            "A proportion cannot take the large value that makes an outlier. Use leverage, or a "
-            "generator."
-        )
     if cell.outliers and (base.distribution.support.ranked or base.censored):
         raise SpecificationError(
             f"Only the order of the responses matters to {base.title}, so none can be made an "
             "outlier. Use leverage, or a generator."
+        )
+    support = base.distribution.support
+    if cell.outliers and not (support.binary or support.contains(np.array([10.0])).all()):
+        raise SpecificationError(
+            f"A {support.name} cannot take the large value that makes an outlier. Use leverage, "
+            "or a generator."
         )
 
 
