@@ -21,6 +21,7 @@ from shrinkreg.model.result import Fit
 LIKE = 0.25  # the share of a term that another must reproduce to be its stand-in
 ALIKE = 0.64  # and to be its twin: a correlation of 0.8
 CLEAR_GAP = 4.0  # in error variances: a swap that loses less cannot be told from chance
+TRIVIAL_GAP = 0.05  # of the unexplained: a swap that loses less hardly shows in a prediction
 # Nor does one matter that loses less than this share of what the stand-in adds, up to this R².
 SLIGHT, MOST_SLIGHT = 0.2, 0.05
 
@@ -110,5 +111,5 @@ class Choice:
         cost, swap = gained - lost, np.full(len(kept), np.nan)
         slight = np.minimum(SLIGHT * cost[nearest], MOST_SLIGHT)
         swap[twin] = (chosen - swaps).clip(0)
-        margin = np.maximum(CLEAR_GAP * (1 - chosen) / fit.n, slight)
+        margin = np.maximum((1 - chosen) * max(CLEAR_GAP / fit.n, TRIVIAL_GAP), slight)
         return cost, np.where(swap <= margin, swap, np.nan)

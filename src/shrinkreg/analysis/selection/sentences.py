@@ -64,7 +64,7 @@ def of_firmness(table: pd.DataFrame) -> Iterator[str]:
         yield f"The choice is firm: each is kept in at least {percent(least)} of resamples."
     elif len(shaky) > 4:
         yield (
-            f"The choice is not firm: {len(shaky)} of the kept terms are kept in under "
+            f"The choice is not firm: {len(shaky)} of these terms are each kept in under "
             f"{percent(FIRM)} of resamples. Another sample would give another list."
         )
     else:
