@@ -14,6 +14,7 @@ CEMENT = sr.datasets.load("portland_cement")
         ("select", ["--prefer", "x3", "--folds", 5], {"prefer": "x3", "folds": 5}, "cost"),
         ("select", ["--vif", 5, "--draws", 20], {"vif": 5, "draws": 20}, "holds"),
         ("importance", ["--group", "a = x1 + x3"], {"groups": {"a": ["x1", "x3"]}}, "share"),
+        ("path", ["-e", "lasso"], {"estimator": "lasso"}, "df"),
         ("validate", ["-e", "ridge", "-k", 0.1], {"estimator": "ridge", "k": 0.1}, "value"),
     ],
 )

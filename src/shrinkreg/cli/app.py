@@ -89,6 +89,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "select": questions.select,
     "importance": questions.importance,
     "validate": questions.validate,
+    "path": questions.path,
     "compare": modelling.compare,
     "predict": prediction.predict,
     "simulate": studies.simulate,

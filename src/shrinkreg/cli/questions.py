@@ -1,4 +1,4 @@
-"""The commands for the analyst's next questions: `select`, `importance` and `validate`."""
+"""The commands for the analyst's next questions: `select`, `importance`, `validate` and `path`."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -132,3 +132,20 @@ def validate(
     output.check(data := locate(file))
     options = arguments(response, choice, coordinates, reading) | given({"folds": folds})
     output.present(sr.validate(model, data, **options), digits=digits)
+
+
+def path(
+    file: File,
+    model: Model,
+    *,
+    response: Response,
+    choice: Choice,
+    coordinates: CoordinateOptions,
+    folds: Folds = None,
+    output: PlottedOutput,
+    reading: Reading,
+) -> None:
+    """Trace the coefficients as the shrinkage grows: of ridge, or the estimator that is named."""
+    output.check(data := locate(file))
+    options = arguments(response, choice, coordinates, reading) | given({"folds": folds})
+    output.present(sr.path(model, data, **options))
