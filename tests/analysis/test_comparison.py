@@ -85,6 +85,7 @@ def test_a_robust_base_wins_among_outliers_by_a_robust_loss():
     comparison = sr.compare(x, y, ["adaptive", "adaptive(base=huber)", "none(base=logistic)"])
     assert list(comparison.table["rank"].items()) == [("adaptive(base=huber)", 1), ("adaptive", 2)]
     assert "robust" in comparison.loss and list(comparison.unavailable) == ["none(base=logistic)"]
+    assert "'none(base=logistic)' is left out." in " ".join(comparison.notes)
 
 
 @pytest.mark.parametrize("shape", [(30, 4), (12, 25)])

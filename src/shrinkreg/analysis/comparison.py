@@ -456,6 +456,9 @@ class Comparison(Displayed):
 
     def _method_notices(self) -> Iterator[Notice]:
         methods = [refit.method for refit in self._refits]
+        if not self._baseline:  # so the user chose the estimators, and will look for each
+            for label, why in self.unavailable.items():
+                yield note("unavailable", f"'{label}' is left out. {why.rstrip('.')}.")
         if self._baseline and GCV in self.fits and LOO not in (*self.fits, *self.unavailable):
             yield note(
                 "loo_approximated",
