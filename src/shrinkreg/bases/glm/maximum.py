@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shrinkreg.bases.glm import separation, starts
+from shrinkreg.bases.glm import batch, separation, starts
 from shrinkreg.bases.glm.likelihood import Likelihood
 from shrinkreg.bases.glm.surface import BaseSurface, Surface
 from shrinkreg.bases.result import BaseFit
@@ -102,7 +102,7 @@ class Setup:
         guess = surface.guess(self.members)
         pairs_fit = surface.held is not None and surface.held.size * surface.rank <= PAIR_VALUES
         if pairs_fit and self.members >= MEMBERS_PER_COLUMN * surface.rank:
-            return starts.in_single_precision(surface, guess)
+            return batch.in_single_precision(surface, guess)
         return guess
 
 

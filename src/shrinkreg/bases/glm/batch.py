@@ -1,0 +1,71 @@
+"""A cheap way to bring a large batch near its maxima. Newton's method then checks and finishes."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from shrinkreg.bases.glm.surface import Surface, predictor
+from shrinkreg.core.arrays import Array, dot
+from shrinkreg.core.rows import members_of
+from shrinkreg.core.sizes import CACHE_VALUES
+from shrinkreg.numerics import cholesky
+
+STEPS = 8
+SHORT_STEP = 1e-3  # one more step from here reaches the limit of single precision
+DIVERGING_STEP = 10.0
+FEWEST_MEMBERS = 256  # at a time, since the solve works across them
+
+
+def in_single_precision(surface: Surface, start: Array) -> Array:
+    """Newton's steps with no safeguards, at a third of the cost, for a batch with held columns.
+    A member that does not converge keeps its `start`."""
+    assert surface.held is not None
+    equations = _NewtonEquations(surface.held)
+    chunks = surface.chunks(len(start), FEWEST_MEMBERS, 2 * CACHE_VALUES)  # of half the size
+    return np.concatenate([_iterate(surface.take(m), equations, start[m]) for m in chunks])
+
+
+@np.errstate(all="ignore")
+def _iterate(surface: Surface, equations: _NewtonEquations, start: Array) -> Array:
+    likelihood = surface.likelihood
+    rows = surface.rows.in_memory("").map_arrays(lambda values: values.astype(np.float32))
+    found, active, theta = start.copy(), np.arange(len(start)), start.astype(np.float32)
+    for _ in range(STEPS):
+        score, curvature = likelihood.slopes(rows.y, predictor(rows, equations.columns.T, theta))
+        if (weights := rows.total_weights) is not None:
+            score *= weights
+            curvature *= weights
+        step = equations.solve(score, curvature)
+        theta += step
+        length = np.sqrt(dot(step, step))
+        converged = length <= SHORT_STEP
+        found[active[converged]] = theta[converged]
+        going = ~converged & (length < DIVERGING_STEP)
+        if not going.any():
+            break
+        if not going.all():
+            active, theta = active[going], theta[going]
+            rows, likelihood = members_of(rows, going), likelihood.take(going)
+    return found
+
+
+class _NewtonEquations:
+    """Every member's Newton equations in single precision, from two matrix products."""
+
+    def __init__(self, columns: Array) -> None:
+        self.columns = np.ascontiguousarray(columns.T, np.float32)  # (r, n)
+        r = len(self.columns)
+        # The curvature is symmetric, so only the products in its upper triangle are summed.
+        i, j = np.triu_indices(r)
+        self.pairs = self.columns[i] * self.columns[j]
+        # Which sum fills each place of [curvature, score]. The pairs' sums come first.
+        self.places = np.empty((r, r + 1), int)
+        self.places[i, j] = self.places[j, i] = np.arange(len(i))
+        self.places[:, r] = len(i) + np.arange(r)
+
+    def solve(self, score: Array, curvature: Array) -> Array:
+        """The steps (members, r), from each row's weighted score and curvature (members, n)."""
+        sums = np.concatenate([self.pairs @ curvature.T, self.columns @ score.T])
+        system = sums[self.places]
+        cholesky.solve_in_place(system)
+        return system[:, -1].T
