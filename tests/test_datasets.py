@@ -13,6 +13,7 @@ SHAPES = {
     "hawkins_bradu_kass": (75, 4),
     "breast_biopsy": (683, 10),
     "possum_diversity": (151, 9),
+    "motor_trend": (32, 11),
 }
 
 
@@ -28,7 +29,8 @@ def test_each_set_is_complete_credited_and_ends_with_its_response(name):
 
 
 @pytest.mark.parametrize(
-    ("name", "intercept"), [("longley", -3482258.63459582), ("stack_loss", -39.919674)]
+    ("name", "intercept"),
+    [("longley", -3482258.63459582), ("stack_loss", -39.919674), ("motor_trend", 12.303374)],
 )
 def test_least_squares_gives_the_published_intercept(name, intercept):
     values = datasets.load(name).to_numpy(dtype=float)

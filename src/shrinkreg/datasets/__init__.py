@@ -48,6 +48,12 @@ _DESCRIPTIONS = {
         "Cunningham, Tanton, Nix and Smith (1991), Biological Conservation 56, 295-315. "
         "Figures from the R package robustbase (possumDiv)."
     ),
+    "motor_trend": (
+        "The miles per US gallon of 32 cars of 1973 and 1974, and ten aspects of their design. "
+        "Engine size is in cubic inches, weight in 1,000 lb, and the quarter mile in seconds. "
+        "Linear; the response is 'mpg'. From Motor Trend magazine; Henderson and Velleman (1981), "
+        "Biometrics 37, 391-411. Figures from R (mtcars)."
+    ),
 }
 
 
