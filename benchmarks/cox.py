@@ -7,7 +7,6 @@ proportional hazards raises an alarm.
 import subprocess
 import sys
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
@@ -15,8 +14,6 @@ import numpy as np
 from harness import Job, Seconds, main
 
 import shrinkreg as sr
-
-REPS = 4000
 
 
 def sample(n, p, rng):
@@ -26,10 +23,10 @@ def sample(n, p, rng):
     return x, sr.Surv(drawn["y"][0], drawn["status"][0])
 
 
-def in_r(x, y, job):
+def in_r(x, y):
     with tempfile.TemporaryDirectory() as folder:
         np.c_[y.time, y.status, x].copy(order="C").tofile(file := Path(folder, "data"))
-        command = ["Rscript", Path(__file__).with_suffix(".R"), file, str(len(x)), job]
+        command = ["Rscript", Path(__file__).with_suffix(".R"), file, str(len(x))]
         return Seconds(subprocess.run(command, check=True, capture_output=True, text=True).stdout)
 
 
@@ -38,24 +35,10 @@ def fitted(x, y):
     return fit.coef, fit.se
 
 
-def study(estimators):
-    start, settings = time.perf_counter(), {"n": 100, "p": 4, "rho": 0.9, "beta": [0.5] * 4}
-    sr.simulate(sr.Study(**settings, base="cox", estimators=estimators, reps=REPS), workers=1)
-    return Seconds((time.perf_counter() - start) / REPS)
-
-
 def jobs():
-    rng = np.random.default_rng(0)
-    x, y = sample(100_000, 20, rng)
-    for kind, times in (("", y), (", in whole days", y._replace(time=np.ceil(365 * y.time)))):
-        name = f"Default Cox fit, 100,000 × 20{kind}"
-        yield Job(name, partial(fitted, x, times), {"coxph": partial(in_r, x, times, "fit")})
-    peer = {"a loop over coxph": partial(in_r, *sample(100, 4, rng), "study")}
-    for name, estimators in (
-        ("four estimators", ["none", "ridge(k=hkb)", "liu", "kl"]),
-        ("the default", ["adaptive"]),
-    ):
-        yield Job(f"Cox study, 100 × 4, {name}", partial(study, estimators), peer, 20, ", each")
+    x, y = sample(100_000, 20, np.random.default_rng(0))
+    peers = {"coxph": partial(in_r, x, y)}
+    yield Job("Default Cox fit, 100,000 × 20", partial(fitted, x, y), peers)
 
 
 def coverage():

@@ -1,4 +1,4 @@
-"""The default fit on the robust and GLS bases, against their peers' unshrunk fits."""
+"""The default fit on the robust bases, against their peers' unshrunk fits."""
 
 import subprocess
 import tempfile
@@ -28,18 +28,8 @@ def sample(n, p, outliers=0.1):
     return x, x @ rng.normal(size=p) + np.where(rng.random(n) < outliers, 10 + 10 * e, e)
 
 
-def rlm(x, y, norm):
-    return sm.RLM(y, sm.add_constant(x), norm()).fit()
-
-
-def glsar(x, y):
-    return sm.GLSAR(y, sm.add_constant(x), rho=1).iterative_fit(50)
-
-
-def two_steps(x, y):
-    x = sm.add_constant(x)
-    logs = sm.OLS(np.log(sm.OLS(y, x).fit().resid ** 2), x).fit().fittedvalues
-    return sm.WLS(y, x, np.exp(-logs)).fit()
+def rlm(x, y):
+    return sm.RLM(y, sm.add_constant(x), sm.robust.norms.HuberT()).fit()
 
 
 def lmrob(x, y):
@@ -50,24 +40,17 @@ def lmrob(x, y):
     return Seconds(done.stdout)
 
 
-def job(base, n, p, peer, function, goal=2):
+def job(base, n, p, peers):
     x, y = sample(n, p)
-    ours = partial(sr.fit, x, y, base=base)
-    return Job(f"`{base}`, {n:,} × {p}", ours, {peer: partial(function, x, y)}, goal)
+    peers = {name: partial(peer, x, y) for name, peer in peers.items()}
+    return Job(f"Default `{base}` fit, {n:,} × {p}", partial(sr.fit, x, y, base=base), peers)
 
 
 def jobs():
-    huber = partial(rlm, norm=sm.robust.norms.HuberT)
-    bisquare = partial(rlm, norm=sm.robust.norms.TukeyBiweight)
-    for n, p in ((500_000, 50), (1_000_000, 5), (20_000, 200)):
-        yield job("huber", n, p, "statsmodels RLM", huber, goal=20)
-    yield job("huber", 100, 5, "statsmodels RLM", huber)
-    yield job("huber", 100_000, 20, "HuberRegressor", HuberRegressor(max_iter=1000).fit)
-    yield job("bisquare", 100_000, 20, "statsmodels RLM", bisquare)
-    for n, p in ((100, 5), (100_000, 20)):
-        yield job("mm", n, p, "robustbase lmrob", lmrob)
-    yield job("ar1", 100_000, 20, "statsmodels GLSAR", glsar)
-    yield job("heteroscedastic", 100_000, 20, "statsmodels OLS and WLS", two_steps)
+    huber = {"statsmodels RLM": rlm, "HuberRegressor": HuberRegressor(max_iter=1000).fit}
+    yield job("huber", 100_000, 20, huber)
+    yield job("huber", 100, 5, huber)
+    yield job("mm", 100, 5, {"robustbase lmrob": lmrob})
 
 
 if __name__ == "__main__":

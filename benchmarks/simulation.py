@@ -1,73 +1,101 @@
-"""Monte Carlo studies against a plain R loop on lm.fit, glm.fit and MASS::rlm.
+"""Monte Carlo studies against a plain loop over a peer, at ρ = 0.9.
 
-Both sides draw a response at p = 5, ρ = 0.9 and fit the base. Ours is a whole `sr.simulate` on all
-cores, up to its table: bias, variance, prediction error and paired differences, with standard
-errors. R adds up squared errors on one core, and its start-up is not counted.
+Ours is a whole `sr.simulate` on all cores, up to its table: bias, variance, prediction error and
+paired differences, with standard errors. It has either the default, or three filters: the base, and
+ridge and KL with k = hkb. A peer runs on one core, and its start-up is not counted.
 
-| Rows      | shrinkreg computes            | R computes                    |
-|-----------|-------------------------------|-------------------------------|
-| base      | none                          | none                          |
-| 3 filters | none, ridge(k=hkb), kl(k=hkb) | the same three                |
-| default   | none, adaptive                | none, as R has no such method |
+| Peer                 | For each replication                                          |
+|----------------------|---------------------------------------------------------------|
+| lm.fit, glm.fit, rlm | draws a response, and sums the same three filters' errors     |
+| coxph                | draws a response, and sums the base's errors                  |
+| those in Python      | only fits, with its default settings, to a sample that is ours |
 
-Huber stops by MASS::rlm's own rule on both sides, except in the "converged" row, where ours goes on
-to the exact solution. Most rows take under a second and so run in threads; the "long" ones move to
-processes, whose start is counted.
+Huber stops by MASS::rlm's own rule on both sides. statsmodels has no Bell model, so its Poisson
+fit, which is less work, stands in.
 """
 
-import shutil
 import subprocess
-import sys
 import time
+import warnings
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+import statsmodels.api as sm
 from harness import Job, Seconds, main
+from sklearn.linear_model import LogisticRegressionCV, RidgeCV
+from statsmodels.miscmodels.ordinal_model import OrderedModel
+from statsmodels.othermod.betareg import BetaModel
 
 import shrinkreg as sr
 
-P = 5
-# Our base, R's function, the goal, and enough replications for about half a second of each.
-BASES = {
-    "ols": ("ols", "lm.fit", 100, 1_000_000, 10_000),
-    "logistic": ("logistic", "glm.fit", 50, 50_000, 1_000),
-    "huber": ("huber(stop_after=20)", "MASS::rlm", 50, 50_000, 500),
-}
 FILTERS = ["none", "ridge(k=hkb)", "kl(k=hkb)"]
+DEFAULT = ["adaptive"]
+COUNTS = {"beta0": 1, "length": 0.5}
+PEER_REPS = 20
 
 
-def ours(base, n, estimators, reps):
+def ours(study):
     start = time.perf_counter()
-    study = sr.Study(n=n, p=P, rho=0.9, beta="top", base=base, estimators=estimators, reps=reps)
     assert sr.simulate(study).table.mse.notna().all()
-    return Seconds((time.perf_counter() - start) / reps)
+    return Seconds((time.perf_counter() - start) / study.reps)
 
 
-def in_r(base, n, reps, shrink):
-    script = Path(__file__).with_suffix(".R")
-    command = ["Rscript", script, base, str(n), str(P), str(reps), str(shrink).upper()]
+def in_r(function, reps, study):
+    cell, script = study.cells[0], Path(__file__).with_suffix(".R")
+    command = ["Rscript", script, function, str(cell.n), str(cell.p), str(reps)]
     return Seconds(subprocess.run(command, check=True, capture_output=True, text=True).stdout)
 
 
+def in_python(fit, study):
+    drawn = sr.simulate(study.replace(reps=PEER_REPS))
+    samples = [drawn.sample(rep=rep) for rep in range(PEER_REPS)]
+    with warnings.catch_warnings(record=True):
+        start = time.perf_counter()
+        for x, y, _ in samples:
+            fit(x, y)
+        return Seconds((time.perf_counter() - start) / PEER_REPS)
+
+
+def r_loop(function, reps):
+    return {f"R loop on {function}": partial(in_r, function, reps)}
+
+
+def sklearn_loop(model):
+    return {f"loop on {model.__name__}": partial(in_python, model().fit)}
+
+
+def statsmodels_loop(model, constant=True, **settings):
+    def fit(x, y):
+        model(y, np.c_[np.ones(len(x)), x] if constant else x, **settings).fit(disp=False)
+
+    return {f"loop on statsmodels {model.__name__}": partial(in_python, fit)}
+
+
+def job(base, estimators, reps, peers, n=100, p=5, **settings):
+    """`reps` is enough for about half a second."""
+    study = sr.Study(
+        n=n, p=p, rho=0.9, beta="top", base=base, estimators=estimators, reps=reps, **settings
+    )
+    what = "the default" if estimators is DEFAULT else "3 filters"
+    name = f"Study of {what}, {study.cells[0].base.name}, {n} × {p}"
+    peers = {peer: partial(loop, study) for peer, loop in peers.items()}
+    return Job(name, partial(ours, study), peers, unit=", per replication")
+
+
 def jobs():
-    if not (has_r := shutil.which("Rscript")):
-        print("The studies have no peer here: it needs R with MASS.", file=sys.stderr)
-    for name, (base, function, goal, reps, r_reps) in BASES.items():
-        rows = [(n, "3 filters", base, FILTERS, reps, goal) for n in (50, 100, 250)]
-        rows.append((100, "3 filters, long", base, FILTERS, 12 * reps, goal))
-        rows.append((100, "base", base, ["none"], reps, goal))
-        rows.append((100, "default", base, ["none", "adaptive"], reps // 10, 2))
-        if name == "huber":
-            rows.append((100, "3 filters, converged", name, FILTERS, reps, goal))
-        for n, what, words, estimators, count, target in rows:
-            peer = partial(in_r, name, n, r_reps, estimators is FILTERS)
-            yield Job(
-                f"Study, {name}, n = {n}, {what}",
-                partial(ours, words, n, estimators, count),
-                {f"R loop on {function}": peer} if has_r else {},
-                target if n == 100 else 2,
-                ", per replication",
-            )
+    yield job("ols", FILTERS, 1_000_000, r_loop("lm.fit", 10_000))
+    yield job("logistic", FILTERS, 50_000, r_loop("glm.fit", 1_000))
+    yield job("huber(stop_after=20)", FILTERS, 50_000, r_loop("rlm", 500))
+    yield job("ols", DEFAULT, 50_000, sklearn_loop(RidgeCV))
+    yield job("logistic", DEFAULT, 4_000, sklearn_loop(LogisticRegressionCV))
+    yield job("probit", FILTERS, 20_000, statsmodels_loop(sm.Probit))
+    yield job("beta", FILTERS, 4_000, statsmodels_loop(BetaModel), sigma=0.25, length=0.5)
+    yield job("bell", FILTERS, 20_000, statsmodels_loop(sm.Poisson), **COUNTS)
+    yield job("zip", FILTERS, 4_000, statsmodels_loop(sm.ZeroInflatedPoisson), **COUNTS)
+    yield job("zinb", FILTERS, 2_000, statsmodels_loop(sm.ZeroInflatedNegativeBinomialP), **COUNTS)
+    yield job("ordinal", FILTERS, 4_000, statsmodels_loop(OrderedModel, False, distr="logit"))
+    yield job("cox", DEFAULT, 4_000, r_loop("coxph", 300))
 
 
 if __name__ == "__main__":
