@@ -145,7 +145,12 @@ class Diagnosis(Displayed):
     @cached_property
     def verdict(self) -> Notice:
         """The headline, with the rows that it names and the base that it advises."""
-        return verdict(self._collinearity, self._checks, brief(self._lag_sums, self._serial))
+        return verdict(self._collinearity, self.faults, brief(self._lag_sums, self._serial))
+
+    @property
+    def faults(self) -> list[Check]:
+        """The checks that the verdict tells of, the most pressing first."""
+        return [each for each in self._checks if each.brief and (each.remedy or not each.minor)]
 
     @property
     def headline(self) -> str:
@@ -247,6 +252,11 @@ class Diagnosis(Displayed):
     def dependencies(self) -> list[Dependency]:
         """The exact and near dependencies, each with a short equation in data units."""
         return [found for group in self._collinearity.groups for found in group.dependencies]
+
+    @property
+    def groups(self) -> list[list[str]]:
+        """The columns of each collinear group, the tightest first."""
+        return [self._varying.names_at(group.members) for group in self._collinearity.groups]
 
     @property
     def harmed(self) -> list[str]:

@@ -75,9 +75,8 @@ class Finding(Notice):
         return self.level == "warning"
 
 
-def verdict(c: Collinearity, checks: Sequence[Check], lags: Sequence[str]) -> Notice:
+def verdict(c: Collinearity, told: Sequence[Check], lags: Sequence[str]) -> Notice:
     """The predictors' state, any sum of `lags`, and the checks that call for another model."""
-    told = [check for check in checks if check.brief and (check.remedy or not check.minor)]
     state = " ".join([_verdict(c), *(found.text for found in _controls(c) if found.flagged)])
     if len(c.names) < len(c.design.names):
         state = f"Given the controls, {state[0].lower()}{state[1:]}"

@@ -31,7 +31,9 @@ from shrinkreg.render.plots.canvas import (
 from shrinkreg.render.plots.survival import survival
 from shrinkreg.render.summaries import largest_rows
 from shrinkreg.render.summaries.fits import deviations, outcome_of
+from shrinkreg.render.summaries.spectrum import spectrum
 
+BAND_REACH = 4  # times the largest slope: where the axis cuts off a spectrum's intervals
 MOST_POINTS = 1000
 OUTLYING_SD = 2.5  # standard deviations; the three furthest rows beyond this are named
 MEANING = "standardised residual"
@@ -46,7 +48,32 @@ def coefficients(
     most: int | None = 60,
 ) -> None:
     """The slopes before and after shrinkage; per standard deviation unless told otherwise."""
-    coefficients_from(fit, ax, fit.table(level, method), standardised, most)
+    table = fit.table(level, method)
+    if spectrum(fit).empty:
+        coefficients_from(fit, ax, table, standardised, most)
+    else:
+        curve(fit, ax, table, standardised)
+
+
+def curve(fit: Fit, ax: Axes, table: pd.DataFrame, standardised: bool = True) -> None:
+    """A spectrum's slopes along its columns, in the band of their intervals."""
+    places = spectrum(fit)
+    shown = table.loc[places.index, ["coef", "lower", "upper"]]
+    if standardised:
+        shown = shown.mul(deviations(fit)[places.index], axis=0)
+    ax.axhline(0, color=GREY, linewidth=0.8)
+    ax.plot(places, shown.coef, color=BLUE, linewidth=1.3, label="estimate")
+    interval = f"{confidence(table.attrs['level'])} interval"
+    band = ax.fill_between(places, shown.lower, shown.upper, color=BLUE, alpha=0.18, linewidth=0)
+    # The intervals can be so wide that the curve would be a flat line.
+    if 0 < (reach := BAND_REACH * shown.coef.abs().max()) < np.abs(ax.get_ylim()).max():
+        ax.set_ylim(np.clip(ax.get_ylim(), -reach, reach))
+        interval += ", cut off at the edges"
+    band.set_label(interval)
+    ax.margins(x=0)
+    ax.set_xlabel(f"columns {label(places.index[0])} to {label(places.index[-1])}")
+    ax.set_ylabel(f"change in {label(outcome_of(fit), 24)} per {'SD' if standardised else 'unit'}")
+    legend_above(ax)
 
 
 def coefficients_from(
