@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 # By the name of a result's class: its function in `summaries`, and its dict of plots in `plots`.
 # They are named, not imported, so that printing a fit loads neither the analyses nor the studies.
-_RENDERERS = {
+RENDERERS = {
     "Fit": {"summary": "fits:of_fit", "plots": "fits:FIT_PLOTS"},
     "SavedFit": {"summary": "fits:of_saved", "plots": "fits:SAVED_PLOTS"},
     "ShrunkModel": {"summary": "external:of_shrunk"},
@@ -65,8 +65,8 @@ def publish(result: object, folder: Any, more: dict[str, Any]) -> list[Path]:
 
 def _entry_for(result: object, what: str) -> str:
     for ancestor in reversed(type(result).__mro__):  # ours first, whatever a subclass is called
-        if what in _RENDERERS.get(ancestor.__name__, {}):
-            return _RENDERERS[ancestor.__name__][what]
+        if what in RENDERERS.get(ancestor.__name__, {}):
+            return RENDERERS[ancestor.__name__][what]
     raise SpecificationError(f"A {type(result).__name__} has no {what}.")
 
 
