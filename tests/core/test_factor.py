@@ -40,7 +40,7 @@ def solve(factor, **coordinates):
 
 
 @pytest.mark.parametrize("offset", [0, 1e3, 1e6])
-@pytest.mark.parametrize("condition", [1, 1e2, 3e2, 1e3, 1e5, 1e7])
+@pytest.mark.parametrize("condition", [1, 1e2, 3e2, 1e3, 1e5, 1e7, 1e8])
 def test_fast_path_is_as_right_as_the_careful_one(condition, offset):
     x, y = conditioned(4000, 6, condition, offset)
     coef, rss = exact_least_squares(x, y)
@@ -56,10 +56,76 @@ def test_fast_path_is_as_right_as_the_careful_one(condition, offset):
     assert chosen.rss == pytest.approx(rss, rel=1e-10)
 
 
-@pytest.mark.parametrize(("condition", "allowed"), [(10, True), (1e4, True), (1e8, False)])
+@pytest.mark.parametrize(("condition", "allowed"), [(10, True), (1e8, True), (1e14, False)])
 def test_cross_products_are_used_only_where_they_are_safe(condition, allowed):
-    x, y = conditioned(2000, 6, condition, 0)
-    assert (by_cross_products(Rows(x, y), np.zeros(6), np.asarray(0.0)) is not None) == allowed
+    x, y = conditioned(2000, 30, condition, 0)
+    assert (by_cross_products(Rows(x, y), np.zeros(30), np.asarray(0.0)) is not None) == allowed
+
+
+def dependent(kind, n):
+    """Eight columns, and which of them the data do not determine."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(n, 8))
+    if kind == "repeat among near twins":
+        x = x[:, :1] + 1e-3 * x
+    if kind.startswith("repeat"):
+        x[:, 6] = x[:, 2]
+        return x, [2, 6]
+    if kind == "sum far from zero":
+        x[:, :3] = x[:, :3] * [1e-3, 1, 1e3] + 1e4
+        x[:, 5] = x[:, :3] @ [1e3, -0.3, 1e-3]
+        return x, [0, 1, 2, 5]
+    if kind == "constants":
+        x[:, 1], x[:, 4] = 0, 0.1
+        return x, [1, 4]
+    level = rng.integers(4, size=n)
+    if kind == "rare dummies":  # in rows that evenly spaced ones miss
+        level = level % 2
+        level[[1, 7]], level[[11, 13]] = 2, 3
+    x[:, 2:6] = level[:, None] == np.arange(4)
+    return x, [2, 3, 4, 5]
+
+
+DEPENDENCIES = ["repeat", "repeat among near twins", "sum far from zero", "constants"]
+DEPENDENCIES += ["dummies", "rare dummies"]
+
+
+@pytest.mark.parametrize("noise", [1, 1e-6])
+@pytest.mark.parametrize("n", [3000, 40_000])
+@pytest.mark.parametrize("kind", DEPENDENCIES)
+def test_cross_products_find_dependencies_as_reflections_do(kind, n, noise):
+    x, aliased = dependent(kind, n)
+    rng = np.random.default_rng(1)
+    y = (x - x.mean(axis=0)).sum(axis=1) + noise * rng.normal(size=n)
+    given = Rows(x, y, weights=rng.uniform(0.5, 1.5, n)), x[:200].mean(axis=0), np.asarray(0.0)
+    fast, careful = solve(by_cross_products(*given)), solve(by_reflections(*given))
+    assert fast.p == careful.p == (6 if kind == "constants" else 7)
+    assert list(np.flatnonzero(~fast.estimable()[1:])) == aliased
+    np.testing.assert_allclose(fast.lam, careful.lam, rtol=1e-10)
+    np.testing.assert_allclose(fast.coef(1.0)[1:], careful.coef(1.0)[1:], 1e-8, 1e-11)
+    assert fast.rss == pytest.approx(careful.rss, rel=1e-11 / noise)
+
+
+@pytest.mark.parametrize("gap", [1e-2, 1e-5, 1e-9])
+@pytest.mark.parametrize("twins", [1, 3])
+def test_near_twins_keep_their_digits_in_one_pass(twins, gap):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(30_000, 4))
+    x[:, -twins:] = x[:, :1] + gap * x[:, -twins:]
+    y = x.sum(axis=1) + rng.normal(size=len(x))
+    found = solve(by_cross_products(Rows(x, y), np.zeros(4), np.asarray(0.0)))
+    coef, rss = exact_least_squares(x, y)
+    assert np.abs(found.coef(1.0) - coef).max() < 1000 * EPS / gap * np.abs(coef).max()
+    assert found.rss == pytest.approx(rss, rel=1e-10)
+
+
+def test_a_pilot_that_misleads_costs_no_digits():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(30_000, 3))
+    x[::30, 0] = 1e-5 * x[::30, 1]  # in the pilot, one column is 100,000 times the other
+    y = x.sum(axis=1) + rng.normal(size=len(x))
+    found = solve(by_cross_products(Rows(x, y), np.zeros(3), np.asarray(0.0)))
+    np.testing.assert_allclose(found.coef(1.0)[1:], exact_least_squares(x, y)[0][1:], rtol=1e-13)
 
 
 def test_a_nearly_exact_fit_keeps_its_residual():

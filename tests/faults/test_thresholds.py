@@ -58,7 +58,7 @@ SWITCHES = {
     "core.sizes.HELD_VALUES": Switch(0, [LOGISTIC, HUBER, Case("ar1")]),
     "core.sizes.PAIR_VALUES": Switch(0, [POISSON]),
     "core.factor.HOUSEHOLDER_VALUES": Switch(0, [MESSY, Case(twist="twins")]),
-    "core.factor.ONE_PASS_CONDITION": Switch(0, [OLS], after=TALL),
+    "core.factor.ONE_PASS_CONDITION": Switch(1, [OLS], after=TALL),
     "core.factor.TWO_PASS_CONDITION": Switch(0, [OLS], after=TALL),
     "core.factor.CLOSE_FIT": Switch(0, [OLS], after=TALL),
     "core.spectrum.EIGEN_ORDER": Switch(2, [OLS, WIDE]),

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import operator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from shrinkreg.core.arrays import EPS, Array, column_norms, dot, ratio, side_by_side, times
+from shrinkreg.core.elimination import Elimination, eliminations, restored
 from shrinkreg.core.rows import Rows, RowSource, batch_shape, less_offset
 from shrinkreg.core.sizes import CACHE_VALUES
 from shrinkreg.errors import DataError
@@ -19,6 +21,7 @@ TWO_PASS_CONDITION = 1e12  # a second pass, on columns made nearly orthonormal, 
 CLOSE_FIT = 1e6  # a fit this much closer than the response's size leaves the RSS under 10 digits
 # Householder's QR keeps every digit, and on this many values it is as fast as cross-products.
 HOUSEHOLDER_VALUES = 20_000
+PILOT_ROWS_PER_COLUMN, LEAST_PILOT_STEP = 10, 30
 
 
 class NotFiniteError(DataError):
@@ -125,7 +128,10 @@ def _factorise_part(rows: Rows) -> Factor:
     sample = rows[:: max(1, len(rows) // 256)]
     origin = _mean(sample.matrix.T, sample.weights)
     level = _mean(less_offset(sample), sample.weights)
-    factor = by_cross_products(rows, origin, level) if _cross_products_pay(rows) else None
+    factor = None
+    if _cross_products_pay(rows):
+        with suppress(np.linalg.LinAlgError):  # squares that underflow, say
+            factor = by_cross_products(rows, origin, level)
     factor = factor or by_reflections(rows, origin, level)
     if not np.isfinite(np.vdot(factor.root, factor.root) + factor.rss.sum()):
         raise NotFiniteError
@@ -156,40 +162,82 @@ def by_reflections(rows: Rows, origin: Array, level: Array) -> Factor:
 
 
 def by_cross_products(rows: Rows, origin: Array, level: Array) -> Factor | None:
-    """The fast way, by Cholesky; None where the measured conditioning does not allow it."""
+    """The fast way, by Cholesky; None where the measured conditioning does not allow it.
 
-    def cross_products(transform: Array | None) -> Array:
+    Most data take one pass, even with dependent columns, since a few rows show which those are.
+    """
+
+    def cross_products(some: Rows, made: list[Elimination], change: Array | None = None) -> Array:
         @np.errstate(invalid="ignore", over="ignore")
         def of_block(block: Rows) -> Array:
             joint = shifted(block, origin, spare=1)
             np.subtract(less_offset(block), level, out=joint[:, -1])
             if (weights := block.total_weights) is not None:
                 joint *= np.sqrt(weights)[:, None]
-            if transform is not None:
-                joint = joint @ transform
+            for elimination in made:
+                elimination.apply(joint)
+            if change is not None:
+                joint = joint @ change
             return joint.T @ joint
 
-        return rows.reduce(of_block, operator.add)
+        if not np.isfinite(gram := some.reduce(of_block, operator.add)).all():
+            raise NotFiniteError
+        return gram
 
-    gram = cross_products(None)
-    if not np.isfinite(gram).all():
-        raise NotFiniteError
-    lengths = np.sqrt(gram.diagonal()[:-1])
-    unit = ratio(1, lengths)
-    smallest, *_, largest = np.linalg.eigvalsh(gram[:-1, :-1] * unit * unit[:, None])
-    if smallest * TWO_PASS_CONDITION <= largest:
-        return None
-    root, response, rss = _cholesky(gram)
+    made = []
+    if (pilot := _pilot(rows)) is not None:
+        made = eliminations(cross_products(pilot, []), ONE_PASS_CONDITION)
+    sums = _Sums.of(cross_products(rows, made), made)
+    if not sums.usable:  # only all the rows show a dependency among rare dummies
+        made = eliminations(sums.plain, ONE_PASS_CONDITION)
+        if not (sums := _Sums.of(cross_products(rows, made), made)).usable:
+            return None
+
+    root, response, rss = _cholesky(sums.gram + np.diag(sums.rounding))
     coef = np.linalg.solve(root, response)
-    cancelled = gram[-1, -1] + np.sum((coef * lengths) ** 2)  # to leave the RSS
-    if smallest * ONE_PASS_CONDITION < largest or rss * CLOSE_FIT < cancelled:
+    cancelled = sums.gram[-1, -1] + coef**2 @ sums.gram.diagonal()[:-1]  # to leave the RSS
+    if sums.condition > ONE_PASS_CONDITION or rss * CLOSE_FIT < cancelled:
         # Again, on nearly orthonormal columns and the residual.
-        transform = np.eye(len(gram))
-        transform[:-1] = np.c_[np.linalg.inv(root), -coef]
-        correction, response, rss = _cholesky(cross_products(transform))
+        change = np.eye(len(sums.gram))
+        change[:-1] = np.c_[np.linalg.inv(root), -coef]
+        gram = cross_products(rows, made, change) + change.T * sums.rounding @ change
+        correction, response, rss = _cholesky(gram)
         root = correction @ root
         response += root @ coef
+    root = restored(np.c_[root, response], made)[:, :-1] * (sums.plain.diagonal()[:-1] > 0)
     return Factor(root, response, rss, rows.count, origin)
+
+
+def _pilot(rows: Rows) -> Rows | None:
+    """Evenly spaced rows, if there are so many that these cost next to nothing."""
+    step = len(rows) // max(PILOT_ROWS_PER_COLUMN * rows.width, 1000)
+    return rows[::step] if step >= LEAST_PILOT_STEP else None
+
+
+class _Sums(NamedTuple):
+    """The cross-products of [1, x - origin, y - level], after some eliminations."""
+
+    gram: Array
+    plain: Array  # roughly what they would be without the eliminations
+    rounding: Array  # of each column, squared. On the diagonal, it gives an aliased one a pivot.
+    condition: float  # squared, after scaling
+
+    @staticmethod
+    def of(gram: Array, made: list[Elimination]) -> _Sums:
+        plain = restored(restored(gram, made).T, made)
+        squares = np.where(plain.diagonal() > 0, plain.diagonal(), 1)[:-1]
+        # A residual this short may lose every digit: its error is below its column's rounding.
+        columns = gram[:-1, :-1] + np.diag(EPS / ONE_PASS_CONDITION * squares)
+        unit = ratio(1, np.sqrt(columns.diagonal()))
+        smallest, *_, largest = np.linalg.eigvalsh(columns * unit * unit[:, None])
+        condition = largest / max(smallest, EPS)
+        return _Sums(gram, plain, np.append((4 * EPS) ** 2 * squares, 0), condition)
+
+    @property
+    def usable(self) -> bool:
+        """Shares from untypical rows can make a column longer, and so round away its digits."""
+        longer = self.gram.diagonal() > 4 * self.plain.diagonal()
+        return self.condition < TWO_PASS_CONDITION and not longer.any()
 
 
 def _cholesky(gram: Array) -> tuple[Array, Array, Array]:
