@@ -77,6 +77,20 @@ def inverse(root: Array) -> Array:
     return np.linalg.inv(invertible) * ~left_out[:, None, :]
 
 
+def inverted(matrix: Array) -> Array:
+    """The inverses of positive definite matrices (r, r, members), which it may overwrite."""
+    r, _, members = matrix.shape
+    if members < MEMBERS_PER_UNKNOWN * r:
+        return np.linalg.inv(matrix.T).T
+    for j in range(r):  # Gauss and Jordan's elimination
+        column = matrix[:, j].copy()
+        matrix[:, j], matrix[j, j] = 0, 1
+        matrix[j] /= column[j]
+        column[j] = 0
+        matrix -= column[:, None] * matrix[j]
+    return matrix
+
+
 def _solve_above(floor: Array, matrix: Array, vector: Array) -> tuple[Array, Array]:
     members, r = vector.shape
     system = np.empty((r, r + 1, members))

@@ -86,6 +86,15 @@ def _mills_polynomial(degree: int) -> list[float]:
     return list(chebyshev.cheb2poly(chebyshev.chebinterpolate(smooth, degree)).tolist())
 
 
+@np.errstate(over="ignore", under="ignore")
+def log_product(values: Array, axis: int) -> Array:
+    """Of values that are all above 1 or all below it, by one logarithm if the product fits."""
+    product = values.prod(axis=axis)
+    if product.min(initial=1) > 1e-300 and product.max(initial=1) < np.inf:
+        return np.log(product)
+    return np.log(values).sum(axis=axis)
+
+
 def lambert(x: Array) -> Array:
     """W(x) for x ≥ 0, by Halley's steps from Winitzki's guess."""
     log = np.log1p(x)

@@ -13,11 +13,10 @@ import numpy as np
 from shrinkreg.core.arrays import EPS, Array, dot, ratio
 from shrinkreg.core.caching import cached_property
 from shrinkreg.core.canonical import Canonical
+from shrinkreg.numerics.special import log_product
 
 FLOOR = 0.003  # keeps two near-duplicate columns from getting huge opposite coefficients
-MANY_DIRECTIONS = (
-    100  # with more, the posterior of log t is so nearly normal that half the points do
-)
+MANY_DIRECTIONS = 100  # with more, the posterior of log t is nearly normal, and half the points do
 LOWEST_LOG_SIGNAL = -7.0  # log(t p) below which every factor is under 0.001
 
 
@@ -74,9 +73,7 @@ def prior(problem: Canonical | Spectrum, reach: Array, shapes: Shapes = SHAPES) 
     """On a lattice in log t that ends at `reach`. It is fixed, so a batch equals its members."""
     lam, p = problem.lam, np.maximum(problem.p, 1)[..., None]
     ell = ratio(p * lam, lam.sum(axis=-1, keepdims=True))[..., None, :]
-    variance = (ell + shapes.floors) ** shapes.exponents[:, None] * (
-        ell > 0
-    )  # (..., shapes, m), of α
+    variance = (ell + shapes.floors) ** shapes.exponents[:, None] * (ell > 0)  # of α, by shape
     variance *= ratio(p, dot(variance, lam[..., None, :]))[..., None]
     size = variance.sum(axis=-1) / p + 1e-300
     # A shape that needs longer coefficients for the same signal is that much less probable.
@@ -87,30 +84,39 @@ def prior(problem: Canonical | Spectrum, reach: Array, shapes: Shapes = SHAPES) 
     least_spread = np.sqrt(2 / p)  # of the posterior of log t
     step = np.minimum(0.75, least_spread * np.where(p > MANY_DIRECTIONS, 2, 1))
     low = LOWEST_LOG_SIGNAL - np.log(p)
-    log_t = low + step * np.arange(int(np.max((reach[..., None] - low) / step)) + 1)
-    log_r = log_t + np.log(p / np.maximum(problem.n, 1)[..., None])
-    by_t = 0.5 * log_r - np.logaddexp(0, log_r) + np.log(step / np.pi)  # half-Cauchy in √r
+    log_t = low + step * np.arange(int(((reach[..., None] - low) / step).max()) + 1)
+    t = np.exp(log_t)
+    r = t * (p / np.maximum(problem.n, 1)[..., None])
+    by_t = np.log(np.sqrt(r) / (1 + r) * (step / np.pi))  # half-Cauchy in √r
     by_t[..., :1] -= np.log(-np.expm1(-step / 2))  # the first point stands for all below it
     by_t = np.where(log_t <= reach[..., None], by_t, -np.inf)
 
-    t = np.exp(log_t)[..., None, :]
-    signal = t[..., None] * (variance * lam[..., None, :])[..., None, :]
+    # In memory the components come last, where NumPy's loops are long.
+    each = (variance * lam[..., None, :]).mT
+    signal = _flat(np.multiply(each[..., None], t[..., None, None, :], order="C"))
     return Components(
         _flat(np.log(by_shape)[..., None] + by_t[..., None, :]),
-        signal.reshape(*signal.shape[:-3], len(shapes.exponents) * t.shape[-1], lam.shape[-1]),
-        _flat(t * size[..., None]),
+        signal.mT,
+        _flat(t[..., None, :] * size[..., None]),
     )
 
 
+class Weighed(NamedTuple):
+    """The prior's components, and what the data make of each."""
+
+    components: Components
+    weights: Array  # (..., G) these two as in a `Posterior`
+    scatter: Array
+    kept: Array  # (..., G, m) the filter factors
+    log_odds: Array  # (..., G) the log of the prior weight over the volume that z is spread through
+
+
 def posterior(problem: Canonical) -> Posterior:
-    components, weights, scatter = weigh(problem)
+    components, weights, scatter, *_ = weigh(problem)
     return Posterior(problem, *components, weights, scatter)
 
 
-def weigh(
-    problem: Canonical | Spectrum, shapes: Shapes = SHAPES
-) -> tuple[Components, Array, Array]:
-    """The prior's components, with the `weights` and `scatter` of a `Posterior`."""
+def weigh(problem: Canonical | Spectrum, shapes: Shapes = SHAPES) -> Weighed:
     z2, nu = problem.z2, problem.nu
     rss = np.maximum(problem.rss, EPS**2 * z2.sum(axis=-1) + 1e-300)
     precision = 1.0 if problem.known_dispersion else nu / rss
@@ -121,18 +127,29 @@ def weigh(
     components = prior(problem, reach + np.where(nu > 0, 2 + 16 / (problem.p + 1), 12), shapes)
 
     variance = 1 + components.signal
-    misfit = mix(z2, 1 / variance.mT)
+    log_odds = components.log_weights - 0.5 * log_product(variance, axis=-1)
+    lost = np.divide(1, variance, out=variance)
+    misfit = mix(z2, lost.mT)
     scatter = rss[..., None] + misfit
     if not problem.known_dispersion:
         misfit = (nu + problem.p)[..., None] * np.log(scatter)
-    log_weights = components.log_weights - 0.5 * (np.einsum("...i->...", np.log(variance)) + misfit)
-    weights = np.exp(log_weights - log_weights.max(axis=-1, keepdims=True))
-    weights /= weights.sum(axis=-1, keepdims=True)
-    return components, weights, scatter
+    weights = normalised(log_odds - 0.5 * misfit)[0]
+    kept = np.multiply(components.signal, lost, out=lost)
+    return Weighed(components, weights, scatter, kept, log_odds)
+
+
+def normalised(log_weights: Array) -> tuple[Array, Array]:
+    """The weights over their sum along the last axis, and the log of that sum."""
+    most = log_weights.max(axis=-1, keepdims=True)
+    weights = np.exp(log_weights - most)
+    total = weights.sum(axis=-1, keepdims=True)
+    weights /= total
+    return weights, (most + np.log(total))[..., 0]
 
 
 def _flat(by_shape_and_t: Array) -> Array:
-    return by_shape_and_t.reshape(*by_shape_and_t.shape[:-2], -1)
+    *others, shapes, points = by_shape_and_t.shape
+    return by_shape_and_t.reshape(*others, shapes * points)
 
 
 def mix(weights: Array, rows: Array) -> Array:

@@ -11,7 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkreg.core.arrays import Array, dot, times
+from shrinkreg.core.arrays import Array
+from shrinkreg.numerics import cholesky
+from shrinkreg.numerics.special import log_product
 
 
 class Family(NamedTuple):
@@ -36,16 +38,16 @@ LOG_VARIANCES = np.arange(-5, 40, STEP)
 VARIANCES = np.exp(LOG_VARIANCES)
 TINY = 1e-300
 
-_SHAPE, _SCALE, _A, _B = np.array(FAMILIES).T
+_SHAPE, _SCALE, _A, _B = np.array(FAMILIES).T[..., None]  # (families, 1) each
 _LOG_CONSTANT = np.log(STEP / len(FAMILIES)) + [
-    lgamma(a + b) - lgamma(a) - lgamma(b) for _, _, a, b in FAMILIES
+    [lgamma(a + b) - lgamma(a) - lgamma(b)] for _, _, a, b in FAMILIES
 ]
 
 
 def _variance_given_level() -> Array:
     """(variances, levels) probabilities. Each level comes once for each family."""
     relative = (VARIANCES[:, None] / VARIANCES)[..., None]
-    density = np.exp(_SHAPE * (np.log(relative) - relative)).reshape(len(VARIANCES), -1)
+    density = np.exp(_SHAPE.T * (np.log(relative) - relative)).reshape(len(VARIANCES), -1)
     return density / density.sum(axis=0) + TINY
 
 
@@ -61,22 +63,23 @@ class LocalPosterior(NamedTuple):
 class _Lattice(NamedTuple):
     """As far as any member needs it. What lies past a member's own reach has probability 0."""
 
-    variances: Array  # (J,)
+    variances: Array  # (J, 1, 1)
     given_level: Array  # (J, levels)
-    log_reach: Array  # (..., 1, J) 0, or -inf past the reach
-    log_level_prior: Array  # (..., levels)
+    log_reach: Array  # (J, 1, batch) 0, or -inf past the reach
+    log_level_prior: Array  # (levels, batch)
 
     @staticmethod
     def of(reach: Array, rows_per_column: Array) -> "_Lattice":
-        size = np.searchsorted(LOG_VARIANCES, reach.max(), side="right")
-        log_reach = np.where(reach[..., None] >= LOG_VARIANCES[:size], 0, -np.inf)
-        signal = VARIANCES[:size, None] / (rows_per_column[..., None, None] * _SCALE)
-        log_prior = _A * np.log(signal) - (_A + _B) * np.log1p(signal) + _LOG_CONSTANT
+        size = LOG_VARIANCES.searchsorted(reach.max(), side="right")
+        variances = VARIANCES[:size, None, None]
+        log_reach = np.where(reach >= LOG_VARIANCES[:size, None, None], 0, -np.inf)
+        signal = variances / (rows_per_column * _SCALE)
+        log_prior = _A * np.log(signal) - (_A + _B) * np.log(1 + signal) + _LOG_CONSTANT
         return _Lattice(
-            VARIANCES[:size],
+            variances,
             VARIANCE_GIVEN_LEVEL[:size, : size * len(FAMILIES)],
-            log_reach[..., None, :],
-            (log_prior + log_reach[..., None]).reshape(*reach.shape, -1),
+            log_reach,
+            (log_prior + log_reach).reshape(-1, len(reach)),
         )
 
 
@@ -88,62 +91,85 @@ def local_posterior(
     `members` (p, terms) has a 1 where a column belongs to a term, or is None if each is its own.
     `start` (...) is a variance that suits all the columns roughly.
     """
-    p = products.shape[-1]
+    # Within, the batch is the last axis, where NumPy's loops are long.
+    *batch, p = products.shape
+    gram = np.ascontiguousarray(gram.reshape(-1, p, p).T)
+    products, start = np.ascontiguousarray(products.reshape(-1, p).T), start.reshape(-1)
     # Large models are the strongly collinear ones, where sites that all move at once overshoot.
     rounds = min(max(p // 4, LEAST_ROUNDS), MOST_ROUNDS)
     damping = max(LEAST_ROUNDS / rounds, 0.6)
-    sizes = np.ones(p) if members is None else members.sum(axis=0)
-    identity = np.eye(p)
+    sizes = np.ones((p, 1)) if members is None else members.sum(axis=0)[:, None]
+    identity = np.eye(p)[..., None]
 
     def by_term(values: Array) -> Array:
-        return values if members is None else values @ members
+        return values if members is None else members.T @ values
 
     def by_column(values: Array) -> Array:
-        return values if members is None else values @ members.T
+        return values if members is None else members @ values
 
-    site, b = np.repeat(1 / start[..., None], len(sizes), axis=-1), np.zeros(p)
-    mean, going = np.zeros(p), np.asarray(True)
+    site, b = np.ones_like(sizes) / start, np.zeros((p, 1))
+    mean, going = b, np.asarray(True)
     for left in range(rounds, -1, -1):
-        covariance = np.linalg.inv(gram + by_column(site)[..., None] * identity)
-        before, mean = mean, times(covariance, products + b)
+        covariance = cholesky.inverted(gram + by_column(site) * identity)
+        before, mean = mean, np.einsum("ijm,jm->im", covariance, products + b)
+        spreads = covariance.diagonal().T
         if left == rounds:
-            lattice = _Lattice.of(3 + np.log1p(dot(mean, mean) + p * start), rows_per_column)
+            reach = 3 + np.log1p(_summed(mean, mean) + p * start)
+            lattice = _Lattice.of(reach, rows_per_column.reshape(-1))
         elif 0 < left <= rounds - LEAST_ROUNDS:
-            moved = (mean - before) ** 2 / covariance.diagonal(axis1=-2, axis2=-1)
-            going = going & (moved.max(axis=-1, keepdims=True) > SETTLED)
+            going = going & (((mean - before) ** 2 / spreads).max(axis=0) > SETTLED)
 
         # What the data and the other sites say of a term. Its columns share one precision.
-        own = by_term(covariance.diagonal(axis1=-2, axis2=-1)) / sizes
+        own = by_term(spreads) / sizes
         precision = np.maximum(1 / own - site, 1e-14)
         shift = mean / by_column(own) - b
         strength = by_term(shift * shift)
 
         # The likelihood of each term under each variance, and then under each level.
-        kept = 1 / (1 + precision[..., None] * lattice.variances)
-        variance = kept * lattice.variances
-        log_fit = (sizes[:, None] * np.log(kept) + variance * strength[..., None]) / 2
+        widening = 1 + precision * lattice.variances
+        variance = lattice.variances / widening
+        log_fit = variance * (strength / 2)
+        log_fit -= sizes / 2 * np.log(widening, out=widening)
         log_fit += lattice.log_reach
-        best = log_fit.max(axis=-1, keepdims=True)
-        fit = np.exp(log_fit - best)
-        by_level = fit @ lattice.given_level + TINY
-        log_level = np.log(by_level).sum(axis=-2) + lattice.log_level_prior
-        top = log_level.max(axis=-1, keepdims=True)
+        best = log_fit.max(axis=0)
+        fit = np.exp(np.subtract(log_fit, best, out=log_fit), out=log_fit)
+        by_level = _mapped(lattice.given_level.T, fit)
+        by_level += TINY
+        log_level = log_product(by_level, axis=1) + lattice.log_level_prior
+        top = log_level.max(axis=0)
         level = np.exp(log_level - top)
-        total = level.sum(axis=-1, keepdims=True)
+        total = level.sum(axis=0)
         if not left or not going.any():
             break
 
         # The sites that would give each term its mean and variance under the true prior.
-        weights = fit * ((level / total)[..., None, :] / by_level @ lattice.given_level.T)
-        first = dot(weights, variance)
-        spread = first + (dot(weights * variance, variance) - first**2) * strength / sizes
-        wanted = np.maximum(1 / spread - precision, LEAST_PRECISION / (weights @ lattice.variances))
+        weights = _mapped(lattice.given_level, (level / total)[:, None] / by_level)
+        weights *= fit
+        expected = _summed(weights, lattice.variances)
+        weights *= variance
+        first = weights.sum(axis=0)
+        spread = first + (_summed(weights, variance) - first**2) * strength / sizes
+        wanted = np.maximum(1 / spread - precision, LEAST_PRECISION / expected)
         step = damping * going
         site = site + step * (np.maximum(wanted, 1e-13) - site)
         b = b + step * (by_column(first * (wanted + precision) - 1) * shift - b)
 
-    normal_part = (
-        dot(mean, products - shift) + np.linalg.slogdet(covariance)[1] - np.log(own) @ sizes
+    covariance = covariance.transpose(2, 0, 1)
+    volume = np.linalg.slogdet(covariance)[1] - _summed(np.log(own), sizes)
+    normal_part = (_summed(mean, products - shift) + volume) / 2
+    prior_part = best.sum(axis=0) + top + np.log(total)
+    return LocalPosterior(
+        mean.T.reshape(*batch, p),
+        covariance.reshape(*batch, p, p),
+        (normal_part + prior_part).reshape(batch),
     )
-    prior_part = best.sum(axis=(-2, -1)) + (top + np.log(total))[..., 0]
-    return LocalPosterior(mean, covariance, normal_part / 2 + prior_part)
+
+
+def _summed(a: Array, b: Array) -> Array:
+    """Their products, over the first axis."""
+    return np.einsum("j...,j...->...", a, b)
+
+
+def _mapped(matrix: Array, values: Array) -> Array:
+    """The matrix, applied to the first axis."""
+    return (matrix @ values.reshape(len(values), -1)).reshape(-1, *values.shape[1:])

@@ -15,7 +15,7 @@ import numpy as np
 from shrinkreg.core.arrays import Array, column_norms, dot, ratio, times
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.spectrum import decompose
-from shrinkreg.shrinkage.posterior import FLOOR, Shapes, Spectrum, mix, weigh
+from shrinkreg.shrinkage.posterior import FLOOR, Shapes, Spectrum, mix, normalised, weigh
 from shrinkreg.shrinkage.scales import local_posterior
 
 # The odds of the spectral shapes against a scale for each term. With γ = -0.3 the coefficients grow
@@ -173,17 +173,15 @@ class SpectralFit(NamedTuple):
         spectrum = Spectrum(
             lam, z2, errors.rss, errors.n, np.asarray(rank), errors.nu, errors.known
         )
-        components, weights, scatter = weigh(spectrum, SHAPES)
+        components, weights, scatter, kept, log_odds = weigh(spectrum, SHAPES)
         sigma2 = (
             np.ones(()) if errors.known else dot(weights, scatter) / np.maximum(errors.nu + rank, 1)
         )
-        kept = components.signal / (1 + components.signal)
-        volume = np.log1p(components.signal).sum(axis=-1)
-        log_fit = components.log_weights + (mix(z2, kept.mT) / sigma2[..., None] - volume) / 2
+        log_fit = log_odds + mix(z2 / (2 * sigma2[..., None]), kept.mT)
         return SpectralFit(
             mix(weights, kept),
             sigma2 * inflation,
-            np.logaddexp.reduce(log_fit, axis=-1),
+            normalised(log_fit)[1],
             np.exp(dot(weights, np.log(components.unseen))),
         )
 
