@@ -75,6 +75,7 @@ class Base(ABC):
     coupled: ClassVar[bool] = False  # a row's likelihood depends on the others: see `Costs`
     closed_form: ClassVar[bool] = False  # its fit is the rows' own factor, so fits can be merged
     quick: ClassVar[bool] = False  # a batch takes only a few passes
+    one_at_a_time: ClassVar[bool] = False  # a batch takes as long as its members would alone
     refit_when_restricted: ClassVar[bool] = True  # its weights depend on its estimate
     allows_for: ClassVar[frozenset[Departure]] = frozenset()
     # The base to turn to from this one, for a departure that it does not allow for.

@@ -67,6 +67,7 @@ class FromFunction(Base):
 
     name = "function"
     source = ""
+    one_at_a_time = True
 
     function: Callable[..., Any]
     like: Base = field(default_factory=LeastSquares)

@@ -14,7 +14,10 @@ EPS = float(np.finfo(float).eps)
 
 def times(matrix: Array, vector: Array) -> Array:
     """`matrix @ vector` for each member: (..., a, b) and (..., b) give (..., a)."""
-    return vector @ matrix.T if matrix.ndim == 2 else np.einsum("...ab,...b->...a", matrix, vector)
+    if matrix.ndim > 2:
+        return np.einsum("...ab,...b->...a", matrix, vector)
+    # Vectors that are stored component by component stay so: NumPy's loops over them are long.
+    return (matrix @ vector.T).T if vector.ndim == 2 and vector.flags.fnc else vector @ matrix.T
 
 
 def dot(a: Array, b: Array) -> Array:

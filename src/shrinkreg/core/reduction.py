@@ -73,7 +73,7 @@ def _canonical(
     z = times(u.mT, rest) * kept
     residual = rest - times(u, z)
     rank = kept.sum(axis=-1)
-    anchor = np.zeros((*z.shape[:-1], 1 + width))
+    anchor = np.zeros_like(z, shape=(*z.shape[:-1], 1 + width))
     if target is not None:
         anchor[..., shrunk] = target
     anchor[..., free] = times(inverse, response[..., :f])

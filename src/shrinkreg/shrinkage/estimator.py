@@ -188,7 +188,10 @@ class Estimator(Shrinker):
     def factors(self, lam: Array, values: Values, **by_direction: Array) -> Array:
         """(..., m) for parameters of shape (...); 0 where the data determine no direction."""
         each = {name: value[..., None] for name, value in values.items()}
-        factors = self(lam, **each, **by_direction)
+        members = max((len(value) for value in values.values() if value.ndim == 1), default=0)
+        shared = lam.ndim == 1 and members > lam.size and is_ours(self.function)
+        # A copy for each member, stored by direction, makes NumPy's loops run along the batch.
+        factors = self(lam[:, None].repeat(members, 1).T if shared else lam, **each, **by_direction)
         return factors if lam.all() else np.where(lam > 0, factors, 0)
 
     def solve(self, problem: Canonical, values: Values, **by_direction: Array) -> Filtered:

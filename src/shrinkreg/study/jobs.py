@@ -24,9 +24,10 @@ from shrinkreg.study.samples import Population, Replications, block_of, has_stat
 from shrinkreg.study.scoring import Scorer, Scoring
 from shrinkreg.study.tally import Tally
 
-# A batch is large enough to hide Python's overhead, and small enough to stop promptly.
-BATCH_COEFFICIENTS = 400_000  # of all the estimators together
-BATCH_RESPONSES = 500_000  # values of y, where those are drawn
+# A batch is large enough that threads seldom wait for the interpreter, and small enough to stop
+# promptly.
+BATCH_COEFFICIENTS = 1_000_000  # of all the estimators together
+BATCH_RESPONSES = 1_000_000  # values of y, where those are drawn
 BATCH_FOR_LEARNERS = 32  # replications, which are fitted one at a time
 PROBE_REPS = 8
 HELD_OUT_RULES = {"cv", "loo"}
@@ -153,18 +154,19 @@ def _batch_size(cell: Cell, methods: Sequence[Method], intervals: str | None) ->
     searches = bool(criteria) or any(method.estimator.tunes_itself for method in methods)
     bases = {method.base for method in methods}
     closed_form = all(base.closed_form for base in bases)
-    has_slow_base = not all(base.quick for base in bases)
     has_glm = not all(base.additive for base in bases)
 
     most = _most_by_coefficients(len(methods), cell.p)
     needs_rows = holds_out or intervals == "default" or not has_statistics(cell) or not closed_form
     if not needs_rows:
-        return max(most // 4, 1) if searches or intervals else most
+        return max(most // 8, 1) if searches or intervals else most
 
     if intervals and any(base.has_own_intervals for base in bases):
-        slowness = 128  # those are found one replication at a time
-    elif holds_out or cell.generator or (has_glm and searches) or has_slow_base:
-        slowness = 16
+        slowness = 256  # those are found one replication at a time
+    elif holds_out or cell.generator or any(base.one_at_a_time for base in bases):
+        slowness = 32
+    elif (has_glm and searches) or not all(base.quick for base in bases):
+        slowness = 8
     else:
         slowness = 1
     values_per_rep = cell.n + cell.p**2 // 4  # the response, and a share for the information
@@ -174,10 +176,10 @@ def _batch_size(cell: Cell, methods: Sequence[Method], intervals: str | None) ->
 
 
 def _most_by_coefficients(methods: int, p: int) -> int:
-    """Many estimators may take ten times the usual memory, to keep 512 replications together."""
-    per_rep = max(methods, 8) * (p + 1)
+    """Many estimators may take four times the usual memory, to keep 512 replications together."""
+    per_rep = max(methods, 4) * (p + 1)
     usual = block_of(BATCH_COEFFICIENTS, per_rep)
-    return max(usual, min(block_of(10 * BATCH_COEFFICIENTS, per_rep), 512))
+    return max(usual, min(block_of(4 * BATCH_COEFFICIENTS, per_rep), 512))
 
 
 class Parcel(NamedTuple):

@@ -121,7 +121,9 @@ class Population:
     def _factor(self, noise: Array, rss: Array) -> Factor:
         """Least squares, for errors with these projections and residual sum of squares."""
         origin, basis, root = self._decomposed
-        response = self.truth.sigma * noise + self.truth.eta @ basis
+        # Stored by column, as is then all that follows from it, so that NumPy's loops are long.
+        response = np.multiply(self.truth.sigma, noise, order="F")
+        response += self.truth.eta @ basis
         return Factor(
             root, response, self.truth.sigma**2 * rss, np.asarray(1.0 * len(basis)), origin
         )

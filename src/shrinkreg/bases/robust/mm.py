@@ -45,6 +45,7 @@ class MM(RobustBase):
     psi = Biweight()
     allows_for = frozenset({"outliers", "leverage"})
     robustness = 8
+    one_at_a_time = True
 
     c: float = 4.685061
     subsets: int = 500
