@@ -14,6 +14,19 @@ Level = Literal["warning", "note"]
 class Notice:
     """One thing that the user of a result should know.
 
+    These codes tell what was done to the data:
+
+    - Rows left out: `missing_values`; `zero_weight`; `lagged_rows`, whose lags reach no earlier
+      row; and `totals`.
+    - Rows of a file that are not data: `header_row`, `units_row`, `repeated_header` and
+      `footnotes`.
+    - How it was read: `sheet`, `hidden_rows`, `cell_format`, `value_labels`, `dates_in_days`,
+      `response_coding`, and `column_left_out` for one that `.` skipped.
+    - Likely mistakes: `similar_levels`, which differ only in case, spacing or leading zeros;
+      `mixed_levels`, which are numbers but for a few words; `missing_code`, such as -999;
+      `row_counter` and `identifier`, for a predictor that only numbers rows or groups; and
+      `weights_or_counts`, for weights that look like frequencies.
+
     Attributes:
         code: what it is about, such as "collinearity". Unlike the text, it is safe to test for.
         level: "warning" if the result should not be used without reading it, and else "note".

@@ -103,6 +103,9 @@ class ShrinkageRegressor(RegressorMixin, _Shrinkage):
     After fitting there are `coef_`, `intercept_`, `tuning_`, `df_` and `base_`, and nothing of the
     data. For intervals, use `sr.fit`.
 
+    `ShrinkageRegressor("ridge", k=alpha, scale="none")` equals `Ridge(alpha)`. Sample weights whose
+    sum leaves no degree of freedom, such as shares of 1, get a warning and are given one.
+
     Args:
         estimator, k, d, base, scale, intercept: as for `sr.fit`, with its defaults for None.
         options: any other options of `sr.fit`, such as {"free": ["dose"]}.
@@ -133,6 +136,8 @@ class ShrinkageClassifier(ClassifierMixin, _Shrinkage):
 
     After fitting there are `coef_`, `intercept_`, `tuning_`, `df_` and `base_`, and nothing of the
     data. For intervals, use `sr.fit`.
+
+    Ordered classes must be numbers, and their thresholds are `auxiliary_`.
 
     Args:
         estimator, k, d, base, scale, intercept: as for `sr.fit`, with its defaults for None.

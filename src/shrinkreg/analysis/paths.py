@@ -59,6 +59,9 @@ def path(
 ) -> Path:
     """Trace coefficients, VIFs, MSE and prediction error over an estimator's parameters.
 
+    The grid may have up to 5,000 points. For the lasso, the elastic net and PLS, the summary also
+    names the simplest fit within one standard error of the best.
+
     Args:
         model: a formula or X, as for `sr.fit`; or a fit, which lends its estimator, base and
             coordinates.
@@ -267,7 +270,11 @@ class Path(Displayed):
     def table(self) -> pd.DataFrame:
         """`mse` is the plug-in `variance` + `bias2`; `error` is the one expected under the
         spectral prior. Only a filter has `df_residual` and `max_vif`. A shrinker that selects has
-        the number of slopes `kept`, and on a likelihood only that and `df`."""
+        the number of slopes `kept`, and on a likelihood only that and `df`.
+
+        On a base other than least squares, `rss` and `gcv` are those of its equivalent
+        least-squares problem.
+        """
         problem = self._prepared.problem
         df, rss, gcv, mse, bias2 = self._solved[:, : len(STATISTICS)].T
         df_residual = max_vif = np.full(len(df), np.nan)

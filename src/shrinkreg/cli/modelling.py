@@ -72,7 +72,7 @@ def fit(
     intervals: Intervals,
     more: More,
     save: Annotated[
-        Path | None, option(OUTPUT, "FILE", "Keep the fit as JSON, for predict.")
+        Path | None, option(OUTPUT, "FILE", "Keep the fit as JSON, for predict. Not with --prior.")
     ] = None,
     digits: Digits = 4,
     output: Output,
@@ -220,7 +220,10 @@ def report(
     intervals: Intervals,
     reading: Reading,
 ) -> None:
-    """Write the whole analysis as one web page, to send or print."""
+    """Write the whole analysis as one web page, to send or print.
+
+    Without --output it writes report.html, or report-2.html and so on if that exists.
+    """
     from shrinkreg.render.report import require_html
 
     output = output or _unused_report_name()

@@ -18,7 +18,8 @@ File = Annotated[
     str,
     typer.Argument(
         metavar="FILE",
-        help="CSV, Excel, Parquet, SPSS, Stata or SAS; or a data set such as longley.",
+        help="CSV, Excel, Parquet, SPSS, Stata or SAS; a quoted pattern of CSV or Parquet files; "
+        "or a data set such as motor_trend.",
     ),
 ]
 MODEL = 'The response\'s name, or a formula such as "y ~ a + log(b)".'
@@ -93,8 +94,9 @@ class Response(OptionGroup):
             "NAME",
             "The unshrunk fit: ols (the default); huber, bisquare or mm for outliers; logistic, "
             "firth, probit or cloglog for yes/no; beta for proportions; poisson, negbin or bell "
-            "for counts; gamma or inverse_gaussian for "
-            "amounts; ar1 for a time series; heteroscedastic.",
+            "for counts, and zip or zinb with extra zeros; gamma or inverse_gaussian for amounts; "
+            "ordinal for ratings; cox for censored times; ar1 for a time series; heteroscedastic. "
+            'Settings go in the name: "huber(c=1.5)".',
             "--base",
             "-b",
         ),
@@ -187,7 +189,7 @@ class CoordinateOptions(OptionGroup):
 
 Level = Annotated[float, option(INTERVALS, "SHARE", "The intervals' level.")]
 Cov = Annotated[
-    str | None, option(INTERVALS, "KIND", 'model (textbook), hc3, "hac(lags=4)" or cluster.')
+    str | None, option(INTERVALS, "KIND", 'model (textbook), hc3, hac, "hac(lags=4)" or cluster.')
 ]
 
 

@@ -80,7 +80,11 @@ def predict(
     output: Output,
     reading: Reading,
 ) -> None:
-    """Predict new rows from a saved fit, with intervals."""
+    """Predict new rows from a saved fit, with intervals.
+
+    A row that lacks a predictor keeps its place, with an empty prediction. Rows of totals are left
+    out, unless you add --totals keep.
+    """
     from shrinkreg.data.files import find_column
     from shrinkreg.data.files.names import folded
     from shrinkreg.render.summaries.fits import predictions

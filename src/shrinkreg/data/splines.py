@@ -2,6 +2,9 @@
 
 The first column is the variable, less its least value. The others are bends, which are 0 at both
 ends of its range. So the first coefficient is the slope from one end to the other.
+
+Where ties would put a knot on an end of the range, or four in one place, the quantiles are those of
+the distinct values. R also counts the rows that are dropped for a gap in another column.
 """
 
 from __future__ import annotations

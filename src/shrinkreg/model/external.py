@@ -47,11 +47,23 @@ def shrink(
 ) -> ShrunkModel:
     """Shrink the slopes of any fitted model that has coefficients and a covariance.
 
+    The intercept and any other parameters, such as thresholds or variances, move with the slopes as
+    the covariance implies. That is a linear step, so a variance near 0 can come out negative.
+
+    A statsmodels result keeps its columns, which are scaled as `sr.fit` would scale them. Filters
+    with closed-form rules then give the slopes that our own base does, or within a few percent
+    where statsmodels reports the observed information and we use the expected. Without columns, as
+    from lifelines, the information is put in correlation form and the covariance is taken as known.
+
+    A robust covariance sets the intervals, p-values and `se`, and the default estimator allows for
+    its size. A filter works on the model's own information, as in `sr.fit`.
+
     Args:
         fitted: a statsmodels or lifelines result, or a pair (coefficients, covariance). In a pair,
             every coefficient is a slope but one that is labelled "Intercept" or "const".
         estimator: as for `sr.fit`. The rules `cv` and `loo` need rows, and are refused.
-        n: the number of rows behind a pair. The default estimator and a few rules use it.
+        n: the number of rows behind a pair. Without it, the default estimator assumes 30 for each
+            slope, and a rule takes them to be endless.
         **options: the estimator's parameters, and `scale`, `intercept`, `free`, `controls`,
             `target`, `target_fraction` and `restrictions`, as for `sr.fit`.
 

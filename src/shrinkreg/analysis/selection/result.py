@@ -71,6 +71,12 @@ def select(
 
     A factor goes or stays whole, and a main effect stays while a product of it does.
 
+    With a response, forward selection and backward elimination propose a model of each size in each
+    fold. The smallest size wins whose held-out loss is near enough to the least: see `tolerance`.
+    With `vif`, a factor's VIF is its GVIF^(1/df), and each term is measured beside the controls and
+    its own lower terms, so a square is not blamed for resembling its root. The limit is 2,000
+    columns.
+
     Args:
         model: a formula or X, as for `sr.fit`; or a fit, which lends its estimator and options.
         data: the table, path or y. Leave it out to prune X by VIF.
@@ -80,8 +86,8 @@ def select(
         prefer: terms that are never dropped.
         folds: of the cross-validation, in each of which the terms are chosen afresh; 10 by default.
         tolerance: the share by which the held-out loss may exceed the least; 0.01 by default. A
-            loss within 1.25 standard errors of the least is always near enough, and with no terms
-            one within two.
+            loss within 1.25 standard errors of the least is near enough too (within two, for the
+            model with no terms), unless it is over 25% above it.
         draws: the resamples that show how often each decision holds, or 0 for none.
         seed: for those.
         **options: those of `sr.fit`, such as `base`, `controls`, `weights` and `groups`.

@@ -139,6 +139,12 @@ class Validation(Displayed, Noticed):
         """A row for each held-out measure, with the model's `value` and the `baseline`'s.
 
         The baseline has only the intercept, the offset and the controls.
+
+        Amounts and counts have `r2`, `rmse` and `mae`, and a GLM has the `deviance` per row. Yes or
+        no has `auc`, which compares rows within a fold, `brier` and `log_loss`. Ordered levels have
+        the concordance, the shares predicted exactly and within one level, and the ranked
+        probability score `rps`. The loss of a Cox model is its unexplained variation: exp(−partial
+        deviance saved / events), which is 1 with no predictors.
         """
         found = dict(self._held.measures())
         if self.fit.base.loss_name not in ("squared error", "deviance"):

@@ -38,6 +38,14 @@ MOST_LAGS = 1_000  # distinct ones, each of which has its own sums
 class AR1(Base):
     """Exact GLS, which keeps the first row. σ is that of the innovations.
 
+    Errors k periods apart have the correlation ρ^k, as in nlme's corAR1, or corCAR1 at uneven
+    steps. Maximum likelihood replaces Prais-Winsten if under half of the steps are single periods,
+    or if ρ would pass ±1. The summary's Durbin-Watson statistics are of least squares ("before")
+    and of the innovations ("after").
+
+    The default intervals allow for the error in ρ, and in a panel are clustered by unit.
+    `cov="model"` takes ρ as known, as nlme does.
+
     Args:
         rho: "prais_winsten" (iterated), "ml", or a number between -1 and 1.
         iterations: an estimate of ρ that has not converged after this many fails.

@@ -29,6 +29,10 @@ class Heteroscedastic(Base):
     """Regresses the log of the squared least-squares residuals on the predictors, then weights each
     row by the inverse of its fitted variance.
 
+    A row's variance is σ² exp(γ₀ + xγ) over its weight, where γ₀ makes the logs average zero. The
+    summary gives γ and the F test of γ = 0. The default intervals allow for the noise in γ, and
+    `cov="model"` takes it as known.
+
     Examples:
         >>> stack = sr.datasets.load("stack_loss")
         >>> list(sr.fit("stack_loss ~ .", stack, base=sr.bases.Heteroscedastic()).tables())

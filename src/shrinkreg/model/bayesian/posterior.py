@@ -47,12 +47,28 @@ def bayes(
 ) -> BayesianFit:
     """The exact posterior of a linear model with normal errors.
 
+    The intercept and any free columns have a flat prior, and σ² has the prior 1/σ². The shrunk
+    coefficients have one of these:
+
+    - "spectral": a mixture of normals over the strength and shape of the shrinkage. Its posterior
+      mean is the estimator `spectral`.
+    - "flat": uniform, which gives least squares.
+    - "conjugate": normal, with covariance σ²/k in the fit's coordinates or σ² × `covariance` in
+      data units. It gives ridge toward `target`.
+    - "g": normal, with g times the covariance of least squares (Zellner). It goes g/(1 + g) of the
+      way from `target` to least squares.
+
+    By default the last two are each worth one row of data: k = mean(λ)/n and g = n. The flat prior
+    and the g-prior are refused where columns are aliased or outnumber the rows.
+
     Args:
         model, data, weights, counts, offset, read: as in `sr.fit`.
         prior: "spectral" (also called "adaptive"), "flat", "conjugate" or "g".
         **options:
             g: for the g-prior.
-            k or covariance, shape, rate: for the conjugate prior.
+            k, covariance: one of them, for the conjugate prior. `covariance` is one variance, one
+                for each shrunk coefficient, or their matrix.
+            shape, rate: make σ² inverse gamma, under the conjugate prior.
             target: the prior mean, in data units.
             scale, intercept, free, controls: as in `sr.fit`. What is not shrunk has a flat prior.
 

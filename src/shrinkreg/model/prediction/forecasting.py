@@ -38,6 +38,10 @@ def forecast(
     The forecast h periods ahead is the prediction plus ρ^h times the last residual. Its interval is
     for the new observation, and widens with h toward that of `fit.predict`.
 
+    The interval allows for the errors in the coefficients and in ρ, and takes the new predictors as
+    known. It is the unshrunk fit's, widened to take in the shrunk forecast. After a fit with
+    `time=`, the new rows' own times and units give h, and they may come in any order.
+
     Args:
         fit: from `sr.fit` or `sr.load`.
         new: the predictors: a frame, dict, array or file. Rows without times are taken as

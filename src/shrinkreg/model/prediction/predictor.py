@@ -299,6 +299,27 @@ class Predicts:
     ) -> pd.Series | pd.DataFrame:
         """Predict each new row.
 
+        New rows are read as the fitted ones were:
+
+        - A file is read with the fit's `missing`, `decimal` and `date_order`. `read` adds to the
+          first, and replaces the others.
+        - A factor is read as text, so 1.10 is not 1.1. A number in a frame is the one level with
+          that value. An unseen level gives NaN and a warning, or a refusal if every row has one.
+        - Percentages must have their sign again, and a currency must not change. Bare numbers in a
+          frame are fractions, or for a date days since 1970, and are refused if they are far from
+          the fitted ones.
+        - An array's columns must be in the order of the recipe's `variables`.
+        - Without the weights, a prediction interval is for a row of average weight, with a warning.
+
+        These bases have further scales. Each takes `interval="confidence"`:
+
+        - ordinal: "probability" adds a column for each level to the likeliest one, which "response"
+          gives alone. "mean" is the mean level, with labels counted from 1.
+        - cox: "risk", the default, is the hazard relative to the average row's. "median" is the
+          median time, which is infinite if the curve stays above a half.
+        - zip, zinb: "any_zero" and "extra_zero" are chances, and "count" is the mean where there is
+          no extra zero.
+
         Args:
             new: any data that could be fitted, which are read as the fitted ones were. Named
                 columns are matched by name. By default, the rows that were fitted.

@@ -118,6 +118,32 @@ def _or_null(value: Array | float) -> float | None:
 class SavedFit(Displayed, Predicts):
     """A fit without its data, from `sr.load`. It predicts exactly as the original does.
 
+    The file is JSON, with about p × min(n, p) numbers and at most 1 GiB. Its vectors have the
+    intercept, the slopes, and then an entry for each of `auxiliary`. In `tuning` and `dof`, `null`
+    stands for infinity. The keys of version 2 are:
+
+    - `format`, `version`, `written_by`: "shrinkreg fit", 2, and the package's version.
+    - `formula`, `response`, `levels`, `estimator`, `n`, `tuning`, `warnings`: a description.
+    - `base`: its `name` and `settings`.
+    - `recipe`: the terms, levels and transforms that turn new data into columns, and the `record`
+      of how those were written.
+    - `coef`, `intercept`, `aliased`: the coefficients; whether the model has an intercept; the
+      positions shown as NaN.
+    - `auxiliary`, `record`: the names of a base's own coefficients, such as thresholds; any vectors
+      that it needs to predict.
+    - `outcome`, `sigma`, `mean_weight`, `trial_correlation`, `surplus`: how a new observation
+      scatters about its mean.
+    - `normal`: the base's `estimate`, the `root` of its intervals' covariance, `dof`, and the
+      `freedom` and `blind` of clusters; or `null` where it has none.
+    - `margin`: the least room between a prediction and a limit, as a share of the interval.
+    - `blind`: the directions that aliased columns leave undetermined, or `null`.
+    - `mixture`, `widening`: the posterior and what widens its intervals, or `null`.
+    - `constants` (optional): the `column`, from 0, and `value` of each predictor that did not vary.
+    - `last_row`: the start of an `ar1` forecast, or `null`.
+
+    Version 1 has no `margin`, and no record of units, options or weights. It loads with the
+    covariance that it was saved with.
+
     Attributes:
         formula: the model.
         response: its name.
