@@ -30,15 +30,15 @@ class _BlasLimit:
         self.limiter: Any = None
 
     def change(self, users: int) -> None:
-        from threadpoolctl import OpenBLASController
-
         if self.users == 0:
             self.limiter = self.controller.limit(limits=1, user_api="blas")
         self.users += users
         if self.users == 0:
             self.limiter.restore_original_limits()
-        # Until this thread lets go, threadpoolctl silently ignores the changes of all others.
-        OpenBLASController.clear_controlling_thread()
+        # Once a thread has set a limit, threadpoolctl silently ignores all other threads until
+        # that one leaves a `with` block. This one changes nothing.
+        with self.controller.limit(limits=None):
+            pass
 
 
 _blas_limit = cache(_BlasLimit)
