@@ -7,7 +7,7 @@ import numpy as np
 from shrinkreg.bases.glm.surface import Surface, predictor
 from shrinkreg.core.arrays import Array, dot
 from shrinkreg.core.rows import members_of
-from shrinkreg.core.sizes import CACHE_VALUES
+from shrinkreg.core.sizes import BLOCK_VALUES
 from shrinkreg.numerics import cholesky
 
 STEPS = 8
@@ -21,7 +21,7 @@ def in_single_precision(surface: Surface, start: Array) -> Array:
     A member that does not converge keeps its `start`."""
     assert surface.held is not None
     equations = _NewtonEquations(surface.held)
-    chunks = surface.chunks(len(start), FEWEST_MEMBERS, 2 * CACHE_VALUES)  # of half the size
+    chunks = surface.chunks(len(start), FEWEST_MEMBERS, 2 * BLOCK_VALUES)  # of half the size
     return np.concatenate([_iterate(surface.take(m), equations, start[m]) for m in chunks])
 
 

@@ -13,7 +13,7 @@ from shrinkreg.bases.glm.likelihood import Likelihood, total
 from shrinkreg.core.arrays import Array, add_each, dot
 from shrinkreg.core.basis import BasisColumns, BasisRows
 from shrinkreg.core.rows import Rows
-from shrinkreg.core.sizes import CACHE_VALUES
+from shrinkreg.core.sizes import BLOCK_VALUES
 from shrinkreg.numerics.newton import TOLERANCE, Objective, Optimum, Point, maximise_along
 
 
@@ -33,7 +33,7 @@ class BaseSurface(BasisRows, ABC):
         points = [self.take(chunk)._at(theta[chunk], expected) for chunk in chunks]
         return Point(*map(np.concatenate, zip(*points, strict=True)))
 
-    def chunks(self, members: int, fewest: int, values: int = CACHE_VALUES) -> list[slice]:
+    def chunks(self, members: int, fewest: int, values: int = BLOCK_VALUES) -> list[slice]:
         """Equal parts of a batch, whose arrays stay in the cache if `fewest` members allow it."""
         if self.held is None:  # the blocks of rows are small already
             return [slice(None)]
