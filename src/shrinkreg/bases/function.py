@@ -51,6 +51,9 @@ class FunctionFit(BaseFit):
 class FromFunction(Base):
     """Any regression of your own. `base=function` is short for `FromFunction(function)`.
 
+    A ValueError, or a model that has not converged, counts as a sample without an estimate. A
+    statsmodels result whose link is not that of `like` is refused.
+
     Args:
         function: takes X, which has no column of ones, and y. It returns a fitted statsmodels
             model, or a pair: the intercept and the slopes, and their covariance. Further parameters

@@ -42,8 +42,12 @@ class WeightedBlock:
     def total(self, values: Array) -> Array:
         """Σ v over the rows, each as often as it counts."""
         if self.copies is None:
-            return values @ np.ones(values.shape[-1])
+            return values.astype(float, copy=False) @ np.ones(values.shape[-1])
         return dot(values, self.copies)
+
+    def squares(self, values: Array) -> Array:
+        """Σ v², likewise."""
+        return dot(values, values if self.copies is None else values * self.copies)
 
     def project(self, values: Array) -> Array:
         """Σ v q, for the weighted rows q of the basis."""

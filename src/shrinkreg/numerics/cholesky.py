@@ -37,17 +37,21 @@ def solve_with_ridge(matrix: Array, right: Array, ridge: float) -> Array:
 
     A `ridge`, both relative and absolute, saves the search for undetermined unknowns.
     """
-    diagonal = ridge * np.eye(matrix.shape[-1])
-    matrix = matrix * (1 + diagonal) + diagonal
-    if right.ndim == 2:
-        return np.linalg.solve(matrix, right[..., None])[..., 0]
-    return np.linalg.solve(matrix, right)
+    members, r, _ = matrix.shape
+    diagonal = ridge * np.eye(r)
+    matrix, columns = matrix * (1 + diagonal) + diagonal, np.atleast_3d(right)
+    if members < MEMBERS_PER_UNKNOWN * r:
+        return np.linalg.solve(matrix, columns).reshape(right.shape)
+    system = np.empty((r, r + columns.shape[-1], members))
+    system[:, :r], system[:, r:] = matrix.transpose(1, 2, 0), columns.transpose(1, 2, 0)
+    solve_in_place(system, floor=np.zeros(r))
+    return system[:, r:].transpose(2, 0, 1).reshape(right.shape)
 
 
 def solve_in_place(system: Array, floor: Array | None = None) -> None:
     """Cholesky's method with the members on the last axis, where NumPy's loops are long.
 
-    The augmented matrices `system` (r, r + 1, members) become roots beside solutions. An unknown is
+    The augmented matrices `system` (r, r + k, members) become roots beside solutions. An unknown is
     left out where its squared pivot is not above its `floor` (r, members).
     """
     r = len(system)
@@ -60,10 +64,10 @@ def solve_in_place(system: Array, floor: Array | None = None) -> None:
         square = row[0] if floor is None else np.where(row[0] > floor[j], row[0], np.inf)
         scale[j] = 1 / np.sqrt(square)
         row *= scale[j]
-    solution = system[:, r]
+    solution = system[:, r:]
     for j in reversed(range(r)):
         solution[j] *= scale[j]
-        solution[:j] -= system[:j, j] * solution[j]
+        solution[:j] -= system[:j, j, None] * solution[j]
 
 
 def pivots(root: Array) -> Array:

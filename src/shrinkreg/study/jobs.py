@@ -27,7 +27,7 @@ from shrinkreg.study.tally import Tally
 # A batch is large enough that threads seldom wait for the interpreter, and small enough to stop
 # promptly.
 BATCH_COEFFICIENTS = 1_000_000  # of all the estimators together
-BATCH_RESPONSES = 1_000_000  # values of y, where those are drawn
+BATCH_RESPONSES = 500_000  # values of y, where those are drawn
 BATCH_FOR_LEARNERS = 32  # replications, which are fitted one at a time
 PROBE_REPS = 8
 HELD_OUT_RULES = {"cv", "loo"}
@@ -162,11 +162,11 @@ def _batch_size(cell: Cell, methods: Sequence[Method], intervals: str | None) ->
         return max(most // 8, 1) if searches or intervals else most
 
     if intervals and any(base.has_own_intervals for base in bases):
-        slowness = 256  # those are found one replication at a time
+        slowness = 128  # those are found one replication at a time
     elif holds_out or cell.generator or any(base.one_at_a_time for base in bases):
-        slowness = 32
+        slowness = 16
     elif (has_glm and searches) or not all(base.quick for base in bases):
-        slowness = 8
+        slowness = 4
     else:
         slowness = 1
     values_per_rep = cell.n + cell.p**2 // 4  # the response, and a share for the information

@@ -51,10 +51,11 @@ class RobustBase(Base):
         def of_block(block: WeightedBlock, e: Array) -> Sums:
             influence, slope = self.psi.influence(e, limit), self.psi.slope(e, limit)
             clipped, distrust = np.minimum(np.abs(e), limit), 1 - self.psi.weight(e, limit)
-            return tuple(map(block.total, (influence**2, slope, slope**2, clipped**2, distrust)))
+            squares = map(block.squares, (influence, slope, clipped))
+            return *squares, block.total(slope), block.total(distrust)
 
         residuals = regression.at(theta)
-        squares, slopes, slope_squares, clipped_squares, distrust = residuals.sums(of_block)
+        squares, slope_squares, clipped_squares, slopes, distrust = residuals.sums(of_block)
         mean_slope = ratio(slopes, count)
         slope_variance = ratio(slope_squares - slopes * mean_slope, count - 1)
         kappa = 1 + ratio(rank * slope_variance, slopes * mean_slope)
@@ -64,7 +65,7 @@ class RobustBase(Base):
         # Where least squares leaves no residual, nothing is down-weighted and its fit stands.
         exact = count <= rank
         if not scale.all():
-            (rss,) = residuals.sums(lambda block, e: (block.total(e * e),))
+            (rss,) = residuals.sums(lambda block, e: (block.squares(e),))
             rounding = regression.rounding(theta)
             exact |= np.sqrt(rss) <= 16 * rounding
             theta = theta * (np.linalg.norm(theta, axis=-1) > 1e3 * rounding)[:, None]  # y = 0
@@ -116,6 +117,10 @@ class MEstimate(RobustBase):
 @dataclass(frozen=True)
 class Huber(MEstimate):
     """Limits the pull of outliers in the response, but not of outliers in the predictors.
+
+    The scale is median |e| / 0.6745, solved with the coefficients. With weights, a residual is
+    first multiplied by the root of its weight, so a heavy row is sooner called outlying. There is
+    no likelihood, and so no AIC.
 
     Args:
         c: residuals beyond this many scales are down-weighted. The default keeps 95% of the

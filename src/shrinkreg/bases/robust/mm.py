@@ -25,6 +25,9 @@ class MM(RobustBase):
     """Resists outliers in the response and in the predictors, in up to half of the rows.
 
     An S-estimate finds the bulk of the data and its scale, and a bisquare M-estimate starts there.
+    Rejected rows have no part in the eigenvalues, so they do not decide how much is shrunk. The
+    search has no seed, and is not certain to find the best minimum, least of all with dozens of
+    predictors.
 
     Args:
         c: residuals beyond this many scales get no weight. The default keeps 95% of the efficiency

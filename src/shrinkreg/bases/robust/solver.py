@@ -133,7 +133,7 @@ class PsiEquations:
 
         def sums(psi: Psi, limit: Array, block: WeightedBlock, e: Array) -> Sums:
             weight = psi.weight(e, limit)
-            return block.gram(weight), block.project(weight * e), block.total(e * e)
+            return block.gram(weight), block.project(weight * e), block.squares(e)
 
         for step in range(steps):
             residuals = self.regression.take(members).at(theta[members])
@@ -157,7 +157,7 @@ class PsiEquations:
         def sums(block: WeightedBlock, e: Array) -> Sums:
             influence = psi.influence(e, limit)
             # Huber's ψ′ is 1 where a residual is not clipped, and else 0.
-            slope = block.total(1.0 * (influence == e)) if with_slope else np.zeros(len(e))
+            slope = block.total(influence == e) if with_slope else np.zeros(len(e))
             return block.project(influence), slope
 
         score, slope = residuals.sums(sums)

@@ -153,6 +153,10 @@ class CoxFit(JointFit):
 class Cox(JointBase):
     """Proportional hazards regression, for a response written `Surv(time, status)`.
 
+    There is no intercept. The rules cv and loo minimise the cross-validated partial likelihood
+    (Verweij and van Houwelingen 1993). Robust errors are Lin and Wei's; clusters also get the CR2
+    correction, so theirs are a little larger than R's.
+
     Args:
         ties: "efron" or "breslow", the way in which events at the same time are counted.
         censoring: in a study, the expected share of the rows that are censored. By default 0.3.
