@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from shrinkreg.arithmetic import Expression
 from shrinkreg.core.arrays import Array
+from shrinkreg.core.threads import map_reduce
 from shrinkreg.data import limits
 from shrinkreg.data.columns import Positions
 from shrinkreg.data.expressions import Fitted, evaluate
@@ -19,6 +21,8 @@ from shrinkreg.errors import DataError, counted
 from shrinkreg.notice import Notice, note, warning
 
 PIECE_ROWS = 50_000
+
+Ends = Sequence[float]  # a column's least and greatest value, which are NaN if it has a gap
 
 
 @dataclass(frozen=True)
@@ -201,7 +205,7 @@ def _suspects(frame: Frame, names: Iterable[str]) -> list[str]:
     names = list(names)
     finite = None
     mostly_used = len(names) > limits.SCANNED_SHARE * len(frame.names)
-    if frame.matrix is not None and (frame.small or mostly_used):
+    if names and frame.matrix is not None and (frame.small or mostly_used):
         finite = finite_columns(frame.matrix).tolist()
 
     def sound(name: str) -> bool:
@@ -212,6 +216,31 @@ def _suspects(frame: Frame, names: Iterable[str]) -> list[str]:
         return bool((values >= 0 if column.labelled else np.isfinite(values)).all())
 
     return [name for name in names if not sound(name)]
+
+
+def column_ends(frame: Frame, names: Sequence[str]) -> dict[str, Ends]:
+    """Of those among these columns that hold numbers. One reading shows both gaps and extremes."""
+    names = [name for name in names if frame.plain(name) or frame[name].kind == "number"]
+    if not (names and frame.length):
+        return {}
+    ends, matrix = {}, frame.matrix
+    if matrix is not None and len(names) > limits.SCANNED_SHARE * len(frame.names):
+        step = max(limits.COPIED_VALUES // matrix.shape[1], 1)
+        blocks = [matrix[start : start + step] for start in range(0, len(matrix), step)]
+        both = np.array(map_reduce(_ends, operator.iadd, blocks))
+        found = np.c_[both[:, 0].min(axis=0), both[:, 1].max(axis=0)].tolist()
+        ends = dict(zip(frame.names, found, strict=True))
+    columns = {name: frame[name].values for name in names if name not in ends}
+    if frame.small or not columns:
+        ends |= {name: _ends(values)[0] for name, values in columns.items()}
+    else:
+        ends |= zip(columns, map_reduce(_ends, operator.iadd, [*columns.values()]), strict=True)
+    return {name: ends[name] for name in names}
+
+
+def _ends(values: Any) -> list[Any]:
+    values = values[:]
+    return [(values.min(axis=0), values.max(axis=0))]  # the second finds them in the cache
 
 
 def finite_columns(matrix: Array) -> Array:

@@ -27,6 +27,21 @@ class ArrowNumbers:
         return self.values.take(rows).to_numpy(zero_copy_only=False)
 
 
+@dataclass(frozen=True)
+class Text:
+    """A column of text as codes into its cells, so that each different one is looked at once."""
+
+    codes: Array
+    cells: list[str]  # "" where missing. One may be listed twice.
+    dtype = np.dtypes.StringDType()
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array([cell or None for cell in self.cells], dtype=object)[self.codes]
+
+
 class DataColumn(NamedTuple):
     """Numbers with NaN where missing (dates in days), or codes into `levels` with -1."""
 
@@ -89,6 +104,8 @@ def as_column(name: str, values: Any, lazy: bool = False) -> DataColumn:
     """A NumPy, pandas, Polars or Arrow vector. With `lazy`, numbers are converted when read."""
     if isinstance(values, np.ndarray):
         return _from_numpy(name, values)
+    if isinstance(values, Text):
+        return _labels(values.codes, tuple(values.cells), "text")
     if is_a(values, "polars", "Series"):
         if str(values.dtype) == "Object":
             return _from_numpy(name, values.to_numpy())

@@ -198,7 +198,7 @@ def read_design(
     `event` is a level of the response. The other options, and the values of `extra`, are vectors,
     numbers or names of columns. The extras are numbers that a base needs beside y, such as
     {"status": "died"}, and become `design.rows.extra`. `read` says how to read a file. Without
-    `check`, large predictors are not searched for missing and infinite values: a caller that meets
+    `check`, a large array is not searched for missing and infinite values: a caller that meets
     one calls again. For a `series`, even large data are searched for years and dates.
     """
     given = {"weights": weights, "counts": counts, "offset": offset, "trials": trials}
@@ -249,7 +249,7 @@ def _names_in_memory(data: Any) -> Container[Any]:
 def _names_in_file(data: Any, read: Any) -> Container[str]:
     with suppress(ShrinkregError):
         if is_path(data) and os.path.isfile(files.expanded(data)):  # noqa: PTH113
-            return next(files.read_blocks(data, read)).frame.columns
+            return next(files.read_blocks(data, read)).columns
     return ()
 
 

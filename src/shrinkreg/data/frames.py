@@ -64,15 +64,6 @@ class Frame:
     def find(self, name: str) -> str:
         return name if name in self.position else files.find_column(name, self.names)
 
-    def types(self) -> dict[str, Any]:
-        """Each column's type in its own library, which needs no column converted."""
-        if self.matrix is not None:
-            return {}
-        if not isinstance(self.source, list):
-            return dict(zip(self.names, self.source.dtypes, strict=True))
-        kinds = (c.dtype if hasattr(c, "dtype") else c.type for c in self.source)
-        return dict(zip(self.names, kinds, strict=True))
-
     def plain(self, name: str) -> bool:
         """Whether it is known to hold numbers without being looked at."""
         place = self.position.get(name)
@@ -196,7 +187,7 @@ def default_names(count: int) -> tuple[str, ...]:
 def as_frame(data: Any) -> Frame:
     """A table that was read, a pandas, Polars or Arrow frame, a dict of columns, or an array."""
     if isinstance(data, files.FileTable):
-        return replace(_from_pandas(data.frame), table=data, formats=dict(data.formats))
+        return _from_file(data)
     if is_a(data, "pandas", "DataFrame"):
         return _from_pandas(data)
     if is_a(data, "pandas", "Series") or is_a(data, "polars", "Series"):
@@ -225,6 +216,18 @@ def column_names(data: Any) -> tuple[str, ...]:
     """A pandas frame's column labels, as text."""
     labels = data.columns.tolist()
     return tuple(".".join(map(str, n)).rstrip(".") if type(n) is tuple else str(n) for n in labels)
+
+
+def _from_file(table: files.FileTable) -> Frame:
+    columns, length = list(table.columns.values()), len(table.rows)
+    runs = {j: c for j, c in enumerate(columns) if type(c) is np.ndarray and c.dtype.kind in "fiu"}
+    frame = Frame(tuple(table.columns), columns, length, table.rows, table=table)
+    if length and 0 < len(runs) == len(columns) and (frame.small or length <= len(columns)):
+        frame.matrix = np.array(columns).T
+    elif length:
+        frame.runs = runs
+    frame.formats = dict(table.formats)
+    return frame
 
 
 def _from_pandas(data: Any) -> Frame:

@@ -1,12 +1,11 @@
 """Numbers such as -999 that lie so far from a column's others that they may stand for missing."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from shrinkreg.data import limits
-from shrinkreg.data.cleaning import RowSample
+from shrinkreg.data.cleaning import Ends, RowSample
 from shrinkreg.data.files.options import option
 from shrinkreg.data.frames import Frame
 from shrinkreg.notice import warning
@@ -14,12 +13,10 @@ from shrinkreg.notice import warning
 NINES = {sign * (10**digits - 1) for digits in range(2, 8) for sign in (1, -1)}
 
 
-def with_likely_codes(sample: RowSample, names: Sequence[str]) -> RowSample:
+def with_likely_codes(sample: RowSample, ends: Mapping[str, Ends]) -> RowSample:
     """The same rows, with a warning for each such number that they have in these columns."""
     frame, notices = sample.frame, []
-    if not (frame.named and names and len(sample)):
-        return sample
-    for name, code in _extreme_nines(frame, names):
+    for name, code in _extreme_nines(frame, ends):
         values = sample.values(name, {}).astype(float)
         rest = values[np.isfinite(values) & (values != code)]
         if code in values and len(rest) >= 5 and 0 < 2 * np.ptp(rest) < np.abs(rest - code).min():
@@ -32,11 +29,9 @@ def with_likely_codes(sample: RowSample, names: Sequence[str]) -> RowSample:
     return replace(sample, tally=replace(sample.tally, tidied=(*sample.tally.tidied, *notices)))
 
 
-def _extreme_nines(frame: Frame, names: Sequence[str]) -> list[tuple[str, int]]:
-    if frame.matrix is not None and len(names) > limits.SCANNED_SHARE * len(frame.names):
-        both = zip(np.fmin.reduce(frame.matrix), np.fmax.reduce(frame.matrix), strict=True)
-        ends = dict(zip(frame.names, both, strict=True))
-    else:  # the second pass over a column finds it in the cache
-        numbers = ((n, frame[n].values[:]) for n in names if frame[n].kind == "number")
-        ends = {n: (np.fmin.reduce(values), np.fmax.reduce(values)) for n, values in numbers}
-    return [(name, int(end)) for name in names for end in ends.get(name, ()) if end in NINES]
+def _extreme_nines(frame: Frame, ends: Mapping[str, Ends]) -> Iterator[tuple[str, int]]:
+    for name, (least, most) in ends.items():
+        if least != least:
+            values = frame[name].values[:]
+            least, most = np.fmin.reduce(values), np.fmax.reduce(values)
+        yield from ((name, int(end)) for end in (least, most) if end in NINES)

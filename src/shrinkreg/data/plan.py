@@ -14,7 +14,7 @@ from shrinkreg.arithmetic import Expression, parts
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Rows
 from shrinkreg.data import expressions, formula, value_labels
-from shrinkreg.data.cleaning import RowSample, complete_rows
+from shrinkreg.data.cleaning import RowSample, column_ends, complete_rows
 from shrinkreg.data.columns import is_number, level_name
 from shrinkreg.data.expressions import (
     CURVES,
@@ -130,11 +130,14 @@ class Plan:
         frame.require_usable(self.used, {*self._as_factors, *text, *labels})
 
     def clean(self, frame: Frame, check: bool = True, unreached: Array | None = None) -> RowSample:
-        """Drop incomplete and zero-weight rows. Without `check`, large predictors are trusted."""
-        names: Iterable[str] = self.needed
-        if not (check or frame.small or self.computed or self.recipe.zero_terms):
-            predictors = set(self.recipe.atoms).difference(self.roles.values())
-            names = [name for name in names if name not in predictors or frame.has_labels(name)]
+        """Drop incomplete and zero-weight rows. Without `check`, a large array is trusted."""
+        # Named columns are searched for codes such as -999, which also shows those without gaps.
+        ends = column_ends(frame, self.encoded) if frame.named else {}
+        sound = {name for name, (least, most) in ends.items() if -np.inf < least <= most < np.inf}
+        if not (check or frame.named or frame.small or self.computed or self.recipe.zero_terms):
+            predictors = set(self.recipe.predictors).difference(self.roles.values())
+            sound = {name for name in predictors if not frame.has_labels(name)}
+        names = [name for name in self.needed if name not in sound]
         sizes = {role: self.roles[role] for role in SIZES if role in self.roles}
         whole = RowSample.whole(frame)
         zeros = [whole.values(name, {}) == 0 for name in sizes.values()]
@@ -148,7 +151,7 @@ class Plan:
                 problem = f"The {role}, '{name}', are negative"
                 raise sample.refusal(negative, problem, "They must be zero or more.")
         factors = set(self._as_factors)
-        return with_likely_codes(sample, [name for name in self.encoded if name not in factors])
+        return with_likely_codes(sample, {n: ends[n] for n in ends if n not in factors})
 
     def encode(self, sample: RowSample) -> Rows:
         """The numbers that a base sees."""

@@ -36,6 +36,8 @@ def guarded(design: Design) -> Design:
     if not isinstance(rows, Rows):
         return design
     frame = design.origin.sample("A copy").frame
+    if frame.table is not None:  # nobody else has the columns that were read from a file
+        return design
     table = () if frame.matrix is None else frame.matrix
     built = isinstance(rows.x, np.ndarray) and not np.may_share_memory(rows.x, table)
     if len(rows) * (1 + rows.width) > COPIED and not built:

@@ -39,7 +39,7 @@ def open_paths(
     blocks = listed.blocks(columns)
     first = next(blocks)
     values = _values(first)
-    if load or values <= limits.LOADED or first.data.frame.shape[1] > limits.BLOCK_COLUMNS:
+    if load or values <= limits.LOADED or len(first.data.columns) > limits.BLOCK_COLUMNS:
         limits.check_loadable(values)
         return RowBlock(joined(map(listed.labelled, chain([first], blocks)))), None
     return first, _Files(listed, 8 * values, first, blocks)
@@ -55,7 +55,7 @@ def load_paths(given: Any, options: Any, like: Mapping[str, files.Format]) -> fi
 
 
 def _values(first: RowBlock) -> float:
-    return first.data.frame.size / (first.progress or 1.0)  # a pipe does not say how long it is
+    return first.data.size / (first.progress or 1.0)  # a pipe does not say how long it is
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Listed:
         """Those that have rows, or else one that has none."""
         found = False
         for block in self._read(columns):
-            if len(block.data.frame):
+            if len(block.data.rows):
                 found = True
                 yield block
         if not found:
@@ -96,10 +96,12 @@ class Listed:
             like = {**self.like, **before}
             with located(where):
                 for table in files.read_blocks(path, self.options, columns, like, self.root):
-                    if len(table.frame):
-                        names = table.frame.columns if names is None else names
-                        require_same_columns(names, table.frame.columns, where)
-                        shown = {n: before.get(n, f) | f for n, f in table.formats.items()}
+                    if len(table.rows):
+                        names = names or list(table.columns)
+                        require_same_columns(names, table.columns, where)
+                        shown = {**table.formats} | {
+                            n: before[n] | f for n, f in table.formats.items() if n in before
+                        }
                     faults = _unit_faults(before, table) | _label_faults(like, table)
                     table = replace(table, faults={**faults, **table.faults})
                     yield RowBlock(table, where, progress=(done + size * table.progress) / total)
@@ -113,9 +115,9 @@ class Listed:
         import pandas as pd
 
         file = Path(os.path.relpath(block.where[1:-1], self.root)).as_posix()
-        index = pd.MultiIndex.from_product([[file], table.frame.index])
+        index = pd.MultiIndex.from_product([[file], table.rows])
         faults = {name: f"In {block.where}: {why}" for name, why in table.faults.items()}
-        return replace(table, frame=table.frame.set_axis(index), faults=faults)
+        return replace(table, rows=index, faults=faults)
 
 
 def _unit_faults(before: Mapping[str, files.Format], table: files.FileTable) -> dict[str, str]:
@@ -123,7 +125,7 @@ def _unit_faults(before: Mapping[str, files.Format], table: files.FileTable) -> 
     found = {
         name: unit_fault(name, before[name].unit, now.unit, "the files before it")
         for name, now in table.formats.items()
-        if name in before and name in table.frame
+        if name in before and name in table.columns
     }
     return {name: why for name, why in found.items() if why and table.frame[name].any()}
 

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from functools import partial
-from itertools import chain, islice, pairwise, repeat, takewhile, zip_longest
+from itertools import chain, filterfalse, islice, pairwise, repeat, takewhile, zip_longest
 from statistics import median_high
 
 import numpy as np
@@ -12,7 +13,7 @@ import pyarrow as pa
 from shrinkreg.data import limits
 from shrinkreg.data.files.cells import Cells, Header, is_gap, quoted, rows_named
 from shrinkreg.data.files.names import clean_name
-from shrinkreg.data.files.numbers import is_number, parse_number
+from shrinkreg.data.files.numbers import are_bare_numbers, is_number, parse_number
 from shrinkreg.data.files.options import ReadOptions, option
 from shrinkreg.errors import DataError, LimitError, counted
 from shrinkreg.notice import note
@@ -49,12 +50,12 @@ def find_header(head: list[list[str]], options: ReadOptions, separator: str | No
         names = [f"x{j + 1}" for j in range(max(len(head[i]) for i in body))]
     else:
         # A name merged over two rows of a header is in the upper one.
-        upper = head[row - 1] if len(top.filled.get(row - 1, ())) > 1 else []
+        upper = head[row - 1] if top.filled.get(row - 1, 0) > 1 else []
         pairs = zip(head[row], chain(upper, repeat("")), strict=False)
         names = [clean_name(cell.strip() or above) for cell, above in pairs]
         if separator != "," and _has_row_names([head[i] for i in body], len(names)):
             names.insert(0, "")
-    sample = list(zip_longest(*(edges(head[i]) for i in body), fillvalue=""))
+    sample = list(zip_longest(*(top.rows[i] for i in body), fillvalue=""))
     needed = max(top.numeric, default=0) + 1 + max(len(names) - 2 * EDGE_COLUMNS, 0)
     return Header(names, rows, min(needed, len(names)), sample, separator, tuple(notes))
 
@@ -74,49 +75,77 @@ class _FirstRows:
     """The first rows, seen as words and numbers. Rows and columns count from 0."""
 
     def __init__(self, head: list[list[str]]) -> None:
-        rows = ({j: c.strip() for j, c in enumerate(edges(row)) if c.strip()} for row in head)
-        self.filled = filled = {i: cells for i, cells in enumerate(rows) if cells}
+        self.rows = rows = [list(map(str.strip, edges(row))) for row in head]
+        for row in rows:
+            while row and not row[-1]:
+                row.pop()
+        self.filled = filled = {i: len(row) - row.count("") for i, row in enumerate(rows) if row}
         if not filled:
             raise DataError("The file is empty.")
-        self.numbers = {i: {j for j in row if is_number(row[j])} for i, row in filled.items()}
-        wide = [row for row in filled.values() if len(row) > 1] or [{0: ""}]
-        usual, last = median_high(map(len, wide)), median_high(max(row) for row in wide)
+        wide = [i for i in filled if filled[i] > 1]
+        usual = median_high([filled[i] for i in wide] or [1])
+        width = median_high([len(rows[i]) for i in wide] or [1])
         # A title has few cells, and a line such as "Year, 2024" stops short of the last column.
-        full = (i for i, row in filled.items() if len(row) > 2 or max(row) >= last)
-        self.full = [i for i in full if 2 * len(filled[i]) > usual] or list(filled)
-        lower = self.full[len(self.full) // 2 :]
-        numbers = Counter(j for i in lower for j in self.numbers[i])
-        values = Counter(j for i in lower for j, cell in filled[i].items() if not is_gap(cell))
-        self.numeric = {j for j in numbers if 2 * numbers[j] >= values[j]}
+        full = (i for i in filled if filled[i] > 2 or len(rows[i]) >= width)
+        self.full = [i for i in full if 2 * filled[i] > usual] or list(filled)
+        lower = (rows[i] for i in self.full[len(self.full) // 2 :])
+        columns = enumerate(zip_longest(*lower, fillvalue=""))
+        self.numeric = [j for j, cells in columns if _mostly_numbers(cells)]
+
+    def _among_numbers(self, i: int) -> list[str]:
+        """The row's cells in the columns that hold numbers."""
+        return [self.rows[i][j] for j in self.numeric if j < len(self.rows[i])]
+
+    def _has_figures(self, i: int) -> bool:
+        return any(map(is_number, self._among_numbers(i)))
 
     def _words(self, i: int) -> set[str]:
-        """What could be names, among the row's cells in the columns that hold numbers."""
-        cells = {self.filled[i].get(j, "") for j in self.numeric - self.numbers[i]}
+        """What could be names, where numbers belong."""
+        cells = filterfalse(is_number, self._among_numbers(i))
         return {cell for cell in cells if not (is_gap(cell) or _BAD_NUMBER.fullmatch(cell))}
+
+    def _numbers(self, i: int) -> list[str]:
+        return list(filter(is_number, self.rows[i]))
 
     def is_units(self, i: int) -> bool:
         """Whether a row has words, and no figures, where numbers belong; or is (1), (2), (3)."""
-        cells = list(self.filled[i].values())
-        if self.numbers[i] & self.numeric or not self._words(i):
+        cells = list(filter(None, self.rows[i]))
+        if self._has_figures(i) or not self._words(i):
             return len(cells) > 2 and cells == [f"({j + 1})" for j in range(len(cells))]
-        return len(self._words(i)) > 1 or 0 not in self.filled[i]
+        return len(self._words(i)) > 1 or not self.rows[i][0]
 
     def header_row(self) -> int:
         """Above the first numbers, the first row that names the most columns of numbers."""
-        is_data = (i for i in self.full if self.numbers[i] & self.numeric and not self._words(i))
-        if (first := next(is_data, None)) is None:
+        words = {}
+        for first in self.full:
+            if count := len(self._words(first)):
+                words[first] = count
+            elif self._has_figures(first):
+                break
+        else:
             return self.full[0]
-        if rows := [i for i in self.full if i < first and self._words(i)]:
-            return max(rows, key=lambda i: (len(self._words(i)), -len(self.numbers[i])))
-        if len(self.filled.get(first - 1, ())) > 1:
+        if best := [i for i in words if words[i] == max(words.values())]:
+            return min(best, key=lambda i: len(self._numbers(i))) if best[1:] else best[0]
+        if self.filled.get(first - 1, 0) > 1:
             return first - 1
-        if _is_series([self.filled[first][j] for j in sorted(self.numbers[first])]):
+        if _is_series(self._numbers(first)):
             return first
         raise DataError(
-            f"Row {first + 1} starts with {quoted(next(iter(self.filled[first].values())))} and "
+            f"Row {first + 1} starts with {quoted(next(filter(None, self.rows[first])))} and "
             f"looks like data, with no column names above it. Use {option('header', 0)} to call "
             f"the columns x1, x2 and so on, or {option('header', first + 1)} if it holds the names."
         )
+
+
+def _mostly_numbers(cells: Sequence[str]) -> bool:
+    """Whether half of those that are not gaps are numbers."""
+    if are_bare_numbers(cells):
+        return any(cells)
+    numbers = values = 0
+    for cell, count in Counter(cells).items():
+        numbers += count * is_number(cell)
+        values += count * (not is_gap(cell))
+    return 2 * numbers >= values and numbers > 0
 
 
 def _is_series(cells: list[str]) -> bool:

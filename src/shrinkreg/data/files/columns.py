@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -13,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from shrinkreg.data.columns import Text
 from shrinkreg.data.files import dates
 from shrinkreg.data.files.cells import MISSING, is_gap, quoted
 from shrinkreg.data.files.numbers import WrittenNumber, decimal_mark, is_number, parse_number
@@ -23,6 +23,10 @@ JUDGED_CELLS = 2000  # different cells from which a column's kind is judged
 FEW = 12  # a column with more different values than this is no short list of classes
 TRUTHS = {"true": True, "false": False}
 
+_PLAIN = Format("number", "")
+_NULL = pa.scalar(None, pa.string())
+_UNSEEN = str.maketrans("\u00a0", " ", "\0")
+_WHOLE = re.compile(r"-?\d+[.,]0")
 _CLASS = re.compile(r"(?![#<]).*\d.*|[A-Z]")  # 3+, 5-9, "4 or more", or the grade K
 _WORD = re.compile(r"[^\W\d][^\d]{2,}")  # rotary, among 4, 6 and 8 cylinders
 _CODE = re.compile(r"[A-Za-z]\d+[A-Z]*|\d*[A-D]")  # c168 or 136A, but not 5K or 1O
@@ -34,8 +38,8 @@ _GRADE = re.compile(r"\d\d?([-.])\d\d?\1\d\d")  # 10-10-10 is a fertiliser as we
 class ColumnValues(NamedTuple):
     """One column of one block."""
 
-    array: Any  # as the frame will hold it
-    text: pa.ChunkedArray | None = None  # the cells, unless all were read as one type
+    array: Any  # of NumPy, a `Text`, or a pandas series of any other type
+    text: Text | None = None  # the cells, unless all were read as one type
     bad: np.ndarray | None = None  # the cells that do not suit the column
 
 
@@ -63,62 +67,82 @@ class ColumnReader:
         elif numeric:
             values = self._plain(cells.to_numpy())
         else:
-            array = cells.to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype()}.get).array
-            if self.codes and array.dtype == "category":
-                array = array.remove_categories(array.categories.intersection(self.codes))
-            values = ColumnValues(array)
+            column = cells.to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype()}.get)
+            if self.codes and column.dtype == "category":
+                coded = column.cat.categories.intersection(self.codes)
+                column = column.cat.remove_categories(coded)
+            values = ColumnValues(column)
         self.began = True
         array = values.array
-        if array.dtype == "boolean" and not array.isna().any():
+        if isinstance(array.dtype, pd.BooleanDtype) and not array.isna().any():
             array = array.to_numpy(dtype=bool)
         if self.codes and array.dtype.kind in "fiu":  # -999 is missing however it is written
             codes = [n.value(".") for n in map(parse_number, self.codes) if n]
             array = np.where(np.isin(array, [c for c in codes if c is not None]), np.nan, array)
-        return values._replace(array=array)
+        return ColumnValues(array, values.text, values.bad)
 
     def _plain(self, numbers: np.ndarray) -> ColumnValues:
-        if not (np.isnan(numbers[:1]).all() and np.isnan(numbers).all()):
-            self.format |= Format("number", "")
+        if self.format.unit is None and not _all_missing(numbers):
+            self.format |= _PLAIN
         if self.format.decimal == "," and (np.floor(numbers) < numbers).any():
             self.notes.add("Read the comma as a decimal mark in {}.")
         return ColumnValues(numbers)
 
-    def _text(self, text: pa.ChunkedArray) -> ColumnValues:
-        text = pc.if_else(pc.is_in(text, pa.array(list(self.missing))), None, text)
+    def _text(self, column: pa.ChunkedArray) -> ColumnValues:
         kind = self.format.kind
-        if kind in (None, "number") and self.format.unit != "%":
-            mark = self.format.decimal
-            pointed = text if mark == "." else pc.replace_substring(text, ".", "?")
-            pointed = pc.replace_substring(pointed, ",", ".") if mark == "," else pointed
-            if (numbers := _cast(pointed, pa.float64())) is not None:
-                return self._plain(numbers)
-        if kind in (None, "label"):
-            kind = self._kind_of(text)
-        if kind == "date" and (iso := _cast(text, pa.timestamp("us"))) is not None:
+        as_numbers = kind in (None, "number") and self.format.unit != "%"
+        if as_numbers and (numbers := self._cast(column, pa.float64())) is not None:
+            return self._plain(numbers)
+        as_dates = kind in ("date", "label") or not (kind or self.began)
+        iso = self._cast(column, pa.timestamp("us")) if as_dates else None
+        if iso is not None and self._kind_of(self._coded(column.take(_first(iso)))) == "date":
             return ColumnValues(iso)
-        coded = text.fill_null("").combine_chunks().dictionary_encode()  # to read each cell once
-        cells, codes = [c.strip() for c in coded.dictionary.to_pylist()], coded.indices.to_numpy()
-        cells = ["" if cell in self.missing else cell for cell in cells]
+        text = self._coded(column)
+        kind, codes = self._kind_of(text), text.codes
+        cells = ["" if cell in self.missing else cell for cell in map(str.strip, text.cells)]
         if kind in ("text", "label"):
-            labels = pa.array([self._label(cell) or None for cell in cells], pa.string())
-            return ColumnValues(labels.take(codes).to_pandas().array, text)
+            return ColumnValues(Text(codes, self._labels(cells)), text)
         if kind == "date":
             values = self._dates(cells)
         elif kind == "boolean":
             values = pd.array([TRUTHS.get(cell.casefold()) for cell in cells], dtype="boolean")
         else:
             values = self._numbers(cells)
-        gaps = np.array([is_gap(cell) for cell in cells])
+        gaps = np.array([is_gap(cell) for cell in cells], dtype=bool)
         for cell in {cell for cell in cells if cell and is_gap(cell)}:
             self.notes.add(f"Read '{cell}' as missing in {{}}.")
         bad = (pd.isna(values) & ~gaps)[codes]
-        return ColumnValues(values[codes], text, bad if bad.any() else None)
+        array = pd.Series(values[codes]) if kind == "boolean" else values[codes]
+        return ColumnValues(array, text, bad if bad.any() else None)
 
-    def _kind_of(self, text: pa.ChunkedArray) -> Any:
-        found = text.drop_null().value_counts()
-        counts = Counter[str]()
-        for entry in found[:: 1 + len(found) // JUDGED_CELLS].to_pylist():
-            counts[entry["values"].strip()] += entry["counts"]
+    def _cast(self, column: pa.ChunkedArray, kind: pa.DataType) -> np.ndarray | None:
+        """The values at Arrow's speed, if it can read every cell."""
+        mark, missing = self.format.decimal, pa.array(list(self.missing), pa.string())
+        try:
+            for text in (column[:32], column):  # a cast pays for every cell on which it fails
+                text = pc.if_else(pc.is_in(text, missing), _NULL, text)
+                if kind == pa.float64() and mark != ".":
+                    text = pc.replace_substring(text, ".", "?")
+                    text = pc.replace_substring(text, ",", ".") if mark == "," else text
+                values = text.cast(kind)
+        except pa.ArrowInvalid:
+            return None
+        return values.to_numpy()
+
+    def _coded(self, column: pa.ChunkedArray) -> Text:
+        coded = column.combine_chunks().dictionary_encode("encode")
+        cells = coded.dictionary.to_numpy(zero_copy_only=False).tolist()
+        cells = ["" if cell is None or cell in self.missing else cell for cell in cells]
+        return Text(coded.indices.to_numpy(), cells)
+
+    def _kind_of(self, text: Text) -> Any:
+        if self.format.kind not in (None, "label"):
+            return self.format.kind
+        step, counts = 1 + len(text.cells) // JUDGED_CELLS, Counter[str]()
+        for cell, n in zip(
+            text.cells[::step], np.bincount(text.codes)[::step].tolist(), strict=True
+        ):
+            counts[cell.strip()] += n
         if counts.keys() <= self.missing:
             return self.format.kind
         counts = Counter({c: n for c, n in counts.items() if not (is_gap(c) or c in self.missing)})
@@ -131,12 +155,14 @@ class ColumnReader:
         self.format = replace(self.format, kind=kind)
         return kind
 
-    def _label(self, cell: str) -> str:
+    def _labels(self, cells: list[str]) -> list[str]:
         """Without the differences that cannot be seen."""
-        label = unicodedata.normalize("NFC", cell).replace("\u00a0", " ").replace("\0", "")
-        if self.format.kind == "label" and re.fullmatch(r"-?\d+[.,]0", label):
-            return "" if label[:-2] in self.missing else label[:-2]  # as a frame's 3.0 is named
-        return label
+        if not (joined := "".join(cells)).isascii() or "\0" in joined:
+            cells = [unicodedata.normalize("NFC", cell).translate(_UNSEEN) for cell in cells]
+        if self.format.kind == "label":  # as a frame's 3.0 is named
+            cells = [cell[:-2] if _WHOLE.fullmatch(cell) else cell for cell in cells]
+            return ["" if cell in self.missing else cell for cell in cells]
+        return cells
 
     def _dates(self, cells: list[str]) -> np.ndarray:
         if order := self.format.date_order:
@@ -182,7 +208,7 @@ class ColumnReader:
         if values.text is None or values.bad is None:
             return None
         first, count = int(values.bad.argmax()), int(values.bad.sum())
-        cell = values.text[first].as_py().strip()
+        cell = values.text.cells[values.text.codes[first]].strip()
         others = f" (the first of {count:,} such cells)" if count > 1 else ""
         problem, remedy = self._complaint(cell)
         fault = f"Column '{self.name}' has {quoted(cell)} in row {rows[first]}{others}, {problem}."
@@ -221,12 +247,13 @@ class ColumnReader:
         return f"but the decimal mark is taken to be '{mark}'", remedy
 
 
-def _cast(text: pa.ChunkedArray, kind: pa.DataType) -> np.ndarray | None:
-    """The values at Arrow's speed, if it can read every cell."""
-    with suppress(pa.ArrowInvalid):
-        text[:32].cast(kind)  # a cast pays for every cell on which it fails, so try a few first
-        return text.cast(kind).to_numpy()
-    return None
+def _all_missing(numbers: np.ndarray) -> bool:
+    return not len(numbers) or (numbers[0] != numbers[0] and bool(np.isnan(numbers).all()))
+
+
+def _first(moments: np.ndarray) -> np.ndarray:
+    """The positions of a few that are not missing."""
+    return np.flatnonzero(~np.isnat(moments))[:FEW]
 
 
 def _judge(counts: Counter[str], known: Format) -> Any:

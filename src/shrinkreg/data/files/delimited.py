@@ -22,7 +22,7 @@ import pyarrow.csv
 from shrinkreg.data import limits
 from shrinkreg.data.files.bounds import HEAD_ROWS, find_header, table_cells
 from shrinkreg.data.files.cells import MISSING, Cells
-from shrinkreg.data.files.numbers import is_number
+from shrinkreg.data.files.numbers import are_bare_numbers, is_number
 from shrinkreg.data.files.options import ReadOptions
 from shrinkreg.data.files.table import Format
 from shrinkreg.errors import DataError, LimitError
@@ -99,9 +99,8 @@ class Delimited:
         """Numbers where the first rows have only those. With no known mark, whole numbers."""
         rows = [row for row in self.sample if len(row) == len(formats)][: 3 + 5000 // len(formats)]
         types = [pa.string()] * len(formats)
-        for j, known in enumerate(formats):
-            cells = [row[j] for row in rows if row[j] and row[j] not in MISSING]
-            if known.kind in (None, "number") and cells and all(map(_DIGITS.fullmatch, cells)):
+        for j, (known, cells) in enumerate(zip(formats, zip(*rows, strict=True), strict=False)):
+            if known.kind in (None, "number") and _are_digits(cells):
                 types[j] = pa.float64() if known.decimal else pa.int64()
         return types
 
@@ -110,7 +109,8 @@ class Delimited:
     ) -> list[pa.ChunkedArray] | None:
         """The columns, if every line is one row of data with cells of these types."""
         names = list(map(str, range(len(types))))
-        size = max(1 << 20, 2000 * len(names))
+        # Enough blocks to keep the cores busy, but each has a fixed cost for each column.
+        size = max(min(1 << 20, self.size // 4), 1 << 16, 2000 * len(names))
         with suppress(pa.ArrowInvalid):
             columns = pyarrow.csv.read_csv(
                 source,
@@ -144,6 +144,13 @@ class Delimited:
                 start = end
         except csv.Error:  # a cell is longer than any real one
             raise _open_quote(first + start) from None
+
+
+def _are_digits(cells: Sequence[str]) -> bool:
+    if are_bare_numbers(cells):
+        return any(cells)
+    present = {*cells}.difference(MISSING, [""])
+    return bool(present) and all(map(_DIGITS.fullmatch, present))
 
 
 def _is_clean(columns: list[pa.ChunkedArray], names: list[str]) -> bool:
@@ -197,5 +204,11 @@ def _separator(lines: list[str]) -> str:
             return False, weight / 2 if alike > 1 else 0
         return alike > 0 and len({*widths[:-1], max(widths[0], 2)}) == 1, weight
 
-    scores = {mark: score(mark) for mark in SEPARATORS if any(mark in line for line in lines)}
+    marks = list(filter("".join(lines).__contains__, SEPARATORS))
+    if marks == [","]:
+        return ","
+    scores: dict[str, tuple[bool, float]] = {}
+    for mark in marks:
+        if mark != " " or not any(even for even, _ in scores.values()):  # else spaces cannot win
+            scores[mark] = score(mark)
     return max((m for m in scores if scores[m][1]), key=scores.__getitem__, default=",")

@@ -9,6 +9,10 @@ _ASCII = str.maketrans(
 )
 _UNIT = r"(%|(?:US|[RACS]|AU|CA|NZ|HK)?\$|[€£¥₹₩₽₺₦₪₱฿]|USD|EUR|GBP|JPY|CHF|INR|Rs\.?|kr\.?|zł)"
 _PLAIN = re.compile(r"(?ai)[-+]?(\d+|(0|\d{4,})\.\d+|\d+\.(\d\d?|\d{4,})|inf(inity)?)")
+_BARE = r"[-+]?+\d++(?:\.\d++)?+"
+_IS_BARE = re.compile(_BARE, re.ASCII).fullmatch
+_ARE_BARE = re.compile(rf"(?:(?:{_BARE})?+\0)*+", re.ASCII).fullmatch
+_HAS_DIGIT = re.compile(r"(?i)[\d−–‒-]|inf").search  # or a dash, which is zero in accounts
 _MARKED = re.compile("[.,．，]").search
 _ACCOUNTING_ZERO = re.compile(rf"{_UNIT} *-|- +{_UNIT}")
 _WRITTEN = re.compile(
@@ -61,7 +65,12 @@ def parse_number(cell: str) -> WrittenNumber | None:
 
 
 def is_number(cell: str) -> bool:
-    return bool(_PLAIN.fullmatch(cell) or parse_number(cell))
+    return bool(_IS_BARE(cell) or (_HAS_DIGIT(cell) and parse_number(cell)))
+
+
+def are_bare_numbers(cells: Iterable[str]) -> bool:
+    """Whether each is empty or like -12.5, which is found at once for a whole column."""
+    return bool(_ARE_BARE("\0".join(cells) + "\0"))
 
 
 def decimal_mark(
@@ -75,16 +84,18 @@ def decimal_mark(
     for cells in columns:
         votes: list[str] = []
         for cell in filter(_MARKED, cells):
-            if len(votes) < 9 and (number := parse_number(cell.strip())):
+            if len(votes) == 9:
+                break
+            if number := parse_number(cell.strip()):
                 unsure |= set(cell) if len(number.readings) > 1 else set()
                 # Those who group thousands with points do not separate cells with commas.
                 if len(number.readings) == 1 or (separator == "," and "," not in cell):
                     votes.append(next(iter(number.readings)))
         shown += [max(".,", key=votes.count)] if votes else []
+        if separator == "," and "." in shown:
+            return "."
     if separator == ";" and "," in unsure and "," not in shown:
         return expected  # semicolons hint at decimal commas, even beside decimal points
-    if separator == "," and "." in shown:
-        return "."
     if shown:
         return max(",." if separator == ";" else ".,", key=shown.count)
     return expected or ("." if "." in unsure and separator != ";" else None)

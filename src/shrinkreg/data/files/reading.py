@@ -41,9 +41,10 @@ def blocks(
             tidier = Tidier(source.header, options, like)
             for table in tidier.tables(source.blocks([c.format for c in tidier.columns])):
                 if wanted is not None:
-                    names = dict.fromkeys(find_column(name, table.frame) for name in wanted)
+                    names = dict.fromkeys(find_column(name, table.columns) for name in wanted)
                     faults = {name: why for name, why in table.faults.items() if name in names}
-                    table = replace(table, frame=table.frame[list(names)], faults=faults)
+                    kept = {name: table.columns[name] for name in names}
+                    table = replace(table, columns=kept, faults=faults)
                 yield table
     except FileNotFoundError:
         raise DataError(f"There is no file '{path}'.") from None

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Literal
+from functools import cached_property
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from shrinkreg.data import limits
+from shrinkreg.data.columns import Text
 from shrinkreg.data.files.options import DEFAULTS, ReadOptions
 from shrinkreg.errors import DataError
 from shrinkreg.notice import Notice, texts
@@ -64,7 +67,8 @@ class FileTable:
     """A file's rows, or one block of them, tidied.
 
     Attributes:
-        frame: the rows. The index holds each one's number in the file or sheet.
+        columns: the values of each column. `frame` has them as a pandas frame.
+        rows: each row's number in the file or sheet.
         notices: what was tidied. `notes` has their texts.
         faults: for each column that could not be read, the reason.
         progress: the share of the file read so far.
@@ -79,13 +83,27 @@ class FileTable:
         ((13, 5), {})
     """
 
-    frame: pd.DataFrame
+    columns: Mapping[str, Any]
+    rows: pd.Index
     notices: tuple[Notice, ...] = ()
     faults: Mapping[str, str] = field(default_factory=dict)
     progress: float = 1.0
     formats: Mapping[str, Format] = field(default_factory=dict)
     options: ReadOptions = DEFAULTS
     row_labels: tuple[str, ...] = ()
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        """A copy of the columns, with `rows` as its index."""
+        import pandas as pd
+
+        columns = {name: _series(values) for name, values in self.columns.items()}
+        return pd.DataFrame(columns, index=range(len(self.rows))).set_axis(self.rows)
+
+    @property
+    def size(self) -> int:
+        """The number of values."""
+        return len(self.rows) * len(self.columns)
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -101,24 +119,39 @@ class FileTable:
 
 def joined(parts: Iterable[FileTable]) -> FileTable:
     """Blocks with the same columns as one table, if that is within the limit."""
-    import pandas as pd
-
     tables, values = [], 0
     for table in parts:
         tables.append(table)
-        values += table.frame.size
+        values += table.size
         limits.check_file_values(values / (table.progress or 1.0))  # as there will be at the end
     if len(tables) == 1:
         return tables[0]
-    frame = pd.concat([table.frame for table in tables if len(table.frame)] or [tables[0].frame])
-    for name, kind in tables[0].frame.dtypes.items():
-        if isinstance(kind, pd.CategoricalDtype):  # blocks need not list the same levels
-            frame[name] = frame[name].astype("category")
+    first, *rest = filled = [table for table in tables if len(table.rows)] or tables[:1]
+    columns = {name: _end_to_end([t.columns[name] for t in filled]) for name in first.columns}
+    rows = first.rows.append([table.rows for table in rest])
     notices = tuple(dict.fromkeys(notice for table in tables for notice in table.notices))
     faults = {name: why for table in reversed(tables) for name, why in table.faults.items()}
     formats: dict[str, Format] = {}
     for table in tables:
         formats |= {name: formats.get(name, f) | f for name, f in table.formats.items()}
-    return replace(
-        tables[0], frame=frame, notices=notices, faults=faults, progress=1.0, formats=formats
-    )
+    return FileTable(columns, rows, notices, faults, 1.0, formats, first.options, first.row_labels)
+
+
+def _end_to_end(parts: list[Any]) -> Any:
+    import pandas as pd
+
+    if all(isinstance(part, Text) for part in parts):
+        starts = accumulate((len(part.cells) for part in parts), initial=0)
+        codes = [part.codes + start for part, start in zip(parts, starts, strict=False)]
+        return Text(np.concatenate(codes), [cell for part in parts for cell in part.cells])
+    if all(isinstance(part, np.ndarray) and part.dtype.kind in "fiu" for part in parts):
+        return np.concatenate(parts)
+    column = pd.concat(map(_series, parts), ignore_index=True)
+    # Blocks need not list the same levels.
+    return column.astype("category") if parts[0].dtype.name == "category" else column
+
+
+def _series(values: Any) -> pd.Series:
+    import pandas as pd
+
+    return pd.Series(np.asarray(values) if isinstance(values, Text) else values, copy=False)

@@ -66,12 +66,12 @@ class Tidier:
         values, choice = self._read(cells), self.options.totals
         searched = (drop := choice == "drop") or not (choice or self.header.typed)
         if searched and (totals := find_totals(values, cells.rows, self.sums, last, drop)):
-            rows = cells.rows[totals].tolist()
+            numbers = cells.rows[totals].tolist()
             remedy = f"To fit every row, use {option('totals', 'keep')}."
-            text = f"Left out {rows_named(rows)} as totals or statistics. {remedy}"
-            self.notices.append((note if choice else warning)("totals", text, rows))
+            text = f"Left out {rows_named(numbers)} as totals or statistics. {remedy}"
+            self.notices.append((note if choice else warning)("totals", text, numbers))
             self.columns = unread  # a word such as "Total" says nothing of its column
-            values = self._read(cells := _kept(cells, ~np.isin(cells.rows, rows)))
+            values = self._read(cells := _kept(cells, ~np.isin(cells.rows, numbers)))
         if self.unwanted is None:
             self.unwanted = self._unwanted(values)
         arrays, faults, formats, remarks = {}, {}, {}, defaultdict(list)
@@ -79,17 +79,16 @@ class Tidier:
             if j in self.unwanted:
                 continue
             name = column.name
-            arrays[name] = found.array if found.bad is None else pd.array(found.text, "string")
+            arrays[name] = found.array if found.bad is None else found.text
             formats[name] = replace(column.format, book=self.header.books.get(name))
             if fault := self.misnamed.get(name) or column.fault(found, cells.rows):
                 faults[name] = fault
             for sentence in () if fault else sorted(column.notes):
                 remarks[sentence].append(name)
         notes = (note("cell_format", text.format(listing(remarks[text]))) for text in remarks)
-        frame = pd.DataFrame(arrays, index=pd.Index(cells.rows), copy=False)
         notices, progress = (*self.notices, *notes), 1.0 if last else cells.progress
-        labels = self.header.row_labels
-        return FileTable(frame, notices, faults, progress, formats, self.options, labels)
+        rows, labels = pd.Index(cells.rows, copy=False), self.header.row_labels
+        return FileTable(arrays, rows, notices, faults, progress, formats, self.options, labels)
 
     def _read(self, cells: Cells) -> list[ColumnValues]:
         def read(j: int) -> list[ColumnValues]:
@@ -103,9 +102,9 @@ class Tidier:
     def _unwanted(self, values: list[ColumnValues]) -> set[int]:
         """The columns without a name that are empty, or that come first and label the rows."""
         nameless = [j for j, name in enumerate(self.header.names) if not name]
-        unwanted = {j for j in nameless if pd.isna(values[j].array).all()}
+        unwanted = {j for j in nameless if pd.isna(np.asarray(values[j].array)).all()}
         first = min(set(range(len(values))) - unwanted, default=0)
-        if first in nameless and _labels_rows(pd.Series(values[first].array)):
+        if first in nameless and _labels_rows(pd.Series(np.asarray(values[first].array))):
             text = f"Left out column {first + 1}, which has no name and labels the rows."
             self.notices.append(note("column_left_out", text))
             unwanted.add(first)

@@ -4,9 +4,11 @@ import re
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from shrinkreg.core.arrays import Array
+from shrinkreg.data.columns import Text
 from shrinkreg.data.files.cells import quoted
 from shrinkreg.data.files.columns import ColumnValues
 from shrinkreg.data.files.options import option
@@ -99,10 +101,10 @@ def _labels(columns: list[ColumnValues]) -> dict[int, tuple[str, bool]]:
     """For each row with a word such as 'Total': the cell, and whether no other row has it."""
     labels: dict[int, tuple[str, bool]] = {}
     for column in columns:
-        if column.text is not None and (column.bad is not None or column.array.dtype.kind == "O"):
-            cells = column.text.unique()
-            for cell in cells.filter(pc.match_substring_regex(cells, _LABEL))[-200:].to_pylist():
-                at = np.flatnonzero(pc.equal(column.text, cell).fill_null(False)).tolist()
+        if (text := column.text) and (column.bad is not None or isinstance(column.array, Text)):
+            found = pc.match_substring_regex(pa.array(text.cells, pa.string()), _LABEL)
+            for code in np.flatnonzero(found)[-200:]:
+                cell, at = text.cells[code], np.flatnonzero(text.codes == code).tolist()
                 if len(at) == 1 or (_IS_TOTAL(cell) and len(at) <= 200):  # more make a level
                     labels |= dict.fromkeys(at, (cell.strip(), len(at) == 1))
     return labels
