@@ -125,9 +125,11 @@ def on_data(job: Callable[[Design], T], model: Any, data: Any, **source: Any) ->
     """Search for gaps only if `job` meets one, as that would cost a large fit a third more."""
     model, data = (model, snapshot(data)) if isinstance(model, str) else (snapshot(model), data)
     try:
-        return job(guarded(read_design(model, data, check=False, **source)))
+        with guarded(read_design(model, data, check=False, **source)) as design:
+            return job(design)
     except NotFiniteError:
-        return job(guarded(read_design(model, data, **source)))
+        with guarded(read_design(model, data, **source)) as design:
+            return job(design)
 
 
 def fit_design(design: Design, method: Method) -> Fit:

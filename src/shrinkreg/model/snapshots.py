@@ -1,7 +1,8 @@
 """A result reads its rows long after the fit, by when the user may have changed them in place."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -30,8 +31,17 @@ def snapshot(data: Any) -> Any:
     return data.copy(order="K") if isinstance(data, np.ndarray) and data.size <= COPIED else data
 
 
-def guarded(design: Design) -> Design:
-    """With its own copy of small rows, whatever they came from, or a watch on large predictors."""
+@contextmanager
+def guarded(design: Design) -> Iterator[Design]:
+    """With its own copy of small rows, whatever they came from, or a watch on large predictors.
+    The watch starts when the block ends, since the user can change nothing before then."""
+    design = _with_own_rows(design)
+    yield design
+    if isinstance(design.rows, Rows) and isinstance(design.rows.x, Watched):
+        design.rows.x.started = True
+
+
+def _with_own_rows(design: Design) -> Design:
     rows = design.rows
     if not isinstance(rows, Rows):
         return design
@@ -52,7 +62,7 @@ def guarded(design: Design) -> Design:
     return replace(design, rows=rows.map_arrays(np.copy, rows.x if built else np.copy(rows.x[:])))
 
 
-@dataclass(frozen=True)
+@dataclass
 class Watched:
     """Predictors that refuse to give a row that is not as it was when it was first read.
 
@@ -63,14 +73,20 @@ class Watched:
     x: Matrix
     mix: Array  # (p,) about one over each column's size
     sums: Array  # (n,) x @ mix, and NaN until the row is read
+    started: bool = False  # until then rows are noted, but not checked
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.x.shape
 
-    @np.errstate(all="ignore")
     def __getitem__(self, rows: slice) -> Array:
         block, then = self.x[rows], self.sums[rows]
+        if self.started or (rows.step is None and np.isnan(then).any()):
+            self._compare(block, then, note=rows.step is None)
+        return block
+
+    @np.errstate(all="ignore")
+    def _compare(self, block: Array, then: Array, note: bool) -> None:
         now, unread = block @ self.mix, np.isnan(then)
         if not unread.all():
             moved = np.flatnonzero((now != then) & np.isfinite(then))
@@ -78,9 +94,8 @@ class Watched:
             rounding = 64 * EPS * (np.abs(block[moved]) @ np.abs(self.mix))
             if not (np.abs(now[moved] - then[moved]) < rounding).all():
                 raise DataError(CHANGED)
-        if rows.step is None:  # a sample of the rows would leave no block wholly unread
+        if note:  # not a sample of the rows, which would leave no block wholly unread
             np.copyto(then, now, where=unread)
-        return block
 
 
 @np.errstate(all="ignore")
