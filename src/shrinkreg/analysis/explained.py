@@ -143,7 +143,7 @@ class Deviance:
         """(masks, members): what each subset of the terms explains, with the controls."""
         shared = np.ones((len(masks), self._own + self.models.shared_axes.shape[1]), bool)
         used = np.c_[shared, masks[:, self.models.owner]]
-        size = max(4 * BLOCK_VALUES // self._directions.size, 1)
+        size = max(2 * BLOCK_VALUES // self._directions.size, 1)
         parts = np.array_split(used, -(-len(used) // size))
         found = np.concatenate([self._deviance(self._fit(p, self._null)) for p in parts])
         return 1 - ratio(found, self.of_null)

@@ -33,7 +33,7 @@ FOLDS = 10
 MOST_LOST = 0.5  # the share that may go unscored for the sake of time order or whole clusters
 BATCH_VALUES = 200_000  # in the folds that are fitted as one batch; beyond, singly is as fast
 FEWEST_IN_BATCH = 4  # folds; fewer gain nothing from sharing their calls
-STRETCH_VALUES = 10 * BLOCK_VALUES  # copied at once when rows are sorted into folds
+STRETCH_VALUES = 4 * BLOCK_VALUES  # copied at once when rows are sorted into folds
 
 Kind = Literal["plain", "clustered", "ordered"]
 Procedure = Callable[[BaseCache], Solution]  # a whole method, from training rows to an estimate
@@ -379,7 +379,7 @@ def _summed_losses(
 ) -> tuple[Array, ...]:
     """The sum of each row's least loss; and the sums, cross-products and sums in any groups of
     each procedure's excess over it. Taking the least out first keeps the digits of small gaps."""
-    size = max(4 * BLOCK_VALUES // (rows.width + coef.shape[1]), 1)
+    size = max(2 * BLOCK_VALUES // (rows.width + coef.shape[1]), 1)
     auxiliary = coef[..., 1 + rows.width :].swapaxes(0, 1)
     count = 0 if groups is None else int(groups.max()) + 1
 
