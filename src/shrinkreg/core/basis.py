@@ -11,7 +11,7 @@ import numpy as np
 from shrinkreg.core.arrays import Array, column_norms, side_by_side, times, weighted_gram
 from shrinkreg.core.caching import cached_property
 from shrinkreg.core.coordinates import Coordinates
-from shrinkreg.core.factor import Factor, shifted
+from shrinkreg.core.factor import Factor, Spread, shifted
 from shrinkreg.core.reduction import canonical
 from shrinkreg.core.rows import Rows, RowSource, members_of
 from shrinkreg.core.sizes import HELD_VALUES
@@ -21,6 +21,7 @@ T = TypeVar("T")
 # The most by which a column's part in the basis may exceed the basis itself, which it does if the
 # columns are nearly dependent or far from zero. This leaves nine digits in their cross-products.
 CANCELLATION = 1e3
+INDEPENDENT = 1e6  # up to this much of it, no column is anywhere near aliased
 
 
 class BasisColumns(NamedTuple):
@@ -78,22 +79,17 @@ class Basis:
     @staticmethod
     def of(factor: Factor, intercept: bool) -> Basis:
         """From the factor of one set of rows. The intercept, if any, is the first direction."""
-        problem = canonical(factor, Coordinates(intercept="free" if intercept else "none"))
         spread = factor.spread
-        if not intercept:
-            factor = factor.about(np.zeros_like(factor.origin))
-        kept = np.r_[np.ones(problem.n_free, bool), problem.lam > 0]
-        transform = problem.covariance_root(1.0)[:, kept]
-        if intercept:  # measured from the origin, without the cancellation of undoing the shift
-            transform[0, 1:] = -factor.root[0, 1:] @ transform[1:, 1:] / factor.root[0, 0]
-        inverse = (factor.root @ transform).T @ factor.root
-        inverse[int(intercept) :, 0] = 0
-
+        if intercept and (transform := _inverse_if_safe(factor.root, spread)) is not None:
+            inverse = factor.root
+        else:
+            transform, inverse = _by_directions(factor, intercept)
         gains = column_norms(transform[1:].T)
         near_zero = (gains * spread.raw).max(initial=0) < CANCELLATION
         about_origin = spread.centred if intercept else spread.raw
         well_conditioned = (gains * about_origin).max(initial=0) < CANCELLATION
-        return Basis(factor.origin, transform, inverse, near_zero, well_conditioned)
+        origin = factor.origin if intercept else np.zeros_like(factor.origin)
+        return Basis(origin, transform, inverse, near_zero, well_conditioned)
 
     @property
     def rank(self) -> int:
@@ -130,6 +126,32 @@ class Basis:
     def factor(self, root: Array, theta: Array, rss: Array, count: Array) -> Factor:
         """The factor for an estimate `theta` whose information has the upper triangular `root`."""
         return Factor(root @ self.inverse, times(root, theta), rss, count, self.origin)
+
+
+def _inverse_if_safe(root: Array, spread: Spread) -> Array | None:
+    """Columns that are plainly independent need no decomposition to find their rank."""
+    if root.shape[0] != root.shape[1] or not spread.raw.all():
+        return None
+    try:
+        inverse = np.linalg.inv(root)
+    except np.linalg.LinAlgError:
+        return None
+    largest = (np.abs(inverse[1:]).max(axis=1) * spread.raw).max(initial=0)
+    return inverse if largest < INDEPENDENT else None
+
+
+def _by_directions(factor: Factor, intercept: bool) -> tuple[Array, Array]:
+    """A basis's `transform` and `inverse`, along the directions that the data determine."""
+    problem = canonical(factor, Coordinates(intercept="free" if intercept else "none"))
+    if not intercept:
+        factor = factor.about(np.zeros_like(factor.origin))
+    kept = np.r_[np.ones(problem.n_free, bool), problem.lam > 0]
+    transform = problem.covariance_root(1.0)[:, kept]
+    if intercept:  # measured from the origin, without the cancellation of undoing the shift
+        transform[0, 1:] = -factor.root[0, 1:] @ transform[1:, 1:] / factor.root[0, 0]
+    inverse = (factor.root @ transform).T @ factor.root
+    inverse[int(intercept) :, 0] = 0
+    return transform, inverse
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkreg.core.arrays import EPS, Array, column_norms, dot, ratio, side_by_side, times
+from shrinkreg.core.caching import cached_property
 from shrinkreg.core.elimination import Elimination, eliminations, restored
 from shrinkreg.core.rows import Rows, RowSource, batch_shape, less_offset
 from shrinkreg.core.sizes import CACHE_VALUES
@@ -88,7 +89,7 @@ class Factor:
     def means(self) -> Array:
         return self.origin + ratio(self.root[..., 0, 1:], self.root[..., 0, :1])
 
-    @property
+    @cached_property
     def spread(self) -> Spread:
         centred, ones = column_norms(self.root[..., 1:, 1:]), self.root[..., 0, :1]
         raw = np.hypot(centred, self.root[..., 0, 1:] + ones * self.origin)

@@ -1,6 +1,7 @@
 """Offering the likelihood to a shrinker, where a quadratic about its maximum will not do."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -40,34 +41,40 @@ def wanted(prepared: Prepared) -> Array:
     return prepared.base_fit.needs_likelihood(prepared.rows.width)
 
 
-def where_wanted(solution: Solution, shrinker: Shrinker, relinearise: bool = False) -> Solution:
-    """The solution on the quadratic, replaced by the penalised one for the members that need it.
+class Offer(NamedTuple):
+    """The likelihood of the members that need it."""
 
-    With `relinearise`, each of those gets the quadratic about its own estimate for its problem, as
-    a separated one always does.
-    """
-    prepared = solution.prepared
+    likelihood: LikelihoodProblem
+    surface: BaseSurface
+
+    def taken_by(self, shrinker: Shrinker, solution: Solution) -> Solution:
+        """The solution on the quadratic, replaced by the penalised one for those members."""
+        prepared, chosen = solution.prepared, self.likelihood.chosen
+        estimate = shrinker.penalise(self.likelihood, solution.tuned.values)
+        if (replaced := chosen & self.likelihood.for_intervals).any():
+            information = _working_problem(prepared, self.surface, estimate.centre, replaced)
+            fit = replace(prepared.base_fit, information=information)
+            rows, base, coordinates = prepared.rows, prepared.base, prepared.coordinates
+            prepared = Linearised(rows, base, coordinates, fit, replaced, estimate)
+        return Solution(
+            prepared,
+            replace(solution.tuned, shrunk=estimate.shrunk(prepared.problem, solution.shrunk)),
+            coef=np.where(chosen[..., None], estimate.coef, solution.coef),
+            status=np.where(chosen, 0, solution.status),
+            penalised=chosen,
+        )
+
+
+def offer(prepared: Prepared, relinearise: bool = False) -> Offer | None:
+    """With `relinearise`, each member that is penalised gets the quadratic about its own estimate
+    for its problem, as a separated one always does."""
     if not (members := wanted(prepared)).any():
-        return solution
-    rows, fit, coordinates = prepared.rows, prepared.base_fit, prepared.coordinates
-    surface = fit.surface_over(rows, coordinates)
+        return None
+    surface = prepared.base_fit.surface_over(prepared.rows, prepared.coordinates)
     assert surface is not None
-    expanded = np.asarray((fit.status == Status.SEPARATED) | relinearise)
+    expanded = np.asarray((prepared.base_fit.status == Status.SEPARATED) | relinearise)
     likelihood = likelihood_problem(prepared, surface, members, expanded)
-    if not (chosen := likelihood.chosen).any():
-        return solution
-    estimate = shrinker.penalise(likelihood, solution.tuned.values)
-    if (replaced := chosen & expanded).any():
-        information = _working_problem(prepared, surface, estimate.centre, replaced)
-        fit = replace(fit, information=information)
-        prepared = Linearised(rows, prepared.base, coordinates, fit, replaced, estimate)
-    return Solution(
-        prepared,
-        replace(solution.tuned, shrunk=estimate.shrunk(prepared.problem, solution.shrunk)),
-        coef=np.where(chosen[..., None], estimate.coef, solution.coef),
-        status=np.where(chosen, 0, solution.status),
-        penalised=chosen,
-    )
+    return Offer(likelihood, surface) if likelihood.chosen.any() else None
 
 
 def likelihood_problem(

@@ -12,7 +12,7 @@ from shrinkreg.core.status import Status
 from shrinkreg.engine import bounded, holdout, penalised, sparse, traced
 from shrinkreg.engine.prepared import Prepared
 from shrinkreg.engine.solution import Solution
-from shrinkreg.shrinkage.catalogue import SPECTRAL
+from shrinkreg.shrinkage.catalogue import NONE, SPECTRAL
 from shrinkreg.shrinkage.elastic_net import ElasticNet
 from shrinkreg.shrinkage.rules import Rule, Task
 from shrinkreg.shrinkage.shrinker import Shrinker
@@ -63,18 +63,27 @@ def _unbounded(prepared: Prepared, method: Shrinkage) -> Solution:
         return sparse.shrink(
             prepared, spectral.prepared if spectral else prepared, task, method.settings
         )
-    solution = _on_quadratic(prepared, task, method.settings)
     if method.estimator.penalises_likelihood and not method.target_fraction:
-        solution = penalised.where_wanted(solution, method.estimator)
-    return _settled(solution)
+        return _penalised(prepared, task, method.settings)
+    return _settled(_on_quadratic(prepared, task, method.settings))
 
 
 def penalised_spectral(prepared: Prepared) -> Solution | None:
     """`spectral`, expanded about itself, where a GLM's maximum is too far out to expand about."""
     if not penalised.wanted(prepared).any():
         return None
-    solution = _on_quadratic(prepared, task_for(prepared, SPECTRAL), {})
-    return _settled(penalised.where_wanted(solution, SPECTRAL, relinearise=True))
+    return _penalised(prepared, task_for(prepared, SPECTRAL), {}, relinearise=True)
+
+
+def _penalised(
+    prepared: Prepared, task: Task, settings: Mapping[str, Rule | Array], relinearise: bool = False
+) -> Solution:
+    """On the likelihood itself for the members that need it, and on the quadratic for the rest."""
+    if (offer := penalised.offer(prepared, relinearise)) is None:
+        return _settled(_on_quadratic(prepared, task, settings))
+    unused = offer.likelihood.chosen.all() and not settings
+    solution = _on_quadratic(prepared, task_for(prepared, NONE) if unused else task, settings)
+    return _settled(offer.taken_by(task.estimator, solution))
 
 
 def _on_quadratic(prepared: Prepared, task: Task, settings: Mapping[str, Rule | Array]) -> Solution:

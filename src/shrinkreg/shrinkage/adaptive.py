@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkreg.core.arrays import Array, dot, ratio, times
+from shrinkreg.core.arrays import Array, dot, ratio, side_by_side, times
 from shrinkreg.core.caching import cached_property
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.numerics import cholesky
@@ -107,34 +107,41 @@ def _on_likelihood(likelihood: LikelihoodProblem) -> Shrunk:
     dispersion = of_chosen(likelihood.dispersion[..., None], 1)[:, 0]
 
     theta = np.zeros((count, likelihood.axes.shape[-1]))
-    scaled = np.zeros((count, len(null.shrunk)))
-    point, going = objective.at(theta), np.ones(count, bool)
-    latest: list[tuple[Array, Estimate, Array]] = []
+    scaled, active = np.zeros((count, len(null.shrunk))), np.arange(count)
+    point = objective.at(theta)
+    expansions: list[tuple[Array, Estimate, Array]] = []
     for _ in range(EXPANSIONS):
         triangle, newton = cholesky.solve(point.curvature, point.score)
         response, root = times(triangle, theta + newton), triangle[:, free:, free:] @ null_root
         pearson = ratio(point.extra - dot(newton, point.score), np.maximum(nu, 0))
         inflation = caution * np.maximum(pearson * dispersion * likelihood.overdispersed, 1)
-        errors = Errors(np.zeros(count), nu, n, True, inflation, wide)
-        found = _restricted(estimate(basis, root, response[:, free:], errors), null, vectors)
-        latest.append((going, found, root))
+        errors = Errors(np.zeros(len(active)), nu, n, True, inflation, wide)
+        found = estimate(basis, root, response[:, free:], errors)
+        found = _restricted(found, null, vectors[active])
+        expansions.append((active, found, root))
 
         slopes = times(null_root, found.coef)
         rest = response[:, :free] - times(triangle[:, :free, free:], slopes)
-        goal = np.c_[times(cholesky.inverse(triangle[:, :free, :free]), rest), slopes]
-        step = (goal - theta) * going[:, None]
+        goal = side_by_side(times(cholesky.inverse(triangle[:, :free, :free]), rest), slopes)
+        step = goal - theta
         length = dot(step, times(point.curvature, step))
         share, point = _trusted_share(objective, theta, step, length, point)
         theta = theta + share[:, None] * step
-        scaled = scaled + (share * going)[:, None] * (found.coef - scaled)
-        going = going & (length > SETTLED)
-        if not going.any():
+        scaled[active] += share[:, None] * (found.coef - scaled[active])
+        if not (going := np.flatnonzero(length > SETTLED)).size:
             break
+        if len(going) < len(active):
+            objective, basis = objective.take(going), basis.take(going)
+            point = Point(*(values[going] for values in point))
+            active, theta, null_root, nu, n, wide, caution, dispersion = (
+                values[going]
+                for values in (active, theta, null_root, nu, n, wide, caution, dispersion)
+            )
 
     def jacobian() -> Array:
-        result = np.zeros(())
-        for members, found, root in latest:
-            result = np.where(members[:, None, None], found.smoother() @ (root @ vectors), result)
+        result = np.zeros(vectors.shape)
+        for members, found, root in expansions:
+            result[members] = found.smoother() @ (root @ vectors[members])
         return likelihood.for_all(result)
 
     return Solved(null, likelihood.for_all(scaled), jacobian)

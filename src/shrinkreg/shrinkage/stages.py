@@ -79,6 +79,10 @@ class TermBasis(NamedTuple):
                 blocks.append((own, [*own, *lower], _orthonormalising(unit, own, lower)))
         return TermBasis(lengths, blocks, term, stage)
 
+    def take(self, members: Array) -> TermBasis:
+        blocks = [(own, sources, weights[members]) for own, sources, weights in self.blocks]
+        return self._replace(lengths=self.lengths[members], blocks=blocks)
+
     def columns(self, root: Array) -> Array:
         unit = ratio(root, self.lengths[..., None, :])
         columns = unit.copy() if self.blocks else unit
@@ -210,7 +214,7 @@ def _one_stage(
     columns: Array, z: Array, term: Array, errors: Errors, rows_per_column: Array
 ) -> Estimate:
     """The two posterior means, weighed by their evidence."""
-    terms = np.unique(term)
+    terms = sorted(set(term.tolist()))
     members = None if len(terms) == len(term) else 1.0 * (term[:, None] == terms)
 
     def term_mean(values: Array) -> Array:

@@ -263,12 +263,13 @@ def along_free(
     maximum there. `afresh` ignores the free entries' present values."""
     if not free:
         return coef, np.ones(len(coef), bool)
-    units = 1.0 * (np.arange(coef.shape[1]) == np.c_[free])
+    units = 1.0 * (np.arange(coef.shape[1]) == np.array(free)[:, None])
     given, axes = surface.theta(coef), surface.theta(units).T
     directions, triangle = np.linalg.qr(axes)
     start = given
     if afresh:
-        start = given + (surface.guess(len(coef)) - given) @ directions @ directions.T
+        guess = surface.guess_without_slopes if free == [0] else surface.guess
+        start = given + (guess(len(coef)) - given) @ directions @ directions.T
     optimum = surface.best_along(objective, start, directions, FREE_ITERATIONS)
     coef = coef.copy()
     coef[:, free] += (optimum.theta - given) @ directions @ np.linalg.pinv(triangle, rtol=0).T

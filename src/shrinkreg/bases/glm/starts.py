@@ -40,7 +40,7 @@ def tolerance(count: Array) -> float:
 @np.errstate(all="ignore")
 def from_sample(whole: Surface, part: Rows, total_weight: float) -> Array:
     """Near the maximum for rows of this total weight, starting from the fit to `part` of them."""
-    few = replace(whole, rows=part, held=None, tolerance=0.1).hold()
+    few = replace(whole, rows=part, held=None, tolerance=0.1)
     optimum = maximise(few, few.guess(1), iterations=10)
     if not (optimum.converged.all() and cholesky.pivots(optimum.root).all()):
         return whole.guess(1)

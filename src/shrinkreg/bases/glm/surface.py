@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from shrinkreg.bases.glm.likelihood import Likelihood, total
-from shrinkreg.core.arrays import Array, add_each, dot
+from shrinkreg.core.arrays import Array, add_each, dot, ratio
 from shrinkreg.core.basis import BasisColumns, BasisRows
 from shrinkreg.core.rows import Rows
 from shrinkreg.core.sizes import BLOCK_VALUES
@@ -75,6 +75,10 @@ class BaseSurface(BasisRows, ABC):
     def guess(self, members: int) -> Array:
         """A position from which Newton's method can start."""
 
+    def guess_without_slopes(self, members: int) -> Array:
+        """The same, for a fit of the intercept alone."""
+        return self.guess(members)
+
     @abstractmethod
     def deviances(self, theta: Array) -> Array:
         """(positions, members): at each position, under each member's weights."""
@@ -103,15 +107,29 @@ class Surface(BaseSurface):
         """Least squares on the likelihood's guess of each row's linear predictor."""
         likelihood = self.likelihood
 
-        def of_block(block: Rows, columns: Array) -> tuple:
+        def of_block(block: Rows, columns: BasisColumns) -> tuple:
             guess, weights = likelihood.guess(block.y), block.shared_weights
             guess = guess if block.offset is None else guess - block.offset
             if weights is None:
-                return guess @ columns, len(block)
-            return guess @ (columns * weights[:, None]), weights.sum()
+                return columns.project(guess), len(block)
+            return columns.project(guess * weights), weights.sum()
 
-        projection, size = self.reduce(of_block, add_each)
+        projection, size = self._over_columns(of_block)
         return np.broadcast_to(projection / (size or 1), (members, self.rank))
+
+    def guess_without_slopes(self, members: int) -> Array:
+        """The link of the mean response, which without an offset is the intercept's maximum."""
+        rows, likelihood = self.rows, self.likelihood
+        if isinstance(rows, Rows) and rows.offset is None:
+            weights = rows.total_weights
+            mean = ratio(total(rows.y, weights), total(np.ones(len(rows)), weights))
+            low, high = likelihood.distribution.support.means
+            with np.errstate(all="ignore"):
+                level = likelihood.link.predictor(mean.reshape(-1, 1))
+            # On the boundary there is no maximum, which Newton's method has to see for itself.
+            if (np.minimum(mean - low, high - mean) > 1e-10).all() and np.isfinite(level).all():
+                return np.broadcast_to(level * self.basis.inverse[:, 0], (members, self.rank))
+        return self.guess(members)
 
     def deviances(self, theta: Array) -> Array:
         likelihood = self.likelihood
@@ -172,9 +190,12 @@ class Surface(BaseSurface):
         def of_block(block: Rows, columns: BasisColumns) -> tuple:
             return function(block, columns, _with_offset(block, columns.times(theta)))
 
+        return self._over_columns(of_block)
+
+    def _over_columns(self, function: Callable[[Rows, BasisColumns], tuple]) -> tuple:
         if self._sums_first:
-            return self.reduce_unformed(of_block, add_each)
-        return self.reduce(lambda block, columns: of_block(block, BasisColumns(columns)), add_each)
+            return self.reduce_unformed(function, add_each)
+        return self.reduce(lambda block, columns: function(block, BasisColumns(columns)), add_each)
 
 
 def predictor(block: Rows, columns: Array, theta: Array) -> Array:

@@ -33,6 +33,8 @@ def from_call(
     name = words.partition("(")[0].strip().replace("-", "_").lower()
     if name not in choices:
         raise SpecificationError(unknown(kind, name[:80], choices))
+    if words == name and not options:
+        return choices[name]()
     fields = list(inspect.signature(choices[name]).parameters)
     try:
         settings = {**read_call(words)[1], **(options or {})}
