@@ -15,12 +15,14 @@ import numpy as np
 from shrinkreg.core.arrays import Array, dot, ratio, weighted_gram
 from shrinkreg.core.caching import cached_property
 from shrinkreg.core.rows import Rows
-from shrinkreg.core.sizes import CACHE_VALUES
+from shrinkreg.core.sizes import BLOCK_VALUES
 
 SAME_TIME = 1e-10  # relative: 0.1 + 0.2 and 0.3 are tied
 WIDEST = 600.0  # the range of linear predictors whose exponentials fit in a double
 DECISIVE = 40.0  # a row that is this far below another adds nothing to their sum
 LEAST_RISK = 1e-280
+RUN = 8  # values whose running sums are found by one matrix product
+_RUNNING = np.triu(np.ones((RUN, RUN)))
 
 
 def time_ranks(times: Array) -> tuple[Array, Array]:
@@ -79,7 +81,7 @@ class RiskSets:
         time[used] = np.tile(np.arange(n), members).repeat(terms.ravel())
         tied = _at(terms, time)
         return RiskSets(
-            order[:, ::-1],
+            order[:, ::-1].copy(),
             weights,
             events,
             counts.sum(axis=-1),
@@ -106,8 +108,8 @@ class RiskSets:
         return bool(self.gone.any())
 
     def sums(self, values: Array) -> Array:
-        """From a value for each row, their sum over each term's risk set."""
-        running = _running(_at(values, self.latest_first))
+        """From a value for each row, latest first, their sum over each term's risk set."""
+        running = _running(values)
         sums = _at(running, self.at_risk)
         if self.has_ties:
             sums += self.gone * (_at(running, self.surviving) - sums)
@@ -143,7 +145,8 @@ class RiskSets:
     def at(self, eta: Array) -> Hazards:
         eta = self._within_range(eta)
         relative = np.exp(eta)
-        return Hazards(self, eta, relative, self.sums(relative * self.weights) + LEAST_RISK)
+        in_order = _at(relative * self.weights, self.latest_first)
+        return Hazards(self, eta, relative, in_order, self.sums(in_order) + LEAST_RISK)
 
     def _within_range(self, eta: Array) -> Array:
         """The linear predictor less a constant, which changes no ratio, so that none overflows.
@@ -166,7 +169,8 @@ class Hazards:
     sets: RiskSets
     eta: Array  # up to a constant
     relative: Array  # its exponential
-    risks: Array  # each term's weighted sum of those
+    in_order: Array  # that times the weight, latest first
+    risks: Array  # each term's sum of those
 
     @property
     def cost(self) -> Array:
@@ -194,21 +198,23 @@ class Hazards:
         at_event = self.sets.at_own_event(np.log(self.risks)) - self.eta - 1
         return self.expected + (self.sets.events > 0) * at_event
 
-    def means(self, columns: Array) -> Array:
-        """(r, members, terms): the columns' means in each risk set, weighted by the hazards."""
-        risk, width = self.relative * self.sets.weights, columns.shape[1]
-        means, step = np.empty((width, *self.risks.shape)), max(CACHE_VALUES // risk.size, 1)
+    def means(self, columns: Array, times: Array | float = 1.0) -> Array:
+        """(r, members, terms): the columns' means in each risk set, weighted by the hazards, and
+        each `times` a number."""
+        width, order, gain = columns.shape[1], self.sets.latest_first, times / self.risks
+        means, step = np.empty((width, *gain.shape)), max(2 * BLOCK_VALUES // self.eta.size, 1)
         for some in (slice(start, start + step) for start in range(0, width, step)):
-            np.divide(self.sets.sums(columns.T[some, None] * risk), self.risks, out=means[some])
+            sums = self.sets.sums(columns.T[some].take(order, axis=1) * self.in_order)
+            np.multiply(sums, gain, out=means[some])
         return means
 
-    def information(self, columns: Array, times: Array | float = 1.0) -> Array:
+    def information(self, columns: Array, times: Array | None = None) -> Array:
         """(members, r, r): the sum of the risk sets' covariances, each `times` a number."""
-        exposure = self.sets.weights * self.relative * self.sets.so_far(self.steps * times)
-        means = self.means(columns)
-        means *= np.sqrt(self.sets.shares * times)
-        means = means.swapaxes(0, 1)
-        return weighted_gram(columns, exposure) - means @ means.mT
+        sets, shares, expected = self.sets, self.sets.shares, self.expected
+        if times is not None:
+            shares, expected = shares * times, self.relative * sets.so_far(self.steps * times)
+        means = self.means(columns, np.sqrt(shares)).swapaxes(0, 1)
+        return weighted_gram(columns, sets.weights * expected) - means @ means.mT
 
     def score_residuals(self, columns: Array) -> tuple[Array, Array]:
         """How the score moves with each row's weight (Lin and Wei 1989) is its martingale residual
@@ -221,7 +227,7 @@ class Hazards:
 
     def timed_residuals(self, columns: Array, times: Array) -> Array:
         """(r, members, n): the same in full, if each term of the score is `times` a number."""
-        sets, means, values = self.sets, self.means(columns) * times, columns.T[:, None]
+        sets, means, values = self.sets, self.means(columns, times), columns.T[:, None]
         observed = (sets.events > 0) * (
             values * sets.at_own_event(times) - sets.at_own_event(means)
         )
@@ -239,7 +245,12 @@ def _at(values: Array, places: Array) -> Array:
 
 
 def _running(values: Array) -> Array:
-    """The sums of the first 0, 1, 2, ... values."""
-    sums = np.zeros((*values.shape[:-1], 1 + values.shape[-1]))
-    values.cumsum(axis=-1, out=sums[..., 1:])
-    return sums
+    """The sums of the first 0, 1, 2, ... values, with a few spare at the end. Matrix products find
+    them within short runs, which is quicker than adding one value after another."""
+    *others, n = values.shape
+    padded = np.zeros((*others, (n // RUN + 1) * RUN))
+    padded[..., 1 : 1 + n] = values
+    runs, firsts = padded.reshape(-1, RUN), padded[..., ::RUN]
+    totals = (runs @ np.ones(RUN)).reshape(firsts.shape)
+    firsts[..., 1:] += totals[..., :-1].cumsum(axis=-1)
+    return (runs @ _RUNNING).reshape(padded.shape)

@@ -13,6 +13,7 @@ from shrinkreg.bases.survival.risk_sets import Hazards, RiskSets
 from shrinkreg.core.arrays import Array, ratio, weighted_gram
 from shrinkreg.core.caching import cached_property
 from shrinkreg.core.rows import Rows
+from shrinkreg.core.sizes import CACHE_VALUES
 from shrinkreg.numerics.newton import Point
 
 
@@ -66,12 +67,17 @@ class CoxSurface(JointSurface):
         vars(taken)["sets"] = self.sets.take(members)  # which spares sorting them again
         return taken
 
+    def chunks(self, members: int, fewest: int, values: int = CACHE_VALUES) -> list[slice]:
+        """Smaller than usual, since there are running sums for every column."""
+        return super().chunks(members, fewest, values)
+
     def hazards(self, theta: Array) -> Hazards:
         return self.sets.at(predictor(self._rows, self.columns, theta))
 
     def summed(self, theta: Array) -> Point:
         sets, hazards = self.sets, self.hazards(theta)
-        curvature = hazards.information(self.columns)
+        curvature = np.zeros((len(theta), self.rank, self.rank))
+        curvature[:, 1:, 1:] = hazards.information(self.columns[:, 1:])  # the constant has none
         if self.steady:
             gram = weighted_gram(self.columns, sets.events - hazards.score / 2)
             gram -= ratio(gram[:, :, :1] * gram[:, :1], gram[:, :1, :1])  # about the mean
