@@ -96,10 +96,18 @@ def log_product(values: Array, axis: int) -> Array:
 
 
 def lambert(x: Array) -> Array:
-    """W(x) for x ≥ 0, by Halley's steps from Winitzki's guess."""
-    log = np.log1p(x)
-    w = log * (1 - np.log1p(log) / (2 + log))
-    for _ in range(3 if np.max(x, initial=0) > 1e6 else 1 if w.dtype == np.float32 else 2):
-        miss, slope = w - x * np.exp(-w), w + 1
-        w = w - miss / (slope - (w + 2) * miss / (2 * slope))
-    return w
+    """W(x) for x ≥ 0, by Halley's steps from Winitzki's guess. One gives single precision, in which
+    it is quicker, unless x is large."""
+    x = np.asarray(x)
+    moderate = x.max(initial=0) <= 1e6
+    rough = x.astype(np.float32, copy=False) if moderate else x
+    log = np.log(1 + rough)
+    w = _halley(log * (1 - np.log(1 + log) / (2 + log)), rough)
+    if not moderate:
+        return _halley(_halley(w, x), x)
+    return w if x.dtype == np.float32 else _halley(w.astype(float), x)
+
+
+def _halley(w: Array, x: Array) -> Array:
+    miss, slope = w - x * np.exp(-w), w + 1
+    return w - miss / (slope - (w + 2) * miss / (2 * slope))

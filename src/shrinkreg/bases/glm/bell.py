@@ -79,12 +79,19 @@ class BellCounts(Distribution):
 
 class BellLog(ClosedForm):
     def terms(self, y: Array, eta: Array) -> Terms:
+        score, curvature, theta = self._slopes_and_theta(y, eta)
+        cost = np.expm1(theta) - y * (np.minimum(eta, MAX_EXPONENT) - theta)  # log θ = η − θ
+        return Terms(score, curvature, cost)
+
+    def derivatives(self, y: Array, eta: Array) -> tuple[Array, Array]:
+        return self._slopes_and_theta(y, eta)[:2]
+
+    def _slopes_and_theta(self, y: Array, eta: Array) -> tuple[Array, Array, Array]:
         mean = self.mean(eta)
         theta = lambert(mean)
         damping = 1 / (1 + theta)
         score = (y - mean) * damping
-        cost = np.expm1(theta) - y * (np.minimum(eta, MAX_EXPONENT) - theta)  # log θ = η − θ
-        return Terms(score, (mean + score * theta * damping) * damping, cost)
+        return score, (mean + score * theta * damping) * damping, theta
 
     def information(self, eta: Array) -> Array:
         mean = self.mean(eta)

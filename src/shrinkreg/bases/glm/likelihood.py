@@ -1,5 +1,6 @@
 """A distribution and a link, as the function of the linear predictor that a fit maximises."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -74,14 +75,19 @@ class Likelihood:
     @np.errstate(all="ignore")
     def level(self, y: Array, eta: Array, weights: Array | None) -> Array:
         """The constant best added to `eta`, which it may overwrite; NaN unless that is near."""
-        shift = np.zeros(eta.shape[:-1])
-        for _ in range(LEVEL_STEPS):
-            score, curvature = self.derivatives(y, eta + shift[..., None])
-            step = total(score, weights) / np.maximum(total(curvature, weights), 0)
-            shift += step
-            if not (np.abs(step) > LAST_STEP).any():
-                break
-        return np.where(np.abs(step) <= LAST_STEP, shift, np.nan)
+
+        def newton(slopes: Callable, y: Array, eta: Array, shift: Array, last: float) -> Array:
+            for _ in range(LEVEL_STEPS):
+                score, curvature = slopes(y, eta + shift[..., None].astype(eta.dtype))
+                step = total(score, weights) / np.maximum(total(curvature, weights), 0)
+                shift = shift + step
+                if not (np.abs(step) > last).any():
+                    break
+            return np.where(np.abs(step) <= last, shift, np.nan)
+
+        single = y.astype(np.float32), eta.astype(np.float32)  # which is several times as fast
+        near = newton(self.slopes, *single, np.zeros(eta.shape[:-1]), LAST_STEP**0.5)
+        return newton(self.derivatives, y, eta, np.nan_to_num(near), LAST_STEP)
 
     def deviance(self, y: Array, eta: Array) -> Array:
         return self.distribution.deviance(y, self.mean(eta))
