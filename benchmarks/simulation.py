@@ -10,8 +10,8 @@ ridge and KL with k = hkb. A peer runs on one core, and its start-up is not coun
 | coxph                | draws a response, and sums the base's errors                  |
 | those in Python      | only fits, with its default settings, to a sample that is ours |
 
-Huber stops by MASS::rlm's own rule on both sides. statsmodels has no Bell model, so its Poisson
-fit, which is less work, stands in.
+Our Huber fits go on to the exact solution, where rlm stops at a change of 1e-4. statsmodels has no
+Bell model, so its Poisson fit, which is less work, stands in.
 """
 
 import subprocess
@@ -86,7 +86,7 @@ def job(base, estimators, reps, peers, n=100, p=5, **settings):
 def jobs():
     yield job("ols", FILTERS, 1_000_000, r_loop("lm.fit", 10_000))
     yield job("logistic", FILTERS, 50_000, r_loop("glm.fit", 1_000))
-    yield job("huber(stop_after=20)", FILTERS, 50_000, r_loop("rlm", 500))
+    yield job("huber", FILTERS, 50_000, r_loop("rlm", 500))
     yield job("ols", DEFAULT, 50_000, sklearn_loop(RidgeCV))
     yield job("logistic", DEFAULT, 4_000, sklearn_loop(LogisticRegressionCV))
     yield job("probit", FILTERS, 20_000, statsmodels_loop(sm.Probit))
