@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from shrinkreg.bases.glm.surface import Surface, predictor
@@ -9,20 +11,44 @@ from shrinkreg.core.arrays import Array, dot
 from shrinkreg.core.rows import members_of
 from shrinkreg.core.sizes import BLOCK_VALUES
 from shrinkreg.numerics import cholesky
+from shrinkreg.numerics.newton import maximise
 
 STEPS = 8
+ROUGH_STEP = 0.1  # the last, in a fit that only leads to a guess
 SHORT_STEP = 1e-3  # one more step from here reaches the limit of single precision
 DIVERGING_STEP = 10.0
 FEWEST_MEMBERS = 256  # at a time, since the solve works across them
 
 
-def in_single_precision(surface: Surface, start: Array) -> Array:
+def in_single_precision(surface: Surface, members: int) -> Array:
     """Newton's steps with no safeguards, at a third of the cost, for a batch with held columns.
-    A member that does not converge keeps its `start`."""
+    A member that does not converge keeps its first guess."""
+    start = _first_guess(surface, members)
     assert surface.held is not None
     equations = _NewtonEquations(surface.held)
     chunks = surface.chunks(len(start), FEWEST_MEMBERS, 2 * BLOCK_VALUES)  # of half the size
     return np.concatenate([_iterate(surface.take(m), equations, start[m]) for m in chunks])
+
+
+@np.errstate(all="ignore")
+def _first_guess(surface: Surface, members: int) -> Array:
+    """Where only the responses differ, a scoring step from the fit to their mean. Its matrix is
+    the same for all, so it is linear in y."""
+    rows, likelihood = surface.rows.in_memory(""), surface.likelihood
+    if rows.y.ndim == 1 or any(values.ndim > 1 for values in rows.arrays[1:]):
+        return surface.guess(members)
+    typical = rows.y.mean(axis=0)
+    pooled = replace(surface, rows=replace(rows, y=typical), tolerance=ROUGH_STEP)
+    fit = maximise(pooled, pooled.guess(1), iterations=STEPS)
+    assert surface.held is not None
+    eta, inverse = predictor(rows, surface.held, fit.theta)[0], cholesky.inverse(fit.root)[0]
+    gain = likelihood.information(eta) / likelihood.link.mean_slope(eta)
+    if rows.total_weights is not None:
+        gain = gain * rows.total_weights
+    moves = gain[:, None] * surface.held @ inverse @ inverse.T
+    if not (fit.converged.all() and np.isfinite(moves).all()):
+        return surface.guess(members)
+    return rows.y @ moves + (fit.theta - typical @ moves)
 
 
 @np.errstate(all="ignore")

@@ -44,10 +44,11 @@ class BinomialLogit(CanonicalLink):
     @np.errstate(all="ignore")
     def level(self, y: Array, eta: Array, weights: Array | None) -> Array:
         """Halley's method on a factor for the odds, which needs no new exponentials."""
-        events, odds = total(y, weights), np.exp(eta, out=eta)
-        mean, shift = np.empty_like(odds), np.zeros(odds.shape[:-1])
+        odds = np.exp(eta, out=eta)
+        shift, going = np.zeros(len(odds)), np.arange(len(odds))
+        events = total(y, weights) + shift
         for _ in range(6):
-            np.add(odds, np.exp(-shift)[..., None], out=mean)
+            mean = odds + np.exp(-shift[going, None])
             np.divide(odds, mean, out=mean)
             weighted = mean if weights is None else mean * weights
             means, squares = total(weighted, None), dot(weighted, mean)
@@ -55,12 +56,17 @@ class BinomialLogit(CanonicalLink):
             # The first two derivatives of the expected events in the shift.
             slope = means - squares
             curvature = slope - 2 * (squares - cubes)
-            gap = events - means
+            gap = events[going] - means
             step = gap / (slope * (1 + np.clip(gap * curvature / (2 * slope**2), -0.5, 0.5)))
-            shift += np.clip(step, -2, 2)
-            if not (np.abs(step) > 1e-3).any():  # the error left is a twelfth of its cube
-                break
-        return np.where(np.abs(step) <= 1e-3, shift, np.nan)
+            shift[going] += np.clip(step, -2, 2)
+            far = np.abs(step) > 1e-3  # otherwise the error left is a twelfth of its cube
+            if not far.any():
+                return shift
+            if not far.all():
+                going, odds = going[far], odds[far]
+                weights = weights[far] if weights is not None and weights.ndim > 1 else weights
+        shift[going] = np.nan
+        return shift
 
     def deviance(self, y: Array, eta: Array) -> Array:
         cost = np.log1p(np.exp(-np.abs(eta))) + np.maximum(eta, 0) - y * eta

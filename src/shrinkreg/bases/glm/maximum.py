@@ -99,11 +99,10 @@ class Setup:
         surface = self.surface
         if self.sample is not None:
             return starts.from_sample(surface, self.sample, float(self.spread.total))
-        guess = surface.guess(self.members)
         pairs_fit = surface.held is not None and surface.held.size * surface.rank <= PAIR_VALUES
         if pairs_fit and self.members >= MEMBERS_PER_COLUMN * surface.rank:
-            return batch.in_single_precision(surface, guess)
-        return guess
+            return batch.in_single_precision(surface, self.members)
+        return surface.guess(self.members)
 
 
 def design_effect(rows: RowSource, sample: Rows | None) -> Array | float:
