@@ -220,7 +220,7 @@ def _labels(codes: Array, levels: tuple[str, ...], kind: Kind, ranked: bool = Fa
     distinct = dict.fromkeys(filter(None, levels))
     if len(distinct) < len(levels):
         place = {level: code for code, level in enumerate(distinct)}
-        codes = np.array([*(place.get(level, -1) for level in levels), -1])[codes]
+        codes = np.array([*(place.get(level, -1) for level in levels), -1], np.int32).take(codes)
     if not distinct:
         return DataColumn(np.full(len(codes), np.nan))
     return DataColumn(codes, kind, tuple(distinct), ranked)

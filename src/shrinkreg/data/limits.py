@@ -29,7 +29,7 @@ SHEET_CELLS = 30_000_000  # in the rectangle that a sheet's values span
 LOADED = 30_000_000  # values: up to this a file is loaded, so that every job can be done on it
 COPIED_VALUES = 500_000  # up to this a copy of a table is harmless, and faster than avoiding one
 ADJACENT_COLUMNS = 20  # this many of one type are taken from pandas together, and not one by one
-THREADED_ROWS = 2000  # a file's shorter columns are read before a thread could be woken
+THREADED_ROWS = 20_000  # a file's shorter columns are read before a thread could be woken
 SCANNED_SHARE = 0.25  # with more of a large array's columns in use, all are checked at once
 
 

@@ -46,6 +46,8 @@ class Stacked:
 
     def __getitem__(self, rows: slice) -> Array:
         frame, positions = self.sample.frame, self.sample.positions(rows)
+        if not isinstance(positions, slice):
+            positions = positions.astype(np.intp)  # once, and not for each column
         out = np.empty((self.shape[1], len(range(self.shape[0])[rows])))
         j = 0
         for (atom, first), *others in self.coding.layout.products:
@@ -67,9 +69,8 @@ class Stacked:
 
     def _columns(self, atom: Expression, first: int, rows: slice) -> Array:
         if atom in self.codes:
-            return (
-                self.codes[atom][rows] == np.arange(first, len(self.coding.levels[atom]))[:, None]
-            )
+            codes = self.codes[atom][rows]
+            return codes == np.arange(first, len(self.coding.levels[atom]), dtype=np.int16)[:, None]
         return np.atleast_2d(self.sample.values(atom, self.coding.fitted, rows)).astype(float)
 
 
@@ -123,7 +124,7 @@ def _codes(sample: RowSample, atom: Expression, levels: tuple[str, ...]) -> Arra
     name = variables(atom)[0]
     codes, found = sample.frame[name].coded(sample.positions())
     place = {level: code for code, level in enumerate(levels)}
-    recoded = np.array([place.get(level, -1) for level in found], dtype=np.int16)[codes]
+    recoded = np.array([place.get(level, -1) for level in found], dtype=np.int16).take(codes)
     if (recoded < 0).any():  # they were learnt from these rows, or new rows without them dropped
         raise DataError(f"The levels of '{name}' changed while the data were read. Fit again.")
     return recoded

@@ -94,8 +94,8 @@ def _is_named(name: str, *patterns: str) -> bool:
 
 def _about_text(name: str, codes: Array, levels: tuple[str, ...]) -> Notice | None:
     """As a factor, text with fewer than two rows to a level would use up most of the rows."""
-    present = codes[codes >= 0]
-    count, distinct = len(present), np.count_nonzero(np.bincount(present))
+    uses = np.bincount(np.add(codes, 1, dtype=np.intp))[1:]  # a gap's code is -1
+    count, distinct = int(uses.sum()), np.count_nonzero(uses)
     if 2 * count <= len(codes) and (distinct == count > 2 or _is_named(name, REMARK)):
         reason = f"it has text in only {count:,} of {len(codes):,} rows"
         return _left_out(name, reason, " (filled down, if those head groups of rows)")
@@ -111,16 +111,15 @@ def _about_text(name: str, codes: Array, levels: tuple[str, ...]) -> Notice | No
 def _about_numbers(name: str, values: Array, whole: bool) -> Notice | None:
     top = values[:FIRST_ROWS]
     top = top[np.isfinite(top)].astype(float)
-    if len(top) < FEWEST_ROWS or (top % 1).any():
+    if len(top) < FEWEST_ROWS or (top != np.floor(top)).any():
         return None
-    month, day = top // 100 % 100, top % 100
-    spelt = (top > 19e6) & (top < 21e6) & (month > 0) & (month < 13) & (day > 0) & (day < 32)
     counted = ((top > 30e3) & (top < 50e3)) | ((top > 1e9) & (top < 2e9))  # Excel's, or Unix's
-    if spelt.all() or (counted.all() and _is_named(name, DATE)):
+    if _spell_dates(top) or (counted.all() and _is_named(name, DATE)):
         return _left_out(name, f"it holds dates, written as numbers such as {top[0]:.0f}")
-    if len(np.unique(top)) > 0.9 * len(top):
-        distinct = np.unique(values[np.isfinite(values)])
-        if len(distinct) > 0.9 * np.isfinite(values).sum() and not (distinct % 1).any():
+    if len(_distinct(top)) > 0.9 * len(top):
+        present = values[np.isfinite(values)]
+        distinct = _distinct(present)
+        if len(distinct) > 0.9 * len(present) and not (distinct % 1).any():
             counts = np.median(np.diff(distinct)) == 1
             if _is_named(name, IDENTIFIER, NUMBERING) or (counts and _is_named(name, COUNTER)):
                 return _left_out(name, "its name and its whole numbers suggest that it labels rows")
@@ -133,6 +132,20 @@ def _about_numbers(name: str, values: Array, whole: bool) -> Notice | None:
         )
         return warning("identifier", text)
     return None
+
+
+def _spell_dates(numbers: Array) -> bool:
+    """Whether all are like 20240131."""
+    if not 19e6 < numbers.min() <= numbers.max() < 21e6:
+        return False
+    month, day = numbers // 100 % 100, numbers % 100
+    return bool(((month > 0) & (month < 13) & (day > 0) & (day < 32)).all())
+
+
+def _distinct(values: Array) -> Array:
+    """As `np.unique`, which hashes whole numbers, at twenty times the cost of sorting them."""
+    ordered = np.sort(values)
+    return ordered[np.r_[True, ordered[1:] != ordered[:-1]]]
 
 
 def _about_counter(name: str, low: int, high: int, top: Array) -> Notice | None:

@@ -20,6 +20,7 @@ from shrinkreg.data.files.options import ReadOptions, option
 from shrinkreg.data.files.table import Format
 
 JUDGED_CELLS = 2000  # different cells from which a column's kind is judged
+TRIED_FIRST = 32  # cells, since a cast pays for every one on which it fails
 FEW = 12  # a column with more different values than this is no short list of classes
 TRUTHS = {"true": True, "false": False}
 
@@ -89,13 +90,17 @@ class ColumnReader:
         return ColumnValues(numbers)
 
     def _text(self, column: pa.ChunkedArray) -> ColumnValues:
-        kind = self.format.kind
+        kind, top = self.format.kind, column[:TRIED_FIRST].to_pylist()
+        first = next((cell for cell in top if cell and cell not in self.missing), "")
         as_numbers = kind in (None, "number") and self.format.unit != "%"
-        if as_numbers and (numbers := self._cast(column, pa.float64())) is not None:
-            return self._plain(numbers)
-        as_dates = kind in ("date", "label") or not (kind or self.began)
-        iso = self._cast(column, pa.timestamp("us")) if as_dates else None
-        if iso is not None and self._kind_of(self._coded(column.take(_first(iso)))) == "date":
+        if as_numbers and is_number(first or "0"):
+            if (numbers := self._cast(column, pa.float64())) is not None:
+                return self._plain(numbers)
+        elif (
+            self._may_be_dates(first)
+            and (iso := self._cast(column, pa.timestamp("us"))) is not None
+        ):
+            self.format = replace(self.format, kind="date")
             return ColumnValues(iso)
         text = self._coded(column)
         kind, codes = self._kind_of(text), text.codes
@@ -115,11 +120,15 @@ class ColumnReader:
         array = pd.Series(values[codes]) if kind == "boolean" else values[codes]
         return ColumnValues(array, text, bad if bad.any() else None)
 
+    def _may_be_dates(self, first: str) -> bool:
+        undecided = self.format.kind == "label" or not (self.format.kind or self.began)
+        return dates.is_date(first) if undecided else self.format.kind == "date"
+
     def _cast(self, column: pa.ChunkedArray, kind: pa.DataType) -> np.ndarray | None:
         """The values at Arrow's speed, if it can read every cell."""
         mark, missing = self.format.decimal, pa.array(list(self.missing), pa.string())
         try:
-            for text in (column[:32], column):  # a cast pays for every cell on which it fails
+            for text in (column[:TRIED_FIRST], column):
                 text = pc.if_else(pc.is_in(text, missing), _NULL, text)
                 if kind == pa.float64() and mark != ".":
                     text = pc.replace_substring(text, ".", "?")
@@ -249,11 +258,6 @@ class ColumnReader:
 
 def _all_missing(numbers: np.ndarray) -> bool:
     return not len(numbers) or (numbers[0] != numbers[0] and bool(np.isnan(numbers).all()))
-
-
-def _first(moments: np.ndarray) -> np.ndarray:
-    """The positions of a few that are not missing."""
-    return np.flatnonzero(~np.isnat(moments))[:FEW]
 
 
 def _judge(counts: Counter[str], known: Format) -> Any:

@@ -7,6 +7,7 @@ cannot read gets a closer look, row by row.
 import csv
 import io
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import reduce
@@ -42,11 +43,15 @@ class Delimited:
     def __init__(self, file: BinaryIO, path: Path, options: ReadOptions) -> None:
         self.file, self.path, self.options, self.size = file, path, options, path.stat().st_size
         compression = COMPRESSIONS.get(path.suffix.lower())
-        stream = pa.input_stream(file, compression) if compression else file
-        self.text = io.TextIOWrapper(stream, options.encoding or "utf-8")
-        wanted = HEAD_ROWS + (options.header or 0)
-        lines = list(islice(iter(self._line, ""), 2 * wanted))
-        lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
+        self.encoding = options.encoding or "utf-8"
+        stream = pa.input_stream(file, compression)
+        self.stream = pa.transcoding_input_stream(stream, self.encoding, "utf-8")
+        self.unread = b""
+        wanted, top = HEAD_ROWS + (options.header or 0), list[bytes]()
+        while len(top) < 2 * wanted and (more := self._read(1 + BLOCK_BYTES // 512)):
+            top += bytes(more).splitlines(keepends=True)
+        top[:1] = [line.removeprefix(BOM_UTF8) for line in top[:1]]
+        lines = _lines(b"".join(top[: 2 * wanted]))
         if "\0" in "".join(lines[:1]):
             raise UnicodeError
         self.separator = options.separator or _separator(lines[:wanted])
@@ -55,43 +60,50 @@ class Delimited:
             raise _open_quote(1)
         self.header = find_header([cells for cells, _ in head], options, self.separator)
         self.skipped = head[self.header.rows - 1][1] if self.header.rows else 0  # lines
-        self.unread = "".join(lines[self.skipped :])
+        self.unread = b"".join(top[self.skipped :]) + self.unread
         self.sample = [cells for cells, _ in head[self.header.rows :]]
         values = self.size * len(self.header.names) * len(lines) / sum(map(len, lines))
         self.is_loaded = path.is_file() and not compression and values <= limits.LOADED
 
-    def _line(self) -> str:
-        if len(line := self.text.readline(limits.LINE_BYTES + 1)) > limits.LINE_BYTES:
-            raise LimitError(f"A line is longer than {limits.LINE_BYTES >> 20} MB, the limit.")
-        return line
+    def _read(self, size: int) -> memoryview:
+        """About this many more bytes, in whole lines. Some stay unread unless the file ends."""
+        data, self.unread = self.unread, b""
+        while len(more := self.stream.read(size)) == size:
+            data += more
+            if end := data.rfind(b"\n", 0, -1) + 1 or data.rfind(b"\r", 0, -2) + 1:
+                self.unread = data[end:]
+                return memoryview(data)[:end]
+            if len(data) > limits.LINE_BYTES:
+                raise LimitError(f"A line is longer than {limits.LINE_BYTES >> 20} MB, the limit.")
+            size = len(data)
+        return memoryview(data + more)
 
     def blocks(self, formats: Sequence[Format]) -> Iterator[Cells]:
         types, row = self._types(formats), self.header.rows + 1
         mark = "," if any(known.decimal == "," for known in formats) else "."
         if self.is_loaded:
             with pa.memory_map(str(self.path)) as file:
-                columns = self._typed(file, types, mark, self.skipped, self.text.encoding)
+                columns = self._typed(file, types, mark, self.skipped, self.encoding)
             if columns:
-                yield Cells(columns, row + np.arange(len(columns[0])))
+                yield Cells(columns, np.arange(row, row + len(columns[0])))
                 return
         size = min(max(BLOCK_BYTES, len(types) * BYTES_PER_COLUMN), MOST_BLOCK_BYTES)
         last_row = self.options.last_row or np.inf
-        while (text := self.unread + self.text.read(size) + self._line()) != "":
-            self.unread = self._line()
+        while data := self._read(size):
             last, progress = not self.unread, min(self.size and self.file.tell() / self.size, 1.0)
-            source = pa.py_buffer(text.encode())
+            source = pa.py_buffer(data)
             attempts = (self._typed(source, t, mark) for t in (types, [pa.string()] * len(types)))
             if columns := next(filter(None, attempts), None):
                 yield Cells(columns, row + np.arange(count := len(columns[0])), progress)
             else:
-                lines = list(io.StringIO(text))
+                lines = _lines(data)
                 records = list(self._records(lines, row))
                 rows, count = [cells for cells, _ in records], len(records)
                 yield table_cells(rows, row, self.header, self.options, last, progress)
                 if unfinished := "".join(lines[records[-1][1] if records else 0 :]):
                     if last and row + count <= last_row:
                         raise _open_quote(row + count)
-                    self.unread = unfinished + self.unread
+                    self.unread = unfinished.encode() + self.unread
             if (row := row + count) > last_row:
                 return
 
@@ -144,6 +156,10 @@ class Delimited:
                 start = end
         except csv.Error:  # a cell is longer than any real one
             raise _open_quote(first + start) from None
+
+
+def _lines(data: bytes | memoryview) -> list[str]:
+    return list(io.StringIO(str(data, "utf-8"), newline=None))
 
 
 def _are_digits(cells: Sequence[str]) -> bool:

@@ -1,7 +1,7 @@
 """Parquet files, whose columns come named and typed."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -9,7 +9,7 @@ from urllib.parse import unquote
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet
+from pyarrow.parquet import ParquetFile
 
 from shrinkreg.data import limits
 from shrinkreg.data.files.cells import Cells, Header
@@ -24,11 +24,10 @@ FEWEST_BLOCK_ROWS = 1000
 class Parquet:
     """A Parquet file: its header, then its cells in blocks."""
 
-    def __init__(
-        self, file: pa.NativeFile, path: Path, wanted: list[str] | None, root: Any
-    ) -> None:
-        self.open = partial(pyarrow.parquet.ParquetFile, file, pre_buffer=False)
-        self.file = self.open()
+    def __init__(self, path: Path, wanted: list[str] | None, root: Any, stack: ExitStack) -> None:
+        self.path = str(path)
+        mapped = stack.enter_context(pa.memory_map(self.path))
+        self.file = ParquetFile(mapped, pre_buffer=False)
         schema = self.file.schema_arrow
         stored = [name for name in schema.names if not name.startswith("__index_level_")]
         folders = path.absolute().relative_to(expanded(root).absolute()).parts[:-1] if root else ()
@@ -52,23 +51,25 @@ class Parquet:
 
     def blocks(self, formats: Sequence[Format]) -> Iterator[Cells]:
         stored = [name for name in dict.fromkeys(self.names) if name not in self.partition]
-        # A file that will be loaded is one block: joining blocks costs as much as reading them.
-        size = max(BLOCK_VALUES // max(len(stored), 1), FEWEST_BLOCK_ROWS)
         done, rows = 0, self.file.metadata.num_rows
-        if self.values <= limits.LOADED:
-            batches: Any = [self.file.read(stored)]
-        else:  # through a buffer, which costs time and keeps a long row group out of memory
-            batches = map(
-                pa.table, self.open(buffer_size=1 << 16).iter_batches(size, columns=stored)
-            )
-        for batch in batches:
+        for batch in self._batches(stored):
             columns = list(map(self._plain, batch.schema.names, batch.columns))
             for name in filter(self.partition.__contains__, self.names):
                 value = pa.scalar(self.partition[name], pa.string())
                 columns.append(self._plain(name, pa.chunked_array([pa.repeat(value, len(batch))])))
-            if len(batch) and columns:
-                yield Cells(columns, done + 1 + np.arange(len(batch)), (done + len(batch)) / rows)
-            done += len(batch)
+            if (end := done + len(batch)) > done and columns:
+                yield Cells(columns, np.arange(done + 1, end + 1), end / rows)
+            done = end
+
+    def _batches(self, names: list[str]) -> Iterator[pa.Table]:
+        if self.values <= limits.LOADED:  # joining blocks would cost as much as reading them
+            yield self.file.read(names)
+            return
+        # Through a buffer, which costs time, and keeps a long row group out of memory.
+        size = max(BLOCK_VALUES // max(len(names), 1), FEWEST_BLOCK_ROWS)
+        with pa.OSFile(self.path) as source:
+            file = ParquetFile(source, buffer_size=1 << 16, pre_buffer=False)
+            yield from map(pa.table, file.iter_batches(size, columns=names))
 
     def _plain(self, name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
         """In the type that stands for all of its family."""

@@ -85,5 +85,5 @@ def _open(
         from shrinkreg.data.files.parquet import Parquet
 
         options.refuse("a Parquet file", "encoding", "separator", "header")
-        return Parquet(stack.enter_context(pa.OSFile(str(path))), path, wanted, root)
+        return Parquet(path, wanted, root, stack)
     return Delimited(stack.enter_context(path.open("rb")), path, options)
