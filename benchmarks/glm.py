@@ -1,5 +1,7 @@
-"""The default logistic and Poisson fits, against the fastest unpenalised fits of the peers."""
+"""The default logistic and Poisson fits, against the peers' fastest unpenalised fits, and against
+`LogisticRegressionCV`, which tunes a penalty as ours does."""
 
+import warnings
 from functools import partial
 
 import numpy as np
@@ -8,7 +10,14 @@ from scipy.special import expit
 
 import shrinkreg as sr
 
-SHAPES = [(500_000, 50), (2_000_000, 8), (50_000, 200), (20_000, 20), (1_000, 10)]
+CASES = [
+    ("logistic", 500_000, 50),
+    ("poisson", 2_000_000, 8),
+    ("logistic", 50_000, 200),
+    ("logistic", 20_000, 20),
+    ("poisson", 20_000, 20),
+    ("logistic", 1_000, 10),
+]
 TOLERANCE = 1e-6  # on the peers' gradients, which leaves them no nearer the maximum than we are
 
 
@@ -42,12 +51,22 @@ def coefficients(x, y, base):
     return sr.fit(x, y, base=base).coef
 
 
+def cross_validated(x, y):
+    from sklearn.linear_model import LogisticRegressionCV
+
+    with warnings.catch_warnings(action="ignore"):  # that its defaults will change
+        return LogisticRegressionCV().fit(x, y)
+
+
 def jobs():
-    for n, p in SHAPES:
-        for base in ("logistic", "poisson"):
-            x, y = sample(n, p, base)
-            ours = partial(coefficients, x, y, base)
-            yield Job(f"Default {base} fit, {n:,} × {p}", ours, peers(x, y, base))
+    for base, n, p in CASES:
+        x, y = sample(n, p, base)
+        ours = partial(coefficients, x, y, base)
+        yield Job(f"Default {base} fit, {n:,} × {p}", ours, peers(x, y, base))
+    x, y = sample(1_000, 10, "logistic")
+    tuned = {"LogisticRegressionCV": partial(cross_validated, x, y)}
+    ours = partial(coefficients, x, y, "logistic")
+    yield Job("Default logistic fit, 1,000 × 10, tuned peer", ours, tuned)
 
 
 if __name__ == "__main__":

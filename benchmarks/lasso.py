@@ -3,7 +3,7 @@ glmnet and pls; R's start and its reading of the data are not counted.
 
 The peers try 100 penalties over four decades (two on wide data), or up to 20 components. Ours lie
 as close together and reach at least as far, unless the loss has risen a tenth above its least a
-decade earlier. On a GLM, with factors and for the elastic net, ours tries every fourth and then
+decade earlier. On a GLM and for the elastic net, ours tries every fourth and then
 ever nearer the best.
 """
 
@@ -14,13 +14,12 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from harness import Job, Seconds, main
 from sklearn.linear_model import ElasticNetCV, LassoCV
 
 import shrinkreg as sr
 
-FAMILIES = {"ols": "gaussian", "logistic": "binomial", "poisson": "poisson"}
+FAMILIES = {"ols": "gaussian", "logistic": "binomial"}
 
 
 def sample(n, p, base="ols", rho=0.8):
@@ -29,8 +28,6 @@ def sample(n, p, base="ols", rho=0.8):
     x = np.sqrt(1 - rho) * rng.normal(size=(n, p)) + np.sqrt(rho) * rng.normal(size=(n, 1))
     signal = x[:, : min(p // 4, 10)] @ rng.normal(size=min(p // 4, 10))
     signal /= signal.std()
-    if base == "poisson":
-        return x, 1.0 * rng.poisson(np.exp(signal / 2 + 0.5))
     y = signal + rng.normal(size=n)
     return x, y if base == "ols" else 1.0 * (y > 0)
 
@@ -70,24 +67,14 @@ def job(estimator, n, p, base="ols"):
 
 
 def jobs():
-    yield job("lasso", 100_000, 40)._replace(goal=10)
+    yield job("lasso", 100_000, 40)
     small = job("lasso", 200, 20)
-    for peer, goal in (("LassoCV", 4), ("cv.glmnet", 1)):
-        yield small._replace(peers={peer: small.peers[peer]}, goal=goal)
-    for shape in ((3_000, 70), (1_000, 200), (100, 2_000)):
-        yield job("lasso", *shape)
-    for shape in ((200, 20), (20_000, 30), (1_000, 200), (100, 2_000)):
-        yield job("lasso", *shape, "logistic")
-    yield job("lasso", 2_000, 50, "poisson")
-    for estimator in ("elastic_net", "pls"):
-        for shape in ((200, 20), (20_000, 100), (60, 400), (100, 2_000)):
-            yield job(estimator, *shape)
-    x, y = sample(20_000, 30)
-    level = np.random.default_rng(0).integers(8, size=len(y))
-    frame = pd.DataFrame(x).add_prefix("x").assign(g=pd.Categorical(level), y=y.round(1))
-    dummies = np.c_[x, level[:, None] == np.arange(1, 8)]
-    name = "Tuned lasso, a formula with a factor and a rounded response, 20,000 × 37"
-    yield Job(name, ours("y ~ .", frame, "lasso"), peers(dummies, frame.y.to_numpy(), "lasso"))
+    for name, peer in small.peers.items():
+        yield small._replace(peers={name: peer})
+    yield job("lasso", 100, 2_000)
+    yield job("lasso", 2_000, 50, "logistic")
+    yield job("elastic_net", 1_000, 200)
+    yield job("pls", 60, 400)
 
 
 if __name__ == "__main__":

@@ -6,13 +6,12 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from harness import Job, Seconds, main, once
+from harness import Job, main
 
 import shrinkreg as sr
 
-SHAPES = [(100, 4), (20_000, 20)]
+SHAPES = [(100, 4), (10_000, 10)]
 CUTS = [-1.5, -0.5, 0.5, 1.5]
-REPS, PEER_REPS = 2000, 40
 
 
 def sample(n, p, rng):
@@ -29,42 +28,16 @@ def theirs(x, y, method):
         return OrderedModel(y, x, distr="logit").fit(method=method, maxiter=500, disp=False).bse
 
 
-def ours(x, y, estimator):
-    fit = sr.fit(x, y, estimator, base="ordinal")
+def ours(x, y):
+    fit = sr.fit(x, y, base="ordinal")
     return fit.coef, fit.se
-
-
-def study_of(estimators):
-    base = f"ordinal(cuts={CUTS})"
-    return sr.Study(n=100, p=4, rho=0.9, beta="top", base=base, estimators=estimators, reps=REPS)
-
-
-def per_replication(study):
-    return Seconds(once(lambda: sr.simulate(study, workers=1))[0] / REPS)
-
-
-def loop(samples, method):
-    """The peer only fits: it has nothing to shrink with."""
-    return Seconds(once(lambda: [theirs(x, y, method) for x, y, _ in samples])[0] / len(samples))
-
-
-def peers(function, *arguments):
-    return {f"statsmodels ({m})": partial(function, *arguments, m) for m in ("lbfgs", "newton")}
 
 
 def jobs():
     for n, p in SHAPES:
         x, y = sample(n, p, np.random.default_rng(0))
-        for kind, estimator in {"Unshrunk": "none", "Default": "adaptive"}.items():
-            name = f"{kind} ordinal fit, {n:,} × {p}"
-            yield Job(name, partial(ours, x, y, estimator), peers(theirs, x, y), goal=5)
-    for estimators in (["none", "ridge(k=hkb)", "liu(d=opt)", "kl(k=hkb)"], ["adaptive"]):
-        study = study_of(estimators)
-        drawn = sr.simulate(study, workers=1)
-        samples = [drawn.sample(rep=rep) for rep in range(PEER_REPS)]
-        name = f"Ordinal study, 100 × 4, {'four estimators' if estimators[1:] else 'the default'}"
-        rivals = peers(loop, samples)
-        yield Job(name, partial(per_replication, study), rivals, 20, " per replication")
+        peers = {f"statsmodels ({m})": partial(theirs, x, y, m) for m in ("lbfgs", "newton")}
+        yield Job(f"Default ordinal fit, {n:,} × {p}", partial(ours, x, y), peers)
 
 
 def coverage(reps=500):

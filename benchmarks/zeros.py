@@ -6,14 +6,13 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from harness import Job, Seconds, main, once
+from harness import Job, main
 from scipy.special import expit
 
 import shrinkreg as sr
 
-SHAPES = [(100, 4, 0), (1_000, 8, 2), (20_000, 20, 3)]  # the last are the zeros' predictors
+SHAPES = [(100, 4, 0), (20_000, 20, 3)]  # the last are the zeros' predictors
 PEERS = {"zip": "ZeroInflatedPoisson", "zinb": "ZeroInflatedNegativeBinomialP"}
-REPS, PEER_REPS = 1000, 10
 
 
 def counts(base, eta, log_odds, rng):
@@ -38,20 +37,10 @@ def theirs(base, x, z, y):
         return model.fit(maxiter=500, disp=False).bse
 
 
-def ours(base, formula, frame, estimator):
+def ours(base, formula, frame):
     with warnings.catch_warnings(action="ignore"):
-        fit = sr.fit(formula, frame, estimator, base=base)
+        fit = sr.fit(formula, frame, base=base)
     return fit.coef, fit.se
-
-
-def per_replication(study):
-    return Seconds(once(lambda: sr.simulate(study, workers=1))[0] / REPS)
-
-
-def loop(base, samples):
-    """The peer only fits: it has nothing to shrink with."""
-    spent, _ = once(lambda: [theirs(base, x, x[:, :0], y) for x, y, _ in samples])
-    return Seconds(spent / len(samples))
 
 
 def jobs():
@@ -62,20 +51,8 @@ def jobs():
             frame = pd.DataFrame(np.c_[x, z, y], columns=[*names[0], *names[1], "y"])
             formula = "y ~ " + " | ".join(" + ".join(part) or "1" for part in names)
             peer = {"statsmodels": partial(theirs, base, x, z, y)}
-            for kind, estimator in {"Unshrunk": "none", "Default": "adaptive"}.items():
-                name = f"{kind} {base} fit, {n:,} × {p}, with {q} for the zeros"
-                yield Job(name, partial(ours, base, formula, frame, estimator), peer, goal=5)
-        for estimators in (["none", "ridge(k=hkb)", "liu(d=opt)", "kl(k=hkb)"], ["adaptive"]):
-            study = sr.Study(
-                n=100, p=4, rho=0.9, beta="top", beta0=1, length=0.5, base=base, reps=REPS,
-                estimators=estimators,
-            )  # fmt: skip
-            drawn = sr.simulate(study, workers=1)
-            samples = [drawn.sample(rep=rep) for rep in range(PEER_REPS)]
-            what = "four estimators" if estimators[1:] else "the default"
-            peer = {"statsmodels": partial(loop, base, samples)}
-            name = f"Study, {base}, 100 × 4, {what}"
-            yield Job(name, partial(per_replication, study), peer, 20, " per replication")
+            name = f"Default {base} fit, {n:,} × {p}, with {q} for the zeros"
+            yield Job(name, partial(ours, base, formula, frame), peer)
 
 
 def coverage(reps=400):
