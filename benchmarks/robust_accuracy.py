@@ -1,8 +1,8 @@
 """Coefficient error with outliers, against HuberRegressor, on the same samples.
 
-The peer is run as it comes, and with its penalty chosen by 3-fold cross-validation of the absolute
-error. Every sample has its own X and β. Errors are relative to those of least squares on the same
-sample before it was contaminated.
+Prints the table of outliers in docs/accuracy.md. The peer's penalty is chosen by 3-fold
+cross-validation of the absolute error. Every sample has its own X and β. Errors are relative to
+those of least squares on the same sample before it was contaminated.
 """
 
 import itertools
@@ -19,9 +19,15 @@ import shrinkreg as sr
 
 REPS = 10
 PENALTIES = (1e-2, 1, 10, 100)
-OURS = ("huber", "bisquare", "mm", "ols")
+OURS = ("ols", "huber", "mm")
+ERRORS = {
+    "normal": "None",
+    "t3": "Heavy tails (t on 3 df)",
+    "10% in y": "10% of responses, by 10σ",
+    "10% in x": "A predictor in 10% of rows, by 10 SD",
+}
 CELLS = {
-    "errors": ("normal", "t3", "10% in y", "10% in x"),
+    "errors": tuple(ERRORS),
     "shape": ((40, 4), (100, 8)),
     "rho": (0.8, 0.99),
     "beta": ("leading", "random", "sparse", "last"),
@@ -60,7 +66,6 @@ def cell(task):
         x, y = contaminated(kind, z, z @ beta, rng)
         found = {base: sr.fit(x, y, base=base).coef.to_numpy()[1:] for base in OURS}
         scaled, sd = standardised(x), x.std(axis=0)
-        found["HuberRegressor"] = HuberRegressor().fit(scaled, y).coef_ / sd
         found["tuned"] = tuned(scaled, y) / sd
         clean = np.trace(np.linalg.inv(z.T @ z))
         errors.append({name: ((b - beta) ** 2).sum() / clean for name, b in found.items()})
@@ -72,12 +77,6 @@ if __name__ == "__main__":
     with ProcessPoolExecutor(initializer=threadpool_limits, initargs=(1,)) as pool:
         index = pd.MultiIndex.from_tuples(cells, names=list(CELLS))
         table = pd.DataFrame(pool.map(cell, enumerate(cells)), index)
-    print(f"{len(table)} cells\n{table.apply(geometric_mean).round(2).to_string()}")
-    for key in ("errors", "beta"):
-        print(table.groupby(key, sort=False).agg(geometric_mean).round(2).to_string())
-    for base, peer in itertools.product(("huber", "mm"), ("HuberRegressor", "tuned")):
-        ratio = table[base] / table[peer]
-        print(
-            f"{base} / {peer}: {geometric_mean(ratio):.2f}; loses in {(ratio > 1).mean():.0%} of "
-            f"the cells, by most ({ratio.max():.1f} times) at {ratio.idxmax()}"
-        )
+    print("| Outliers | `ols` | `huber` | `mm` | `HuberRegressor`, tuned |\n|---|--:|--:|--:|--:|")
+    for kind, row in table.groupby("errors", sort=False).agg(geometric_mean).iterrows():
+        print(f"| {ERRORS[kind]} | {' | '.join(f'{value:.2f}' for value in row)} |")
