@@ -41,6 +41,11 @@ def dominance(
     every combination of the coefficients at least as well. It wins in the scalar sense if the
     trace of that is positive. The tuning is held fixed, as the theorems hold it.
 
+    The default is compared as the linear map that it is with its scales held fixed. Only the
+    coefficients that either fit shrinks are compared. The bases may differ where both covariances
+    can be right at once: any of `ols`, `huber`, `bisquare` and `mm`; a GLM and Firth's estimate of
+    it; and, if `a` has a sandwich from `cov=`, `ols` with a GLS base or `poisson` with `negbin`.
+
     Args:
         a: a fit by a filter, or by the default.
         b: another such fit, to the same data.

@@ -1,4 +1,10 @@
-"""Intervals for the coefficients of one solution or of a batch."""
+"""Intervals for the coefficients of one solution or of a batch.
+
+An estimate always lies clear of its limits. Where it would come near one, or pass it, that limit is
+moved beyond it by `normal.MARGIN` of the range that holds both the base's interval and the
+estimate. A small GLM's profile interval divides the likelihood ratio by the robust variance over
+the model's.
+"""
 
 from dataclasses import replace
 

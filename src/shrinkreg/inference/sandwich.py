@@ -1,4 +1,9 @@
-"""Covariances that do not trust the model's errors: the default one, HC, HAC and cluster."""
+"""Covariances that do not trust the model's errors: the default one, HC, HAC and cluster.
+
+Each is a sandwich of the base's own estimating equations, whose bread is the observed information.
+ρ, a robust scale, a variance function and the negative binomial's θ are held at their estimates,
+and Firth's penalty is left out.
+"""
 
 import operator
 from collections.abc import Callable
@@ -39,7 +44,12 @@ def robust(prepared: Prepared) -> Robust:
     weights estimated from the residuals favour the rows that happen to fit.
 
     A variance that the model fixes is also a floor, in every direction: the residuals of a nearly
-    separated sample are small however uncertain its estimate is.
+    separated sample are small however uncertain its estimate is. For Poisson counts and grouped
+    trials, σ² is Pearson's dispersion where that is over 1.
+
+    Each copy of a counted row is an observation, but a row with `trials` is one, which allows for
+    overdispersion between rows. The result is one matrix, so it serves any linear combination, adds
+    up over blocks, and does not depend on how the model is coded.
     """
     own, problem, exists = intervals.base_normal(prepared), prepared.problem, has_sandwich(prepared)
     if not exists.any():

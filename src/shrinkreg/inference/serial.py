@@ -1,4 +1,13 @@
-"""The covariance of summed scores that are correlated in time, in a series or within units."""
+"""The covariance of summed scores that are correlated in time, in a series or within units.
+
+1. The residuals are prewhitened with an AR(1), whose ρ is corrected for the bias of the fit.
+2. The scores are summed over blocks twice as long as the residuals' correlation reaches, and at
+   most a quarter of the rows. Each sum is corrected for its block's leverage.
+3. The t distribution has fewer degrees of freedom for long blocks, and for slow predictors, whose
+   variance hangs on ρ.
+
+Given `lags`, it is Newey and West's instead: Bartlett's weights, times n / (n - k).
+"""
 
 from __future__ import annotations
 

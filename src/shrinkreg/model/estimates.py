@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
@@ -66,9 +66,7 @@ class Estimates:
 
     @cached_property
     def terms(self) -> pd.Index:
-        import pandas as pd
-
-        return pd.Index(self.prepared.layout.names(self.design.names)[self.reported])
+        return _index(tuple(self.prepared.layout.names(self.design.names)[self.reported])).copy()
 
     def named(self, values: Array, name: str) -> pd.Series:
         import pandas as pd
@@ -373,3 +371,11 @@ def _units(fit: Estimates, per: Per | None) -> Array:
         else:
             raise SpecificationError(f'per must be "sd" or a number other than 0, not {unit!r}.')
     return units
+
+
+@lru_cache(16)
+def _index(names: tuple[str, ...]) -> pd.Index:
+    """Fits in a loop have the same names, and making this is an eighth of a small one's time."""
+    import pandas as pd
+
+    return pd.Index(list(names))

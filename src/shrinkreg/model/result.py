@@ -39,6 +39,9 @@ if TYPE_CHECKING:
 class Fit(Displayed, Predicts):
     """The result of `sr.fit`: coefficients, intervals, tests and predictions. It prints a summary.
 
+    Everything is computed when first read, and handed out as a copy. Data of over 300,000 values
+    are not copied, so whatever reads them again, such as `residuals`, is refused if they changed.
+
     Attributes:
         design: the data, as they were read.
         method: the estimator, its rules, its base and its options.
@@ -86,7 +89,8 @@ class Fit(Displayed, Predicts):
     def std_coef(self) -> pd.Series:
         """The estimate for one standard deviation of each column, or for a factor's level.
 
-        It is in standard deviations of a measured response, and otherwise on the link's scale.
+        It is in standard deviations of a measured response, and otherwise on the link's scale. A
+        power or product is first made uncorrelated with its lower terms, so no origin matters.
         """
         return self._estimates.named(standardised(self._estimates), "std_coef")
 
@@ -101,7 +105,7 @@ class Fit(Displayed, Predicts):
 
     @cached_property
     def cov(self) -> pd.DataFrame:
-        """The covariance matrix whose diagonal gives `se`."""
+        """The covariance matrix whose diagonal gives `se`, for up to 10,000 coefficients."""
         import pandas as pd
 
         return pd.DataFrame(self._estimates.covariance_matrix(), self.terms, self.terms)
@@ -124,7 +128,10 @@ class Fit(Displayed, Predicts):
 
     @property
     def sigma(self) -> float:
-        """The base's error scale; the posterior's, where no degrees of freedom are left."""
+        """The base's error scale; the posterior's, where no degrees of freedom are left.
+
+        As in R, it is that of a row of weight 1. The summary's σ is that of an average weight.
+        """
         return self._estimates.sigma * self._estimates.to_unit_weight
 
     @cached_property
@@ -158,7 +165,9 @@ class Fit(Displayed, Predicts):
             **resampling: `draws` and `seed`, for the bootstrap only.
 
         Returns:
-            Columns `lower` and `upper`. The frame's `attrs["label"]` says what they mean.
+            Columns `lower` and `upper`. The frame's `attrs["label"]` says what they mean,
+            `attrs["withheld"]` lists the terms that can have none, and `attrs["posterior"]` those
+            whose interval is a widened posterior one.
         """
         check_interval(level, method, resampling)
         if method == "bootstrap":
@@ -210,6 +219,12 @@ class Fit(Displayed, Predicts):
 
     def bootstrap(self, draws: int = DRAWS, seed: Seed = 0) -> Bootstrap:
         """Repeat the whole method, tuning included, on resampled data.
+
+        Least squares, Huber's, the bisquare and the GLS bases resample residuals, and a GLM draws
+        responses from its fit. Rows are resampled for `mm` and zero-inflated counts, and with
+        weights, counts or `cov="hc3"`; blocks of rows with `cov="hac"`; and clusters with `groups`.
+        A draw with no estimate is left out: over 1% of them bring a warning, and half a refusal.
+        It needs the rows in memory, and a base estimate with residual degrees of freedom.
 
         Args:
             draws: how many samples.
@@ -277,7 +292,11 @@ class Fit(Displayed, Predicts):
 
     @cached_property
     def aic(self) -> float:
-        """Akaike's criterion, with `df` for the shrunk coefficients; NaN without a likelihood."""
+        """Akaike's criterion, with `df` for the shrunk coefficients; NaN without a likelihood.
+
+        Robust and quasi-likelihood fits have none. With `trials` it leaves out the binomial
+        coefficients, and so differs from R's by a constant.
+        """
         found = self.solution.prepared.base_fit.log_likelihood(self._estimates.findings.context)
         if found is None:
             return np.nan
