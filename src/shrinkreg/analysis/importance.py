@@ -56,6 +56,11 @@ def importance(
     A term's share is what it adds, averaged over the orders in which the terms could enter. A
     factor enters whole, a product after its main effects, and the controls before all else.
 
+    The shares are exact up to 20 terms; a GLM refits every sub-model, so it samples the orders
+    sooner. Robust and GLS bases share out the R² of their weighted rows. The limits come from a
+    bootstrap, but are not its percentiles, which could never reach 0. It takes at most 500 columns,
+    and needs more rows than columns.
+
     Args:
         model: a fit; or a formula or X, as for `sr.fit`.
         data: the table, path or y.

@@ -111,13 +111,19 @@ class Submodels:
         """The same for what each term adds to those and to its lower terms. So no origin, unit or
         baseline matters, and raw powers cost no digits."""
         own = list(self.columns.values())
-        found = []
-        for term, lower in zip(own, self.lower, strict=True):
+        plain = [k for k, term in enumerate(own) if len(term) == 1 and not self.lower[k].any()]
+        axes = self._beyond([own[k][0] for k in plain], self.shared_axes)  # all in one go
+        lengths = column_norms(self.factor.root @ axes)
+        found = {
+            k: axis[:, None] / length if length > NEGLIGIBLE else axes[:, :0]
+            for k, axis, length in zip(plain, axes.T, lengths, strict=True)
+        }
+        for term in set(range(len(own))).difference(plain):
             before = self.shared_axes
-            for k in np.flatnonzero(lower):
+            for k in np.flatnonzero(self.lower[term]):
                 before = np.c_[before, self._orthonormal(own[k], before)]
-            found.append(self._orthonormal(term, before))
-        return found
+            found[term] = self._orthonormal(own[term], before)
+        return [found[term] for term in range(len(own))]
 
     @cached_property
     def axes(self) -> Array:
@@ -155,6 +161,12 @@ class Submodels:
         return np.r_[joint, [np.r_[np.zeros(len(self.owner)), np.sqrt(factor.rss)]]]
 
     def _orthonormal(self, coefficients: Sequence[int], before: Array) -> Array:
+        axes = self._beyond(coefficients, before)
+        _, lengths, directions = np.linalg.svd(self.factor.root @ axes, full_matrices=False)
+        return axes @ directions[lengths > NEGLIGIBLE].T / lengths[lengths > NEGLIGIBLE]
+
+    def _beyond(self, coefficients: Sequence[int], before: Array) -> Array:
+        """An axis for what the orthonormal `before` leave of each column, scaled to length 1."""
         root, positions = self.factor.root, list(coefficients)
         axes = np.zeros((root.shape[1], len(positions)))
         lengths = column_norms(root[:, positions])
@@ -163,8 +175,7 @@ class Submodels:
         known = root @ before
         for _ in range(2):  # the second time restores the digits that the first one lost
             axes -= before @ (known.T @ (root @ axes))
-        _, lengths, directions = np.linalg.svd(root @ axes, full_matrices=False)
-        return axes @ directions[lengths > NEGLIGIBLE].T / lengths[lengths > NEGLIGIBLE]
+        return axes
 
     @cached_property
     def _raw_lengths(self) -> Array:
