@@ -1,6 +1,5 @@
-"""Zero-inflated counts against statsmodels. With `coverage`, that of their intervals."""
+"""Zero-inflated counts against statsmodels."""
 
-import sys
 import warnings
 from functools import partial
 
@@ -55,51 +54,5 @@ def jobs():
             yield Job(name, partial(ours, base, formula, frame), peer)
 
 
-def coverage(reps=400):
-    """Of the slopes' default 95% intervals at n = 100."""
-    for base in PEERS:
-        study = sr.Study(
-            n=100, p=[4, 8], rho=0.9, beta="top", length=0.5, beta0=[0, 1.5], reps=reps,
-            base=[f"{base}(share={share})" for share in (0, 0.2, 0.5)], coverage=True,
-            estimators=["none", "adaptive"], **({"sigma": 0.7} if base == "zinb" else {}),
-        )  # fmt: skip
-        table = sr.simulate(study, workers=1).table
-        print(table.groupby(["base", "estimator"]).coverage.agg(["min", "mean", "max"]).round(3))
-        print("failed:", table.groupby("estimator").failed.sum().to_dict())
-
-
-def single_fits(reps=150):
-    """With a predictor of the zeros. An interval that is withheld is counted apart."""
-    rng, truth, found = np.random.default_rng(0), np.array([1, 0.4, -0.3, -1, 1]), {}
-    for base, case in ((base, case) for base in PEERS for case in ("plain", "weights", "clusters")):
-        for _ in range(reps):
-            frame = pd.DataFrame(rng.standard_normal((200, 3)), columns=["a", "b", "c"])
-            eta, log_odds = 1 + 0.4 * frame.a - 0.3 * frame.b, frame.c - 1
-            frame["y"], frame["mean"] = (
-                counts(base, eta, log_odds, rng),
-                np.exp(eta) * expit(-log_odds),
-            )
-            options = {
-                "weights": {"weights": rng.lognormal(0, 0.7, 100)},
-                "clusters": {"groups": np.arange(100) // 5},
-            }.get(case, {})
-            fit, new = sr.fit("y ~ a + b | c", frame[:100], base=base, **options), frame[100:]
-            limits = fit.conf_int()[:5]
-            held = ((limits.lower <= truth) & (truth <= limits.upper)).where(limits.lower.notna())
-            mean, count = (fit.predict(new, kind) for kind in ("confidence", "prediction"))
-            found.setdefault((base, case), []).append({
-                "count": held[:3].mean(), "zeros": held[3:].mean(),
-                "withheld": held[3:].isna().mean(),
-                "mean": new["mean"].between(mean.lower, mean.upper).mean(),
-                "new count": new.y.between(count.lower, count.upper).mean(),
-            })  # fmt: skip
-    print(pd.DataFrame({key: pd.DataFrame(each).mean() for key, each in found.items()}).T.round(3))
-
-
 if __name__ == "__main__":
-    if sys.argv[1:] == ["coverage"]:
-        warnings.simplefilter("ignore", sr.ShrinkregWarning)
-        coverage()
-        single_fits()
-    else:
-        main(jobs())
+    main(jobs())
