@@ -1,4 +1,9 @@
-"""From a factor, in some coordinates and under any restrictions, to the canonical problem."""
+"""From a factor, in some coordinates and under any restrictions, to the canonical problem.
+
+Rank has no fixed tolerance. Each singular value is judged against the rounding in its own
+direction, which follows each column's size before centring. So a timestamp aliases nothing, and an
+exact sum is found even at an offset of 10¹¹.
+"""
 
 from dataclasses import replace
 

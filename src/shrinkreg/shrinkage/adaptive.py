@@ -2,6 +2,14 @@
 
 `stages` finds the posterior mean for a quadratic, and `region` keeps it to what the data allow. On
 a likelihood that is far from its quadratic, the first is repeated about each new estimate.
+
+That is done for a separated sample, and for a binary one in which Σ μ(1 - μ) is under 20 for each
+coefficient (under 2, past 50 predictors); with more information one quadratic is nearly as good.
+
+The df and covariance are those of the linear map S from the base's estimate, with the scales, the
+priors' weights and any binding regions held fixed: trace S, and S Cov(base) Sᵀ. The regions use the
+model's covariance, so `cov=` never changes an estimate. The constants here, in `stages` and in
+`scales` were chosen on benchmarks/real/development.csv.
 """
 
 from __future__ import annotations

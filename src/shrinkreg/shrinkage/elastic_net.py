@@ -3,6 +3,9 @@
 Up to a constant RSS is |z - R γ|², so the rows are not needed. A term of several columns counts as
 the length of its coefficients times the root of their number (Yuan and Lin 2006), and so is kept
 or dropped whole.
+
+The two penalties grow differently with the response, so a fixed l1 depends on its units.
+l1="balanced" does not: it is glmnet's alpha = 0.5.
 """
 
 from __future__ import annotations

@@ -3,6 +3,14 @@
 Each direction's z = √λ α is N(0, σ²(1 + t u)), where u ∝ ℓ (ℓ + FLOOR)^γ has mean 1 and
 ℓ = λ / mean(λ). γ = 0 is ridge, a large γ all but drops the small components, and a negative γ lets
 the data insist on them. The factors are the posterior mean of t u / (1 + t u) over t and γ.
+
+Each shape's weight is divided by √mean(u/ℓ), the length of the coefficients that it needs for a
+given signal, so huge, cancelling coefficients take more evidence. √(tp/n) is half-Cauchy and σ² has
+the prior 1/σ², which gives
+
+    log posterior(t, γ) = log prior - ½ Σ log(1 + t u) - ½ (ν + p) log(RSS + Σ z² / (1 + t u))
+
+With a known dispersion, the last term is -½ Σ z² / (1 + t u).
 """
 
 from dataclasses import dataclass

@@ -3,6 +3,10 @@
 Each term is made orthonormal and orthogonal to its lower terms, which leaves no trace of a baseline
 or an origin. The slopes are then shrunk with every factor partialled out, so that no confounding
 comes back, and each size of factor in turn given what came before it.
+
+Factors go from the fewest levels to the most, and those of equal size together. Within a stage, the
+posterior mean under `scales` is averaged with that under the spectral `SHAPES`, by their evidence.
+Wide data cannot tell a scale for each term, and use the shapes alone.
 """
 
 from __future__ import annotations

@@ -1,4 +1,8 @@
-"""From a shrinker and its rules to parameters and an estimate."""
+"""From a shrinker and its rules to parameters and an estimate.
+
+Two criteria are minimised jointly. Otherwise k comes first, at the given d or at d = 0.5. Where
+only k(1 + d) matters, as in `dk` and `mrt`, a criterion leaves d at 0.5 when k is tuned too.
+"""
 
 from collections.abc import Mapping
 from contextlib import suppress

@@ -102,6 +102,8 @@ class BellLog(ClosedForm):
 class Bell(GeneralisedLinear):
     """Bell regression with a log link, for counts that vary somewhat more than Poisson's.
 
+    The variance is μ(1 + W(μ)), for Lambert's W. A response with fractions is refused.
+
     Examples:
         >>> possums = sr.datasets.load("possum_diversity")
         >>> sr.fit("species ~ stags", possums, base=sr.bases.Bell()).base.ratio

@@ -299,6 +299,9 @@ class BetaFit(GlmFit):
 class Beta(GeneralisedLinear):
     """Beta regression with a logit link, for proportions strictly between 0 and 1.
 
+    The variance is μ(1 − μ)/(1 + φ), and rules and studies take σ² = 1/φ. Cross-validation uses the
+    binomial deviance, which needs no φ.
+
     Examples:
         >>> cement = sr.datasets.load("portland_cement")
         >>> fit = sr.fit("I(y / 200) ~ x1 + x2", cement, base=sr.bases.Beta())

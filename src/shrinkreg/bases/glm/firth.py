@@ -97,6 +97,8 @@ class FirthFit(GlmFit):
 class Firth(GeneralisedLinear):
     """Firth's bias-reduced regression, whose estimate is finite even under separation.
 
+    A response with fractions is refused.
+
     Args:
         model: "logistic" or "poisson".
 

@@ -80,6 +80,9 @@ class InverseGaussianFit(GlmFit):
 class InverseGaussian(GeneralisedLinear):
     """Inverse Gaussian regression with a log link.
 
+    The variance is φμ³. The deviance hardly penalises a mean that is far too large, and a fit warns
+    where that shows.
+
     Examples:
         >>> cement = sr.datasets.load("portland_cement")
         >>> sr.fit("y ~ .", cement, base=sr.bases.InverseGaussian()).base.ratio

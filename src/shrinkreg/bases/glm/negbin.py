@@ -110,6 +110,8 @@ class NegativeBinomialFit(GlmFit):
 class NegativeBinomial(GeneralisedLinear):
     """Negative binomial regression with a log link, for counts that vary more than Poisson's.
 
+    A response with fractions is refused.
+
     Args:
         theta: in the variance μ + μ²/θ. By default it is estimated by maximum likelihood.
 

@@ -106,6 +106,10 @@ class OrdinalFit(JointFit):
 class Ordinal(JointBase):
     """Regression for ordered levels, such as ratings. By default, the proportional odds model.
 
+    P(y ≤ k) = F(τₖ − xβ). Fitted values, residuals and marginal effects are for the mean level.
+    The check of proportional odds is a robust score test. It is left out with restrictions, aliased
+    columns or separation, or past 300 degrees of freedom, and has little power with few clusters.
+
     Args:
         link: "logit", "probit" or "cloglog".
         cuts: in a study, the true thresholds. By default they are -1, 0 and 1.

@@ -1,4 +1,9 @@
-"""Rules that find the best parameter for each direction alone, and then reduce those to one."""
+"""Rules that find the best parameter for each direction alone, and then reduce those to one.
+
+The best value solves f(λ) = λα² / (σ² + λα²), taking the smallest root. Where eigenvalues tie, Σα²
+is spread evenly over them, so that their order never matters. With `target_fraction`, α is measured
+from that target, as Lukman et al. do.
+"""
 
 from collections.abc import Callable
 from functools import cache, partial
