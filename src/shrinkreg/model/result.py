@@ -221,8 +221,9 @@ class Fit(Displayed, Predicts):
         """Repeat the whole method, tuning included, on resampled data.
 
         Least squares, Huber's, the bisquare and the GLS bases resample residuals, and a GLM draws
-        responses from its fit. Rows are resampled for `mm` and zero-inflated counts, and with
+        responses from its fit. Rows are resampled for `mm`, `cox`, `zip` and `zinb`, and with
         weights, counts or `cov="hc3"`; blocks of rows with `cov="hac"`; and clusters with `groups`.
+
         A draw with no estimate is left out: over 1% of them bring a warning, and half a refusal.
         It needs the rows in memory, and a base estimate with residual degrees of freedom.
 
