@@ -104,9 +104,22 @@ class OfStudy(Exhibit):
 
 @dataclass(frozen=True, kw_only=True)
 class Layout(OfStudy, TableStyle):
-    """A table. Whatever neither runs across it nor splits it runs down it.
+    """The options of a study's table. Whatever neither runs across it nor splits it runs down it.
+
+    Give them in a study's `tables`, to `Simulation.summary`, or as flags of `shrinkreg simulate`.
+    The best estimator is in bold. In LaTeX, a table that is too wide or too long continues under
+    the same number.
 
     Attributes:
+        measure: a column of `Simulation.table`, or a list of them; by default "mse".
+        relative: divide by the first estimator's value.
+        where: for any setting, or "estimator", the value or values to show, as in {"n": 30}.
+        digits, decimals: significant digits (4), or else digits after the point.
+        caption, label: plain text, and the key for LaTeX's references.
+        math: TeX without dollars, by the name of an estimator, term, measure or β. It may use Greek
+            letters, accents, fonts, fractions, roots and the usual functions and signs.
+        focus: the estimators that are repeated in every part of a divided table; by default yours.
+        width: of the text, in points. The default, 345, is an article's, and more gives a `table*`.
         across: settings, "estimator" or "measure", the outermost first.
         split: the settings for each of whose values there is a table. Several measures split it
             too, unless they run across.
@@ -154,10 +167,16 @@ class Layout(OfStudy, TableStyle):
 
 @dataclass(frozen=True, kw_only=True)
 class Chart(OfStudy):
-    """A figure.
+    """The options of a study's figure. Give them in its `figures`, or to `Simulation.plot`.
+
+    A figure is drawn at its printed size, 240 or 345 points wide, and can be read in grey.
 
     Attributes:
-        kind: one of `KINDS`.
+        kind: "ratios" marks each cell, relative to the first estimator. "lines" has a measure
+            against one setting, averaged over the others. "ranks" is a heat map of mean ranks.
+            "errors" has box plots of single replications' squared errors; without `keep`, about
+            1,000 of each cell's are run again.
+        measure, relative, where, math, width, caption, label: as for a table.
         x: the setting along the axis of "lines".
         across: the settings whose combinations are the columns of "ranks".
     """

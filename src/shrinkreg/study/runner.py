@@ -36,6 +36,14 @@ def simulate(
 ) -> Simulation:
     """Run a study. Its numbers depend on its settings and seed, and on none of these options.
 
+    More `reps` or `draws` extend the same samples. Cells of equal n and p share their random
+    numbers, so trends across ρ or σ are smooth, but those cells are not independent.
+
+    A saved cell is reused only if its settings, estimators and X are unchanged, along with the code
+    of your functions and every value that they use, shrinkreg's code and NumPy's version. Your
+    functions must also give the same results on its first 8 replications. If one uses something
+    that cannot be pickled, its cells are not saved, and a warning says so.
+
     Args:
         study: an `sr.Study`, or the path of a study file.
         workers: how many to keep busy; by default, one for each core. They are threads, or

@@ -72,6 +72,35 @@ class _CheckedSpelling:
 class Study(_CheckedSpelling):
     """A Monte Carlo study. Each setting marked * takes a list too, and the grid crosses them.
 
+    A setting that would have no effect, such as `sigma` in a logistic study, is refused. So is a
+    study of over 100,000 cells, 1,000 predictors, 500 estimators or 5,000,000 rows of results.
+
+    The designs, each of which takes `correlated=m` to leave the later predictors independent:
+
+    - "shared": √(1 − ρ²) zⱼ + ρ zₚ₊₁, after McDonald and Galarneau. The correlation is ρ².
+    - "shared_last": the same with zₚ as the shared factor, as many papers print it.
+    - "equicorrelated", "ar1" and "block(size=2)": normal, with correlation ρ everywhere, ρ to the
+      power of the distance, or ρ within each group.
+    - "uniform": uniform on (0, 1), with correlation ρ.
+
+    A response is η + σe for least squares and the robust and GLS bases, where η = β₀ + Xβ. Any
+    other is drawn from its base's own distribution, with σ² for any dispersion: the variance is
+    μ + σ²μ² for "negbin" and "zinb", σ²μ² for "gamma" and σ²μ³ for "inverse_gaussian", and the
+    precision of "beta" is 1/σ². "ordinal(cuts=[-1, 0, 1])", "cox(censoring=0.3)" and
+    "zip(share=0.2)" set the other true values, and those are the defaults.
+
+    An outlier has 10 max(y) added to its response, or a binary one flipped. A leverage point moves,
+    after y is drawn, by 10 standard deviations along the leading principal component.
+
+    A rival function of (X, y) gives the slopes, with or without an intercept before them, or a
+    fitted model. A model's coefficients are read off its predictions on the link's scale; one that
+    is not linear there has only the measure `prediction`. On "ordinal", "cox", "zip" and "zinb" it
+    must give coefficients or a statsmodels result. A rival has no intervals, a `ValueError` counts
+    as its failure, and a `random_state` left unset is 0.
+
+    In your own functions, `truth` has `x`, `beta`, `beta0`, `sigma` and `eta`. Draw only from
+    `rng`, and rely on no side effect, since a function may run in another process.
+
     Args:
         title: the heading of its summary.
         design*: "shared" (the default, whose correlation is rho²), "shared_last", "ar1",
@@ -94,12 +123,15 @@ class Study(_CheckedSpelling):
         estimators: words as for `sr.fit`, "all", `sr.Estimator`s, pairs of either with options,
             scikit-learn estimators, or functions of (X, y); in a list, or by label. The first is
             the one that the others are compared with.
+            "kl(k=[0.1, 0.5])" is two, and "ridge(target=0.9 * beta)" uses the truth.
             By default, six usual ones and your own filters.
         k*, d*: for each estimator that has the parameter and does not set it. d="k" ties them.
         tied: lists of any parameters, by name, that are taken in step and not crossed.
-        filters, rules: your own, by name, as arithmetic or functions.
+        filters, rules: your own, by name, as arithmetic or functions. To give a filter's domain:
+            {"formula": "...", "d": [0, 2]}.
         scale*, intercept*: the estimators' coordinates, as for `sr.fit`.
-        measures: your own, by name, as functions (coef, truth) -> a value for each replication.
+        measures: your own, by name, as functions (coef, truth) -> a value for each replication;
+            or as arithmetic, such as "max(abs(coef - beta))".
         coverage, interval: true or a level, and "default", "model", "posterior" or "wald".
         tests: true or a significance level, to measure the size and power of those intervals.
         score_intercept: count the intercept's error in the measures too.

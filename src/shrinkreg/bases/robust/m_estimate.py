@@ -1,4 +1,11 @@
-"""M-estimates: what the robust bases share, and the two that start from least squares."""
+"""M-estimates: what the robust bases share, and the two that start from least squares.
+
+With residuals e, a scale s and u = e/s, each solves Σ ψ(u) x = 0; a weight multiplies its residual
+by its root. Huber's and the bisquare solve s = median |e| / 0.6745 with the coefficients, and have
+J = XᵀX and σ² = s² Σψ(u)² / ν / mean(ψ′)². MM keeps the S-estimate's scale, and has J = XᵀWX with
+the robust weights and that σ² times their mean, so a rejected row has no part in the eigenvalues.
+The model's covariance is κ² σ² J⁻¹, with Huber's correction κ.
+"""
 
 from dataclasses import dataclass, replace
 from typing import ClassVar
