@@ -10,6 +10,8 @@ from shrinkreg.core.sizes import PAIR_VALUES
 
 Array = NDArray[Any]
 EPS = float(np.finfo(float).eps)
+MANY = 100  # members, from which NumPy's loops along them are long
+SMALL_PRODUCT = 500  # multiplications, which take about as long as a call of BLAS that has to wait
 
 
 def times(matrix: Array, vector: Array) -> Array:
@@ -18,6 +20,15 @@ def times(matrix: Array, vector: Array) -> Array:
         return np.einsum("...ab,...b->...a", matrix, vector)
     # Vectors that are stored component by component stay so: NumPy's loops over them are long.
     return (matrix @ vector.T).T if vector.ndim == 2 and vector.flags.fnc else vector @ matrix.T
+
+
+def product(a: Array, b: Array) -> Array:
+    """`a @ b` for each member. NumPy would call BLAS for each, and threads would queue for a lock
+    in it, so many small matrices are multiplied with the members on the last axis instead."""
+    if a.ndim != 3 or b.ndim > 3 or len(a) < MANY or a[0].size * b.shape[-1] > SMALL_PRODUCT:
+        return a @ b
+    a, b = (np.ascontiguousarray(np.atleast_3d(m.T)) for m in (a, b))
+    return np.einsum("kim,jkm->ijm", a, b).transpose(2, 0, 1)
 
 
 def dot(a: Array, b: Array) -> Array:

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from shrinkreg.core.arrays import Array, column_norms, side_by_side, times, weighted_gram
+from shrinkreg.core.arrays import Array, column_norms, product, side_by_side, times, weighted_gram
 from shrinkreg.core.caching import cached_property
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.factor import Factor, Spread, shifted
@@ -125,7 +125,7 @@ class Basis:
 
     def factor(self, root: Array, theta: Array, rss: Array, count: Array) -> Factor:
         """The factor for an estimate `theta` whose information has the upper triangular `root`."""
-        return Factor(root @ self.inverse, times(root, theta), rss, count, self.origin)
+        return Factor(product(root, self.inverse), times(root, theta), rss, count, self.origin)
 
 
 def _inverse_if_safe(root: Array, spread: Spread) -> Array | None:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkreg.core.arrays import Array, column_norms, ratio
+from shrinkreg.core.arrays import Array, column_norms, product, ratio
 from shrinkreg.core.factor import ONE_PASS_CONDITION
 
 EIGEN_ORDER = 64  # from here, and in a batch, the symmetric eigenproblem is much the faster
@@ -29,13 +29,13 @@ def decompose(matrix: Array) -> tuple[Array, Array, Vectors]:
         return u, s, Vectors(v)
     wide = matrix.shape[-2] < matrix.shape[-1]
     tall = matrix.mT if wide else matrix
-    squares, short = np.linalg.eigh(tall.mT @ tall)
+    squares, short = np.linalg.eigh(product(tall.mT, tall))
     s, short = np.sqrt(np.abs(squares[..., ::-1])), np.ascontiguousarray(short[..., ::-1])
     mix = short * ratio(1, s)[..., None, :]
     ill = _ill_conditioned(s, WIDE_CONDITION if wide else ONE_PASS_CONDITION)
     if wide and matrix.ndim == 2 and not ill:
         return short, s, Vectors(tall, mix)
-    u, v = (short, tall @ mix) if wide else (tall @ mix, short)
+    u, v = (short, tall @ mix) if wide else (product(tall, mix), short)
     if ill.any():
         u[ill], s[ill], v[ill] = _carefully(matrix[ill])
     return u, s, Vectors(v)

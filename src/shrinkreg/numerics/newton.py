@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from shrinkreg.core.arrays import Array, dot, times
+from shrinkreg.core.arrays import Array, dot, product, times
 from shrinkreg.numerics import cholesky
 
 # The objective's coordinates should be scaled so that a step of length 1 is a large one.
@@ -121,9 +121,8 @@ class Restricted:
 
     def at(self, theta: Array) -> Point:
         point, along = self.whole.at(self.position(theta)), self.directions
-        return point._replace(
-            score=times(along.mT, point.score), curvature=along.mT @ point.curvature @ along
-        )
+        curvature = product(product(along.mT, point.curvature), along)
+        return point._replace(score=times(along.mT, point.score), curvature=curvature)
 
     def take(self, members: Array) -> Restricted:
         return Restricted(self.whole.take(members), self.anchor[members], self.directions[members])

@@ -18,7 +18,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkreg.core.arrays import Array, dot, ratio, side_by_side, times
+from shrinkreg.core.arrays import Array, dot, product, ratio, side_by_side, times
 from shrinkreg.core.caching import cached_property
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.numerics import cholesky
@@ -120,7 +120,8 @@ def _on_likelihood(likelihood: LikelihoodProblem) -> Shrunk:
     expansions: list[tuple[Array, Estimate, Array]] = []
     for _ in range(EXPANSIONS):
         triangle, newton = cholesky.solve(point.curvature, point.score)
-        response, root = times(triangle, theta + newton), triangle[:, free:, free:] @ null_root
+        response = times(triangle, theta + newton)
+        root = product(triangle[:, free:, free:], null_root)
         pearson = ratio(point.extra - dot(newton, point.score), np.maximum(nu, 0))
         inflation = caution * np.maximum(pearson * dispersion * likelihood.overdispersed, 1)
         errors = Errors(np.zeros(len(active)), nu, n, True, inflation, wide)

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkreg.core.arrays import Array, column_norms, dot, ratio, times
+from shrinkreg.core.arrays import Array, column_norms, dot, product, ratio, times
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.spectrum import decompose
 from shrinkreg.shrinkage.posterior import FLOOR, Shapes, Spectrum, mix, normalised, weigh
@@ -235,7 +235,7 @@ def _one_stage(
     log_widths = (MARGINAL_POWER * np.log1p(term_mean(products**2)) + VIF_POWER * np.log(vif)) / 2
     log_widths += np.log(lengths + (lengths == 0))  # what partialling leaves of each column
     widths = np.exp(log_widths - log_widths.mean(axis=-1, keepdims=True))
-    gram = columns.mT @ columns * widths[..., None, :] * widths[..., None]
+    gram = product(columns.mT, columns) * widths[..., None, :] * widths[..., None]
     start = np.where(precise, np.clip(shapes.size, 1e-2, 1e10), 1)
     local = local_posterior(gram, products * widths, members, start, rows_per_column)
 

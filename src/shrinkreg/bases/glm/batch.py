@@ -22,12 +22,14 @@ FEWEST_MEMBERS = 256  # at a time, since the solve works across them
 
 def in_single_precision(surface: Surface, members: int) -> Array:
     """Newton's steps with no safeguards, at a third of the cost, for a batch with held columns.
-    A member that does not converge keeps its first guess."""
-    start = _first_guess(surface, members)
+    A member that does not converge starts as it would alone, so that it also ends so."""
     assert surface.held is not None
-    equations = _NewtonEquations(surface.held)
-    chunks = surface.chunks(len(start), FEWEST_MEMBERS, 2 * BLOCK_VALUES)  # of half the size
-    return np.concatenate([_iterate(surface.take(m), equations, start[m]) for m in chunks])
+    equations, start = _NewtonEquations(surface.held), _first_guess(surface, members)
+    chunks = surface.chunks(members, FEWEST_MEMBERS, 2 * BLOCK_VALUES)  # of half the size
+    found = np.concatenate([_iterate(surface.take(m), equations, start[m]) for m in chunks])
+    if (lost := np.flatnonzero(np.isnan(found).any(axis=1))).size:
+        found[lost] = surface.take(lost).guess(len(lost))
+    return found
 
 
 @np.errstate(all="ignore")
@@ -55,7 +57,8 @@ def _first_guess(surface: Surface, members: int) -> Array:
 def _iterate(surface: Surface, equations: _NewtonEquations, start: Array) -> Array:
     likelihood = surface.likelihood
     rows = surface.rows.in_memory("").map_arrays(lambda values: values.astype(np.float32))
-    found, active, theta = start.copy(), np.arange(len(start)), start.astype(np.float32)
+    found = np.full(start.shape, np.nan)
+    active, theta = np.arange(len(start)), start.astype(np.float32)
     for _ in range(STEPS):
         score, curvature = likelihood.slopes(rows.y, predictor(rows, equations.columns.T, theta))
         if (weights := rows.total_weights) is not None:
