@@ -103,7 +103,8 @@ class Choice:
         swapped = (with_it & ~(itself | lower.T)[nearest])[twin]
         masks = np.r_[[kept], with_it, without, swapped]
         distinct, which = np.unique(masks, axis=0, return_inverse=True)
-        values = explained_by(self.models, fit.solution.prepared).of_subsets(distinct)[which, 0]
+        explained = explained_by(self.models, fit.solution.prepared).of_subsets(distinct)
+        values = explained[which.ravel(), 0]
         # As in the adjusted R², so that a factor gets no credit for the noise that its levels fit.
         left = fit.n - self.models.shared_axes.shape[1] - masks @ self.models.sizes
         values = 1 - (1 - values) * (fit.n - (0 in self.models.always)) / left.clip(1)
