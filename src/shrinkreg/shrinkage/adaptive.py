@@ -21,6 +21,7 @@ import numpy as np
 from shrinkreg.core.arrays import Array, dot, product, ratio, side_by_side, times
 from shrinkreg.core.caching import cached_property
 from shrinkreg.core.canonical import Canonical
+from shrinkreg.core.spectrum import Vectors
 from shrinkreg.numerics import cholesky
 from shrinkreg.numerics.newton import Objective, Point
 from shrinkreg.shrinkage.posterior import Posterior
@@ -72,7 +73,8 @@ def _on_quadratic(problem: Canonical, observations: Array) -> Shrunk:
         factors = SpectralFit.of(problem.lam, z, errors).factors
         return within_regions(Filtered(problem, factors))
     root = _root(problem)
-    found = estimate(TermBasis.of(problem, root), root, z, errors)
+    decomposition = np.eye(z.shape[-1]), singular_values, Vectors(problem.vectors)
+    found = estimate(TermBasis.of(problem, root), root, z, errors, decomposition)
     found = _restricted(found, problem, problem.vectors)
     return within_regions(
         Solved(problem, found.coef, lambda: found.smoother() * singular_values[..., None, :])

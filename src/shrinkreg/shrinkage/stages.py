@@ -18,7 +18,7 @@ import numpy as np
 
 from shrinkreg.core.arrays import Array, column_norms, dot, product, ratio, times
 from shrinkreg.core.canonical import Canonical
-from shrinkreg.core.spectrum import decompose
+from shrinkreg.core.spectrum import Vectors, decompose
 from shrinkreg.shrinkage.posterior import FLOOR, Shapes, Spectrum, mix, normalised, weigh
 from shrinkreg.shrinkage.scales import local_posterior
 
@@ -37,6 +37,8 @@ VIF_RIDGE = 0.03  # which is capped, so that near twins do not get huge opposite
 FACTOR_SIGNAL = 0.5  # what a factor's column is expected to explain, over a slope
 MOST_SIGNAL = 1e12  # Σz² / σ² past which the scales' evidence is lost in rounding
 ALIASED = 1e-10  # the share of a column's length that is rounding, once others are taken out
+
+Decomposition = tuple[Array, Array, Vectors]  # U, s and V
 
 
 class Errors(NamedTuple):
@@ -83,6 +85,12 @@ class TermBasis(NamedTuple):
                 blocks.append((own, [*own, *lower], _orthonormalising(unit, own, lower)))
         return TermBasis(lengths, blocks, term, stage)
 
+    @property
+    def changes_nothing(self) -> bool:
+        """Whether the columns are these already, as plain slopes are in the correlation form."""
+        unit = (np.abs(self.lengths - 1) < 1e-12) | (self.lengths == 0)
+        return not self.blocks and bool(unit.all())
+
     def take(self, members: Array) -> TermBasis:
         blocks = [(own, sources, weights[members]) for own, sources, weights in self.blocks]
         return self._replace(lengths=self.lengths[members], blocks=blocks)
@@ -122,15 +130,19 @@ def _above_rounding(lengths: Array) -> Array:
     return lengths * (lengths > ALIASED)
 
 
-def estimate(basis: TermBasis, root: Array, z: Array, errors: Errors) -> Estimate:
-    """The scaled coefficients, for the problem |z - root γ|² + rss."""
+def estimate(
+    basis: TermBasis, root: Array, z: Array, errors: Errors, known: Decomposition | None = None
+) -> Estimate:
+    """The scaled coefficients, for the problem |z - root γ|² + rss. The root's decomposition may
+    be `known`."""
     columns, wide = basis.columns(root), errors.wide
+    known = known if known and basis.changes_nothing else None
     if wide.all():
-        found = _Spectral.of(columns, z, errors).estimate
+        found = _Spectral.of(columns, z, errors, known).estimate
     else:
-        found = _in_stages(basis, columns, z, errors)
+        found = _in_stages(basis, columns, z, errors, known)
         if wide.any():
-            found = _either(wide, _Spectral.of(columns, z, errors).estimate, found)
+            found = _either(wide, _Spectral.of(columns, z, errors, known).estimate, found)
     coef = basis.scaled(found.coef[..., None])[..., 0]
     return Estimate(coef, lambda: basis.scaled(found.smoother()))
 
@@ -142,10 +154,12 @@ def _either(members: Array, theirs: Estimate, others: Estimate) -> Estimate:
     )
 
 
-def _in_stages(basis: TermBasis, columns: Array, z: Array, errors: Errors) -> Estimate:
+def _in_stages(
+    basis: TermBasis, columns: Array, z: Array, errors: Errors, known: Decomposition | None
+) -> Estimate:
     rows_per_column = np.maximum(errors.n, 1) / np.maximum((basis.lengths > 0).sum(axis=-1), 1)
     if not basis.stage.any():
-        return _one_stage(columns, z, basis.term, errors, rows_per_column)
+        return _one_stage(columns, z, basis.term, errors, rows_per_column, known)
     coef = np.zeros((*z.shape[:-1], columns.shape[-1]))
     stages: list[tuple[Array, Estimate]] = []
     for stage in np.unique(basis.stage):
@@ -204,8 +218,8 @@ class _Spectral(NamedTuple):
     estimate: Estimate
 
     @staticmethod
-    def of(columns: Array, z: Array, errors: Errors) -> _Spectral:
-        u, s, vectors = decompose(columns)
+    def of(columns: Array, z: Array, errors: Errors, known: Decomposition | None) -> _Spectral:
+        u, s, vectors = known or decompose(columns)
         s, v = _above_rounding(s), vectors.multiplied()
         projected = times(u.mT, z) * (s > 0)
         fit = SpectralFit.of(s * s, projected, errors)
@@ -215,7 +229,12 @@ class _Spectral(NamedTuple):
 
 
 def _one_stage(
-    columns: Array, z: Array, term: Array, errors: Errors, rows_per_column: Array
+    columns: Array,
+    z: Array,
+    term: Array,
+    errors: Errors,
+    rows_per_column: Array,
+    known: Decomposition | None = None,
 ) -> Estimate:
     """The two posterior means, weighed by their evidence."""
     terms = sorted(set(term.tolist()))
@@ -226,7 +245,7 @@ def _one_stage(
 
     lengths = _above_rounding(np.sqrt(term_mean(column_norms(columns) ** 2)))
     columns = ratio(columns, lengths[..., None, :])
-    s, v, projected, shapes, by_shapes = _Spectral.of(columns, z, errors)
+    s, v, projected, shapes, by_shapes = _Spectral.of(columns, z, errors, known)
     sigma = np.sqrt(shapes.sigma2)[..., None]
 
     precise = dot(projected, projected) < MOST_SIGNAL * shapes.sigma2
