@@ -65,6 +65,10 @@ class PoissonLog(CanonicalLink):
         mean, cost = self.mean(eta), y * eta
         return Terms(y - mean, mean, np.subtract(mean, cost, out=cost))
 
+    def slopes(self, y: Array, eta: Array) -> tuple[Array, Array]:
+        mean = np.exp(eta, out=eta)
+        return y - mean, mean
+
     def weight_slopes(self, eta: Array) -> tuple[Array, Array]:
         return np.ones_like(eta), np.ones_like(eta)
 

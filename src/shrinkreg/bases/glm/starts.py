@@ -27,8 +27,9 @@ def sample(rows: RowSource) -> Rows | None:
     size = max(ROWS_PER_COLUMN * columns, 4000)
     if not isinstance(rows, Rows):
         return _gathered(rows, min(size, GATHERED_VALUES // columns))
-    size = min(size, len(rows) // 5)
-    too_few = len(rows) * columns < SAMPLED_VALUES or size < FEWEST_ROWS_PER_COLUMN * columns
+    fewest = FEWEST_ROWS_PER_COLUMN * columns
+    size = max(min(size, len(rows) // 8), fewest)
+    too_few = len(rows) * columns < SAMPLED_VALUES or len(rows) < 5 * fewest
     return None if too_few or batch_shape(rows) else rows[:: _prime_from(len(rows) // size)]
 
 
