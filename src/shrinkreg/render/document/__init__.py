@@ -116,7 +116,7 @@ class Document:
         return html.write(self.body, self.title if standalone else None)
 
     def to_latex(self, standalone: bool = False) -> str:
-        """As LaTeX for pdflatex, in ASCII.
+        """As LaTeX for pdflatex, in ASCII. A letter that it lacks is written as its code: [U+6E29].
 
         Args:
             standalone: a whole article, in place of a fragment that needs the packages booktabs

@@ -1,13 +1,15 @@
 """Documents as HTML, for notebooks and for the report."""
 
 import html
+import re
 from collections.abc import Iterator, Sequence
 
 from shrinkreg.mathematics import Mixed, written
 from shrinkreg.render.document.blocks import Block, Code, Facts, Heading, Notes
-from shrinkreg.render.document.symbols import EXPONENT, printable
+from shrinkreg.render.document.symbols import EXPONENT, JOINTS, printable
 from shrinkreg.render.document.table import Table, TextCell, TextColumn, spans
 
+LONG_NAME = 20  # letters: on a phone, a longer one leaves no room for figures beside it
 # Colours are inherited, so that a notebook's dark theme works.
 STYLE = """
 .shrinkreg{line-height:1.5;overflow-wrap:break-word}
@@ -29,7 +31,7 @@ background:linear-gradient(#8888,#8888) bottom/88% 1px no-repeat}
 .shrinkreg .facts{display:flex;flex-wrap:wrap;gap:.3em 1.8em;margin:.8em 0}
 .shrinkreg dt,.shrinkreg dd{float:none;width:auto;margin:0;padding:0}
 .shrinkreg dt{font-size:.85em;font-weight:400;opacity:.8}.shrinkreg dd{font-weight:600}
-.shrinkreg pre{white-space:pre-wrap;overflow-wrap:anywhere}
+.shrinkreg pre{white-space:pre-wrap}
 """
 
 
@@ -53,6 +55,14 @@ def fragment(blocks: Sequence[Block]) -> str:
 def escape(text: str) -> str:
     if isinstance(text, Mixed):
         return written(text, escape, lambda formula: formula.html)
+    # A browser would break a long name wherever it met the edge, unless it is shown better places.
+    return "".join(
+        "<wbr>".join(map(_verbatim, JOINTS.split(word) if len(word) > LONG_NAME else [word]))
+        for word in re.split("( )", printable(text))
+    )
+
+
+def _verbatim(text: str) -> str:
     # A notebook reads $...$ as mathematics unless the dollars lie in different elements.
     return html.escape(printable(text)).replace("$", "<span>$</span>")
 
@@ -80,7 +90,7 @@ def _parts(block: Block) -> Iterator[str]:
                 yield f"<li>{lead}{escape(sentence)}</li>"
             yield "</ul>"
         case Code():
-            lines = "\n".join(map(escape, block.text.splitlines()))
+            lines = "\n".join(map(_verbatim, block.text.splitlines()))
             yield f"<pre><code>{lines}</code></pre>"
         case _:
             yield _tag("p", block)

@@ -5,6 +5,8 @@ import re
 # Control characters, and those that reorder the text around them.
 _UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 EXPONENT = re.compile(r"(?<=\d)e(-?\d+)")  # as `significant` writes it, for writers that raise it
+# The places between the words of a name, such as Roof_Matl[WdShake], wt.loss or age:sex.
+JOINTS = re.compile(r"(?<=[_:/ ])(?=[^_:/ ])|(?<=\w\.)(?=[^\W\d])|(?<=\w)(?=\[)")
 
 
 def printable(text: object) -> str:

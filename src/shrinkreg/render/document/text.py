@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
+from typing import Any
 
 from rich.cells import cell_len
 
@@ -15,6 +16,7 @@ from shrinkreg.render.document.table import Table, TextCell, TextColumn, panels,
 BOLD, DIM, YELLOW = "1", "2", "33"
 GAP = 2
 LEAST_WIDTH = 12  # no column of words is wrapped to less than this
+WHOLE: dict[str, Any] = {"break_long_words": False, "break_on_hyphens": False}
 
 
 @dataclass(frozen=True)
@@ -66,8 +68,7 @@ class Page:
             self.width,
             initial_indent=bullet,
             subsequent_indent=" " * len(bullet),
-            break_long_words=False,
-            break_on_hyphens=False,
+            **WHOLE,
         )
         return [self._styled(line, style) for line in lines]
 
@@ -104,9 +105,11 @@ class Page:
         """The widths, once the columns of words have been wrapped as far as is needed."""
         widths = _widths(columns)
         least = [
-            width if column.numeric else _narrowest(column, self.width // 3)
+            width if column.numeric else _narrowest(column)
             for column, width in zip(columns, widths, strict=True)
         ]
+        if not columns[0].numeric:
+            least[0] = min(least[0], self.width // 4)
         while _total(widths) > self.width:
             slack = [width - floor for width, floor in zip(widths, least, strict=True)]
             if max(slack) <= 0:
@@ -137,9 +140,13 @@ class Page:
         self, cells: Sequence[TextCell], right: list[bool], widths: list[int]
     ) -> Iterator[str]:
         folded = [
-            [cell.text] if _length(cell.text) <= width else textwrap.wrap(cell.text, width)
+            [cell.text] if _length(cell.text) <= width else textwrap.wrap(cell.text, width, **WHOLE)
             for cell, width in zip(cells, widths, strict=True)
         ]
+        if any(_length(piece) > widths[0] for piece in folded[0]):
+            # A name that is too long for its column gets a line of its own, above its figures.
+            yield from textwrap.wrap(cells[0].text, self.width, **WHOLE)
+            folded[0] = [""]
         for pieces in zip_longest(*folded, fillvalue=""):
             line = []
             for piece, cell, flush, width in zip(pieces, cells, right, widths, strict=True):
@@ -181,9 +188,9 @@ def _under_groups(columns: list[TextColumn], widths: list[int]) -> list[int]:
     return widths
 
 
-def _narrowest(column: TextColumn, most: int) -> int:
-    words = (word for cell in column.cells for word in cell.text.split())
-    return min(max(LEAST_WIDTH, max(map(_length, words), default=0)), most)
+def _narrowest(column: TextColumn) -> int:
+    words = " ".join([column.label, *(cell.text for cell in column.cells)]).split()
+    return max([LEAST_WIDTH, *map(_length, words)])
 
 
 def _length(text: str) -> int:
