@@ -64,3 +64,14 @@ def test_names_seasons_and_products_make_no_sum():
     table = READY.assign(x_1=READY.x + rng.normal(size=88) / 100, **seasons)
     for formula in "y ~ x + x_1", "y ~ s0 + s1 + s2", "y ~ x * z + p":
         assert sr.diagnose(formula, table).lags.empty
+
+
+@pytest.mark.parametrize(
+    ("terms", "words"),
+    [("x + lag(x, 1)", "a change of 65%"), ("log(z) + lag(log(z), 1)", "a change of 0.5%")],
+)
+def test_a_sum_is_told_in_percent_if_the_response_is_a_logarithm(terms, words):
+    x, noise = np.random.default_rng(0).normal(size=(2, 200))
+    y = np.exp(0.3 * x + 0.2 * np.roll(x, 1) + 0.001 * noise)
+    found = sr.diagnose(f"log(y) ~ {terms}", pd.DataFrame({"x": x, "z": np.exp(x), "y": y}))
+    assert words in " ".join(found.sentences)

@@ -1,6 +1,6 @@
 """How collinear a problem's columns are, for a fit's messages and for the analyses alike."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -25,7 +25,9 @@ def shrunk_names(problem: Canonical, predictors: Sequence[str]) -> list[str]:
     return [names[j] for j in problem.shrunk]
 
 
-def dependence(problem: Canonical, predictors: Sequence[str]) -> str:
+def dependence(
+    problem: Canonical, predictors: Sequence[str], listed: Callable[[list[str]], str] = listing
+) -> str:
     """Why the base estimate is not unique, with the columns that take part."""
     if problem.wide:
         return (
@@ -35,13 +37,13 @@ def dependence(problem: Canonical, predictors: Sequence[str]) -> str:
     loose = ~problem.estimable()
     loose[problem.shrunk] &= problem.inverse_lengths > 0
     columns = [predictors[j] for j in np.flatnonzero(loose[1 : 1 + len(predictors)]).tolist()]
+    named = listed(columns)
     if loose[0]:
         return (
-            f"A combination of {listing(columns)} is constant: they add up to the intercept, and "
-            "are aliased."
+            f"A combination of {named} is constant: they add up to the intercept, and are aliased."
         )
     if loose[1 + len(predictors) :].any():  # such as thresholds, which stand in for an intercept
-        return f"A combination of {listing(columns)} is constant, so they are aliased."
+        return f"A combination of {named} is constant, so they are aliased."
     if len(columns) == 2:
         return f"'{columns[1]}' repeats '{columns[0]}', up to units and rounding: they are aliased."
-    return f"Up to rounding, {listing(columns)} depend exactly on each other, and are aliased."
+    return f"Up to rounding, {named} depend exactly on each other, and are aliased."

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import compress
 from typing import Protocol
 
@@ -23,6 +24,8 @@ from shrinkreg.explain.collinearity import (
     shrunk_names,
 )
 from shrinkreg.explain.selection import about_bounds
+from shrinkreg.explain.terms import columns_by_term
+from shrinkreg.explain.wording import number
 from shrinkreg.notice import Notice, note, warning
 from shrinkreg.shrinkage.rules import Criterion, Rule
 
@@ -87,7 +90,7 @@ class Findings:
         if Status.NOT_UNIQUE in status:
             remove = "use fewer predictors" if problem.wide else "remove a column"
             return (
-                f"{dependence(problem, self.design.names)} So {title} has no unique estimate, and "
+                f"{self._dependence} So {title} has no unique estimate, and "
                 f"'{label}' needs one. {WAY_OUT}, or {remove}."
             )
         if Status.NO_VARIANCE in status:
@@ -117,8 +120,8 @@ class Findings:
         if constant := self._constant:
             yield warning(
                 "constant_column",
-                f"{listing(constant)} {'is' if len(constant) == 1 else 'are'} constant, so the "
-                "data say nothing of the effect. The coefficient is held at "
+                f"{columns_by_term(self.design, constant)} {'is' if len(constant) == 1 else 'are'} "
+                "constant, so the data say nothing of the effect. The coefficient is held at "
                 f"{'0' if prepared.coordinates.target is None else 'its target'}.",
             )
         if not problem.complete:
@@ -129,7 +132,7 @@ class Findings:
             )
             if self.method.estimator.selects:
                 outcome = "The data cannot tell their effects apart, so the penalty chooses."
-            yield warning("aliased", f"{dependence(problem, self.design.names)} {outcome}")
+            yield warning("aliased", f"{self._dependence} {outcome}")
         elif severe := self._severe_collinearity:
             yield warning("collinearity", f"Severe collinearity: {severe}")
         if self._nothing_to_explain and problem.lam.size:
@@ -157,8 +160,9 @@ class Findings:
         if spare := self._spare:
             yield note(
                 "overlapping_controls",
-                f"The controls overlap: the others already account for {listing(spare, most=4)}. "
-                "Holding those coefficients fixed changes no fitted value.",
+                "The controls overlap: the others already account for "
+                f"{columns_by_term(self.design, spare, 4)}. Holding those coefficients fixed "
+                "changes no fitted value.",
             )
         yield from self._tuning()
         unwarned = not method.estimator.shrinks and not self._severe_collinearity
@@ -239,8 +243,13 @@ class Findings:
         vif = inflation_factors(self.solution.problem)
         if not (self.solution.problem.complete and (vif >= threshold).any()):
             return None
-        columns = listing(self._named(vif >= threshold))
-        return f"the VIFs of {columns} reach {vif.max():.4g}. See `diagnose`."
+        columns = columns_by_term(self.design, self._named(vif >= threshold))
+        return f"the VIFs of {columns} reach {number(vif.max(), 4)}. See `diagnose`."
+
+    @property
+    def _dependence(self) -> str:
+        listed = partial(columns_by_term, self.design)
+        return dependence(self.solution.problem, self.design.names, listed)
 
     @property
     def _spare(self) -> list[str]:

@@ -121,15 +121,14 @@ def rows_named(labels: Sequence[object]) -> str:
     return f"{noun} {joined(words)}"
 
 
-def linear(weights: Mapping[str, float], constant: float = 0, most: int | None = None) -> str:
-    """Such as "2 + a - 0.5*b", as a formula would spell it, cut short after `most` terms."""
+def linear(weights: Mapping[str, float], constant: float = 0) -> str:
+    """Such as "2 + a - 0.5*b", as a formula would spell it."""
     parts = [(constant, f"{abs(constant):.15g}")] if constant or not weights else []
-    for name, weight in list(weights.items())[:most]:
+    for name, weight in weights.items():
         multiplier = "" if abs(weight) == 1 else f"{abs(weight):.15g}*"
         parts.append((weight, multiplier + spelt(name)))
     text = " ".join(f"{'-' if value < 0 else '+'} {word}" for value, word in parts)
-    text = f"-{text[2:]}" if text[0] == "-" else text[2:]
-    return text if len(weights) <= (most or len(weights)) else f"{text} + … ({len(weights)} terms)"
+    return f"-{text[2:]}" if text[0] == "-" else text[2:]
 
 
 def spelt(name: str) -> str:

@@ -7,7 +7,7 @@ from shrinkreg.notice import Notice
 
 _RENAMED = {"method": "interval", "restrictions": "restrict"}
 _NAMES = "base|scale|intercept|cov|interval|method|draws|seed|times|"
-_NAMES += "trials|groups|weights|counts|offset|event|time"
+_NAMES += "trials|groups|weights|counts|offset|event|time|controls"
 # An option with its value or with none, and then perhaps the same as a flag, in brackets.
 _OPTION = re.compile(rf'\b({_NAMES})=(?:"([^"]+)"|(?=[ ,.;:]|$))(?: \(--\1(?: \2)?\))?')
 _IN_PYTHON = re.compile(r" \(in Python, read=\{.*?\}\)")

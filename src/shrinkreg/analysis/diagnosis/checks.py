@@ -287,6 +287,15 @@ class RowChecks:
             answers=advice("Use {}.", ar1, keeping_base),
         )
 
+    def _ends(self, j: int | None, rising: bool) -> tuple[str, str]:
+        """Where the errors are larger and where smaller, along a column or the fitted values."""
+        name = "the fitted value" if j is None else repr(self.design.names[j])
+        if j is not None and np.isin(self.rows.x[:][:, j], (0, 1)).all():
+            first, second = ("with", "without") if rising else ("without", "with")
+            return f"in rows {first} {name}", f"in rows {second} it"
+        first, second = ("high", "low") if rising else ("low", "high")
+        return f"where {name} is {first}", f"where it is {second}"
+
     def _unequal_variance(self) -> Check:
         same = self.outliers is self._apparent
         found = self._variance if same else unequal_variance(self.outliers.rest)
@@ -294,14 +303,10 @@ class RowChecks:
         check = Check("unequal variance", factor, found.p)
         if found.p >= LEVEL or factor < LEAST_SPREAD_RATIO:
             return check
-        j = found.column
         size = "far larger" if factor > 100 else f"about {number(factor, 2)} times as large"
-        ends = ("high", "low") if found.ratio > 1 else ("low", "high")
-        text = (
-            f"The errors are {size} where "
-            f"{'the fitted value' if j is None else repr(self.design.names[j])} is {ends[0]} "
-            f"{'than' if factor > 100 else 'as'} where it is {ends[1]} ({p_value(found.p)})"
-        )
+        larger, smaller = self._ends(found.column, found.ratio > 1)
+        than = "than" if factor > 100 else "as"
+        text = f"The errors are {size} {larger} {than} {smaller} ({p_value(found.p)})"
         if "unequal variance" in self.base.allows_for:
             return replace(check, flagged=True, text=f"{text}, which the base in use allows for.")
         text += ". The default intervals allow for that, and the textbook ones do not."
@@ -309,7 +314,7 @@ class RowChecks:
         if self._floor:  # which is the cause, and no model of the variance mends it
             return check
         sentence = "For more precise estimates, use {}"
-        if j is None and found.ratio > 1 and self.rows.y.min() > 0:
+        if found.column is None and found.ratio > 1 and self.rows.y.min() > 0:
             sentence += ", or take the logarithm of the response"
         answers = advice(f"{sentence}.", {"base": "heteroscedastic"})
         return replace(check, brief="The errors' variance is unequal", answers=answers, minor=True)

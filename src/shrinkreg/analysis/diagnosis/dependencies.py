@@ -4,9 +4,10 @@ Columns are set aside one at a time, the best predicted first, until no VIF is h
 dependency. Its equation uses as few of the columns then left as will nearly do.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from shrinkreg.analysis.diagnosis.measures import VaryingColumns, floored_singul
 from shrinkreg.core.arrays import Array, dot
 from shrinkreg.data import Design
 from shrinkreg.explain.collinearity import HIGH_VIF
+from shrinkreg.explain.terms import by_term
 from shrinkreg.explain.wording import linear, spelt
 from shrinkreg.model.result import Fit
 from shrinkreg.notation import Prose
@@ -59,15 +61,11 @@ class Dependency:
     @property
     def equation(self) -> str:
         """The whole equation, as text."""
-        return Prose(self.written())
-
-    def written(self, most: int | None = None) -> str:
-        """The equation, cut short after `most` terms."""
         sign = "=" if self.exact else "≈"
         if len(self.slopes) > 1 and max(self.slopes.values()) < 0:  # parts of a fixed whole
             parts = {name: -self.slopes.get(name, -1) for name in self.columns}
-            return f"{linear(parts, 0, most)} {sign} {self.intercept:.15g}"
-        return f"{spelt(self.column)} {sign} {linear(self.slopes, self.intercept, most)}"
+            return Prose(f"{linear(parts)} {sign} {self.intercept:.15g}")
+        return Prose(f"{spelt(self.column)} {sign} {linear(self.slopes, self.intercept)}")
 
     def __str__(self) -> str:
         return self.equation
@@ -128,11 +126,61 @@ class Collinearity:
         return [found for group in self.groups for found in _well_determined(self.columns, group)]
 
     @cached_property
+    def terms(self) -> dict[str, list[int]]:
+        """Each term that varies, with the positions of its columns among those that do."""
+        owned = by_term(self.design, self.columns.names).items()
+        return {term: [self._positions[name] for name in own] for term, own in owned}
+
+    @cached_property
+    def parts(self) -> dict[str, str]:
+        """The columns that mean little alone, such as a factor's levels, each with its term."""
+        names = self.design.names
+        return {names[j]: t for t, own in self.design.terms.items() if len(own) > 1 for j in own}
+
+    @cached_property
+    def term_vif(self) -> pd.Series:
+        """The VIF of a term of one column, and its like for the others: GVIF^(1/df)."""
+        vif = [self.columns.gvif(own) ** (1 / len(own)) for own in self.terms.values()]
+        return pd.Series(vif, list(self.terms), float, "vif")
+
+    def term_correlations(self, terms: Sequence[str]) -> Array:
+        """Where a term has several columns, the largest canonical correlation."""
+        from scipy.linalg import orth
+
+        units = [self.columns.unit[:, self.terms[term]] for term in terms]
+        bases = [unit if unit.shape[1] == 1 else orth(unit, 1e-8) for unit in units]
+        found = np.eye(len(terms))
+        for i, j in combinations(range(len(terms)), 2):
+            r = bases[i].T @ bases[j]
+            found[i, j] = found[j, i] = r.item() if r.size == 1 else np.linalg.norm(r, 2)
+        return found.clip(-1, 1)
+
+    def sources(self, found: Dependency) -> list[str]:
+        """The other terms in an equation, the weightiest first. There are none if a column nearly
+        follows from the rest of its own term, as a level does whose baseline is rare."""
+        unit, position = self.columns.unit, self._positions
+        (_, (target, *fellows)), *others = by_term(
+            self.design, [found.column, *found.slopes]
+        ).items()
+        if fellows and not found.exact:
+            x, y = unit[:, [position[name] for name in fellows]], unit[:, position[target]]
+            if np.sum((x @ np.linalg.lstsq(x, y)[0]) ** 2) >= TIED_R2:
+                return []
+
+        def weight(names: list[str]) -> float:
+            js = [position[name] for name in names]
+            slopes = self.columns.lengths[js] * [found.slopes[name] for name in names]
+            return float(np.linalg.norm(unit[:, js] @ slopes))
+
+        return [term for term, names in sorted(others, key=lambda each: -weight(each[1]))]
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {name: j for j, name in enumerate(self.columns.names)}
+
+    @cached_property
     def gvif(self) -> pd.DataFrame:
-        positions = pd.Index(self.columns.names).get_indexer(self.design.names).tolist()
-        owned = [
-            [positions[j] for j in js if positions[j] >= 0] for js in self.design.terms.values()
-        ]
+        owned = [self.terms.get(term, []) for term in self.design.terms]
         gvif, df = np.array([self.columns.gvif(js) for js in owned]), np.array([*map(len, owned)])
         table = {"gvif": gvif, "df": df, "adjusted": gvif ** (0.5 / np.maximum(df, 1))}
         examined = np.isin(self.design.names, self.names)

@@ -171,6 +171,17 @@ def brief(sums: list[LagSum], unreliable: bool) -> list[str]:
     ]
 
 
+def _in_percent(found: LagSum, fit: Fit) -> str:
+    """What a sum means where the response is a logarithm."""
+    if not (fit.base.additive and operation(fit.design.plan.response or "") == "log"):
+        return ""
+    recipe = fit.design.recipe
+    if any(operation(a) == "log" and recipe.label(a) == found.columns[0] for a in recipe.atoms):
+        return f". Both are in logs, so 1% more goes with a change of {number(found.estimate, 2)}%"
+    change = 100 * np.expm1(min(found.estimate, 100))
+    return f". The response is in logs, so that is a change of {number(change, 2)}%"
+
+
 def sentences(sums: list[LagSum], fit: Fit, unreliable: bool) -> Iterator[tuple[str, list[str]]]:
     """Each with its columns. `unreliable` if the intervals ignore a serial correlation."""
     dynamic = any(found.of_response for found in sums)
@@ -185,7 +196,7 @@ def sentences(sums: list[LagSum], fit: Fit, unreliable: bool) -> Iterator[tuple[
                 ": the effect of a lasting rise of 1, before the response's own lag passes it on."
             )
         else:
-            text += ": the long-run effect of a lasting rise of 1."
+            text += f": the long-run effect of a lasting rise of 1{_in_percent(found, fit)}."
         if found.p_value < 0.05 and (fit.p_values[found.columns] >= 0.05).all():
             text += " The data show that total clearly, though not how it is spread over the lags."
         if unreliable:

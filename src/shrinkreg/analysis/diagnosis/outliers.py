@@ -18,12 +18,13 @@ from shrinkreg.core.rows import Rows, by_row, less_offset
 
 LEVEL = 0.01  # of every test of the rows and errors
 ROWS_SEARCHED = 2_000  # the rest of a larger sample are judged by the fit to these
-MOST_COLUMNS_SEARCHED = 150  # beyond this only the fit to all the rows is a start
+MOST_COLUMNS_SEARCHED = 150  # beyond this no half of the rows is a start
 DISCOVERY_RATE = 0.05  # of the rows called outliers, the share expected to be innocent
 FAR_OUT_LEVEL = 0.001  # the chance that any row of normal predictors is called far out
 FEW_VALUES = 6  # a column with no more distinct values is a code, in which no row is far out
 FEWEST_DF = 8  # with no more residual degrees of freedom, half of the rows show nothing
 MOST_ROUNDS = 12  # of readmitting rows
+FEW_ROUNDS = 2  # where each is dear. Later ones move only rows near the limit
 
 
 class Outliers(NamedTuple):
@@ -71,7 +72,8 @@ def find_outliers(whole: Subfit, far: Array) -> Outliers:
         x, y = sample.matrix, less_offset(sample)
         halves = [small.kept, _central(x, rows.width), _central(y[:, None], rows.width)]
         starts += [_concentrated(small.on(half)) for half in halves]
-    found = _distinct(map(_without_rejected, _distinct(starts)))
+    rounds = MOST_ROUNDS if rows.width <= MOST_COLUMNS_SEARCHED else FEW_ROUNDS
+    found = _distinct(_without_rejected(start, rounds) for start in _distinct(starts))
     chances = [_log_chance(small, fit) for fit in found]
     enough = max(min(chances), np.log(LEVEL))
     found = [fit for fit, chance in zip(found, chances, strict=True) if chance <= enough]
@@ -82,7 +84,7 @@ def find_outliers(whole: Subfit, far: Array) -> Outliers:
     if small is not whole:
         sizes = np.abs(best.residuals(rows))
         ordinary = sizes <= max(5 * np.sqrt(best.problem.sigma2), np.median(sizes))
-        best = _without_rejected(whole.on(ordinary), rounds=2)
+        best = _without_rejected(whole.on(ordinary), FEW_ROUNDS)
     return Outliers(best, float(np.exp(min(_log_chance(whole, best), 0))))
 
 
@@ -115,11 +117,14 @@ def _concentrated(fit: Subfit) -> Subfit:
     return fit.on(fit.kept | (errors <= 2.5 * np.median(errors) / QUARTILE))
 
 
-def _without_rejected(fit: Subfit, rounds: int = MOST_ROUNDS) -> Subfit:
-    """Leave out just the rows that Benjamini and Hochberg's rule rejects, until none changes."""
+def _without_rejected(fit: Subfit, rounds: int) -> Subfit:
+    """Leave out just the rows that Benjamini and Hochberg's rule rejects, until none changes
+    or the same rows come round again."""
     from scipy.special import stdtr
 
+    seen = set()
     for _ in range(rounds):
+        seen.add(fit.kept.tobytes())
         size = np.abs(fit.t)
         suspects = np.flatnonzero(size > 2)
         most = min(int(fit.problem.nu + (~fit.kept).sum()) // 2, len(suspects))
@@ -128,7 +133,7 @@ def _without_rejected(fit: Subfit, rounds: int = MOST_ROUNDS) -> Subfit:
         rejected = np.flatnonzero(p <= DISCOVERY_RATE * np.arange(1, most + 1) / len(size))
         kept = np.ones(len(size), bool)
         kept[suspects[: rejected.max(initial=-1) + 1]] = False
-        if (kept == fit.kept).all():
+        if kept.tobytes() in seen:
             break
         fit = fit.on(kept)
     return fit

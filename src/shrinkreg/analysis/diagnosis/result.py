@@ -33,6 +33,7 @@ from shrinkreg.engine import Prepared, prepare, shrink
 from shrinkreg.errors import ShrinkregError, SpecificationError, unknown
 from shrinkreg.explain.collinearity import HIGH_VIF
 from shrinkreg.explain.findings import refusal
+from shrinkreg.explain.style import names_among
 from shrinkreg.explain.wording import linear
 from shrinkreg.inference.sandwich import Covariance
 from shrinkreg.model import fitting
@@ -44,6 +45,7 @@ from shrinkreg.model.result import Fit
 from shrinkreg.notice import Notice, note
 
 MOST_REPEATED_VALUES = 5_000_000  # in the long table that a table of counts stands for
+MOST_SEARCH_WORK = 20_000_000  # rows × columns², for a trial of a base that resists leverage
 
 
 def diagnose(
@@ -56,6 +58,8 @@ def diagnose(
     **source: Unpack[Source],
 ) -> Diagnosis:
     """Say which columns are collinear, what that harms, and whether the base suits the data.
+
+    The checks of the residuals need a measured response and five residual degrees of freedom.
 
     Args:
         model: a formula or X, as for `sr.fit`; or a fit, whose work is reused.
@@ -185,7 +189,7 @@ class Diagnosis(Displayed):
 
     @property
     def severity(self) -> Severity:
-        """One of "none", "moderate", "strong", "exact" or "wide"."""
+        """One of "none", "moderate" (a column's VIF is 5), "strong" (10), "exact" or "wide"."""
         return self._varying.severity
 
     # The columns
@@ -204,7 +208,13 @@ class Diagnosis(Displayed):
 
     @cached_property
     def columns(self) -> pd.DataFrame:
-        """The measures that there are for each column."""
+        """The measures for each column, with R²ⱼ from regressing column j on the others.
+
+        They are `vif`, `tolerance` and `r2`; `leamer`, 1/√VIF; `farrar_f`,
+        (VIF − 1)(n − p)/(p − 1); `ind1`, (1 − R²ⱼ)(p − 1)/(n − p); and `ind2`, R²ⱼ over their mean.
+        A least-squares response adds `cvif`, VIF (1 − R²)/(1 − Σ corr(y, x)²), which can be
+        negative, and `klein`, which is 1 if R²ⱼ > R².
+        """
         measures = self._varying.per_column(self._linear)
         return pd.DataFrame(measures, list(self._varying.names)).reindex(self._names)
 
@@ -212,6 +222,20 @@ class Diagnosis(Displayed):
     def gvif(self) -> pd.DataFrame:
         """The VIF of each term, however it is coded. `adjusted` is on the scale of √VIF."""
         return self._collinearity.gvif
+
+    @property
+    def term_vif(self) -> pd.Series:
+        """By term that varies: its VIF or, if it has several columns, the square of `adjusted`."""
+        return self._collinearity.term_vif
+
+    def term_correlations(self, terms: Sequence[str]) -> pd.DataFrame:
+        """Correlations between terms. For one of several columns, the largest canonical one.
+
+        Args:
+            terms: from the index of `term_vif`.
+        """
+        names = names_among("terms", list(terms), "term", self.term_vif.index)
+        return pd.DataFrame(self._collinearity.term_correlations(names), names, names)
 
     @cached_property
     def correlations(self) -> pd.DataFrame:
@@ -226,7 +250,12 @@ class Diagnosis(Displayed):
 
     @cached_property
     def condition(self) -> pd.Series:
-        """The four condition numbers: eigenvalue_ratio, centred, belsley and raw."""
+        """The four condition numbers.
+
+        `eigenvalue_ratio` is λ₁/λₚ of the correlations, and `centred` its root, as in most ridge
+        papers. `belsley` is of [1, X] with uncentred columns of length 1; harm starts at about 30.
+        `raw` is of [1, X] as it is, as statsmodels prints it, and depends on the units.
+        """
         return pd.Series(self._varying.condition, name="condition number")
 
     @cached_property
@@ -243,14 +272,20 @@ class Diagnosis(Displayed):
 
     @cached_property
     def overall(self) -> pd.Series:
-        """The measures of all the columns together, such as the determinant."""
+        """The measures of the whole correlation matrix.
+
+        They are its `determinant`; Farrar and Glauber's test of no correlation, `farrar_chi2` and
+        `farrar_p`; `red`, the root mean square correlation; and `sum_inverse_eigenvalues`, which is
+        ΣVIF. A least-squares response adds `theil`, R² less the sum of what each column adds when
+        it enters last.
+        """
         return pd.Series(self._varying.overall(self._linear), name="overall")
 
     # What depends on what
 
     @property
     def dependencies(self) -> list[Dependency]:
-        """The exact and near dependencies, each with a short equation in data units."""
+        """The 100 tightest exact and near dependencies, each with an equation in data units."""
         return [found for group in self._collinearity.groups for found in group.dependencies]
 
     @property
@@ -275,7 +310,11 @@ class Diagnosis(Displayed):
 
     @cached_property
     def combinations(self) -> pd.DataFrame:
-        """Combinations of harmed slopes that are well determined, with the base's estimates."""
+        """Combinations of harmed slopes that are well determined, with the base's estimates.
+
+        `se` is the model's unless the fit has `cov=` or `groups=`. `gain` is how many times smaller
+        it is than if the slopes' errors did not cancel.
+        """
         known, se = 1.0 if self._estimated else np.nan, self._collinearity.se
         table = {
             linear(each.weights): (each.estimate * known, se(each), each.gain)
@@ -311,7 +350,10 @@ class Diagnosis(Displayed):
 
     @property
     def suggested_formula(self) -> str | None:
-        """The formula with a log, a square or a spline for the effect that is most curved."""
+        """The formula with a log, a square or a spline for the effect that is most curved.
+
+        There is none for X and y, or under restrictions or a target.
+        """
         return next((check.formula for check in self._checks if check.formula), None)
 
     @cached_property
@@ -406,6 +448,10 @@ class Diagnosis(Displayed):
         reads_anew = {"event", "model"} & {*remedy} or (base.ordered and "time" in remedy)
         if base == self.base or reads_anew or not isinstance(self.design.rows, Rows):
             return True
+        rows = self.design.rows
+        if "leverage" in base.allows_for and len(rows) * rows.width**2 > MOST_SEARCH_WORK:
+            # Too slow to try. Its search tends to fail where a row has a coefficient to itself.
+            return bool(self._rows and self._rows.whole.leverage.max() < 1 - 1e-6)
         controls = [self.design.names[j - 1] for j in self._controls]
         method = self._fit.method if self._fit else Method.of(options={"controls": controls})
         try:
