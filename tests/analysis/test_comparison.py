@@ -130,8 +130,8 @@ def test_ties_are_ties():
     table = sr.compare(x, y, ["kl", "dk", "ridge(k=1000)"]).table
     assert table["rank"].to_dict() == {"kl": 1, "dk": 1, "ridge(k=1000)": 3}
     tied = sr.compare(*collinear(n=3000, rho=0.2))
-    assert tied.headline.startswith("All 14 estimators are tied")
-    assert tied.table["rank"].tolist() == [1] * 14 + [15]
+    assert tied.headline.startswith("All 9 estimators are tied")
+    assert tied.table["rank"].tolist() == [1] * 9 + [10]
 
 
 @pytest.mark.parametrize(
@@ -190,7 +190,7 @@ def test_gcv_stands_in_where_leave_one_out_is_slow(base, n, exact):
     x, y = collinear(n=n, sigma=6)
     comparison = sr.compare(x, 1.0 * (y > np.median(y)) if base == "logistic" else y, base=base)
     assert ("ridge(k=loo)" in comparison.fits) == exact
-    assert any("stands in for 'ridge(k=loo)'" in note for note in comparison.notes) != exact
+    assert ("ridge, by GCV" in str(comparison)) != exact
     assert exact or np.isfinite(comparison.table.cv["ridge(k=gcv)"])
 
 
@@ -331,3 +331,9 @@ def test_a_shrinker_that_is_not_a_filter_is_refitted_like_any_other():
     table = sr.compare(x, y, [label, "elastic_net", "none"]).table
     assert table.cv[label] == pytest.approx(np.mean((y - refitted(x, y, label)) ** 2), rel=1e-7)
     assert np.isfinite(table[["cv", "error", "df"]]).all(axis=None)
+
+
+def test_a_large_gain_from_shrinkage_is_told_even_if_it_is_a_tie():
+    found = sr.compare("mpg", sr.datasets.load("motor_trend"), ["none", "pcr"])
+    assert found.table.cv_tied.all() and found.table.cv["none"] > 1.5 * found.table.cv["pcr"]
+    assert "higher, though that may be chance" in found.headline

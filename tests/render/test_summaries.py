@@ -9,7 +9,6 @@ import pytest
 from support import collinear
 
 import shrinkreg as sr
-from shrinkreg.render.document import FORMATS
 
 LONGLEY = sr.datasets.load("longley")
 
@@ -28,22 +27,24 @@ def row(text, term):
 
 
 def test_the_printed_figures_are_the_fit_s(fit):
-    table = fit.table()[["coef", "lower", "upper", "se", "base_coef"]]
+    table = fit.table()[["coef", "lower", "upper", "base_coef"]]
     for term, values in table.iterrows():
-        assert figures_on(row(repr(fit), term))[:5] == pytest.approx(list(values), rel=5e-3)
+        assert figures_on(row(repr(fit), term))[:4] == pytest.approx(list(values), rel=5e-3)
     assert re.search(r"k 0\.0004008 \(hkb\)", repr(fit))
 
 
-@pytest.mark.parametrize("form", FORMATS.values())
-def test_the_se_is_called_conditional_wherever_it_appears(fit, form):
-    assert "conditional" in fit.summary().to(form)
+def test_the_conditional_se_is_exported_under_that_name_and_not_printed(fit):
+    summary = fit.summary()
+    assert json.loads(summary.to_json())["se_conditional"] == fit.se.to_dict()
+    assert "se_conditional" in summary.to_csv()
+    assert not re.search(r"\bse\b|cond", str(summary))
 
 
 def test_it_says_whose_interval_and_p_value_they_are(fit):
     text = " ".join(repr(fit).split())
     assert "intervals of least squares, widened" in text
-    assert "p-values are those of the unshrunk fit" in text
-    assert "cond" not in repr(sr.fit("employed ~ .", LONGLEY, "none"))
+    (table,) = fit.summary().tables
+    assert ("unshrunk", "p") in [(column.group, column.label) for column in table.columns]
 
 
 def test_changes_of_sign_are_marked(fit):

@@ -59,9 +59,19 @@ from shrinkreg.notice import Notice, note
 from shrinkreg.shrinkage.catalogue import ADAPTIVE
 from shrinkreg.shrinkage.rules import Criterion
 
+NOTABLE_RATIO = 1.1  # of a loss to the least: worth telling, even if the two are tied
 FEWEST_ROWS = 4  # for cross-validation
 MOST_ESTIMATORS = 1_000
 LOO, GCV = "ridge(k=loo)", "ridge(k=gcv)"
+PLAIN_NAMES = {
+    "none": "no shrinkage",
+    LOO: "ridge, by leave-one-out",
+    GCV: "ridge, by GCV",
+    "liu": "Liu",
+    "kl": "Kibria-Lukman",
+    "pcr": "principal components",
+    "pls": "partial least squares",
+}
 # Beyond these, leave-one-out within every fold would take several times as long as all the rest.
 MOST_LEVERAGE_VALUES = 100_000  # rows × directions, for least squares
 MOST_REFIT_VALUES = 500_000  # rows² × columns, for a base that is refitted without each row
@@ -81,13 +91,20 @@ def compare(
 ) -> Comparison:
     """Rank estimators by their loss on held-out rows, with ties where the data cannot tell.
 
+    The loss is squared error, a robust base's own, or the deviance; between different links, the
+    squared error of the mean. A gap within 2 standard errors, or under 0.1%, is a tie, unless the
+    loss is over twice the best. An estimator that fails in some folds ranks last. A row is not
+    scored if the training rows lack its level of a control. There may be 1,000 estimators, and
+    30 million folds × rows.
+
     Args:
         model: a formula or X, as for `sr.fit`; or a fit, which joins the estimators and lends them
             its base and coordinates.
         data: the table, path or y. After a fit, the estimators may stand here.
         estimators: strings, `sr.Estimator`s, fits, (estimator, options) pairs, scikit-learn
-            estimators or functions of (X, y), in a list or by label. By default, the best known of
-            each kind, and a model with no predictors.
+            estimators or functions of (X, y), in a list or by label. By default "adaptive", "none",
+            "ridge", "ridge(k=loo)", "liu", "kl", "pcr", "lasso", "pls" and "no predictors". Where
+            they would be slow, the lasso and PLS are left out and "ridge(k=gcv)" replaces "loo".
         folds: their number; as many as the rows gives leave-one-out.
         **options: those of `sr.fit`, for each estimator that takes them and lacks its own.
 
@@ -121,23 +138,17 @@ def compare(
         bases = sorted(dict.fromkeys(bases), key=lambda base: base.robustness, reverse=True)
         judges = [replace(default, base=base) for base in bases]
         found = _fit_all(design, methods, learners, judges, count, fit)
-        return found if given else _with_baseline(found)
+        return found if given else _with_baseline(replace(found, _plain_names=PLAIN_NAMES))
 
     return on_design(analyse, model, data, **source)
 
 
 def _usual(default: Method, design: Design, options: Mapping[str, Any]) -> list[str]:
-    """Each shape of filter once, under the rule that suits it best, and ridge under the usual rules
-    too. Under `auto`, dk is kl and mrt is ridge."""
-    rules = [
-        LOO if _loo_is_quick(default, design) else GCV,
-        "ridge(k=hkb)",
-        "ridge(k=evidence)" if default.base.known_dispersion else GCV,
-    ]
-    filters = ["ridge", *rules, "liu", "tp", "kl", "jkl", "mtpkl2", "pcr"]
+    """The best-known estimators. The papers' other filters seldom differ from these."""
+    tuned = LOO if _loo_is_quick(default, design) else GCV
     # A k or an r that was meant for the filters would mean something else to the others.
     others = [] if options.keys() & {"k", "r"} else _quick_paths(default, design)
-    return ["adaptive", "none", *filters, *others]
+    return ["adaptive", "none", "ridge", tuned, "liu", "kl", "pcr", *others]
 
 
 def _quick_paths(method: Method, design: Design) -> list[str]:
@@ -314,7 +325,7 @@ class Comparison(Displayed):
     Examples:
         >>> c = sr.compare("y ~ .", sr.datasets.load("portland_cement"))
         >>> c.table["rank"][["none", c.baseline]].to_dict()
-        {'none': 1, 'no predictors': 15}
+        {'none': 1, 'no predictors': 10}
         >>> c.loss, c.scheme
         ('squared error', '10-fold cross-validation')
     """
@@ -327,6 +338,7 @@ class Comparison(Displayed):
     _folds: Folds | None
     _outsiders: dict[str, Outsider] = field(default_factory=dict)
     _baseline: Baseline | None = None
+    _plain_names: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -346,6 +358,11 @@ class Comparison(Displayed):
     def baseline(self) -> str | None:
         """The label of the model with no predictors, which the default list has."""
         return list(self.fits)[-1] if self._baseline else None
+
+    @property
+    def names(self) -> dict[str, str]:
+        """What each label is printed as. Those of the default list are spelt out."""
+        return {label: self._plain_names.get(label, label) for label in self._labels}
 
     @property
     def best(self) -> str:
@@ -411,14 +428,18 @@ class Comparison(Displayed):
         elif len(first) == len(estimators):
             yield f"All {len(first)} estimators are tied: these data cannot tell them apart."
         elif len(first) == 1:
-            yield f"'{self.best}' predicts best."
+            yield f"'{self.names[self.best]}' predicts best."
         else:
             share = f"{len(first)} of the {len(estimators)} estimators"
-            yield f"{listing(first) if len(first) <= 3 else share} tie for first."
+            named = listing(self.names[label] for label in first)
+            yield f"{named if len(first) <= 3 else share} tie for first."
         unshrunk = [
             e for e in estimators if e in self.fits and not self.fits[e].method.estimator.shrinks
         ]
-        if unshrunk and unshrunk[0] in first:
+        if unshrunk and unshrunk[0] in first and ratios[unshrunk[0]] >= NOTABLE_RATIO:
+            higher = _higher(ratios[unshrunk[0]])
+            yield f"Without shrinkage, the loss is {higher}, though that may be chance."
+        elif unshrunk and unshrunk[0] in first:
             yield "Shrinkage gains nothing clear in prediction."
         elif unshrunk and np.isfinite(ratios[unshrunk[0]]):
             yield f"Without shrinkage, the loss is {_higher(ratios[unshrunk[0]])}."
@@ -459,12 +480,6 @@ class Comparison(Displayed):
         if not self._baseline:  # so the user chose the estimators, and will look for each
             for label, why in self.unavailable.items():
                 yield note("unavailable", f"'{label}' is left out. {why.rstrip('.')}.")
-        if self._baseline and GCV in self.fits and LOO not in (*self.fits, *self.unavailable):
-            yield note(
-                "loo_approximated",
-                f"'{GCV}' stands in for '{LOO}', which would be slow here. Generalised "
-                "cross-validation approximates leave-one-out.",
-            )
         if len({method.base for method in methods}) > 1:
             yield note("bases_differ", f"The bases differ. All are judged by {self.loss}.")
         if len({(m.scale, m.intercept, m.free) for m in methods}) > 1:

@@ -26,7 +26,7 @@ def standardised(fit: Estimates) -> Array:
     result = np.full(len(fit.solution.coef), np.nan)
     unit = 1.0
     if higher or fit.method.base.additive:
-        if (factor := _least_squares(fit)) is None:
+        if (factor := least_squares(fit)) is None:
             return result
         centred, shares = factor.root[1:, 1:], []
         for term in higher:
@@ -44,8 +44,8 @@ def standardised(fit: Estimates) -> Array:
     return fit.unless_aliased(result)
 
 
-def _least_squares(fit: Estimates) -> Factor | None:
-    """None if it needs rows that a pickle has left behind."""
+def least_squares(fit: Estimates) -> Factor | None:
+    """Under the case weights alone. None if it needs rows that a pickle has left behind."""
     if fit.method.base.closed_form:
         return fit.prepared.base_fit.information
     try:

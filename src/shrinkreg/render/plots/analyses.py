@@ -39,7 +39,7 @@ VERDICTS = {"no better": LIGHT_GREY, "wins in MSE": "#8ec5e6", "wins in MSE matr
 
 
 def vif(diagnosis: Diagnosis, ax: Axes, most: int | None = 30) -> None:
-    """The variance inflation factors, largest first."""
+    """The terms' variance inflation factors, largest first."""
     values = _worst(diagnosis, ax, most).sort_values(ascending=False)
     positions = name_rows(ax, values.index)
     edge = 3 * max([HIGH_VIF, *values[np.isfinite(values)]])
@@ -54,21 +54,24 @@ def vif(diagnosis: Diagnosis, ax: Axes, most: int | None = 30) -> None:
 
 
 def correlations(diagnosis: Diagnosis, ax: Axes, most: int | None = 25) -> None:
-    """The correlations of the predictors, or of the `most` collinear of them."""
-    names = _worst(diagnosis, ax, most).index
-    frame = diagnosis.correlations.loc[names, names]
+    """The correlations of the terms, or of the `most` collinear of them. That of a factor is the
+    largest that any scoring of its levels can have."""
+    frame = diagnosis.term_correlations(list(_worst(diagnosis, ax, most).index))
+    names = frame.index
     if len(names) <= 8 and max(map(len, names), default=0) <= 14:
         _heat_map(ax, frame, "RdBu", -1, "correlation")
         ax.set_xticklabels(map(label, names), rotation=45, rotation_mode="anchor", ha="right")
     else:  # the names would leave the map no room, so the columns go by the rows' numbers
         numbered = frame.set_axis([f"{name} ({j})" for j, name in enumerate(names, 1)])
         _heat_map(ax, numbered, "RdBu", -1, "correlation")
-        ax.set_xticklabels(map(str, range(1, len(names) + 1)))
+        step = 1 + len(names) // 16
+        ax.set_xticks(range(0, len(names), step), map(str, range(1, len(names) + 1, step)))
 
 
 def proportions(diagnosis: Diagnosis, ax: Axes, most: int | None = 25) -> None:
     """Belsley's shares of each coefficient's variance, for the weakest components."""
-    names, shares = _worst(diagnosis, ax, most).index, diagnosis.proportions
+    names = _worst(diagnosis, ax, most, diagnosis.vif.dropna()).index
+    shares = diagnosis.proportions
     kept = shares.columns.isin(names) | ~shares.columns.isin(diagnosis.vif.index)
     frame = shares.loc[:, kept].iloc[::-1].iloc[:8].T
     _heat_map(ax, frame, "Oranges", 0, "share of variance")
@@ -77,13 +80,16 @@ def proportions(diagnosis: Diagnosis, ax: Axes, most: int | None = 25) -> None:
     ax.set_xlabel("condition index of the component")
 
 
-def _worst(diagnosis: Diagnosis, ax: Axes, most: int | None) -> pd.Series:
+def _worst(
+    diagnosis: Diagnosis, ax: Axes, most: int | None, vif: pd.Series | None = None
+) -> pd.Series:
+    """The largest VIFs: by default, of the terms."""
     if diagnosis.severity == "wide":
         raise LimitError("With more predictors than rows, each is determined by the others.")
-    values = diagnosis.vif.dropna()
-    shown = largest_rows(values, values.to_numpy(), most)
-    if len(shown) < len(values):
-        say(ax, f"the {len(shown)} most collinear of {len(values):,} predictors")
+    vif = diagnosis.term_vif if vif is None else vif
+    shown = largest_rows(vif, vif.to_numpy(), most)
+    if len(shown) < len(vif):
+        say(ax, f"The {len(shown)} most collinear of {len(vif):,}.")
     return shown
 
 
@@ -128,7 +134,7 @@ def _dots(comparison: Comparison, ax: Axes, column: str, meaning: str) -> None:
     values, se, tied = (table[column + ending] for ending in ("", "_se", "_tied"))
     if values.isna().all():
         raise LimitError(f"This comparison has no {meaning}. Its notes say why.")
-    positions = name_rows(ax, table.index)
+    positions = name_rows(ax, table.index.map(comparison.names))
     ax.axvline(values.min(), color=GREY, linewidth=0.8)
     lower, upper = (values - 2 * se).clip(lower=values.min() / 2), values + 2 * se
     ax.hlines(positions, lower, upper, color=GREY, alpha=0.3, linewidth=4, label="± 2 se")

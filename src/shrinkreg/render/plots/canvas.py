@@ -1,11 +1,11 @@
 """What every plot shares: its axes, its colours, and labels that stay text."""
 
 import io
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -13,13 +13,15 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 
 from shrinkreg.explain.wording import number
-from shrinkreg.render.document.symbols import printable
+from shrinkreg.render.document.symbols import JOINTS, printable
 
 # Okabe and Ito's colours, which the colour-blind can tell apart.
 BLUE, ORANGE, GREEN, RED = "#0072b2", "#e69f00", "#009e73", "#d55e00"
 COLOURS = (BLUE, ORANGE, GREEN, RED, "#cc79a7", "#56b4e9", "#222222")
 GREY, LIGHT_GREY = "#6b7280", "#d9dde3"
 SIZE = (6.4, 4.0)
+NAME_WIDTH = 26  # letters on a line of a row's name
+MOST_ROOMY = 25  # rows; more are set closer, in smaller type
 OWN_AXES = "shrinkreg"  # marks the axes of a figure that we made, and so may resize
 
 
@@ -52,26 +54,51 @@ def picture(result: Any, format: str, **options: Any) -> bytes:
 def make_room(ax: Axes, rows: int, each: float) -> None:
     """Give a figure of our own the height for this many rows. The user's keeps its size."""
     if ax.get_gid() == OWN_AXES:
-        ax.get_figure(root=True).set_figheight(1.5 + each * max(rows, 4))  # type: ignore[union-attr]
+        ax.get_figure(root=True).set_figheight(1.3 + each * max(rows, 4))  # type: ignore[union-attr]
 
 
-def name_rows(ax: Axes, names: pd.Index) -> np.ndarray:
+def name_rows(ax: Axes, names: Collection[object]) -> np.ndarray:
     """Label the rows from the top down, and return their positions."""
-    make_room(ax, len(names), 0.24 if len(names) <= 25 else 0.16)
+    crowded = len(names) > MOST_ROOMY
+    texts = [label(name, NAME_WIDTH, 1 if crowded else 2) for name in names]
+    each = 0.16 if crowded else 0.32 if any("\n" in text for text in texts) else 0.22
+    make_room(ax, len(names), each)
     positions = np.arange(len(names))
-    ax.set_yticks(positions, [label(name, 26) for name in names])
+    ax.set_yticks(positions, texts, linespacing=1.05)
     ax.set_ylim(max(len(names), 1) - 0.4, -0.6)
-    ax.tick_params(axis="y", length=0, labelsize="small" if len(names) > 25 else None)
+    ax.tick_params(axis="y", length=0, labelsize="small" if crowded else None)
     ax.spines["left"].set_visible(False)
     return positions
 
 
-def label(text: object, most: int = 32) -> str:
-    """The user's text, cut to length, with no dollar to start Matplotlib's mathematics."""
-    line = printable(text)
-    if len(line) > most:
-        line = f"{line[: most // 2]}…{line[most // 2 + 1 - most :]}"
-    return line.replace("$", r"\$")
+def label(text: object, most: int = 32, lines: int = 1) -> str:
+    """The user's text on so many lines, with no dollar to start Matplotlib's mathematics. It is
+    broken, or else cut short in the middle, only between its words."""
+    words = [part for word in JOINTS.split(printable(text)) for part in _in_pieces(word, most)]
+    head, tail = words[: len(words) // 2], words[len(words) // 2 :]
+    while len(found := _filled(words, most)) > lines and head + tail:
+        if len(head) > len(tail) or not tail:
+            head.pop()
+        else:
+            tail.pop(0)
+        words = [*head, "…", *tail]
+    return "\n".join(line.strip() for line in found).replace("$", r"\$")
+
+
+def _in_pieces(word: str, most: int) -> list[str]:
+    """A word that is longer than a line has to be divided: at its capitals, if it has any."""
+    if len(word) <= most:
+        return [word]
+    return re.findall(rf".[^A-Z]{{0,{most // 2 - 2}}}", word)
+
+
+def _filled(words: list[str], most: int) -> list[str]:
+    lines = [""]
+    for word in words:
+        if len((lines[-1] + word).rstrip()) > most:
+            lines.append("")
+        lines[-1] += word
+    return lines
 
 
 def line_style(count: int) -> dict[str, Any]:
@@ -96,8 +123,14 @@ def legend_above(ax: Axes, columns: int = 3) -> None:
 
 
 def say(ax: Axes, sentence: str) -> None:
-    """A small remark above the axes, such as what was left out."""
-    ax.set_title(sentence, loc="left", fontsize="small", color=GREY)
+    """A small remark above the axes, such as what was left out. Long names of rows push the
+    axes to the right, so it starts from there."""
+    ax.set_title(sentence, loc="right", fontsize="small", color=GREY)
+
+
+def as_percent(share: float, _position: object) -> str:
+    """A tick's label, with the digits that tell it from the next."""
+    return f"{100 * share:z.4g}%"
 
 
 def log_scale(axis: Axis, span: float | None = None) -> None:

@@ -1,4 +1,4 @@
-"""Plots of a fit: its slopes, its filter, and checks that draw a bounded number of residuals."""
+"""Plots of a fit: its filter, and checks that draw a bounded number of residuals."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,9 +10,7 @@ from matplotlib.axes import Axes
 from shrinkreg.analysis import paths
 from shrinkreg.analysis.diagnosis import diagnose
 from shrinkreg.core.arrays import Array
-from shrinkreg.errors import EstimationError, SpecificationError, listing
-from shrinkreg.explain.wording import confidence
-from shrinkreg.model.bayesian.posterior import BayesianFit
+from shrinkreg.errors import EstimationError, SpecificationError
 from shrinkreg.model.effects import robust_weights
 from shrinkreg.model.result import Fit
 from shrinkreg.render.plots.analyses import DIAGNOSIS_PLOTS, PATH_PLOTS
@@ -23,125 +21,25 @@ from shrinkreg.render.plots.canvas import (
     ORANGE,
     RED,
     label,
-    legend_above,
-    name_rows,
     say,
     scale_for,
 )
+from shrinkreg.render.plots.slopes import coefficients, coefficients_from, credible, curve
 from shrinkreg.render.plots.survival import survival
-from shrinkreg.render.summaries import largest_rows
-from shrinkreg.render.summaries.fits import deviations, outcome_of
-from shrinkreg.render.summaries.spectrum import spectrum
+from shrinkreg.render.summaries.columns import of_interest
 
-BAND_REACH = 4  # times the largest slope: where the axis cuts off a spectrum's intervals
+__all__ = [
+    "FIT_PLOTS",
+    "POSTERIOR_PLOTS",
+    "SAVED_PLOTS",
+    "coefficients_from",
+    "curve",
+    "of_interest",
+]
+
 MOST_POINTS = 1000
 OUTLYING_SD = 2.5  # standard deviations; the three furthest rows beyond this are named
 MEANING = "standardised residual"
-
-
-def coefficients(
-    fit: Fit,
-    ax: Axes,
-    level: float = 0.95,
-    method: str = "default",
-    standardised: bool = True,
-    most: int | None = 60,
-) -> None:
-    """The slopes before and after shrinkage; per standard deviation unless told otherwise."""
-    table = fit.table(level, method)
-    if spectrum(fit).empty:
-        coefficients_from(fit, ax, table, standardised, most)
-    else:
-        curve(fit, ax, table, standardised)
-
-
-def curve(fit: Fit, ax: Axes, table: pd.DataFrame, standardised: bool = True) -> None:
-    """A spectrum's slopes along its columns, in the band of their intervals."""
-    places = spectrum(fit)
-    shown = table.loc[places.index, ["coef", "lower", "upper"]]
-    if standardised:
-        shown = shown.mul(deviations(fit)[places.index], axis=0)
-    ax.axhline(0, color=GREY, linewidth=0.8)
-    ax.plot(places, shown.coef, color=BLUE, linewidth=1.3, label="estimate")
-    interval = f"{confidence(table.attrs['level'])} interval"
-    band = ax.fill_between(places, shown.lower, shown.upper, color=BLUE, alpha=0.18, linewidth=0)
-    # The intervals can be so wide that the curve would be a flat line.
-    if 0 < (reach := BAND_REACH * shown.coef.abs().max()) < np.abs(ax.get_ylim()).max():
-        ax.set_ylim(np.clip(ax.get_ylim(), -reach, reach))
-        interval += ", cut off at the edges"
-    band.set_label(interval)
-    ax.margins(x=0)
-    ax.set_xlabel(f"columns {label(places.index[0])} to {label(places.index[-1])}")
-    ax.set_ylabel(f"change in {label(outcome_of(fit), 24)} per {'SD' if standardised else 'unit'}")
-    legend_above(ax)
-
-
-def coefficients_from(
-    fit: Fit, ax: Axes, table: pd.DataFrame, standardised: bool = True, most: int | None = 60
-) -> None:
-    """The same from a table of the fit that has been computed already."""
-    shown = _slopes(fit, ax, table[["coef", "lower", "upper", "base_coef"]], standardised, most)
-    shrunk, interval = fit.method.estimator.shrinks, f"{confidence(table.attrs['level'])} interval"
-    positions = _forest(ax, shown.coef, shown, "shrunk" if shrunk else "estimate", interval)
-    if shrunk and shown.base_coef.notna().any():
-        ax.plot(shown.base_coef, positions, "o", color=RED, mfc="white", ms=5, label="unshrunk")
-    legend_above(ax)
-
-
-def of_interest(fit: Fit) -> list[str]:
-    """The columns that are not controls."""
-    controls = set(fit.method.controlled(fit.design))
-    return [name for j, name in enumerate(fit.design.names, 1) if j not in controls]
-
-
-def _slopes(
-    fit: Fit, ax: Axes, table: pd.DataFrame, standardised: bool, most: int | None
-) -> pd.DataFrame:
-    """The largest slopes of a table whose first column is the estimate, in the axis's units."""
-    table = table.loc[of_interest(fit) or list(fit.design.names)]
-    scaled = table.mul(deviations(fit)[table.index], axis=0)
-    shown = largest_rows(
-        scaled if standardised else table, scaled.iloc[:, 0].abs().to_numpy(), most
-    )
-    part = f"\n(the {len(shown)} largest of {len(table):,})" if len(shown) < len(table) else ""
-    if len(table) < len(fit.design.names):
-        part += f"\nadjusted for {label(listing(fit.method.controls, most=3), 50)}"
-    unit = "SD" if standardised else "unit"
-    ax.set_xlabel(f"change in {label(outcome_of(fit))} per {unit}{part}")
-    return shown
-
-
-def _forest(
-    ax: Axes, estimate: pd.Series, limits: pd.DataFrame, name: str, span: str
-) -> np.ndarray:
-    """`name` and `span` are what the legend calls the points and the lines."""
-    positions = name_rows(ax, estimate.index)
-    ax.axvline(0, color=GREY, linewidth=0.8)
-    ax.plot(estimate, positions, "o", color=BLUE, markersize=5, label=name, zorder=3)
-    # A limit at infinity, as under separation, runs off the edge.
-    ends = limits[["lower", "upper"]].to_numpy()
-    finite = np.append(ends[np.isfinite(ends)], [0, *estimate.dropna()])
-    ends = np.nan_to_num(ends, nan=np.nan, posinf=1.2 * finite.max(), neginf=1.2 * finite.min())
-    ax.hlines(positions, *ends.T, color=BLUE, alpha=0.35, linewidth=4, label=span)
-    ax.grid(axis="x", color=LIGHT_GREY, linewidth=0.5)
-    ax.set_axisbelow(True)
-    ax.locator_params(axis="x", nbins=5)
-    return positions
-
-
-def credible(
-    posterior: BayesianFit,
-    ax: Axes,
-    level: float = 0.95,
-    standardised: bool = True,
-    most: int | None = 60,
-) -> None:
-    """The slopes' posterior means and credible intervals."""
-    table = posterior.table(level)[["mean", "lower", "upper"]]
-    shown = _slopes(posterior.fit, ax, table, standardised, most)
-    interval = f"{confidence(level)} credible interval"
-    _forest(ax, shown["mean"], shown, "posterior mean", interval)
-    legend_above(ax)
 
 
 def factors(fit: Fit, ax: Axes) -> None:

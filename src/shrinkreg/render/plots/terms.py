@@ -2,7 +2,7 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from shrinkreg.analysis.importance import CONTROLS, Importance
 from shrinkreg.analysis.selection import Selection
@@ -13,6 +13,7 @@ from shrinkreg.render.plots.canvas import (
     GREY,
     LIGHT_GREY,
     ORANGE,
+    as_percent,
     label,
     legend_above,
     name_rows,
@@ -21,20 +22,22 @@ from shrinkreg.render.plots.canvas import (
 )
 
 
-def shares(importance: Importance, ax: Axes, most: int | None = 20) -> None:
+def shares(importance: Importance, ax: Axes, most: int | None = 15) -> None:
     """Each term's share, with its interval."""
     terms = importance.table.drop(CONTROLS, errors="ignore")
     shown = terms.iloc[:most]
     positions = name_rows(ax, shown.index)
     ax.barh(positions, shown.share, height=0.65, color=BLUE)
-    remarks = [f"The largest {len(shown)} of {len(terms):,}."] if len(shown) < len(terms) else []
+    remarks = [f"The {len(shown)} largest of {len(terms):,}."] if len(shown) < len(terms) else []
     if "lower" in shown:
         ax.hlines(positions, shown.lower, shown.upper, color="#222222", linewidth=1)
         remarks.append(f"Lines are {confidence(importance.level)} intervals.")
     say(ax, " ".join(remarks))
-    ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-    ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0 if shown.share.max() > 0.05 else 1))
-    ax.set_xlabel(f"share of the {importance.measure} of {label(importance.fit.design.response)}")
+    ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    ax.xaxis.set_major_formatter(as_percent)
+    ax.set_xlabel(
+        label(f"share of the {importance.measure} of {importance.fit.design.response}", 36, 2)
+    )
 
 
 def decisions(selection: Selection, ax: Axes, most: int | None = 25) -> None:
@@ -48,9 +51,9 @@ def decisions(selection: Selection, ax: Axes, most: int | None = 25) -> None:
     for which, colour, name in ((kept, BLUE, "keep"), (~kept, ORANGE, "drop")):
         if which.any():
             ax.barh(positions[which], shown[which], height=0.65, color=colour, label=name)
-    ax.xaxis.set_major_formatter(PercentFormatter(1))
-    ax.set(xlim=(0, 1), xlabel="resamples that keep the term")
-    say(ax, f"The first {len(shown)} of {len(chosen):,}." if len(shown) < len(chosen) else "")
+    ax.xaxis.set_major_formatter(as_percent)
+    part = f"\n(the first {len(shown)} of {len(chosen):,})" * (len(shown) < len(chosen))
+    ax.set(xlim=(0, 1), xlabel=f"resamples that keep the term{part}")
     legend_above(ax)
 
 

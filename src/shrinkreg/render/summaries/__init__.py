@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 MOST_ROWS = 200  # rows of a table that are printed unless all are asked for
+MOST_TERMS = 30  # the same for a table that ranks the terms
 
 
 def largest_rows(table: pd.DataFrame, size: np.ndarray, most: int | None) -> pd.DataFrame:

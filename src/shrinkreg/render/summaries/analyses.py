@@ -14,9 +14,9 @@ from shrinkreg.checks import flag
 from shrinkreg.errors import SpecificationError
 from shrinkreg.explain.collinearity import HIGH_VIF
 from shrinkreg.explain.style import Names, TableStyle
-from shrinkreg.explain.wording import fixed, number, percent, probability, significant
+from shrinkreg.explain.wording import ABSENT, fixed, number, percent, probability, significant
 from shrinkreg.render.document import Block, Document, Notes, Table
-from shrinkreg.render.summaries import MOST_ROWS, largest_rows
+from shrinkreg.render.summaries import MOST_TERMS, largest_rows
 from shrinkreg.render.summaries.example import side_by_side
 from shrinkreg.render.summaries.traced import of_traced
 
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 LARGE_SHARE = 0.5  # of a coefficient's variance: Belsley's sign that it takes part
 MOST_COMPONENTS = 5  # components shown in the short table
+MOST_IN_PROPORTIONS = 12  # columns; with more, that table is printed only on request
 CONDITION_NUMBERS = {
     "belsley": "Belsley's",
     "centred": "centred",
@@ -55,14 +56,18 @@ def paragraphs(diagnosis: Diagnosis, topics: tuple[str, ...] | None = None) -> I
             yield from texts if topic == "collinearity" else [" ".join(texts)]
 
 
-def inflation(diagnosis: Diagnosis, rows: int | None = MOST_ROWS) -> Table:
-    vif = diagnosis.vif
-    frame = pd.DataFrame({"vif": vif, "tolerance": diagnosis.tolerance, "widening": vif**0.5})
-    shown = largest_rows(frame.rename_axis("column"), vif.to_numpy(), rows)
+def inflation(diagnosis: Diagnosis, rows: int | None = MOST_TERMS) -> Table:
+    vif = diagnosis.term_vif
+    frame = pd.DataFrame({"vif": vif, "tolerance": 1 / vif, "widening": vif**0.5})
+    shown = largest_rows(frame.rename_axis("term"), vif.to_numpy(), rows)
+    captions = [f"The {len(shown)} largest of {len(frame):,}."] * (len(shown) < len(frame))
+    if (counts := diagnosis.gvif.df[shown.index]).max() > 1:
+        shown = shown.assign(coefficients=counts)
+        captions.append("A term with several coefficients is taken whole: its VIF is GVIF^(1/df).")
     return Table(
         shown,
         "Variance inflation",
-        caption=f"The {len(shown)} largest of {len(frame):,}." if len(shown) < len(frame) else "",
+        caption=" ".join(captions),
         marked={"vif": shown.vif >= HIGH_VIF},
         mark=f"{HIGH_VIF} or more: the other predictors nearly determine this one",
         formats={"tolerance": lambda v: significant(v, 3), "widening": lambda v: fixed(v, 1)},
@@ -90,12 +95,12 @@ def checks(diagnosis: Diagnosis) -> Table:
 def _diagnosis_tables(diagnosis: Diagnosis, full: bool) -> Iterator[Block]:
     if diagnosis.severity == "wide":
         return
-    yield inflation(diagnosis, None if full else MOST_ROWS)
-    if (diagnosis.gvif.df > 1).any():
+    yield inflation(diagnosis, None if full else MOST_TERMS)
+    if full and (diagnosis.gvif.df > 1).any():
         labels = {"gvif": "GVIF", "adjusted": "GVIF^(1/(2 df))"}
         yield Table(diagnosis.gvif.rename_axis("term"), "Factors, taken whole", labels=labels)
     yield condition_numbers(diagnosis)
-    if full or diagnosis.severity != "none":
+    if full or (diagnosis.severity != "none" and len(diagnosis.vif) <= MOST_IN_PROPORTIONS):
         yield _proportions(diagnosis, full)
     if full:
         yield Table(diagnosis.eigenvalues.rename_axis("component").to_frame("λ"), "Eigenvalues")
@@ -115,7 +120,6 @@ def _proportions(diagnosis: Diagnosis, full: bool) -> Table:
     """Turned on its side, with the weakest component first, so that any number of columns fits."""
     shares = diagnosis.proportions.iloc[::-1].iloc[: None if full else MOST_COMPONENTS].T
     indices = diagnosis.condition_indices[shares.columns]
-    shares = largest_rows(shares, shares.sum(axis=1).to_numpy(), None if full else MOST_ROWS)
     return Table(
         shares.rename_axis("coefficient"),
         "Share of each coefficient's variance, by component",
@@ -184,7 +188,7 @@ def of_comparison(
         f"Estimators compared: {comparison.design.formula}",
         [
             comparison.headline,
-            replace(ranking(comparison, digits or 4), names=beside.names),
+            replace(ranking(comparison, digits or 4), names={**comparison.names, **beside.names}),
             beside if coefficients else None,
         ],
         notes=notes,
@@ -203,27 +207,37 @@ def of_comparison(
 
 
 def ranking(comparison: Comparison, digits: int = 4) -> Table:
+    """By one kind of error. The others are in `Comparison.table`, the CSV and the JSON."""
     table = comparison.table.rename_axis("estimator")
-    captions = {
-        "cv": f"The loss is {comparison.loss} in {comparison.scheme}, tuned afresh in every fold.",
-        "cv_se": "± is the standard error of its gap to the least.",
-        "mse": "The plug-in MSE takes the unshrunk fit as the truth, so it is not used to rank.",
-    }
-    ranked = ["rank", "cv", "cv_se"] if table.cv.notna().any() else []
-    shown = table[[*ranked, "mse", "df"]].dropna(axis=1, how="all")
+    if table.cv.notna().any():
+        shown = table[["rank", "cv", "df"]]
+        shown.insert(2, "gap", table.cv / table.cv.min() - 1)
+        caption = f"The loss is {comparison.loss} in {comparison.scheme}, tuned in each fold."
+    else:
+        shown = table[["mse", "df"]]
+        caption = "The plug-in MSE takes the unshrunk fit as the truth, so it is not used to rank."
     return Table(
-        shown,
-        caption=" ".join(text for name, text in captions.items() if name in shown),
-        marked={"cv": table.cv_tied} if ranked else {},
+        shown.dropna(axis=1, how="all"),
+        caption=f"{caption} The df are the number of slopes, in effect, after shrinkage.",
+        marked={"cv": table.cv_tied},
         mark="The best, or too close to it to tell apart",
         digits=digits,
         formats={
-            "cv_se": lambda se: significant(se, 2),
+            "gap": _gap,
             "mse": lambda mse: significant(mse, max(digits - 1, 1)),
             "df": lambda df: fixed(df, 1),
         },
-        labels={"cv": ("held-out", "loss"), "cv_se": ("held-out", "±"), "mse": ("plug-in", "MSE")},
+        labels={
+            "cv": ("held-out", "loss"),
+            "gap": ("above", "the best"),
+            "mse": ("plug-in", "MSE"),
+        },
+        names=comparison.names,
     )
+
+
+def _gap(share: float) -> str:
+    return ">1,000%" if share > 10 else f"{share:.1%}" if share >= 0 else ABSENT
 
 
 def key(comparison: Comparison) -> str:

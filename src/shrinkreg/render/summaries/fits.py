@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 import warnings
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ import pandas as pd
 
 from shrinkreg.core.layout import INTERCEPT
 from shrinkreg.core.rows import Rows
+from shrinkreg.data.expressions import operation
 from shrinkreg.errors import ShrinkregError, ShrinkregWarning, listing
 from shrinkreg.explain.selection import headline
 from shrinkreg.explain.wording import (
@@ -27,14 +29,23 @@ from shrinkreg.explain.wording import (
     probability,
     significant,
 )
+from shrinkreg.inference.normal import f_tail
 from shrinkreg.model.effects import marginal_effects
 from shrinkreg.model.result import estimates_of
 from shrinkreg.render.document import Document, Facts, Notes, ShownNumber, Table
 from shrinkreg.render.summaries import MOST_ROWS, largest_rows
+from shrinkreg.render.summaries.columns import (
+    controls,
+    deviations,
+    factors_among,
+    spreads,
+    taken_whole,
+    unlisted,
+)
+from shrinkreg.render.summaries.spectrum import spectrum
 from shrinkreg.shrinkage.rules import Rule
 
 if TYPE_CHECKING:
-    from shrinkreg.core.factor import Spread
     from shrinkreg.model.bayesian.posterior import BayesianFit
     from shrinkreg.model.estimates import Per
     from shrinkreg.model.hypotheses import Hypothesis
@@ -44,7 +55,8 @@ if TYPE_CHECKING:
 
 MOST_WITH_ZEROS = 40  # in a longer table, the coefficients that were dropped are left out
 MOST_EFFECT_WORK = 200_000_000  # rows × columns², beyond which the user would be kept waiting
-LONGEST_BESIDE_STD = 14  # characters of a name, in a terminal of 80
+MOST_TESTED = 100  # coefficients in one robust test, which is slow with more
+LONGEST_BESIDE_STD = 16  # characters of a name, in a terminal of 80
 SURVIVAL_SCALES = {
     **dict.fromkeys(["risk", "response"], "hazard, relative to the average row's, for"),
     "survival": "chance of surviving to each",
@@ -64,7 +76,8 @@ def of_fit(
     draws: int | None = None,
     seed: int | None = None,
 ) -> Document:
-    """`method` is that of the intervals; `draws` and `seed` are the bootstrap's."""
+    """`method` is that of the intervals; `draws` and `seed` are the bootstrap's. With `rows=None`
+    every coefficient is listed."""
     intervals = {"level": level, "method": method, "draws": draws, "seed": seed}
     return summary_with(further_tables(fit, level), fit, digits, rows, **intervals)
 
@@ -91,13 +104,15 @@ def summary_with(
     """With these further tables, by title."""
     table = estimates(fit, **intervals)
     kept = headline(fit.design, fit.method.estimator, fit.solution)
+    hidden = [] if rows is None else unlisted(fit)
     return Document(
         f"{capital(estimator_of(fit))}: {fit.design.formula}",
         [
             *([kept] if kept else []),
             coefficients(fit, table, digits, rows),
+            None if rows is None else factors(fit),
             statistics(fit),
-            *(further_table(title, frame, digits) for title, frame in further.items()),
+            *(further_table(title, frame, digits, hidden) for title, frame in further.items()),
         ],
         notes=Notes(fit.notes, warnings=fit.warnings),
         data=_data(fit, table) | {"tables": further},
@@ -114,50 +129,120 @@ def coefficients(
     fit: Fit, table: pd.DataFrame, digits: int = 4, rows: int | None = MOST_ROWS
 ) -> Table:
     """The table, what its columns mean, and any change of sign."""
-    shrunk = fit.method.estimator.shrinks
-    spread = deviations(fit)
-    size = (table.coef * spread.reindex(table.index)).abs()
-    size = size.where(table.index.isin(spread.index), np.inf)  # the intercept is always listed
-    controls = _controls(fit)
-    size = size.mask(table.index.isin(controls), size - size[np.isfinite(size)].max())
-    selects = fit.method.estimator.selects
-    if selects and rows is not None and len(table) > min(rows, MOST_WITH_ZEROS):
-        rows = min(rows, int((table.coef != 0).sum()))
-        size = size.mask(table.coef == 0, -np.inf)
-    shown = largest_rows(table, size.to_numpy(), rows)
-    flipped = sign_changes(shown) & ~shown.index.isin(controls)
-    columns = ["coef", "lower", "upper"] if selects else ["coef", "lower", "upper", "se"]
-    if not shrunk and _is_robust(fit, table):
-        columns[-1] = "base_se"  # which the intervals and p-values beside it use
-    if shrunk and table.base_coef.notna().any():
+    shrunk, selects = fit.method.estimator.shrinks, fit.method.estimator.selects
+    listed = table if rows is None else table.drop(unlisted(fit))
+    shown, cut = _largest(fit, listed, rows)
+    columns = ["coef", "lower", "upper"]
+    if not shrunk:  # the se that the intervals and p-values beside it use
+        columns.append("base_se" if _is_robust(fit, table) else "se")
+    elif shown.base_coef.notna().any():
         columns.append("base_coef")
-    if table.p_value.notna().any() and not selects:
+    if shown.p_value.notna().any() and not selects:
         columns.append("p_value")
-    caption = _caption(fit, table, has_p="p_value" in columns)
-    if _compares_well(fit):
+    captions = [*_units(fit, shown.index), _caption(fit, table)]
+    if _compares_well(shown.index.drop(INTERCEPT, errors="ignore")):
         columns.append("std_coef")
         shown = shown.assign(std_coef=shown.std_coef.drop(INTERCEPT, errors="ignore"))
         level = " (or of a factor's level)" * bool(fit.design.recipe.levels)
         unit = ", in standard deviations of the response" * fit.base.additive
-        caption += f" Std. is the effect of a rise of one standard deviation{level}{unit}."
-    if selects and len(table) > len(shown) == (table.coef != 0).sum():
-        caption += f" The other {len(table) - len(shown):,} coefficients are 0."
-    elif len(shown) < len(table):
-        caption += (
-            f" These are the {len(shown)} of {len(table):,} coefficients that are largest per "
-            f"standard deviation{', controls last' if controls else ''}; CSV and JSON hold "
-            "them all."
-        )
+        captions.append(f"Std. is the effect of a rise of one standard deviation{level}{unit}.")
+    captions += [*_left_out(fit, table, every_row=rows is None), cut]
+    if len(shown) < len(table):
+        captions.append("CSV and JSON hold every coefficient.")
     return estimates_table(
         shown[columns],
         table.attrs["level"],
         digits,
         shrunk=shrunk,
-        caption=caption,
-        marked={"coef": flipped},
-        mark=about_signs(fit, table),
+        caption=" ".join(filter(None, captions)),
+        marked={"coef": sign_changes(shown) & ~shown.index.isin(controls(fit))},
+        mark=about_signs(fit, shown),
         sign="†",
     )
+
+
+def _largest(fit: Fit, table: pd.DataFrame, rows: int | None) -> tuple[pd.DataFrame, str]:
+    """As many rows as may be printed, and a sentence on the others."""
+    spread, controlled = deviations(fit), controls(fit)
+    size = (table.coef * spread.reindex(table.index)).abs()
+    size = size.where(table.index.isin(spread.index), np.inf)  # the intercept is always listed
+    size = size.mask(table.index.isin(controlled), size - size[np.isfinite(size)].max())
+    kept = table[table.coef != 0]
+    if fit.method.estimator.selects and rows is not None:
+        if len(kept) <= rows and len(table) > max(min(rows, MOST_WITH_ZEROS), len(kept)):
+            return kept, f"The other {len(table) - len(kept):,} coefficients are 0."
+        size = size.mask(table.coef == 0, -np.inf)
+    shown = largest_rows(table, size.to_numpy(), rows)
+    return shown, (len(shown) < len(table)) * (
+        f"These are the {len(shown)} of {len(table):,} coefficients that are largest per standard "
+        f"deviation{', controls last' if controlled else ''}."
+    )
+
+
+def _units(fit: Fit, listed: pd.Index) -> Iterator[str]:
+    """How to read an estimate, where that is not plain."""
+    design, response = fit.design, fit.design.plan.response or ""
+    if fit.base.additive and operation(response) == "log":
+        yield "The response is in logs, so an estimate of 0.01 means a rise of about 1%."
+    elif not fit.base.additive and not fit.base.joint:
+        yield f"Estimates are changes in {outcome_of(fit)}."
+    baselines = [
+        f"{name}[{levels[0]}]"
+        for name, levels in design.recipe.factors.items()
+        if len(levels) > 2 and f"{name}[{levels[1]}]" in listed
+        if f"{name}[{levels[0]}]" not in design.names
+    ]
+    if baselines:
+        yield f"Levels are compared with {listing(baselines)}."
+
+
+def _left_out(fit: Fit, table: pd.DataFrame, every_row: bool) -> Iterator[str]:
+    if named := fit.method.controls:
+        unshrunk = ", which are not shrunk" * fit.method.estimator.shrinks
+        yield f"Controls{unshrunk}: {listing(named)}."
+    if not every_row and (factors := factors_among(fit, controls(fit))):
+        count = sum(map(len, factors.values()))
+        yield f"The {count:,} coefficients of their levels are not listed."
+    if not every_row and len(names := spectrum(fit).index):
+        clear = (table.lower[names] > 0) | (table.upper[names] < 0)
+        yield (
+            f"The {len(names):,} columns from '{names[0]}' to '{names[-1]}' are best read as a "
+            f"curve, which the plot of the coefficients draws. Of their intervals, "
+            f"{clear.sum() or 'none'} exclude{'s' * int(clear.sum() <= 1)} zero."
+        )
+
+
+def factors(fit: Fit) -> Table:
+    """A row for each factor whose levels the table of coefficients leaves out."""
+    whole = taken_whole(fit)
+    frame = pd.DataFrame({"count": pd.Series(map(len, whole.values()), list(whole), int)})
+    frame["spread"] = spreads(fit, whole)
+    caption = (
+        f"The spread is the standard deviation, over the rows, of what a factor adds to "
+        f"{outcome_of(fit)}."
+    )
+    if not fit.method.estimator.selects:
+        frame["p"] = [_joint_p(fit, term) for term in whole]
+        caption += " The p-value tests its levels together, as far as the data allow."
+    return Table(
+        frame.sort_values("spread", ascending=False).rename_axis("term"),
+        "Factors, each taken whole",
+        caption=caption,
+        digits=2,
+        formats={"p": probability},
+        labels={"count": "coefficients", "p": ("unshrunk" * fit.method.estimator.shrinks, "p")},
+    )
+
+
+def _joint_p(fit: Fit, term: str) -> float:
+    """Of the term's coefficients that have a p-value each. If any of them is not 0, it matters."""
+    found = estimates_of(fit)
+    own = [1 + j for j in fit.design.terms[term] if found.determined[1 + j]]
+    if not 0 < len(own) <= MOST_TESTED:
+        return np.nan
+    rows = np.equal.outer(own, np.arange(len(fit.solution.coef))).astype(float)
+    statistic, dof = found.normal.of(rows).joint_test(len(own))
+    return float(f_tail(statistic, len(own), dof))
 
 
 def estimates_table(
@@ -171,7 +256,7 @@ def estimates_table(
         labels={
             "coef": "estimate",
             **interval_labels(level),
-            "se": ("cond.", "se") if shrunk else "se",
+            "se": "se",
             "base_se": ("robust", "se"),
             "std_coef": "std.",
             "base_coef": ("unshrunk", "estimate"),
@@ -181,9 +266,8 @@ def estimates_table(
     )
 
 
-def _compares_well(fit: Fit) -> bool:
+def _compares_well(names: pd.Index) -> bool:
     """Whether there are slopes to compare, and room beside their names for another column."""
-    names = fit.design.names
     return len(names) > 1 and max(map(len, names)) <= LONGEST_BESIDE_STD
 
 
@@ -193,13 +277,8 @@ def sign_changes(table: pd.DataFrame) -> np.ndarray:
     return opposite.to_numpy() & (table.index != INTERCEPT)
 
 
-def _controls(fit: Fit) -> list[str]:
-    """The names of their coefficients."""
-    return [fit.design.names[j - 1] for j in fit.method.controlled(fit.design) if j]
-
-
 def about_signs(fit: Fit, table: pd.DataFrame) -> str:
-    flipped = table[sign_changes(table) & ~table.index.isin(_controls(fit))]
+    flipped = table[sign_changes(table) & ~table.index.isin(controls(fit))]
     if flipped.empty:
         return ""
     sentence = f"Shrinkage reverses the sign of {listing(flipped.index, most=5)}."
@@ -223,8 +302,12 @@ def statistics(fit: Fit) -> Facts:
     return Facts({**tuning, **fit.statistics})
 
 
-def further_table(title: str, frame: pd.DataFrame, digits: int = 4) -> Table:
-    """A table that the model layer made, such as the odds ratios, with the label it carries."""
+def further_table(
+    title: str, frame: pd.DataFrame, digits: int = 4, hidden: Collection[str] = ()
+) -> Table:
+    """A table that the model layer made, such as the odds ratios, with the label it carries
+    and without the `hidden` rows."""
+    frame = frame[~frame.index.isin(hidden)]
     label = capital(frame.attrs.get("label", "")).removeprefix(f"{title}, ")
     labels: dict[str, Any] = {"p_value": "p"}
     if "level" in frame.attrs:
@@ -245,26 +328,17 @@ def _is_robust(fit: Fit, table: pd.DataFrame) -> bool:
     return table.attrs["method"] == "default" and estimates_of(fit).covariance_name == "robust"
 
 
-def _caption(fit: Fit, table: pd.DataFrame, has_p: bool) -> str:
+def _caption(fit: Fit, table: pd.DataFrame) -> str:
     caption = f"Intervals: {table.attrs['label']}."
     if _is_robust(fit, table):
         fault = "unequal variances" if fit.base.additive else "more variance than the model's"
         caption += f" They allow for {fault}."
-    if not fit.method.estimator.shrinks:
-        return caption
-    if controls := fit.method.controls:
-        caption += f" Controls, which are not shrunk: {listing(controls)}."
-    if fit.method.estimator.selects:
-        return (
-            f"{caption} They come from the model with every term. There are no standard errors or "
-            "p-values, which would ignore that the data chose the terms."
+    if fit.method.estimator.selects and fit.method.estimator.shrinks:
+        caption += (
+            " They come from the model with every term. There are no p-values, which would ignore "
+            "that the data chose the terms."
         )
-    if has_p:
-        caption += " The p-values are those of the unshrunk fit."
-    return (
-        f"{caption} The se is conditional on the amount of shrinkage and ignores bias: do not test "
-        "with it."
-    )
+    return caption
 
 
 def _data(fit: Fit, table: pd.DataFrame) -> dict[str, Any]:
@@ -444,22 +518,10 @@ def outcome_of(fit: Fit) -> str:
     return fit.base.link.scale(str(fit.design.response))
 
 
-def deviations(fit: Fit) -> pd.Series:
-    """Each predictor's standard deviation, by name."""
-    spread = _spread(fit)
-    sizes = spread.centred / np.sqrt(spread.total * (1 - 1 / max(fit.n, 2)))
-    return pd.Series(sizes, fit.design.names, dtype=float)
-
-
 def indicators(fit: Fit) -> pd.Series:
     """Whether each column has the moments of zeros and ones: its mean is its mean square."""
-    spread = _spread(fit)
+    spread = fit.solution.prepared.base_fit.case_spread
     size = np.minimum(spread.raw / np.sqrt(spread.total), 1)
     expected = size * np.sqrt((1 - size**2) * spread.total)
     alike = np.isclose(spread.centred, expected, rtol=1e-9, atol=0)
     return pd.Series(alike, fit.design.names)
-
-
-def _spread(fit: Fit) -> Spread:
-    base_fit = fit.solution.prepared.base_fit
-    return base_fit.spread or base_fit.information.spread

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from shrinkreg.analysis.importance import CONTROLS
 from shrinkreg.explain.wording import confidence, fixed, percent, significant
 from shrinkreg.render.document import Code, Document, Notes, Table
+from shrinkreg.render.summaries import MOST_TERMS
 from shrinkreg.render.summaries.fits import method_of
 
 if TYPE_CHECKING:
     from shrinkreg.analysis.importance import Importance
     from shrinkreg.analysis.selection import Selection
-
-MOST_TERMS = 30  # that are printed, unless all are asked for
 
 
 def of_importance(importance: Importance, rows: int | None = MOST_TERMS) -> Document:
@@ -38,11 +38,12 @@ def shares(importance: Importance, rows: int | None = MOST_TERMS) -> Table:
         "A share is what the term adds, averaged over the orders in which the terms could enter.",
         importance.scheme and f"The intervals are from a bootstrap ({importance.scheme}).",
     ]
+    decimals = 1 if table.share.drop(CONTROLS, errors="ignore").max() >= 0.01 else 3
     return Table(
         100 * shown,
         f"Percent of the {importance.measure} explained",
         caption=" ".join(filter(None, captions)),
-        formats=dict.fromkeys(shown, lambda value: fixed(value, 1)),
+        formats=dict.fromkeys(shown, lambda value: fixed(value, decimals)),
         labels={
             "lower": (interval, "from"),
             "upper": (interval, "to"),
@@ -74,14 +75,17 @@ def of_selection(selection: Selection, rows: int | None = MOST_TERMS) -> Documen
 
 def dropped(selection: Selection, rows: int | None = MOST_TERMS) -> Table:
     table = selection.table[~selection.table.keep].drop(columns="keep")
-    # Without a response, the cost is only the rest of what is recovered.
-    return _decided(
-        selection, table if selection.design.response else table.drop(columns="cost"), "Drop", rows
-    )
+    if not selection.design.response:  # the cost is then only the rest of what is recovered
+        table = table.drop(columns="cost")
+    if not selection.keep:
+        table = table.drop(columns="recovered")
+    return _decided(selection, table, "Drop", rows)
 
 
 def _decided(selection: Selection, table: pd.DataFrame, title: str, rows: int | None) -> Table:
     shown = table.iloc[:rows]
+    if "stand_in" in shown and not shown.stand_in.fillna("").any():
+        shown = shown.drop(columns="stand_in")
     return Table(
         shown.drop(columns=["twin", "swap"], errors="ignore"),
         title,
@@ -111,7 +115,7 @@ def _method(selection: Selection) -> str:
         parts.append("The cost is the adjusted R² that is lost without a term, beside those kept.")
     else:
         parts.append('"Its own" is the share of a term that the other kept ones do not reproduce.')
-    if selection.drop:
+    if selection.drop and selection.keep:
         parts.append('"Recovered" is the share of a dropped term that the kept ones reproduce.')
     if selection.scheme and selection.fit:
         parts.append(
