@@ -12,7 +12,9 @@ from shrinkreg.bases.links import MAX_EXPONENT
 from shrinkreg.core.arrays import Array
 
 SERIES_FROM = 20.0  # from here, Stirling's series is good to fourteen digits
-STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680)  # the multiples of 1/x, 1/x³, ...
+STIRLING = np.array([1 / 12, -1 / 360, 1 / 1260, -1 / 1680])  # the multiples of 1/x, 1/x³, ...
+POWERS = np.array([1, 3, 5, 7])
+SERIES = np.array([STIRLING, -POWERS * STIRLING, POWERS * (POWERS + 1) * STIRLING])
 
 
 class CountTerms(NamedTuple):
@@ -101,13 +103,10 @@ def _remainder(x: Array) -> Array:
     """δ, x δ′ and x² δ″, where δ(x) is what Stirling's formula leaves of log Γ(x)."""
     from scipy.special import digamma, gammaln, zeta
 
-    inverse = 1 / np.maximum(x, SERIES_FROM)
-    square, found = inverse**2, np.zeros((3, *x.shape))
-    for k, multiple in reversed(list(enumerate(STIRLING))):
-        power = 2 * k + 1
-        found *= square
-        found.T[...] += multiple * np.array([1, -power, power * (power + 1)])
-    found *= inverse
+    inverse = 1 / np.maximum(x.ravel(), SERIES_FROM)
+    square = inverse * inverse
+    cube = inverse * square
+    found = (SERIES @ [inverse, cube, cube * square, cube * square * square]).reshape(3, *x.shape)
     if (small := x < SERIES_FROM).any():
         x = x[small]
         log = np.log(x)

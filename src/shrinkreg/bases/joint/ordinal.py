@@ -214,13 +214,8 @@ class Ordinal(JointBase):
     def _ends(self, codes: Array, cuts: Array) -> tuple[Array, Array]:
         """The thresholds below and above each row's level, from `cuts` (..., 1 or n, K)."""
         edges = side_by_side(np.full(1, -FAR), cuts, np.full(1, FAR))
-        axes = max(edges.ndim - 1, codes.ndim)
-        edges, codes = (
-            edges[(None,) * (axes + 1 - edges.ndim)],
-            codes[(None,) * (axes - codes.ndim)],
-        )
-        below, above = (np.take_along_axis(edges, (codes + up)[..., None], -1) for up in (0, 1))
-        return below[..., 0], above[..., 0]
+        below = np.arange(0, edges.size, edges.shape[-1]).reshape(edges.shape[:-1]) + codes
+        return edges.take(below), edges.take(below + 1)
 
     def _cells(self, codes: Array, eta: Array, cuts: Array) -> Cells:
         lower, upper = (end - eta for end in self._ends(codes, cuts))

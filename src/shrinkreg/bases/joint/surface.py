@@ -30,10 +30,8 @@ class JointBasis(Basis):
 
     @staticmethod
     def around(inner: Basis, likelihood: JointLikelihood) -> JointBasis:
-        from scipy.linalg import block_diag
-
         own, (size, rank) = np.eye(len(likelihood.own_names)), inner.transform.shape
-        transform, inverse = block_diag(inner.transform, own), block_diag(inner.inverse, own)
+        transform, inverse = _beside(inner.transform, own), _beside(inner.inverse, own)
         origin, means, absorbs = np.r_[inner.origin, np.zeros(len(own))], inner.origin, None
         if not likelihood.has_intercept:
             means = inner.origin + inner.inverse[0, 1:] / inner.inverse[0, 0]
@@ -60,6 +58,14 @@ class JointBasis(Basis):
         slopes = coef[..., 1:]
         own = own + (slopes @ self.means)[..., None] * self.absorbs
         return side_by_side(np.zeros(1), slopes, own)
+
+
+def _beside(first: Array, second: Array) -> Array:
+    """The block-diagonal matrix. SciPy's is slow to call and to import."""
+    rows, columns = first.shape
+    both = np.zeros((rows + len(second), columns + len(second)))
+    both[:rows, :columns], both[rows:, columns:] = first, second
+    return both
 
 
 @dataclass(frozen=True, kw_only=True)
