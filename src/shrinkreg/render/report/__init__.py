@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import html
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +18,8 @@ from shrinkreg.render.document import Block, Document, Notes
 from shrinkreg.render.document import html as writer
 from shrinkreg.render.document.symbols import printable
 from shrinkreg.render.flags import as_flags, as_in_the_file
-from shrinkreg.render.report import finding, methods, sections
-from shrinkreg.render.report.finding import Analyses
+from shrinkreg.render.report import advice, findings, methods, opening, sections
+from shrinkreg.render.report.analyses import Analyses
 from shrinkreg.render.report.repeating import Call
 from shrinkreg.render.summaries.fits import estimator_of
 from shrinkreg.shrinkage.shrinker import Shrinker
@@ -38,7 +38,7 @@ def report(
     seed: int | None = None,
     **options: Any,
 ) -> Report:
-    """The whole analysis as one web page, which leads with the finding in plain words.
+    """The whole analysis as one web page, which leads with the findings in plain words.
 
     Args:
         model: a formula, the response's name or the predictors, as for `sr.fit`; or a fit alone.
@@ -52,12 +52,12 @@ def report(
         **options: any other options of `sr.fit`, such as `base` and `weights`.
 
     Returns:
-        The report, which prints its finding, shows in a notebook, and writes the page with `save`.
+        The report, which prints its opening, shows in a notebook, and writes the page with `save`.
 
     Examples:
         >>> report = sr.report("stack_loss ~ air_flow", sr.datasets.load("stack_loss"))
-        >>> report.finding[0]
-        "'air_flow' is clearly linked to 'stack_loss'."
+        >>> report.prediction[0]
+        "The model predicts 'stack_loss' well."
         >>> report.save("report.html")
     """
     if not isinstance(title, str | None):
@@ -81,26 +81,34 @@ def report(
 
 
 class Report:
-    """A fit, its diagnosis and its checks, as one web page. `sr.report` makes it.
+    """A fit, what it shows and how far to trust it, as one web page. `sr.report` makes it.
 
     Attributes:
         title: the page's.
         fit: the fit that it describes.
-        finding: the paragraphs and the list with which the page opens.
+        warnings: what undermines the model, if anything does.
+        prediction: how well it predicts new rows: the verdict, and then its figures.
+        findings: a few sentences on each of the terms that matter most, by its name. A factor, a
+            variable with its powers or lags, and a collinear group are each one finding.
+        advice: the one thing to do next.
 
     Examples:
         >>> fit = sr.fit("stack_loss ~ air_flow", sr.datasets.load("stack_loss"))
         >>> report = sr.report(fit, title="Stack loss")
-        >>> report.title, report.fit is fit
-        ('Stack loss', True)
+        >>> report.title, list(report.findings)
+        ('Stack loss', ['air_flow'])
     """
 
     def __init__(self, analyses: Analyses, call: Call, title: str) -> None:
         self._analyses, self._call = analyses, call
-        self._sections = sections.of(analyses)
+        self._sections, self._detail = sections.main(analyses), sections.detail(analyses)
+        self._lead, self._remarks = findings.lead(analyses), " ".join(findings.remarks(analyses))
         self.title: str = title
         self.fit: Fit = analyses.fit
-        self.finding: tuple[Block, ...] = tuple(self._worded(finding.of(analyses)))
+        self.warnings: list[str] = [self._worded(text) for text in opening.faults(analyses)]
+        self.prediction: list[str] = [self._worded(text) for text in opening.prediction(analyses)]
+        self.findings: dict[str, str] = findings.told(analyses)
+        self.advice: str = self._worded(advice.next_step(analyses))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the page. If that fails, a file already there is left as it was.
@@ -124,36 +132,44 @@ class Report:
         from markupsafe import Markup
 
         def written(block: Block) -> Markup:
-            return Markup(writer.fragment(self._worded([block])))
+            return Markup(writer.fragment(Document("", [block]).reworded(self._worded).body))
 
         source = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
-        template = jinja2.Template(source, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-        how = list(methods.of(self._analyses, self._call, name))
-        return template.render(
+        pages = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+        pages.filters["text"] = lambda text: Markup(writer.escape(text))
+        return pages.from_string(source).render(
+            report=self,
             title=printable(self.title),
-            about=list(map(printable, self._about())),
-            finding=Markup(writer.fragment(self.finding)),
-            warnings=written(Notes([], "", self.fit.warnings)),
-            sections=self._sections | {"Methods": how},
+            about=self._about(),
+            lead=self._lead,
+            remarks=self._remarks,
+            sections=self._sections,
+            detail=self._detail | {"Methods": list(methods.of(self._analyses, self._call, name))},
             written=written,
             shared_style=Markup(writer.STYLE),
             version=__version__,
         )
 
-    def _worded(self, blocks: Iterable[Block]) -> list[Block]:
+    def summary(self) -> Document:
+        """The opening of the page and its advice, with any notes on reading the data."""
+        told = Notes([f"{name}: {text}" for name, text in self.findings.items()], title="")
+        blocks = [" ".join(self.prediction), self._lead, told, self._remarks]
+        blocks = [Notes([], "", self.warnings), *blocks, f"What to do next: {self.advice}"]
+        first = opening.warnings(self._analyses)
+        notes = [notice.text for notice in self.fit.design.notices if notice not in first]
+        return Document(self.title, blocks, notes=Notes(notes))
+
+    def _worded(self, text: str) -> str:
         """For a reader who has the file, and who may repeat the report by its command."""
-        document = Document("", blocks)
         if self._call.file:
-            notices = self._analyses.notices
-            document = document.reworded(lambda text: as_in_the_file(text, notices))
-        if self._call.command(""):
-            document = document.reworded(as_flags)
-        return document.body
+            text = as_in_the_file(text, self._analyses.notices)
+        return as_flags(text) if self._call.command("") else text
 
     def _about(self) -> Iterator[str]:
         if self._call.file:
             yield Path(self._call.file).name
-        yield f"{self.fit.n:,} rows"
+        missing = self.fit.design.origin.tally.incomplete
+        yield f"{self.fit.n:,} rows" + f", without {missing:,} that have gaps" * bool(missing)
         terms, controlled = self.fit.design.terms, set(self.fit.method.controlled(self.fit.design))
         controls = sum(all(1 + j in controlled for j in columns) for columns in terms.values())
         yield counted(len(terms) - controls, "predictor")
@@ -162,7 +178,7 @@ class Report:
         yield estimator_of(self.fit)
 
     def __repr__(self) -> str:
-        return str(Document(self.title, [*self.finding, 'For the page, use .save("report.html").']))
+        return f'{self.summary()}\n\nFor the page, use .save("report.html").'
 
     def _repr_html_(self) -> str:
         page = html.escape(self.to_html())

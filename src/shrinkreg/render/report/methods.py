@@ -8,7 +8,7 @@ from shrinkreg.explain.wording import cited, confidence, number
 from shrinkreg.model.method.columns import Columns
 from shrinkreg.model.result import Fit
 from shrinkreg.render.document import Block, Code, Notes
-from shrinkreg.render.report.finding import Analyses
+from shrinkreg.render.report.analyses import Analyses
 from shrinkreg.render.report.repeating import Call
 from shrinkreg.render.summaries.fits import title_of
 from shrinkreg.shrinkage.catalogue import CATALOGUE
@@ -105,6 +105,8 @@ WORKS = {
     "to breast cancer data. Biometrics 34, 57-67",
     "Sakallıoğlu and Kaçıranlar 2008": "A new biased estimator based on ridge estimation. "
     "Statistical Papers 49, 669-689",
+    "Shapley 1953": "A value for n-person games. In Contributions to the Theory of Games II, "
+    "307-317. Princeton University Press",
     "Stone 1974": f"Cross-validatory choice and assessment of statistical predictions. {_JRSS} B "
     "36, 111-147",
     "Tweedie 1957": "Statistical properties of inverse Gaussian distributions. I. The Annals of "
@@ -238,6 +240,15 @@ def _inference(analyses: Analyses) -> Iterator[str]:
             "We assessed collinearity by variance inflation factors and condition numbers "
             "(Belsley, Kuh and Welsch 1980)."
         )
+    if analyses.ranked:
+        yield (
+            "A term was called clearly linked if its default interval left out zero; one of "
+            "several columns, if their joint test or the sum of its lags was significant."
+        )
+    if not isinstance(analyses.importance, str):
+        yield "We ranked the terms by their Shapley shares of the unshrunk fit (Shapley 1953)."
+    if not isinstance(validation := analyses.validation, str):
+        yield f"We scored predictions by {validation.scheme}, repeating any tuning in every fold."
     if not isinstance(comparison, str) and comparison.table.cv.notna().any():
         scheme = comparison.scheme if comparison.forecasts else f"{comparison.scheme} (Stone 1974)"
         count = len(comparison.table) - bool(comparison.baseline)

@@ -1,80 +1,53 @@
-"""The body of a report, with its plots as images. A part that cannot be made says why."""
+"""The body of a report: what a client reads, and the detail that folds away below it."""
 
-import base64
-import io
-import re
-import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any
-
-import matplotlib.style
 
 from shrinkreg.bases import Base
 from shrinkreg.errors import ShrinkregError
 from shrinkreg.render.document import Block, Notes
 from shrinkreg.render.plots import analyses as analysis_plots
 from shrinkreg.render.plots import fits as fit_plots
-from shrinkreg.render.plots.canvas import drawn, offscreen
-from shrinkreg.render.report.finding import Analyses
+from shrinkreg.render.plots import terms as term_plots
+from shrinkreg.render.plots import validation as validation_plots
+from shrinkreg.render.report import advice
+from shrinkreg.render.report.analyses import Analyses
+from shrinkreg.render.report.figures import WIDE, Figure, figure
 from shrinkreg.render.summaries import analyses as analysis_tables
 from shrinkreg.render.summaries import fits as fit_tables
+from shrinkreg.render.summaries import validation as validation_tables
+from shrinkreg.render.summaries.spectrum import spectrum
 
-HALF, WIDE = (4.1, 3.1), (5.0, 3.1)  # inches: small enough to stay legible on a phone
-MOST_VECTOR_POINTS = 200  # more points than this take less room as pixels
-STYLE = {
-    "font.size": 9,
-    "svg.fonttype": "none",  # the browser draws the letters, in any script
-    "svg.hashsalt": "shrinkreg",  # the same data give the same page
-    "axes.edgecolor": "#6b7280",
-    "axes.formatter.useoffset": False,
-    "axes.formatter.limits": (-5, 7),
-}
-FONTS = "system-ui,'Segoe UI',Helvetica,Arial,sans-serif"
 ABOUT_COLUMNS = ("collinearity", "coefficients", "combinations")
 ABOUT_ROWS = ("rows", "errors")
-
-
-@dataclass(frozen=True)
-class Figure:
-    uri: str
-    caption: str
-    inches: float
-
-
-def figure(
-    draw: Callable[..., object],
-    result: Any,
-    caption: str,
-    size: tuple[float, float] = HALF,
-    **options: Any,
-) -> Figure:
-    """Drawn without pyplot and without the user's styles, which it leaves as they were."""
-    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
-        canvas, ax = offscreen(size)
-        for line in drawn(draw, result, ax, **options).lines:
-            line.set_rasterized(len(line.get_xydata()) > MOST_VECTOR_POINTS)  # type: ignore[arg-type]
-        metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-        canvas.savefig(buffer := io.StringIO(), format="svg", dpi=170, metadata=metadata)
-    svg = re.sub(r"\s+", " ", buffer.getvalue()[buffer.getvalue().index("<svg") :])
-    svg = re.sub(r"font-family: 'DejaVu Sans'[^;\"]*", f"font-family:{FONTS}", svg)
-    svg = re.sub(r'<path d="[^"]*', lambda path: re.sub(r"(\.\d)\d+", r"\1", path[0]), svg)
-    uri = f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
-    return Figure(uri, caption, size[0])
-
+MOST_BARS = 12
 
 Part = Block | list[Figure]  # figures in a list stand side by side
+Sections = dict[str, list[Part]]
 
 
-def of(analyses: Analyses) -> dict[str, list[Part]]:
-    sections = {
-        "Diagnosis": _diagnosis,
-        "Coefficients": _coefficients,
-        "Other estimators": _comparison,
-        "Residual checks": _residuals,
+def main(analyses: Analyses) -> Sections:
+    if not analyses.ranked:
+        return {}
+    parts = {
+        "What could be dropped": advice.what_to_drop,
+        "What matters, and how well it predicts": _charts,
     }
-    return {title: list(_as_far_as_possible(parts(analyses))) for title, parts in sections.items()}
+    return _made(parts, analyses)
+
+
+def detail(analyses: Analyses) -> Sections:
+    parts = {
+        "Coefficients": _coefficients,
+        "Collinearity": _collinearity,
+        "Checks of the model": _checks,
+        "Other estimators": _comparison,
+    }
+    return _made(parts, analyses)
+
+
+def _made(parts: dict[str, Callable[[Analyses], Iterator[Part]]], analyses: Analyses) -> Sections:
+    made = {title: list(_as_far_as_possible(part(analyses))) for title, part in parts.items()}
+    return {title: section for title, section in made.items() if section}
 
 
 def _as_far_as_possible(parts: Iterator[Part]) -> Iterator[Part]:
@@ -84,113 +57,96 @@ def _as_far_as_possible(parts: Iterator[Part]) -> Iterator[Part]:
         yield f"The rest of this section could not be made. {error}"
 
 
-def _diagnosis(analyses: Analyses) -> Iterator[Part]:
-    if isinstance(diagnosis := analyses.diagnosis, str):
-        yield f"No diagnosis could be made. {diagnosis}"
-        return
-    yield from analysis_tables.paragraphs(diagnosis, ABOUT_COLUMNS)
-    if diagnosis.severity == "wide" or diagnosis.vif.count() < 2:
-        return
-    yield [
-        figure(
-            analysis_plots.vif,
-            diagnosis,
-            "How many times the other predictors inflate the variance of each coefficient. Past "
-            "the dashed line at 10, that is usually thought harmful.",
-            most=12,
-        ),
-        figure(
-            analysis_plots.correlations,
-            diagnosis,
-            "Correlations between the predictors, from −1 (red) to 1 (blue).",
-            most=12,
-        ),
-    ]
-    yield analysis_tables.condition_numbers(diagnosis)
-    yield Notes([note for note in diagnosis.notes if note not in analyses.fit.notes], title="")
+def _charts(analyses: Analyses) -> Iterator[Part]:
+    fit, importance, validation = analyses.fit, analyses.importance, analyses.validation
+    figures = []
+    if not isinstance(importance, str) and len(analyses.ranked) > 1:
+        caption = (
+            "How much each explains in these rows. Credit that correlated predictors could both "
+            "claim is shared between them."
+        )
+        figures.append(figure(term_plots.shares, importance, caption, most=MOST_BARS))
+    if len(spectrum(fit)):
+        caption = (
+            "The coefficients along the spectrum. Read whole stretches, since neighbours stand in "
+            "for each other."
+        )
+        figures.append(figure(fit_plots.curve, fit, caption, table=analyses.table))
+    if not isinstance(validation, str):
+        caption = (
+            "Predictions for rows that the model had not seen, against what happened. If they can "
+            "be taken at face value, the blue points follow the dashed line."
+        )
+        figures.append(figure(validation_plots.calibration, validation, caption))
+    if figures:
+        yield figures
 
 
 def _coefficients(analyses: Analyses) -> Iterator[Part]:
     fit, table = analyses.fit, analyses.table
-    if fit_plots.of_interest(fit):
+    if fit_plots.of_interest(fit) and not len(spectrum(fit)):
         caption = (
             f"The change in {fit_tables.outcome_of(fit)} that goes with a rise of one standard "
             "deviation (SD) in each predictor. Where a bar crosses zero, the sign is uncertain."
         )
         if table.lower[fit_plots.of_interest(fit)].isna().any():
             caption += " A point without a bar has no interval, and may be far out."
-        yield [figure(fit_plots.coefficients_from, fit, caption, WIDE, table=table, most=40)]
+        yield [figure(fit_plots.coefficients_from, fit, caption, WIDE, table=table, most=20)]
     controls = [fit.design.names[j - 1] for j in fit.method.controlled(fit.design)]
     yield fit_tables.coefficients(fit, table.loc[[*table.index.drop(controls), *controls]])
     yield fit_tables.statistics(fit)
-    for title, frame in fit_tables.further_tables(fit, table.attrs["level"]).items():
+    for title, frame in fit_tables.further_tables(fit, analyses.level).items():
         yield fit_tables.further_table(title, frame)
-    yield Notes([note for note in fit.notes if note not in fit.warnings])
+    yield Notes(fit.notes, warnings=fit.warnings)
+
+
+def _collinearity(analyses: Analyses) -> Iterator[Part]:
+    if isinstance(diagnosis := analyses.diagnosis, str):
+        yield f"No diagnosis could be made. {diagnosis}"
+        return
+    yield from analysis_tables.paragraphs(diagnosis, ABOUT_COLUMNS)
+    if diagnosis.severity not in ("none", "wide") and not len(spectrum(analyses.fit)):
+        caption = (
+            "The variance inflation factor (VIF): how many times the other predictors inflate the "
+            "variance of a coefficient. Past the dashed line, that is usually thought harmful."
+        )
+        yield [figure(analysis_plots.vif, diagnosis, caption, WIDE, most=MOST_BARS)]
+    yield Notes([note for note in diagnosis.notes if note not in analyses.fit.notes], title="")
+
+
+def _checks(analyses: Analyses) -> Iterator[Part]:
+    fit, diagnosis, validation = analyses.fit, analyses.diagnosis, analyses.validation
+    if not isinstance(diagnosis, str):
+        yield from analysis_tables.paragraphs(diagnosis, ABOUT_ROWS)
+    yield [figure(draw, fit, caption) for draw, caption in _residual_plots(fit.base)]
+    if not isinstance(validation, str):
+        yield f"The predictions were scored by {validation.scheme}."
+        yield validation_tables.measures(validation)
+        yield Notes([note for note in validation.notes if note not in fit.notes], title="")
+
+
+def _residual_plots(base: Base) -> Iterator[tuple[Callable[..., None], str]]:
+    """Those that suit the base, each with its caption."""
+    if base.distribution.support.binary or base.distribution.support.ranked:
+        caption = "If the model is right, about 95% of these averages lie within the grey band."
+        yield fit_plots.residuals, caption
+    elif base.censored:
+        caption = "Survival by thirds of risk. If the model is right, it follows the dotted curves."
+        yield fit_plots.observed, caption
+    else:
+        caption = (
+            "Residuals should form an even band about zero. A bend suggests a missing term, and a "
+            "funnel unequal variance."
+        )
+        yield fit_plots.residuals, caption
+    if "outliers" in base.allows_for:
+        yield fit_plots.weights, "Rows near 0 were treated as outliers, and count for little."
 
 
 def _comparison(analyses: Analyses) -> Iterator[Part]:
     if isinstance(comparison := analyses.comparison, str):
         yield f"The estimators could not be compared. {comparison}"
         return
-    fit = analyses.fit
     yield comparison.headline
     yield analysis_tables.ranking(comparison)
-    notes = [note for note in comparison.notes if note not in fit.notes]
-    yield Notes([analysis_tables.key(comparison), *notes], title="")
-    caption = "How well each predicts rows it has not seen. Lower is better."
-    ranked = comparison.table.cv.notna().any()
-    figures = [figure(analysis_plots.losses, comparison, caption)] if ranked else []
-    estimator = fit.method.estimator
-    if estimator.shrinks and estimator.has_factors and fit.solution.problem.p > 1:
-        caption = (
-            "How much of the unshrunk estimate this report's estimator keeps in each direction. "
-            "The data say least about the directions on the left."
-        )
-        figures.append(figure(fit_plots.factors, fit, caption))
-    if figures:
-        yield figures
-    if fit.solution.problem.p > 1:
-        caption = "The slopes as ridge shrinkage grows. Those that swing are the unstable ones."
-        yield [figure(fit_plots.FIT_PLOTS["trace"], fit, caption, WIDE, estimator="ridge")]
-
-
-def _residuals(analyses: Analyses) -> Iterator[Part]:
-    fit, diagnosis = analyses.fit, analyses.diagnosis
-    if not isinstance(diagnosis, str):
-        yield from analysis_tables.paragraphs(diagnosis, ABOUT_ROWS)
-    yield [figure(draw, fit, caption) for draw, caption in _residual_plots(fit.base)]
-    if not isinstance(diagnosis, str) and diagnosis.checks.p.notna().any():
-        yield analysis_tables.checks(diagnosis)
-
-
-def _residual_plots(base: Base) -> Iterator[tuple[Callable[..., None], str]]:
-    """Those that suit the base, each with its caption."""
-    if base.distribution.support.binary or base.distribution.support.ranked:
-        band = "If the model is right, about 95% of these averages lie within the grey band."
-        line = (
-            "Points near the line mean that the predictions can be taken at face value, at "
-            "least in these rows."
-        )
-    elif base.censored:
-        band = "Rows far above zero had their event early for their risk, and those far below late."
-        line = "Survival by thirds of risk. If the model is right, it follows the dotted curves."
-    else:
-        band = (
-            "Residuals should form an even band about zero. A bend suggests a missing term, and a "
-            "funnel unequal variance."
-        )
-        line = "The response against the model's value for it."
-    yield fit_plots.residuals, band
-    yield fit_plots.observed, line
-    if not base.additive:
-        return
-    tails = "Normal errors follow the line. Ends that leave it are heavy tails or outliers."
-    yield fit_plots.quantiles, tails
-    if "outliers" in base.allows_for:
-        yield fit_plots.weights, "Rows near 0 were treated as outliers, and count for little."
-    else:
-        runs = (
-            "Residuals in order. In a time series, long runs on one side suggest serial correlation"
-        )
-        ending = ", which this model allows for." if base.ordered else "."
-        yield fit_plots.sequence, runs + ending
+    yield Notes([note for note in comparison.notes if note not in analyses.fit.notes], title="")
