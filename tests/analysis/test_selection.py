@@ -10,6 +10,9 @@ from statsmodels.stats.outliers_influence import variance_inflation_factor
 from support import collinear
 
 import shrinkreg as sr
+from shrinkreg.analysis.selection import stepwise
+from shrinkreg.analysis.submodels import Submodels
+from shrinkreg.core.factor import factorise
 
 
 def vifs(frame):
@@ -179,3 +182,25 @@ class TestByPrediction:
 def test_refusals(options, words):
     with pytest.raises(sr.ShrinkregError, match=words):
         sr.select(*collinear(), **options)
+
+
+def test_backward_steps_keep_their_digits_among_several_aliased_factors():
+    """In a table of houses, each factor about the garage has the level "none" in the same rows."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(400, 3)), columns=["a", "b", "c"])
+    for part in ("garage", "cellar", "pool"):
+        absent = rng.random(400) < 0.2
+        for name in (f"{part}_{j}" for j in range(4)):
+            frame[name] = np.where(absent, "none", rng.choice(list("pqrs"), 400))
+    frame["y"] = frame.a + frame.b + rng.normal(size=400)
+    with pytest.warns(sr.ShrinkregWarning, match="aliased"):
+        fit = sr.fit("y ~ .", frame)
+    models = Submodels.of(fit.design, fit.method, factorise(fit.design.rows))
+    joint = models.beyond_shared(models.factor)
+    steps = stepwise._backward(
+        stepwise.Remaining(models, joint, np.ones(len(models), bool)), joint, 399, 2
+    )
+    for terms, rss in steps:
+        right = " + ".join(["1", *np.array(models.names)[terms]])
+        assert rss == pytest.approx(smf.ols(f"y ~ {right}", frame).fit().ssr, rel=1e-3)
+    assert sr.select(fit, draws=0).keep == ["a", "b"]

@@ -11,7 +11,7 @@ from shrinkreg.core.factor import Factor
 
 RIDGE = 1e-12  # on columns of length 1: it gives aliased ones a finite inverse
 SPANNED = 1e-6  # a column with less of its length left than this adds nothing
-REFRESH = 1e-4  # once the variances have fallen by this much, their downdates have lost digits
+REFRESH = 1e-4  # once any variance has fallen by this much, its downdates have lost digits
 TIE = 1e-9  # of two that are equally bad, the later term goes
 TINY = 1e-300
 PRICE = 2  # of each column, in error variances, as in AIC: so a factor has to pay for its levels
@@ -35,7 +35,7 @@ class Remaining:
 
     def _invert(self) -> None:
         self._inverse = np.linalg.inv(self._gram)
-        self._peak = self._inverse.diagonal().max(initial=0)
+        self._peaks = self._inverse.diagonal().copy()
 
     @property
     def removable(self) -> Array:
@@ -49,7 +49,8 @@ class Remaining:
         self._gram = self._gram.take(left, 0).take(left, 1)
         self._inverse = self._inverse.take(left, 0).take(left, 1)
         self._inverse -= across[:, left].T @ np.linalg.solve(across[:, out], across[:, left])
-        if self._inverse.diagonal().max(initial=0) < REFRESH * self._peak:
+        self._peaks = self._peaks[left]
+        if (self._inverse.diagonal() < REFRESH * self._peaks).any():
             self._invert()
 
     def vifs(self) -> Array:
@@ -141,10 +142,12 @@ def _forward(models: Submodels, joint: Array, rows: float, price: float) -> Iter
         ready = waiting & ~models.lower[:, waiting].any(axis=1) & (models.sizes <= room)
         if not ready.any():
             return
-        gains = np.zeros(len(models))
-        gains[models.owner] = ratio(response @ joint[:, :-1], lengths * (lengths > SPANNED)) ** 2
+        gains, cross = np.zeros(len(models)), response @ joint[:, :-1]
+        gains[models.owner] = ratio(cross, lengths * (lengths > SPANNED)) ** 2
         for several in np.flatnonzero(ready & (models.sizes > 1)):
-            gains[several] = np.sum((response @ _basis(joint, models.owner == several)) ** 2)
+            own = slice(*models.owner.searchsorted([several, several + 1]))
+            gram = joint[:, own].T @ joint[:, own] + RIDGE * np.eye(models.sizes[several])
+            gains[several] = cross[own] @ np.linalg.solve(gram, cross[own])
         variance = response @ response / (rows / 2 + room)
         term = np.argmax(np.where(ready, gains - price * variance * models.sizes, -np.inf))
         basis = _basis(joint, models.owner == term)

@@ -99,6 +99,8 @@ def _of_faults(analyses: Analyses, pressing: bool) -> Iterator[str]:
             verb = first if check.name == "outliers" else "Fit" if pressing else "Try fitting"
             cure = f", which {CURES[check.name]}" if check.name in CURES else ""
             yield f"{verb} the model again with {worded(check.remedy)}{cure}."
+        elif check.name == "outliers":
+            yield "Check the outlying rows for mistakes, or for something that the model lacks."
         elif check.flagged:
             yield check.text
 

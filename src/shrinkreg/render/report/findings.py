@@ -32,8 +32,8 @@ def lead(analyses: Analyses) -> str:
             f"{capital(counted(fit.n, 'row'))} are too few to tell the effects of "
             f"{counted(len(fit.design.names), 'column')} apart, so none is known by itself."
         )
-    held = ["the other predictors"] * (len(ranked) > 1) + [controls] * bool(controls)
-    proviso = f" Each effect is with {', and '.join(held)} held fixed." if held else ""
+    held = ["the other predictors"] * (len(ranked) > 1) + ["the controls"] * bool(controls)
+    proviso = f" Each effect is with {joined(held)} held fixed." if held else ""
     if not (count := len(_leading(analyses))):
         if all(each.clear is None for each in ranked):
             return f"No link to {name} can be judged, for want of intervals."
@@ -138,8 +138,8 @@ def _of_variable(analyses: Analyses, driver: Driver, effect: Effect) -> Iterator
     elif driver.kind == "factor":
         levels = len(analyses.fit.design.recipe.factors[driver.name])
         yield (
-            f"It has {levels:,} levels. At the highest{' common one' * bool(effect.rare)} "
-            f"({value(change.high)}) rather than the lowest ({value(change.low)}), {result}."
+            f"Across its {levels:,} levels{', rare ones aside,' * bool(effect.rare)} the gap is "
+            f"widest where it is {value(change.high)} rather than {value(change.low)}: {result}."
         )
     else:
         if driver.kind == "curve":
