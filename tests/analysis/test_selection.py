@@ -201,6 +201,7 @@ def test_backward_steps_keep_their_digits_among_several_aliased_factors():
         stepwise.Remaining(models, joint, np.ones(len(models), bool)), joint, 399, 2
     )
     for terms, rss in steps:
-        right = " + ".join(["1", *np.array(models.names)[terms]])
-        assert rss == pytest.approx(smf.ols(f"y ~ {right}", frame).fit().ssr, rel=1e-3)
+        x = pd.get_dummies(frame[np.array(models.names)[terms]].assign(one=1)).to_numpy(float)
+        left = frame.y - x @ np.linalg.lstsq(x, frame.y)[0]
+        assert rss == pytest.approx(left @ left, rel=1e-3)
     assert sr.select(fit, draws=0).keep == ["a", "b"]

@@ -50,7 +50,8 @@ class Remaining:
         self._inverse = self._inverse.take(left, 0).take(left, 1)
         self._inverse -= across[:, left].T @ np.linalg.solve(across[:, out], across[:, left])
         self._peaks = self._peaks[left]
-        if (self._inverse.diagonal() < REFRESH * self._peaks).any():
+        partly_aliased = out.sum() > 1 and np.linalg.cond(across[:, out]) > 1 / REFRESH
+        if partly_aliased or (self._inverse.diagonal() < REFRESH * self._peaks).any():
             self._invert()
 
     def vifs(self) -> Array:
