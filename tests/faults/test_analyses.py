@@ -9,7 +9,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import shrinkreg as sr
-from shrinkreg.render.report import finding, sections
+from shrinkreg.render.report import analyses, sections
 
 pytestmark = pytest.mark.filterwarnings("ignore::shrinkreg.ShrinkregWarning")
 RIVALS = ["none", "adaptive", "ridge(k=gcv)"]
@@ -18,7 +18,7 @@ RESPONSES = {"ols": "y", "huber": "y", "logistic": "sick", "poisson": "visits", 
 
 @pytest.fixture(autouse=True)
 def _quick_reports(monkeypatch):
-    monkeypatch.setattr(finding, "compare", lambda fit: sr.compare(fit, RIVALS, folds=4))
+    monkeypatch.setattr(analyses, "compare", lambda fit: sr.compare(fit, RIVALS, folds=4))
     monkeypatch.setattr(sections, "figure", lambda *_, **__: sections.Figure("data:,", "", 1))
 
 
@@ -68,7 +68,7 @@ def test_counts_give_what_the_long_table_gives(frame, base):
     assert list(short.unusual.index) == list(whole.unusual.index.unique())
     tables = (sr.compare(fit, RIVALS).table[["rank", "cv", "cv_se"]] for fit in fits)
     pd.testing.assert_frame_equal(*tables, rtol=1e-4, atol=1e-9)
-    assert sr.report(fits[0]).finding[:2] == sr.report(fits[1]).finding[:2]
+    assert sr.report(fits[0]).findings == sr.report(fits[1]).findings
 
 
 def test_counts_too_many_to_write_out_leave_the_rows_unchecked(frame):
@@ -127,22 +127,21 @@ def test_a_term_without_an_interval_is_not_judged(frame):
         treated=frame.firm == "f3", y=frame.a + 9 * (frame.firm == "f3") + frame.w
     )
     report = sr.report("y ~ a + treated", treated, groups="firm")
-    assert report.finding[0].startswith("'treated' has no interval")
-    assert "'a' is clearly linked" in report.finding[0]
-    assert "treated" not in " ".join(report.finding[1].items)
+    assert "The data give no interval for 'treated'." in words(report)
+    assert list(report.findings) == ["a"]
 
 
 def test_a_combination_that_may_be_zero_is_no_finding(frame):
     noise = frame.assign(y=np.random.default_rng(1).normal(size=96))
     assert "sum of the slopes" in " ".join(sr.diagnose("y ~ a + b", noise).sentences)
-    assert "sum of the slopes" not in str(sr.report("y ~ a + b", noise).finding)
-    assert "sum of the slopes" in str(sr.report("y ~ a + b", frame.eval("y = y - a / 3")).finding)
+    assert not sr.report("y ~ a + b", noise).findings
+    assert list(sr.report("y ~ a + b", frame.eval("y = y - a / 3")).findings) == ["a and b"]
 
 
 def test_a_ratio_too_large_to_write_is_told_as_its_logarithm():
     dose = np.repeat([0, 1e-9, 1e-8, 1e-7, 1e-5], 40)
     report = sr.report("y", pd.DataFrame({"dose": dose, "y": dose > 5e-9}), base="logistic")
-    (effect,) = report.finding[1].items
+    (effect,) = report.findings.values()
     assert "log odds" in effect and "∞" not in effect
 
 

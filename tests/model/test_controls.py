@@ -95,10 +95,9 @@ def test_arrays_and_the_adapters_take_names_of_columns(panel):
 def test_controls_are_not_findings(panel, tmp_path):
     panel.to_csv(file := tmp_path / "panel.csv", index=False)
     report = sr.report(MODEL, file, controls=CONTROLS)
-    verdict, effects, *_ = report.finding
-    assert verdict.startswith("1 of the 2 predictors is clearly linked to 'y'")
-    assert "after adjusting for 'state' and 'year'." in verdict
-    assert [effect[:18] for effect in effects.items] == ["A rise of 1 in 'x'"]
+    assert report.prediction[0].startswith("Beyond 'state' and 'year', the model adds")
+    assert "state" not in str(report.findings)
+    assert report.findings["x"].startswith("For each rise of 1 in 'x'")
     assert "--controls state --controls year" in report.to_html()
     assert "2 predictors · 2 controls" in report.to_html()
     axes = report.fit.plot("coefficients")
@@ -107,4 +106,4 @@ def test_controls_are_not_findings(panel, tmp_path):
 
 
 def test_a_report_of_controls_alone_says_so(panel):
-    assert "no finding" in sr.report("y ~ state", panel, controls="state").finding[0]
+    assert "no finding" in str(sr.report("y ~ state", panel, controls="state"))

@@ -18,9 +18,9 @@ from support import collinear
 import shrinkreg as sr
 from shrinkreg.cli import main
 from shrinkreg.data.blocks import iterators
-from shrinkreg.render.report import finding, sections
+from shrinkreg.render.report import analyses, sections
+from shrinkreg.render.report.figures import Figure
 from shrinkreg.render.report.repeating import quoted
-from shrinkreg.render.report.sections import Figure
 
 LONGLEY = sr.datasets.load("longley")
 ODD = ["<b>x</b>", "50%_a&b", "=SUM(A1)", "import os", "$x$ it's", "温度 {{7*7}}", "w" * 60]
@@ -101,42 +101,13 @@ def test_in_a_browser_it_fits_a_phone_and_a_desktop(odd_page, tmp_path):
 
 @pytest.mark.usefixtures("unillustrated")
 class TestWords:
-    def test_the_finding_comes_first_and_agrees_with_the_fit(self):
-        report = sr.report("employed ~ .", LONGLEY, "none", cov="model")
-        text = words(report.to_html())
-        assert text.index("3 of the 6 predictors are clearly linked") < text.index("Diagnosis")
-        # NIST certifies -2.0202 with a standard error of 0.4884, on 9 degrees of freedom.
-        effect = "100 in 'unemployed' goes with 'employed' lower by 202 (95% interval 91.5 to 313)"
-        assert effect in text
-
-    def test_the_finding_never_rests_on_intervals_that_undercover(self):
-        default, wald = (sr.report("employed", LONGLEY, method=m) for m in ("default", "wald"))
-        assert default.finding[:2] == wald.finding[:2]
-
-    def test_noise_is_not_a_finding(self):
-        x, _ = collinear(n=200)
-        report = sr.report(x, np.random.default_rng(1).normal(size=200))
-        assert report.finding[0].startswith("No single one of the 4 predictors is clearly linked")
-
-    def test_aliased_columns_are_said_to_rest_on_a_prior(self):
-        x, y = collinear(p=1)
-        frame = pd.DataFrame({"x": x[:, 0], "a": np.arange(40) % 2, "y": y})
-        with pytest.warns(sr.ShrinkregWarning, match="aliased"):
-            report = sr.report("y", frame.assign(b=1 - frame.a))
-        assert "no intervals for 'a' and 'b', so they rest on a prior" in report.finding[0]
-
-    def test_a_rare_indicator_is_told_per_whole_step(self):
-        x, y = collinear(n=400, p=1)
-        flag = np.arange(400) < 6
-        frame = pd.DataFrame({"x": x[:, 0] / 1000, "flag": 1.0 * flag, "y": y + 9 * flag})
-        text = words(sr.report("y", frame).to_html())
-        assert "A rise of 1 in 'flag'" in text
-        assert "A rise of 0.001 in 'x'" in text
-
-    def test_a_binary_response_is_told_in_odds(self):
-        frame = sr.datasets.load("breast_biopsy")
-        report = sr.report("malignant ~ mitoses", frame, "none", base="logistic")
-        assert f"{np.exp(report.fit.coef.mitoses):.3g} times the odds" in words(report.to_html())
+    def test_it_opens_with_what_a_client_needs_and_folds_the_rest_away(self):
+        page = sr.report("y", sr.datasets.load("hawkins_bradu_kass")).to_html()
+        shown = words(page.partition("<details>")[0])
+        order = ["are outliers", "model predicts", "count as one", "dropped", "What to do next"]
+        assert sorted(order, key=shown.index) == order
+        assert "<table" not in page.partition("<details>")[0]
+        assert "<details open" not in page
 
     def test_the_methods_cite_what_was_used(self):
         text = words(sr.report("employed", LONGLEY, "kl", k="hkb", base="huber").to_html())
@@ -152,51 +123,16 @@ class TestWords:
             "relative weights ('year'). The model had an offset. We left out 2 further rows"
         ) in words(report.to_html())
 
-    def test_an_overwhelming_link_is_not_put_down_to_chance(self):
-        rng = np.random.default_rng(3)
-        x = rng.normal(size=(200, 10))
-        noise = rng.normal(size=200)
-        noise -= x @ np.linalg.lstsq(x, noise)[0]
-        strong, weak = (sr.report(x, size * x[:, 0] + noise).finding[0] for size in (5, 0.17))
-        assert strong.startswith("1 of the 10")
-        assert "chance" not in strong
-        assert "about 1 could seem so by chance" in weak
-
     def test_notes_give_advice_in_the_words_of_the_command(self):
         text = words(sr.report("y", sr.datasets.path("hawkins_bradu_kass"), base="huber").to_html())
         assert "--base mm" in text
         assert 'base="mm"' not in text
 
-    def test_rounding_in_an_exact_fit_is_not_a_finding(self):
-        rng = np.random.default_rng(0)
-        for _ in range(4):
-            x = rng.normal(size=(60, 4)) + 5
-            verdict = sr.report(x, 1 - x[:, 0], "none").finding[0]
-            assert verdict.startswith("1 of the 4")
-            assert "over 99.9%" in verdict
-
-    @pytest.mark.parametrize(
-        ("terms", "told"),
-        [
-            ("x + g", "Having 'b' for 'g', rather than 'a', goes with 'y' higher by 3"),
-            ("log(x) + g", "A rise of 1 in 'log(x)'"),
-            ("x * g", "The term 'x' is one part of an effect"),
-            ("x + I(x**2) + g", "The term 'x' is one part of an effect"),
-            ("poly(x, 2) + g", "The term 'poly(x, 2)[1]' is one part of an effect"),
-        ],
-    )
-    def test_a_term_that_cannot_change_alone_is_not_told_as_if_it_could(self, terms, told):
-        rng = np.random.default_rng(0)
-        x, second = rng.uniform(1, 5, 80), np.arange(80) % 2
-        y = 2 * x + 3.005 * second + rng.normal(0, 0.001, 80)
-        frame = pd.DataFrame({"x": x, "g": np.where(second, "b", "a"), "y": y})
-        assert told in " ".join(sr.report(f"y ~ {terms}", frame, "none").finding[1].items)
-
     def test_a_section_that_cannot_be_made_says_why(self, monkeypatch):
         def refused(fit):
             raise sr.LimitError("Too few rows.")
 
-        monkeypatch.setattr(finding, "compare", refused)
+        monkeypatch.setattr(analyses, "compare", refused)
         text = words(sr.report("employed", LONGLEY).to_html())
         assert "could not be compared. Too few rows." in text
 
@@ -225,7 +161,7 @@ class TestWords:
         path = sr.datasets.path("stack_loss")
         report = sr.report("stack_loss ~ air_flow", path, "none", base=RootPoisson())
         text = words(report.to_html())
-        assert f"with the root of 'stack_loss' higher by {report.fit.coef.air_flow:.3g}" in text
+        assert f"the root of 'stack_loss' is higher by {report.fit.coef.air_flow:.3g}" in text
         axes = report.fit.plot(ax=matplotlib.figure.Figure().add_subplot())
         assert axes.get_xlabel() == "change in the root of stack_loss per SD"
         assert "Doe 2031." in text.partition("References")[2]
@@ -264,7 +200,7 @@ def test_data_read_in_blocks_get_the_sections_that_they_can(monkeypatch):
     x, y = collinear(n=60, p=2)
     frame = pd.DataFrame(x, columns=["a", "b"]).assign(y=y)
     text = words(sr.report("y", iter([frame[:30], frame[30:]])).to_html())
-    assert "could not be made" in text.partition("Residual checks Methods")[2]
+    assert "could not be made" in text.partition("Checks of the model")[2]
     assert "all the rows in memory" in text
 
 

@@ -156,6 +156,4 @@ def _group(parts: Sequence[Driver], design: Design, diagnosis: Diagnosis) -> Dri
 
 
 def _in_place_of(parts: Sequence[Driver], whole: Driver, drivers: list[Driver]) -> list[Driver]:
-    return [
-        whole if each is parts[0] else each for each in drivers if each not in parts[1:]
-    ]
+    return [whole if each is parts[0] else each for each in drivers if each not in parts[1:]]

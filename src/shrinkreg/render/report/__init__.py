@@ -153,11 +153,15 @@ class Report:
     def summary(self) -> Document:
         """The opening of the page and its advice, with any notes on reading the data."""
         told = Notes([f"{name}: {text}" for name, text in self.findings.items()], title="")
-        blocks = [" ".join(self.prediction), self._lead, told, self._remarks]
-        blocks = [Notes([], "", self.warnings), *blocks, f"What to do next: {self.advice}"]
+        blocks: list[Block] = [Notes([], "", self.warnings), " ".join(self.prediction)]
+        blocks += [self._lead, told, self._remarks, f"What to do next: {self.advice}"]
         first = opening.warnings(self._analyses)
         notes = [notice.text for notice in self.fit.design.notices if notice not in first]
         return Document(self.title, blocks, notes=Notes(notes))
+
+    @property
+    def finding(self) -> list[Block]:
+        return self.summary().body
 
     def _worded(self, text: str) -> str:
         """For a reader who has the file, and who may repeat the report by its command."""

@@ -21,7 +21,7 @@ from shrinkreg.core.arrays import Array
 from shrinkreg.errors import ShrinkregError
 from shrinkreg.model.fitting import fit_design
 from shrinkreg.model.result import Fit, estimates_of
-from shrinkreg.notice import Notice
+from shrinkreg.notice import Notice, note
 from shrinkreg.render.summaries.fits import estimates
 
 T = TypeVar("T")
@@ -83,6 +83,7 @@ class Analyses:
     def notices(self) -> list[Notice]:
         """What the fit and its diagnosis found, without the notes on reading the data."""
         found = [notice for notice in self.fit.notices if notice not in self.fit.design.notices]
+        found += [note(check.name, check.brief, check.rows) for check in self.faults]
         return found + (self._diagnosis.findings if self._diagnosis else [])
 
     @property

@@ -1,6 +1,6 @@
 """The body of a report: what a client reads, and the detail that folds away below it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from shrinkreg.bases import Base
 from shrinkreg.errors import ShrinkregError
@@ -45,7 +45,9 @@ def detail(analyses: Analyses) -> Sections:
     return _made(parts, analyses)
 
 
-def _made(parts: dict[str, Callable[[Analyses], Iterator[Part]]], analyses: Analyses) -> Sections:
+def _made(
+    parts: Mapping[str, Callable[[Analyses], Iterator[Part]]], analyses: Analyses
+) -> Sections:
     made = {title: list(_as_far_as_possible(part(analyses))) for title, part in parts.items()}
     return {title: section for title, section in made.items() if section}
 
