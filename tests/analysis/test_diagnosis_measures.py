@@ -88,7 +88,7 @@ def test_gvif_is_the_ratio_of_determinants_whatever_the_baseline():
     assert d.gvif.adjusted["g"] == pytest.approx(d.gvif.gvif["g"] ** (1 / 6))
     other = sr.diagnose("~ g + x", frame.replace({"a": "z"}))
     np.testing.assert_allclose(other.gvif, d.gvif)
-    assert "levels of 'g' are compared with a rare one" in d.sentences[0] and not other.harmed
+    assert "levels of 'g' are compared with a rarer one" in d.sentences[0] and not other.harmed
 
 
 def test_whole_weights_act_as_repeated_rows():

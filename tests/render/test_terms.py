@@ -109,7 +109,7 @@ def test_the_diagnosis_names_a_factor_and_never_its_levels(panel):
     text = words(diagnosis)
     assert not re.search(r"state\[|roof\[", text + diagnosis.headline)
     assert "'income' nearly follows from 'state'" in text and "name it in controls=" in text
-    assert "levels of 'roof' are compared with a rare one" in text
+    assert "levels of 'roof' are compared with a rarer one" in text
     assert "standard error of 'income'" in diagnosis.headline
     for kind in ("vif", "correlations"):
         ax = diagnosis.plot(kind, ax=Figure().add_subplot())

@@ -144,8 +144,8 @@ def _fixed_effects(c: Collinearity, found: list[Dependency]) -> str:
     term = c.sources(found[0])[0]
     if found[0].column in c.parts or len(c.terms[term]) < MANY_LEVELS:
         return ""
-    advice = f" If '{term}' is there only to be adjusted for, name it in controls=."
-    return advice * is_factor(c.design, term)
+    plain = term in map(c.design.recipe.label, c.design.recipe.levels)
+    return f" If '{term}' is there only to be adjusted for, name it in controls=." * plain
 
 
 def _codings(c: Collinearity) -> Iterator[str]:
@@ -156,7 +156,7 @@ def _codings(c: Collinearity) -> Iterator[str]:
     factors = [term for term in terms if is_factor(c.design, term)]
     if factors:
         yield (
-            f"The levels of {listing(factors, MOST_NAMED)} are compared with a rare one, which "
+            f"The levels of {listing(factors, MOST_NAMED)} are compared with a rarer one, which "
             "inflates their standard errors. That comes from the coding, and does not harm the "
             "term as a whole: a commoner baseline level would avoid it."
         )

@@ -54,7 +54,7 @@ def picture(result: Any, format: str, **options: Any) -> bytes:
 def make_room(ax: Axes, rows: int, each: float) -> None:
     """Give a figure of our own the height for this many rows. The user's keeps its size."""
     if ax.get_gid() == OWN_AXES:
-        ax.get_figure(root=True).set_figheight(1.3 + each * max(rows, 4))  # type: ignore[union-attr]
+        ax.figure.set_figheight(1.3 + each * max(rows, 4))  # type: ignore[union-attr]
 
 
 def name_rows(ax: Axes, names: Collection[object]) -> np.ndarray:

@@ -66,7 +66,7 @@ def set_size(ax: Axes, width: float, height: float) -> None:
     """A figure of our own gets its printed size and type. The user's keeps theirs."""
     if ax.get_gid() != OWN_AXES:
         return
-    figure: Any = ax.get_figure(root=True)
+    figure: Any = ax.figure
     figure.set_size_inches(width / 72.27, min(height, TALLEST) / 72.27)
     figure.set_dpi(200)  # for a screen, where so small a figure would otherwise be a thumbnail
     ax.tick_params(which="both", labelsize=SMALL_TYPE)

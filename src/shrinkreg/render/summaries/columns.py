@@ -37,9 +37,9 @@ def factors_among(fit: Fit, columns: Iterable[str]) -> dict[str, list[str]]:
 
 
 def taken_whole(fit: Fit) -> dict[str, list[str]]:
-    """The large factors of a long table, which get one row each."""
+    """The large factors of a long table, which get one row each, unless there is no other term."""
     columns = of_interest(fit)
-    if len(columns) - len(spectrum(fit)) <= MOST_WITH_LEVELS:
+    if len(columns) - len(spectrum(fit)) <= MOST_WITH_LEVELS or len(fit.design.terms) == 1:
         return {}
     return {term: own for term, own in factors_among(fit, columns).items() if len(own) > FEW_LEVELS}
 

@@ -221,8 +221,9 @@ def factors(fit: Fit) -> Table:
         f"The spread is the standard deviation, over the rows, of what a factor adds to "
         f"{outcome_of(fit)}."
     )
-    if not fit.method.estimator.selects:
-        frame["p"] = [_joint_p(fit, term) for term in whole]
+    p = [] if fit.method.estimator.selects else [_joint_p(fit, term) for term in whole]
+    if np.isfinite(p).any():
+        frame["p"] = p
         caption += " The p-value tests its levels together, as far as the data allow."
     return Table(
         frame.sort_values("spread", ascending=False).rename_axis("term"),

@@ -105,7 +105,7 @@ def _interval(result: Reproduction) -> str:
 def _claims(result: Reproduction) -> Table:
     claims = result.claims
     words = claims.verdict + " " + claims.share.map(_rounded_down)
-    frame = words.unstack(sort=False).reindex(claims.index.unique("claim"))
+    frame = words.unstack().reindex(claims.index.unique("claim"))
     frame = frame[[source for source in SOURCES if source in frame]].fillna("")
     scale = ", ".join(f"{word} from {percent(least)}" for word, least in VERDICTS.items() if least)
     return Table(
