@@ -212,3 +212,12 @@ def test_findings_carry_the_rows_and_the_remedy_that_they_name():
     assert found["leverage"].rows == tuple(d.unusual.index) and not found["leverage"].remedy
     resisted = sr.diagnose("y ~ .", sr.datasets.load("hawkins_bradu_kass"), base="mm")
     assert not any(notice.remedy for notice in resisted.notices)
+
+
+@pytest.mark.parametrize(("lone_level", "advised"), [(False, "mm"), (True, None)])
+def test_a_slow_robust_base_is_not_fitted_to_advise_it(lone_level, advised, monkeypatch):
+    monkeypatch.setattr("shrinkreg.analysis.diagnosis.result.MOST_SEARCH_WORK", 0)
+    monkeypatch.setattr(sr.bases.BASES["mm"], "fit", pytest.fail)
+    frame = sr.datasets.load("hawkins_bradu_kass")
+    frame = frame.assign(lone=1.0 * (np.arange(len(frame)) == 50)) if lone_level else frame
+    assert sr.diagnose("y ~ .", frame).suggested_base == advised

@@ -139,6 +139,7 @@ NO_SWITCH = {
     "analysis.ranking.MOST_MASK_VALUES",
     "analysis.diagnosis.result.MOST_REPEATED_VALUES",
     # These decide only what is said.
+    "analysis.diagnosis.result.MOST_SEARCH_WORK",
     "analysis.diagnosis.likeness.FIRST_ROWS",
     "analysis.diagnosis.likeness.MOST_COLUMNS",
     "bases.glm.separation.MOST_NAMED_COLUMNS",
