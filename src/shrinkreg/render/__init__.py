@@ -20,17 +20,17 @@ if TYPE_CHECKING:
 # They are named, not imported, so that printing a fit loads neither the analyses nor the studies.
 RENDERERS = {
     "Fit": {"summary": "fits:of_fit", "plots": "fits:FIT_PLOTS"},
-    "SavedFit": {"summary": "fits:of_saved", "plots": "fits:SAVED_PLOTS"},
+    "SavedFit": {"summary": "saved:of_saved", "plots": "fits:SAVED_PLOTS"},
     "ShrunkModel": {"summary": "external:of_shrunk"},
     "Hypothesis": {"summary": "fits:of_hypothesis"},
-    "BayesianFit": {"summary": "fits:of_posterior", "plots": "fits:POSTERIOR_PLOTS"},
+    "BayesianFit": {"summary": "posterior:of_posterior", "plots": "fits:POSTERIOR_PLOTS"},
     "Diagnosis": {"summary": "analyses:of_diagnosis", "plots": "analyses:DIAGNOSIS_PLOTS"},
     "Comparison": {"summary": "analyses:of_comparison", "plots": "analyses:COMPARISON_PLOTS"},
     "Importance": {"summary": "terms:of_importance", "plots": "terms:IMPORTANCE_PLOTS"},
     "Selection": {"summary": "terms:of_selection", "plots": "terms:SELECTION_PLOTS"},
     "Validation": {"summary": "validation:of_validation", "plots": "validation:VALIDATION_PLOTS"},
-    "Dominance": {"summary": "analyses:of_dominance", "plots": "analyses:DOMINANCE_PLOTS"},
-    "Path": {"summary": "analyses:of_path", "plots": "analyses:PATH_PLOTS"},
+    "Dominance": {"summary": "analyses:of_dominance", "plots": "paths:DOMINANCE_PLOTS"},
+    "Path": {"summary": "paths:of_path", "plots": "paths:PATH_PLOTS"},
     "Simulation": {"summary": "study:of_simulation", "plots": "study:SIMULATION_PLOTS"},
     "Reproduction": {"summary": "papers:of_reproduction", "plots": "papers:REPRODUCTION_PLOTS"},
 }

@@ -13,7 +13,7 @@ from shrinkreg.core.arrays import Array
 from shrinkreg.errors import EstimationError, SpecificationError
 from shrinkreg.model.effects import robust_weights
 from shrinkreg.model.result import Fit
-from shrinkreg.render.plots.analyses import DIAGNOSIS_PLOTS, PATH_PLOTS
+from shrinkreg.render.plots.analyses import DIAGNOSIS_PLOTS
 from shrinkreg.render.plots.canvas import (
     BLUE,
     GREY,
@@ -24,6 +24,7 @@ from shrinkreg.render.plots.canvas import (
     say,
     scale_for,
 )
+from shrinkreg.render.plots.paths import PATH_PLOTS
 from shrinkreg.render.plots.slopes import coefficients, coefficients_from, credible, curve
 from shrinkreg.render.plots.survival import survival
 from shrinkreg.render.summaries.columns import of_interest

@@ -1,4 +1,4 @@
-"""What the analyses found, in sentences and then in figures: diagnosis, comparison and path."""
+"""What the analyses found, in sentences and then in figures: diagnosis, comparison, dominance."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ from dataclasses import replace
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from shrinkreg.checks import flag
@@ -18,13 +17,11 @@ from shrinkreg.explain.wording import ABSENT, fixed, number, percent, probabilit
 from shrinkreg.render.document import Block, Document, Notes, Table
 from shrinkreg.render.summaries import MOST_TERMS, largest_rows
 from shrinkreg.render.summaries.example import side_by_side
-from shrinkreg.render.summaries.traced import of_traced
 
 if TYPE_CHECKING:
     from shrinkreg.analysis.comparison import Comparison
     from shrinkreg.analysis.diagnosis import Diagnosis
     from shrinkreg.analysis.dominance import Dominance
-    from shrinkreg.analysis.paths import Path
 
 LARGE_SHARE = 0.5  # of a coefficient's variance: Belsley's sign that it takes part
 MOST_COMPONENTS = 5  # components shown in the short table
@@ -267,31 +264,4 @@ def of_dominance(dominance: Dominance) -> Document:
         ],
         notes=Notes(dominance.notes),
         data={"a": first, "b": second, "table": table, "mse": dominance.mse},
-    )
-
-
-def of_path(path: Path, rows: int | None = 12) -> Document:
-    """`rows` of the grid are printed, evenly spaced; CSV and JSON hold them all."""
-    if path.estimator.has_path and len(path.parameters) == 1:
-        return of_traced(path, rows)
-    table = path.table
-    shown = table
-    if rows is not None and rows < len(table):
-        shown = table.iloc[np.linspace(0, len(table) - 1, rows).round().astype(int)]
-    columns = [*path.parameters, "df", "gcv", "mse", "error", "max_vif"]
-    return Document(
-        f"Path of {path.estimator.name} over {' and '.join(path.parameters)}",
-        [
-            path.headline,
-            Table(path.optima.rename_axis("criterion"), "Where each criterion is least"),
-            Table(
-                shown.reset_index()[columns].dropna(axis=1, how="all"),
-                f"{len(shown)} of the {len(table):,} points" if len(shown) < len(table) else "",
-                caption="error is the coefficients' expected squared error (spectral prior).",
-                labels={"gcv": "GCV", "mse": "plug-in MSE", "max_vif": "largest VIF"},
-            ),
-        ],
-        notes=Notes(path.notes),
-        data={"chosen": path.chosen, "optima": path.optima, "table": table, "coef": path.coef},
-        sheet=table.join(path.coef.add_prefix("coef ")),
     )

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from shrinkreg.explain.wording import capital
 from shrinkreg.render.document import Document, Facts, Notes
-from shrinkreg.render.summaries.fits import estimates_table
+from shrinkreg.render.summaries.intervals import estimates_table
 
 if TYPE_CHECKING:
     from shrinkreg.model.external import ShrunkModel

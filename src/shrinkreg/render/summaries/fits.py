@@ -1,11 +1,10 @@
-"""Estimates with their intervals: of a fit, a posterior, a test and a saved fit's predictions.
+"""A fit's tables, and those of a test of it.
 
-The plots and the report take their phrases for a fit, and its columns' units, from here too.
+The plots and the report take their phrases for a fit from here too.
 """
 
 from __future__ import annotations
 
-import math
 import warnings
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -22,17 +21,13 @@ from shrinkreg.explain.selection import headline
 from shrinkreg.explain.wording import (
     capital,
     cited,
-    confidence,
-    digits_to_show,
-    fixed,
     number,
     probability,
-    significant,
 )
 from shrinkreg.inference.normal import f_tail
 from shrinkreg.model.effects import marginal_effects
 from shrinkreg.model.result import estimates_of
-from shrinkreg.render.document import Document, Facts, Notes, ShownNumber, Table
+from shrinkreg.render.document import Document, Facts, Notes, Table
 from shrinkreg.render.summaries import MOST_ROWS, largest_rows
 from shrinkreg.render.summaries.columns import (
     controls,
@@ -42,29 +37,25 @@ from shrinkreg.render.summaries.columns import (
     taken_whole,
     unlisted,
 )
+from shrinkreg.render.summaries.intervals import (
+    estimates_table,
+    interval_labels,
+    with_enough_digits,
+)
+from shrinkreg.render.summaries.saved import predictions as predictions
 from shrinkreg.render.summaries.spectrum import spectrum
 from shrinkreg.shrinkage.rules import Rule
 
 if TYPE_CHECKING:
-    from shrinkreg.model.bayesian.posterior import BayesianFit
     from shrinkreg.model.estimates import Per
     from shrinkreg.model.hypotheses import Hypothesis
     from shrinkreg.model.result import Fit
-    from shrinkreg.model.saving.saved import SavedFit
     from shrinkreg.shrinkage.shrinker import Shrinker
 
 MOST_WITH_ZEROS = 40  # in a longer table, the coefficients that were dropped are left out
 MOST_EFFECT_WORK = 200_000_000  # rows × columns², beyond which the user would be kept waiting
 MOST_TESTED = 100  # coefficients in one robust test, which is slow with more
 LONGEST_BESIDE_STD = 16  # characters of a name, in a terminal of 80
-SURVIVAL_SCALES = {
-    **dict.fromkeys(["risk", "response"], "hazard, relative to the average row's, for"),
-    "survival": "chance of surviving to each",
-}
-MEANINGS = {
-    "prediction": "a new observation",
-    "confidence": "the mean, not for single observations",
-}
 
 
 def of_fit(
@@ -246,27 +237,6 @@ def _joint_p(fit: Fit, term: str) -> float:
     return float(f_tail(statistic, len(own), dof))
 
 
-def estimates_table(
-    frame: pd.DataFrame, level: float, digits: int, shrunk: bool = True, **options: Any
-) -> Table:
-    """The columns of a fit's table, or of a test's, under their headings."""
-    return Table(
-        with_enough_digits(frame, ["coef", "lower", "upper", "base_coef"], digits),
-        formats={"p_value": probability, "std_coef": lambda value: fixed(value, 2)}
-        | dict.fromkeys(["se", "base_se"], lambda se: significant(se, max(digits - 1, 1))),
-        labels={
-            "coef": "estimate",
-            **interval_labels(level),
-            "se": "se",
-            "base_se": ("robust", "se"),
-            "std_coef": "std.",
-            "base_coef": ("unshrunk", "estimate"),
-            "p_value": ("unshrunk" if shrunk else "", "p"),
-        },
-        **options,
-    )
-
-
 def _compares_well(names: pd.Index) -> bool:
     """Whether there are slopes to compare, and room beside their names for another column."""
     return len(names) > 1 and max(map(len, names)) <= LONGEST_BESIDE_STD
@@ -364,48 +334,6 @@ def _data(fit: Fit, table: pd.DataFrame) -> dict[str, Any]:
     }
 
 
-def of_posterior(posterior: BayesianFit, level: float = 0.95, digits: int = 4) -> Document:
-    table = posterior.table(level).rename_axis("term")
-    shown = with_enough_digits(table, ["mean", "lower", "upper"], digits)
-    return Document(
-        f"Posterior under the {posterior.prior.title}: {posterior.design.formula}",
-        [
-            Table(
-                shown[["mean", "lower", "upper", "sd", "p_positive"]],
-                caption="Credible intervals state belief under this prior. How often they cover "
-                "the truth depends on what the truth is.",
-                formats={
-                    "sd": lambda sd: significant(sd, max(digits - 1, 1)),
-                    "p_positive": _chance,
-                },
-                labels={
-                    **interval_labels(level, "credible"),
-                    "p_positive": "P(positive)",
-                },
-            ),
-            Facts(posterior.statistics),
-        ],
-        notes=Notes(posterior.notes, warnings=posterior.fit.warnings),
-        data={
-            "formula": posterior.design.formula,
-            "prior": posterior.prior.title,
-            "coef": table["mean"],
-            "interval": {"level": level, "lower": table.lower, "upper": table.upper},
-            "sd": table.sd,
-            "p_positive": table.p_positive,
-            "statistics": posterior.statistics,
-        },
-        sheet=table,
-    )
-
-
-def _chance(p: float) -> str:
-    """Never rounded to certainty."""
-    if p < 0.001:
-        return "<0.001"
-    return ">0.999" if p > 0.999 else fixed(p, 3)
-
-
 def of_hypothesis(hypothesis: Hypothesis, digits: int = 4) -> Document:
     table = hypothesis.table.rename_axis("hypothesis")
     (name, statistic), *others = hypothesis.statistics.items()
@@ -419,80 +347,6 @@ def of_hypothesis(hypothesis: Hypothesis, digits: int = 4) -> Document:
         data={"table": table, "statistics": hypothesis.statistics},
         sheet=table,
     )
-
-
-def of_saved(saved: SavedFit, digits: int = 4) -> Document:
-    table = saved.coef.rename_axis("term").to_frame("coef")
-    return Document(
-        f"{saved.label}, as saved: {saved.formula}",
-        [Table(table, digits=digits, labels={"coef": "estimate"})],
-        notes=Notes(saved.notes),
-        data={"formula": saved.formula, "estimator": saved.label, "coef": saved.coef},
-    )
-
-
-def predictions(
-    fit: SavedFit,
-    found: pd.Series | pd.DataFrame,
-    kept: pd.DataFrame,
-    interval: str,
-    level: float,
-    scale: str,
-    digits: int,
-    notes: Notes,
-) -> Document:
-    """`kept` are columns of the new rows that go along to identify them."""
-    found = pd.DataFrame(found)
-    if interval == "none":
-        found = found.drop(columns=["lower", "upper"], errors="ignore")
-    kept = kept.rename(columns={name: f"{name} (given)" for name in ["row", *found]})
-    table = pd.concat([kept, found.set_axis(kept.index)], axis=1).rename_axis("row")
-    what = "probability of" if fit.base.distribution.support.binary else "value of"
-    what = "linear predictor for" if scale == "link" else what
-    what = f"{scale} of" if scale in fit.base.scales else what
-    what = SURVIVAL_SCALES.get(scale, what) if fit.base.censored else what
-    what = f"chance of {scale.replace('_', ' ')} in" if scale.endswith("_zero") else what
-    span = f"{confidence(level)} interval"
-    meaning = "the model's value" if fit.base.censored else MEANINGS.get(interval)
-    caption = "" if interval == "none" else f"The {span} is for {meaning}. "
-    return Document(
-        f"Predicted {what} {fit.response}" + (f" = {fit.levels[1]}" if fit.levels else ""),
-        [
-            Table(
-                table,
-                caption=f"{caption}Rows are numbered as in the file.",
-                digits=digits,
-                formats=dict.fromkeys(kept, _as_given),
-                labels=interval_labels(level),
-            )
-        ],
-        notes=notes,
-        data={"response": fit.response, "interval": interval, "level": level, "predictions": table},
-    )
-
-
-def _as_given(value: float) -> str:
-    return "" if math.isnan(value) else f"{value:.15g}"
-
-
-def interval_labels(level: float, kind: str = "interval") -> dict[str, tuple[str, str]]:
-    return {end: (f"{confidence(level)} {kind}", end) for end in ("lower", "upper")}
-
-
-def with_enough_digits(table: pd.DataFrame, columns: list[str], digits: int) -> pd.DataFrame:
-    """With these columns as numbers that show at least two digits of the row's interval.
-
-    Four digits would print an estimate of 1.000003 ± 0.000001, and both its limits, as 1.000.
-    """
-    limits = table[["lower", "upper"]].to_numpy()
-    needed = [digits_to_show(pair, pair[1] - pair[0], digits) for pair in limits.tolist()]
-    return table.assign(
-        **{name: list(map(_shown, table[name], needed)) for name in columns if name in table}
-    )
-
-
-def _shown(value: float, digits: int) -> ShownNumber:
-    return ShownNumber(value, significant(value, digits))
 
 
 def estimator_of(fit: Fit) -> str:

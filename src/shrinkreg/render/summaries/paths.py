@@ -1,4 +1,4 @@
-"""The path of the lasso, the elastic net or PLS, which are judged by how well they predict."""
+"""An estimator's path over its parameters."""
 
 import numpy as np
 import pandas as pd
@@ -10,8 +10,35 @@ from shrinkreg.render.document import Block, Document, Notes, Table
 MOST_ENTRIES = 20
 
 
-def of_traced(path: Path, rows: int | None) -> Document:
-    """`rows` of the grid are printed, evenly spaced but for the one chosen."""
+def of_path(path: Path, rows: int | None = 12) -> Document:
+    """`rows` of the grid are printed, evenly spaced; CSV and JSON hold them all."""
+    if path.estimator.has_path and len(path.parameters) == 1:
+        return _of_traced(path, rows)
+    table = path.table
+    shown = table
+    if rows is not None and rows < len(table):
+        shown = table.iloc[np.linspace(0, len(table) - 1, rows).round().astype(int)]
+    columns = [*path.parameters, "df", "gcv", "mse", "error", "max_vif"]
+    return Document(
+        f"Path of {path.estimator.name} over {' and '.join(path.parameters)}",
+        [
+            path.headline,
+            Table(path.optima.rename_axis("criterion"), "Where each criterion is least"),
+            Table(
+                shown.reset_index()[columns].dropna(axis=1, how="all"),
+                f"{len(shown)} of the {len(table):,} points" if len(shown) < len(table) else "",
+                caption="error is the coefficients' expected squared error (spectral prior).",
+                labels={"gcv": "GCV", "mse": "plug-in MSE", "max_vif": "largest VIF"},
+            ),
+        ],
+        notes=Notes(path.notes),
+        data={"chosen": path.chosen, "optima": path.optima, "table": table, "coef": path.coef},
+        sheet=table.join(path.coef.add_prefix("coef ")),
+    )
+
+
+def _of_traced(path: Path, rows: int | None) -> Document:
+    """For the lasso, the elastic net or PLS, which are judged by how well they predict."""
     (name,), table = path.parameters, path.table.dropna(axis=1, how="all")
     blocks: list[Block] = [path.headline]
     if "cv" in path.optima.index:
