@@ -212,6 +212,8 @@ def _way_out(c: Collinearity, aliased: Sequence[str]) -> str:
     if isinstance(design.rows, Rows) and (cell := next(empty_cells(design), None)):
         levels = " with ".join(f"{name} = '{level}'" for name, level in cell.items())
         return f"No row has {levels}. Merge some levels, remove the interaction"
+    if extra > 1 and len(terms) > 2:  # no single one of them would do
+        return "Remove one term from each exact tie, merge some levels"
     return f"Remove {listing(terms, last='or')}, merge some levels"
 
 

@@ -44,7 +44,7 @@ def write(blocks: Sequence[Block], title: str | None) -> str:
         '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
         f"<title>{html.escape(printable(title))}</title>\n"
-        f"<style>body{{font-family:system-ui,sans-serif;margin:2em}}{STYLE}</style>\n{body}</html>\n"
+        f"<style>body{{font-family:system-ui,sans-serif;margin:min(2em,4vw)}}{STYLE}</style>\n{body}</html>\n"
     )
 
 

@@ -237,13 +237,6 @@ def _gap(share: float) -> str:
     return ">1,000%" if share > 10 else f"{share:.1%}" if share >= 0 else ABSENT
 
 
-def key(comparison: Comparison) -> str:
-    """The short names spelt out, for a reader who has no catalogue."""
-    estimators = (fit.method.estimator for fit in comparison.fits.values())
-    titles = {e.name: e.title for e in estimators if e.title.lower() not in ("", e.name)}
-    return f"Key: {'; '.join(f'{name} = {title}' for name, title in titles.items())}."
-
-
 def of_dominance(dominance: Dominance) -> Document:
     """The verdict on two fits, by each criterion."""
     first, second = dominance.labels

@@ -27,7 +27,7 @@ from shrinkreg.explain.wording import (
 from shrinkreg.inference.normal import f_tail
 from shrinkreg.model.effects import marginal_effects
 from shrinkreg.model.result import estimates_of
-from shrinkreg.render.document import Document, Facts, Notes, Table
+from shrinkreg.render.document import Block, Document, Facts, Notes, Table
 from shrinkreg.render.summaries import MOST_ROWS, largest_rows
 from shrinkreg.render.summaries.columns import (
     controls,
@@ -95,20 +95,32 @@ def summary_with(
     """With these further tables, by title."""
     table = estimates(fit, **intervals)
     kept = headline(fit.design, fit.method.estimator, fit.solution)
-    hidden = [] if rows is None else unlisted(fit)
     return Document(
         f"{capital(estimator_of(fit))}: {fit.design.formula}",
-        [
-            *([kept] if kept else []),
-            coefficients(fit, table, digits, rows),
-            None if rows is None else factors(fit),
-            statistics(fit),
-            *(further_table(title, frame, digits, hidden) for title, frame in further.items()),
-        ],
+        [kept, *tables_of(fit, table, further, digits, rows)],
         notes=Notes(fit.notes, warnings=fit.warnings),
         data=_data(fit, table) | {"tables": further},
         sheet=table.rename(columns={"se": "se_conditional"}),
     )
+
+
+def tables_of(
+    fit: Fit,
+    table: pd.DataFrame,
+    further: dict[str, pd.DataFrame],
+    digits: int = 4,
+    rows: int | None = MOST_ROWS,
+) -> list[Block]:
+    """The coefficients in `table`, the factors that are taken whole, the statistics, and then the
+    `further` tables."""
+    hidden = [] if rows is None else unlisted(fit)
+    blocks = [
+        coefficients(fit, table, digits, rows),
+        None if rows is None else factors(fit),
+        statistics(fit),
+        *(further_table(title, frame, digits, hidden) for title, frame in further.items()),
+    ]
+    return Document("", blocks).body  # which leaves out the empty ones
 
 
 def estimates(fit: Fit, level: float, method: str = "default", **resampling: Any) -> pd.DataFrame:
@@ -371,12 +383,3 @@ def title_of(estimator: Shrinker) -> str:
 def outcome_of(fit: Fit) -> str:
     """What a slope is a change in."""
     return fit.base.link.scale(str(fit.design.response))
-
-
-def indicators(fit: Fit) -> pd.Series:
-    """Whether each column has the moments of zeros and ones: its mean is its mean square."""
-    spread = fit.solution.prepared.base_fit.case_spread
-    size = np.minimum(spread.raw / np.sqrt(spread.total), 1)
-    expected = size * np.sqrt((1 - size**2) * spread.total)
-    alike = np.isclose(spread.centred, expected, rtol=1e-9, atol=0)
-    return pd.Series(alike, fit.design.names)
