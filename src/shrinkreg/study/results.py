@@ -87,7 +87,25 @@ class Simulation(Displayed):
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """Means and counts over all replications and draws of X."""
+        """Means and counts over all replications and draws of X.
+
+        A column that ends in `_se` is the Monte Carlo standard error of the one before it.
+
+        - `mse`, `variance`: summed over the slopes. For one draw of X, `mse` is `bias`² more.
+        - `mse_exact`: without simulation error, for a filter at fixed k and d on least squares.
+        - `mse_zero`: that of the constant estimate 0.
+        - `bias`, `abs_bias`: the length of the mean error, and the sum of its absolute entries.
+        - `prediction`: the mean squared error of the fitted linear predictor, at the rows of X.
+        - `coverage`, `width`: of the intervals, averaged over the slopes.
+        - `size`, `power`: the share of tests that reject, among the slopes of 0 and the others.
+        - `mean_k`, `mean_d`, ...: the mean value used; ∞ if a search ever chose that.
+        - `difference`, `beats`: the squared error less the first estimator's, and the replications
+          in which that is negative.
+        - `clipped`: the share of replications in which a rule fell outside its domain.
+        - `wins`: the replications in which it has the least squared error. Ties are shared.
+        - `failed`: those without an estimate, which are left out of its measures.
+        - `fallbacks`: those with an estimate although the base had no unique one.
+        """
         columns: dict[str, Array] = {}
         for name, values in self._by_draw.items():
             if name in COUNTS:
