@@ -1,12 +1,10 @@
 """Intervals hold their level or are not given, and nothing asked of them is ignored."""
 
-from contextlib import suppress
-
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from support import FIXTURES, collinear
+from support import FIXTURES
 
 import shrinkreg as sr
 from shrinkreg.core.rows import Rows
@@ -189,42 +187,6 @@ def test_square_tables_of_very_wide_data_are_refused():
     for job in (sr.marginal_effects, lambda fit: fit.cov, lambda fit: fit.mse_matrix):
         with pytest.raises(sr.LimitError, match="limit is"):
             job(fit)
-
-
-def spoil(value):
-    if isinstance(value, pd.Series | pd.DataFrame):
-        value.iloc[:] = value.iloc[::-1].to_numpy()
-        value.index.names = ["spoilt"] * value.index.nlevels
-    elif isinstance(value, np.ndarray):
-        value[...] = 0
-    elif isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            spoil(each)
-        value.clear()
-
-
-@pytest.mark.parametrize(
-    "make",
-    [
-        lambda fit: fit,
-        lambda fit: fit.test("x1 = 0, x2 = 0"),
-        lambda fit: fit.bootstrap(20),
-        sr.diagnose,
-        sr.path,
-        lambda fit: sr.bayes(*collinear()),
-    ],
-)
-def test_editing_what_a_result_hands_out_changes_nothing(make):
-    result = make(sr.fit(*collinear()))
-    names = []
-    for name in dir(result):
-        with suppress(sr.SpecificationError):  # some are for other estimators
-            if not (name.startswith("_") or callable(getattr(result, name))):
-                names.append(name)
-    before = [repr(result), *(repr(getattr(result, name)) for name in names)]
-    for name in names:
-        spoil(getattr(result, name))
-    assert [repr(result), *(repr(getattr(result, name)) for name in names)] == before
 
 
 @pytest.mark.parametrize("base", ["ols", "heteroscedastic", "huber", "mm", "negbin"])

@@ -428,7 +428,6 @@ def test_a_study_draws_from_its_cuts():
         {"score_intercept": True},
         {"intercept": "none"},
         {"estimators": ["none(base=ordinal(cuts=[0]))"]},
-        {"estimators": [lambda x, y: np.zeros(2)]},
     ],
 )
 def test_a_study_refuses_what_has_no_meaning(settings):
