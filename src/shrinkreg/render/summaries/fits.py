@@ -318,8 +318,8 @@ def _caption(fit: Fit, table: pd.DataFrame) -> str:
         caption += f" They allow for {fault}."
     if fit.method.estimator.selects and fit.method.estimator.shrinks:
         caption += (
-            " They come from the model with every term. There are no p-values, which would ignore "
-            "that the data chose the terms."
+            " They come from the model with every term. There are no standard errors or "
+            "p-values, which would ignore that the data chose the terms."
         )
     return caption
 
