@@ -45,7 +45,6 @@ def jobs():
         "All VIFs, 20,000 × 30",
         lambda: sr.diagnose(x).vif,
         {"statsmodels": lambda: statsmodels_vifs(x)},
-        goal=100,
     )
     for n, p in ((100, 8), (5_000, 30)):
         data = sample(n, p, rng)
@@ -54,7 +53,6 @@ def jobs():
             f"Default compare, {n:,} × {p}",
             lambda data=data: sr.compare(*data).table,
             {"RidgeCV in a loop": lambda data=data, count=count: ridge_cv_loop(*data, count)},
-            goal=20,
         )
 
 

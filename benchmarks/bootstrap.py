@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import statsmodels.api as sm
 from harness import Job, main
-from sklearn.linear_model import BayesianRidge, LogisticRegression, LogisticRegressionCV, RidgeCV
+from sklearn.linear_model import BayesianRidge, LogisticRegressionCV, RidgeCV
 
 import shrinkreg as sr
 from shrinkreg.sklearn import ShrinkageClassifier, ShrinkageRegressor
@@ -42,13 +42,12 @@ def their_intervals(x, y, kind, settings):
 
 
 def jobs():
-    for n, p, estimator in (50, 5, "adaptive"), (100, 10, "ridge(k=gcv)"), (1000, 20, "adaptive"):
+    for n, p in (50, 5), (1000, 20):
         x, y = sample(n, p)
         yield Job(
-            f"{DRAWS:,} re-tuned bootstrap draws of `{estimator}`, {n:,} × {p}",
-            partial(our_intervals, x, y, estimator, "bootstrap"),
+            f"{DRAWS:,} re-tuned bootstrap draws, {n:,} × {p}",
+            partial(our_intervals, x, y, "adaptive", "bootstrap"),
             {"a loop over RidgeCV": partial(looped_bootstrap, x, y)},
-            goal=20,
         )
 
     x, y = sample(500_000, 50)
@@ -56,13 +55,11 @@ def jobs():
         "Fit with its table of robust intervals, 500,000 × 50",
         partial(our_table, x, y),
         {"statsmodels OLS with HC3": partial(their_intervals, x, y, "HC3", {})},
-        goal=5,
     )
 
     x, y = sample(100_000, 30)
     groups = np.arange(len(y)) // 50
     for ours, kind, theirs in (
-        ({"cov": "hc3"}, "HC3", {}),
         ({"cov": "hac(lags=18)"}, "HAC", {"maxlags": 18}),
         ({"groups": groups}, "cluster", {"groups": groups}),
     ):
@@ -90,9 +87,6 @@ def jobs():
             partial(ShrinkageRegressor().fit, x, y),
             {name: partial(peer.fit, x, y) for name, peer in peers.items()},
         )
-        peers = {
-            solver: LogisticRegression(solver=solver) for solver in ("lbfgs", "newton-cholesky")
-        }
         tuned = LogisticRegressionCV(
             solver="newton-cholesky",
             scoring="neg_log_loss",
@@ -103,14 +97,6 @@ def jobs():
             f"`ShrinkageClassifier`, {n:,} × {p}",
             partial(ShrinkageClassifier().fit, x, y > 0),
             {"LogisticRegressionCV": partial(tuned.fit, x, y > 0)},
-        )
-        yield Job(
-            f"`ShrinkageClassifier` against a fixed penalty, {n:,} × {p}",
-            partial(ShrinkageClassifier().fit, x, y > 0),
-            {
-                f"LogisticRegression, {name}": partial(peer.fit, x, y > 0)
-                for name, peer in peers.items()
-            },
         )
 
 

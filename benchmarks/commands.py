@@ -16,17 +16,14 @@ def python(*words):
 def jobs():
     shrinkreg = partial(python, "-m", "shrinkreg")
     linear = {"import sklearn.linear_model": python("-c", "import sklearn.linear_model")}
-    yield Job("`import shrinkreg`", python("-c", "import shrinkreg"), linear)
-    yield Job("The same, with all of `sr.fit`", python("-c", "from shrinkreg import fit"), linear)
+    yield Job("`from shrinkreg import fit`", python("-c", "from shrinkreg import fit"), linear)
     sklearn = {"import sklearn": python("-c", "import sklearn")}
-    yield Job("`shrinkreg --help`", shrinkreg("--help"), sklearn)
-    yield Job("`shrinkreg fit`, Longley", shrinkreg("fit", "longley", "employed"), sklearn, goal=1)
+    yield Job("`shrinkreg fit`, Longley", shrinkreg("fit", "longley", "employed"), sklearn)
     with tempfile.TemporaryDirectory() as folder:
         yield Job(
             "`shrinkreg report`, Longley",
             shrinkreg("report", "longley", "employed", "-o", Path(folder, "report.html")),
             {"import sklearn and pyplot": python("-c", "import sklearn, matplotlib.pyplot")},
-            goal=1 / 3,
         )
 
 

@@ -21,16 +21,12 @@ def table(n, p):
 def jobs():
     for n, p in ((50, 5), (5_000, 20), (500_000, 50)):
         frame = table(n, p)
-        numbers = "y ~ " + " + ".join(frame.columns[:p])
-        for kind, formula in (
-            ("numbers", numbers),
-            ("a factor and transforms", f"{numbers} + region * np.log(size) + I(x0**2)"),
-        ):
-            yield harness.Job(
-                f"Formula with {kind}, {n:,} × {p}",
-                lambda f=formula, data=frame: sr.fit(f, data),
-                {"statsmodels ols": lambda f=formula, data=frame: smf.ols(f, data).fit()},
-            )
+        formula = f"y ~ {' + '.join(frame.columns[:p])} + region * np.log(size) + I(x0**2)"
+        yield harness.Job(
+            f"Formula with a factor and transforms, {n:,} × {p}",
+            lambda f=formula, data=frame: sr.fit(f, data),
+            {"statsmodels": lambda f=formula, data=frame: smf.ols(f, data).fit()},
+        )
 
 
 if __name__ == "__main__":

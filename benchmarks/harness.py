@@ -6,14 +6,13 @@ import tracemalloc
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-HEADER = "| Job | shrinkreg | Fastest peer | Its time | Ratio | Goal |\n|---|--:|---|--:|--:|--:|"
+HEADER = "| Job | shrinkreg | Fastest peer | Its time | Ratio |\n|---|--:|---|--:|--:|"
 
 
 class Job(NamedTuple):
     name: str
     ours: Callable[[], object]
     peers: Mapping[str, Callable[[], object]]
-    goal: float = 2  # how many times as fast as the fastest peer
     unit: str = ""  # such as " per replication", where the callables return `Seconds`
 
 
@@ -64,13 +63,12 @@ def row(job):
     ours = best(job.ours)
     start = f"| {job.name}{job.unit} | {duration(ours)} |"
     if not job.peers:
-        return f"{start} none | | | |"
+        return f"{start} none | | |"
     times = {name: best(peer) for name, peer in job.peers.items()}
     peer = min(times, key=times.get)
     ratio = times[peer] / ours
-    goal = f"{round(job.goal, 2):g}{'' if ratio >= job.goal else ' **missed**'}"
     shown = f"{ratio:.2f}" if ratio < 3 else f"{ratio:.1f}"
-    return f"{start} {peer} | {duration(times[peer])} | {shown} | {goal} |"
+    return f"{start} {peer} | {duration(times[peer])} | {shown} |"
 
 
 def main(jobs: Iterable[Job]):

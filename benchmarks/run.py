@@ -37,7 +37,7 @@ def rewrite(topic):
     done = subprocess.run(
         [sys.executable, __file__, "--rows", topic], stdout=subprocess.PIPE, text=True, check=True
     )
-    heading = f"| **{TOPICS[topic]}** | | | | | |\n"
+    heading = f"| **{TOPICS[topic]}** | | | | |\n"
     rows = re.escape(heading) + r"(\| [^*].*\n)*"
     PAGE.write_text(re.sub(rows, lambda _: heading + done.stdout, PAGE.read_text("utf-8")), "utf-8")
     print(heading + done.stdout, end="", flush=True)

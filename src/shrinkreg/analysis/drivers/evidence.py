@@ -12,6 +12,8 @@ from shrinkreg.inference import intervals
 from shrinkreg.inference.normal import DEPENDENT, Normal, f_tail
 from shrinkreg.model.estimates import Estimates
 
+MOST_TESTED = 100  # coefficients in one test with few clusters, which is slow with more
+
 
 class Evidence(NamedTuple):
     """`clear` is None where there is neither a test nor an interval."""
@@ -38,7 +40,7 @@ def evidence_for(fit: Estimates, driver: Driver, limits: Array, level: float) ->
     columns, risk = [*driver.columns, *products], 1 - level
     each = fit.p_values[columns]
     if len(columns) > 1:
-        tests = [_joint_p(fit, columns)]
+        tests = [joint_p(fit, columns)]
         if np.isnan(tests[0]) or driver.kind == "group":  # few clusters allow no joint test
             tests.append(np.fmin.reduce(each) * len(columns))
         if driver.kind == "lags":  # whose total can be clear when nothing else is
@@ -75,9 +77,11 @@ def _total_p(fit: Estimates, columns: list[int]) -> float:
     return float(fit.normal.of(total).p_values()[0]) if _determined(fit, total).all() else np.nan
 
 
-def _joint_p(fit: Estimates, columns: list[int]) -> float:
+def joint_p(fit: Estimates, columns: list[int]) -> float:
     """That all are zero. A sandwich alone finds too much in a factor of many small levels, so the
     model's own covariance has to agree."""
+    if len(columns) > MOST_TESTED and fit.normal.freedom:
+        return np.nan
     tested = _testable(fit, columns)
     if not len(tested := tested[_determined(fit, tested)]):
         return np.nan

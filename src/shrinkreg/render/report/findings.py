@@ -109,7 +109,9 @@ def _is_wide(analyses: Analyses) -> bool:
 
 def _names(ranked: list[Ranked]) -> str:
     drivers = [each.driver for each in ranked]
-    names = [f"the group of '{x.members[0].name}'" if x.members else f"'{x.name}'" for x in drivers]
+    names = [
+        f"'{x.members[0].name}' with its group" if x.members else f"'{x.name}'" for x in drivers
+    ]
     if len(names) > MOST_NAMED:
         names[MOST_NAMED - 1 :] = [f"{len(names) - MOST_NAMED + 1:,} more"]
     return joined(names)

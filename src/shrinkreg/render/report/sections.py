@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator, Mapping
 
 from shrinkreg.bases import Base
 from shrinkreg.errors import ShrinkregError
-from shrinkreg.render.document import Block, Notes
+from shrinkreg.render.document import Block, Document, Notes
 from shrinkreg.render.plots import analyses as analysis_plots
 from shrinkreg.render.plots import fits as fit_plots
+from shrinkreg.render.plots import slopes as slope_plots
 from shrinkreg.render.plots import terms as term_plots
 from shrinkreg.render.plots import validation as validation_plots
 from shrinkreg.render.report import advice
@@ -15,6 +16,7 @@ from shrinkreg.render.report.figures import WIDE, Figure, figure
 from shrinkreg.render.summaries import analyses as analysis_tables
 from shrinkreg.render.summaries import fits as fit_tables
 from shrinkreg.render.summaries import validation as validation_tables
+from shrinkreg.render.summaries.columns import controls, of_interest, unlisted
 from shrinkreg.render.summaries.spectrum import spectrum
 
 ABOUT_COLUMNS = ("collinearity", "coefficients", "combinations")
@@ -73,7 +75,7 @@ def _charts(analyses: Analyses) -> Iterator[Part]:
             "The coefficients along the spectrum. Read whole stretches, since neighbours stand in "
             "for each other."
         )
-        figures.append(figure(fit_plots.curve, fit, caption, table=analyses.table))
+        figures.append(figure(slope_plots.curve, fit, caption, table=analyses.table))
     if not isinstance(validation, str):
         caption = (
             "Predictions for rows that the model had not seen, against what happened. If they can "
@@ -86,20 +88,24 @@ def _charts(analyses: Analyses) -> Iterator[Part]:
 
 def _coefficients(analyses: Analyses) -> Iterator[Part]:
     fit, table = analyses.fit, analyses.table
-    if fit_plots.of_interest(fit) and not len(spectrum(fit)):
+    if of_interest(fit) and not len(spectrum(fit)):
         caption = (
             f"The change in {fit_tables.outcome_of(fit)} that goes with a rise of one standard "
             "deviation (SD) in each predictor. Where a bar crosses zero, the sign is uncertain."
         )
-        if table.lower[fit_plots.of_interest(fit)].isna().any():
+        if any(len(columns) > 3 for columns in fit.design.terms.values()):
+            caption += " A grey diamond is the usual size of a whole factor's effect, with no sign."
+        if table.lower[of_interest(fit)].isna().any():
             caption += " A point without a bar has no interval, and may be far out."
-        yield [figure(fit_plots.coefficients_from, fit, caption, WIDE, table=table, most=20)]
-    controls = [fit.design.names[j - 1] for j in fit.method.controlled(fit.design)]
-    yield fit_tables.coefficients(fit, table.loc[[*table.index.drop(controls), *controls]])
-    yield fit_tables.statistics(fit)
-    for title, frame in fit_tables.further_tables(fit, analyses.level).items():
-        yield fit_tables.further_table(title, frame)
-    yield Notes(fit.notes, warnings=fit.warnings)
+        yield [figure(slope_plots.coefficients_from, fit, caption, WIDE, table=table, most=20)]
+    last, further = controls(fit), fit_tables.further_tables(fit, analyses.level).items()
+    tables = [
+        fit_tables.coefficients(fit, table.loc[[*table.index.drop(last), *last]]),
+        fit_tables.factors(fit),
+        fit_tables.statistics(fit),
+        *(fit_tables.further_table(*each, hidden=unlisted(fit)) for each in further),
+    ]
+    yield from Document("", tables, notes=Notes(fit.notes, warnings=fit.warnings)).body
 
 
 def _collinearity(analyses: Analyses) -> Iterator[Part]:
