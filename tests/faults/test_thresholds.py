@@ -153,6 +153,7 @@ NO_SWITCH = {
     "data.files.delimited.BYTES_PER_COLUMN",
     "data.files.delimited.MOST_BLOCK_BYTES",
     "data.files.parquet.FEWEST_BLOCK_ROWS",
+    "data.files.delimited.FOOT_BYTES",
     "data.files.bounds.EDGE_COLUMNS",
     "data.files.bounds.HEAD_ROWS",
     "data.files.bounds.FOOT_ROWS",

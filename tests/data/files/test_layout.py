@@ -5,6 +5,8 @@ import pandas as pd
 import pyarrow.csv
 import pytest
 
+import shrinkreg as sr
+from shrinkreg.data.files import read_table
 from shrinkreg.errors import DataError
 
 NAMES = "town,x,z,y\n"
@@ -139,12 +141,37 @@ def test_commas_around_a_narrow_table_are_not_its_separator(read):
     assert read(text).frame["x"].tolist() == [1.5, 2.5, 3.25]
 
 
-def test_a_clean_file_takes_one_typed_read(read, monkeypatch):
+@pytest.mark.parametrize("end", ["", "\n\n"])
+def test_a_clean_file_takes_one_typed_read(read, monkeypatch, end):
     calls, read_csv = [], pyarrow.csv.read_csv
     monkeypatch.setattr(pyarrow.csv, "read_csv", lambda *a: calls.append(a) or read_csv(*a))
-    assert len(read(NAMES + BODY * 500).frame) == 2000
+    assert len(read(NAMES + BODY * 500 + end).frame) == 2000
     ((*_, conversion),) = calls
     assert sorted(map(str, conversion.column_types.values())) == ["double"] * 3 + ["string"]
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("foot", ["\n\n", "\nSource: our survey\n", 'Note: "of\nours"'])
+def test_a_long_table_ends_where_its_foot_begins(tmp_path, foot, newline):
+    """Long enough for Arrow to read its body, with only the end read row by row."""
+    rows = "".join(f"{'ab'[i % 2]},{i},{i / 4}\n" for i in range(12_000))
+    path = tmp_path / "t.csv"
+    path.write_text(f"g,x,y\n{rows}{foot}", newline=newline)
+    table = read_table(path)
+    assert table.frame.index.tolist() == list(range(2, 12_002))
+    assert table.frame.to_numpy().tolist() == [["ab"[i % 2], i, i / 4] for i in range(12_000)]
+    assert len(table.notes) == bool(foot.strip())
+
+
+def test_a_large_file_with_a_gap_is_read_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(sr.data.limits, "COPIED_VALUES", 0)
+    calls, read_csv = [], pyarrow.csv.read_csv
+    monkeypatch.setattr(pyarrow.csv, "read_csv", lambda *a: calls.append(a) or read_csv(*a))
+    path = tmp_path / "t.csv"
+    path.write_text("x,y\n1.5,2\n,3\n2.5,5\n4,4\n3,1\n")
+    with pytest.warns(sr.ShrinkregWarning, match="Dropped 1 of 5 rows"):
+        sr.fit("y ~ x", path, "none")
+    assert len(calls) == 1
 
 
 def test_a_file_without_a_header(read):

@@ -157,12 +157,7 @@ def _is_series(cells: list[str]) -> bool:
 
 
 def table_cells(
-    records: list[list[str]],
-    first: int,
-    header: Header,
-    options: ReadOptions,
-    last: bool,
-    progress: float = 1.0,
+    records: list[list[str]], first: int, header: Header, options: ReadOptions, last: bool
 ) -> Cells:
     """Rows numbered from `first`, without empty ones, repeats of the header and footnotes."""
     numbered = enumerate(records[: options.last_row and options.last_row + 1 - first], first)
@@ -188,7 +183,7 @@ def table_cells(
     columns = [
         pa.chunked_array([[row[j] for row in rows.values()]], "string") for j in range(width)
     ]
-    return Cells(columns, np.fromiter(rows, int), progress, tuple(notes))
+    return Cells(columns, np.fromiter(rows, int), notices=tuple(notes))
 
 
 def _is_footnote(rows: dict[int, list[str]], width: int, number: int) -> bool:

@@ -43,8 +43,6 @@ def _year_first(cell: str, order: str) -> str | None:
             if len(parts["y"]) <= 2:
                 year = FIRST_SHORT_YEAR + (year - FIRST_SHORT_YEAR) % 100
             number = int(month) if month.isdigit() else _MONTH.index(month[:3].lower()) // 4 + 1
-            # pandas would exchange the day and the month, to make a date of it.
-            return (
-                f"{year:04}-{number:02}-{parts['d']:0>2} {found[4] or ''}" if number <= 12 else None
-            )
+            text = f"{year:04}-{number:02}-{parts['d']:0>2} {found[4] or ''}".rstrip()
+            return text if number <= 12 else None  # pandas would exchange the day and the month
     return None

@@ -28,9 +28,10 @@ from shrinkreg.data.files.options import ReadOptions
 from shrinkreg.data.files.table import Format
 from shrinkreg.errors import DataError, LimitError
 
-BLOCK_BYTES = 8 << 20
+BLOCK_BYTES = 16 << 20
 BYTES_PER_COLUMN = 40_000  # a wide table needs larger blocks, as each column has a fixed cost
 MOST_BLOCK_BYTES = 128 << 20
+FOOT_BYTES = 1 << 16  # at the end of a block that is not clean, these are read row by row
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 SEPARATORS = "\t;|, "
 
@@ -43,12 +44,13 @@ class Delimited:
     def __init__(self, file: BinaryIO, path: Path, options: ReadOptions) -> None:
         self.file, self.path, self.options, self.size = file, path, options, path.stat().st_size
         compression = COMPRESSIONS.get(path.suffix.lower())
-        self.encoding = options.encoding or "utf-8"
-        stream = pa.input_stream(file, compression)
-        self.stream = pa.transcoding_input_stream(stream, self.encoding, "utf-8")
+        self.stream: Any = file
+        if compression or options.encoding:
+            unpacked = pa.input_stream(file, compression)
+            self.stream = pa.transcoding_input_stream(unpacked, options.encoding or "utf8", "utf8")
         self.unread = b""
         wanted, top = HEAD_ROWS + (options.header or 0), list[bytes]()
-        while len(top) < 2 * wanted and (more := self._read(1 + BLOCK_BYTES // 512)):
+        while len(top) < 2 * wanted and (more := self._read(1 + BLOCK_BYTES // 1024)):
             top += bytes(more).splitlines(keepends=True)
         top[:1] = [line.removeprefix(BOM_UTF8) for line in top[:1]]
         lines = _lines(b"".join(top[: 2 * wanted]))
@@ -63,7 +65,7 @@ class Delimited:
         self.unread = b"".join(top[self.skipped :]) + self.unread
         self.sample = [cells for cells, _ in head[self.header.rows :]]
         values = self.size * len(self.header.names) * len(lines) / sum(map(len, lines))
-        self.is_loaded = path.is_file() and not compression and values <= limits.LOADED
+        self.is_loaded = path.is_file() and self.stream is file and values <= limits.LOADED
 
     def _read(self, size: int) -> memoryview:
         """About this many more bytes, in whole lines. Some stay unread unless the file ends."""
@@ -83,29 +85,41 @@ class Delimited:
         mark = "," if any(known.decimal == "," for known in formats) else "."
         if self.is_loaded:
             with pa.memory_map(str(self.path)) as file:
-                columns = self._typed(file, types, mark, self.skipped, self.encoding)
-            if columns:
-                yield Cells(columns, np.arange(row, row + len(columns[0])))
+                whole = self._typed(
+                    _less_blank_lines(file.read_buffer()), types, mark, self.skipped
+                )
+            if whole:
+                yield Cells(whole, np.arange(row, row + len(whole[0])))
                 return
         size = min(max(BLOCK_BYTES, len(types) * BYTES_PER_COLUMN), MOST_BLOCK_BYTES)
-        last_row = self.options.last_row or np.inf
-        while data := self._read(size):
-            last, progress = not self.unread, min(self.size and self.file.tell() / self.size, 1.0)
-            source = pa.py_buffer(data)
-            attempts = (self._typed(source, t, mark) for t in (types, [pa.string()] * len(types)))
-            if columns := next(filter(None, attempts), None):
-                yield Cells(columns, row + np.arange(count := len(columns[0])), progress)
+        has_failed = self.is_loaded and self.size <= size  # as its only block would again
+        while row <= (self.options.last_row or row) and (data := self._read(size)):
+            progress = min(self.size and self.file.tell() / self.size, 1.0)
+            if not has_failed and (columns := self._typed(data, types, mark)):
+                cells, count = Cells(columns, row + np.arange(len(columns[0]))), len(columns[0])
             else:
-                lines = _lines(data)
-                records = list(self._records(lines, row))
-                rows, count = [cells for cells, _ in records], len(records)
-                yield table_cells(rows, row, self.header, self.options, last, progress)
-                if unfinished := "".join(lines[records[-1][1] if records else 0 :]):
-                    if last and row + count <= last_row:
-                        raise _open_quote(row + count)
-                    self.unread = unfinished.encode() + self.unread
-            if (row := row + count) > last_row:
-                return
+                cells, count = self._as_text(bytes(data), row)
+            yield cells._replace(progress=progress)
+            row += count
+
+    def _as_text(self, data: bytes, row: int) -> tuple[Cells, int]:
+        """A block's cells, and its number of rows. Often only its end needs a closer look."""
+        last, cut = not self.unread, data.rfind(b"\n", 0, -FOOT_BYTES) + 1
+        body = self._typed(memoryview(data)[:cut], [pa.string()] * len(self.header.names))
+        first = row + (len(body[0]) if body else 0)
+        lines = _lines(data[cut:] if body else data)
+        records = list(self._records(lines, first))
+        foot = table_cells([cells for cells, _ in records], first, self.header, self.options, last)
+        end = first + len(records)
+        if unfinished := "".join(lines[records[-1][1] if records else 0 :]):
+            if last and end <= (self.options.last_row or end):
+                raise _open_quote(end)
+            self.unread = unfinished.encode() + self.unread
+        if not body:
+            return foot, end - row
+        pairs = zip(body, foot.columns, strict=True)
+        columns = [pa.chunked_array(above.chunks + below.chunks) for above, below in pairs]
+        return foot._replace(columns=columns, rows=np.r_[row:first, foot.rows]), end - row
 
     def _types(self, formats: Sequence[Format]) -> list[pa.DataType]:
         """Numbers where the first rows have only those. With no known mark, whole numbers."""
@@ -117,18 +131,18 @@ class Delimited:
         return types
 
     def _typed(
-        self, source: Any, types: list[Any], mark: str, skip: int = 0, encoding: str = "utf-8"
+        self, data: Any, types: list[Any], mark: str = ".", skip: int = 0
     ) -> list[pa.ChunkedArray] | None:
         """The columns, if every line is one row of data with cells of these types."""
+        if self.separator == " ":  # Arrow cannot take a run of spaces as one
+            return None
         names = list(map(str, range(len(types))))
         # Enough blocks to keep the cores busy, but each has a fixed cost for each column.
-        size = max(min(1 << 20, self.size // 4), 1 << 16, 2000 * len(names))
+        size = max(min(1 << 20, len(data) // 4), 1 << 16, 2000 * len(names))
         with suppress(pa.ArrowInvalid):
             columns = pyarrow.csv.read_csv(
-                source,
-                pyarrow.csv.ReadOptions(
-                    column_names=names, skip_rows=skip, block_size=size, encoding=encoding
-                ),
+                pa.py_buffer(data),
+                pyarrow.csv.ReadOptions(column_names=names, skip_rows=skip, block_size=size),
                 pyarrow.csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
                 pyarrow.csv.ConvertOptions(
                     column_types=dict(zip(names, types, strict=True)),
@@ -136,7 +150,7 @@ class Delimited:
                     decimal_point=mark,
                 ),
             ).columns
-            if self.separator != " " and len(columns[0]) and _is_clean(columns, self.header.names):
+            if len(columns[0]) and _is_clean(columns, self.header.names):
                 return columns
         return None
 
@@ -162,6 +176,12 @@ def _lines(data: bytes | memoryview) -> list[str]:
     return list(io.StringIO(str(data, "utf-8"), newline=None))
 
 
+def _less_blank_lines(data: pa.Buffer) -> pa.Buffer:
+    """Without any at its end."""
+    end = data[-100:].to_pybytes()
+    return data[: len(data) - max(len(end) - len(end.rstrip(b"\r\n")) - 1, 0)]
+
+
 def _are_digits(cells: Sequence[str]) -> bool:
     if are_bare_numbers(cells):
         return any(cells)
@@ -174,7 +194,8 @@ def _is_clean(columns: list[pa.ChunkedArray], names: list[str]) -> bool:
     texts = [column for column in columns if column.type == pa.string()]
     for chunk in (chunk for column in texts for chunk in column.chunks):
         # Arrow lets an open quote swallow lines, and keeps a quote that follows a space.
-        if any(map(bytes(chunk.buffers()[2] or b"").__contains__, (b"\n", b"\r", b' "'))):
+        text = bytes(chunk.buffers()[2] or b"")
+        if b"\n" in text or b"\r" in text or (b'"' in text and b' "' in text):
             return False
     if len(texts) == len(columns) and pc.index(columns[-1], names[-1]).as_py() >= 0:
         return False
