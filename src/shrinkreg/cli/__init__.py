@@ -3,6 +3,8 @@
 Each command imports the library inside its function, so that `--help` loads none of it.
 """
 
+import atexit
+import gc
 import sys
 import warnings
 from collections.abc import Sequence
@@ -12,6 +14,9 @@ from shrinkreg.errors import ShrinkregError, ShrinkregWarning
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit: 1 after a refusal, 2 for wrong usage, 130 after Ctrl-C."""
+    # A fifth of a small job would go on searching the imported libraries for garbage.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         from shrinkreg.cli.app import app
         from shrinkreg.cli.output import refuse

@@ -25,18 +25,8 @@ from shrinkreg.render.plots.canvas import (
     scale_for,
 )
 from shrinkreg.render.plots.paths import PATH_PLOTS
-from shrinkreg.render.plots.slopes import coefficients, coefficients_from, credible, curve
+from shrinkreg.render.plots.slopes import coefficients, credible
 from shrinkreg.render.plots.survival import survival
-from shrinkreg.render.summaries.columns import of_interest
-
-__all__ = [
-    "FIT_PLOTS",
-    "POSTERIOR_PLOTS",
-    "SAVED_PLOTS",
-    "coefficients_from",
-    "curve",
-    "of_interest",
-]
 
 MOST_POINTS = 1000
 OUTLYING_SD = 2.5  # standard deviations; the three furthest rows beyond this are named

@@ -9,11 +9,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import matplotlib.style
+from matplotlib.backends.backend_svg import FigureCanvasSVG
+from matplotlib.layout_engine import TightLayoutEngine
 
 from shrinkreg.render.plots.canvas import drawn, offscreen
 
 HALF, WIDE = (4.1, 3.1), (5.0, 3.1)  # inches: small enough to stay legible on a phone
 MOST_VECTOR_POINTS = 200  # more points than this take less room as pixels
+RASTER_DPI = 170
 STYLE = {
     "font.size": 9,
     "svg.fonttype": "none",  # the browser draws the letters, in any script
@@ -41,12 +44,14 @@ def figure(
 ) -> Figure:
     """Drawn without pyplot and without the user's styles, which it leaves as they were."""
     with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Tight layout not applied")
         canvas, ax = offscreen(size)
         for line in drawn(draw, result, ax, **options).lines:
             line.set_rasterized(len(line.get_xydata()) > MOST_VECTOR_POINTS)  # type: ignore[arg-type]
         metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-        canvas.savefig(buffer := io.StringIO(), format="svg", dpi=170, metadata=metadata)
+        # `savefig` would draw it twice, and the constrained layout would measure it twice.
+        canvas.set(dpi=RASTER_DPI, layout_engine=TightLayoutEngine(pad=0.4))
+        FigureCanvasSVG(canvas).print_svg(buffer := io.StringIO(), metadata=metadata)
     svg = re.sub(r"\s+", " ", buffer.getvalue()[buffer.getvalue().index("<svg") :])
     svg = re.sub(r"font-family: 'DejaVu Sans'[^;\"]*", f"font-family:{FONTS}", svg)
     svg = re.sub(r'<path d="[^"]*', lambda path: re.sub(r"(\.\d)\d+", r"\1", path[0]), svg)

@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from shrinkreg.bases import Base
 from shrinkreg.errors import ShrinkregError
-from shrinkreg.render.document import Block, Document, Notes
-from shrinkreg.render.plots import analyses as analysis_plots
+from shrinkreg.render.document import Block, Notes
 from shrinkreg.render.plots import fits as fit_plots
 from shrinkreg.render.plots import slopes as slope_plots
 from shrinkreg.render.plots import terms as term_plots
@@ -16,12 +15,12 @@ from shrinkreg.render.report.figures import WIDE, Figure, figure
 from shrinkreg.render.summaries import analyses as analysis_tables
 from shrinkreg.render.summaries import fits as fit_tables
 from shrinkreg.render.summaries import validation as validation_tables
-from shrinkreg.render.summaries.columns import controls, of_interest, unlisted
+from shrinkreg.render.summaries.columns import controls, of_interest
 from shrinkreg.render.summaries.spectrum import spectrum
 
 ABOUT_COLUMNS = ("collinearity", "coefficients", "combinations")
 ABOUT_ROWS = ("rows", "errors")
-MOST_BARS = 12
+MOST_TERMS = 12
 
 Part = Block | list[Figure]  # figures in a list stand side by side
 Sections = dict[str, list[Part]]
@@ -69,7 +68,7 @@ def _charts(analyses: Analyses) -> Iterator[Part]:
             "How much each explains in these rows. Credit that correlated predictors could both "
             "claim is shared between them."
         )
-        figures.append(figure(term_plots.shares, importance, caption, most=MOST_BARS))
+        figures.append(figure(term_plots.shares, importance, caption, most=MOST_TERMS))
     if len(spectrum(fit)):
         caption = (
             "The coefficients along the spectrum. Read whole stretches, since neighbours stand in "
@@ -98,14 +97,9 @@ def _coefficients(analyses: Analyses) -> Iterator[Part]:
         if table.lower[of_interest(fit)].isna().any():
             caption += " A point without a bar has no interval, and may be far out."
         yield [figure(slope_plots.coefficients_from, fit, caption, WIDE, table=table, most=20)]
-    last, further = controls(fit), fit_tables.further_tables(fit, analyses.level).items()
-    tables = [
-        fit_tables.coefficients(fit, table.loc[[*table.index.drop(last), *last]]),
-        fit_tables.factors(fit),
-        fit_tables.statistics(fit),
-        *(fit_tables.further_table(*each, hidden=unlisted(fit)) for each in further),
-    ]
-    yield from Document("", tables, notes=Notes(fit.notes, warnings=fit.warnings)).body
+    table = table.loc[[*table.index.drop(controls(fit)), *controls(fit)]]
+    yield from fit_tables.tables_of(fit, table, fit_tables.further_tables(fit, analyses.level))
+    yield Notes(fit.notes, warnings=fit.warnings)
 
 
 def _collinearity(analyses: Analyses) -> Iterator[Part]:
@@ -114,11 +108,7 @@ def _collinearity(analyses: Analyses) -> Iterator[Part]:
         return
     yield from analysis_tables.paragraphs(diagnosis, ABOUT_COLUMNS)
     if diagnosis.severity not in ("none", "wide") and not len(spectrum(analyses.fit)):
-        caption = (
-            "The variance inflation factor (VIF): how many times the other predictors inflate the "
-            "variance of a coefficient. Past the dashed line, that is usually thought harmful."
-        )
-        yield [figure(analysis_plots.vif, diagnosis, caption, WIDE, most=MOST_BARS)]
+        yield analysis_tables.inflation(diagnosis, MOST_TERMS)
     yield Notes([note for note in diagnosis.notes if note not in analyses.fit.notes], title="")
 
 
