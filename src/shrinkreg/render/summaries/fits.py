@@ -24,7 +24,7 @@ from shrinkreg.explain.wording import (
     number,
     probability,
 )
-from shrinkreg.inference.normal import f_tail
+from shrinkreg.inference.intervals import usable
 from shrinkreg.model.effects import marginal_effects
 from shrinkreg.model.result import estimates_of
 from shrinkreg.render.document import Block, Document, Facts, Notes, Table
@@ -54,7 +54,6 @@ if TYPE_CHECKING:
 
 MOST_WITH_ZEROS = 40  # in a longer table, the coefficients that were dropped are left out
 MOST_EFFECT_WORK = 200_000_000  # rows × columns², beyond which the user would be kept waiting
-MOST_TESTED = 100  # coefficients in one robust test, which is slow with more
 LONGEST_BESIDE_STD = 16  # characters of a name, in a terminal of 80
 
 
@@ -239,14 +238,10 @@ def factors(fit: Fit) -> Table:
 
 
 def _joint_p(fit: Fit, term: str) -> float:
-    """Of the term's coefficients that have a p-value each. If any of them is not 0, it matters."""
-    found = estimates_of(fit)
-    own = [1 + j for j in fit.design.terms[term] if found.determined[1 + j]]
-    if not 0 < len(own) <= MOST_TESTED:
-        return np.nan
-    rows = np.equal.outer(own, np.arange(len(fit.solution.coef))).astype(float)
-    statistic, dof = found.normal.of(rows).joint_test(len(own))
-    return float(f_tail(statistic, len(own), dof))
+    from shrinkreg.analysis.drivers.evidence import joint_p  # which most fits need not load
+
+    found, own = estimates_of(fit), [1 + j for j in fit.design.terms[term]]
+    return joint_p(found, own) if usable(found.prepared) else np.nan
 
 
 def _compares_well(names: pd.Index) -> bool:
