@@ -30,6 +30,11 @@ def read(file):
     return pd.read_csv(CASES / file)
 
 
+@np.errstate(invalid="ignore")  # pandas tries an infinity as an integer
+def nullable(file):
+    return read(file).convert_dtypes()
+
+
 def fitted(file, estimator="adaptive", source=read, **options):
     formula, extra = MODELS.get(file, ("y ~ .", {}))
     return sr.fit(formula, source(file), estimator, **extra, **options)
@@ -42,7 +47,7 @@ def expected(file, quantity):
 
 
 @quietly
-@pytest.mark.parametrize("source", [read, lambda f: read(f).convert_dtypes(), lambda f: CASES / f])
+@pytest.mark.parametrize("source", [read, nullable, lambda f: CASES / f])
 @pytest.mark.parametrize("file", LINEAR)
 def test_numbers(file, source):
     close = {"rtol": 1e-4 if file == "rounded_sum.csv" else 1e-6}

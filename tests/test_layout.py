@@ -75,6 +75,7 @@ def test_an_event_column_follows_its_rows_into_folds(survival):
 
 def ordered_logit(x, y):
     """Slopes, then the first threshold and the log of the gap to the second."""
+    x = np.ascontiguousarray(x)  # its Hessian is numerical, and shows the order of the sums
     return OrderedModel(y, x, distr="logit").fit(method="newton", disp=False)
 
 

@@ -24,9 +24,26 @@ LABELS = np.where(Y + np.random.default_rng(0).normal(0, 6, 60) > Y.mean(), "yes
 @pytest.mark.filterwarnings("ignore::shrinkreg.ShrinkregWarning", "ignore:Skipping check")
 @pytest.mark.parametrize("adapter", [ShrinkageRegressor, ShrinkageClassifier])
 def test_scikit_learns_own_checks(adapter):
-    results = check_estimator(adapter(), on_fail=None)
+    faulty = {
+        "check_sample_weight_equivalence_on_dense_data": "In scikit-learn 1.6 it gives a binary "
+        "classifier other labels with the weights than without. The next test does its job."
+    }
+    results = check_estimator(adapter(), expected_failed_checks=faulty, on_fail=None)
     assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []
     check_dataframe_column_names_consistency(adapter.__name__, adapter())
+
+
+@pytest.mark.filterwarnings("ignore::shrinkreg.ShrinkregWarning")
+@pytest.mark.parametrize(
+    ("adapter", "method"), [(ShrinkageRegressor, "predict"), (ShrinkageClassifier, "predict_proba")]
+)
+def test_whole_weights_repeat_or_remove_rows(adapter, method):
+    rng = np.random.default_rng(0)
+    x, y, times = rng.random((15, 30)), rng.integers(0, 2, 15), rng.integers(0, 5, 15)
+    weighted = adapter().fit(x[::-1], y[::-1], sample_weight=times[::-1])
+    repeated = adapter().fit(x.repeat(times, axis=0), y.repeat(times))
+    ours, expected = (getattr(each, method)(x) for each in (weighted, repeated))
+    np.testing.assert_allclose(ours, expected, rtol=1e-7, atol=1e-9)
 
 
 @pytest.mark.parametrize("weights", [None, np.arange(60) % 3, np.linspace(0.5, 1.5, 60)])

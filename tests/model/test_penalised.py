@@ -77,16 +77,17 @@ def test_ample_information_needs_only_the_filter_and_tends_to_the_maximum():
     assert_allclose(solution.coef, solution.problem.coef(1.0), rtol=0.03, atol=0.005)
 
 
+@pytest.mark.filterwarnings("ignore::FutureWarning")  # the peer's, of defaults that will change
 def test_breast_cancer_is_separated_and_still_well_calibrated():
     x, y = load_breast_cancer(return_X_y=True)
     x = (x - x.mean(axis=0)) / x.std(axis=0)
     ours, theirs = np.zeros((2, len(y)))
-    options = {"solver": "newton-cholesky", "l1_ratios": (0,), "use_legacy_attributes": False}
+    options = {"solver": "newton-cholesky", "scoring": "neg_log_loss"}
     for test in np.arange(len(y)) % 3 == np.arange(3)[:, None]:
         solution = solve(x[~test], 1.0 * y[~test])
         assert solution.fallback
         ours[test] = Logistic().mean(solution.coef[0] + x[test] @ solution.coef[1:])
-        peer = LogisticRegressionCV(scoring="neg_log_loss", **options).fit(x[~test], y[~test])
+        peer = LogisticRegressionCV(**options).fit(x[~test], y[~test])
         theirs[test] = peer.predict_proba(x[test])[:, 1]
     assert log_loss(y, ours) < 1.1 * log_loss(y, theirs)
 

@@ -171,7 +171,7 @@ class Reproduction(Displayed):
             return np.nan
         table = self._sources["printed"][measure]
         again = {ours: table[column] for ours, column in self.paper.readings.items()}
-        return table.assign(**again).rename_axis(columns="estimator").stack()
+        return table.assign(**again).rename_axis(columns="estimator").stack(future_stack=True)
 
 
 def paper_named(name: str) -> Paper:
