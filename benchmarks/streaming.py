@@ -4,6 +4,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 import harness
@@ -22,19 +23,43 @@ def table(n, p, seed=0):
     return pd.DataFrame(x).add_prefix("x").assign(y=y).round(6)
 
 
+def mixed_table(n, seed=0):
+    """Ten numbers, two factors of text and a date, with gaps in 3% of the rows."""
+    rng = np.random.default_rng(seed)
+    frame = table(n, 8, seed).round(3)
+    return frame.assign(
+        x1=frame.x1.mask(rng.random(n) < 0.02),
+        age=rng.integers(18, 80, n),
+        income=rng.lognormal(10, 0.5, n).astype(int),
+        region=rng.choice(["north", "south", "east", "west", None], n, p=[0.2475] * 4 + [0.01]),
+        trade=rng.choice(["farming", "mining", "building", "retail", "health", "other"], n),
+        day=(np.datetime64("2020-01-01") + rng.integers(0, 1500, n)).astype("datetime64[s]"),
+    )
+
+
 def pandas_and_ridge(read, path):
     from sklearn.linear_model import Ridge
 
     frame = read(path)
+    if "day" in frame:  # what a fit does unasked
+        frame = pd.get_dummies(frame.drop(columns="day").dropna(), drop_first=True)
     y = frame.pop("y")
     return Ridge().fit(frame, y)
 
 
+TABLES = {
+    "5,000 × 13 with text, dates and gaps": lambda: mixed_table(5_000),
+    "500,000 × 13 with text, dates and gaps": lambda: mixed_table(500_000),
+    "2,000,000 × 20, in blocks": lambda: table(2_000_000, 20),
+}
+
+
 def jobs():
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
+        warnings.simplefilter("ignore", sr.ShrinkregWarning)
         csv, parquet = Path(folder, "data.csv"), Path(folder, "data.parquet")
-        for n, p in ((200_000, 20), (500_000, 50), (2_000_000, 20)):
-            frame = table(n, p)
+        for name, make in TABLES.items():
+            frame = make()
             pyarrow.csv.write_csv(pa.Table.from_pandas(frame), csv)
             frame.to_parquet(parquet)
             del frame
@@ -43,7 +68,7 @@ def jobs():
                 ("Parquet", parquet, pd.read_parquet),
             ):
                 yield harness.Job(
-                    f"Fit from {kind}, {n:,} × {p}",
+                    f"Fit from {kind}, {name}",
                     lambda path=path: sr.fit("y ~ .", path),
                     {"pandas + Ridge": lambda r=read, path=path: pandas_and_ridge(r, path)},
                 )

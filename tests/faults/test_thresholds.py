@@ -97,7 +97,9 @@ SWITCHES = {
     ),
     "data.limits.THREADED_ROWS": Switch(0, [CSV]),
     "data.cleaning.PIECE_ROWS": Switch(40, [MESSY]),
-    "data.files.delimited.BLOCK_BYTES": Switch(20_000, [Case(n=12_000, door="csv")]),
+    "data.files.delimited.BLOCK_BYTES": Switch(
+        20_000, [Case(n=12_000, door="csv")], after=("data.limits.LOADED",)
+    ),
     "data.design.SMALL_FILE": Switch(0, [CSV]),
     "data.screening.FIRST_ROWS": Switch(20, [Case(twist="whole")]),
     "engine.traced.MERGED_VALUES": Switch(0, [Case(estimator="lasso")]),

@@ -169,7 +169,10 @@ def _from_objects(name: str, values: Array) -> DataColumn:
             numbers = np.where(gaps, np.nan, values).astype(float)
             return DataColumn(numbers, "boolean" if holds == "boolean" else "number")
         if holds in ("date", "datetime", "datetime64"):
-            return as_column(name, pd.Series(pd.to_datetime(values, utc=True)))
+            codes, distinct = pd.factorize(values)
+            # One by one, as together they may have to lie between the years 1677 and 2262.
+            moments = [*(pd.Timestamp(moment).asm8 for moment in distinct), None]
+            return _from_numpy(name, np.array(moments, "datetime64[us]")[codes])
         codes, distinct = pd.factorize(values)
     except (TypeError, ValueError, OverflowError) as error:
         raise _unusable(name, type(present[0]).__name__) from error

@@ -1,4 +1,5 @@
 import gzip
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -172,6 +173,17 @@ def test_a_large_file_with_a_gap_is_read_once(tmp_path, monkeypatch):
     with pytest.warns(sr.ShrinkregWarning, match="Dropped 1 of 5 rows"):
         sr.fit("y ~ x", path, "none")
     assert len(calls) == 1
+
+
+@pytest.mark.parametrize("door", ["file", "objects"])
+def test_dates_of_any_century_are_counted_in_days(tmp_path, door):
+    days = [date(1650, 3, 1), date(9999, 12, 31), date(2024, 2, 29)]
+    data = {"day": np.array(days), "y": [1.0, 2.0, 4.0]}
+    if door == "file":
+        data = tmp_path / "t.csv"
+        data.write_text("day,y\n1/3/1650,1\n31/12/9999,2\n29/2/2024,4\n")
+    found = sr.data.read_design("y ~ day", data).rows.matrix[:, 0]
+    assert found.tolist() == [(day - date(1970, 1, 1)).days for day in days]
 
 
 def test_a_file_without_a_header(read):

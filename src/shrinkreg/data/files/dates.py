@@ -1,6 +1,8 @@
 """Dates as people write them: 2024-01-31, 31/01/2024, 1/31/24 2:30 PM, 31 Jan 2024."""
 
 import re
+from contextlib import suppress
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -30,12 +32,15 @@ def is_date(cell: str) -> bool:
 
 def parse_dates(cells: list[str], order: str) -> np.ndarray:
     """With NaT for a cell that is no date in this order. Times with a zone become UTC."""
-    written = [_year_first(cell, order) for cell in cells]
-    moments = pd.to_datetime(written, format="mixed", errors="coerce", utc=True)
-    return moments.tz_localize(None).to_numpy("datetime64[us]")
+    found = [_day_and_time(cell, order) for cell in cells]
+    days = np.array([day for day, _ in found], "datetime64[D]")
+    # pandas is given only the time of day, since it may hold no year before 1677 or after 2262.
+    times = [f"1970-01-01 {time}".rstrip() for _, time in found]
+    clock = pd.to_datetime(times, format="mixed", errors="coerce", utc=True).tz_localize(None)
+    return days + (clock.to_numpy("datetime64[us]") - np.datetime64("1970-01-01"))
 
 
-def _year_first(cell: str, order: str) -> str | None:
+def _day_and_time(cell: str, order: str) -> tuple[date | None, str]:
     for form, own_order in _FORMS:
         if found := form.fullmatch(cell):
             parts = dict(zip(own_order or order, found.groups(), strict=False))
@@ -43,6 +48,6 @@ def _year_first(cell: str, order: str) -> str | None:
             if len(parts["y"]) <= 2:
                 year = FIRST_SHORT_YEAR + (year - FIRST_SHORT_YEAR) % 100
             number = int(month) if month.isdigit() else _MONTH.index(month[:3].lower()) // 4 + 1
-            text = f"{year:04}-{number:02}-{parts['d']:0>2} {found[4] or ''}".rstrip()
-            return text if number <= 12 else None  # pandas would exchange the day and the month
-    return None
+            with suppress(ValueError):
+                return date(year, number, int(parts["d"])), found[4] or ""
+    return None, ""
