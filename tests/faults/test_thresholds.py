@@ -16,7 +16,7 @@ import pandas as pd
 import pytest
 
 import shrinkreg as sr
-from shrinkreg.render.report import finding, sections
+from shrinkreg.render.report import analyses, sections
 
 pytestmark = pytest.mark.filterwarnings("ignore::shrinkreg.ShrinkregWarning")
 
@@ -210,16 +210,22 @@ def fitted(case, folder):
     return sr.fit(model, data, case.estimator, **options)
 
 
+def left_out(*_, **__):
+    raise sr.LimitError("It is not needed here.")
+
+
 def results(case, folder):
     """The fit's table, the held-out losses, and what the report says."""
     fit, folds = fitted(case, folder), 10 if 2000 <= case.n <= 8000 else 3
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sections, "figure", lambda *_, **__: sections.Figure("data:,", "", 1))
-        patch.setattr(finding, "compare", lambda fit: sr.compare(fit, RIVALS, folds=folds))
+        patch.setattr(analyses, "compare", lambda fit: sr.compare(fit, RIVALS, folds=folds))
+        for slow in ("select", "importance", "validate"):
+            patch.setattr(analyses, slow, left_out)
         report = sr.report(fit)
-    analyses = report._analyses
-    said = [report.finding[0], analyses.diagnosis.headline]
-    return analyses.table, analyses.comparison.table.cv, said
+    found = report._analyses
+    said = [list(report.findings), found.diagnosis.headline]
+    return found.table, found.comparison.table.cv, said
 
 
 def traced(case, folder):
