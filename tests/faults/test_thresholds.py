@@ -121,7 +121,7 @@ SIZE = re.compile(
     r"(VALUES|ROWS|COLUMNS|WORK|BYTES|CELLS|RANK|ORDER|KEPT|LOADED|COPIED|SMALL_FILE)\w*$"
 )
 ELSEWHERE = ("study", "render", "cli", "model.saving", "model.prediction", "analysis.paths")
-ELSEWHERE += ("analysis.importance", "analysis.selection")
+ELSEWHERE += ("analysis.importance", "analysis.selection", "analysis.drivers")
 NO_SWITCH = {
     # Past these the work is refused, or left out.
     *(f"data.limits.{name}" for name in ("COLUMNS", "BLOCK_COLUMNS", "ORDER", "SHEET_CELLS")),

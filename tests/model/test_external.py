@@ -159,6 +159,17 @@ def test_lifelines_gives_robust_errors_apart_from_its_covariance():
     assert [*table.coef, *table.se, *table.base_se] == pytest.approx([1, 0.5, 1, 1.5, 2, 3])
 
 
+def test_lifelines_cox_model_is_ours(frame):
+    lifelines = pytest.importorskip("lifelines")  # which needs pandas 2
+    data = frame[["a", "b", "c", "gamma", "logistic"]]
+    peer = lifelines.CoxPHFitter().fit(data, "gamma", "logistic", fit_options={"precision": 1e-12})
+    ours = sr.fit("Surv(gamma, logistic) ~ .", data, "none", base="cox", cov="model")
+    assert ours.coef.to_numpy() == pytest.approx(peer.params_.to_numpy(), rel=1e-4)
+    shrunk = sr.shrink(peer).table()
+    assert list(shrunk.index) == list(ours.terms)
+    assert shrunk.base_se.to_numpy() == pytest.approx(ours.base_se.to_numpy(), rel=1e-4)
+
+
 @pytest.mark.filterwarnings("ignore")
 def test_a_faulty_model_is_not_passed_off_as_sound(frame):
     with pytest.raises(sr.ShrinkregError, match="repeats"):
