@@ -19,6 +19,7 @@ from shrinkreg.model.result import Fit
 Kind = Literal["slope", "factor", "curve", "lags", "product", "group"]
 
 ROWS_READ, MOST_COLUMNS = 200, 500  # in the search for columns that are powers of others
+LONG_RUN = 10  # neighbouring columns, as of a spectrum: their group is named by its ends
 STORED_DIGITS = 1e-5  # a power may have been saved in single precision
 
 
@@ -152,7 +153,11 @@ def _group(parts: Sequence[Driver], design: Design, diagnosis: Diagnosis) -> Dri
     members = [members[j] for j in np.argsort(-likeness.round(9), kind="stable")]
     first, second, *others = (member.name for member in members)
     name = f"{first} and {len(others) + 1:,} others" if others else f"{first} and {second}"
-    return replace(_joined(members, name, "group"), members=tuple(members))
+    group = replace(_joined(members, name, "group"), members=tuple(members))
+    start, end = min(group.columns), max(group.columns)
+    if len(members) == end - start + 1 >= LONG_RUN:
+        return replace(group, name=f"{design.names[start - 1]} to {design.names[end - 1]}")
+    return group
 
 
 def _in_place_of(parts: Sequence[Driver], whole: Driver, drivers: list[Driver]) -> list[Driver]:

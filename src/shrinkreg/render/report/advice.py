@@ -12,6 +12,7 @@ from shrinkreg.render.report.analyses import Analyses
 
 MOST_NAMED = 12
 MOST_TWINS = 3
+NOTICEABLE = 0.02  # a rise in the held-out loss
 MANY_LEVELS = 10  # a factor with as many, and half of all that is explained, may be a fixed effect
 CURES = {  # what the advised options do, by the check's name
     "outliers": "is not swayed by such rows",
@@ -38,7 +39,14 @@ def what_to_drop(analyses: Analyses) -> Iterator[str]:
         if len(dropped) <= len(kept):
             shorter = f"dropping {listing(dropped, MOST_NAMED)}"
         share = f"{len(kept):,} of the {counted(len(table), 'term')}"
-        yield f"For prediction, {share} will do about as well as all. That means {shorter}."
+        loss = selection.sizes.loss  # type: ignore[union-attr]
+        excess = loss.get(len(kept), 0) / loss.iloc[-1] - 1
+        name = analyses.fit.base.loss_name.removeprefix("the ")
+        cost = f" The {name} is then {percent(excess)} larger, which could be chance."
+        yield (
+            f"For prediction, {share} will do about as well as all. That means {shorter}."
+            + cost * bool(excess >= NOTICEABLE)
+        )
         twins = table[~table.keep].query("twin").drop_duplicates("stand_in").stand_in[:MOST_TWINS]
         if len(twins):
             swaps = "; ".join(f"'{twin}' could replace '{term}'" for twin, term in twins.items())
