@@ -58,7 +58,7 @@ def remarks(analyses: Analyses) -> Iterator[str]:
     fit, ranked, leading = analyses.fit, analyses.ranked, _leading(analyses)
     if _is_wide(analyses):
         if len(spectrum(fit)):
-            yield "The curve below shows which stretches of the spectrum the predictions lean on."
+            yield "They form a spectrum, whose coefficients are drawn below as a curve."
         elif ranked:
             yield f"The predictions lean most on {_names(ranked[:MOST_TOLD])}."
         return
@@ -169,10 +169,11 @@ def _of_group(analyses: Analyses, driver: Driver) -> Iterator[str]:
     if len(columns := spectrum(analyses.fit).index.intersection(names, sort=False)) > 1:
         yield (
             f"The {len(columns):,} columns from '{columns[0]}' to '{columns[-1]}' form a spectrum, "
-            "and count as one. The curve below shows which stretches of it the predictions lean on."
+            "and count as one. They predict together, and no single one has a meaning by itself."
         )
         return
-    yield f"{listing(names, MOST_NAMED)} move together, so they count as one."
+    subject = listing(names, MOST_NAMED) if names[2:] else "The two"
+    yield f"{subject} move together, so they count as one."
     for effect in analyses.effects(driver):
         others = "the others moving as they usually do" if names[2:] else "the other in step"
         result = outcome(analyses.fit, effect, analyses.level)

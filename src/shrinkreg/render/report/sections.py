@@ -71,8 +71,8 @@ def _charts(analyses: Analyses) -> Iterator[Part]:
         figures.append(figure(term_plots.shares, importance, caption, most=MOST_TERMS))
     if len(spectrum(fit)):
         caption = (
-            "The coefficients along the spectrum. Read whole stretches, since neighbours stand in "
-            "for each other."
+            "The coefficients along the spectrum. Neighbours stand in for each other, so do not "
+            "read much into a single peak."
         )
         figures.append(figure(slope_plots.curve, fit, caption, table=analyses.table))
     if not isinstance(validation, str):
