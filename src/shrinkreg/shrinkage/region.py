@@ -30,6 +30,12 @@ class _Cylinders(NamedTuple):
     def by_region(self, values: Array) -> Array:
         return values if self.owners is None else values @ self.owners
 
+    def only(self, regions: Array) -> "_Cylinders":
+        if self.owners is None:
+            return _Cylinders(self.axes[..., regions, :], None)
+        rows = self.owners[:, regions].any(axis=1)
+        return _Cylinders(self.axes[..., rows, :], self.owners[rows][:, regions])
+
     def distances(self, change: Array) -> Array:
         """(..., regions), squared."""
         return self.by_region(times(self.axes, change) ** 2)
@@ -108,26 +114,37 @@ def _projection(cylinders: _Cylinders, change: Array) -> Array:
     That is (I + Σ μ_g B_gᵀ B_g)⁻¹ for Lagrange multipliers μ ≥ 0, found by Newton's method on the
     distances, which are nearly linear in them once inverted.
     """
-    axes, owners = cylinders
     identity = np.eye(change.shape[-1])
     distances = cylinders.distances(change)
-    multipliers, one_each = np.zeros_like(distances), np.eye(distances.shape[-1])
+    multipliers = np.zeros_like(distances)
     projection, moved = np.broadcast_to(identity, (len(change), *identity.shape)), change
-    most = ratio(STIFFEST, cylinders.by_region(dot(axes, axes)))
+    most = ratio(STIFFEST, cylinders.by_region(dot(cylinders.axes, cylinders.axes)))
     for _ in range(NEWTON_STEPS):
-        active = (distances > 1) | (multipliers > 0)
-        active &= (active * np.abs(distances - 1) > TOLERANCE).any(axis=-1, keepdims=True)
+        binding = (distances > 1) | (multipliers > 0)
+        active = binding & (binding * np.abs(distances - 1) > TOLERANCE).any(axis=-1, keepdims=True)
         if not active.any():
             break
-        gradients = cylinders.by_region((times(axes, moved)[..., None] * axes).mT) * active[:, None]
+        used = binding.any(axis=0)  # of hundreds of regions, these are a few
+        axes, owners = some = cylinders.only(used)
+        active, reached = active[:, used], distances[:, used]
+        gradients = some.by_region((times(axes, moved)[..., None] * axes).mT) * active[:, None]
         curvature = gradients.mT @ projection @ gradients
         # Near twins give nearly the same constraint twice, which the ridge lets them share.
         ridge = 0.02 * curvature.diagonal(axis1=-2, axis2=-1) + ~active + 1e-300
-        excess = distances * (np.sqrt(distances) - 1) * active
-        step = np.linalg.solve(curvature + ridge[..., None] * one_each, excess[..., None])[..., 0]
-        multipliers = np.clip(multipliers + step, 0, most)
-        by_row = multipliers if owners is None else multipliers @ owners.T
-        projection = np.linalg.inv(identity + axes.mT * by_row[:, None] @ axes)
+        curvature += ridge[..., None] * np.eye(ridge.shape[-1])
+        excess = reached * (np.sqrt(reached) - 1) * active
+        step = np.linalg.solve(curvature, excess[..., None])[..., 0]
+        by_row = multipliers[:, used] = np.clip(multipliers[:, used] + step, 0, most[:, used])
+        by_row = by_row if owners is None else by_row @ owners.T
+        projection = _inverse_with_identity(np.sqrt(by_row)[..., None] * axes)
         moved = times(projection, change)
         distances = cylinders.distances(moved)
     return projection / np.sqrt(np.maximum(distances.max(axis=-1), 1))[:, None, None]
+
+
+def _inverse_with_identity(rows: Array) -> Array:
+    """(I + BᵀB)⁻¹ for these rows B, by way of the smaller of the two inverses."""
+    count, m = rows.shape[-2:]
+    if 2 * count > m:
+        return np.linalg.inv(np.eye(m) + rows.mT @ rows)
+    return np.eye(m) - rows.mT @ np.linalg.solve(np.eye(count) + rows @ rows.mT, rows)
