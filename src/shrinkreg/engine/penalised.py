@@ -5,7 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkreg.bases.glm.maximum import FREE_ITERATIONS, along_free, linearised, total_weight
+from shrinkreg.bases.glm.maximum import (
+    FREE_ITERATIONS,
+    along_free,
+    linearised,
+    quadratic_at,
+    total_weight,
+)
 from shrinkreg.bases.glm.surface import BaseSurface
 from shrinkreg.core.arrays import Array, side_by_side
 from shrinkreg.core.caching import cached_property
@@ -92,7 +98,8 @@ def likelihood_problem(
     if (dispersion != 1).any():
         surface = _divided(surface, dispersion)
     surface = surface.steadied
-    factor = linearised(surface, theta, fit)
+    point = surface.at(theta, expected=True)
+    factor = quadratic_at(surface, theta, point, fit)
     null = prepared.canonical(factor)
     n = np.broadcast_to(prepared.observations, null.p.shape)
     null = replace(null, n=n, known_dispersion=True)
@@ -101,6 +108,8 @@ def likelihood_problem(
     axes = null.covariance_root(1.0)
     by_member = np.broadcast_to(axes, (len(theta), *axes.shape[-2:]))
     objective = Restricted(surface, theta, surface.theta(by_member.mT).mT)
+    point = point if surface.curvature_is_expected else surface.at(theta)
+    positions = np.flatnonzero(chosen)
     doubt = np.broadcast_to(surface.doubt, len(theta)).reshape(shape)
     return LikelihoodProblem(
         replace(prepared.problem, inflation=prepared.problem.inflation * doubt),
@@ -111,7 +120,8 @@ def likelihood_problem(
         total_weight(surface, factor),
         chosen,
         for_intervals,
-        objective.take(np.flatnonzero(chosen)),
+        objective.take(positions),
+        objective.restricted(point).take(positions),
         np.broadcast_to(dispersion, chosen.shape),
     )
 

@@ -25,6 +25,9 @@ class Point(NamedTuple):
     curvature: Array  # (members, r, r) minus its Hessian
     extra: Array  # (members,) any by-product of the evaluation, which is passed on to the optimum
 
+    def take(self, members: Array) -> Point:
+        return Point(*(values[members] for values in self))
+
 
 class Objective(Protocol):
     @property
@@ -120,7 +123,10 @@ class Restricted:
         return self.anchor + times(self.directions, phi)
 
     def at(self, theta: Array) -> Point:
-        point, along = self.whole.at(self.position(theta)), self.directions
+        return self.restricted(self.whole.at(self.position(theta)))
+
+    def restricted(self, point: Point) -> Point:
+        along = self.directions
         curvature = product(product(along.mT, point.curvature), along)
         return point._replace(score=times(along.mT, point.score), curvature=curvature)
 

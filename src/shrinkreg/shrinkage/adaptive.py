@@ -118,7 +118,7 @@ def _on_likelihood(likelihood: LikelihoodProblem) -> Shrunk:
 
     theta = np.zeros((count, likelihood.axes.shape[-1]))
     scaled, active = np.zeros((count, len(null.shrunk))), np.arange(count)
-    point = objective.at(theta)
+    point = likelihood.start
     expansions: list[tuple[Array, Estimate, Array]] = []
     for _ in range(EXPANSIONS):
         triangle, newton = cholesky.solve(point.curvature, point.score)
@@ -142,8 +142,7 @@ def _on_likelihood(likelihood: LikelihoodProblem) -> Shrunk:
         if not (going := np.flatnonzero(length > SETTLED)).size:
             break
         if len(going) < len(active):
-            objective, basis = objective.take(going), basis.take(going)
-            point = Point(*(values[going] for values in point))
+            objective, basis, point = objective.take(going), basis.take(going), point.take(going)
             active, theta, null_root, nu, n, wide, caution, dispersion = (
                 values[going]
                 for values in (active, theta, null_root, nu, n, wide, caution, dispersion)

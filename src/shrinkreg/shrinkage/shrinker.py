@@ -13,7 +13,7 @@ from shrinkreg.core.arrays import Array
 from shrinkreg.core.caching import cached_property
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.numerics.ladder import Ladder
-from shrinkreg.numerics.newton import Objective
+from shrinkreg.numerics.newton import Objective, Point
 from shrinkreg.numerics.search import Axis, Domain
 from shrinkreg.shrinkage.posterior import Posterior
 from shrinkreg.shrinkage.shrunk import Shrunk
@@ -47,14 +47,16 @@ class LikelihoodProblem(NamedTuple):
     chosen: Array  # (...) the members to fit
     for_intervals: Array  # (...) those whose intervals will rest on the penalised fit
     objective: Objective  # of the chosen members, at anchor + axes @ theta
+    start: Point  # the objective at theta = 0
     dispersion: Array  # (...) what the base's log-likelihood was divided by, to give these
 
     @property
     def for_intervals_only(self) -> LikelihoodProblem:
         """With no members chosen but those whose intervals need the fit."""
         needed = np.asarray(self.chosen & self.for_intervals)
-        objective = self.objective.take(np.flatnonzero(needed[self.chosen]))
-        return self._replace(chosen=needed, objective=objective)
+        kept = np.flatnonzero(needed[self.chosen])
+        objective, start = self.objective.take(kept), self.start.take(kept)
+        return self._replace(chosen=needed, objective=objective, start=start)
 
     def of_chosen(self, values: Array, own_axes: int) -> Array:
         """(chosen, ...) from values that have `own_axes` after any batch axis."""

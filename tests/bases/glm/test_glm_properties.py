@@ -141,6 +141,14 @@ def test_blocks_and_the_sampled_start_change_nothing(base, n, monkeypatch):
         assert_allclose(coef, solve(rows, base, free="x1").coef, 1e-5, 1e-7)
 
 
+def test_an_extreme_row_that_the_sample_misses_does_not_stop_convergence():
+    x, y = sample("poisson", n=30_000, p=6)
+    x[1, 0], y[1] = 3000, 50
+    found = solve(Rows(x, y), "poisson", "none")
+    assert found.status == 0
+    assert np.abs((y - np.exp(found.coef[0] + x @ found.coef[1:])) @ x).max() < 1e-2
+
+
 @pytest.mark.parametrize("trouble", ["rare level", "offset", "collinear", "sorted", "float32"])
 def test_many_awkward_rows_reach_the_maximum(trouble):
     x, y = sample("logistic", n=30_000, p=6)

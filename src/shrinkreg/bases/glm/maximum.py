@@ -23,6 +23,7 @@ from shrinkreg.numerics.newton import (
     TOLERANCE,
     Objective,
     Optimum,
+    Point,
     maximise,
     patched,
 )
@@ -30,6 +31,7 @@ from shrinkreg.numerics.newton import (
 MEMBERS_PER_COLUMN = 4  # from which a batch repays the set-up of steps in single precision
 LONG_ROW = 30  # values, from which squares are summed faster than they can be stored
 UNCENTRED_SDS = 30  # a column this near zero needs no centring before it is squared
+MOST_STRETCH = 10  # the root of the ratio of the greatest curvature to the least
 FREE_ITERATIONS = 30  # a separated fit moves by 1 in each, and at 37 rounding hides its slope
 
 
@@ -79,9 +81,14 @@ class Setup:
     @staticmethod
     def of(rows: RowSource, likelihood: Likelihood, intercept: bool) -> Setup:
         survey = Survey.of(rows, intercept)
-        columns, tolerance = survey.columns, survey.tolerance
+        columns, sampled = survey.columns, survey.sample is not None
         surface = Surface(
-            rows, columns.basis, columns.held, likelihood=likelihood, tolerance=tolerance
+            rows,
+            columns.basis,
+            columns.held,
+            likelihood=likelihood,
+            sampled=sampled and columns.held is None,
+            tolerance=survey.tolerance,
         )
         return Setup(surface, survey.spread, survey.count, survey.sample)
 
@@ -152,7 +159,15 @@ def _measure_columns(rows: RowSource, rough: Factor) -> tuple[Spread, Array]:
 
 def maximum_likelihood(setup: Setup) -> tuple[Optimum, Array]:
     """Each member's maximum likelihood estimate and status."""
-    return maximum_from(setup.surface, setup.start())
+    surface = setup.surface
+    optimum, status = maximum_from(surface, setup.start())
+    if surface.sampled and surface.rank and not status.any():
+        # A step that is short on the sample can be long for an extreme row that it missed.
+        stretch = np.abs(optimum.root).max() / cholesky.pivots(optimum.root).min()
+        if stretch > MOST_STRETCH:
+            finer = replace(surface, tolerance=surface.tolerance / min(stretch, 1e3))
+            return maximum_from(finer, optimum.theta)
+    return optimum, status
 
 
 def finite(status: Array, *results: Array) -> list[Array]:
@@ -164,7 +179,7 @@ def maximum_from(surface: BaseSurface, start: Array) -> tuple[Optimum, Array]:
     optimum, status = _maximum_with_status(surface, start)
     if (stuck := np.flatnonzero(status == Status.NOT_CONVERGED)).size:  # perhaps a bad start
         again = surface.take(stuck)
-        guess = again.guess(len(stuck))
+        guess = again.guess_without_slopes(len(stuck))
         second, status[stuck] = _maximum_with_status(again, guess)
         optimum = patched(optimum, stuck, second)
     return optimum, status
@@ -197,7 +212,10 @@ def _maximum_with_status(surface: BaseSurface, start: Array) -> tuple[Optimum, A
 
 def linearised(surface: BaseSurface, theta: Array, fit: BaseFit) -> Factor:
     """The least-squares problem of a scoring step from `theta`, for the rows of `fit`."""
-    point = surface.at(theta, expected=True)
+    return quadratic_at(surface, theta, surface.at(theta, expected=True), fit)
+
+
+def quadratic_at(surface: BaseSurface, theta: Array, point: Point, fit: BaseFit) -> Factor:
     root, step = cholesky.solve(point.curvature, point.score)
     rss = np.maximum(point.extra - dot(step, point.score), 0)
     return information(surface, root, theta + step, rss, fit.information.count)

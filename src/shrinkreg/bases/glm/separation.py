@@ -40,8 +40,12 @@ def shown_by(surface: BaseSurface, *directions: Array) -> Array:
         gain = gain if block.total_weights is None else gain * (block.total_weights > 0)
         return np.stack([-gain.min(axis=-1, initial=0), gain.max(axis=-1, initial=0)])
 
+    size, rows = np.sqrt(dot(stacked, stacked)), surface.rows
+    if surface.held is None and isinstance(rows, Rows):  # a few rows refute most, and save a pass
+        few = rows[:: len(rows) // 1000 + 1]
+        if (of_block(few, surface.basis.columns(few))[0] > SLACK * size).all():
+            return np.zeros(stacked.shape[1], bool)
     worst, best = surface.reduce(of_block, np.maximum)
-    size = np.sqrt(dot(stacked, stacked))
     return ((worst <= SLACK * size) & (best > MOVED * size)).any(axis=0)
 
 

@@ -58,6 +58,11 @@ class BaseSurface(BasisRows, ABC):
         return maximise_along(objective, start, directions, iterations)
 
     @property
+    def curvature_is_expected(self) -> bool:
+        """Whether `at` gives the same point for either kind of curvature."""
+        return True
+
+    @property
     def doubt(self) -> Array:
         """(members or 1,) how many times its variance the maximum may be off, in a small sample."""
         return np.ones(1)
@@ -76,7 +81,7 @@ class BaseSurface(BasisRows, ABC):
         """A position from which Newton's method can start."""
 
     def guess_without_slopes(self, members: int) -> Array:
-        """The same, for a fit of the intercept alone."""
+        """The same for a fit of the intercept alone. No extreme row can throw it far out."""
         return self.guess(members)
 
     @abstractmethod
@@ -102,6 +107,11 @@ class Surface(BaseSurface):
     """That of a generalised linear model."""
 
     likelihood: Likelihood
+    sampled: bool = False  # the basis may be orthonormal on only a sample of the rows
+
+    @property
+    def curvature_is_expected(self) -> bool:
+        return self.likelihood.canonical
 
     def guess(self, members: int) -> Array:
         """Least squares on the likelihood's guess of each row's linear predictor."""
@@ -114,8 +124,12 @@ class Surface(BaseSurface):
                 return columns.project(guess), len(block)
             return columns.project(guess * weights), weights.sum()
 
-        projection, size = self._over_columns(of_block)
-        return np.broadcast_to(projection / (size or 1), (members, self.rank))
+        projection, size = self.reduce_unformed(of_block, add_each)
+        theta = projection / (size or 1)
+        if self.sampled:  # an extreme row that the sample missed can make that far worse than none
+            both = np.stack([theta, theta * (self.basis.inverse[:, 0] != 0)])
+            theta = both[np.nan_to_num(self.deviances(both)[:, 0], nan=np.inf).argmin()]
+        return np.broadcast_to(theta, (members, self.rank))
 
     def guess_without_slopes(self, members: int) -> Array:
         """The link of the mean response, which without an offset is the intercept's maximum."""
@@ -129,7 +143,7 @@ class Surface(BaseSurface):
             # On the boundary there is no maximum, which Newton's method has to see for itself.
             if (np.minimum(mean - low, high - mean) > 1e-10).all() and np.isfinite(level).all():
                 return np.broadcast_to(level * self.basis.inverse[:, 0], (members, self.rank))
-        return self.guess(members)
+        return self.guess(members) * (self.basis.inverse[:, 0] != 0)
 
     def deviances(self, theta: Array) -> Array:
         likelihood = self.likelihood
@@ -160,13 +174,14 @@ class Surface(BaseSurface):
         """The gradient alone, with each row's share in single precision."""
         likelihood = self.likelihood
 
-        def of_block(block: Rows, columns: BasisColumns, eta: Array) -> tuple:
+        def of_block(block: Rows, columns: BasisColumns) -> tuple:
             with np.errstate(all="ignore"):
+                eta = _with_offset(block, columns.times(theta))
                 score = likelihood.slopes(block.y, eta.astype(np.float32))[0]
                 weights = block.total_weights
                 return (columns.project(score if weights is None else score * weights),)
 
-        return self._sums(of_block, theta)[0]
+        return self.reduce_unformed(of_block, add_each)[0]
 
     @property
     def _sums_first(self) -> bool:
@@ -190,12 +205,9 @@ class Surface(BaseSurface):
         def of_block(block: Rows, columns: BasisColumns) -> tuple:
             return function(block, columns, _with_offset(block, columns.times(theta)))
 
-        return self._over_columns(of_block)
-
-    def _over_columns(self, function: Callable[[Rows, BasisColumns], tuple]) -> tuple:
         if self._sums_first:
-            return self.reduce_unformed(function, add_each)
-        return self.reduce(lambda block, columns: function(block, BasisColumns(columns)), add_each)
+            return self.reduce_unformed(of_block, add_each)
+        return self.reduce(lambda block, columns: of_block(block, BasisColumns(columns)), add_each)
 
 
 def predictor(block: Rows, columns: Array, theta: Array) -> Array:
