@@ -244,22 +244,27 @@ def _runs(data: Any) -> dict[int, Array]:
     for _, same in groupby(data.dtypes.tolist(), key=lambda kind: getattr(kind, "num", None)):
         stop = start + len(list(same))
         if stop - start >= limits.ADJACENT_COLUMNS:
-            array = _one_array(data.iloc[:, start:stop])
+            array = _one_array(data, slice(start, stop))
             runs.update(() if array is None else enumerate(array.T, start))
         start = stop
     return runs
 
 
-def _one_array(data: Any) -> Array | None:
-    """A frame of plain numbers as one array, if that is small or is how pandas holds it."""
-    kinds = set(data.dtypes.tolist())
-    if not data.size or not all(isinstance(k, np.dtype) and k.kind in "fiu" for k in kinds):
+def _one_array(data: Any, columns: slice = slice(None)) -> Array | None:
+    """Columns of plain numbers as one array, if that is small or is how pandas holds them."""
+    kinds = data.dtypes.tolist()[columns]
+    size = len(data) * len(kinds)
+    if not size or not all(isinstance(k, np.dtype) and k.kind in "fiu" for k in set(kinds)):
         return None
-    wide = len(data) <= data.shape[1]  # a wide fit needs a copy in any case
-    if wide or data.size <= limits.COPIED_VALUES:
-        return data.to_numpy()
+
+    def converted(frame: Any) -> Array:
+        return frame.iloc[:, columns].to_numpy()
+
+    wide = len(data) <= len(kinds)  # a wide fit needs a copy in any case
+    if wide or size <= limits.COPIED_VALUES:
+        return converted(data)
     first = data.iloc[:2]  # two conversions share their memory only if neither is a copy
-    return data.to_numpy() if np.shares_memory(first.to_numpy(), first.to_numpy()) else None
+    return converted(data) if np.shares_memory(converted(first), converted(first)) else None
 
 
 def _from_mapping(data: Mapping[Any, Any]) -> Frame:

@@ -95,7 +95,9 @@ class Statistical:
             how["encoding"] = codecs.lookup(self.options.encoding).name  # as iconv spells it
         try:
             return read(path, **how)
-        except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError) as error:
+        except MemoryError:
+            raise
+        except Exception as error:  # the library's have no common class, and not all are public
             advice = "It may be cut short, or not be what its name says."
             if isinstance(error, UnicodeError) or re.search("encoding|character set", str(error)):
                 advice = f"Name the encoding of its text, as in {option('encoding', 'cp1252')}."
