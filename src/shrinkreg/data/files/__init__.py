@@ -91,11 +91,13 @@ def read_cells(
     """A frame's text, read as a file's: its values (None for labels), format, and any refusal."""
     import pyarrow as pa
 
+    from shrinkreg.data.files.cells import Header
     from shrinkreg.data.files.columns import ColumnReader
 
     codes = column.values[:]
-    cells = pa.array(column.levels, pa.string()).take(pa.array(codes, mask=codes < 0))
-    reader = ColumnReader(name, ReadOptions.of(options), like or Format(), ",", typed=True)
+    cells = pa.DictionaryArray.from_arrays(codes, pa.array(column.levels, pa.string()), codes < 0)
+    header = Header([name], separator=",", typed=True, text=frozenset([name]))
+    reader = ColumnReader(name, ReadOptions.of(options), like or Format(), header)
     values = reader.read(pa.chunked_array([cells]))
     array = None if reader.format.kind in ("text", "label") else values.array
     return array, reader.format, reader.fault(values, index, in_file=False)

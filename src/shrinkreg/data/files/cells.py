@@ -29,6 +29,7 @@ class Header(NamedTuple):
     notices: tuple[Notice, ...] = ()
     typed: bool = False  # whether a program wrote it, with types and nulls and nothing around it
     row_labels: tuple[str, ...] = ()
+    text: frozenset[str] = frozenset()  # columns that are no categories, even if they come coded
     books: Mapping[str, Codebook] = {}
 
 

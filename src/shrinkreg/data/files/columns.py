@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from shrinkreg.data.columns import Text
 from shrinkreg.data.files import dates
-from shrinkreg.data.files.cells import MISSING, is_gap, quoted
+from shrinkreg.data.files.cells import MISSING, Header, is_gap, quoted
 from shrinkreg.data.files.numbers import WrittenNumber, decimal_mark, is_number, parse_number
 from shrinkreg.data.files.options import ReadOptions, option
 from shrinkreg.data.files.table import Format
@@ -47,24 +47,23 @@ class ColumnValues(NamedTuple):
 class ColumnReader:
     """Reads a column's blocks in order. The first that has any values settles its format."""
 
-    def __init__(
-        self, name: str, options: ReadOptions, start: Format, separator: str | None, typed: bool
-    ) -> None:
-        """In a `typed` source, which has nulls of its own, the text "NA" is a label."""
-        self.name, self.separator, self.typed = name, separator, typed
+    def __init__(self, name: str, options: ReadOptions, start: Format, header: Header) -> None:
+        """In a typed source, which has nulls of its own, the text "NA" is a label."""
+        self.name, self.separator, self.typed = name, header.separator, header.typed
+        self.is_text = name in header.text
         self.format = Format(start.kind, None, options.decimal or start.decimal, options.date_order)
         self.expected_order = start.date_order
         self.codes = options.missing
-        self.missing = {"", *self.codes, *(() if typed or name in options.text else MISSING)}
+        self.missing = {"", *self.codes, *(() if self.typed or name in options.text else MISSING)}
         self.notes: set[str] = set()  # sentences with a place for the column's name
         self.began = False
 
     def read(self, cells: pa.ChunkedArray) -> ColumnValues:
         numeric = pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)
-        if self.format.kind == "text" or (self.format.kind == "label" and numeric):
-            cells = cells.cast(pa.string())
-        if cells.type == pa.string():
+        if cells.type == pa.string() or (self.is_text and pa.types.is_dictionary(cells.type)):
             values = self._text(cells)
+        elif self.format.kind == "text" or (self.format.kind == "label" and numeric):
+            values = self._text(cells.cast(pa.string()))
         elif numeric:
             values = self._plain(cells.to_numpy())
         else:
@@ -129,6 +128,7 @@ class ColumnReader:
         mark, missing = self.format.decimal, pa.array(list(self.missing), pa.string())
         try:
             for text in (column[:TRIED_FIRST], column):
+                text = text.cast(pa.string())
                 text = pc.if_else(pc.is_in(text, missing), _NULL, text)
                 if kind == pa.float64() and mark != ".":
                     text = pc.replace_substring(text, ".", "?")
@@ -139,8 +139,11 @@ class ColumnReader:
         return values.to_numpy()
 
     def _coded(self, column: pa.ChunkedArray) -> Text:
-        coded = column.combine_chunks().dictionary_encode("encode")
-        cells = coded.dictionary.to_numpy(zero_copy_only=False).tolist()
+        whole = column.combine_chunks()
+        is_coded = pa.types.is_dictionary(whole.type)  # perhaps with cells that no row has
+        coded = (whole.indices if is_coded else whole).dictionary_encode("encode")
+        distinct = whole.dictionary.take(coded.dictionary) if is_coded else coded.dictionary
+        cells = distinct.to_numpy(zero_copy_only=False).tolist()
         cells = ["" if cell is None or cell in self.missing else cell for cell in cells]
         return Text(coded.indices.to_numpy(), cells)
 

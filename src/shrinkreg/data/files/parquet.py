@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -20,15 +21,17 @@ from shrinkreg.data.files.table import Format
 BLOCK_VALUES = 4_000_000
 FEWEST_BLOCK_ROWS = 1000
 
+_TEXT = (pa.string(), pa.large_string(), pa.string_view())
+
 
 class Parquet:
     """A Parquet file: its header, then its cells in blocks."""
 
     def __init__(self, path: Path, wanted: list[str] | None, root: Any, stack: ExitStack) -> None:
         self.path = str(path)
-        mapped = stack.enter_context(pa.memory_map(self.path))
-        self.file = ParquetFile(mapped, pre_buffer=False)
-        schema = self.file.schema_arrow
+        self.mapped = stack.enter_context(pa.memory_map(self.path))
+        file = ParquetFile(self.mapped)
+        schema, self.about = file.schema_arrow, file.metadata
         stored = [name for name in schema.names if not name.startswith("__index_level_")]
         folders = path.absolute().relative_to(expanded(root).absolute()).parts[:-1] if root else ()
         pairs = (map(unquote, folder.split("=", 1)) for folder in folders if "=" in folder)
@@ -45,13 +48,13 @@ class Parquet:
         # Parquet itself keeps only categories of text.
         described = pandas.get("columns", ())
         self.factors = {c["name"] for c in described if c["pandas_type"] == "categorical"}
-        names = list(map(clean_name, self.names))
-        self.header = Header(names, separator=",", typed=True, row_labels=tuple(index))
-        self.values = self.file.metadata.num_rows * len(names)
+        self.text = [f.name for f in schema if f.type in _TEXT and f.name not in self.factors]
+        names, text = list(map(clean_name, self.names)), frozenset(map(clean_name, self.text))
+        self.header = Header(names, separator=",", typed=True, row_labels=tuple(index), text=text)
 
     def blocks(self, formats: Sequence[Format]) -> Iterator[Cells]:
         stored = [name for name in dict.fromkeys(self.names) if name not in self.partition]
-        done, rows = 0, self.file.metadata.num_rows
+        done, rows = 0, self.about.num_rows
         for batch in self._batches(stored):
             columns = list(map(self._plain, batch.schema.names, batch.columns))
             for name in filter(self.partition.__contains__, self.names):
@@ -62,13 +65,16 @@ class Parquet:
             done = end
 
     def _batches(self, names: list[str]) -> Iterator[pa.Table]:
-        if self.values <= limits.LOADED:  # joining blocks would cost as much as reading them
-            yield self.file.read(names)
+        opened = partial(ParquetFile, metadata=self.about, pre_buffer=False)
+        if self.about.num_rows * len(self.names) <= limits.LOADED:
+            # As one block, since joining several costs as much as reading them. Text is mostly
+            # stored as codes, which need not be spelt out.
+            yield opened(self.mapped, read_dictionary=self.text).read(names)
             return
         # Through a buffer, which costs time, and keeps a long row group out of memory.
         size = max(BLOCK_VALUES // max(len(names), 1), FEWEST_BLOCK_ROWS)
         with pa.OSFile(self.path) as source:
-            file = ParquetFile(source, buffer_size=1 << 16, pre_buffer=False)
+            file = opened(source, buffer_size=1 << 16)
             yield from map(pa.table, file.iter_batches(size, columns=names))
 
     def _plain(self, name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -79,6 +85,6 @@ class Parquet:
             codes = pc.index_in(column, levels).combine_chunks()
             return pa.chunked_array([pa.DictionaryArray.from_arrays(codes, levels)])
         # Decimals go through text, from which they are rounded correctly.
-        if kind in (pa.large_string(), pa.string_view(), pa.null()) or pa.types.is_decimal(kind):
+        if kind in (*_TEXT, pa.null()) or pa.types.is_decimal(kind):
             return column.cast(pa.string())
         return column.cast(pa.timestamp("us")) if pa.types.is_date(kind) else column

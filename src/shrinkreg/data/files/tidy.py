@@ -36,10 +36,7 @@ class Tidier:
         starts = {name: shown | known for name, known in like.items()}
         options = replace(options, text=tuple(find_column(name, names) for name in options.text))
         starts |= dict.fromkeys(options.text, Format("text"))
-        self.columns = [
-            ColumnReader(name, options, starts.get(name, shown), header.separator, header.typed)
-            for name in names
-        ]
+        self.columns = [ColumnReader(n, options, starts.get(n, shown), header) for n in names]
         self.unwanted: set[int] | None = None  # columns without a name that hold no data
         self.sums = np.zeros(len(names))
         self.notices = list(header.notices)
