@@ -1,12 +1,12 @@
-"""Arithmetic that runs across the members of a batch, against LAPACK and SciPy."""
+"""Arithmetic that runs across the members of a batch, against LAPACK."""
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.special import lambertw
 
+from shrinkreg.core.arrays import product
 from shrinkreg.numerics import cholesky
-from shrinkreg.numerics.special import lambert, log_product
+from shrinkreg.numerics.special import log_product
 
 
 def positive_definite(members, r):
@@ -37,7 +37,7 @@ def test_the_log_of_a_product_that_may_not_fit(value):
     assert_allclose(log_product(np.full((2, 4), value), axis=1), 4 * np.log([value, value]))
 
 
-@pytest.mark.parametrize("most", [0, 6, 300])
-def test_lamberts_function_has_all_its_digits(most):
-    x = np.r_[0, np.logspace(-300, most, 3000)]
-    assert_allclose(lambert(x), lambertw(x).real, rtol=1e-14)
+@pytest.mark.parametrize("right", [(300, 4, 2), (1, 4, 2), (4, 2)])
+def test_many_small_products_are_numpys(right):
+    a, b = (np.random.default_rng(0).normal(size=shape) for shape in ((300, 3, 4), right))
+    assert_allclose(product(a, b), a @ b, atol=1e-14)

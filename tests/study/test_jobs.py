@@ -183,3 +183,13 @@ def test_a_shrinker_that_is_no_filter_is_simulated_and_has_no_exact_mse():
     table = assert_replications_are_fits(study.replace(coverage=True), [2]).table
     assert table.mse_exact.isna().all()
     assert table[["mse", "coverage"]].notna().all(axis=None)
+
+
+@pytest.mark.parametrize("base", ["logistic", "cox"])
+def test_a_start_borrowed_from_other_replications_changes_no_estimate(base):
+    """Not even where a sample is separated, and the iterations stop wherever they have got to."""
+    study = sr.Study(n=14, p=2, beta=[2, 1], base=base, estimators=["none", "adaptive"], reps=400)
+    status = sr.simulate(study := study.replace(keep=True)).estimates.set_index("rep").status
+    separated = status.index[status != "ok"]
+    assert len(separated)
+    assert_replications_are_fits(study, [*separated[:3], 398, 399])

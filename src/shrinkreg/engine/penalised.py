@@ -91,7 +91,8 @@ def likelihood_problem(
     free, size = prepared.problem.axes.free, prepared.problem.anchor.shape[-1]
     anchor = prepared.problem.anchor.reshape(-1, size).copy()
     anchor[:, free] = 0
-    anchor, exists = along_free(surface, surface, anchor, free, afresh=True)
+    moving = [j for j in free if j or prepared.base.has_intercept]
+    anchor, exists = along_free(surface, surface, anchor, moving, afresh=True)
     theta = surface.theta(anchor)
 
     dispersion = _dispersion(prepared, surface, theta)

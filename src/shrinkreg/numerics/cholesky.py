@@ -7,6 +7,7 @@ from shrinkreg.core.arrays import Array, column_norms
 SINGULAR = 1e-13  # curvature this far below the largest diagonal entry is rounding error
 SMALL_PIVOT = 1e-6  # a pivot can overstate the least curvature, but hardly ever by this much
 MEMBERS_PER_UNKNOWN = 24  # from here, arithmetic across the batch beats LAPACK's loop over it
+MOST_ELIMINATED = 15  # unknowns, past which the arithmetic of an inverse outweighs that loop
 
 
 def solve(matrix: Array, vector: Array) -> tuple[Array, Array]:
@@ -84,7 +85,7 @@ def inverse(root: Array) -> Array:
 def inverted(matrix: Array) -> Array:
     """The inverses of positive definite matrices (r, r, members), which it may overwrite."""
     r, _, members = matrix.shape
-    if members < MEMBERS_PER_UNKNOWN * r:
+    if members < MEMBERS_PER_UNKNOWN * r or r > MOST_ELIMINATED:
         return np.linalg.inv(matrix.T).T
     for j in range(r):  # Gauss and Jordan's elimination
         column = matrix[:, j].copy()

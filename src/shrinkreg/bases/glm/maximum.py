@@ -32,6 +32,7 @@ MEMBERS_PER_COLUMN = 4  # from which a batch repays the set-up of steps in singl
 LONG_ROW = 30  # values, from which squares are summed faster than they can be stored
 UNCENTRED_SDS = 30  # a column this near zero needs no centring before it is squared
 MOST_STRETCH = 10  # the root of the ratio of the greatest curvature to the least
+PILOTS = 16  # members of a batch, whose median is a quarter as far off as any one
 FREE_ITERATIONS = 30  # a separated fit moves by 1 in each, and at 37 rounding hides its slope
 
 
@@ -175,9 +176,23 @@ def finite(status: Array, *results: Array) -> list[Array]:
     return [np.where(np.abs(a) < 1e100, a, 0) if status.any() else a for a in results]
 
 
-def maximum_from(surface: BaseSurface, start: Array) -> tuple[Optimum, Array]:
+def maximum_of_batch(surface: BaseSurface, members: int) -> tuple[Optimum, Array]:
+    """Many members start from the middle of the first few's estimates, which saves passes."""
+    if members >= 10 * PILOTS:
+        few = surface.take(slice(PILOTS))
+        rough = maximise(replace(few, tolerance=batch.ROUGH_STEP), few.guess(PILOTS), iterations=8)
+        if rough.converged.all():
+            start = np.broadcast_to(np.median(rough.theta, axis=0), (members, surface.rank))
+            # Where a separated member stops depends on its start, which must then be its own.
+            return maximum_from(surface, start, Status.NOT_CONVERGED | Status.SEPARATED)
+    return maximum_from(surface, surface.guess(members))
+
+
+def maximum_from(
+    surface: BaseSurface, start: Array, retried: Status = Status.NOT_CONVERGED
+) -> tuple[Optimum, Array]:
     optimum, status = _maximum_with_status(surface, start)
-    if (stuck := np.flatnonzero(status == Status.NOT_CONVERGED)).size:  # perhaps a bad start
+    if (stuck := np.flatnonzero(status & int(retried))).size:  # perhaps a bad start
         again = surface.take(stuck)
         guess = again.guess_without_slopes(len(stuck))
         second, status[stuck] = _maximum_with_status(again, guess)

@@ -21,6 +21,7 @@ from shrinkreg.bases.glm.maximum import (
     finite,
     information,
     maximum_from,
+    maximum_of_batch,
 )
 from shrinkreg.bases.joint.likelihood import JointLikelihood
 from shrinkreg.bases.joint.surface import JointSurface
@@ -210,12 +211,13 @@ class JointBase(JointLikelihood, Base):
     def fit(self, rows: RowSource, intercept: bool) -> JointFit:
         survey, batch = Survey.of(rows, intercept), batch_shape(rows)
         surface = self.surface_of(survey)
-        start = surface.guess((batch or (1,))[0])
-        if survey.sample is not None:  # whose fit saves most of the passes over many rows
+        if survey.sample is None:
+            optimum, status = maximum_of_batch(surface, (batch or (1,))[0])
+        else:  # whose fit saves most of the passes over many rows
             few = surface.on(survey.sample)
             rough = maximise(few, few.guess(1), iterations=10)
-            start = rough.theta if rough.converged.all() else start
-        optimum, status = maximum_from(surface, start)
+            start = rough.theta if rough.converged.all() else surface.guess(1)
+            optimum, status = maximum_from(surface, start)
         root, theta, weight = finite(status, optimum.root, optimum.theta, optimum.extra)
         return self.result(
             information(surface, root, theta, weight, survey.count),

@@ -46,7 +46,7 @@ class CoxSurface(JointSurface):
         """An early event has a score near 1 and hardly any curvature. With about as many columns as
         events it gets a direction to itself, which would pass for a strong signal. So the curvature
         moves toward one that counts each row's event as much as its expected events."""
-        return replace(self, steady=True)
+        return self._with_sets(replace(self, steady=True), self.sets)
 
     @property
     def doubt(self) -> Array:
@@ -63,9 +63,11 @@ class CoxSurface(JointSurface):
         return self.sets.weights * (self.sets.reached > 0)
 
     def take(self, members: Any) -> Self:
-        taken = super().take(members)
-        vars(taken)["sets"] = self.sets.take(members)  # which spares sorting them again
-        return taken
+        return self._with_sets(super().take(members), self.sets.take(members))
+
+    def _with_sets(self, other: Self, sets: RiskSets) -> Self:
+        vars(other)["sets"] = sets  # which spares sorting the rows again
+        return other
 
     def chunks(self, members: int, fewest: int, values: int = CACHE_VALUES) -> list[slice]:
         """Smaller than usual, since there are running sums for every column."""
