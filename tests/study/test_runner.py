@@ -170,15 +170,18 @@ def test_a_dask_cluster_survives_the_loss_of_a_worker(expected, tmp_path):
 
 
 def test_memory_does_not_grow_with_replications():
-    def peak(reps):
+    study = sr.Study(beta="top", estimators=["none", "kl(k=hkb)"])
+    sr.simulate(study)  # a process's first study reserves a large block, once
+
+    def peak(batches):
         tracemalloc.start()
-        sr.simulate(sr.Study(beta="top", estimators=["none", "kl(k=hkb)"], reps=reps), workers=1)
+        sr.simulate(study.replace(reps=batches * study.jobs[0].batch_size), workers=1)
         try:
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
 
-    assert peak(300_000) < 1.2 * peak(20_000)
+    assert peak(30) < 1.2 * peak(2)
 
 
 def test_progress_runs_from_nothing_to_the_total():

@@ -63,7 +63,8 @@ def rises(setting: str, estimators: Sequence[str]) -> Callable[[pd.DataFrame], p
     """Each estimator's value at one level of the setting, over that at the next."""
 
     def test(table: pd.DataFrame) -> pd.Series:
-        by_level = table[list(estimators)].stack().unstack(setting).sort_index(axis=1).to_numpy()
+        long = table[list(estimators)].stack(future_stack=True)
+        by_level = long.unstack(setting).sort_index(axis=1).to_numpy()
         return pd.Series(np.ravel(by_level[:, :-1] / by_level[:, 1:]))
 
     return test
