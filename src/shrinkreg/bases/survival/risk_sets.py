@@ -107,9 +107,9 @@ class RiskSets:
     def has_ties(self) -> bool:
         return bool(self.gone.any())
 
-    def sums(self, values: Array) -> Array:
-        """From a value for each row, latest first, their sum over each term's risk set."""
-        running = _running(values)
+    def sums(self, values: Array, times: Array | float = 1.0) -> Array:
+        """From values and factors for each row, latest first, the sum over each term's risk set."""
+        running = _running(values, times)
         sums = _at(running, self.at_risk)
         if self.has_ties:
             sums += self.gone * (_at(running, self.surviving) - sums)
@@ -204,7 +204,7 @@ class Hazards:
         width, order, gain = columns.shape[1], self.sets.latest_first, times / self.risks
         means, step = np.empty((width, *gain.shape)), max(2 * BLOCK_VALUES // self.eta.size, 1)
         for some in (slice(start, start + step) for start in range(0, width, step)):
-            sums = self.sets.sums(columns.T[some].take(order, axis=1) * self.in_order)
+            sums = self.sets.sums(columns.T[some].take(order, axis=1), self.in_order)
             np.multiply(sums, gain, out=means[some])
         return means
 
@@ -244,12 +244,13 @@ def _at(values: Array, places: Array) -> Array:
     return values.reshape(*values.shape[:-2], -1).take(places, axis=-1)
 
 
-def _running(values: Array) -> Array:
-    """The sums of the first 0, 1, 2, ... values, with a few spare at the end. Matrix products find
-    them within short runs, which is quicker than adding one value after another."""
-    *others, n = values.shape
-    padded = np.zeros((*others, (n // RUN + 1) * RUN))
-    padded[..., 1 : 1 + n] = values
+def _running(values: Array, times: Array | float = 1.0) -> Array:
+    """The sums of the first 0, 1, 2, ... values, each `times` a number, and a few spare. Matrix
+    products find them within short runs, which is quicker than adding one value after another."""
+    *others, n = np.broadcast(values, times).shape
+    padded = np.empty((*others, (n // RUN + 1) * RUN))
+    padded[..., 0] = padded[..., 1 + n :] = 0
+    np.multiply(values, times, out=padded[..., 1 : 1 + n])
     runs, firsts = padded.reshape(-1, RUN), padded[..., ::RUN]
     totals = (runs @ np.ones(RUN)).reshape(firsts.shape)
     firsts[..., 1:] += totals[..., :-1].cumsum(axis=-1)
