@@ -237,5 +237,5 @@ def test_the_boxes_are_of_the_errors_that_the_mse_averages(result):
     samples = (result.sample(rep, draw, **where) for rep in range(30) for draw in range(2))
     fits = ((np.linalg.lstsq(np.c_[y * 0 + 1, x], y)[0][1:], t.beta) for x, y, t in samples)
     quartiles = np.percentile([((coef - beta) ** 2).sum() for coef, beta in fits], [25, 75])
-    box = ax.patches[names.index("OLS")].get_path().vertices[:, 0]
+    box = ax.patches[names.index("OLS")].get_bbox().intervalx
     np.testing.assert_allclose([box.min(), box.max()], quartiles)

@@ -100,15 +100,18 @@ def _lines(path: Path, ax: Axes, frame: pd.DataFrame, meaning: str, by_size: boo
     if frame.index.min() <= chosen <= frame.index.max():
         text = f"{name} = {number(chosen, 3)}"
         named.append(ax.axvline(chosen, color=GREY, linestyle=":", linewidth=1.2, label=text))
-    ax.legend(  # given outright, since Matplotlib would leave out a name that starts with _
+    legend = ax.legend(
         named,
-        [str(line.get_label()) for line in named],
+        [""] * len(named),
         loc="upper left",
         bbox_to_anchor=(1, 1),
         frameon=False,
         fontsize="small",
         handlelength=1.5,
     )
+    # Afterwards, since Matplotlib would leave out a name that starts with _.
+    for entry, line in zip(legend.get_texts(), named, strict=True):
+        entry.set_text(line.get_label())
 
 
 def _surface(path: Path, ax: Axes, values: pd.Series, meaning: str) -> None:

@@ -287,22 +287,15 @@ def errors(plot: Plot) -> None:
         pooled = pooled if len(pooled) else np.array([np.nan])
         ends = np.percentile(pooled, list(PERCENTILES.values()))
         boxes[str(name)] = dict(zip(PERCENTILES, ends, strict=True), mean=pooled.mean())
-    order = pd.Series({name: box["med"] for name, box in boxes.items()}).sort_values().index
-    ax.bxp(
-        [boxes[name] for name in order],
-        range(len(order)),
-        widths=0.6,
-        orientation="horizontal",
-        patch_artist=True,
-        manage_ticks=False,
-        showfliers=False,
-        showmeans=True,
-        boxprops={"facecolor": LIGHT_GREY, "linewidth": 0.7},
-        whiskerprops={"linewidth": 0.7},
-        capprops={"linewidth": 0.7},
-        medianprops={"color": "black", "linewidth": 1.4},
-        meanprops={"marker": "D", "markersize": 3.5, "mfc": "white", "mec": "black", "mew": 0.7},
-    )
+    ordered = pd.DataFrame(boxes).T.sort_values("med")
+    order = ordered.index
+    # Drawn part by part: Matplotlib 3.9 and 3.11 share no way to lay `bxp` on its side.
+    for row, box in enumerate(ordered.itertuples()):
+        outline = {"color": "black", "linewidth": 0.7}
+        ax.plot([box.whislo, box.whishi], [row, row], marker="|", zorder=0.5, **outline)
+        ax.barh(row, box.q3 - box.q1, 0.6, box.q1, fc=LIGHT_GREY, ec="black", linewidth=0.7)
+        ax.vlines(box.med, row - 0.3, row + 0.3, color="black", linewidth=1.4)
+        ax.plot(box.mean, row, "D", markersize=3.5, mfc="white", mec="black", mew=0.7)
     remark = "Whiskers: 5% to 95%. Diamond: the mean."
     if ZERO in plot.values and np.allclose(zero := plot.values[ZERO], zero.iloc[0]):
         ax.axvline(zero.iloc[0], color=GREY, linestyle=":", linewidth=1, zorder=0)
