@@ -152,12 +152,14 @@ def test_a_long_name_stays_whole_in_a_terminal():
 
 def test_a_browser_is_shown_where_a_long_name_may_break():
     page = Document("", [f"{LONG} & short_name"]).to_html()
+    assert '<span class="name">Neighborhood' in page
     assert "Neighborhood<wbr>[South_<wbr>and_<wbr>" in page and "&amp; short_name" in page
 
 
 def test_a_plot_breaks_or_cuts_a_name_only_between_its_words():
     assert label(LONG, 30, 2) == "Neighborhood[South_and_West_\nof_Iowa_State_University]"
     assert label(LONG, 26) == "Neighborhood…University]"
+    assert label("variance of log(Sale_Price)", 24, 2) == "variance of\nlog(Sale_Price)"
     assert len(label("x" * 500, 26)) <= 26
 
 

@@ -134,7 +134,11 @@ class Findings:
                 outcome = "The data cannot tell their effects apart, so the penalty chooses."
             yield warning("aliased", f"{self._dependence} {outcome}")
         elif severe := self._severe_collinearity:
-            yield warning("collinearity", f"Severe collinearity: {severe}")
+            yield warning(
+                "collinearity",
+                f"Severe collinearity: the other predictors all but determine {severe}, so a "
+                "single coefficient among those means little.",
+            )
         if self._nothing_to_explain and problem.lam.size:
             text = f"{self._constant_response} There is no R², standard error or p-value."
             yield warning("constant_response", text)
@@ -167,7 +171,10 @@ class Findings:
         yield from self._tuning()
         unwarned = not method.estimator.shrinks and not self._severe_collinearity
         if unwarned and (high := self._inflated(HIGH_VIF)):
-            yield note("collinearity", f"Collinearity inflates the standard errors: {high}")
+            yield note(
+                "collinearity",
+                f"Collinearity inflates the standard errors of {high}. See `diagnose`.",
+            )
         yield from self._amplified_noise()
         if method.free and method.estimator.shrinks:
             yield note(
@@ -243,8 +250,8 @@ class Findings:
         vif = inflation_factors(self.solution.problem)
         if not (self.solution.problem.complete and (vif >= threshold).any()):
             return None
-        columns = columns_by_term(self.design, self._named(vif >= threshold))
-        return f"the VIFs of {columns} reach {number(vif.max(), 4)}. See `diagnose`."
+        columns = columns_by_term(self.design, self._named(vif >= threshold), 5)
+        return f"{columns} (VIFs up to {number(vif.max(), 2)})"
 
     @property
     def _dependence(self) -> str:

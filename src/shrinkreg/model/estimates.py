@@ -15,8 +15,9 @@ from shrinkreg.checks import is_number
 from shrinkreg.core.arrays import Array
 from shrinkreg.data import Design, limits
 from shrinkreg.engine import Prepared, Solution
-from shrinkreg.errors import LimitError, SpecificationError, listing, unknown
+from shrinkreg.errors import LimitError, SpecificationError, unknown
 from shrinkreg.explain.findings import Findings
+from shrinkreg.explain.terms import columns_by_term
 from shrinkreg.inference import intervals
 from shrinkreg.inference.normal import Interval, Normal, check_level
 from shrinkreg.inference.sandwich import Covariance, Robust, has_sandwich, robust
@@ -242,7 +243,7 @@ class Estimates:
             found = intervals.posterior_interval(self.solution, level)
             label = "posterior intervals under the spectral prior, whose coverage depends on β"
         if withheld := self.withheld:
-            label += f"; none for {listing(withheld, most=4)}"
+            label += f"; none for {columns_by_term(self.design, withheld, 4)}"
         columns = self.if_given(np.array(found)).T[self.reported]
         frame = pd.DataFrame(columns, self.terms, ["lower", "upper"])
         frame.attrs = attrs | {"label": label}
@@ -283,7 +284,8 @@ class Estimates:
         if self.method.estimator.shrinks:
             label += ", widened to take in the shrunk estimate"
         if guessed:
-            label += f"; {FALLBACK} for {listing(guessed)}, where it has none: {NO_GUARANTEE}"
+            named = columns_by_term(self.design, guessed, 4)
+            label += f"; {FALLBACK} for {named}, where it has none: {NO_GUARANTEE}"
         return label + self.caveat
 
     @cached_property
@@ -308,7 +310,7 @@ class Estimates:
             incidental = [0, *self.method.controlled(self.design), *own]
             wanted = np.delete(self.base_normal.withheld, incidental).any()
             text = (
-                f"There is no interval or p-value for {listing(withheld, most=4)}: "
+                f"There is no interval or p-value for {columns_by_term(self.design, withheld, 4)}: "
                 f"{'each' if withheld[1:] else 'it'} {self.why_withheld}, so the data show nothing "
                 "of its error."
             )

@@ -1,7 +1,6 @@
 """Documents as HTML, for notebooks and for the report."""
 
 import html
-import re
 from collections.abc import Iterator, Sequence
 
 from shrinkreg.mathematics import Mixed, written
@@ -26,6 +25,7 @@ border-top:1.5px solid;border-bottom:1.5px solid;table-layout:auto}
 background:linear-gradient(#8888,#8888) bottom/88% 1px no-repeat}
 .shrinkreg sup,.shrinkreg sub{line-height:0}
 .shrinkreg .number{text-align:right}.shrinkreg td.number{white-space:nowrap}
+.shrinkreg .name{display:inline-block;max-width:100%;vertical-align:top}
 .shrinkreg .marked{font-weight:700;background:#e69f0026}
 .shrinkreg .caption{font-size:.88em;opacity:.8}
 .shrinkreg .facts{display:flex;flex-wrap:wrap;gap:.3em 1.8em;margin:.8em 0}
@@ -55,11 +55,14 @@ def fragment(blocks: Sequence[Block]) -> str:
 def escape(text: str) -> str:
     if isinstance(text, Mixed):
         return written(text, escape, lambda formula: formula.html)
-    # A browser would break a long name wherever it met the edge, unless it is shown better places.
-    return "".join(
-        "<wbr>".join(map(_verbatim, JOINTS.split(word) if len(word) > LONG_NAME else [word]))
-        for word in re.split("( )", printable(text))
-    )
+    return " ".join(map(_word, printable(text).split(" ")))
+
+
+def _word(word: str) -> str:
+    """A long name moves whole to the next line. If it is wider than that, it breaks at a joint."""
+    if len(word) <= LONG_NAME or len(parts := JOINTS.split(word)) == 1:
+        return _verbatim(word)
+    return f'<span class="name">{"<wbr>".join(map(_verbatim, parts))}</span>'
 
 
 def _verbatim(text: str) -> str:

@@ -74,7 +74,9 @@ def name_rows(ax: Axes, names: Collection[object]) -> np.ndarray:
 def label(text: object, most: int = 32, lines: int = 1) -> str:
     """The user's text on so many lines, with no dollar to start Matplotlib's mathematics. It is
     broken, or else cut short in the middle, only between its words."""
-    words = [part for word in JOINTS.split(printable(text)) for part in _in_pieces(word, most)]
+    words = [
+        part for word in re.split("(?<= )", printable(text)) for part in _in_pieces(word, most)
+    ]
     head, tail = words[: len(words) // 2], words[len(words) // 2 :]
     while len(found := _filled(words, most)) > lines and head + tail:
         if len(head) > len(tail) or not tail:
@@ -86,9 +88,11 @@ def label(text: object, most: int = 32, lines: int = 1) -> str:
 
 
 def _in_pieces(word: str, most: int) -> list[str]:
-    """A word that is longer than a line has to be divided: at its capitals, if it has any."""
-    if len(word) <= most:
+    """A name that is longer than a line is divided at its joints, or else at its capitals."""
+    if len(word.rstrip()) <= most:
         return [word]
+    if len(parts := JOINTS.split(word)) > 1:
+        return [piece for part in parts for piece in _in_pieces(part, most)]
     return re.findall(rf".[^A-Z]{{0,{most // 2 - 2}}}", word)
 
 

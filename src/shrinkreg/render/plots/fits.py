@@ -21,6 +21,7 @@ from shrinkreg.render.plots.canvas import (
     ORANGE,
     RED,
     label,
+    legend_above,
     say,
     scale_for,
 )
@@ -82,7 +83,10 @@ def residuals(fit: Fit, ax: Axes) -> None:
         # Clipped, so that the running mean shows bends and not outliers.
         tamed = errors[known].clip(-OUTLYING_SD, OUTLYING_SD)
         ax.plot(*_bins(fitted[known], tamed)[1], color=ORANGE, label="running mean")
-        ax.legend(loc="lower right", frameon=False, fontsize="small")
+        if len(errors) <= MOST_POINTS:  # with more, a remark stands above, and no rows are named
+            legend_above(ax)
+        else:
+            ax.legend(loc="lower right", frameon=False, fontsize="small")
     ax.set_xlabel("fitted value")
     return None
 

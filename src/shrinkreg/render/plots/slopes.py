@@ -105,7 +105,7 @@ def _slopes(
 
 
 def _change(fit: Fit, standardised: bool) -> str:
-    return label(f"change in {outcome_of(fit)} per {'SD' if standardised else 'unit'}", 36, 2)
+    return label(f"change in {outcome_of(fit)} per {'SD' if standardised else 'unit'}", 40, 2)
 
 
 def _forest(

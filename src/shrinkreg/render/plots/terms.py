@@ -36,7 +36,7 @@ def shares(importance: Importance, ax: Axes, most: int | None = 15) -> None:
     ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     ax.xaxis.set_major_formatter(as_percent)
     ax.set_xlabel(
-        label(f"share of the {importance.measure} of {importance.fit.design.response}", 36, 2)
+        label(f"share of the {importance.measure} of {importance.fit.design.response}", 40, 2)
     )
 
 

@@ -24,7 +24,6 @@ from shrinkreg.explain.wording import (
     number,
     probability,
 )
-from shrinkreg.inference.intervals import usable
 from shrinkreg.model.effects import marginal_effects
 from shrinkreg.model.result import estimates_of
 from shrinkreg.render.document import Block, Document, Facts, Notes, Table
@@ -150,7 +149,7 @@ def coefficients(
         captions.append(f"Std. is the effect of a rise of one standard deviation{level}{unit}.")
     captions += [*_left_out(fit, table, every_row=rows is None), cut]
     if len(shown) < len(table):
-        captions.append("CSV and JSON hold every coefficient.")
+        captions.append("For every coefficient, use `shrinkreg fit -o x.csv` or `fit.table()`.")
     return estimates_table(
         shown[columns],
         table.attrs["level"],
@@ -240,8 +239,7 @@ def factors(fit: Fit) -> Table:
 def _joint_p(fit: Fit, term: str) -> float:
     from shrinkreg.analysis.drivers.evidence import joint_p  # which most fits need not load
 
-    found, own = estimates_of(fit), [1 + j for j in fit.design.terms[term]]
-    return joint_p(found, own) if usable(found.prepared) else np.nan
+    return joint_p(estimates_of(fit), [1 + j for j in fit.design.terms[term]])
 
 
 def _compares_well(names: pd.Index) -> bool:
