@@ -291,7 +291,7 @@ def errors(plot: Plot) -> None:
     order = ordered.index
     # Drawn part by part: Matplotlib 3.9 and 3.11 share no way to lay `bxp` on its side.
     for row, box in enumerate(ordered.itertuples()):
-        outline = {"color": "black", "linewidth": 0.7}
+        outline: dict[str, Any] = {"color": "black", "linewidth": 0.7}
         ax.plot([box.whislo, box.whishi], [row, row], marker="|", zorder=0.5, **outline)
         ax.barh(row, box.q3 - box.q1, 0.6, box.q1, fc=LIGHT_GREY, ec="black", linewidth=0.7)
         ax.vlines(box.med, row - 0.3, row + 0.3, color="black", linewidth=1.4)
