@@ -232,8 +232,7 @@ def report(
     options = arguments(response, choice, coordinates, intervals, reading)
     page = sr.report(model, data, title=title, **intervals.display, **options)
     page.save(output)
-    notes = Notes(page.fit.notes, warnings=page.fit.warnings)
-    Output().show(Document("", page.finding, notes=notes))
+    Output().show(page.summary())
     tell(f"Wrote {output}")
 
 

@@ -87,7 +87,7 @@ def predict(
     """
     from shrinkreg.data.files import find_column
     from shrinkreg.data.files.names import folded
-    from shrinkreg.render.summaries.fits import predictions
+    from shrinkreg.render.summaries.saved import predictions
 
     if forecast and (link or trials or interval == "confidence"):
         raise SpecificationError(
