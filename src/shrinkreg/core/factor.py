@@ -12,7 +12,7 @@ import numpy as np
 from shrinkreg.core.arrays import EPS, Array, column_norms, dot, ratio, side_by_side, times
 from shrinkreg.core.caching import cached_property
 from shrinkreg.core.elimination import Elimination, eliminations, restored
-from shrinkreg.core.rows import Rows, RowSource, batch_shape, less_offset
+from shrinkreg.core.rows import Rows, RowSource, batch_shape, blas_suited_to, less_offset
 from shrinkreg.core.sizes import CACHE_VALUES
 from shrinkreg.errors import DataError
 
@@ -22,7 +22,8 @@ TWO_PASS_CONDITION = 1e12  # a second pass, on columns made nearly orthonormal, 
 CLOSE_FIT = 1e6  # a fit this much closer than the response's size leaves the RSS under 10 digits
 # Householder's QR keeps every digit, and on this many values it is as fast as cross-products.
 HOUSEHOLDER_VALUES = 20_000
-PILOT_ROWS_PER_COLUMN, LEAST_PILOT_STEP = 10, 30
+PILOT_ROWS_PER_COLUMN = 10  # in the pilot, which shows how the columns depend on each other
+LEAST_PILOT_STEP = 30  # a pilot with a larger share of the rows would slow the data that need none
 
 
 class NotFiniteError(DataError):
@@ -120,7 +121,8 @@ def eliminate(matrix: Array, response: Array, columns: int) -> Array:
 
 def factorise(rows: RowSource) -> Factor:
     """The weighted least-squares factor of `y - offset`, reading each part of the source once."""
-    return rows.reduce_parts(_factorise_part, Factor.merge)
+    with blas_suited_to(rows):
+        return rows.reduce_parts(_factorise_part, Factor.merge)
 
 
 @np.errstate(invalid="ignore", over="ignore")
@@ -197,7 +199,7 @@ def by_cross_products(rows: Rows, origin: Array, level: Array) -> Factor | None:
     root, response, rss = _cholesky(sums.gram + np.diag(sums.rounding))
     coef = np.linalg.solve(root, response)
     cancelled = sums.gram[-1, -1] + coef**2 @ sums.gram.diagonal()[:-1]  # to leave the RSS
-    if sums.condition > ONE_PASS_CONDITION or rss * CLOSE_FIT < cancelled:
+    if not sums.precise or rss * CLOSE_FIT < cancelled:
         # Again, on nearly orthonormal columns and the residual.
         change = np.eye(len(sums.gram))
         change[:-1] = np.c_[np.linalg.inv(root), -coef]
@@ -205,7 +207,8 @@ def by_cross_products(rows: Rows, origin: Array, level: Array) -> Factor | None:
         correction, response, rss = _cholesky(gram)
         root = correction @ root
         response += root @ coef
-    root = restored(np.c_[root, response], made)[:, :-1] * (sums.plain.diagonal()[:-1] > 0)
+    joint = restored(np.c_[root, response], made)
+    root, response = joint[:, :-1] * (sums.plain.diagonal()[:-1] > 0), joint[:, -1]
     return Factor(root, response, rss, rows.count, origin)
 
 
@@ -233,6 +236,14 @@ class _Sums(NamedTuple):
         smallest, *_, largest = np.linalg.eigvalsh(columns * unit * unit[:, None])
         condition = largest / max(smallest, EPS)
         return _Sums(gram, plain, np.append((4 * EPS) ** 2 * squares, 0), condition)
+
+    @property
+    def precise(self) -> bool:
+        """Whether one pass will do. A short residual magnifies any error on the way back, so then
+        the columns must be nearly orthogonal, but for one direction that they all may share."""
+        left, whole = self.gram.diagonal(), self.plain.diagonal()
+        short = (2 * left < whole) & (left > EPS / ONE_PASS_CONDITION * whole)
+        return self.condition <= (4 * len(left) if short[:-1].any() else ONE_PASS_CONDITION)
 
     @property
     def usable(self) -> bool:

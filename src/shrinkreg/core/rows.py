@@ -6,6 +6,7 @@ import math
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Protocol, TypeVar, cast
@@ -13,13 +14,14 @@ from typing import Protocol, TypeVar, cast
 import numpy as np
 
 from shrinkreg.core.arrays import Array
-from shrinkreg.core.sizes import BLOCK_VALUES
-from shrinkreg.core.threads import map_reduce
+from shrinkreg.core.sizes import BLOCK_VALUES, CACHE_VALUES
+from shrinkreg.core.threads import map_reduce, single_threaded_blas
 from shrinkreg.errors import LimitError
 
 T = TypeVar("T")
 Source = TypeVar("Source", bound="RowSource")
 
+THREADED_WIDTH = 500  # from about here, BLAS gains by threads of its own
 TASKS = 32  # enough to balance the cores, and fixed so that they do not affect the rounding
 
 
@@ -221,6 +223,13 @@ class _Mapped(RowSource):
 def mapped(source: RowSource, change: Callable[[Rows], Rows], width: int) -> RowSource:
     """`change` applied to each part, giving `width` predictors. Rows in memory stay so."""
     return change(source) if isinstance(source, Rows) else _Mapped(source, change, width)
+
+
+def blas_suited_to(rows: RowSource) -> AbstractContextManager:
+    """BLAS's own threads spin for a tenth of a second after each product, on cores that the blocks
+    need. Only many columns repay that, and few values never wake them."""
+    few = isinstance(rows, Rows) and len(rows) * rows.width < CACHE_VALUES
+    return nullcontext() if few or rows.width > THREADED_WIDTH else single_threaded_blas()
 
 
 def batch_shape(rows: RowSource) -> tuple[int, ...]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from shrinkreg.core.factor import NotFiniteError
+from shrinkreg.core.rows import blas_suited_to
 from shrinkreg.data import Design, read_design
 from shrinkreg.data.types import Data, FormulaOrX, PerRow, Read
 from shrinkreg.engine import shrink
@@ -135,7 +136,8 @@ def on_data(job: Callable[[Design], T], model: Any, data: Any, **source: Any) ->
 def fit_design(design: Design, method: Method) -> Fit:
     """Fit data that are already read."""
     method = suited(method, design)
-    solution = shrink(method.prepare(design), method)
+    with blas_suited_to(design.rows):
+        solution = shrink(method.prepare(design), method)
     if cause := refusal(design, method, solution):
         raise EstimationError(cause)
     return Fit(design, method, solution)
