@@ -68,9 +68,10 @@ def members(owner, path):
     if not owner.is_class or path in EXHIBITS or (path[:6] == "bases." and path not in EXTENDING):
         return []
     found = owner.members if path in EXTENDING else owner.all_members
-    described = {entry.name for entry in section(owner, "attributes")}
-    shown = (found[name] for name in sorted(found) if name[0] != "_" and name not in described)
-    return [each for each in shown if each.has_docstring]
+    listed = {entry.name for entry in section(owner, "attributes")}
+    public = (found[name] for name in sorted(found) if name[0] != "_" and found[name].has_docstring)
+    # One that the class already lists is repeated only if it has more than a line to say.
+    return [each for each in public if each.name not in listed or "\n" in each.docstring.value]
 
 
 def is_property(member):
