@@ -1,4 +1,4 @@
-"""Times every job and rewrites docs/benchmarks.md. It needs R, with MASS, glmnet and pls.
+"""Times every job and rewrites docs/benchmarks.md. That page says what it needs.
 
 uv run --group bench python benchmarks/run.py [TOPIC ...]
 """

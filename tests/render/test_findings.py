@@ -231,13 +231,13 @@ class TestHonesty:
         held = sr.validate(report.fit).predictions
         errors = held.observed - held.predicted
         r2, miss = 1 - (errors**2).mean() / held.observed.var(ddof=0), errors.abs().mean()
-        assert f"{r2:.0%} of the variation and typically misses by {miss:.3g}" in text(report)
+        assert f"{r2:.0%} of the variation and misses by {miss:.3g} on average" in text(report)
 
     def test_what_predicts_together_is_told_though_it_is_not_clear(self):
         report = sr.report("mpg", sr.datasets.load("motor_trend"))
         (found,) = report.findings.values()
         assert report.prediction[0] == "The model predicts 'mpg' well."
-        assert "'weight'" in found and found.endswith("Its own link is not clear.")
+        assert "'weight'" in found and found.endswith("its own link is not clear.")
 
     def test_the_findings_never_rest_on_intervals_that_undercover(self):
         default, wald = (sr.report("employed", LONGLEY, method=m) for m in ("default", "wald"))

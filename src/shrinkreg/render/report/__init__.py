@@ -159,10 +159,6 @@ class Report:
         notes = [notice.text for notice in self.fit.design.notices if notice not in first]
         return Document(self.title, blocks, notes=Notes(notes))
 
-    @property
-    def finding(self) -> list[Block]:
-        return self.summary().body
-
     def _worded(self, text: str) -> str:
         """For a reader who has the file, and who may repeat the report by its command."""
         if self._call.file:

@@ -48,8 +48,9 @@ def lead(analyses: Analyses) -> str:
 def told(analyses: Analyses) -> dict[str, str]:
     found = {}
     for driver, clear, *_ in _leading(analyses):
-        doubt = ["Its own link is not clear."] * (not clear)
-        found[driver.name] = " ".join([*_sentences(analyses, driver), *doubt])
+        found[driver.name] = " ".join(_sentences(analyses, driver))
+        if not clear:
+            found[driver.name] += " It takes much of the credit, yet its own link is not clear."
     return found
 
 

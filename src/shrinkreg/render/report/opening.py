@@ -112,4 +112,4 @@ def _figures(validation: Validation) -> str:
     share = f"accounts for {percent(value.r2)} of the variation and " * (
         value.r2 >= 0.005 and not fit.method.controls
     )
-    return f"it {share}typically misses by {errors[0]}, against {errors[1]} for {rival}"
+    return f"it {share}misses by {errors[0]} on average, against {errors[1]} for {rival}"
