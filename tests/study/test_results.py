@@ -161,6 +161,7 @@ def test_ratios_use_the_samples_that_both_could_fit(result):
     expected = [1, both.b.mean() / both.a.mean(), loss.c.mean() / loss.a.mean()]
     np.testing.assert_allclose(result.relative.iloc[0], expected)
     np.testing.assert_allclose(result.ranking.ratio[list("abc")], expected)
+    np.testing.assert_allclose(result.table.mse, loss.mean())  # which the ratios leave as it was
 
 
 def test_failing_on_hard_samples_gains_no_rank():

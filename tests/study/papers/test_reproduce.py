@@ -8,6 +8,7 @@ import pytest
 from support import shared
 
 import shrinkreg as sr
+from shrinkreg.render.summaries import papers
 from shrinkreg.study.papers import PAPERS
 from shrinkreg.study.papers.examples import MSE, ExampleData
 
@@ -58,6 +59,17 @@ def test_every_claim_is_judged_in_every_direction(name):
     for claim in PAPERS[name].claims:
         if "σ" not in claim.text:  # the slices have one
             assert {(claim.text, source) for source in ("ours", "random", "bottom")} <= set(claims)
+
+
+@pytest.mark.parametrize("name", PAPERS)
+def test_the_summary_puts_each_verdict_beside_its_claim(name):
+    claims = run(name).claims
+    shown = papers._claims(run(name)).frame.set_index("claim")
+    assert (shown != "").to_numpy().sum() == len(claims)
+    for (claim, source), row in claims.iterrows():
+        verdict, _, share = shown.at[claim, source].rpartition(" ")
+        assert verdict == row.verdict
+        assert float(share.removesuffix("%")) == pytest.approx(100 * row.share, abs=1)
 
 
 def test_the_interval_is_that_of_the_draws():
