@@ -4,14 +4,15 @@ Ours is a whole `sr.simulate` on all cores, up to its table: bias, variance, pre
 paired differences, with standard errors. It has either the default, or three filters: the base, and
 ridge and KL with k = hkb. A peer runs on one core, and its start-up is not counted.
 
-| Peer                 | For each replication                                          |
-|----------------------|---------------------------------------------------------------|
-| lm.fit, glm.fit, rlm | draws a response, and sums the same three filters' errors     |
-| coxph                | draws a response, and sums the base's errors                  |
-| those in Python      | only fits, with its default settings, to a sample that is ours |
+| Peer                 | For each replication                                      |
+|----------------------|-----------------------------------------------------------|
+| lm.fit, glm.fit, rlm | draws a response, and sums the same three filters' errors |
+| coxph                | draws a response, and sums the base's errors              |
+| those in Python      | only fits, to a sample that our study drew                |
 
 Our Huber fits go on to the exact solution, where rlm stops at a change of 1e-4. statsmodels has no
-Bell model, so its Poisson fit, which is less work, stands in.
+Bell model, so its Poisson fit, which is less work, stands in. scikit-learn's searches have their
+default grids.
 """
 
 import subprocess
@@ -65,11 +66,23 @@ def sklearn_loop(model):
     return {f"loop on {model.__name__}": partial(in_python, model().fit)}
 
 
-def statsmodels_loop(model, constant=True, **settings):
+def statsmodels_loop(model):
     def fit(x, y):
-        model(y, np.c_[np.ones(len(x)), x] if constant else x, **settings).fit(disp=False)
+        model(y, np.c_[np.ones(len(x)), x]).fit(disp=False)
 
     return {f"loop on statsmodels {model.__name__}": partial(in_python, fit)}
+
+
+def ordered_loops():
+    """Its default method, Nelder and Mead's, is several times as slow as these."""
+
+    def fit(method, x, y):
+        OrderedModel(y, x, distr="logit").fit(method=method, disp=False)
+
+    return {
+        f"loop on statsmodels OrderedModel ({method})": partial(in_python, partial(fit, method))
+        for method in ("lbfgs", "newton")
+    }
 
 
 def job(base, estimators, reps, peers, n=100, p=5, **settings):
@@ -86,15 +99,15 @@ def job(base, estimators, reps, peers, n=100, p=5, **settings):
 def jobs():
     yield job("ols", FILTERS, 1_000_000, r_loop("lm.fit", 10_000))
     yield job("logistic", FILTERS, 50_000, r_loop("glm.fit", 1_000))
+    yield job("logistic", FILTERS, 10_000, r_loop("glm.fit", 500), n=300, p=12)
     yield job("huber", FILTERS, 50_000, r_loop("rlm", 500))
     yield job("ols", DEFAULT, 50_000, sklearn_loop(RidgeCV))
     yield job("logistic", DEFAULT, 4_000, sklearn_loop(LogisticRegressionCV))
     yield job("probit", FILTERS, 20_000, statsmodels_loop(sm.Probit))
     yield job("beta", FILTERS, 4_000, statsmodels_loop(BetaModel), sigma=0.25, length=0.5)
     yield job("bell", FILTERS, 20_000, statsmodels_loop(sm.Poisson), **COUNTS)
-    yield job("zip", FILTERS, 4_000, statsmodels_loop(sm.ZeroInflatedPoisson), **COUNTS)
     yield job("zinb", FILTERS, 2_000, statsmodels_loop(sm.ZeroInflatedNegativeBinomialP), **COUNTS)
-    yield job("ordinal", FILTERS, 4_000, statsmodels_loop(OrderedModel, False, distr="logit"))
+    yield job("ordinal", FILTERS, 4_000, ordered_loops())
     yield job("cox", DEFAULT, 4_000, r_loop("coxph", 300))
 
 
