@@ -245,7 +245,7 @@ class Estimates:
         if withheld := self.withheld:
             label += f"; none for {columns_by_term(self.design, withheld, 4)}"
         columns = self.if_given(np.array(found)).T[self.reported]
-        frame = pd.DataFrame(columns, self.terms, ["lower", "upper"])
+        frame = pd.DataFrame(columns, self.terms.copy(), ["lower", "upper"])
         frame.attrs = attrs | {"label": label}
         return frame
 
