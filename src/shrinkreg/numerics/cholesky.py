@@ -108,7 +108,8 @@ def _spurious(root: Array, size: Array) -> Array:
     """The pivots that complete a direction whose curvature is only rounding error."""
     squares = pivots(root) ** 2
     found = (squares > 0) & (squares < SMALL_PIVOT * size)
-    if (suspects := found.any(axis=1)).any():
+    if found.any():
+        suspects = found.any(axis=1)
         variances = column_norms(inverse(root[suspects])) ** 2
         found[suspects] = variances * SINGULAR * size[suspects] >= 1
     return found

@@ -113,14 +113,17 @@ def _on_likelihood(likelihood: LikelihoodProblem) -> Shrunk:
     basis = TermBasis.of(null, of_chosen(null_root, 2))
     null_root, vectors = of_chosen(null_root, 2), of_chosen(null.vectors, 2)
     by_member = null.nu, null.n, _is_wide(likelihood.maximum), _caution(null, null.n)
-    nu, n, wide, caution = (of_chosen(values[..., None], 1)[:, 0] for values in by_member)
-    dispersion = of_chosen(likelihood.dispersion[..., None], 1)[:, 0]
+    facts = [
+        of_chosen(values[..., None], 1)[:, 0] for values in (*by_member, likelihood.dispersion)
+    ]
 
     theta = np.zeros((count, likelihood.axes.shape[-1]))
-    scaled, active = np.zeros((count, len(null.shrunk))), np.arange(count)
+    scaled = np.zeros((count, len(null.shrunk)))
+    active: Array = np.arange(count)  # the members that have not settled
     point = likelihood.start
     expansions: list[tuple[Array, Estimate, Array]] = []
     for _ in range(EXPANSIONS):
+        nu, n, wide, caution, dispersion = (values[active] for values in facts)
         triangle, newton = cholesky.solve(point.curvature, point.score)
         response = times(triangle, theta + newton)
         root = product(triangle[:, free:, free:], null_root)
@@ -143,10 +146,7 @@ def _on_likelihood(likelihood: LikelihoodProblem) -> Shrunk:
             break
         if len(going) < len(active):
             objective, basis, point = objective.take(going), basis.take(going), point.take(going)
-            active, theta, null_root, nu, n, wide, caution, dispersion = (
-                values[going]
-                for values in (active, theta, null_root, nu, n, wide, caution, dispersion)
-            )
+            active, theta, null_root = active[going], theta[going], null_root[going]
 
     def jacobian() -> Array:
         result = np.zeros(vectors.shape)

@@ -124,7 +124,7 @@ def _projection(cylinders: _Cylinders, change: Array) -> Array:
         active = binding & (binding * np.abs(distances - 1) > TOLERANCE).any(axis=-1, keepdims=True)
         if not active.any():
             break
-        used = binding.any(axis=0)  # of hundreds of regions, these are a few
+        used = np.flatnonzero(binding.any(axis=0))  # of hundreds of regions, these are a few
         axes, owners = some = cylinders.only(used)
         active, reached = active[:, used], distances[:, used]
         gradients = some.by_region((times(axes, moved)[..., None] * axes).mT) * active[:, None]

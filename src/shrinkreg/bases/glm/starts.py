@@ -17,6 +17,7 @@ from shrinkreg.numerics.newton import TOLERANCE, maximise
 ROWS_PER_COLUMN, FEWEST_ROWS_PER_COLUMN = 300, 12
 SAMPLED_VALUES = 150_000  # in smaller data the sample costs more than it saves
 GATHERED_VALUES = 2_000_000  # the most in a sample that has to be gathered from a file
+SAMPLE_TOLERANCE = 0.4  # steps shorter than this chase the sample's own errors, or its separation
 PASSES = 25
 LONGEST_STEP = 2.0  # a longer one shows that the sample misleads
 
@@ -41,7 +42,7 @@ def tolerance(count: Array) -> float:
 @np.errstate(all="ignore")
 def from_sample(whole: Surface, part: Rows, total_weight: float) -> Array:
     """Near the maximum for rows of this total weight, starting from the fit to `part` of them."""
-    few = replace(whole, rows=part, held=None, sampled=False, tolerance=0.1)
+    few = replace(whole, rows=part, held=None, sampled=False, tolerance=SAMPLE_TOLERANCE)
     optimum = maximise(few, few.guess(1), iterations=10)
     if not (optimum.converged.all() and cholesky.pivots(optimum.root).all()):
         return whole.guess(1)
