@@ -66,6 +66,8 @@ class ColumnReader:
             values = self._text(cells.cast(pa.string()))
         elif numeric:
             values = self._plain(cells.to_numpy())
+        elif not self.typed:  # the only other type that a text file is read with
+            values = self._iso(cells.to_numpy())
         else:
             column = cells.to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype()}.get)
             if self.codes and column.dtype == "category":
@@ -88,6 +90,10 @@ class ColumnReader:
             self.notes.add("Read the comma as a decimal mark in {}.")
         return ColumnValues(numbers)
 
+    def _iso(self, moments: np.ndarray) -> ColumnValues:
+        self.format = replace(self.format, kind="date")
+        return ColumnValues(moments)
+
     def _text(self, column: pa.ChunkedArray) -> ColumnValues:
         kind, top = self.format.kind, column[:TRIED_FIRST].to_pylist()
         first = next((cell for cell in top if cell and cell not in self.missing), "")
@@ -99,8 +105,7 @@ class ColumnReader:
             self._may_be_dates(first)
             and (iso := self._cast(column, pa.timestamp("us"))) is not None
         ):
-            self.format = replace(self.format, kind="date")
-            return ColumnValues(iso)
+            return self._iso(iso)
         text = self._coded(column)
         kind, codes = self._kind_of(text), text.codes
         cells = ["" if cell in self.missing else cell for cell in map(str.strip, text.cells)]

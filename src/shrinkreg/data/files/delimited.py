@@ -36,6 +36,7 @@ COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 SEPARATORS = "\t;|, "
 
 _DIGITS = re.compile(r" *[-+]?[.,]?[0-9][0-9.,]*([eE][-+]?[0-9]+)? *")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?", re.ASCII)
 
 
 class Delimited:
@@ -122,12 +123,15 @@ class Delimited:
         return foot._replace(columns=columns, rows=np.r_[row:first, foot.rows]), end - row
 
     def _types(self, formats: Sequence[Format]) -> list[pa.DataType]:
-        """Numbers where the first rows have only those. With no known mark, whole numbers."""
+        """Numbers or ISO dates, where the first rows have only those. With no known decimal mark,
+        whole numbers."""
         rows = [row for row in self.sample if len(row) == len(formats)][: 3 + 5000 // len(formats)]
         types = [pa.string()] * len(formats)
         for j, (known, cells) in enumerate(zip(formats, zip(*rows, strict=True), strict=False)):
             if known.kind in (None, "number") and _are_digits(cells):
                 types[j] = pa.float64() if known.decimal else pa.int64()
+            elif known.kind in (None, "date") and not self.options.missing and _all(_ISO, cells):
+                types[j] = pa.timestamp("us")
         return types
 
     def _typed(
@@ -183,10 +187,13 @@ def _less_blank_lines(data: pa.Buffer) -> pa.Buffer:
 
 
 def _are_digits(cells: Sequence[str]) -> bool:
-    if are_bare_numbers(cells):
-        return any(cells)
+    return any(cells) if are_bare_numbers(cells) else _all(_DIGITS, cells)
+
+
+def _all(pattern: re.Pattern[str], cells: Sequence[str]) -> bool:
+    """Whether some are present, and all of those match."""
     present = {*cells}.difference(MISSING, [""])
-    return bool(present) and all(map(_DIGITS.fullmatch, present))
+    return bool(present) and all(map(pattern.fullmatch, present))
 
 
 def _is_clean(columns: list[pa.ChunkedArray], names: list[str]) -> bool:
