@@ -206,10 +206,8 @@ def _by_moments(setup: Setup) -> tuple[Array, Array]:
         mean, weights = Logit().mean(eta), block.total_weights
         return total((block.y - mean) ** 2, weights), total(mean * (1 - mean), weights)
 
-    if setup.sample is None:
+    if (theta := replace(setup, surface=surface).start_from_sample()) is None:
         theta = maximise(replace(surface, tolerance=0.3), setup.surface.guess(setup.members)).theta
-    else:
-        theta = replace(setup, surface=surface).start()
     share = ratio(*surface.sums(moments, theta))
     if (share < ROUGH_ERROR).any():  # which may be all that is left of an exact fit
         theta = maximise(surface, theta).theta

@@ -97,6 +97,11 @@ class Setup:
     def members(self) -> int:
         return (batch_shape(self.surface.rows) or (1,))[0]
 
+    def start_from_sample(self) -> Array | None:
+        if self.sample is None:
+            return None
+        return starts.from_sample(self.surface, self.sample, float(self.spread.total))
+
     def start(self) -> Array:
         """Where Newton's method begins. This chooses among the ways to come near the maximum:
 
@@ -105,8 +110,8 @@ class Setup:
         - otherwise: least squares on a guess of the linear predictor.
         """
         surface = self.surface
-        if self.sample is not None:
-            return starts.from_sample(surface, self.sample, float(self.spread.total))
+        if (near := self.start_from_sample()) is not None:
+            return near
         pairs_fit = surface.held is not None and surface.held.size * surface.rank <= PAIR_VALUES
         if pairs_fit and self.members >= MEMBERS_PER_COLUMN * surface.rank:
             return batch.in_single_precision(surface, self.members)

@@ -40,19 +40,20 @@ def tolerance(count: Array) -> float:
 
 
 @np.errstate(all="ignore")
-def from_sample(whole: Surface, part: Rows, total_weight: float) -> Array:
-    """Near the maximum for rows of this total weight, starting from the fit to `part` of them."""
+def from_sample(whole: Surface, part: Rows, total_weight: float) -> Array | None:
+    """Near the maximum for rows of this total weight, starting from the fit to `part` of them;
+    or None if that misleads."""
     few = replace(whole, rows=part, held=None, sampled=False, tolerance=SAMPLE_TOLERANCE)
     optimum = maximise(few, few.guess(1), iterations=10)
     if not (optimum.converged.all() and cholesky.pivots(optimum.root).all()):
-        return whole.guess(1)
+        return None
     weights = part.total_weights
     share = (len(part) if weights is None else weights.sum()) / total_weight
     inverse_root = np.linalg.inv(optimum.root[0])
     start = optimum.theta[0]
     found = _bfgs(whole, start, inverse_root @ inverse_root.T * share)
     # If no step helps, the sample missed rows that matter, and its fit may be absurd for them.
-    return whole.guess(1) if found is start else found[None]
+    return None if found is start else found[None]
 
 
 def _bfgs(surface: Surface, theta: Array, inverse: Array) -> Array:
