@@ -1,5 +1,6 @@
 """What every base must do. Registering a base is all that it takes to put it through this."""
 
+import html
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -213,6 +214,7 @@ def coverage(base, samples=100):
     return np.mean(coefficients), np.mean(responses) if responses else None
 
 
+@pytest.mark.monte_carlo
 def test_intervals_and_prediction_intervals_cover(base):
     coefficients, responses = coverage(base)
     assert 0.915 < coefficients < 0.99  # 400 intervals: three standard errors either way
@@ -280,6 +282,7 @@ def test_the_bootstrap_agrees_with_the_standard_errors(base, data):
     assert_allclose(draws.se[finite], fit.base_se[finite], rtol=0.35)
 
 
+@pytest.mark.monte_carlo
 def test_a_study_draws_from_it_and_covers(base):
     dispersion = {"sigma": DISPERSION**0.5} if base.distribution.has_dispersion else {}
     study = sr.Study(
@@ -305,7 +308,7 @@ def test_a_saved_fit_predicts_as_the_original(base, data, tmp_path):
 
 def test_the_report_names_it(base, data, tmp_path):
     sr.report(model(base), data[:100], base=base.name).save(tmp_path / "report.html")
-    page = (tmp_path / "report.html").read_text(encoding="utf-8").replace("&#39;", "'")
+    page = html.unescape((tmp_path / "report.html").read_text(encoding="utf-8"))
     assert base.title in page
 
 
