@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from statsmodels.api import Logit, add_constant
@@ -81,3 +82,9 @@ def test_aliased_effects_have_widened_intervals_or_none():
     limits = shrunk.conf_int()
     assert_allclose(sr.marginal_effects(shrunk)[["lower", "upper"]], limits[1:], 1e-6)
     assert_allclose(sr.marginal_effects(plain).effect, plain.coef[1:], 1e-7)
+
+
+def test_a_ratio_per_sd_is_the_same_for_grouped_trials_as_for_their_long_table():
+    grouped = pd.DataFrame({"x": [1, 2, 3, 4], "n": [20, 30, 25, 10], "k": [2, 8, 10, 9]})
+    fit = sr.fit("k ~ x", grouped, "none", base="logistic", trials="n")
+    assert sr.ratios(fit, per="sd").per["x"] == pytest.approx(grouped.x.repeat(grouped.n).std())

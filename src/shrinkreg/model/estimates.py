@@ -107,6 +107,13 @@ class Estimates:
         return 1.0 if self.method.base.known_dispersion else self.design.plan.mean_weight**0.5
 
     @property
+    def sd_divisor(self) -> Array:
+        """What makes a centred column's length its standard deviation. Each trial is a case."""
+        total = self.prepared.base_fit.case_spread.total
+        n = total if self.design.has_trials else self.solution.problem.n
+        return np.sqrt(total * (1 - 1 / max(float(n), 2)))
+
+    @property
     def outcome(self) -> Outcome:
         return self.prepared.base_fit.outcome(self.sigma)
 
@@ -365,9 +372,7 @@ def _units(fit: Estimates, per: Per | None) -> Array:
         if (j := position.get(name)) is None:
             raise SpecificationError("In per: " + unknown("predictor", name, names))
         if isinstance(unit, str) and unit == "sd":
-            units[j] = spread.centred[j] / np.sqrt(
-                spread.total * (1 - 1 / max(int(fit.solution.problem.n), 2))
-            )
+            units[j] = spread.centred[j] / fit.sd_divisor
         elif is_number(unit) and 0 < abs(float(unit)) < np.inf:
             units[j] = float(unit)
         else:

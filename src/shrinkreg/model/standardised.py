@@ -18,8 +18,7 @@ def standardised(fit: Estimates) -> Array:
     design, base_fit = fit.design, fit.prepared.base_fit
     slopes = slice(1, 1 + len(design.names))
     coef, spread = fit.solution.coef[slopes].copy(), base_fit.case_spread
-    n = spread.total if design.has_trials else fit.solution.problem.n  # as in the long table
-    total = np.sqrt(spread.total * (1 - 1 / max(float(n), 2)))
+    total = fit.sd_divisor
     steps = spread.centred[: len(coef)] / total
     terms = design.structure.terms if design.structure else ()
     higher = sorted((term for term in terms if term.lower), key=lambda term: len(term.lower))
