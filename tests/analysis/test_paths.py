@@ -103,3 +103,10 @@ def test_a_shrinker_that_is_not_a_filter_has_a_path_but_no_factors():
     for name in ("factors", "vif"):
         with pytest.raises(sr.SpecificationError, match="needs a filter"):
             getattr(path, name)
+
+
+@pytest.mark.parametrize("estimator", ["ridge", "lasso"])
+def test_the_summary_warns_of_dropped_rows_as_that_of_a_fit_does(estimator):
+    frame = dataset("portland_cement")
+    path = sr.path("y ~ .", frame.assign(x1=frame.x1.mask(frame.index < 3)), estimator)
+    assert list(path.summary().notes.warnings) == list(path.design.warnings) != []

@@ -19,7 +19,7 @@ from shrinkreg.errors import SpecificationError
 from shrinkreg.explain.wording import joined, number, percent
 from shrinkreg.model.display import Displayed
 from shrinkreg.model.result import Fit, estimates_of
-from shrinkreg.notice import Notice, note
+from shrinkreg.notice import Notice, Noticed, note
 from shrinkreg.shrinkage.rules import Rule
 from shrinkreg.shrinkage.shrunk import Filtered, Shrunk
 
@@ -67,7 +67,7 @@ def dominance(
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Dominance(Displayed):
+class Dominance(Displayed, Noticed):
     """What `sr.dominance` found.
 
     Attributes:
@@ -190,11 +190,6 @@ class Dominance(Displayed):
     def notices(self) -> list[Notice]:
         """What the verdict takes for granted."""
         return list(self._notices())
-
-    @property
-    def notes(self) -> list[str]:
-        """The text of the notices."""
-        return [notice.text for notice in self.notices]
 
     def _sentences(self) -> Iterator[str]:
         (a, b), table = self.labels, self.table

@@ -37,7 +37,7 @@ from shrinkreg.model.display import Displayed
 from shrinkreg.model.fitting import suited
 from shrinkreg.model.method import Method
 from shrinkreg.model.result import Fit
-from shrinkreg.notice import Notice, note
+from shrinkreg.notice import Notice, Noticed, note
 from shrinkreg.shrinkage.rules import Rule, Task
 from shrinkreg.shrinkage.rules.criteria import gcv_of
 from shrinkreg.shrinkage.shrinker import Shrinker, Values
@@ -94,7 +94,7 @@ def path(
         if not prepared.problem.lam.size:
             raise SpecificationError("No coefficient is shrunk, so there is no path.")
         marked = Fit(design, method, shrink(prepared, method))
-        for name in marked.solution.tuned.by_direction:
+        if name := next(iter(marked.solution.tuned.by_direction), None):
             raise SpecificationError(
                 f"{name} has a value for each direction, so no point of a path stands for this "
                 f"fit. Leave its rule out, or give {name} as a list of values."
@@ -186,7 +186,7 @@ class _Point:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Path(Displayed):
+class Path(Displayed, Noticed):
     """What `sr.path` found. Each table has a row for each point: NaN where there is no estimate.
 
     Attributes:
@@ -365,11 +365,6 @@ class Path(Displayed):
             text = f"At {missing:,} of the points there is no estimate. {self._why_missing}"
             notices.append(note("points_missing", text))
         return notices
-
-    @property
-    def notes(self) -> list[str]:
-        """The text of the notices."""
-        return [notice.text for notice in self.notices]
 
     @property
     def _prepared(self) -> Prepared:

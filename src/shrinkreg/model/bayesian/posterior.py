@@ -26,7 +26,7 @@ from shrinkreg.model.fitting import fit_data
 from shrinkreg.model.method import Method, base_of, from_call
 from shrinkreg.model.prediction.predictor import Predictor, Predicts, constant_columns, mean_weight
 from shrinkreg.model.result import Fit, estimates_of
-from shrinkreg.notice import Notice
+from shrinkreg.notice import Notice, Noticed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -92,7 +92,7 @@ def bayes(
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class BayesianFit(Displayed, Predicts):
+class BayesianFit(Displayed, Noticed, Predicts):
     """The result of `sr.bayes`.
 
     Attributes:
@@ -198,11 +198,6 @@ class BayesianFit(Displayed, Predicts):
         """Everything that the user should be told, the warnings first."""
         notes = (notice for notice in self.design.notices if notice.level == "note")
         return [*self._estimates.warnings, *notes]
-
-    @property
-    def notes(self) -> list[str]:
-        """The text of the notices."""
-        return [notice.text for notice in self.notices]
 
     @property
     def _estimates(self) -> Estimates:

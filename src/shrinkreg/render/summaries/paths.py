@@ -31,7 +31,7 @@ def of_path(path: Path, rows: int | None = 12) -> Document:
                 labels={"gcv": "GCV", "mse": "plug-in MSE", "max_vif": "largest VIF"},
             ),
         ],
-        notes=Notes(path.notes),
+        notes=Notes(path.notes, warnings=path.warnings),
         data={"chosen": path.chosen, "optima": path.optima, "table": table, "coef": path.coef},
         sheet=table.join(path.coef.add_prefix("coef ")),
     )
@@ -65,7 +65,7 @@ def _of_traced(path: Path, rows: int | None) -> Document:
     return Document(
         f"Path of {path.estimator.name} over {name}",
         blocks,
-        notes=Notes(path.notes),
+        notes=Notes(path.notes, warnings=path.warnings),
         data={"chosen": path.chosen, "optima": path.optima, "table": table, "coef": path.coef},
         sheet=table.join(path.coef.add_prefix("coef ")),
     )
