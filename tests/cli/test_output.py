@@ -45,7 +45,7 @@ def test_a_file_takes_the_format_of_its_ending_and_keeps_the_notes(run):
         (["fit", "longley", "employed", "-o", "no/a.csv"], "no folder"),
         (["fit", "longley", "employed", "-o", "."], "a folder"),
         (["fit", "longley", "employed", "-o", "a.xlsx"], "'.csv'"),
-        (["fit", "longley", "employed", "-o", "a.json", "--save", "./a.json"], "same file"),
+        (["fit", "longley", "employed", "-o", "a.json", "--save", "./a.json"], "its own file"),
         (["report", "longley", "employed", "-o", "a.pdf"], "print it"),
         (["predict", "absent.json", "longley"], "absent.json"),
         (["predict", sr.datasets.path("longley"), "longley"], "not a saved fit"),

@@ -32,7 +32,7 @@ from shrinkreg.cli.options import (
     numbers_by_name,
     option,
 )
-from shrinkreg.cli.output import Output, check_target, tell
+from shrinkreg.cli.output import Output, check_target, require_distinct, tell
 from shrinkreg.errors import ShrinkregError, SpecificationError, listing
 from shrinkreg.render.document import Document, Notes
 from shrinkreg.render.flags import as_in_the_file, flag_for
@@ -107,8 +107,7 @@ def _check_save(save: Path, data: str | Path, output: Output) -> None:
             f"--save keeps the fit for predict, so '{save}' should end in .json. To write the "
             "table of results, use --output."
         )
-    if output.output is not None and output.output.resolve() == save.resolve():
-        raise SpecificationError("--save and --output name the same file. Give each its own.")
+    require_distinct({"--save": save, "--output": output.output})
 
 
 def _with_diagnosis(document: Document, fit: "sr.Fit", as_note: bool) -> Document:

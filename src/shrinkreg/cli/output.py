@@ -6,7 +6,7 @@ import shutil
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, combinations
 from pathlib import Path
 from typing import Annotated, Any, Literal, NoReturn, TextIO
 
@@ -78,6 +78,18 @@ def check_target(target: Path, inputs: Iterable[str | Path | None]) -> None:
                 raise DataError(f"'{target}' is this command's input. Write to another file.")
     except OSError as error:
         raise DataError(f"Cannot write '{target}': {error.strerror}.") from None
+
+
+def require_distinct(targets: dict[str, Path | None]) -> None:
+    """Refuse two outputs, named here by their uses, that would go to one file."""
+    from shrinkreg.data.files import expanded
+
+    paths = {use: expanded(path).resolve() for use, path in targets.items() if path}
+    for (first, a), (second, b) in combinations(paths.items(), 2):
+        if a.samefile(b) if a.exists() and b.exists() else a == b:
+            raise SpecificationError(
+                f"'{targets[first]}' is both {first} and {second}. Give each its own file."
+            )
 
 
 def check_picture(target: Path, inputs: Iterable[str | Path | None]) -> None:

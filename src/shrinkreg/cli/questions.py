@@ -27,7 +27,7 @@ from shrinkreg.cli.options import (
     locate,
     option,
 )
-from shrinkreg.cli.output import Output, check_picture, draw
+from shrinkreg.cli.output import Output, check_picture, draw, require_distinct
 from shrinkreg.errors import SpecificationError
 
 CHOICE = "The choice"
@@ -41,8 +41,7 @@ class PlottedOutput(Output):
         super().check(*inputs)
         if self.plot is not None:
             check_picture(self.plot, inputs)
-            if self.output is not None and self.output.resolve() == self.plot.resolve():
-                raise SpecificationError("--plot and --output name one file. Give each its own.")
+            require_distinct({"--plot": self.plot, "--output": self.output})
 
     def present(self, result: Any, **options: Any) -> None:
         document = result.summary(**options)

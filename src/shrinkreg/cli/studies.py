@@ -6,7 +6,6 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from datetime import timedelta
-from itertools import combinations
 from pathlib import Path
 from time import monotonic
 from typing import Annotated, Any
@@ -15,7 +14,15 @@ import typer
 
 import shrinkreg as sr
 from shrinkreg.cli.options import OUTPUT, TABLE, ForPaper, Reading, given, option, pairs_of
-from shrinkreg.cli.output import Output, check_picture, check_target, draw, tell, write
+from shrinkreg.cli.output import (
+    Output,
+    check_picture,
+    check_target,
+    draw,
+    require_distinct,
+    tell,
+    write,
+)
 from shrinkreg.errors import SpecificationError
 from shrinkreg.render.document import Document
 
@@ -100,7 +107,7 @@ def simulate(
     for target in filter(None, [estimates, checkpoint]):
         check_target(target, inputs)
     others = {"--plot": plot, "--estimates": estimates, "the checkpoint": checkpoint}
-    _require_distinct({"--output": output.output} | others)
+    require_distinct({"--output": output.output} | others)
 
     try:
         with _ending_on_sigterm(), _cluster(scheduler) as client, progress_bar() as progress:
@@ -185,17 +192,6 @@ def _drawing(kind: str, options: dict[str, Any]) -> dict[str, Any]:
     """Those of the table's options that the figure shares."""
     shared = ["where", "math", "measure", *(["relative"] if kind == "lines" else [])]
     return {"kind": kind} | {word: options[word] for word in shared if word in options}
-
-
-def _require_distinct(targets: dict[str, Path | None]) -> None:
-    from shrinkreg.data.files import expanded
-
-    paths = {use: expanded(path).resolve() for use, path in targets.items() if path}
-    for (first, a), (second, b) in combinations(paths.items(), 2):
-        if a.samefile(b) if a.exists() and b.exists() else a == b:
-            raise SpecificationError(
-                f"'{targets[first]}' is both {first} and {second}. Give each its own file."
-            )
 
 
 @contextmanager
