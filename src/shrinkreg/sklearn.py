@@ -11,7 +11,7 @@ try:
     from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 except ImportError as error:
     raise ImportError(
-        "shrinkreg.sklearn needs scikit-learn 1.8 or later: pip install scikit-learn"
+        "shrinkreg.sklearn needs scikit-learn 1.6 or later: pip install scikit-learn"
     ) from error
 
 from shrinkreg.bases import Base

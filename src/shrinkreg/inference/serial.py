@@ -46,7 +46,7 @@ def long_run(
     (n, width), steps = scores.columns.shape, lags_of(prepared.rows.in_memory("HAC"))
     start = "Standard errors allow for unequal variances, and for correlation "
     within = " within each group" if (steps[1:] == FIRST).any() else ""
-    # A rest that only allows for a precision is small enough to leave out of the cosine estimate.
+    # A rest that only allows for a precision is small enough to leave out of the blocks' sums.
     if scores.rest is not None and (lags is not None or prepared.base.joint):
         if lags is None:
             raise SpecificationError(

@@ -22,7 +22,7 @@ MOST_COLUMNS = 5_000  # each effect has a gradient over all of them
 
 
 def ratios(fit: Fit, per: Per | None = None, level: float = 0.95) -> pd.DataFrame:
-    """Odds, rate or mean ratios, with the fit's default intervals and p-values.
+    """Odds, rate, mean or hazard ratios, with the fit's default intervals and p-values.
 
     Args:
         fit: from `sr.fit`, on a base with a logit or log link.
@@ -31,7 +31,8 @@ def ratios(fit: Fit, per: Per | None = None, level: float = 0.95) -> pd.DataFram
         level: of the intervals.
 
     Returns:
-        A row for each predictor, with `ratio`, `lower`, `upper` and `p_value`.
+        A row for each predictor, with `ratio`, `lower`, `upper` and `p_value`, after `per` if that
+        is given.
 
     Examples:
         >>> biopsy = sr.datasets.load("breast_biopsy")

@@ -118,7 +118,8 @@ class Estimates:
         return self.prepared.base_fit.outcome(self.sigma)
 
     @cached_property
-    def _named(self) -> tuple[Normal, str] | None:
+    def _asked_for(self) -> tuple[Normal, str] | None:
+        """The base's estimate with the covariance that `cov=` names, and a note on it."""
         if self.covariance is None:
             return None
         return self.covariance.described(self.prepared, self.design.groups)
@@ -126,7 +127,7 @@ class Estimates:
     @cached_property
     def base_normal(self) -> Normal:
         """The base's estimate, with the covariance that `cov=` names or else the model's."""
-        normal = self._named[0] if self._named else intervals.base_normal(self.prepared)
+        normal = self._asked_for[0] if self._asked_for else intervals.base_normal(self.prepared)
         if self._unsupported is None:
             return normal
         blind = (
@@ -224,7 +225,7 @@ class Estimates:
     def why_withheld(self) -> str:
         """Completes "... has no interval, since it"; empty if nothing is withheld."""
         causes = []
-        if self._named and self._named[0].blind is not None:
+        if self._asked_for and self._asked_for[0].blind is not None:
             causes.append("singles out a cluster, as a fixed effect does")
         if self._unsupported is not None:
             causes.append(self.prepared.base_fit.why_unsupported)
@@ -309,8 +310,8 @@ class Estimates:
     def _of_rows_and_covariance(self) -> list[Notice]:
         serial = self.method.base.ordered or (self.covariance and self.covariance.kind == "hac")
         found = list(time_order.doubts(self.design)) if serial else []
-        if self._named:
-            found.append(note("covariance", self._named[1]))
+        if self._asked_for:
+            found.append(note("covariance", self._asked_for[1]))
         if self.why_withheld and (withheld := self.withheld):
             # Nobody looks for the intervals of the intercept or of controls.
             own = self.prepared.layout.auxiliary_positions  # of which the base itself tells

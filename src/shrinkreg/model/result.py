@@ -165,9 +165,9 @@ class Fit(Displayed, Predicts):
             **resampling: `draws` and `seed`, for the bootstrap only.
 
         Returns:
-            Columns `lower` and `upper`. The frame's `attrs["label"]` says what they mean,
-            `attrs["withheld"]` lists the terms that can have none, and `attrs["posterior"]` those
-            whose interval is a widened posterior one.
+            Columns `lower` and `upper`. The frame's `attrs["label"]` says what they mean. Except
+            for the bootstrap, `attrs["withheld"]` lists the terms that can have none. For the
+            default, `attrs["posterior"]` lists those whose interval is a widened posterior one.
         """
         check_interval(level, method, resampling)
         if method == "bootstrap":
@@ -260,7 +260,7 @@ class Fit(Displayed, Predicts):
 
     @cached_property
     def fitted(self) -> pd.Series:
-        """The fitted values, on the response's scale."""
+        """The fitted values, on the response's scale. For censored times, the events expected."""
         return self._by_row(self._mean, "fitted")
 
     @cached_property
@@ -271,7 +271,10 @@ class Fit(Displayed, Predicts):
 
     @cached_property
     def standardised_residuals(self) -> pd.Series:
-        """Pearson's: each over the standard deviation that the model gives its row."""
+        """Pearson's: each over the standard deviation that the model gives its row.
+
+        A Cox fit has deviance residuals instead.
+        """
         rows = self.design.rows.in_memory("Residuals")
         spread = self._estimates.outcome.spread(rows, self._mean, self._per_row(self.base.variance))
         return self._by_row(

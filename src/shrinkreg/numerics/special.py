@@ -96,8 +96,8 @@ def log_product(values: Array, axis: int) -> Array:
 
 
 def lambert(x: Array) -> Array:
-    """W(x) for x ≥ 0, by Halley's steps from Winitzki's guess. One gives single precision, in which
-    it is quicker, unless x is large."""
+    """W(x) for x ≥ 0, by Halley's steps from Winitzki's guess. Unless x is large, the first step is
+    taken in single precision, which is quicker and is all that one step can reach."""
     x = np.asarray(x)
     moderate = x.max(initial=0) <= 1e6
     rough = x.astype(np.float32, copy=False) if moderate else x
