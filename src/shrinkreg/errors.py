@@ -2,7 +2,7 @@
 
 import difflib
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from sys import _getframe
 
@@ -59,3 +59,12 @@ def unknown(kind: str, word: object, choices: Iterable[str]) -> str:
         return f"There is no {kind} '{word}'. Did you mean '{folded[near[0]]}'?"
     advice = f" Choose from {listing(folded.values(), most=16, last='or')}." if folded else ""
     return f"There is no {kind} '{word}'.{advice}"
+
+
+def require_known(
+    kind: str, words: Iterable[object], choices: Collection[str], where: str = ""
+) -> None:
+    """Refuse the first of the words that is not among the choices. `where` opens the message."""
+    for word in words:
+        if word not in choices:
+            raise SpecificationError(where + unknown(kind, word, choices))

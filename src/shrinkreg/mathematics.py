@@ -12,7 +12,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple, Self
 
-from shrinkreg.errors import SpecificationError, listing, unknown
+from shrinkreg.errors import SpecificationError, listing, require_known
 from shrinkreg.notation import greek_name
 
 LONGEST = 200  # characters of source
@@ -83,13 +83,14 @@ def labels_of(math: object, names: Iterable[str]) -> dict[str, str]:
         return {}
     if not isinstance(math, Mapping):
         raise SpecificationError(r"math must give a label for each name: {'KL': r'\hat\beta_k'}.")
-    known = list(names)
-    for name in (name for name in math if name not in known):
-        raise SpecificationError("In math: " + unknown("name", name, known))
-    try:
-        return {(at := name): read(math[at]) for name in math}
-    except SpecificationError as error:
-        raise SpecificationError(f"In the mathematics for '{at}': {error}") from None
+    require_known("name", math, list(names), "In math: ")
+    labels: dict[str, str] = {}
+    for name, source in math.items():
+        try:
+            labels[name] = read(source)
+        except SpecificationError as error:
+            raise SpecificationError(f"In the mathematics for '{name}': {error}") from None
+    return labels
 
 
 def read(source: object) -> Mixed:

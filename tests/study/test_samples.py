@@ -51,7 +51,7 @@ def test_directions_of_beta():
 
 def test_responses_completed_from_sufficient_statistics_are_independent_normals():
     drawn = population(n=8, p=3, sigma=2)
-    errors = (drawn.responses(range(40_000)) - drawn.truth.eta) / 2
+    errors = (drawn.rows(range(40_000)).y - drawn.truth.eta) / 2
     np.testing.assert_allclose(errors.T @ errors / 40_000, np.eye(8), atol=0.025)
     np.testing.assert_allclose((errors**4).mean(axis=0), 3, atol=0.2)
     np.testing.assert_allclose(np.corrcoef(errors.T**2), np.eye(8), atol=0.025)
@@ -87,7 +87,7 @@ def test_each_base_draws_responses_with_the_mean_and_variance_of_its_theory(base
     drawn = population(n=6, base=base, sigma=sigma, length=0.3, beta0=0.5)
     mean, variance = MOMENTS[base]
     mu = mean(drawn.truth.eta)
-    assert_moments(drawn.responses(range(60_000)), mu, variance(mu))
+    assert_moments(drawn.rows(range(60_000)).y, mu, variance(mu))
 
 
 def test_heteroscedastic_responses_have_a_variance_that_follows_x1():
@@ -95,11 +95,11 @@ def test_heteroscedastic_responses_have_a_variance_that_follows_x1():
     x1 = drawn.x[:, 0]
     relative = np.exp(x1 / x1.std())
     variance = 0.25 * relative / relative.mean()
-    assert_moments(drawn.responses(range(60_000)), drawn.truth.eta, variance)
+    assert_moments(drawn.rows(range(60_000)).y, drawn.truth.eta, variance)
 
 
 def test_ar1_responses_are_serially_correlated():
-    y = population(n=4, p=1, base="ar1").responses(range(60_000))
+    y = population(n=4, p=1, base="ar1").rows(range(60_000)).y
     np.testing.assert_allclose(np.corrcoef(y.T), 0.5**LAGS, atol=0.02)
 
 
@@ -109,11 +109,11 @@ def test_a_base_for_unusual_errors_gets_them_by_default():
 
 
 def test_outliers():
-    clean, wild = (population(base="huber", outliers=q).responses(range(9)) for q in (0, 0.1))
+    clean, wild = (population(base="huber", outliers=q).rows(range(9)).y for q in (0, 0.1))
     added = np.sort(wild - clean, axis=1)
     np.testing.assert_allclose(added[:, -5:] / clean.max(axis=1, keepdims=True), 10)
     assert not added[:, :-5].any()
-    clean, wild = (population(base="logistic", outliers=q).responses(range(9)) for q in (0, 0.1))
+    clean, wild = (population(base="logistic", outliers=q).rows(range(9)).y for q in (0, 0.1))
     assert (abs(wild - clean).sum(axis=1) == 5).all()
 
 
@@ -121,7 +121,7 @@ def test_leverage_moves_x_and_leaves_y():
     clean, wild = (population(base="huber", leverage=q) for q in (0, 0.06))
     moved = abs(wild.x - clean.x) / clean.x.std(axis=0)
     np.testing.assert_allclose((moved[moved.any(axis=1)] ** 2).mean(axis=1), [100] * 3)
-    np.testing.assert_array_equal(wild.responses(range(3)), clean.responses(range(3)))
+    np.testing.assert_array_equal(wild.rows(range(3)).y, clean.rows(range(3)).y)
 
 
 @pytest.mark.parametrize(
@@ -129,8 +129,8 @@ def test_leverage_moves_x_and_leaves_y():
 )
 def test_a_replication_does_not_depend_on_its_batch(settings):
     drawn = population(n=300, **settings)
-    whole = drawn.responses(range(200))
-    np.testing.assert_allclose(drawn.responses(range(61, 131)), whole[61:131], atol=1e-12)
+    whole = drawn.rows(range(200)).y
+    np.testing.assert_allclose(drawn.rows(range(61, 131)).y, whole[61:131], atol=1e-12)
     assert len(np.unique(whole, axis=0)) == 200
 
 
@@ -153,7 +153,7 @@ def test_own_design_errors_and_generator():
         sigma=3,
     )
     assert drawn.x[4, 1] == 0.9 * 9
-    np.testing.assert_allclose(drawn.responses(range(2))[1], drawn.truth.eta + 3)
+    np.testing.assert_allclose(drawn.rows(range(2)).y[1], drawn.truth.eta + 3)
     study = sr.Study(beta="top", estimators="none", generator=lambda rng, t: 2 * t.eta, reps=3)
     assert sr.simulate(study).table.mse[0] == pytest.approx(1)
 

@@ -18,6 +18,7 @@ from shrinkreg.analysis.submodels import Submodels, require_variation
 from shrinkreg.checks import Seed, count, generator
 from shrinkreg.core.arrays import Array, ratio
 from shrinkreg.core.factor import factorise
+from shrinkreg.core.layout import INTERCEPT
 from shrinkreg.core.rows import Rows
 from shrinkreg.data.types import Data, FormulaOrX
 from shrinkreg.errors import EstimationError, LimitError, SpecificationError, listing
@@ -233,7 +234,7 @@ def _together(fit: Fit, groups: Any) -> dict[str, list[int]]:
     taken = {0, *fit.method.controlled(design)}
     for name, own in found.items():
         if twice := taken.intersection(own):
-            terms = [["Intercept", *design.names][j] for j in sorted(twice)]
+            terms = [[INTERCEPT, *design.names][j] for j in sorted(twice)]
             raise SpecificationError(
                 f"The group '{name}' holds {listing(terms)}, which is in another group or in "
                 "every model. Take it out."

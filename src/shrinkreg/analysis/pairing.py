@@ -15,7 +15,7 @@ from shrinkreg.core.arrays import EPS, Array, dot
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.rows import Rows, less_offset
-from shrinkreg.errors import EstimationError, SpecificationError, listing, unknown
+from shrinkreg.errors import EstimationError, SpecificationError, listing, require_known
 from shrinkreg.explain.wording import option
 from shrinkreg.model.result import Fit, estimates_of
 from shrinkreg.shrinkage.shrunk import Shrunk
@@ -290,8 +290,7 @@ def _true_beta(beta: Any, fit: Fit, needed: list[int]) -> Array:
             )
         part = layout.slopes if len(values) == layout.width else layout.reported
         given = dict(zip(names[part], values, strict=True))
-    if strays := [name for name in given if name not in names]:
-        raise SpecificationError("In beta: " + unknown("coefficient", strays[0], names))
+    require_known("coefficient", given, names, "In beta: ")
     if missing := [names[j] for j in needed if names[j] not in given]:
         raise SpecificationError(f"beta has no value for {listing(missing)}.")
     if not all(isinstance(value, Real) and np.isfinite(float(value)) for value in given.values()):

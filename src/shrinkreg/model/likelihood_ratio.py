@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from shrinkreg.core.arrays import column_norms, ratio
-from shrinkreg.errors import EstimationError, SpecificationError, listing, unknown
+from shrinkreg.errors import EstimationError, SpecificationError, listing, require_known
 from shrinkreg.inference import intervals
 from shrinkreg.inference.normal import f_tail
 from shrinkreg.model.estimates import Estimates
@@ -28,7 +28,8 @@ def likelihood_ratio(fit: Fit, terms: str | Iterable[str] | None = None) -> pd.D
     changes Wald's statistic.
 
     Args:
-        fit: from `sr.fit`, on least squares or a generalised linear base.
+        fit: from `sr.fit`, on least squares, a generalised linear base, "ordinal", "cox", "zip" or
+            "zinb".
         terms: a term or column, or several.
 
     Returns:
@@ -45,8 +46,8 @@ def likelihood_ratio(fit: Fit, terms: str | Iterable[str] | None = None) -> pd.D
     prepared = estimates.prepared
     if base.ratio_test is None or fit.method.restrictions is not None:
         raise SpecificationError(
-            "A likelihood-ratio test needs least squares or a generalised linear base, without "
-            'restrictions. Use a Wald test, such as fit.test("x1 = 0, x2 = 0").'
+            "A likelihood-ratio test needs least squares or a base such as logistic or cox, "
+            'without restrictions. Use a Wald test, such as fit.test("x1 = 0, x2 = 0").'
         )
     groups, problem = _groups(fit, terms), fit.solution.problem
     if not problem.known_dispersion and not problem.sigma2 > 0:
@@ -112,7 +113,5 @@ def _groups(fit: Fit, terms: str | Iterable[str] | None) -> dict[str, set[int]]:
     owned = {name: {j} for j, name in enumerate(fit.design.names)} | owned
     if not (names := as_names(terms)):
         raise SpecificationError("Name at least one term to test.")
-    for name in names:
-        if name not in owned:
-            raise SpecificationError(unknown("term", name, owned))
+    require_known("term", names, owned)
     return {", ".join(names): {j for name in names for j in owned[name]}}

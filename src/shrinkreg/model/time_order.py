@@ -13,14 +13,6 @@ from shrinkreg.errors import DataError, SpecificationError, counted
 from shrinkreg.notice import Notice, warning
 
 
-def in_time(design: Design) -> str | None:
-    """The name of what shows that the rows are in order of time, if anything does."""
-    if design.timeline is not None:
-        return design.timeline.name
-    times = design.chronology.times
-    return None if times is None else times.name or "index"
-
-
 def require_series(design: Design, method: str) -> None:
     """Refuse rows that `method` cannot take in the order that they have."""
     start = f"{method} takes the rows as a time series"

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, Self, TypeVar
 
 from shrinkreg import checks
-from shrinkreg.errors import SpecificationError, listing, unknown
+from shrinkreg.errors import SpecificationError, listing, require_known, unknown
 from shrinkreg.explain.style import Exhibit, Names, TableStyle, names_among
 from shrinkreg.mathematics import labels_of
 from shrinkreg.study import limits
@@ -61,8 +61,7 @@ class OfStudy(Exhibit):
     @classmethod
     def of(cls, study: Study, options: Mapping[str, Any]) -> Self:
         known = [field.name for field in fields(cls) if field.name != "study"]
-        for word in (word for word in options if word not in known):
-            raise SpecificationError(unknown("option", word, known))
+        require_known("option", options, known)
         return cls(study=study, **options)
 
     def __post_init__(self) -> None:
@@ -96,9 +95,9 @@ class OfStudy(Exhibit):
             if name not in factors:
                 raise SpecificationError(unknown("setting of this study named", name, factors))
             chosen[name] = limits.listed(name, wanted)
-            for value in (v for v in chosen[name] if limits.is_list(v) or v not in factors[name]):
+            if absent := [v for v in chosen[name] if limits.is_list(v) or v not in factors[name]]:
                 choices = listing(factors[name], last="or")
-                raise SpecificationError(f"No cell has {name} = {value!r}. Choose {choices}.")
+                raise SpecificationError(f"No cell has {name} = {absent[0]!r}. Choose {choices}.")
         return chosen
 
 
@@ -144,8 +143,8 @@ class Layout(OfStudy, TableStyle):
                 "split cannot part the estimators, which are there to be compared. To show only "
                 "some, use where."
             )
-        for name in set(self.columns) & set(self.splits):
-            raise SpecificationError(f"'{name}' is in both across and split. Choose one.")
+        if both := [name for name in self.columns if name in self.splits]:
+            raise SpecificationError(f"'{both[0]}' is in both across and split. Choose one.")
         _ = self.focused
 
     @property

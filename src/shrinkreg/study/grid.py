@@ -15,9 +15,10 @@ from shrinkreg import checks
 from shrinkreg.bases import Base
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.coordinates import Intercept, Scale
+from shrinkreg.core.layout import INTERCEPT
 from shrinkreg.data import read_design
 from shrinkreg.errors import SpecificationError, listing, unknown
-from shrinkreg.model.method import INTERCEPT, base_of, from_call
+from shrinkreg.model.method import base_of, from_call
 from shrinkreg.notice import Notice, note
 from shrinkreg.study import limits
 from shrinkreg.study.laws import (

@@ -286,8 +286,8 @@ class OwnErrors(Errors):
         """A replication at a time, since the function may centre or scale all that it draws."""
         one = (1, shape[1])
         drawn = [np.array(self.function(rng, one), ndmin=2) for _ in range(shape[0])]
-        for errors in (errors for errors in drawn if errors.shape != one):
-            checks.numbers("The errors", errors, one, f"of shape {one}")
+        if misshapen := [errors for errors in drawn if errors.shape != one]:
+            checks.numbers("The errors", misshapen[0], one, f"of shape {one}")  # which refuses it
         return checks.numbers("The errors", np.concatenate(drawn), shape, "numbers")
 
 

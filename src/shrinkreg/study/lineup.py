@@ -15,7 +15,7 @@ import numpy as np
 from shrinkreg import checks
 from shrinkreg.arithmetic import LONGEST
 from shrinkreg.core.arrays import Array
-from shrinkreg.errors import SpecificationError, listing, unknown
+from shrinkreg.errors import SpecificationError, listing, require_known, unknown
 from shrinkreg.model.method import OPTIONS, Method, base_of, read_call
 from shrinkreg.model.method.lineup import (
     Entry,
@@ -76,10 +76,10 @@ class Lineup:
 
         shown = tuple({name: _shown(value) for name, value in point.items()} for point in points)
         used_filters = [entry.estimator for entry in entries]
-        for name in (name for name, own in own_filters.items() if own not in used_filters):
-            raise _unused("filter", name, name)
-        for name in (name for name in own_rules.named if name not in own_rules.used):
-            raise _unused("rule", name, f"ridge(k={name})")
+        if idle := [name for name, own in own_filters.items() if own not in used_filters]:
+            raise _unused("filter", idle[0], idle[0])
+        if idle := [name for name in own_rules.named if name not in own_rules.used]:
+            raise _unused("rule", idle[0], f"ridge(k={idle[0]})")
         parameters = dict.fromkeys(name for entry in listed for name in entry.method({}).settings)
         labels = tuple(entry.label for entry in listed)
         return Lineup(labels, shown, tuple(entries), index, left, tuple(parameters))
@@ -203,8 +203,7 @@ def _worked_out(point: dict[str, Any]) -> dict[str, Any]:
 def target_of(text: str, beta: Array) -> Array:
     """A target written in terms of the true slopes, such as "0.9 * beta"."""
     arithmetic = Arithmetic(text, first="beta")
-    for name in arithmetic.variables:
-        raise SpecificationError(f"In the target {text!r}: " + unknown("name", name, ["beta"]))
+    require_known("name", arithmetic.variables, ["beta"], f"In the target {text!r}: ")
     return arithmetic(beta) + np.zeros_like(beta)
 
 

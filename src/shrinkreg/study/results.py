@@ -17,7 +17,7 @@ from shrinkreg.core.arrays import Array
 from shrinkreg.core.layout import INTERCEPT
 from shrinkreg.core.status import Status
 from shrinkreg.data.survival import Surv
-from shrinkreg.errors import SpecificationError, listing, unknown
+from shrinkreg.errors import SpecificationError, listing, require_known, unknown
 from shrinkreg.model.display import Displayed, publish
 from shrinkreg.notice import Notice, note
 from shrinkreg.study.exhibits import settings_of
@@ -336,8 +336,7 @@ class Simulation(Displayed):
         for name, index, count in (("rep", rep, study.reps), ("draw", draw, study.draws)):
             if checks.whole(name, index, 0) >= count:
                 raise SpecificationError(f"{name} must be from 0 to {count - 1}, not {index}.")
-        for name in settings.keys() - study.cells[0].labels.keys():
-            raise SpecificationError(unknown("setting of a cell", name, study.cells[0].labels))
+        require_known("setting of a cell", settings, study.cells[0].labels)
         cells = [c for c in study.cells if all(c.labels[k] == v for k, v in settings.items())]
         if len(cells) != 1:
             varied = [
@@ -348,9 +347,8 @@ class Simulation(Displayed):
                 f"shows for {', '.join(varied or settings)}."
             )
         population = Population(cells[0], int(draw))
-        only = range(int(rep), int(rep) + 1)
-        y = population.responses(only)[0]
-        y = Surv(y, population.rows(only).extra["status"][0]) if cells[0].base.censored else y
+        rows = population.rows(range(int(rep), int(rep) + 1))
+        y = Surv(rows.y[0], rows.extra["status"][0]) if cells[0].base.censored else rows.y[0]
         return Sample(population.x.copy(), y, population.truth)
 
     def publish(self, folder: str | os.PathLike[str], **more: Any) -> list[Path]:

@@ -163,10 +163,6 @@ class Population:
         """Without drawing y, for a cell that `has_statistics`."""
         return self._factor(*self._statistics(reps))
 
-    def responses(self, reps: range) -> Array:
-        """(replications, n)."""
-        return self.rows(reps).y
-
     def rows(self, reps: range) -> Rows:
         """A batch with a member for each replication."""
         blocks = _blocks(reps, block_of(BLOCK_VALUES, self.cell.n))

@@ -11,7 +11,7 @@ from shrinkreg import checks
 from shrinkreg.bases import BaseFit
 from shrinkreg.core.arrays import Array, dot
 from shrinkreg.engine import Prepared, Solution
-from shrinkreg.errors import SpecificationError, unknown
+from shrinkreg.errors import SpecificationError, require_known, unknown
 from shrinkreg.inference import intervals
 from shrinkreg.inference.normal import Interval
 from shrinkreg.inference.sandwich import robust
@@ -48,8 +48,8 @@ class Scoring:
         self.counted = slice(0 if with_intercept else 1, None)
         self.measures: dict[str, Any] = {}
         taken = {*self.columns, *Cell.__annotations__, "estimator", "draw"}
-        for name in taken.intersection(lineup.settings[0]):
-            raise _name_taken("parameter", name)
+        if clashing := [name for name in lineup.settings[0] if name in taken]:
+            raise _name_taken("parameter", clashing[0])
         example = '{"worst": "max(abs(coef - beta))"}'
         for name, measure in limits.by_name("measures", settings["measures"], example).items():
             if name in (*taken, "k", "d", *lineup.settings[0]) or name.endswith("_se"):
@@ -197,8 +197,7 @@ class Scorer:
 def _own_measure(name: str, measure: Any, coef: Array, truth: Truth) -> Array:
     if isinstance(measure, str):
         arithmetic, known = Arithmetic(measure), {"coef": coef, "beta": truth.beta}
-        for word in set(arithmetic.variables) - set(known):
-            raise SpecificationError(f"In the measure '{name}': " + unknown("name", word, known))
+        require_known("name", arithmetic.variables, known, f"In the measure '{name}': ")
         values = arithmetic(**known) + np.zeros((len(coef), 1))
     else:
 

@@ -16,7 +16,7 @@ from shrinkreg.bases.reported import Reported
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Rows
 from shrinkreg.data.survival import Surv
-from shrinkreg.errors import EstimationError, SpecificationError, unknown
+from shrinkreg.errors import EstimationError, SpecificationError, require_known, unknown
 from shrinkreg.model.method.calls import read_call
 from shrinkreg.shrinkage.shrinker import Shrinker
 
@@ -149,8 +149,7 @@ def _named(text: str) -> Any:
     if (found := next((c for word, c in classes.items() if word.lower() == name), None)) is None:
         raise SpecificationError(unknown("scikit-learn estimator", name, classes))
     known = inspect.signature(found).parameters
-    for word in (word for word in settings if word not in known):
-        raise SpecificationError(unknown(f"setting of {found.__name__} named", word, known))
+    require_known(f"setting of {found.__name__} named", settings, known)
     try:
         return found(**settings)
     except TypeError:

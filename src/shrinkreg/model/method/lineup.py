@@ -5,10 +5,16 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias
 
-from shrinkreg.errors import ShrinkregError, SpecificationError, listing
+from shrinkreg.errors import ShrinkregError, SpecificationError
 from shrinkreg.model.method.calls import read_call
 from shrinkreg.model.method.learner import Learner, is_learner
-from shrinkreg.model.method.method import OPTIONS, Method, given_options, stray_option
+from shrinkreg.model.method.method import (
+    OPTIONS,
+    Method,
+    given_options,
+    require_given_once,
+    stray_option,
+)
 from shrinkreg.shrinkage.catalogue import CATALOGUE
 from shrinkreg.shrinkage.shrinker import Shrinker
 
@@ -99,18 +105,9 @@ def require_distinct_labels(entries: Iterable[Entry]) -> None:
 
 def same_method(a: Method, b: Method) -> bool:
     """Targets and restrictions may be arrays or tables, so they must be the very same objects."""
-    plain = (
-        "estimator",
-        "settings",
-        "base",
-        "scale",
-        "intercept",
-        "free",
-        "controls",
-        "target_fraction",
-    )
+    others = vars(a).keys() - {"target", "restrictions"}
     return (
-        all(getattr(a, name) == getattr(b, name) for name in plain)
+        all(getattr(a, name) == getattr(b, name) for name in others)
         and a.target is b.target
         and a.restrictions is b.restrictions
     )
@@ -140,8 +137,10 @@ def _entry(label: str | None, listed: Any, own: Mapping[str, Shrinker]) -> Entry
     given, beside = listed if is_pair(listed) else (listed, {})
     if is_learner(given):
         learner = Learner.of(given)
-        for word in given_options(beside).keys() - {"base"}:
-            raise SpecificationError(f"'{learner.name}' has its own settings, and takes no {word}.")
+        if strays := " or ".join(word for word in given_options(beside) if word != "base"):
+            raise SpecificationError(
+                f"'{learner.name}' has its own settings, and takes no {strays}."
+            )
         return Entry(label or write_call(learner.name, beside), "none", beside, learner)
     estimator: str | Shrinker | Method
     written: dict[str, Any] = {}
@@ -160,8 +159,7 @@ def _entry(label: str | None, listed: Any, own: Mapping[str, Shrinker]) -> Entry
             'pair such as (mine, {"k": 0.5}), a scikit-learn estimator or a function of (X, y), '
             f"not {type(given).__name__}."
         )
-    if twice := sorted(written.keys() & given_options(beside).keys()):
-        raise SpecificationError(f"{listing(twice)} is given both in {given!r} and beside it.")
+    require_given_once(given, written, given_options(beside))
     options = written | given_options(beside)
     if label is None:
         label = write_call(name, options) if beside else typed

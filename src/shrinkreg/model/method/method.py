@@ -58,16 +58,14 @@ class Method:
         estimator: str | Shrinker = "adaptive",
         options: Mapping[str, Any] | None = None,
         defaults: Mapping[str, Any] | None = None,
-        own: Iterable[Shrinker] = (),
     ) -> Method:
         """From the words of `sr.fit`. An option of None is not given.
 
-        `defaults` yield to the string and to `options`. `own` are the user's shrinkers, which the
-        string may then name.
+        `defaults` yield to the string and to `options`.
         """
         options = given_options(options)
         if isinstance(estimator, str):
-            estimator, options = _look_up(estimator, options, {e.name.lower(): e for e in own})
+            estimator, options = _look_up(estimator, options)
         elif not isinstance(estimator, Shrinker):
             raise SpecificationError(
                 f"The estimator must be a name or an sr.Estimator, not {type(estimator).__name__}."
@@ -185,7 +183,7 @@ class Method:
 def _unpickled(fields: dict[str, Any]) -> Method:
     estimator, settings = fields["estimator"], fields["settings"]
     if isinstance(estimator, str):
-        estimator, _ = _look_up(estimator, settings, {})
+        estimator, _ = _look_up(estimator, settings)
     rules = {n: resolve(estimator, n, s) if isinstance(s, str) else s for n, s in settings.items()}
     return dataclasses.replace(Method(**fields), estimator=estimator, settings=rules)
 
@@ -202,28 +200,29 @@ def given_options(options: Mapping[str, Any] | None) -> dict[str, Any]:
     return {word: value for word, value in (options or {}).items() if value is not None}
 
 
+def require_given_once(text: object, written: Mapping[str, Any], beside: Mapping[str, Any]) -> None:
+    """Refuse an option that is both `written` in an estimator's text and given `beside` it."""
+    if twice := sorted(written.keys() & beside.keys()):
+        raise SpecificationError(f"{listing(twice)} is given both in {text!r} and beside it.")
+
+
 def as_names(given: Any) -> tuple[str, ...]:
     """From one name, or several."""
     several = isinstance(given, Iterable) and not isinstance(given, str)
     return tuple(map(str, given if several else [given]))
 
 
-def _look_up(
-    text: str, options: dict[str, Any], own: Mapping[str, Shrinker]
-) -> tuple[Shrinker, dict[str, Any]]:
+def _look_up(text: str, options: dict[str, Any]) -> tuple[Shrinker, dict[str, Any]]:
     name, written = read_call(text)
-    if twice := sorted(written.keys() & options.keys()):
-        raise SpecificationError(f"{listing(twice)} is given both in {text!r} and beside it.")
+    require_given_once(text, written, options)
     options = given_options(written) | options
-    if name in own:
-        return own[name], options
     if name in PAPER_NAMES:
         name, implied = read_call(PAPER_NAMES[name].meaning)
         options = implied | options
     if name in BASES and name not in CATALOGUE:
         raise SpecificationError(f"'{name}' is a base, not an estimator: use base={name}.")
     if name not in CATALOGUE:
-        raise SpecificationError(unknown("estimator", name, [*CATALOGUE, *PAPER_NAMES, *own]))
+        raise SpecificationError(unknown("estimator", name, [*CATALOGUE, *PAPER_NAMES]))
     general = GENERAL_FORMS.get(name)
     if general and options.keys() >= set(general.parameters) - set(CATALOGUE[name].parameters):
         return general, options

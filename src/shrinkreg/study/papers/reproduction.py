@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from shrinkreg.data.types import Read, TableOrPath
-from shrinkreg.errors import ShrinkregError, SpecificationError, unknown
+from shrinkreg.errors import ShrinkregError, SpecificationError, require_known, unknown
 from shrinkreg.model.display import Displayed
 from shrinkreg.notice import Notice, note
 from shrinkreg.study.papers import adepoju2017, idowu2023, jegede2022, lukman2019, oladapo2023
@@ -210,8 +210,7 @@ def reproduce(
     """
     paper = paper_named(name)
     allowed = ["reps", "seed", "standardise", *paper.keys]
-    for word in changes.keys() - set(allowed):
-        raise SpecificationError(unknown(f"setting of {paper.name} named", word, allowed))
+    require_known(f"setting of {paper.name} named", changes, allowed)
     if data is not None and not paper.needs:
         raise SpecificationError(f"The example of {paper.name} takes no data. Leave them out.")
     if read is not None and data is None:
