@@ -220,13 +220,18 @@ def _are_times(times: Times, named: bool) -> bool:
 def unit_column(frame: Frame, times: Times) -> str | None:
     """One that tells apart the rows of each time, and is no month, hour or finer time."""
     time_codes, counts = np.unique(times.values, return_inverse=True, return_counts=True)[1:]
+    busiest = times.rows[time_codes == counts.argmax()]
+    most = int(min(1.5 * len(busiest), len(time_codes) / 2))  # units
     for name, column in columns_of(frame):
         if not name or name == times.name or TIME_NAME.fullmatch(name) or column.kind == "date":
             continue
-        levels, codes = np.unique(column.values[:][times.rows], return_inverse=True)
-        if len(levels) > min(1.5 * counts.max(), len(codes) / 2):
+        # A few rows rule out most columns, without a sort of them all.
+        values = column.values[:]
+        first = values[times.rows[: 2 * most]]
+        if len(np.unique(first)) > most or len(np.unique(values[busiest])) < len(busiest):
             continue
-        if len(np.unique(time_codes * len(levels) + codes)) < len(codes):
+        levels, codes = np.unique(values[times.rows], return_inverse=True)
+        if len(levels) > most or len(np.unique(time_codes * len(levels) + codes)) < len(codes):
             continue
         # The days of a series of hours follow one another, as the units of a panel do not.
         rising = not column.labelled and (np.diff(codes) >= 0).all()
