@@ -26,7 +26,8 @@ from shrinkreg.model.display import Displayed
 from shrinkreg.model.estimates import Estimates, Per, check_interval, ratio_table
 from shrinkreg.model.hypotheses import Hypothesis, wald_test
 from shrinkreg.model.method import Method
-from shrinkreg.model.prediction.predictor import Predictor, Predicts
+from shrinkreg.model.prediction.predict import Predicts
+from shrinkreg.model.prediction.predictor import Predictor
 from shrinkreg.model.saving.saved import save
 from shrinkreg.model.standardised import standardised
 from shrinkreg.notice import Notice

@@ -24,7 +24,8 @@ from shrinkreg.model.display import Displayed
 from shrinkreg.model.estimates import Estimates
 from shrinkreg.model.fitting import fit_data
 from shrinkreg.model.method import Method, base_of, from_call
-from shrinkreg.model.prediction.predictor import Predictor, Predicts, constant_columns, mean_weight
+from shrinkreg.model.prediction.predict import Predicts
+from shrinkreg.model.prediction.predictor import Predictor, constant_columns, mean_weight
 from shrinkreg.model.result import Fit, estimates_of
 from shrinkreg.notice import Notice, Noticed
 

@@ -20,7 +20,8 @@ from shrinkreg.inference.mixture import Mixture
 from shrinkreg.inference.normal import Normal
 from shrinkreg.model.display import Displayed
 from shrinkreg.model.estimates import Estimates
-from shrinkreg.model.prediction.predictor import Predictor, Predicts
+from shrinkreg.model.prediction.predict import Predicts
+from shrinkreg.model.prediction.predictor import Predictor
 from shrinkreg.model.prediction.series_end import SeriesEnd
 from shrinkreg.version import __version__
 
