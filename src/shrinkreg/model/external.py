@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from shrinkreg import engine
-from shrinkreg.bases import Base, BaseFit
+from shrinkreg.bases import DEFAULT_BASE, Base, BaseFit
 from shrinkreg.bases.reported import Reported, has_converged
 from shrinkreg.core.arrays import Array, column_norms
 from shrinkreg.core.coordinates import Intercept
@@ -75,11 +75,11 @@ def shrink(
         >>> found.coef.round(2).to_dict()
         {'x1': 1.22, 'x2': -0.27}
     """
-    for word in options.keys() & {"cov", *Source.__annotations__}:
-        raise SpecificationError(f"The fitted model has settled that, so leave out {word}=.")
+    if settled := [word for word in options if word in ("cov", *Source.__annotations__)]:
+        raise SpecificationError(f"The fitted model has settled that, so leave out {settled[0]}=.")
     method, reported = Method.of(estimator, options), Reported.of(fitted)
     found = reported.textbook or reported  # as in sr.fit, a filter ignores a robust covariance
-    if method.base != Method.of("none").base:
+    if method.base != DEFAULT_BASE:
         raise SpecificationError("The fitted model is the base, so leave out base=.")
     if not found.slopes:
         raise SpecificationError("The model has no slopes, so there is nothing to shrink.")
@@ -138,8 +138,11 @@ class ShrunkModel(Displayed, Noticed):
     @cached_property
     def coef(self) -> pd.Series:
         """The estimate. Other parameters, such as thresholds, move as their covariance implies."""
+        import pandas as pd
+
         change = self.solution.coef[self._places] - self._reported.coef[self._reported.regression]
-        return self._named(self._reported.coef + self._following @ change, "coef")
+        coef = self._reported.coef + self._following @ change
+        return pd.Series(coef, pd.Index(self._names), name="coef")
 
     @property
     def tuning(self) -> dict[str, float]:
@@ -216,11 +219,6 @@ class ShrunkModel(Displayed, Noticed):
         moves = np.linalg.solve(cov[np.ix_(used, used)], np.nan_to_num(cov[used])).T
         moves[used] = np.eye(len(used))
         return moves
-
-    def _named(self, values: Array, name: str) -> pd.Series:
-        import pandas as pd
-
-        return pd.Series(values, pd.Index(self._names), name=name)
 
 
 @dataclass(frozen=True)
