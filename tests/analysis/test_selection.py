@@ -86,6 +86,11 @@ class TestPruning:
 
 
 class TestByPrediction:
+    def test_a_choice_is_not_firm_if_resamples_keep_what_it_drops(self):
+        chosen = sr.select("mpg ~ .", sr.datasets.load("motor_trend"))
+        assert chosen.table.holds["cylinders"] < 0.5
+        assert chosen.sentences[-1].endswith("but many resamples also keep 'cylinders'.")
+
     def test_it_finds_the_truth_and_tells_of_the_twin(self):
         frame = sparse()
         chosen = sr.select("y ~ . + b:c", frame)

@@ -1,5 +1,6 @@
 """What a report opens with. Its figures are checked against statsmodels and known truths."""
 
+import html
 import re
 
 import numpy as np
@@ -105,8 +106,39 @@ class TestLanguage:
         told = re.search(r"a chance of (\d+)% for 'y' becomes (\d+)%", found).groups()
         assert np.array(told, int) == pytest.approx([100 * before, 100 * after], abs=2)
 
+    def test_more_than_double_is_told_as_a_ratio(self, people):
+        frame = people.assign(y=np.exp(people.noise + 3 * people.female))
+        report = sr.report("log10(y) ~ female", frame, **TEXTBOOK)
+        expected = np.exp(with_limits(smf.ols("np.log(y) ~ female", frame).fit(), [0, 1]))
+        assert "times as high" in report.findings["female"]
+        assert figures(report.findings["female"]) == pytest.approx(expected, abs=0.051)
+        assert re.search(r"in logs and misses by a factor of 2\.\d+ ", report.prediction[1])
+
+    def test_a_small_change_in_a_share_has_the_digits_to_show_it(self, people):
+        frame = people.assign(y=1 / (1 + np.exp(1 - people.x / 9 - people.noise / 9)))
+        found = sr.report("y ~ x", frame, base="beta").findings["x"]
+        estimate, lower, upper = figures(found.split("becomes")[1])
+        assert lower < estimate < upper
+
+    def test_dates_are_told_as_dates(self, people):
+        day = pd.Timestamp("2020-01-01") + pd.to_timedelta(people.index, "D")
+        frame = people.assign(day=day, y=people.index / 100 + people.noise)
+        assert "rise of 100 days in 'day'" in sr.report("y ~ day", frame).findings["day"]
+        curve = sr.report("y ~ ns(day, 2)", frame).findings["day"]
+        assert re.search(r"is 2021-07-2\d rather than 2020-01-3\d,", curve)
+
+    def test_two_levels_without_an_intercept_are_one_contrast(self, people):
+        frame = people.assign(y=people.noise + (people.sector == "public"))
+        found = sr.report("y ~ 0 + sector", frame, **TEXTBOOK).findings["sector"]
+        assert found.startswith("Where 'sector' is 'public' rather than 'private'")
+        expected = with_limits(smf.ols("y ~ sector", frame).fit(), [0, 1])
+        assert figures(found) == pytest.approx(expected, abs=0.0051)
+
 
 class TestWhatCountsAsOne:
+    def test_a_lone_predictor_is_not_said_to_matter_most(self, people):
+        assert "most" not in text(sr.report("y ~ x", people.assign(y=people.x + people.noise)))
+
     def test_a_factor_is_one_finding_and_a_lone_row_does_not_speak_for_it(self, people):
         frame = people.assign(town=people.town.mask(people.index == 0, "castle"))
         effect = frame.town.map({"a": 0, "b": 1, "c": -2, "d": 3, "e": 0, "castle": 9})
@@ -176,9 +208,38 @@ class TestWhatCountsAsOne:
         assert "on average" in found["x"]
         expected = with_limits(peer, [0, 1, 0, frame.female.mean()])
         assert figures(found["x"]) == pytest.approx(expected, abs=0.0051)
-        without, with_ = found["x:female"].split("With 'female'")
+        without, with_ = found["x:female"].split("; with 'female'")
         assert figures(without) == pytest.approx(with_limits(peer, [0, 1, 0, 0]), abs=0.0051)
         assert figures(with_) == pytest.approx(with_limits(peer, [0, 1, 0, 1]), abs=0.0051)
+
+    def test_the_average_in_a_product_is_weighted_and_passes_through_a_transform(self, people):
+        frame = people.assign(y=people.x * (1 + 2 * people.female) + people.noise / 2)
+        weights = 1 + 4 * frame.female
+        found = sr.report("y ~ scale(x) * female", frame, weights=weights, **TEXTBOOK).findings
+        peer = smf.wls("y ~ x * female", frame, weights=weights).fit()
+        expected = with_limits(peer, [0, 1, 0, np.average(frame.female, weights=weights)])
+        assert figures(found["scale(x)"]) == pytest.approx(expected, abs=0.0051)
+        assert found["scale(x)"].endswith("The model lets that vary with 'female'.")
+
+    def test_a_product_without_its_parts_claims_no_estimate_of_zero(self, people):
+        frame = people.assign(y=people.x * people.female + people.noise)
+        found = sr.report("y ~ x:female", frame).findings["x:female"]
+        assert "in 'x': without 'female', the model allows no change; with 'female'" in found
+
+    def test_lags_of_a_log_are_told_as_a_lasting_percentage(self, people):
+        frame = people.assign(now=np.log(people.income), last=np.log(people.income.shift()))
+        frame["y"] = np.exp(frame.now / 2 + frame["last"].fillna(3) + people.noise / 2)
+        (found,) = sr.report("log(y) ~ lag(log(income), 0:1)", frame, **TEXTBOOK).findings.values()
+        peer = smf.ols("np.log(y) ~ now + last", frame).fit()
+        assert "for a lasting rise of 10% in 'income'" in found
+        expected = 100 * (1.1 ** with_limits(peer, [0, 1, 1]) - 1)
+        assert figures(found) == pytest.approx(expected, abs=0.51)
+
+    def test_a_curve_in_blocks_says_why_it_has_no_figure(self, people):
+        dask = pytest.importorskip("dask.dataframe")
+        frame = people.assign(y=people.x + people.x**2 + people.noise)[["x", "y"]]
+        found = sr.report("y ~ x + I(x^2)", dask.from_pandas(frame, npartitions=2)).findings
+        assert found["x"].endswith("the rows must be loaded into memory.")
 
     def test_a_spectrum_is_one_finding(self):
         rng = np.random.default_rng(0)
@@ -203,6 +264,17 @@ class TestFixedEffects:
             report = sr.report("y ~ x + state", panel, groups="state")
         assert list(report.findings) == ["x"]
         assert report.prediction[0].startswith("Beyond 'state', the model adds a fair amount")
+
+    @pytest.mark.filterwarnings("ignore::shrinkreg.ShrinkregWarning")
+    def test_so_does_a_factor_of_the_periods(self, panel):
+        panel = panel.assign(year=panel.index // 30, y=panel.y + panel.index // 30)
+        report = sr.report("y ~ x + state + C(year)", panel, groups="state", time="year")
+        assert list(report.findings) == ["x"]
+
+    def test_the_caption_speaks_of_a_diamond_only_if_one_is_drawn(self, panel, monkeypatch):
+        monkeypatch.setattr(sections, "figure", lambda *given, **_: Figure("data:,", given[2], 1))
+        assert "diamond" in sr.report("y ~ x + state", panel).to_html()
+        assert "diamond" not in sr.report("y ~ x + state", panel, controls=["state"]).to_html()
 
     def test_any_other_is_one_finding_with_the_advice_to_make_it_a_control(self, panel):
         report = sr.report("y ~ x + state", panel)
@@ -233,11 +305,60 @@ class TestHonesty:
         r2, miss = 1 - (errors**2).mean() / held.observed.var(ddof=0), errors.abs().mean()
         assert f"{r2:.0%} of the variation and misses by {miss:.3g} on average" in text(report)
 
+    def test_an_exposure_gets_no_credit_for_predicting(self, people):
+        claims = np.random.default_rng(0).poisson(people.income)
+        report = sr.report("y ~ x + offset(log(income))", people.assign(y=claims), base="poisson")
+        assert report.prediction[0] == "The model hardly predicts 'y'."
+        assert "the offset alone" in text(report) and "accounts for" not in text(report)
+
+    def test_beating_a_guess_of_zero_is_not_predicting(self, people):
+        report = sr.report("y ~ 0 + town", people.assign(y=100 + people.noise))
+        assert report.prediction[0] == "The model hardly predicts 'y'."
+        assert "against" not in report.prediction[1]
+
+    def test_the_predictors_of_extra_zeros_are_set_apart(self, people):
+        counts = np.random.default_rng(0).poisson(np.exp(1 + people.x / 2))
+        frame = people.assign(y=counts * (people.noise < people.female))
+        told = text(sr.report("y ~ x | female", frame, base="zip"))
+        assert "for the predictors of the extra zeros alone" in told
+        assert "The chance of an extra zero is predicted from 'female'" in told
+
+    def test_a_gain_that_the_average_miss_hides_is_explained(self):
+        rng, side = np.random.default_rng(0), np.resize([-1, 1], 600)
+        # Most rows lie at the overall average, and a few pull each side's mean away from them.
+        y = 10 * side * (rng.random(600) < 0.2) + rng.normal(0, 0.1, 600)
+        figures = sr.report(side[:, None], y).prediction[1]
+        own, rival = map(float, re.search(r"by (\S+) on average, against (\S+)", figures).groups())
+        assert own > rival
+        assert "It does better by another measure, the squared error" in figures
+
+    @pytest.mark.filterwarnings("ignore::shrinkreg.ShrinkregWarning")
+    @pytest.mark.parametrize("base", ["logistic", "firth"])
+    def test_what_separates_the_rows_is_not_put_down_to_chance(self, people, base):
+        frame = people[:80].assign(y=lambda rows: rows.x > 0)
+        frame = frame.assign(x=frame.x + 3 * frame.y, twin=frame.x + 3 * frame.y + frame.noise / 9)
+        found = sr.report("y ~ x + twin", frame, base=base).findings["x and twin"]
+        assert "could be chance" not in found
+
+    def test_a_clear_term_that_could_be_dropped_is_said_to_be_clear(self, people):
+        report = sr.report(
+            "y ~ x + female", people.assign(y=people.x + people.noise + people.female / 5)
+        )
+        page = html.unescape(report.to_html())
+        assert "female" in report.findings and "That means dropping 'female'" in page
+        assert "If the aim is to explain, keep 'female' all the same" in page
+
+    def test_a_slight_curve_is_not_advised_for_forecasts(self, people):
+        frame = people.assign(y=people.x + people.x**2 / 6 + people.noise, t=people.index)
+        assert "curved" in sr.report("y ~ x", frame).advice
+        assert "curved" not in sr.report("y ~ x", frame, time="t").advice
+
     def test_what_predicts_together_is_told_though_it_is_not_clear(self):
         report = sr.report("mpg", sr.datasets.load("motor_trend"))
         (found,) = report.findings.values()
         assert report.prediction[0] == "The model predicts 'mpg' well."
-        assert "'weight'" in found and found.endswith("its own link is not clear.")
+        assert "'weight'" in found and found.endswith("other predictors could be chance.")
+        assert "but not to say what each predictor does" in report.advice
 
     def test_the_findings_never_rest_on_intervals_that_undercover(self):
         default, wald = (sr.report("employed", LONGLEY, method=m) for m in ("default", "wald"))
@@ -255,6 +376,7 @@ class TestHonesty:
         report = sr.report(x, y)
         assert not report.findings
         assert "12 rows are too few to tell the effects of 20 columns apart" in text(report)
+        assert "as it stands" not in report.advice
 
     def test_a_fault_comes_first_and_its_cure_is_the_one_advice(self):
         report = sr.report("y", sr.datasets.load("hawkins_bradu_kass"))

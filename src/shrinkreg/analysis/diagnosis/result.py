@@ -491,7 +491,7 @@ class Diagnosis(Displayed):
             sentence = ""  # the refusal names that base, and advises the default estimator too
             for told in self._fit.notices if self._fit else ():
                 if told.code == "separation":
-                    cause, sentence = told.text, "The estimate of {} is finite without a prior."
+                    cause, sentence = told.text, "The estimate of {} is always finite."
             answers = advice(sentence, {"base": finite}) if finite else ()
             return Check("separation", flagged=True, text=cause, brief=brief, answers=answers)
         brief = f"The base, {self.base.title}, fails on these data"

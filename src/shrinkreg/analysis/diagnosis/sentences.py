@@ -140,7 +140,8 @@ def findings(
             remedy = {"model": check.formula} if check.formula else check.remedy
             yield Finding(check.name.replace(" ", "_"), level, check.text, check.rows, remedy)
     if passed := [check.name for check in checks if not check.text]:
-        names = ["extreme leverage" if name == "leverage" else name for name in passed]
+        exactly = {"leverage": "extreme leverage", "curvature": "curvature in any one predictor"}
+        names = [exactly.get(name, name) for name in passed]
         yield Finding("passed", "note", f"There is no clear sign of {joined(names, 'or')}.")
 
 

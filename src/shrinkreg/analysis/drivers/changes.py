@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from shrinkreg.analysis.drivers.evidence import Size, size_of
-from shrinkreg.analysis.drivers.grouping import Driver, product_columns
+from shrinkreg.analysis.drivers.grouping import Driver, products_of
 from shrinkreg.core.arrays import Array, ratio
 from shrinkreg.core.factor import factorise
 from shrinkreg.core.rows import Rows
@@ -32,7 +32,7 @@ class Change(NamedTuple):
     """How a variable moves.
 
     "step" adds `high` to it, "times" multiplies it by that, and "presence" takes it from 0 to 1.
-    "levels" and "span" take a factor or a number from `low` to `high`.
+    "levels" and "span" take a factor or a number from `low` to `high`. A date is in days.
     """
 
     name: str
@@ -47,7 +47,7 @@ class Effect(NamedTuple):
     Attributes:
         change: in the variable that stands for the driver.
         size: of the change in the linear predictor. Ends that the data chose have no limits.
-        averaged: whether it differs from row to row, because the variable is in a product.
+        varies_with: the variables that it is in products with, over which it is averaged.
         where: another variable, held at this change's `high`.
         turns: the ends of the change, "low" or "high", at which a curve turns back.
         rare: how many levels of a factor were passed over, for their few rows.
@@ -55,7 +55,7 @@ class Effect(NamedTuple):
 
     change: Change
     size: Size
-    averaged: bool = False
+    varies_with: tuple[str, ...] = ()
     where: Change | None = None
     turns: tuple[str, ...] = ()
     rare: int = 0
@@ -63,8 +63,16 @@ class Effect(NamedTuple):
 
 def effects_of(fit: Estimates, driver: Driver, limits: Array, level: float) -> list[Effect]:
     """One effect, or for a product the least and the greatest; none where nothing short is true."""
-    found = _Effects(fit, driver, limits, level)
-    return list(getattr(found, f"of_{driver.kind}")())
+    effects = _Effects(fit, driver, limits, level)
+    of_kind = {
+        "slope": effects.of_slope,
+        "lags": effects.of_lags,
+        "group": effects.of_group,
+        "factor": effects.of_factor,
+        "curve": effects.of_curve,
+        "product": effects.of_product,
+    }
+    return list(of_kind[driver.kind]())
 
 
 @dataclass(frozen=True)
@@ -75,15 +83,15 @@ class _Effects:
     level: float
 
     def of_slope(self) -> Iterator[Effect]:
-        (column,) = self.driver.columns
-        change, step = self._step(self.driver, column)
-        if not self._in_product:
-            yield Effect(change, self._size(step * self._unit([column])))
-        elif self._has_rows and change.name in self._frame:
-            yield Effect(change, self._size(self._moved(change)), averaged=True)
+        name, *others = self.driver.variables
+        if not self._partners:
+            yield from self.of_lags()  # the sum of one slope
+        elif not others and self._can_set([name]):
+            change = self._change(name)
+            yield Effect(change, self._size(self._moved(change)), self._partners)
 
     def of_lags(self) -> Iterator[Effect]:
-        change, step = self._step(self.driver, self.driver.columns[0])
+        change, step = self._step(self.driver)
         yield Effect(change, self._size(step * self._unit(self.driver.columns)))
 
     def of_group(self) -> Iterator[Effect]:
@@ -94,14 +102,14 @@ class _Effects:
         held = root[:, [0, *fit.method.controlled(fit.design)]]
         left = root[:, columns] - held @ np.linalg.lstsq(held, root[:, columns])[0]
         lead = next((each for each in self.driver.members if each.kind == "slope"), None)
-        if lead and not self._in_product:
-            change, step = self._step(lead, lead.columns[0])
+        if lead and not self._partners:
+            change, step = self._step(lead)
             leading, weights = left[:, columns.index(lead.columns[0])], self._unit([])
             weights[columns] = step * ratio(leading @ left, leading @ leading)
             yield Effect(change, self._size(weights))
 
     def of_factor(self) -> Iterator[Effect]:
-        if self._has_rows and (name := self.driver.name) in self._frame:
+        if self._can_set([name := self.driver.name]):
             common, levels = self._settings(name), self.fit.design.recipe.factors[name]
             for effect in self._extremes(name, "levels", common):
                 yield effect._replace(rare=len(levels) - len(common))
@@ -109,16 +117,15 @@ class _Effects:
     def of_curve(self) -> Iterator[Effect]:
         name = self.driver.name
         alone = {*self.driver.variables} == {name, *self.driver.powers}
-        lagged = any(lag.column == name for lag in self.fit.design.recipe.lags)
-        if self._has_rows and alone and not lagged and name not in self.fit.design.recipe.factors:
+        if alone and self._can_set([name]) and name not in self.fit.design.recipe.factors:
             yield from self._extremes(name, "span", self._quantiles(name, CURVE))
 
     def of_product(self) -> Iterator[Effect]:
         """The effect of one variable, where the other makes it least and greatest."""
         recipe, names = self.fit.design.recipe, self.driver.variables
-        if not self._has_rows or len(names) != 2 or not {*names} <= {*self._frame}:
+        if len(names) != 2 or not self._can_set(names):
             return
-        moving, other = sorted(names, key=lambda name: len(recipe.factors.get(name, ())) > 2)
+        moving, other = sorted(names, key=lambda name: len(recipe.factors.get(name, ())))
         if len(recipe.factors.get(moving, ())) > 2 or len(settings := self._settings(other)) < 2:
             return
         change = self._change(moving)
@@ -147,24 +154,25 @@ class _Effects:
             chosen = turns or (kind == "levels" and len(settings) > 2)
             change = Change(name, kind, settings[low], settings[high])
             size = _without_limits(size) if chosen else size
-            yield Effect(change, size, self._in_product, turns=turns)
+            yield Effect(change, size, self._partners, turns=turns)
 
-    def _step(self, driver: Driver, column: int) -> tuple[Change, float]:
-        """A change in one column, and how far it moves that column."""
-        design = self.fit.design
-        (title, (atom, *_)), *_ = (
-            item for item in driver.terms.items() if column - 1 in design.terms[item[0]]
-        )
+    def _step(self, driver: Driver) -> tuple[Change, float]:
+        """A change in its first column, and how far that moves the column."""
+        design, j = self.fit.design, driver.columns[0] - 1
+        title = next(title for title in driver.terms if j in design.terms[title])
+        atom: Any = driver.terms[title][0]
         if levels := design.recipe.levels.get(atom):
             return Change(driver.variables[0], "levels", *levels[-2:]), 1.0
-        if operation(atom) in LOGS and (name := bare_variable(atom[1])):  # type: ignore[index]
-            step = FUNCTIONS[atom[0], 1](1 + MORE)  # type: ignore[index]
+        if operation(atom) in LOGS and (name := bare_variable(atom[1])):
+            step = FUNCTIONS[atom[0], 1](1 + MORE)
             return Change(name, "times", high=1 + MORE), float(step)
         spread = self.fit.prepared.base_fit.case_spread
-        deviation, size = (lengths[column - 1] / math.sqrt(spread.total) for lengths in spread[:2])
-        if size < 1 and math.isclose(deviation**2, size**2 * (1 - size**2)):  # as of 0s and 1s
+        variance, mean_square = (
+            lengths[j] ** 2 / spread.total for lengths in (spread.centred, spread.raw)
+        )
+        if mean_square < 1 and math.isclose(variance, mean_square * (1 - mean_square)):  # 0s and 1s
             return Change(title, "presence"), 1.0
-        step = _round_step(deviation)
+        step = _round_step(math.sqrt(variance))
         return Change(title, "step", high=step), step
 
     def _change(self, name: str) -> Change:
@@ -222,17 +230,22 @@ class _Effects:
     def _sample(self) -> tuple[pd.DataFrame, Array | None]:
         """The rows to average over, with their weights. Without products, any one will do."""
         rows, weights = self._rows, self._rows.total_weights
-        most = max(AVERAGED_VALUES // rows.width, 1) if self._in_product else 1
+        in_product = self._partners or self.driver.kind == "product"
+        most = max(AVERAGED_VALUES // rows.width, 1) if in_product else 1
         read = np.random.default_rng(0).choice(len(rows), min(most, len(rows)), replace=False)
         return self._frame.iloc[read], None if weights is None or most == 1 else weights[read]
 
     @cached_property
-    def _in_product(self) -> bool:
-        return self.driver.kind == "product" or bool(product_columns(self.fit.design, self.driver))
+    def _partners(self) -> tuple[str, ...]:
+        products = products_of(self.fit.design, self.driver).values()
+        names = dict.fromkeys(name for product in products for name in product)
+        return tuple(name for name in names if name not in self.driver.variables)
 
-    @property
-    def _has_rows(self) -> bool:
-        return isinstance(self.fit.design.rows, Rows)
+    def _can_set(self, names: Sequence[str]) -> bool:
+        """Whether the model's columns can be computed with these variables at other values."""
+        design = self.fit.design
+        lagged = any(lag.column in names for lag in design.recipe.lags)
+        return isinstance(design.rows, Rows) and not lagged and {*names} <= {*self._frame}
 
     @property
     def _rows(self) -> Rows:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkreg.analysis.drivers.grouping import Driver, product_columns
+from shrinkreg.analysis.drivers.grouping import Driver, products_of
 from shrinkreg.core.arrays import Array, column_norms, ratio
 from shrinkreg.inference import intervals
 from shrinkreg.inference.normal import DEPENDENT, Normal, f_tail
@@ -30,14 +30,24 @@ class Size(NamedTuple):
     upper: float
     unshrunk: float
 
+    @property
+    def is_clear(self) -> bool:
+        return self.lower > 0 or self.upper < 0
+
+
+def default_limits(fit: Estimates, level: float) -> Array:
+    """(2, coefficients). No other intervals hold their level whatever the truth is."""
+    return fit.if_given(np.array(fit.default_interval(level)[0]))
+
 
 def evidence_for(fit: Estimates, driver: Driver, limits: Array, level: float) -> Evidence:
-    """`limits` (2, coefficients) are the default intervals, which decide for a single column.
+    """`limits` are the `default_limits`, which decide for a single column.
 
     A variable is tested along with its products, since its own slope depends on their coding.
     """
-    products = [] if driver.kind == "product" else product_columns(fit.design, driver)
-    columns, risk = [*driver.columns, *products], 1 - level
+    products = {} if driver.kind == "product" else products_of(fit.design, driver)
+    columns = [*driver.columns, *(1 + j for title in products for j in fit.design.terms[title])]
+    risk = 1 - level
     each = fit.p_values[columns]
     if len(columns) > 1:
         tests = [joint_p(fit, columns)]
@@ -47,8 +57,7 @@ def evidence_for(fit: Estimates, driver: Driver, limits: Array, level: float) ->
             tests.append(_total_p(fit, columns))
         if np.isfinite(p := np.fmin.reduce(tests)):
             return Evidence(bool(p < risk), float(p))
-        limits = np.array(fit.default_interval(1 - risk / len(columns))[0])
-        limits = fit.if_given(limits)
+        limits = default_limits(fit, 1 - risk / len(columns))
     lower, upper = limits[:, columns]
     if np.isnan(lower).all():
         return Evidence(None, np.nan)
@@ -96,13 +105,12 @@ def joint_p(fit: Estimates, columns: list[int]) -> float:
 def _testable(fit: Estimates, columns: list[int]) -> Array:
     """Combinations that span these coefficients, but for what is aliased with other columns."""
     problem = fit.solution.problem
+    lengths = fit.prepared.base_fit.case_spread.centred
     combinations = np.zeros((len(columns), len(fit.solution.coef)))
-    lengths = fit.prepared.base_fit.case_spread.centred[np.subtract(columns, 1)]
-    combinations[range(len(columns)), columns] = lengths
+    combinations[range(len(columns)), columns] = lengths[np.subtract(columns, 1)]
     aliased = problem.directions[:, problem.lam == 0]
     if not aliased.size:
         return combinations
-    every = fit.prepared.base_fit.case_spread.centred
-    aliased = ratio(aliased, column_norms(every[:, None] * aliased[1 : 1 + len(every)]))
+    aliased = ratio(aliased, column_norms(lengths[:, None] * aliased[1 : 1 + len(lengths)]))
     axes, sizes, _ = np.linalg.svd(combinations @ aliased)
     return axes[:, (sizes > DEPENDENT).sum() :].T @ combinations

@@ -76,12 +76,14 @@ def drivers_of(fit: Fit, diagnosis: Diagnosis | None) -> list[Driver]:
     return drivers
 
 
-def product_columns(design: Design, driver: Driver) -> list[int]:
-    """The coefficients of the other terms that tie one of its variables to another variable."""
-    others = (item for item in _terms(design).items() if item[0] not in driver.terms)
-    sources = ((title, {*source_columns(term)}) for title, term in others)
-    tying = (title for title, source in sources if len(source) > 1 and source & {*driver.variables})
-    return [1 + j for title in tying for j in design.terms[title]]
+def products_of(design: Design, driver: Driver) -> dict[str, tuple[str, ...]]:
+    """The other terms that tie one of its variables to another variable, with their variables."""
+    sources = {title: source_columns(term) for title, term in _terms(design).items()}
+    return {
+        title: source
+        for title, source in sources.items()
+        if title not in driver.terms and len(source) > 1 and {*source} & {*driver.variables}
+    }
 
 
 def _terms(design: Design) -> dict[str, Term]:

@@ -60,8 +60,11 @@ def of_firmness(table: pd.DataFrame) -> Iterator[str]:
         return
     shaky = table.holds[table.keep & (table.holds < FIRM)]
     if shaky.empty:
-        least = table.holds[table.keep].min()
-        yield f"The choice is firm: each is kept in at least {percent(least)} of resamples."
+        kept = f"is kept in at least {percent(table.holds[table.keep].min())} of resamples"
+        if len(missed := table.index[table.holds < FIRM]):
+            yield f"Each of these {kept}, but many resamples also keep {listing(missed, 6)}."
+        else:
+            yield f"The choice is firm: each {kept}."
     elif len(shaky) > 4:
         yield (
             f"The choice is not firm: {len(shaky)} of these terms are each kept in under "

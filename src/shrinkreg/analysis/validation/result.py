@@ -198,7 +198,7 @@ class Validation(Displayed, Noticed):
             figures = f"Its held-out {value.index[0]} is {fixed(value.iloc[0])}, against"
             figures += f" {fixed(baseline.iloc[0])}"
         else:
-            figures = f"Its held-out R² is {fixed(value.r2)} and its typical error (RMSE)"
+            figures = f"Its held-out R² is {fixed(value.r2)} and its root mean squared error"
             figures += f" {number(value.rmse)}, against {number(baseline.rmse)}"
         name = f"'{self.fit.design.response}'"
         if not self.skill:

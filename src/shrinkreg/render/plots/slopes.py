@@ -79,6 +79,12 @@ def coefficients_from(
     legend_above(ax, 4)
 
 
+def drawn_whole(fit: Fit) -> list[str]:
+    """The terms with so many columns that each gets one point, unless there is no other term."""
+    terms = by_term(fit.design, of_interest(fit) or fit.design.names)
+    return [term for term, own in terms.items() if len(own) > FEW_LEVELS and len(terms) > 1]
+
+
 def _slopes(
     fit: Fit, ax: Axes, table: pd.DataFrame, standardised: bool, most: int | None
 ) -> pd.DataFrame:
@@ -88,8 +94,7 @@ def _slopes(
     """
     names = of_interest(fit) or list(fit.design.names)
     terms = by_term(fit.design, names)
-    whole = [term for term, own in terms.items() if len(own) > FEW_LEVELS]
-    spread = spreads(fit, whole if standardised and len(terms) > 1 else [])
+    spread = spreads(fit, drawn_whole(fit) if standardised else [])
     rows = [row for term, own in terms.items() for row in ([term] if term in spread else own)]
     scaled = table.mul(deviations(fit), axis=0).reindex(rows).assign(spread=spread)
     size = scaled.spread.fillna(scaled.iloc[:, 0].abs())

@@ -20,7 +20,7 @@ CURES = {  # what the advised options do, by the check's name
     "response": "suits this kind of response",
     "overdispersion": "allows for the extra variation",
     "unequal variance": "uses the unequal sizes of the errors to give more precise estimates",
-    "separation": "gives finite estimates without a prior",
+    "separation": "is made for separated data",
 }
 
 
@@ -47,6 +47,12 @@ def what_to_drop(analyses: Analyses) -> Iterator[str]:
             f"For prediction, {share} will do about as well as all. That means {shorter}."
             + cost * bool(excess >= NOTICEABLE)
         )
+        gone = (each for each in analyses.ranked if {*each.driver.terms} <= {*dropped})
+        if linked := [each.driver.name for each in gone if each.clear]:
+            yield (
+                f"If the aim is to explain, keep {listing(linked, MOST_NAMED)} all the same: a "
+                "clear link can add little to predictions."
+            )
         twins = table[~table.keep].query("twin").drop_duplicates("stand_in").stand_in[:MOST_TWINS]
         if len(twins):
             swaps = "; ".join(f"'{twin}' could replace '{term}'" for twin, term in twins.items())
@@ -95,6 +101,11 @@ def _advice(analyses: Analyses) -> Iterator[str]:
             )
     if skill == "unknown":
         yield "Try the model on rows that it has not seen before you rely on its predictions."
+    if analyses.is_wide or all(each.clear is False for each in analyses.ranked):
+        yield (
+            "Use the model to predict rows like these, but not to say what each predictor does. "
+            "That needs more rows, or fewer predictors."
+        )
     yield "Use the model as it stands, for rows like those that it was fitted to."
 
 
@@ -102,6 +113,8 @@ def _of_faults(analyses: Analyses, pressing: bool) -> Iterator[str]:
     for check in analyses.faults:
         if pressing != opening.is_grave(check):
             continue
+        if check.name == "curvature" and not pressing and analyses.fit.design.timeline:
+            continue  # forecasts go beyond the data, where a curve can do far more harm than good
         if check.remedy:
             first = "Check the outlying rows for mistakes. If there are none, fit"
             verb = first if check.name == "outliers" else "Fit" if pressing else "Try fitting"

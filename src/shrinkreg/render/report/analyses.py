@@ -13,7 +13,14 @@ import numpy as np
 from shrinkreg.analysis.comparison import compare
 from shrinkreg.analysis.diagnosis import Diagnosis, diagnose
 from shrinkreg.analysis.diagnosis.advice import Check
-from shrinkreg.analysis.drivers import Driver, Effect, drivers_of, effects_of, evidence_for
+from shrinkreg.analysis.drivers import (
+    Driver,
+    Effect,
+    default_limits,
+    drivers_of,
+    effects_of,
+    evidence_for,
+)
 from shrinkreg.analysis.importance import importance
 from shrinkreg.analysis.selection import select
 from shrinkreg.analysis.validation import validate
@@ -51,6 +58,7 @@ class Analyses:
         self.validation = _tried(validate, adjusted)
         self.selection = _tried(select, adjusted, draws=0)
         self.comparison = _tried(compare, fit)
+        self._effects: dict[str, list[Effect]] = {}
 
     @cached_property
     def ranked(self) -> list[Ranked]:
@@ -69,10 +77,18 @@ class Analyses:
         return sorted(found, key=lambda each: -np.nan_to_num(each.share))
 
     def effects(self, driver: Driver) -> list[Effect]:
-        return effects_of(estimates_of(self.fit), driver, self._limits, self.level)
+        if driver.name not in self._effects:
+            found = effects_of(estimates_of(self.fit), driver, self._limits, self.level)
+            self._effects[driver.name] = found
+        return self._effects[driver.name]
 
     def is_clear(self, driver: Driver) -> bool | None:
         return evidence_for(estimates_of(self.fit), driver, self._limits, self.level).clear
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether the columns leave no rows over to judge them by."""
+        return bool(self.fit.solution.problem.nu <= 0)
 
     @property
     def faults(self) -> list[Check]:
@@ -92,17 +108,15 @@ class Analyses:
 
     @cached_property
     def _limits(self) -> Array:
-        """The default intervals, since no others hold their level whatever the truth is."""
-        estimates = estimates_of(self.fit)
-        return estimates.if_given(np.array(estimates.default_interval(self.level)[0]))
+        return default_limits(estimates_of(self.fit), self.level)
 
 
 def _with_fixed_effects_as_controls(fit: Fit) -> Fit:
-    """A factor with a level for each cluster only adjusts. It could predict no held-out cluster."""
+    """A factor with a level for each cluster or period only adjusts. It can predict no new one."""
     design, method = fit.design, fit.method
-    clusters = design.plan.roles.get("groups")
+    units = [design.plan.roles.get(role) for role in ("groups", "time")]
     factors = (each for each in drivers_of(fit, None) if each.kind == "factor")
-    if fixed := [title for each in factors if each.name == clusters for title in each.terms]:
+    if fixed := [title for each in factors if each.name in units for title in each.terms]:
         with suppress(ShrinkregError):
             return fit_design(design, replace(method, controls=(*method.controls, *fixed)))
     return fit

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from shrinkreg.analysis.drivers import Driver, Effect
+from shrinkreg.core.rows import Rows
 from shrinkreg.errors import counted, listing
 from shrinkreg.explain.wording import capital, joined
 from shrinkreg.render.report.analyses import Analyses, Ranked
-from shrinkreg.render.report.language import cause, condition, is_shrunk, outcome, response, value
+from shrinkreg.render.report.language import cause, condition, ends, is_shrunk, outcome, response
 from shrinkreg.render.report.opening import skill
 from shrinkreg.render.summaries.spectrum import spectrum
 
@@ -27,7 +28,7 @@ def lead(analyses: Analyses) -> str:
         return f"Every predictor of {name} is a control, so there is no finding to report."
     if not ranked:
         return f"The model has no predictors, so it estimates only the level of {name}."
-    if _is_wide(analyses):
+    if analyses.is_wide:
         return (
             f"{capital(counted(fit.n, 'row'))} are too few to tell the effects of "
             f"{counted(len(fit.design.names), 'column')} apart, so none is known by itself."
@@ -42,22 +43,29 @@ def lead(analyses: Analyses) -> str:
     if _by_chance(analyses) and skill(analyses) in ("none", "unsure"):
         these = "these as leads" if count > 1 else "this as a lead"
         return f"Take {these} to follow up, and no more.{proviso}"
+    if len(ranked) == 1:
+        return f"This is what the model says of {name}.{proviso}"
     return f"{'These matter' if count > 1 else 'This matters'} most for {name}.{proviso}"
 
 
 def told(analyses: Analyses) -> dict[str, str]:
     found = {}
-    for driver, clear, *_ in _leading(analyses):
+    for driver, clear, p_value, _ in _leading(analyses):
         found[driver.name] = " ".join(_sentences(analyses, driver))
-        if not clear:
-            found[driver.name] += " It takes much of the credit, yet its own link is not clear."
+        shown_clear = any(effect.size.is_clear for effect in analyses.effects(driver))
+        if not (clear or shown_clear or np.isnan(p_value)):  # under separation there is no test
+            subject = "The group" if driver.members else "It"
+            found[driver.name] += (
+                f" {subject} explains much in these rows, but what it adds to the other "
+                "predictors could be chance."
+            )
     return found
 
 
 def remarks(analyses: Analyses) -> Iterator[str]:
     """On the drivers that are not told, and on how to read those that are."""
     fit, ranked, leading = analyses.fit, analyses.ranked, _leading(analyses)
-    if _is_wide(analyses):
+    if analyses.is_wide:
         if len(spectrum(fit)):
             yield "They form a spectrum, whose coefficients are drawn below as a curve."
         elif ranked:
@@ -80,6 +88,11 @@ def remarks(analyses: Analyses) -> Iterator[str]:
         yield f"The data alone give no interval for {_names(on_prior)}, so that rests on a prior."
     if any(is_shrunk(effect) for each in leading for effect in analyses.effects(each.driver)):
         yield "Shrinkage steadies the estimates, at the cost of some bias."
+    if zeros := fit.design.recipe.zeros.predictors:
+        yield (
+            f"The chance of an extra zero is predicted from {listing(zeros, MOST_NAMED)}. That "
+            "part of the model counts in neither these findings nor the chart of importance."
+        )
     if fit.base.censored:
         yield "The hazard is the risk of the event at any moment, for those who have not had it."
     yield "A link need not be a cause."
@@ -88,7 +101,7 @@ def remarks(analyses: Analyses) -> Iterator[str]:
 def _leading(analyses: Analyses) -> list[Ranked]:
     """The clear ones. In a model that predicts, so are those with a large share of the credit:
     correlated predictors can all matter while none is clear."""
-    ranked = [] if _is_wide(analyses) else analyses.ranked
+    ranked = [] if analyses.is_wide else analyses.ranked
     least = np.inf
     if ranked and skill(analyses) in ("moderate", "good"):
         least = NOTABLE * ranked[0].share
@@ -102,10 +115,6 @@ def _by_chance(analyses: Analyses) -> int:
     doubtful = any(each.p_value * len(judged) >= risk for each in clear)  # to Bonferroni
     expected = len(judged) * risk
     return max(round(expected), 1) if doubtful and expected >= max(0.5, len(clear) / 4) else 0
-
-
-def _is_wide(analyses: Analyses) -> bool:
-    return bool(analyses.fit.solution.problem.nu <= 0)
 
 
 def _names(ranked: list[Ranked]) -> str:
@@ -125,44 +134,51 @@ def _sentences(analyses: Analyses, driver: Driver) -> Iterator[str]:
     effects = analyses.effects(driver)
     if driver.kind == "product":
         yield from _of_product(analyses, driver, effects)
+    elif not effects and not isinstance(analyses.fit.design.rows, Rows):
+        yield "To put a figure on its effect, the rows must be loaded into memory."
     elif not effects:
-        yield "No one figure describes its effect."
+        yield "No one figure describes its effect, so see its terms under Coefficients."
     else:
         yield from _of_variable(analyses, driver, effects[0])
 
 
 def _of_variable(analyses: Analyses, driver: Driver, effect: Effect) -> Iterator[str]:
-    change, result = effect.change, outcome(analyses.fit, effect, analyses.level)
+    fit, change = analyses.fit, effect.change
+    result, (low, high) = outcome(fit, effect, analyses.level), ends(fit, change)
+    levels = len(fit.design.recipe.factors.get(driver.name, ()))
     if driver.kind == "lags":
-        lasting = cause(change).replace("each rise", "each lasting rise")
-        yield f"Summed over its {len(driver.columns)} lags, {lasting}, {result}."
-        if not any(analyses.fit.p_values.iloc[_rows_of(analyses, driver)] < 1 - analyses.level):
+        yield f"Summed over its lags, {cause(fit, change, lasting=True)}, {result}."
+        each_lag = fit.p_values[[fit.design.names[j - 1] for j in driver.columns]]
+        if effect.size.is_clear and not any(each_lag < 1 - analyses.level):
             yield "No lag is clear alone, so the data show the total and not its timing."
-    elif driver.kind == "factor":
-        levels = len(analyses.fit.design.recipe.factors[driver.name])
+    elif levels > 2:
         yield (
             f"Across its {levels:,} levels{', rare ones aside,' * bool(effect.rare)} the gap is "
-            f"widest where it is {value(change.high)} rather than {value(change.low)}: {result}."
+            f"widest where it is {high} rather than {low}: {result}."
         )
     else:
         if driver.kind == "curve":
             yield "Its effect follows a curve."
-        yield f"{capital(cause(change))}, {result}."
+        yield f"{capital(cause(fit, change))}, {result}."
         if effect.turns:
-            ends = {"low": f"below {value(change.low)}", "high": f"above {value(change.high)}"}
-            yield f"The curve turns back {joined([ends[end] for end in effect.turns])}."
+            beyond = {"low": f"below {low}", "high": f"above {high}"}
+            yield f"The curve turns back {joined([beyond[end] for end in effect.turns])}."
+    if effect.varies_with:
+        yield f"The model lets that vary with {listing(effect.varies_with, MOST_NAMED)}."
 
 
 def _of_product(analyses: Analyses, driver: Driver, effects: list[Effect]) -> Iterator[str]:
-    first, *others = driver.variables
+    fit, (first, *others) = analyses.fit, driver.variables
     if not effects:
         yield f"The effect of '{first}' depends on {listing(others)}."
         return
     change, where = effects[0].change, [each.where for each in effects if each.where]
     yield f"The effect of '{change.name}' depends on '{where[0].name}'."
-    results = [outcome(analyses.fit, each, analyses.level) for each in effects]
-    yield f"{capital(condition(where[0]))}, {cause(change)}, {results[0]}."
-    yield f"{capital(condition(where[1]))}, {results[1]}."
+    cases = (
+        f"{condition(fit, held)}, {outcome(fit, effect, analyses.level)}"
+        for held, effect in zip(where, effects, strict=True)
+    )
+    yield f"{capital(cause(fit, change))}: {'; '.join(cases)}."
 
 
 def _of_group(analyses: Analyses, driver: Driver) -> Iterator[str]:
@@ -178,7 +194,7 @@ def _of_group(analyses: Analyses, driver: Driver) -> Iterator[str]:
     for effect in analyses.effects(driver):
         others = "the others moving as they usually do" if names[2:] else "the other in step"
         result = outcome(analyses.fit, effect, analyses.level)
-        yield f"{capital(cause(effect.change))}, and with {others}, {result}."
+        yield f"{capital(cause(analyses.fit, effect.change))}, and with {others}, {result}."
     if own := [each for each in driver.members if analyses.is_clear(each)]:
         has = "have links of their" if own[1:] else "has a link of its"
         yield f"Within the group, {listing((each.name for each in own), 4)} {has} own."
@@ -186,9 +202,3 @@ def _of_group(analyses: Analyses, driver: Driver) -> Iterator[str]:
         yield "The data cannot say which of them is responsible."
     for each in (each for each in own if each.kind == "lags"):
         yield from _sentences(analyses, each)
-
-
-def _rows_of(analyses: Analyses, driver: Driver) -> list[int]:
-    """In the fit's tables, which have no intercept if the model has none."""
-    names = analyses.fit.design.names
-    return list(analyses.fit.terms.get_indexer([names[j - 1] for j in driver.columns]))

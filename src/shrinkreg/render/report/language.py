@@ -10,45 +10,60 @@ import numpy as np
 from shrinkreg.analysis.drivers import Change, Effect
 from shrinkreg.core.arrays import Array
 from shrinkreg.data.expressions import bare_variable, operation
+from shrinkreg.errors import counted
 from shrinkreg.explain.wording import confidence, digits_to_show, number, percent, significant
 from shrinkreg.model.result import Fit
 
 LOG_OF_BASE = {"log": 1.0, "log2": np.log(2), "log10": np.log(10)}
 LARGEST_RATIO = 1e12  # a larger one, as under separation, is told on the scale of the link
+DOUBLE = 2  # from this ratio on, a percentage is harder to take in
 NOTABLE_SHRINKAGE = 0.2  # of the estimate
 
 # The claim, and the interval's ends and the unshrunk estimate in the same terms.
 Wording = tuple[str, Sequence[str]]
 
 
-def cause(change: Change, subject: str = "") -> str:
-    """Such as "for each rise of 10 in 'age'". `subject` stands in for the quoted name."""
-    name = subject or f"'{change.name}'"
+def cause(fit: Fit, change: Change, lasting: bool = False) -> str:
+    """Such as "for each rise of 10 in 'age'"."""
+    name, rise = f"'{change.name}'", "lasting rise" if lasting else "rise"
     if change.kind == "step":
-        return f"for each rise of {number(change.high, 4)} in {name}"
+        dated = change.name in fit.design.recipe.dates and change.high >= 1
+        amount = counted(int(change.high), "day") if dated else number(change.high, 4)
+        return f"for each {rise} of {amount} in {name}"
     if change.kind == "times":
-        return f"for {percent(change.high - 1)} more {name}"
+        more = percent(change.high - 1)
+        return f"for a {rise} of {more} in {name}" if lasting else f"for {more} more {name}"
     if change.kind == "presence":
         return f"with {name} rather than without"
-    return f"where {name} is {value(change.high)} rather than {value(change.low)}"
+    low, high = ends(fit, change)
+    return f"where {name} is {high} rather than {low}"
 
 
-def condition(held: Change) -> str:
+def condition(fit: Fit, held: Change) -> str:
     """Such as "with 'married'"."""
     if held.kind == "presence":
         return f"{'with' if held.high else 'without'} '{held.name}'"
-    return f"where '{held.name}' is {value(held.high)}"
+    return f"where '{held.name}' is {ends(fit, held)[1]}"
 
 
-def value(setting: Any) -> str:
+def ends(fit: Fit, change: Change) -> tuple[str, str]:
+    dated = change.name in fit.design.recipe.dates
+    return _value(change.low, dated), _value(change.high, dated)
+
+
+def _value(setting: Any, dated: bool) -> str:
     if isinstance(setting, str):
         return f"'{setting}'"
+    if dated:
+        return str(np.datetime64(round(86400 * setting), "s")).removesuffix("T00:00:00")
     return str(int(setting)) if setting % 1 == 0 and abs(setting) < 1e4 else number(setting)
 
 
 def outcome(fit: Fit, effect: Effect, level: float) -> str:
     """Such as "'wage' is 8.2% higher (95% interval 6.7% to 9.7%)"."""
     size = np.array(effect.size)
+    if not np.nan_to_num(size).any():
+        return "the model allows no change"
     if fit.base.read_by_effects:
         claim, (low, high, unshrunk) = _by_example(fit, size, effect.change)
     else:
@@ -56,7 +71,7 @@ def outcome(fit: Fit, effect: Effect, level: float) -> str:
     asides = [f"{confidence(level)} interval {low} to {high}"] if np.isfinite(size[1]) else []
     if is_shrunk(effect):
         asides.append(f"{unshrunk} before shrinkage")
-    claim += " on average" * effect.averaged
+    claim += " on average" * bool(effect.varies_with)
     claim += ", extra zeros aside" * (effect.change.name in fit.design.recipe.zeros.predictors)
     return claim + (f" ({'; '.join(asides)})" if asides else "")
 
@@ -86,7 +101,9 @@ def logged(fit: Fit) -> tuple[str, float] | None:
 def _wording(fit: Fit, size: Array) -> Callable[[Fit, Array], Wording]:
     if (np.abs(size) > np.log(LARGEST_RATIO)).any():
         return _in_units
-    return _in_percent if logged(fit) else _as_ratio if fit.base.ratio else _in_units
+    if log := logged(fit):
+        return _in_percent if log[1] * size[0] < np.log(DOUBLE) else _as_ratio
+    return _as_ratio if fit.base.ratio else _in_units
 
 
 def _in_units(fit: Fit, size: Array) -> Wording:
@@ -104,7 +121,8 @@ def _in_percent(fit: Fit, size: Array) -> Wording:
 
 
 def _as_ratio(fit: Fit, size: Array) -> Wording:
-    ratios = np.exp(size)
+    _, log_of_base = logged(fit) or ("", 1)
+    ratios = np.exp(log_of_base * size)
     gap = np.fmin.reduce([ratios[2] - ratios[1], *np.abs(ratios[:3] - 1) * 10])
     amount, *others = _figures(ratios, gap)
     return f"{_quantity(fit)} {amount} times as high", others
@@ -119,7 +137,8 @@ def _by_example(fit: Fit, size: Array, change: Change) -> Wording:
     binary = fit.base.distribution.support.binary
     values = link.mean(usual + np.r_[size, 0]) * (100 if binary else 1)
     gap = np.fmin(values[2] - values[1], 10 * abs(values[0] - values[4]))
-    after, *others, before = (figure + "%" * binary for figure in _figures(values, gap, least=2))
+    figures = _figures(values, gap, least=2 if binary else 3)
+    after, *others, before = (figure + "%" * binary for figure in figures)
     if binary:
         return f"a chance of {before} {_of_event(fit, 'for')} becomes {after}", others
     return f"an expected '{fit.design.response}' of {before} becomes {after}", others
@@ -130,6 +149,8 @@ def _quantity(fit: Fit) -> str:
     name, distribution = fit.design.response, fit.base.distribution
     noun = str(fit.base.ratio).removesuffix(" ratio")
     verb = "are" if noun == "odds" else "is"
+    if logged(fit):
+        return f"{response(fit)} is"
     if fit.base.censored:
         return "the hazard is"
     if distribution.support.ranked:

@@ -10,10 +10,11 @@ import numpy as np
 from shrinkreg.analysis.diagnosis.advice import Check
 from shrinkreg.analysis.validation import Validation
 from shrinkreg.errors import listing
-from shrinkreg.explain.wording import number, percent
+from shrinkreg.explain.wording import digits_to_show, number, percent
+from shrinkreg.model.result import Fit
 from shrinkreg.notice import Notice
 from shrinkreg.render.report.analyses import Analyses
-from shrinkreg.render.report.language import logged, response
+from shrinkreg.render.report.language import DOUBLE, logged, response
 
 Skill = Literal["unknown", "none", "unsure", "weak", "moderate", "good"]
 
@@ -62,18 +63,20 @@ def warnings(analyses: Analyses) -> list[Notice]:
 
 
 def skill(analyses: Analyses) -> Skill:
-    """With controls, it is judged by what the other terms add."""
+    """With controls or an offset, it is judged by what the predictors add to those."""
     if isinstance(validation := analyses.validation, str):
         return "unknown"
-    value, gain = validation.table.value, validation.gain.gain
-    if analyses.controls:
+    fit, value, gain = validation.fit, validation.table.value, validation.gain.gain
+    if analyses.controls or ("r2" in value and _has_offset(fit)):
         figure, marks = gain, R2_MARKS
-    elif "r2" in value:
-        figure, marks = max(value.r2, gain), R2_MARKS
-    else:
+    elif "r2" not in value:
         figure, marks = value.iloc[0], RANKING_MARKS
+    elif fit.method.intercept == "none":  # and so has the baseline, which anything would beat
+        figure, marks = value.r2, R2_MARKS
+    else:
+        figure, marks = max(value.r2, gain), R2_MARKS
     if figure < marks[0]:
-        return "weak" if validation.skill else "none"
+        return "weak" if validation.skill and figure > 0 else "none"
     return "unsure" if not validation.skill else "moderate" if figure < marks[1] else "good"
 
 
@@ -87,29 +90,57 @@ def prediction(analyses: Analyses) -> list[str]:
         beyond = listing(analyses.controls, most=4)
         verdict = f"Beyond {beyond}, the model {beside} in predicting {response(analyses.fit)}."
     figures = f"On rows that it was not fitted to, {_figures(validation)}."
-    if not validation.skill and validation.gain.gain > 0:
+    gain, errors = validation.gain.gain, validation.table.T.get("mae")
+    if not validation.skill and gain > 0:
         figures += " The gain in accuracy could be chance."
+    elif validation.skill and errors is not None and errors.value >= errors.baseline:
+        loss = analyses.fit.base.loss_name.removeprefix("the ")
+        figures += f" It does better by another measure, the {loss}, which is {percent(gain)} less."
     return [verdict, figures]
 
 
 def _figures(validation: Validation) -> str:
     fit, (value, baseline) = validation.fit, validation.table.T.itertuples(index=False)
-    rival = "those alone" if fit.method.controls else "guessing the average"
+    rival = _informed_rival(fit)
     if "r2" not in validation.table.index:
         if fit.base.censored:
-            task = "tells which of two has the event first"
+            task = "tells which of two rows has the event first"
         elif fit.base.distribution.support.ranked:
-            task = "tells which of two has the higher level"
+            task = "tells which of two rows has the higher level"
         else:
             task = "ranks a row with the event above one without"
-        rival = rival if fit.method.controls else "tossing a coin"
-        shares = percent(value[0]), percent(baseline[0])
-        return f"it {task} {shares[0]} of the time, against {shares[1]} for {rival}"
-    errors = [number(each.mae) for each in (value, baseline)]
-    if log := logged(fit):
-        with np.errstate(over="ignore"):
-            errors = [f"{number(100 * np.expm1(log[1] * x.mae), 2)}%" for x in (value, baseline)]
-    share = f"accounts for {percent(value.r2)} of the variation and " * (
-        value.r2 >= 0.005 and not fit.method.controls
-    )
-    return f"it {share}misses by {errors[0]} on average, against {errors[1]} for {rival}"
+        own, other = percent(value[0]), percent(baseline[0])
+        return f"it {task} {own} of the time, against {other} for {rival or 'tossing a coin'}"
+    own, other = _errors(fit, value.mae, baseline.mae)
+    misses = f"misses by {own} on average"
+    if fit.method.intercept != "none" or rival:
+        misses += f", against {other} for {rival or 'guessing the average'}"
+    if value.r2 < 0.005 or fit.method.controls or _has_offset(fit):  # which R² would credit
+        return f"it {misses}"
+    variation = "variation in logs" if logged(fit) else "variation"
+    return f"it accounts for {percent(value.r2)} of the {variation} and {misses}"
+
+
+def _errors(fit: Fit, *errors: float) -> list[str]:
+    """In the response's units; for its log, as percentages or factors."""
+    if not (log := logged(fit)):
+        return [number(error) for error in errors]
+    with np.errstate(over="ignore"):
+        ratios = np.exp(log[1] * np.array(errors))
+    if ratios.max() < DOUBLE:
+        return [f"{number(100 * (ratio - 1), 2)}%" for ratio in ratios]
+    digits = digits_to_show(ratios[:1], 10 * (ratios[0] - 1), least=3)
+    return [f"a factor of {number(ratio, digits)}" for ratio in ratios]
+
+
+def _informed_rival(fit: Fit) -> str | None:
+    """What the baseline knows, if that is more than the average."""
+    if fit.method.controls:
+        return "the controls alone"
+    if fit.design.recipe.zeros.predictors:
+        return "the predictors of the extra zeros alone"
+    return "the offset alone" if _has_offset(fit) else None
+
+
+def _has_offset(fit: Fit) -> bool:
+    return bool(fit.design.recipe.offsets or fit.design.recipe.needs_offset)

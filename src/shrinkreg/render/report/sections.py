@@ -92,8 +92,8 @@ def _coefficients(analyses: Analyses) -> Iterator[Part]:
             f"The change in {fit_tables.outcome_of(fit)} that goes with a rise of one standard "
             "deviation (SD) in each predictor. Where a bar crosses zero, the sign is uncertain."
         )
-        if any(len(columns) > 3 for columns in fit.design.terms.values()):
-            caption += " A grey diamond is the usual size of a whole factor's effect, with no sign."
+        if slope_plots.drawn_whole(fit):
+            caption += " A grey diamond is the usual size of a whole term's effect, with no sign."
         if table.lower[of_interest(fit)].isna().any():
             caption += " A point without a bar has no interval, and may be far out."
         yield [figure(slope_plots.coefficients_from, fit, caption, WIDE, table=table, most=20)]

@@ -41,7 +41,6 @@ from shrinkreg.render.summaries.intervals import (
     interval_labels,
     with_enough_digits,
 )
-from shrinkreg.render.summaries.saved import predictions as predictions
 from shrinkreg.render.summaries.spectrum import spectrum
 from shrinkreg.shrinkage.rules import Rule
 
