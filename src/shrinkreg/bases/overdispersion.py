@@ -65,7 +65,7 @@ class Surplus(NamedTuple):
 
         def moments(block: Rows) -> tuple:
             mean = np.maximum(base.mean(block.linear_predictor(coef)), 1e-100)
-            weights = np.ones(len(block)) if block.total_weights is None else block.total_weights
+            weights = block.weights_or_ones
             values = np.stack(
                 [1 + 0 * mean, mean, (block.y - mean) ** 2 / distribution.variance(mean)]
             )

@@ -109,6 +109,7 @@ class BaseFit:
     status: Array | int = 0
     inflation: Array | float = 1.0
     auxiliary: tuple[str, ...] = ()
+    understatement: Array | float = 1.0
 
     # Completes "it ...", for a coefficient that `unsupported` leaves without an interval.
     why_unsupported: ClassVar[str] = "rests on one row, or on none that the robust fit trusts"
@@ -118,8 +119,6 @@ class BaseFit:
     def pearson_share(self) -> Array:
         """The share of the residual degrees of freedom that `rss`, as Pearson's χ², rests on."""
         return np.ones(())
-
-    understatement: Array | float = 1.0
 
     @property
     def case_spread(self) -> Spread:

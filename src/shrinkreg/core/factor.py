@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -100,6 +101,19 @@ class Factor:
         return Spread(centred * seen, raw * seen, ones[..., 0] ** 2)
 
 
+def merge_each(first: list[Factor | None], second: list[Factor | None]) -> list[Factor | None]:
+    """Merges blocks that each give a factor for every fold, or None for a fold without rows."""
+    return [a.merge(b) if a and b else a or b for a, b in zip(first, second, strict=True)]
+
+
+def without_each(factors: list[Factor]) -> list[Factor]:
+    """For each factor, the merger of all the others: those before it, and those after it."""
+    up_to = list(accumulate(factors[:-1], Factor.merge))
+    onward = list(accumulate(factors[:0:-1], Factor.merge))[::-1]
+    inner = [before.merge(after) for before, after in zip(up_to, onward[1:], strict=False)]
+    return [onward[0], *inner, up_to[-1]]
+
+
 def eliminate(matrix: Array, response: Array, columns: int) -> Array:
     """Reflect the rows, in place, so that the first `columns` columns become upper triangular.
     Gives the response after the same reflections."""
@@ -133,7 +147,7 @@ def _factorise_part(rows: Rows) -> Factor:
     level = _mean(less_offset(sample), sample.weights)
     factor = None
     if _cross_products_pay(rows):
-        with suppress(np.linalg.LinAlgError):  # squares that underflow, say
+        with suppress(np.linalg.LinAlgError):  # underflow, or a dependency that was missed
             factor = by_cross_products(rows, origin, level)
     factor = factor or by_reflections(rows, origin, level)
     if not np.isfinite(np.vdot(factor.root, factor.root) + factor.rss.sum()):
@@ -173,10 +187,7 @@ def by_cross_products(rows: Rows, origin: Array, level: Array) -> Factor | None:
     def cross_products(some: Rows, made: list[Elimination], change: Array | None = None) -> Array:
         @np.errstate(invalid="ignore", over="ignore")
         def of_block(block: Rows) -> Array:
-            joint = shifted(block, origin, spare=1)
-            np.subtract(less_offset(block), level, out=joint[:, -1])
-            if (weights := block.total_weights) is not None:
-                joint *= np.sqrt(weights)[:, None]
+            joint = weighted_with_response(block, origin, level)
             for elimination in made:
                 elimination.apply(joint)
             if change is not None:
@@ -267,6 +278,15 @@ def shifted(block: Rows, origin: Array, spare: int = 0) -> Array:
     columns[:, 0] = 1
     np.subtract(x, origin, out=columns[:, 1 : 1 + block.width])
     return columns
+
+
+def weighted_with_response(block: Rows, origin: Array, level: Array | float = 0.0) -> Array:
+    """The rows [1, x - origin, y - offset - level], each times the root of its weight."""
+    joint = shifted(block, origin, spare=1)
+    np.subtract(less_offset(block), level, out=joint[:, -1])
+    if (weights := block.total_weights) is not None:
+        joint *= np.sqrt(weights)[:, None]
+    return joint
 
 
 def _mean(values: Array, weights: Array | None) -> Array:

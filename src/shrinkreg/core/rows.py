@@ -156,6 +156,11 @@ class Rows(RowSource):
         return self.weights * self.copies
 
     @property
+    def weights_or_ones(self) -> Array:
+        """`total_weights`, for work that gains little by skipping them."""
+        return np.ones(len(self)) if (weights := self.total_weights) is None else weights
+
+    @property
     def shared_weights(self) -> Array | None:
         """(n,) the members' mean `total_weights`, under which a batch's one basis is orthogonal."""
         weights = self.total_weights
@@ -235,6 +240,11 @@ def blas_suited_to(rows: RowSource) -> AbstractContextManager:
 def batch_shape(rows: RowSource) -> tuple[int, ...]:
     """(members,), or () for a single data set."""
     return max(values.shape[:-1] for values in rows.arrays) if isinstance(rows, Rows) else ()
+
+
+def member_count(rows: RowSource) -> int:
+    """1 for a single data set."""
+    return math.prod(batch_shape(rows))
 
 
 def members_of(rows: Source, members: Array | slice | int) -> Source:

@@ -10,7 +10,6 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -19,7 +18,7 @@ from shrinkreg.bases import Base, BaseFit
 from shrinkreg.core.arrays import Array, add_each, dot, side_by_side
 from shrinkreg.core.basis import Basis
 from shrinkreg.core.caching import cached_property
-from shrinkreg.core.factor import Factor, factorise
+from shrinkreg.core.factor import Factor, factorise, merge_each, without_each
 from shrinkreg.core.periods import periods_of
 from shrinkreg.core.rows import Rows, batch_shape, by_row, linear_predictor
 from shrinkreg.core.sizes import BLOCK_VALUES
@@ -264,17 +263,9 @@ def _merged_factors(folds: Folds) -> list[Factor]:
         masks = folds.test[:, stretch]
         return [factorise(block.select(mask)) if mask.any() else None for mask in masks]
 
-    def merge(first: list[Factor | None], second: list[Factor | None]) -> list[Factor | None]:
-        return [a.merge(b) if a and b else a or b for a, b in zip(first, second, strict=True)]
-
     size = max(STRETCH_VALUES // (rows.width + 1), 4 * len(folds) * rows.width)
     stretches = [slice(start, start + size) for start in range(0, len(rows), size)]
-    parts = [part for part in map_reduce(parts_of, merge, stretches) if part]
-    # A fold trains on the parts before its own and on those after it.
-    up_to = list(accumulate(parts, Factor.merge))
-    onward = list(accumulate(parts[::-1], Factor.merge))[::-1]
-    inner = [before.merge(after) for before, after in zip(up_to, onward[2:], strict=False)]
-    return [onward[1], *inner, up_to[-2]]
+    return without_each([part for part in map_reduce(parts_of, merge_each, stretches) if part])
 
 
 def held_out_loss(base: Base, sigma: Array, rows: Rows, eta: Array, auxiliary: Array) -> Array:
@@ -314,7 +305,7 @@ def _unexplained(base: Base, folds: Folds, coef: Array, fails: Array) -> Array:
     This is 1 without predictors, and falls toward 0 as a residual variance does.
     """
     rows, excess = folds.rows, np.zeros((coef.shape[1], len(folds.rows)))
-    weights = np.ones(len(rows)) if rows.total_weights is None else rows.total_weights
+    weights = rows.weights_or_ones
     whole = base.coupled_costs(rows)
     for test, estimates, failed in zip(folds.test, coef, fails, strict=True):
         eta = linear_predictor(rows, np.r_[0 * estimates[:1], estimates * ~failed[:, None]])

@@ -14,7 +14,7 @@ from shrinkreg.core.arrays import Array, dot, ratio, times, weighted_gram
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.factor import Spread, factorise, shifted
 from shrinkreg.core.reduction import canonical
-from shrinkreg.core.rows import Rows, batch_shape
+from shrinkreg.core.rows import Rows, member_count
 from shrinkreg.numerics.active_set import Slope
 from shrinkreg.shrinkage.whole_terms import WholeTerms
 
@@ -147,9 +147,9 @@ class Model(NamedTuple):
 
     @staticmethod
     def of(rows: Rows, likelihood: Likelihood, coordinates: Coordinates) -> Model:
-        shape = ((batch_shape(rows) or (1,))[0], len(rows))
+        shape = member_count(rows), len(rows)
         free, shrunk = coordinates.split(rows.width)
-        weights = np.broadcast_to(1.0 if rows.total_weights is None else rows.total_weights, shape)
+        weights = np.broadcast_to(rows.weights_or_ones, shape)
         shared = weights.mean(axis=0)
         means = shared @ rows.matrix / shared.sum()
         centred = shifted(rows, means)

@@ -15,6 +15,7 @@ from shrinkreg.errors import LimitError
 from shrinkreg.shrinkage.rules import Loss, Task
 from shrinkreg.shrinkage.rules.directions import compiled
 from shrinkreg.shrinkage.shrinker import Values
+from shrinkreg.shrinkage.whole_terms import response_of
 
 MOST_REFITTED_VALUES = 200_000_000  # rows² × columns, for leave-one-out without a shortcut
 MOST_BATCH_VALUES = 2_000_000  # in the folds that are fitted as one batch, to bound the memory
@@ -56,7 +57,7 @@ def _by_leverage(task: Task, rows: Rows, mixture: tuple[str, str]) -> Loss:
     one_less_leverage *= inexact
     residual = root * (rows.y - rows.linear_predictor(problem.coef(1.0))) * inexact
     u = basis[..., problem.n_free :]
-    u2, z = left[..., None] * u**2, np.sqrt(problem.lam) * problem.alpha
+    u2, z = left[..., None] * u**2, response_of(problem)
 
     def left_out(k: Array) -> Array:
         lost = 1 / (1 + problem.lam / np.maximum(k, 1e-100)[..., None])
@@ -78,11 +79,7 @@ def _refitted(prepared: Prepared, task: Task, folds: Folds, rescale: bool) -> Lo
     members = math.prod(folds.batch)
     parts = folds.split(MOST_BATCH_VALUES // (members * folds.values_per_fold))
     losses = [_on_folds(prepared, task, part, rescale) for part in parts]
-
-    def total(values: Values) -> Array:
-        return np.asarray(sum(loss.function(values) for loss in losses))
-
-    return Loss(total, losses[0].size, quadratic=prepared.base.closed_form)
+    return Loss.total(losses, quadratic=prepared.base.closed_form)
 
 
 def _on_folds(prepared: Prepared, task: Task, folds: Folds, rescale: bool) -> Loss:

@@ -88,11 +88,7 @@ def likelihood_problem(
 ) -> LikelihoodProblem:
     """For the `members` marked, except any that its free columns alone separate."""
     shape, fit = batch_shape(surface.rows), prepared.base_fit
-    free, size = prepared.problem.axes.free, prepared.problem.anchor.shape[-1]
-    anchor = prepared.problem.anchor.reshape(-1, size).copy()
-    anchor[:, free] = 0
-    moving = [j for j in free if j or prepared.base.has_intercept]
-    anchor, exists = along_free(surface, surface, anchor, moving, afresh=True)
+    anchor, exists = null_fit(prepared, surface)
     theta = surface.theta(anchor)
 
     dispersion = _dispersion(prepared, surface, theta)
@@ -116,7 +112,7 @@ def likelihood_problem(
         replace(prepared.problem, inflation=prepared.problem.inflation * doubt),
         prepared.overdispersion is not None,
         null,
-        anchor.reshape(*shape, size),
+        anchor.reshape(*shape, -1),
         axes,
         total_weight(surface, factor),
         chosen,
@@ -125,6 +121,16 @@ def likelihood_problem(
         objective.restricted(point).take(positions),
         np.broadcast_to(dispersion, chosen.shape),
     )
+
+
+def null_fit(prepared: Prepared, surface: BaseSurface) -> tuple[Array, Array]:
+    """(members, coefficients) with every shrunk one at its target, and whether the free ones have
+    a maximum there."""
+    free, anchor = prepared.problem.axes.free, prepared.problem.anchor
+    anchor = anchor.reshape(-1, anchor.shape[-1]).copy()
+    anchor[:, free] = 0
+    moving = [j for j in free if j or prepared.base.has_intercept]
+    return along_free(surface, surface, anchor, moving, afresh=True)
 
 
 def _dispersion(prepared: Prepared, surface: BaseSurface, null: Array) -> Array:

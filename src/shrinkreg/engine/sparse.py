@@ -14,7 +14,7 @@ from typing import cast
 import numpy as np
 
 from shrinkreg.bases.glm.likelihood import Likelihood
-from shrinkreg.bases.glm.maximum import along_free, linearised
+from shrinkreg.bases.glm.maximum import linearised
 from shrinkreg.bases.glm.surface import Surface
 from shrinkreg.core.arrays import Array, dot, ratio
 from shrinkreg.core.rows import batch_shape
@@ -23,6 +23,7 @@ from shrinkreg.engine import holdout
 from shrinkreg.engine.cross_validation import Folds
 from shrinkreg.engine.deviance import LEAST_SQUARES, Model, Partialled
 from shrinkreg.engine.joint import JointModel
+from shrinkreg.engine.penalised import null_fit
 from shrinkreg.engine.prepared import Prepared
 from shrinkreg.engine.solution import Solution
 from shrinkreg.errors import LimitError
@@ -56,9 +57,7 @@ def about_null(prepared: Prepared) -> tuple[Prepared, Array]:
     fit, problem = prepared.base_fit, prepared.problem
     surface = fit.surface_over(prepared.rows, prepared.coordinates)
     assert surface is not None
-    free, anchor = problem.axes.free, problem.anchor.reshape(-1, problem.anchor.shape[-1]).copy()
-    anchor[:, free] = 0
-    anchor, exists = along_free(surface, surface, anchor, free, afresh=True)
+    anchor, exists = null_fit(prepared, surface)
     null = replace(
         fit, information=linearised(surface.steadied, surface.theta(anchor), fit), status=0
     )
@@ -146,7 +145,7 @@ def _held_out(prepared: Prepared, task: Task, folds: Folds) -> Loss:
     parts = folds.split(holdout.MOST_BATCH_VALUES // (members * len(folds.rows)))
     on_folds = _jointly_on_folds if prepared.base.joint else _on_folds
     losses = [on_folds(prepared, task, part) for part in parts]
-    return Loss(lambda values: np.asarray(sum(f.function(values) for f in losses)), losses[0].size)
+    return Loss.total(losses)
 
 
 def _jointly_on_folds(prepared: Prepared, task: Task, folds: Folds) -> Loss:
@@ -179,8 +178,7 @@ def _on_folds(prepared: Prepared, task: Task, folds: Folds) -> Loss:
     if likelihood is LEAST_SQUARES and net.has_homotopy and not solver.groups.shared.size:
         columns = Partialled.of(deviance, len(model.shrunk))
         solver.make_homotopy = lambda: Homotopy(columns, columns.z, columns.rank)
-    whole = np.ones(len(rows)) if rows.total_weights is None else rows.total_weights
-    held = folds.for_each_fold(whole) * folds.as_batch(folds.test)
+    held = folds.for_each_fold(rows.weights_or_ones) * folds.as_batch(folds.test)
     positions = np.argsort(held <= 0, axis=-1, kind="stable")[:, : (held > 0).sum(axis=-1).max()]
     y, held = (np.take_along_axis(a, positions, axis=-1) for a in (deviance.y, held))
 

@@ -4,15 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import accumulate
 
 import numpy as np
 
 from shrinkreg.core.arrays import Array, add_each, dot, times
 from shrinkreg.core.canonical import Canonical
-from shrinkreg.core.factor import Factor, factorise, shifted
+from shrinkreg.core.factor import (
+    Factor,
+    factorise,
+    merge_each,
+    weighted_with_response,
+    without_each,
+)
 from shrinkreg.core.periods import periods_of
-from shrinkreg.core.rows import Rows, RowSource, less_offset
+from shrinkreg.core.rows import Rows, RowSource
 from shrinkreg.engine import holdout, sparse
 from shrinkreg.engine.cross_validation import FOLDS, Folds
 from shrinkreg.engine.prepared import Prepared
@@ -58,7 +63,7 @@ def cross_validation(prepared: Prepared, task: Task) -> Loss:
         if isinstance(rows, Rows) and indicators_among(rows, coordinates.free) is not None:
             parts = Folds.of(rows, free=coordinates.free)
             held = [factorise(parts.rows.select(test)).about(origin) for test in parts.test]
-            return _on_factors(prepared, task, _without_each(held), _stacked(held))
+            return _on_factors(prepared, task, _stacked(without_each(held)), _stacked(held))
         if found := _by_cross_products(rows, origin) or _by_merging(rows, origin):
             return _on_factors(prepared, task, *found)
     return holdout.cross_validation(prepared, task)
@@ -79,7 +84,7 @@ def _by_size(prepared: Prepared, task: Task, folds: Folds) -> Loss:
         for batch in np.split(alike, range(most, len(alike), most)):
             both = factors(folds.train[batch]), factors(folds.test[batch])
             losses.append(_on_factors(prepared, task, *both))
-    return Loss(lambda values: np.asarray(sum(f.function(values) for f in losses)), losses[0].size)
+    return Loss.total(losses)
 
 
 def _on_factors(prepared: Prepared, task: Task, training: Factor, held: Factor) -> Loss:
@@ -102,10 +107,7 @@ def _by_cross_products(rows: RowSource, origin: Array) -> tuple[Factor, Factor] 
     def of_block(block: Rows) -> tuple[Array, Array]:
         fold, grams = block.extra["fold"], np.zeros((FOLDS, block.width + 2, block.width + 2))
         block = block.select(np.argsort(fold, kind="stable"))
-        joint = shifted(block, origin, spare=1)
-        joint[:, -1] = less_offset(block)
-        if (weights := block.total_weights) is not None:
-            joint *= np.sqrt(weights)[:, None]
+        joint = weighted_with_response(block, origin)
         edges = np.searchsorted(block.extra["fold"], np.arange(FOLDS + 1))
         for gram, start, end in zip(grams, edges, edges[1:], strict=False):
             np.matmul(joint[start:end].T, joint[start:end], out=gram)
@@ -140,7 +142,7 @@ def _by_cross_products(rows: RowSource, origin: Array) -> tuple[Factor, Factor] 
 def _by_merging(rows: RowSource, origin: Array) -> tuple[Factor, Factor] | None:
     """The same by reflections, which keep every digit; None with fewer than two folds."""
     held = [part.about(origin) for part in rows.reduce_parts(_held_out_factors, _merged) if part]
-    return (_without_each(held), _stacked(held)) if len(held) > 1 else None
+    return (_stacked(without_each(held)), _stacked(held)) if len(held) > 1 else None
 
 
 def _held_out_factors(rows: Rows) -> list[Factor | None]:
@@ -153,8 +155,7 @@ def _held_out_factors(rows: Rows) -> list[Factor | None]:
 
 def _merged(first: list[Factor | None], second: list[Factor | None]) -> list[Factor | None]:
     """Each block deals from the first fold on, so small ones would fill only the early folds."""
-    second = second if all(second) else [*second[1:], second[0]]
-    return [a.merge(b) if a and b else a or b for a, b in zip(first, second, strict=True)]
+    return merge_each(first, second if all(second) else [*second[1:], second[0]])
 
 
 def _stacked(factors: list[Factor]) -> Factor:
@@ -166,11 +167,3 @@ def _stacked(factors: list[Factor]) -> Factor:
         root[i, : len(factor.root)], response[i, : len(factor.root)] = factor.root, factor.response
     rss, count = np.array([(factor.rss, factor.count) for factor in factors]).T
     return Factor(root, response, rss, count, first.origin)
-
-
-def _without_each(factors: list[Factor]) -> Factor:
-    """For each factor, the merger of all the others."""
-    up_to = list(accumulate(factors[:-1], Factor.merge))
-    onward = list(accumulate(factors[:0:-1], Factor.merge))[::-1]
-    inner = [before.merge(after) for before, after in zip(up_to, onward[1:], strict=False)]
-    return _stacked([onward[0], *inner, up_to[-1]])

@@ -30,6 +30,7 @@ from shrinkreg.shrinkage.shrinker import LikelihoodProblem, Shared, Shrinker, Va
 from shrinkreg.shrinkage.shrunk import Filtered, Shrunk, Solved
 from shrinkreg.shrinkage.spectral import PenalisedMixture, penalised_mixture
 from shrinkreg.shrinkage.stages import Errors, Estimate, SpectralFit, TermBasis, estimate
+from shrinkreg.shrinkage.whole_terms import root_of
 
 CAUTION = 1.3
 EXPANSIONS = 12  # the most quadratics that stand in for a likelihood, one after another
@@ -72,7 +73,7 @@ def _on_quadratic(problem: Canonical, observations: Array) -> Shrunk:
         # The spectral shapes act alone, and a second decomposition would double the cost.
         factors = SpectralFit.of(problem.lam, z, errors).factors
         return within_regions(Filtered(problem, factors))
-    root = _root(problem)
+    root = root_of(problem)
     decomposition = np.eye(z.shape[-1]), singular_values, Vectors(problem.vectors)
     found = estimate(TermBasis.of(problem, root), root, z, errors, decomposition)
     found = _restricted(found, problem, problem.vectors)
@@ -96,11 +97,6 @@ def _is_wide(problem: Canonical) -> Array:
     return (problem.nu <= 0) | problem.wide
 
 
-def _root(problem: Canonical) -> Array:
-    """(..., m, shrunk): the scaled columns, on the canonical directions."""
-    return np.sqrt(problem.lam)[..., None] * problem.vectors.mT
-
-
 def _on_likelihood(likelihood: LikelihoodProblem) -> Shrunk:
     """The estimate, which is 0 for members that were not chosen.
 
@@ -109,7 +105,7 @@ def _on_likelihood(likelihood: LikelihoodProblem) -> Shrunk:
     """
     null, objective, free = likelihood.null, likelihood.objective, likelihood.null.n_free
     of_chosen, count = likelihood.of_chosen, int(likelihood.chosen.sum())
-    null_root = _root(null)
+    null_root = root_of(null)
     basis = TermBasis.of(null, of_chosen(null_root, 2))
     null_root, vectors = of_chosen(null_root, 2), of_chosen(null.vectors, 2)
     by_member = null.nu, null.n, _is_wide(likelihood.maximum), _caution(null, null.n)

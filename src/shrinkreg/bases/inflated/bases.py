@@ -27,7 +27,7 @@ from shrinkreg.bases.query import Query
 from shrinkreg.bases.support import Counts, NamedRows
 from shrinkreg.checks import is_number
 from shrinkreg.core.arrays import Array, ratio
-from shrinkreg.core.rows import Rows, RowSource, batch_shape
+from shrinkreg.core.rows import Rows, RowSource, batch_shape, member_count
 from shrinkreg.core.zeros import PREFIX, zero_columns
 from shrinkreg.errors import DataError, LimitError, SpecificationError, listing
 
@@ -155,7 +155,7 @@ class ZeroInflatedPoisson(JointBase):
 
     def fit(self, rows: RowSource, intercept: bool) -> InflatedFit:
         survey, batch = Survey.of(rows, intercept), batch_shape(rows)
-        surface, members = self.surface_of(survey), (batch or (1,))[0]
+        surface, members = self.surface_of(survey), member_count(rows)
         summit = highest(surface, members, survey.sample)
         optimum, status, _ = summit
         root, theta, scatter = finite(status, optimum.root, optimum.theta, optimum.extra)

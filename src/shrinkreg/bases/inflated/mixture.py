@@ -40,18 +40,12 @@ class Odds(NamedTuple):
 
 @dataclass(frozen=True)
 class Mixture(JointLikelihood):
-    """Attributes:
-    columns: the names of the rows' extras that predict ζ.
-    theta: infinite for Poisson counts, or None if it is estimated.
-    origin, axes: if given, ζ is a function of the columns [1, z - origin] @ axes.
-    """
-
     has_intercept = True
 
-    columns: tuple[str, ...]
-    theta: float | None
+    columns: tuple[str, ...]  # the names of the rows' extras that predict ζ
+    theta: float | None  # infinite for Poisson counts, or None if it is estimated
     origin: Array | float = 0.0
-    axes: Array | None = None
+    axes: Array | None = None  # if given, ζ is a function of the columns [1, z - origin] @ axes
 
     @property
     def own_names(self) -> tuple[str, ...]:
@@ -126,11 +120,7 @@ class Mixture(JointLikelihood):
     def steady_terms(self, rows: Rows, eta: Array, own: Array) -> JointTerms:
         """With a curvature that stays positive far from the maximum: the expected one for whether
         a row is 0, and the observed one for its size if it is not. Only that is filled in."""
-        z, k, weights = (
-            self.design(rows),
-            self.width,
-            1 if rows.total_weights is None else rows.total_weights,
-        )
+        z, k, weights = self.design(rows), self.width, rows.weights_or_ones
         count, empty = (self._ordinary(y, eta, own[:, None]) for y in (rows.y, 0 * rows.y))
         share, filled = Odds.of(own[:, :k] @ z.T), -np.expm1(empty.log_chance)
         odds, positive = np.exp(empty.log_chance) / filled, (rows.y > 0) * weights
@@ -164,7 +154,7 @@ class Mixture(JointLikelihood):
 
     def start(self, rows: RowSource) -> tuple[Array, Array]:
         def of_block(block: Rows) -> tuple:
-            weights = np.ones(len(block)) if block.total_weights is None else block.total_weights
+            weights = block.weights_or_ones
             return dot(log_counts(block), weights), dot(block.y > 0, weights), weights.sum(axis=-1)
 
         logs, positive, total = rows.reduce_parts(of_block, add_each)

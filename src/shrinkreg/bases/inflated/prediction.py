@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from shrinkreg.bases.glm.poisson import predictive_counts
+from shrinkreg.bases.distribution import predictive_counts
 from shrinkreg.bases.inflated import counts
 from shrinkreg.bases.inflated.mixture import Mixture, Odds
 from shrinkreg.bases.query import Query
@@ -40,9 +40,8 @@ class Predictions:
         }[scale]
         if interval is None:
             return {"prediction": value}
-        lower, upper = (
-            self._of_new_count() if interval == "prediction" else limits()
-        ) + self.missing
+        found = self._of_new_count() if interval == "prediction" else limits()
+        lower, upper = found + self.missing
         return {"prediction": value, "lower": lower, "upper": upper}
 
     def _about(

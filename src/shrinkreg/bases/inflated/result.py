@@ -84,9 +84,7 @@ class InflatedFit(JointFit):
         def of_block(block: Rows) -> float:
             eta, own = block.linear_predictor(coef), coef[None, 1 + block.width :]
             each = counts.poisson_peak(block.y) - mixture.held_out_loss(block, eta, own) / 2
-            return float(
-                np.sum(each if block.total_weights is None else each * block.total_weights)
-            )
+            return float(np.sum(each * block.weights_or_ones))
 
         return context.data.rows.reduce(of_block, operator.add), 0
 
@@ -122,7 +120,7 @@ class InflatedFit(JointFit):
                 extra >= 0,
                 block.y,
             )
-            weights = np.ones(len(block)) if block.total_weights is None else block.total_weights
+            weights = block.weights_or_ones
             return tuple(float(values @ weights) for values in each)
 
         return Tally(*rows.reduce(of_block, add_each))

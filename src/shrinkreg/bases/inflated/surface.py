@@ -107,7 +107,7 @@ class InflatedSurface(JointSurface):
         """Least squares on the logs of the positive counts, and whether that is unique."""
 
         def of_block(block: Rows, columns: Array) -> tuple:
-            weights = np.atleast_2d((block.y > 0) * _weights(block))
+            weights = np.atleast_2d((block.y > 0) * block.weights_or_ones)
             return weighted_gram(columns, weights), (weights * log_counts(block)) @ columns
 
         gram, sums = self.reduce(of_block, add_each)
@@ -146,15 +146,11 @@ class InflatedSurface(JointSurface):
 
         def of_block(block: Rows, columns: Array) -> tuple:
             rate = counts.exp(predictor(block, columns, on_columns))
-            mean, weights = rate / -np.expm1(-rate), (block.y > 0) * _weights(block)
+            mean, weights = rate / -np.expm1(-rate), (block.y > 0) * block.weights_or_ones
             variance = mean * np.maximum(1 - mean * np.exp(-rate), np.minimum(rate, 1) / 4)
             return dot((block.y - mean) ** 2 / variance, weights), weights.sum(axis=-1)
 
         return self.reduce(of_block, add_each)
-
-
-def _weights(rows: Rows) -> Array:
-    return np.ones(len(rows)) if rows.total_weights is None else rows.total_weights
 
 
 def ridge_for(weight: Array) -> Array:

@@ -32,7 +32,7 @@ from shrinkreg.bases.support import Support
 from shrinkreg.core.arrays import Array, ratio, side_by_side, with_ones
 from shrinkreg.core.canonical import Canonical
 from shrinkreg.core.coordinates import Coordinates
-from shrinkreg.core.rows import Rows, RowSource, batch_shape
+from shrinkreg.core.rows import Rows, RowSource, batch_shape, member_count
 from shrinkreg.core.status import Status
 from shrinkreg.errors import EstimationError, SpecificationError
 from shrinkreg.notice import Notice
@@ -212,7 +212,7 @@ class JointBase(JointLikelihood, Base):
         survey, batch = Survey.of(rows, intercept), batch_shape(rows)
         surface = self.surface_of(survey)
         if survey.sample is None:
-            optimum, status = maximum_of_batch(surface, (batch or (1,))[0])
+            optimum, status = maximum_of_batch(surface, member_count(rows))
         else:  # whose fit saves most of the passes over many rows
             few = surface.on(survey.sample)
             rough = maximise(few, few.guess(1), iterations=10)

@@ -16,6 +16,7 @@ from shrinkreg.bases.joint.latent import LATENT, Latent
 from shrinkreg.bases.joint.likelihood import JointTerms
 from shrinkreg.bases.joint.parallel import Parallel
 from shrinkreg.bases.likeness import Evidence, Likeness
+from shrinkreg.bases.links import Logit
 from shrinkreg.bases.query import Labelled, Query
 from shrinkreg.bases.result import Context, Listing, Resampling
 from shrinkreg.bases.support import NamedRows, Seen, Support
@@ -263,11 +264,10 @@ class Ordinal(JointBase):
         """The weight of each level (..., levels), and the mean offset (...)."""
 
         def of_block(block: Rows) -> tuple:
-            weights = np.ones(len(block)) if block.total_weights is None else block.total_weights
+            weights = block.weights_or_ones
             each = [dot(block.y == value, weights) for value in self.values]
-            return np.stack(each, axis=-1), 0 if block.offset is None else dot(
-                block.offset, weights
-            )
+            offset = 0 if block.offset is None else dot(block.offset, weights)
+            return np.stack(each, axis=-1), offset
 
         totals, offset = rows.reduce_parts(of_block, add_each)
         return totals, ratio(offset, totals.sum(axis=-1))
@@ -275,9 +275,8 @@ class Ordinal(JointBase):
     def start(self, rows: RowSource) -> tuple[Array, Array]:
         totals, offset = self._tally(rows)
         below = np.where(totals > 0, totals, FAINT).cumsum(axis=-1)
-        return np.zeros(()), self.link.quantile(below[..., :-1] / below[..., -1:]) + offset[
-            ..., None
-        ]
+        cuts = self.link.quantile(below[..., :-1] / below[..., -1:])
+        return np.zeros(()), cuts + offset[..., None]
 
     def pseudo_rows(self, rows: RowSource) -> Rows | None:
         totals, offset = self._tally(rows)
@@ -339,10 +338,8 @@ class Ordinal(JointBase):
             columns[f"P({label})"] = chances[:, k]
             if query.interval:
                 low, high = query.limits(lambda eta, cuts, k=k: self._log_odds(k, eta, cuts))  # type: ignore[misc]
-                columns[f"P({label}) lower"], columns[f"P({label}) upper"] = (
-                    _chance(low),
-                    _chance(high),
-                )
+                columns[f"P({label}) lower"] = Logit().mean(low)
+                columns[f"P({label}) upper"] = Logit().mean(high)
         return columns
 
     def _log_odds(self, code: int, eta: Array, cuts: Array) -> Array:
@@ -362,9 +359,8 @@ class Ordinal(JointBase):
                 )
                 return up - down
 
-            limits = self.values[0] + np.ptp(self.values) * _chance(
-                np.array(query.limits(log_odds))
-            )
+            places = Logit().mean(np.array(query.limits(log_odds)))
+            limits = self.values[0] + np.ptp(self.values) * places
             mean = columns["prediction"]  # which rounding can put just outside
             columns |= {"lower": np.minimum(limits[0], mean), "upper": np.maximum(limits[1], mean)}
         return columns
@@ -394,7 +390,7 @@ class Ordinal(JointBase):
     def measures(
         self, rows: Rows, eta: Array, auxiliary: Array, fold: Array
     ) -> Iterator[tuple[str, Array]]:
-        weights = np.ones(len(rows)) if rows.total_weights is None else rows.total_weights
+        weights = rows.weights_or_ones
         weights, codes = weights / weights.sum(), self.codes(rows.y)
         shares = codes == np.arange(len(self.values))[:, None]
         yield "concordance", np.array([concordance(each, shares, weights, fold) for each in eta])
@@ -422,7 +418,3 @@ def _rising(setting: str, given: Any, fewest: int) -> tuple[float, ...]:
             f"[-1, 0, 1], for at most {MOST_LEVELS} levels."
         )
     return tuple(numbers.tolist())
-
-
-def _chance(log_odds: Array) -> Array:
-    return np.exp(-np.logaddexp(0, -log_odds))

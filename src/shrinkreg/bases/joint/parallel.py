@@ -69,11 +69,8 @@ class Parallel(NamedTuple):
 
 def _efficient_score(surface: JointSurface, theta: Array) -> tuple[Array, Array]:
     """The score in γ, and its variance once the model's own coefficients are estimated."""
-    likelihood, means, (on_columns, own) = (
-        surface.likelihood,
-        surface.basis.means,
-        surface.basis.split(theta),
-    )
+    likelihood, means = surface.likelihood, surface.basis.means
+    on_columns, own = surface.basis.split(theta)
 
     def of_block(block: Rows, columns: Array) -> tuple:
         x, eta = block.matrix - means, predictor(block, columns, on_columns)

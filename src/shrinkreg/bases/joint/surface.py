@@ -107,9 +107,8 @@ class JointSurface(BaseSurface):
         likelihood, (on_columns, own) = self.likelihood, self.basis.split(theta)
 
         def of_block(block: Rows, columns: Array) -> Array:
-            eta, weights = predictor(block, columns, on_columns), block.total_weights
+            eta, weights = predictor(block, columns, on_columns), block.weights_or_ones
             each = likelihood.held_out_loss(block, eta, own[..., None, :], np.ones(()))
-            weights = np.ones(len(block)) if weights is None else weights
             return each @ np.atleast_2d(weights).T if crossed else dot(each, weights)
 
         return self.reduce(of_block, np.add)

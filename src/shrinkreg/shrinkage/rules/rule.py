@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
+
+import numpy as np
 
 from shrinkreg.core.arrays import Array, times
 from shrinkreg.core.caching import cached_property
@@ -21,6 +23,15 @@ class Loss(NamedTuple):
     function: Callable[[Values], Array]
     size: int  # the values that one evaluation computes, which bounds how many are made at once
     quadratic: bool = False  # in the estimate
+
+    @staticmethod
+    def total(parts: Sequence[Loss], quadratic: bool = False) -> Loss:
+        """The sum of losses that are computed one after another."""
+
+        def function(values: Values) -> Array:
+            return np.asarray(sum(part.function(values) for part in parts))
+
+        return Loss(function, parts[0].size, quadratic)
 
 
 @dataclass(frozen=True)
