@@ -337,3 +337,12 @@ def test_a_large_gain_from_shrinkage_is_told_even_if_it_is_a_tie():
     found = sr.compare("mpg", sr.datasets.load("motor_trend"), ["none", "pcr"])
     assert found.table.cv_tied.all() and found.table.cv["none"] > 1.5 * found.table.cv["pcr"]
     assert "higher, though that may be chance" in found.headline
+
+
+def test_the_verdict_does_not_deny_a_gain_that_validation_finds():
+    rng = np.random.default_rng(33)
+    x = rng.normal(size=(80, 5))
+    y = x[:, 0] / 2 + rng.normal(size=80)
+    compared = sr.compare(x, y)
+    assert sr.validate(x, y).skill and compared.table.cv_tied[compared.baseline]
+    assert compared.headline.startswith("Only 'adaptive'")

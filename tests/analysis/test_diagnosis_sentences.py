@@ -221,3 +221,11 @@ def test_a_slow_robust_base_is_not_fitted_to_advise_it(lone_level, advised, monk
     frame = sr.datasets.load("hawkins_bradu_kass")
     frame = frame.assign(lone=1.0 * (np.arange(len(frame)) == 50)) if lone_level else frame
     assert sr.diagnose("y ~ .", frame).suggested_base == advised
+
+
+def test_terms_that_overlap_at_each_level_are_told_once():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.normal(20, 1, 90), "g": list("abc") * 30})
+    frame["y"] = rng.normal(size=90)
+    sentences = sr.diagnose("y ~ x * g", frame).sentences
+    assert sum(" overlap" in sentence for sentence in sentences) == 1

@@ -15,6 +15,7 @@ from shrinkreg.analysis.inputs import cache_of, on_design, options_of
 from shrinkreg.analysis.outsiders import Outsider
 from shrinkreg.analysis.ranking import (
     LOSS_TIE,
+    TRIVIAL_GAP,
     Measure,
     Refit,
     Rival,
@@ -405,6 +406,13 @@ class Comparison(Displayed):
         """Which predict best, and what they gain over no shrinkage and over no predictors."""
         return " ".join(self._verdict())
 
+    def _clearly_better_than_baseline(self) -> list[str]:
+        """A steady estimator may be, while a more erratic one with the least loss is not."""
+        cv, last = Measure(self._scores.mean, self._scores.cov, LOSS_TIE), len(self._refits)
+        margin = np.maximum(cv.tie * cv.gap_se(last), TRIVIAL_GAP * cv.mean)
+        better = np.flatnonzero(cv.mean + margin < cv.mean[last])
+        return [self.names[self._labels[j]] for j in better]
+
     def _verdict(self) -> Iterator[str]:
         table = self.table
         if len(table) == 1:
@@ -417,6 +425,10 @@ class Comparison(Displayed):
         first = list(table.index[table.cv_tied])
         estimators = [label for label in table.index if label != self.baseline]
         ratios = table.cv / table.cv.iloc[0]
+        if self.baseline in first and (better := self._clearly_better_than_baseline()):
+            beat = "beat" if better[1:] else "beats"
+            yield f"Only {listing(better, 4)} clearly {beat} a model with {null}."
+            return
         if self.baseline in first:
             clearly = "" if self.best == self.baseline else "clearly "
             yield f"No estimator {clearly}predicts better than a model with {null}."

@@ -141,7 +141,8 @@ def findings(
             yield Finding(check.name.replace(" ", "_"), level, check.text, check.rows, remedy)
     if passed := [check.name for check in checks if not check.text]:
         exactly = {"leverage": "extreme leverage", "curvature": "curvature in any one predictor"}
-        names = [exactly.get(name, name) for name in passed]
+        curves_last = sorted(passed, key=lambda name: name == "curvature")
+        names = [exactly.get(name, name) for name in curves_last]
         yield Finding("passed", "note", f"There is no clear sign of {joined(names, 'or')}.")
 
 

@@ -38,7 +38,12 @@ NOTABLE_CHANCE_VIF = 3  # the VIF from chance alone that is worth a mention
 
 def ties(c: Collinearity) -> Iterator[str]:
     """A paragraph for each group of terms, and one for the terms that are tied only within."""
-    told = [(group, found) for group in c.groups if (found := _between_terms(c, group))]
+    distinct: dict[frozenset[str], tuple[Group, list[Dependency]]] = {}
+    for group in c.groups:  # each level of a factor may make a group, of the same terms
+        if found := _between_terms(c, group):
+            members = c.columns.names_at(group.members)
+            distinct.setdefault(frozenset(_terms(c, members)), (group, found))
+    told = list(distinct.values())
     for group, found in told[:MOST_GROUPS]:
         yield _group(c, group, found)
     if rest := told[MOST_GROUPS:]:
