@@ -176,7 +176,10 @@ class TestWhatCountsAsOne:
         frame = pd.DataFrame({"x": x, "x_1": x.shift(), "x_2": x.shift(2), "year": range(90)})
         frame["y"] = (frame.x + frame.x_1 + frame.x_2).fillna(0) / 3 + rng.normal(0, 8, 90)
         data = frame if "lag" in terms else frame.dropna()
-        found = sr.report(f"y ~ {terms}", data, time="year", **TEXTBOOK).findings
+        report = sr.report(f"y ~ {terms}", data, time="year", **TEXTBOOK)
+        found = report.findings
+        assert sr.select(report.fit, draws=0).table.twin.any()
+        assert "easier to get" not in report.to_html()
         peer = smf.ols("y ~ x + x_1 + x_2", frame).fit()
         expected = with_limits(peer, [0, 1, 1, 1])
         assert (peer.pvalues.drop("Intercept") > 0.05).all()
@@ -297,6 +300,10 @@ class TestHonesty:
         strong, weak = (text(sr.report(x, size * x[:, 0] + noise)) for size in (5, 0.17))
         assert "chance" not in strong
         assert "Take this as a lead" in weak and "about 1 could seem linked by chance" in weak
+
+    def test_the_heading_says_that_the_rows_are_weighted(self, people):
+        assert "600 rows · weighted" in sr.report("noise ~ x", people, weights="age").to_html()
+        assert "· weighted" not in sr.report("noise ~ x", people).to_html()
 
     def test_the_figures_of_prediction_are_held_out(self, people):
         report = sr.report("y ~ x + town", people.assign(y=people.x + people.noise))

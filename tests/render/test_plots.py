@@ -1,6 +1,7 @@
 import io
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from support import collinear
@@ -102,3 +103,19 @@ def test_the_other_plots_draw_something(fit):
 def test_an_unknown_kind_lists_the_kinds(fit):
     with pytest.raises(sr.ShrinkregError, match="'trace'"):
         fit.plot("ridge")
+
+
+def test_binned_residuals_do_not_split_rows_with_the_same_prediction(ax):
+    frame = pd.DataFrame({"g": np.repeat(list("abc"), 50)})
+    frame["y"] = np.arange(150) % 50 < np.repeat([10, 25, 35], 50)  # sorted within each level
+    sr.fit("y ~ g", frame, "none", base="logistic").plot("residuals", ax=ax)
+    assert ax.lines[-1].get_ydata() == pytest.approx([0, 0, 0], abs=1e-6)
+
+
+def test_the_band_of_binned_residuals_allows_for_survey_weights(ax):
+    weights = np.tile([1, 1, 9, 9], 50)
+    frame = pd.DataFrame({"x": np.arange(200) // 100, "y": np.tile([0, 1], 100), "w": weights})
+    sr.fit("y ~ x", frame, "none", base="logistic", weights="w").plot("residuals", ax=ax)
+    effective = weights.sum() ** 2 / (weights**2).sum()  # Kish's: all rows are predicted alike
+    reach = ax.collections[0].get_paths()[0].vertices[:, 1].max()
+    assert reach == pytest.approx(2 * np.sqrt(0.25 / effective))

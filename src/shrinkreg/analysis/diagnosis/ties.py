@@ -263,7 +263,8 @@ def well_determined(c: Collinearity, found: list[Combination]) -> Iterator[str]:
         if not (error := c.se(each)) > 0:
             return ""
         digits = int(np.clip(2 + np.log10(max(abs(each.estimate) / error, 1)), 2, 8))
-        return f"{lead} {number(each.estimate, digits)} (s.e. {number(error, 2)})"
+        kind = "textbook s.e." if c.unshrunk.covariance is None else "s.e."
+        return f"{lead} {number(each.estimate, digits)} ({kind} {number(error, 2)})"
 
     found = [each for each in found if c.parts.keys().isdisjoint(each.weights)]
     if len(found) != 1:

@@ -160,6 +160,8 @@ def _binned(fit: Fit, ax: Axes) -> None:
     p, errors = fit.fitted.to_numpy(), fit.residuals.to_numpy()
     binary = fit.base.distribution.support.binary
     squares = p * (1 - p) if binary else errors**2
+    if (relative := fit.design.rows.in_memory("A plot").relative_weights) is not None:
+        squares = squares * _as_given(fit, relative)  # unequal weights make a mean less sure
     totals, (x, error, variance) = _bins(p, errors, squares, weights=_case_weights(fit))
     band = 2 * np.sqrt(variance / totals)
     ax.fill_between(x, -band, band, color=LIGHT_GREY, alpha=0.6, linewidth=0)
@@ -175,7 +177,9 @@ def _bins(x: Array, *others: Array, weights: Array | None = None) -> tuple[Array
     order = np.flatnonzero(weights > 0)
     order = order[np.argsort(x[order])]
     groups = int(np.clip(np.sqrt(len(order)) / 1.5, min(4, len(order)), 30))
-    starts = np.arange(groups) * len(order) // groups
+    # Equal values stay together: a sorted table would otherwise split them by the response.
+    values = x[order].astype(np.float32)
+    starts = np.unique(np.searchsorted(values, values[np.arange(groups) * len(order) // groups]))
     totals = np.add.reduceat(weights[order], starts)
     return totals, [np.add.reduceat((weights * v)[order], starts) / totals for v in (x, *others)]
 

@@ -170,6 +170,8 @@ class Report:
             yield Path(self._call.file).name
         missing = self.fit.design.origin.tally.incomplete
         yield f"{self.fit.n:,} rows" + f", without {missing:,} that have gaps" * bool(missing)
+        if "weights" in self.fit.design.plan.roles:
+            yield "weighted"
         terms, controlled = self.fit.design.terms, set(self.fit.method.controlled(self.fit.design))
         controls = sum(all(1 + j in controlled for j in columns) for columns in terms.values())
         yield counted(len(terms) - controls, "predictor")

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+import pandas as pd
+
 from shrinkreg.analysis.diagnosis.advice import worded
 from shrinkreg.errors import counted, listing
 from shrinkreg.explain.wording import percent
@@ -19,7 +21,7 @@ CURES = {  # what the advised options do, by the check's name
     "serial correlation": "allows for the serial correlation",
     "response": "suits this kind of response",
     "overdispersion": "allows for the extra variation",
-    "unequal variance": "uses the unequal sizes of the errors to give more precise estimates",
+    "unequal variance": "uses the unequal sizes of the errors, and may be more precise",
     "separation": "is made for separated data",
 }
 
@@ -53,14 +55,21 @@ def what_to_drop(analyses: Analyses) -> Iterator[str]:
                 f"If the aim is to explain, keep {listing(linked, MOST_NAMED)} all the same: a "
                 "clear link can add little to predictions."
             )
-        twins = table[~table.keep].query("twin").drop_duplicates("stand_in").stand_in[:MOST_TWINS]
-        if len(twins):
-            swaps = "; ".join(f"'{twin}' could replace '{term}'" for twin, term in twins.items())
+        if swaps := "; ".join(_swaps(analyses, table)):
             yield f"Near twins are interchangeable, so keep whichever is easier to get: {swaps}."
         yield (
             "Another sample might give another list. The smaller model's intervals would be too "
             "narrow, so keep to those in this report."
         )
+
+
+def _swaps(analyses: Analyses, table: pd.DataFrame) -> list[str]:
+    """Not of one variable's lags or powers, which are all as easy to get."""
+    variables = (member for each in analyses.drivers for member in each.members or [each])
+    owner = {title: each.name for each in variables for title in each.terms}
+    twins = table[~table.keep & table.twin].stand_in
+    twins = twins[twins.index.map(owner) != twins.map(owner)].drop_duplicates()
+    return [f"'{twin}' could replace '{term}'" for twin, term in twins[:MOST_TWINS].items()]
 
 
 def next_step(analyses: Analyses) -> str:
