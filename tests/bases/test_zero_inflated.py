@@ -12,6 +12,7 @@ from statsmodels.discrete import count_model
 
 import shrinkreg as sr
 from shrinkreg.analysis.baseline import Baseline
+from shrinkreg.bases.glm import starts
 from shrinkreg.bases.inflated import counts
 from shrinkreg.core.rows import Rows
 
@@ -135,6 +136,25 @@ def test_a_level_of_only_zeros_among_the_counts_predictors(base):
     for zeros in ("1", "g"):
         fit = sr.fit(f"y ~ a + b + g | {zeros}", rows, base=base)
         assert_allclose(fit.coef[["a", "b"]], rest.coef[["a", "b"]], atol=0.05)
+
+
+@pytest.mark.parametrize("count", [0, 1])
+def test_a_far_out_predictor_does_not_stop_the_search(count, monkeypatch):
+    monkeypatch.setattr(starts, "SAMPLED_VALUES", 0)  # the search starts from a sample without it
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(3000, 1))
+    y = rng.poisson(np.exp(x[:, 0] / 2)) * (rng.random(len(x)) < 0.7)
+    x[1], y[1] = 9999, count
+
+    def cost(coef):
+        mean, share = np.exp(np.minimum(coef[0] + coef[1] * x[:, 0], 700)), special.expit(coef[2])
+        ordinary = np.log1p(-share) + stats.poisson.logpmf(y, mean)
+        return -np.where(y == 0, np.logaddexp(np.log(share), ordinary), ordinary).sum()
+
+    options = {"xatol": 1e-7, "fatol": 1e-8}
+    guess = [0.1, 1e-4 if count else 0.4, -1]
+    peer = optimize.minimize(cost, guess, method="Nelder-Mead", options=options)
+    assert_allclose(sr.fit(x, y, "none", base="zip").coef, peer.x, rtol=1e-3, atol=1e-6)
 
 
 def test_the_highest_of_several_maxima_is_found():

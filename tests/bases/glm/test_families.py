@@ -127,6 +127,23 @@ def test_beta_agrees_with_statsmodels(n):
     assert_allclose(fit.base_se, np.linalg.norm(scores @ inverse, axis=0)[:3], rtol=1e-3)
 
 
+def test_beta_withstands_a_far_out_predictor():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(3000, 2))
+    mean = special.expit(x @ [1, -0.3])
+    y = rng.beta(10 * mean, 10 * (1 - mean))
+    x[0, 0], y[0] = 500, 0.5
+
+    def cost(coef):
+        eta, precision = coef[0] + x @ coef[1:3], np.exp(coef[3])
+        shapes = precision * special.expit(eta), precision * special.expit(-eta)
+        return -stats.beta.logpdf(y, *shapes).sum()
+
+    options = {"xatol": 1e-7, "fatol": 1e-9, "maxfev": 5000}
+    peer = optimize.minimize(cost, [0.1, 0.1, -0.1, 1], method="Nelder-Mead", options=options)
+    assert_allclose(sr.fit(x, y, "none", base="beta").coef, peer.x[:3], atol=1e-5)
+
+
 def test_beta_tests_a_term_as_its_interval_does():
     x, y = proportions(25, precision=300, level=0)
     fit = sr.fit(x, y, "none", base="beta", cov="model")

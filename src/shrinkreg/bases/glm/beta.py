@@ -90,7 +90,8 @@ class Slopes(NamedTuple):
 
     @staticmethod
     def of(y: Array, eta: Array, precision: Array) -> Slopes:
-        odds = np.exp(np.clip(eta, -MAX_EXPONENT, MAX_EXPONENT))
+        within = np.clip(eta, -MAX_EXPONENT, MAX_EXPONENT)
+        odds, beyond = np.exp(within), np.abs(eta - within)  # where the value falls at slope 1
         rest = 1 / (1 + odds)
         mean, precision = odds * rest, np.atleast_1d(precision)
         # These logs keep their digits both where μ is near y, and where either is near an end.
@@ -101,7 +102,7 @@ class Slopes(NamedTuple):
         score = spread * (down - up) - rest * a.slope + mean * b.slope
         expected = spread + rest**2 * a.bend + mean**2 * b.bend
         return Slopes(
-            whole.value - a.value - b.value - divergence,
+            whole.value - a.value - b.value - divergence - beyond,
             score,
             expected,
             expected - score * (rest - mean),

@@ -13,12 +13,14 @@ import numpy as np
 from shrinkreg.bases.inflated import counts
 from shrinkreg.bases.inflated.counts import CountTerms
 from shrinkreg.bases.joint.likelihood import JointLikelihood, JointTerms
+from shrinkreg.bases.links import MAX_EXPONENT
 from shrinkreg.core.arrays import Array, add_each, dot, ratio, weighted_gram, with_ones
 from shrinkreg.core.layout import INTERCEPT
 from shrinkreg.core.rows import Rows, RowSource
 from shrinkreg.core.zeros import PREFIX
 
 LOG_THETA = "log θ"
+MOST_LOG_ODDS = 3 * MAX_EXPONENT  # so that the least chance times any squared mean is about 0
 FIRST_SHARE = 0.6  # of the zeros are at first taken to be extra ones
 
 
@@ -31,7 +33,7 @@ class Odds(NamedTuple):
 
     @staticmethod
     def of(log_odds: Array) -> Odds:
-        lesser = np.exp(-np.minimum(np.abs(log_odds), 300))
+        lesser = np.exp(-np.minimum(np.abs(log_odds), MOST_LOG_ODDS))
         likelier = 1 / (1 + lesser)
         rarer, positive = lesser * likelier, log_odds > 0
         chances = np.where(positive, likelier, rarer), np.where(positive, rarer, likelier)

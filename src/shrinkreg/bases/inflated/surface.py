@@ -237,7 +237,7 @@ def highest(surface: InflatedSurface, members: int, sample: Rows | None = None) 
         and (rough := highest(surface.on(sample), members)).optimum.converged.all()
     ):
         theta = rough.optimum.theta
-    optimum, runner_up = climb(surface, theta), np.full(members, np.inf)
+    optimum, runner_up = _freed(surface, climb(surface, theta)), np.full(members, np.inf)
     unsure = ~optimum.converged | (_vagueness(surface, optimum) > VAGUE)
     if (vague := np.flatnonzero(unsure & (status == 0))).size:
         starts = _other_starts(surface, guess[vague], optimum.theta[vague], members == 1)
@@ -253,6 +253,18 @@ def highest(surface: InflatedSurface, members: int, sample: Rows | None = None) 
             optimum = patched(optimum, vague[better], Optimum(*map(picked, rivals)))
     status |= Status.NOT_CONVERGED.where(~optimum.converged & (status == 0))
     return Summit(optimum, status, runner_up)
+
+
+def _freed(surface: InflatedSurface, optimum: Optimum) -> Optimum:
+    """A far-out row's vast mean can hide every other curvature, and so strand a member below even
+    the guess without slopes. It then starts again from there."""
+    if (sound := optimum.converged & cholesky.pivots(optimum.root).all(axis=-1)).all():
+        return optimum
+    guess = surface.guess(len(optimum.cost))
+    stranded = np.flatnonzero(~sound & ~(optimum.cost < surface.at(guess).cost))
+    if not stranded.size:
+        return optimum
+    return patched(optimum, stranded, climb(surface.take(stranded), guess[stranded]))
 
 
 def _height(optimum: Optimum) -> Array:
