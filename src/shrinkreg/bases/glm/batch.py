@@ -25,7 +25,7 @@ def in_single_precision(surface: Surface, members: int) -> Array:
     A member that does not converge starts as it would alone, so that it also ends so."""
     assert surface.held is not None
     equations, start = _NewtonEquations(surface.held), _first_guess(surface, members)
-    chunks = surface.chunks(members, FEWEST_MEMBERS, 2 * BLOCK_VALUES)  # of half the size
+    chunks = surface.chunks(members, FEWEST_MEMBERS, 2 * BLOCK_VALUES)  # singles take half the room
     found = np.concatenate([_iterate(surface.take(m), equations, start[m]) for m in chunks])
     if (lost := np.flatnonzero(np.isnan(found).any(axis=1))).size:
         found[lost] = surface.take(lost).guess(len(lost))

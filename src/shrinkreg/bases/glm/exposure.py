@@ -39,9 +39,8 @@ class _Sums(NamedTuple):
     @staticmethod
     @np.errstate(all="ignore")
     def of(rows: Rows) -> _Sums:
-        offset, weights = rows.offset, rows.total_weights
+        offset, weights = rows.offset, rows.weights_or_ones
         assert offset is not None
-        weights = np.ones(len(rows)) if weights is None else weights
         high, events = offset.max(), weights * rows.y
         log_expected = high + np.log(weights @ np.exp(offset - high))
         gain = events @ np.where(events > 0, np.log(offset) - offset, 0)

@@ -15,7 +15,7 @@ from shrinkreg.core.arrays import Array, add_each, dot, ratio, side_by_side, wei
 from shrinkreg.core.basis import Basis, BasisRows
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.factor import Factor, NotFiniteError, Spread, factorise
-from shrinkreg.core.rows import Rows, RowSource, batch_shape, mapped, members_of
+from shrinkreg.core.rows import Rows, RowSource, batch_shape, mapped, member_count, members_of
 from shrinkreg.core.sizes import PAIR_VALUES
 from shrinkreg.core.status import Status
 from shrinkreg.numerics import cholesky
@@ -95,7 +95,7 @@ class Setup:
 
     @property
     def members(self) -> int:
-        return (batch_shape(self.surface.rows) or (1,))[0]
+        return member_count(self.surface.rows)
 
     def start_from_sample(self) -> Array | None:
         if self.sample is None:
@@ -143,8 +143,7 @@ def _measure_columns(rows: RowSource, rough: Factor) -> tuple[Spread, Array]:
 
     def moments(block: Rows) -> tuple:
         x = block.matrix if centre is None else block.x[:] - centre
-        weights = block.total_weights
-        weights = np.ones(len(x)) if weights is None else weights
+        weights = block.weights_or_ones
         with np.errstate(invalid="ignore", over="ignore"):
             if block.total_weights is None and x.shape[1] > LONG_ROW:
                 squares = np.einsum("ij,ij->j", x, x)
@@ -236,6 +235,7 @@ def linearised(surface: BaseSurface, theta: Array, fit: BaseFit) -> Factor:
 
 
 def quadratic_at(surface: BaseSurface, theta: Array, point: Point, fit: BaseFit) -> Factor:
+    """The same, where the `point` at `theta` is known already."""
     root, step = cholesky.solve(point.curvature, point.score)
     rss = np.maximum(point.extra - dot(step, point.score), 0)
     return information(surface, root, theta + step, rss, fit.information.count)

@@ -88,8 +88,7 @@ def _drift(surface: BaseSurface) -> Array:
 def _limits(surface: BaseSurface, block: Rows, columns: Array) -> Array:
     """Rows a such that a separating direction d has a·d ≥ 0."""
     limits = surface.limits(block, columns)
-    used = np.ones(len(block), bool) if block.total_weights is None else block.total_weights > 0
-    return limits[used & limits.any(axis=-1)]
+    return limits[(block.weights_or_ones > 0) & limits.any(axis=-1)]
 
 
 def _further(surface: BaseSurface, known: Array) -> Array | None:

@@ -149,9 +149,7 @@ class Surface(BaseSurface):
         likelihood = self.likelihood
 
         def of_block(block: Rows, eta: Array) -> tuple:
-            weights = block.total_weights
-            each = likelihood.deviance(block.y, eta)
-            return (each @ np.atleast_2d(np.ones(len(block)) if weights is None else weights).T,)
+            return (likelihood.deviance(block.y, eta) @ np.atleast_2d(block.weights_or_ones).T,)
 
         return self.sums(of_block, theta)[0]
 
