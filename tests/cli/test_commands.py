@@ -216,7 +216,7 @@ def test_a_report_without_a_name_replaces_nothing(run):
         "mine",
         "Wrote report-2.html",
     )
-    assert "This matters most for 'employed'" in out
+    assert "This is what the model says of 'employed'" in out
 
 
 def test_version(run):

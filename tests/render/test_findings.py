@@ -274,10 +274,11 @@ class TestFixedEffects:
         report = sr.report("y ~ x + state + C(year)", panel, groups="state", time="year")
         assert list(report.findings) == ["x"]
 
-    def test_the_caption_speaks_of_a_diamond_only_if_one_is_drawn(self, panel, monkeypatch):
+    def test_the_captions_follow_what_is_drawn(self, panel, monkeypatch):
         monkeypatch.setattr(sections, "figure", lambda *given, **_: Figure("data:,", given[2], 1))
         assert "diamond" in sr.report("y ~ x + state", panel).to_html()
-        assert "diamond" not in sr.report("y ~ x + state", panel, controls=["state"]).to_html()
+        page = sr.report("y ~ x + state", panel, controls=["state"]).to_html()
+        assert "diamond" not in page and "The predictions use the controls too" in page
 
     def test_any_other_is_one_finding_with_the_advice_to_make_it_a_control(self, panel):
         report = sr.report("y ~ x + state", panel)

@@ -80,6 +80,8 @@ def _charts(analyses: Analyses) -> Iterator[Part]:
             "Predictions for rows that the model had not seen, against what happened. If they can "
             "be taken at face value, the blue points follow the dashed line."
         )
+        if analyses.controls:
+            caption += " The predictions use the controls too."
         figures.append(figure(validation_plots.calibration, validation, caption))
     if figures:
         yield figures
