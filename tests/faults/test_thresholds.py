@@ -155,6 +155,7 @@ NO_SWITCH = {
     "data.files.delimited.BYTES_PER_COLUMN",
     "data.files.delimited.MOST_BLOCK_BYTES",
     "data.files.parquet.FEWEST_BLOCK_ROWS",
+    "core.factor.PILOT_ROWS_PER_COLUMN",
     "data.files.delimited.FOOT_BYTES",
     "data.files.bounds.EDGE_COLUMNS",
     "data.files.bounds.HEAD_ROWS",
