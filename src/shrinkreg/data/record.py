@@ -18,11 +18,11 @@ from shrinkreg.data import files, value_labels
 from shrinkreg.data.columns import as_column
 from shrinkreg.data.files import Format, ReadOptions
 from shrinkreg.data.files.options import DEFAULTS
+from shrinkreg.data.files.table import PLAIN
 from shrinkreg.data.frames import Frame
 from shrinkreg.data.lags import History
 from shrinkreg.errors import DataError, listing
 
-PLAIN = Format("number", "")
 KEPT_OPTIONS = ("missing", "decimal", "date_order")  # the others describe one file's layout
 
 

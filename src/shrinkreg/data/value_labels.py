@@ -52,9 +52,8 @@ def notices(frame: Frame, names: Iterable[str], response: object) -> Iterator[No
         values, labels = frame[name].values[:], labels_of(frame, name)
         if name in factors:  # the order of a response's levels counts, as a number's size does
             code_of = {label: _number(code) for code, label in labels.items()}
-            values = np.array([*(code_of.get(x, np.nan) for x in frame[name].levels), np.nan])[
-                values
-            ]
+            by_level = [code_of.get(level, np.nan) for level in frame[name].levels]
+            values = np.append(by_level, np.nan)[values]
         distinct = np.unique(values[np.isfinite(values)])
         codes = np.array(list(map(level_name, distinct.tolist())))
         has_label = np.isin(codes, list(labels))

@@ -17,14 +17,13 @@ from shrinkreg.data.files import dates
 from shrinkreg.data.files.cells import MISSING, Header, is_gap, quoted
 from shrinkreg.data.files.numbers import WrittenNumber, decimal_mark, is_number, parse_number
 from shrinkreg.data.files.options import ReadOptions, option
-from shrinkreg.data.files.table import Format
+from shrinkreg.data.files.table import PLAIN, Format
 
 JUDGED_CELLS = 2000  # different cells from which a column's kind is judged
 TRIED_FIRST = 32  # cells, since a cast pays for every one on which it fails
 FEW = 12  # a column with more different values than this is no short list of classes
 TRUTHS = {"true": True, "false": False}
 
-_PLAIN = Format("number", "")
 _NULL = pa.scalar(None, pa.string())
 _UNSEEN = str.maketrans("\u00a0", " ", "\0")
 _WHOLE = re.compile(r"-?\d+[.,]0")
@@ -85,7 +84,7 @@ class ColumnReader:
 
     def _plain(self, numbers: np.ndarray) -> ColumnValues:
         if self.format.unit is None and not _all_missing(numbers):
-            self.format |= _PLAIN
+            self.format |= PLAIN
         if self.format.decimal == "," and (np.floor(numbers) < numbers).any():
             self.notes.add("Read the comma as a decimal mark in {}.")
         return ColumnValues(numbers)

@@ -81,9 +81,8 @@ class ReadOptions:
 
 def _is_encoding(name: str | None) -> bool:
     try:
-        "".encode(
-            codecs.lookup("utf-8" if name is None else name).name
-        )  # refuses codecs that are not for text
+        codec = codecs.lookup("utf-8" if name is None else name)
+        "".encode(codec.name)  # refuses codecs that are not for text
     except (LookupError, TypeError, ValueError):
         return False
     return True

@@ -62,6 +62,9 @@ class Format:
         return replace(known, book=self.book | other.book) if self.book else known
 
 
+PLAIN = Format("number", "")  # bare numbers
+
+
 @dataclass(frozen=True, eq=False)
 class FileTable:
     """A file's rows, or one block of them, tidied.
