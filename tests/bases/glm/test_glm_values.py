@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy.optimize import brentq
+from scipy.optimize import brentq, minimize
+from scipy.special import expit
 from support import FIXTURES, dataset, reference
 
 import shrinkreg as sr
@@ -113,3 +114,21 @@ def test_a_strong_signal_is_not_taken_for_separation():
 def test_bad_settings_are_refused(words):
     with pytest.raises(sr.SpecificationError, match=r"theta|model"):
         fitted("possum_diversity", base=words)
+
+
+@pytest.mark.parametrize(("n", "far"), [(100, 999), (300, 999_999), (1000, 999)])
+def test_firth_finds_the_higher_peak_beside_a_far_out_value(n, far):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=n)
+    y = 1.0 * (1.5 * x + rng.logistic(size=n) > 0)
+    x[0], y[0] = far, 1
+    columns = np.c_[np.ones(n), x]
+
+    def cost(coef):
+        eta = columns @ coef
+        information = columns.T * (expit(eta) * expit(-eta)) @ columns
+        return np.logaddexp(0, eta).sum() - y @ eta - np.linalg.slogdet(information)[1] / 2
+
+    low, high = (minimize(cost, [0.1, slope], method="Nelder-Mead") for slope in (1 / far, 1))
+    assert low.fun > high.fun + 1
+    assert_allclose(sr.fit(x[:, None], y, "none", base="firth").coef, high.x, atol=1e-3)

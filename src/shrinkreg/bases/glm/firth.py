@@ -21,10 +21,12 @@ from shrinkreg.core.rows import Rows, RowSource
 from shrinkreg.core.status import Status
 from shrinkreg.errors import SpecificationError, unknown
 from shrinkreg.numerics import cholesky
-from shrinkreg.numerics.newton import Objective, Optimum, Point, maximise, maximise_along
+from shrinkreg.numerics.newton import Objective, Optimum, Point, maximise, maximise_along, patched
 
 MODELS = {"logistic": LOGISTIC, "poisson": POISSON}
 EXACT_WORK = 3_000_000  # rows × columns³, up to which the penalty's exact curvature repays its cost
+STEPS, PLAIN_STEPS = 500, 25  # the second are enough to pass a value a million times too large
+MUCH_LIKELIHOOD = 1.0  # in its log
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,22 @@ def _information_slopes(columns: Array, weight_slope: Array, inverse_root: Array
     return whitened.reshape(members, r, r * r)
 
 
+def _higher_peak(surface: Surface, optimum: Optimum) -> Optimum:
+    """The penalty rewards a slope near 0 on a column with one far-out value, which makes a second
+    peak. So a member that gave up much likelihood climbs again, from the likelihood's own top."""
+    plain = maximise(surface, optimum.theta, iterations=PLAIN_STEPS)
+    doubted = np.flatnonzero(surface.at(optimum.theta).cost - plain.cost > MUCH_LIKELIHOOD)
+    if not doubted.size:
+        return optimum
+    objective, here = Jeffreys(surface.take(doubted)), optimum.theta[doubted]
+    # Under separation that top is far too far, so a place on the way is tried too.
+    starts = np.stack([here + share * (plain.theta[doubted] - here) for share in (1, 1 / 10)])
+    best = np.argmin([np.nan_to_num(objective.at(each).cost, nan=np.inf) for each in starts], 0)
+    again = maximise(objective, starts[best, np.arange(len(best))], iterations=STEPS)
+    higher = again.converged & (again.cost < optimum.cost[doubted] - 1e-6)
+    return patched(optimum, doubted[higher], Optimum(*(values[higher] for values in again)))
+
+
 class FirthFit(GlmFit):
     def settle(self, rows: RowSource, coordinates: Coordinates, coef: Array) -> Array:
         """Under the same penalty, so that no shrinkage gives Firth's estimate."""
@@ -141,7 +159,7 @@ class Firth(GeneralisedLinear):
         surface = setup.surface
         # Without many rows, the maximum likelihood estimate may be far off, or at infinity.
         start = setup.start() if setup.sample else surface.guess(setup.members)
-        optimum = maximise(Jeffreys(surface), start, iterations=500)
+        optimum = _higher_peak(surface, maximise(Jeffreys(surface), start, iterations=STEPS))
         return surface, optimum, Status.NOT_CONVERGED.where(~optimum.converged)
 
     def likelihood_lost(
