@@ -138,3 +138,13 @@ def test_cross_validation_is_not_swayed_by_the_size_of_an_outlier(base):
     x, y = collinear(40, 3, rho=0.99)
     fits = [sr.fit(x, y + a * (np.arange(40) == 5), "ridge", k="cv", base=base) for a in (50, 500)]
     assert fits[0].tuning["k"] == pytest.approx(fits[1].tuning["k"], rel=1e-3)
+
+
+def test_huber_converges_near_its_breakdown():
+    rng = np.random.default_rng(49)
+    x = rng.normal(size=(60, 2))
+    y = x.sum(axis=1) + rng.normal(size=60) + 1e9 * (np.arange(60) < 16)
+    with pytest.raises(sr.EstimationError, match="did not converge"):
+        sr.fit(x, y, "none", base="huber(iterations=500)")
+    expected = reweighted(x, y, WEIGHTS["huber"], 3000)
+    assert_allclose(sr.fit(x, y, "none", base="huber").coef, expected, atol=1e-3)

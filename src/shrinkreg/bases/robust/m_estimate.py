@@ -150,6 +150,7 @@ class Huber(MEstimate):
     robustness = 6
 
     c: float = 1.345
+    iterations: int = 5000  # near its breakdown the scale falls slowly, but it does arrive
 
 
 @dataclass(frozen=True)
