@@ -74,7 +74,6 @@ def test_the_default_knows_a_formulas_factors(frame):
             cov_type="cluster", cov_kwds={"groups": f.site}, use_t=True
         ),
         lambda f: smf.quantreg("ols ~ a + b + c", f).fit(q=0.8),
-        lambda f: smf.mixedlm("ols ~ a + b + c", f, groups="g").fit(),
         lambda f: smf.gee("poisson ~ a + b + c", "site", f, family=sm.families.Poisson()).fit(),
         lambda f: smf.phreg("gamma ~ a + b + c", f, status=f.logistic).fit(),
         lambda f: sm.ZeroInflatedPoisson.from_formula("I(poisson * logistic) ~ a + b + c", f).fit(
@@ -99,6 +98,18 @@ def test_other_parameters_follow_the_slopes(fitter, frame):
     slopes = found.coef.index.isin(found.slopes)
     assert np.abs(gradient[~slopes]).max(initial=0) < 1e-7 * np.abs(gradient[slopes]).max()
     assert "a " in str(found)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_mixed_model_keeps_its_variances(frame):
+    fitted = smf.mixedlm("ols ~ a + b + c", frame, groups="g").fit()
+    unshrunk = sr.shrink(fitted, "none").table()
+    assert unshrunk[["lower", "upper"]].to_numpy() == pytest.approx(np.array(fitted.conf_int()))
+    found = sr.shrink(fitted, "ridge", k=5)
+    assert found.coef.iloc[-1] == fitted.params.iloc[-1]
+    moved = (found.coef - fitted.params).iloc[:-1]
+    gradient = np.linalg.solve(fitted.cov_params().iloc[:-1, :-1], moved)
+    assert abs(gradient[0]) < 1e-7 * np.abs(gradient[1:]).max()
 
 
 def same_slopes(fitted, ours, rel=1e-5):

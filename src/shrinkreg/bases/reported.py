@@ -130,6 +130,11 @@ def _pair(fitted: Any) -> tuple[Any, Any]:
 def _with_columns(fitted: Any, coef: Array, cov: Array, names: Any, x: Array) -> Reported:
     """statsmodels keeps the columns, which tell its slopes from its other parameters."""
     names = tuple(map(str, names)) if names is not None and len(names) == len(coef) else ()
+    if hasattr(fitted.model, "k_re"):
+        # A mixed model's variances are orthogonal to its fixed effects in expectation. Following
+        # the observed covariance instead could take one below 0.
+        fixed = np.arange(len(coef)) < x.shape[1]
+        cov = np.where(fixed[:, None] == fixed, cov, 0)
     ones = np.flatnonzero((x == 1).all(axis=0))
     start = _first_column(fitted.model, names, x.shape[1])
     own = range(start, start + x.shape[1])

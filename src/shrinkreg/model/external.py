@@ -47,8 +47,8 @@ def shrink(
 ) -> ShrunkModel:
     """Shrink the slopes of any fitted model that has coefficients and a covariance.
 
-    The intercept and any other parameters, such as thresholds or variances, move with the slopes as
-    the covariance implies. That is a linear step, so a variance near 0 can come out negative.
+    The intercept and any other parameters, such as thresholds, move with the slopes as the
+    covariance implies. The variances of a statsmodels mixed model stay as they were fitted.
 
     A statsmodels result keeps its columns, which are scaled as `sr.fit` would scale them. Filters
     with closed-form rules then give the slopes that our own base does, or within a few percent
