@@ -78,13 +78,13 @@ class Findings:
             return "One row shows neither a slope nor an error. A regression needs at least two."
         if not status:
             return None
-        if Status.FREE_ALIASED in status:
+        if Status.FREE_ALIASED in status and self._unshrunk:
             return (
                 f"The columns that are not shrunk, {listing(self._unshrunk)}, are constant or "
                 "depend exactly on each other, so they have no unique coefficients. Free fewer of "
                 "them."
             )
-        if status & BASE_FAILURES:
+        if status & (BASE_FAILURES | Status.FREE_ALIASED):  # then of the base's own coefficients
             cause = self.solution.prepared.base_fit.cause(self.context, self._penalised_remedy)
             return cause or f"The base, {title}, did not converge. Look for extreme values."
         if Status.NOT_UNIQUE in status:

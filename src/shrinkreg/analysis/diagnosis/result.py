@@ -338,7 +338,8 @@ class Diagnosis(Displayed):
     def checks(self) -> pd.DataFrame:
         """The checks that could be made, and the base that is advised for one of them."""
         rows = [
-            (each.name, each.statistic, each.p, each.flagged, each.base) for each in self._checks
+            (each.name, each.statistic, each.p, each.flagged, each.base or np.nan)
+            for each in self._checks
         ]
         table = pd.DataFrame(rows, columns=["check", "statistic", "p", "flagged", "base"])
         return table.set_index("check")
