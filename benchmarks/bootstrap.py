@@ -30,7 +30,8 @@ def looped_bootstrap(x, y):
 
 
 def our_intervals(x, y, estimator="adaptive", method="default", **options):
-    return sr.fit(x, y, estimator, **options).conf_int(method=method, draws=DRAWS)
+    draws = {"draws": DRAWS} if method == "bootstrap" else {}
+    return sr.fit(x, y, estimator, **options).conf_int(method=method, **draws)
 
 
 def our_table(x, y):
