@@ -65,6 +65,11 @@ class BasisColumns(NamedTuple):
         whole[:, 0], whole[:, :, 0], whole[:, 1:, 1:] = border, border, inner
         return whole
 
+    def gram(self, weights: Array) -> Array:
+        """Σ w q qᵀ over the rows q."""
+        sums = self.cross_products(weights)
+        return sums if self.transform is None else self.transform.T @ sums @ self.transform
+
 
 @dataclass(frozen=True)
 class Basis:
@@ -200,3 +205,17 @@ class BasisRows:
             return function(self.rows.in_memory(""), BasisColumns(self.held))
         basis = self.basis
         return self.rows.reduce(lambda block: function(block, basis.unformed_columns(block)), merge)
+
+    @property
+    def sums_first(self) -> bool:
+        """Whether cross-products are best summed over the columns as they are, and then
+        transformed to the basis."""
+        return self.held is None and self.basis.well_conditioned and not self.basis.wide
+
+    def reduce_for_products(
+        self, function: Callable[[Rows, BasisColumns], T], merge: Callable[..., T]
+    ) -> T:
+        """The same, with the columns formed only if their cross-products need it."""
+        if self.sums_first:
+            return self.reduce_unformed(function, merge)
+        return self.reduce(lambda block, columns: function(block, BasisColumns(columns)), merge)

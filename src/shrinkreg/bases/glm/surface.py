@@ -174,17 +174,12 @@ class Surface(BaseSurface):
 
         def of_block(block: Rows, columns: BasisColumns) -> tuple:
             with np.errstate(all="ignore"):
-                eta = _with_offset(block, columns.times(theta))
+                eta = with_offset(block, columns.times(theta))
                 score = likelihood.slopes(block.y, eta.astype(np.float32))[0]
                 weights = block.total_weights
                 return (columns.project(score if weights is None else score * weights),)
 
         return self.reduce_unformed(of_block, add_each)[0]
-
-    @property
-    def _sums_first(self) -> bool:
-        """Whether to sum over the columns as they are, and transform the sums to the basis."""
-        return self.held is None and self.basis.well_conditioned and not self.basis.wide
 
     def _at(self, theta: Array, expected: bool) -> Point:
         likelihood = self.likelihood
@@ -194,26 +189,24 @@ class Surface(BaseSurface):
             return cost, columns.project(score), columns.cross_products(curvature), pearson
 
         cost, score, curvature, pearson = self._sums(of_block, theta)
-        if self._sums_first:
+        if self.sums_first:
             transform = self.basis.block_transform
             curvature = transform.T @ curvature @ transform
         return Point(cost, score, curvature, pearson)
 
     def _sums(self, function: Callable[[Rows, BasisColumns, Array], tuple], theta: Array) -> tuple:
         def of_block(block: Rows, columns: BasisColumns) -> tuple:
-            return function(block, columns, _with_offset(block, columns.times(theta)))
+            return function(block, columns, with_offset(block, columns.times(theta)))
 
-        if self._sums_first:
-            return self.reduce_unformed(of_block, add_each)
-        return self.reduce(lambda block, columns: of_block(block, BasisColumns(columns)), add_each)
+        return self.reduce_for_products(of_block, add_each)
 
 
 def predictor(block: Rows, columns: Array, theta: Array) -> Array:
     """The linear predictor (members, n), from the block's columns on the basis."""
-    return _with_offset(block, theta @ columns.T)
+    return with_offset(block, theta @ columns.T)
 
 
-def _with_offset(block: Rows, eta: Array) -> Array:
+def with_offset(block: Rows, eta: Array) -> Array:
     return eta if block.offset is None else np.add(eta, block.offset, out=eta)
 
 

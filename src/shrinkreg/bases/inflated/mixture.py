@@ -59,15 +59,17 @@ class Mixture(JointLikelihood):
         return 1 + len(self.columns)
 
     def predictors(self, rows: Rows) -> Array:
-        """(..., n, columns)"""
-        return np.stack([rows.extra[name] for name in self.columns], axis=-1)
+        """(..., n, columns), stored column by column, so that NumPy's loops are long."""
+        return np.stack([rows.extra[name] for name in self.columns], axis=-2).mT
 
     def design(self, rows: Rows) -> Array:
         """(..., n, width)"""
         if not self.columns:
             return np.ones((len(rows), 1))
-        columns = with_ones(self.predictors(rows) - self.origin)
-        return columns if self.axes is None else columns @ self.axes
+        centred = self.predictors(rows) - self.origin
+        if self.axes is None:
+            return with_ones(centred)
+        return (self.axes[1:].T @ centred.mT).mT + self.axes[0]
 
     def log_odds(self, rows: Rows, auxiliary: Array) -> Array:
         """(..., 1 or n): ζ, from coefficients (..., 1 or n, K)."""

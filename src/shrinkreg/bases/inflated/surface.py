@@ -15,12 +15,12 @@ import numpy as np
 
 from shrinkreg.bases.glm.maximum import maximum_from
 from shrinkreg.bases.glm.poisson import POISSON
-from shrinkreg.bases.glm.surface import Surface, predictor
+from shrinkreg.bases.glm.surface import Surface, predictor, with_offset
 from shrinkreg.bases.inflated import counts
 from shrinkreg.bases.inflated.mixture import Mixture, log_counts
 from shrinkreg.bases.joint.surface import JointBasis, JointSurface, point_of
-from shrinkreg.core.arrays import Array, add_each, dot, ratio, side_by_side, times, weighted_gram
-from shrinkreg.core.basis import BasisRows
+from shrinkreg.core.arrays import Array, add_each, dot, ratio, side_by_side, times
+from shrinkreg.core.basis import BasisColumns, BasisRows
 from shrinkreg.core.factor import factorise
 from shrinkreg.core.rows import Rows, RowSource, mapped
 from shrinkreg.core.status import Status
@@ -106,11 +106,11 @@ class InflatedSurface(JointSurface):
     def first_look(self, members: int) -> tuple[Array, Array]:
         """Least squares on the logs of the positive counts, and whether that is unique."""
 
-        def of_block(block: Rows, columns: Array) -> tuple:
+        def of_block(block: Rows, columns: BasisColumns) -> tuple:
             weights = np.atleast_2d((block.y > 0) * block.weights_or_ones)
-            return weighted_gram(columns, weights), (weights * log_counts(block)) @ columns
+            return columns.gram(weights), columns.project(weights * log_counts(block))
 
-        gram, sums = self.reduce(of_block, add_each)
+        gram, sums = self.inner.reduce_for_products(of_block, add_each)
         gram = np.broadcast_to(gram, (len(sums), *gram.shape[1:]))
         unique = cholesky.pivots(cholesky.solve(gram, sums)[0]).all(axis=-1)
         theta, slopes = np.array(self.guess(members)), slice(self.basis.inner.rank)
@@ -132,7 +132,7 @@ class InflatedSurface(JointSurface):
 
         def of_block(block: Rows, columns: Array) -> Array:
             terms = likelihood.steady_terms(block, predictor(block, columns, on_columns), own)
-            return point_of(terms, columns, block).curvature
+            return point_of(terms, BasisColumns(columns), block).curvature
 
         curvature = self.reduce(of_block, np.add)
         # Near a boundary the expected curvature vanishes first, and a step on it would overshoot.
@@ -144,13 +144,13 @@ class InflatedSurface(JointSurface):
         """χ² for the positive counts, as Poisson counts that are not 0; and their weight."""
         on_columns = self.basis.split(theta)[0]
 
-        def of_block(block: Rows, columns: Array) -> tuple:
-            rate = counts.exp(predictor(block, columns, on_columns))
+        def of_block(block: Rows, columns: BasisColumns) -> tuple:
+            rate = counts.exp(with_offset(block, columns.times(on_columns)))
             mean, weights = rate / -np.expm1(-rate), (block.y > 0) * block.weights_or_ones
             variance = mean * np.maximum(1 - mean * np.exp(-rate), np.minimum(rate, 1) / 4)
             return dot((block.y - mean) ** 2 / variance, weights), weights.sum(axis=-1)
 
-        return self.reduce(of_block, add_each)
+        return self.inner.reduce_for_products(of_block, add_each)
 
 
 def ridge_for(weight: Array) -> Array:

@@ -11,10 +11,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from shrinkreg.bases.glm.surface import BaseSurface, predictor
+from shrinkreg.bases.glm.surface import BaseSurface, predictor, with_offset
 from shrinkreg.bases.joint.likelihood import JointLikelihood, JointTerms
-from shrinkreg.core.arrays import Array, add_each, dot, side_by_side, weighted_gram
-from shrinkreg.core.basis import Basis, BasisRows
+from shrinkreg.core.arrays import Array, add_each, dot, side_by_side
+from shrinkreg.core.basis import Basis, BasisColumns, BasisRows
 from shrinkreg.core.caching import cached_property
 from shrinkreg.core.rows import Rows
 from shrinkreg.numerics.newton import Point
@@ -80,6 +80,11 @@ class JointSurface(BaseSurface):
         basis = JointBasis.around(columns.basis, likelihood)
         return cls(columns.rows, basis=basis, held=columns.held, likelihood=likelihood)
 
+    @property
+    def inner(self) -> BasisRows:
+        """The rows on the columns' own basis."""
+        return BasisRows(self.rows, self.basis.inner, self.held)
+
     def guess(self, members: int) -> Array:
         level, own = self.likelihood.start(self.rows)
         constant = self.basis.inner.inverse[:, 0] * self.likelihood.has_intercept
@@ -90,11 +95,11 @@ class JointSurface(BaseSurface):
         """Over the real rows. The point's `extra` is their total weight."""
         likelihood, (on_columns, own) = self.likelihood, self.basis.split(theta)
 
-        def of_block(block: Rows, columns: Array) -> tuple:
-            terms = likelihood.terms(block, predictor(block, columns, on_columns), own)
+        def of_block(block: Rows, columns: BasisColumns) -> tuple:
+            terms = likelihood.terms(block, with_offset(block, columns.times(on_columns)), own)
             return point_of(terms, columns, block)
 
-        return Point(*self.reduce(of_block, add_each))
+        return Point(*self.inner.reduce_for_products(of_block, add_each))
 
     def cost(self, theta: Array) -> Array:
         """(members,) minus the log-likelihood of the real rows, up to a constant."""
@@ -115,7 +120,7 @@ class JointSurface(BaseSurface):
 
     def directions(self, axes: Array) -> Array:
         """Each moves only the centred linear predictor, and the auxiliary ones come first."""
-        on_columns = BasisRows(self.rows, self.basis.inner).theta(axes.T)
+        on_columns = self.inner.theta(axes.T)
         own = np.eye(self.rank)[self.basis.inner.rank :]
         return np.r_[own, side_by_side(on_columns, np.zeros(len(own)))].T
 
@@ -148,7 +153,7 @@ class JointSurface(BaseSurface):
             centre = self.basis.columns(Rows(self.basis.means[None], np.zeros(1)))
             columns = centre.repeat(len(pseudo), axis=0)
             terms = self.likelihood.terms(pseudo, predictor(pseudo, columns, on_columns), own)
-            point = Point(*add_each(point, point_of(terms, columns, pseudo)))
+            point = Point(*add_each(point, point_of(terms, BasisColumns(columns), pseudo)))
         if self.likelihood.has_intercept:
             return point
         # A quadratic of its own holds the intercept at 0. Its curvature stays the sum of the
@@ -164,14 +169,15 @@ class JointSurface(BaseSurface):
         return replace(self, rows=rows, held=self.basis.columns(rows))
 
 
-def point_of(terms: JointTerms, columns: Array, rows: Rows) -> Point:
-    """The sums over rows whose basis is `columns` (n, r)."""
-    (members, k, n), r = terms.cross.shape, columns.shape[1]
+def point_of(terms: JointTerms, columns: BasisColumns, rows: Rows) -> Point:
+    """The sums over rows whose basis is `columns`."""
+    on_columns = columns.project(terms.score)
+    (members, k, n), r = terms.cross.shape, on_columns.shape[1]
     curvature = np.empty((members, r + k, r + k))
-    curvature[:, :r, :r] = weighted_gram(columns, terms.curvature)
-    curvature[:, r:, :r] = (terms.cross.reshape(-1, n) @ columns).reshape(members, k, r)
+    curvature[:, :r, :r] = columns.gram(terms.curvature)
+    curvature[:, r:, :r] = columns.project(terms.cross.reshape(-1, n)).reshape(members, k, r)
     curvature[:, :r, r:] = curvature[:, r:, :r].mT
     curvature[:, r:, r:] = terms.own_curvature
-    score = np.concatenate([terms.score @ columns, terms.own_score.sum(axis=-1)], axis=-1)
+    score = np.concatenate([on_columns, terms.own_score.sum(axis=-1)], axis=-1)
     weight = n if rows.total_weights is None else rows.total_weights.sum(axis=-1)
     return Point(terms.cost.sum(axis=-1), score, curvature, np.full(members, 1.0) * weight)
