@@ -106,8 +106,10 @@ def jobs():
     yield job("probit", FILTERS, 20_000, statsmodels_loop(sm.Probit))
     yield job("beta", FILTERS, 4_000, statsmodels_loop(BetaModel), sigma=0.25, length=0.5)
     yield job("bell", FILTERS, 20_000, statsmodels_loop(sm.Poisson), **COUNTS)
+    yield job("zip", FILTERS, 4_000, statsmodels_loop(sm.ZeroInflatedPoisson), **COUNTS)
     yield job("zinb", FILTERS, 2_000, statsmodels_loop(sm.ZeroInflatedNegativeBinomialP), **COUNTS)
     yield job("ordinal", FILTERS, 4_000, ordered_loops())
+    yield job("cox", FILTERS, 10_000, r_loop("coxph", 300))
     yield job("cox", DEFAULT, 4_000, r_loop("coxph", 300))
 
 

@@ -50,6 +50,8 @@ def pandas_and_ridge(read, path):
 TABLES = {
     "5,000 × 13 with text, dates and gaps": lambda: mixed_table(5_000),
     "500,000 × 13 with text, dates and gaps": lambda: mixed_table(500_000),
+    "200,000 × 20": lambda: table(200_000, 20),
+    "500,000 × 50": lambda: table(500_000, 50),
     "2,000,000 × 20, in blocks": lambda: table(2_000_000, 20),
 }
 
