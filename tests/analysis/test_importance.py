@@ -133,6 +133,17 @@ def test_intervals_cover_the_true_shares_and_zero():
     assert np.mean(covered, axis=0).min() >= 0.9
 
 
+@pytest.mark.parametrize("base", ["huber", "bisquare", "mm"])
+def test_a_robust_base_shares_out_an_exact_fit_as_least_squares_does(base):
+    """Far from zero, the residuals' rounding is larger than the robust scale."""
+    month = np.arange(200)
+    frame = pd.DataFrame({"year": 1988 + month // 12, "month": 1 + month % 12, "t": 1.0 + month})
+    frame["other"] = 350 + month / 8 + np.random.default_rng(0).normal(size=200)
+    expected = sr.importance("t ~ year + month + other", frame).table.share
+    found = sr.importance("t ~ year + month + other", frame, base=base).table.share
+    assert found.to_dict() == pytest.approx(expected.to_dict(), abs=1e-6)
+
+
 def test_a_robust_base_is_not_led_by_an_outlier():
     frame = table(600)
     frame["ols"] = frame.a + np.random.default_rng(1).normal(size=600)

@@ -14,7 +14,7 @@ import numpy as np
 from shrinkreg.analysis import shapley
 from shrinkreg.analysis.submodels import Submodels
 from shrinkreg.bases.glm.surface import BaseSurface
-from shrinkreg.core.arrays import Array, column_norms, dot, ratio, weighted_gram
+from shrinkreg.core.arrays import EPS, Array, column_norms, dot, ratio, weighted_gram
 from shrinkreg.core.factor import Factor, shifted
 from shrinkreg.core.rows import Rows, less_offset
 from shrinkreg.core.sizes import BLOCK_VALUES
@@ -92,7 +92,10 @@ def working_columns(models: Submodels, prepared: Prepared) -> Array:
     response = response - (response.mean() if 0 in models.always else 0)
     joint = fit.whiten(rows, np.c_[axes, response, errors])
     _, score, curvature, _ = fit.scores(rows, coef, np.zeros((len(coef), 0)))
-    weights, errors = np.where(joint[:, -1] == 0, 1, ratio(score, joint[:, -1])), joint[:, -1]
+    # In an exact fit a robust base's scale is rounding too, and would reject rows at random.
+    exact = np.abs(errors) <= 100 * EPS * (abs(coef[0]) + np.abs(rows.matrix) @ np.abs(coef[1:]))
+    exact, errors = exact | (joint[:, -1] == 0), joint[:, -1]
+    weights, curvature = np.where(exact, 1, ratio(score, errors)), np.where(exact, 1, curvature)
     # Robust weights shrink the errors of clean data too (Renaud and Victoria-Feser 2010).
     stretch = np.sqrt(
         np.average(weights, weights=rows.copies) / np.average(curvature, weights=rows.copies)
