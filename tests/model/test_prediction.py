@@ -119,6 +119,7 @@ def test_aliased_columns_cost_nothing_unless_a_new_row_breaks_their_dependency()
         ({"interval": "predict"}, "Did you mean 'prediction'"),
         ({"interval": "prediction"}, "0 or 1"),
         ({"scale": "odds"}, "no scale"),
+        ({"level": 0.9}, "that of an interval"),
         ({"interval": "confidence", "weights": [1, 2]}, "do not depend on weights"),
     ],
 )

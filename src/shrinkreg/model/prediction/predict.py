@@ -178,6 +178,8 @@ def _fitted_rows(design: Design, offset: Any) -> tuple[NewRows, Rows]:
 
 def _check(model: Predictor, interval: str | None, level: float, scale: str) -> None:
     check_level(level)
+    if interval is None and level != 0.95:
+        raise SpecificationError('level= is that of an interval. Add interval="confidence".')
     if interval is not None and interval not in INTERVALS:
         raise SpecificationError(unknown("interval", interval, INTERVALS))
     if scale not in (scales := (*SCALES, *model.base.scales)):
