@@ -52,12 +52,12 @@ def assert_round_trip(fit, new, path):
     assert (saved.tuning, saved.n, saved.label) == (fit.tuning, fit.n, fit.method.label)
     only_means = fit.base.distribution.support.binary or fit.base.censored
     for interval in [None, "confidence", "prediction"][: 3 - only_means]:
-        scale = (
-            {"scale": fit.base.scales[0]} if fit.base.scales and interval == "confidence" else {}
-        )
-        found = saved.predict(new, interval, 0.9, **scale)
+        options = {"interval": interval, "level": 0.9} if interval else {}
+        if fit.base.scales and interval == "confidence":
+            options["scale"] = fit.base.scales[0]
+        found = saved.predict(new, **options)
         assert np.isfinite(found).all(axis=None)
-        np.testing.assert_allclose(found, fit.predict(new, interval, 0.9, **scale), rtol=1e-12)
+        np.testing.assert_allclose(found, fit.predict(new, **options), rtol=1e-12)
 
 
 @pytest.mark.parametrize("base", BASES)
