@@ -79,6 +79,13 @@ class TestLanguage:
         expected = -100 * np.expm1(with_limits(peer, [0, 0, 1]))[[0, 2, 1]]
         assert figures(found["female"]) == pytest.approx(expected, abs=0.51)
 
+    def test_a_number_with_two_values_goes_from_one_to_the_other(self, people):
+        frame = people.assign(sex=2 + 3 * people.female, y=people.noise + 4 * people.female)
+        found = sr.report("y ~ sex + income", frame, **TEXTBOOK).findings["sex"]
+        assert found.startswith("Where 'sex' is 5 rather than 2, 'y' is higher by")
+        peer = smf.ols("y ~ female + income", frame).fit()
+        assert figures(found) == pytest.approx(with_limits(peer, [0, 1, 0]), abs=0.0051)
+
     def test_a_rare_indicator_and_a_tiny_unit_get_steps_that_suit_them(self):
         x, y = collinear(n=400, p=1)
         flag = np.arange(400) < 6
@@ -400,3 +407,12 @@ class TestHonesty:
         assert bool(report.warnings) == first
         assert f"without {gaps} that have gaps" in report.to_html()
         assert f"Dropped {gaps} of 600 rows" in text(report)
+
+
+def test_the_column_that_costs_most_of_the_rows_is_named(people):
+    kept = people.sector == "public"
+    frame = people.assign(pension=people.x.where(kept & (people.age > 40)), y=people.noise)
+    report = sr.report("y ~ age + sector + pension", frame)
+    assert report.advice.startswith(f"Only {frame.pension.count()} of the 600 rows are complete.")
+    assert "Do without 'pension'" in report.advice
+    assert "'sector' is constant" in text(report)

@@ -24,7 +24,7 @@ from shrinkreg.explain.collinearity import (
     shrunk_names,
 )
 from shrinkreg.explain.selection import about_bounds
-from shrinkreg.explain.terms import columns_by_term
+from shrinkreg.explain.terms import columns_by_term, whole_terms
 from shrinkreg.explain.wording import number
 from shrinkreg.notice import Notice, note, warning
 from shrinkreg.shrinkage.rules import Criterion, Rule
@@ -117,7 +117,7 @@ class Findings:
                 f"fit has only {int(problem.n):,} observations. If each row stands for that many, "
                 f'give counts="{name}" in their place.',
             )
-        if constant := self._constant:
+        if constant := whole_terms(self.design, self._constant):
             yield warning(
                 "constant_column",
                 f"{columns_by_term(self.design, constant)} {'is' if len(constant) == 1 else 'are'} "

@@ -18,6 +18,14 @@ def by_term(design: Design, columns: Iterable[str]) -> dict[str, list[str]]:
     return found
 
 
+def whole_terms(design: Design, columns: Iterable[str]) -> list[str]:
+    """These columns, with a term's name in place of all of its own."""
+    names: list[str] = []
+    for term, own in by_term(design, columns).items():
+        names += [term] if len(own) == len(design.terms.get(term, ())) else own
+    return names
+
+
 def is_factor(design: Design, term: str) -> bool:
     """Whether its columns are levels, or products with levels."""
     first = design.names[design.terms[term][0]]

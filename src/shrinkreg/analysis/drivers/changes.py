@@ -172,6 +172,10 @@ class _Effects:
         )
         if mean_square < 1 and math.isclose(variance, mean_square * (1 - mean_square)):  # 0s and 1s
             return Change(title, "presence"), 1.0
+        plain = driver.kind == "slope" and isinstance(atom, str) and self._can_set([atom])
+        if plain and len(codes := self._frame[atom].unique()) == 2:  # such as a sex of 1 or 2
+            low, high = sorted(map(float, codes))
+            return Change(atom, "levels", low, high), high - low
         step = _round_step(math.sqrt(variance))
         return Change(title, "step", high=step), step
 

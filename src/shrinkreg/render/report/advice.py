@@ -79,6 +79,7 @@ def next_step(analyses: Analyses) -> str:
 
 def _advice(analyses: Analyses) -> Iterator[str]:
     skill = opening.skill(analyses)
+    yield from _of_lost_rows(analyses)
     for notice in opening.warnings(analyses):
         if notice.remedy:
             yield f"Answer the warning above: fit the model again with {worded(notice.remedy)}."
@@ -116,6 +117,18 @@ def _advice(analyses: Analyses) -> Iterator[str]:
             "That needs more rows, or fewer predictors."
         )
     yield "Use the model as it stands, for rows like those that it was fitted to."
+
+
+def _of_lost_rows(analyses: Analyses) -> Iterator[str]:
+    """Where gaps in predictors cost most of the rows, any other fault may come of that."""
+    design = analyses.fit.design
+    tally = design.origin.tally
+    most = [name for name, gaps in tally.gaps.most_common() if 4 * gaps > tally.incomplete]
+    if tally.incomplete > tally.used and most and {*most} <= {*design.recipe.variables}:
+        yield (
+            f"Only {tally.used:,} of the {tally.rows:,} rows are complete. Do without "
+            f"{listing(most)}, or fill the gaps, and make the report again."
+        )
 
 
 def _of_faults(analyses: Analyses, pressing: bool) -> Iterator[str]:
