@@ -121,7 +121,7 @@ def compare(
     fit = model if isinstance(model, Fit) else None
     source = take_source(options)
     listed: Any = estimators
-    if fit and estimators is None:
+    if fit and estimators is None and not hasattr(data, "columns"):  # a table is refused below
         data, listed = None, data
     count = whole("folds", folds, 2)
     options = options_of(fit) | {word: v for word, v in options.items() if v is not None}

@@ -83,7 +83,7 @@ def path(
     fit = model if isinstance(model, Fit) else None
     source = take_source(options)
     named: Any = estimator
-    if fit and estimator is None:
+    if fit and estimator is None and not hasattr(data, "columns"):  # a table is refused below
         data, named = None, data
     asked, axes = _method_and_axes(named, options, fit)
     count = whole("folds", folds, 2)
