@@ -104,9 +104,10 @@ def test_other_parameters_follow_the_slopes(fitter, frame):
 def test_a_mixed_model_keeps_its_variances(frame):
     fitted = smf.mixedlm("ols ~ a + b + c", frame, groups="g").fit()
     unshrunk = sr.shrink(fitted, "none").table()
-    assert unshrunk[["lower", "upper"]].to_numpy() == pytest.approx(np.array(fitted.conf_int()))
+    limits = np.array(fitted.conf_int()) * np.c_[[1, 1, 1, 1, fitted.scale]]
+    assert unshrunk[["lower", "upper"]].to_numpy() == pytest.approx(limits)
     found = sr.shrink(fitted, "ridge", k=5)
-    assert found.coef.iloc[-1] == fitted.params.iloc[-1]
+    assert found.coef.iloc[-1] == pytest.approx(fitted.cov_re.iloc[0, 0], rel=1e-12)
     moved = (found.coef - fitted.params).iloc[:-1]
     gradient = np.linalg.solve(fitted.cov_params().iloc[:-1, :-1], moved)
     assert abs(gradient[0]) < 1e-7 * np.abs(gradient[1:]).max()

@@ -135,6 +135,8 @@ def _with_columns(fitted: Any, coef: Array, cov: Array, names: Any, x: Array) ->
         # the observed covariance instead could take one below 0.
         fixed = np.arange(len(coef)) < x.shape[1]
         cov = np.where(fixed[:, None] == fixed, cov, 0)
+        unit = np.where(fixed, 1, fitted.scale)  # `params` has them over the residual variance
+        coef, cov = coef * unit, cov * np.outer(unit, unit)
     ones = np.flatnonzero((x == 1).all(axis=0))
     start = _first_column(fitted.model, names, x.shape[1])
     own = range(start, start + x.shape[1])

@@ -48,12 +48,13 @@ def shrink(
     """Shrink the slopes of any fitted model that has coefficients and a covariance.
 
     The intercept and any other parameters, such as thresholds, move with the slopes as the
-    covariance implies. The variances of a statsmodels mixed model stay as they were fitted.
+    covariance implies. The variances of a statsmodels mixed model stay as its summary has them.
 
     A statsmodels result keeps its columns, which are scaled as `sr.fit` would scale them. Filters
-    with closed-form rules then give the slopes that our own base does, or within a few percent
-    where statsmodels reports the observed information and we use the expected. Without columns, as
-    from lifelines, the information is put in correlation form and the covariance is taken as known.
+    with closed-form rules then give the slopes that our own base does. The exceptions, such as
+    `NegativeBinomial` and `Probit`, report the observed information where we and `sm.GLM` use the
+    expected: a heavily shrunk slope can then differ by a quarter. Without columns, as from
+    lifelines, the information is put in correlation form and the covariance is taken as known.
 
     A robust covariance sets the intervals, p-values and `se`, and the default estimator allows for
     its size. A filter works on the model's own information, as in `sr.fit`.
