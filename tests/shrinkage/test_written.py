@@ -129,12 +129,14 @@ def test_pretest_and_stein_by_their_definitions(signal):
     small = np.r_[sub.params, np.zeros(4)]
     for size in (0.9 * p_value, min(1.1 * p_value, 1)):
         chosen = full.params if p_value < size else small
-        assert_allclose(
-            sr.fit(X, y, "pretest", significance=size, free="x1").coef, chosen, atol=1e-10
-        )
+        fit = sr.fit(X, y, "pretest", significance=size, free="x1")
+        assert_allclose(fit.coef, chosen, atol=1e-10)
+        assert ("The test rejects" in " ".join(fit.notes)) == (p_value < size)
     share = max(0, 1 - (q - 2) * full.df_resid / (q * (full.df_resid + 2) * f))
     expected = small + share * (full.params - small)
-    assert_allclose(sr.fit(X, y, "stein", free="x1").coef, expected, atol=1e-10)
+    fit = sr.fit(X, y, "stein", free="x1")
+    assert_allclose(fit.coef, expected, atol=1e-10)
+    assert f"lies {share:.0%} of the way from the sub-model with 'x1'" in " ".join(fit.notes)
 
 
 def test_on_a_likelihood_the_test_is_walds():

@@ -28,6 +28,7 @@ from shrinkreg.explain.terms import columns_by_term, whole_terms
 from shrinkreg.explain.wording import number
 from shrinkreg.notice import Notice, note, warning
 from shrinkreg.shrinkage.rules import Criterion, Rule
+from shrinkreg.shrinkage.submodel import Pretest, TowardSubmodel
 
 FREQUENCY = re.compile(r"freq\w*|counts?|n|n_?obs|number", re.IGNORECASE)
 WAY_OUT = 'Use the default estimator or "ridge" (k a number, or auto, gcv, loo, cv or evidence)'
@@ -176,11 +177,14 @@ class Findings:
                 f"Collinearity inflates the standard errors of {high}. See `diagnose`.",
             )
         yield from self._amplified_noise()
-        if method.free and method.estimator.shrinks:
+        if isinstance(method.estimator, TowardSubmodel):
+            yield note("submodel", self._against_submodel())
+        elif method.free and method.estimator.shrinks:
             yield note(
                 "free_columns",
-                f"{listing(method.free)} is not shrunk, but shrinking the columns that adjust it "
-                "moves it toward its crude, unadjusted estimate.",
+                f"Though {listing(method.free)} {'is' if len(method.free) == 1 else 'are'} not "
+                "shrunk, shrinking the other columns takes away some of their adjustment, and "
+                "moves a free slope toward its crude estimate.",
             )
         if solution.prepared.coordinates.exact or solution.prepared.coordinates.stochastic:
             text = "The estimates, intervals and tests all take the restrictions to be true."
@@ -227,6 +231,15 @@ class Findings:
         if estimator.tunes_itself and alone and self.solution.shrunk.df < 0.5:
             text = "The predictors explain little here, so the slopes are shrunk almost entirely."
             yield note("little_signal", text)
+
+    def _against_submodel(self) -> str:
+        free, shrunk = self.method.free, self.solution.shrunk
+        submodel = f"the sub-model with {listing(free) if free else 'no predictors'}"
+        share = float(shrunk.df) / max(self.solution.problem.p, 1)
+        if isinstance(self.method.estimator, Pretest):
+            verdict, chosen = ("rejects", "full ") if share else ("does not reject", "sub-")
+            return f"The test {verdict} {submodel}, so this is the {chosen}model's estimate."
+        return f"The estimate lies {share:.0%} of the way from {submodel} to the full model."
 
     def _amplified_noise(self) -> Iterator[Notice]:
         factors = self.solution.shrunk.factors

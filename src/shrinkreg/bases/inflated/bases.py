@@ -94,8 +94,8 @@ class ZeroInflatedPoisson(JointBase):
         if own + CLEAR_AIC > min(seen.aic(None), seen.aic("negbin")) or other < own:
             return None
         text = (
-            f"The response '{seen.response}' is 0 in {zeros:,} of the {len(seen.y):,} rows, where "
-            f"the fit expects {expected:,.0f}. Overdispersion alone does not explain that."
+            f"The response '{seen.response}' is 0 in {zeros:,} of the {len(seen.y):,} rows, and a "
+            "model with extra zeros fits it clearly better than one with overdispersion alone."
         )
         return Likeness("counts with extra zeros", text, "Use {}.", sure=True)
 
