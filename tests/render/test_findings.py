@@ -412,7 +412,16 @@ class TestHonesty:
 def test_the_column_that_costs_most_of_the_rows_is_named(people):
     kept = people.sector == "public"
     frame = people.assign(pension=people.x.where(kept & (people.age > 40)), y=people.noise)
-    report = sr.report("y ~ age + sector + pension", frame)
+    with pytest.warns(sr.ShrinkregWarning):
+        report = sr.report("y ~ age + sector + pension", frame)
     assert report.advice.startswith(f"Only {frame.pension.count()} of the 600 rows are complete.")
     assert "Do without 'pension'" in report.advice
     assert "'sector' is constant" in text(report)
+
+
+def test_a_cox_model_is_not_recommended_where_the_hazards_cross(people):
+    rng = np.random.default_rng(2)
+    time = rng.weibull(np.where(people.female, 0.6, 3)) * np.exp(-people.x)
+    frame = people.assign(time=time, died=1)
+    report = sr.report("Surv(time, died) ~ x + female", frame, base="cox")
+    assert report.advice.startswith("The hazards are not proportional in 'female'")

@@ -16,6 +16,7 @@ MOST_NAMED = 12
 MOST_TWINS = 3
 NOTICEABLE = 0.02  # a rise in the held-out loss
 MANY_LEVELS = 10  # a factor with as many, and half of all that is explained, may be a fixed effect
+ASSUMPTIONS = ("not_proportional", "not_parallel")  # notes of a fit that say what to do
 CURES = {  # what the advised options do, by the check's name
     "outliers": "is not swayed by such rows",
     "serial correlation": "allows for the serial correlation",
@@ -94,6 +95,7 @@ def _advice(analyses: Analyses) -> Iterator[str]:
             "Check whether the rows with gaps differ from the others. If they do, these findings "
             "may not hold for them: fill the gaps, or do without the column that has most."
         )
+    yield from (notice.text for notice in analyses.fit.notices if notice.code in ASSUMPTIONS)
     yield from _of_faults(analyses, pressing=False)
     if analyses.ranked and skill not in ("moderate", "good"):
         if not any(each.clear for each in analyses.ranked):
