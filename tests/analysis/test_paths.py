@@ -110,3 +110,10 @@ def test_the_summary_warns_of_dropped_rows_as_that_of_a_fit_does(estimator):
     frame = dataset("portland_cement")
     path = sr.path("y ~ .", frame.assign(x1=frame.x1.mask(frame.index < 3)), estimator)
     assert list(path.summary().notes.warnings) == list(path.design.warnings) != []
+
+
+@pytest.mark.parametrize("analysis", [sr.path, sr.compare])
+def test_a_table_after_a_fit_is_not_taken_for_an_estimator(analysis):
+    longley = sr.datasets.load("longley")
+    with pytest.raises(sr.SpecificationError, match="leave out 'data'"):
+        analysis(sr.fit("employed ~ gnp + year", longley), longley)

@@ -123,10 +123,3 @@ def test_free_takes_the_variable_of_a_factor(table, capsys):
         assert not ended.value.code
         outputs.append(capsys.readouterr().out)
     assert outputs[0] == outputs[1] != outputs[2]
-
-
-@pytest.mark.parametrize("analysis", [sr.path, sr.compare])
-def test_a_table_after_a_fit_is_not_taken_for_an_estimator(analysis):
-    longley = sr.datasets.load("longley")
-    with pytest.raises(sr.SpecificationError, match="leave out 'data'"):
-        analysis(sr.fit("employed ~ gnp + year", longley), longley)
