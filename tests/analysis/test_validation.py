@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from sklearn import metrics
 from support import collinear
 
@@ -110,3 +111,20 @@ def test_a_constant_response_is_refused(question):
 @pytest.mark.parametrize("question", [sr.select, sr.validate])
 def test_the_summary_names_the_estimator(question):
     assert "'pls'" in str(question(*collinear(), estimator="pls"))
+
+
+def test_the_limits_of_the_gain_are_those_of_a_ratio():
+    x, y = collinear(n=40, p=2, sigma=0.2)
+    checked = sr.validate(x, y, estimator="none")
+    rows = checked.predictions
+    model, baseline = ((rows.observed - rows[name]) ** 2 for name in ("predicted", "baseline"))
+    reach = stats.t.ppf(0.975, 39) * stats.sem(model / model.mean() - baseline / baseline.mean())
+    left = model.mean() / baseline.mean() * np.exp([0, reach, -reach])
+    assert checked.gain.to_numpy() == pytest.approx(1 - left)
+
+
+def test_the_limits_of_a_large_gain_are_narrow_and_cover_it():
+    samples = np.random.default_rng(0).normal(size=(40, 2, 100))
+    found = pd.DataFrame(sr.validate(x, 10 * x + e, estimator="none").gain for x, e in samples)
+    assert found.lower.min() > 0.97
+    assert ((found.lower < 0.99) & (found.upper > 0.99)).sum() >= 35

@@ -289,12 +289,15 @@ class HeldOutScores(NamedTuple):
     dropped: int  # folds in which no procedure has one, and which count for none
 
 
-def score_as(base: Base, sigma: float, folds: Folds, coef: Array, fails: Array) -> HeldOutScores:
-    """`score`, by the base's own loss."""
+def score_as(
+    base: Base, sigma: float, folds: Folds, coef: Array, fails: Array, scales: Array | float = 1.0
+) -> HeldOutScores:
+    """`score`, by the base's own loss times each procedure's `scales` (procedures, 1)."""
     if not base.coupled:
-        return score(folds, coef, fails, partial(held_out_loss, base, np.asarray(sigma)))
+        loss = partial(held_out_loss, base, np.asarray(sigma))
+        return score(folds, coef, fails, lambda *block: scales * loss(*block))
     # The losses ride with the rows, which are scored a block at a time.
-    rows = replace(folds.rows, extra={"losses": _unexplained(base, folds, coef, fails)})
+    rows = replace(folds.rows, extra={"losses": scales * _unexplained(base, folds, coef, fails)})
     return score(replace(folds, rows=rows), coef, fails, lambda block, *_: block.extra["losses"])
 
 

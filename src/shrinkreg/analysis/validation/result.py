@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from shrinkreg.analysis.ranking import Measure, Refit, folds_of
 from shrinkreg.analysis.submodels import require_variation
 from shrinkreg.analysis.validation import measures
 from shrinkreg.checks import whole
-from shrinkreg.core.arrays import Array
+from shrinkreg.core.arrays import Array, ratio
 from shrinkreg.core.periods import periods_of
 from shrinkreg.data.types import Data, FormulaOrX
 from shrinkreg.engine.cross_validation import (
@@ -78,7 +78,11 @@ def validate(
             "more rows or fewer terms, rows of each control's levels to train on, or the default "
             "estimator."
         )
-    scores = score_as(fit.base, estimates_of(fit).sigma, split, coef, fails | failed[:, None])
+    score = partial(
+        score_as, fit.base, estimates_of(fit).sigma, split, coef, fails | failed[:, None]
+    )
+    losses = score().mean
+    relative = score(ratio(1, losses)[:, None])  # whose gap has the error of the ratio's log
     if fit.base.coupled:  # nothing fixes the level of a fold's predictions, so they are centred
         coef[..., 0] = -coef[..., 1:] @ split.rows.matrix.mean(axis=0)
     fold = np.where(split.test[~failed].any(axis=0), split.test.argmax(axis=0), -1)
@@ -88,8 +92,9 @@ def validate(
     auxiliary = coef[fold[scored], :, 1 + split.rows.width :].swapaxes(0, 1)
     held = measures.HeldOut(fit.base, rows, scored, fold[scored], eta, auxiliary)
     units = held.rows.count if split.groups is None else len(np.unique(split.groups[scored]))
-    losses = Measure(scores.mean, scores.cov, float(critical(0.95, max(units - 1, 1))))
-    return Validation(fit, split.scheme, held, losses, tuple(_unscored(split, failed)))
+    gaps = Measure(relative.mean, relative.cov, float(critical(0.95, max(units - 1, 1))))
+    reach = gaps.tie * gaps.gap_se(1)[0]
+    return Validation(fit, split.scheme, held, losses, reach, tuple(_unscored(split, failed)))
 
 
 def _unscored(folds: Folds, failed: Array) -> Iterator[Notice]:
@@ -131,7 +136,8 @@ class Validation(Displayed, Noticed):
     fit: Fit
     scheme: str
     _held: measures.HeldOut
-    _losses: Measure  # the model's and the baseline's
+    _losses: Array  # the model's and the baseline's
+    _reach: float  # of the limits of their ratio's log
     _about_folds: tuple[Notice, ...]
 
     @cached_property
@@ -148,7 +154,7 @@ class Validation(Displayed, Noticed):
         """
         found = dict(self._held.measures())
         if self.fit.base.loss_name not in ("squared error", "deviance"):
-            found[self.fit.base.loss_name] = self._losses.mean
+            found[self.fit.base.loss_name] = self._losses
         if not self.fit.method.controls and self._held.rows.offset is None:
             # Pairs from different folds, as in leave-one-out, would put a constant below chance.
             for name in found.keys() & {"auc", "concordance"}:
@@ -158,10 +164,10 @@ class Validation(Displayed, Noticed):
     @cached_property
     def gain(self) -> pd.Series:
         """The share of the baseline's loss that the model saves, with 95% limits."""
-        model, baseline = self._losses.mean
-        reach = self._losses.tie * self._losses.gap_se(1)[0]
-        saved = (baseline - model + np.array([0, -reach, reach])) / (baseline or np.inf)
-        return pd.Series(saved.clip(max=1), ["gain", "lower", "upper"])
+        model, baseline = self._losses
+        with np.errstate(over="ignore"):  # a wild prediction leaves no lower limit
+            left = (model / baseline if baseline else 1) * np.exp([0, self._reach, -self._reach])
+        return pd.Series(1 - left, ["gain", "lower", "upper"])
 
     @property
     def skill(self) -> bool:
@@ -218,7 +224,7 @@ class Validation(Displayed, Noticed):
         yield (
             f"In {self.scheme}, it {'cuts' if gain >= 0 else 'raises'} the "
             f"{loss} by {percent(abs(gain), 1)} (95% limits of the cut: "
-            f"{percent(lower)} to {percent(upper)})."
+            f"{percent(lower, 1)} to {percent(upper, 1)})."
         )
         slope = self.table.value.get("calibration_slope", 1)
         if self.skill and (slope < CALIBRATED[0] or slope > CALIBRATED[1]):
