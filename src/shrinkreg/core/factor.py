@@ -123,7 +123,8 @@ def eliminate(matrix: Array, response: Array, columns: int) -> Array:
         mirror = matrix[..., j].copy()
         mirror[..., :j] = 0
         mirror[..., j] += np.copysign(np.sqrt(dot(mirror, mirror)), mirror[..., j])
-        mirror *= np.sqrt(ratio(2, dot(mirror, mirror)))[..., None]
+        square = dot(mirror, mirror)  # aliased columns can leave one too small to divide by
+        mirror *= np.sqrt(ratio(2, square * (square > 1e-307)))[..., None]
         shares = times(matrix.mT, mirror)[..., None, :]
         step = max(CACHE_VALUES // matrix[..., 0, :].size, 1)
         for i in range(0, matrix.shape[-2], step):  # a few rows at a time, so as to need no copy
