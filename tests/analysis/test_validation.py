@@ -128,3 +128,14 @@ def test_the_limits_of_a_large_gain_are_narrow_and_cover_it():
     found = pd.DataFrame(sr.validate(x, 10 * x + e, estimator="none").gain for x, e in samples)
     assert found.lower.min() > 0.97
     assert ((found.lower < 0.99) & (found.upper > 0.99)).sum() >= 35
+
+
+@pytest.mark.parametrize(("model", "base"), [("y ~ a | c", "zinb"), ("y ~ 1 | c", "zip")])
+def test_the_baseline_has_no_predictors_of_extra_zeros(model, base):
+    rng = np.random.default_rng(0)
+    a, c, noise = rng.normal(size=(3, 150))
+    frame = pd.DataFrame({"a": a, "c": c, "y": rng.poisson(8, 150) * (c < noise / 2)})
+    checked = sr.validate(model, frame, base=base, folds=5)
+    assert checked.skill
+    assert checked.table.baseline.rmse == pytest.approx(frame.y.std(), rel=0.01)
+    assert checked.table.value.calibration_slope == pytest.approx(1, abs=0.25)

@@ -287,7 +287,7 @@ def test_the_analyses_keep_the_zeros_terms():
     plain = sr.fit("y ~ a + school", TABLE, "none", base="poisson")
     assert_allclose(found.fits["poisson"].predict(TABLE[["a", "school"]]), plain.fitted)
     baseline = Baseline.of(found.fits["zip"], []).fit
-    assert_allclose(baseline.predict(TABLE), sr.fit("y ~ 1 | site", TABLE, base="zip").fitted)
+    assert_allclose(baseline.predict(TABLE), sr.fit("y ~ 1", TABLE, base="zip").fitted)
 
 
 def test_a_study_draws_the_share_that_is_set():

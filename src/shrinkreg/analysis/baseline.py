@@ -6,12 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
+from shrinkreg.analysis.constant import constant_from
 from shrinkreg.analysis.ranking import Refit
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import Rows, by_row
+from shrinkreg.core.zeros import PREFIX
 from shrinkreg.data import Design
-from shrinkreg.data.formula import around_bar
 from shrinkreg.data.recipe import Recipe
+from shrinkreg.data.terms import Term
 from shrinkreg.engine import BaseCache, Solution, prepare, shrink
 from shrinkreg.errors import LimitError
 from shrinkreg.model.fitting import fit_design
@@ -24,50 +26,67 @@ class Baseline:
     """The unshrunk base with only the intercept, the offset and the controls of a fuller model."""
 
     fit: Fit  # on a design of its own
-    whole: Design
+    whole: Fit
     rivals: Sequence[Refit]
+    constant: Array | None  # the slopes that stand in for an intercept which only the baseline has
 
     @staticmethod
     def of(whole: Fit, rivals: Sequence[Refit]) -> "Baseline":
         design, method = whole.design, whole.method
-        controlled = {design.names[j - 1] for j in method.controlled(design)}
+        controls = [j - 1 for j in method.controlled(design)]
+        controlled = {design.names[j] for j in controls}
         recipe = _with_terms_of(design, controlled)
+        intercept = "none" if method.intercept == "none" else "free"
+        constant = None
+        if constant_from(design, method, controls) is None:
+            constant = constant_from(design, method)
+        if constant is not None:
+            recipe, intercept = replace(recipe, intercept=True), "free"
         if not controlled <= set(recipe.layout.names) <= set(design.names):
             raise LimitError(
                 "The controls would be coded differently without the other terms. "
                 "Give the model an intercept, or write the controls first."
             )
         rows = _narrowed(design.rows.in_memory("Cross-validation"), _positions(design, recipe))
+        unused = {
+            PREFIX + n for n in {*design.recipe.zeros.layout.names} - {*recipe.zeros.layout.names}
+        }
+        rows = replace(rows, extra={n: a for n, a in rows.extra.items() if n not in unused})
         terms = tuple(recipe.layout.terms)
-        formula = f"{design.response} ~ {' + '.join(terms) or 1}{around_bar(design.formula)[1]}"
-        intercept = "none" if method.intercept == "none" else "free"
+        parts = " + ".join(terms) or "1", " + ".join(recipe.zeros.layout.terms)
+        formula = f"{design.response} ~ {' | '.join(filter(None, parts))}"
         plain = Method.of("none", {"base": method.base, "intercept": intercept, "controls": terms})
         fit = fit_design(replace(design, rows=rows, recipe=recipe, formula=formula), plain)
-        return Baseline(fit, design, rivals)
+        return Baseline(fit, whole, rivals, constant)
 
     @property
     def method(self) -> Method:
-        return self.fit.method
+        """With the whole model's base, whose coefficients it gives."""
+        return replace(self.fit.method, base=self.whole.base)
 
     def __call__(self, cache: BaseCache) -> Solution:
         """Refitted to other rows. It does not count in a fold in which every rival fails, since
         that would leave it the only one with a score."""
         rows = _narrowed(cache.rows.in_memory("Cross-validation"), self._columns)
         coordinates = self.fit.solution.prepared.coordinates
-        solution = shrink(prepare(rows, self.method.base, coordinates), self.method)
+        solution = shrink(prepare(rows, self.fit.base, coordinates), self.fit.method)
         status = solution.status | np.min([rival(cache).status for rival in self.rivals], axis=0)
         return replace(solution, coef=self.widened(solution.coef), status=status)
 
     def widened(self, coef: Array) -> Array:
         """As coefficients of the whole model, with 0 for the slopes that are left out."""
-        width, kept = len(self.whole.names), len(self._columns)
-        slopes = np.zeros((*coef.shape[:-1], width))
-        slopes[..., self._columns] = coef[..., 1 : 1 + kept]
-        return np.concatenate([coef[..., :1], slopes, coef[..., 1 + kept :]], axis=-1)
+        slopes = slice(1, 1 + len(self.whole.design.names))
+        own = [slopes.stop + self.whole.base.own_names.index(n) for n in self.fit.base.own_names]
+        wide = np.zeros((*coef.shape[:-1], len(self.whole.solution.coef)))
+        wide[..., [0, *(1 + j for j in self._columns), *own]] = coef
+        if self.constant is not None:
+            wide[..., slopes] += coef[..., :1] * self.constant
+            wide[..., 0] = 0
+        return wide
 
     @cached_property
     def _columns(self) -> list[int]:
-        return _positions(self.whole, self.fit.design.recipe)
+        return _positions(self.whole.design, self.fit.design.recipe)
 
 
 def _with_terms_of(design: Design, names: set[str]) -> Recipe:
@@ -75,8 +94,11 @@ def _with_terms_of(design: Design, names: set[str]) -> Recipe:
     recipe = design.recipe
     titles = {title for title, js in design.terms.items() if names & {design.names[j] for j in js}}
     owners = [set(term) for term in recipe.terms if ":".join(map(recipe.label, term)) in titles]
-    terms = tuple(term for term in recipe.terms if any(set(term) <= owner for owner in owners))
-    return recipe.with_terms(terms, recipe.zero_terms)
+
+    def among(terms: Sequence[Term]) -> tuple[Term, ...]:
+        return tuple(term for term in terms if any(set(term) <= owner for owner in owners))
+
+    return recipe.with_terms(among(recipe.terms), among(recipe.zero_terms))
 
 
 def _positions(design: Design, recipe: Recipe) -> list[int]:

@@ -6,11 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from shrinkreg.bases import Base, LeastSquares
+from shrinkreg.bases import Base, LeastSquares, Poisson
 from shrinkreg.bases.concordance import concordance
 from shrinkreg.core.arrays import Array, ratio
 from shrinkreg.core.coordinates import Coordinates
 from shrinkreg.core.rows import Rows
+from shrinkreg.core.zeros import zero_columns
 from shrinkreg.engine import prepare
 
 
@@ -71,8 +72,10 @@ class HeldOut:
 
     def _calibration_slope(self) -> float:
         """That of the response on the model's linear predictor, which should be 1."""
-        rows, base = self.rows, self.base
-        own = self.eta[0] - (0 if rows.offset is None else rows.offset)
+        rows, base, eta = self.rows, self.base, self.eta[0]
+        if zero_columns(rows):  # which leave η only a part of the prediction
+            base, eta = Poisson(), np.log(self.means[0].clip(1e-15))
+        own = eta - (0 if rows.offset is None else rows.offset)
         if not base.has_intercept:  # so each fold's predictor has an origin of its own
             own = own - base.level(self.auxiliary[0])
         rows = replace(rows, x=own[:, None])

@@ -63,7 +63,7 @@ def validate(
     """
     count = whole("folds", folds, 2)
     fit = as_fit(model, data, options)
-    if not fit.design.names:
+    if not (fit.design.names or fit.design.has_zero_terms):
         raise SpecificationError("The model has no predictors, so there is nothing to validate.")
     require_variation(fit)
     method = Refit(fit.method, fit.solution.prepared.coordinates)
