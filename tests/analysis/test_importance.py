@@ -157,7 +157,7 @@ def test_a_robust_base_is_not_led_by_an_outlier():
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"groups": "g"}, "terms that count as one"),
+        ({"groups": ["a", "b"]}, "terms that count as one"),
         ({"groups": {"one": ["a"], "two": ["a"]}}, "in another group"),
         ({"groups": {"one": ["z"]}}, "no predictor 'z'"),
         ({"groups": {"c": ["a"]}}, "another term's name"),
@@ -169,3 +169,21 @@ def test_a_robust_base_is_not_led_by_an_outlier():
 def test_refusals(options, words):
     with pytest.raises(sr.ShrinkregError, match=words):
         sr.importance("ols ~ a * b + b * c", table(), **options)
+
+
+def test_most_is_not_owed_to_a_minority():
+    x = np.random.default_rng(0).normal(size=(3000, 9))
+    found = sr.importance(x[:, 1:], x @ [1, 1.8, *[1] * 7], draws=0)
+    assert found.table.of_explained["x1"] < 0.5
+    assert "The leading term is 'x1'" in found.headline
+    assert "Most is owed to 'x1'" in sr.importance(x[:, 1:], x[:, 0] + x[:, 1], draws=0).headline
+
+
+def test_the_units_of_a_panel():
+    frame = table()
+    frame["unit"], frame["t"] = np.divmod(np.arange(len(frame)), 5)
+    found = sr.importance("ols ~ a + b", frame, time="t", groups="unit", draws=20)
+    fit = sr.fit("ols ~ a + b", frame, time="t", groups="unit")
+    pd.testing.assert_frame_equal(found.table, sr.importance(fit, draws=20).table)
+    with pytest.raises(sr.ShrinkregError, match="already joins terms"):
+        sr.importance("ols ~ a + b", frame, time="t", groups={"pair": ["a", "b"]})

@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.random import Generator
 
 from shrinkreg.analysis import shapley
+from shrinkreg.analysis.constant import refitted_with_intercept
 from shrinkreg.analysis.explained import Deviance, Explained, Squares, explained_by, working_columns
 from shrinkreg.analysis.inputs import as_fit, resampled_rows
 from shrinkreg.analysis.submodels import Submodels, require_variation
@@ -20,8 +21,8 @@ from shrinkreg.core.arrays import Array, ratio
 from shrinkreg.core.factor import factorise
 from shrinkreg.core.layout import INTERCEPT
 from shrinkreg.core.rows import Rows
-from shrinkreg.data.types import Data, FormulaOrX
-from shrinkreg.errors import EstimationError, LimitError, SpecificationError, listing
+from shrinkreg.data.types import Data, FormulaOrX, PerRow
+from shrinkreg.errors import DataError, EstimationError, LimitError, SpecificationError, listing
 from shrinkreg.explain.wording import fixed, joined, percent
 from shrinkreg.inference.normal import check_level, critical
 from shrinkreg.model.display import Displayed
@@ -32,6 +33,7 @@ from shrinkreg.notation import Prose
 from shrinkreg.notice import Notice, Noticed, note, warning
 
 CONTROLS = "(controls)"
+FOR_CLUSTERS = "For clusters or units of rows, give groups= to sr.fit, and pass that fit."
 DRAWS = 400
 MOST_COLUMNS = 500
 MOST_EXACT = 20  # terms
@@ -46,7 +48,7 @@ def importance(
     model: FormulaOrX | Fit,
     data: Data | None = None,
     *,
-    groups: Mapping[str, str | Sequence[str]] | None = None,
+    groups: Mapping[str, str | Sequence[str]] | PerRow | None = None,
     level: float = 0.95,
     draws: int = DRAWS,
     seed: Seed = 0,
@@ -66,7 +68,7 @@ def importance(
         model: a fit; or a formula or X, as for `sr.fit`.
         data: the table, path or y.
         groups: terms that count as one, by the name to give them: {"size": ["height", "girth"]}.
-            For clusters of rows, pass a fit that was made with them.
+            Or each row's cluster or unit, as for `sr.fit`. For both, pass a fit with the clusters.
         level: of the intervals.
         draws: the bootstrap's, or 0 for no intervals.
         seed: for the bootstrap, and for the orders where those are sampled.
@@ -85,7 +87,8 @@ def importance(
         count("draws", draws, 20, 100_000)
     if options.get("estimator") not in (None, "none"):
         raise SpecificationError("The shares are those of the unshrunk fit. Leave out estimator=.")
-    fit = as_fit(model, data, options)
+    fit, groups = _fit_and_terms(model, data, groups, options)
+    fit = refitted_with_intercept(fit)
     require_variation(fit)
     models = _submodels(fit, groups)
     rng = generator(seed)
@@ -150,6 +153,8 @@ class Importance(Displayed, Noticed):
             f"The model explains {percent(self.explained)} of the {self.measure} of "
             f"'{self.fit.design.response}'"
         )
+        if self.fit.design.has_zero_terms:  # which are in every sub-model
+            text += " that the predictors of its extra zeros leave"
         if len(terms) < len(self.table):
             text += f", of which the controls take {percent(self.table.share[CONTROLS])}"
         if len(terms) == 1:
@@ -158,8 +163,10 @@ class Importance(Displayed, Noticed):
         named = [f"'{name}' ({percent(share, 1)})" for name, share in leaders.share.items()]
         if len(named) > 4:
             most = f"No term stands out: {len(named)} have at least half the share of {named[0]}"
-        else:
+        elif leaders.share.sum() > self.explained / 2:
             most = f"Most is owed to {joined(named)}"
+        else:
+            most = f"The leading {'terms are' if named[1:] else 'term is'} {joined(named)}"
         return Prose(f"{text}. {most}.")
 
     @cached_property
@@ -202,7 +209,26 @@ class Importance(Displayed, Noticed):
         return found
 
 
-def _submodels(fit: Fit, groups: Mapping[str, str | Sequence[str]] | None) -> Submodels:
+def _fit_and_terms(
+    model: Any, data: Any, groups: Any, options: dict[str, Any]
+) -> tuple[Fit, Mapping[str, Any]]:
+    """`groups` joins terms, unless it is a column: then it is the fit's, as everywhere else."""
+    if not isinstance(model, Fit) and (isinstance(groups, str) or hasattr(groups, "shape")):
+        return as_fit(model, data, options | {"groups": groups}), {}
+    if not isinstance(groups, Mapping | None):
+        raise SpecificationError(
+            'Here groups are terms that count as one, as in {"size": ["height", "girth"]}. '
+            + FOR_CLUSTERS
+        )
+    try:
+        return as_fit(model, data, options), groups or {}
+    except (DataError, SpecificationError) as error:
+        if not (groups and "groups=" in str(error)):
+            raise
+        raise type(error)(f"{error} Here groups= already joins terms. {FOR_CLUSTERS}") from None
+
+
+def _submodels(fit: Fit, groups: Mapping[str, Any]) -> Submodels:
     design, method, prepared = fit.design, fit.method, fit.solution.prepared
     if prepared.problem.nu <= 0:
         raise EstimationError(
@@ -221,14 +247,7 @@ def _submodels(fit: Fit, groups: Mapping[str, str | Sequence[str]] | None) -> Su
     return models.largest_first()  # whose columns then need not be carried for many subsets
 
 
-def _together(fit: Fit, groups: Any) -> dict[str, list[int]]:
-    if groups is None:
-        return {}
-    if not isinstance(groups, Mapping):
-        raise SpecificationError(
-            'Here groups are terms that count as one, as in {"size": ["height", "girth"]}. For '
-            "clusters of rows, make the fit with groups= first."
-        )
+def _together(fit: Fit, groups: Mapping[str, Any]) -> dict[str, list[int]]:
     columns, design = Columns(fit.design), fit.design
     found = {str(name): columns.find("groups", as_names(terms)) for name, terms in groups.items()}
     taken = {0, *fit.method.controlled(design)}
