@@ -210,3 +210,36 @@ def test_backward_steps_keep_their_digits_among_several_aliased_factors():
         left = frame.y - x @ np.linalg.lstsq(x, frame.y)[0]
         assert rss == pytest.approx(left @ left, rel=1e-3)
     assert sr.select(fit, draws=0).keep == ["a", "b"]
+
+
+def test_a_short_list_is_chosen_from_more_columns_than_rows():
+    rng = np.random.default_rng(101)
+    x = np.sqrt(0.5) * (rng.normal(size=(40, 100)) + rng.normal(size=(40, 1)))
+    chosen = sr.select(x, x[:, :3].sum(axis=1) + rng.normal(size=40), draws=0)
+    assert chosen.sizes.loss.idxmin() == 100
+    assert len(chosen.keep) == 3
+    assert "use the shrunk fit of them all" in chosen.sentences[1]
+
+
+def test_a_term_that_is_always_kept():
+    chosen = sr.select("y ~ a + d", sparse().assign(y=lambda f: f.y + 5 * f.a), draws=10)
+    assert chosen.sentences[-1].startswith(("The choice is firm: it is", "It is"))
+    assert "kept in every resample" in chosen.sentences[-1]
+
+
+@pytest.mark.parametrize(
+    ("model", "mean", "kept"),
+    [
+        ("a + twin + I(a^2)", "3 * a + 0.15 * a**2", ["a", "I(a^2)"]),
+        ("a + twin + square", "3 * twin + 0.5 * a**2", ["twin", "square"]),
+        ("a + square", "0.1 * a**2", ["square"]),
+    ],
+)
+def test_no_swap_is_offered_of_a_variable_whose_square_is_kept(model, mean, kept):
+    rng = np.random.default_rng(0)
+    a = rng.uniform(1, 9, 200)
+    frame = pd.DataFrame({"a": a, "twin": a + rng.normal(0, 0.3, 200), "square": a**2})
+    frame["y"] = frame.eval(mean) + rng.normal(0, 0.5, 200)
+    chosen = sr.select(f"y ~ {model}", frame, draws=0)
+    assert chosen.keep == kept
+    assert not chosen.table.twin.any()

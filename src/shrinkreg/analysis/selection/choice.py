@@ -1,20 +1,24 @@
 """The account of a choice of terms: what each costs, what stands in for it, and how firm it is."""
 
+from collections import Counter
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
+from shrinkreg.analysis.drivers import drivers_of
 from shrinkreg.analysis.explained import explained_by
 from shrinkreg.analysis.inputs import resampled_rows
 from shrinkreg.analysis.submodels import Submodels
 from shrinkreg.core.arrays import Array, ratio
 from shrinkreg.core.rows import Rows
 from shrinkreg.data import Design
+from shrinkreg.data.expressions import source_columns
 from shrinkreg.model.method import Method
 from shrinkreg.model.result import Fit
 
@@ -43,6 +47,7 @@ class Choice:
         likeness = self._likeness * kept * ~kept[:, None]
         nearest, share = likeness.argmax(axis=1), likeness.max(axis=1)
         twin = (share >= ALIKE) & (self._likeness[nearest, np.arange(len(kept))] >= ALIKE)
+        twin &= self._free_to_swap(nearest)
         recovered = self._recovered()
         if self.fit is None:
             cost, swaps = 1 - recovered, {}
@@ -59,6 +64,19 @@ class Choice:
             **swaps,
         }
         return pd.DataFrame(columns, pd.Index(self.models.names, name="term"))
+
+    def _free_to_swap(self, nearest: Array) -> Array:
+        """(terms,) whether no other kept term, such as a square, needs the variables of a term or
+        of its stand-in. One that did would have to be measured, whichever was kept."""
+        design, names = self.design, self.models.names
+        sources = dict(zip(design.terms, map(source_columns, design.recipe.terms), strict=True))
+        for driver in drivers_of(self.fit, None) if self.fit else ():
+            if driver.powers:  # ready-made, as 'agesq' is
+                sources |= dict.fromkeys(driver.terms, driver.variables)
+        own = [set(sources[name]) for name in names]
+        uses = Counter(v for used in compress(own, self.kept) for v in used)
+        needed = np.array([max(uses[v] for v in used) for used in own])
+        return (needed == 0) & (needed[nearest] == 1)
 
     def _holds(self) -> dict[str, Array]:
         rows = self.design.rows
@@ -100,7 +118,7 @@ class Choice:
         lower, itself, kept = self.models.lower, np.eye(len(self.kept), dtype=bool), self.kept
         with_it = kept | itself | lower
         without = with_it & ~(itself | lower.T)
-        swapped = (with_it & ~(itself | lower.T)[nearest])[twin]
+        swapped = (with_it & ~itself[nearest])[twin]
         masks = np.r_[[kept], with_it, without, swapped]
         distinct, which = np.unique(masks, axis=0, return_inverse=True)
         explained = explained_by(self.models, fit.solution.prepared).of_subsets(distinct)

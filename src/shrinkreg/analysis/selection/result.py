@@ -13,6 +13,7 @@ import pandas as pd
 from numpy.random import Generator
 
 from shrinkreg import checks
+from shrinkreg.analysis.constant import refitted_with_intercept, with_intercept
 from shrinkreg.analysis.inputs import on_design
 from shrinkreg.analysis.ranking import folds_of
 from shrinkreg.analysis.selection import sentences
@@ -110,23 +111,25 @@ def select(
         checks.count("draws", draws, 10, 10_000)
     rng = checks.generator(seed)
 
+    def fitted(design: Design) -> Fit:
+        return refitted_with_intercept(fit or fit_design(design, method))
+
     def analyse(design: Design) -> Selection:
         _check_width(design)
-        preferred = Columns(design).find("prefer", as_names(prefer or ()))
+        preferred = as_names(prefer or ())
         if design.response is not None and vif is None:
             count = checks.whole("folds", FOLDS if folds is None else folds, 2)
             slack = checks.share("tolerance", TOLERANCE if tolerance is None else tolerance)
-            return _by_prediction(
-                fit or fit_design(design, method), preferred, count, slack, draws, rng
-            )
+            return _by_prediction(fitted(design), preferred, count, slack, draws, rng)
         unused = {"estimator": estimator, "folds": folds, "tolerance": tolerance}
         if design.response is None:
             unused |= {name: options[name] for name in options.keys() - {"controls", "intercept"}}
         if unused := given_options(unused):
             raise SpecificationError(f"Pruning by VIF has no use for {listing(unused)}.")
         limit = checks.number("vif", HIGH_VIF if vif is None else vif, " above 1", lambda v: v > 1)
-        whole = None if design.response is None else fit or fit_design(design, method)
-        return _by_vif(design, whole, method, preferred, limit, draws, rng)
+        whole = None if design.response is None else fitted(design)
+        written = (whole.design, whole.method) if whole else with_intercept(design, method)
+        return _by_vif(*written, whole, preferred, limit, draws, rng)
 
     return on_design(analyse, model, data, **source)
 
@@ -143,16 +146,16 @@ def _check_width(design: Design) -> None:
 
 def _by_vif(
     design: Design,
-    fit: Fit | None,
     method: Method,
-    preferred: list[int],
+    fit: Fit | None,
+    preferred: Sequence[str],
     limit: float,
     draws: int,
     rng: Generator,
 ) -> Selection:
     method = method if design.intercept else replace(method, intercept="none")
     models = Submodels.of(design, method, factorise(design.rows))
-    protected = models.holding(preferred)
+    protected = models.holding(Columns(design).find("prefer", preferred))
     kept, vifs = pruned_by_vif(models, models.factor, limit, protected)
     choose = partial(_pruned_again, models, limit, protected)
     choice = Choice(design, method, fit, models, kept, choose, draws, rng)
@@ -160,13 +163,13 @@ def _by_vif(
 
 
 def _by_prediction(
-    fit: Fit, preferred: list[int], count: int, tolerance: float, draws: int, rng: Generator
+    fit: Fit, preferred: Sequence[str], count: int, tolerance: float, draws: int, rng: Generator
 ) -> Selection:
     design, prepared = fit.design, fit.solution.prepared
     require_variation(fit)
     folds = folds_of(design, count, fit.base.ordered, prepared.coordinates.free)
     models = Submodels.of(design, fit.method, factorise(design.rows))
-    protected = models.holding(preferred)
+    protected = models.holding(Columns(design).find("prefer", preferred))
     if protected.all():
         raise SpecificationError("Every term is a control or is preferred, so none can be dropped.")
     rest = models.beside(protected)
@@ -175,7 +178,7 @@ def _by_prediction(
     choose = partial(_chosen_again, prepared, rest, protected, sizes)
     choice = Choice(design, fit.method, fit, models, kept, choose, draws, rng)
     table = sizes.table.rename(lambda size: size + int(protected.sum()))
-    return Selection(choice, sizes=table, scheme=folds.scheme)
+    return Selection(choice, sizes=table, scheme=folds.scheme, _wide=sizes.wide)
 
 
 def _with_best(rest: Submodels, protected: Array, factor: Factor, size: int, price: float) -> Array:
@@ -219,6 +222,7 @@ class Selection(Displayed, Noticed):
     sizes: pd.DataFrame | None = None
     scheme: str = ""
     _vifs: Array | None = None
+    _wide: bool = False
 
     @property
     def design(self) -> Design:
@@ -300,7 +304,9 @@ class Selection(Displayed, Noticed):
     @cached_property
     def sentences(self) -> list[str]:
         """The headline, the twins, and how firm the choice is."""
-        more = (*sentences.of_twins(self.table), *sentences.of_firmness(self.table))
+        more = [*sentences.of_twins(self.table), *sentences.of_firmness(self.table)]
+        if self.sizes is not None and self._wide:
+            more[:0] = sentences.of_width(self.table, self.sizes)
         return [self.headline, *map(Prose, more)]
 
     @cached_property
@@ -319,6 +325,8 @@ class Selection(Displayed, Noticed):
                 "the same data would be too confident. Take those from the full model."
             )
             found.append(note("after_selection", text))
+        if self.design.has_zero_terms:
+            found.append(note("zeros_kept", "The terms after '|' stay in every model."))
         if not isinstance(self.design.rows, Rows):
             found.append(note("no_bootstrap", "Data that are read in blocks are not resampled."))
         return found

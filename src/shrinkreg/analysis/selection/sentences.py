@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from shrinkreg.analysis.selection.sizes import WIDEST_TIE
 from shrinkreg.errors import counted, listing
 from shrinkreg.explain.wording import fixed, joined, percent
 
@@ -38,6 +39,17 @@ def of_sizes(table: pd.DataFrame, sizes: pd.DataFrame, loss: str) -> str:
     return f"{text} Chosen in this way, a model's held-out {loss} is {amount} with all the terms."
 
 
+def of_width(table: pd.DataFrame, sizes: pd.DataFrame) -> Iterator[str]:
+    """For a model with as many columns as rows."""
+    if table.keep.all():
+        yield "That does not show that each matters: the rows are too few to find those that do."
+    elif sizes.loss[sizes.enough].iloc[0] > (1 + WIDEST_TIE) * sizes.loss.iloc[-1]:
+        yield (
+            "With so few rows, a short list may miss terms that matter. If the aim is only to "
+            "predict, use the shrunk fit of them all."
+        )
+
+
 def of_twins(table: pd.DataFrame) -> Iterator[str]:
     twins = table[table.twin].sort_values("swap" if "swap" in table else "cost", kind="stable")
     groups = twins.groupby("stand_in", sort=False).groups
@@ -60,11 +72,13 @@ def of_firmness(table: pd.DataFrame) -> Iterator[str]:
         return
     shaky = table.holds[table.keep & (table.holds < FIRM)]
     if shaky.empty:
-        kept = f"is kept in at least {percent(table.holds[table.keep].min())} of resamples"
+        least = table.holds[table.keep].min()
+        kept = "every resample" if least == 1 else f"at least {percent(least)} of resamples"
+        each = "Each" if table.keep.sum() > 1 else "It"
         if len(missed := table.index[table.holds < FIRM]):
-            yield f"Each of these {kept}, but many resamples also keep {listing(missed, 6)}."
+            yield f"{each} is kept in {kept}, but many resamples also keep {listing(missed, 6)}."
         else:
-            yield f"The choice is firm: each {kept}."
+            yield f"The choice is firm: {each.lower()} is kept in {kept}."
     elif len(shaky) > 4:
         yield (
             f"The choice is not firm: {len(shaky)} of these terms are each kept in under "

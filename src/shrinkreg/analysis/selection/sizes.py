@@ -37,6 +37,7 @@ class Sizes:
     terms: list[int]
     losses: Measure
     tolerance: float
+    wide: bool  # the rows cannot determine the last model, which has all the terms
 
     @property
     def table(self) -> pd.DataFrame:
@@ -61,7 +62,17 @@ class Sizes:
         return replace(self, losses=self.losses._replace(mean=moved)).chosen
 
     def _enough(self) -> Array:
-        mean, best = self.losses.mean, self.losses.best()
+        """On wide data a shrinker of all the terms often wins, though few of them matter. That is
+        no reason to keep them all, unless no shorter list predicts."""
+        mean = self.losses.mean
+        if self.wide:
+            shorter = self._near(Measure(np.r_[mean[:-1], np.nan], *self.losses[1:]).best())
+            if not shorter[0]:
+                return shorter
+        return self._near(self.losses.best())
+
+    def _near(self, best: int) -> Array:
+        mean = self.losses.mean
         # That any term helps at all has to be clear, or noise would often get some.
         errors = np.where(np.equal(self.terms, 0), LOSS_TIE, self.losses.tie)
         tie = np.minimum(errors * self.losses.gap_se(best), WIDEST_TIE * mean[best])
@@ -106,7 +117,8 @@ def try_sizes(fit: Fit, models: Submodels, folds: Folds, tolerance: float) -> Si
                 refitted(prepared, fit.method, models, pick)
                 for prepared, pick in zip(trained, picks, strict=True)
             ]
-        return _ranked(fit, folds, dict(sorted(found.items())), tolerance)
+        losses = _losses(fit, folds, [found[size] for size in sorted(found)])
+        return Sizes(sorted(found), losses, tolerance, len(fit.design.names) >= fit.n)
 
     most = min(map(len, paths)) - 1
     steps = (EVERY_SIZE * STEP ** np.arange(40)).astype(int)
@@ -115,14 +127,12 @@ def try_sizes(fit: Fit, models: Submodels, folds: Folds, tolerance: float) -> Si
     return judged(range(below, min(first.chosen, most)))
 
 
-def _ranked(
-    fit: Fit, folds: Folds, found: dict[int, list[tuple[Array, bool]]], tolerance: float
-) -> Sizes:
-    coef, fails = (np.array([[each[k] for each in row] for row in found.values()]) for k in (0, 1))
+def _losses(fit: Fit, folds: Folds, found: list[list[tuple[Array, bool]]]) -> Measure:
+    coef, fails = (np.array([[each[k] for each in row] for row in found]) for k in (0, 1))
     scores = score_as(fit.base, estimates_of(fit).sigma, folds, coef.swapaxes(0, 1), fails.T)
     if np.isnan(scores.mean[len(found) > 1 :]).all():  # no terms would win for want of a rival
         raise EstimationError("No model could be fitted in every fold. Use the default estimator.")
-    return Sizes(list(found), Measure(scores.mean, scores.cov, TIE), tolerance)
+    return Measure(scores.mean, scores.cov, TIE)
 
 
 def refitted(
