@@ -43,9 +43,16 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
+def row_name(label: object) -> str:
+    """A row's label in a message. Python would spell out the type of each part of a tuple."""
+    if isinstance(label, tuple):
+        return f"({', '.join(listing([part]) for part in label)})"
+    return str(label).removesuffix(" 00:00:00")  # a date needs no time
+
+
 def listing(items: Iterable[object], most: int = 8, last: str = "and") -> str:
     """Items as a phrase: "'a', 'b' and 'c'", cut short after `most`."""
-    words = [f"'{item}'" if isinstance(item, str) else str(item) for item in items]
+    words = [f"'{item}'" if isinstance(item, str) else row_name(item) for item in items]
     if len(words) > most:
         words[most - 1 :] = [f"{len(words) - most + 1:,} more"]
     return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

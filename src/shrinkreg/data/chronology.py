@@ -3,28 +3,47 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from shrinkreg.core.arrays import Array
-from shrinkreg.data.clock import Clock, read_times
+from shrinkreg.data.clock import DATES, Clock, read_times
 from shrinkreg.data.columns import DataColumn, as_column
+from shrinkreg.data.date_parts import PARTS, as_dates, first_out_of_turn, part_named, read_part
 from shrinkreg.data.frames import Frame
-from shrinkreg.errors import DataError, counted
+from shrinkreg.errors import DataError, counted, listing, row_name
 
 # A name only lowers the evidence that is asked of the values.
 TIME_NAME = re.compile(
-    r"(fiscal|calendar)?.?(t|yr|qtr|(year|date|time|period|quarter|month|week|day|wave)s?)", re.I
+    r"t|(fiscal|calendar)?.?(yr|qtr|(year|date|time|period|quarter|month|week|day|wave)s?)", re.I
 )
+# These count as times only where they start again for each unit.
+UNIT_TIME_NAME = re.compile(r"age|(visit|occasion|hour|minute)s?", re.I)
+UNIT_NAME = re.compile(
+    r"(.*[\W_])?id|(subj(ect)?|patient|person|firm|company|store|country|state|unit).?(id|no)?",
+    re.I,
+)
+# Of a longer time, within which a shorter one starts again in a single series.
+LONGER_NAME = re.compile(r".*(year|yr|date|quarter|qtr|month|week|day|season).*|fy|doy|dow", re.I)
 SEASON_NAME = re.compile(r"(jan|feb|mon|q1|spring|summer).*", re.I)
 YEARS = (1500, 2200)
-SEASONS = (2, 4, 7, 12, 13, 24, 31, 48, 52, 53, 96, 365, 366)  # in a year, month, week or day
-NO_SEASON = re.compile(r"t|yr|.*(year|wave)s?", re.I)
+# How many there are in a year, month, week or day, by the name of their column.
+CYCLES = {
+    "quarter|qtr": (4,),
+    "month": (12,),
+    "week": (4, 5, 52, 53),
+    "day": (5, 6, 7, 28, 29, 30, 31, 365, 366),
+    "time|hour": (24, 48, 96, 144, 288),
+    "minute": (60,),
+    "period": (2, 4, 12, 13, 24, 48, 96),
+}
+SEASONS = (2, 4, 7, 12, 13, 24, 31, 48, 52, 53, 96, 365, 366)  # under any name
+MOSTLY = 0.9  # a rule that holds for this share of the rows is no accident
 FEWEST_ROWS = 8  # in fewer, a measurement could pass for years
 HOLIDAYS = 0.06  # the share of working days that may be missing without a word
 
@@ -39,12 +58,14 @@ class Chronology:
 
 
 class TimeColumn(NamedTuple):
-    """What is kept of `Times`: none of its values, since the model may not use them."""
+    """What is kept of `Times`: only the last of its values, since the model may not use them."""
 
     name: str
+    columns: Mapping[str, str]  # as `ticks_in` takes them
     title: str
     clock: Clock
     remedy: str
+    last: float | None  # the tick of the last row fitted, if each row has a period of its own
 
 
 @dataclass(frozen=True)
@@ -55,9 +76,12 @@ class Times:
     values: Array  # those that are not missing
     rows: Array  # their positions
     writing: str
+    parts: Mapping[str, str] = field(default_factory=dict)  # the columns, if there are several
 
     @property
     def title(self) -> str:
+        if self.parts:
+            return f"the date in {listing([*self.parts.values()])}"
         return f"'{self.name}'" if self.name else "the index"
 
     @property
@@ -77,9 +101,13 @@ class Times:
         return Clock.of(self.distinct, self.writing)
 
     @cached_property
+    def grid(self) -> Clock:
+        return Clock.grid(self.distinct, self.writing)
+
+    @cached_property
     def missing(self) -> int:
         """The periods that have no row."""
-        return int((self.clock.periods(np.diff(self.clock.ticks(self.distinct))) - 1).sum())
+        return int((self.grid.periods(np.diff(self.grid.ticks(self.distinct))) - 1).sum())
 
     @property
     def repeats(self) -> bool:
@@ -92,36 +120,53 @@ class Times:
 
     @property
     def may_be_seasons(self) -> bool:
-        return (
-            self.only_counts
-            and len(self.distinct) in SEASONS
-            and not NO_SEASON.fullmatch(self.name)
-        )
+        cycles = (n for name, n in CYCLES.items() if re.search(name, self.name, re.I))
+        return self.only_counts and len(self.distinct) in next(cycles, ())
 
 
-def examine(frame: Frame, response: object) -> Chronology:
-    """One column in order is enough, since another may record something else."""
+def examine(frame: Frame, response: object, trailing: int = 0) -> Chronology:
+    """One column in order is enough, since another may record something else.
+
+    The last `trailing` rows are not fitted.
+    """
     found = sorted(candidates(frame, response), key=lambda times: -len(times.distinct))
-    for times in found:
-        fine_enough = 2 * len(times.distinct) >= len(found[0].distinct) or found[0].only_counts
-        if (times.steps >= 0).all() and fine_enough and not (times.repeats and times.only_counts):
-            return _in_order(frame, times)
-    for times in found:
+    ordered = next((times for times in found if _shows_order(times, found[0])), None)
+    if ordered and not ordered.repeats:
+        return _in_order(frame, ordered, trailing)
+    if ordered and (unit := unit_column(frame, ordered)):
+        return Chronology(doubt=_panel(ordered, unit))
+    for times in [] if ordered else found:
         wraps_once = times.only_counts and (times.steps < 0).sum() == 1
         if not (times.only_counts and times.repeats) and not wraps_once:
             return Chronology(disorder=_disorder(frame, times))
-    for times in found:
-        if times.repeats and (unit := unit_column(frame, times)):
+
+    # What is left may start again and again: for each unit, or within a longer time.
+    parts = _parts(frame, response, ordered)
+    if problem := _stacked(frame, response) or _disorder_within(frame, parts):
+        return Chronology(disorder=problem)
+    if ordered:
+        return _in_order(frame, _joined(parts, ordered) or ordered, trailing)
+    for times in [] if parts else found:
+        if times.repeats and not _cycles(frame, times) and (unit := unit_column(frame, times)):
             if times.may_be_seasons or (times.steps >= 0).all():
                 return Chronology(doubt=_panel(times, unit))
             return Chronology(disorder=_disorder(frame, times))
     return Chronology(doubt=_skipped_labels(frame))
 
 
-def _in_order(frame: Frame, times: Times) -> Chronology:
-    if times.repeats and (unit := unit_column(frame, times)):
-        return Chronology(doubt=_panel(times, unit))
-    kept = TimeColumn(times.name, times.title, times.clock, _remedy(times))
+def _shows_order(times: Times, finest: Times) -> bool:
+    fine_enough = 2 * len(times.distinct) >= len(finest.distinct) or finest.only_counts
+    return fine_enough and (times.steps >= 0).all() and not (times.repeats and times.only_counts)
+
+
+def _in_order(frame: Frame, times: Times, trailing: int) -> Chronology:
+    last, end = None, frame.length - 1 - trailing
+    if times.clock.even and not times.repeats:
+        at = max(int(times.rows.searchsorted(end, "right")) - 1, 0)
+        untimed = end - times.rows[at]
+        last = float(times.clock.ticks(times.values[at : at + 1])[0] + untimed * times.clock.step)
+    columns = times.parts or {"time": times.name}
+    kept = TimeColumn(times.name, columns, times.title, times.clock, _remedy(times), last)
     if not times.clock.even:
         problem = f"the steps of {times.title} are uneven"
     elif times.missing > HOLIDAYS * len(times.distinct) * times.clock.calendar.isdigit():
@@ -131,16 +176,22 @@ def _in_order(frame: Frame, times: Times) -> Chronology:
     return Chronology(kept, doubt=f"{problem}. {_remedy(times)}")
 
 
+def _goes_back(frame: Frame, times: Times) -> str:
+    if not (times.steps > 0).any():
+        return "runs backward"
+    return f"goes back in time at row {row_name(frame.index[times.rows[1:][times.steps < 0][0]])}"
+
+
 def _disorder(frame: Frame, times: Times) -> str:
-    problem = "runs backward"
-    if (times.steps > 0).any():
-        problem = f"goes back in time at row {frame.index[times.rows[1:][times.steps < 0][0]]}"
+    problem = _goes_back(frame, times)
     if times.repeats and (unit := unit_column(frame, times)):
         return f"{times.title} {problem}, and {_panel(times, unit)}"
     return f"{times.title} {problem}. {_remedy(times)}"
 
 
 def _remedy(times: Times) -> str:
+    if times.parts:
+        return _combine([*times.parts.values()])
     if times.repeats:
         return (
             "Give time= a column with each row's own time; or, for a panel, give "
@@ -149,11 +200,165 @@ def _remedy(times: Times) -> str:
     return f"Give {times.option}, which puts the rows in order and allows for gaps."
 
 
+def _combine(names: list[str]) -> str:
+    return (
+        f"Combine {listing([name or 'the index' for name in names])} in one column of dates and "
+        "give that as time=, which puts the rows in order and allows for gaps."
+    )
+
+
 def _panel(times: Times, unit: str) -> str:
     return (
         f"each value of {times.title} recurs for each '{unit}', as in a panel. If it is one, give "
         f'{times.option} and groups="{unit}", so that each unit starts afresh.'
     )
+
+
+def _stacked(frame: Frame, response: object) -> str | None:
+    """Units one after another show by times that start again for each, however uneven they are."""
+    for name, column in columns_of(frame):
+        if name == response or not (TIME_NAME.fullmatch(name) or UNIT_TIME_NAME.fullmatch(name)):
+            continue
+        times = _read(frame, name, column)
+        if not times or len(times.values) < FEWEST_ROWS or not (times.steps < 0).any():
+            continue
+        # Two rows to a unit rise at only half of the steps.
+        if (times.steps > 0).mean() < 0.5 or _cycles(frame, times):
+            continue
+        units = [unit for unit in _restarting(frame, times) if _may_name_units(*unit[:2])]
+        # A yearly figure also changes when the months start again.
+        units = [unit for unit in units if UNIT_NAME.fullmatch(unit[0]) or not times.may_be_seasons]
+        if not units:
+            continue
+        start = f"{times.title} {_goes_back(frame, times)}, and"
+        for unit, _, codes in sorted(units, key=lambda unit: not UNIT_NAME.fullmatch(unit[0])):
+            if len(np.unique(codes + 1j * times.values)) == len(codes):
+                return (
+                    f"{start} starts again for each '{unit}', as in a panel. If it is one, give "
+                    f'{times.option} and groups="{unit}", so that each unit starts afresh.'
+                )
+        return (
+            f"{start} starts again when '{units[0][0]}' changes, as in a panel. If it is one, give "
+            f"{times.option}, and as groups= a column that tells all its series apart."
+        )
+    return None
+
+
+def _restarting(frame: Frame, times: Times) -> Iterator[tuple[str, DataColumn, Array]]:
+    """The columns that change where the times go back, and seldom elsewhere; with their codes."""
+    falls = np.flatnonzero(times.steps < 0)
+    for name, column in columns_of(frame):
+        values = column.values[:]
+        changed = values[times.rows[falls]] != values[times.rows[falls + 1]]
+        if name != times.name and changed.mean() >= MOSTLY:
+            codes = np.unique(values[times.rows], return_inverse=True)[1]
+            # A unit may have a single row, or begin later than the last one ended.
+            if np.count_nonzero(np.diff(codes)) <= 1.5 * len(falls):
+                yield name, column, codes
+
+
+def _cycles(frame: Frame, times: Times) -> bool:
+    """Whether the times start again as a longer time moves on, like the hours of each day."""
+    if not (times.steps < 0).any():
+        return False
+    return any(
+        LONGER_NAME.fullmatch(name) or part_named(name) or _holds_dates(frame, name, column)
+        for name, column, _ in _restarting(frame, times)
+    )
+
+
+def _holds_dates(frame: Frame, name: str, column: DataColumn) -> bool:
+    times = None if UNIT_NAME.fullmatch(name) else _read(frame, name, column)
+    return times is not None and not times.only_counts and times.distinct[-1] <= (
+        YEARS[1] if times.writing == "number" else np.inf
+    )
+
+
+def _may_name_units(name: str, column: DataColumn) -> bool:
+    """Measurements do not, though they may be the same throughout a unit."""
+    return bool(name) and (column.labelled or not (column.values[:] % 1 > 0).any())
+
+
+class Part(NamedTuple):
+    kind: str  # one of PARTS, or "time" for a column of dates
+    name: str
+    values: Array
+
+
+def _parts(frame: Frame, response: object, ordered: Times | None) -> list[Part]:
+    """Columns such as a year and a month, longest first, if it takes several to time each row."""
+    found: dict[str, Part] = {}
+    if ordered:
+        values = np.full(frame.length, np.nan)
+        values[ordered.rows] = ordered.values
+        kind = "year" if ordered.writing == "number" else "time"
+        found[kind] = Part(kind, ordered.name, values)
+    for name, column in columns_of(frame):
+        if name != response and (named := part_named(name)) and named not in found:
+            numbers = read_part(named, column)
+            if numbers is not None and np.isfinite(numbers).mean() >= MOSTLY:
+                found[named] = Part(named, name, numbers)
+    if "month" in found:
+        found.pop("quarter", None)
+    if "month" in found and "day" in found:
+        found.pop("week", None)
+    if len(found) < 2:
+        return []
+    known = np.isfinite([part.values for part in found.values()]).all(axis=0)
+    parts, codes, count = [], np.zeros(known.sum()), 1
+    for part in (found[kind] for kind in ("time", *PARTS) if kind in found):
+        finer, codes = np.unique(codes + 1j * part.values[known], return_inverse=True)
+        if len(finer) > count:
+            parts.append(part)
+        count = len(finer)
+        if count >= MOSTLY * len(codes):
+            return parts if len(parts) > 1 else []
+    return []
+
+
+def _disorder_within(frame: Frame, parts: list[Part]) -> str | None:
+    """Of the months within a year, say."""
+    if not parts:
+        return None
+    rows = np.flatnonzero(np.isfinite([part.values for part in parts]).all(axis=0))
+    starts, names = np.arange(len(rows)) == 0, [part.name for part in parts]
+    for level, (kind, name, values) in enumerate(parts):
+        # A year may begin in week 52 and end in week 1. The longest part may outlast its cycle.
+        at = first_out_of_turn(values[rows], starts, spare=kind == "week" or level == 0)
+        if at is not None:
+            row = row_name(frame.index[rows[at]])
+            return f"'{name}' goes back in time at row {row}. {_combine(names)}"
+        starts[1:] |= np.diff(values[rows]) != 0
+    return None
+
+
+def _joined(parts: list[Part], year: Times) -> Times | None:
+    """The dates that they make, if those are in order: a fiscal year's months are not."""
+    kinds = tuple(part.kind for part in parts)
+    if kinds not in (("year", "quarter"), ("year", "month"), ("year", "month", "day")):
+        return None
+    dates = as_dates({part.kind: part.values for part in parts})
+    rows = np.flatnonzero(np.isfinite(dates))
+    times = Times(year.name, dates[rows], rows, "date", {part.kind: part.name for part in parts})
+    return times if (times.steps >= 0).all() else None
+
+
+def ticks_in(frame: Frame, columns: Mapping[str, str], clock: Clock) -> Array | None:
+    """Of other rows, from their "time" or the parts of their date: NaN where it is missing or is
+    written another way. None if they lack one of the columns."""
+    found = dict(columns_of(frame, [*columns.values()]))
+    if len(found) < len(columns):
+        return None
+    ticks = np.full(frame.length, np.nan)
+    if "time" in columns:
+        read = read_times(found[columns["time"]], clock.writing)
+        times = read[0] if read else ticks
+    else:
+        parts = {kind: read_part(kind, found[name]) for kind, name in columns.items()}
+        times = as_dates({kind: ticks if part is None else part for kind, part in parts.items()})
+    known = np.isfinite(times)
+    ticks[known] = clock.ticks(times[known])
+    return ticks
 
 
 def _skipped_labels(frame: Frame) -> str | None:
@@ -190,12 +395,17 @@ def candidates(frame: Frame, response: object) -> Iterator[Times]:
         named = bool(TIME_NAME.fullmatch(name))
         if name == response or not (named or _may_start_times(column)):
             continue
-        if (read := read_times(column)) is None:
-            continue
-        rows = np.flatnonzero(np.isfinite(read[0]))
-        times = Times(name, read[0][rows], rows, read[1])
-        if len(rows) >= 0.8 * frame.length and times.steps.any() and _are_times(times, named):
+        if (times := _read(frame, name, column)) and _are_times(times, named):
             yield times
+
+
+def _read(frame: Frame, name: str, column: DataColumn) -> Times | None:
+    """None unless most rows have a time, and those vary."""
+    if (read := read_times(column, name=name)) is None:
+        return None
+    rows = np.flatnonzero(np.isfinite(read[0]))
+    times = Times(name, read[0][rows], rows, read[1])
+    return times if len(rows) >= 0.8 * frame.length and times.steps.any() else None
 
 
 def _may_start_times(column: DataColumn) -> bool:
@@ -205,12 +415,12 @@ def _may_start_times(column: DataColumn) -> bool:
 
 def _are_times(times: Times, named: bool) -> bool:
     """Dates are. Numbers must fill most of an even grid, as measurements seldom do."""
-    if times.writing == "date":
+    if times.writing in DATES:
         return True
     years = not times.only_counts and (times.writing != "number" or times.distinct[-1] <= YEARS[1])
     if named and years:
-        return times.clock.even or bool((times.steps > 0).all())
-    if not ((named or years) and len(times.values) >= FEWEST_ROWS and times.clock.even):
+        return times.grid.even or bool((times.steps > 0).all())
+    if not ((named or years) and len(times.values) >= FEWEST_ROWS and times.grid.even):
         return False
     counts = np.unique(times.values, return_counts=True)[1]
     balanced = np.bincount(counts).max() >= 0.6 * len(counts) and len(counts) >= 5

@@ -17,10 +17,11 @@ from shrinkreg.data import limits
 from shrinkreg.data.columns import Positions
 from shrinkreg.data.expressions import Fitted, evaluate
 from shrinkreg.data.frames import Frame
-from shrinkreg.errors import DataError, counted
+from shrinkreg.errors import DataError, counted, row_name
 from shrinkreg.notice import Notice, note, warning
 
 PIECE_ROWS = 50_000
+MOST_LAGGED = 0.7  # the share of the rows that lags may cost without a warning
 
 Ends = Sequence[float]  # a column's least and greatest value, which are NaN if it has a gap
 
@@ -72,7 +73,8 @@ class RowTally:
             )
         if self.unreached:
             text = f"The lags cost {self.unreached:,} of {self.rows:,} rows"
-            yield note("lagged_rows", f"{text}, for which the data lack the earlier period.")
+            say = warning if self.unreached > MOST_LAGGED * self.rows else note
+            yield say("lagged_rows", f"{text}, for which the data lack the earlier period.")
 
     def require_rows(self) -> None:
         if not self.rows:
@@ -152,7 +154,7 @@ class RowSample:
     def refusal(self, bad: Array, problem: str, advice: str) -> DataError:
         rows = np.flatnonzero(bad)
         index = self.index
-        shown = [str(index[row]) for row in rows[:5]]
+        shown = [row_name(index[row]) for row in rows[:5]]
         noun = "rows" if len(rows) > 1 else "row"
         more = " and others" if len(rows) > 5 else ""
         return DataError(f"{problem} in {noun} {', '.join(shown)}{more}. {advice}")

@@ -106,8 +106,7 @@ def rows_named(labels: Sequence[object]) -> str:
     """Such as "rows 1 to 10 and 21": runs of consecutive numbers are joined."""
     noun = "rows" if len(labels) > 1 else "row"
     if not all(isinstance(label, int) for label in labels):
-        names = (str(label).removesuffix(" 00:00:00") for label in labels)  # a date needs no time
-        return f"{noun} {listing(names)}"
+        return f"{noun} {listing(labels)}"
     runs: list[list[int]] = []
     for label in labels:
         assert isinstance(label, int)

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from shrinkreg.analysis import paths
 from shrinkreg.analysis.diagnosis import diagnose
 from shrinkreg.core.arrays import Array
-from shrinkreg.errors import EstimationError, SpecificationError
+from shrinkreg.errors import EstimationError, SpecificationError, row_name
 from shrinkreg.model.effects import robust_weights
 from shrinkreg.model.result import Fit
 from shrinkreg.render.plots.analyses import DIAGNOSIS_PLOTS
@@ -234,7 +234,7 @@ def _name_furthest(fit: Fit, ax: Axes, x: Array, errors: Array) -> None:
         named.append(i)
         side = -1 if x[i] > (x.min() + x.max()) / 2 else 1
         ax.annotate(
-            f"row {label(fit.residuals.index[int(i)], 12)}",
+            f"row {label(row_name(fit.residuals.index[int(i)]), 12)}",
             (x[i], errors[i]),
             (5 * side, 0),
             textcoords="offset points",

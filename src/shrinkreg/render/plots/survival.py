@@ -7,7 +7,7 @@ from shrinkreg.bases.survival.curves import BaselineHazard, kaplan_meier
 from shrinkreg.core.arrays import Array
 from shrinkreg.core.rows import linear_predictor
 from shrinkreg.data.types import Data
-from shrinkreg.errors import LimitError, SpecificationError
+from shrinkreg.errors import LimitError, SpecificationError, row_name
 from shrinkreg.explain.wording import confidence
 from shrinkreg.model.result import Fit
 from shrinkreg.model.saving.saved import SavedFit
@@ -43,7 +43,8 @@ def _of_rows(fit: Fit | SavedFit, ax: Axes, new: Data, level: float, times: Arra
         )
     curves = found.to_numpy().reshape(len(found), -1, 3).mT
     for row, (curve, lower, upper), colour in zip(found.index, curves, COLOURS, strict=False):
-        ax.step(times, curve, where="post", color=colour, label=label(f"row {row}", 20))
+        name = label(f"row {row_name(row)}", 20)
+        ax.step(times, curve, where="post", color=colour, label=name)
         ax.fill_between(times, lower, upper, step="post", color=colour, alpha=0.15, linewidth=0)
     ax.text(0.02, 0.03, f"{confidence(level)} limits", transform=ax.transAxes, color=GREY)
 
