@@ -118,7 +118,7 @@ class Frame:
                 self.interpret(name)
             if self._faults or self.table is not None:
                 own = self.names[self.position[name]] if name in self.position else name
-                if fault := self._faults.get(name) or (self.table and self.table.faults.get(own)):
+                if fault := (self.table and self.table.faults.get(own)) or self._faults.get(name):
                     raise DataError(fault)
 
     def interpret(self, name: str) -> None:

@@ -146,7 +146,7 @@ def test_small_files_that_disagree_are_not_joined_into_a_factor(farm, tmp_path, 
     monkeypatch.undo()
     pattern = saved(farm, tmp_path)
     farm[:5].assign(a="much").to_csv(tmp_path / "part99.csv", index=False)
-    with pytest.raises(DataError, match=r"'much' in row .*part99"):
+    with pytest.raises(DataError, match=r"part99.*'much' in row 2 .*--missing much"):
         sr.fit("y", pattern)
 
 
