@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow.parquet import ParquetFile
@@ -48,6 +49,7 @@ class Parquet:
         # Parquet itself keeps only categories of text.
         described = pandas.get("columns", ())
         self.factors = {c["name"] for c in described if c["pandas_type"] == "categorical"}
+        self.types = {c["field_name"]: c["numpy_type"] for c in described if "field_name" in c}
         self.text = [f.name for f in schema if f.type in _TEXT and f.name not in self.factors]
         names, text = list(map(clean_name, self.names)), frozenset(map(clean_name, self.text))
         self.header = Header(names, separator=",", typed=True, row_labels=tuple(index), text=text)
@@ -79,6 +81,9 @@ class Parquet:
 
     def _plain(self, name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
         """In the type that stands for all of its family."""
+        if (saved := str(self.types.get(name))).startswith("period["):  # stored as a count
+            counts = column.cast(pa.int64()).fill_null(pd.NaT.value).to_numpy()
+            column = pa.chunked_array([pd.arrays.PeriodArray(counts, saved).to_timestamp()])
         kind = column.type
         if name in self.factors and not pa.types.is_dictionary(kind):
             levels = column.unique().drop_null().sort()
