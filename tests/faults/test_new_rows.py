@@ -337,3 +337,74 @@ def test_dask_rows_past_the_limit_are_refused_before_they_are_computed(monkeypat
     monkeypatch.setattr("shrinkreg.data.limits.LOADABLE", 20)
     with pytest.raises(sr.LimitError, match="in parts"):
         fit.predict(dd.from_pandas(cement, 2))
+
+
+@pytest.fixture
+def dated():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 2)), columns=["a", "y"])
+    return frame.assign(day=pd.date_range("2020", periods=30), g=["u", "v", "w"] * 10)
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "dta"])
+@pytest.mark.parametrize("numbers", [np.arange(30.0), np.arange(30) % 3 > 0])
+def test_a_typed_file_cannot_swap_dates_and_numbers(dated, suffix, numbers, tmp_path):
+    frames = {"dates": dated, "numbers": dated.assign(day=numbers)}
+    paths = {kind: tmp_path / f"{kind}.{suffix}" for kind in frames}
+    for kind, frame in frames.items():
+        (frame.to_stata if suffix == "dta" else frame.to_parquet)(paths[kind])
+    for then, now in [("dates", "numbers"), ("numbers", "dates")]:
+        fit = sr.fit("y ~ a + day", frames[then])
+        for each in (fit, loaded(fit, tmp_path)):
+            assert_allclose(each.predict(paths[then]), fit.fitted)
+            with pytest.raises(sr.DataError, match=f"'day' holds {now}, but held {then}"):
+                each.predict(paths[now])
+        with pytest.raises(sr.DataError, match="Column 'day' h"):
+            sr.fit("y ~ a + day", [paths[then], paths[now]])
+
+
+@pytest.mark.filterwarnings("ignore:There is no prediction")
+@pytest.mark.parametrize("repeats", [0, 12_000])  # past which Arrow reads the body
+@pytest.mark.parametrize(
+    "end",
+    [",,\nBo,2,v\n,,\n,,\n", "Bo,2,v\nCy,,\nDi,,\n", ",,w\n", "\nBo,2,v\n \n\n", "# 3,,\n", ",\n"],
+)
+def test_predictions_line_up_with_the_rows_that_pandas_reads(dated, end, repeats, tmp_path):
+    (path := tmp_path / "new.csv").write_text("name,a,g\n" + "Ann,1,u\n" * repeats + end)
+    fit = sr.fit("y ~ a + g", dated)
+    assert_allclose(fit.predict(path), fit.predict(pd.read_csv(path)))
+
+
+def test_empty_rows_keep_their_places_in_one_column_a_workbook_and_the_command(dated, tmp_path):
+    fit, new = sr.fit("y ~ a", dated), pd.DataFrame({"a": [np.nan, 1, np.nan, 2, np.nan]})
+    path, book, out = written(new, tmp_path / "new.csv"), tmp_path / "new.xlsx", tmp_path / "o.csv"
+    new[:4].to_excel(book, index=False)
+    with pytest.warns(sr.ShrinkregWarning, match="no prediction"):
+        expected, from_book = fit.predict(new), fit.predict(book)
+    assert_allclose(from_book, expected[:4])
+    fit.save(saved := tmp_path / "fit.json")
+    with pytest.raises(SystemExit, match="0"):
+        main(["predict", str(saved), str(path), "-o", str(out)])
+    assert_allclose(pd.read_csv(out).prediction, expected)
+
+
+@pytest.mark.parametrize(
+    ("rows", "said"),
+    [
+        ("1,2\n3,4\nSource: us,\n", "row 4 as text"),
+        ("1,2\n3,4\nAll figures rounded\n", "row 4 as text"),
+        ("1,2\na,y\n3,4\n", "row 3 as a repeat"),
+        ("kg,cm\n1,2\n3,4\n", "row 2, which holds units"),
+    ],
+)
+def test_text_that_is_left_out_of_new_rows_is_a_warning(dated, rows, said, tmp_path):
+    (path := tmp_path / "new.csv").write_text("a,y\n" + rows)
+    with pytest.warns(sr.ShrinkregWarning, match=said):
+        assert len(sr.fit("y ~ a", dated).predict(path)) == 2
+
+
+def test_the_advice_on_a_remark_in_a_last_new_row_works(dated, tmp_path):
+    (path := tmp_path / "new.csv").write_text("a,y\n1,2\n3,4\nAll figures rounded,\n")
+    fit = sr.fit("y ~ a", dated)
+    with pytest.raises(sr.DataError, match=r"in row 4.*--last-row 3"):
+        fit.predict(path)
+    assert len(fit.predict(path, read={"last_row": 3})) == 2

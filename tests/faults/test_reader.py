@@ -1,6 +1,7 @@
 """Clean tables that were once misread. Each gives what pandas and least squares give."""
 
 import datetime
+import re
 import warnings
 from pathlib import Path
 
@@ -268,3 +269,80 @@ def test_public_tables_that_were_misread(name, response, rows, column, columns, 
     from_frame, from_file = (fitted(response, data) for data in (frame, tmp_path / "t.csv"))
     assert from_file.n == rows and from_file.coef.index.str.startswith(column).sum() == columns
     assert_allclose(from_file.coef, from_frame.coef)
+
+
+@pytest.mark.parametrize("around", [{}, {"header": "Trial\na b y"}, {"footer": "end of data"}])
+def test_the_comment_mark_of_savetxt_is_no_column(table, tmp_path, around):
+    np.savetxt(path := tmp_path / "t.txt", table, **{"header": "a b y", **around})
+    assert_allclose(fitted("y", path).fitted, least_squares(table, "y"))
+    assert_allclose(fitted("b ~ a", path).fitted, least_squares(table[["a", "b"]], "b"))
+
+
+def test_a_column_called_by_the_comment_mark_numbers_the_rows(table, tmp_path):
+    table.to_csv(path := tmp_path / "t.txt", sep=" ", index_label="#")
+    assert_allclose(fitted("y", path).coef, fitted("y", table).coef)
+
+
+@pytest.mark.parametrize(
+    ("text", "row"),
+    [
+        ("body mass b y\n1 2 3\n4 5 7\n2 2 9\n", 2),
+        ("% a b y\n1 2 3\n4 5 7\n2 2 9\n", 2),
+        ("a y g h\n1 2 u x\n4 5 v z\n2 3 z\n3 3 u x\n", 4),
+    ],
+)
+def test_between_spaces_a_row_needs_every_cell(tmp_path, text, row):
+    (path := tmp_path / "t.txt").write_text(text)
+    with pytest.raises(DataError, match=f"Row {row}, .* 3 cells where the header has 4.*quotes"):
+        read_table(path)
+
+
+@pytest.mark.parametrize("frequency", ["Y", "Q-MAR", "M", "W", "h"])
+def test_periods_in_parquet_are_the_frames_dates(table, tmp_path, frequency):
+    table["when"] = pd.period_range("1960", periods=60, freq=frequency)
+    table.loc[3, "when"] = pd.NaT
+    expected = fitted("y ~ a + when", table)
+    for saved in (table, table.set_index("when")):
+        saved.to_parquet(path := tmp_path / "t.parquet")
+        assert_allclose(fitted("y ~ a + when", path).coef, expected.coef)
+        assert "when" not in fitted("y", path).coef
+
+
+@pytest.mark.parametrize(
+    "signs", [["+", "-", "0"] * 20, ["+", "0", "0", "++"] * 15, ["+", *"0-0" * 19, "0", "0"]]
+)
+def test_a_scale_of_signs_is_a_factor(table, door, signs, tmp_path):
+    table = table.assign(k=signs, m=[signs[0], *signs[:-1]])
+    fit = fitted("y", door(table))
+    assert_allclose(fit.fitted, least_squares(table, "y"))
+    table[["k", "m"]].to_csv(tmp_path / "signs.csv", index=False)
+    assert read_table(tmp_path / "signs.csv").frame["k"].tolist() == signs
+
+
+@pytest.mark.parametrize("most", [0, sr.data.limits.LOADED])
+def test_the_advice_on_a_first_file_of_doubtful_dates_works(table, tmp_path, monkeypatch, most):
+    monkeypatch.setattr(sr.data.limits, "LOADED", most)
+    table["day"] = pd.date_range("2020", periods=60)
+    for i, part in enumerate([table[:12], table[12:]]):
+        part.to_csv(tmp_path / f"{i}.csv", index=False, date_format="%d/%m/%Y")
+    pattern = str(tmp_path / "*.csv")
+    with pytest.raises(DataError, match=r"0\.csv.*'02/01/2020' in row 3 .*--date-order dmy"):
+        fitted("y ~ a + day", pattern)
+    found = fitted("y ~ a + day", pattern, read={"date_order": "dmy"})
+    assert_allclose(found.coef, fitted("y ~ a + day", table).coef)
+
+
+@pytest.mark.parametrize("several_files", [False, True])
+def test_messages_name_a_row_by_the_parts_of_its_label(table, tmp_path, several_files):
+    table = table.assign(year=np.roll(np.arange(1960, 2020), 31), k=np.arange(60) - 31)
+    table.loc[31, "y"] += 50
+    data = table.set_index([np.arange(60) // 2, ["am", "pm"] * 30])
+    row = "(15, 'pm')"
+    if several_files:
+        for i, part in enumerate([table[:30], table[30:]]):
+            part.to_csv(tmp_path / f"{i}.csv", index=False)
+        data, row = str(tmp_path / "*.csv"), "('1.csv', 3)"
+    for formula, options in [("y ~ I(1 / k)", {}), ("y ~ a", {"base": "ar1"})]:
+        with pytest.raises(DataError, match=re.escape(f"row {row}.")):
+            fitted(formula, data, **options)
+    assert f"Row {row} " in " ".join(sr.diagnose("y ~ a + b", data).sentences)

@@ -159,7 +159,6 @@ NO_SWITCH = {
     "data.files.delimited.FOOT_BYTES",
     "data.files.bounds.EDGE_COLUMNS",
     "data.files.bounds.HEAD_ROWS",
-    "data.files.bounds.FOOT_ROWS",
     "data.blocks.distributed.HEAD_ROWS",
     # These have tests of their own below.
     "analysis.comparison.MOST_LEVERAGE_VALUES",

@@ -69,6 +69,7 @@ class Record:
             date_order=given.date_order or kept.date_order,
             missing=(*kept.missing, *given.missing),
             text=(*text, *given.text),
+            new_rows=True,
         )
 
     def apply_codebook(self, frame: Frame, name: str) -> None:
@@ -96,11 +97,7 @@ class Record:
     def require_alike(self, frame: Frame, name: str, before: str = "the fit") -> None:
         """Refuse a column of measurements or dates that has another kind or unit than `before`."""
         ours, theirs = self.format(name), format_of(frame, name)
-        if theirs.kind == "date" and ours.kind in ("number", "boolean"):
-            fault = f"Column '{name}' holds dates, but held numbers in {before}."
-        elif ours.kind == "date" and theirs.kind in ("number", "boolean"):
-            fault = f"Column '{name}' holds numbers, but held dates in {before}. Convert it."
-        elif not (fault := unit_fault(name, ours.unit, theirs.unit, before) or ""):
+        if not (fault := format_fault(name, ours, theirs, before)):
             return
         if not (sizes := _sizes(frame, name)).size:
             return
@@ -170,12 +167,16 @@ def format_of(frame: Frame, name: str) -> Format:
     return PLAIN if kind == "number" else Format(kind)
 
 
-def unit_fault(name: str, ours: str | None, theirs: str | None, before: str) -> str | None:
-    """A currency's sign does not change a number, and is often left off. A percent sign does."""
-    units = {ours, theirs}
+def format_fault(name: str, ours: Format, theirs: Format, before: str) -> str | None:
+    """The refusal for dates in place of numbers, or the reverse, or for another unit."""
+    if {ours.kind, theirs.kind} in ({"date", "number"}, {"date", "boolean"}):
+        now, then = ("dates", "numbers") if theirs.kind == "date" else ("numbers", "dates")
+        return f"Column '{name}' holds {now}, but held {then} in {before}. Convert it."
+    # A currency's sign does not change a number, and is often left off. A percent sign does.
+    units = {ours.unit, theirs.unit}
     if None in units or len(units) == 1 or ("" in units and "%" not in units):
         return None
-    now, then = (f"in {unit}" if unit else "in plain numbers" for unit in (theirs, ours))
+    now, then = (f"in {unit}" if unit else "in plain numbers" for unit in (theirs.unit, ours.unit))
     return f"Column '{name}' is {now}, but was {then} in {before}. Write it in the same unit."
 
 

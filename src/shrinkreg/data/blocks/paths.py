@@ -24,7 +24,7 @@ from shrinkreg.data.blocks.passes import (
 from shrinkreg.data.files.names import folded, for_columns
 from shrinkreg.data.files.options import option
 from shrinkreg.data.files.table import joined
-from shrinkreg.data.record import unit_fault
+from shrinkreg.data.record import format_fault
 from shrinkreg.errors import DataError
 
 
@@ -102,7 +102,7 @@ class Listed:
                         shown = {**table.formats} | {
                             n: before[n] | f for n, f in table.formats.items() if n in before
                         }
-                    faults = _unit_faults(before, table) | _label_faults(like, table)
+                    faults = _format_faults(before, table) | _label_faults(like, table)
                     table = replace(table, faults={**faults, **table.faults})
                     yield RowBlock(table, where, progress=(done + size * table.progress) / total)
             done += size
@@ -120,14 +120,14 @@ class Listed:
         return replace(table, rows=index, faults=faults)
 
 
-def _unit_faults(before: Mapping[str, files.Format], table: files.FileTable) -> dict[str, str]:
+def _format_faults(before: Mapping[str, files.Format], table: files.FileTable) -> dict[str, str]:
     """These are refusals only if the column is used. Zero is the same in any unit."""
     found = {
-        name: unit_fault(name, before[name].unit, now.unit, "the files before it")
+        name: format_fault(name, before[name], now, "the files before it")
         for name, now in table.formats.items()
         if name in before and name in table.columns
     }
-    return {name: why for name, why in found.items() if why and table.frame[name].any()}
+    return {n: why for n, why in found.items() if why and any(table.frame[n].dropna())}
 
 
 def _label_faults(like: Mapping[str, files.Format], table: files.FileTable) -> dict[str, str]:

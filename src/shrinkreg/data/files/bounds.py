@@ -3,8 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from functools import partial
-from itertools import chain, filterfalse, islice, pairwise, repeat, takewhile, zip_longest
+from itertools import chain, filterfalse, pairwise, repeat, takewhile, zip_longest
 from statistics import median_high
 
 import numpy as np
@@ -16,13 +15,12 @@ from shrinkreg.data.files.names import clean_name
 from shrinkreg.data.files.numbers import are_bare_numbers, is_number, parse_number
 from shrinkreg.data.files.options import ReadOptions, option
 from shrinkreg.errors import DataError, LimitError, counted
-from shrinkreg.notice import note
+from shrinkreg.notice import note, warning
 
 HEAD_ROWS = 100  # rows in which the header is looked for
-FOOT_ROWS = 60  # rows at the end of a table in which footnotes are looked for
 EDGE_COLUMNS = 50  # of a wide table, this many columns at each end are looked at
 
-_BAD_NUMBER = re.compile(r"#[A-Z].*[!?]|[<>\d].*\d\W*")  # #DIV/0!, <0.5 or 1..5
+_BAD_NUMBER = re.compile(r"#[A-Z].*[!?]|[<>\d].*\d\W*|\++")  # #DIV/0!, <0.5, 1..5 or +
 _WORDS = re.compile(r"[^\W\d]|```|\x1a")  # or a closing code fence, or DOS's end of file
 _FOOTNOTE = re.compile(r"(data )?(sources?|notes?|quelle|fuente) ?\d*:|[*#†‡]+ |©", re.IGNORECASE)
 
@@ -33,6 +31,8 @@ def find_header(head: list[list[str]], options: ReadOptions, separator: str | No
         raise LimitError(
             f"The file has more than {limits.FILE_COLUMNS:,} columns, which is the limit."
         )
+    if separator == " ":  # numpy.savetxt writes "# x y"
+        head = [row[1:] if row[:1] == ["#"] else row for row in head]
     top = _FirstRows(head[: options.last_row])
     row = top.header_row() if options.header is None else options.header - 1
     if row >= 0 and row not in top.filled:
@@ -45,7 +45,7 @@ def find_header(head: list[list[str]], options: ReadOptions, separator: str | No
     while row >= 0 and len(body) > 1 and top.is_units(body[0]):
         rows = body.pop(0) + 1
         text = f"Skipped row {rows}, which holds units or labels rather than numbers."
-        notes.append(note("units_row", text, [rows]))
+        notes.append((warning if options.new_rows else note)("units_row", text, [rows]))
     if row < 0:
         names = [f"x{j + 1}" for j in range(max(len(head[i]) for i in body))]
     else:
@@ -56,12 +56,10 @@ def find_header(head: list[list[str]], options: ReadOptions, separator: str | No
         if separator != "," and _has_row_names([head[i] for i in body], len(names)):
             names.insert(0, "")
     sample = list(zip_longest(*(top.rows[i] for i in body), fillvalue=""))
-    needed = max(top.numeric, default=0) + 1 + max(len(names) - 2 * EDGE_COLUMNS, 0)
+    # Spaces cannot show which cell is missing, so between them a row needs every one.
+    needed = len(names) if separator == " " else max(top.numeric, default=0) + 1
+    needed += max(len(names) - 2 * EDGE_COLUMNS, 0)
     return Header(names, rows, min(needed, len(names)), sample, separator, tuple(notes))
-
-
-def edges(row: list[str]) -> list[str]:
-    return row if len(row) <= 2 * EDGE_COLUMNS else row[:EDGE_COLUMNS] + row[-EDGE_COLUMNS:]
 
 
 def _has_row_names(body: list[list[str]], width: int) -> bool:
@@ -75,7 +73,8 @@ class _FirstRows:
     """The first rows, seen as words and numbers. Rows and columns count from 0."""
 
     def __init__(self, head: list[list[str]]) -> None:
-        self.rows = rows = [list(map(str.strip, edges(row))) for row in head]
+        edges = (row[:EDGE_COLUMNS] + row[EDGE_COLUMNS:][-EDGE_COLUMNS:] for row in head)
+        self.rows = rows = [list(map(str.strip, row)) for row in edges]
         for row in rows:
             while row and not row[-1]:
                 row.pop()
@@ -104,9 +103,6 @@ class _FirstRows:
         cells = filterfalse(is_number, self._among_numbers(i))
         return {cell for cell in cells if not (is_gap(cell) or _BAD_NUMBER.fullmatch(cell))}
 
-    def _numbers(self, i: int) -> list[str]:
-        return list(filter(is_number, self.rows[i]))
-
     def is_units(self, i: int) -> bool:
         """Whether a row has words, and no figures, where numbers belong; or is (1), (2), (3)."""
         cells = list(filter(None, self.rows[i]))
@@ -125,10 +121,10 @@ class _FirstRows:
         else:
             return self.full[0]
         if best := [i for i in words if words[i] == max(words.values())]:
-            return min(best, key=lambda i: len(self._numbers(i))) if best[1:] else best[0]
+            return min(best, key=lambda i: sum(map(is_number, self.rows[i])))
         if self.filled.get(first - 1, 0) > 1:
             return first - 1
-        if _is_series(self._numbers(first)):
+        if _is_series(list(filter(is_number, self.rows[first]))):
             return first
         raise DataError(
             f"Row {first + 1} starts with {quoted(next(filter(None, self.rows[first])))} and "
@@ -160,52 +156,53 @@ def table_cells(
     records: list[list[str]], first: int, header: Header, options: ReadOptions, last: bool
 ) -> Cells:
     """Rows numbered from `first`, without empty ones, repeats of the header and footnotes."""
-    numbered = enumerate(records[: options.last_row and options.last_row + 1 - first], first)
-    rows = {number: row for number, row in numbered if any(map(str.strip, row))}
-    width, notes = len(header.names), []
+    given = dict(enumerate(records[: options.last_row and options.last_row + 1 - first], first))
+    rows = {number: row for number, row in given.items() if any(map(str.strip, row))}
+    width, notes, is_new = len(header.names), [], options.new_rows
+    tell = warning if is_new else note
 
     def leave_out(code: str, what: str, numbers: list[int]) -> None:
         if numbers:
-            notes.append(note(code, f"Left out {rows_named(numbers)} as {what}.", numbers))
+            notes.append(tell(code, f"Left out {rows_named(numbers)} as {what}.", numbers))
         for number in numbers:
-            del rows[number]
+            del rows[number], given[number]
 
     at_end = last or first + len(records) - 1 not in rows
     alike = (n for n, row in rows.items() if row[0].strip() == header.names[0])
     repeats = [n for n in alike if list(map(clean_name, rows[n])) == header.names]
     leave_out("repeated_header", "a repeat of the header", repeats)
-    foot = takewhile(partial(_is_footnote, rows, width), islice(reversed(rows), FOOT_ROWS * at_end))
+    foot = takewhile(lambda n: at_end and _is_footnote(rows[n], header, is_new), reversed(rows))
     leave_out("footnotes", "text below the table", sorted(foot))
+    if is_new:  # as in pandas, a line of empty cells is a row, and a blank line is not
+        lines = (n for n, row in given.items() if n in rows or len(row) >= min(width, 2))
+        rows = {n: rows.get(n, [""] * width) for n in lines}
     for number, row in rows.items():
         if len(row) < header.needed or any(map(str.strip, row[width:])):
-            raise _ragged(number, row, width)
+            raise _ragged(number, row, header)
         row += [""] * (width - len(row))
-    columns = [
-        pa.chunked_array([[row[j] for row in rows.values()]], "string") for j in range(width)
-    ]
+    columns = [pa.chunked_array([[r[j] for r in rows.values()]], "string") for j in range(width)]
     return Cells(columns, np.fromiter(rows, int), notices=tuple(notes))
 
 
-def _is_footnote(rows: dict[int, list[str]], width: int, number: int) -> bool:
-    row = rows[number]
+def _is_footnote(row: list[str], header: Header, is_new: bool) -> bool:
+    """Marked text, or text alone at the left edge. In a full line of new rows, that is a name."""
     (place, first), *others = ((j, cell) for j, cell in enumerate(row) if cell.strip())
-    if others:  # a remark that holds the separator spills into other cells
-        spills = len(row) != width or not any(map(is_number, row))
-        return spills and bool(_FOOTNOTE.match(first))
-    # A level that other rows have is a row whose other values are missing.
-    is_level = sum(first in other[place : place + 1] for other in rows.values()) > 1
-    is_text = _WORDS.search(first) and not (is_number(first.strip()) or is_gap(first) or is_level)
-    return bool(is_text) and width > 1
+    if (width := len(header.names)) == 1 or not _WORDS.search("".join(row)):
+        return False
+    if _FOOTNOTE.match(first + " " * (header.separator == " ")):  # it may spill into other cells
+        return len(row) != width or not any(map(is_number, row))
+    is_row = others or any(header.names[:place]) or (is_new and len(row) >= width)
+    return not (is_row or is_number(first.strip()) or is_gap(first))
 
 
-def _ragged(number: int, row: list[str], width: int) -> DataError:
+def _ragged(number: int, row: list[str], header: Header) -> DataError:
     """A row may stop before its last remarks. Any other length may have shifted its cells."""
-    advice = (
-        f"Put quotes around a cell that holds the separator, or use {option('separator', ';')}"
-        if len(row) > width
-        else f"Give a missing value an empty cell, or end with {option('last_row', number - 1)}"
-    )
+    advice = f"Give a missing value an empty cell, or end with {option('last_row', number - 1)}"
+    if len(row) > len(header.names):
+        advice = f"Put quotes around a cell with the separator, or use {option('separator', ';')}"
+    elif header.separator == " ":
+        advice = "Keep only names in the header, in quotes if they hold spaces. Write NA in any gap"
     return DataError(
         f"Row {number}, which starts with {quoted(row[0])}, has {counted(len(row), 'cell')} where "
-        f"the header has {width}. {advice}."
+        f"the header has {len(header.names)}. {advice}."
     )

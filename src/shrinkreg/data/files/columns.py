@@ -18,6 +18,7 @@ from shrinkreg.data.files.cells import MISSING, Header, is_gap, quoted
 from shrinkreg.data.files.numbers import WrittenNumber, decimal_mark, is_number, parse_number
 from shrinkreg.data.files.options import ReadOptions, option
 from shrinkreg.data.files.table import PLAIN, Format
+from shrinkreg.errors import row_name
 
 JUDGED_CELLS = 2000  # different cells from which a column's kind is judged
 TRIED_FIRST = 32  # cells, since a cast pays for every one on which it fails
@@ -30,6 +31,7 @@ _WHOLE = re.compile(r"-?\d+[.,]0")
 _CLASS = re.compile(r"(?![#<]).*\d.*|[A-Z]")  # 3+, 5-9, "4 or more", or the grade K
 _WORD = re.compile(r"[^\W\d][^\d]{2,}")  # rotary, among 4, 6 and 8 cylinders
 _CODE = re.compile(r"[A-Za-z]\d+[A-Z]*|\d*[A-D]")  # c168 or 136A, but not 5K or 1O
+_SIGN = re.compile(r"0|[-+−±/]+")  # the scale -, 0, +, ++
 _LIST = re.compile(r"\d\d?(, ?\d\d?)+")  # the choices 1,2
 _MEASURED = re.compile(r"[-+]?\d+(?:[.,]\d+ ?| )((?:°|[^\W\d])[^\d\s.,]{0,11})")  # 12.5kg or 12 kg
 _GRADE = re.compile(r"\d\d?([-.])\d\d?\1\d\d")  # 10-10-10 is a fertiliser as well as a date
@@ -59,14 +61,15 @@ class ColumnReader:
 
     def read(self, cells: pa.ChunkedArray) -> ColumnValues:
         numeric = pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)
-        if cells.type == pa.string() or (self.is_text and pa.types.is_dictionary(cells.type)):
+        as_text = cells.type == pa.string() or (self.is_text and pa.types.is_dictionary(cells.type))
+        if self.format.kind == "date" and not as_text:  # a type overrules what was expected
+            self.format = replace(self.format, kind=None)
+        if as_text:
             values = self._text(cells)
         elif self.format.kind == "text" or (self.format.kind == "label" and numeric):
             values = self._text(cells.cast(pa.string()))
-        elif numeric:
+        elif numeric or pa.types.is_timestamp(cells.type):
             values = self._plain(cells.to_numpy())
-        elif not self.typed:  # the only other type that a text file is read with
-            values = self._iso(cells.to_numpy())
         else:
             column = cells.to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype()}.get)
             if self.codes and column.dtype == "category":
@@ -82,29 +85,26 @@ class ColumnReader:
             array = np.where(np.isin(array, [c for c in codes if c is not None]), np.nan, array)
         return ColumnValues(array, values.text, values.bad)
 
-    def _plain(self, numbers: np.ndarray) -> ColumnValues:
-        if self.format.unit is None and not _all_missing(numbers):
-            self.format |= PLAIN
-        if self.format.decimal == "," and (np.floor(numbers) < numbers).any():
+    def _plain(self, values: np.ndarray) -> ColumnValues:
+        """Numbers or dates that Arrow has read."""
+        if values.dtype.kind == "M":
+            self.format = replace(self.format, kind="date")
+        elif self.format.decimal == "," and (np.floor(values) < values).any():
             self.notes.add("Read the comma as a decimal mark in {}.")
-        return ColumnValues(numbers)
-
-    def _iso(self, moments: np.ndarray) -> ColumnValues:
-        self.format = replace(self.format, kind="date")
-        return ColumnValues(moments)
+        is_empty = np.isnan(values[:1]).all() and np.isnan(values).all()
+        if self.format.unit is None and self.format.kind != "date" and not is_empty:
+            self.format |= PLAIN
+        return ColumnValues(values)
 
     def _text(self, column: pa.ChunkedArray) -> ColumnValues:
         kind, top = self.format.kind, column[:TRIED_FIRST].to_pylist()
         first = next((cell for cell in top if cell and cell not in self.missing), "")
-        as_numbers = kind in (None, "number") and self.format.unit != "%"
-        if as_numbers and is_number(first or "0"):
-            if (numbers := self._cast(column, pa.float64())) is not None:
-                return self._plain(numbers)
-        elif (
-            self._may_be_dates(first)
-            and (iso := self._cast(column, pa.timestamp("us"))) is not None
-        ):
-            return self._iso(iso)
+        numeric = kind in (None, "number") and self.format.unit != "%" and is_number(first or "0")
+        undecided = kind == "label" or not (kind or self.began)
+        if numeric or kind == "date" or (undecided and dates.is_date(first)):
+            plain = self._cast(column, pa.float64() if numeric else pa.timestamp("us"))
+            if plain is not None:
+                return self._plain(plain)
         text = self._coded(column)
         kind, codes = self._kind_of(text), text.codes
         cells = ["" if cell in self.missing else cell for cell in map(str.strip, text.cells)]
@@ -122,10 +122,6 @@ class ColumnReader:
         bad = (pd.isna(values) & ~gaps)[codes]
         array = pd.Series(values[codes]) if kind == "boolean" else values[codes]
         return ColumnValues(array, text, bad if bad.any() else None)
-
-    def _may_be_dates(self, first: str) -> bool:
-        undecided = self.format.kind == "label" or not (self.format.kind or self.began)
-        return dates.is_date(first) if undecided else self.format.kind == "date"
 
     def _cast(self, column: pa.ChunkedArray, kind: pa.DataType) -> np.ndarray | None:
         """The values at Arrow's speed, if it can read every cell."""
@@ -226,15 +222,15 @@ class ColumnReader:
         first, count = int(values.bad.argmax()), int(values.bad.sum())
         cell = values.text.cells[values.text.codes[first]].strip()
         others = f" (the first of {count:,} such cells)" if count > 1 else ""
-        problem, remedy = self._complaint(cell)
-        fault = f"Column '{self.name}' has {quoted(cell)} in row {rows[first]}{others}, {problem}."
+        row, (problem, remedy) = row_name(rows[first]), self._complaint(cell)
+        fault = f"Column '{self.name}' has {quoted(cell)} in row {row}{others}, {problem}."
         if not in_file:
             return (
                 f"{fault} Correct the cell, or convert the column: to numbers, to dates, or if it "
                 'is a factor, with .astype("category").'
             )
         fault += f" {remedy}. To take the column as labels, use {option('text', self.name)}."
-        if first and rows[first] > rows[first - 1] + 1:  # after a gap, it may start another table
+        if first and (rows[first] > rows[first - 1] + 1 or first == len(rows) - 1):
             fault += f" If the table ends above it, use {option('last_row', int(rows[first - 1]))}."
         return fault
 
@@ -263,10 +259,6 @@ class ColumnReader:
         return f"but the decimal mark is taken to be '{mark}'", remedy
 
 
-def _all_missing(numbers: np.ndarray) -> bool:
-    return not len(numbers) or (numbers[0] != numbers[0] and bool(np.isnan(numbers).all()))
-
-
 def _judge(counts: Counter[str], known: Format) -> Any:
     """The kind of a column with these cells. A few that are mistyped do not make it a factor."""
 
@@ -290,6 +282,8 @@ def _are_labels(counts: Counter[str], mark: str | None) -> bool:
     """Whether the text among these numbers shows that they are labels, and is no slip."""
     odd = Counter({cell: count for cell, count in counts.items() if not cell.isdigit()})
     text, few = [cell for cell in odd if not is_number(cell)], len(counts) <= FEW
+    if text and all(map(_SIGN.fullmatch, counts)):
+        return True
     if mark == "." and odd.total() > 1 and all(map(_LIST.fullmatch, odd)):
         return few or 2 * odd.total() < counts.total()
     whole, recurring = len(text) == len(odd), [cell for cell in text if odd[cell] > 1]

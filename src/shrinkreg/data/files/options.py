@@ -34,6 +34,7 @@ class ReadOptions:
     labelled: str | None = None
     missing: tuple[str, ...] = ()
     text: tuple[str, ...] = ()
+    new_rows: bool = False  # no key, but set for a file whose rows are to be predicted
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
@@ -66,7 +67,7 @@ class ReadOptions:
             return given or DEFAULTS
         if not isinstance(given, Mapping):
             raise SpecificationError('Give the reading options as a dict: read={"decimal": ","}.')
-        names = [field.name for field in fields(cls)]
+        names = [field.name for field in fields(cls) if field.name != "new_rows"]
         for name in given:
             if name not in names:
                 raise SpecificationError(unknown("reading option", name, names))

@@ -64,7 +64,7 @@ class Tidier:
         searched = (drop := choice == "drop") or not (choice or self.header.typed)
         if searched and (totals := find_totals(values, cells.rows, self.sums, last, drop)):
             numbers = cells.rows[totals].tolist()
-            remedy = f"To fit every row, use {option('totals', 'keep')}."
+            remedy = f"To keep every row, use {option('totals', 'keep')}."
             text = f"Left out {rows_named(numbers)} as totals or statistics. {remedy}"
             self.notices.append((note if choice else warning)("totals", text, numbers))
             self.columns = unread  # a word such as "Total" says nothing of its column
