@@ -18,7 +18,7 @@ from shrinkreg.analysis.submodels import Submodels
 from shrinkreg.core.arrays import Array, ratio
 from shrinkreg.core.rows import Rows
 from shrinkreg.data import Design
-from shrinkreg.data.expressions import source_columns
+from shrinkreg.data.expressions import all_variables
 from shrinkreg.model.method import Method
 from shrinkreg.model.result import Fit
 
@@ -69,7 +69,7 @@ class Choice:
         """(terms,) whether no other kept term, such as a square, needs the variables of a term or
         of its stand-in. One that did would have to be measured, whichever was kept."""
         design, names = self.design, self.models.names
-        sources = dict(zip(design.terms, map(source_columns, design.recipe.terms), strict=True))
+        sources = dict(zip(design.terms, map(all_variables, design.recipe.terms), strict=True))
         for driver in drivers_of(self.fit, None) if self.fit else ():
             if driver.powers:  # ready-made, as 'agesq' is
                 sources |= dict.fromkeys(driver.terms, driver.variables)
