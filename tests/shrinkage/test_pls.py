@@ -59,3 +59,41 @@ def test_an_exact_restriction_is_kept():
 
 def test_the_summary_counts_the_components():
     assert "uses 2 of the 4 possible components" in str(sr.fit(*collinear(), "pls", r=2))
+
+
+def wide_binary(n=24, p=40):
+    x, signal = collinear(n, p, 0.7, sigma=0)
+    noise = np.random.default_rng(0).logistic(size=n)
+    return x, 1.0 * (3 * (signal - signal.mean()) / signal.std() + noise > 0)
+
+
+def test_on_a_wide_glm_it_is_weighted_pls_of_a_penalised_working_response():
+    x, y = wide_binary()
+    fit = sr.fit(x, y, "pls", r=2, base="logistic", scale="none")
+    centre = fit.solution.prepared.estimate.centre
+    eta = centre[0] + x @ centre[1:]
+    mean = 1 / (1 + np.exp(-eta))
+    weights = mean * (1 - mean)
+    peer = sr.fit(x, eta + (y - mean) / weights, "pls", r=2, weights=weights, scale="none")
+    assert_allclose(fit.coef.iloc[1:], peer.coef.iloc[1:], 1e-6)
+    assert fit.fitted.mean() == pytest.approx(y.mean())
+    assert_allclose(sr.path(fit, r=[1, 2]).coef.iloc[1], fit.coef, 1e-6)
+
+
+def test_on_a_wide_glm_each_fold_has_its_own_working_response():
+    x, y = wide_binary()
+    assert sr.fit(x, y, "pls", base="logistic").tuning["r"] >= 1
+    # One that had seen the held-out rows would find components even in noise.
+    noise = np.random.default_rng(1).permutation(y)
+    assert sr.fit(x, noise, "pls", base="logistic").tuning["r"] == 0
+    with pytest.raises(sr.EstimationError, match="Separation"):
+        sr.fit(x, y, "pls", r="gcv", base="logistic")
+
+
+def test_a_batch_of_separated_and_other_samples_gives_each_its_own_fit():
+    x, signal = collinear(30, 3, 0.7, sigma=0)
+    y = 1.0 * np.array([signal > np.median(signal), np.arange(30) % 2])
+    fits = [sr.fit(x, one, "pls", r=2, base="logistic") for one in y]
+    batch = shrink(fits[0].solution.prepared.on(Rows(x, y)), fits[0].method)
+    assert list(batch.fallback) == [True, False]
+    assert_allclose(batch.coef, [fit.coef for fit in fits], 1e-5)

@@ -451,7 +451,8 @@ class Path(Displayed, Noticed):
 
     @cached_property
     def _exists(self) -> Array:
-        return (self._solved[:, -1] == 0) & ((self._prepared.status == 0) | self._on_likelihood)
+        has_problem = (self._prepared.status == 0) | self.marked.solution.fallback
+        return (self._solved[:, -1] == 0) & (has_problem | self._on_likelihood)
 
     @property
     def _why_missing(self) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 from shrinkreg.core.arrays import Array, dot, ratio, times, with_ones
 from shrinkreg.core.rows import Rows
 from shrinkreg.engine.cross_validation import Folds, added_cost, held_out_loss
+from shrinkreg.engine.penalised import quadratic_for
 from shrinkreg.engine.prepared import Prepared
 from shrinkreg.errors import LimitError
 from shrinkreg.shrinkage.rules import Loss, Task
@@ -87,8 +88,8 @@ def _on_folds(prepared: Prepared, task: Task, folds: Folds, rescale: bool) -> Lo
     fitted = prepared.on(folds.training_rows())
     if not rescale:
         fitted = _scaled_as(prepared, fitted, folds)
-    base = prepared.base
-    held, weights = _held_out_rows(folds, fitted.status, base.coupled)
+    base, (fitted, status) = prepared.base, quadratic_for(task, fitted)
+    held, weights = _held_out_rows(folds, status, base.coupled)
     count = held.y.shape[-1]
     predict = task.predictions(fitted.problem, _combinations(held.x[:], fitted.problem.anchor))
     sigma = folds.for_each_fold(np.sqrt(task.problem.sigma2)[..., None])

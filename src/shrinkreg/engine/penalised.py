@@ -21,7 +21,10 @@ from shrinkreg.core.status import Status
 from shrinkreg.engine.prepared import Prepared
 from shrinkreg.engine.solution import Solution
 from shrinkreg.numerics.newton import Restricted, maximise
+from shrinkreg.shrinkage.catalogue import SPECTRAL
+from shrinkreg.shrinkage.pls import PartialLeastSquares
 from shrinkreg.shrinkage.posterior import Posterior
+from shrinkreg.shrinkage.rules import Task
 from shrinkreg.shrinkage.shrinker import LikelihoodProblem, PenalisedFit, Shrinker
 
 EXACT_FIT = 1e-8  # a share of the variation that is left only because the iterations ended
@@ -55,13 +58,8 @@ class Offer(NamedTuple):
 
     def taken_by(self, shrinker: Shrinker, solution: Solution) -> Solution:
         """The solution on the quadratic, replaced by the penalised one for those members."""
-        prepared, chosen = solution.prepared, self.likelihood.chosen
         estimate = shrinker.penalise(self.likelihood, solution.tuned.values)
-        if (replaced := chosen & self.likelihood.for_intervals).any():
-            information = _working_problem(prepared, self.surface, estimate.centre, replaced)
-            fit = replace(prepared.base_fit, information=information)
-            rows, base, coordinates = prepared.rows, prepared.base, prepared.coordinates
-            prepared = Linearised(rows, base, coordinates, fit, replaced, estimate)
+        prepared, chosen = self.about(estimate, solution.prepared), self.likelihood.chosen
         return Solution(
             prepared,
             replace(solution.tuned, shrunk=estimate.shrunk(prepared.problem, solution.shrunk)),
@@ -69,6 +67,32 @@ class Offer(NamedTuple):
             status=np.where(chosen, 0, solution.status),
             penalised=chosen,
         )
+
+    def about(self, estimate: PenalisedFit, prepared: Prepared) -> Prepared:
+        """With the quadratic about this estimate, for the members whose intervals need one."""
+        if not (replaced := self.likelihood.chosen & self.likelihood.for_intervals).any():
+            return prepared
+        information = _working_problem(prepared, self.surface, estimate.centre, replaced)
+        fit = replace(prepared.base_fit, information=information)
+        rows, base, coordinates = prepared.rows, prepared.base, prepared.coordinates
+        return Linearised(rows, base, coordinates, fit, replaced, estimate)
+
+
+def quadratic_for(task: Task, prepared: Prepared) -> tuple[Prepared, Array]:
+    """The problem that the task's shrinker acts on, and each member's status.
+
+    PLS needs a working response and weights, but no maximum. So under separation it takes those of
+    the `spectral` fit, as Fort and Lambert-Lacroix's takes those of a ridge fit.
+    """
+    separated = np.asarray(prepared.base_fit.status == Status.SEPARATED)
+    suited = isinstance(task.estimator, PartialLeastSquares) and not task.fraction
+    if not (suited and separated.any() and (found := offer(prepared))):
+        return prepared, prepared.status
+    likelihood = found.likelihood.for_intervals_only
+    if not likelihood.chosen.any():
+        return prepared, prepared.status
+    expanded = found.about(SPECTRAL.penalise(likelihood, {}), prepared)
+    return expanded, np.where(likelihood.chosen, expanded.problem.status, prepared.status)
 
 
 def offer(prepared: Prepared, relinearise: bool = False) -> Offer | None:

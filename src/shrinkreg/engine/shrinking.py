@@ -87,8 +87,12 @@ def _penalised(
 
 
 def _on_quadratic(prepared: Prepared, task: Task, settings: Mapping[str, Rule | Array]) -> Solution:
+    status = prepared.status
+    if not sparse.needs_base(settings):
+        prepared, status = penalised.quadratic_for(task, prepared)
+        task = task if task.source is prepared else replace(task, source=prepared)
     tuned = tune(task, settings)
-    status = prepared.status | tuned.status
+    status = status | tuned.status
     if status.any():  # members without an estimate still need numbers that later steps can take
         with np.errstate(all="ignore"):
             coef = np.where(tuned.shrunk.finite[..., None], tuned.shrunk.coef, task.problem.anchor)
@@ -100,7 +104,7 @@ def _on_quadratic(prepared: Prepared, task: Task, settings: Mapping[str, Rule | 
 def _settled(solution: Solution) -> Solution:
     """With the free coefficients re-solved by the base, if the others have left its estimate."""
     prepared, fit = solution.prepared, solution.prepared.base_fit
-    if np.any(solution.penalised):  # these members have an estimate, even if the base has none
+    if np.any(solution.penalised | solution.fallback):  # these have an estimate, whatever the base
         fit = replace(fit, status=solution.status)
     elif solution.shrunk.unchanged and not prepared.coordinates.stochastic:
         return solution

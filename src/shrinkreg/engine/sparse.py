@@ -51,6 +51,10 @@ def applies(prepared: Prepared, shrinker: Shrinker, target_fraction: float) -> b
     return has_likelihood and bool(prepared.problem.lam.size)
 
 
+def needs_base(settings: Mapping[str, Rule | Array]) -> bool:
+    return any(isinstance(s, Rule) and s.name not in WITHOUT_BASE for s in settings.values())
+
+
 def about_null(prepared: Prepared) -> tuple[Prepared, Array]:
     """The likelihood's quadratic where every shrunk coefficient is at its target, which is where a
     path starts; and whether the free ones have a maximum there."""
@@ -71,11 +75,10 @@ def shrink(
     net, rows = task.estimator, prepared.rows.in_memory(JOB)
     assert isinstance(net, ElasticNet)
     null, exists = about_null(prepared)
-    rules = [rule.name for rule in settings.values() if isinstance(rule, Rule)]
-    needs_base = any(name not in WITHOUT_BASE for name in rules)
+    on_base = needs_base(settings)
     stepwise = copy(net)
     stepwise.has_homotopy = False
-    task = replace(task, source=prepared if needs_base else null, estimator=stepwise)
+    task = replace(task, source=prepared if on_base else null, estimator=stepwise)
     model: Model | JointModel
     if prepared.base.joint:
         model = JointModel.of(rows, prepared)
@@ -88,7 +91,7 @@ def shrink(
         coef = model.coef(gamma.reshape(-1, *model.start.shape)).reshape(*gamma.shape[:-1], -1)
 
     status = null.problem.status | status_of(task, settings, values)
-    status = status | prepared.base_fit.status * (needs_base | (values["k"] == 0))
+    status = status | prepared.base_fit.status * (on_base | (values["k"] == 0))
     status = status | Status.SEPARATED.where(~exists)
     status = np.where(status | np.isfinite(coef).all(axis=-1) == 0, Status.NOT_FINITE, status)
     problem = for_inference.problem
