@@ -175,3 +175,21 @@ def test_failing_on_hard_samples_gains_no_rank():
     assert result.ranking.ratio["timid"] == pytest.approx(1)
     assert result.ranking.best.to_dict() == {"ridge": 1, "ols": 0, "timid": 0}
     assert np.isnan(sr.simulate(study.replace(sigma=[1, 1e6])).ranking.ratio["timid"])
+
+
+@pytest.mark.parametrize("selector", ["lasso(k=1)", "elastic_net(k=1)"])
+def test_an_estimator_without_wald_intervals_leaves_its_rivals_measured(selector):
+    settings = {"beta": "sparse", "reps": 20, "coverage": True, "tests": True, "interval": "wald"}
+    both, alone = (
+        sr.simulate(sr.Study(estimators=names, **settings), workers=1)
+        for names in (["none", selector], ["none"])
+    )
+    measures = ["coverage", "width", "size", "power"]
+    np.testing.assert_allclose(both.table.loc[0, measures].tolist(), alone.table[measures].iloc[0])
+    assert both.table.loc[1, measures].isna().all()
+    assert both.table.mse.notna().all()
+    assert any(f"no intervals or tests to measure for '{selector}'" in n for n in both.notes)
+    assert "no_intervals" not in [notice.code for notice in alone.notices]
+    notes = both.summary(paper=True, measure="size").tables[0].caption
+    assert "the estimator's own" in notes
+    assert f"none for {selector}" in notes

@@ -187,6 +187,14 @@ class Simulation(Displayed):
                 "linear on the scale of the base's link, so there are no coefficients to score. "
                 "Compare by the measure 'prediction'.",
             )
+        if lacking := without_intervals(self):
+            text = f"There are no intervals or tests to measure for {listing(lacking, most=4)}."
+            if self.study.interval == "wald":
+                text += (
+                    " Wald's need a standard error, and an estimator that chooses its terms, as "
+                    "the lasso does, has none. Leave out interval= to measure the default ones."
+                )
+            yield note("no_intervals", text)
         if table.fallbacks.any():
             giving = listing(table.estimator[table.fallbacks > 0].unique(), most=4)
             yield note(
@@ -242,7 +250,7 @@ class Simulation(Displayed):
                 "eigenvalues of X'X, which make the collinearity, stay as they were; the largest "
                 "grows, and the condition number with it.",
             )
-        if self.study.scoring.significance and table["size"].isna().all():
+        if self.study.scoring.significance and table["size"].isna().all() and table.power.count():
             text = 'No true slope is 0, so no test\'s size is measured. Try beta="sparse".'
             yield note("no_null", text)
         if imprecise := int((table.mse_se > 0.2 * table.mse).sum()):
@@ -378,6 +386,13 @@ class Simulation(Displayed):
             for name, values in axis.items():
                 keys[name] = pd.Index([np.nan if v is None else v for v in values]).take(at)
         return pd.DataFrame(keys | {name: values.ravel() for name, values in columns.items()})
+
+
+def without_intervals(result: Simulation) -> list[str]:
+    """The estimators that gave estimates in some cell, but not the intervals asked for."""
+    table, measures = result.table, result.study.scoring.of_intervals
+    lacking = table[measures].isna().all(axis=1) & table.prediction.notna()
+    return list(table.estimator[lacking].unique()) if measures else []
 
 
 def _drawn_once(study: Study) -> str | None:

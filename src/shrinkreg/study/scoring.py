@@ -166,6 +166,8 @@ class Scorer:
         if interval == "posterior":
             return intervals.posterior_interval(solution, level)
         if interval == "wald":
+            if np.any(solution.shrunk.selects):  # it has none, but its rivals are still measured
+                return Interval(*np.full((2, *solution.coef.shape), np.nan))
             return intervals.wald_interval(solution, level)
         # The base's intervals are slow, and the same for every estimator that shares its fit.
         where, trusting = prepared.coordinates, interval == "model"

@@ -26,10 +26,17 @@ from shrinkreg.render.summaries.measures import (
 )
 from shrinkreg.study import Simulation
 from shrinkreg.study.exhibits import Layout, has_best
-from shrinkreg.study.scoring import ZERO
+from shrinkreg.study.results import without_intervals
+from shrinkreg.study.scoring import OF_COVERAGE, OF_TESTS, ZERO
 
 SELF_EVIDENT = ("estimator", "measure")  # their values need no "name = " before them
 INTERVALS = {"model": "model-based ", "posterior": "posterior ", "wald": "Wald "}
+WHOSE = {
+    "default": "is the unshrunk fit's robust one, widened to take in the estimate",
+    "model": "is the unshrunk fit's, widened to take in the estimate",
+    "posterior": "comes from the spectral prior, whatever the estimator",
+    "wald": "is the estimator's own, with its tuning taken as fixed",
+}
 
 
 class Pivot:
@@ -74,6 +81,8 @@ class Pivot:
         loss = losses(values, result.study, measure)
         least = loss.drop(columns=ZERO, errors="ignore").min(axis=1).to_numpy()
         marks = has_best(result.study, measure) and nominal(result.study, measure) is None
+        # Only Wald's tests are each estimator's own. Otherwise nearly all would tie.
+        marks = marks and (measure != "power" or result.study.interval == "wald")
         beside = {"failed": failures_in(result, measure, layout.relative)}
         if layout.se:
             beside["se"] = result.wide(f"{measure}_se")
@@ -184,11 +193,9 @@ class Pivot:
             size += " on one draw of X"
         fixed = [n for n in self.fixed if n not in self.down and pd.notna(self.keys[n][at[0]])]
         notes = [join("; ", filter(None, [self._phrase(at[0], fixed), f"{size}."]))]
-        measures, interval = self.keys.measure[at].unique(), INTERVALS.get(study.interval, "")
-        if {"coverage", "width"} & set(measures) and study.scoring.level:
-            notes.append(f"Nominal {confidence(study.scoring.level)} {interval}intervals.")
-        if {"size", "power"} & set(measures) and study.scoring.significance:
-            notes.append(f"Two-sided {interval}tests at {confidence(study.scoring.significance)}.")
+        measures = self.keys.measure[at].unique()
+        if set(measures) & set(study.scoring.of_intervals):
+            notes += self._about_intervals(at)
         if self.layout.se:
             notes.append("Monte Carlo standard errors are in brackets.")
         elif len(measures) == 1 and measures[0] in ("mse", "prediction", "variance"):
@@ -198,6 +205,19 @@ class Pivot:
         if cells.value.isna().any():
             notes.append(f"A dash ({ABSENT}) means that there is no value.")
         return join(" ", notes)
+
+    def _about_intervals(self, at: pd.Index) -> Iterator[str]:
+        study, keys = self.result.study, self.keys.loc[at]
+        scoring, kind = study.scoring, INTERVALS.get(study.interval, "")
+        if scoring.level and keys.measure.isin(OF_COVERAGE).any():
+            yield f"Nominal {confidence(scoring.level)} {kind}intervals."
+        if scoring.significance and keys.measure.isin(OF_TESTS).any():
+            yield f"Two-sided {kind}tests at {confidence(scoring.significance)}."
+            yield "They reject if the interval leaves out 0."
+        yield f"Each interval {WHOSE[study.interval]}."
+        if lacking := [e for e in without_intervals(self.result) if e in set(keys.estimator)]:
+            names = join(", ", [self.names.get(name, name) for name in lacking])
+            yield Mixed("There is none for ", names, ", for want of a standard error.")
 
     def _precision(self, measure: str, at: pd.Index) -> Iterator[str]:
         result, names = self.result, [*self.result.settings, "estimator"]
