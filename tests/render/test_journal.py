@@ -16,6 +16,7 @@ import shrinkreg as sr
 from shrinkreg.explain.style import TableStyle
 from shrinkreg.mathematics import COMMANDS, read
 from shrinkreg.render.document import Document, latex
+from shrinkreg.render.plots.column import named
 
 MINE = sr.Estimator("mine", "(lam - k * d) / (lam + k)")
 RIVALS = {"OLS": "none", "Ridge": "ridge(k=hkb)", "Mine": (MINE, {"k": 0.1, "d": 0.5})}
@@ -239,3 +240,43 @@ def test_the_boxes_are_of_the_errors_that_the_mse_averages(result):
     quartiles = np.percentile([((coef - beta) ** 2).sum() for coef, beta in fits], [25, 75])
     box = ax.patches[names.index("OLS")].get_bbox().intervalx
     np.testing.assert_allclose([box.min(), box.max()], quartiles)
+
+
+def test_a_table_of_tests_says_whose_intervals_they_use(result):
+    (table,) = result.summary(paper=True, measure="size").tables
+    assert "Each interval is the unshrunk fit's" in table.caption
+    assert not result.summary(paper=True, measure="power").tables[0].marked.any()
+
+
+def test_the_heat_map_keeps_the_spaces_in_its_title(result):
+    ax = result.plot("ranks", Figure().subplots())
+    assert ax.get_title("left") == "Mean rank by MSE; 1 is best"
+
+
+def test_a_link_is_named_as_a_paper_would():
+    bases = ["logistic", "logistic(link=probit)"]
+    study = sr.Study(base=bases, beta="top", reps=5, estimators=["none", "ridge(k=1)"])
+    found = sr.simulate(study, workers=1)
+    texts = {text.get_text() for text in found.plot("ranks", Figure().subplots()).texts}
+    assert {"logistic", "probit"} <= texts
+    assert "link=" not in found.summary(paper=True).to_latex()
+
+
+@pytest.mark.parametrize("name", ["logistic(link=probit)", "heteroscedastic", "abcdefg hijklmn"])
+@pytest.mark.parametrize("letters", [8, 14])
+def test_a_name_that_is_cut_short_keeps_some_letters(name, letters):
+    assert 3 < len(named(name, letters, 1)) <= letters
+
+
+@pytest.mark.parametrize("across", ["estimator", "term"])
+def test_the_example_counts_components_and_says_what_its_mse_is_of(across):
+    cement, rivals = sr.datasets.load("portland_cement"), ["none", "pls(r=3)"]
+    found = sr.compare("y ~ .", cement, rivals)
+    (table,) = found.summary(paper=True, decimals=4, across=across).tables
+    assert "3" in [cell.text for row in table.rows for cell in row]
+    lengths = np.linalg.norm(cement.drop(columns="y") - cement.drop(columns="y").mean(), axis=0)
+    variance = ((found.fits["none"].se.iloc[1:] * lengths) ** 2).sum()
+    assert found.side_by_side.loc["MSE", "none"] == pytest.approx(variance)
+    assert "over the slopes, with the predictors scaled to unit length" in table.caption
+    raw = sr.compare("y ~ .", cement, rivals, scale="none", intercept="shrunk").summary(paper=True)
+    assert "over the slopes and the intercept. " in raw.tables[0].caption

@@ -40,6 +40,13 @@ def settings_of(study: Study) -> dict[str, list[Any]]:
     return {name: list(dict.fromkeys(found)) for name, found in values.items()}
 
 
+def _bases_in_words(study: Study) -> dict[str, str]:
+    """A paper says "probit" for logistic(link=probit), unless two bases would then read alike."""
+    titles = {c.labels["base"]: c.base.title.removesuffix(" regression") for c in study.cells}
+    count = Counter(titles.values())
+    return {word: title for word, title in titles.items() if "link=" in word and count[title] == 1}
+
+
 def has_best(study: Study, measure: str) -> bool:
     return measure not in (*UNRANKED, *study.scoring.of_tuning) and not measure.endswith("_se")
 
@@ -85,7 +92,8 @@ class OfStudy(Exhibit):
         """The study's mathematics and this one's own, for estimators, settings and measures."""
         words = [v for values in self.factors.values() for v in values if isinstance(v, str)]
         names = [*words, *self.factors, *self.study.scoring.columns]
-        return labels_of(self.study.math, names) | labels_of(self.math, names)
+        own = labels_of(self.study.math, names) | labels_of(self.math, names)
+        return _bases_in_words(self.study) | own
 
     @cached_property
     def chosen(self) -> dict[str, list[Any]]:

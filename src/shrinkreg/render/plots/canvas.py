@@ -22,6 +22,7 @@ GREY, LIGHT_GREY = "#6b7280", "#d9dde3"
 SIZE = (6.4, 4.0)
 NAME_WIDTH = 26  # letters on a line of a row's name
 MOST_ROOMY = 25  # rows; more are set closer, in smaller type
+AFTER_CALL = re.compile(r"(?<=[(=])(?=.)")  # where words such as ridge(k=hkb) may be divided
 OWN_AXES = "shrinkreg"  # marks the axes of a figure that we made, and so may resize
 
 
@@ -72,8 +73,8 @@ def name_rows(ax: Axes, names: Collection[object]) -> np.ndarray:
 
 
 def label(text: object, most: int = 32, lines: int = 1) -> str:
-    """The user's text on so many lines, with no dollar to start Matplotlib's mathematics. It is
-    broken, or else cut short in the middle, only between its words."""
+    """The user's text on so many lines. It is broken, or else cut short in the middle, only
+    between its words."""
     words = [
         part for word in re.split("(?<= )", printable(text)) for part in _in_pieces(word, most)
     ]
@@ -84,14 +85,22 @@ def label(text: object, most: int = 32, lines: int = 1) -> str:
         else:
             tail.pop(0)
         words = [*head, "…", *tail]
-    return "\n".join(line.strip() for line in found).replace("$", r"\$")
+    if words == ["…"]:  # no word fits beside it
+        found = [printable(text)[: most - 1] + "…"]
+    return "\n".join(literal(line.strip()) for line in found)
+
+
+def literal(text: str) -> str:
+    """With no dollar to start Matplotlib's mathematics."""
+    return printable(text).replace("$", r"\$")
 
 
 def _in_pieces(word: str, most: int) -> list[str]:
     """A name that is longer than a line is divided at its joints, or else at its capitals."""
     if len(word.rstrip()) <= most:
         return [word]
-    if len(parts := JOINTS.split(word)) > 1:
+    parts = [part for joint in JOINTS.split(word) for part in AFTER_CALL.split(joint)]
+    if len(parts) > 1:
         return [piece for part in parts for piece in _in_pieces(part, most)]
     return re.findall(rf".[^A-Z]{{0,{most // 2 - 2}}}", word)
 

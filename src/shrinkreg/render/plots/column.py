@@ -1,6 +1,5 @@
 """Figures drawn at the size at which a journal prints them, so that their type is not shrunk."""
 
-import textwrap
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -9,8 +8,7 @@ from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
 
 from shrinkreg.mathematics import Mixed, written
-from shrinkreg.render.document.symbols import printable
-from shrinkreg.render.plots.canvas import COLOURS, OWN_AXES, label
+from shrinkreg.render.plots.canvas import COLOURS, OWN_AXES, label, literal
 
 COLUMN = 240  # points, as are all sizes here
 TALLEST = 470  # leaves room on a page for the caption
@@ -23,10 +21,8 @@ DASHES = ("-", "--", "-.", (0, (5, 1, 1, 1, 1, 1)))
 def named(text: str, letters: int = 22, lines: int = 3) -> str:
     """Mathematics for Matplotlib to set, or the user's text, wrapped and never read as that."""
     if isinstance(text, Mixed):
-        return written(text, lambda words: label(words, 200), lambda formula: f"${formula.tex}$")
-    wrapped = textwrap.wrap(printable(text), letters)
-    wrapped[lines - 1 :] = [" ".join(wrapped[lines - 1 :])]
-    return "\n".join(label(line, letters) for line in wrapped if line)
+        return written(text, literal, lambda formula: f"${formula.tex}$")
+    return label(text, letters, lines)
 
 
 def width_of(text: str, size: float = SMALL_TYPE) -> float:

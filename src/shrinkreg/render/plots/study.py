@@ -177,7 +177,8 @@ def lines(plot: Plot) -> None:
     if _is_positive(points, measure):
         log_scale(ax.yaxis)
     mean = "Geometric mean" if _is_positive(points, measure) else "Mean"
-    plot.finish(0.5 * plot.width + legend_below(ax, plot.width), plot.over(mean, others))
+    remark = plot.over(mean, others) if errors is None else "Bars: two Monte Carlo standard errors"
+    plot.finish(0.5 * plot.width + legend_below(ax, plot.width), remark)
 
 
 def ranks(plot: Plot) -> None:
@@ -249,7 +250,7 @@ def _name_columns(plot: Plot, tiers: dict[str, list[str]], cell: float) -> float
         keys = list(zip(*list(tiers.values())[: depth + 1], strict=True))
         runs = [len(list(run)) for _, run in groupby(keys)] if setting else [1] * len(keys)
         ends = np.cumsum(runs)
-        names = [named(plot.chart.symbols.get(v := levels[end - 1], v), 14, 1) for end in ends]
+        names = [named(plot.chart.symbols.get(v := levels[end - 1], v), 24, 1) for end in ends]
         widest, room = max(map(width_of, set(names))), cell * min(runs)
         place: dict[str, Any] = {"textcoords": "offset points", "size": SMALL_TYPE, "va": "top"}
         turned = widest + 2 > room
@@ -316,8 +317,12 @@ def caption_of(chart: Chart) -> str:
         "ranks": Mixed("The estimators' ranks by ", title),
         "errors": "Squared errors of the estimated coefficients in single replications",
     }[chart.kind]
+
+    def either(values: list[Any]) -> str:
+        return join(" or ", [chart.symbols.get(v, v) for v in told_apart(pd.Series(values))])
+
     cells = [
-        join(" = ", [symbol_of(name, chart.symbols), " or ".join(told_apart(pd.Series(values)))])
+        join(" = ", [symbol_of(name, chart.symbols), either(values)])
         for name, values in chart.chosen.items()
         if name != "estimator"
     ]

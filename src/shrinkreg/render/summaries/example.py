@@ -10,7 +10,15 @@ from shrinkreg.render.document import Table
 from shrinkreg.shrinkage.catalogue import CATALOGUE
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from shrinkreg.analysis.comparison import Comparison
+
+SCALES = {
+    "unit": ", with the predictors scaled to unit length, not in the units shown",
+    "sd": ", with the predictors scaled to unit variance, not in the units shown",
+    "none": "",
+}
 
 
 def side_by_side(comparison: Comparison, style: TableStyle, across: str) -> Table:
@@ -24,14 +32,15 @@ def side_by_side(comparison: Comparison, style: TableStyle, across: str) -> Tabl
         estimators = {label: fit.method.estimator for label, fit in comparison.fits.items()}
         own = [label for label, e in estimators.items() if CATALOGUE.get(e.name) is not e]
         focus = style.own_focus(own)
-    caption = "The MSE is a plug-in figure, which takes the unshrunk fit as the truth."
     has_mse = len(frame) > len(comparison.coef) and frame.index[-1] == "MSE"
+    caption = _about_mse(comparison) if has_mse else ""
+    frame = _with_whole_numbers(frame, comparison)
     if across == "term":
         frame, focus = frame.T.rename_axis(index="estimator", columns=None), []
     return Table(
         frame,
         style.caption or "Estimates, side by side",
-        caption=caption * has_mse,
+        caption=caption,
         formats=dict.fromkeys(frame.columns, style.shown),
         labels=names,
         names=names,
@@ -39,3 +48,30 @@ def side_by_side(comparison: Comparison, style: TableStyle, across: str) -> Tabl
         label=style.label or "tab:coefficients",
         width=style.width,
     )
+
+
+def _about_mse(comparison: Comparison) -> str:
+    """It is not of the coefficients as the table prints them, and a reader must be told so."""
+    methods = [fit.method for fit in comparison.fits.values()]
+    if len({(m.scale, m.intercept, m.free, m.controls) for m in methods}) > 1:
+        summed = "what each estimator shrinks, on its own scale, so the values do not all compare"
+    else:
+        first = methods[0]
+        summed = "the shrunk slopes" if first.free or first.controls else "the slopes"
+        summed += " and the intercept" * (first.intercept == "shrunk") + SCALES[first.scale]
+    held = "the tuning" + " and the terms kept" * any(m.estimator.selects for m in methods)
+    return (
+        f"The MSE is summed over {summed}. It is a plug-in figure, which takes the unshrunk fit "
+        f"as the truth, and {held} as fixed."
+    )
+
+
+def _with_whole_numbers(frame: pd.DataFrame, comparison: Comparison) -> pd.DataFrame:
+    """A number of components has no decimals."""
+    for label, fit in comparison.fits.items():
+        for name, value in fit.tuning.items():
+            if fit.method.estimator.domain(name).whole and value % 1 == 0:
+                row = len(frame) - 1 - list(frame.index)[::-1].index(name)  # a term may share it
+                frame = frame.astype({label: object})
+                frame.iat[row, list(frame.columns).index(label)] = int(value)
+    return frame
