@@ -335,7 +335,7 @@ class TestHonesty:
         counts = np.random.default_rng(0).poisson(np.exp(1 + people.x / 2))
         frame = people.assign(y=counts * (people.noise < people.female))
         told = text(sr.report("y ~ x | female", frame, base="zip"))
-        assert "for the predictors of the extra zeros alone" in told
+        assert "for guessing the average" in told
         assert "The chance of an extra zero is predicted from 'female'" in told
 
     def test_a_gain_that_the_average_miss_hides_is_explained(self):
@@ -425,3 +425,12 @@ def test_a_cox_model_is_not_recommended_where_the_hazards_cross(people):
     frame = people.assign(time=time, died=1)
     report = sr.report("Surv(time, died) ~ x + female", frame, base="cox")
     assert report.advice.startswith("The hazards are not proportional in 'female'")
+
+
+def test_a_short_list_that_predicts_worse_is_not_said_to_do_as_well():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(30, 1)) + rng.normal(size=(30, 40))
+    with pytest.warns(sr.ShrinkregWarning, match="more predictors"):
+        report = sr.report(x, x.mean(axis=1) + rng.normal(0, 0.05, 30))
+    assert "larger than with all" in text(report)
+    assert "about as well as all" not in text(report)

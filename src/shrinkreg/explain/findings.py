@@ -10,7 +10,7 @@ from typing import Protocol
 import numpy as np
 
 from shrinkreg.bases.result import Context, CovarianceChoice
-from shrinkreg.core.arrays import EPS, Array
+from shrinkreg.core.arrays import EPS, Array, ratio
 from shrinkreg.core.status import Status
 from shrinkreg.data import Design
 from shrinkreg.engine import Solution
@@ -235,7 +235,7 @@ class Findings:
     def _against_submodel(self) -> str:
         free, shrunk = self.method.free, self.solution.shrunk
         submodel = f"the sub-model with {listing(free) if free else 'no predictors'}"
-        share = float(shrunk.df) / max(self.solution.problem.p, 1)
+        share = float(ratio(shrunk.df, self.solution.problem.p))
         if isinstance(self.method.estimator, Pretest):
             verdict, chosen = ("rejects", "full ") if share else ("does not reject", "sub-")
             return f"The test {verdict} {submodel}, so this is the {chosen}model's estimate."

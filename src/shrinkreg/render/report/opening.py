@@ -137,8 +137,6 @@ def _informed_rival(fit: Fit) -> str | None:
     """What the baseline knows, if that is more than the average."""
     if fit.method.controls:
         return "the controls alone"
-    if fit.design.recipe.zeros.predictors:
-        return "the predictors of the extra zeros alone"
     return "the offset alone" if _has_offset(fit) else None
 
 
