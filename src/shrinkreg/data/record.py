@@ -26,6 +26,10 @@ from shrinkreg.errors import DataError, listing
 KEPT_OPTIONS = ("missing", "decimal", "date_order")  # the others describe one file's layout
 
 
+class _NewRowOptions(ReadOptions):
+    new_rows = True
+
+
 @dataclass(frozen=True)
 class Record:
     """What a recipe knows of its source columns, beyond their names and levels."""
@@ -64,12 +68,11 @@ class Record:
         """The options for a new file. Its own come first, and add to the missing values."""
         given, kept = ReadOptions.of(read), self.options
         return replace(
-            given,
+            _NewRowOptions(**vars(given)),
             decimal=given.decimal or kept.decimal,
             date_order=given.date_order or kept.date_order,
             missing=(*kept.missing, *given.missing),
             text=(*text, *given.text),
-            new_rows=True,
         )
 
     def apply_codebook(self, frame: Frame, name: str) -> None:

@@ -6,7 +6,7 @@ import codecs
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, ClassVar
 
 from shrinkreg.errors import SpecificationError, listing, unknown
 
@@ -34,7 +34,7 @@ class ReadOptions:
     labelled: str | None = None
     missing: tuple[str, ...] = ()
     text: tuple[str, ...] = ()
-    new_rows: bool = False  # no key, but set for a file whose rows are to be predicted
+    new_rows: ClassVar[bool] = False  # whether the rows are to be predicted, and not fitted
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
@@ -67,7 +67,7 @@ class ReadOptions:
             return given or DEFAULTS
         if not isinstance(given, Mapping):
             raise SpecificationError('Give the reading options as a dict: read={"decimal": ","}.')
-        names = [field.name for field in fields(cls) if field.name != "new_rows"]
+        names = [field.name for field in fields(cls)]
         for name in given:
             if name not in names:
                 raise SpecificationError(unknown("reading option", name, names))
