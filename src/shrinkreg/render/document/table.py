@@ -10,6 +10,7 @@ from itertools import groupby, pairwise
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from shrinkreg.errors import row_name
 from shrinkreg.explain.wording import significant
 from shrinkreg.mathematics import Mixed, join
 from shrinkreg.render.document.symbols import printable
@@ -172,4 +173,6 @@ def panels(
 def _name(value: Any) -> str:
     if isinstance(value, Mixed):
         return value
+    if isinstance(value, tuple):
+        return printable(row_name(value))
     return printable(f"{value:.10g}" if isinstance(value, float) else value)
