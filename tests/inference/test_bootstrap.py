@@ -1,10 +1,11 @@
 import numpy as np
+import pandas as pd
 import pytest
 from support import collinear
 
 import shrinkreg as sr
 from shrinkreg.engine import shrink
-from shrinkreg.inference.bootstrap import resampler
+from shrinkreg.inference.bootstrap import resampler, row_draws
 
 X, Y = collinear(120, 2, rho=0.5)
 RNG = np.random.default_rng(2)
@@ -53,7 +54,8 @@ def test_bad_leverage_points_do_not_narrow_the_mm_bootstrap():
 def test_each_draw_is_the_fit_to_its_own_sample(estimator):
     options = {"offset": ETA**2}
     fit = sr.fit(X, Y, estimator, **options)
-    batch = resampler(fit.solution.prepared, None, None).prepare(3, np.random.default_rng(0))
+    source = resampler(fit.solution.prepared, None, None)
+    ((batch, _),) = source.prepare(3, np.random.default_rng(0))
     one_by_one = [sr.fit(X, y, estimator, **options).coef for y in batch.rows.y]
     np.testing.assert_allclose(shrink(batch, fit.method).coef, one_by_one, rtol=1e-5)
 
@@ -95,3 +97,47 @@ def test_trials_are_redrawn_as_binomial_counts():
         dose, np.array([4, 9, 17, 26, 31, 37]), "none", base="logistic", trials=np.full(6, 40)
     )
     np.testing.assert_allclose(fit.bootstrap(500).se, fit.se, rtol=0.12)
+
+
+FIRM = np.arange(120) // 6
+FIRMS = pd.DataFrame({"x": X[:, 0], "z": X[:, 1], "y": Y + 3 * np.sin(FIRM)}).assign(
+    firm=FIRM, pair=FIRM // 2, n=RESPONSES["poisson"]
+)
+
+
+@pytest.mark.parametrize("control", ["firm", "pair"])
+def test_a_draw_that_misses_a_controls_level_is_the_within_estimate(control):
+    fit = sr.fit(f"y ~ x + z + C({control})", FIRMS, "none", groups="firm", controls=[control])
+    draws = fit.bootstrap(20, seed=1)
+    rng = np.random.default_rng(1).spawn(1)[0]
+    expected = []
+    for copies in row_draws(fit.design.rows, FIRM).copies(20, rng):
+        drawn = FIRMS.loc[FIRMS.index.repeat(copies)]
+        within = drawn - drawn.groupby(control).transform("mean")
+        expected.append(np.linalg.lstsq(within[["x", "z"]], within.y)[0][0])
+    np.testing.assert_allclose(np.sort(draws.coef.x), np.sort(expected))
+
+
+@pytest.mark.parametrize(
+    ("response", "controls", "options"),
+    [
+        ("y", ["firm"], {}),
+        ("y", ["firm", "pair"], {"estimator": "ridge(k=cv)"}),
+        ("n", ["firm"], {"base": "poisson"}),
+    ],
+)
+def test_fixed_effects_of_the_clusters_leave_intervals_for_the_other_terms(
+    response, controls, options
+):
+    formula = f"{response} ~ x + z" + "".join(f" + C({name})" for name in controls)
+    fit = sr.fit(formula, FIRMS, groups="firm", controls=controls, **options)
+    draws = fit.bootstrap(60)
+    assert not draws.failed
+    assert list(draws.interval().dropna().index) == ["x", "z"]
+    np.testing.assert_allclose(draws.se[["x", "z"]], fit.base_se[["x", "z"]], rtol=0.4)
+
+
+@pytest.mark.filterwarnings("ignore:There is no interval")
+def test_unshrunk_fixed_effects_are_told_to_be_controls():
+    with pytest.raises(sr.EstimationError, match="name it in controls="):
+        sr.fit("y ~ x + C(firm)", FIRMS, "none", groups="firm").bootstrap(20)

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 DRAWS = 2000
 TOLERATED = 0.01  # the share of failed draws past which the intervals come with a warning
+OFTEN_ABSENT = 0.2  # a level that more of the draws lack rests on too few clusters for an interval
 
 
 class Resampling(TypedDict, total=False):
@@ -34,7 +35,7 @@ class Bootstrap(Unshared):
     """The draws that gave an estimate, indexed by their number, and an account of the others.
 
     Attributes:
-        coef: each draw's coefficients.
+        coef: each draw's coefficients. A control's is NaN in a draw that lacks its level.
         tuning: each draw's parameters.
         failures: how many draws gave no estimate, by cause.
         scheme: what was resampled.
@@ -102,6 +103,7 @@ def bootstrap(estimates: Estimates, draws: int, seed: Seed) -> Bootstrap:
     failures = Counter(_cause(int(code)) for code in status[status != 0])
     _report(failures, draws)
     unseen = intervals.constant(prepared) | estimates.base_normal.withheld
+    unseen = unseen | (np.isnan(coef[good]).mean(axis=0) > OFTEN_ABSENT)
     coef = np.where(unseen, np.nan, estimates.unless_aliased(coef))
     return Bootstrap(
         pd.DataFrame(coef[good][:, estimates.reported], good, estimates.terms),
@@ -120,6 +122,9 @@ def _report(failures: Counter[str], draws: int) -> None:
     causes = ", ".join(f"{count:,} {cause}" for cause, count in failures.most_common())
     account = f"{failures.total():,} of {draws:,} bootstrap draws gave no estimate ({causes})."
     if 2 * failures.total() > draws:
-        raise EstimationError(f"{account} Use the default intervals, or the default estimator.")
+        advice = "Use the default intervals, or the default estimator."
+        if _cause(Status.NOT_UNIQUE) in failures:
+            advice += " If a factor gives fixed effects, name it in controls=."
+        raise EstimationError(f"{account} {advice}")
     if failures.total() > TOLERATED * draws:
         warn(f"{account} They are left out, so the intervals are likely to be too narrow.")
