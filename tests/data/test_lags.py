@@ -174,3 +174,34 @@ def test_each_lag_has_its_own_marginal_effect():
     _, change, slope = fit.coef
     expected = {"x": change, "lag(x, 1)": -change, "lag(z, 2)": slope}
     assert sr.marginal_effects(fit).effect.to_dict() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("times", "extra"),
+    [
+        (np.arange(1990.0, 2009), 1995.5),
+        (pd.date_range("2001", periods=19, freq="MS"), pd.Timestamp("2001-04-16")),
+        (pd.date_range("2001", periods=19, freq="QS"), pd.Timestamp("2001-05-01")),
+        (pd.date_range("2001", periods=19, freq="W"), pd.Timestamp("2001-01-22")),
+        (pd.date_range("2001", periods=19), pd.Timestamp("2001-01-05 12:00")),
+    ],
+)
+def test_one_short_step_does_not_become_the_period(times, extra):
+    with pytest.warns(sr.ShrinkregWarning, match="a lag is the row before"):
+        fit = sr.fit("y ~ lag(x)", SERIES.assign(year=sorted([*times, extra])), time="year")
+    np.testing.assert_allclose(fit.coef, sr.fit("y ~ lag(x)", SERIES).coef)
+
+
+def test_a_month_may_be_dated_on_an_odd_day():
+    months = pd.Series(pd.date_range("2001", periods=20, freq="MS"))
+    months[3] = pd.Timestamp("2001-04-16")
+    found, expected = (
+        sr.fit("y ~ lag(x)", table.drop(9), time="year")
+        for table in (SERIES.assign(year=months), SERIES)
+    )
+    np.testing.assert_allclose(found.coef, expected.coef)
+
+
+def test_lags_that_cost_most_rows_are_a_warning():
+    with pytest.warns(sr.ShrinkregWarning, match="The lags cost 60 of 80 rows"):
+        sr.fit("y ~ lag(x, 15)", PANEL, **BY)

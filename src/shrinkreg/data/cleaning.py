@@ -21,7 +21,7 @@ from shrinkreg.errors import DataError, counted, row_name
 from shrinkreg.notice import Notice, note, warning
 
 PIECE_ROWS = 50_000
-MOST_LAGGED = 0.7  # the share of the rows that lags may cost without a warning
+MOST_LAGGED = 0.5  # the share of the rows that lags may cost without a warning
 
 Ends = Sequence[float]  # a column's least and greatest value, which are NaN if it has a gap
 

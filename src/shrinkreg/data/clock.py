@@ -23,9 +23,20 @@ PACKED = {
     "200004": (1, 100, 4),
     "200012": (1, 100, 12),
 }
-WRITINGS = ("number", "date", "20001231", *PACKED)
+# Dates as counts: the units in a day, the day of 0, and the range of a column's greatest value.
+COUNTED = {
+    "spreadsheet days": (1, -25_569, (3_000, 80_000)),
+    "Unix seconds": (86_400, 0, (1e8, 5e9)),
+    "Unix milliseconds": (86_400e3, 0, (1e11, 5e12)),
+    "Unix microseconds": (86_400e6, 0, (1e14, 5e15)),
+    "Unix nanoseconds": (86_400e9, 0, (1e17, 5e18)),
+}
+DATES = ("date", *COUNTED)
+WRITINGS = ("number", *DATES, "20001231", *PACKED)
 OFF_STEP = 0.2  # of a period: a new time that is further from any whole one is a mistake
 SPARSEST = 10  # steps to the median gap, beyond which a common step is only a coincidence
+STRAY = 3  # a shortest step is no period if another is more than this many times as common
+_DATE_NAME = re.compile(r"(?i:(.*[\W_])?(date|datetime|timestamp)([\W_].*)?)|.*[a-z]Date")
 _YEAR_FIRST = re.compile(r"(?P<year>\d{4})[-: ]?(?P<kind>[QMH])(?P<part>\d\d?)", re.IGNORECASE)
 _YEAR_LAST = re.compile(r"(?P<kind>[QH])(?P<part>\d)[-/ ]?(?P<year>\d{4})", re.IGNORECASE)
 _WEEK = re.compile(r"(\d{4})[- ]?W(\d\d?)", re.IGNORECASE)
@@ -48,13 +59,24 @@ class Clock:
     @staticmethod
     def of(times: Array, writing: str, follows: Array | bool = True) -> Clock:
         """`times` are sorted within units. `follows` marks the steps that stay in one unit."""
+        clock = Clock.grid(times, writing, follows)
+        steps = np.diff(clock.ticks(times))[follows & (np.diff(times) > 0)]
+        # One extra row in a yearly series does not make it half-yearly, with a gap at every step.
+        counts = np.unique_counts(clock.periods(steps)).counts
+        if clock.even and len(counts) and STRAY * counts[0] < counts.max():
+            return replace(clock, step=float(np.median(steps)), even=False)
+        return clock
+
+    @staticmethod
+    def grid(times: Array, writing: str, follows: Array | bool = True) -> Clock:
+        """The same, but even wherever the shortest step divides the others, however rare it is."""
         clock = Clock(writing)
         steps = np.diff(times)
         if not (follows := follows & (steps > 0)).any():
             return clock
         if writing != "number":
             clock = replace(clock, hour=float(times[0] % 1))
-            clock = replace(clock, calendar=_calendar(clock._days(times), steps[follows]))
+            clock = replace(clock, calendar=_calendar(clock._days(times), steps, follows))
         steps = np.diff(clock.ticks(times))[follows]
         step, median = float(steps[steps < 1.25 * steps.min()].mean()), float(np.median(steps))
         # Fractions have been rounded, as 2000.08 is, or moved by summer time.
@@ -92,10 +114,12 @@ class Clock:
         return np.round(times - self.hour).astype("datetime64[D]")
 
 
-def _calendar(days: Array, steps: Array) -> str:
-    months = days.astype("datetime64[M]")
-    day_of_month = (days - months).astype(int)
-    if steps.min() > 24 and np.ptp(day_of_month) <= 6 and np.median(steps) > 28:
+def _calendar(days: Array, steps: Array, follows: Array | bool) -> str:
+    months, steps = days.astype("datetime64[M]"), steps[follows]
+    # A few odd days do no harm, so long as each row has a month to itself.
+    usual_days = np.quantile((days - months).astype(int), [0.1, 0.9], method="nearest")
+    apart = np.diff(months).astype(int)[follows].all()
+    if apart and np.ptp(usual_days) <= 6 and np.median(steps) > 28:
         return "months"
     weekdays = np.bincount((days.astype(int) + 3) % 7, minlength=7) > 0
     daily = steps.min() > 0.9 and np.median(steps) < 1.1
@@ -104,10 +128,13 @@ def _calendar(days: Array, steps: Array) -> str:
     return ""
 
 
-def read_times(column: DataColumn, writing: str | None = None) -> tuple[Array, str] | None:
+def read_times(
+    column: DataColumn, writing: str | None = None, name: str = ""
+) -> tuple[Array, str] | None:
     """Numbers, or dates in days, with NaN where missing; and how they were written.
 
-    None if they are not times, or not in the `writing` that is asked for.
+    None if they are not times, or not in the `writing` that is asked for. Only the column's
+    `name` can tell dates that are counts of days or seconds from plain numbers.
     """
     values, dated = column.values[:], column.kind == "date"
     if column.labelled:
@@ -117,14 +144,28 @@ def read_times(column: DataColumn, writing: str | None = None) -> tuple[Array, s
     values = values.astype(float)
     if dated or column.kind == "boolean":
         return (values, "date") if dated and writing != "number" else None
-    known = np.isfinite(values)
-    for packing in ("20001231", *PACKED) if writing is None else {writing} - {"number", "date"}:
+    known, packings = np.isfinite(values), ("20001231", *PACKED)
+    for packing in packings if writing is None else {writing}.intersection(packings):
         days = _unpacked(values[known], packing)
         # Within one year, nothing shows that the numbers are not plain ones.
         if days is not None and (writing or packing == "20001231" or _several_years(days)):
             values[known] = days.astype("datetime64[D]").astype(float)
             return values, packing
-    return (values, "number") if writing in (None, "number") else None
+    if (writing := writing or _counted_in(name, values[known])) in COUNTED:
+        per_day, origin, _ = COUNTED[writing]
+        return values / per_day + origin, writing
+    return (values, writing) if writing == "number" else None
+
+
+def _counted_in(name: str, numbers: Array) -> str:
+    greatest = np.abs(numbers).max(initial=0)
+    # A "time" may be a duration, but those are seldom all so long and so alike.
+    stamped = name.lower() == "time" and greatest > 1e8 and numbers.min() > greatest / 3
+    if stamped or _DATE_NAME.fullmatch(name):
+        for writing, (_, _, (low, high)) in COUNTED.items():
+            if low <= greatest <= high:
+                return writing
+    return "number"
 
 
 def _several_years(dates: Array) -> bool:

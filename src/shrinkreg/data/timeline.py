@@ -128,7 +128,7 @@ def from_index(frame: Frame, given: Any) -> Any:
 def times_in(frame: Frame, name: str, writing: str | None = None) -> tuple[Array, str]:
     """`writing` is that of the fitted rows, if these are new ones."""
     column = frame[name]
-    if (found := read_times(column, writing)) is not None:
+    if (found := read_times(column, writing, name)) is not None:
         return found
     if writing is not None:
         example = {"number": "plain numbers", "date": "dates"}.get(writing, f"in {writing}")
