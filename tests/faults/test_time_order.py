@@ -324,3 +324,86 @@ def test_a_time_in_two_columns_is_told_how_to_become_one():
     frame = series(year=2000 + np.arange(48) // 12, month=np.arange(48) % 12 + 1)
     with pytest.raises(sr.DataError, match="combine 'year' and 'month'"):
         sr.fit("y ~ x", frame, base="ar1", time=["year", "month"])
+
+
+def refuses(frame, said):
+    for formula, options in ("y ~ lag(x)", {}), *(("y ~ x", serial) for serial in SERIAL):
+        with pytest.raises(sr.DataError, match=said):
+            sr.fit(formula, frame, **options)
+
+
+@pytest.mark.filterwarnings("ignore:The steps of")
+@pytest.mark.parametrize(
+    ("name", "unit", "times"),
+    [
+        ("Time", "Chick", np.tile([*range(0, 22, 2), 21], 4)),
+        ("Time", "Pig", np.tile(np.arange(1, 13), 4)),
+        ("Time", "tree", np.tile([152, 174, 201, 227], 12)),
+        ("time", "Rat", np.tile([0.25, 0.57, 1.12, 2, 3.8, 9], 8) + np.arange(48) / 1000),
+        ("period", "subject", np.tile([1, 2, 3, 4], 12)),
+        ("month", "firm_id", np.tile(np.arange(1, 13), 4)),
+        ("age", "child", np.tile([8, 10, 12], 16)),
+    ],
+)
+def test_times_that_start_again_for_each_unit_are_refused(name, unit, times):
+    units = np.cumsum(np.r_[1, np.diff(times) < 0])
+    frame = series(**{unit: units, name: times}, years_in_school=20 - units)
+    refuses(frame, f'time="{name}" and groups="{unit}"')
+    fit = sr.fit("y ~ lag(x)", frame, base="ar1", time=name, groups=unit)
+    assert fit.n == 48 - units.max()
+
+
+MONTHS = pd.date_range("2001-01-01", periods=48, freq="MS")
+FISCAL = MONTHS + pd.DateOffset(months=6)
+DAYS = pd.date_range("2001-12-10", periods=48)
+QUARTERS = pd.date_range("2001", periods=48, freq="QS")
+WEEKS = pd.date_range("2012-03-05", periods=48, freq="W-MON")
+IN_PARTS = {
+    "months": {"year": MONTHS.year, "month": MONTHS.month},
+    "named months": {"Year": MONTHS.year, "Month": MONTHS.strftime("%b")},
+    "counted years": {"yr": MONTHS.year - 2000, "month": MONTHS.month},
+    "fiscal years": {"fiscal_year": MONTHS.year, "month": FISCAL.month},
+    "quarters": {"year": QUARTERS.year, "quarter": [f"Q{q}" for q in QUARTERS.quarter]},
+    "weeks": {"year": WEEKS.year, "week": WEEKS.isocalendar().week.to_numpy(int)},
+    "days": {"Month": DAYS.month, "Day": DAYS.day},
+    "dates": {"year": DAYS.year, "month": DAYS.month, "day": DAYS.day},
+    "hours": {"date": DAYS[np.arange(48) // 24], "hour": np.arange(48) % 24},
+}
+
+
+@pytest.mark.parametrize("way", IN_PARTS)
+def test_disorder_within_a_longer_time_is_refused(way):
+    frame = series(**IN_PARTS[way])
+    *longer, finest = IN_PARTS[way]
+    runs = frame.groupby(longer, sort=False).ngroup()
+    frame["budget"] = runs * 7 % 5  # changes as a panel's unit would
+    if way != "hours":
+        assert not sr.fit("y ~ lag(x)", frame, base="ar1").warnings
+    shuffled = frame.iloc[np.lexsort([frame.x, runs])].reset_index(drop=True)
+    refuses(shuffled, f"'{finest}' goes back in time at row .* Combine")
+
+
+def test_months_sorted_as_text_are_refused():
+    frame = series(year=MONTHS.year, month=MONTHS.month.astype(str))
+    refuses(frame.sort_values(["year", "month"]), "'month' goes back in time at row 1\\.")
+
+
+def test_a_gap_shows_in_a_year_and_a_month():
+    with pytest.raises(sr.DataError, match="'year' and 'month' skips 2 periods"):
+        sr.fit("y ~ lag(x)", series(**IN_PARTS["months"]).drop([5, 6]))
+
+
+@pytest.mark.parametrize("name", ["date", "order_date", "Timestamp"])
+@pytest.mark.parametrize(("per_day", "origin"), [(1, 25_569), (86_400, 0), (86_400_000, 0)])
+def test_dates_may_be_counts_of_days_or_seconds(name, per_day, origin):
+    frame = series(**{name: ((MONTHS - pd.Timestamp(0)).days + origin) * per_day})
+    shuffled = frame.sample(frac=1, random_state=0, ignore_index=True)
+    refuses(shuffled, f'Give time="{name}"')
+    plain, timed = sr.fit("y ~ lag(x)", frame), sr.fit("y ~ lag(x)", shuffled, time=name)
+    assert_allclose(timed.coef, plain.coef)
+    assert timed.design.timeline.clock.period == "1 month"
+
+
+def test_a_shuffled_panel_with_uneven_visits_is_refused():
+    frame = series(50, Time=np.tile([152, 174, 201, 227, 258], 10), tree=np.arange(50) // 5)
+    refuses(frame.sample(frac=1, random_state=0), 'time="Time" and groups="tree"')

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -129,3 +131,43 @@ def test_the_new_rows_times_give_the_horizon():
         sr.forecast(plain, frame[55:], time="day")
     with pytest.raises(sr.DataError, match="not in order"):
         sr.forecast(plain, frame[55:][::-1])
+
+
+MONTHS = pd.date_range("2001", periods=60, freq="MS")
+
+
+@pytest.mark.filterwarnings("ignore:Dropped 2")
+@pytest.mark.parametrize(
+    "dates",
+    [
+        {"date": MONTHS},
+        {"year": np.arange(1950, 2010)},
+        {"t": np.arange(60)},
+        {"year": MONTHS.year, "month": MONTHS.month},
+    ],
+)
+def test_without_time_the_tables_own_dates_give_the_horizon(dates, tmp_path, monkeypatch):
+    monkeypatch.setattr("shrinkreg.data.blocks.iterators.GATHERED_VALUES", 0)
+    frame = series()[0].assign(**dates)
+    frame.loc[48:, "y"] = np.nan
+    fit, new = sr.fit("y ~ x", frame[:50], base="ar1"), frame.loc[[51, 52, 58]]
+    expected = sr.forecast(fit, frame[48:][["x"]]).loc[new.index]
+    assert expected.horizon.tolist() == [4, 5, 11]
+    fit.save(tmp_path / "fit.json", last_row=True)
+    new.to_csv(tmp_path / "new.csv", index=False)
+    in_blocks = sr.fit("y ~ x", iter([frame[:25], frame[25:50]]), base="ar1")
+    for model in fit, sr.load(tmp_path / "fit.json"), pickle.loads(pickle.dumps(fit)), in_blocks:
+        for rows in new, tmp_path / "new.csv":
+            assert_allclose(sr.forecast(model, rows), expected)
+    assert sr.forecast(fit, new, start=1).horizon.tolist() == [1, 2, 8]
+
+
+def test_dates_that_do_not_follow_are_refused_but_a_count_may_start_again():
+    frame = series()[0]
+    fit = sr.fit("y ~ x", frame.set_axis(MONTHS)[:50], base="ar1")
+    assert sr.forecast(fit, frame.set_axis(MONTHS)[58:]).horizon.tolist() == [9, 10]
+    assert sr.forecast(fit, frame[58:]).horizon.tolist() == [1, 2]
+    with pytest.raises(sr.DataError, match="not a later period"):
+        sr.forecast(fit, frame.set_axis(MONTHS)[49:])
+    fit = sr.fit("y ~ x", frame[:12].assign(month=range(1, 13)), base="ar1")
+    assert sr.forecast(fit, {"x": [0, 0], "month": [1, 2]}).horizon.tolist() == [1, 2]

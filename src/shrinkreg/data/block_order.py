@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shrinkreg.data.blocks.passes import BlockSource, BlockTask, RowBlock
-from shrinkreg.data.chronology import Chronology, columns_of
-from shrinkreg.data.clock import Clock, read_times
+from shrinkreg.data.chronology import Chronology, ticks_in
+from shrinkreg.data.clock import Clock
 from shrinkreg.data.frames import as_frame
 
 LONGEST_HOLIDAY = 3  # working days
@@ -48,12 +48,14 @@ class OrderWatch:
         result, span = self._source(
             replace(
                 task,
-                apply=partial(_apply, task.apply, times.name, times.clock),
+                apply=partial(_apply, task.apply, times.columns, times.clock),
                 merge=partial(_merge, task.merge),
-                columns=[*task.columns, times.name],
+                columns=[*task.columns, *times.columns.values()],
             )
         )
         allowed = (1.5 + LONGEST_HOLIDAY * times.clock.calendar.isdigit()) * times.clock.step
+        if times.last is not None:
+            self.chronology = first = replace(first, times=times._replace(last=float(span.last)))
         if span.shortest < 0:
             problem = f"{times.title} goes back in time after the first block. {times.remedy}"
             self.chronology = Chronology(disorder=problem)
@@ -63,14 +65,12 @@ class OrderWatch:
 
 
 def _apply(
-    function: Callable[[RowBlock], Any], name: str, clock: Clock, block: RowBlock
+    function: Callable[[RowBlock], Any], columns: Mapping[str, str], clock: Clock, block: RowBlock
 ) -> tuple[Any, Span | None]:
-    span = None
-    for _, column in columns_of(as_frame(block.data), [name]):
-        read = read_times(column, clock.writing)
-        if read and len(ticks := clock.ticks(read[0][np.isfinite(read[0])])):
-            steps = np.diff(ticks)
-            span = Span(ticks[0], ticks[-1], steps.min(initial=0), steps.max(initial=0))
+    span, ticks = None, ticks_in(as_frame(block.data), columns, clock)
+    if ticks is not None and len(ticks := ticks[np.isfinite(ticks)]):
+        steps = np.diff(ticks)
+        span = Span(ticks[0], ticks[-1], steps.min(initial=0), steps.max(initial=0))
     return function(block), span
 
 

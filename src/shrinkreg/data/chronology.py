@@ -14,7 +14,14 @@ import numpy as np
 from shrinkreg.core.arrays import Array
 from shrinkreg.data.clock import DATES, Clock, read_times
 from shrinkreg.data.columns import DataColumn, as_column
-from shrinkreg.data.date_parts import PARTS, as_dates, first_out_of_turn, part_named, read_part
+from shrinkreg.data.date_parts import (
+    PARTS,
+    WHOLE_DATES,
+    as_dates,
+    first_out_of_turn,
+    part_named,
+    read_part,
+)
 from shrinkreg.data.frames import Frame
 from shrinkreg.errors import DataError, counted, listing, row_name
 
@@ -119,9 +126,14 @@ class Times:
         return self.writing == "number" and not YEARS[0] <= self.distinct[0] <= YEARS[1]
 
     @property
+    def dated(self) -> bool:
+        """Years or dates."""
+        return not self.only_counts and (self.writing != "number" or self.distinct[-1] <= YEARS[1])
+
+    @property
     def may_be_seasons(self) -> bool:
         cycles = (n for name, n in CYCLES.items() if re.search(name, self.name, re.I))
-        return self.only_counts and len(self.distinct) in next(cycles, ())
+        return self.only_counts and self.repeats and len(self.distinct) in next(cycles, ())
 
 
 def examine(frame: Frame, response: object, trailing: int = 0) -> Chronology:
@@ -142,13 +154,14 @@ def examine(frame: Frame, response: object, trailing: int = 0) -> Chronology:
 
     # What is left may start again and again: for each unit, or within a longer time.
     parts = _parts(frame, response, ordered)
-    if problem := _stacked(frame, response) or _disorder_within(frame, parts):
+    problem = _disorder_within(frame, parts)
+    if (problem or not parts) and (problem := _stacked(frame, response) or problem):
         return Chronology(disorder=problem)
     if ordered:
         return _in_order(frame, _joined(parts, ordered) or ordered, trailing)
     for times in [] if parts else found:
         if times.repeats and not _cycles(frame, times) and (unit := unit_column(frame, times)):
-            if times.may_be_seasons or (times.steps >= 0).all():
+            if (times.may_be_seasons and not UNIT_NAME.fullmatch(unit)) or (times.steps >= 0).all():
                 return Chronology(doubt=_panel(times, unit))
             return Chronology(disorder=_disorder(frame, times))
     return Chronology(doubt=_skipped_labels(frame))
@@ -156,7 +169,8 @@ def examine(frame: Frame, response: object, trailing: int = 0) -> Chronology:
 
 def _shows_order(times: Times, finest: Times) -> bool:
     fine_enough = 2 * len(times.distinct) >= len(finest.distinct) or finest.only_counts
-    return fine_enough and (times.steps >= 0).all() and not (times.repeats and times.only_counts)
+    rising = bool((times.steps >= 0).all())
+    return fine_enough and rising and not (times.repeats and times.only_counts)
 
 
 def _in_order(frame: Frame, times: Times, trailing: int) -> Chronology:
@@ -225,7 +239,7 @@ def _stacked(frame: Frame, response: object) -> str | None:
         # Two rows to a unit rise at only half of the steps.
         if (times.steps > 0).mean() < 0.5 or _cycles(frame, times):
             continue
-        units = [unit for unit in _restarting(frame, times) if _may_name_units(*unit[:2])]
+        units = [unit for unit in _restarting(frame, times) if _are_units(times, *unit)]
         # A yearly figure also changes when the months start again.
         units = [unit for unit in units if UNIT_NAME.fullmatch(unit[0]) or not times.may_be_seasons]
         if not units:
@@ -249,34 +263,41 @@ def _restarting(frame: Frame, times: Times) -> Iterator[tuple[str, DataColumn, A
     falls = np.flatnonzero(times.steps < 0)
     for name, column in columns_of(frame):
         values = column.values[:]
-        changed = values[times.rows[falls]] != values[times.rows[falls + 1]]
-        if name != times.name and changed.mean() >= MOSTLY:
-            codes = np.unique(values[times.rows], return_inverse=True)[1]
-            # A unit may have a single row, or begin later than the last one ended.
-            if np.count_nonzero(np.diff(codes)) <= 1.5 * len(falls):
-                yield name, column, codes
+        before, after = values[times.rows[falls]], values[times.rows[falls + 1]]
+        if name == times.name or ((before < after) | (before > after)).mean() < MOSTLY:
+            continue
+        codes = np.unique(values[times.rows], return_inverse=True)[1]
+        # A unit may have a single row, or begin later than the last one ended.
+        if np.count_nonzero(np.diff(codes)) <= 1.5 * len(falls):
+            yield name, column, codes
 
 
 def _cycles(frame: Frame, times: Times) -> bool:
     """Whether the times start again as a longer time moves on, like the hours of each day."""
     if not (times.steps < 0).any():
         return False
-    return any(
-        LONGER_NAME.fullmatch(name) or part_named(name) or _holds_dates(frame, name, column)
-        for name, column, _ in _restarting(frame, times)
-    )
+    for name, column, codes in _restarting(frame, times):
+        # It may go round too, but a subject's year of birth falls as often as it rises.
+        changes = np.sign(np.diff(codes))
+        moves_on = column.labelled or changes.sum() >= np.abs(changes).sum() / 3
+        if moves_on and _is_longer_time(frame, name, column):
+            return True
+    return False
 
 
-def _holds_dates(frame: Frame, name: str, column: DataColumn) -> bool:
+def _is_longer_time(frame: Frame, name: str, column: DataColumn) -> bool:
+    if LONGER_NAME.fullmatch(name) or part_named(name):
+        return True
     times = None if UNIT_NAME.fullmatch(name) else _read(frame, name, column)
-    return times is not None and not times.only_counts and times.distinct[-1] <= (
-        YEARS[1] if times.writing == "number" else np.inf
-    )
+    return times is not None and times.dated
 
 
-def _may_name_units(name: str, column: DataColumn) -> bool:
-    """Measurements do not, though they may be the same throughout a unit."""
-    return bool(name) and (column.labelled or not (column.values[:] % 1 > 0).any())
+def _are_units(times: Times, name: str, column: DataColumn, codes: Array) -> bool:
+    """Measurements are not, nor labels that could match the falls of a measurement by chance."""
+    if not name or (not column.labelled and (column.values[:] % 1 > 0).any()):
+        return False
+    falls, changes = times.steps < 0, np.diff(codes) != 0
+    return bool(falls.mean() <= 0.2 or changes.mean() ** falls.sum() < 1e-3)
 
 
 class Part(NamedTuple):
@@ -334,8 +355,7 @@ def _disorder_within(frame: Frame, parts: list[Part]) -> str | None:
 
 def _joined(parts: list[Part], year: Times) -> Times | None:
     """The dates that they make, if those are in order: a fiscal year's months are not."""
-    kinds = tuple(part.kind for part in parts)
-    if kinds not in (("year", "quarter"), ("year", "month"), ("year", "month", "day")):
+    if tuple(part.kind for part in parts) not in WHOLE_DATES:
         return None
     dates = as_dates({part.kind: part.values for part in parts})
     rows = np.flatnonzero(np.isfinite(dates))
@@ -417,14 +437,15 @@ def _are_times(times: Times, named: bool) -> bool:
     """Dates are. Numbers must fill most of an even grid, as measurements seldom do."""
     if times.writing in DATES:
         return True
-    years = not times.only_counts and (times.writing != "number" or times.distinct[-1] <= YEARS[1])
-    if named and years:
+    if named and times.dated:
         return times.grid.even or bool((times.steps > 0).all())
-    if not ((named or years) and len(times.values) >= FEWEST_ROWS and times.grid.even):
+    if not ((named or times.dated) and len(times.values) >= FEWEST_ROWS):
         return False
     counts = np.unique(times.values, return_counts=True)[1]
     balanced = np.bincount(counts).max() >= 0.6 * len(counts) and len(counts) >= 5
-    return times.missing <= len(counts) and bool(named or balanced)
+    if named and times.only_counts and balanced and np.median(counts) > 2:
+        return True  # the visits of a panel, at whatever intervals
+    return times.grid.even and times.missing <= len(counts) and bool(named or balanced)
 
 
 def unit_column(frame: Frame, times: Times) -> str | None:

@@ -150,7 +150,7 @@ class Design:
     def chronology(self) -> Chronology:
         """What the table's own years and dates say of the rows' order, unless `time=` set that."""
         if isinstance(self.origin, RowSample) and self.timeline is None:
-            return examine(self.origin.frame, self.plan.response)
+            return examine(self.origin.frame, self.plan.response, self.origin.tally.trailing)
         return self.watch.chronology if self.watch and self.origin.tally else Chronology()
 
     @cached_property

@@ -40,14 +40,16 @@ def forecast(
 
     The interval allows for the errors in the coefficients and in ρ, and takes the new predictors as
     known. It is the unshrunk fit's, widened to take in the shrunk forecast. After a fit with
-    `time=`, the new rows' own times and units give h, and they may come in any order.
+    `time=`, the new rows' own times and units give h, and they may come in any order. Without
+    it, so do any evenly spaced dates that both tables have, but the rows must be in order.
 
     Args:
         fit: from `sr.fit` or `sr.load`.
         new: the predictors: a frame, dict, array or file. Rows without times are taken as
             consecutive periods, earliest first.
         level: of the intervals.
-        start: the periods from the last row fitted to the first of those; by default 1.
+        start: the periods from the last row fitted to the first of those; by default 1, or as
+            their dates say.
         time, groups: the new rows' times and units, if they are not in the fit's own columns.
         offset, weights, read: as for `fit.predict`.
 

@@ -11,7 +11,8 @@ import numpy as np
 from shrinkreg.core.arrays import Array, with_ones
 from shrinkreg.core.periods import FIRST, lags_of
 from shrinkreg.core.rows import Rows, less_offset
-from shrinkreg.data.chronology import examine
+from shrinkreg.data import Design
+from shrinkreg.data.chronology import YEARS, examine, ticks_in
 from shrinkreg.data.cleaning import RowSample
 from shrinkreg.data.clock import OFF_STEP, Clock
 from shrinkreg.data.frames import Frame
@@ -27,7 +28,7 @@ NOT_A_SERIES = (
 
 
 class LastTimes(NamedTuple):
-    """Of a fit with `time=`."""
+    """Of a fit with `time=`, or of the dates that showed its rows to be in order."""
 
     clock: Clock
     columns: dict[str, str]  # the names of the "time" and "groups", where they had names
@@ -46,6 +47,7 @@ class SeriesEnd(NamedTuple):
     trailing: int  # rows that came after the last and were dropped
     next_label: str  # that of the first of those
     times: LastTimes | None = None
+    dates: LastTimes | None = None  # without time=; its columns are as `ticks_in` takes them
 
     @staticmethod
     def of(fit: Estimates) -> SeriesEnd:
@@ -63,11 +65,14 @@ class SeriesEnd(NamedTuple):
             label = str(design.origin.sample("A forecast").frame.index[-trailing])
         weights = np.ones(len(last)) if last.weights is None else last.weights
         x, y = with_ones(last.matrix), less_offset(last)
-        return SeriesEnd(*carried, x, y, weights, trailing, label, times)
+        return SeriesEnd(*carried, x, y, weights, trailing, label, times, _last_date(design))
 
     def to_dict(self) -> dict[str, Any]:
-        times = self.times and self.times._asdict() | {"clock": asdict(self.times.clock)}
-        return self._asdict() | {"times": times}
+        times, dates = (
+            last and last._asdict() | {"clock": asdict(last.clock)}
+            for last in (self.times, self.dates)
+        )
+        return self._asdict() | {"times": times, "dates": dates}
 
     def ahead(self, new: Frame, start: Any, time: Any, groups: Any) -> tuple[Array, Array]:
         """Each new row's unit, and its periods since that unit's last row: FIRST in a new unit."""
@@ -79,7 +84,7 @@ class SeriesEnd(NamedTuple):
         if not (last and time):
             if last and (last.units or not last.clock.even):
                 raise _lacking("time", last)
-            return np.zeros(new.length, int), self._start(start, new) + np.arange(new.length)
+            return np.zeros(new.length, int), self._in_turn(new, start)
         if start is not None:
             raise SpecificationError(f"'{time}' says when the new rows are, so leave out start=.")
         units = _units(last, new, groups)
@@ -88,13 +93,7 @@ class SeriesEnd(NamedTuple):
             raise whole.refusal(
                 unknown, f"'{time}' is missing", "A forecast needs each row's time."
             )
-        since = last.clock.ticks(times) - last.ticks[units]
-        horizon = last.clock.periods(since)
-        bad = (
-            (horizon <= 0)
-            | (horizon > FARTHEST)
-            | (abs(since / last.clock.step - horizon) > OFF_STEP)
-        )
+        horizon, bad = _horizons(last.clock, last.clock.ticks(times) - last.ticks[units])
         if (bad := bad & (units >= 0)).any():
             raise whole.refusal(
                 bad,
@@ -105,24 +104,63 @@ class SeriesEnd(NamedTuple):
         horizon = np.where(units >= 0, horizon, FIRST)
         return units, horizon.astype(int) if last.clock.even else horizon
 
-    def _start(self, start: Any, new: Frame) -> int:
-        """For new rows that are taken as consecutive."""
+    def _in_turn(self, new: Frame, start: Any) -> Array:
+        """The horizons of rows that follow one another, with any gaps that their dates show."""
+        if start is not None and not (isinstance(start, Integral) and 1 <= int(start) <= FARTHEST):
+            raise SpecificationError(
+                f"start must be a whole number of periods from 1 to {FARTHEST:,}, not {start!r}."
+            )
         if examine(new, None).disorder:
             raise DataError(
                 "The new rows are taken as consecutive periods, but their years or dates are not "
                 "in order. Sort them, or fit with time=."
             )
+        if self.dates and new.length and (found := _by_dates(self.dates, new, start)) is not None:
+            return found
         if start is None and self.trailing and new.length and str(new.index[0]) != self.next_label:
             raise SpecificationError(
                 f"The data end with {counted(self.trailing, 'row')} that could not be fitted, so "
                 "it is unclear where the new rows begin. Give start=1 if they begin at the first "
                 f"of those, or start={self.trailing + 1} if they follow the last."
             )
-        if start is not None and not (isinstance(start, Integral) and 1 <= int(start) <= FARTHEST):
-            raise SpecificationError(
-                f"start must be a whole number of periods from 1 to {FARTHEST:,}, not {start!r}."
-            )
-        return 1 if start is None else int(start)
+        return int(start or 1) + np.arange(new.length)
+
+
+def _last_date(design: Design) -> LastTimes | None:
+    if (times := design.chronology.times) is None or times.last is None:
+        return None
+    # Blocks are followed to their very end, past any rows that were then dropped.
+    dropped = 0 if isinstance(design.rows, Rows) else design.origin.tally.trailing
+    ticks = np.array([times.last - dropped * times.clock.step])
+    return LastTimes(times.clock, dict(times.columns), ticks, [])
+
+
+def _by_dates(last: LastTimes, new: Frame, start: Any) -> Array | None:
+    """None if the new rows do not bring the dates that the fitted ones had."""
+    clock, names = last.clock, [*last.columns.values()]
+    ticks, indexed = ticks_in(new, last.columns, clock), names == [""]
+    if ticks is None or (indexed and np.isnan(ticks).all()):
+        return None
+    origin = last.ticks[0] if start is None else ticks[0] - start * clock.step
+    horizon, bad = _horizons(clock, ticks - origin)
+    if not bad.any():
+        return horizon.astype(int)
+    if clock.writing == "number" and (ticks < YEARS[0]).all():  # a count may start again
+        return None
+    raise RowSample.whole(new).refusal(
+        bad,
+        f"The date in {'the index' if indexed else listing(names)} is missing, written "
+        "another way, or not a later period than the last that was fitted",
+        f"Give dates that are whole periods of {clock.period} ahead, or leave them out to take the "
+        "rows as consecutive. For other times, use `predict`.",
+    )
+
+
+def _horizons(clock: Clock, since: Array) -> tuple[Array, Array]:
+    """The periods in so many ticks, and a mask of those that cannot be forecast."""
+    horizon = clock.periods(since)
+    on_step = abs(since / clock.step - horizon) <= OFF_STEP
+    return horizon, ~((horizon > 0) & (horizon <= FARTHEST) & on_step)
 
 
 def _last_rows(rows: Rows) -> Rows:

@@ -10,6 +10,7 @@ from shrinkreg.bases.distribution import Outcome
 from shrinkreg.bases.overdispersion import Surplus
 from shrinkreg.core.arrays import Array
 from shrinkreg.data import Recipe
+from shrinkreg.data.date_parts import WHOLE_DATES
 from shrinkreg.data.files import expanded
 from shrinkreg.data.recipe_format import checked_clock, typed
 from shrinkreg.data.types import FilePath
@@ -115,7 +116,15 @@ def _series_end(record: dict[str, Any], k: int) -> SeriesEnd:
         typed(int, record["trailing"]),
         typed(str, record["next_label"]),
         times,
+        None if record.get("dates") is None else _last_dates(record["dates"]),
     )
+
+
+def _last_dates(record: dict[str, Any]) -> LastTimes:
+    dates = _last_times(record)
+    if tuple(dates.columns) not in (("time",), *WHOLE_DATES):
+        raise ValueError("its 'dates' are not in columns of a known kind")
+    return dates
 
 
 def _last_times(record: dict[str, Any]) -> LastTimes:
