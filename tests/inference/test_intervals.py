@@ -181,3 +181,13 @@ def test_a_small_glms_posterior_intervals_hold_its_estimate():
         fit = fit_data(x, y, Method.of("spectral(base=logistic)"))
         lower, upper = fit.conf_int(method="posterior").to_numpy().T
         assert ((lower < fit.coef) & (fit.coef < upper)).all()
+
+
+@pytest.mark.filterwarnings("ignore::shrinkreg.ShrinkregWarning")
+@pytest.mark.parametrize("estimator", ["lasso(k=1)", "elastic_net(k=1)", "pls(r=2)"])
+def test_the_advice_in_place_of_a_bootstrap_on_wide_data_works(estimator):
+    fit = sr.fit(*collinear(15, 30), estimator)
+    with pytest.raises(sr.EstimationError, match="leave out method=, draws= and seed="):
+        fit.conf_int(method="bootstrap", draws=100, seed=1)
+    limits = fit.conf_int()
+    assert ((limits.lower < fit.coef) & (fit.coef < limits.upper)).all()

@@ -96,7 +96,8 @@ def bootstrap(estimates: Estimates, draws: int, seed: Seed) -> Bootstrap:
 
     solution, prepared, design = estimates.solution, estimates.prepared, estimates.design
     require_draws(draws, len(solution.coef), least=20)
-    intervals.require_residuals(prepared, "The bootstrap", 'Use method="posterior".')
+    instead = "Use the default intervals: leave out method=, draws= and seed=."
+    intervals.require_residuals(prepared, "The bootstrap", instead)
     source = resampler(prepared, estimates.covariance, design.groups)
     status, coef, tuning = repeat(solution, estimates.method, source, draws, generator(seed))
     good = np.flatnonzero(status == 0)
