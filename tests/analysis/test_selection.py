@@ -212,13 +212,16 @@ def test_backward_steps_keep_their_digits_among_several_aliased_factors():
     assert sr.select(fit, draws=0).keep == ["a", "b"]
 
 
-def test_a_short_list_is_chosen_from_more_columns_than_rows():
+def test_a_wide_model_that_beats_every_short_list_says_by_how_much():
     rng = np.random.default_rng(101)
     x = np.sqrt(0.5) * (rng.normal(size=(40, 100)) + rng.normal(size=(40, 1)))
-    chosen = sr.select(x, x[:, :3].sum(axis=1) + rng.normal(size=40), draws=0)
-    assert chosen.sizes.loss.idxmin() == 100
-    assert len(chosen.keep) == 3
-    assert "use the shrunk fit of them all" in chosen.sentences[1]
+    y = x[:, :3].sum(axis=1) + rng.normal(size=40)
+    chosen = sr.select(x, y, draws=0)
+    excess = chosen.sizes.loss.iloc[:-1].min() / chosen.sizes.loss[100] - 1
+    assert len(chosen.keep) == 100
+    short = sr.select(x, y, draws=0, tolerance=excess + 0.001).keep
+    assert {"x1", "x2", "x3"} <= set(short)
+    assert f"has {len(short)} terms, and a loss that is {excess:.0%} larger" in chosen.sentences[1]
 
 
 def test_a_term_that_is_always_kept():

@@ -425,12 +425,3 @@ def test_a_cox_model_is_not_recommended_where_the_hazards_cross(people):
     frame = people.assign(time=time, died=1)
     report = sr.report("Surv(time, died) ~ x + female", frame, base="cox")
     assert report.advice.startswith("The hazards are not proportional in 'female'")
-
-
-def test_a_short_list_that_predicts_worse_is_not_said_to_do_as_well():
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=(30, 1)) + rng.normal(size=(30, 40))
-    with pytest.warns(sr.ShrinkregWarning):
-        report = sr.report(x, x.mean(axis=1) + rng.normal(0, 0.05, 30))
-    assert "larger than with all" in text(report)
-    assert "about as well as all" not in text(report)

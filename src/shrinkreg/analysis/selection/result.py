@@ -178,7 +178,7 @@ def _by_prediction(
     choose = partial(_chosen_again, prepared, rest, protected, sizes)
     choice = Choice(design, fit.method, fit, models, kept, choose, draws, rng)
     table = sizes.table.rename(lambda size: size + int(protected.sum()))
-    return Selection(choice, sizes=table, scheme=folds.scheme, _wide=sizes.wide)
+    return Selection(choice, sizes=table, scheme=folds.scheme)
 
 
 def _with_best(rest: Submodels, protected: Array, factor: Factor, size: int, price: float) -> Array:
@@ -222,7 +222,6 @@ class Selection(Displayed, Noticed):
     sizes: pd.DataFrame | None = None
     scheme: str = ""
     _vifs: Array | None = None
-    _wide: bool = False
 
     @property
     def design(self) -> Design:
@@ -305,8 +304,9 @@ class Selection(Displayed, Noticed):
     def sentences(self) -> list[str]:
         """The headline, the twins, and how firm the choice is."""
         more = [*sentences.of_twins(self.table), *sentences.of_firmness(self.table)]
-        if self.sizes is not None and self._wide:
-            more[:0] = sentences.of_width(self.table, self.sizes)
+        wide = len(self.design.names) >= self.design.rows.count
+        if self.sizes is not None and wide and self.table.keep.all():
+            more.insert(0, sentences.of_width(self.sizes))
         return [self.headline, *map(Prose, more)]
 
     @cached_property

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from shrinkreg.analysis.selection.sizes import WIDEST_TIE
 from shrinkreg.errors import counted, listing
 from shrinkreg.explain.wording import fixed, joined, percent
 
@@ -39,15 +38,15 @@ def of_sizes(table: pd.DataFrame, sizes: pd.DataFrame, loss: str) -> str:
     return f"{text} Chosen in this way, a model's held-out {loss} is {amount} with all the terms."
 
 
-def of_width(table: pd.DataFrame, sizes: pd.DataFrame) -> Iterator[str]:
-    """For a model with as many columns as rows."""
-    if table.keep.all():
-        yield "That does not show that each matters: the rows are too few to find those that do."
-    elif sizes.loss[sizes.enough].iloc[0] > (1 + WIDEST_TIE) * sizes.loss.iloc[-1]:
-        yield (
-            "With so few rows, a short list may miss terms that matter. If the aim is only to "
-            "predict, use the shrunk fit of them all."
-        )
+def of_width(sizes: pd.DataFrame) -> str:
+    """For a model that keeps as many columns as it has rows."""
+    shorter = sizes.loss.iloc[:-1]
+    excess = shorter.min() / sizes.loss.iloc[-1] - 1
+    return (
+        "That does not show that each matters: the rows are too few to find those that do. The "
+        f"best shorter list has {counted(int(shorter.idxmin()), 'term')}, and a loss that is "
+        f"{percent(excess)} larger."
+    ) + " To accept such a loss, raise tolerance=." * bool(excess < 1)
 
 
 def of_twins(table: pd.DataFrame) -> Iterator[str]:

@@ -37,7 +37,6 @@ class Sizes:
     terms: list[int]
     losses: Measure
     tolerance: float
-    wide: bool  # the rows cannot determine the last model, which has all the terms
 
     @property
     def table(self) -> pd.DataFrame:
@@ -62,17 +61,7 @@ class Sizes:
         return replace(self, losses=self.losses._replace(mean=moved)).chosen
 
     def _enough(self) -> Array:
-        """On wide data a shrinker of all the terms often wins, though few of them matter. That is
-        no reason to keep them all, unless no shorter list predicts."""
-        mean = self.losses.mean
-        if self.wide:
-            shorter = self._near(Measure(np.r_[mean[:-1], np.nan], *self.losses[1:]).best())
-            if not shorter[0]:
-                return shorter
-        return self._near(self.losses.best())
-
-    def _near(self, best: int) -> Array:
-        mean = self.losses.mean
+        mean, best = self.losses.mean, self.losses.best()
         # That any term helps at all has to be clear, or noise would often get some.
         errors = np.where(np.equal(self.terms, 0), LOSS_TIE, self.losses.tie)
         tie = np.minimum(errors * self.losses.gap_se(best), WIDEST_TIE * mean[best])
@@ -118,7 +107,7 @@ def try_sizes(fit: Fit, models: Submodels, folds: Folds, tolerance: float) -> Si
                 for prepared, pick in zip(trained, picks, strict=True)
             ]
         losses = _losses(fit, folds, [found[size] for size in sorted(found)])
-        return Sizes(sorted(found), losses, tolerance, len(fit.design.names) >= fit.n)
+        return Sizes(sorted(found), losses, tolerance)
 
     most = min(map(len, paths)) - 1
     steps = (EVERY_SIZE * STEP ** np.arange(40)).astype(int)

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 import pandas as pd
 
 from shrinkreg.analysis.diagnosis.advice import worded
-from shrinkreg.analysis.selection.sizes import WIDEST_TIE
 from shrinkreg.errors import counted, listing
 from shrinkreg.explain.wording import percent
 from shrinkreg.render.report import opening
@@ -46,14 +45,11 @@ def what_to_drop(analyses: Analyses) -> Iterator[str]:
         loss = selection.sizes.loss  # type: ignore[union-attr]
         excess = loss.get(len(kept), 0) / loss.iloc[-1] - 1
         name = analyses.fit.base.loss_name.removeprefix("the ")
-        cost = f" The {name} is then {percent(excess)} larger"
-        if excess > WIDEST_TIE:  # as it may be on wide data
-            yield f"The best short list has {share}. That means {shorter}.{cost} than with all."
-        else:
-            yield (
-                f"For prediction, {share} will do about as well as all. That means {shorter}."
-                + f"{cost}, which could be chance." * bool(excess >= NOTICEABLE)
-            )
+        cost = f" The {name} is then {percent(excess)} larger, which could be chance."
+        yield (
+            f"For prediction, {share} will do about as well as all. That means {shorter}."
+            + cost * bool(excess >= NOTICEABLE)
+        )
         gone = (each for each in analyses.ranked if {*each.driver.terms} <= {*dropped})
         if linked := [each.driver.name for each in gone if each.clear]:
             yield (
