@@ -76,7 +76,8 @@ class Baseline:
     def widened(self, coef: Array) -> Array:
         """As coefficients of the whole model, with 0 for the slopes that are left out."""
         slopes = slice(1, 1 + len(self.whole.design.names))
-        own = [slopes.stop + self.whole.base.own_names.index(n) for n in self.fit.base.own_names]
+        every, kept = (fit.solution.prepared.base_fit.auxiliary for fit in (self.whole, self.fit))
+        own = [slopes.stop + every.index(name) for name in kept]
         wide = np.zeros((*coef.shape[:-1], len(self.whole.solution.coef)))
         wide[..., [0, *(1 + j for j in self._columns), *own]] = coef
         if self.constant is not None:
