@@ -13,7 +13,7 @@ import shrinkreg as sr
 from shrinkreg.bases import Cox
 from shrinkreg.bases.survival.concordance import concordance
 from shrinkreg.core.rows import Rows, members_of
-from shrinkreg.engine.cross_validation import Folds
+from shrinkreg.engine.cross_validation import Folds, score_as
 
 pytestmark = pytest.mark.filterwarnings("ignore::shrinkreg.ShrinkregWarning")
 
@@ -279,3 +279,16 @@ def test_a_saved_fit_gives_the_curves_but_no_single_risk_set(tmp_path):
 def test_refusals(job, message):
     with pytest.raises(sr.ShrinkregError, match=message):
         job()
+
+
+def test_a_wild_estimate_spoils_no_other_held_out_loss():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(60, 1))
+    rows = Rows(x, rng.exponential(np.exp(-x[:, 0])), extra={"status": np.ones(60)})
+    folds = Folds.of(rows, 5)
+
+    def losses(*slopes):
+        coef = np.tile([[0, slope] for slope in slopes], (5, 1, 1))
+        return score_as(Cox(), 1, folds, coef, np.zeros(coef.shape[:2], bool)).mean
+
+    assert_allclose(losses(0, 1, -40)[:2], losses(0, 1))

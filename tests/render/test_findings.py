@@ -425,3 +425,8 @@ def test_a_cox_model_is_not_recommended_where_the_hazards_cross(people):
     frame = people.assign(time=time, died=1)
     report = sr.report("Surv(time, died) ~ x + female", frame, base="cox")
     assert report.advice.startswith("The hazards are not proportional in 'female'")
+
+
+def test_what_to_drop_from_an_exact_fit(people):
+    frame = people.assign(year=1998 + 2 * people.female)
+    assert "1 of the 2 terms" in sr.report("female ~ year + x", frame).to_html()

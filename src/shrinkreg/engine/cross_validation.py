@@ -384,7 +384,7 @@ def _summed_losses(
         losses = loss(block, held_out_predictors(block, fold, coef), auxiliary[:, fold])
         losses = np.fmin(losses, 1e140) * (fold >= 0)
         losses = losses if block.weights is None else losses * block.weights
-        least = losses.min(axis=0)
+        least = np.abs(losses).min(axis=0)  # a wild Cox estimate's may be far below 0
         losses -= least
         counted = losses * block.copies
         by_group = [] if groups is None else [np.bincount(groups[here], x, count) for x in counted]

@@ -101,7 +101,13 @@ class Findings:
                 f"With {int(problem.n)} rows and as many coefficients, none is left to estimate "
                 f"the error variance, and '{label}' needs it. {WAY_OUT}."
             )
-        values = ", ".join(f"{k} = {value:g}" for k, value in self.solution.tuned.values.items())
+        tuned = self.solution.tuned.values
+        if unknown := [name for name, value in tuned.items() if np.isnan(value)]:
+            return (
+                f"'{label}' finds no value for {listing(unknown)} on these data. Choose another "
+                "rule, or give a number."
+            )
+        values = ", ".join(f"{name} = {value:g}" for name, value in tuned.items())
         return (
             f"'{label}' has no finite value on these data ({values}). "
             "Choose another rule, or give other numbers."

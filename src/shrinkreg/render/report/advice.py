@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from shrinkreg.analysis.diagnosis.advice import worded
+from shrinkreg.core.arrays import ratio
 from shrinkreg.errors import counted, listing
 from shrinkreg.explain.wording import percent
 from shrinkreg.render.report import opening
@@ -43,7 +44,7 @@ def what_to_drop(analyses: Analyses) -> Iterator[str]:
             shorter = f"dropping {listing(dropped, MOST_NAMED)}"
         share = f"{len(kept):,} of the {counted(len(table), 'term')}"
         loss = selection.sizes.loss  # type: ignore[union-attr]
-        excess = loss.get(len(kept), 0) / loss.iloc[-1] - 1
+        excess = float(ratio(loss.get(len(kept), 0), loss.iloc[-1])) - 1
         name = analyses.fit.base.loss_name.removeprefix("the ")
         cost = f" The {name} is then {percent(excess)} larger, which could be chance."
         yield (
