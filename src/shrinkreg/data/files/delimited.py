@@ -70,16 +70,16 @@ class Delimited:
 
     def _read(self, size: int) -> memoryview:
         """About this many more bytes, in whole lines. Some stay unread unless the file ends."""
-        data, self.unread = self.unread, b""
-        while len(more := self.stream.read(size)) == size:
-            data += more
-            if end := data.rfind(b"\n", 0, -1) + 1 or data.rfind(b"\r", 0, -2) + 1:
-                self.unread = data[end:]
-                return memoryview(data)[:end]
-            if len(data) > limits.LINE_BYTES:
-                raise LimitError(f"A line is longer than {limits.LINE_BYTES >> 20} MB, the limit.")
-            size = len(data)
-        return memoryview(data + more)
+        start = len(self.unread)
+        data = bytearray(start + size)  # read into place, which spares a copy of the block
+        data[:start], self.unread = self.unread, b""
+        if (count := self.stream.readinto(memoryview(data)[start:])) < size:
+            return memoryview(data)[: start + count]
+        end = data.rfind(b"\n", 0, -1) + 1 or data.rfind(b"\r", 0, -2) + 1
+        self.unread = bytes(memoryview(data)[end:])
+        if len(self.unread) > limits.LINE_BYTES:
+            raise LimitError(f"A line is longer than {limits.LINE_BYTES >> 20} MB, the limit.")
+        return memoryview(data)[:end] if end else self._read(len(data))
 
     def blocks(self, formats: Sequence[Format]) -> Iterator[Cells]:
         types, row = self._types(formats), self.header.rows + 1
