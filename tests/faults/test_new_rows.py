@@ -403,8 +403,17 @@ def test_text_that_is_left_out_of_new_rows_is_a_warning(dated, rows, said, tmp_p
 
 
 def test_the_advice_on_a_remark_in_a_last_new_row_works(dated, tmp_path):
-    (path := tmp_path / "new.csv").write_text("a,y\n1,2\n3,4\nAll figures rounded,\n")
+    (path := tmp_path / "new.csv").write_text("y,a\n2,1\n4,3\n,All figures rounded\n")
     fit = sr.fit("y ~ a", dated)
     with pytest.raises(sr.DataError, match=r"in row 4.*--last-row 3"):
         fit.predict(path)
     assert len(fit.predict(path, read={"last_row": 3})) == 2
+
+
+@pytest.mark.parametrize("foot", [",\nSource: planning office,\n", "All values in kg,\n"])
+def test_a_footnote_and_the_space_above_it_are_not_new_rows(foot, tmp_path):
+    frame = pd.DataFrame({"x": [1, 2, 4, 7], "y": [2, 3, 7, 9]})
+    (tmp_path / "new.csv").write_text(frame.to_csv(index=False) + foot)
+    fit = sr.fit("y ~ x", frame)
+    with pytest.warns(sr.ShrinkregWarning, match="text below the table"):
+        assert fit.predict(tmp_path / "new.csv").tolist() == fit.predict(frame).tolist()

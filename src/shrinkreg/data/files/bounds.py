@@ -171,11 +171,13 @@ def table_cells(
     alike = (n for n, row in rows.items() if row[0].strip() == header.names[0])
     repeats = [n for n in alike if list(map(clean_name, rows[n])) == header.names]
     leave_out("repeated_header", "a repeat of the header", repeats)
-    foot = takewhile(lambda n: at_end and _is_footnote(rows[n], header, is_new), reversed(rows))
-    leave_out("footnotes", "text below the table", sorted(foot))
+    named = is_new and not _mostly_numbers([row[0].strip() for row in rows.values()])
+    foot = [*takewhile(lambda n: at_end and _is_footnote(rows[n], header, named), reversed(rows))]
+    leave_out("footnotes", "text below the table", foot[::-1])
     if is_new:  # as in pandas, a line of empty cells is a row, and a blank line is not
+        end = max(rows if foot else given, default=0)  # the space above a footnote goes with it
         lines = (n for n, row in given.items() if n in rows or len(row) >= min(width, 2))
-        rows = {n: rows.get(n, [""] * width) for n in lines}
+        rows = {n: rows.get(n, [""] * width) for n in lines if n <= end}
     for number, row in rows.items():
         if len(row) < header.needed or any(map(str.strip, row[width:])):
             raise _ragged(number, row, header)
@@ -184,14 +186,14 @@ def table_cells(
     return Cells(columns, np.fromiter(rows, int), notices=tuple(notes))
 
 
-def _is_footnote(row: list[str], header: Header, is_new: bool) -> bool:
-    """Marked text, or text alone at the left edge. In a full line of new rows, that is a name."""
+def _is_footnote(row: list[str], header: Header, named: bool) -> bool:
+    """Marked text, or text alone at the left edge, unless it may be all of a `named` new row."""
     (place, first), *others = ((j, cell) for j, cell in enumerate(row) if cell.strip())
     if (width := len(header.names)) == 1 or not _WORDS.search("".join(row)):
         return False
     if _FOOTNOTE.match(first + " " * (header.separator == " ")):  # it may spill into other cells
         return len(row) != width or not any(map(is_number, row))
-    is_row = others or any(header.names[:place]) or (is_new and len(row) >= width)
+    is_row = others or any(header.names[:place]) or (named and len(row) >= width)
     return not (is_row or is_number(first.strip()) or is_gap(first))
 
 
