@@ -141,3 +141,10 @@ def test_fixed_effects_of_the_clusters_leave_intervals_for_the_other_terms(
 def test_unshrunk_fixed_effects_are_told_to_be_controls():
     with pytest.raises(sr.EstimationError, match="name it in controls="):
         sr.fit("y ~ x + C(firm)", FIRMS, "none", groups="firm").bootstrap(20)
+
+
+def test_a_control_that_many_draws_lack_has_no_interval():
+    frame = FIRMS.assign(treated=1.0 * ((FIRM < 2) & (X[:, 1] > 0)))
+    draws = sr.fit("y ~ x + treated", frame, groups="firm", controls="treated").bootstrap(100)
+    assert draws.interval().lower.isna().tolist() == [False, False, True]
+    assert "cannot estimate" in draws.label

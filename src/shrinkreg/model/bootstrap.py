@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
 DRAWS = 2000
 TOLERATED = 0.01  # the share of failed draws past which the intervals come with a warning
-OFTEN_ABSENT = 0.2  # a level that more of the draws lack rests on too few clusters for an interval
 
 
 class Resampling(TypedDict, total=False):
@@ -35,7 +34,7 @@ class Bootstrap(Unshared):
     """The draws that gave an estimate, indexed by their number, and an account of the others.
 
     Attributes:
-        coef: each draw's coefficients. A control's is NaN in a draw that lacks its level.
+        coef: each draw's coefficients. A control's are NaN if over 1% of the draws lack its level.
         tuning: each draw's parameters.
         failures: how many draws gave no estimate, by cause.
         scheme: what was resampled.
@@ -68,9 +67,10 @@ class Bootstrap(Unshared):
     def label(self) -> str:
         """What the intervals are, in words."""
         failed = f", of which {self.failed:,} failed" if self.failed else ""
+        lacking = ", and a term that draws cannot estimate has none" * self.se.hasnans
         return (
             f"bootstrap percentiles of {len(self.coef) + self.failed:,} re-tuned draws "
-            f"({self.scheme}){failed}; they ignore the bias of shrinkage"
+            f"({self.scheme}){failed}; they ignore the bias of shrinkage{lacking}"
         )
 
     def __repr__(self) -> str:
@@ -104,7 +104,8 @@ def bootstrap(estimates: Estimates, draws: int, seed: Seed) -> Bootstrap:
     failures = Counter(_cause(int(code)) for code in status[status != 0])
     _report(failures, draws)
     unseen = intervals.constant(prepared) | estimates.base_normal.withheld
-    unseen = unseen | (np.isnan(coef[good]).mean(axis=0) > OFTEN_ABSENT)
+    # The draws that have a rare level vary less than all of them would.
+    unseen = unseen | (np.isnan(coef[good]).mean(axis=0) > TOLERATED)
     coef = np.where(unseen, np.nan, estimates.unless_aliased(coef))
     return Bootstrap(
         pd.DataFrame(coef[good][:, estimates.reported], good, estimates.terms),

@@ -25,7 +25,7 @@ def penalised(surface: BaseSurface, context: Context, base: Base) -> Notice:
     return warning(
         "separation",
         f"{_separation(surface, context, base)} So there is no maximum likelihood estimate. "
-        "This fit shrinks the likelihood itself: it is finite, but the sizes of those effects and "
+        "Shrinkage makes this fit finite, but the sizes of those effects and "
         "the intervals rest on a prior. For p-values, use likelihood-ratio tests.",
     )
 
