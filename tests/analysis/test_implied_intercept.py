@@ -43,3 +43,11 @@ def test_a_line_through_the_origin_is_left_as_it_is():
     frame = table()
     rmse = sr.validate("y ~ a + b - 1", frame).table.baseline.rmse
     assert rmse == pytest.approx(np.sqrt(np.mean(frame.y**2)))
+
+
+def test_the_first_level_can_still_be_named():
+    fit = sr.fit("y ~ a + g - 1", table(), "none", controls="g[p]")
+    whole = sr.fit("y ~ a + g", table(), "none", controls="g")
+    assert sr.validate(fit).gain.gain == pytest.approx(sr.validate(whole).gain.gain)
+    assert "a" in sr.importance(fit, draws=0).table.index
+    assert sr.select("y ~ a + b + g - 1", table(), prefer="g[p]", draws=0).keep == ["a", "g"]

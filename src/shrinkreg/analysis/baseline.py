@@ -33,12 +33,12 @@ class Baseline:
     @staticmethod
     def of(whole: Fit, rivals: Sequence[Refit]) -> "Baseline":
         design, method = whole.design, whole.method
-        controls = [j - 1 for j in method.controlled(design)]
-        controlled = {design.names[j] for j in controls}
+        controlled = {design.names[j - 1] for j in method.controlled(design)}
         recipe = _with_terms_of(design, controlled)
         intercept = "none" if method.intercept == "none" else "free"
         constant = None
-        if constant_from(design, method, controls) is None:
+        held = [j for j, name in enumerate(design.names) if name in recipe.layout.names]
+        if constant_from(design, method, held) is None:
             constant = constant_from(design, method)
         if constant is not None:
             recipe, intercept = replace(recipe, intercept=True), "free"

@@ -48,6 +48,8 @@ def with_intercept(design: Design, method: Method) -> tuple[Design, Method]:
     if constant_from(design, method) is None:
         return design, method
     recipe, rows = replace(design.recipe, intercept=True), design.rows
+    if {*method.free, *method.controls} & ({*design.names} - {*recipe.layout.names}):
+        return design, method  # they name a level that the intercept would take
     position = {name: j for j, name in enumerate(design.names)}
     if position.keys() >= set(recipe.layout.names):
         rows = only_columns(rows, [position[name] for name in recipe.layout.names])

@@ -116,7 +116,9 @@ def select(
 
     def analyse(design: Design) -> Selection:
         _check_width(design)
-        preferred = as_names(prefer or ())
+        # By term, since a model that is rewritten with an intercept has other columns.
+        columns = {j - 1 for j in Columns(design).find("prefer", as_names(prefer or ()))}
+        preferred = [title for title, own in design.terms.items() if columns.intersection(own)]
         if design.response is not None and vif is None:
             count = checks.whole("folds", FOLDS if folds is None else folds, 2)
             slack = checks.share("tolerance", TOLERANCE if tolerance is None else tolerance)
@@ -304,7 +306,7 @@ class Selection(Displayed, Noticed):
     def sentences(self) -> list[str]:
         """The headline, the twins, and how firm the choice is."""
         more = [*sentences.of_twins(self.table), *sentences.of_firmness(self.table)]
-        wide = len(self.design.names) >= self.design.rows.count
+        wide = self.fit is not None and len(self.design.names) >= self.fit.n
         if self.sizes is not None and wide and self.table.keep.all():
             more.insert(0, sentences.of_width(self.sizes))
         return [self.headline, *map(Prose, more)]
