@@ -205,3 +205,13 @@ def test_a_month_may_be_dated_on_an_odd_day():
 def test_lags_that_cost_most_rows_are_a_warning():
     with pytest.warns(sr.ShrinkregWarning, match="The lags cost 60 of 80 rows"):
         sr.fit("y ~ lag(x, 15)", PANEL, **BY)
+
+
+@pytest.mark.parametrize("waves", [12, 40])
+@pytest.mark.parametrize("dated", [False, True])
+def test_a_few_years_in_a_row_among_every_second_year_are_years(waves, dated):
+    years = np.r_[1935, 1936, 1937 + 2 * np.arange(waves)]
+    table = PANEL[: len(years)].assign(unit="a", year=years)
+    expected = sr.fit("y ~ x2", table.assign(x2=before("x", 2, table)).dropna())
+    time = pd.to_datetime(table.year.astype(str), format="%Y") if dated else "year"
+    np.testing.assert_allclose(sr.fit("y ~ lag(x, 2)", table, time=time).coef, expected.coef)

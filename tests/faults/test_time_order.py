@@ -407,3 +407,16 @@ def test_dates_may_be_counts_of_days_or_seconds(name, per_day, origin):
 def test_a_shuffled_panel_with_uneven_visits_is_refused():
     frame = series(50, Time=np.tile([152, 174, 201, 227, 258], 10), tree=np.arange(50) // 5)
     refuses(frame.sample(frac=1, random_state=0), 'time="Time" and groups="tree"')
+
+
+@pytest.mark.parametrize("name", ["sales_to_date", "Date"])
+@pytest.mark.parametrize("months", [12, 48])
+def test_a_running_total_is_no_date_whatever_its_name(name, months):
+    sales = np.random.default_rng(0).integers(200, 1400, 48).reshape(-1, months)
+    frame = series(**{name: 3000 + sales.cumsum(axis=1).ravel()})
+    assert not sr.fit("y ~ lag(x)", frame, base="ar1").warnings
+
+
+def test_an_elapsed_time_is_no_date():
+    frame = series(200, timestamp=50 * np.arange(200))
+    assert read_design("y ~ x", frame, time="timestamp").timeline.clock.period == "50"

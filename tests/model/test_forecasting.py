@@ -142,7 +142,6 @@ MONTHS = pd.date_range("2001", periods=60, freq="MS")
     [
         {"date": MONTHS},
         {"year": np.arange(1950, 2010)},
-        {"t": np.arange(60)},
         {"year": MONTHS.year, "month": MONTHS.month},
     ],
 )
@@ -162,12 +161,50 @@ def test_without_time_the_tables_own_dates_give_the_horizon(dates, tmp_path, mon
     assert sr.forecast(fit, new, start=1).horizon.tolist() == [1, 2, 8]
 
 
-def test_dates_that_do_not_follow_are_refused_but_a_count_may_start_again():
+def test_dates_that_do_not_follow_are_refused():
     frame = series()[0]
     fit = sr.fit("y ~ x", frame.set_axis(MONTHS)[:50], base="ar1")
     assert sr.forecast(fit, frame.set_axis(MONTHS)[58:]).horizon.tolist() == [9, 10]
     assert sr.forecast(fit, frame[58:]).horizon.tolist() == [1, 2]
     with pytest.raises(sr.DataError, match="not a later period"):
         sr.forecast(fit, frame.set_axis(MONTHS)[49:])
-    fit = sr.fit("y ~ x", frame[:12].assign(month=range(1, 13)), base="ar1")
-    assert sr.forecast(fit, {"x": [0, 0], "month": [1, 2]}).horizon.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "count", "following"),
+    [
+        ("month", 1, 12, 1),
+        ("week", 202301, 52, 202401),
+        ("month", 202301, 12, 202401),
+        ("date", 2023001, 365, 2024001),
+        ("date", 23001, 365, 24001),
+        ("id", 2001, 40, 2101),
+    ],
+)
+def test_a_jump_in_plain_numbers_is_no_gap(name, first, count, following):
+    fit = sr.fit("y ~ x", series(count)[0].assign(**{name: first + np.arange(count)}), base="ar1")
+    new = {"x": [0, 0], name: [following, following + 1]}
+    assert sr.forecast(fit, new).horizon.tolist() == [1, 2]
+
+
+def test_a_forecast_passes_over_holidays_as_the_fit_did(monkeypatch):
+    monkeypatch.setattr("shrinkreg.data.blocks.iterators.GATHERED_VALUES", 0)
+    frame = series()[0].assign(date=pd.bdate_range("2021", periods=63).delete([40, 56, 59]))
+    for data in frame[:55], iter([frame[:25], frame[25:55]]):
+        fit = sr.fit("y ~ x", data, base="ar1")
+        assert sr.forecast(fit, frame[55:]).horizon.tolist() == [1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize("time", [None, "date"])
+@pytest.mark.parametrize("form", ["%d/%m/%Y", "%m/%d/%y"])
+def test_new_dates_are_read_in_the_order_of_the_fitted_ones(form, time, tmp_path):
+    frame = series(95)[0].assign(date=pd.date_range("2001", periods=95).strftime(form))
+    past, new = frame[:90], frame.loc[[90, 91, 94]]
+    past.to_csv(tmp_path / "past.csv", index=False)
+    new.to_csv(tmp_path / "new.csv", index=False)
+    for data in past, tmp_path / "past.csv":
+        fit = sr.fit("y ~ x", data, base="ar1", time=time)
+        fit.save(tmp_path / "fit.json", last_row=True)
+        for model in fit, sr.load(tmp_path / "fit.json"):
+            for rows in new, tmp_path / "new.csv":
+                assert sr.forecast(model, rows).horizon.tolist() == [1, 2, 5]

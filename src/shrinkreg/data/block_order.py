@@ -55,7 +55,8 @@ class OrderWatch:
         )
         allowed = (1.5 + LONGEST_HOLIDAY * times.clock.calendar.isdigit()) * times.clock.step
         if times.last is not None:
-            self.chronology = first = replace(first, times=times._replace(last=float(span.last)))
+            last = float(span.last) if span.longest < 1.5 * times.clock.step else None
+            self.chronology = first = replace(first, times=times._replace(last=last))
         if span.shortest < 0:
             problem = f"{times.title} goes back in time after the first block. {times.remedy}"
             self.chronology = Chronology(disorder=problem)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shrinkreg.core.arrays import Array
-from shrinkreg.data.clock import DATES, Clock, read_times
+from shrinkreg.data.clock import COUNTED, DATES, YEARS, Clock, read_times, with_date_order
 from shrinkreg.data.columns import DataColumn, as_column
 from shrinkreg.data.date_parts import (
     PARTS,
@@ -26,9 +26,8 @@ from shrinkreg.data.frames import Frame
 from shrinkreg.errors import DataError, counted, listing, row_name
 
 # A name only lowers the evidence that is asked of the values.
-TIME_NAME = re.compile(
-    r"t|(fiscal|calendar)?.?(yr|qtr|(year|date|time|period|quarter|month|week|day|wave)s?)", re.I
-)
+CALENDAR = "year|yr|quarter|qtr|month|week|day|date"
+TIME_NAME = re.compile(rf"t|(fiscal|calendar)?.?({CALENDAR}|time|period|wave)s?", re.I)
 # These count as times only where they start again for each unit.
 UNIT_TIME_NAME = re.compile(r"age|(visit|occasion|hour|minute)s?", re.I)
 UNIT_NAME = re.compile(
@@ -36,9 +35,8 @@ UNIT_NAME = re.compile(
     re.I,
 )
 # Of a longer time, within which a shorter one starts again in a single series.
-LONGER_NAME = re.compile(r".*(year|yr|date|quarter|qtr|month|week|day|season).*|fy|doy|dow", re.I)
+LONGER_NAME = re.compile(rf".*({CALENDAR}|season).*|doy|dow", re.I)
 SEASON_NAME = re.compile(r"(jan|feb|mon|q1|spring|summer).*", re.I)
-YEARS = (1500, 2200)
 # How many there are in a year, month, week or day, by the name of their column.
 CYCLES = {
     "quarter|qtr": (4,),
@@ -72,7 +70,7 @@ class TimeColumn(NamedTuple):
     title: str
     clock: Clock
     remedy: str
-    last: float | None  # the tick of the last row fitted, if each row has a period of its own
+    last: float | None  # the tick of the last row fitted, if its date can place new rows
 
 
 @dataclass(frozen=True)
@@ -175,7 +173,11 @@ def _shows_order(times: Times, finest: Times) -> bool:
 
 def _in_order(frame: Frame, times: Times, trailing: int) -> Chronology:
     last, end = None, frame.length - 1 - trailing
-    if times.clock.even and not times.repeats:
+    # A jump in plain numbers, as from week 202352 to 202401, need not be one in time.
+    plain = times.writing in ("number", "spreadsheet days") and not times.clock.calendar
+    sure = not plain or (times.dated and part_named(times.name) == "year")
+    # A fit that took the rows around a holiday as consecutive did not count by the dates.
+    if sure and times.clock.even and not (times.repeats or times.missing):
         at = max(int(times.rows.searchsorted(end, "right")) - 1, 0)
         untimed = end - times.rows[at]
         last = float(times.clock.ticks(times.values[at : at + 1])[0] + untimed * times.clock.step)
@@ -221,10 +223,12 @@ def _combine(names: list[str]) -> str:
     )
 
 
-def _panel(times: Times, unit: str) -> str:
+def _panel(times: Times, unit: str, sign: str = "", tells_apart: bool = True) -> str:
+    sign = sign or f"each value of {times.title} recurs for each '{unit}'"
+    groups = f'groups="{unit}"' if tells_apart else "groups= a column that tells its series apart"
     return (
-        f"each value of {times.title} recurs for each '{unit}', as in a panel. If it is one, give "
-        f'{times.option} and groups="{unit}", so that each unit starts afresh.'
+        f"{sign}, as in a panel. If it is one, give {times.option} and {groups}, so that each unit "
+        "starts afresh."
     )
 
 
@@ -244,17 +248,12 @@ def _stacked(frame: Frame, response: object) -> str | None:
         units = [unit for unit in units if UNIT_NAME.fullmatch(unit[0]) or not times.may_be_seasons]
         if not units:
             continue
-        start = f"{times.title} {_goes_back(frame, times)}, and"
-        for unit, _, codes in sorted(units, key=lambda unit: not UNIT_NAME.fullmatch(unit[0])):
-            if len(np.unique(codes + 1j * times.values)) == len(codes):
-                return (
-                    f"{start} starts again for each '{unit}', as in a panel. If it is one, give "
-                    f'{times.option} and groups="{unit}", so that each unit starts afresh.'
-                )
-        return (
-            f"{start} starts again when '{units[0][0]}' changes, as in a panel. If it is one, give "
-            f"{times.option}, and as groups= a column that tells all its series apart."
-        )
+        apart = [
+            u for u, _, codes in units if len(np.unique(codes + 1j * times.values)) == len(codes)
+        ]
+        unit = min(apart or [units[0][0]], key=lambda unit: not UNIT_NAME.fullmatch(unit))
+        sign = f"{times.title} {_goes_back(frame, times)}, and starts again for each '{unit}'"
+        return _panel(times, unit, sign, bool(apart))
     return None
 
 
@@ -415,7 +414,8 @@ def candidates(frame: Frame, response: object) -> Iterator[Times]:
         named = bool(TIME_NAME.fullmatch(name))
         if name == response or not (named or _may_start_times(column)):
             continue
-        if (times := _read(frame, name, column)) and _are_times(times, named):
+        times = _read(frame, name, column)
+        if times and _are_times(times, named or times.writing in COUNTED):
             yield times
 
 
@@ -424,7 +424,7 @@ def _read(frame: Frame, name: str, column: DataColumn) -> Times | None:
     if (read := read_times(column, name=name)) is None:
         return None
     rows = np.flatnonzero(np.isfinite(read[0]))
-    times = Times(name, read[0][rows], rows, read[1])
+    times = Times(name, read[0][rows], rows, with_date_order(frame, name, read[1]))
     return times if len(rows) >= 0.8 * frame.length and times.steps.any() else None
 
 
@@ -437,7 +437,7 @@ def _are_times(times: Times, named: bool) -> bool:
     """Dates are. Numbers must fill most of an even grid, as measurements seldom do."""
     if times.writing in DATES:
         return True
-    if named and times.dated:
+    if named and times.dated and times.writing not in COUNTED:
         return times.grid.even or bool((times.steps > 0).all())
     if not ((named or times.dated) and len(times.values) >= FEWEST_ROWS):
         return False

@@ -11,6 +11,7 @@ import numpy as np
 from shrinkreg.core.arrays import Array
 from shrinkreg.data import files
 from shrinkreg.data.columns import DataColumn, as_column
+from shrinkreg.data.frames import Frame
 
 # A year and a part of it in one number, by example: the factor that makes it whole, the factor
 # of the year in that, and the parts in a year.
@@ -23,7 +24,7 @@ PACKED = {
     "200004": (1, 100, 4),
     "200012": (1, 100, 12),
 }
-# Dates as counts: the units in a day, the day of 0, and the range of a column's greatest value.
+# Dates as counts: the units in a day, the day of 0, and the range of a column's two ends.
 COUNTED = {
     "spreadsheet days": (1, -25_569, (3_000, 80_000)),
     "Unix seconds": (86_400, 0, (1e8, 5e9)),
@@ -31,11 +32,12 @@ COUNTED = {
     "Unix microseconds": (86_400e6, 0, (1e14, 5e15)),
     "Unix nanoseconds": (86_400e9, 0, (1e17, 5e18)),
 }
-DATES = ("date", *COUNTED)
-WRITINGS = ("number", *DATES, "20001231", *PACKED)
+DATES = ("date", "dmy", "mdy", "ymd")  # the last three for text such as 01/04/01
+WRITINGS = ("number", *DATES, *COUNTED, "20001231", *PACKED)
+YEARS = (1500, 2200)
 OFF_STEP = 0.2  # of a period: a new time that is further from any whole one is a mistake
 SPARSEST = 10  # steps to the median gap, beyond which a common step is only a coincidence
-STRAY = 3  # a shortest step is no period if another is more than this many times as common
+STRAY = 1 / 8  # a shortest step that is a smaller share of the steps may come of one odd time
 _DATE_NAME = re.compile(r"(?i:(.*[\W_])?(date|datetime|timestamp)([\W_].*)?)|.*[a-z]Date")
 _YEAR_FIRST = re.compile(r"(?P<year>\d{4})[-: ]?(?P<kind>[QMH])(?P<part>\d\d?)", re.IGNORECASE)
 _YEAR_LAST = re.compile(r"(?P<kind>[QH])(?P<part>\d)[-/ ]?(?P<year>\d{4})", re.IGNORECASE)
@@ -62,9 +64,12 @@ class Clock:
         clock = Clock.grid(times, writing, follows)
         steps = np.diff(clock.ticks(times))[follows & (np.diff(times) > 0)]
         # One extra row in a yearly series does not make it half-yearly, with a gap at every step.
-        counts = np.unique_counts(clock.periods(steps)).counts
-        if clock.even and len(counts) and STRAY * counts[0] < counts.max():
-            return replace(clock, step=float(np.median(steps)), even=False)
+        if clock.even and len(steps) and (clock.periods(steps) == 1).mean() < STRAY:
+            # But a survey may go from every year to every second year.
+            years = writing == "number" and YEARS[0] <= times[0] <= YEARS[1]
+            yearly = clock.period == ("1" if years else "1 year")
+            if (median := float(np.median(steps))) > 2 * clock.step or not yearly:
+                return replace(clock, step=median, even=False)
         return clock
 
     @staticmethod
@@ -133,17 +138,17 @@ def read_times(
 ) -> tuple[Array, str] | None:
     """Numbers, or dates in days, with NaN where missing; and how they were written.
 
-    None if they are not times, or not in the `writing` that is asked for. Only the column's
-    `name` can tell dates that are counts of days or seconds from plain numbers.
+    None if they are not times, or not in the `writing` that is asked for. Numbers are counts of
+    days or seconds only if both their size and the column's `name` suggest it.
     """
-    values, dated = column.values[:], column.kind == "date"
+    values, shown = column.values[:], str(column.kind)
     if column.labelled:
         if (found := _from_text(column.levels, writing)) is None:
             return None
-        values, dated = np.append(found[0], np.nan)[values], found[1]
+        values, shown = np.append(found[0], np.nan)[values], found[1]
     values = values.astype(float)
-    if dated or column.kind == "boolean":
-        return (values, "date") if dated and writing != "number" else None
+    if shown in (*DATES, "boolean"):
+        return (values, shown) if shown in DATES and writing != "number" else None
     known, packings = np.isfinite(values), ("20001231", *PACKED)
     for packing in packings if writing is None else {writing}.intersection(packings):
         days = _unpacked(values[known], packing)
@@ -157,13 +162,18 @@ def read_times(
     return (values, writing) if writing == "number" else None
 
 
+def with_date_order(frame: Frame, name: str, writing: str) -> str:
+    """A file's dates come parsed, but new ones may come as text that does not show its order."""
+    shown = frame.formats.get(name)
+    return shown.date_order if writing == "date" and shown and shown.date_order else writing
+
+
 def _counted_in(name: str, numbers: Array) -> str:
-    greatest = np.abs(numbers).max(initial=0)
-    # A "time" may be a duration, but those are seldom all so long and so alike.
-    stamped = name.lower() == "time" and greatest > 1e8 and numbers.min() > greatest / 3
-    if stamped or _DATE_NAME.fullmatch(name):
-        for writing, (_, _, (low, high)) in COUNTED.items():
-            if low <= greatest <= high:
+    if len(numbers):
+        near, far = sorted(np.abs([numbers.min(), numbers.max()]))  # elapsed times start near 0
+        for writing, (per_day, _, (low, high)) in COUNTED.items():
+            named = _DATE_NAME.fullmatch(name) or (name.lower() == "time" and per_day > 1)
+            if named and low <= near and far <= high:
                 return writing
     return "number"
 
@@ -187,16 +197,16 @@ def _unpacked(numbers: Array, packing: str) -> Array | None:
     return days if valid.all() else None
 
 
-def _from_text(labels: tuple[str, ...], writing: str | None) -> tuple[Array, bool] | None:
-    """Their values, and whether those are dates. Day and month in an unknown order are not read."""
+def _from_text(labels: tuple[str, ...], writing: str | None) -> tuple[Array, str] | None:
+    """Their values and writing. Day and month in an unknown order are not read."""
     if not re.search(r"\d", labels[0]):
         return None
     with suppress(ValueError):
-        return np.array([float(label.replace("_", "?")) for label in labels]), False
+        return np.array([float(label.replace("_", "?")) for label in labels]), "number"
     texts = [label.strip() for label in labels]
-    if writing != "date" and all(map(_first_year, texts)):  # 2001-02 is also a month
-        return np.array([*map(_first_year, texts)], float), False
-    texts = [*map(_as_iso, _with_centuries(texts, sure=writing == "date"))]
+    if writing not in DATES and all(map(_first_year, texts)):  # 2001-02 is also a month
+        return np.array([*map(_first_year, texts)], float), "number"
+    texts = [*map(_as_iso, _with_centuries(texts, sure=writing in DATES))]
     if not re.search(r"\d{4}|\d/\d\d?/\d\d", texts[0]):
         return None
     import pandas as pd
@@ -204,13 +214,14 @@ def _from_text(labels: tuple[str, ...], writing: str | None) -> tuple[Array, boo
     for form in _DATE_FORMATS:
         with suppress(ValueError, OverflowError):
             dates = pd.to_datetime(texts, format=form, utc=True).tz_localize(None).to_numpy()
-            return (dates - np.datetime64(0, "s")) / np.timedelta64(1, "D"), True
-    rows = np.arange(len(labels))
-    values, _, fault = files.read_cells("", DataColumn(rows, "text", labels), range(len(labels)))
+            return (dates - np.datetime64(0, "s")) / np.timedelta64(1, "D"), "date"
+    cells = DataColumn(np.arange(len(labels)), "text", labels)
+    like = files.Format(date_order=writing if writing in DATES[1:] else None)
+    values, like, fault = files.read_cells("", cells, range(len(labels)), like=like)
     if fault or values is None:
         return None
     column = as_column("", np.asarray(values))
-    return (column.values[:], True) if column.kind == "date" else None
+    return (column.values[:], like.date_order or "date") if column.kind == "date" else None
 
 
 def _first_year(label: str) -> int | None:

@@ -45,7 +45,9 @@ class Record:
     @staticmethod
     def of(frame: Frame, names: Iterable[str]) -> Record:
         """Of these columns of the fitted table, or of its first block."""
-        formats = {name: format_of(frame, name) for name in worth_a_look(frame, names)}
+        # Even unused dates can place a forecast, and a few new ones may not show their order.
+        dates = [name for name, f in frame.formats.items() if f.kind == "date" and f.date_order]
+        formats = {name: format_of(frame, name) for name in worth_a_look(frame, [*names, *dates])}
         formats = {name: found for name, found in formats.items() if found != PLAIN}
         bare = {
             name: _plausible(_sizes(frame, name), found)

@@ -10,7 +10,7 @@ import numpy as np
 
 from shrinkreg.core.arrays import Array
 from shrinkreg.data.cleaning import RowSample
-from shrinkreg.data.clock import Clock, read_times
+from shrinkreg.data.clock import DATES, Clock, read_times, with_date_order
 from shrinkreg.data.columns import is_a
 from shrinkreg.data.frames import Frame
 from shrinkreg.errors import DataError, listing
@@ -129,11 +129,12 @@ def times_in(frame: Frame, name: str, writing: str | None = None) -> tuple[Array
     """`writing` is that of the fitted rows, if these are new ones."""
     column = frame[name]
     if (found := read_times(column, writing, name)) is not None:
-        return found
+        return found[0], with_date_order(frame, name, found[1])
     if writing is not None:
-        example = {"number": "plain numbers", "date": "dates"}.get(writing, f"in {writing}")
+        example = {"number": "plain numbers", **dict.fromkeys(DATES, "dates")}.get(writing)
         raise DataError(
-            f"The times in '{name}' must be written as they were in the fit: {example}."
+            f"The times in '{name}' must be written as they were in the fit: "
+            f"{example or f'in {writing}'}."
         )
     odd = (
         x

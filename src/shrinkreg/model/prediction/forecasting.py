@@ -41,7 +41,7 @@ def forecast(
     The interval allows for the errors in the coefficients and in ρ, and takes the new predictors as
     known. It is the unshrunk fit's, widened to take in the shrunk forecast. After a fit with
     `time=`, the new rows' own times and units give h, and they may come in any order. Without
-    it, so do any evenly spaced dates that both tables have, but the rows must be in order.
+    it, so do dates or years that had no gap in the fit, but the rows must be in order.
 
     Args:
         fit: from `sr.fit` or `sr.load`.

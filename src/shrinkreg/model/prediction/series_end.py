@@ -12,7 +12,7 @@ from shrinkreg.core.arrays import Array, with_ones
 from shrinkreg.core.periods import FIRST, lags_of
 from shrinkreg.core.rows import Rows, less_offset
 from shrinkreg.data import Design
-from shrinkreg.data.chronology import YEARS, examine, ticks_in
+from shrinkreg.data.chronology import examine, ticks_in
 from shrinkreg.data.cleaning import RowSample
 from shrinkreg.data.clock import OFF_STEP, Clock
 from shrinkreg.data.frames import Frame
@@ -145,8 +145,7 @@ def _by_dates(last: LastTimes, new: Frame, start: Any) -> Array | None:
     horizon, bad = _horizons(clock, ticks - origin)
     if not bad.any():
         return horizon.astype(int)
-    if clock.writing == "number" and (ticks < YEARS[0]).all():  # a count may start again
-        return None
+    new.require_usable(own := [name for name in names if name in new.position], own)
     raise RowSample.whole(new).refusal(
         bad,
         f"The date in {'the index' if indexed else listing(names)} is missing, written "
