@@ -246,3 +246,11 @@ def test_no_swap_is_offered_of_a_variable_whose_square_is_kept(model, mean, kept
     chosen = sr.select(f"y ~ {model}", frame, draws=0)
     assert chosen.keep == kept
     assert not chosen.table.twin.any()
+
+
+@pytest.mark.parametrize("base", ["poisson", "bell"])
+def test_an_exact_fit_keeps_the_terms_that_make_it_so(base):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(200, 2)), columns=["a", "b"])
+    table["x"] = rng.integers(0, 4, 200)
+    assert list(sr.select("y ~ .", table.assign(y=2**table.x), base=base).keep) == ["x"]
