@@ -8,7 +8,6 @@ import numpy as np
 from shrinkreg.bases.glm.maximum import (
     FREE_ITERATIONS,
     along_free,
-    linearised,
     quadratic_at,
     total_weight,
 )
@@ -28,6 +27,7 @@ from shrinkreg.shrinkage.rules import Task
 from shrinkreg.shrinkage.shrinker import LikelihoodProblem, PenalisedFit, Shrinker
 
 EXACT_FIT = 1e-8  # a share of the variation that is left only because the iterations ended
+LEAST_CURVATURE = 1e-9  # as a share of that where Newton's method starts
 
 
 @dataclass(frozen=True)
@@ -183,9 +183,11 @@ def _working_problem(
 ) -> Factor:
     """The base's information, but for `members` the likelihood's quadratic about `coef`."""
     old = prepared.base_fit.information
-    new = linearised(
-        surface.steadied, surface.theta(coef.reshape(-1, coef.shape[-1])), prepared.base_fit
-    )
+    surface, theta = surface.steadied, surface.theta(coef.reshape(-1, coef.shape[-1]))
+    point, start = (surface.at(at, expected=True) for at in (theta, surface.guess(len(theta))))
+    # Rows that are predicted perfectly weigh nothing, and their columns would pass for aliased.
+    point = point._replace(curvature=point.curvature + LEAST_CURVATURE * start.curvature)
+    new = quadratic_at(surface, theta, point, prepared.base_fit)
     if members.all():
         return new
     old = old.about(new.origin)

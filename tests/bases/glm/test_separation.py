@@ -81,3 +81,14 @@ def test_a_rare_level_is_found_among_many_rows_or_columns(n, p):
 def test_a_free_column_that_separates_has_no_estimate():
     with pytest.raises(sr.EstimationError, match=r"'flag'.*Shrink those columns too"):
         sr.fit("y", FIXTURES / "cases/separation_quasi.csv", base="logistic", free="flag")
+
+
+@pytest.mark.parametrize("base", ["logistic", "probit", "ordinal"])
+def test_a_column_that_varies_only_in_perfectly_predicted_rows_is_not_aliased(base):
+    x = np.sort(np.random.default_rng(1).normal(size=44))
+    table = {"x": x, "extreme": 1.0 * (np.arange(44) > 40), "y": 1.0 * (x > 0)}
+    if base == "ordinal":
+        table["y"] = np.arange(44) // 11
+    with pytest.warns(sr.ShrinkregWarning) as caught:
+        sr.fit("y ~ x + extreme", table, base=base)
+    assert ["eparation" in str(each.message) for each in caught] == [True]
