@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
-from scipy import special, stats
+from scipy import optimize, special, stats
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 from statsmodels.tools.numdiff import approx_fprime, approx_hess
 
@@ -448,3 +448,17 @@ def test_a_study_refuses_what_has_no_meaning(settings):
 )
 def test_a_rating_is_recognised(y, expected):
     assert ("a rating" in sr.diagnose(X, 1.0 * y).headline) is expected
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_thresholds_suit_the_slope_when_a_skewed_predictor_separates_the_levels(seed):
+    x, y = np.sort(np.exp(3 * np.random.default_rng(seed).normal(size=44))), np.arange(44) // 11
+    slope, *cuts = sr.fit("y ~ x", {"x": x, "y": y}, base="ordinal").coef
+
+    def log_likelihood(cuts):
+        edges = np.r_[-np.inf, np.sort(cuts), np.inf]
+        chances = special.expit(edges[y + 1] - slope * x) - special.expit(edges[y] - slope * x)
+        return np.log(chances + 1e-300).sum()
+
+    search = optimize.minimize(lambda at: -log_likelihood(at), cuts, method="Nelder-Mead")
+    assert log_likelihood(cuts) > max(-search.fun - 0.01, 44 * np.log(1 / 4))

@@ -38,6 +38,8 @@ from shrinkreg.errors import EstimationError, SpecificationError
 from shrinkreg.notice import Notice
 from shrinkreg.numerics.newton import maximise
 
+DOUBLINGS = 12
+
 
 @dataclass(frozen=True, kw_only=True)
 class JointFit(BaseFit):
@@ -60,6 +62,8 @@ class JointFit(BaseFit):
         surface, each = self.surface_over(rows, coordinates), coef.reshape(-1, coef.shape[-1])
         # Moved along the quadratic, they may have left their range, so they start afresh.
         found, exists = along_free(surface, surface, each, free, afresh=True)
+        if self.base.support.ranked and (far := np.flatnonzero(~exists)).size:
+            found[far], exists[far] = _from_small_slopes(surface.take(far), each[far], free), True
         found[:, 0] *= self.base.has_intercept
         return np.where(exists[:, None], found, each).reshape(coef.shape)
 
@@ -236,3 +240,12 @@ class JointBase(JointLikelihood, Base):
         whole, fewer = cast(JointFit, fit), self.fit(only_columns(rows, kept), intercept)
         lost = 2 * (fewer.least_cost() - whole.least_cost())
         return lost, whole.surface.rank - fewer.surface.rank
+
+
+def _from_small_slopes(surface: JointSurface, coef: Array, free: list[int]) -> Array:
+    """The best thresholds for huge slopes, where the likelihood is too straight to guide Newton's
+    method from afar. So they are followed as the slopes grow."""
+    coef = along_free(surface, surface, coef / 2**DOUBLINGS, free, afresh=True)[0]
+    for _ in range(DOUBLINGS):
+        coef = along_free(surface, surface, 2 * coef, free)[0]
+    return coef
