@@ -98,7 +98,8 @@ def _higher_peak(surface: Surface, optimum: Optimum) -> Optimum:
     # Under separation that top is far too far, so a place on the way is tried too.
     starts = np.stack([here + share * (plain.theta[doubted] - here) for share in (1, 1 / 10)])
     best = np.argmin([np.nan_to_num(objective.at(each).cost, nan=np.inf) for each in starts], 0)
-    again = maximise(objective, starts[best, np.arange(len(best))], iterations=STEPS)
+    # There the column has so little curvature left that rounding keeps the steps long.
+    again = maximise(objective, starts[best, np.arange(len(best))], iterations=STEPS, gain=1e-9)
     higher = again.converged & (again.cost < optimum.cost[doubted] - 1e-6)
     return patched(optimum, doubted[higher], Optimum(*(values[higher] for values in again)))
 
