@@ -87,7 +87,8 @@ def model_for(name, base, frame):
         return None
     rng = np.random.default_rng(checksum(f"{name} {base.name}"))
     response, values = response_for(base, frame, numbers)
-    frame = frame.assign(**{response: values})
+    frame = frame.copy()
+    frame[response] = values
     others = [column for column in numbers if column != response]
     chosen = rng.permutation(others)[:MOST_NUMBERS].tolist()
     terms = [f"`{column}`" for column in chosen]
