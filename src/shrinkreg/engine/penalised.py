@@ -27,7 +27,7 @@ from shrinkreg.shrinkage.rules import Task
 from shrinkreg.shrinkage.shrinker import LikelihoodProblem, PenalisedFit, Shrinker
 
 EXACT_FIT = 1e-8  # a share of the variation that is left only because the iterations ended
-LEAST_CURVATURE = 1e-9  # as a share of that where Newton's method starts
+LEAST_CURVATURE = 1e-9  # as a share of the greatest
 
 
 @dataclass(frozen=True)
@@ -184,9 +184,10 @@ def _working_problem(
     """The base's information, but for `members` the likelihood's quadratic about `coef`."""
     old = prepared.base_fit.information
     surface, theta = surface.steadied, surface.theta(coef.reshape(-1, coef.shape[-1]))
-    point, start = (surface.at(at, expected=True) for at in (theta, surface.guess(len(theta))))
+    point = surface.at(theta, expected=True)
     # Rows that are predicted perfectly weigh nothing, and their columns would pass for aliased.
-    point = point._replace(curvature=point.curvature + LEAST_CURVATURE * start.curvature)
+    floor = LEAST_CURVATURE * point.curvature.max(axis=(1, 2), keepdims=True) * np.eye(surface.rank)
+    point = point._replace(curvature=point.curvature + floor)
     new = quadratic_at(surface, theta, point, prepared.base_fit)
     if members.all():
         return new
