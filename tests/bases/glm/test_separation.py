@@ -98,5 +98,5 @@ def test_nor_is_one_that_picks_out_every_zero_of_inflated_counts():
     rng = np.random.default_rng(0)
     x, male = rng.normal(size=200), 1.0 * (rng.random(200) < 0.6)
     with pytest.warns(sr.ShrinkregWarning) as caught:
-        sr.fit(np.c_[x, male], male * rng.poisson(15 * np.exp(x / 10)), base="zip")
+        sr.fit(np.c_[x, male], male * rng.poisson(25 * np.exp(x / 10)), base="zip")
     assert ["Separation" in str(each.message) for each in caught] == [True]
