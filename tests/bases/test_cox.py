@@ -292,3 +292,14 @@ def test_a_wild_estimate_spoils_no_other_held_out_loss():
         return score_as(Cox(), 1, folds, coef, np.zeros(coef.shape[:2], bool)).mean
 
     assert_allclose(losses(0, 1, -40)[:2], losses(0, 1))
+
+
+def test_a_fit_whose_predictor_orders_every_event_is_saved_and_predicts(tmp_path):
+    rng = np.random.default_rng(1)
+    table = pd.DataFrame(rng.normal(size=(300, 3)), columns=list("abc"))
+    table = table.assign(t=(-table.a).rank(), e=rng.random(300) < 0.8)
+    fit = sr.fit("Surv(t, e) ~ a + b", table, base="cox")
+    fit.save(tmp_path / "fit.json")
+    ends = table.sort_values("t").iloc[[0, 50, 150, 299]]
+    for model in fit, sr.load(tmp_path / "fit.json"):
+        assert_allclose(np.ravel(model.predict(ends, times=[100])), [0, 0, 1, 1], atol=1e-6)

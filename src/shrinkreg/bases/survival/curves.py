@@ -14,6 +14,7 @@ from shrinkreg.errors import SpecificationError
 
 POOLED = 5  # the fewest events whose risk sets' means are saved as one
 MOST_KNOTS = 100
+LARGEST_LOG = 340  # of a step in the hazard, whose square must not overflow
 
 
 def kaplan_meier(rows: Rows) -> tuple[Array, Array]:
@@ -43,7 +44,9 @@ class BaselineHazard(NamedTuple):
     def of(rows: Rows, sets: RiskSets, eta: Array) -> BaselineHazard:
         hazards, average = sets.at(eta[None]), np.average(eta, weights=sets.weights[0])
         shift = sets.of_terms(eta - hazards.eta)[0]
-        steps = hazards.steps[0] * np.exp(np.clip(average - shift, -300, 300))
+        with np.errstate(divide="ignore"):
+            logs = np.log(hazards.steps[0]) + average - shift
+        steps = np.exp(np.minimum(logs, LARGEST_LOG))
         times, shares = sets.of_terms(rows.y[None])[0], sets.shares[0]
         last = np.diff(sets.at_risk[0], append=0) != 0  # of the terms of tied events
 
