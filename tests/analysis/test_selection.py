@@ -254,3 +254,8 @@ def test_an_exact_fit_keeps_the_terms_that_make_it_so(base):
     table = pd.DataFrame(rng.normal(size=(200, 2)), columns=["a", "b"])
     table["x"] = rng.integers(0, 4, 200)
     assert list(sr.select("y ~ .", table.assign(y=2**table.x), base=base).keep) == ["x"]
+
+
+def test_a_term_that_dwarfs_another_does_not_hide_it():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(12, 5)), columns=list("abcde"))
+    assert sr.select("y ~ .", table.assign(y=1e8 * table.a + 2 * table.b)).keep == ["a", "b"]

@@ -28,7 +28,6 @@ EVERY_SIZE = 5  # beyond this the sizes are first tried in steps, and then fille
 STEP = 1.5
 TIE = 1.25  # standard errors. A term's held-out gain is about t / 2 of those, so this asks t > 2.5
 WIDEST_TIE = 0.25  # of the least loss: one wild prediction makes a gap as large as its own error
-EXACT = 1e-14  # of the loss without terms
 
 
 @dataclass(frozen=True)
@@ -122,7 +121,8 @@ def _losses(fit: Fit, folds: Folds, found: list[list[tuple[Array, bool]]]) -> Me
     scores = score_as(fit.base, estimates_of(fit).sigma, folds, coef.swapaxes(0, 1), fails.T)
     if np.isnan(scores.mean[len(found) > 1 :]).all():  # no terms would win for want of a rival
         raise EstimationError("No model could be fitted in every fold. Use the default estimator.")
-    exact = scores.mean < EXACT * scores.mean[0]  # rounding, which can even be below 0
+    # An exact fit's deviance can be rounded to below 0, which shows how large the rounding is.
+    exact = scores.mean < -100 * np.nanmin(scores.mean)
     return Measure(np.where(exact, 0, scores.mean), scores.cov, TIE)
 
 
