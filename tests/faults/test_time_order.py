@@ -409,9 +409,9 @@ def test_a_shuffled_panel_with_uneven_visits_is_refused():
     refuses(frame.sample(frac=1, random_state=0), 'time="Time" and groups="tree"')
 
 
-@pytest.mark.parametrize("name", ["sales_to_date", "Date"])
+@pytest.mark.parametrize("name", ["sales_to_date", "salesToDate"])
 @pytest.mark.parametrize("months", [12, 48])
-def test_a_running_total_is_no_date_whatever_its_name(name, months):
+def test_a_running_total_is_no_date(name, months):
     sales = np.random.default_rng(0).integers(200, 1400, 48).reshape(-1, months)
     frame = series(**{name: 3000 + sales.cumsum(axis=1).ravel()})
     assert not sr.fit("y ~ lag(x)", frame, base="ar1").warnings
@@ -420,3 +420,22 @@ def test_a_running_total_is_no_date_whatever_its_name(name, months):
 def test_an_elapsed_time_is_no_date():
     frame = series(200, timestamp=50 * np.arange(200))
     assert read_design("y ~ x", frame, time="timestamp").timeline.clock.period == "50"
+
+
+@pytest.mark.parametrize(("name", "first", "step"), [("timestamp", 1.6e9, 3600), ("date", 44e3, 9)])
+def test_uneven_counts_of_days_or_seconds_show_the_order(name, first, step):
+    times = first + np.random.default_rng(0).integers(step // 2, 2 * step, 48).cumsum()
+    refuses(series(**{name: times[::-1]}), "runs backward")
+
+
+def test_unix_dates_may_start_at_their_origin():
+    seconds = (pd.date_range("1970", periods=48, freq="MS") - pd.Timestamp(0)).total_seconds()
+    design = read_design("y ~ x", series(date=seconds), time="date")
+    assert design.timeline.clock.period == "1 month"
+
+
+def test_several_files_may_have_unused_dates_with_the_day_first(tmp_path):
+    frame = series(date=pd.date_range("2020", periods=48).strftime("%d/%m/%Y"))
+    frame[:24].to_csv(tmp_path / "1.csv", index=False)
+    frame[24:].to_csv(tmp_path / "2.csv", index=False)
+    assert_allclose(sr.fit("y ~ x", str(tmp_path / "*.csv")).coef, sr.fit("y ~ x", frame).coef)

@@ -142,6 +142,8 @@ MONTHS = pd.date_range("2001", periods=60, freq="MS")
     [
         {"date": MONTHS},
         {"year": np.arange(1950, 2010)},
+        {"survey_year": np.arange(1950, 2010)},
+        {"date": np.arange(44000, 44060)},
         {"year": MONTHS.year, "month": MONTHS.month},
     ],
 )
@@ -177,7 +179,6 @@ def test_dates_that_do_not_follow_are_refused():
         ("week", 202301, 52, 202401),
         ("month", 202301, 12, 202401),
         ("date", 2023001, 365, 2024001),
-        ("date", 23001, 365, 24001),
         ("id", 2001, 40, 2101),
     ],
 )
@@ -208,3 +209,11 @@ def test_new_dates_are_read_in_the_order_of_the_fitted_ones(form, time, tmp_path
         for model in fit, sr.load(tmp_path / "fit.json"):
             for rows in new, tmp_path / "new.csv":
                 assert sr.forecast(model, rows).horizon.tolist() == [1, 2, 5]
+
+
+@pytest.mark.parametrize("time", [None, "date"])
+def test_a_new_file_may_state_another_order_of_day_and_month(time, tmp_path):
+    frame = series(61)[0].assign(date=pd.date_range("2020", periods=61).strftime("%d/%m/%Y"))
+    (path := tmp_path / "new.csv").write_text("date,x\n03/04/2020,0\n03/05/2020,1\n")
+    fit = sr.fit("y ~ x", frame, base="ar1", time=time)
+    assert sr.forecast(fit, path, read={"date_order": "mdy"}).horizon.tolist() == [3, 4]

@@ -174,8 +174,7 @@ def _shows_order(times: Times, finest: Times) -> bool:
 def _in_order(frame: Frame, times: Times, trailing: int) -> Chronology:
     last, end = None, frame.length - 1 - trailing
     # A jump in plain numbers, as from week 202352 to 202401, need not be one in time.
-    plain = times.writing in ("number", "spreadsheet days") and not times.clock.calendar
-    sure = not plain or (times.dated and part_named(times.name) == "year")
+    sure = times.writing != "number" or (times.dated and re.search("year|yr|fy", times.name, re.I))
     # A fit that took the rows around a holiday as consecutive did not count by the dates.
     if sure and times.clock.even and not (times.repeats or times.missing):
         at = max(int(times.rows.searchsorted(end, "right")) - 1, 0)
@@ -415,7 +414,7 @@ def candidates(frame: Frame, response: object) -> Iterator[Times]:
         if name == response or not (named or _may_start_times(column)):
             continue
         times = _read(frame, name, column)
-        if times and _are_times(times, named or times.writing in COUNTED):
+        if times and _are_times(times, named):
             yield times
 
 
@@ -435,9 +434,9 @@ def _may_start_times(column: DataColumn) -> bool:
 
 def _are_times(times: Times, named: bool) -> bool:
     """Dates are. Numbers must fill most of an even grid, as measurements seldom do."""
-    if times.writing in DATES:
+    if times.writing in (*DATES, *COUNTED):
         return True
-    if named and times.dated and times.writing not in COUNTED:
+    if named and times.dated:
         return times.grid.even or bool((times.steps > 0).all())
     if not ((named or times.dated) and len(times.values) >= FEWEST_ROWS):
         return False

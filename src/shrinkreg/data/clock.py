@@ -24,7 +24,7 @@ PACKED = {
     "200004": (1, 100, 4),
     "200012": (1, 100, 12),
 }
-# Dates as counts: the units in a day, the day of 0, and the range of a column's two ends.
+# Dates as counts: the units in a day, the day of 0, and the range of a column's greatest value.
 COUNTED = {
     "spreadsheet days": (1, -25_569, (3_000, 80_000)),
     "Unix seconds": (86_400, 0, (1e8, 5e9)),
@@ -39,6 +39,7 @@ OFF_STEP = 0.2  # of a period: a new time that is further from any whole one is 
 SPARSEST = 10  # steps to the median gap, beyond which a common step is only a coincidence
 STRAY = 1 / 8  # a shortest step that is a smaller share of the steps may come of one odd time
 _DATE_NAME = re.compile(r"(?i:(.*[\W_])?(date|datetime|timestamp)([\W_].*)?)|.*[a-z]Date")
+_RUNNING_TOTAL = re.compile(r"(?i:\w[\W_]to[\W_]date)|[a-z]ToDate")
 _YEAR_FIRST = re.compile(r"(?P<year>\d{4})[-: ]?(?P<kind>[QMH])(?P<part>\d\d?)", re.IGNORECASE)
 _YEAR_LAST = re.compile(r"(?P<kind>[QH])(?P<part>\d)[-/ ]?(?P<year>\d{4})", re.IGNORECASE)
 _WEEK = re.compile(r"(\d{4})[- ]?W(\d\d?)", re.IGNORECASE)
@@ -169,11 +170,12 @@ def with_date_order(frame: Frame, name: str, writing: str) -> str:
 
 
 def _counted_in(name: str, numbers: Array) -> str:
-    if len(numbers):
-        near, far = sorted(np.abs([numbers.min(), numbers.max()]))  # elapsed times start near 0
+    if len(numbers) and not _RUNNING_TOTAL.search(name):
+        sizes = np.abs(numbers)
         for writing, (per_day, _, (low, high)) in COUNTED.items():
             named = _DATE_NAME.fullmatch(name) or (name.lower() == "time" and per_day > 1)
-            if named and low <= near and far <= high:
+            elapsed = "date" not in name.lower() and sizes.min() < low  # those start near 0
+            if named and low <= sizes.max() <= high and not elapsed:
                 return writing
     return "number"
 

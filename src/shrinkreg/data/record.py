@@ -46,7 +46,9 @@ class Record:
     def of(frame: Frame, names: Iterable[str]) -> Record:
         """Of these columns of the fitted table, or of its first block."""
         # Even unused dates can place a forecast, and a few new ones may not show their order.
-        dates = [name for name, f in frame.formats.items() if f.kind == "date" and f.date_order]
+        dates = [
+            name for name, f in frame.formats.items() if f.date_order and name in frame.position
+        ]
         formats = {name: format_of(frame, name) for name in worth_a_look(frame, [*names, *dates])}
         formats = {name: found for name, found in formats.items() if found != PLAIN}
         bare = {

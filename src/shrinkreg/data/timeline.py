@@ -128,6 +128,8 @@ def from_index(frame: Frame, given: Any) -> Any:
 def times_in(frame: Frame, name: str, writing: str | None = None) -> tuple[Array, str]:
     """`writing` is that of the fitted rows, if these are new ones."""
     column = frame[name]
+    if writing in DATES and frame.table:
+        writing = frame.table.options.date_order or writing
     if (found := read_times(column, writing, name)) is not None:
         return found[0], with_date_order(frame, name, found[1])
     if writing is not None:
