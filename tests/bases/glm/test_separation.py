@@ -100,3 +100,13 @@ def test_nor_is_one_that_picks_out_every_zero_of_inflated_counts():
     with pytest.warns(sr.ShrinkregWarning) as caught:
         sr.fit(np.c_[x, male], male * rng.poisson(25 * np.exp(x / 10)), base="zip")
     assert ["Separation" in str(each.message) for each in caught] == [True]
+
+
+@pytest.mark.parametrize("count", 10.0 ** np.arange(5, 12))
+def test_it_is_found_in_a_small_group_beside_huge_counts(count):
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        x, small = rng.normal(size=60), np.arange(60) < 6
+        y = (x + rng.logistic(size=60) > 0) | small
+        with pytest.raises(sr.EstimationError, match="separation"):
+            sr.fit(np.c_[x, small], y, "none", base="logistic", counts=np.where(small, 5, count))

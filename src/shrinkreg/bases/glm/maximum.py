@@ -33,6 +33,7 @@ LONG_ROW = 30  # values, from which squares are summed faster than they can be s
 UNCENTRED_SDS = 30  # a column this near zero needs no centring before it is squared
 MOST_STRETCH = 10  # the root of the ratio of the greatest curvature to the least
 PILOTS = 16  # members of a batch, whose median is a quarter as far off as any one
+FAINT = 1e-3  # of the largest pivot
 FREE_ITERATIONS = 30  # a separated fit moves by 1 in each, and at 37 rounding hides its slope
 
 
@@ -213,7 +214,7 @@ def _maximum_with_status(surface: BaseSurface, start: Array) -> tuple[Optimum, A
 
     optimum = maximise(surface, start, unbounded)
     status = Status.SEPARATED.where(optimum.unbounded)
-    rank = np.count_nonzero(cholesky.pivots(optimum.root), axis=-1)
+    rank = np.count_nonzero(pivots := cholesky.pivots(optimum.root), axis=-1)
     doubtful = np.flatnonzero(~optimum.unbounded & ~(optimum.converged & (rank == surface.rank)))
     if doubtful.size and surface.held is not None:
         # A resample or fold can leave columns aliased that are not so in the whole.
@@ -226,6 +227,11 @@ def _maximum_with_status(surface: BaseSurface, start: Array) -> tuple[Optimum, A
     for member in doubtful:
         separated = separation.exists(surface.take(int(member)))
         status[member] = Status.SEPARATED if separated else Status.NOT_CONVERGED
+    # Beside rows that weigh a million times more, rounding hides the slope of separated ones.
+    if isinstance(surface.rows, Rows) and surface.rows.total_weights is not None:
+        faint = (pivots > 0) & (pivots < FAINT * pivots.max(axis=-1, keepdims=True, initial=0))
+        for member in np.flatnonzero(faint.any(axis=-1) & (status == 0)):
+            status[member] = Status.SEPARATED * separation.exists(surface.take(int(member)))
     return optimum, status
 
 
