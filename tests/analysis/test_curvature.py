@@ -80,3 +80,15 @@ def test_wandering_series_are_seldom_called_curved():
     walks = np.random.default_rng(1).normal(size=(20, 2, 100)).cumsum(axis=-1)
     flags = [bool(found(sr.diagnose(x[:, None], x + errors))) for x, errors in walks]
     assert sum(flags) <= 2
+
+
+@pytest.mark.parametrize("seed", [3, 7, 9])
+def test_a_curve_that_the_base_refuses_on_all_the_rows_is_not_advised(seed):
+    """Most rows lie exactly on a parabola, where an MM-estimate has no scale."""
+    rng = np.random.default_rng(seed)
+    u = rng.uniform(0, 3, 200)
+    y = u**2 + np.r_[rng.normal(8, 3, 50), np.zeros(150)]
+    table = pd.DataFrame({"u": u, "z": rng.normal(size=200), "y": y})
+    with pytest.raises(sr.ShrinkregError, match="robust scale is zero"):
+        sr.fit("y ~ poly(u, 2) + z", table, base="mm")
+    assert sr.diagnose("y ~ u + z", table, base="mm").suggested_formula == "y ~ ns(u, 4) + z"

@@ -255,35 +255,39 @@ def _shapes(checks: RowChecks, slope: Slope, x: Array) -> Iterator[tuple[str, st
 
 
 class Gain(NamedTuple):
-    share: float  # of the loss
+    share: float  # of the loss; -inf if the base has no estimate with the remedy
+    earned: float  # less a charge for its further columns
     called: str
     written: str
     trial: Trial  # without it
 
 
-def _best(checks: RowChecks, slope: Slope, trial: Trial) -> Gain:
-    before, found, earned = trial.loss(trial), [], []
+def _gains(checks: RowChecks, slope: Slope, trial: Trial) -> Iterator[Gain]:
+    before = trial.loss(trial)
     for called, written, columns in _shapes(checks, slope, trial.rows.matrix[:, slope.column]):
         after = trial.with_columns(slope.column, columns).loss(trial)
         share = 1 - after / before if 0 < before < np.inf else 0.0
-        found.append(Gain(share, called, written, trial))
         # Each further column is charged twice what it would save by chance.
-        earned.append(
-            share - 2 * (len(columns) - 1) * (1 - share) / (len(trial.rows) - trial.rows.width)
-        )
-    best = max(earned)
-    return next(
-        gain for gain, own in zip(found, earned, strict=True) if own >= min(ENOUGH * best, best)
-    )
+        charge = 2 * (len(columns) - 1) * (1 - share) / (len(trial.rows) - trial.rows.width)
+        yield Gain(share, share - charge if after < np.inf else -np.inf, called, written, trial)
+
+
+def _best(gains: list[Gain]) -> Gain:
+    best = max(gain.earned for gain in gains)
+    return next(gain for gain in gains if gain.earned >= min(ENOUGH * best, best))
 
 
 def _advised(
     checks: RowChecks, slope: Slope, p: float, tested: Trial, whole: Trial
 ) -> Check | None:
     """None if no remedy saves enough. Apparent outliers count if the curve explains them."""
-    gain = _best(checks, slope, whole)
-    if tested is not whole and 2 * gain.share < (without := _best(checks, slope, tested)).share:
-        gain = without
+    gain = _best(gains := list(_gains(checks, slope, whole)))
+    if tested is not whole:
+        # The user will fit the remedy to all the rows, so the base must not refuse it there.
+        refused = {each.called for each in gains if each.share == -np.inf}
+        allowed = [each for each in _gains(checks, slope, tested) if each.called not in refused]
+        if allowed and 2 * gain.share < (without := _best(allowed)).share:
+            gain = without
     if gain.share < LEAST_GAIN:
         return None
     design, trial = checks.design, gain.trial
