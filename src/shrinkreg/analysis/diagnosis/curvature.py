@@ -268,8 +268,8 @@ def _gains(checks: RowChecks, slope: Slope, trial: Trial) -> Iterator[Gain]:
         after = trial.with_columns(slope.column, columns).loss(trial)
         share = 1 - after / before if 0 < before < np.inf else 0.0
         # Each further column is charged twice what it would save by chance.
-        charge = 2 * (len(columns) - 1) * (1 - share) / (len(trial.rows) - trial.rows.width)
-        yield Gain(share, share - charge if after < np.inf else -np.inf, called, written, trial)
+        charge = 2 * (len(columns) - 1) / (len(trial.rows) - trial.rows.width)
+        yield Gain(share, 1 - (1 - share) * (1 + charge), called, written, trial)
 
 
 def _best(gains: list[Gain]) -> Gain:
