@@ -79,7 +79,7 @@ def test_every_door_takes_controls(panel):
     for path in (sr.path(MODEL, panel, "ridge", k=[1, 2], controls=CONTROLS), sr.path(ridge)):
         assert path.table.df.max() <= 2
     for found in sr.compare(MODEL, panel, ["none", "ridge"], controls=CONTROLS), sr.compare(ridge):
-        assert found.table.df.max() == pytest.approx(2)
+        assert found.table.df.max() == pytest.approx(2, abs=1e-12)
     posteriors = (sr.bayes(MODEL, panel, **{word: CONTROLS}) for word in ("controls", "free"))
     np.testing.assert_allclose(*(posterior.mean for posterior in posteriors))
 
